@@ -1,0 +1,132 @@
+//! A model's request to call a tool.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// One call that a model asked for.
+///
+/// It serialises with `name` and either `arguments` or `unparsable`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredCall", into = "StoredCall")]
+pub struct ToolCall {
+    id: String,
+    name: String,
+    arguments: Arguments,
+}
+
+/// The arguments of a call, as the model wrote them.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Arguments {
+    /// Exactly one JSON object.
+    Parsed(Map<String, Value>),
+    /// Anything else, kept raw. It is scored as a mistake and never repaired.
+    Unparsable(String),
+    /// An imported log did not record them. This is not `{}`.
+    Unknown,
+}
+
+impl Arguments {
+    /// Reads arguments as a server or a log gives them: an object as it is, and a string parsed
+    /// once, strictly. Null, blank text and `"null"` mean no arguments.
+    pub fn read(value: Value) -> Self {
+        match value {
+            Value::Object(object) => Self::Parsed(object),
+            Value::Null => Self::Parsed(Map::new()),
+            Value::String(text) if matches!(text.trim(), "" | "null") => Self::Parsed(Map::new()),
+            Value::String(text) => {
+                serde_json::from_str(&text).map_or(Self::Unparsable(text), Self::Parsed)
+            }
+            other => Self::Unparsable(other.to_string()),
+        }
+    }
+}
+
+impl From<Value> for Arguments {
+    fn from(value: Value) -> Self {
+        Self::read(value)
+    }
+}
+
+impl ToolCall {
+    /// A call without an id. A JSON value is read by [`Arguments::read`].
+    pub fn new(name: impl Into<String>, arguments: impl Into<Arguments>) -> Self {
+        Self { id: String::new(), name: name.into(), arguments: arguments.into() }
+    }
+
+    /// Sets the id that pairs the call with its result.
+    #[must_use]
+    pub fn with_id(mut self, id: impl Into<String>) -> Self {
+        self.id = id.into();
+        self
+    }
+
+    /// The id that pairs the call with its result; empty when there is none.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The tool's name; empty when the server rejected the call before naming a tool.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The arguments, unless they are unparsable or unknown.
+    pub fn arguments(&self) -> Option<&Map<String, Value>> {
+        match &self.arguments {
+            Arguments::Parsed(object) => Some(object),
+            _ => None,
+        }
+    }
+
+    /// One argument by name.
+    pub fn arg(&self, name: &str) -> Option<&Value> {
+        self.arguments()?.get(name)
+    }
+
+    /// The raw text of arguments that are not one JSON object.
+    pub fn unparsable(&self) -> Option<&str> {
+        match &self.arguments {
+            Arguments::Unparsable(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The arguments in whichever state they are.
+    pub fn raw_arguments(&self) -> &Arguments {
+        &self.arguments
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCall {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    id: String,
+    name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    arguments: Option<Map<String, Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unparsable: Option<String>,
+}
+
+impl From<StoredCall> for ToolCall {
+    fn from(stored: StoredCall) -> Self {
+        let arguments = match (stored.unparsable, stored.arguments) {
+            (Some(text), _) => Arguments::Unparsable(text),
+            (None, Some(object)) => Arguments::Parsed(object),
+            (None, None) => Arguments::Unknown,
+        };
+        Self { id: stored.id, name: stored.name, arguments }
+    }
+}
+
+impl From<ToolCall> for StoredCall {
+    fn from(call: ToolCall) -> Self {
+        let (arguments, unparsable) = match call.arguments {
+            Arguments::Parsed(object) => (Some(object), None),
+            Arguments::Unparsable(text) => (None, Some(text)),
+            Arguments::Unknown => (None, None),
+        };
+        Self { id: call.id, name: call.name, arguments, unparsable }
+    }
+}

@@ -1,0 +1,61 @@
+//! Why a provider gave no answer.
+
+use std::time::Duration;
+
+/// A provider gave no answer. Its message never holds a key.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ProviderError {
+    kind: ErrorKind,
+    message: String,
+    retry_after: Option<Duration>,
+}
+
+/// What kind of failure it was, which decides what happens next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No connection could be made. Retried.
+    Unreachable,
+    /// The server asks for fewer requests. Retried, at a lower concurrency.
+    RateLimited,
+    /// A passing failure, such as a 5xx or a dropped connection. Retried.
+    Transient,
+    /// The key is wrong or lacks permission. Every later request would fail too.
+    Unauthorized,
+    /// The server has no such model. Every later request would fail too.
+    UnknownModel,
+    /// The account is out of money or of its daily quota. Every later request would fail too.
+    OutOfCredit,
+    /// This one request, or its answer, is unusable. Not retried.
+    Rejected,
+}
+
+impl ProviderError {
+    /// A failure of this kind, with a message for the user.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None }
+    }
+
+    /// Adds the server's hint of how long to wait.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.retry_after = Some(wait);
+        self
+    }
+
+    /// What kind of failure it was.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// How long the server asked us to wait.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_retryable(&self) -> bool {
+        matches!(self.kind, ErrorKind::Unreachable | ErrorKind::RateLimited | ErrorKind::Transient)
+    }
+}

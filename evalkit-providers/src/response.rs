@@ -1,0 +1,139 @@
+//! What a model answered, in no provider's form.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Message, NativeTurn, ToolCall};
+
+/// One answer of a model: text, then calls in order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Response {
+    /// All visible text, joined and not trimmed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// The calls that the model asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    /// Why the model stopped.
+    pub stop: Stop,
+    /// Tokens and cost.
+    #[serde(default)]
+    pub usage: Usage,
+    /// The turn as the server sent it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub native: Option<NativeTurn>,
+}
+
+impl Response {
+    /// An answer in words.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// An answer that calls tools.
+    pub fn calls(calls: impl IntoIterator<Item = ToolCall>) -> Self {
+        let tool_calls: Vec<_> = calls.into_iter().collect();
+        let stop = if tool_calls.is_empty() { Stop::End } else { Stop::ToolCalls };
+        Self { tool_calls, stop, ..Self::default() }
+    }
+
+    /// This answer as a turn of the history that the next request carries.
+    pub fn to_message(&self) -> Message {
+        Message::Assistant {
+            text: self.text.clone(),
+            tool_calls: self.tool_calls.clone(),
+            native: self.native.clone(),
+        }
+    }
+}
+
+/// Why a model stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// It finished its answer.
+    #[default]
+    End,
+    /// It waits for the results of its calls. Only this lets a loop run tools.
+    ToolCalls,
+    /// The token limit or the context window cut it off.
+    Length,
+    /// It refused, and the server says so.
+    Refusal,
+    /// The server's content filter blocked the prompt or the answer.
+    Filtered,
+}
+
+impl Stop {
+    /// The name that it is stored under, such as `tool_calls`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::End => "end",
+            Self::ToolCalls => "tool_calls",
+            Self::Length => "length",
+            Self::Refusal => "refusal",
+            Self::Filtered => "filtered",
+        }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// The tokens and cost of one model call, or of several added up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// All input tokens, cached ones included.
+    pub input_tokens: u64,
+    /// All output tokens, reasoning included.
+    pub output_tokens: u64,
+    /// The input tokens that were read from a cache.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cached_tokens: u64,
+    /// The input tokens that were written to a cache.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cache_write_tokens: u64,
+    /// The output tokens that were spent on reasoning.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reasoning_tokens: u64,
+    /// The cost in US dollars; `None` when it is unknown, which is not 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Usage {
+    /// So many tokens in and out, at an unknown cost.
+    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
+        Self { input_tokens, output_tokens, ..Self::default() }
+    }
+
+    /// The usage of no call at all: the start of a sum, with a known cost of 0.
+    pub fn zero() -> Self {
+        Self { cost: Some(0.0), ..Self::default() }
+    }
+}
+
+/// One unknown cost makes the sum's cost unknown, so start a sum from [`Usage::zero`].
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
+        self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
+        self.cost = self.cost.zip(other.cost).map(|(a, b)| a + b);
+    }
+}

@@ -1,0 +1,63 @@
+//! What a model is told about a tool.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A tool's name, description and JSON Schema. Clones share their data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ToolSpec(Arc<Definition>);
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Definition {
+    name: String,
+    #[serde(default)]
+    description: String,
+    parameters: Value,
+    #[serde(skip)]
+    fingerprint: OnceLock<u64>,
+}
+
+impl ToolSpec {
+    /// Describes a tool whose arguments fit the JSON Schema `parameters`.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
+        Self(Arc::new(Definition {
+            name: name.into(),
+            description: description.into(),
+            parameters,
+            fingerprint: OnceLock::new(),
+        }))
+    }
+
+    /// The name that the model calls it by.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// What the model is told that it does.
+    pub fn description(&self) -> &str {
+        &self.0.description
+    }
+
+    /// The JSON Schema of its arguments.
+    pub fn parameters(&self) -> &Value {
+        &self.0.parameters
+    }
+
+    /// A hash of the whole definition that is the same on every machine.
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> u64 {
+        *self.0.fingerprint.get_or_init(|| {
+            let text = format!("{}\0{}\0{}", self.name(), self.description(), self.parameters());
+            xxhash_rust::xxh3::xxh3_64(text.as_bytes())
+        })
+    }
+}
+
+impl PartialEq for ToolSpec {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprint() == other.fingerprint()
+    }
+}

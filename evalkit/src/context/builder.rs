@@ -1,0 +1,164 @@
+//! A request to the selected model, being put together.
+
+use evalkit_providers::{BoxFuture, Message, Request, Response, ToolChoice};
+use serde_json::{Map, Value};
+
+use super::{Context, ModelError, Prompt, Reply, Tool};
+use crate::trace::{Purpose, Recorder, Role, StepKind, ToolStatus, ToolUse};
+
+/// A request to the selected model. `.await` makes one call and executes nothing.
+#[must_use = "a request does nothing until it is awaited"]
+pub struct PromptBuilder {
+    pub(crate) cx: Context,
+    /// Its `tools` are the specs of `self.tools`.
+    pub(crate) request: Request,
+    pub(crate) tools: Vec<Tool>,
+    /// A row's canned results, by tool name.
+    pub(crate) results: Map<String, Value>,
+}
+
+impl PromptBuilder {
+    pub(super) fn new(cx: Context, prompt: Prompt) -> Self {
+        let defaults = &cx.trial.defaults;
+        let mut request = Request::new(prompt.messages);
+        request.system = prompt.system.or_else(|| defaults.system.clone());
+        request.settings = defaults.settings.clone();
+        let tools = prompt.tools.unwrap_or_else(|| defaults.tools.clone());
+        Self { cx, request, tools: Vec::new(), results: prompt.results }.tools(tools)
+    }
+
+    /// Offers these tools, in this order, in place of the evaluation's.
+    pub fn tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
+        self.tools = tools.into_iter().collect();
+        self.request.tools = self.tools.iter().map(|tool| tool.spec.clone()).collect();
+        self
+    }
+
+    /// Sets the system prompt, in place of the evaluation's.
+    pub fn system(mut self, system: impl Into<String>) -> Self {
+        self.request.system = Some(system.into());
+        self
+    }
+
+    /// Sets the sampling temperature.
+    pub fn temperature(mut self, temperature: impl Into<f64>) -> Self {
+        self.request.settings.temperature = Some(temperature.into());
+        self
+    }
+
+    /// Sets the share of probability that sampling draws from.
+    pub fn top_p(mut self, top_p: f64) -> Self {
+        self.request.settings.top_p = Some(top_p);
+        self
+    }
+
+    /// Limits the tokens that the model may write, reasoning included.
+    pub fn max_tokens(mut self, max_tokens: u32) -> Self {
+        self.request.settings.max_tokens = Some(max_tokens);
+        self
+    }
+
+    /// Seeds the sampler, where the protocol takes a seed.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.request.settings.seed = Some(seed);
+        self
+    }
+
+    /// Says how hard the model should think, in the vendor's words, such as `low`.
+    pub fn reasoning_effort(mut self, effort: impl Into<String>) -> Self {
+        self.request.settings.reasoning_effort = Some(effort.into());
+        self
+    }
+
+    /// Says whether the model may, must or must not call a tool.
+    pub fn tool_choice(mut self, choice: ToolChoice) -> Self {
+        self.request.settings.tool_choice = Some(choice);
+        self
+    }
+
+    /// Says whether one reply may hold several calls.
+    pub fn parallel_tool_calls(mut self, allowed: bool) -> Self {
+        self.request.settings.parallel_tool_calls = Some(allowed);
+        self
+    }
+
+    /// Asks for a reply whose text is JSON that fits `schema`.
+    pub fn response_schema(mut self, schema: Value) -> Self {
+        self.request.settings.response_schema = Some(schema);
+        self
+    }
+
+    /// Adds the request to the trace: the system prompt, the history and the tools on offer.
+    pub(crate) fn trace_request(&self) {
+        let recorder = &self.cx.recorder;
+        recorder.offer(&self.request.tools);
+        if let Some(system) = &self.request.system {
+            recorder.message(Role::System, system);
+        }
+        trace_history(recorder, &self.request.messages);
+    }
+}
+
+impl IntoFuture for PromptBuilder {
+    type Output = Result<Reply, ModelError>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            self.trace_request();
+            let response = self.cx.complete(Purpose::Agent, &self.request).await?;
+            self.trace_unexecuted(&response);
+            Ok(Reply { response, tools: self.request.tools })
+        })
+    }
+}
+
+impl PromptBuilder {
+    fn trace_unexecuted(&self, response: &Response) {
+        if !response.text.is_empty() {
+            self.cx.recorder.message(Role::Assistant, &response.text);
+        }
+        for call in &response.tool_calls {
+            let tool = self.tools.iter().find(|tool| tool.name() == call.name());
+            let server = tool.and_then(|tool| tool.server.as_deref()).map(str::to_owned);
+            self.cx
+                .recorder
+                .add(StepKind::Tool(ToolUse { server, ..ToolUse::not_run(call.clone()) }));
+        }
+    }
+}
+
+fn trace_history(recorder: &Recorder, messages: &[Message]) {
+    let add_given = |kind| {
+        let step = recorder.add(kind);
+        recorder.update(step, |step| step.given = true);
+        step
+    };
+    let mut unanswered = Vec::new();
+    for message in messages {
+        match message {
+            Message::User { text } => recorder.message(Role::User, text),
+            Message::Assistant { text, tool_calls, .. } => {
+                if !text.is_empty() {
+                    add_given(StepKind::message(Role::Assistant, text));
+                }
+                for call in tool_calls {
+                    let step = add_given(StepKind::Tool(ToolUse::not_run(call.clone())));
+                    unanswered.push((call.id(), step));
+                }
+            }
+            Message::Tool { call_id, content, is_error, .. } => {
+                let Some(at) = unanswered.iter().position(|(id, _)| id == call_id) else {
+                    continue;
+                };
+                recorder.update(unanswered.remove(at).1, |step| {
+                    if let StepKind::Tool(tool) = &mut step.kind {
+                        tool.status = if *is_error { ToolStatus::Error } else { ToolStatus::Ok };
+                        tool.result = Some(content.as_str().into());
+                    }
+                });
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! What an evaluation holds: the selected model, its tools, and the trace of the trial.
+
+mod backend;
+mod builder;
+mod prompt;
+mod reply;
+mod tool;
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use evalkit_providers::{Provider, Request, Response, Settings, Usage};
+
+pub use backend::ModelError;
+pub(crate) use backend::{Answer, Backend};
+pub use builder::PromptBuilder;
+pub use prompt::Prompt;
+pub use reply::Reply;
+pub(crate) use tool::Fake;
+pub use tool::Tool;
+
+use crate::record::Fault;
+use crate::trace::{ModelCall, Purpose, Recorder, StepKind, Trace, milliseconds};
+use crate::util::lock;
+
+/// An evaluation's handle on its trial. Clones are cheap, and belong to the same trial.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) trial: Arc<Trial>,
+    pub(crate) recorder: Recorder,
+}
+
+/// What every request of an evaluation starts from.
+#[derive(Default)]
+pub(crate) struct Defaults {
+    pub(crate) tools: Vec<Tool>,
+    pub(crate) system: Option<String>,
+    pub(crate) settings: Settings,
+}
+
+/// Which trial this is.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TrialId {
+    pub(crate) test: String,
+    pub(crate) row: Option<String>,
+    pub(crate) model: String,
+    pub(crate) repeat: u32,
+}
+
+/// What all the contexts of one trial share.
+pub(crate) struct Trial {
+    pub(crate) id: TrialId,
+    pub(crate) defaults: Arc<Defaults>,
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) notes: Mutex<Notes>,
+    state: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+}
+
+/// What the run must know about a trial, whatever the evaluation returns.
+#[derive(Default)]
+pub(crate) struct Notes {
+    /// The first outside fault. Wrappers defeat downcasting and a case may swallow the error, so
+    /// it is noted where it happens.
+    pub(crate) fault: Option<(Fault, String)>,
+    /// How the last top-level invocation of an agent or a loop ended, for `should_error`.
+    pub(crate) invocation: Option<Result<(), String>>,
+    /// What [`Context::attach`] and [`Context::label`] were given.
+    pub(crate) attached: Option<crate::Score>,
+}
+
+impl Context {
+    pub(crate) fn new(id: TrialId, defaults: Arc<Defaults>, backend: Arc<dyn Backend>) -> Self {
+        let trial =
+            Trial { id, defaults, backend, notes: Mutex::default(), state: Mutex::default() };
+        Self { trial: Arc::new(trial), recorder: Recorder::new() }
+    }
+
+    /// A context outside any run, whose every model call goes straight to `provider`: for unit
+    /// tests of a pipeline. Nothing is retried, recorded or stored.
+    pub fn with_provider(provider: impl Provider, model: &str) -> Self {
+        let id = TrialId { model: model.to_owned(), ..TrialId::default() };
+        let backend = backend::Direct { provider: Box::new(provider), model: model.to_owned() };
+        Self::new(id, Arc::default(), Arc::new(backend))
+    }
+
+    /// Starts a request to the selected model, with the evaluation's tools and system prompt.
+    ///
+    /// `.await` makes one call and executes nothing; `.run().await` loops, executing the fakes.
+    pub fn prompt(&self, prompt: impl Into<Prompt>) -> PromptBuilder {
+        PromptBuilder::new(self.clone(), prompt.into())
+    }
+
+    /// The selected model, as `PROVIDER:NAME`.
+    pub fn model(&self) -> &str {
+        &self.trial.id.model
+    }
+
+    /// Which repeat of its case this trial is, from 0.
+    pub fn repeat(&self) -> u32 {
+        self.trial.id.repeat
+    }
+
+    /// The tools that the evaluation offers.
+    pub fn tools(&self) -> &[Tool] {
+        &self.trial.defaults.tools
+    }
+
+    /// The trial's one value of type `T`, made on first use. Fakes, hooks and the evaluation
+    /// share it, and no other trial sees it.
+    pub fn state<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let known = lock(&self.trial.state).get(&TypeId::of::<T>()).cloned();
+        let shared = known.unwrap_or_else(|| {
+            // `T::default` is the user's code, so it runs outside the lock.
+            let fresh = Arc::new(T::default());
+            Arc::clone(lock(&self.trial.state).entry(TypeId::of::<T>()).or_insert(fresh))
+        });
+        shared.downcast().expect("state is stored under its own type id")
+    }
+
+    /// Stores a value with the trial, even if the trial then fails, panics or times out.
+    pub fn attach(&self, key: impl Into<String>, value: impl serde::Serialize) {
+        self.amend(|score| score.data(key, value));
+    }
+
+    /// Puts the trial in a slice, even if the trial then fails, panics or times out.
+    pub fn label(&self, key: impl Into<String>, value: impl ToString) {
+        self.amend(|score| score.label(key, value));
+    }
+
+    fn amend(&self, change: impl FnOnce(crate::Score) -> crate::Score) {
+        let added = change(crate::Score::new(0.0));
+        let mut notes = lock(&self.trial.notes);
+        let attached = notes.attached.get_or_insert(crate::Score::new(0.0));
+        attached.data.extend(added.data);
+        attached.labels.extend(added.labels);
+        attached.mistake = attached.mistake.take().or(added.mistake);
+    }
+
+    /// Adds to the trial's trace: inside a fake, beneath that tool's call.
+    pub fn recorder(&self) -> &Recorder {
+        &self.recorder
+    }
+
+    /// All that has happened in the trial so far.
+    pub fn trace(&self) -> Trace {
+        self.recorder.trace()
+    }
+
+    /// The same trial, with its steps going to `recorder`.
+    pub(crate) fn recording_to(&self, recorder: Recorder) -> Self {
+        Self { trial: Arc::clone(&self.trial), recorder }
+    }
+
+    /// Makes the trial a fault, whatever the evaluation goes on to return.
+    pub(crate) fn note_fault(&self, fault: Fault, reason: impl Into<String>) {
+        lock(&self.trial.notes).fault.get_or_insert_with(|| (fault, reason.into()));
+    }
+
+    /// Makes one model call and adds its `Model` step to the trace; the caller adds what was said.
+    /// A failure is noted as the trial's fault.
+    pub(crate) async fn complete(
+        &self,
+        purpose: Purpose,
+        request: &Request,
+    ) -> Result<Response, ModelError> {
+        // The step is there before the answer is, so a trial that times out shows what it waited for.
+        let pending = ModelCall { purpose, usage: Usage::zero(), ..ModelCall::default() };
+        let step = self.recorder.add(StepKind::Model(pending.clone()));
+        match self.trial.backend.complete(purpose, request).await {
+            Ok(Answer { response, model, latency }) => {
+                let (stop, usage) = (Some(response.stop), response.usage);
+                self.recorder.update(step, |step| {
+                    step.kind = StepKind::Model(ModelCall { name: model, stop, usage, ..pending });
+                    step.duration_ms = latency.map(milliseconds);
+                });
+                Ok(response)
+            }
+            Err(error) => {
+                self.note_fault(error.fault, error.to_string());
+                let failed = ModelCall { error: Some(error.to_string()), ..pending };
+                self.recorder.update(step, |step| step.kind = StepKind::Model(failed));
+                Err(error)
+            }
+        }
+    }
+}

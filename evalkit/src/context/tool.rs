@@ -1,0 +1,77 @@
+//! A tool that a model may call, with the fake that stands in for it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use evalkit_providers::{BoxFuture, ToolSpec};
+use serde_json::{Map, Value};
+
+use super::Context;
+use crate::Error;
+
+/// The body of a tool. The context's recorder is inside this call's step.
+pub(crate) type Fake =
+    dyn Fn(Context, Map<String, Value>) -> BoxFuture<'static, Result<Value, Error>> + Send + Sync;
+
+/// A tool that a model may call. Write one with [`#[tool]`](macro@crate::tool), or read several
+/// from a file with [`Tool::load`].
+#[derive(Clone)]
+pub struct Tool {
+    pub(crate) spec: ToolSpec,
+    pub(crate) fake: Option<Arc<Fake>>,
+    /// The MCP server that advertised it.
+    pub(crate) server: Option<Arc<str>>,
+}
+
+impl Tool {
+    /// A tool without a body, whose arguments fit the JSON Schema `parameters`.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
+        ToolSpec::new(name, description, parameters).into()
+    }
+
+    /// Gives the tool a body, which only `.run()` executes.
+    #[must_use]
+    pub fn fake<F>(
+        mut self,
+        body: impl Fn(Context, Map<String, Value>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Value, Error>> + Send + 'static,
+    {
+        self.fake = Some(Arc::new(move |cx, arguments| Box::pin(body(cx, arguments))));
+        self
+    }
+
+    /// The name that the model calls it by.
+    pub fn name(&self) -> &str {
+        self.spec.name()
+    }
+
+    /// What the model is told that it does.
+    pub fn description(&self) -> &str {
+        self.spec.description()
+    }
+
+    /// The JSON Schema of its arguments.
+    pub fn parameters(&self) -> &Value {
+        self.spec.parameters()
+    }
+}
+
+impl From<ToolSpec> for Tool {
+    fn from(spec: ToolSpec) -> Self {
+        Self { spec, fake: None, server: None }
+    }
+}
+
+impl From<&Tool> for Tool {
+    fn from(tool: &Tool) -> Self {
+        tool.clone()
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tool").field("name", &self.name()).finish_non_exhaustive()
+    }
+}

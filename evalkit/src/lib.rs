@@ -1,0 +1,42 @@
+//! `cargo test` for LLM tool use.
+
+pub mod agent;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod config;
+mod context;
+pub mod dataset;
+mod error;
+pub mod expect;
+mod harness;
+pub mod import;
+pub mod judge;
+mod models;
+mod record;
+mod registry;
+mod report;
+mod run;
+mod score;
+mod stats;
+mod store;
+mod summary;
+pub mod trace;
+mod unwind;
+mod util;
+
+pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool};
+pub use error::{Error, Result};
+pub use evalkit_providers as providers;
+pub use evalkit_providers::{Message, Stop, ToolCall, ToolChoice, Usage};
+pub use score::Score;
+pub use trace::Trace;
+
+/// What an evaluation file needs: `use evalkit::prelude::*;`.
+pub mod prelude {
+    pub use serde_json::json;
+
+    pub use crate::{
+        Context, Error, Message, Reply, Result, Score, Stop, Tool, ToolCall, ToolChoice, Trace,
+    };
+}

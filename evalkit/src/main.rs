@@ -1,0 +1,5 @@
+//! The `evalkit` command.
+
+fn main() -> std::process::ExitCode {
+    evalkit::cli::main()
+}

@@ -1,0 +1,158 @@
+//! All that happened in a trial or a logged conversation, as one tree.
+
+mod recorder;
+mod step;
+
+use evalkit_providers::{Stop, ToolCall, ToolSpec, Usage};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use recorder::Recorder;
+pub(crate) use recorder::{StepId, milliseconds};
+pub use step::{
+    Evidence, ModelCall, Purpose, Role, Rule, Step, StepKind, ToolStatus, ToolUse, Utterance,
+};
+
+/// All that happened in a trial or a logged conversation: messages, model calls, tool calls and
+/// what went on inside them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trace {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) id: Option<String>,
+    /// Milliseconds since 1970, in UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) started_at_ms: Option<i64>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub(crate) attributes: Map<String, Value>,
+    /// The tools on offer; `None` when a log does not say. Not stored: they would dwarf the rest.
+    #[serde(skip)]
+    pub(crate) tools: Option<Vec<ToolSpec>>,
+    pub(crate) steps: Vec<Step>,
+    /// `None` when the run never ended, or a log does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ending: Option<Ending>,
+}
+
+/// Why a run or a conversation ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Ending {
+    /// The agent gave its answer. Only this is completion.
+    Completed,
+    /// The turn limit was reached first.
+    TurnLimit,
+    /// The model was cut off, refused or was filtered.
+    Stopped(Stop),
+    /// The agent failed, with this message.
+    Error(String),
+}
+
+impl Trace {
+    /// The conversation's id, where a log or a recorder gave one.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// One fact about the whole conversation, such as its outcome or its channel.
+    pub fn attribute(&self, key: &str) -> Option<&Value> {
+        self.attributes.get(key)
+    }
+
+    /// The top of the tree, in order.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// Every step at any depth, each before the steps inside it.
+    pub fn walk(&self) -> impl Iterator<Item = &Step> {
+        descend(&self.steps, |_| true)
+    }
+
+    /// The agent's own tool calls with their results, across all turns. Calls made inside a tool
+    /// are left out.
+    pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
+        self.outside_tools().filter(|step| !step.given).filter_map(Step::as_tool)
+    }
+
+    /// Every tool call with its result, at any depth.
+    pub fn all_tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
+        self.walk().filter(|step| !step.given).filter_map(Step::as_tool)
+    }
+
+    /// The agent's own calls, in order, whatever became of them.
+    pub fn tool_calls(&self) -> Vec<&ToolCall> {
+        self.tool_uses().map(|tool| &tool.call).collect()
+    }
+
+    /// Whether the agent asked for this tool.
+    pub fn called(&self, name: &str) -> bool {
+        self.first_call(name).is_some()
+    }
+
+    /// The agent's first call of this tool.
+    pub fn first_call(&self, name: &str) -> Option<&ToolCall> {
+        self.tool_uses().map(|tool| &tool.call).find(|call| call.name() == name)
+    }
+
+    /// What was said, in order, without what went on inside tools.
+    pub fn messages(&self) -> impl Iterator<Item = &Utterance> {
+        self.outside_tools().filter_map(Step::as_message)
+    }
+
+    /// The last thing that the agent said; empty if it said nothing.
+    pub fn text(&self) -> &str {
+        let said = self.outside_tools().filter(|step| !step.given).filter_map(Step::as_message);
+        let last = said.filter(|message| message.role == Role::Assistant).last();
+        last.map_or("", |message| &message.text)
+    }
+
+    /// Why the agent's last model call stopped.
+    pub fn stop(&self) -> Option<Stop> {
+        let calls = self.outside_tools().filter_map(Step::as_model);
+        calls.filter(|call| call.purpose == Purpose::Agent).last()?.stop
+    }
+
+    /// Why the run ended, if that is known.
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ending.as_ref()
+    }
+
+    /// Whether the agent gave its answer.
+    pub fn completed(&self) -> bool {
+        self.ending == Some(Ending::Completed)
+    }
+
+    /// The tokens and cost of the agent's model calls at any depth; a judge's and a simulated
+    /// user's are left out.
+    pub fn usage(&self) -> Usage {
+        let mut total = Usage::zero();
+        for call in self.walk().filter_map(Step::as_model) {
+            if call.purpose == Purpose::Agent {
+                total += call.usage;
+            }
+        }
+        total
+    }
+
+    fn outside_tools(&self) -> impl Iterator<Item = &Step> {
+        descend(&self.steps, |step| step.as_tool().is_none())
+    }
+}
+
+fn descend(steps: &[Step], enter: fn(&Step) -> bool) -> impl Iterator<Item = &Step> {
+    let mut stack = vec![steps.iter()];
+    std::iter::from_fn(move || {
+        loop {
+            let Some(step) = stack.last_mut()?.next() else {
+                stack.pop();
+                continue;
+            };
+            if !step.steps.is_empty() && enter(step) {
+                stack.push(step.steps.iter());
+            }
+            return Some(step);
+        }
+    })
+}

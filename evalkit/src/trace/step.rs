@@ -1,0 +1,222 @@
+//! The nodes of a trace.
+
+use evalkit_providers::{Stop, ToolCall, Usage};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One thing that happened, and what happened inside it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// What it was.
+    #[serde(flatten)]
+    pub kind: StepKind,
+    /// When it began, in milliseconds since the trace began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_ms: Option<f64>,
+    /// How long it took, in milliseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<f64>,
+    /// It is part of a history that the case supplied, so the agent gets no credit or blame for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub given: bool,
+    /// What happened inside it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
+}
+
+/// The kinds of step. A model's turn is a `Model` step followed by its text as a `Message` and
+/// one `Tool` step for each call, so logs without model calls have the same shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StepKind {
+    /// Something that was said.
+    Message(Utterance),
+    /// A call to a model.
+    Model(ModelCall),
+    /// A call to a tool.
+    Tool(ToolUse),
+    /// A record that a tool returned.
+    Evidence(Evidence),
+    /// A business rule that was applied.
+    Rule(Rule),
+}
+
+/// Who spoke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// The system prompt.
+    System,
+    /// The user, real or simulated.
+    User,
+    /// The agent.
+    Assistant,
+}
+
+/// Something that was said.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Utterance {
+    /// Who said it.
+    pub role: Role,
+    /// The words.
+    pub text: String,
+}
+
+/// On whose behalf a model was called. Each is recorded and costed as its own layer.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Purpose {
+    /// The model under test.
+    #[default]
+    Agent,
+    /// The judge.
+    Judge,
+    /// The simulated user.
+    User,
+}
+
+impl Purpose {
+    pub(crate) fn is_agent(&self) -> bool {
+        *self == Self::Agent
+    }
+}
+
+/// A call to a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ModelCall {
+    /// The model that answered; empty when unknown.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// On whose behalf it was called.
+    #[serde(skip_serializing_if = "Purpose::is_agent")]
+    pub purpose: Purpose,
+    /// Why it stopped; `None` when it gave no answer, or a log does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
+    /// Tokens and cost.
+    pub usage: Usage,
+    /// Why it gave no answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// What became of a tool call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolStatus {
+    /// It ran and succeeded.
+    Ok,
+    /// It ran and failed, or never finished.
+    Error,
+    /// A policy refused it.
+    Denied,
+    /// It was asked for, and nothing executed it.
+    NotRun,
+}
+
+impl ToolStatus {
+    /// The name that it is stored under, such as `not_run`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Error => "error",
+            Self::Denied => "denied",
+            Self::NotRun => "not_run",
+        }
+    }
+}
+
+/// A call to a tool, and what became of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolUse {
+    /// What was asked for.
+    pub call: ToolCall,
+    /// What became of it.
+    pub status: ToolStatus,
+    /// The result, or the message of the error or the denial; `None` when there was none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Value>,
+    /// The MCP server or other dependency that served it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+}
+
+impl ToolUse {
+    /// A call that nothing has executed.
+    pub(crate) fn not_run(call: ToolCall) -> Self {
+        Self { call, status: ToolStatus::NotRun, result: None, server: None }
+    }
+}
+
+/// A record that a tool returned, such as an order or a document.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// Which record it is.
+    pub id: String,
+    /// What it said.
+    pub content: Value,
+    /// When it was last true, in milliseconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_of_ms: Option<i64>,
+}
+
+/// A business rule that was applied.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rule {
+    /// Which rule it was.
+    pub name: String,
+    /// What it was given.
+    pub inputs: Value,
+    /// What it decided.
+    pub outcome: Value,
+}
+
+impl Step {
+    /// A step with no times and nothing inside.
+    pub(crate) fn new(kind: StepKind) -> Self {
+        Self { kind, start_ms: None, duration_ms: None, given: false, steps: Vec::new() }
+    }
+
+    /// The message, if that is what this step is.
+    pub fn as_message(&self) -> Option<&Utterance> {
+        match &self.kind {
+            StepKind::Message(message) => Some(message),
+            _ => None,
+        }
+    }
+
+    /// The tool call, if that is what this step is.
+    pub fn as_tool(&self) -> Option<&ToolUse> {
+        match &self.kind {
+            StepKind::Tool(tool) => Some(tool),
+            _ => None,
+        }
+    }
+
+    /// The model call, if that is what this step is.
+    pub fn as_model(&self) -> Option<&ModelCall> {
+        match &self.kind {
+            StepKind::Model(call) => Some(call),
+            _ => None,
+        }
+    }
+}
+
+impl StepKind {
+    pub(crate) fn message(role: Role, text: impl Into<String>) -> Self {
+        Self::Message(Utterance { role, text: text.into() })
+    }
+}

@@ -1,0 +1,13 @@
+//! Runs real evalkit programs as a user would, against scripted servers on loopback.
+
+mod agents;
+mod commands;
+mod datasets;
+mod gates;
+mod judging;
+mod macros;
+mod matching;
+mod production;
+mod providers;
+mod running;
+mod support;

@@ -1,0 +1,7 @@
+//! A scratch package to run programs in, and a scripted server for them to call.
+
+mod sandbox;
+mod server;
+
+pub use sandbox::{Outcome, Sandbox};
+pub use server::{Answer, Server};
