@@ -1,1 +1,3 @@
-//! The `report` module.
+//! Renders summaries and traces. Nothing here computes a figure.
+
+pub(crate) mod text;

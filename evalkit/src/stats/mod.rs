@@ -1,1 +1,9 @@
-//! The `stats` module.
+//! Arithmetic on samples: intervals, exact tests and agreement. Intervals are 95%.
+
+mod interval;
+mod significance;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use interval::{Clusters, Estimate, cases_to_settle, kappa, quantile};
+pub(crate) use significance::{ALPHA, holm, sign_flip, whole_steps};

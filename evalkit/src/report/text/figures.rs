@@ -1,0 +1,70 @@
+//! Numbers, as every report writes them.
+
+use crate::stats::Estimate;
+
+/// A rate in percent to one decimal, without the sign. Only all is 100.0, and only none is 0.0.
+fn points(rate: f64) -> String {
+    let points = rate * 100.0;
+    let is_partial = rate > 1e-12 && rate < 1.0 - 1e-12;
+    format!("{:.1}", if is_partial { points.clamp(0.1, 99.9) } else { points })
+}
+
+/// `83.3%`
+pub(crate) fn percent(rate: f64) -> String {
+    format!("{}%", points(rate))
+}
+
+/// `64.1-93.3%`
+pub(crate) fn interval(estimate: &Estimate) -> String {
+    format!("{:.1}-{:.1}%", estimate.low * 100.0, estimate.high * 100.0)
+}
+
+/// `83.3% (n = 24, 95% interval 64.1-93.3%)`
+pub(crate) fn rate(estimate: &Estimate) -> String {
+    format!("{} (n = {}, 95% interval {})", percent(estimate.value), estimate.n, interval(estimate))
+}
+
+/// `12,345`
+pub(crate) fn count(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", self::count(count / 1000), count % 1000),
+    }
+}
+
+/// `1 case`, `2 cases`
+pub(crate) fn plural(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Any number to about four figures, without trailing zeros: `0.8333`, `12.5`, `12346`.
+pub(crate) fn number(value: f64) -> String {
+    if value != 0.0 && !(1e-6..1e12).contains(&value.abs()) {
+        return format!("{value:.3e}");
+    }
+    let decimals = (3.0 - value.abs().log10().floor()).clamp(0.0, 9.0) as usize;
+    let text = format!("{value:.decimals$}");
+    if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').to_owned() }
+}
+
+/// `$1.25`, `$0.00042`, or `unknown`, which is not `$0`.
+pub(crate) fn dollars(cost: Option<f64>) -> String {
+    match cost {
+        None => "unknown".to_owned(),
+        Some(cost) if cost >= 1.0 || (cost * 100.0).fract() == 0.0 => format!("${cost:.2}"),
+        Some(cost) => format!("${}", number(cost)),
+    }
+}
+
+/// `0.4 ms`, `850 ms`, `1.25 s`, `3.5 min`, `2.0 h`
+pub(crate) fn duration(milliseconds: f64) -> String {
+    let seconds = milliseconds / 1000.0;
+    match milliseconds {
+        ..9.95 => format!("{milliseconds:.1} ms"),
+        ..999.5 => format!("{milliseconds:.0} ms"),
+        ..10_000.0 => format!("{seconds:.2} s"),
+        ..120_000.0 => format!("{seconds:.1} s"),
+        ..7_200_000.0 => format!("{:.1} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}

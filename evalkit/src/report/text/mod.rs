@@ -1,0 +1,149 @@
+//! Text for a terminal of 80 columns, in which what users and models wrote stays text.
+
+mod figures;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use unicode_width::UnicodeWidthChar;
+
+pub(crate) use figures::{count, dollars, duration, interval, number, percent, plural, rate};
+pub(crate) use table::{Cell, Table};
+
+/// The columns that output fits in.
+pub(crate) const WIDTH: usize = 80;
+
+/// What a piece of text means, which decides its colour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Tone {
+    #[default]
+    Plain,
+    Good,
+    Bad,
+    Warning,
+    Strong,
+    Faint,
+}
+
+/// Whether output is coloured. The default is not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Style {
+    pub(crate) colour: bool,
+}
+
+impl Style {
+    /// Colour for a terminal, unless `NO_COLOR` is set or the terminal is dumb.
+    pub(crate) fn detect(stream: &impl std::io::IsTerminal) -> Self {
+        let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        Self { colour: stream.is_terminal() && !refused }
+    }
+
+    /// `text`, which must be escaped already, in the colour of `tone`.
+    pub(crate) fn paint(self, tone: Tone, text: &str) -> String {
+        let code = match tone {
+            Tone::Good => 32,
+            Tone::Bad => 31,
+            Tone::Warning => 33,
+            Tone::Strong => 1,
+            Tone::Faint => 2,
+            Tone::Plain => return text.to_owned(),
+        };
+        if !self.colour {
+            return text.to_owned();
+        }
+        let line = text.trim_end_matches('\n');
+        format!("\x1b[{code}m{line}\x1b[0m{}", &text[line.len()..])
+    }
+}
+
+/// Whether a terminal would obey the character, or reorder or break a line for it.
+fn is_command(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` on one line, with control characters spelt out as in Rust: `\n`, `\u{1b}`.
+pub(crate) fn escape(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_command) {
+        return Cow::Borrowed(text);
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for character in text.chars() {
+        match is_command(character) {
+            true => escaped.extend(character.escape_default()),
+            false => escaped.push(character),
+        }
+    }
+    Cow::Owned(escaped)
+}
+
+/// The columns that escaped, uncoloured `text` takes.
+pub(crate) fn width(text: &str) -> usize {
+    text.chars().map(|character| character.width().unwrap_or(0)).sum()
+}
+
+/// Splits `text` after at most `columns`, but after one character at least.
+fn split_at_width(text: &str, columns: usize) -> (&str, &str) {
+    let mut used = 0;
+    let end = text.char_indices().find(|(index, character)| {
+        used += character.width().unwrap_or(0);
+        used > columns && *index > 0
+    });
+    text.split_at(end.map_or(text.len(), |(index, _)| index))
+}
+
+/// `text` escaped and cut to `columns`, with an ellipsis where it was cut.
+pub(crate) fn fit(text: &str, columns: usize) -> String {
+    let text = escape(text);
+    if split_at_width(&text, columns).1.is_empty() {
+        return text.into_owned();
+    }
+    format!("{}…", split_at_width(&text, columns.saturating_sub(1)).0)
+}
+
+/// `text` escaped and wrapped to [`WIDTH`], after `first` on its first line and `rest` on the
+/// others. Its own line breaks and indents are kept, and every line ends in a newline.
+pub(crate) fn wrap(text: &str, first: &str, rest: &str) -> String {
+    let mut wrapped = String::new();
+    let mut prefix = first;
+    for line in text.trim_end().split('\n') {
+        let line = line.trim_end().replace('\t', "    ");
+        let line = escape(&line);
+        let mut left = line.trim_start_matches(' ');
+        let indent = " ".repeat((line.len() - left.len()).min(WIDTH / 4));
+        loop {
+            let room = WIDTH.saturating_sub(width(prefix) + indent.len()).max(WIDTH / 4);
+            let (head, tail) = split_at_width(left, room);
+            let ends_a_word = tail.is_empty() || tail.starts_with(' ');
+            let end = if ends_a_word { head.len() } else { head.rfind(' ').unwrap_or(head.len()) };
+            let _ = writeln!(wrapped, "{}", format!("{prefix}{indent}{}", &left[..end]).trim_end());
+            prefix = rest;
+            left = left[end..].trim_start_matches(' ');
+            if left.is_empty() {
+                break;
+            }
+        }
+    }
+    wrapped
+}
+
+/// `word` as one argument of a POSIX shell, safe to print and to paste.
+pub(crate) fn shell_quote(word: &str) -> Cow<'_, str> {
+    let is_plain =
+        |character: char| character.is_ascii_alphanumeric() || "_-.,:/@+".contains(character);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return Cow::Borrowed(word);
+    }
+    if !word.contains(is_command) {
+        return Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")));
+    }
+    let bytes = word.bytes().map(|byte| match is_plain(byte.into()) {
+        true => char::from(byte).to_string(),
+        false => format!("\\x{byte:02x}"),
+    });
+    Cow::Owned(format!("$'{}'", bytes.collect::<String>()))
+}
