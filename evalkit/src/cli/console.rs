@@ -1,0 +1,93 @@
+//! What a command prints, and how it ends.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Stdout, Write};
+use std::process::ExitCode;
+
+pub(super) type Outcome = Result<Exit, Failure>;
+
+/// How a command that did its work ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Exit {
+    /// Status 0.
+    Success,
+    /// Status 101, as when a test fails.
+    Failed,
+}
+
+/// Why a command could not do its work: status 2. Any error becomes one through `?`.
+#[derive(Debug)]
+pub(super) struct Failure(String);
+
+impl Failure {
+    /// What is wrong, and what to do about it.
+    pub(super) fn new(what: impl Display, hint: impl Display) -> Self {
+        Self(format!("{what}\n  hint: {hint}"))
+    }
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// Standard output, for `write!`. Once its reader has gone, what is written is dropped, so that a
+/// command's work and its exit status do not depend on who listens.
+pub(super) struct Console {
+    out: Option<BufWriter<Stdout>>,
+}
+
+impl Console {
+    pub(super) fn new() -> Self {
+        Self { out: Some(BufWriter::new(io::stdout())) }
+    }
+
+    /// Whether the reader has gone, so that a command that only prints can stop.
+    pub(super) fn is_closed(&self) -> bool {
+        self.out.is_none()
+    }
+
+    /// Says on standard error what was skipped or looks wrong.
+    pub(super) fn warn(&mut self, message: impl Display) {
+        self.complain("warning", &message.to_string());
+    }
+
+    fn complain(&mut self, label: &str, message: &str) {
+        // A failure to write shows again in `finish`, and one of standard error has nowhere to go.
+        let _ = self.flush();
+        let _ = writeln!(io::stderr(), "{label}: {message}");
+    }
+
+    pub(super) fn finish(mut self, outcome: Outcome) -> ExitCode {
+        match outcome.and_then(|exit| Ok(self.flush().map(|()| exit)?)) {
+            Ok(Exit::Success) => ExitCode::SUCCESS,
+            Ok(Exit::Failed) => ExitCode::from(101),
+            Err(Failure(message)) => {
+                self.complain("error", &message);
+                ExitCode::from(2)
+            }
+        }
+    }
+
+    fn attempt(&mut self, act: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        match self.out.as_mut().map_or(Ok(()), |out| act(out)) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.out = None,
+            Err(error) => {
+                return Err(io::Error::other(format!("cannot write the output: {error}")));
+            }
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+}
+
+impl Write for Console {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(|out| out.write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt(|out| out.flush())
+    }
+}

@@ -1,0 +1,73 @@
+//! Where the record that counts is, for each trial of one test: 16 bytes to a trial.
+
+use std::cmp::Reverse;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// Identifies a trial within its test. Should two ever collide, one looks as if it never ran, and
+/// the test fails.
+pub(super) fn trial_key(row: Option<&str>, model: &str, repeat: u32) -> u64 {
+    let seed = xxh3_64_with_seed(model.as_bytes(), repeat.into());
+    row.map_or(seed, |row| xxh3_64_with_seed(row.as_bytes(), seed))
+}
+
+/// A trial's file (23 bits), its offset there (40 bits) and whether it needs no further run.
+/// A later record is a greater place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place(u64);
+
+impl Place {
+    pub(super) fn new(file: usize, offset: u64, finished: bool) -> Self {
+        Self((file as u64) << 41 | offset << 1 | u64::from(finished))
+    }
+
+    pub(super) fn file(self) -> usize {
+        (self.0 >> 41) as usize
+    }
+
+    pub(super) fn offset(self) -> u64 {
+        self.0 >> 1 & ((1 << 40) - 1)
+    }
+
+    pub(super) fn finished(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+/// Sorted only when asked, so that a long test costs nothing while others end around it.
+#[derive(Debug, Default)]
+pub(super) struct Index {
+    entries: Vec<(u64, Reverse<Place>)>,
+    unsorted: bool,
+}
+
+impl Index {
+    pub(super) fn add(&mut self, key: u64, place: Place) {
+        self.entries.push((key, Reverse(place)));
+        self.unsorted = true;
+    }
+
+    pub(super) fn get(&mut self, key: u64) -> Option<Place> {
+        let entries = self.settled();
+        entries.binary_search_by_key(&key, |entry| entry.0).ok().map(|at| entries[at].1.0)
+    }
+
+    /// The places of the records that count, in the order in which they were written.
+    pub(super) fn places(&mut self) -> Vec<Place> {
+        let mut places: Vec<_> = self.settled().iter().map(|entry| entry.1.0).collect();
+        places.sort_unstable();
+        places
+    }
+
+    pub(super) fn len(&mut self) -> usize {
+        self.settled().len()
+    }
+
+    fn settled(&mut self) -> &[(u64, Reverse<Place>)] {
+        if std::mem::take(&mut self.unsorted) {
+            self.entries.sort_unstable();
+            self.entries.dedup_by_key(|entry| entry.0);
+        }
+        &self.entries
+    }
+}
