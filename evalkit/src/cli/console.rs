@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, Stdout, Write};
 use std::process::ExitCode;
 
+use crate::report::text::{Style, Tone, escape, wrap};
+
 pub(super) type Outcome = Result<Exit, Failure>;
 
 /// How a command that did its work ends.
@@ -36,11 +38,18 @@ impl<E: std::error::Error> From<E> for Failure {
 /// command's work and its exit status do not depend on who listens.
 pub(super) struct Console {
     out: Option<BufWriter<Stdout>>,
+    pub(super) style: Style,
 }
 
 impl Console {
     pub(super) fn new() -> Self {
-        Self { out: Some(BufWriter::new(io::stdout())) }
+        Self { out: Some(BufWriter::new(io::stdout())), style: Style::detect(&io::stdout()) }
+    }
+
+    /// Prints any text as a paragraph, escaped and wrapped.
+    pub(super) fn say(&mut self, tone: Tone, text: impl AsRef<str>) -> io::Result<()> {
+        let paragraph = self.style.paint(tone, &wrap(text.as_ref(), "", "  "));
+        self.write_all(paragraph.as_bytes())
     }
 
     /// Whether the reader has gone, so that a command that only prints can stop.
@@ -56,7 +65,9 @@ impl Console {
     fn complain(&mut self, label: &str, message: &str) {
         // A failure to write shows again in `finish`, and one of standard error has nowhere to go.
         let _ = self.flush();
-        let _ = writeln!(io::stderr(), "{label}: {message}");
+        // Not wrapped, so that an editor can still follow `file:line`.
+        let lines: Vec<_> = message.lines().map(escape).collect();
+        let _ = writeln!(io::stderr(), "{label}: {}", lines.join("\n"));
     }
 
     pub(super) fn finish(mut self, outcome: Outcome) -> ExitCode {

@@ -1,3 +1,5 @@
 //! Renders summaries and traces. Nothing here computes a figure.
 
 pub(crate) mod text;
+pub(crate) mod transcript;
+pub(crate) mod tree;
