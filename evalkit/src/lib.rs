@@ -21,6 +21,7 @@ mod score;
 mod stats;
 mod store;
 mod summary;
+mod text_file;
 pub mod trace;
 mod unwind;
 mod util;
