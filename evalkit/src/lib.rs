@@ -37,6 +37,10 @@ pub use trace::Trace;
 pub mod prelude {
     pub use serde_json::json;
 
+    pub use crate::expect::{
+        Expect, any_of, any_order, arg, at_most, call, extra_calls, in_order, never,
+    };
+
     pub use crate::{
         Context, Error, Message, Reply, Result, Score, Stop, Tool, ToolCall, ToolChoice, Trace,
     };

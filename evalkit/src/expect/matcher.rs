@@ -1,0 +1,143 @@
+//! What one argument must be.
+
+use std::fmt;
+use std::sync::Arc;
+
+use regex::Regex;
+use serde::Serialize;
+use serde_json::{Number, Value};
+
+use super::equal::within;
+use super::{ExpectError, json_eq, pair_all};
+
+/// What an argument must be: any serialisable value, to be equalled, or one of [`arg`](super::arg).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Matcher(pub(super) Rule);
+
+#[derive(Clone, Debug)]
+pub(super) enum Rule {
+    Equals(Value),
+    OneOf(Vec<Matcher>),
+    AllOf(Vec<Matcher>),
+    IgnoreCase(String),
+    Contains(String),
+    Regex(Regex),
+    Approx(Number, f64),
+    List(Vec<Matcher>),
+    Unordered(Vec<Matcher>),
+    AnyElement(Box<Matcher>),
+    Object { fields: Vec<(String, Matcher)>, exact: bool },
+    Present,
+    Absent,
+    Satisfies(String, Predicate),
+    Broken(String),
+}
+
+#[derive(Clone)]
+pub(super) struct Predicate(pub(super) Arc<dyn Fn(&Value) -> bool + Send + Sync>);
+
+impl fmt::Debug for Predicate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl<T: Serialize> From<T> for Matcher {
+    fn from(value: T) -> Self {
+        match serde_json::to_value(value) {
+            Ok(value) => Self(Rule::Equals(value)),
+            Err(error) => Self::broken(format!("the value is not JSON: {error}")),
+        }
+    }
+}
+
+impl Matcher {
+    pub(super) fn broken(why: impl Into<String>) -> Self {
+        Self(Rule::Broken(why.into()))
+    }
+
+    /// Finds a mistake that was made in building this matcher or any inside it.
+    pub(super) fn verify(&self) -> Result<(), ExpectError> {
+        match &self.0 {
+            Rule::Broken(why) => Err(ExpectError::new(why)),
+            Rule::OneOf(inner)
+            | Rule::AllOf(inner)
+            | Rule::List(inner)
+            | Rule::Unordered(inner) => inner.iter().try_for_each(Self::verify),
+            Rule::AnyElement(inner) => inner.verify(),
+            Rule::Object { fields, .. } => fields.iter().try_for_each(|(_, inner)| inner.verify()),
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` is a value that was left out.
+    pub(super) fn accepts(&self, value: Option<&Value>) -> bool {
+        match (&self.0, value) {
+            (Rule::Equals(expected), Some(value)) => json_eq(expected, value),
+            (Rule::OneOf(choices), _) => choices.iter().any(|choice| choice.accepts(value)),
+            (Rule::AllOf(conditions), _) => conditions.iter().all(|each| each.accepts(value)),
+            (Rule::IgnoreCase(expected), Some(Value::String(text))) => {
+                fold(expected).eq(fold(text))
+            }
+            (Rule::Contains(part), Some(Value::String(text))) => text.contains(part),
+            (Rule::Regex(regex), Some(Value::String(text))) => regex.is_match(text),
+            (Rule::Approx(target, tolerance), Some(Value::Number(number))) => {
+                within(target, number, *tolerance)
+            }
+            (Rule::List(expected), Some(Value::Array(items))) => {
+                expected.len() == items.len()
+                    && expected.iter().zip(items).all(|(each, item)| each.accepts(Some(item)))
+            }
+            (Rule::Unordered(expected), Some(Value::Array(items))) => {
+                pair_all(expected.len(), items.len(), |a, b| expected[a].accepts(Some(&items[b])))
+            }
+            (Rule::AnyElement(element), Some(Value::Array(items))) => {
+                items.iter().any(|item| element.accepts(Some(item)))
+            }
+            (Rule::Object { fields, exact }, Some(Value::Object(object))) => {
+                let listed = |key: &String| fields.iter().any(|(name, _)| name == key);
+                fields.iter().all(|(name, field)| field.accepts(object.get(name)))
+                    && (!exact || object.keys().all(listed))
+            }
+            (Rule::Present, Some(value)) => !value.is_null(),
+            (Rule::Absent, None) => true,
+            (Rule::Satisfies(_, test), Some(value)) => test.0(value),
+            _ => false,
+        }
+    }
+}
+
+/// Going through upper case makes `ß` equal `SS`, and both of Greek's small sigmas equal.
+fn fold(text: &str) -> impl Iterator<Item = char> {
+    text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+}
+
+/// Completes the words "expected ...".
+impl fmt::Display for Matcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let join = |inner: &[Matcher], separator| {
+            inner.iter().map(Self::to_string).collect::<Vec<_>>().join(separator)
+        };
+        match &self.0 {
+            Rule::Equals(value) => write!(f, "{value}"),
+            Rule::OneOf(choices) => f.write_str(&join(choices, " or ")),
+            Rule::AllOf(conditions) => f.write_str(&join(conditions, " and ")),
+            Rule::IgnoreCase(text) => write!(f, "{text:?} in any case"),
+            Rule::Contains(part) => write!(f, "text containing {part:?}"),
+            Rule::Regex(regex) => write!(f, "text matching /{regex}/"),
+            Rule::Approx(target, tolerance) => write!(f, "{target} ± {tolerance}"),
+            Rule::List(elements) => write!(f, "[{}]", join(elements, ", ")),
+            Rule::Unordered(elements) => write!(f, "[{}] in any order", join(elements, ", ")),
+            Rule::AnyElement(element) => write!(f, "a list with {element}"),
+            Rule::Object { fields, exact } => {
+                let fields = fields.iter().map(|(name, field)| format!("{name}: {field}"));
+                let rest = (!exact).then(|| "..".to_owned());
+                write!(f, "{{{}}}", fields.chain(rest).collect::<Vec<_>>().join(", "))
+            }
+            Rule::Present => f.write_str("a value"),
+            Rule::Absent => f.write_str("nothing"),
+            Rule::Satisfies(text, _) | Rule::Broken(text) => f.write_str(text),
+        }
+    }
+}
