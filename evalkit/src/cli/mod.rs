@@ -1,6 +1,8 @@
 //! The `evalkit` command. Each subcommand is a file with `Args` and `run(args, &mut Console)`.
 
+mod clean;
 mod console;
+mod init;
 mod package;
 mod tag;
 
@@ -23,6 +25,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Set up a package: its test target, a first evaluation and evalkit.toml
+    Init(init::Args),
+    /// Remove stored runs, after asking; tagged runs are kept
+    Clean(clean::Args),
     /// Name a run, which also keeps it from `clean`
     Tag(tag::Args),
 }
@@ -32,6 +38,8 @@ pub fn main() -> ExitCode {
     let Cli { command } = Cli::parse();
     let mut console = Console::new();
     let outcome = match command {
+        Command::Init(args) => init::run(args, &mut console),
+        Command::Clean(args) => clean::run(args, &mut console),
         Command::Tag(args) => tag::run(args, &mut console),
     };
     console.finish(outcome)

@@ -15,6 +15,8 @@ pub(crate) enum StoreError {
         path.display()
     )]
     Write { path: PathBuf, error: io::Error },
+    #[error("{}: cannot remove: {error}", path.display())]
+    Remove { path: PathBuf, error: io::Error },
     #[error(
         "{}: no run is stored here\n  hint: run the evaluations first, or set EVALKIT_DIR to \
          where their runs are",

@@ -4,15 +4,23 @@ mod error;
 mod ids;
 mod index;
 mod line;
+#[cfg(feature = "cli")]
+mod merge;
+#[cfg(feature = "cli")]
+mod remove;
 mod run;
 mod scan;
 mod tags;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub(crate) use error::StoreError;
+#[cfg(feature = "cli")]
+pub(crate) use merge::Shards;
 pub(crate) use run::StoredRun;
 pub(crate) use writer::RunWriter;
 
@@ -80,7 +88,8 @@ impl Store {
             listed => listed.map_err(StoreError::reading(&runs))?,
         };
         ids.retain(|id| runs.join(id).is_dir());
-        ids.sort();
+        // A folder that evalkit did not name never passes for the latest run.
+        ids.sort_by_cached_key(|id| (ids::time_of(id).is_some(), id.clone()));
         Ok(ids)
     }
 
@@ -146,6 +155,14 @@ pub(crate) fn run_files(folder: &Path) -> Result<Vec<PathBuf>, StoreError> {
     names.retain(|name| name.ends_with(".jsonl"));
     names.sort_by_cached_key(|name| (file_number(name), name.clone()));
     Ok(names.iter().map(|name| folder.join(name)).collect())
+}
+
+/// The header of the file at `path`, if it is a run's and not, say, a dataset.
+pub(crate) fn holds_run(path: &Path) -> Result<Option<RunRecord>, StoreError> {
+    match scan::read_header(path) {
+        Err(StoreError::Damaged { .. }) => Ok(None),
+        header => Ok(header?.filter(|header| !header.id.is_empty() && !header.evalkit.is_empty())),
+    }
 }
 
 /// A file's place in its run. One that evalkit did not name comes before all that it did.

@@ -20,6 +20,10 @@ pub(crate) struct RunWriter {
 impl RunWriter {
     pub(crate) fn create(folder: &Path, header: &RunRecord) -> Result<Self, StoreError> {
         let (path, file) = next_file(folder).map_err(StoreError::writing(folder))?;
+        // Tells `clean` that the run is alive. Elsewhere a lock would stop this process's writes.
+        if cfg!(unix) {
+            let _ = file.lock_shared();
+        }
         let writer = Self::new(path, file);
         let evalkit = env!("CARGO_PKG_VERSION").to_owned();
         let header = RunRecord { version: FORMAT_VERSION, evalkit, ..header.clone() };

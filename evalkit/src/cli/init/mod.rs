@@ -1,0 +1,172 @@
+//! `evalkit init`: sets up a package, and overwrites nothing.
+
+mod manifest;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use self::manifest::Manifest;
+use super::package::{self, MANIFEST};
+use super::{Console, Exit, Failure, Outcome};
+use crate::report::text::{Tone, escape, shell_quote};
+use crate::store::{DEFAULT_DIR, StoreError};
+
+const STARTER: &str = include_str!("evals.rs.txt");
+const CONFIG: &str = include_str!("evalkit.toml.txt");
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The package's folder [default: the package that the current folder is in]
+    path: Option<PathBuf>,
+    /// The member of the workspace to set up
+    #[arg(long, short, value_name = "NAME")]
+    package: Option<String>,
+    /// The name of the test target, and of its file
+    #[arg(long, default_value = "evals", value_parser = target_name)]
+    name: String,
+}
+
+fn target_name(name: &str) -> Result<String, &'static str> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) && name.chars().all(is_allowed) {
+        return Ok(name.to_owned());
+    }
+    Err("expected letters, digits, `_` and `-`, starting with a letter")
+}
+
+pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
+    let here = std::env::current_dir()?.canonicalize()?;
+    let root = find_root(&here, &args)?;
+    let manifest = Manifest::read(&root)?;
+    let name = &args.name;
+    let source = source_of(&root, &manifest, name);
+    // Everything that can refuse does so before anything is written.
+    let edited = manifest.with_target(name)?;
+    let existing = fs::read(&source).ok();
+    if existing.is_some_and(|text| !String::from_utf8_lossy(&text).contains("evalkit")) {
+        let what = format!("{}: exists, and does not use evalkit", source.display());
+        return Err(Failure::new(what, "choose another name: evalkit init --name llm_evals"));
+    }
+
+    let mut report = |done: &str, path: &Path, note: &str| {
+        let path = path.strip_prefix(&here).unwrap_or(path).display().to_string();
+        writeln!(console, "{done:>7} {}{note}", escape(&path))
+    };
+    for (path, content) in [(source, STARTER), (root.join("evalkit.toml"), CONFIG)] {
+        let created = create(&path, content).map_err(cannot_write(&path))?;
+        report(if created { "created" } else { "kept" }, &path, "")?;
+    }
+    if let Some(text) = &edited {
+        manifest.replace(text).map_err(cannot_write(manifest.path()))?;
+    }
+    let verb = |changed| if changed { "updated" } else { "kept" };
+    report(verb(edited.is_some()), manifest.path(), &format!(": test `{name}`, harness = false"))?;
+    let ignore_file = root.join(".gitignore");
+    let added = ignore_runs(&ignore_file).map_err(cannot_write(&ignore_file))?;
+    report(verb(added), &ignore_file, &format!(": {DEFAULT_DIR}/"))?;
+
+    manifest.warnings().into_iter().for_each(|warning| console.warn(warning));
+    let member = manifest.name().filter(|_| !here.starts_with(&root));
+    let member = member.map_or_else(String::new, |name| format!(" -p {}", shell_quote(name)));
+    next_steps(&manifest, &member, name, console)?;
+    Ok(Exit::Success)
+}
+
+fn next_steps(manifest: &Manifest, member: &str, name: &str, out: &mut Console) -> io::Result<()> {
+    if !manifest.depends_on_evalkit() {
+        writeln!(out)?;
+        out.say(Tone::Strong, "First add evalkit, from where you installed this command:")?;
+        writeln!(out, "  cargo add{member} --dev evalkit --git URL")?;
+        writeln!(out, "  cargo add{member} --dev evalkit --path CHECKOUT/evalkit")?;
+    }
+    writeln!(out)?;
+    out.say(Tone::Strong, "Run against a model, and record its answers:")?;
+    writeln!(out, "  cargo test{member} --test {name} -- --model ollama:MODEL --record")?;
+    writeln!(out, "  (or anthropic:MODEL, openai:MODEL or gemini:MODEL, with the vendor's key set)")?;
+    out.say(Tone::Strong, "Then replay them with no key, and look at the run:")?;
+    writeln!(out, "  cargo test{member} --test {name}")?;
+    writeln!(out, "  evalkit show latest")
+}
+
+/// The folder of the package to set up.
+fn find_root(here: &Path, args: &Args) -> Result<PathBuf, Failure> {
+    let start = args.path.as_ref().map_or_else(|| here.to_owned(), |path| here.join(path));
+    let start = start.canonicalize().map_err(|error| StoreError::Read { path: start, error })?;
+    let mut manifests = start.ancestors().filter(|folder| folder.join(MANIFEST).is_file());
+    let nearest = manifests.next().ok_or_else(|| {
+        let what = format!("{}: there is no {MANIFEST} here or above", start.display());
+        Failure::new(what, "run `evalkit init` in a package; `cargo new` makes one")
+    })?;
+    let manifest = Manifest::read(nearest)?;
+    if manifest.name().is_some_and(|own| args.package.as_ref().is_none_or(|name| name == own)) {
+        return Ok(nearest.to_owned());
+    }
+    let is_workspace =
+        |folder: &&Path| package::manifest(folder).is_some_and(|top| top.contains_key("workspace"));
+    let top = [nearest].into_iter().chain(manifests).find(is_workspace).unwrap_or(nearest);
+    let mut names = Vec::new();
+    for member in [top.to_owned()].into_iter().chain(package::members(top)) {
+        let Some(name) = Manifest::read(&member)?.name().map(str::to_owned) else { continue };
+        if args.package.as_ref() == Some(&name) {
+            return Ok(member);
+        }
+        names.push(name);
+    }
+    let what = match &args.package {
+        Some(name) => format!("{}: has no package named `{name}`", top.display()),
+        None => format!("{}: is a workspace, and not a package", manifest.path().display()),
+    };
+    let hint = match names.is_empty() {
+        true => "make a member first, with `cargo new`".to_owned(),
+        false => format!("choose a member with `evalkit init -p NAME`: {}", names.join(", ")),
+    };
+    Err(Failure::new(what, hint))
+}
+
+/// The file that Cargo builds the test `name` from.
+fn source_of(root: &Path, manifest: &Manifest, name: &str) -> PathBuf {
+    let in_folder = Some(root.join(format!("tests/{name}/main.rs"))).filter(|path| path.is_file());
+    let declared = manifest.source_of(name).map(|path| root.join(path));
+    declared.or(in_folder).unwrap_or_else(|| root.join(format!("tests/{name}.rs")))
+}
+
+/// Writes a file that is not there yet, and says whether it did.
+fn create(path: &Path, content: &str) -> io::Result<bool> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    match File::create_new(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        created => {
+            let written = created?.write_all(content.as_bytes());
+            written.map(|()| true).inspect_err(|_| drop(fs::remove_file(path)))
+        }
+    }
+}
+
+/// Adds the store to the ignore file at `path`, and says whether it had to.
+fn ignore_runs(path: &Path) -> io::Result<bool> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        read => read?,
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let around = ['/', '*', ' ', '\u{feff}'];
+    if text.lines().any(|line| line.trim_matches(around) == DEFAULT_DIR) {
+        return Ok(false);
+    }
+    let newline = newline_of(&text);
+    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { newline };
+    let mut file = File::options().append(true).create(true).open(path)?;
+    file.write_all(format!("{gap}{DEFAULT_DIR}/{newline}").as_bytes()).map(|()| true)
+}
+
+fn newline_of(text: &str) -> &'static str {
+    if text.contains("\r\n") { "\r\n" } else { "\n" }
+}
+
+fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
+    move |error| {
+        let what = format!("{}: cannot write: {error}", path.display());
+        Failure::new(what, "mend that and run `evalkit init` again; it keeps what is there")
+    }
+}

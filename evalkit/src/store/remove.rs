@@ -1,0 +1,42 @@
+//! Removes runs, and nothing else that shares their folder.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+
+use super::{Store, StoreError, holds_run, ids, list, run_files};
+
+impl Store {
+    /// When the run `id` began, in milliseconds since 1970; `None` if the folder of that name is
+    /// not evalkit's.
+    pub(crate) fn started_at_ms(&self, id: &str) -> Option<i64> {
+        let files = run_files(&self.folder(id)).unwrap_or_default();
+        let header = files.iter().find_map(|path| holds_run(path).ok().flatten());
+        header.map(|header| header.started_at_ms).or_else(|| ids::time_of(id))
+    }
+
+    /// Whether a process is still writing to the run `id`, where the system can tell.
+    pub(crate) fn is_running(&self, id: &str) -> bool {
+        let is_held = |path: &Path| {
+            File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+        };
+        run_files(&self.folder(id)).unwrap_or_default().iter().any(|path| is_held(path))
+    }
+
+    /// Removes the runs `ids`.
+    pub(crate) fn remove(&self, ids: &[String]) -> Result<(), StoreError> {
+        for id in ids {
+            // Out of sight first: half a run must never be read as a whole one.
+            let (folder, hidden) = (self.folder(id), self.folder(&format!(".{id}.removed")));
+            fs::rename(&folder, &hidden)
+                .and_then(|()| fs::remove_dir_all(&hidden))
+                .map_err(|error| StoreError::Remove { path: folder, error })?;
+        }
+        for claim in list(&self.claims()).unwrap_or_default() {
+            let claim = self.claims().join(claim);
+            if fs::read_to_string(&claim).is_ok_and(|id| ids.contains(&id)) {
+                fs::remove_file(&claim).map_err(|error| StoreError::Remove { path: claim, error })?;
+            }
+        }
+        Ok(())
+    }
+}
