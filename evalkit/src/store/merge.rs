@@ -13,7 +13,9 @@ use crate::util::excerpt;
 /// Why some runs are not the whole of one run.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum MergeError {
-    #[error("there is no shard to merge\n  hint: run each part with `--shard 1/4`, `--shard 2/4`, ...")]
+    #[error(
+        "there is no shard to merge\n  hint: run each part with `--shard 1/4`, `--shard 2/4`, ..."
+    )]
     NoShards,
     #[error("the run {id} is not a shard\n  hint: merge only runs that were made with `--shard`")]
     NotAShard { id: String },
@@ -54,7 +56,8 @@ impl Shards {
         }
         runs.sort_by_key(|run| shard(run).index);
         let first = runs.first().ok_or(MergeError::NoShards)?;
-        let foreign = |run, what| MergeError::Foreign { shard: name(run), first: name(first), what };
+        let foreign =
+            |run, what| MergeError::Foreign { shard: name(run), first: name(first), what };
         for run in &runs {
             if run.is_damaged() {
                 return Err(MergeError::Damaged { shard: name(run) });
@@ -68,7 +71,8 @@ impl Shards {
         check_each_is_there_once(&runs, shard(first).count)?;
         let mut seen = BTreeSet::new();
         let plans = runs.iter().flat_map(StoredRun::tests).filter(|plan| seen.insert(&plan.name));
-        let mut tests: Vec<_> = plans.map(|plan| TestRecord { selected: 0, ..plan.clone() }).collect();
+        let mut tests: Vec<_> =
+            plans.map(|plan| TestRecord { selected: 0, ..plan.clone() }).collect();
         for whole in &mut tests {
             for run in &runs {
                 let Some(part) = run.test(&whole.name) else {
@@ -124,8 +128,10 @@ impl Store {
     /// Stores `shards` as the run `header.id`, wholly or not at all.
     pub(crate) fn merge(&self, shards: &Shards, header: &RunRecord) -> Result<(), StoreError> {
         self.create_root()?;
-        let (draft, folder) = (self.folder(&format!(".{}.tmp", header.id)), self.folder(&header.id));
-        let publish = |folder: &Path| fs::rename(&draft, folder).map_err(StoreError::writing(folder));
+        let (draft, folder) =
+            (self.folder(&format!(".{}.tmp", header.id)), self.folder(&header.id));
+        let publish =
+            |folder: &Path| fs::rename(&draft, folder).map_err(StoreError::writing(folder));
         RunWriter::create(&draft, header)
             .and_then(|writer| shards.copy_to(&writer))
             .and_then(|()| publish(&folder))
@@ -200,7 +206,8 @@ fn plan_identity(test: &TestRecord) -> Identity {
 }
 
 fn difference(ours: &Identity, theirs: &Identity) -> Option<String> {
-    let name = ours.keys().chain(theirs.keys()).find(|name| ours.get(*name) != theirs.get(*name))?;
+    let name =
+        ours.keys().chain(theirs.keys()).find(|name| ours.get(*name) != theirs.get(*name))?;
     let shown = |identity: &Identity| match identity.get(name) {
         None | Some(Value::Null) => "none".to_owned(),
         Some(value) => excerpt(&value.to_string(), 120),

@@ -17,7 +17,8 @@ impl Store {
     /// Whether a process is still writing to the run `id`, where the system can tell.
     pub(crate) fn is_running(&self, id: &str) -> bool {
         let is_held = |path: &Path| {
-            File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+            File::open(path)
+                .is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
         };
         run_files(&self.folder(id)).unwrap_or_default().iter().any(|path| is_held(path))
     }
@@ -34,7 +35,8 @@ impl Store {
         for claim in list(&self.claims()).unwrap_or_default() {
             let claim = self.claims().join(claim);
             if fs::read_to_string(&claim).is_ok_and(|id| ids.contains(&id)) {
-                fs::remove_file(&claim).map_err(|error| StoreError::Remove { path: claim, error })?;
+                fs::remove_file(&claim)
+                    .map_err(|error| StoreError::Remove { path: claim, error })?;
             }
         }
         Ok(())

@@ -121,7 +121,8 @@ fn a_damaged_line_or_a_torn_problem_fails_the_test_until_a_resume() {
     let out_of_range = json!(Record::Trial(&trial("t", "a", 7.0))).to_string() + "\n";
     let misnamed = json!(Record::Problem(&problem("t"))).to_string().replace("lem", "lXm") + "\n";
     let torn = br#"{"type":"problem","test":"t","mo"#;
-    let lines = [b"garbage\n", b"{}\n", &b"\xff\0\n"[..], out_of_range.as_ref(), misnamed.as_ref(), torn];
+    let lines: [&[u8]; 6] =
+        [b"garbage\n", b"{}\n", &b"\xff\0\n"[..], out_of_range.as_ref(), misnamed.as_ref(), torn];
     for line in lines {
         let (_folder, store) = store();
         append(&process(&store, &[trial("t", "a", 1.0)]), line);

@@ -82,7 +82,9 @@ impl Manifest {
     fn target(&self, name: &str) -> Option<(usize, &dyn TableLike)> {
         let tests = self.document.get("test")?;
         let entries = (0..).map_while(|at| Some((at, tests.get(at)?.as_table_like()?)));
-        entries.into_iter().find(|(_, entry)| entry.get("name").and_then(Item::as_str) == Some(name))
+        entries
+            .into_iter()
+            .find(|(_, entry)| entry.get("name").and_then(Item::as_str) == Some(name))
     }
 
     /// The path that the entry of the test `name` gives.
@@ -107,7 +109,9 @@ impl Manifest {
             (None, Some(_)) => {
                 let tests = document["test"].as_array_mut();
                 let entry = [("name", Value::from(name)), ("harness", false.into())];
-                tests.ok_or_else(|| refuse("`test` is not a list"))?.push(InlineTable::from_iter(entry));
+                tests
+                    .ok_or_else(|| refuse("`test` is not a list"))?
+                    .push(InlineTable::from_iter(entry));
             }
         }
         // toml_edit keeps the layout, but not the line endings or a byte-order mark.
@@ -170,7 +174,8 @@ mod tests {
 
     #[test]
     fn a_target_that_wants_its_harness_and_a_broken_manifest_are_refused() {
-        for text in ["[[test]]\nname = \"evals\"\nharness = true", "test = 3", "[test]", "[package"] {
+        for text in ["[[test]]\nname = \"evals\"\nharness = true", "test = 3", "[test]", "[package"]
+        {
             assert!(edited(text).is_err(), "{text}");
         }
     }

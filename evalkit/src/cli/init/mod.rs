@@ -83,7 +83,10 @@ fn next_steps(manifest: &Manifest, member: &str, name: &str, out: &mut Console) 
     writeln!(out)?;
     out.say(Tone::Strong, "Run against a model, and record its answers:")?;
     writeln!(out, "  cargo test{member} --test {name} -- --model ollama:MODEL --record")?;
-    writeln!(out, "  (or anthropic:MODEL, openai:MODEL or gemini:MODEL, with the vendor's key set)")?;
+    writeln!(
+        out,
+        "  (or anthropic:MODEL, openai:MODEL or gemini:MODEL, with the vendor's key set)"
+    )?;
     out.say(Tone::Strong, "Then replay them with no key, and look at the run:")?;
     writeln!(out, "  cargo test{member} --test {name}")?;
     writeln!(out, "  evalkit show latest")
