@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::score::{Metrics, Route};
+use crate::stats::Estimate;
 use crate::trace::{Purpose, Trace};
 
 /// The version of the stored form. Fields and kinds of record may be added without changing it.
@@ -26,6 +27,7 @@ pub(crate) enum Record<'a> {
     Test(&'a TestRecord),
     Trial(&'a TrialRecord),
     Problem(&'a ProblemRecord),
+    Baseline(&'a BaselineRecord),
 }
 
 /// Opens each file of a run.
@@ -228,4 +230,94 @@ pub(crate) struct ProblemRecord {
     pub(crate) model: Option<String>,
     pub(crate) fault: Fault,
     pub(crate) reason: String,
+}
+
+/// How a test stood against the run's baseline, stored so that the verdict outlives the baseline's
+/// file. Like a problem, it stands until a resume plans the test again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct BaselineRecord {
+    pub(crate) test: String,
+    pub(crate) name: String,
+    /// What the baseline lacks, each with a hint. Any of these fails the test.
+    pub(crate) missing: Vec<String>,
+    pub(crate) comparisons: Vec<Comparison>,
+}
+
+impl BaselineRecord {
+    pub(crate) fn passed(&self) -> bool {
+        self.missing.is_empty() && self.comparisons.iter().all(Comparison::passed)
+    }
+}
+
+/// One model's cases, paired by id with those of a baseline or an earlier run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Comparison {
+    pub(crate) model: String,
+    /// The model on the earlier side.
+    pub(crate) against: String,
+    pub(crate) finding: Finding,
+    /// The cases on both sides.
+    pub(crate) paired: u64,
+    /// The cases on the later side only.
+    pub(crate) added: u64,
+    /// The cases on the earlier side only, unless a filter or a shard left them out.
+    pub(crate) vanished: Listed,
+    pub(crate) broke: Listed,
+    pub(crate) fixed: Listed,
+    pub(crate) changes: Vec<Change>,
+    /// The earlier side's metrics that no case has on both sides.
+    pub(crate) untested: Vec<String>,
+}
+
+impl Comparison {
+    pub(crate) fn passed(&self) -> bool {
+        self.finding != Finding::Worse && self.vanished.count == 0
+    }
+}
+
+/// What a comparison shows, over all its metrics.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Finding {
+    /// Some metric is significantly worse.
+    Worse,
+    /// Some metric is significantly better, and none is significantly worse.
+    Better,
+    /// Cases changed, but no more than chance explains.
+    NotSignificant,
+    /// So few cases changed, or were paired, that no outcome could have been significant.
+    #[default]
+    TooFewCases,
+    Unchanged,
+}
+
+/// One metric, over the cases that have it on both sides.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub(crate) metric: String,
+    pub(crate) before: Estimate,
+    pub(crate) after: Estimate,
+    /// The cases that got worse.
+    pub(crate) worse: u64,
+    /// The cases that got better.
+    pub(crate) better: u64,
+    /// One-sided, the way that the metric moved, and corrected for the number of metrics.
+    pub(crate) p_value: f64,
+    /// `None` when the change is not significant.
+    pub(crate) shift: Option<Shift>,
+}
+
+/// The direction of a significant difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Shift {
+    Worse,
+    Better,
+}
+
+/// A number of cases, and the ids of the first few. The function alone has an empty id.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Listed {
+    pub(crate) count: u64,
+    pub(crate) rows: Vec<String>,
 }

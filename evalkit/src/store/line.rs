@@ -8,7 +8,9 @@ use serde::de::{DeserializeOwned, Error, IgnoredAny};
 
 use super::StoreError;
 use super::index::trial_key;
-use crate::record::{FORMAT_VERSION, Fault, ProblemRecord, TestRecord, TrialRecord};
+use crate::record::{
+    BaselineRecord, FORMAT_VERSION, Fault, ProblemRecord, TestRecord, TrialRecord,
+};
 
 /// How evalkit begins a trial's line.
 const TRIAL_START: &[u8] = br#"{"type":"trial","test":"#;
@@ -17,6 +19,7 @@ pub(super) enum Line<'a> {
     Test(TestRecord),
     Trial(TrialHead<'a>),
     Problem(ProblemRecord),
+    Baseline(BaselineRecord),
     /// A kind of record that a later release added.
     Other,
 }
@@ -47,6 +50,7 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<Line<'static>> {
         "test" => serde_json::from_str(line).map(Line::Test),
         "trial" => parse_trial(line),
         "problem" => serde_json::from_str(line).map(Line::Problem),
+        "baseline" => serde_json::from_str(line).map(Line::Baseline),
         "run" => Err(Error::custom("a second run begins here")),
         // Whatever it is called, a test's fault is not to be passed over.
         other if kind.test.is_some() && kind.fault.is_some() => {

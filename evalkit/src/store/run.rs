@@ -12,7 +12,7 @@ use super::index::{Index, Place, trial_key};
 use super::line::{self, Line};
 use super::scan::{Part, open_at};
 use super::{StoreError, run_files};
-use crate::record::{Fault, ProblemRecord, RunRecord, TestRecord, TrialRecord};
+use crate::record::{BaselineRecord, Fault, ProblemRecord, RunRecord, TestRecord, TrialRecord};
 use crate::util::lock;
 
 /// A stored run. It holds the plans and an index; trials stay on disk until they are asked for.
@@ -38,6 +38,8 @@ struct Test {
     planned_in: Option<usize>,
     /// Each with its file.
     problems: Vec<(usize, ProblemRecord)>,
+    /// With its file.
+    baseline: Option<(usize, BaselineRecord)>,
     index: Mutex<Index>,
 }
 
@@ -92,6 +94,10 @@ impl StoredRun {
                     }
                     Ok(Line::Problem(problem)) => {
                         self.tests.entry(&problem.test, target).problems.push((file, problem));
+                    }
+                    Ok(Line::Baseline(verdict)) => {
+                        let test = self.tests.entry(&verdict.test, target);
+                        test.baseline = Some((file, verdict));
                     }
                     Ok(Line::Other) => {}
                     Err(error) => match self.damage.iter_mut().find(|known| known.file == file) {
@@ -163,6 +169,13 @@ impl StoredRun {
             reason,
         }));
         problems
+    }
+
+    /// How the test `name` stood against the baseline, if it was compared since it was planned.
+    pub(crate) fn baseline(&self, name: &str) -> Option<&BaselineRecord> {
+        let test = self.tests.0.get(name)?;
+        let (file, verdict) = test.baseline.as_ref()?;
+        (test.planned_in <= Some(*file)).then_some(verdict)
     }
 
     /// Each line that was skipped, as `file:line: what`.

@@ -1,0 +1,94 @@
+//! Expected against called tools.
+
+use crate::report::text::{Cell, Style, Table, Tone, interval, percent, plural, width, wrap};
+use crate::stats::Estimate;
+use crate::summary::{Choice, Confusion};
+
+/// The most rows and columns of a matrix. With more, the most frequent confusions are listed.
+const MATRIX_SIZE: usize = 9;
+
+/// The most lines of that list, and of the table of tools that follows it.
+const LISTED: usize = 10;
+
+/// The matrix, or its largest confusions, and then precision and recall by tool.
+pub(super) fn confusion(confusion: &Confusion, style: Style) -> [String; 2] {
+    let counts =
+        if confusion.choices.len() <= MATRIX_SIZE { matrix(confusion) } else { list(confusion) };
+    [counts.indented(2).render(style), by_tool(confusion, style)]
+}
+
+fn matrix(Confusion { choices, cells }: &Confusion) -> Table {
+    // Where the names do not fit across, columns take the numbers of their rows.
+    let names = || choices.iter().map(|summary| summary.choice.label());
+    let is_numbered = names().map(|name| width(name) + 2).sum::<usize>() > 56;
+    let number = |index: usize| format!("[{}]", index + 1);
+    let heading = |(index, name): (usize, &str)| {
+        format!(">{}", if is_numbered { number(index) } else { name.into() })
+    };
+    let mut table = Table::new(
+        ["expected \\ called".to_owned()].into_iter().chain(names().enumerate().map(heading)),
+    );
+    for (expected, summary) in choices.iter().enumerate() {
+        if summary.recall.is_none() && !is_numbered {
+            continue;
+        }
+        let name = summary.choice.label();
+        let name =
+            if is_numbered { format!("{} {name}", number(expected)) } else { name.to_owned() };
+        let cell = |called| match cells
+            .iter()
+            .find(|cell| (cell.expected, cell.called) == (expected, called))
+        {
+            Some(cell) => Cell::toned(
+                cell.count.to_string(),
+                if expected == called { Tone::Plain } else { Tone::Bad },
+            ),
+            None => Cell::toned(".", Tone::Faint),
+        };
+        table.row([name.into()].into_iter().chain((0..choices.len()).map(cell)));
+    }
+    table
+}
+
+fn list(Confusion { choices, cells }: &Confusion) -> Table {
+    let mut table = Table::new(["most confused: expected", "called", ">times"]);
+    let name = |index: usize| choices[index].choice.label();
+    for cell in cells.iter().filter(|cell| cell.expected != cell.called).take(LISTED) {
+        table.row([name(cell.expected), name(cell.called), &cell.count.to_string()]);
+    }
+    table
+}
+
+fn by_tool(Confusion { choices, .. }: &Confusion, style: Style) -> String {
+    let mut tools: Vec<_> =
+        choices.iter().filter(|summary| summary.choice != Choice::Invented).collect();
+    let hidden = tools.len().saturating_sub(LISTED);
+    if hidden > 0 {
+        let upper = |estimate: Option<Estimate>| estimate.map_or(1.0, |estimate| estimate.high);
+        tools.sort_by(|a, b| {
+            upper(a.recall)
+                .min(upper(a.precision))
+                .total_cmp(&upper(b.recall).min(upper(b.precision)))
+        });
+        tools.truncate(LISTED);
+    }
+    let headings = ["tool", ">precision", ">n", ">interval", ">recall", ">n", ">interval"];
+    let mut table = Table::new(headings).indented(2);
+    let cells = |estimate: Option<Estimate>| match estimate {
+        Some(estimate) => [percent(estimate.value), estimate.n.to_string(), interval(&estimate)],
+        None => ["-".to_owned(), "0".to_owned(), String::new()],
+    };
+    for tool in tools {
+        table.row(
+            [tool.choice.label().to_owned()]
+                .into_iter()
+                .chain(cells(tool.precision))
+                .chain(cells(tool.recall)),
+        );
+    }
+    let mut text = table.render(style);
+    if hidden > 0 {
+        text += &wrap(&format!("... and {}", plural(hidden as u64, "more tool")), "  ", "  ");
+    }
+    text
+}

@@ -1,0 +1,277 @@
+//! One test's metrics, slices and calls.
+
+use indexmap::IndexMap;
+
+use super::confusion::confusion;
+use super::overview::label;
+use super::{paragraphs, reason};
+use crate::record::{Bound, NO_MODEL, Shift};
+use crate::report::text::{
+    Cell, Style, Table, Tone, count, dollars, duration, number, plural, wrap,
+};
+use crate::report::verdict::{self, range, threshold, value};
+use crate::stats::Estimate;
+use crate::summary::{
+    Calls, Judging, MAX_SLICES, MetricSummary, ModelSummary, Slices, TestSummary, Unit,
+};
+
+const MARGIN: &str = "  ";
+
+/// The most slices shown of one field, unless they were asked for.
+const SLICES_SHOWN: usize = 50;
+
+/// The most conversations whose failed calls are shown.
+const CALLS_SHOWN: usize = 3;
+
+/// Whether the test has more to say than its line in the overview.
+pub(super) fn has_details(test: &TestSummary, is_alone: bool) -> bool {
+    let has_more = |model: &ModelSummary| {
+        model.trials > 1
+            || (model.trials == 1 && (!test.default_gate || is_alone && test.models.len() > 1))
+            || model.calls.is_some()
+            || !(model.data.is_empty() && model.slices.is_empty())
+            || model.metrics.iter().any(|metric| metric.judged || metric.blamed > 0)
+    };
+    test.models.iter().any(has_more) || !notes(test).is_empty()
+}
+
+pub(super) fn details(test: &TestSummary, style: Style) -> String {
+    let repeats =
+        if test.repeats > 1 { format!(" x {} repeats", test.repeats) } else { String::new() };
+    let title = format!("{} ({}{repeats})", test.name, plural(test.cases, "case"));
+    let title = style.paint(Tone::Strong, &wrap(&title, "", MARGIN));
+    let mut blocks = Vec::new();
+    for model in test.models.iter().filter(|model| model.trials > 0) {
+        let name = match test.models.len() {
+            1 => String::new(),
+            _ => style.paint(Tone::Strong, &wrap(&label(model), MARGIN, MARGIN)),
+        };
+        blocks.push(name + &metrics("metric", &model.metrics, test, model, style) + &facts(model));
+        blocks.extend(model.slices.iter().map(|field| slices(field, style)));
+        blocks.extend(model.calls.iter().map(|found| calls(found, test, model, style)));
+        blocks.extend(model.confusion.iter().flat_map(|matrix| confusion(matrix, style)));
+    }
+    blocks.push(comparison(test, style));
+    blocks.push(paragraphs(&notes(test), Tone::Warning, MARGIN, style));
+    blocks.retain(|block| !block.is_empty());
+    title + &blocks.join("\n")
+}
+
+/// The overview says once, for all tests, that a shard judges no gates.
+fn notes(test: &TestSummary) -> Vec<String> {
+    let mut notes = verdict::notes(test);
+    if matches!(test.judging, Judging::Shard(_)) {
+        notes.retain(|note| Some(note) != verdict::not_judged(test).as_ref());
+    }
+    notes
+}
+
+fn estimate_cells(estimate: Option<&Estimate>, unit: Unit) -> [Cell; 3] {
+    let cells = |estimate: &Estimate| {
+        [value(estimate.value, unit), estimate.n.to_string(), range(estimate, unit)]
+    };
+    estimate
+        .map_or_else(|| ["not measured".into(), "0".into(), String::new()], cells)
+        .map(Cell::from)
+}
+
+/// The metric's name as people write it, with the number of repeats in place of `k`.
+fn metric_name(metric: &MetricSummary, repeats: u32) -> String {
+    match &*metric.name {
+        "pass_at_k" => format!("pass@{repeats}"),
+        "pass_all_k" => format!("pass^{repeats}"),
+        name if metric.judged => format!("{name} (judged)"),
+        name => name.to_owned(),
+    }
+}
+
+fn metrics(
+    title: &str,
+    metrics: &[MetricSummary],
+    test: &TestSummary,
+    model: &ModelSummary,
+    style: Style,
+) -> String {
+    let mut table = Table::new([title, ">value", ">n", ">95% interval", ">blamed", "gate"])
+        .indented(MARGIN.len());
+    let mut add = |name: String, key: &str, estimate, unit, blamed: u64| {
+        let blamed =
+            if blamed > 0 { Cell::toned(blamed.to_string(), Tone::Bad) } else { Cell::default() };
+        let gate = if test.default_gate { Cell::default() } else { gate_cell(key, model) };
+        table.row(
+            [name.into()].into_iter().chain(estimate_cells(estimate, unit)).chain([blamed, gate]),
+        );
+    };
+    for metric in metrics {
+        add(
+            metric_name(metric, test.repeats),
+            &metric.name,
+            Some(&metric.estimate),
+            metric.unit,
+            metric.blamed,
+        );
+    }
+    // A gated latency or cost has no row of its own, nor has a metric that no trial set.
+    let is_for_calls = title != "metric";
+    for result in model.gates.iter().filter(|result| result.slice.is_none()) {
+        let name = &result.gate.metric;
+        if name.starts_with("calls.") == is_for_calls
+            && metrics.iter().all(|metric| metric.name != *name)
+        {
+            add(name.clone(), name, result.estimate.as_ref(), result.unit, 0);
+        }
+    }
+    table.render(style)
+}
+
+/// `>= 90% ok`, for the whole test and all its slices together.
+fn gate_cell(metric: &str, model: &ModelSummary) -> Cell {
+    let results = || model.gates.iter().filter(|result| result.gate.metric == metric);
+    let whole = results().filter(|result| result.slice.is_none());
+    let limits: Vec<_> = whole
+        .clone()
+        .map(|result| {
+            let sign = if result.gate.bound == Bound::AtLeast { ">=" } else { "<=" };
+            format!("{sign} {}", threshold(result.gate.threshold, result.unit))
+        })
+        .collect();
+    let (outcome, tone) =
+        match (whole.clone().all(|result| result.passed), results().all(|result| result.passed)) {
+            _ if limits.is_empty() => return Cell::default(),
+            (true, true) => ("ok", Tone::Good),
+            (true, false) => ("FAILED in a slice", Tone::Bad),
+            (false, _) => ("FAILED", Tone::Bad),
+        };
+    Cell::toned(format!("{} {outcome}", limits.join(", ")), tone)
+}
+
+fn facts(model: &ModelSummary) -> String {
+    let mut lines = Vec::new();
+    if model.flaky.count > 0 {
+        lines.push(format!("flaky ({}): {}", model.flaky.count, verdict::list(&model.flaky)));
+    }
+    if let Some(latency) = model.latency.filter(|_| model.trials > 1) {
+        lines.push(format!(
+            "latency: median {}, p95 {}",
+            duration(latency.median),
+            duration(latency.p95)
+        ));
+    }
+    lines.extend(
+        model
+            .data
+            .iter()
+            .map(|mean| format!("{}: mean {} (n = {})", mean.name, number(mean.value), mean.n)),
+    );
+    lines.iter().map(|line| wrap(line, MARGIN, "    ")).collect()
+}
+
+fn slices(Slices { field, requested, slices }: &Slices, style: Style) -> String {
+    if slices.is_empty() {
+        let line =
+            format!("by {field}: no trial has this field, or it has over {MAX_SLICES} values");
+        return wrap(&line, MARGIN, MARGIN);
+    }
+    let title = format!("by {field}, worst first");
+    let mut table = Table::new([&title, "metric", ">value", ">n", ">95% interval", "gate"])
+        .indented(MARGIN.len());
+    let shown = if *requested { slices.len() } else { slices.len().min(SLICES_SHOWN) };
+    for slice in &slices[..shown] {
+        for (index, figure) in slice.figures.iter().enumerate() {
+            let names =
+                [if index == 0 { &*slice.value } else { "" }, &figure.metric].map(Cell::from);
+            let outcome = Cell::toned(if figure.failed { "FAILED" } else { "" }, Tone::Bad);
+            table.row(
+                names
+                    .into_iter()
+                    .chain(estimate_cells(figure.estimate.as_ref(), figure.unit))
+                    .chain([outcome]),
+            );
+        }
+    }
+    let mut text = table.render(style);
+    if shown < slices.len() {
+        let line =
+            format!("... and {} more: evalkit show latest --by {field}", slices.len() - shown);
+        text += &wrap(&line, MARGIN, MARGIN);
+    }
+    text
+}
+
+fn calls(calls: &Calls, test: &TestSummary, model: &ModelSummary, style: Style) -> String {
+    if calls.count == 0 {
+        return wrap("each call: no calls to evaluate", MARGIN, MARGIN);
+    }
+    let mut text = metrics("each call", &calls.metrics, test, model, style);
+    if calls.without_calls > 0 {
+        let line =
+            format!("no calls to evaluate in {}", plural(calls.without_calls, "conversation"));
+        text += &wrap(&line, MARGIN, MARGIN);
+    }
+    for failure in calls.failures.iter().take(CALLS_SHOWN) {
+        text += &failure.row.as_ref().map_or_else(String::new, |row| wrap(row, MARGIN, MARGIN));
+        text += &reason(failure, "    ");
+    }
+    text
+}
+
+/// The models side by side, with how each differs from the first.
+fn comparison(test: &TestSummary, style: Style) -> String {
+    let is_asked = |model: &&ModelSummary| model.stands_in_for.is_none() && model.model != NO_MODEL;
+    let models: Vec<_> = test.models.iter().filter(is_asked).collect();
+    if models.len() < 2 {
+        return String::new();
+    }
+    // For each row: the model, its figure and the name of its difference.
+    let mut rows: IndexMap<String, Vec<(&ModelSummary, String, &str)>> = IndexMap::new();
+    for &model in &models {
+        let calls = model.calls.iter().flat_map(|calls| &calls.metrics);
+        for metric in model.metrics.iter().chain(calls) {
+            let Estimate { value: rate, n, .. } = metric.estimate;
+            let figure = format!(
+                "{} (n = {n}, {})",
+                value(rate, metric.unit),
+                range(&metric.estimate, metric.unit)
+            );
+            rows.entry(metric_name(metric, test.repeats)).or_default().push((
+                model,
+                figure,
+                &metric.name,
+            ));
+        }
+    }
+    for &model in &models {
+        let mut add = |name: &str, figure, key| {
+            rows.entry(name.to_owned()).or_default().push((model, figure, key))
+        };
+        if let Some(usage) = model.own_usage() {
+            add("tokens", count(usage.input_tokens.saturating_add(usage.output_tokens)), "tokens");
+            add("cost", dollars(usage.cost), "cost");
+        }
+        if let Some(latency) = model.latency {
+            add(
+                "latency",
+                format!("median {}, p95 {}", duration(latency.median), duration(latency.p95)),
+                "latency",
+            );
+        }
+    }
+    let mut table = Table::new(["comparison", ">value (95% interval)", "against the first"])
+        .indented(MARGIN.len());
+    for (name, figures) in rows {
+        table.row([name]);
+        for (model, figure, key) in figures {
+            let difference = model.differences.iter().find(|difference| difference.metric == key);
+            let said = difference.map_or_else(Cell::default, |difference| {
+                let tone = match difference.shift {
+                    Some(Shift::Worse) => Tone::Bad,
+                    Some(Shift::Better) => Tone::Good,
+                    None => Tone::Faint,
+                };
+                Cell::toned(verdict::significance(difference.shift, difference.p_value), tone)
+            });
+            table.row([format!("  {}", model.model).into(), figure.into(), said]);
+        }
+    }
+    table.render(style)
+}

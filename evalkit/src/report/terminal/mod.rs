@@ -1,0 +1,131 @@
+//! A run's results in a terminal: why a test failed, and the summary that follows the tests.
+
+mod confusion;
+mod details;
+mod overview;
+
+use super::text::{Style, Tone, WIDTH, fit, number, shell_quote, width, wrap};
+use super::verdict;
+use crate::summary::{Failure, Judging, ModelSummary, TestSummary};
+
+/// The most failed cases shown for one model.
+const CASES_SHOWN: usize = 5;
+
+/// The most lines shown of one reason.
+const REASON_LINES: usize = 12;
+
+/// Why `test` failed, some cases behind that, and how to run the first alone. It goes under the
+/// runner's own `---- name ----` heading, and is empty for a test that passed.
+pub(crate) fn failure(test: &TestSummary, style: Style) -> String {
+    if test.passed() {
+        return String::new();
+    }
+    let mut text = paragraphs(&verdict::reasons(test), Tone::Bad, "", style);
+    let regressed = |model: &ModelSummary| {
+        let mut comparisons = test.baseline.iter().flat_map(|baseline| &baseline.comparisons);
+        comparisons.find(|comparison| comparison.model == model.model && !comparison.passed())
+    };
+    let mut rerun = None;
+    for model in &test.models {
+        let first = match (model.passed, regressed(model)) {
+            (true, None) => continue,
+            (true, Some(comparison)) => comparison.broke.rows.first().map(String::as_str),
+            // A shard does not fail for its cases, so they would only hide why it did.
+            _ if matches!(test.judging, Judging::Shard(_)) => None,
+            _ => {
+                text += &cases(test, model, style);
+                model.failures.first().and_then(|failure| failure.row.as_deref())
+            }
+        };
+        rerun.get_or_insert_with(|| {
+            verdict::rerun(test, &model.model, first.filter(|row| !row.is_empty()))
+        });
+    }
+    let rerun = rerun.or_else(|| Some(verdict::rerun(test, &test.models.first()?.model, None)));
+    // Not wrapped, so that it can be pasted.
+    format!("{}\nrerun: {}\n", text.trim_matches('\n'), rerun.unwrap_or_default())
+}
+
+/// What follows the tests: the details of each test that has any, and then one table of them all.
+pub(crate) fn summary(tests: &[TestSummary], style: Style) -> String {
+    let mut sections = Vec::new();
+    for production in [false, true] {
+        let group: Vec<_> = tests.iter().filter(|test| test.production == production).collect();
+        if group.is_empty() {
+            continue;
+        }
+        if production {
+            sections.push(
+                style.paint(Tone::Strong, "Production traces (no part of the release figures)\n"),
+            );
+        }
+        let detailed = group.iter().filter(|test| details::has_details(test, tests.len() == 1));
+        sections.extend(detailed.map(|test| details::details(test, style)));
+        sections.push(overview::overview(&group, style));
+    }
+    sections.join("\n")
+}
+
+/// Sentences of [`verdict`], wrapped, with the first line of each in `tone`.
+fn paragraphs(sentences: &[String], tone: Tone, margin: &str, style: Style) -> String {
+    let mut text = String::new();
+    for sentence in sentences {
+        let (first, rest) = sentence.split_once('\n').unwrap_or((sentence, ""));
+        text += &style.paint(tone, &wrap(first, margin, &format!("{margin}  ")));
+        for line in rest.lines() {
+            text += &wrap(line, margin, &format!("{margin}  "));
+        }
+    }
+    text
+}
+
+fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
+    let mut text = String::new();
+    let shown = &model.failures[..model.failures.len().min(CASES_SHOWN)];
+    for (index, failure) in shown.iter().enumerate() {
+        let is_repeated =
+            failure.fault.is_some() && index > 0 && shown[index - 1].reason == failure.reason;
+        let named = (test.models.len() > 1).then_some(&*model.model);
+        text += &heading(failure, named, test.repeats, style);
+        text += &if is_repeated { "  the same\n".to_owned() } else { reason(failure, "  ") };
+    }
+    let more = model.failed_cases.saturating_sub(shown.len() as u64);
+    if more > 0 && !shown.is_empty() {
+        text +=
+            &format!("  ... and {more} more: evalkit show {} --failed\n", shell_quote(&test.run));
+    }
+    if text.is_empty() { text } else { format!("\n{text}") }
+}
+
+/// `sf-3  "weather in sf?"  (score 0.5, repeat 2)`
+fn heading(failure: &Failure, model: Option<&str>, repeats: u32, style: Style) -> String {
+    let mut facts: Vec<String> = model.map(|model| fit(model, WIDTH / 3)).into_iter().collect();
+    match failure.fault {
+        Some(fault) => facts.push(fault.to_string()),
+        None if failure.score > 0.0 || failure.row.is_none() => {
+            facts.push(format!("score {}", number(failure.score)));
+        }
+        None => {}
+    }
+    facts.extend((repeats > 1).then(|| format!("repeat {}", failure.repeat)));
+    let facts = if facts.is_empty() { String::new() } else { format!("({})", facts.join(", ")) };
+    let row =
+        fit(failure.row.as_deref().unwrap_or_default(), WIDTH.saturating_sub(width(&facts) + 2));
+    let room = WIDTH.saturating_sub(width(&row) + width(&facts) + 6);
+    let prompt = failure.prompt.as_ref().filter(|_| room >= 10);
+    let prompt = prompt.map_or_else(String::new, |prompt| format!("\"{}\"", fit(prompt, room)));
+    let parts = [(row, Tone::Strong), (prompt, Tone::Plain), (facts, Tone::Faint)];
+    let parts = parts
+        .iter()
+        .filter(|(part, _)| !part.is_empty())
+        .map(|(part, tone)| style.paint(*tone, part));
+    parts.collect::<Vec<_>>().join("  ") + "\n"
+}
+
+fn reason(failure: &Failure, margin: &str) -> String {
+    let Some(reason) = &failure.reason else { return String::new() };
+    let wrapped = wrap(reason, margin, margin);
+    let mut lines = wrapped.split_inclusive('\n');
+    let text: String = lines.by_ref().take(REASON_LINES).collect();
+    if lines.next().is_some() { format!("{text}{margin}...\n") } else { text }
+}

@@ -1,0 +1,92 @@
+//! One line for each test and model, and what they cost.
+
+use std::collections::BTreeSet;
+
+use super::paragraphs;
+use crate::record::NO_MODEL;
+use crate::report::text::{
+    Cell, Style, Table, Tone, count, dollars, duration, interval, percent, wrap,
+};
+use crate::report::verdict;
+use crate::summary::{Judging, ModelSummary, TestSummary, spend};
+use crate::trace::Purpose;
+
+pub(super) fn overview(tests: &[&TestSummary], style: Style) -> String {
+    let models = tests.iter().flat_map(|test| &test.models);
+    let names: BTreeSet<_> = models.map(label).filter(|name| name != NO_MODEL).collect();
+    let mut table = Table::new(["test", ">score", ">n", ">95% interval", ">tokens", ">time"]);
+    for test in tests {
+        let name = Cell::toned(&test.name, if test.passed() { Tone::Plain } else { Tone::Bad });
+        match &test.models[..] {
+            [only] if names.len() <= 1 || only.model == NO_MODEL => table.row(row(name, only)),
+            models => {
+                table.row([name]);
+                for model in models {
+                    let tone = if model.passed { Tone::Plain } else { Tone::Bad };
+                    table.row(row(Cell::toned(format!("  {}", label(model)), tone), model));
+                }
+            }
+        }
+    }
+    let mut text = match names.first().filter(|_| names.len() == 1) {
+        Some(only) => style.paint(Tone::Strong, &wrap(&format!("model: {only}"), "", "  ")),
+        None => String::new(),
+    };
+    text += &table.render(style);
+    let spent = spent(tests, style);
+    if !spent.is_empty() {
+        text = format!("{text}\n{spent}");
+    }
+    let shard = tests.iter().find(|test| matches!(test.judging, Judging::Shard(_)));
+    if let Some(line) = shard.and_then(|test| verdict::not_judged(test)) {
+        text = format!("{text}\n{}", paragraphs(&[line], Tone::Warning, "", style));
+    }
+    text
+}
+
+/// The model's name, which for a fallback says that it is one.
+pub(super) fn label(model: &ModelSummary) -> String {
+    match model.stands_in_for {
+        Some(_) => format!("{} (fallback)", model.model),
+        None => model.model.clone(),
+    }
+}
+
+fn row(name: Cell, model: &ModelSummary) -> Vec<Cell> {
+    let Some(score) = &model.score else { return vec![name, "not run".into(), "0".into()] };
+    let tokens = model
+        .own_usage()
+        .map(|usage| count(usage.input_tokens.saturating_add(usage.output_tokens)));
+    let time = model.latency.map(|latency| duration(latency.total));
+    let figures = [
+        percent(score.value),
+        score.n.to_string(),
+        interval(score),
+        tokens.unwrap_or_default(),
+        time.unwrap_or_default(),
+    ];
+    std::iter::once(name).chain(figures.map(Cell::from)).collect()
+}
+
+fn spent(tests: &[&TestSummary], style: Style) -> String {
+    let mut table =
+        Table::new(["used by", ">tokens in", ">cached", ">tokens out", ">reasoning", ">cost"]);
+    for spend in spend(tests.iter().copied()) {
+        let who = match spend.purpose {
+            Purpose::Agent => spend.model.unwrap_or_default(),
+            Purpose::Judge => "the judge".to_owned(),
+            Purpose::User => "the simulated user".to_owned(),
+        };
+        let usage = spend.usage;
+        let part = |tokens| if tokens == 0 { String::new() } else { count(tokens) };
+        table.row([
+            who,
+            count(usage.input_tokens),
+            part(usage.cached_tokens),
+            count(usage.output_tokens),
+            part(usage.reasoning_tokens),
+            dollars(usage.cost),
+        ]);
+    }
+    table.render(style)
+}

@@ -1,0 +1,336 @@
+//! A verdict in sentences, which every kind of report shares. They are neither escaped nor wrapped.
+
+use super::text::{dollars, duration, number, percent, plural, rate, shell_quote};
+use crate::record::{Bound, Comparison, Fault, Finding, Listed, NO_MODEL, Shift};
+use crate::stats::Estimate;
+use crate::summary::{
+    FaultGroup, GateResult, Judging, MAX_SLICES, ModelSummary, Problem, TestSummary, Unit,
+};
+
+/// The most gates of one model that are spelt out; the table of slices has the rest.
+const GATES_TOLD: usize = 6;
+
+/// Why the test failed, faults first; nothing if it passed.
+pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
+    if test.passed() {
+        return Vec::new();
+    }
+    let of_each = |lines: &dyn Fn(&ModelSummary) -> Vec<String>| by_model(test, lines);
+    let mut reasons = of_each(&|model| faults(test, model));
+    reasons.extend(test.problems.iter().map(problem));
+    reasons.extend(of_each(&|model| Vec::from_iter(unrun(model))));
+    reasons.extend(of_each(&|model| failed_gates(test, model)));
+    if let Some(baseline) = &test.baseline {
+        reasons.extend(baseline.missing.iter().cloned());
+        let against = format!("the baseline `{}`", baseline.name);
+        let failed = baseline.comparisons.iter().filter(|comparison| !comparison.passed());
+        reasons.extend(failed.map(|failed| comparison(failed, &against)));
+    }
+    reasons
+}
+
+/// What a reader should know of a test, apart from its [`reasons`].
+pub(crate) fn notes(test: &TestSummary) -> Vec<String> {
+    let mut notes = Vec::new();
+    if test.passed() {
+        notes.extend(by_model(test, &|model| faults(test, model)));
+        notes.extend(Vec::from_iter(not_judged(test)));
+    }
+    notes.extend(by_model(test, &|model| {
+        let close = model.gates.iter().filter(|result| result.passed && result.unsettled);
+        capped(close.map(gate), "met within the interval")
+    }));
+    if let Some(baseline) = &test.baseline {
+        let against = format!("the baseline `{}`", baseline.name);
+        let passed = baseline.comparisons.iter().filter(|comparison| comparison.passed());
+        notes.extend(passed.map(|passed| comparison(passed, &against)));
+    }
+    notes
+}
+
+/// Says that the gates were not judged, and what was instead.
+pub(crate) fn not_judged(test: &TestSummary) -> Option<String> {
+    match test.judging {
+        Judging::Gates => None,
+        Judging::Filtered => Some(format!(
+            "gates not judged: the filter selected {}, which must pass",
+            plural(test.cases, "row")
+        )),
+        Judging::Shard(shard) => Some(format!(
+            "gates not judged: this is shard {}/{}, and `evalkit merge` judges them",
+            shard.index, shard.count
+        )),
+    }
+}
+
+/// The lines of each model that was asked, which name it where there are several.
+fn by_model(test: &TestSummary, lines: &dyn Fn(&ModelSummary) -> Vec<String>) -> Vec<String> {
+    let asked: Vec<_> = test.models.iter().filter(|model| model.stands_in_for.is_none()).collect();
+    let named = |model: &&ModelSummary| {
+        let prefix = if asked.len() > 1 { format!("[{}] ", model.model) } else { String::new() };
+        lines(model).into_iter().map(move |line| format!("{prefix}{line}"))
+    };
+    asked.iter().flat_map(named).collect()
+}
+
+fn problem(problem: &Problem) -> String {
+    match problem {
+        Problem::Recorded(record) => {
+            let model = record.model.as_ref().filter(|model| *model != NO_MODEL);
+            let model = model.map_or_else(String::new, |model| format!(" for {model}"));
+            format!("{}{model}: {}", what_happened(record.fault), record.reason)
+        }
+        Problem::NoCases => "there are no cases to run, and an empty dataset does not pass".into(),
+        Problem::NotCompared(name) => {
+            format!("the run ended before this test was compared with the baseline `{name}`")
+        }
+        Problem::UnknownSlice { field, closest } => format!(
+            "gate failed: no trial has the slice field `{field}`, so it was not measured\n  hint: {}",
+            closest.as_ref().map_or_else(
+                || "name a short field of the rows, or set it with `.label`".to_owned(),
+                |closest| format!("did you mean `{closest}`?")
+            )
+        ),
+        Problem::TooManySlices { field } => format!(
+            "gate failed: the slice field `{field}` has more than {MAX_SLICES} values\n  hint: slice \
+             by a field that groups the rows"
+        ),
+    }
+}
+
+fn what_happened(fault: Fault) -> &'static str {
+    match fault {
+        Fault::Error => "the evaluation returned an error",
+        Fault::Panic => "the evaluation panicked",
+        Fault::Timeout => "the evaluation timed out",
+        Fault::Provider => "the provider failed",
+        Fault::Judge => "the judge failed",
+        Fault::Setup => "setup failed",
+        Fault::Budget => "the budget ran out",
+    }
+}
+
+fn faults(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
+    let of_all = |count: u64| format!("{count} of {}", plural(model.trials, "trial"));
+    let describe = |FaultGroup { fault, trials, reasons }: &FaultGroup| {
+        let mut text = format!("{} in {} (fault: {fault})", what_happened(*fault), of_all(*trials));
+        // A case's own fault is shown with the case, unless the test passes and shows no cases.
+        if fault.is_outside() || test.passed() {
+            for (reason, count) in reasons {
+                let times = if count == trials { String::new() } else { format!("{count} x ") };
+                text += &format!("\n{times}{reason}").replace('\n', "\n  ");
+            }
+            let others = trials - reasons.iter().map(|(_, count)| count).sum::<u64>();
+            if others > 0 {
+                text += &format!("\n  ... and {others} more");
+            }
+        }
+        text
+    };
+    let mut lines: Vec<_> = model.faults.iter().map(describe).collect();
+    for fallback in
+        test.models.iter().filter(|other| other.stands_in_for.as_ref() == Some(&model.model))
+    {
+        lines.insert(0, format!(
+            "the provider failed in {}, and the fallback {} answered; those count as failures of {}",
+            of_all(fallback.trials), fallback.model, model.model
+        ));
+    }
+    lines
+}
+
+fn unrun(model: &ModelSummary) -> Option<String> {
+    let planned = plural(model.trials + model.unrun, "trial");
+    (model.unrun > 0).then(|| format!("{} of {planned} never ran", model.unrun))
+}
+
+fn failed_gates(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
+    if let Some(line) = not_judged(test) {
+        let failed = (test.judging == Judging::Filtered && model.failed_cases > 0)
+            .then(|| format!("; {} did not", model.failed_cases));
+        return vec![line + &failed.unwrap_or_default()];
+    }
+    // Where the model never answered, or one trial is the whole test, a rate would be only noise.
+    let outside = model.faults.iter().filter(|group| group.fault.is_outside());
+    let is_unanswered =
+        outside.map(|group| group.trials).sum::<u64>().max(model.replaced) == model.trials;
+    if is_unanswered || test.default_gate && model.trials == 1 {
+        return Vec::new();
+    }
+    capped(model.gates.iter().filter(|result| !result.passed).map(gate), "failed")
+}
+
+fn capped(mut gates: impl Iterator<Item = String>, how: &str) -> Vec<String> {
+    let mut lines: Vec<_> = gates.by_ref().take(GATES_TOLD).collect();
+    let more = gates.count() as u64;
+    lines.extend((more > 0).then(|| format!("... and {} {how}", plural(more, "more gate"))));
+    lines
+}
+
+/// `gate failed: arguments 83.3% (n = 24, 95% interval 64.1-93.3%) is below 90%`, and how sure that is.
+pub(crate) fn gate(result: &GateResult) -> String {
+    let GateResult { gate, unit, slice, .. } = result;
+    let limit = threshold(gate.threshold, *unit);
+    let place =
+        slice.as_ref().map_or_else(String::new, |(field, value)| format!(" for {field} = {value}"));
+    let Some(estimate) = &result.estimate else {
+        return format!(
+            "gate failed{place}: {} was not measured\n  hint: {}",
+            gate.metric,
+            unmeasured(result)
+        );
+    };
+    let relation = match (gate.bound, result.met) {
+        (Bound::AtLeast, true) => "is at least",
+        (Bound::AtLeast, false) => "is below",
+        (Bound::AtMost, true) => "is at most",
+        (Bound::AtMost, false) => "is above",
+    };
+    let outcome = if result.passed { "met" } else { "failed" };
+    let mut text = format!(
+        "gate {outcome}{place}: {} {} {relation} {limit}",
+        gate.metric,
+        figure(estimate, *unit)
+    );
+    if result.unsettled {
+        let strict =
+            if result.met && !result.passed { ", which --strict-gates refuses" } else { "" };
+        text += &format!("\n  {limit} is inside the interval{strict}");
+        text += &match result.cases_to_settle {
+            Some(cases) => format!("; about {} would settle it", plural(cases, "case")),
+            None if *unit == Unit::Rate => "; no number of cases would settle a tie".to_owned(),
+            None => "; more cases would settle it".to_owned(),
+        };
+    }
+    text
+}
+
+fn unmeasured(result: &GateResult) -> String {
+    let metric = &result.gate.metric;
+    match (result.unit, &result.closest) {
+        (_, Some(closest)) => format!("did you mean `{closest}`?"),
+        (Unit::Dollars, _) => "the cost is unknown; give the model a price in evalkit.toml".into(),
+        (Unit::Milliseconds, _) => "no trial has a time; run it live with `--model`".into(),
+        (Unit::Coefficient, _) => "it needs a calibration with both passes and fails".into(),
+        _ if result.slice.is_some() => {
+            format!("if this slice cannot have it, gate `overall({metric} ...)`")
+        }
+        _ if metric.starts_with("calls.") => {
+            "it needs `score_each_call`, and calls to evaluate".into()
+        }
+        _ => "no trial set this metric".into(),
+    }
+}
+
+/// A value in its unit: `83.3%`, `0.62`, `850 ms`, `$0.002`.
+pub(crate) fn value(value: f64, unit: Unit) -> String {
+    match unit {
+        _ if value.is_infinite() => "unbounded".to_owned(),
+        Unit::Rate => percent(value),
+        Unit::Coefficient => format!("{value:.2}"),
+        Unit::Milliseconds => duration(value),
+        Unit::Dollars => dollars(Some(value)),
+    }
+}
+
+/// An estimate's interval in its unit.
+pub(crate) fn range(estimate: &Estimate, unit: Unit) -> String {
+    match unit {
+        Unit::Rate => super::text::interval(estimate),
+        _ => format!("{} to {}", value(estimate.low, unit), value(estimate.high, unit)),
+    }
+}
+
+fn figure(estimate: &Estimate, unit: Unit) -> String {
+    let each = if unit == Unit::Dollars { " a trial" } else { "" };
+    match unit {
+        Unit::Rate => rate(estimate),
+        _ => format!(
+            "{}{each} (n = {}, 95% interval {})",
+            value(estimate.value, unit),
+            estimate.n,
+            range(estimate, unit)
+        ),
+    }
+}
+
+/// A gate's threshold as it was written: `90%`, not `90.0%`.
+pub(crate) fn threshold(threshold: f64, unit: Unit) -> String {
+    match unit {
+        Unit::Rate => format!("{}%", (threshold * 1e8).round() / 1e6),
+        Unit::Coefficient => threshold.to_string(),
+        Unit::Milliseconds => format!("{threshold} ms"),
+        Unit::Dollars => format!("${threshold}"),
+    }
+}
+
+/// What a comparison with `against` found, and the cases behind it.
+pub(crate) fn comparison(comparison: &Comparison, against: &str) -> String {
+    let Comparison { model, finding, paired, added, .. } = comparison;
+    let found = match finding {
+        Finding::Worse => "regression: significantly worse than",
+        Finding::Better => "significantly better than",
+        Finding::NotSignificant => "no significant change from",
+        Finding::TooFewCases => "too few cases to tell against",
+        Finding::Unchanged => "no case changed from",
+    };
+    let models = match &comparison.against {
+        other if other != model => format!(", {model} against {other}"),
+        same if same == NO_MODEL => String::new(),
+        same => format!(", {same}"),
+    };
+    let new = if *added > 0 { format!(", {added} new") } else { String::new() };
+    let mut text = format!("{found} {against} ({} paired{new}{models})", plural(*paired, "case"));
+    if comparison.vanished.count > 0 {
+        let (count, rows) = (plural(comparison.vanished.count, "case"), list(&comparison.vanished));
+        text = format!("{count} vanished since {against}: {rows}\n{text}");
+    }
+    for change in comparison.changes.iter().filter(|change| change.shift.is_some()) {
+        let (before, after) = (rate(&change.before), rate(&change.after));
+        let shift = significance(change.shift, change.p_value);
+        text += &format!("\n  {} is {shift}\n    was {before}\n    now {after}", change.metric);
+    }
+    for (what, cases) in [("broke", &comparison.broke), ("fixed", &comparison.fixed)] {
+        if cases.count > 0 {
+            text += &format!("\n  {what} ({}): {}", cases.count, list(cases));
+        }
+    }
+    if !comparison.untested.is_empty() {
+        text += &format!("\n  not measured on both sides: {}", comparison.untested.join(", "));
+    }
+    text
+}
+
+/// `worse (p = 0.012)`, or `not significant`.
+pub(crate) fn significance(shift: Option<Shift>, p_value: f64) -> String {
+    let p = if p_value < 0.001 {
+        "p < 0.001".to_owned()
+    } else {
+        format!("p = {}", number((p_value * 1e3).round() / 1e3))
+    };
+    match shift {
+        Some(Shift::Worse) => format!("worse ({p})"),
+        Some(Shift::Better) => format!("better ({p})"),
+        None => "not significant".to_owned(),
+    }
+}
+
+/// `a, b and 3 more`
+pub(crate) fn list(cases: &Listed) -> String {
+    let rows = cases.rows.iter().map(|row| if row.is_empty() { "the only case" } else { row });
+    let rows = rows.collect::<Vec<_>>().join(", ");
+    match cases.count.saturating_sub(cases.rows.len() as u64) {
+        0 => rows,
+        more => format!("{rows} and {more} more"),
+    }
+}
+
+/// The command that runs the test again, or one of its rows. It is safe to print as it is.
+pub(crate) fn rerun(test: &TestSummary, model: &str, row: Option<&str>) -> String {
+    let filter = row.map_or_else(|| test.name.clone(), |row| format!("{}::{row}", test.name));
+    let mut command = format!("{} {}", super::text::escape(&test.command), shell_quote(&filter));
+    if test.live && model != NO_MODEL {
+        command += &format!(" --model {}", shell_quote(model));
+    }
+    command.trim_start().to_owned()
+}
