@@ -1,0 +1,72 @@
+//! The limits that docs/production.md states.
+
+use evalkit_providers::ToolCall;
+use serde_json::Value;
+
+use crate::trace::{Step, StepKind, Trace};
+
+/// The longest line, JSON document or OTLP trace.
+pub(super) const EXPORT_BYTES: usize = 64 << 20;
+
+/// How many times its own size a gzip file may unpack to. Deflate reaches about 1,030, and a log
+/// that repeats one line about 300.
+pub(super) const GZIP_RATIO: u64 = 500;
+
+/// What a gzip file may unpack to, whatever its ratio.
+pub(super) const GZIP_ALLOWANCE: u64 = 8 << 20;
+
+/// The most lines in a row that may hold nothing readable.
+pub(super) const BARREN_LINES: u64 = 100_000;
+
+/// The most text in a row that may hold nothing readable.
+pub(super) const BARREN_BYTES: u64 = 128 << 20;
+
+/// How deep calls may be inside each other. With [`VALUE_DEPTH`], it keeps a stored trace within
+/// the 128 levels that serde_json reads back.
+pub(super) const CALL_DEPTH: usize = 32;
+
+/// How deep arguments, results and attributes may nest.
+pub(super) const VALUE_DEPTH: usize = 48;
+
+pub(super) fn calls_too_deep() -> String {
+    format!("calls are nested deeper than the limit of {CALL_DEPTH}")
+}
+
+/// Refuses a trace that nests past a limit.
+pub(super) fn check(trace: &Trace) -> Result<(), String> {
+    check_values(trace.attributes.values())?;
+    check_steps(&trace.steps, CALL_DEPTH)
+}
+
+fn check_steps(steps: &[Step], room: usize) -> Result<(), String> {
+    for step in steps {
+        let room = room.checked_sub(1).ok_or_else(calls_too_deep)?;
+        match &step.kind {
+            StepKind::Tool(tool) => check_tool(&tool.call, tool.result.as_ref())?,
+            StepKind::Evidence(evidence) => check_values([&evidence.content])?,
+            StepKind::Rule(rule) => check_values([&rule.inputs, &rule.outcome])?,
+            _ => {}
+        }
+        check_steps(&step.steps, room)?;
+    }
+    Ok(())
+}
+
+pub(super) fn check_tool(call: &ToolCall, result: Option<&Value>) -> Result<(), String> {
+    check_values(call.arguments().into_iter().flat_map(|all| all.values()).chain(result))
+}
+
+pub(super) fn check_values<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<(), String> {
+    if values.into_iter().all(|value| fits(value, VALUE_DEPTH)) {
+        return Ok(());
+    }
+    Err(format!("a value is nested deeper than the limit of {VALUE_DEPTH}"))
+}
+
+pub(super) fn fits(value: &Value, room: usize) -> bool {
+    match value {
+        Value::Array(items) => room > 0 && items.iter().all(|item| fits(item, room - 1)),
+        Value::Object(fields) => room > 0 && fields.values().all(|item| fits(item, room - 1)),
+        _ => true,
+    }
+}

@@ -1,0 +1,93 @@
+//! A call appears as a model's request, as a tool span, and as a result in later inputs. This
+//! makes one call of them.
+
+use std::collections::{HashMap, HashSet};
+
+use evalkit_providers::ToolCall;
+use serde_json::Value;
+
+use super::{Span, Turn, Work};
+
+/// A request: its span's place in the trace, and its own in that span's output.
+pub(super) type RequestAt = (usize, usize);
+
+/// Fills in what tool spans lack from the requests that they executed, and returns those
+/// requests. `spans` are in the order of their start.
+pub(super) fn pair(spans: &mut [Span]) -> HashSet<RequestAt> {
+    let mut pairs = Pairs::default();
+    let id = |call: &ToolCall| (!call.id().is_empty()).then(|| call.id().to_owned());
+    pairs.by(spans, id, |_, _| true, true);
+    // Two machines' clocks may put a tool's start before that of the model that asked for it.
+    pairs.by(spans, id, |_, _| true, false);
+    pairs.by(spans, name_and_arguments, |_, _| true, true);
+    let either_unread =
+        |asked: &ToolCall, ran: &ToolCall| asked.arguments().is_none() || ran.arguments().is_none();
+    pairs.by(spans, |call| Some(call.name().to_owned()), either_unread, true);
+
+    for (at, asked) in pairs.tools {
+        if let Work::Tool(tool) = &mut spans[at].work {
+            let ran = &tool.call;
+            let unknown =
+                |call: &ToolCall| call.arguments().is_none() && call.unparsable().is_none();
+            let source = if ran.arguments().is_some() || unknown(&asked) { ran } else { &asked };
+            let id = if ran.id().is_empty() { asked.id() } else { ran.id() };
+            let name = if asked.name().is_empty() { ran.name() } else { asked.name() };
+            tool.call = ToolCall::new(name, source.raw_arguments().clone()).with_id(id);
+        }
+    }
+    pairs.requests
+}
+
+fn name_and_arguments(call: &ToolCall) -> Option<String> {
+    let mut arguments = Value::Object(call.arguments()?.clone());
+    arguments.sort_all_objects();
+    Some(format!("{}\0{arguments}", call.name()))
+}
+
+#[derive(Default)]
+struct Pairs {
+    requests: HashSet<RequestAt>,
+    /// For a tool span, the request that it executed.
+    tools: HashMap<usize, ToolCall>,
+}
+
+impl Pairs {
+    /// Pairs each tool span that is still single with a request of the same key: the first such
+    /// of the latest model call that has any. `in_time` demands that the request came first.
+    fn by(
+        &mut self,
+        spans: &[Span],
+        key: impl Fn(&ToolCall) -> Option<String>,
+        allowed: impl Fn(&ToolCall, &ToolCall) -> bool,
+        in_time: bool,
+    ) {
+        let mut open = HashMap::<String, Vec<(RequestAt, &ToolCall)>>::new();
+        let mut order: Vec<_> = spans.iter().enumerate().collect();
+        if !in_time {
+            order.sort_by_key(|(_, span)| matches!(span.work, Work::Tool(_)));
+        }
+        for (at, span) in order {
+            match &span.work {
+                Work::Model { output, .. } => {
+                    for (place, turn) in output.iter().enumerate().rev() {
+                        if let Turn::Call(call) = turn
+                            && !self.requests.contains(&(at, place))
+                            && let Some(key) = key(call)
+                        {
+                            open.entry(key).or_default().push(((at, place), call));
+                        }
+                    }
+                }
+                Work::Tool(tool) if !self.tools.contains_key(&at) => {
+                    let waiting = key(&tool.call).and_then(|key| open.get_mut(&key));
+                    let fits = |(_, asked): &mut (_, &ToolCall)| allowed(asked, &tool.call);
+                    if let Some((request, asked)) = waiting.and_then(|all| all.pop_if(fits)) {
+                        self.requests.insert(request);
+                        self.tools.insert(at, asked.clone());
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
