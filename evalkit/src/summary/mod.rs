@@ -7,9 +7,13 @@ mod gates;
 mod measure;
 mod model;
 mod paired;
+#[cfg(test)]
+pub(crate) mod scripted;
 mod shortlist;
 mod slices;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod trials;
 
 use std::collections::BTreeMap;

@@ -3,6 +3,8 @@
 mod confusion;
 mod details;
 mod overview;
+#[cfg(test)]
+mod tests;
 
 use super::text::{Style, Tone, WIDTH, fit, number, shell_quote, width, wrap};
 use super::verdict;

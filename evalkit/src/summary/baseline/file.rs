@@ -79,7 +79,7 @@ fn values(column: &Column, case: &[u32]) -> Vec<Option<Number>> {
 }
 
 pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, BaselineError> {
-    let text = std::fs::read_to_string(path)
+    let text = crate::text_file::read_to_string(path)
         .map_err(|error| BaselineError::Io { path: path.to_owned(), error })?;
     let damaged = |line, what: &str| BaselineError::Damaged {
         path: path.to_owned(),

@@ -1,6 +1,8 @@
 //! Saved results that later runs are compared with, case by case.
 
 mod file;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::io;

@@ -1,0 +1,154 @@
+use serde_json::json;
+
+use super::*;
+use crate::record::{CallScore, Fault, Mode, TrialRecord};
+use crate::score::Route;
+use crate::summary::scripted::{Script, failing, trial};
+
+const PLAIN: Style = Style { colour: false };
+
+fn route(expected: Option<&str>, called: Option<&str>) -> Vec<Route> {
+    let invented = called == Some("made_up");
+    vec![Route { expected: expected.map(Into::into), called: called.map(Into::into), invented }]
+}
+
+fn routing(model: &str, failed: u32) -> impl Iterator<Item = TrialRecord> {
+    (1..=24).map(move |row| {
+        let (tool, wrong) = (["get_weather", "calculator"][row as usize % 2], row <= failed);
+        let mut trial = trial(format!("sf-{row}"), if wrong { 0.5 } else { 1.0 }).by(model);
+        trial.reason =
+            wrong.then(|| format!("{tool}\n  location: expected \"San Francisco\", got \"SF\""));
+        trial.routes = match row {
+            23 => route(None, None),
+            24 => route(Some(tool), Some("made_up")),
+            _ => route(Some(tool), Some(tool)),
+        };
+        trial.data.insert("turns".into(), json!(row % 3));
+        let trial = trial.with("selection", 1).with("arguments", !wrong).labelled("tool", tool);
+        trial.labelled("prompt", "weather in sf?").taking(f64::from(row) * 50.0, Some(0.0004))
+    })
+}
+
+#[test]
+fn a_failure_gives_the_gate_the_first_cases_and_the_command() {
+    let script = Script::new(&["arguments >= 0.9"], routing("m", 4)).changed(|script| {
+        script.trials[1..4].iter_mut().for_each(|trial| trial.reason = None);
+    });
+    let text = failure(&script.summary(), PLAIN);
+    let start = r#"gate failed: arguments 83.3% (n = 24, 95% interval 64.1-93.3%) is below 90%
+  90% is inside the interval; about 78 cases would settle it
+
+sf-1  "weather in sf?"  (score 0.5)
+  calculator
+    location: expected "San Francisco", got "SF"
+sf-2 "#;
+    assert!(text.starts_with(start), "{text}");
+    assert!(text.ends_with("\nrerun: cargo test --test evals -- suite::routing::sf-1\n"), "{text}");
+}
+
+#[test]
+fn an_outage_is_one_message_that_comes_first() {
+    let trials = (0..100)
+        .map(|row| if row < 60 { trial(row, 0).faulted(Fault::Provider) } else { trial(row, 1) });
+    let text = failure(&Script::new(&["score >= 0.9"], trials).summary(), PLAIN);
+    assert!(text.starts_with("the provider failed in 60 of 100 trials"), "{text}");
+    assert_eq!(text.matches("it broke").count(), 1, "{text}");
+}
+
+#[test]
+fn a_live_rerun_names_the_model_and_quotes_the_row() {
+    let script = Script::new(&[], [trial("it's $HOME", 0)])
+        .changed(|script| script.header.mode = Mode::Live);
+    let text = failure(&script.summary(), PLAIN);
+    assert!(text.ends_with("-- 'suite::routing::it'\\''s $HOME' --model m\n"), "{text}");
+}
+
+#[test]
+fn production_figures_and_costs_stand_apart() {
+    let script = || Script::new(&[], [trial(0, 1).taking(1.0, Some(1.0))]);
+    let tests =
+        [script().changed(|script| script.plan.production = true).summary(), script().summary()];
+    let text = summary(&tests, PLAIN);
+    let (release, production) = text.split_once("Production traces").unwrap();
+    assert!(
+        release.contains("$1.00") && production.contains("$1.00") && !text.contains("$2"),
+        "{text}"
+    );
+}
+
+#[test]
+fn hostile_text_stays_text_within_eighty_columns() {
+    let hostile = format!("\x1b[2J\r\u{202e}{}", "語".repeat(60));
+    let scripted = |row: u32| {
+        let name = format!("{hostile}{row}");
+        let mut trial = trial(&name, 0)
+            .by(["a", &hostile][row as usize % 2])
+            .with(&hostile, 0)
+            .taking(1.0, None);
+        trial.data.insert(hostile.clone(), json!(1));
+        trial.call_scores = Some(vec![CallScore { name: name.clone(), ..CallScore::default() }]);
+        let (routes, reason) = (route(Some(&name), Some(&hostile)), Some(hostile.clone()));
+        let trial = TrialRecord { routes, reason, ..trial }
+            .labelled("prompt", &hostile)
+            .labelled(&hostile, &name);
+        if row == 0 { trial.faulted(Fault::Provider) } else { trial }
+    };
+    for cases in [4, 30] {
+        let script = Script::new(&["score >= 0.5"], (0..cases).map(scripted));
+        let test = script.changed(|script| script.plan.slices = vec![hostile.clone()]).summary();
+        let text = failure(&test, PLAIN) + &summary(&[test], PLAIN);
+        assert!(!text.contains(['\x1b', '\r', '\u{202e}']), "{text}");
+        assert!(
+            text.lines().all(|line| width(line) <= WIDTH || line.starts_with("rerun:")),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn zz_look() {
+    let a = Script::new(
+        &["selection >= 0.95", "arguments >= 0.9", "latency_p95 <= 2000", "cost <= 0.001"],
+        routing("ollama:granite-350m", 7),
+    )
+    .changed(|s| s.plan.slices = vec!["tool".into()])
+    .summary();
+    let b = Script::new(
+        &[],
+        [TrialRecord {
+            row: None,
+            test: "tool_selection::asks_for_the_weather".into(),
+            reason: Some("no call".into()),
+            ..trial(0, 0).by("ollama:granite-350m").taking(800.0, None)
+        }],
+    )
+    .summary();
+    println!("{}\n{}\n{}", failure(&a, PLAIN), failure(&b, PLAIN), summary(&[a, b], PLAIN));
+    let c = Script::new(
+        &["arguments >= 0.9"],
+        routing("anthropic:claude-sonnet-4-5", 1).chain(routing("ollama:granite-350m", 14)),
+    )
+    .summary();
+    println!("{}\n{}", failure(&c, PLAIN), summary(&[c], PLAIN));
+    let d = Script::new(
+        &["calls.score >= 0.9", "grounde >= 0.5"],
+        (0..3).flat_map(|k| {
+            failing(k, 8).map(move |t| {
+                let s = t.score;
+                TrialRecord {
+                    blame: (s == 0.0).then(|| "rules".into()),
+                    judged: vec!["grounded".into()],
+                    call_scores: Some(vec![CallScore {
+                        name: "refund".into(),
+                        score: s,
+                        reason: "amount 99 is not grounded".into(),
+                        checks: [("known".into(), 1.0), ("grounded".into(), s)].into(),
+                    }]),
+                    ..t.repeated(k).with("routing", 1).with("rules", s).with("grounded", 1)
+                }
+            })
+        }),
+    )
+    .summary();
+    println!("{}\n{}", failure(&d, PLAIN), summary(&[d], PLAIN));
+}
