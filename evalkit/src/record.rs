@@ -260,6 +260,8 @@ pub(crate) struct Comparison {
     pub(crate) paired: u64,
     /// The cases on the later side only.
     pub(crate) added: u64,
+    /// The paired cases that an outside fault or a fallback hit on either side.
+    pub(crate) unanswered: u64,
     /// The cases on the earlier side only, unless a filter or a shard left them out.
     pub(crate) vanished: Listed,
     pub(crate) broke: Listed,

@@ -1,7 +1,7 @@
 //! A verdict in sentences, which every kind of report shares. They are neither escaped nor wrapped.
 
 use super::text::{dollars, duration, number, percent, plural, rate, shell_quote};
-use crate::record::{Bound, Comparison, Fault, Finding, Listed, NO_MODEL, Shift};
+use crate::record::{Bound, Change, Comparison, Fault, Finding, Listed, NO_MODEL, Shift};
 use crate::stats::Estimate;
 use crate::summary::{
     FaultGroup, GateResult, Judging, MAX_SLICES, ModelSummary, Problem, TestSummary, Unit,
@@ -37,8 +37,14 @@ pub(crate) fn notes(test: &TestSummary) -> Vec<String> {
         notes.extend(Vec::from_iter(not_judged(test)));
     }
     notes.extend(by_model(test, &|model| {
-        let close = model.gates.iter().filter(|result| result.passed && result.unsettled);
-        capped(close.map(gate), "met within the interval")
+        // One for each gate: the whole test's, or else its worst slice's.
+        let mut close: Vec<&GateResult> = Vec::new();
+        for result in model.gates.iter().filter(|result| result.passed && result.unsettled) {
+            if close.iter().all(|told| told.gate != result.gate) {
+                close.push(result);
+            }
+        }
+        close.into_iter().map(gate).collect()
     }));
     if let Some(baseline) = &test.baseline {
         let against = format!("the baseline `{}`", baseline.name);
@@ -111,9 +117,12 @@ fn what_happened(fault: Fault) -> &'static str {
 }
 
 fn faults(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
-    let of_all = |count: u64| format!("{count} of {}", plural(model.trials, "trial"));
+    let of_all = |count: u64| match model.trials {
+        1 => String::new(),
+        trials => format!(" in {count} of {trials} trials"),
+    };
     let describe = |FaultGroup { fault, trials, reasons }: &FaultGroup| {
-        let mut text = format!("{} in {} (fault: {fault})", what_happened(*fault), of_all(*trials));
+        let mut text = format!("{}{} (fault: {fault})", what_happened(*fault), of_all(*trials));
         // A case's own fault is shown with the case, unless the test passes and shows no cases.
         if fault.is_outside() || test.passed() {
             for (reason, count) in reasons {
@@ -125,16 +134,24 @@ fn faults(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
                 text += &format!("\n  ... and {others} more");
             }
         }
+        if matches!(fault, Fault::Provider | Fault::Judge) && *trials < model.trials {
+            text += "\n  hint: these count as failures; `--resume` runs them again";
+        }
         text
     };
     let mut lines: Vec<_> = model.faults.iter().map(describe).collect();
     for fallback in
         test.models.iter().filter(|other| other.stands_in_for.as_ref() == Some(&model.model))
     {
-        lines.insert(0, format!(
-            "the provider failed in {}, and the fallback {} answered; those count as failures of {}",
-            of_all(fallback.trials), fallback.model, model.model
-        ));
+        lines.insert(
+            0,
+            format!(
+                "the provider failed{}, and the fallback {} answered; that counts against {}",
+                of_all(fallback.trials),
+                fallback.model,
+                model.model
+            ),
+        );
     }
     lines
 }
@@ -152,19 +169,26 @@ fn failed_gates(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
     }
     // Where the model never answered, or one trial is the whole test, a rate would be only noise.
     let outside = model.faults.iter().filter(|group| group.fault.is_outside());
-    let is_unanswered =
-        outside.map(|group| group.trials).sum::<u64>().max(model.replaced) == model.trials;
-    if is_unanswered || test.default_gate && model.trials == 1 {
+    if outside.map(|group| group.trials).sum::<u64>().max(model.replaced) == model.trials {
         return Vec::new();
     }
-    capped(model.gates.iter().filter(|result| !result.passed).map(gate), "failed")
+    if test.default_gate && model.trials == 1 {
+        let score = model.score.filter(|score| score.value < 1.0 && model.faults.is_empty());
+        let told = |score: Estimate| {
+            format!("the score is {}, and only 1 passes", self::score(score.value))
+        };
+        return Vec::from_iter(score.map(told));
+    }
+    let mut failed = model.gates.iter().filter(|result| !result.passed);
+    let mut lines: Vec<_> = failed.by_ref().take(GATES_TOLD).map(gate).collect();
+    let more = failed.count() as u64;
+    lines.extend((more > 0).then(|| format!("... and {} failed", plural(more, "more gate"))));
+    lines
 }
 
-fn capped(mut gates: impl Iterator<Item = String>, how: &str) -> Vec<String> {
-    let mut lines: Vec<_> = gates.by_ref().take(GATES_TOLD).collect();
-    let more = gates.count() as u64;
-    lines.extend((more > 0).then(|| format!("... and {} {how}", plural(more, "more gate"))));
-    lines
+/// One trial's score, which is never rounded up to 1.
+pub(crate) fn score(score: f64) -> String {
+    number(if score < 1.0 { score.min(0.9999) } else { score })
 }
 
 /// `gate failed: arguments 83.3% (n = 24, 95% interval 64.1-93.3%) is below 90%`, and how sure that is.
@@ -285,10 +309,17 @@ pub(crate) fn comparison(comparison: &Comparison, against: &str) -> String {
         let (count, rows) = (plural(comparison.vanished.count, "case"), list(&comparison.vanished));
         text = format!("{count} vanished since {against}: {rows}\n{text}");
     }
-    for change in comparison.changes.iter().filter(|change| change.shift.is_some()) {
+    if comparison.unanswered > 0 {
+        let cases = plural(comparison.unanswered, "case");
+        text = format!("outside faults hit {cases}, and count as failures here\n{text}");
+    }
+    let is_told = |change: &&Change| {
+        change.shift.is_some() || change.metric == "score" && change.worse + change.better > 0
+    };
+    for change in comparison.changes.iter().filter(is_told) {
         let (before, after) = (rate(&change.before), rate(&change.after));
         let shift = significance(change.shift, change.p_value);
-        text += &format!("\n  {} is {shift}\n    was {before}\n    now {after}", change.metric);
+        text += &format!("\n  {}: {shift}\n    was {before}\n    now {after}", change.metric);
     }
     for (what, cases) in [("broke", &comparison.broke), ("fixed", &comparison.fixed)] {
         if cases.count > 0 {

@@ -187,6 +187,8 @@ pub(crate) struct SliceFigure {
     pub(crate) estimate: Option<Estimate>,
     /// A gate on it failed in this slice.
     pub(crate) failed: bool,
+    /// A gate's threshold lies inside the interval.
+    pub(crate) unsettled: bool,
 }
 
 /// A trial that went wrong.

@@ -75,7 +75,10 @@ pub(super) fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
         && estimate.is_some_and(|estimate| meets(estimate.low) != meets(estimate.high));
     let cases_to_settle =
         estimate.filter(|_| unsettled && unit == Unit::Rate).and_then(|estimate| {
-            Some(stats::cases_to_settle(estimate.value, gate.threshold)?.max(estimate.n + 1))
+            Some(
+                stats::cases_to_settle(estimate.value, gate.threshold)?
+                    .max(sample.cases().count() as u64 + 1),
+            )
         });
     let is_unknown =
         matches!(measure, Measure::Named(name) if !sample.trials.metrics.contains_key(name));

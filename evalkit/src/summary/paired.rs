@@ -16,6 +16,8 @@ struct Pairs<'a> {
     before: &'a Trials,
     after: &'a Trials,
     gates: &'a [Gate],
+    /// Leave out the cases that either side did not get to answer.
+    answered_only: bool,
 }
 
 /// One metric's changes, signed so that up is better.
@@ -60,7 +62,14 @@ impl<'a> Pairs<'a> {
     fn shared(&self) -> impl Iterator<Item = (&'a [u32], &'a [u32])> {
         self.all().filter_map(|(old, new)| {
             let repeats = old.len().min(new.len());
-            (repeats > 0).then(|| (&old[..repeats], &new[..repeats]))
+            let is_kept = repeats > 0 && (!self.answered_only || self.is_answered(old, new));
+            is_kept.then(|| (&old[..repeats], &new[..repeats]))
+        })
+    }
+
+    fn is_answered(&self, old: &[u32], new: &[u32]) -> bool {
+        [(self.before, old), (self.after, new)].iter().all(|(trials, case)| {
+            case.iter().all(|trial| trials.outcome(*trial) != Outcome::Unanswered)
         })
     }
 
@@ -115,13 +124,16 @@ impl<'a> Pairs<'a> {
 
 /// Whether `after` is worse than `before`. The caller names the two sides.
 pub(super) fn compare(before: &Trials, after: &Trials, gates: &[Gate]) -> Comparison {
-    let pairs = Pairs { before, after, gates };
+    let pairs = Pairs { before, after, gates, answered_only: false };
     let mut comparison = Comparison::default();
     for (old, new) in pairs.all() {
         match (old.is_empty(), new.is_empty()) {
             (true, _) => comparison.added += 1,
             (_, true) => comparison.vanished.add(before.name(old)),
-            _ => comparison.paired += 1,
+            _ => {
+                comparison.paired += 1;
+                comparison.unanswered += u64::from(!pairs.is_answered(old, new));
+            }
         }
     }
     let rates = pairs.rates().into_iter().map(|metric| (metric, pairs.moves(metric)));
@@ -192,7 +204,8 @@ pub(super) fn differences(
 ) -> Vec<Vec<Difference>> {
     let mut found = Vec::new();
     for (model, after) in others.iter().enumerate() {
-        let pairs = Pairs { before: first, after, gates };
+        // An outage does not make one model worse than another.
+        let pairs = Pairs { before: first, after, gates, answered_only: true };
         let rates = pairs.rates().into_iter().map(|metric| (metric, Some(pairs.moves(metric))));
         let amounts = [
             ("tokens", pairs.savings(|trials| &trials.tokens)),
@@ -200,6 +213,7 @@ pub(super) fn differences(
             ("latency", pairs.savings(|trials| &trials.latency)),
         ];
         for (metric, moves) in rates.chain(amounts) {
+            let moves = moves.filter(|moves| !moves.steps.is_empty());
             found.extend(moves.map(|moves| (model, metric, likelier(moves.p_values()))));
         }
     }

@@ -107,11 +107,13 @@ fn figures(sample: Sample, plan: &Plan, results: &[GateResult]) -> Vec<SliceFigu
         let measure = Measure::of(metric);
         let bound = bound_of(metric, &plan.gates).filter(|_| measure != Measure::Score);
         let is_shown = measure == Measure::Score || sample.has(measure);
+        let own = || results.iter().filter(|result| result.gate.metric == metric);
         figures.push(SliceFigure {
             metric: metric.to_owned(),
             unit: measure.unit(),
             estimate: sample.estimate(measure, bound).filter(|_| is_shown),
-            failed: results.iter().any(|result| result.gate.metric == metric && !result.passed),
+            failed: own().any(|result| !result.passed),
+            unsettled: own().any(|result| result.unsettled),
         });
     }
     figures

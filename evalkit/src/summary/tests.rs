@@ -48,7 +48,7 @@ fn faults_alone_measure_nothing() {
     assert!(!Script::new(&["typo >= 0"], trials()).summary().passed());
     assert!(Script::new(&["score >= 0"], trials()).summary().passed());
     let outage = Script::new(&["score >= 0"], [trial(0, 0).faulted(Fault::Provider)]);
-    assert_fails(&outage.summary(), "the provider failed in 1 of 1 trial");
+    assert_fails(&outage.summary(), "the provider failed (fault: provider)");
 }
 
 #[test]
@@ -242,6 +242,14 @@ fn a_gate_must_hold_for_every_model_and_only_real_differences_are_significant() 
         Vec::from_iter(differences.filter_map(|found| Some((&*found.metric, found.shift?))))
     };
     assert_eq!([shifts(1), shifts(2)], [[("latency", Shift::Better)], [("score", Shift::Worse)]]);
+}
+
+#[test]
+fn an_outage_makes_no_model_significantly_worse_than_another() {
+    let down = failing(0, 40).map(|trial| trial.by("n").faulted(Fault::Provider));
+    let summary = Script::new(&[], failing(0, 40).chain(down)).summary();
+    assert_fails(&summary, "[n] the provider failed in 40 of 40 trials");
+    assert_eq!(summary.models[1].differences, []);
 }
 
 #[test]

@@ -47,7 +47,7 @@ pub(super) fn details(test: &TestSummary, style: Style) -> String {
             _ => style.paint(Tone::Strong, &wrap(&label(model), MARGIN, MARGIN)),
         };
         blocks.push(name + &metrics("metric", &model.metrics, test, model, style) + &facts(model));
-        blocks.extend(model.slices.iter().map(|field| slices(field, style)));
+        blocks.extend(model.slices.iter().map(|field| slices(field, &test.run, style)));
         blocks.extend(model.calls.iter().map(|found| calls(found, test, model, style)));
         blocks.extend(model.confusion.iter().flat_map(|matrix| confusion(matrix, style)));
     }
@@ -166,7 +166,7 @@ fn facts(model: &ModelSummary) -> String {
     lines.iter().map(|line| wrap(line, MARGIN, "    ")).collect()
 }
 
-fn slices(Slices { field, requested, slices }: &Slices, style: Style) -> String {
+fn slices(Slices { field, requested, slices }: &Slices, run: &str, style: Style) -> String {
     if slices.is_empty() {
         let line =
             format!("by {field}: no trial has this field, or it has over {MAX_SLICES} values");
@@ -180,7 +180,11 @@ fn slices(Slices { field, requested, slices }: &Slices, style: Style) -> String 
         for (index, figure) in slice.figures.iter().enumerate() {
             let names =
                 [if index == 0 { &*slice.value } else { "" }, &figure.metric].map(Cell::from);
-            let outcome = Cell::toned(if figure.failed { "FAILED" } else { "" }, Tone::Bad);
+            let outcome = match (figure.failed, figure.unsettled) {
+                (true, _) => Cell::toned("FAILED", Tone::Bad),
+                (false, true) => Cell::toned("unsettled", Tone::Warning),
+                (false, false) => Cell::default(),
+            };
             table.row(
                 names
                     .into_iter()
@@ -192,7 +196,7 @@ fn slices(Slices { field, requested, slices }: &Slices, style: Style) -> String 
     let mut text = table.render(style);
     if shown < slices.len() {
         let line =
-            format!("... and {} more: evalkit show latest --by {field}", slices.len() - shown);
+            format!("... and {} more: evalkit show {run} --by {field}", slices.len() - shown);
         text += &wrap(&line, MARGIN, MARGIN);
     }
     text

@@ -6,7 +6,7 @@ mod overview;
 #[cfg(test)]
 mod tests;
 
-use super::text::{Style, Tone, WIDTH, fit, number, shell_quote, width, wrap};
+use super::text::{Style, Tone, WIDTH, fit, shell_quote, width, wrap};
 use super::verdict;
 use crate::summary::{Failure, Judging, ModelSummary, TestSummary};
 
@@ -73,10 +73,17 @@ fn paragraphs(sentences: &[String], tone: Tone, margin: &str, style: Style) -> S
     let mut text = String::new();
     for sentence in sentences {
         let (first, rest) = sentence.split_once('\n').unwrap_or((sentence, ""));
-        text += &style.paint(tone, &wrap(first, margin, &format!("{margin}  ")));
-        for line in rest.lines() {
-            text += &wrap(line, margin, &format!("{margin}  "));
-        }
+        let hanging = format!("{margin}  ");
+        // Breaking after the colon keeps a rate, its n and its interval on one line.
+        let is_long = margin.len() + width(first) > WIDTH;
+        let first = match first.split_once(": ") {
+            Some((head, tail)) if is_long && hanging.len() + width(tail) <= WIDTH => {
+                format!("{head}:\n{tail}")
+            }
+            _ => first.to_owned(),
+        };
+        text += &style.paint(tone, &wrap(&first, margin, &hanging));
+        text.extend(rest.lines().map(|line| wrap(line, margin, &hanging)));
     }
     text
 }
@@ -88,7 +95,11 @@ fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
         let is_repeated =
             failure.fault.is_some() && index > 0 && shown[index - 1].reason == failure.reason;
         let named = (test.models.len() > 1).then_some(&*model.model);
-        text += &heading(failure, named, test.repeats, style);
+        // The line above has said all there is to say of a test's only trial.
+        if failure.row.is_some() || failure.prompt.is_some() || model.trials > 1 || named.is_some()
+        {
+            text += &heading(failure, named, test.repeats, style);
+        }
         text += &if is_repeated { "  the same\n".to_owned() } else { reason(failure, "  ") };
     }
     let more = model.failed_cases.saturating_sub(shown.len() as u64);
@@ -104,8 +115,8 @@ fn heading(failure: &Failure, model: Option<&str>, repeats: u32, style: Style) -
     let mut facts: Vec<String> = model.map(|model| fit(model, WIDTH / 3)).into_iter().collect();
     match failure.fault {
         Some(fault) => facts.push(fault.to_string()),
-        None if failure.score > 0.0 || failure.row.is_none() => {
-            facts.push(format!("score {}", number(failure.score)));
+        None if failure.score > 0.0 => {
+            facts.push(format!("score {}", verdict::score(failure.score)))
         }
         None => {}
     }

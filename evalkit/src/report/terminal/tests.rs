@@ -3,7 +3,7 @@ use serde_json::json;
 use super::*;
 use crate::record::{CallScore, Fault, Mode, TrialRecord};
 use crate::score::Route;
-use crate::summary::scripted::{Script, failing, trial};
+use crate::summary::scripted::{Script, trial};
 
 const PLAIN: Style = Style { colour: false };
 
@@ -103,52 +103,4 @@ fn hostile_text_stays_text_within_eighty_columns() {
             "{text}"
         );
     }
-}
-
-#[test]
-fn zz_look() {
-    let a = Script::new(
-        &["selection >= 0.95", "arguments >= 0.9", "latency_p95 <= 2000", "cost <= 0.001"],
-        routing("ollama:granite-350m", 7),
-    )
-    .changed(|s| s.plan.slices = vec!["tool".into()])
-    .summary();
-    let b = Script::new(
-        &[],
-        [TrialRecord {
-            row: None,
-            test: "tool_selection::asks_for_the_weather".into(),
-            reason: Some("no call".into()),
-            ..trial(0, 0).by("ollama:granite-350m").taking(800.0, None)
-        }],
-    )
-    .summary();
-    println!("{}\n{}\n{}", failure(&a, PLAIN), failure(&b, PLAIN), summary(&[a, b], PLAIN));
-    let c = Script::new(
-        &["arguments >= 0.9"],
-        routing("anthropic:claude-sonnet-4-5", 1).chain(routing("ollama:granite-350m", 14)),
-    )
-    .summary();
-    println!("{}\n{}", failure(&c, PLAIN), summary(&[c], PLAIN));
-    let d = Script::new(
-        &["calls.score >= 0.9", "grounde >= 0.5"],
-        (0..3).flat_map(|k| {
-            failing(k, 8).map(move |t| {
-                let s = t.score;
-                TrialRecord {
-                    blame: (s == 0.0).then(|| "rules".into()),
-                    judged: vec!["grounded".into()],
-                    call_scores: Some(vec![CallScore {
-                        name: "refund".into(),
-                        score: s,
-                        reason: "amount 99 is not grounded".into(),
-                        checks: [("known".into(), 1.0), ("grounded".into(), s)].into(),
-                    }]),
-                    ..t.repeated(k).with("routing", 1).with("rules", s).with("grounded", 1)
-                }
-            })
-        }),
-    )
-    .summary();
-    println!("{}\n{}", failure(&d, PLAIN), summary(&[d], PLAIN));
 }
