@@ -39,6 +39,12 @@ impl Error {
         self.source.downcast_ref()
     }
 
+    /// The original error, then each of its causes.
+    pub(crate) fn causes(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+        let first: &(dyn StdError + 'static) = &*self.source;
+        std::iter::successors(Some(first), |&cause| cause.source())
+    }
+
     /// The chain of causes and the location, as a trial's reason shows them.
     pub(crate) fn reason(&self) -> String {
         match self.location {

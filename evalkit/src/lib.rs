@@ -1,6 +1,7 @@
 //! `cargo test` for LLM tool use.
 
 pub mod agent;
+mod children;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -26,7 +27,7 @@ pub mod trace;
 mod unwind;
 mod util;
 
-pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool};
+pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool, ToolError};
 pub use error::{Error, Result};
 pub use evalkit_providers as providers;
 pub use evalkit_providers::{Message, Stop, ToolCall, ToolChoice, Usage};
@@ -37,11 +38,13 @@ pub use trace::Trace;
 pub mod prelude {
     pub use serde_json::json;
 
+    pub use crate::agent::{Agent, Answer, ToolLoop};
     pub use crate::expect::{
         Expect, any_of, any_order, arg, at_most, call, extra_calls, in_order, never,
     };
 
     pub use crate::{
-        Context, Error, Message, Reply, Result, Score, Stop, Tool, ToolCall, ToolChoice, Trace,
+        Context, Error, Message, Prompt, Reply, Result, Score, Stop, Tool, ToolCall, ToolChoice,
+        Trace,
     };
 }

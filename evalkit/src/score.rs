@@ -54,6 +54,15 @@ impl Score {
         }
     }
 
+    /// 1 if there are no problems, and otherwise 0 with them as the reason.
+    pub(crate) fn from_problems(problems: &[String]) -> Self {
+        if problems.is_empty() {
+            Self::new(1.0)
+        } else {
+            Self::new(0.0).reason(problems.join("; "))
+        }
+    }
+
     /// Says why the score is what it is.
     pub fn reason(mut self, reason: impl Into<String>) -> Self {
         self.reason = Some(reason.into());

@@ -1,1 +1,66 @@
-//! The `agent` module.
+//! Whole agents: the tool loop, the user's own agent, and conversations with either.
+//!
+//! | To evaluate | Use |
+//! |---|---|
+//! | The model with the evaluation's tools | [`cx.prompt(..).run()`](crate::PromptBuilder::run) |
+//! | An agent of your own | [`cx.invoke(&agent, ..)`](Context::invoke) |
+//! | Several turns with either | [`cx.conversation(&agent)`](Context::conversation) |
+//!
+//! Each gives a [`Trace`](crate::Trace).
+
+mod answer;
+mod conversation;
+mod json_answer;
+mod merge;
+mod reliability;
+#[cfg(test)]
+mod tests;
+mod tool_loop;
+
+pub use answer::Answer;
+pub use conversation::{AgentError, Conversation};
+pub use tool_loop::ToolLoop;
+
+use crate::{Context, Prompt, Result};
+
+/// Something that answers a user. Any async function or closure from `(Context, Prompt)` to a
+/// [`Result`] of what converts into an [`Answer`] is one.
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// async fn support(cx: Context, prompt: Prompt) -> Result<Trace> {
+///     Ok(cx.prompt(prompt).system("You work for a shop.").run().await?)
+/// }
+///
+/// async fn evaluate(cx: &Context) -> Result<Score> {
+///     let trace = cx.invoke(&support, "Where is order A-1042?").await?;
+///     Ok(trace.score_reliability(["lookup_order"]))
+/// }
+/// ```
+pub trait Agent {
+    /// Answers one turn. `prompt` reads as the user's latest words, and
+    /// [`messages`](Prompt::messages) is the conversation so far.
+    ///
+    /// Model calls made through `cx` go to the selected model, and are recorded and costed.
+    fn respond(&self, cx: Context, prompt: Prompt) -> impl Future<Output = Result<Answer>>;
+}
+
+impl<F, A> Agent for F
+where
+    F: AsyncFn(Context, Prompt) -> Result<A>,
+    A: Into<Answer>,
+{
+    async fn respond(&self, cx: Context, prompt: Prompt) -> Result<Answer> {
+        self(cx, prompt).await.map(Into::into)
+    }
+}
+
+/// Tells the run what became of an invocation, for `should_error` and the stored trace. One inside
+/// a tool or another agent is that caller's to handle.
+fn report(cx: &Context, ending: Option<crate::trace::Ending>, outcome: Result<(), String>) {
+    if cx.is_outermost() {
+        cx.recorder.set_ending(ending);
+        crate::util::lock(&cx.trial.notes).invocation = Some(outcome);
+    }
+}

@@ -28,7 +28,8 @@ pub(crate) struct Answer {
     pub(crate) latency: Option<Duration>,
 }
 
-/// A model gave no answer: the provider failed, nothing was recorded, or the budget was spent.
+/// A model gave no answer: the provider failed, nothing was recorded, or the budget was spent. A
+/// loop also ends with it when a tool's server fails.
 ///
 /// The trial is a fault from then on, even if the evaluation handles this error.
 #[derive(Clone, Debug, thiserror::Error)]

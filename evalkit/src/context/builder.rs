@@ -1,10 +1,12 @@
 //! A request to the selected model, being put together.
 
-use evalkit_providers::{BoxFuture, Message, Request, Response, ToolChoice};
+use evalkit_providers::{BoxFuture, Message, Request, ToolCall, ToolChoice};
 use serde_json::{Map, Value};
 
 use super::{Context, ModelError, Prompt, Reply, Tool};
-use crate::trace::{Purpose, Recorder, Role, StepKind, ToolStatus, ToolUse};
+use crate::trace::{Purpose, Recorder, Role, StepId, StepKind, ToolStatus, ToolUse};
+
+const DEFAULT_MAX_TURNS: u32 = 10;
 
 /// A request to the selected model. `.await` makes one call and executes nothing.
 #[must_use = "a request does nothing until it is awaited"]
@@ -15,6 +17,8 @@ pub struct PromptBuilder {
     pub(crate) tools: Vec<Tool>,
     /// A row's canned results, by tool name.
     pub(crate) results: Map<String, Value>,
+    /// The most model calls that `.run()` makes.
+    pub(crate) max_turns: u32,
 }
 
 impl PromptBuilder {
@@ -24,7 +28,14 @@ impl PromptBuilder {
         request.system = prompt.system.or_else(|| defaults.system.clone());
         request.settings = defaults.settings.clone();
         let tools = prompt.tools.unwrap_or_else(|| defaults.tools.clone());
-        Self { cx, request, tools: Vec::new(), results: prompt.results }.tools(tools)
+        Self {
+            cx,
+            request,
+            tools: Vec::new(),
+            results: prompt.results,
+            max_turns: DEFAULT_MAX_TURNS,
+        }
+        .tools(tools)
     }
 
     /// Offers these tools, in this order, in place of the evaluation's.
@@ -88,14 +99,37 @@ impl PromptBuilder {
         self
     }
 
+    /// Limits the model calls that [`run`](Self::run) makes. The default is 10.
+    pub fn max_turns(mut self, max_turns: u32) -> Self {
+        self.max_turns = max_turns;
+        self
+    }
+
     /// Adds the request to the trace: the system prompt, the history and the tools on offer.
     pub(crate) fn trace_request(&self) {
         let recorder = &self.cx.recorder;
         recorder.offer(&self.request.tools);
-        if let Some(system) = &self.request.system {
+        if let Some(system) = &self.request.system
+            && self.cx.turn.as_ref().is_none_or(|turn| turn.is_new_system_prompt(system))
+        {
             recorder.message(Role::System, system);
         }
-        trace_history(recorder, &self.request.messages);
+        // What an agent puts to its model is its own wording, and must not pass for the user's.
+        if self.cx.turn.is_none() {
+            trace_history(recorder, &self.request.messages);
+        }
+    }
+
+    /// The tool on offer under this name.
+    pub(crate) fn offered(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name() == name)
+    }
+
+    /// Adds a call that the model asked for, which nothing has executed yet.
+    pub(crate) fn trace_call(&self, call: &ToolCall) -> StepId {
+        let server = self.offered(call.name()).and_then(|tool| tool.server.as_deref());
+        let tool = ToolUse { server: server.map(str::to_owned), ..ToolUse::not_run(call.clone()) };
+        self.cx.recorder.add(StepKind::Tool(tool))
     }
 }
 
@@ -107,28 +141,19 @@ impl IntoFuture for PromptBuilder {
         Box::pin(async move {
             self.trace_request();
             let response = self.cx.complete(Purpose::Agent, &self.request).await?;
-            self.trace_unexecuted(&response);
+            // An agent says what it chooses to; its model's text is only a draft.
+            if !response.text.is_empty() && self.cx.turn.is_none() {
+                self.cx.recorder.message(Role::Assistant, &response.text);
+            }
+            for call in &response.tool_calls {
+                self.trace_call(call);
+            }
             Ok(Reply { response, tools: self.request.tools })
         })
     }
 }
 
-impl PromptBuilder {
-    fn trace_unexecuted(&self, response: &Response) {
-        if !response.text.is_empty() {
-            self.cx.recorder.message(Role::Assistant, &response.text);
-        }
-        for call in &response.tool_calls {
-            let tool = self.tools.iter().find(|tool| tool.name() == call.name());
-            let server = tool.and_then(|tool| tool.server.as_deref()).map(str::to_owned);
-            self.cx
-                .recorder
-                .add(StepKind::Tool(ToolUse { server, ..ToolUse::not_run(call.clone()) }));
-        }
-    }
-}
-
-fn trace_history(recorder: &Recorder, messages: &[Message]) {
+pub(crate) fn trace_history(recorder: &Recorder, messages: &[Message]) {
     let add_given = |kind| {
         let step = recorder.add(kind);
         recorder.update(step, |step| step.given = true);

@@ -2,9 +2,11 @@
 
 mod backend;
 mod builder;
+mod execute;
 mod prompt;
 mod reply;
 mod tool;
+mod turn;
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
@@ -15,13 +17,16 @@ use evalkit_providers::{Provider, Request, Response, Settings, Usage};
 pub use backend::ModelError;
 pub(crate) use backend::{Answer, Backend};
 pub use builder::PromptBuilder;
+pub(crate) use builder::trace_history;
+pub use execute::ToolError;
 pub use prompt::Prompt;
 pub use reply::Reply;
 pub(crate) use tool::Fake;
 pub use tool::Tool;
+pub(crate) use turn::{LoopEnd, Turn};
 
 use crate::record::Fault;
-use crate::trace::{ModelCall, Purpose, Recorder, StepKind, Trace, milliseconds};
+use crate::trace::{ModelCall, Purpose, Recorder, StepKind, ToolSpan, Trace, milliseconds};
 use crate::util::lock;
 
 /// An evaluation's handle on its trial. Clones are cheap, and belong to the same trial.
@@ -29,6 +34,8 @@ use crate::util::lock;
 pub struct Context {
     pub(crate) trial: Arc<Trial>,
     pub(crate) recorder: Recorder,
+    /// Set in the context that an agent is given, until it enters a tool.
+    pub(crate) turn: Option<Arc<Turn>>,
 }
 
 /// What every request of an evaluation starts from.
@@ -73,7 +80,7 @@ impl Context {
     pub(crate) fn new(id: TrialId, defaults: Arc<Defaults>, backend: Arc<dyn Backend>) -> Self {
         let trial =
             Trial { id, defaults, backend, notes: Mutex::default(), state: Mutex::default() };
-        Self { trial: Arc::new(trial), recorder: Recorder::new() }
+        Self { trial: Arc::new(trial), recorder: Recorder::new(), turn: None }
     }
 
     /// A context outside any run, whose every model call goes straight to `provider`: for unit
@@ -149,7 +156,23 @@ impl Context {
 
     /// The same trial, with its steps going to `recorder`.
     pub(crate) fn recording_to(&self, recorder: Recorder) -> Self {
-        Self { trial: Arc::clone(&self.trial), recorder }
+        Self { trial: Arc::clone(&self.trial), recorder, turn: None }
+    }
+
+    /// The same trial, with its model calls and tool calls recorded inside `tool`.
+    pub fn inside(&self, tool: &ToolSpan) -> Self {
+        self.recording_to(Recorder::clone(tool))
+    }
+
+    /// Whether this is the evaluation's own context, and not an agent's or a tool's.
+    pub(crate) fn is_outermost(&self) -> bool {
+        self.turn.is_none() && self.recorder.is_at_top()
+    }
+
+    /// The trial's outside fault, if it has had one.
+    pub(crate) fn fault(&self) -> Option<ModelError> {
+        let fault = lock(&self.trial.notes).fault.clone();
+        fault.map(|(fault, reason)| ModelError::new(fault, reason))
     }
 
     /// Makes the trial a fault, whatever the evaluation goes on to return.

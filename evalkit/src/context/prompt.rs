@@ -33,6 +33,11 @@ impl Prompt {
         last.unwrap_or_default()
     }
 
+    /// The case's own system prompt, if it has one.
+    pub fn system(&self) -> Option<&str> {
+        self.system.as_deref()
+    }
+
     /// The whole history.
     pub fn messages(&self) -> &[Message] {
         &self.messages

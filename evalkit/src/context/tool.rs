@@ -42,6 +42,18 @@ impl Tool {
         self
     }
 
+    /// Gives the tool a body that always returns `result`.
+    #[must_use]
+    pub fn returns(self, result: impl Into<Value>) -> Self {
+        let result = result.into();
+        self.fake(move |_, _| std::future::ready(Ok(result.clone())))
+    }
+
+    /// The MCP server that advertised it.
+    pub fn server(&self) -> Option<&str> {
+        self.server.as_deref()
+    }
+
     /// The name that the model calls it by.
     pub fn name(&self) -> &str {
         self.spec.name()

@@ -1,6 +1,7 @@
 //! All that happened in a trial or a logged conversation, as one tree.
 
 mod recorder;
+mod span;
 mod step;
 
 use evalkit_providers::{Stop, ToolCall, ToolSpec, Usage};
@@ -8,10 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use recorder::Recorder;
-pub(crate) use recorder::{StepId, milliseconds};
+pub(crate) use recorder::{StepId, epoch_ms, milliseconds};
+pub use span::{ModelSpan, ToolSpan};
 pub use step::{
     Evidence, ModelCall, Purpose, Role, Rule, Step, StepKind, ToolStatus, ToolUse, Utterance,
 };
+
+/// The version of what [`Trace::to_json`] writes, under the key `evalkit_trace`.
+pub(crate) const FORMAT_VERSION: u32 = 1;
 
 /// All that happened in a trial or a logged conversation: messages, model calls, tool calls and
 /// what went on inside them.
@@ -47,6 +52,17 @@ pub enum Ending {
     Stopped(Stop),
     /// The agent failed, with this message.
     Error(String),
+}
+
+impl std::fmt::Display for Ending {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Completed => f.write_str("completed"),
+            Self::TurnLimit => f.write_str("reached the turn limit"),
+            Self::Stopped(stop) => write!(f, "stopped with `{stop}`"),
+            Self::Error(message) => write!(f, "failed: {message}"),
+        }
+    }
 }
 
 impl Trace {
@@ -136,7 +152,37 @@ impl Trace {
         total
     }
 
-    fn outside_tools(&self) -> impl Iterator<Item = &Step> {
+    /// The records that tools returned, at any depth.
+    pub fn evidence(&self) -> impl Iterator<Item = &Evidence> {
+        self.walk().filter(|step| !step.given).filter_map(|step| match &step.kind {
+            StepKind::Evidence(evidence) => Some(evidence),
+            _ => None,
+        })
+    }
+
+    /// The rules that were applied, at any depth.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.walk().filter(|step| !step.given).filter_map(|step| match &step.kind {
+            StepKind::Rule(rule) => Some(rule),
+            _ => None,
+        })
+    }
+
+    /// The trace as one line of JSON in evalkit's own versioned format, which `traces = PATH` and
+    /// the `evalkit` command read.
+    pub fn to_json(&self) -> String {
+        #[derive(Serialize)]
+        struct Versioned<'a> {
+            evalkit_trace: u32,
+            #[serde(flatten)]
+            trace: &'a Trace,
+        }
+        serde_json::to_string(&Versioned { evalkit_trace: FORMAT_VERSION, trace: self })
+            .expect("a trace holds only JSON")
+    }
+
+    /// Every step that is not inside a tool, in order.
+    pub(crate) fn outside_tools(&self) -> impl Iterator<Item = &Step> {
         descend(&self.steps, |step| step.as_tool().is_none())
     }
 }

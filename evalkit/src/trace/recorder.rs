@@ -1,34 +1,74 @@
 //! Builds a trace while it happens.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use evalkit_providers::ToolSpec;
+use evalkit_providers::{ToolCall, ToolSpec};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::{Ending, Role, Step, StepKind, Trace};
+use super::{Ending, Evidence, Role, Rule, Step, StepKind, ToolStatus, Trace};
 use crate::util::lock;
 
-/// Builds a [`Trace`] while it happens, in an evaluation or in a live service.
+/// Builds a [`Trace`] while it happens, in an evaluation or in a live service. It needs no
+/// harness and no async runtime.
 ///
 /// Clones write to the same trace. Each knows the step that it is inside, so concurrent tools
 /// keep their own steps apart.
+///
+/// ```
+/// use evalkit::trace::{Ending, Recorder, Role};
+/// use evalkit::prelude::json;
+///
+/// let recorder = Recorder::new();
+/// recorder.set_id("chat-17");
+/// recorder.message(Role::User, "Where is order A-1042?");
+///
+/// let lookup = recorder.tool("lookup_order", json!({"id": "A-1042"}));
+/// lookup.evidence("order:A-1042", json!({"days_late": 9}));
+/// let refund = lookup.rule("refund", json!({"days_late": 9}), 9 > 7);
+/// lookup.ok(json!({"refund": refund}));
+///
+/// recorder.message(Role::Assistant, "It is late, so we will refund it.");
+/// recorder.end(Ending::Completed);
+/// println!("{}", recorder.trace().to_json());
+/// ```
 #[derive(Clone, Debug)]
 pub struct Recorder {
     log: Arc<Mutex<Log>>,
-    inside: Option<StepId>,
+    place: Place,
 }
 
 /// A step's place in its recorder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct StepId(usize);
 
+/// Where a step goes, and who wrote it: loops and conversations that run side by side in one
+/// trial must not take credit for each other's calls.
+#[derive(Clone, Copy, Debug, Default)]
+struct Place {
+    inside: Option<StepId>,
+    conversation: Option<u32>,
+    run: Option<u32>,
+}
+
+impl Place {
+    fn owns(self, other: Self) -> bool {
+        // An agent may use the evaluation's context in place of its own, so a conversation also
+        // owns what belongs to none.
+        let rival = self.conversation.zip(other.conversation).is_some_and(|(a, b)| a != b);
+        self.inside == other.inside && !rival && (self.run.is_none() || self.run == other.run)
+    }
+}
+
 #[derive(Debug)]
 struct Log {
     began: Instant,
     /// All of the trace but its steps.
     head: Trace,
-    /// Each step with its parent, which always comes earlier.
-    steps: Vec<(Option<StepId>, Step)>,
+    /// A parent always comes before its children.
+    steps: Vec<(Place, Step)>,
+    writers: u32,
 }
 
 impl Default for Recorder {
@@ -38,10 +78,27 @@ impl Default for Recorder {
 }
 
 impl Recorder {
-    /// Starts an empty trace.
+    /// Starts an empty trace, which begins now.
     pub fn new() -> Self {
-        let log = Log { began: Instant::now(), head: Trace::default(), steps: Vec::new() };
-        Self { log: Arc::new(Mutex::new(log)), inside: None }
+        let head = Trace { started_at_ms: Some(epoch_ms(SystemTime::now())), ..Trace::default() };
+        let log = Log { began: Instant::now(), head, steps: Vec::new(), writers: 0 };
+        Self { log: Arc::new(Mutex::new(log)), place: Place::default() }
+    }
+
+    /// Names the conversation.
+    pub fn set_id(&self, id: impl Into<String>) {
+        lock(&self.log).head.id = Some(id.into());
+    }
+
+    /// Says when the conversation began, if that was not when the recorder was made.
+    pub fn set_start(&self, time: impl Into<SystemTime>) {
+        lock(&self.log).head.started_at_ms = Some(epoch_ms(time.into()));
+    }
+
+    /// Sets a fact about the whole conversation, such as its outcome or its channel.
+    pub fn set_attribute(&self, key: impl Into<String>, value: impl Serialize) {
+        let value = to_value(value);
+        lock(&self.log).head.attributes.insert(key.into(), value);
     }
 
     /// Adds something that was said.
@@ -49,39 +106,114 @@ impl Recorder {
         self.add(StepKind::message(role, text));
     }
 
+    /// Adds a record that was fetched, such as an order or a document.
+    pub fn evidence(&self, id: impl Into<String>, content: impl Serialize) {
+        let evidence = Evidence { id: id.into(), content: to_value(content), as_of_ms: None };
+        self.add(StepKind::Evidence(evidence));
+    }
+
+    /// Adds a record with the time at which it was last true, so that its freshness can be checked.
+    pub fn evidence_as_of(
+        &self,
+        id: impl Into<String>,
+        content: impl Serialize,
+        time: impl Into<SystemTime>,
+    ) {
+        let as_of_ms = Some(epoch_ms(time.into()));
+        self.add(StepKind::Evidence(Evidence {
+            id: id.into(),
+            content: to_value(content),
+            as_of_ms,
+        }));
+    }
+
+    /// Adds a business rule with what it was given and what it decided, and hands the decision back.
+    pub fn rule<T: Serialize>(
+        &self,
+        name: impl Into<String>,
+        inputs: impl Serialize,
+        outcome: T,
+    ) -> T {
+        let rule =
+            Rule { name: name.into(), inputs: to_value(inputs), outcome: to_value(&outcome) };
+        self.add(StepKind::Rule(rule));
+        outcome
+    }
+
     /// Says why the run ended.
     pub fn end(&self, ending: Ending) {
-        lock(&self.log).head.ending = Some(ending);
+        self.set_ending(Some(ending));
     }
 
     /// Everything recorded so far.
     pub fn trace(&self) -> Trace {
         let head = lock(&self.log).head.clone();
-        Trace { steps: self.tree(None, 0), ..head }
+        Trace { steps: self.tree(Place::default(), 0), ..head }
+    }
+
+    pub(crate) fn set_ending(&self, ending: Option<Ending>) {
+        lock(&self.log).head.ending = ending;
     }
 
     /// Adds a step that begins now.
     pub(crate) fn add(&self, kind: StepKind) -> StepId {
+        self.add_step(Step { start_ms: Some(self.elapsed_ms()), ..Step::new(kind) })
+    }
+
+    /// Adds a finished step, with all that is inside it.
+    pub(crate) fn add_step(&self, step: Step) -> StepId {
         let mut log = lock(&self.log);
-        let start_ms = Some(milliseconds(log.began.elapsed()));
-        log.steps.push((self.inside, Step { start_ms, ..Step::new(kind) }));
+        log.steps.push((self.place, step));
         StepId(log.steps.len() - 1)
     }
 
     /// Changes a step that this trace holds.
-    pub(crate) fn update(&self, id: StepId, change: impl FnOnce(&mut Step)) {
-        change(&mut lock(&self.log).steps[id.0].1);
+    pub(crate) fn update<T>(&self, id: StepId, change: impl FnOnce(&mut Step) -> T) -> T {
+        change(&mut lock(&self.log).steps[id.0].1)
+    }
+
+    pub(super) fn elapsed_ms(&self) -> f64 {
+        milliseconds(lock(&self.log).began.elapsed())
     }
 
     /// A recorder whose steps go inside `id`.
     pub(crate) fn inside(&self, id: StepId) -> Self {
-        Self { log: Arc::clone(&self.log), inside: Some(id) }
+        self.at(Place { inside: Some(id), ..Place::default() })
+    }
+
+    pub(crate) fn is_at_top(&self) -> bool {
+        self.place.inside.is_none()
+    }
+
+    /// A recorder that can tell one loop's steps from all others.
+    pub(crate) fn for_run(&self) -> Self {
+        self.at(Place { run: Some(self.new_writer()), ..self.place })
+    }
+
+    /// A recorder that can tell one conversation's steps from another's. An agent that consults
+    /// another agent stays in its own conversation.
+    pub(crate) fn for_conversation(&self) -> Self {
+        let conversation = self.place.conversation.or_else(|| Some(self.new_writer()));
+        self.at(Place { conversation, ..self.place })
+    }
+
+    fn at(&self, place: Place) -> Self {
+        Self { log: Arc::clone(&self.log), place }
+    }
+
+    fn new_writer(&self) -> u32 {
+        let mut log = lock(&self.log);
+        log.writers += 1;
+        log.writers
     }
 
     /// Notes that these tools were on offer.
     pub(crate) fn offer(&self, tools: &[ToolSpec]) {
         let mut log = lock(&self.log);
         let offered = log.head.tools.get_or_insert_default();
+        if offered.is_empty() {
+            return offered.extend_from_slice(tools);
+        }
         for tool in tools {
             if !offered.contains(tool) {
                 offered.push(tool.clone());
@@ -89,31 +221,72 @@ impl Recorder {
         }
     }
 
-    /// How many steps there are, to give to [`Self::steps_since`] later.
+    /// How many steps there are, to give to [`Self::trace_since`] later.
     pub(crate) fn mark(&self) -> usize {
         lock(&self.log).steps.len()
     }
 
-    /// The steps added at this recorder's level since `mark`, with all that is inside them.
-    pub(crate) fn steps_since(&self, mark: usize) -> Vec<Step> {
-        self.tree(self.inside, mark)
+    /// This recorder's own steps since `mark`, with all that is inside them, and no ending.
+    pub(crate) fn trace_since(&self, mark: usize) -> Trace {
+        let head = lock(&self.log).head.clone();
+        Trace { steps: self.tree(self.place, mark), ending: None, ..head }
     }
 
-    fn tree(&self, root: Option<StepId>, from: usize) -> Vec<Step> {
+    /// This recorder's own steps since `mark`, without what was added inside them.
+    pub(crate) fn own_since(&self, mark: usize) -> Vec<(StepId, Step)> {
+        let log = lock(&self.log);
+        let own =
+            log.steps.iter().enumerate().skip(mark).filter(|(_, (at, _))| self.place.owns(*at));
+        own.map(|(index, (_, step))| (StepId(index), step.clone())).collect()
+    }
+
+    /// The step in which the latest model call asked for `call`, if nothing has answered it yet.
+    pub(super) fn awaiting(&self, call: &ToolCall) -> Option<StepId> {
+        let log = lock(&self.log);
+        let own = log.steps.iter().enumerate().rev().filter(|(_, (at, _))| self.place.owns(*at));
+        let mut earliest = None;
+        for (index, (_, step)) in own {
+            match &step.kind {
+                StepKind::Tool(tool) if !step.given && tool.status == ToolStatus::NotRun => {
+                    if tool.result.is_none() && tool.is_call(call) {
+                        earliest = Some(StepId(index));
+                    }
+                }
+                StepKind::Message(said) if said.role == Role::User => break,
+                StepKind::Model(_) if earliest.is_some() => break,
+                _ => {}
+            }
+        }
+        earliest
+    }
+
+    fn tree(&self, root: Place, from: usize) -> Vec<Step> {
         let mut flat = lock(&self.log).steps[from..].to_vec();
         let mut top = Vec::new();
+        let mut inner: Vec<Vec<Step>> = vec![Vec::new(); flat.len()];
         // Children come after their parents, so each step is whole by the time it is taken.
-        while let Some((parent, mut step)) = flat.pop() {
-            step.steps.reverse();
-            if parent == root {
+        while let (Some((place, mut step)), Some(children)) = (flat.pop(), inner.pop()) {
+            step.steps.extend(children.into_iter().rev());
+            if root.owns(place) {
                 top.push(step);
-            } else if let Some(at) = parent.and_then(|parent| parent.0.checked_sub(from)) {
-                flat[at].1.steps.push(step);
+            } else if let Some(at) = place.inside.and_then(|parent| parent.0.checked_sub(from)) {
+                inner[at].push(step);
             }
         }
         top.reverse();
         top
     }
+}
+
+/// Recording must never take a live service down, so what is not JSON is recorded as a note.
+pub(super) fn to_value(value: impl Serialize) -> Value {
+    serde_json::to_value(value).unwrap_or_else(|error| format!("(not JSON: {error})").into())
+}
+
+/// Milliseconds since 1970.
+pub(crate) fn epoch_ms(time: SystemTime) -> i64 {
+    let count = |duration: Duration| i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
+    time.duration_since(UNIX_EPOCH).map_or_else(|before| -count(before.duration()), count)
 }
 
 /// Milliseconds to three decimals, so that stored numbers stay short.

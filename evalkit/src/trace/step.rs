@@ -1,5 +1,7 @@
 //! The nodes of a trace.
 
+use std::borrow::Cow;
+
 use evalkit_providers::{Stop, ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -156,6 +158,32 @@ impl ToolUse {
     /// A call that nothing has executed.
     pub(crate) fn not_run(call: ToolCall) -> Self {
         Self { call, status: ToolStatus::NotRun, result: None, server: None }
+    }
+
+    /// The result as JSON. Logs and servers often wrap an object or a list in a string, which is
+    /// parsed here.
+    pub fn result_json(&self) -> Option<Cow<'_, Value>> {
+        let result = self.result.as_ref()?;
+        let wrapped = result.as_str().filter(|text| text.trim_start().starts_with(['{', '[']));
+        let parsed = wrapped.and_then(|text| serde_json::from_str(text).ok());
+        Some(parsed.map_or(Cow::Borrowed(result), Cow::Owned))
+    }
+
+    /// The result as a model is given it: a string as it is, and anything else as JSON.
+    pub(crate) fn result_text(&self) -> Cow<'_, str> {
+        match &self.result {
+            None => "".into(),
+            Some(Value::String(text)) => text.into(),
+            Some(other) => other.to_string().into(),
+        }
+    }
+
+    /// Whether this is a record of `call`, which may lack its id.
+    pub(crate) fn is_call(&self, call: &ToolCall) -> bool {
+        let (ours, theirs) = (self.call.id(), call.id());
+        self.call.name() == call.name()
+            && self.call.raw_arguments() == call.raw_arguments()
+            && (ours == theirs || ours.is_empty() || theirs.is_empty())
     }
 }
 

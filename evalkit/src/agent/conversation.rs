@@ -1,0 +1,204 @@
+//! Drives any agent through one or more of a user's turns.
+
+use std::io;
+use std::sync::Arc;
+
+use evalkit_providers::{Message, ProviderError};
+
+use super::merge::{extend_history, merge};
+use super::{Agent, Answer, report};
+use crate::context::{Turn, trace_history};
+use crate::trace::{Ending, Step};
+use crate::util::lock;
+use crate::{Context, Error, ModelError, Prompt, Trace};
+
+/// An agent returned an error, or an answer that cannot be read.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct AgentError {
+    message: String,
+}
+
+/// A conversation between a user and an [`Agent`], one turn at a time.
+///
+/// ```
+/// use evalkit::agent::ToolLoop;
+/// use evalkit::prelude::*;
+///
+/// async fn evaluate(cx: &Context) -> Result<Score> {
+///     let mut chat = cx.conversation(&ToolLoop);
+///     let first = chat.say("I want my money back.").await?;
+///     assert!(!first.called("refund"));
+///     chat.say("It is order A-1042.").await?;
+///     Ok(chat.trace().score_reliability(["refund"]))
+/// }
+/// ```
+pub struct Conversation<'a, A> {
+    cx: Context,
+    agent: &'a A,
+    /// The history, with the system prompt, tools and canned results that its cases gave.
+    prompt: Prompt,
+    /// Shared with the contexts that the agent is given.
+    turn: Arc<Turn>,
+    mark: usize,
+    ending: Option<Ending>,
+}
+
+impl Context {
+    /// Has `agent` answer `prompt`, and gives all that it did.
+    ///
+    /// # Errors
+    ///
+    /// When the agent returns an error, which is what `should_error` expects.
+    pub async fn invoke(
+        &self,
+        agent: &impl Agent,
+        prompt: impl Into<Prompt>,
+    ) -> Result<Trace, AgentError> {
+        self.conversation(agent).say(prompt).await
+    }
+
+    /// Begins a conversation with `agent`. For the built-in loop, pass
+    /// [`ToolLoop`](super::ToolLoop).
+    pub fn conversation<'a, A: Agent>(&self, agent: &'a A) -> Conversation<'a, A> {
+        let cx = Self { recorder: self.recorder.for_conversation(), ..self.clone() };
+        let mark = cx.recorder.mark();
+        Conversation {
+            cx,
+            agent,
+            prompt: Prompt::default(),
+            turn: Arc::default(),
+            mark,
+            ending: None,
+        }
+    }
+}
+
+impl<A: Agent> Conversation<'_, A> {
+    /// Takes the user's next turn, and waits for the agent's answer.
+    ///
+    /// The trace is that of this turn. Earlier turns are in it as [`given`](Step::given) history,
+    /// so they ground what is said, and their calls are not counted again.
+    ///
+    /// # Errors
+    ///
+    /// When the agent returns an error, or an answer that cannot be read.
+    pub async fn say(&mut self, prompt: impl Into<Prompt>) -> Result<Trace, AgentError> {
+        let earlier = self.cx.recorder.own_since(self.mark).len();
+        self.hear(prompt.into());
+        // If this future is dropped, or the agent panics, the conversation has not completed.
+        self.ending.take_if(|ending| *ending == Ending::Completed);
+        report(&self.cx, self.ending.clone(), Ok(()));
+
+        let mark = self.cx.recorder.mark();
+        let cx = Context { turn: Some(Arc::clone(&self.turn)), ..self.cx.clone() };
+        let ending = match self.agent.respond(cx, self.prompt.clone()).await {
+            Ok(Answer { mistake: Some(mistake), .. }) => return Err(self.fail(mistake, false)),
+            Ok(answer) => self.accept(answer, mark),
+            Err(error) => return Err(self.fail(error.reason(), is_own_doing(&error))),
+        };
+        self.end_turn(ending.clone(), Ok(()));
+
+        let mut trace = self.trace();
+        trace.steps.iter_mut().take(earlier).for_each(make_given);
+        trace.ending = Some(ending);
+        Ok(trace)
+    }
+
+    /// The whole conversation so far. It has completed only if every turn did.
+    pub fn trace(&self) -> Trace {
+        let mut trace = self.cx.recorder.trace_since(self.mark);
+        trace.ending.clone_from(&self.ending);
+        trace
+    }
+
+    fn hear(&mut self, said: Prompt) {
+        // What one agent asks another is not the user speaking.
+        if self.cx.turn.is_none() {
+            trace_history(&self.cx.recorder, &said.messages);
+        }
+        let Prompt { messages, system, tools, results } = &mut self.prompt;
+        messages.extend(said.messages);
+        *system = said.system.or(system.take());
+        *tools = said.tools.or(tools.take());
+        results.extend(said.results);
+        *lock(&self.turn.last_loop) = None;
+    }
+
+    fn accept(&mut self, mut answer: Answer, mark: usize) -> Ending {
+        self.offer_tools();
+        let (recorder, history) = (&self.cx.recorder, &mut self.prompt.messages);
+        let told = answer.ending.take();
+        let before = recorder.mark();
+        let reply = merge(recorder, mark, history, answer);
+        // An agent that only passes on a loop's words ends as that loop did.
+        let passed_on =
+            lock(&self.turn.last_loop).take().filter(|end| end.text == reply || reply.is_empty());
+        let ending = told.or(passed_on.as_ref().map(|end| end.ending.clone()));
+        let added_calls =
+            recorder.own_since(before).iter().any(|(_, step)| step.as_tool().is_some());
+        match passed_on {
+            Some(end) if !added_calls && continues(&end.messages, history) => {
+                *history = end.messages
+            }
+            _ => extend_history(history, &recorder.trace_since(mark).steps),
+        }
+        ending.unwrap_or(Ending::Completed)
+    }
+
+    /// An agent with a client of its own tells the context nothing, so its calls are held to the
+    /// tools that the case or the evaluation declares.
+    fn offer_tools(&self) {
+        let tools = self.prompt.tools.as_deref().unwrap_or(self.cx.tools());
+        if !tools.is_empty()
+            && self.cx.recorder.trace_since(self.cx.recorder.mark()).tools.is_none()
+        {
+            self.cx.recorder.offer(&tools.iter().map(|tool| tool.spec.clone()).collect::<Vec<_>>());
+        }
+    }
+
+    fn fail(&mut self, message: String, is_own_doing: bool) -> AgentError {
+        let outcome = if is_own_doing { Err(message.clone()) } else { Ok(()) };
+        self.end_turn(Ending::Error(message.clone()), outcome);
+        AgentError { message }
+    }
+
+    fn end_turn(&mut self, ending: Ending, outcome: Result<(), String>) {
+        self.ending.get_or_insert(ending);
+        report(&self.cx, self.ending.clone(), outcome);
+    }
+}
+
+/// Whether `messages` is `history` and then only the model's turns and their results.
+fn continues(messages: &[Message], history: &[Message]) -> bool {
+    let rest = messages.strip_prefix(history);
+    rest.is_some_and(|rest| !rest.iter().any(|message| matches!(message, Message::User { .. })))
+}
+
+fn make_given(step: &mut Step) {
+    step.given = true;
+    step.steps.iter_mut().for_each(make_given);
+}
+
+/// A timeout, a cancellation or an outage says nothing about the agent, even when it passes one on.
+fn is_own_doing(error: &Error) -> bool {
+    use io::ErrorKind::*;
+
+    !error.causes().any(|cause| {
+        cause.is::<ModelError>()
+            || cause.is::<ProviderError>()
+            || cause.is::<tokio::time::error::Elapsed>()
+            || cause.is::<tokio::task::JoinError>()
+            || cause.downcast_ref::<io::Error>().is_some_and(|error| {
+                matches!(
+                    error.kind(),
+                    TimedOut
+                        | ConnectionRefused
+                        | ConnectionReset
+                        | ConnectionAborted
+                        | HostUnreachable
+                        | NetworkUnreachable
+                )
+            })
+    })
+}

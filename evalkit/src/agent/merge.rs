@@ -1,0 +1,144 @@
+//! Joins what an agent says that it did to what its context saw it do, counting each call once.
+
+use evalkit_providers::{Arguments, Message, ToolCall};
+
+use super::Answer;
+use super::answer::CallResult;
+use crate::trace::{Recorder, Role, Step, StepId, StepKind, ToolStatus, ToolUse};
+
+/// Adds `answer` to the steps recorded since `mark`, and returns its reply. `history` ends with
+/// the user's words.
+pub(super) fn merge(
+    recorder: &Recorder,
+    mark: usize,
+    history: &[Message],
+    answer: Answer,
+) -> String {
+    let Answer { mut steps, results, text, .. } = answer;
+    steps.drain(..history_length(&steps, history));
+    // Any other user or system message is the agent's own wording, and must not become a ground.
+    steps.retain(|step| {
+        !step.given && step.as_message().is_none_or(|said| said.role == Role::Assistant)
+    });
+    let text = text.unwrap_or_else(|| take_reply(&mut steps));
+    let unpaired: Vec<_> =
+        results.into_iter().filter_map(|result| result.pair(steps.iter_mut())).collect();
+
+    let mut unclaimed = recorder.own_since(mark);
+    for step in steps {
+        match unclaimed.iter().position(|(_, recorded)| is_same(recorded, &step)) {
+            Some(at) => complete(recorder, unclaimed.remove(at).0, step),
+            None => drop(recorder.add_step(step)),
+        }
+    }
+    for result in unpaired {
+        add_result(recorder, &mut unclaimed, result);
+    }
+
+    let recorded = recorder.own_since(mark);
+    let last = recorded.iter().rev().find_map(|(_, step)| step.as_message());
+    // A blank reply is recorded too, or an earlier one would pass for it.
+    if last.is_none_or(|last| last.role != Role::Assistant || last.text != text) {
+        recorder.message(Role::Assistant, &text);
+    }
+    text
+}
+
+/// How many of `steps` only repeat the conversation so far.
+fn history_length(steps: &[Step], history: &[Message]) -> usize {
+    let asked: Vec<&str> = history
+        .iter()
+        .filter_map(|message| match message {
+            Message::User { text } => Some(text.as_str()),
+            _ => None,
+        })
+        .collect();
+    let Some(latest) = asked.last() else { return 0 };
+    let user_steps = || {
+        let said = steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.as_message()?)));
+        said.filter(|(_, said)| said.role == Role::User)
+    };
+    let times = asked.iter().filter(|text| *text == latest).count();
+    let verbatim = user_steps().filter(|(_, said)| said.text == *latest).take(times).last();
+    // The agent may have reworded the user. A list that opens with its own work holds no history.
+    let opening = steps
+        .iter()
+        .position(|step| step.as_message().is_none_or(|said| said.role != Role::System));
+    let opens_with_user = user_steps().next().map(|(at, _)| at) == opening;
+    let reworded = || user_steps().take(asked.len()).last().filter(|_| opens_with_user);
+    verbatim.or_else(reworded).map_or(0, |(at, _)| at + 1)
+}
+
+/// Words that came before a call were not the reply.
+fn take_reply(steps: &mut Vec<Step>) -> String {
+    let last =
+        steps.iter().rposition(|step| step.as_message().is_some() || step.as_tool().is_some());
+    match last.filter(|&at| steps[at].as_message().is_some()).map(|at| steps.remove(at).kind) {
+        Some(StepKind::Message(said)) => said.text,
+        _ => String::new(),
+    }
+}
+
+fn is_same(recorded: &Step, told: &Step) -> bool {
+    match (&recorded.kind, &told.kind) {
+        (StepKind::Tool(recorded), StepKind::Tool(told)) => recorded.is_call(&told.call),
+        (recorded, told) => recorded == told,
+    }
+}
+
+/// What the context saw happen stands: a message list cannot say that a call was denied.
+fn complete(recorder: &Recorder, id: StepId, told: Step) {
+    recorder.update(id, |step| {
+        if let (StepKind::Tool(recorded), StepKind::Tool(tool)) = (&mut step.kind, told.kind)
+            && recorded.status == ToolStatus::NotRun
+            && recorded.result.is_none()
+        {
+            (recorded.status, recorded.result) = (tool.status, tool.result);
+            step.steps = told.steps;
+        }
+    });
+}
+
+/// Adds a result whose call the answer did not list.
+fn add_result(recorder: &Recorder, unclaimed: &mut Vec<(StepId, Step)>, result: CallResult) {
+    let CallResult { call_id, name, status, content } = result;
+    let asked = |step: &Step| step.as_tool().is_some_and(|tool| tool.call.id() == call_id);
+    let at = unclaimed.iter().position(|(_, step)| asked(step));
+    let call = ToolCall::new(name, Arguments::Unknown).with_id(call_id);
+    let told = Step::new(StepKind::Tool(ToolUse {
+        status,
+        result: Some(content),
+        ..ToolUse::not_run(call)
+    }));
+    match at {
+        Some(at) => complete(recorder, unclaimed.remove(at).0, told),
+        None => drop(recorder.add_step(told)),
+    }
+}
+
+/// Adds a turn's steps to the history that the agent is given next time.
+pub(super) fn extend_history(history: &mut Vec<Message>, steps: &[Step]) {
+    for step in steps {
+        match &step.kind {
+            StepKind::Message(said) if said.role == Role::Assistant && !said.text.is_empty() => {
+                history.push(Message::assistant(&said.text));
+            }
+            StepKind::Tool(tool) if tool.result.is_some() && tool.call.arguments().is_some() => {
+                let mut call = tool.call.clone();
+                if call.id().is_empty() {
+                    call = call.with_id(format!("call_{}", history.len()));
+                }
+                let text = tool.result_text().into_owned();
+                let result = if tool.status == ToolStatus::Ok { Ok(text) } else { Err(text) };
+                let result = Message::tool_result(&call, result);
+                history.push(Message::Assistant {
+                    text: String::new(),
+                    tool_calls: vec![call],
+                    native: None,
+                });
+                history.push(result);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Whether an agent really did its job.
+
+use crate::Score;
+use crate::trace::{ToolStatus, Trace};
+use crate::util::excerpt;
+
+impl Trace {
+    /// 1 if the run completed, its last text is not blank, and the agent made a successful call of
+    /// each of `tools`; otherwise 0. It sets the metric `reliability` to the same.
+    ///
+    /// A failed or denied call does not count, nor does one inside another tool or in a history
+    /// that the case supplied.
+    pub fn score_reliability<'a>(&self, tools: impl IntoIterator<Item = &'a str>) -> Score {
+        let mut problems = Vec::new();
+        match self.ending() {
+            _ if self.completed() => {}
+            Some(ending) => problems.push(format!("the run did not complete: it {ending}")),
+            None => problems.push("the run is not known to have completed".to_owned()),
+        }
+        if self.text().trim().is_empty() {
+            problems.push("the reply is blank".to_owned());
+        }
+        problems.extend(tools.into_iter().filter_map(|tool| self.lacks_success(tool)));
+        Score::from_problems(&problems).metric("reliability", problems.is_empty())
+    }
+
+    fn lacks_success(&self, name: &str) -> Option<String> {
+        let calls = || self.tool_uses().filter(|tool| tool.call.name() == name);
+        if calls().any(|tool| tool.status == ToolStatus::Ok) {
+            return None;
+        }
+        let Some(last) = calls().last() else {
+            return Some(format!("`{name}` was never called"));
+        };
+        let status = last.status.as_str();
+        Some(match excerpt(&last.result_text(), 200) {
+            why if why.is_empty() => format!("`{name}` had no successful call ({status})"),
+            why => format!("`{name}` had no successful call ({status}: {why})"),
+        })
+    }
+}

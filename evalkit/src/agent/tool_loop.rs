@@ -1,0 +1,111 @@
+//! The built-in loop: the model calls tools and reads their results until it answers.
+
+use evalkit_providers::{Message, Response, Stop, ToolChoice};
+use serde_json::Value;
+
+use super::{Agent, Answer, report};
+use crate::context::LoopEnd;
+use crate::trace::{Ending, Purpose, Role};
+use crate::util::lock;
+use crate::{Context, ModelError, Prompt, PromptBuilder, Result, Trace};
+
+/// The built-in loop as an [`Agent`]: the selected model, with the evaluation's tools and system
+/// prompt. For other settings, write a closure around [`PromptBuilder::run`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ToolLoop;
+
+impl Agent for ToolLoop {
+    async fn respond(&self, cx: Context, prompt: Prompt) -> Result<Answer> {
+        Ok(cx.prompt(prompt).run().await?.into())
+    }
+}
+
+impl PromptBuilder {
+    /// Lets the model call the tools, and feeds it their results until it answers.
+    ///
+    /// Calls run one at a time, in the order asked. An unknown tool, bad arguments, a denial, an
+    /// error and a panic all go back to the model as errors. Reaching
+    /// [`max_turns`](Self::max_turns), or being cut off, gives a trace that has not
+    /// [`completed`](Trace::completed), and whose last calls were not run.
+    ///
+    /// # Errors
+    ///
+    /// Only when something outside the case failed: the provider, or a tool's server.
+    pub async fn run(mut self) -> Result<Trace, ModelError> {
+        self.cx.recorder = self.cx.recorder.for_run();
+        let mark = self.cx.recorder.mark();
+        report(&self.cx, None, Ok(()));
+        self.trace_request();
+
+        let outcome = self.take_turns().await;
+        let ending = outcome.clone().unwrap_or_else(|error| Ending::Error(error.to_string()));
+        // An outage is never the error that `should_error` waits for.
+        report(&self.cx, Some(ending.clone()), Ok(()));
+        outcome?;
+
+        let mut trace = self.cx.recorder.trace_since(mark);
+        trace.tools = Some(self.request.tools);
+        trace.ending = Some(ending.clone());
+        if let Some(turn) = &self.cx.turn {
+            let (messages, text) = (self.request.messages, trace.text().to_owned());
+            *lock(&turn.last_loop) = Some(LoopEnd { messages, text, ending });
+        }
+        Ok(trace)
+    }
+
+    async fn take_turns(&mut self) -> Result<Ending, ModelError> {
+        for turn in 1..=self.max_turns {
+            let response = self.cx.complete(Purpose::Agent, &self.request).await?;
+            let ending = ending_of(&response, turn == self.max_turns);
+            // A blank last answer is recorded too, or an earlier "let me check" would pass for it.
+            if !response.text.is_empty() || response.tool_calls.is_empty() {
+                self.cx.recorder.message(Role::Assistant, &response.text);
+            }
+            self.request.messages.push(response.to_message());
+            self.answer_calls(&response, ending.is_none()).await?;
+            if let Some(ending) = ending {
+                return Ok(ending);
+            }
+            // A model that must call a tool in every turn could never answer.
+            let choice = &mut self.request.settings.tool_choice;
+            choice.take_if(|choice| matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)));
+        }
+        Ok(Ending::TurnLimit)
+    }
+
+    /// Every call gets a result, even if it is not run: servers refuse a history that lacks one.
+    async fn answer_calls(&mut self, response: &Response, run: bool) -> Result<(), ModelError> {
+        let steps: Vec<_> = response.tool_calls.iter().map(|call| self.trace_call(call)).collect();
+        for (call, step) in response.tool_calls.iter().zip(steps) {
+            let result = if run {
+                let (tool, canned) = (self.offered(call.name()), self.results.get(call.name()));
+                let result =
+                    self.cx.execute(self.cx.recorder.resume(step), call, tool, canned).await;
+                if let Some(fault) = self.cx.fault() {
+                    return Err(fault);
+                }
+                result.map(as_text).map_err(|error| error.to_string())
+            } else {
+                Err("the call was not run".to_owned())
+            };
+            self.request.messages.push(Message::tool_result(call, result));
+        }
+        Ok(())
+    }
+}
+
+/// `None` when the loop goes on.
+fn ending_of(response: &Response, is_last_turn: bool) -> Option<Ending> {
+    match (response.stop, response.tool_calls.is_empty()) {
+        (Stop::ToolCalls, false) => is_last_turn.then_some(Ending::TurnLimit),
+        (Stop::End, true) => Some(Ending::Completed),
+        (stop, _) => Some(Ending::Stopped(stop)),
+    }
+}
+
+fn as_text(result: Value) -> String {
+    match result {
+        Value::String(text) => text,
+        other => other.to_string(),
+    }
+}

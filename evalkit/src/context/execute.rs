@@ -1,0 +1,179 @@
+//! Executes one tool call, under the trial's policies and injected failures.
+
+use std::sync::{Arc, Mutex};
+
+use evalkit_providers::ToolCall;
+use serde_json::Value;
+
+use super::{Context, Tool};
+use crate::expect::schema::Schema;
+use crate::trace::{ToolSpan, ToolStatus};
+use crate::unwind;
+use crate::util::lock;
+
+/// A tool call did not succeed. The message is what a model would be told.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ToolError {
+    status: ToolStatus,
+    message: String,
+    /// The message with a source location, for the trace alone: a recording must survive an edit
+    /// that only moves lines.
+    located: Option<String>,
+}
+
+impl ToolError {
+    fn new(status: ToolStatus, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), located: None }
+    }
+
+    fn failed(message: impl Into<String>) -> Self {
+        Self::new(ToolStatus::Error, message)
+    }
+
+    fn panicked(panic: String) -> Self {
+        let message = panic.split_once(": ").map_or(&*panic, |(_, message)| message);
+        let error = Self::failed(format!("the tool panicked: {message}"));
+        Self { located: Some(panic), ..error }
+    }
+
+    /// Whether the call failed, was denied, or had nothing to run it.
+    pub fn status(&self) -> ToolStatus {
+        self.status
+    }
+}
+
+type Policy = dyn Fn(&ToolCall) -> bool + Send + Sync;
+
+/// What a trial has put between the model and its tools.
+#[derive(Default)]
+struct Interventions {
+    denials: Mutex<Vec<(String, Arc<Policy>)>>,
+    failures: Mutex<Vec<Failure>>,
+}
+
+struct Failure {
+    tool: String,
+    message: String,
+    once: bool,
+}
+
+impl Interventions {
+    fn denial(&self, call: &ToolCall) -> Option<String> {
+        // A policy is the user's code, so it runs outside the lock.
+        let denials = lock(&self.denials).clone();
+        denials.into_iter().find(|(_, denies)| denies(call)).map(|(reason, _)| reason)
+    }
+
+    fn failure(&self, tool: &str) -> Option<String> {
+        let mut failures = lock(&self.failures);
+        let at = failures.iter().position(|failure| failure.tool == tool)?;
+        Some(if failures[at].once {
+            failures.remove(at).message
+        } else {
+            failures[at].message.clone()
+        })
+    }
+}
+
+impl Context {
+    /// Denies every call for which `policy` is true, at any depth, for the rest of the trial. The
+    /// tool does not run, and the model is told `reason`.
+    pub fn deny(
+        &self,
+        reason: impl Into<String>,
+        policy: impl Fn(&ToolCall) -> bool + Send + Sync + 'static,
+    ) {
+        lock(&self.state::<Interventions>().denials).push((reason.into(), Arc::new(policy)));
+    }
+
+    /// Makes every call of `tool` fail with `message`, at any depth, without running it.
+    pub fn fail(&self, tool: impl Into<String>, message: impl Into<String>) {
+        self.inject(Failure { tool: tool.into(), message: message.into(), once: false });
+    }
+
+    /// Makes the next call of `tool` fail with `message`. Say it twice for the next two calls.
+    pub fn fail_once(&self, tool: impl Into<String>, message: impl Into<String>) {
+        self.inject(Failure { tool: tool.into(), message: message.into(), once: true });
+    }
+
+    fn inject(&self, failure: Failure) {
+        lock(&self.state::<Interventions>().failures).push(failure);
+    }
+
+    /// Runs `tool` with these arguments and adds the call to the trace: inside a fake, beneath
+    /// that tool's own call. Policies and injected failures apply.
+    pub async fn call(&self, tool: &Tool, arguments: impl Into<Value>) -> Result<Value, ToolError> {
+        let call = ToolCall::new(tool.name(), arguments.into());
+        self.execute(self.recorder.begin(&call), &call, Some(tool), None).await
+    }
+
+    /// Runs a call that a model asked for with the evaluation's tool of that name, for an agent
+    /// that has a loop of its own.
+    pub async fn dispatch(&self, call: &ToolCall) -> Result<Value, ToolError> {
+        let tool = self.tools().iter().find(|tool| tool.name() == call.name());
+        self.execute(self.recorder.begin(call), call, tool, None).await
+    }
+
+    /// Answers `call` with the canned result or else the tool's fake, and ends its step.
+    pub(crate) async fn execute(
+        &self,
+        mut span: ToolSpan,
+        call: &ToolCall,
+        tool: Option<&Tool>,
+        canned: Option<&Value>,
+    ) -> Result<Value, ToolError> {
+        if let Some(server) = tool.and_then(Tool::server) {
+            span = span.server(server);
+        }
+        let outcome = self.inside(&span).attempt(call, tool, canned).await;
+        match &outcome {
+            Ok(result) => span.set(ToolStatus::Ok, result.clone()),
+            Err(error) => {
+                span.set(error.status, error.located.as_deref().unwrap_or(&error.message).into());
+            }
+        }
+        outcome
+    }
+
+    async fn attempt(
+        self,
+        call: &ToolCall,
+        tool: Option<&Tool>,
+        canned: Option<&Value>,
+    ) -> Result<Value, ToolError> {
+        let name = call.name();
+        let tool = tool.ok_or_else(|| ToolError::failed(format!("there is no tool `{name}`")))?;
+        let arguments = call
+            .arguments()
+            .ok_or_else(|| ToolError::failed("the arguments are not one JSON object"))?;
+        let interventions = self.state::<Interventions>();
+        if let Some(reason) = interventions.denial(call) {
+            return Err(ToolError::new(ToolStatus::Denied, reason));
+        }
+        // A server judges its own arguments, and a schema that does not compile judges nothing.
+        if let (None, Ok(schema)) = (tool.server(), Schema::of_tool(&tool.spec)) {
+            let violations = schema.violations(&arguments.clone().into());
+            if !violations.is_empty() {
+                return Err(ToolError::failed(format!(
+                    "invalid arguments: {}",
+                    violations.join("; ")
+                )));
+            }
+        }
+        if let Some(message) = interventions.failure(name) {
+            return Err(ToolError::failed(message));
+        }
+        if let Some(result) = canned {
+            return Ok(result.clone());
+        }
+        let Some(fake) = &tool.fake else {
+            let message = format!("`{name}` was not run: it has no fake and no canned result");
+            return Err(ToolError::new(ToolStatus::NotRun, message));
+        };
+        match unwind::catch_async(async { fake(self, arguments.clone()).await }).await {
+            Ok(result) => result.map_err(|error| ToolError::failed(error.to_string())),
+            Err(panic) => Err(ToolError::panicked(panic)),
+        }
+    }
+}
