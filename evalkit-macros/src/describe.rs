@@ -30,7 +30,8 @@ pub fn expand(input: TokenStream) -> TokenStream {
     let is_keyword = name == "gen" || syn::parse_str::<Ident>(&name).is_err();
     let name = if is_keyword { Ident::new_raw(&name, span) } else { Ident::new(&name, span) };
 
-    let (support, whereabouts, selection) = (emit::support(), emit::whereabouts(), options.selection());
+    let (support, whereabouts, selection) =
+        (emit::support(), emit::whereabouts(), options.selection());
     let set_options = options.function(None, &quote!(::core::result::Result::Ok(())));
     // The body comes first, as it may open with inner attributes.
     quote_spanned! {span=>

@@ -41,7 +41,8 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         return quote!(#function const _: () = { #imports };);
     }
     function.visibility = Visibility::Inherited;
-    let (placeholder, registration) = (placeholder(&function), register(&function, &options, &inputs));
+    let (placeholder, registration) =
+        (placeholder(&function), register(&function, &options, &inputs));
     quote!(#placeholder const _: () = { #imports #registration };)
 }
 

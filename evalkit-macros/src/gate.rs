@@ -5,7 +5,9 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, BinOp, Expr, Ident, Lit, LitStr, Meta, Token, parenthesized, parse_quote, token};
+use syn::{
+    Attribute, BinOp, Expr, Ident, Lit, LitStr, Meta, Token, parenthesized, parse_quote, token,
+};
 
 use crate::emit::{at, variable};
 use crate::function::{Function, is_named};
@@ -63,7 +65,9 @@ pub fn in_parentheses(name: &Ident, input: ParseStream) -> syn::Result<Vec<Gate>
 fn conditions(input: ParseStream) -> syn::Result<Vec<Gate>> {
     let mut gates = Vec::new();
     while !input.is_empty() {
-        if input.peek2(token::Paren) && input.fork().parse::<Ident>().is_ok_and(|it| it == "overall") {
+        if input.peek2(token::Paren)
+            && input.fork().parse::<Ident>().is_ok_and(|it| it == "overall")
+        {
             let inner = in_parentheses(&input.parse()?, input)?;
             gates.extend(inner.into_iter().map(|gate| Gate { overall: true, ..gate }));
         } else {

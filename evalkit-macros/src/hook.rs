@@ -35,7 +35,8 @@ pub fn expand(when: When, options: TokenStream, item: TokenStream) -> TokenStrea
         mistakes.add(options, format!("`#[{role}]` takes no options"), hint);
     }
     for attribute in function.take_attributes("ignore") {
-        let hint = "ignore the whole suite, `describe!(\"Title\", ignore, { .. })`, or remove the hook";
+        let hint =
+            "ignore the whole suite, `describe!(\"Title\", ignore, { .. })`, or remove the hook";
         mistakes.add(attribute, "a hook cannot be ignored", hint);
     }
     let inputs = match when {

@@ -203,7 +203,11 @@ pub fn literal(value: &Expr) -> Option<&Lit> {
 }
 
 fn elements(value: &Expr) -> Option<Vec<&Expr>> {
-    if let Expr::Array(array) = ungrouped(value) { Some(array.elems.iter().collect()) } else { None }
+    if let Expr::Array(array) = ungrouped(value) {
+        Some(array.elems.iter().collect())
+    } else {
+        None
+    }
 }
 
 /// An expression for a duration, in which `2s` has become `"2s"`. The run reads the text; a literal

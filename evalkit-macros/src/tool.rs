@@ -4,7 +4,9 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, Expr, FnArg, Ident, Lit, LitStr, Meta, Pat, PatType, Token, Type, Visibility};
+use syn::{
+    Attribute, Expr, FnArg, Ident, Lit, LitStr, Meta, Pat, PatType, Token, Type, Visibility,
+};
 
 use crate::emit::{self, at, variable};
 use crate::function::{Function, bare, is_named, is_type, owner};
@@ -28,7 +30,8 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     }
 
     let visibility = std::mem::replace(&mut function.visibility, Visibility::Inherited);
-    let (docs, deprecations) = (function.take_attributes("doc"), function.take_attributes("deprecated"));
+    let (docs, deprecations) =
+        (function.take_attributes("doc"), function.take_attributes("deprecated"));
     let body = if mistakes.any() {
         let function = function.beside(&mistakes);
         quote!(#[allow(unused_variables)] #function ::core::unreachable!())
@@ -83,7 +86,11 @@ fn given_name(input: ParseStream) -> syn::Result<Option<TokenStream>> {
     let name: Expr = input.parse()?;
     let is_name = |it: &Lit| matches!(it, Lit::Str(name) if !name.value().trim().is_empty());
     if literal(&name).is_some_and(|it| !is_name(it)) {
-        return Err(mistake(name, "a tool needs a name, in quotes", "write `name = \"orders.find\"`"));
+        return Err(mistake(
+            name,
+            "a tool needs a name, in quotes",
+            "write `name = \"orders.find\"`",
+        ));
     }
     input.parse::<Option<Token![,]>>()?;
     if input.is_empty() { Ok(Some(name.into_token_stream())) } else { Err(unknown(input.span())) }
@@ -110,7 +117,9 @@ struct Parameters {
 impl Parameters {
     /// Adds a parameter, and takes from it the attributes that Rust does not allow there.
     fn add(&mut self, parameter: &mut PatType) -> syn::Result<()> {
-        let ours = |it: &mut Attribute| ["doc", "serde", "schemars", "cfg"].iter().any(|name| is_named(it, name));
+        let ours = |it: &mut Attribute| {
+            ["doc", "serde", "schemars", "cfg"].iter().any(|name| is_named(it, name))
+        };
         let attributes: Vec<_> = parameter.attrs.extract_if(.., ours).collect();
         let written = &*parameter.ty;
         let (ty, borrow) = match bare(written) {
@@ -125,7 +134,11 @@ impl Parameters {
             }
             Type::Reference(reference) => (owner(&reference.elem), Some(quote!(&))),
             _ if is_type(written, "Context") => {
-                return Err(mistake(written, "the context is taken by reference", "write `&Context`"));
+                return Err(mistake(
+                    written,
+                    "the context is taken by reference",
+                    "write `&Context`",
+                ));
             }
             _ => (written.to_token_stream(), None),
         };
@@ -135,7 +148,8 @@ impl Parameters {
             return Err(mistake(&parameter.pat, what, "rename one"));
         }
         let (tool, given) = (variable("tool"), variable("arguments"));
-        let (handle, docs) = (variable(&format!("parameter_{}", self.names.len())), lines(&attributes));
+        let (handle, docs) =
+            (variable(&format!("parameter_{}", self.names.len())), lines(&attributes));
         self.declarations.push(quote_spanned! {at(written)=>
             let #handle = #tool.parameter::<#ty>(#name, #docs);
         });
@@ -150,12 +164,18 @@ fn parameter_name(pattern: &Pat, attributes: &[Attribute]) -> syn::Result<String
     let mut renamed = None;
     for attribute in attributes.iter().filter(|attribute| !is_named(attribute, "doc")) {
         let name = attribute.parse_args_with(|input: ParseStream| {
-            let (key, _, name): (Ident, Token![=], LitStr) = (input.parse()?, input.parse()?, input.parse()?);
+            let (key, _, name): (Ident, Token![=], LitStr) =
+                (input.parse()?, input.parse()?, input.parse()?);
             Ok((key == "rename").then(|| name.value()))
         });
         renamed = Some(name.ok().flatten().ok_or_else(|| {
-            let what = "a tool's parameter takes only doc comments and `#[serde(rename = \"name\")]`";
-            mistake(attribute, what, "use an `Option`, or a type of your own that has this attribute")
+            let what =
+                "a tool's parameter takes only doc comments and `#[serde(rename = \"name\")]`";
+            mistake(
+                attribute,
+                what,
+                "use an `Option`, or a type of your own that has this attribute",
+            )
         })?);
     }
     match (renamed, pattern) {

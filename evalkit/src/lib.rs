@@ -29,13 +29,24 @@ mod util;
 
 pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool, ToolError};
 pub use error::{Error, Result};
+pub use evalkit_macros::{
+    after_all, after_each, before_all, before_each, describe, evaluation, gate, tool,
+};
 pub use evalkit_providers as providers;
 pub use evalkit_providers::{Message, Stop, ToolCall, ToolChoice, Usage};
+#[doc(hidden)]
+pub use registry::private as __private;
 pub use score::Score;
 pub use trace::Trace;
+// A package that depends on evalkit alone derives with these: `#[serde(crate = "evalkit::serde")]`.
+#[doc(no_inline)]
+pub use {schemars, serde, serde_json};
 
 /// What an evaluation file needs: `use evalkit::prelude::*;`.
 pub mod prelude {
+    pub use evalkit_macros::{
+        after_all, after_each, before_all, before_each, describe, evaluation, gate, tool,
+    };
     pub use serde_json::json;
 
     pub use crate::agent::{Agent, Answer, ToolLoop};

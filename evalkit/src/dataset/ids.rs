@@ -55,7 +55,7 @@ impl Ids {
 }
 
 /// The id that a row's `id` field gives, unless it is absent or blank.
-pub(super) fn written(field: Option<&Value>) -> Result<Option<String>, Problem> {
+pub(crate) fn written(field: Option<&Value>) -> Result<Option<String>, Problem> {
     let id = match field {
         None | Some(Value::Null) => return Ok(None),
         Some(Value::String(text)) => text.trim().to_owned(),

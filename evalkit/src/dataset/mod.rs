@@ -25,6 +25,8 @@ pub(crate) use decode::decode;
 pub(crate) use entries::{Entries, Entry, open};
 pub use error::DatasetError;
 pub(crate) use error::Problem;
+pub(crate) use ids::written as written_id;
+pub(crate) use tracked::Tracked;
 
 /// Reads every row of a dataset.
 ///

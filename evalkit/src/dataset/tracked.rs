@@ -10,7 +10,7 @@ use super::cell::Cell;
 
 /// A value whose errors say where in it they arose.
 #[derive(Clone, Copy)]
-pub(super) struct Tracked<'a>(pub(super) &'a Value);
+pub(crate) struct Tracked<'a>(pub(crate) &'a Value);
 
 /// An element of a list, or the value of a field.
 enum Inside<'a> {

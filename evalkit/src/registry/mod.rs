@@ -1,15 +1,25 @@
 //! What the macros register, and the run reads.
 
+mod case;
+mod each;
+mod options;
+pub mod private;
+mod probes;
+mod returns;
+mod state;
+mod tool;
+mod tool_schema;
+
 use std::any::Any;
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde_json::Value;
+pub use case::Case;
+pub(crate) use options::Cases;
+pub use options::Options;
+use state::StateType;
 
-use crate::record::Gate;
-use crate::{Context, Error, Score, Tool, Trace};
+use crate::{Context, Error, Score, Tool};
 
 /// A future that stays on its trial's thread, so evaluations need not be `Send`.
 pub type LocalFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
@@ -59,6 +69,10 @@ pub struct Hook {
     pub name: &'static str,
     pub position: Position,
     pub when: When,
+    /// The types that it takes by reference.
+    pub needs: &'static [fn() -> StateType],
+    /// The type that a `#[before_all]` returns.
+    pub gives: Option<fn() -> StateType>,
     /// Only a `#[before_all]` gives a state.
     pub body: for<'a> fn(Inputs<'a>) -> LocalFuture<'a, Result<Option<State>, Error>>,
 }
@@ -70,6 +84,11 @@ pub enum When {
     BeforeEach,
     AfterEach,
     AfterAll,
+}
+
+/// Whether the module `inner` is `outer`, or lies beneath it.
+pub(crate) fn encloses(outer: &str, inner: &str) -> bool {
+    inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
 }
 
 inventory::collect!(Evaluation);
@@ -84,42 +103,4 @@ pub struct Inputs<'a> {
     pub(crate) case: Option<&'a Case>,
     /// Outermost suite first.
     pub(crate) states: &'a [State],
-}
-
-/// An evaluation's options. Suites fill them from the outside in, and then the evaluation does.
-#[derive(Default)]
-pub struct Options {
-    pub(crate) cases: Option<Cases>,
-    pub(crate) tools: Vec<Tool>,
-    pub(crate) system: Option<String>,
-    pub(crate) repeats: Option<u32>,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) slices: Vec<String>,
-    pub(crate) gates: Vec<Gate>,
-    pub(crate) should_error: bool,
-    pub(crate) score_each_call: bool,
-    /// With `traces`: how many conversations of each day to evaluate.
-    pub(crate) sample: Option<usize>,
-    /// With `sample`: the conversations that are always evaluated.
-    pub(crate) high_risk: Option<fn(&Trace) -> bool>,
-}
-
-/// Where an evaluation's cases come from.
-pub(crate) enum Cases {
-    Dataset(PathBuf),
-    Traces(PathBuf),
-    /// Their ids are distinct.
-    Each(Vec<Arc<Case>>),
-}
-
-/// One input of an evaluation.
-pub struct Case {
-    pub(crate) id: String,
-    /// The case as JSON: a row's fields, an `each` value if it can be serialised (else null), or
-    /// a conversation's attributes. Slices and the test's fingerprint are taken from it.
-    pub(crate) fields: Value,
-    /// The case itself where it is more than JSON: a `Trace`, or what `each` keeps.
-    pub(crate) payload: Option<Box<dyn Any + Send + Sync>>,
-    /// The case came from CSV or TSV, where every cell is text until a type says otherwise.
-    pub(crate) from_table: bool,
 }

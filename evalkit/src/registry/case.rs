@@ -1,0 +1,147 @@
+//! One input of an evaluation, and how it becomes the type that a function takes.
+
+use std::any::{Any, TypeId, type_name};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Inputs;
+use super::each::{self, Kept};
+use crate::dataset::{self, Entry};
+use crate::util::stable_hash;
+use crate::{Error, Result, Tool, Trace};
+
+/// One input of an evaluation.
+pub struct Case {
+    pub(crate) id: String,
+    /// The case as JSON: a row's fields, an `each` value if it can be serialised (else null), or
+    /// a conversation's attributes. Slices and the test's fingerprint are taken from it.
+    pub(crate) fields: Value,
+    /// The case itself where it is more than JSON: a `Trace`, or what `each` keeps.
+    pub(crate) payload: Option<Box<dyn Any + Send + Sync>>,
+    /// The case came from CSV or TSV, where every cell is text until a type says otherwise.
+    pub(crate) from_table: bool,
+}
+
+impl From<Entry> for Case {
+    fn from(Entry { id, fields, from_table, .. }: Entry) -> Self {
+        Self { id, fields, payload: None, from_table }
+    }
+}
+
+impl From<Trace> for Case {
+    fn from(trace: Trace) -> Self {
+        let id = trace.id.clone().unwrap_or_else(|| {
+            let content = serde_json::to_string(&trace).unwrap_or_default();
+            format!("trace-{:012x}", stable_hash(&[&content]) >> 16)
+        });
+        let fields = Value::Object(trace.attributes.clone());
+        Self { id, fields, payload: Some(Box::new(trace)), from_table: false }
+    }
+}
+
+impl Case {
+    pub(super) fn payload<T: Any>(&self) -> Option<&T> {
+        self.payload.as_ref()?.downcast_ref()
+    }
+
+    /// A copy of the payload, if that is a `T`.
+    fn copy<T: Any>(&self) -> Option<T> {
+        let copy: Box<dyn Any> = match self.payload::<Trace>() {
+            Some(trace) => Box::new(trace.clone()),
+            None => self.payload::<Kept>()?.copy()?,
+        };
+        copy.downcast().ok().map(|copy| *copy)
+    }
+}
+
+/// Gives each trial its own `T`.
+pub struct CaseReader<T> {
+    /// For a case that does not hold a `T` already.
+    convert: fn(&Case) -> Result<T>,
+}
+
+impl<T: Any> CaseReader<T> {
+    pub(super) fn new(convert: fn(&Case) -> Result<T>) -> Self {
+        Self { convert }
+    }
+
+    /// The reader of a type that cannot be made from JSON.
+    pub(super) fn opaque() -> Self {
+        Self::new(|case| {
+            let hint = match case.payload::<Kept>() {
+                Some(kept) => format!("give the parameter the type `{}`", kept.type_name),
+                None => "derive `Deserialize` for it, with no borrowed fields".to_owned(),
+            };
+            Err(Error::unlocated(format!(
+                "the case cannot be read as `{}`\n  hint: {hint}; a suite's state is taken by reference",
+                type_name::<T>()
+            )))
+        })
+    }
+
+    fn read(&self, case: &Case) -> Result<T> {
+        if let Some(copy) = case.copy() {
+            return Ok(copy);
+        }
+        // Every field of a trace is optional, so any row would pass for a blameless conversation.
+        if TypeId::of::<T>() == TypeId::of::<Trace>() && case.fields.get("steps").is_none() {
+            return Err(Error::unlocated(
+                "the function takes a `Trace`, but this case is no conversation\n  \
+                 hint: read logs with `traces = PATH`",
+            ));
+        }
+        (self.convert)(case)
+    }
+
+    /// Whether the case can be read, and expects only what `tools` allow.
+    pub fn check(&self, case: &Case, _tools: &[Tool]) -> Result<()> {
+        self.read(case).map(drop)
+    }
+}
+
+impl Inputs<'_> {
+    /// The trial's case.
+    pub fn case<T: Any>(self, reader: CaseReader<T>) -> Result<T> {
+        let missing = "the function takes a case, but the evaluation has none\n  \
+            hint: add `dataset`, `each` or `traces`; a suite's state is taken by reference";
+        reader.read(self.case.ok_or_else(|| Error::unlocated(missing))?)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a dataset's row cannot be read as `{Self}`",
+    label = "does not implement `Deserialize`",
+    note = "take `Row`, or derive `Deserialize` for this type; a suite's state is taken by reference"
+)]
+pub trait FromRow: Sized {
+    fn from_row(case: &Case) -> Result<Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned> FromRow for T {
+    fn from_row(case: &Case) -> Result<Self> {
+        each::require_json::<T>(case)?;
+        dataset::decode(&case.fields, case.from_table).map_err(Error::unlocated)
+    }
+}
+
+/// The reader of a function with `dataset`.
+pub fn row_reader<T: FromRow + Any>() -> CaseReader<T> {
+    CaseReader::new(T::from_row)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "with `traces`, the case is a `Trace`",
+    label = "not `Trace`",
+    note = "take `trace: Trace`; a suite's state is taken by reference"
+)]
+pub trait IsTrace {}
+
+#[diagnostic::do_not_recommend]
+impl IsTrace for Trace {}
+
+/// The reader of a function with `traces`.
+pub fn trace_reader<T: IsTrace + Any>() -> CaseReader<T> {
+    CaseReader::opaque()
+}

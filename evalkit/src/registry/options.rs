@@ -1,0 +1,212 @@
+//! An evaluation's options, and the setters that generated code calls.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Case;
+use super::each::{self, EachValue};
+use crate::record::{Bound, Gate};
+use crate::trace::milliseconds;
+use crate::{Error, Result, Tool, Trace};
+
+/// An evaluation's options. Suites fill them from the outside in, and then the evaluation does.
+#[derive(Default)]
+pub struct Options {
+    pub(crate) cases: Option<Cases>,
+    pub(crate) tools: Vec<Tool>,
+    pub(crate) system: Option<String>,
+    pub(crate) repeats: Option<u32>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) slices: Vec<String>,
+    pub(crate) gates: Vec<Gate>,
+    pub(crate) should_error: bool,
+    pub(crate) score_each_call: bool,
+    /// With `traces`: how many conversations of each day to evaluate.
+    pub(crate) sample: Option<usize>,
+    /// With `sample`: the conversations that are always evaluated.
+    pub(crate) high_risk: Option<fn(&Trace) -> bool>,
+}
+
+/// Where an evaluation's cases come from.
+pub(crate) enum Cases {
+    Dataset(PathBuf),
+    Traces(PathBuf),
+    /// Their ids are distinct.
+    Each(Vec<Arc<Case>>),
+}
+
+impl Options {
+    pub fn set_dataset(&mut self, path: impl AsRef<Path>) {
+        self.set_unsampled(Cases::Dataset(path.as_ref().to_owned()));
+    }
+
+    pub fn set_each(&mut self, values: impl Iterator<Item = EachValue>) -> Result<()> {
+        self.set_unsampled(Cases::Each(each::cases(values)?));
+        Ok(())
+    }
+
+    /// A suite's `sample` was meant for the traces that these cases replace.
+    fn set_unsampled(&mut self, cases: Cases) {
+        (self.cases, self.sample, self.high_risk) = (Some(cases), None, None);
+    }
+
+    pub fn set_traces(&mut self, path: impl AsRef<Path>) {
+        self.cases = Some(Cases::Traces(path.as_ref().to_owned()));
+    }
+
+    pub fn set_sample(&mut self, count: usize) -> Result<()> {
+        self.sample = Some(above_zero("sample", count)?);
+        Ok(())
+    }
+
+    pub fn set_high_risk(&mut self, is_high_risk: fn(&Trace) -> bool) {
+        self.high_risk = Some(is_high_risk);
+    }
+
+    pub fn set_tools<const N: usize>(&mut self, parts: [Vec<Tool>; N]) -> Result<()> {
+        self.tools = parts.into_iter().flatten().collect();
+        let mut names = HashSet::new();
+        match self.tools.iter().map(Tool::name).find(|name| !names.insert(*name)) {
+            Some(name) => Err(Error::unlocated(format!(
+                "two tools are called `{name}`\n  hint: a model tells tools apart by name; rename or remove one"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn set_system(&mut self, text: impl Into<String>) {
+        self.system = Some(text.into());
+    }
+
+    pub fn set_repeats(&mut self, count: u32) -> Result<()> {
+        self.repeats = Some(above_zero("repeats", count)?);
+        Ok(())
+    }
+
+    pub fn set_timeout(&mut self, limit: impl IntoDuration) -> Result<()> {
+        self.timeout = Some(above_zero("timeout", limit.into_duration()?)?);
+        Ok(())
+    }
+
+    pub fn set_slices(&mut self, names: impl IntoIterator<Item: AsRef<str>>) {
+        self.slices = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    }
+
+    pub fn set_should_error(&mut self, expected: bool) {
+        self.should_error = expected;
+    }
+
+    pub fn set_score_each_call(&mut self, wanted: bool) {
+        self.score_each_call = wanted;
+    }
+
+    /// Replaces only the inherited gates on the same metrics, so that adding a gate to an
+    /// evaluation never lifts another.
+    pub fn add_gates<const N: usize>(&mut self, conditions: [Condition; N]) {
+        self.gates.retain(|gate| conditions.iter().all(|new| new.0.metric != gate.metric));
+        self.gates.extend(conditions.map(|condition| condition.0));
+    }
+}
+
+fn above_zero<T: Default + PartialEq>(option: &str, value: T) -> Result<T> {
+    if value == T::default() {
+        return Err(Error::unlocated(format!("`{option}` must be more than 0")));
+    }
+    Ok(value)
+}
+
+/// One gate.
+pub struct Condition(Gate);
+
+impl Condition {
+    pub fn new(metric: &str, at_least: bool, limit: impl Threshold, overall: bool) -> Result<Self> {
+        let bound = if at_least { Bound::AtLeast } else { Bound::AtMost };
+        let threshold = limit.for_metric(metric)?;
+        Ok(Self(Gate { metric: metric.to_owned(), bound, threshold, overall }))
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a threshold",
+    note = "write a number, or for a latency a duration such as \"2s\""
+)]
+pub trait Threshold {
+    fn for_metric(self, metric: &str) -> Result<f64>;
+}
+
+macro_rules! numbers_are_thresholds {
+    ($($number:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Threshold for $number {
+            fn for_metric(self, _: &str) -> Result<f64> {
+                // Widened directly, `0.9_f32` would be 0.899999976.
+                self.to_string().parse().map_err(Error::unlocated)
+            }
+        }
+    )*};
+}
+numbers_are_thresholds!(f64, f32, i32, i64, u8, u16, u32, u64, usize);
+
+#[diagnostic::do_not_recommend]
+impl<T: IntoDuration> Threshold for T {
+    fn for_metric(self, metric: &str) -> Result<f64> {
+        if !metric.starts_with("latency") {
+            return Err(Error::unlocated(format!(
+                "the gate on `{metric}` needs a number\n  hint: only a latency is compared with a duration"
+            )));
+        }
+        self.into_duration().map(milliseconds)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a duration",
+    note = "write text such as \"30s\", or a `std::time::Duration`"
+)]
+pub trait IntoDuration {
+    fn into_duration(self) -> Result<Duration>;
+}
+
+impl IntoDuration for Duration {
+    fn into_duration(self) -> Result<Duration> {
+        Ok(self)
+    }
+}
+
+impl IntoDuration for &str {
+    fn into_duration(self) -> Result<Duration> {
+        let signed: jiff::SignedDuration = self.parse().map_err(Error::unlocated)?;
+        signed.try_into().map_err(Error::unlocated)
+    }
+}
+
+impl IntoDuration for String {
+    fn into_duration(self) -> Result<Duration> {
+        self.as_str().into_duration()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a tool nor a list of tools",
+    label = "not a tool",
+    note = "call each function marked `#[tool]`: `tools = [get_weather(), calculator()]`"
+)]
+pub trait IntoTools {
+    fn into_tools(self) -> Vec<Tool>;
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoTools for Tool {
+    fn into_tools(self) -> Vec<Tool> {
+        vec![self]
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<I: IntoIterator<Item: Into<Tool>>> IntoTools for I {
+    fn into_tools(self) -> Vec<Tool> {
+        self.into_iter().map(Into::into).collect()
+    }
+}

@@ -1,0 +1,31 @@
+//! All that generated code names. It may change in any release.
+
+pub use inventory;
+
+pub use super::case::{row_reader, trace_reader};
+pub use super::each::EachValue;
+pub use super::options::{Condition, IntoTools};
+pub use super::probes::{Probe, probe};
+pub use super::returns::{IntoScore, NoState, SuiteState, ToolResult, locate};
+pub use super::state::{StateType, require_states};
+pub use super::tool::ToolBuilder;
+pub use super::{Evaluation, Hook, Inputs, Options, Position, State, Suite, When};
+
+/// The traits whose methods a [`Probe`] chooses between.
+pub mod probes {
+    pub use crate::registry::probes::*;
+}
+
+/// The run of an evaluation's or a hook's function.
+pub type Pending<'a, T> = super::LocalFuture<'a, crate::Result<T>>;
+
+/// The body of the `#[test]` that stands in for an evaluation under libtest's own harness.
+#[track_caller]
+pub fn wrong_harness(target: &str) {
+    panic!(
+        "this evaluation did not run, because it was built with Rust's own test harness\n  \
+         hint: keep evaluations in a file such as tests/{target}.rs that ends with \
+         `evalkit::main!();`, and add to Cargo.toml:\n\n\
+         [[test]]\nname = \"{target}\"\nharness = false\n"
+    );
+}
