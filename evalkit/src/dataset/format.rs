@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Problem;
 use super::json_rows::JsonRows;
 use super::table::Table;
+use super::yaml::YamlRows;
 use crate::text_file::Decoder;
 
 type Bytes = BufReader<File>;
@@ -16,6 +17,7 @@ type Bytes = BufReader<File>;
 pub(super) enum Source {
     Json(JsonRows<Bytes>),
     Table(Table<Bytes>),
+    Yaml(YamlRows),
 }
 
 impl Source {
@@ -24,6 +26,7 @@ impl Source {
         match self {
             Self::Json(rows) => rows.next_row(),
             Self::Table(rows) => rows.next_row(),
+            Self::Yaml(rows) => rows.next_row(),
         }
     }
 
@@ -45,6 +48,7 @@ pub(super) fn open(path: &Path) -> Result<Source, Problem> {
     match &*extension {
         "jsonl" | "ndjson" | "json" => JsonRows::new(text).map(Source::Json),
         "csv" | "tsv" | "tab" => Table::new(text).map(Source::Table),
+        "yaml" | "yml" => YamlRows::new(&text.read_rest()?).map(Source::Yaml),
         _ if looks_like_json => JsonRows::new(text).map(Source::Json),
         // What spreadsheets call their tab-separated export.
         "txt" => Table::new(text).map(Source::Table),

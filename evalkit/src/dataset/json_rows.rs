@@ -58,7 +58,7 @@ fn is_document(head: &str) -> bool {
 }
 
 /// The line and the bytes of each element of a list, or else of each value of `text`.
-pub(crate) fn locate_rows(text: &str) -> Result<Vec<(u64, Range<usize>)>, Problem> {
+fn locate_rows(text: &str) -> Result<Vec<(u64, Range<usize>)>, Problem> {
     let rows: serde_json::Result<Vec<&RawValue>> = if text.trim_start().starts_with('[') {
         serde_json::from_str(text)
     } else {

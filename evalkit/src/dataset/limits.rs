@@ -8,6 +8,12 @@ pub(super) const MAX_ROW: usize = 16 << 20;
 /// How deep lists and objects may nest in a row.
 pub(super) const MAX_DEPTH: usize = 100;
 
+/// The size of all the rows of a YAML file, with every alias expanded.
+pub(super) const MAX_EXPANDED: usize = 512 << 20;
+
+/// How many tools a file or a row may list.
+pub(super) const MAX_TOOLS: usize = 10_000;
+
 /// The length of an id, in characters.
 pub(super) const MAX_ID: usize = 500;
 

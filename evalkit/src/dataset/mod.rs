@@ -9,20 +9,23 @@ mod entries;
 mod error;
 mod format;
 mod header;
+pub(crate) mod history;
 mod ids;
 pub(crate) mod json;
 mod json_rows;
 mod limits;
 mod records;
 mod table;
+mod tools;
 mod tracked;
+mod yaml;
 
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
 pub(crate) use decode::decode;
-pub(crate) use entries::{Entries, Entry, open};
+pub(crate) use entries::{Entry, open};
 pub use error::DatasetError;
 pub(crate) use error::Problem;
 pub(crate) use ids::written as written_id;
