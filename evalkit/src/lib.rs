@@ -1,6 +1,7 @@
 //! `cargo test` for LLM tool use.
 
 pub mod agent;
+pub mod bfcl;
 mod children;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -28,6 +29,7 @@ mod unwind;
 mod util;
 
 pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool, ToolError};
+pub use dataset::Row;
 pub use error::{Error, Result};
 pub use evalkit_macros::{
     after_all, after_each, before_all, before_each, describe, evaluation, gate, tool,
@@ -55,7 +57,7 @@ pub mod prelude {
     };
 
     pub use crate::{
-        Context, Error, Message, Prompt, Reply, Result, Score, Stop, Tool, ToolCall, ToolChoice,
-        Trace,
+        Context, Error, Message, Prompt, Reply, Result, Row, Score, Stop, Tool, ToolCall,
+        ToolChoice, Trace,
     };
 }

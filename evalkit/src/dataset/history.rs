@@ -9,15 +9,15 @@ use serde_json::Value;
 use super::{Problem, json};
 
 #[derive(Default)]
-pub(crate) struct History {
-    pub(crate) system: Option<String>,
-    pub(crate) messages: Vec<Message>,
+pub(super) struct History {
+    pub(super) system: Option<String>,
+    pub(super) messages: Vec<Message>,
     unanswered: Vec<ToolCall>,
     calls: usize,
 }
 
 impl History {
-    pub(crate) fn read(messages: &Value) -> Result<Self, Problem> {
+    pub(super) fn read(messages: &Value) -> Result<Self, Problem> {
         let Value::Array(messages) = messages else {
             return Err(Problem::new(format!("must be a list, not {}", json::kind(messages))));
         };
@@ -64,7 +64,8 @@ impl History {
                 };
                 let legacy = message.get("function_call").filter(|call| !call.is_null());
                 let calls = listed.iter().chain(blocks_of("tool_use")).chain(legacy);
-                self.unanswered = calls.map(|call| self.read_call(call)).collect::<Result<_, _>>()?;
+                self.unanswered =
+                    calls.map(|call| self.read_call(call)).collect::<Result<_, _>>()?;
                 if text.is_empty() && self.unanswered.is_empty() {
                     return Err(Problem::new("the assistant's message has no text and no call"));
                 }
@@ -83,7 +84,8 @@ impl History {
     fn read_call(&mut self, call: &Value) -> Result<ToolCall, Problem> {
         let function = call.get("function").unwrap_or(call);
         let name = function["name"].as_str().ok_or_else(|| Problem::new("a call has no name"))?;
-        let arguments = ["arguments", "input", "unparsable"].iter().find_map(|key| function.get(key));
+        let arguments =
+            ["arguments", "input", "unparsable"].iter().find_map(|key| function.get(key));
         self.calls += 1;
         // Servers pair a result with its call by id, which a written history often lacks.
         let id = call["id"].as_str().filter(|id| !id.is_empty());

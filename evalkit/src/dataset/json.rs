@@ -10,7 +10,7 @@ use super::{Problem, limits};
 use crate::util::excerpt;
 
 /// Parses `text`, which starts on `line` of its file.
-pub(crate) fn parse_at(text: &str, line: u64) -> Result<Value, Problem> {
+pub(super) fn parse_at(text: &str, line: u64) -> Result<Value, Problem> {
     strictly(text).map_err(|error| syntax_error(&error, text, line))
 }
 
@@ -53,7 +53,7 @@ fn describe(error: &serde_json::Error, text: &str) -> Problem {
 }
 
 /// What sort of value this is, as a message names it.
-pub(crate) fn kind(value: &Value) -> &'static str {
+pub(super) fn kind(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "a boolean",

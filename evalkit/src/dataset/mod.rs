@@ -1,6 +1,6 @@
 //! Cases from files: JSONL, JSON, YAML, CSV and TSV.
 //!
-//! `#[evaluation(dataset = PATH)]` gives each row to the function, as a `Row` or as any type that
+//! `#[evaluation(dataset = PATH)]` gives each row to the function, as a [`Row`] or as any type that
 //! implements `Deserialize`. [`load`] reads the same files anywhere else.
 
 mod cell;
@@ -9,13 +9,16 @@ mod entries;
 mod error;
 mod format;
 mod header;
-pub(crate) mod history;
+mod history;
 mod ids;
-pub(crate) mod json;
+mod json;
 mod json_rows;
 mod limits;
 mod records;
+mod row;
 mod table;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod tracked;
 mod yaml;
@@ -29,6 +32,7 @@ pub(crate) use entries::{Entry, open};
 pub use error::DatasetError;
 pub(crate) use error::Problem;
 pub(crate) use ids::written as written_id;
+pub use row::Row;
 pub(crate) use tracked::Tracked;
 
 /// Reads every row of a dataset.
