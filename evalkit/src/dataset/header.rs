@@ -61,7 +61,9 @@ pub(super) fn find(lines: &[(u64, String)]) -> Result<Option<(char, u64)>, Probl
         let lone = whole_lines.records.iter().find(|record| standard_names(record) == 1);
         let lone = lone.filter(|record| record.cells[0].chars().all(char::is_alphabetic));
         let shaped = readings.iter().filter_map(|reading| Some((reading, reading.by_shape()?)));
-        earliest(shaped.chain(lone.map(|record| (&whole_lines, record))))
+        let shaped = shaped
+            .min_by_key(|(reading, header)| (reading.misfits(header), Reverse(header.cells.len())));
+        earliest(shaped.into_iter().chain(lone.map(|record| (&whole_lines, record))))
     };
     let first_line = || {
         let all = [&whole_lines].into_iter().chain(&readings);
@@ -104,6 +106,12 @@ impl Reading {
         // A mistake is reported when the rows are read, with the delimiter known.
         let records = lines.iter().filter_map(|(line, text)| splitter.push(*line, text).ok()?);
         Self { delimiter, records: records.collect() }
+    }
+
+    /// How many records beneath `header` have another number of cells.
+    fn misfits(&self, header: &Record) -> usize {
+        let rows = self.records.iter().filter(|record| record.line > header.line);
+        rows.filter(|row| row.cells.len() != header.cells.len()).count()
     }
 
     /// The first record that is as wide as the usual one, if it reads like a list of names.

@@ -9,7 +9,7 @@ use super::Inputs;
 use super::each::{self, Kept};
 use crate::dataset::{self, Entry};
 use crate::util::stable_hash;
-use crate::{Error, Result, Tool, Trace};
+use crate::{Error, Result, Row, Tool, Trace};
 
 /// One input of an evaluation.
 pub struct Case {
@@ -95,8 +95,11 @@ impl<T: Any> CaseReader<T> {
     }
 
     /// Whether the case can be read, and expects only what `tools` allow.
-    pub fn check(&self, case: &Case, _tools: &[Tool]) -> Result<()> {
-        self.read(case).map(drop)
+    pub fn check(&self, case: &Case, tools: &[Tool]) -> Result<()> {
+        match (&self.read(case)? as &dyn Any).downcast_ref::<Row>() {
+            Some(row) => row.check(tools).map_err(Error::unlocated),
+            None => Ok(()),
+        }
     }
 }
 

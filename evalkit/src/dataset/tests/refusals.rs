@@ -71,7 +71,7 @@ fn a_quote_never_swallows_the_rows_beneath_it() {
 
 #[test]
 fn a_cell_without_a_column_is_refused() {
-    let table = format!("{HEADER}\na,\"two\nlines\",none,\nb,hi,f,{{\"x\": 1, \"y\": 2}}");
+    let table = format!("{HEADER}\na,\"two\nlines\",none,\nb,hi,there,f,{{}}");
     assert_refused::<Row>("a.csv", table, &["a.csv:4: cell 5"]);
 }
 
