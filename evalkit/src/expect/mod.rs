@@ -30,6 +30,7 @@ mod verify;
 pub(crate) use assign::{assign, pair_all};
 pub(crate) use equal::json_eq;
 pub use matcher::Matcher;
+pub(crate) use observed::stopped_short;
 pub(crate) use verify::check;
 
 /// One expected call, a group of them, or a rule about the calls. Start with [`call`].

@@ -63,7 +63,8 @@ impl Trace {
     }
 }
 
-fn stopped_short(stop: Stop) -> Option<&'static str> {
+/// Why an answer that ended in this way may be incomplete.
+pub(crate) fn stopped_short(stop: Stop) -> Option<&'static str> {
     match stop {
         Stop::End | Stop::ToolCalls => None,
         Stop::Length => Some("the reply was cut off by the token limit"),

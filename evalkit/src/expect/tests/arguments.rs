@@ -1,0 +1,214 @@
+use super::*;
+
+fn score(expect: Expect, value: Option<&Value>) -> Score {
+    let arguments = value.map_or(json!({}), |value| json!({"x": value}));
+    reply([ToolCall::new("a", arguments)]).score_calls(expect)
+}
+
+fn written(matcher: &Value) -> Expect {
+    Expect::from_json(&json!({"name": "a", "arguments": {"x": matcher}})).unwrap()
+}
+
+#[test]
+fn equality_is_typed() {
+    let equal = json!([[1, 1.0], [0, -0.0], [{"a": 1, "b": [2]}, {"b": [2.0], "a": 1}], [1e18, 1_000_000_000_000_000_000_u64]]);
+    let different = json!([
+        [1, "1"], [1, true], [0, null], [1, 1.5], [[1, 2], [2, 1]], [{"a": null}, {}], [{"a": null}, {"b": null}],
+        [u64::MAX, u64::MAX - 1], [u64::MAX, -1], [u64::MAX, 18_446_744_073_709_551_616.0],
+        [9_007_199_254_740_993_u64, 9_007_199_254_740_992.0], [1e300, 2e300],
+    ]);
+    for (pairs, wanted) in [(equal, true), (different, false)] {
+        for pair in pairs.as_array().unwrap() {
+            assert_eq!(
+                [json_eq(&pair[0], &pair[1]), json_eq(&pair[1], &pair[0])],
+                [wanted; 2],
+                "{pair}"
+            );
+        }
+    }
+}
+
+#[test]
+fn each_matcher_means_the_same_in_code_and_in_a_dataset() {
+    let big = 9_007_199_254_740_993_u64;
+    // The matcher twice, what it accepts, what it rejects, and whether the argument may be left out.
+    let cases = [
+        (arg::one_of([1, 2]), json!({"$one_of": [1, 2]}), json!([2.0]), json!([3, "1"]), false),
+        (
+            arg::ignore_case("Straße"),
+            json!({"$ignore_case": "Straße"}),
+            json!(["STRASSE"]),
+            json!(["Straßen", 1]),
+            false,
+        ),
+        (
+            arg::contains("SF"),
+            json!({"$contains": "SF"}),
+            json!(["in SF"]),
+            json!(["sf", ["SF"]]),
+            false,
+        ),
+        (
+            arg::regex(r"^\d+$"),
+            json!({"$regex": r"^\d+$"}),
+            json!(["12"]),
+            json!(["12a", 12]),
+            false,
+        ),
+        (
+            arg::approx(1, 0.1),
+            json!({"$tolerance": 0.1, "$approx": 1}),
+            json!([0.9, 1, 1.1]),
+            json!([1.11, "1"]),
+            false,
+        ),
+        (
+            arg::approx(big, 0),
+            json!({"$approx": big, "$tolerance": 0}),
+            json!([big]),
+            json!([big - 1]),
+            false,
+        ),
+        (
+            arg::unordered([arg::present(), 1.into()]),
+            json!({"$unordered": [{"$present": true}, 1]}),
+            json!([[1, 2], [2, 1]]),
+            json!([[2, 2], [1], [1, 1, 1]]),
+            false,
+        ),
+        (
+            arg::any_element(1),
+            json!({"$any_element": 1}),
+            json!([[2, 1]]),
+            json!([[], [2], 1]),
+            false,
+        ),
+        (arg::present(), json!({"$present": true}), json!([0, ""]), json!([null]), false),
+        (arg::absent(), json!({"$absent": true}), json!([]), json!([null, 0]), true),
+        (arg::optional(1), json!({"$optional": 1}), json!([1]), json!([2, null]), true),
+        (
+            arg::fields([("k", 1)]),
+            json!({"$fields": {"k": 1}}),
+            json!([{"k": 1, "l": 2}]),
+            json!([{}, {"k": 2}, 1]),
+            false,
+        ),
+        (
+            json!({"k": [1]}).into(),
+            json!({"k": [1]}),
+            json!([{"k": [1.0]}]),
+            json!([{"k": [1], "l": 2}, {"k": [1, 1]}]),
+            false,
+        ),
+        (
+            json!({"$gt": 1}).into(),
+            json!({"$literal": {"$gt": 1}}),
+            json!([{"$gt": 1}]),
+            json!([2]),
+            false,
+        ),
+        (
+            arg::all_of([arg::contains("a"), arg::regex("b$")]),
+            json!({"$contains": "a", "$regex": "b$"}),
+            json!(["ab"]),
+            json!(["a", "b"]),
+            false,
+        ),
+    ];
+    for (matcher, form, right, wrong, may_be_left_out) in cases {
+        for expect in [call("a").arg("x", matcher), written(&form)] {
+            assert_eq!(score(expect.clone(), None).passed(), may_be_left_out, "{form}");
+            for (values, wanted) in [(&right, "111"), (&wrong, "101")] {
+                for value in values.as_array().unwrap() {
+                    assert_eq!(
+                        metrics(&score(expect.clone(), Some(value))),
+                        wanted,
+                        "{form} on {value}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_closure_is_described_in_the_reason() {
+    let expect = call("a").arg("x", arg::satisfies("a list", Value::is_array));
+    assert!(score(expect.clone(), Some(&json!([]))).passed());
+    assert_eq!(reason(&score(expect, Some(&json!(1)))), "a: x was 1, expected a list");
+}
+
+#[test]
+fn a_diff_goes_down_to_the_part_that_differs() {
+    let expect = written(&json!({"to": [{"city": {"$ignore_case": "Oslo"}, "zip": 1}]}));
+    let score = score(expect, Some(&json!({"to": [{"city": "Bergen"}], "cc": 1})));
+    let lines = [
+        r#"a: x.to[0].city was "Bergen", expected "Oslo" in any case"#,
+        "a: x.to[0].zip was left out, expected 1",
+        "a: x.cc was 1, expected nothing",
+    ];
+    assert_eq!(reason(&score), lines.join("\n"));
+}
+
+#[test]
+fn a_late_difference_in_a_long_text_stays_in_view() {
+    let start = "é".repeat(5000);
+    let score =
+        score(call("a").arg("x", format!("{start}one")), Some(&json!(format!("{start}two"))));
+    assert!(
+        reason(&score).contains("étwo")
+            && reason(&score).contains("éone")
+            && reason(&score).len() < 300
+    );
+}
+
+#[test]
+fn groups_and_rules_can_be_written_in_a_dataset() {
+    let expected: Vec<Expect> = serde_json::from_value(json!([
+        {"$in_order": [{"name": "a", "exact": true, "weight": 2}, {"$any_order": [{"$any_of": [{"name": "b"}]}]}]},
+        {"$at_most": {"name": "a"}, "$times": 2},
+        {"$never": {"name": "c", "arguments": "{}"}},
+        {"$extra_calls": true},
+    ]))
+    .unwrap();
+    let passed = ["ab", "aabb", "ba", "aaab", "abc"]
+        .map(|calls| spelt(calls).score_calls(&expected).passed());
+    assert_eq!(passed, [true, true, false, false, false]);
+}
+
+fn metrics_under(schema: &Value, arguments: Value) -> String {
+    let mut reply = reply([ToolCall::new("t", arguments)]);
+    reply.tools = vec![ToolSpec::new("t", "", schema.clone())];
+    metrics(&reply.score_calls([call("t")]))
+}
+
+#[test]
+fn an_argument_can_be_declared_in_many_ways() {
+    let declaring = json!([
+        {"$ref": "#/$defs/d", "$defs": {"d": {"properties": {"k": {}}}}},
+        {"anyOf": [{"properties": {"j": {}}}, {"properties": {"k": {}}}]},
+        {"patternProperties": {"^k": {}}},
+        {"additionalProperties": {"type": "integer"}},
+    ]);
+    for schema in declaring.as_array().unwrap() {
+        assert_eq!(metrics_under(schema, json!({"k": 1})), "111", "{schema}");
+    }
+    assert_eq!(metrics_under(&json!({"type": "object"}), json!({"k": 1})), "101");
+    assert_eq!(metrics_under(&json!({"additionalProperties": false}), json!({"k": 1})), "100");
+}
+
+#[test]
+fn schemas_of_every_draft_and_decimal_multiples_are_enforced() {
+    let cases = [
+        (json!({"minimum": 0, "exclusiveMinimum": true}), json!(1), json!(0)),
+        (json!({"items": [{"type": "integer"}]}), json!([1]), json!(["1"])),
+        (json!({"anyOf": [{"multipleOf": 0.01}, {"type": "null"}]}), json!(19.99), json!(19.995)),
+        (json!({"oneOf": [{"type": "integer"}, {"minimum": 5}]}), json!(1), json!(6)),
+        (json!({"not": {"const": 1}}), json!(2), json!(1)),
+    ];
+    for (property, right, wrong) in cases {
+        let schema = json!({"properties": {"k": property}});
+        assert_eq!(metrics_under(&schema, json!({"k": right})), "111", "{schema}");
+        assert_eq!(metrics_under(&schema, json!({"k": wrong})), "110", "{schema}");
+    }
+}
