@@ -15,6 +15,7 @@ mod harness;
 pub mod import;
 pub mod judge;
 mod models;
+pub mod program;
 mod record;
 mod registry;
 mod report;
