@@ -8,8 +8,14 @@ use std::time::Duration;
 pub struct ProviderError {
     kind: ErrorKind,
     message: String,
+    status: Option<u16>,
     retry_after: Option<Duration>,
 }
+
+/// An [`Endpoint`](crate::Endpoint) cannot be used as it is set up. Its message never holds a key.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct EndpointError(pub(crate) String);
 
 /// What kind of failure it was, which decides what happens next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +33,8 @@ pub enum ErrorKind {
     UnknownModel,
     /// The account is out of money or of its daily quota. Every later request would fail too.
     OutOfCredit,
+    /// The server sends its clients elsewhere. Every later request would fail too.
+    Redirected,
     /// This one request, or its answer, is unusable. Not retried.
     Rejected,
 }
@@ -34,7 +42,7 @@ pub enum ErrorKind {
 impl ProviderError {
     /// A failure of this kind, with a message for the user.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self { kind, message: message.into(), status: None, retry_after: None }
     }
 
     /// Adds the server's hint of how long to wait.
@@ -42,6 +50,23 @@ impl ProviderError {
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.retry_after = Some(wait);
         self
+    }
+
+    /// Replaces the message.
+    #[must_use]
+    pub fn with_message(mut self, message: impl Into<String>) -> Self {
+        self.message = message.into();
+        self
+    }
+
+    pub(crate) fn with_status(mut self, status: u16) -> Self {
+        self.status = Some(status);
+        self
+    }
+
+    /// The HTTP status, if a server answered with an error.
+    pub fn status(&self) -> Option<u16> {
+        self.status
     }
 
     /// What kind of failure it was.

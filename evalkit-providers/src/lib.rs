@@ -1,17 +1,24 @@
 //! Model providers for evalkit: five protocols behind one [`Request`] and one [`Response`].
 
 mod call;
+mod endpoint;
 mod error;
+mod http;
 mod message;
+mod protocol;
 mod provider;
 mod request;
 mod response;
 mod scripted;
 mod tool;
+mod vendor;
 
 pub use call::{Arguments, ToolCall};
-pub use error::{ErrorKind, ProviderError};
+pub use endpoint::{Endpoint, MaxTokensField};
+pub use error::{EndpointError, ErrorKind, ProviderError};
+pub use http::HttpProvider;
 pub use message::{Message, NativeTurn};
+pub use protocol::Protocol;
 pub use provider::{BoxFuture, Provider};
 pub use request::{Request, Settings, ToolChoice};
 pub use response::{Response, Stop, Usage};

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 /// A tool's name, description and JSON Schema. Clones share their data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ struct Definition {
     parameters: Value,
     #[serde(skip)]
     fingerprint: OnceLock<u64>,
+    #[serde(skip)]
+    wire_schema: OnceLock<Box<RawValue>>,
 }
 
 impl ToolSpec {
@@ -28,6 +31,7 @@ impl ToolSpec {
             description: description.into(),
             parameters,
             fingerprint: OnceLock::new(),
+            wire_schema: OnceLock::new(),
         }))
     }
 
@@ -44,6 +48,15 @@ impl ToolSpec {
     /// The JSON Schema of its arguments.
     pub fn parameters(&self) -> &Value {
         &self.0.parameters
+    }
+
+    /// The schema as it is sent, written once. Servers refuse one that does not say `object`.
+    pub(crate) fn wire_schema(&self) -> &RawValue {
+        self.0.wire_schema.get_or_init(|| {
+            let mut schema = self.parameters().as_object().cloned().unwrap_or_default();
+            schema.entry("type").or_insert_with(|| "object".into());
+            crate::protocol::raw(&schema)
+        })
     }
 
     /// A hash of the whole definition that is the same on every machine.

@@ -1,0 +1,152 @@
+//! The one transport under all five protocols.
+
+mod client;
+mod secrets;
+
+use std::error::Error;
+use std::fmt;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Client, Method};
+
+use self::secrets::Secrets;
+use crate::protocol::{Decoded, Exchange, HttpReply};
+use crate::{
+    BoxFuture, Endpoint, EndpointError, ErrorKind, Provider, ProviderError, Request, Response,
+};
+
+/// How often a turn that the server paused is continued.
+const MAX_PAUSES: usize = 8;
+const MAX_MESSAGE_CHARS: usize = 600;
+
+/// A provider behind an HTTP or HTTPS [`Endpoint`]. It needs a Tokio runtime.
+///
+/// It trusts the system's root certificates, obeys `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and
+/// `NO_PROXY` for any host but this machine, and follows no redirect.
+pub struct HttpProvider {
+    endpoint: Endpoint,
+    client: Client,
+    headers: HeaderMap,
+    /// The same for every model, in all protocols but Gemini's.
+    url: reqwest::Url,
+    secrets: Secrets,
+}
+
+impl HttpProvider {
+    /// Checks the endpoint and prepares its pool of connections. It makes no request.
+    pub fn new(endpoint: Endpoint) -> Result<Self, EndpointError> {
+        endpoint.dialect.check()?;
+        Ok(Self {
+            headers: client::headers(&endpoint)?,
+            client: client::build(&endpoint)?,
+            url: endpoint.protocol.url(&endpoint.base_url),
+            secrets: Secrets::of(&endpoint),
+            endpoint,
+        })
+    }
+
+    async fn answer(&self, model: &str, request: &Request) -> Result<Response, ProviderError> {
+        let mut turn = self.exchange(model, request).await?;
+        for _ in 0..MAX_PAUSES {
+            if !turn.is_paused {
+                break;
+            }
+            let mut continued = request.clone();
+            continued.messages.push(turn.response.to_message());
+            turn = turn.followed_by(self.exchange(model, &continued).await?);
+        }
+        if turn.is_paused {
+            let message = format!("the server paused its turn more than {MAX_PAUSES} times");
+            return Err(ProviderError::new(ErrorKind::Rejected, message));
+        }
+        Ok(turn.response)
+    }
+
+    async fn exchange(&self, model: &str, request: &Request) -> Result<Decoded, ProviderError> {
+        let protocol = self.endpoint.protocol;
+        let exchange = Exchange::new(protocol, &self.endpoint.dialect, model, request);
+        let mut post = reqwest::Request::new(Method::POST, protocol.model_url(&self.url, model));
+        *post.headers_mut() = self.headers.clone();
+        *post.body_mut() = Some(exchange.encode().into());
+        if !self.url.username().is_empty() {
+            // Only the builder turns a URL's user and password into a header.
+            let login = self.client.post(post.url().clone()).build().map_err(|e| self.broken(e))?;
+            *post.url_mut() = login.url().clone();
+            post.headers_mut().extend(login.headers().clone());
+        }
+        let mut reply = self.client.execute(post).await.map_err(|error| self.broken(error))?;
+        let body = self.read_body(&mut reply).await?;
+        let text = String::from_utf8_lossy(&body);
+        let body = &self.secrets.hide_in_body(&text);
+        exchange.decode(&HttpReply {
+            status: reply.status().as_u16(),
+            headers: reply.headers(),
+            body,
+        })
+    }
+
+    async fn read_body(&self, reply: &mut reqwest::Response) -> Result<Vec<u8>, ProviderError> {
+        let limit = self.endpoint.max_reply_bytes;
+        let too_long = || {
+            let message = format!("the reply is over the limit of {limit} bytes");
+            ProviderError::new(ErrorKind::Rejected, message)
+        };
+        let promised = reply.content_length();
+        if promised.is_some_and(|length| length > limit as u64) {
+            return Err(too_long());
+        }
+        let mut body = Vec::new();
+        // Stopping at the promised length saves waiting for the connection's task once more.
+        while promised != Some(body.len() as u64)
+            && let Some(chunk) = reply.chunk().await.map_err(|error| self.broken(error))?
+        {
+            if body.len() + chunk.len() > limit {
+                return Err(too_long());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    fn broken(&self, error: reqwest::Error) -> ProviderError {
+        let (kind, what) = if error.is_connect() {
+            (ErrorKind::Unreachable, "cannot connect to")
+        } else {
+            (ErrorKind::Transient, "no complete reply from")
+        };
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        let cause = if error.is_timeout() { "timed out" } else { &cause };
+        ProviderError::new(kind, format!("{what} {}: {cause}", self.endpoint.origin()))
+    }
+
+    /// The error on one short line, without the secrets that a server may have repeated.
+    fn presentable(&self, error: ProviderError) -> ProviderError {
+        let message = self.secrets.hide_in_message(&error.to_string());
+        let words = message.split(|c: char| c.is_whitespace() || c.is_control());
+        let mut line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+        if let Some((end, _)) = line.char_indices().nth(MAX_MESSAGE_CHARS) {
+            line.replace_range(end.., "…");
+        }
+        error.with_message(line)
+    }
+}
+
+impl Provider for HttpProvider {
+    fn complete<'a>(
+        &'a self,
+        model: &'a str,
+        request: &'a Request,
+    ) -> BoxFuture<'a, Result<Response, ProviderError>> {
+        Box::pin(async move {
+            self.answer(model, request).await.map_err(|error| self.presentable(error))
+        })
+    }
+}
+
+impl fmt::Debug for HttpProvider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("HttpProvider").field(&self.endpoint).finish()
+    }
+}

@@ -1,0 +1,149 @@
+//! A request's body, being written.
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::Exchange;
+use crate::{EndpointError, MaxTokensField, ToolChoice};
+
+/// How one server's requests differ from its protocol's plain form.
+#[derive(Clone, Default)]
+pub(crate) struct Dialect {
+    pub(crate) extra_body: Map<String, Value>,
+    pub(crate) max_tokens_field: MaxTokensField,
+    pub(crate) prompt_caching: bool,
+}
+
+impl Dialect {
+    /// Refuses extra fields that would make the server answer another question than was recorded.
+    pub(crate) fn check(&self) -> Result<(), EndpointError> {
+        let own = ["model", "messages", "input", "contents", "tools", "stream"];
+        match own.into_iter().find(|field| self.extra_body.contains_key(*field)) {
+            Some(field) => Err(EndpointError(format!(
+                "`{field}` is evalkit's to send, not an extra body field"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// JSON text that is copied into a body as it is.
+pub(crate) fn raw(value: &impl Serialize) -> Box<RawValue> {
+    serde_json::value::to_raw_value(value).expect("every key of a body is a string")
+}
+
+/// The tools are most of a request, so they go straight to text and are never a `Value`.
+#[derive(Default)]
+pub(super) struct Body {
+    fields: Map<String, Value>,
+    tools: Option<Box<RawValue>>,
+}
+
+impl Body {
+    /// Sets a field, unless `value` is `None`. A dotted path makes the objects on its way.
+    pub(super) fn set(&mut self, path: &str, value: impl Into<Value>) {
+        let value = value.into();
+        if value.is_null() {
+            return;
+        }
+        let (name, inner) = path.split_once('.').map_or((path, None), |(n, i)| (n, Some(i)));
+        let field = self.fields.entry(name).or_insert(Value::Null);
+        let steps = inner.into_iter().flat_map(|inner| inner.split('.'));
+        *steps.fold(field, |field, step| &mut field[step]) = value;
+    }
+
+    pub(super) fn set_tools(&mut self, tools: &[impl Serialize]) {
+        self.tools = (!tools.is_empty()).then(|| raw(&tools));
+    }
+
+    pub(super) fn finish(mut self, extra: &Map<String, Value>) -> Vec<u8> {
+        merge(&mut self.fields, extra);
+        let mut text = Vec::with_capacity(512 + self.tools.as_ref().map_or(0, |t| t.get().len()));
+        serde_json::to_writer(&mut text, &self).expect("every key of a body is a string");
+        text
+    }
+}
+
+impl Serialize for Body {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeMap;
+        let mut map = serializer.serialize_map(None)?;
+        self.fields.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        if let Some(tools) = &self.tools {
+            map.serialize_entry("tools", tools)?;
+        }
+        map.end()
+    }
+}
+
+fn merge(fields: &mut Map<String, Value>, extra: &Map<String, Value>) {
+    for (name, value) in extra {
+        match (fields.get_mut(name), value) {
+            (Some(Value::Object(own)), Value::Object(extra)) => merge(own, extra),
+            _ => drop(fields.insert(name.clone(), value.clone())),
+        }
+    }
+}
+
+/// A tool on offer. The protocols differ in what they call its schema, and in what they wrap it in.
+pub(super) struct Declaration<'a> {
+    name: &'a str,
+    description: &'a str,
+    schema_field: &'static str,
+    schema: &'a RawValue,
+    pub(super) more: Vec<(&'static str, Value)>,
+}
+
+impl Serialize for Declaration<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeMap;
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("name", self.name)?;
+        if !self.description.is_empty() {
+            map.serialize_entry("description", self.description)?;
+        }
+        map.serialize_entry(self.schema_field, self.schema)?;
+        self.more.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        map.end()
+    }
+}
+
+impl Exchange<'_> {
+    pub(super) fn declarations(&self, schema_field: &'static str) -> Vec<Declaration<'_>> {
+        let declarations = self.request.tools.iter().map(|tool| Declaration {
+            name: self.names.offered(tool.name()),
+            description: tool.description(),
+            schema_field,
+            schema: tool.wire_schema(),
+            more: Vec::new(),
+        });
+        declarations.collect()
+    }
+
+    /// Servers refuse a choice among no tools.
+    pub(super) fn tool_choice(&self) -> Option<&ToolChoice> {
+        self.request.settings.tool_choice.as_ref().filter(|_| !self.request.tools.is_empty())
+    }
+
+    pub(super) fn parallel_tool_calls(&self) -> Option<bool> {
+        self.request.settings.parallel_tool_calls.filter(|_| !self.request.tools.is_empty())
+    }
+
+    pub(super) fn stop_texts(&self) -> Option<Vec<String>> {
+        Some(self.request.settings.stop.clone()).filter(|texts| !texts.is_empty())
+    }
+
+    /// The same for requests that begin alike, so that OpenAI routes them to one cache.
+    pub(super) fn cache_key(&self) -> Option<String> {
+        self.dialect.prompt_caching.then(|| {
+            let system = self.request.system.as_deref().unwrap_or_default();
+            let seed = self
+                .request
+                .tools
+                .iter()
+                .fold(0, |sum: u64, tool| sum.rotate_left(1) ^ tool.fingerprint());
+            format!("{:016x}", xxhash_rust::xxh3::xxh3_64_with_seed(system.as_bytes(), seed))
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! OpenAI's Chat Completions, and the dialects of the servers that imitate it.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Exchange;
+use super::body::{Body, Declaration};
+use super::history::Turn;
+use super::reply::{
+    Decoded, Draft, disowned, items, lacks, mend_for_replay, objects_mut, openai_usage, str_of,
+};
+use crate::{ErrorKind, MaxTokensField, ProviderError, Stop, ToolChoice};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+pub(super) struct Function<'a> {
+    function: Declaration<'a>,
+}
+
+/// The tools in this protocol's form, which is also Ollama's.
+pub(super) fn functions<'a>(exchange: &'a Exchange) -> Vec<Function<'a>> {
+    exchange.declarations("parameters").into_iter().map(|function| Function { function }).collect()
+}
+
+/// A choice in the form of both OpenAI protocols, which differ in how they name one tool.
+pub(super) fn tool_choice(exchange: &Exchange, named: fn(&str) -> Value) -> Option<Value> {
+    exchange.tool_choice().map(|choice| match choice {
+        ToolChoice::Auto => "auto".into(),
+        ToolChoice::None => "none".into(),
+        ToolChoice::Required => "required".into(),
+        ToolChoice::Tool(name) => named(&exchange.names.sent(name)),
+    })
+}
+
+pub(super) fn encode(exchange: &Exchange) -> Body {
+    let settings = &exchange.request.settings;
+    let mut body = Body::default();
+    body.set("model", exchange.model);
+    body.set("messages", messages(exchange));
+    body.set_tools(&functions(exchange));
+    let named = |name: &str| json!({"type": "function", "function": {"name": name}});
+    body.set("tool_choice", tool_choice(exchange, named));
+    body.set("parallel_tool_calls", exchange.parallel_tool_calls());
+    body.set("temperature", settings.temperature);
+    body.set("top_p", settings.top_p);
+    let limit = match exchange.dialect.max_tokens_field {
+        MaxTokensField::MaxCompletionTokens => "max_completion_tokens",
+        MaxTokensField::MaxTokens => "max_tokens",
+    };
+    body.set(limit, settings.max_tokens);
+    body.set("seed", settings.seed);
+    body.set("stop", exchange.stop_texts());
+    body.set("reasoning_effort", settings.reasoning_effort.as_deref());
+    if let Some(schema) = &settings.response_schema {
+        body.set("response_format.type", "json_schema");
+        body.set("response_format.json_schema", json!({"name": "reply", "schema": schema}));
+    }
+    body.set("prompt_cache_key", exchange.cache_key());
+    body
+}
+
+fn messages(exchange: &Exchange) -> Vec<Value> {
+    let system = exchange.request.system.iter();
+    let mut messages: Vec<_> =
+        system.map(|text| json!({"role": "system", "content": text})).collect();
+    for turn in exchange.turns() {
+        match turn {
+            Turn::User(text) => messages.push(json!({"role": "user", "content": text})),
+            Turn::Native(message) => messages.push(message.clone()),
+            Turn::Written { text, calls } if calls.is_empty() => {
+                messages.push(json!({"role": "assistant", "content": text}));
+            }
+            Turn::Written { text, calls } => {
+                let calls = calls.iter().map(|call| {
+                    let function = json!({"name": call.name, "arguments": call.arguments().to_string()});
+                    json!({"id": call.id, "type": "function", "function": function})
+                });
+                let (calls, text) = (Value::from_iter(calls), (!text.is_empty()).then_some(text));
+                messages.push(json!({"role": "assistant", "content": text, "tool_calls": calls}));
+            }
+            Turn::Results(results) => messages.extend(results.iter().map(
+                |result| json!({"role": "tool", "tool_call_id": result.id, "content": result.content}),
+            )),
+        }
+    }
+    messages
+}
+
+pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
+    let mut draft = Draft::new(exchange);
+    let input = ["prompt_tokens", "prompt_tokens_details"];
+    draft.usage =
+        openai_usage(&body["usage"], [input, ["completion_tokens", "completion_tokens_details"]]);
+    let choice = body["choices"].get_mut(0).ok_or_else(|| lacks("choices"))?;
+    draft.ending = match str_of(&choice["finish_reason"]) {
+        "length" | "model_length" | "max_tokens" => Stop::Length,
+        "content_filter" => Stop::Filtered,
+        reason @ ("error" | "abort" | "insufficient_system_resource") => {
+            return Err(disowned(ErrorKind::Transient, reason));
+        }
+        _ => Stop::End,
+    };
+    let mut message = match choice.get_mut("message").map(Value::take) {
+        Some(message @ Value::Object(_)) => message,
+        _ if draft.ending == Stop::Filtered => return Ok(draft.finish(None)),
+        _ => return Err(lacks("choices[0].message")),
+    };
+    draft.add_text(&message["content"]);
+    for part in items(&message["content"]) {
+        match str_of(&part["type"]) {
+            "text" | "output_text" => draft.add_text(&part["text"]),
+            "refusal" => draft.add_refusal(&part["refusal"]),
+            _ => draft.add_text(part),
+        }
+    }
+    draft.add_refusal(&message["refusal"]);
+    read_calls(&mut draft, &mut message);
+    tidy_for_replay(&mut message);
+    Ok(draft.finish(Some(message)))
+}
+
+/// Reads the calls, and leaves each in a form that servers take back.
+fn read_calls(draft: &mut Draft, message: &mut Value) {
+    if message["tool_calls"].is_object() {
+        message["tool_calls"] = vec![message["tool_calls"].take()].into();
+    }
+    if let Some(function) = message.get_mut("function_call").map(Value::take)
+        && !str_of(&function["name"]).is_empty()
+        && items(&message["tool_calls"]).is_empty()
+    {
+        message["tool_calls"] = json!([{"function": function}]);
+    }
+    for entry in objects_mut(message.get_mut("tool_calls")) {
+        let (kind, call) = if entry["function"].is_object() {
+            let function = &entry["function"];
+            let call = draft.add_call(&entry["id"], &function["name"], &function["arguments"]);
+            mend_for_replay(&mut entry["function"], call);
+            ("function", call)
+        } else if entry["custom"].is_object() {
+            ("custom", draft.add_custom_call(&entry["id"], &entry["custom"]))
+        } else {
+            continue;
+        };
+        if entry["id"] != call.id() || entry["type"] != kind {
+            entry["id"] = call.id().into();
+            entry["type"] = kind.into();
+        }
+    }
+}
+
+/// Servers refuse some of their own placeholders, such as an empty list of calls.
+fn tidy_for_replay(message: &mut Value) {
+    let Some(fields) = message.as_object_mut() else { return };
+    let is_placeholder =
+        |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+    fields.retain(|name, value| name == "content" || !is_placeholder(value));
+    if !fields.contains_key("role") {
+        fields.insert("role".into(), "assistant".into());
+    }
+    if !fields.contains_key("tool_calls") && fields.get("content").is_none_or(Value::is_null) {
+        fields.insert("content".into(), "".into());
+    }
+}

@@ -1,0 +1,168 @@
+//! Error replies, in every server's dialect.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use super::reply::{Decoded, Draft, items, str_of};
+use super::{Exchange, HttpReply};
+use crate::{ErrorKind, ProviderError, Stop};
+
+/// A reply that is an error, whatever its HTTP status says.
+pub(super) struct Failure<'a> {
+    reply: &'a HttpReply<'a>,
+    /// An object or a string; null when the body is not JSON.
+    error: &'a Value,
+}
+
+impl<'a> Failure<'a> {
+    pub(super) fn find(reply: &'a HttpReply<'a>, body: &'a Value) -> Option<Self> {
+        let is_given = |error: &&Value| match error {
+            Value::Object(fields) => fields.values().any(|value| !value.is_null() && value != ""),
+            Value::String(text) => !text.is_empty(),
+            _ => false,
+        };
+        let error = [&body["error"], &body["choices"][0]["error"]].into_iter().find(is_given);
+        let is_success = (200..300).contains(&reply.status);
+        let is_failure = !is_success || !body.is_object() || body["object"] == "error";
+        error.or(is_failure.then_some(body)).map(|error| Self { reply, error })
+    }
+
+    /// Some errors are really the model's answer, and retrying them would hide its mistake.
+    pub(super) fn outcome(&self, exchange: &Exchange) -> Result<Decoded, ProviderError> {
+        let mut draft = Draft::new(exchange);
+        let message = self.message();
+        if self.is_coded("content_filter") {
+            draft.ending = Stop::Filtered;
+        } else if self.is_coded("tool_use_failed") {
+            let generation = str_of(&self.error["failed_generation"]);
+            draft.add_rejected_call(if generation.is_empty() { message } else { generation });
+        } else if message.starts_with("error parsing tool call") {
+            draft.add_rejected_call(message);
+        } else {
+            let error = ProviderError::new(self.kind(), self.description());
+            let error = error.with_status(self.status().unwrap_or(self.reply.status));
+            return Err(self.wait().into_iter().fold(error, ProviderError::with_retry_after));
+        }
+        Ok(draft.finish(None))
+    }
+
+    fn message(&self) -> &str {
+        let places = [self.error, &self.error["message"], &self.error["detail"]];
+        places.into_iter().map(str_of).find(|text| !text.is_empty()).unwrap_or(self.reply.body)
+    }
+
+    fn description(&self) -> String {
+        let (status, message) = (self.reply.status, self.message().trim());
+        match status {
+            300..400 => {
+                let place = self.reply.header("location").unwrap_or("another address");
+                let place = place.split('?').next().unwrap_or_default();
+                format!(
+                    "HTTP {status}: the server redirects to {place}, and no redirect is followed"
+                )
+            }
+            _ if message.is_empty() => format!("HTTP {status} with an empty body"),
+            200..300 if self.error.is_null() => format!("the reply is not JSON: {message}"),
+            200..300 => format!("the server reported an error: {message}"),
+            _ => format!("HTTP {status}: {message}"),
+        }
+    }
+
+    /// Each word by which the server classes the error.
+    fn codes(&self) -> impl Iterator<Item = &str> {
+        let error = self.error;
+        let reasons = items(&error["details"]).iter().map(|detail| &detail["reason"]);
+        let codes = [&error["code"], &error["type"], &error["details"]["error_code"]];
+        codes.into_iter().chain(reasons).filter_map(Value::as_str)
+    }
+
+    fn is_coded(&self, code: &str) -> bool {
+        self.codes().any(|own| own == code)
+    }
+
+    /// Inside a success, a numeric `code` stands in for the status.
+    fn status(&self) -> Option<u16> {
+        if !(200..300).contains(&self.reply.status) {
+            return Some(self.reply.status);
+        }
+        let code = &self.error["code"];
+        let code = code.as_u64().or_else(|| code.as_str()?.parse().ok())?;
+        u16::try_from(code).ok().filter(|code| (400..600).contains(code))
+    }
+
+    fn kind(&self) -> ErrorKind {
+        let message = self.message();
+        let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
+        let coded = |codes: &[&str]| codes.iter().any(|code| self.is_coded(code));
+        if self.is_out_of_credit() {
+            return ErrorKind::OutOfCredit;
+        }
+        if message.starts_with("Failed to parse tool call arguments") {
+            return ErrorKind::Rejected;
+        }
+        let kind = match self.status() {
+            _ if coded(&["invalid_api_key", "API_KEY_INVALID"]) => ErrorKind::Unauthorized,
+            _ if coded(&["model_not_found", "model_decommissioned"]) => ErrorKind::UnknownModel,
+            Some(300..400) => ErrorKind::Redirected,
+            Some(400) if says(&["API key not valid"]) => ErrorKind::Unauthorized,
+            Some(400) if says(&["not a valid model", "Invalid model"]) => ErrorKind::UnknownModel,
+            // These two are about one prompt, and must not stop the others.
+            Some(403) if says(&["moderation", "flagged"]) => ErrorKind::Rejected,
+            Some(404) if says(&["Item with id"]) => ErrorKind::Rejected,
+            Some(401 | 403 | 407) => ErrorKind::Unauthorized,
+            Some(404) => ErrorKind::UnknownModel,
+            Some(429) => ErrorKind::RateLimited,
+            Some(408 | 409 | 500..) => ErrorKind::Transient,
+            Some(_) => ErrorKind::Rejected,
+            None if coded(&["rate_limit_exceeded", "rate_limit_error", "slow_down"]) => {
+                ErrorKind::RateLimited
+            }
+            None if coded(&["server_error", "api_error", "overloaded_error"]) => {
+                ErrorKind::Transient
+            }
+            None if self.codes().next().is_none() => ErrorKind::Transient,
+            None => ErrorKind::Rejected,
+        };
+        let is_retryable = matches!(kind, ErrorKind::RateLimited | ErrorKind::Transient);
+        match self.reply.header("x-should-retry") {
+            Some("true") if !is_retryable => ErrorKind::Transient,
+            Some("false") if is_retryable => ErrorKind::Rejected,
+            _ => kind,
+        }
+    }
+
+    fn is_out_of_credit(&self) -> bool {
+        let ends = [
+            "insufficient_quota",
+            "credit_balance_exhausted",
+            "spend_limit_exceeded",
+            "usage_limit_exceeded",
+            "spend_limit_reached",
+            "billing_error",
+        ];
+        let details = items(&self.error["details"]).iter();
+        let mut quotas = details.flat_map(|detail| items(&detail["violations"]));
+        self.status() == Some(402)
+            || self.codes().any(|code| ends.iter().any(|end| code.ends_with(end)))
+            || quotas.any(|quota| str_of(&quota["quotaId"]).contains("PerDay"))
+            || self.message().contains("credit balance is too low")
+    }
+
+    /// How long the server asks us to wait.
+    fn wait(&self) -> Option<Duration> {
+        let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
+        let until = |date: &str| {
+            let date = httpdate::parse_http_date(date).ok()?;
+            Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+        };
+        let in_body = |detail: &Value| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?);
+        let header = |name| self.reply.header(name);
+        header("retry-after-ms")
+            .and_then(|milliseconds| Some(seconds(milliseconds)? / 1000))
+            .or_else(|| {
+                header("retry-after").and_then(|text| seconds(text).or_else(|| until(text)))
+            })
+            .or_else(|| items(&self.error["details"]).iter().find_map(in_body))
+    }
+}

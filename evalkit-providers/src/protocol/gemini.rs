@@ -1,0 +1,138 @@
+//! Google's `generateContent`.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Exchange;
+use super::body::{Body, Declaration};
+use super::history::{ToolResult, Turn};
+use super::reply::{Decoded, Draft, count, disowned, items, lacks, str_of};
+use crate::{ErrorKind, ProviderError, Stop, ToolChoice, Usage};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Tools<'a> {
+    function_declarations: Vec<Declaration<'a>>,
+}
+
+pub(super) fn encode(exchange: &Exchange) -> Body {
+    let settings = &exchange.request.settings;
+    let mut body = Body::default();
+    let system = exchange.request.system.as_deref().filter(|text| !text.is_empty());
+    body.set("systemInstruction.parts", system.map(|text| json!([{"text": text}])));
+    body.set("contents", contents(exchange));
+    if !exchange.request.tools.is_empty() {
+        // `parameters` would take only a subset of JSON Schema.
+        let function_declarations = exchange.declarations("parametersJsonSchema");
+        body.set_tools(&[Tools { function_declarations }]);
+    }
+    let choice = exchange.tool_choice().map(|choice| match choice {
+        ToolChoice::Auto => json!({"mode": "AUTO"}),
+        ToolChoice::None => json!({"mode": "NONE"}),
+        ToolChoice::Required => json!({"mode": "ANY"}),
+        ToolChoice::Tool(name) => {
+            json!({"mode": "ANY", "allowedFunctionNames": [exchange.names.sent(name)]})
+        }
+    });
+    body.set("toolConfig.functionCallingConfig", choice);
+    body.set("generationConfig.temperature", settings.temperature);
+    body.set("generationConfig.topP", settings.top_p);
+    body.set("generationConfig.maxOutputTokens", settings.max_tokens);
+    body.set("generationConfig.seed", settings.seed);
+    body.set("generationConfig.stopSequences", exchange.stop_texts());
+    let thinking = settings.reasoning_effort.as_deref().map(|effort| match effort.parse::<i32>() {
+        Ok(tokens) => json!({"thinkingBudget": tokens}),
+        Err(_) if effort == "none" => json!({"thinkingBudget": 0}),
+        Err(_) => json!({"thinkingLevel": effort.to_uppercase()}),
+    });
+    body.set("generationConfig.thinkingConfig", thinking);
+    if let Some(schema) = &settings.response_schema {
+        body.set("generationConfig.responseMimeType", "application/json");
+        body.set("generationConfig.responseJsonSchema", schema.clone());
+    }
+    body
+}
+
+fn contents(exchange: &Exchange) -> Vec<Value> {
+    let content = |turn| match turn {
+        Turn::User(text) => json!({"role": "user", "parts": [{"text": text}]}),
+        Turn::Native(content) => content.clone(),
+        Turn::Written { text, calls } => {
+            let text = (!text.is_empty()).then(|| json!({"text": text}));
+            let calls = calls
+                .iter()
+                .map(|call| json!({"functionCall": {"name": call.name, "args": call.arguments()}}));
+            json!({"role": "model", "parts": Value::from_iter(text.into_iter().chain(calls))})
+        }
+        Turn::Results(results) => {
+            json!({"role": "user", "parts": Value::from_iter(results.iter().map(function_response))})
+        }
+    };
+    let contents = exchange.turns().into_iter().map(content);
+    contents.filter(|content| !items(&content["parts"]).is_empty()).collect()
+}
+
+fn function_response(result: &ToolResult) -> Value {
+    let field = if result.is_error { "error" } else { "output" };
+    let mut response = json!({"name": result.name, "response": {field: result.content}});
+    // Newer models demand their own id back, and older ones refuse any.
+    let parts = result.native.into_iter().flat_map(|content| items(&content["parts"]));
+    let mut calls = parts.map(|part| &part["functionCall"]).filter(|call| call.is_object());
+    if let Some(call) = calls.nth(result.position)
+        && !str_of(&call["id"]).is_empty()
+    {
+        response["id"] = call["id"].clone();
+    }
+    json!({"functionResponse": response})
+}
+
+pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
+    let mut draft = Draft::new(exchange);
+    draft.usage = usage(&body["usageMetadata"]);
+    if !str_of(&body["promptFeedback"]["blockReason"]).is_empty() {
+        draft.ending = Stop::Filtered;
+        return Ok(draft.finish(None));
+    }
+    let candidate = body["candidates"].get_mut(0).ok_or_else(|| lacks("candidates"))?;
+    let content = candidate.get_mut("content").map(Value::take).filter(Value::is_object);
+    let parts = content.as_ref().map_or(&[][..], |content| items(&content["parts"]));
+    for part in parts.iter().filter(|part| part["thought"] != true || part["text"].is_null()) {
+        draft.add_text(&part["text"]);
+        if let call @ Value::Object(_) = &part["functionCall"] {
+            draft.add_call(&call["id"], &call["name"], &call["args"]);
+        }
+    }
+    let reason = str_of(&candidate["finishReason"]);
+    match reason {
+        "MAX_TOKENS" | "CONTINUATION" => draft.ending = Stop::Length,
+        "SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII"
+        | "ESCALATION" | "MODEL_ARMOR" | "IMAGE_SAFETY" => draft.ending = Stop::Filtered,
+        "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" => {
+            let message = str_of(&candidate["finishMessage"]);
+            draft.add_rejected_call(if message.is_empty() { reason } else { message });
+        }
+        "MALFORMED_RESPONSE" | "OTHER" => return Err(disowned(ErrorKind::Transient, reason)),
+        "MISSING_THOUGHT_SIGNATURE" | "TOO_MANY_TOOL_CALLS" | "PUP_LIMITED_DISABLED" => {
+            return Err(disowned(ErrorKind::Rejected, reason));
+        }
+        "" if parts.is_empty() => return Err(lacks("candidates[0].content")),
+        _ => {}
+    }
+    let native = content.map(|mut content| {
+        content["role"] = "model".into();
+        content
+    });
+    Ok(draft.finish(native))
+}
+
+fn usage(usage: &Value) -> Usage {
+    let sum = |one: &str, other: &str| count(&usage[one]).saturating_add(count(&usage[other]));
+    Usage {
+        cached_tokens: count(&usage["cachedContentTokenCount"]),
+        reasoning_tokens: count(&usage["thoughtsTokenCount"]),
+        ..Usage::new(
+            sum("promptTokenCount", "toolUsePromptTokenCount"),
+            sum("candidatesTokenCount", "thoughtsTokenCount"),
+        )
+    }
+}

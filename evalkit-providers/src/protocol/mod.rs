@@ -1,0 +1,159 @@
+//! The five wire protocols. Each is two pure functions, `encode` and `decode`.
+
+mod anthropic;
+mod body;
+mod chat;
+mod failure;
+mod gemini;
+mod history;
+mod names;
+mod ollama;
+mod reply;
+mod responses;
+
+use std::fmt;
+
+use reqwest::Url;
+use reqwest::header::HeaderMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(crate) use self::body::{Dialect, raw};
+use self::names::ToolNames;
+pub(crate) use self::reply::Decoded;
+use crate::{ProviderError, Request};
+
+/// The form in which a server takes requests and gives replies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Protocol {
+    /// OpenAI's Chat Completions, which most other servers and gateways also speak.
+    #[serde(rename = "openai-chat")]
+    OpenAiChat,
+    /// OpenAI's Responses.
+    #[serde(rename = "openai-responses")]
+    OpenAiResponses,
+    /// Anthropic's Messages.
+    Anthropic,
+    /// Ollama's `/api/chat`.
+    Ollama,
+    /// Google's `generateContent`.
+    Gemini,
+}
+
+impl Protocol {
+    /// Its name in `evalkit.toml`, such as `openai-chat`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::OpenAiChat => "openai-chat",
+            Self::OpenAiResponses => "openai-responses",
+            Self::Anthropic => "anthropic",
+            Self::Ollama => "ollama",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    /// `base` with the protocol's path, less whatever of it `base` already ends in.
+    pub(crate) fn url(self, base: &Url) -> Url {
+        let path = base.path().trim_end_matches('/');
+        let (version, route) = match self {
+            Self::OpenAiChat => ("", "/chat/completions"),
+            Self::OpenAiResponses => ("", "/responses"),
+            Self::Anthropic => ("/v1", "/messages"),
+            Self::Ollama => ("/api", "/chat"),
+            Self::Gemini => ("/v1beta", "/models"),
+        };
+        let path = path.strip_suffix(route).unwrap_or(path);
+        let names_a_version = self == Self::Gemini
+            && ["/v1", "/v1alpha", "/publishers/google"].iter().any(|end| path.ends_with(end));
+        let version = if path.ends_with(version) || names_a_version { "" } else { version };
+        let mut url = base.clone();
+        url.set_path(&format!("{path}{version}{route}"));
+        url
+    }
+
+    /// Where a request for `model` goes, given the protocol's [`url`](Self::url).
+    pub(crate) fn model_url(self, url: &Url, model: &str) -> Url {
+        let mut url = url.clone();
+        if self == Self::Gemini
+            && let Ok(mut path) = url.path_segments_mut()
+        {
+            path.push(&format!("{}:generateContent", model.trim_start_matches("models/")));
+        }
+        url
+    }
+}
+
+impl fmt::Display for Protocol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// What a server sent back.
+pub(crate) struct HttpReply<'a> {
+    pub(crate) status: u16,
+    pub(crate) headers: &'a HeaderMap,
+    pub(crate) body: &'a str,
+}
+
+impl HttpReply<'_> {
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok().map(str::trim)
+    }
+}
+
+/// One request, and all that is needed to write it and to read its reply.
+pub(crate) struct Exchange<'a> {
+    protocol: Protocol,
+    dialect: &'a Dialect,
+    model: &'a str,
+    request: &'a Request,
+    names: ToolNames<'a>,
+}
+
+impl<'a> Exchange<'a> {
+    pub(crate) fn new(
+        protocol: Protocol,
+        dialect: &'a Dialect,
+        model: &'a str,
+        request: &'a Request,
+    ) -> Self {
+        Self { protocol, dialect, model, request, names: ToolNames::new(protocol, &request.tools) }
+    }
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let body = match self.protocol {
+            Protocol::OpenAiChat => chat::encode(self),
+            Protocol::OpenAiResponses => responses::encode(self),
+            Protocol::Anthropic => anthropic::encode(self),
+            Protocol::Ollama => ollama::encode(self),
+            Protocol::Gemini => gemini::encode(self),
+        };
+        body.finish(&self.dialect.extra_body)
+    }
+
+    pub(crate) fn decode(&self, reply: &HttpReply) -> Result<Decoded, ProviderError> {
+        let body: Value = match serde_json::from_str(reply.body.trim_start_matches('\u{feff}')) {
+            Ok(Value::Array(mut wrapped)) if wrapped.len() == 1 => wrapped.remove(0),
+            Ok(body) => body,
+            Err(_) => Value::Null,
+        };
+        if let Some(failure) = failure::Failure::find(reply, &body) {
+            return failure.outcome(self);
+        }
+        let reported_cost = body["usage"]["cost"]
+            .as_f64()
+            .or_else(|| reply.header("x-litellm-response-cost")?.parse().ok());
+        let mut decoded = match self.protocol {
+            Protocol::OpenAiChat => chat::decode(self, body),
+            Protocol::OpenAiResponses => responses::decode(self, body),
+            Protocol::Anthropic => anthropic::decode(self, body),
+            Protocol::Ollama => ollama::decode(self, body),
+            Protocol::Gemini => gemini::decode(self, body),
+        }?;
+        decoded.response.usage.cost = reported_cost.filter(|cost| cost.is_finite() && *cost >= 0.0);
+        Ok(decoded)
+    }
+}

@@ -1,0 +1,98 @@
+//! Ollama's `/api/chat`.
+
+use serde_json::{Value, json};
+
+use super::body::Body;
+use super::history::Turn;
+use super::reply::{Decoded, Draft, count, disowned, lacks, objects_mut, str_of};
+use super::{Exchange, chat};
+use crate::{ErrorKind, ProviderError, Stop, ToolChoice, Usage};
+
+pub(super) fn encode(exchange: &Exchange) -> Body {
+    let settings = &exchange.request.settings;
+    let mut body = Body::default();
+    body.set("model", exchange.model);
+    body.set("messages", messages(exchange));
+    body.set("stream", false);
+    // The protocol has no tool choice, and this is the only one that can be had without it.
+    if exchange.tool_choice() != Some(&ToolChoice::None) {
+        body.set_tools(&chat::functions(exchange));
+    }
+    body.set("options.temperature", settings.temperature);
+    body.set("options.top_p", settings.top_p);
+    body.set("options.num_predict", settings.max_tokens);
+    body.set("options.seed", settings.seed);
+    body.set("options.stop", exchange.stop_texts());
+    match settings.reasoning_effort.as_deref() {
+        Some("none" | "false") => body.set("think", false),
+        Some("true") => body.set("think", true),
+        effort => body.set("think", effort),
+    }
+    body.set("format", settings.response_schema.clone());
+    body
+}
+
+fn messages(exchange: &Exchange) -> Vec<Value> {
+    let said = |role: &str, text: &str| json!({"role": role, "content": text});
+    let mut messages =
+        Vec::from_iter(exchange.request.system.as_ref().map(|text| said("system", text)));
+    for turn in exchange.turns() {
+        match turn {
+            Turn::User(text) => messages.push(said("user", text)),
+            Turn::Native(message) => messages.push(message.clone()),
+            Turn::Written { text, calls } => {
+                let mut message = said("assistant", text);
+                if !calls.is_empty() {
+                    let calls = calls.iter().map(|call| {
+                        let function = json!({"name": call.name, "arguments": call.arguments()});
+                        json!({"id": call.id, "function": function})
+                    });
+                    message["tool_calls"] = calls.collect();
+                }
+                messages.push(message);
+            }
+            Turn::Results(results) => messages.extend(results.iter().map(|result| {
+                let mut message = said("tool", result.content);
+                message["tool_name"] = result.name.as_ref().into();
+                // Older servers give no ids, and must not be sent the ones that we made up.
+                let id = result.native.map_or(result.id.as_ref(), |turn| {
+                    str_of(&turn["tool_calls"][result.position]["id"])
+                });
+                if !id.is_empty() {
+                    message["tool_call_id"] = id.into();
+                }
+                message
+            })),
+        }
+    }
+    messages
+}
+
+pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
+    let mut draft = Draft::new(exchange);
+    draft.usage = Usage::new(count(&body["prompt_eval_count"]), count(&body["eval_count"]));
+    draft.ending = match str_of(&body["done_reason"]) {
+        "length" => Stop::Length,
+        reason @ ("load" | "unload") => {
+            let reason = format!("nothing was generated (`{reason}`)");
+            return Err(disowned(ErrorKind::Rejected, &reason));
+        }
+        _ if body["done"] == false => {
+            return Err(disowned(ErrorKind::Transient, "it is not `done`"));
+        }
+        _ => Stop::End,
+    };
+    let mut message = body["message"].take();
+    if !message.is_object() {
+        return Err(lacks("message"));
+    }
+    draft.add_text(&message["content"]);
+    for entry in objects_mut(message.get_mut("tool_calls")) {
+        let function = &entry["function"];
+        let call = draft.add_call(&entry["id"], &function["name"], &function["arguments"]);
+        if function.is_object() && !function["arguments"].is_object() {
+            entry["function"]["arguments"] = call.arguments().cloned().unwrap_or_default().into();
+        }
+    }
+    Ok(draft.finish(Some(message)))
+}

@@ -1,0 +1,118 @@
+//! OpenAI's Responses.
+
+use serde_json::{Value, json};
+
+use super::body::Body;
+use super::history::Turn;
+use super::reply::{
+    Decoded, Draft, disowned, items, lacks, mend_for_replay, objects_mut, openai_usage, str_of,
+};
+use super::{Exchange, chat};
+use crate::{ErrorKind, ProviderError, Stop};
+
+pub(super) fn encode(exchange: &Exchange) -> Body {
+    let settings = &exchange.request.settings;
+    let mut body = Body::default();
+    body.set("model", exchange.model);
+    body.set("instructions", exchange.request.system.as_deref());
+    body.set("input", input(exchange));
+    body.set("store", false);
+    let mut tools = exchange.declarations("parameters");
+    for tool in &mut tools {
+        // Left to itself the server makes the schema strict, and the model fills every optional argument.
+        tool.more = vec![("type", "function".into()), ("strict", false.into())];
+    }
+    body.set_tools(&tools);
+    let named = |name: &str| json!({"type": "function", "name": name});
+    body.set("tool_choice", chat::tool_choice(exchange, named));
+    body.set("parallel_tool_calls", exchange.parallel_tool_calls());
+    body.set("temperature", settings.temperature);
+    body.set("top_p", settings.top_p);
+    body.set("max_output_tokens", settings.max_tokens);
+    body.set("reasoning.effort", settings.reasoning_effort.as_deref());
+    if let Some(schema) = &settings.response_schema {
+        let format =
+            json!({"type": "json_schema", "name": "reply", "schema": schema, "strict": false});
+        body.set("text.format", format);
+    }
+    body.set("prompt_cache_key", exchange.cache_key());
+    body
+}
+
+fn input(exchange: &Exchange) -> Vec<Value> {
+    let mut input = Vec::new();
+    for turn in exchange.turns() {
+        match turn {
+            Turn::User(text) => input.push(json!({"role": "user", "content": text})),
+            Turn::Native(output) => input.extend_from_slice(items(output)),
+            Turn::Written { text, calls } => {
+                if !text.is_empty() {
+                    input.push(json!({"role": "assistant", "content": text}));
+                }
+                input.extend(calls.iter().map(|call| {
+                    let (id, name, arguments) = (&call.id, &call.name, call.arguments().to_string());
+                    json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
+                }));
+            }
+            Turn::Results(results) => input.extend(results.iter().map(|result| {
+                let is_custom = result.native.into_iter().flat_map(items).any(|item| {
+                    item["type"] == "custom_tool_call" && item["call_id"] == *result.id
+                });
+                let kind =
+                    if is_custom { "custom_tool_call_output" } else { "function_call_output" };
+                json!({"type": kind, "call_id": result.id, "output": result.content})
+            })),
+        }
+    }
+    input
+}
+
+pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
+    let mut draft = Draft::new(exchange);
+    let input = ["input_tokens", "input_tokens_details"];
+    draft.usage = openai_usage(&body["usage"], [input, ["output_tokens", "output_tokens_details"]]);
+    let limit = exchange.request.settings.max_tokens.map(u64::from);
+    let mut output = body["output"].take();
+    draft.ending = match str_of(&body["status"]) {
+        "incomplete" if body["incomplete_details"]["reason"] == "content_filter" => Stop::Filtered,
+        "incomplete" => Stop::Length,
+        status @ ("failed" | "cancelled" | "queued" | "in_progress") => {
+            return Err(disowned(ErrorKind::Transient, &format!("its status is `{status}`")));
+        }
+        // Ollama and llama.cpp say `completed` even when the limit cut a call, or swallowed it.
+        _ if limit == Some(draft.usage.output_tokens) => Stop::Length,
+        _ if !output.is_array() => return Err(lacks("output")),
+        _ => Stop::End,
+    };
+    for item in objects_mut(Some(&mut output)) {
+        let call = match str_of(&item["type"]) {
+            "function_call" => {
+                let call = draft.add_call(&item["call_id"], &item["name"], &item["arguments"]);
+                mend_for_replay(item, call);
+                call
+            }
+            "custom_tool_call" => draft.add_custom_call(&item["call_id"], item),
+            "message" => {
+                read_content(&mut draft, &item["content"]);
+                continue;
+            }
+            _ => continue,
+        };
+        item["call_id"] = call.id().into();
+    }
+    Ok(draft.finish(Some(output)))
+}
+
+fn read_content(draft: &mut Draft, content: &Value) {
+    draft.add_text(content);
+    for part in items(content) {
+        match str_of(&part["type"]) {
+            "output_text" | "text" => draft.add_text(&part["text"]),
+            "refusal" => {
+                draft.add_text(&part["refusal"]);
+                draft.ending = Stop::Refusal;
+            }
+            _ => {}
+        }
+    }
+}

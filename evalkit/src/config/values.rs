@@ -1,0 +1,158 @@
+//! Values that check themselves as they are read, so that a mistake is reported at its own line.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use evalkit_providers::{Endpoint, Protocol, Usage};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// Longer than any run, and short enough to add to any clock.
+const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// Reads `500ms`, `30s`, `1.5m`, `2h` or `1m30s`.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
+    let malformed = || format!("`{text}` is not a duration such as `500ms`, `30s`, `2m` or `1h`");
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let (mut rest, mut seconds) = (text.trim(), 0.0);
+    loop {
+        let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).ok_or_else(malformed)?);
+        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
+        let scale = match unit.trim() {
+            "ms" => 0.001,
+            "s" | "sec" => 1.0,
+            "m" | "min" => 60.0,
+            "h" => 3600.0,
+            _ => return Err(malformed()),
+        };
+        seconds += scale * number.parse::<f64>().map_err(|_| malformed())?;
+        rest = tail;
+        if rest.is_empty() {
+            break;
+        }
+    }
+    Duration::try_from_secs_f64(seconds)
+        .ok()
+        .filter(|duration| !duration.is_zero() && *duration <= MAX_DURATION)
+        .ok_or_else(|| format!("the duration `{text}` must be more than zero and at most a year"))
+}
+
+/// The two parts of `PROVIDER:NAME`. The name may hold colons of its own, as Ollama's tags do.
+pub(crate) fn split_model_name(name: &str) -> Result<(&str, &str), String> {
+    let is_plain = !name.contains(|c: char| c.is_whitespace() || c.is_control());
+    name.split_once(':')
+        .filter(|(provider, model)| is_plain && is_provider_name(provider) && !model.is_empty())
+        .ok_or_else(|| {
+            let name = name.escape_debug();
+            format!("`{name}` is not of the form PROVIDER:NAME, such as `ollama:llama3.2`")
+        })
+}
+
+fn is_provider_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+}
+
+/// Declares a value that is read as `$raw` and then passed through `$check`.
+macro_rules! checked {
+    ($(#[$meta:meta])* $name:ident($inner:ty) from $raw:ty, $check:expr) => {
+        $(#[$meta])*
+        #[derive(Clone)]
+        pub(crate) struct $name(pub(crate) $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let check: fn($raw) -> Result<$inner, String> = $check;
+                check(<$raw>::deserialize(deserializer)?).map(Self).map_err(D::Error::custom)
+            }
+        }
+    };
+}
+
+checked!(
+    #[derive(Copy)]
+    Count(u32) from Value,
+    |value| {
+        let count = value.as_u64().and_then(|count| u32::try_from(count).ok());
+        count.filter(|count| *count > 0).ok_or(format!("expected a whole number from 1, found {value}"))
+    }
+);
+checked!(
+    #[derive(Copy)]
+    NonNegative(f64) from Value,
+    |value| value.as_f64().filter(|number| *number >= 0.0).ok_or("expected a number from 0".into())
+);
+checked!(Share(f64) from Value, |value| {
+    let share = value.as_f64().filter(|number| (0.0..=1.0).contains(number));
+    share.ok_or("expected a number from 0 to 1".into())
+});
+checked!(
+    #[derive(Copy)]
+    TimeSpan(Duration) from Value,
+    |value| parse_duration(value.as_str().ok_or("expected a duration in quotes, such as \"30s\"")?)
+);
+checked!(
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    ModelName(String) from String,
+    |name| split_model_name(&name).map(|_| name.clone())
+);
+checked!(
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    ProviderName(String) from String,
+    |name| {
+        let rule = "a provider's name may hold letters, digits, `-`, `_` and `.`";
+        is_provider_name(&name).then_some(name).ok_or(rule.into())
+    }
+);
+checked!(BaseUrl(String) from String, |url| {
+    Endpoint::new(Protocol::OpenAiChat, &url).map(|_| url).map_err(|error| error.to_string())
+});
+checked!(VariableName(String) from String, |name| {
+    // People paste the key itself here, so the text is not repeated. Keys are long and of mixed case.
+    let is_like_a_key = name.len() >= 24
+        && name.contains(|c: char| c.is_ascii_lowercase())
+        && name.contains(|c: char| c.is_ascii_digit());
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let rule = "expected the name of an environment variable, such as \"GROQ_API_KEY\", not its value";
+    (is_name && !is_like_a_key).then_some(name).ok_or(rule.into())
+});
+
+/// A table of headers. The usual message about a wrong type would repeat a key.
+pub(super) fn headers<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, T>, D::Error> {
+    BTreeMap::deserialize(deserializer).map_err(|error| {
+        if error.to_string().contains("invalid type") {
+            return D::Error::custom("expected a table of strings, such as `{ x-route = \"eu\" }`");
+        }
+        error
+    })
+}
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `input` and `output`")]
+pub(crate) struct Price {
+    input: NonNegative,
+    output: NonNegative,
+    cached_input: Option<NonNegative>,
+    cache_write: Option<NonNegative>,
+}
+
+impl Price {
+    /// `None` when the server counted no tokens, since the call was not free for that.
+    pub(crate) fn cost(&self, usage: &Usage) -> Option<f64> {
+        let is_free = self.input.0 == 0.0 && self.output.0 == 0.0;
+        if usage.input_tokens == 0 && usage.output_tokens == 0 && !is_free {
+            return None;
+        }
+        let uncached = usage.input_tokens.saturating_sub(usage.cached_tokens);
+        let parts = [
+            (uncached.saturating_sub(usage.cache_write_tokens), self.input),
+            (usage.cached_tokens, self.cached_input.unwrap_or(self.input)),
+            (usage.cache_write_tokens, self.cache_write.unwrap_or(self.input)),
+            (usage.output_tokens, self.output),
+        ];
+        Some(parts.iter().map(|(tokens, price)| *tokens as f64 * price.0).sum::<f64>() / 1e6)
+    }
+}
