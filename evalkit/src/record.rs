@@ -174,6 +174,12 @@ impl<T> TrialRecord<T> {
     pub(crate) fn planned_model(&self) -> &str {
         self.asked.as_deref().unwrap_or(&self.model)
     }
+
+    /// Whether the model that was asked scored 1.
+    #[cfg(feature = "cli")]
+    pub(crate) fn passed(&self) -> bool {
+        self.score == 1.0 && self.fault.is_none() && self.planned_model() == self.model
+    }
 }
 
 /// The result of one tool call, apart from its conversation's score.

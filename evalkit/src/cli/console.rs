@@ -1,10 +1,14 @@
 //! What a command prints, and how it ends.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Stdout, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use crate::report::text::{Style, Tone, escape, wrap};
+use crate::util::{closest, write_atomically};
 
 pub(super) type Outcome = Result<Exit, Failure>;
 
@@ -26,6 +30,19 @@ impl Failure {
     pub(super) fn new(what: impl Display, hint: impl Display) -> Self {
         Self(format!("{what}\n  hint: {hint}"))
     }
+}
+
+/// There is no `kind` called `name`. The hint is the closest of `known`, or else `otherwise`.
+pub(super) fn unknown(
+    kind: &str,
+    name: &str,
+    known: &BTreeSet<String>,
+    otherwise: &str,
+) -> Failure {
+    let similar = closest(name, known.iter().map(String::as_str));
+    let hint =
+        similar.map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{name}`?"));
+    Failure::new(format!("there is no {kind} `{name}`"), hint)
 }
 
 impl<E: std::error::Error> From<E> for Failure {
@@ -50,6 +67,25 @@ impl Console {
     pub(super) fn say(&mut self, tone: Tone, text: impl AsRef<str>) -> io::Result<()> {
         let paragraph = self.style.paint(tone, &wrap(text.as_ref(), "", "  "));
         self.write_all(paragraph.as_bytes())
+    }
+
+    /// Writes the file that the user named, wholly or not at all, and says so on standard error.
+    pub(super) fn save(
+        &mut self,
+        path: &Path,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        // A link, a pipe or a device such as /dev/stdout is written through, never replaced.
+        let written = match fs::symlink_metadata(path) {
+            Ok(existing) if !existing.is_file() => File::create(path).and_then(|file| {
+                let mut file = BufWriter::new(file);
+                fill(&mut file).and_then(|()| file.flush())
+            }),
+            _ => write_atomically(path, fill),
+        };
+        written.map_err(|error| Failure(format!("{}: cannot write: {error}", path.display())))?;
+        self.complain("wrote", &path.display().to_string());
+        Ok(())
     }
 
     /// Whether the reader has gone, so that a command that only prints can stop.

@@ -1,16 +1,22 @@
 //! The `evalkit` command. Each subcommand is a file with `Args` and `run(args, &mut Console)`.
 
 mod clean;
+mod compare;
 mod console;
+mod export;
+mod history;
 mod init;
+mod merge;
 mod package;
+mod show;
+mod stats;
 mod tag;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use console::{Console, Exit, Failure, Outcome};
+use console::{Console, Exit, Failure, Outcome, unknown};
 
 /// Look at, compare and export the runs of evalkit's evaluations.
 ///
@@ -27,6 +33,18 @@ struct Cli {
 enum Command {
     /// Set up a package: its test target, a first evaluation and evalkit.toml
     Init(init::Args),
+    /// List the stored runs, newest first
+    History(history::Args),
+    /// Show a run's summary, its failures, or one case in full
+    Show(show::Args),
+    /// Say what changed between two runs, and whether that is more than chance
+    Compare(compare::Args),
+    /// Show each test's trend across runs
+    Stats(stats::Args),
+    /// Write a run as JSONL, CSV, JUnit XML or Markdown
+    Export(export::Args),
+    /// Join the shards of a run, and judge its gates
+    Merge(merge::Args),
     /// Remove stored runs, after asking; tagged runs are kept
     Clean(clean::Args),
     /// Name a run, which also keeps it from `clean`
@@ -39,6 +57,12 @@ pub fn main() -> ExitCode {
     let mut console = Console::new();
     let outcome = match command {
         Command::Init(args) => init::run(args, &mut console),
+        Command::History(args) => history::run(args, &mut console),
+        Command::Show(args) => show::run(args, &mut console),
+        Command::Compare(args) => compare::run(args, &mut console),
+        Command::Stats(args) => stats::run(args, &mut console),
+        Command::Export(args) => export::run(args, &mut console),
+        Command::Merge(args) => merge::run(args, &mut console),
         Command::Clean(args) => clean::run(args, &mut console),
         Command::Tag(args) => tag::run(args, &mut console),
     };

@@ -1,12 +1,15 @@
 //! Finds the package and the store that a command is about.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use toml_edit::DocumentMut;
 
 use super::{Console, Failure};
-use crate::store::{Store, StoredRun};
+use crate::config;
+use crate::store::{Store, StoreError, StoredRun};
+use crate::summary::{Policy, RunSummary};
 
 pub(super) const MANIFEST: &str = "Cargo.toml";
 
@@ -33,6 +36,31 @@ impl Package {
         let run = self.store.open(name)?;
         run.warnings().into_iter().for_each(|warning| console.warn(warning));
         Ok(run)
+    }
+
+    /// The run `id` with its summary, for a command that goes on to others if it is unreadable.
+    pub(super) fn summarized(
+        &self,
+        id: &str,
+        console: &mut Console,
+    ) -> Result<(StoredRun, RunSummary), StoreError> {
+        let run = StoredRun::open(&self.store.folder(id))?;
+        run.warnings().into_iter().for_each(|warning| console.warn(warning));
+        RunSummary::of(&run, &Policy::default()).map(|summary| (run, summary))
+    }
+
+    /// The tags, for showing: damage to them hides no run.
+    pub(super) fn tags(&self, console: &mut Console) -> Tags {
+        Tags(self.store.tags().map_err(|error| console.warn(error)).unwrap_or_default())
+    }
+}
+
+/// Each tag, with the id of its run.
+pub(super) struct Tags(BTreeMap<String, String>);
+
+impl Tags {
+    pub(super) fn of(&self, id: &str) -> Vec<&str> {
+        self.0.iter().filter(|(_, run)| *run == id).map(|(tag, _)| tag.as_str()).collect()
     }
 }
 
@@ -65,7 +93,7 @@ fn has_runs(folder: &Path) -> bool {
 }
 
 fn has_config(folder: &Path) -> bool {
-    folder.join("evalkit.toml").is_file() || folder.join("tests/baselines").is_dir()
+    folder.join(config::FILE_NAME).is_file() || folder.join("tests/baselines").is_dir()
 }
 
 fn has_table(folder: &Path, table: &str) -> bool {

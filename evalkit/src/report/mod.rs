@@ -1,7 +1,13 @@
 //! Renders summaries and traces. Nothing here computes a figure.
 
+#[cfg(feature = "cli")]
+pub(crate) mod export;
+#[cfg(feature = "cli")]
+pub(crate) mod run;
 pub(crate) mod terminal;
 pub(crate) mod text;
+#[cfg(feature = "cli")]
 pub(crate) mod transcript;
+#[cfg(feature = "cli")]
 pub(crate) mod tree;
 pub(crate) mod verdict;

@@ -15,6 +15,8 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod trials;
+#[cfg(feature = "cli")]
+mod whole;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +30,8 @@ pub(crate) use gates::check_gate;
 pub(crate) use measure::Unit;
 pub(crate) use slices::MAX_SLICES;
 use tally::Tally;
+#[cfg(feature = "cli")]
+pub(crate) use whole::{RunSummary, Verdict};
 
 use crate::record::{Gate, Mode, NO_MODEL, TestRecord, TrialRecord};
 use crate::store::{StoreError, StoredRun};

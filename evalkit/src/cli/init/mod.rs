@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use self::manifest::Manifest;
 use super::package::{self, MANIFEST};
 use super::{Console, Exit, Failure, Outcome};
+use crate::config;
 use crate::report::text::{Tone, escape, shell_quote};
 use crate::store::{DEFAULT_DIR, StoreError};
 
@@ -53,7 +54,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         let path = path.strip_prefix(&here).unwrap_or(path).display().to_string();
         writeln!(console, "{done:>7} {}{note}", escape(&path))
     };
-    for (path, content) in [(source, STARTER), (root.join("evalkit.toml"), CONFIG)] {
+    for (path, content) in [(source, STARTER), (root.join(config::FILE_NAME), CONFIG)] {
         let created = create(&path, content).map_err(cannot_write(&path))?;
         report(if created { "created" } else { "kept" }, &path, "")?;
     }

@@ -1,0 +1,131 @@
+//! `evalkit compare`: what changed between two runs, and whether it is more than chance.
+
+use std::io::Write;
+
+use super::package::Package;
+use super::{Console, Exit, Failure, Outcome};
+use crate::record::{Comparison, Finding, Shift};
+use crate::report::run::{commit, origin};
+use crate::report::text::{self, Cell, Style, Table, Tone, wrap};
+use crate::report::verdict;
+use crate::stats::Estimate;
+use crate::store::{LATEST, StoredRun};
+use crate::summary::{self, ModelSummary, Policy, RunSummary, TestSummary};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The earlier run: an id, the start of one, a tag or `latest`
+    a: String,
+    /// The later run
+    #[arg(default_value = LATEST)]
+    b: String,
+}
+
+pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
+    let package = Package::find()?;
+    let (a, b) = (package.open(&args.a, console)?, package.open(&args.b, console)?);
+    if a.tests().all(|test| b.test(&test.name).is_none()) {
+        let what = format!("`{}` and `{}` have no test in common", args.a, args.b);
+        return Err(Failure::new(what, "`evalkit history` shows each run's target"));
+    }
+    let before = RunSummary::of(&a, &Policy::default())?;
+    let after = RunSummary::of(&b, &Policy::default())?;
+    for (label, run, summary) in [("A", &a, &before), ("B", &b, &after)] {
+        let commit = commit(run.header()).map(|id| format!(", commit {id}")).unwrap_or_default();
+        let (id, verdict) = (&run.header().id, summary.verdict);
+        console
+            .say(Tone::Plain, format!("{label}: {id}{commit}, {verdict}\n   {}", origin(run)))?;
+    }
+    for new in &after.tests {
+        let Some(old) = before.tests.iter().find(|old| old.name == new.name) else { continue };
+        let outcome = |test: &TestSummary| if test.passed() { "ok" } else { "FAILED" };
+        let kind = if new.production { "production traces; " } else { "" };
+        let title = format!("\n{} ({kind}{} in A, {} in B)", new.name, outcome(old), outcome(new));
+        console.say(Tone::Strong, title)?;
+        let comparisons = summary::compare(&a, &b, &new.name)?;
+        let text = compared(old, new, &comparisons, console.style);
+        write!(console, "{text}")?;
+    }
+    for (label, run, other) in [("A", &a, &b), ("B", &b, &a)] {
+        let alone = only_in(run, other);
+        if !alone.is_empty() {
+            console.say(Tone::Warning, format!("\nonly in {label}: {}", alone.join(", ")))?;
+        }
+    }
+    Ok(Exit::Success)
+}
+
+fn only_in<'a>(run: &'a StoredRun, other: &StoredRun) -> Vec<&'a str> {
+    run.tests().map(|test| &*test.name).filter(|name| other.test(name).is_none()).collect()
+}
+
+fn compared(old: &TestSummary, new: &TestSummary, found: &[Comparison], style: Style) -> String {
+    let paragraph = |tone, words: &str| style.paint(tone, &wrap(words, "  ", "  "));
+    let mut text = String::new();
+    // A failure of the provider is not the model getting worse, so it is said first.
+    for (label, test) in [("A", old), ("B", new)] {
+        for line in test.models.iter().filter_map(gaps) {
+            text += &paragraph(Tone::Warning, &format!("in {label}, {line}"));
+        }
+    }
+    for model in new.models.iter().filter(|model| model.stands_in_for.is_none()) {
+        let Some(comparison) = found.iter().find(|found| found.model == model.model) else {
+            text += &paragraph(Tone::Warning, &format!("{}: nothing to compare", model.model));
+            continue;
+        };
+        let tone = match comparison.finding {
+            _ if !comparison.passed() => Tone::Bad,
+            Finding::Better => Tone::Good,
+            _ => Tone::Plain,
+        };
+        // The table gives every metric, so the sentence need not repeat the significant ones.
+        let cases = Comparison { changes: Vec::new(), ..comparison.clone() };
+        text += &paragraph(tone, &verdict::comparison(&cases, "A"));
+        let earlier = old.models.iter().find(|earlier| earlier.model == comparison.against);
+        text += &table(comparison, earlier.into_iter().chain([model]).collect()).render(style);
+    }
+    text
+}
+
+/// The trials that say nothing of the model.
+fn gaps(model: &ModelSummary) -> Option<String> {
+    let outside = model.faults.iter().filter(|group| group.fault.is_outside());
+    let faults = outside.map(|group| text::plural(group.trials, &format!("{} fault", group.fault)));
+    let others = [(model.unrun, "that never ran"), (model.replaced, "that a fallback answered")];
+    let others = others.into_iter().filter(|(trials, _)| *trials > 0);
+    let others = others.map(|(trials, what)| format!("{} {what}", text::plural(trials, "trial")));
+    let gaps: Vec<_> = faults.chain(others).collect();
+    (!gaps.is_empty()).then(|| format!("{} had {}", model.model, gaps.join(", ")))
+}
+
+fn table(comparison: &Comparison, sides: Vec<&ModelSummary>) -> Table {
+    let mut table =
+        Table::new(["metric", ">A (95% interval)", ">B (95% interval)", ">n", "change"])
+            .indented(2);
+    let rate =
+        |found: &Estimate| format!("{} ({})", text::percent(found.value), text::interval(found));
+    for change in &comparison.changes {
+        let tone = match change.shift {
+            Some(Shift::Worse) => Tone::Bad,
+            Some(Shift::Better) => Tone::Good,
+            None => Tone::Faint,
+        };
+        let said = change.shift.map(|_| verdict::significance(change.shift, change.p_value));
+        let figures = [rate(&change.before), rate(&change.after), change.after.n.to_string()];
+        let cells = [change.metric.clone()].into_iter().chain(figures).map(Cell::from);
+        table.row(cells.chain([Cell::toned(said.unwrap_or_default(), tone)]));
+    }
+    let mut amounts = |name: &str, of: fn(&ModelSummary) -> Option<String>| {
+        if let Some(amounts) = sides.iter().map(|side| of(side)).collect::<Option<Vec<_>>>() {
+            table.row([name.to_owned()].into_iter().chain(amounts));
+        }
+    };
+    amounts("tokens", |model| {
+        let usage = model.own_usage()?;
+        Some(text::count(usage.input_tokens.saturating_add(usage.output_tokens)))
+    });
+    amounts("cost", |model| Some(text::dollars(model.own_usage()?.cost)));
+    amounts("latency p50", |model| Some(text::duration(model.latency?.median)));
+    amounts("latency p95", |model| Some(text::duration(model.latency?.p95)));
+    table
+}

@@ -1,0 +1,134 @@
+//! `evalkit merge`: joins the shards of a run, and judges it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::package::Package;
+use super::{Console, Exit, Failure, Outcome};
+use crate::record::{Record, RunRecord};
+use crate::report::run::{result_line, results};
+use crate::report::text::{Tone, plural};
+use crate::store::{Shards, Store, StoreError, StoredRun, holds_run, run_files};
+use crate::summary::{Baseline, Policy, RunSummary};
+
+/// How many folders deep runs are looked for: `artifacts/job/package/.evalkit/runs/ID` and more.
+const DEPTH: usize = 8;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The shards: names of runs, folders of runs, or folders that hold those at any depth
+    #[arg(required = true, value_name = "SHARD")]
+    shards: Vec<PathBuf>,
+    /// Take only the shards of this test binary or example
+    #[arg(long, value_name = "NAME")]
+    target: Option<String>,
+    /// Demand that each gate's interval clears its threshold
+    #[arg(long, env = "EVALKIT_STRICT_GATES", value_parser = clap::builder::FalseyValueParser::new())]
+    strict_gates: bool,
+    /// Gate against this baseline [default: the one that the shards named]
+    #[arg(long, env = "EVALKIT_BASELINE", value_name = "NAME")]
+    baseline: Option<String>,
+    /// Save the merged results as this baseline
+    #[arg(long, env = "EVALKIT_SAVE_BASELINE", value_name = "NAME")]
+    save_baseline: Option<String>,
+}
+
+pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
+    let Package { root, store } = Package::find()?;
+    let shards = Shards::check(gather(&args, &store, console)?)?;
+    let mut header = RunRecord { id: store.new_run_id(), ..shards.header() };
+    // CI sets a variable that it has no value for to nothing.
+    let given = |name: Option<String>| name.filter(|name| !name.is_empty());
+    header.strict_gates |= args.strict_gates;
+    header.baseline = given(args.baseline).or(header.baseline);
+    let open = |name: &String| Baseline::open(&root, name);
+    let baseline = header.baseline.as_ref().map(open).transpose()?;
+    let to_save = given(args.save_baseline).as_ref().map(open).transpose()?;
+
+    store.merge(&shards, &header)?;
+    let mut run = store.open(&header.id)?;
+    if let Some(baseline) = baseline {
+        let writer = store.create(&header)?;
+        for test in run.tests() {
+            if let Some(record) = baseline.judge(&run, &test.name)? {
+                writer
+                    .write(Record::Baseline(&record))
+                    .map_err(StoreError::writing(writer.path()))?;
+            }
+        }
+        run.refresh()?;
+    }
+    let (summary, style) = (RunSummary::of(&run, &Policy::default())?, console.style);
+    writeln!(console, "merged {} into run {}\n", plural(shards.len() as u64, "shard"), header.id)?;
+    write!(console, "{}\n{}", results(&summary.tests, style), result_line(&summary, style))?;
+    if let Some(baseline) = to_save {
+        let saved = baseline.save(&run)?;
+        let tests = plural(saved.tests.len() as u64, "test");
+        console.say(Tone::Plain, format!("saved {tests} to {}", saved.path.display()))?;
+        for test in saved.skipped {
+            console.warn(format!("`{test}` did not run fully, and was not saved"));
+        }
+    }
+    Ok(if summary.verdict.is_failure() { Exit::Failed } else { Exit::Success })
+}
+
+/// The runs that the arguments name. A folder of runs gives only those that are shards.
+fn gather(args: &Args, store: &Store, console: &mut Console) -> Result<Vec<StoredRun>, Failure> {
+    let mut runs = Vec::new();
+    for shard in &args.shards {
+        if shard.is_file() {
+            runs.push(StoredRun::of_file(shard)?);
+        } else if !shard.exists() && shard.components().count() == 1 {
+            runs.push(store.open(&shard.to_string_lossy())?);
+        } else if header_in(shard)?.is_some() {
+            runs.push(StoredRun::open(shard)?);
+        } else {
+            let found = shards_under(shard)?;
+            if found.is_empty() {
+                let what = format!("{}: holds no readable shard", shard.display());
+                return Err(Failure::new(what, "name what a job left in its `.evalkit/` folder"));
+            }
+            for folder in found {
+                runs.push(StoredRun::open(&folder)?);
+            }
+        }
+    }
+    runs.retain(|run| args.target.as_ref().is_none_or(|target| run.header().target == *target));
+    runs.iter().flat_map(StoredRun::warnings).for_each(|warning| console.warn(warning));
+    let targets = |run: &StoredRun| {
+        let targets: BTreeSet<_> = run.headers().map(|header| header.target.as_str()).collect();
+        Vec::from_iter(targets).join(" and ")
+    };
+    let targets: BTreeSet<_> = runs.iter().map(targets).collect();
+    if targets.len() > 1 {
+        let targets = Vec::from_iter(targets).join("; ");
+        let what = format!("the shards are foreign to each other, being of the targets: {targets}");
+        return Err(Failure::new(what, "merge one target at a time, with `--target NAME`"));
+    }
+    Ok(runs)
+}
+
+/// The header of the run that `folder` is, if it is one.
+fn header_in(folder: &Path) -> Result<Option<RunRecord>, StoreError> {
+    run_files(folder)?.iter().find_map(|path| holds_run(path).transpose()).transpose()
+}
+
+fn shards_under(top: &Path) -> Result<Vec<PathBuf>, StoreError> {
+    let is_searched = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        path.is_dir() && !path.is_symlink() && name != ".git" && name != "__MACOSX"
+    };
+    let (mut shards, mut level) = (Vec::new(), vec![top.to_owned()]);
+    for _ in 0..DEPTH {
+        let entries = level.iter().flat_map(fs::read_dir).flatten().flatten();
+        level = entries.map(|entry| entry.path()).filter(is_searched).collect();
+        for folder in &level {
+            if header_in(folder)?.is_some_and(|header| header.shard.is_some()) {
+                shards.push(folder.clone());
+            }
+        }
+    }
+    Ok(shards)
+}

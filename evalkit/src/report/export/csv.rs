@@ -1,0 +1,111 @@
+//! One row for each trial, safe to open in a spreadsheet.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use ::csv::{QuoteStyle, WriterBuilder};
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::printable;
+use crate::record::TrialRecord;
+use crate::store::StoredRun;
+use crate::trace::Purpose;
+
+type Trial = TrialRecord<IgnoredAny>;
+
+const COLUMNS: &str =
+    "run test row model asked repeat score fault reason latency_ms input_tokens output_tokens cost";
+
+/// The most metrics, labels and data fields. Names made from data would make the table endless.
+const MOST_NAMES: usize = 2000;
+
+/// The names that any trial has, each of which becomes a column.
+#[derive(Default)]
+struct Names {
+    metrics: BTreeSet<String>,
+    labels: BTreeSet<String>,
+    data: BTreeSet<String>,
+}
+
+pub(crate) fn csv(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
+    let trials = || {
+        let trials = run.tests().flat_map(|test| run.trials::<IgnoredAny>(&test.name));
+        trials.map(|trial| trial.map_err(io::Error::other))
+    };
+    let mut names = Names::default();
+    for trial in trials() {
+        let trial = trial?;
+        names.metrics.extend(trial.metrics.into_keys());
+        names.labels.extend(trial.labels.into_keys());
+        names.data.extend(trial.data.into_iter().map(|(key, _)| key));
+        if names.metrics.len() + names.labels.len() + names.data.len() > MOST_NAMES {
+            return Err(io::Error::other(format!(
+                "the trials have over {MOST_NAMES} different metrics, labels and data fields\n  \
+                 hint: export them as JSONL"
+            )));
+        }
+    }
+    // With all text quoted, a spreadsheet that splits at semicolons finds no formula inside a cell.
+    let mut writer = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
+    let groups = [("metrics", &names.metrics), ("labels", &names.labels), ("data", &names.data)];
+    let further = groups
+        .into_iter()
+        .flat_map(|(group, names)| names.iter().map(move |name| text(&format!("{group}.{name}"))));
+    writer.write_record(COLUMNS.split(' ').map(str::to_owned).chain(further))?;
+    for trial in trials() {
+        writer.write_record(row(&run.header().id, &trial?, &names))?;
+    }
+    writer.flush()
+}
+
+fn row(run: &str, trial: &Trial, names: &Names) -> Vec<String> {
+    let words = |words: Option<&String>| words.map(|words| text(words)).unwrap_or_default();
+    let usage = trial.usage.get(&Purpose::Agent);
+    let mut row = vec![
+        text(run),
+        text(&trial.test),
+        words(trial.row.as_ref()),
+        text(&trial.model),
+        words(trial.asked.as_ref()),
+        trial.repeat.to_string(),
+        trial.score.to_string(),
+        plain(trial.fault),
+        words(trial.reason.as_ref()),
+        plain(trial.latency_ms),
+        plain(usage.map(|usage| usage.input_tokens)),
+        plain(usage.map(|usage| usage.output_tokens)),
+        plain(usage.and_then(|usage| usage.cost)),
+    ];
+    row.extend(names.metrics.iter().map(|name| plain(trial.metrics.get(name))));
+    row.extend(names.labels.iter().map(|name| words(trial.labels.get(name))));
+    row.extend(names.data.iter().map(|name| match trial.data.get(name) {
+        None | Some(Value::Null) => String::new(),
+        Some(Value::Number(number)) => number.to_string(),
+        Some(Value::String(words)) => text(words),
+        Some(other) => text(&other.to_string()),
+    }));
+    row
+}
+
+fn plain(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// A cell that no spreadsheet takes for a formula.
+fn text(text: &str) -> String {
+    let text = printable(text);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula { format!("'{text}") } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::text;
+
+    #[test]
+    fn no_cell_begins_as_a_formula_does() {
+        let cells = ["=1+1", " \n@SUM(A1)", "-2+3", "\t=1", "\r=1", "a=b\r\nc"].map(text);
+        assert_eq!(cells, ["'=1+1", "' \n@SUM(A1)", "'-2+3", r"\t=1", r"\r=1", "a=b\nc"]);
+    }
+}

@@ -1,0 +1,153 @@
+//! JUnit XML: a suite for each test, and in it a test case for each case and model.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::de::IgnoredAny;
+
+use super::printable;
+use crate::report::run::{conclusion, trial_outcome};
+use crate::report::verdict;
+use crate::store::StoredRun;
+use crate::summary::{RunSummary, TestSummary, Verdict};
+use crate::util::excerpt;
+
+/// The most characters of one trial's reason.
+const LONGEST_REASON: usize = 4000;
+
+/// One `<testcase>`: all the repeats of a case against one model.
+#[derive(Default)]
+struct Case {
+    seconds: f64,
+    /// What each trial that did not pass came to, by repeat.
+    wrong: BTreeMap<u32, String>,
+    /// Some trial could not be scored.
+    is_error: bool,
+}
+
+impl Case {
+    fn failing(why: String) -> Self {
+        Self { wrong: [(0, why)].into(), ..Self::default() }
+    }
+}
+
+struct Suite {
+    name: String,
+    cases: Vec<(String, Case)>,
+    output: Vec<String>,
+}
+
+pub(crate) fn junit(run: &StoredRun, summary: &RunSummary, out: &mut dyn Write) -> io::Result<()> {
+    let suites = summary.tests.iter().map(|test| suite(run, test));
+    let mut suites = suites.collect::<io::Result<Vec<_>>>()?;
+    if matches!(summary.verdict, Verdict::Damaged | Verdict::Empty) {
+        let cases = vec![("(run)".to_owned(), Case::failing(conclusion(summary)))];
+        suites.push(Suite { name: "evalkit".to_owned(), cases, output: run.warnings() });
+    }
+    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    let all = totals(suites.iter().flat_map(|suite| &suite.cases));
+    writeln!(out, r#"<testsuites name="evalkit {}" {all}>"#, attribute(&run.header().id))?;
+    for suite in &suites {
+        write_suite(suite, out)?;
+    }
+    writeln!(out, "</testsuites>")
+}
+
+fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
+    let mut cases = BTreeMap::<_, Case>::new();
+    for trial in run.trials::<IgnoredAny>(&test.name) {
+        let trial = trial.map_err(io::Error::other)?;
+        let case = cases.entry((trial.row.clone(), trial.planned_model().to_owned())).or_default();
+        case.seconds += trial.latency_ms.unwrap_or_default() / 1000.0;
+        if !trial.passed() {
+            case.is_error |= trial.fault.is_some() || trial.asked.is_some();
+            let mut what = trial_outcome(&trial);
+            if test.repeats > 1 {
+                what = format!("repeat {}, {what}", trial.repeat);
+            }
+            what.extend(
+                trial.reason.iter().map(|why| format!(": {}", excerpt(why, LONGEST_REASON))),
+            );
+            case.wrong.insert(trial.repeat, what);
+        }
+    }
+    let asked = test.models.iter().filter(|model| model.stands_in_for.is_none()).count();
+    let named = |((row, model), case): ((Option<String>, String), Case)| {
+        let name = row.unwrap_or_else(|| test.name.clone());
+        (if asked > 1 { format!("{name} [{model}]") } else { name }, case)
+    };
+    let mut cases: Vec<_> = cases.into_iter().map(named).collect();
+    let reasons = verdict::reasons(test);
+    // A slow model, a trial that never ran or a failed hook must not leave the report green.
+    let is_explained = cases.iter().any(|(_, case)| !case.wrong.is_empty())
+        && test.problems.is_empty()
+        && test.models.iter().all(|model| model.unrun == 0);
+    if !test.passed() && !is_explained {
+        cases.push(("(verdict)".to_owned(), Case::failing(reasons.join("\n"))));
+    }
+    let outcome = format!("{}: {}", test.name, if test.passed() { "ok" } else { "FAILED" });
+    let output = [outcome].into_iter().chain(reasons).chain(verdict::notes(test)).collect();
+    Ok(Suite { name: test.name.clone(), cases, output })
+}
+
+fn totals<'a>(cases: impl Iterator<Item = &'a (String, Case)>) -> String {
+    let (mut tests, mut failures, mut errors, mut seconds) = (0, 0, 0, 0.0);
+    for (_, case) in cases {
+        tests += 1;
+        failures += u64::from(!case.wrong.is_empty() && !case.is_error);
+        errors += u64::from(case.is_error);
+        seconds += case.seconds;
+    }
+    format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" time="{seconds:.3}""#)
+}
+
+fn write_suite(suite: &Suite, out: &mut dyn Write) -> io::Result<()> {
+    let class = attribute(&suite.name);
+    writeln!(out, r#"  <testsuite name="{class}" {}>"#, totals(suite.cases.iter()))?;
+    for (name, case) in &suite.cases {
+        let (name, seconds) = (attribute(name), case.seconds);
+        write!(out, r#"    <testcase classname="{class}" name="{name}" time="{seconds:.3}""#)?;
+        let Some(first) = case.wrong.values().next() else {
+            writeln!(out, "/>")?;
+            continue;
+        };
+        let tag = if case.is_error { "error" } else { "failure" };
+        let message =
+            attribute(&excerpt(&first.split_whitespace().collect::<Vec<_>>().join(" "), 200));
+        let body = content(&case.wrong.values().map(String::as_str).collect::<Vec<_>>().join("\n"));
+        writeln!(out, ">\n      <{tag} message=\"{message}\">{body}</{tag}>\n    </testcase>")?;
+    }
+    writeln!(out, "    <system-out>{}</system-out>", content(&suite.output.join("\n")))?;
+    writeln!(out, "  </testsuite>")
+}
+
+/// XML cannot hold most control characters even as references, so they are spelt out.
+fn content(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in printable(text).chars() {
+        match character {
+            '&' => escaped += "&amp;",
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '"' => escaped += "&quot;",
+            '\u{fffe}' | '\u{ffff}' => escaped.extend(character.escape_unicode()),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+fn attribute(text: &str) -> String {
+    content(text).replace('\n', "&#10;")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn markup_and_characters_that_xml_forbids_become_text() {
+        assert_eq!(
+            super::attribute("]]><a b=\"&\">\0\x1b\u{ffff}\né"),
+            r"]]&gt;&lt;a b=&quot;&amp;&quot;&gt;\u{0}\u{1b}\u{ffff}&#10;é"
+        );
+    }
+}
