@@ -236,6 +236,9 @@ fn unmeasured(result: &GateResult) -> String {
         (Unit::Dollars, _) => "the cost is unknown; give the model a price in evalkit.toml".into(),
         (Unit::Milliseconds, _) => "no trial has a time; run it live with `--model`".into(),
         (Unit::Coefficient, _) => "it needs a calibration with both passes and fails".into(),
+        _ if metric.starts_with("pass@") || metric.starts_with("pass^") => {
+            "it needs at least that many repeats".into()
+        }
         _ if result.slice.is_some() => {
             format!("if this slice cannot have it, gate `overall({metric} ...)`")
         }

@@ -125,6 +125,13 @@ pub(crate) fn quantile(sorted: &[f32], share: f64, cases: u64) -> Option<Estimat
     Some(Estimate { value: at(share), low, high, n: cases })
 }
 
+/// The chance that `draws` of `n` trials, drawn without replacement, are all among `hits` of them.
+/// `None` when there are too few trials to draw.
+pub(crate) fn all_drawn(hits: u64, n: u64, draws: u64) -> Option<f64> {
+    let next = |drawn| hits.saturating_sub(drawn) as f64 / (n - drawn) as f64;
+    (draws <= n).then(|| (0..draws).map(next).product())
+}
+
 /// About how many cases would put `threshold` outside the interval, if the rate stayed as it is.
 /// `None` when the rate is the threshold, which no number of cases settles.
 pub(crate) fn cases_to_settle(rate: f64, threshold: f64) -> Option<u64> {

@@ -5,5 +5,5 @@ mod significance;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use interval::{Clusters, Estimate, cases_to_settle, kappa, quantile};
+pub(crate) use interval::{Clusters, Estimate, all_drawn, cases_to_settle, kappa, quantile};
 pub(crate) use significance::{ALPHA, holm, sign_flip, whole_steps};

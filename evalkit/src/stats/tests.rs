@@ -90,6 +90,15 @@ fn very_many_moves_follow_the_normal_curve() {
 }
 
 #[test]
+fn pass_at_k_and_pass_all_k_are_hypergeometric() {
+    for example in examples("pass_k") {
+        let [n, passed, k] = ["n", "passed", "k"].map(|key| example[key].as_u64().unwrap());
+        assert_near(1.0 - all_drawn(n - passed, n, k).unwrap(), &example["pass_at_k"], 1e-9);
+        assert_near(all_drawn(passed, n, k).unwrap(), &example["pass_hat_k"], 1e-9);
+    }
+}
+
+#[test]
 fn holm_corrects_for_the_number_of_tests() {
     for example in examples("holm") {
         for (index, corrected) in holm(&numbers(&example["p"])).into_iter().enumerate() {

@@ -43,8 +43,18 @@ pub(crate) fn check_gate(gate: &Gate) -> Result<(), String> {
 
 /// The gates that apply to a test.
 pub(super) fn gates_of(test: &TestRecord) -> Vec<Gate> {
+    // Reports write these two with the number of repeats, so a gate may too.
+    let canonical = |gate: &Gate| {
+        let is_all = |k: &str| k == "k" || k.parse() == Ok(test.repeats);
+        let metric = match gate.metric.split_at_checked("pass@".len()) {
+            Some(("pass@", k)) if is_all(k) => "pass_at_k",
+            Some(("pass^", k)) if is_all(k) => "pass_all_k",
+            _ => &gate.metric,
+        };
+        Gate { metric: metric.to_owned(), ..gate.clone() }
+    };
     if !test.gates.is_empty() {
-        return test.gates.clone();
+        return test.gates.iter().map(canonical).collect();
     }
     vec![Gate { metric: "pass".into(), bound: Bound::AtLeast, threshold: 1.0, overall: true }]
 }

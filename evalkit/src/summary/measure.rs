@@ -23,10 +23,10 @@ pub(crate) enum Unit {
 pub(super) enum Measure<'a> {
     Score,
     Pass,
-    /// The share of cases that passed on any repeat.
-    PassAtK,
-    /// The share of cases that passed on every repeat.
-    PassAllK,
+    /// The chance that a case passes on any of so many repeats; `None` is all that were run.
+    PassAtK(Option<u64>),
+    /// The chance that it passes on every one of them.
+    PassAllK(Option<u64>),
     Kappa,
     /// The latency that this share of trials does not exceed.
     Latency(f64),
@@ -39,8 +39,8 @@ pub(super) enum Measure<'a> {
 pub(super) const BUILT_IN: [(&str, Measure<'static>); 8] = [
     ("score", Measure::Score),
     ("pass", Measure::Pass),
-    ("pass_at_k", Measure::PassAtK),
-    ("pass_all_k", Measure::PassAllK),
+    ("pass_at_k", Measure::PassAtK(None)),
+    ("pass_all_k", Measure::PassAllK(None)),
     ("kappa", Measure::Kappa),
     ("latency_p50", Measure::Latency(0.5)),
     ("latency_p95", Measure::Latency(0.95)),
@@ -49,6 +49,12 @@ pub(super) const BUILT_IN: [(&str, Measure<'static>); 8] = [
 
 impl<'a> Measure<'a> {
     pub(super) fn of(name: &'a str) -> Self {
+        let repeats = |start| name.strip_prefix(start)?.parse().ok().filter(|k| *k > 0);
+        match (repeats("pass@"), repeats("pass^")) {
+            (k @ Some(_), _) => return Self::PassAtK(k),
+            (_, k @ Some(_)) => return Self::PassAllK(k),
+            _ => {}
+        }
         let built_in = BUILT_IN.iter().find(|(known, _)| *known == name);
         built_in.map_or(Self::Named(name), |(_, measure)| *measure)
     }
@@ -125,9 +131,11 @@ impl<'a> Sample<'a> {
         let reader = Reader::new(self.trials, measure, bound);
         let mut cases = Clusters::default();
         for (mean, count) in self.cases().filter_map(|case| reader.mean(case)) {
+            let passed = (mean * count as f64).round() as u64;
+            let all_of = |hits, k: Option<u64>| stats::all_drawn(hits, count, k.unwrap_or(count));
             match measure {
-                Measure::PassAtK => cases.add((mean > 0.0).into(), 1),
-                Measure::PassAllK => cases.add((mean == 1.0).into(), 1),
+                Measure::PassAtK(k) => cases.add(1.0 - all_of(count - passed, k)?, 1),
+                Measure::PassAllK(k) => cases.add(all_of(passed, k)?, 1),
                 _ => cases.add(mean, count),
             }
         }

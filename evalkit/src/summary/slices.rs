@@ -99,7 +99,7 @@ impl Slicer {
 
 fn figures(sample: Sample, plan: &Plan, results: &[GateResult]) -> Vec<SliceFigure> {
     let mut figures: Vec<SliceFigure> = Vec::new();
-    let gated = plan.test.gates.iter().filter(|gate| !gate.overall).map(|gate| &*gate.metric);
+    let gated = plan.gates.iter().filter(|gate| !gate.overall).map(|gate| &*gate.metric);
     for metric in std::iter::once("score").chain(gated) {
         if figures.iter().any(|figure| figure.metric == metric) {
             continue;

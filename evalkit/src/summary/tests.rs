@@ -112,6 +112,11 @@ fn repeats_give_pass_at_k_pass_all_k_and_the_flaky_cases() {
     assert_eq!(rates, [(0.5, 4), (0.75, 4), (0.25, 4)]);
     assert_eq!(summary.models[0].flaky.rows, ["flaky", "rare"]);
     assert_fails(&summary, "gate failed: pass_all_k 25.0%");
+
+    let gated = |gate| Script::new(&[gate], rows.into_iter().flat_map(repeats)).summary();
+    assert_fails(&gated("pass@3 >= 0.8"), "gate failed: pass_at_k 75.0%");
+    assert_fails(&gated("pass^2 >= 0.8"), "gate failed: pass^2 33.3%");
+    assert_fails(&gated("pass@4 >= 0"), "gate failed: pass@4 was not measured");
 }
 
 #[test]
