@@ -73,7 +73,10 @@ fn spent(tests: &[&TestSummary], style: Style) -> String {
         Table::new(["used by", ">tokens in", ">cached", ">tokens out", ">reasoning", ">cost"]);
     for spend in spend(tests.iter().copied()) {
         let who = match spend.purpose {
-            Purpose::Agent => spend.model.unwrap_or_default(),
+            Purpose::Agent => spend
+                .model
+                .filter(|name| name != NO_MODEL)
+                .unwrap_or_else(|| "the agent".to_owned()),
             Purpose::Judge => "the judge".to_owned(),
             Purpose::User => "the simulated user".to_owned(),
         };
