@@ -17,6 +17,7 @@ pub mod judge;
 mod models;
 pub mod program;
 mod record;
+mod recording;
 mod registry;
 mod report;
 mod run;

@@ -56,6 +56,20 @@ pub(crate) struct RunRecord {
     pub(crate) strict_gates: bool,
     /// The baseline that the run is gated against.
     pub(crate) baseline: Option<String>,
+    /// What a resume selects again. Under nextest, which selects by itself, there are none.
+    pub(crate) filters: Filters,
+}
+
+/// The flags that choose tests and rows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Filters {
+    pub(crate) include: Vec<String>,
+    pub(crate) skip: Vec<String>,
+    pub(crate) exact: bool,
+    /// Only the ignored tests run.
+    pub(crate) ignored: bool,
+    pub(crate) include_ignored: bool,
 }
 
 /// Where the model's answers came from.
@@ -98,6 +112,13 @@ pub(crate) struct TestRecord {
     /// The cases are logged conversations, whose figures are never mixed with a release's.
     pub(crate) production: bool,
     pub(crate) score_each_call: bool,
+}
+
+impl TestRecord {
+    /// The trials that this process is meant to run.
+    pub(crate) fn trials(&self) -> u64 {
+        self.selected.saturating_mul(self.repeats.into()).saturating_mul(self.models.len() as u64)
+    }
 }
 
 /// A condition on a metric over an evaluation's trials.

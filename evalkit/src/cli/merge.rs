@@ -65,11 +65,9 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     write!(console, "{}\n{}", results(&summary.tests, style), result_line(&summary, style))?;
     if let Some(baseline) = to_save {
         let saved = baseline.save(&run)?;
-        let tests = plural(saved.tests.len() as u64, "test");
-        console.say(Tone::Plain, format!("saved {tests} to {}", saved.path.display()))?;
-        for test in saved.skipped {
-            console.warn(format!("`{test}` did not run fully, and was not saved"));
-        }
+        let (done, warnings) = saved.sentences();
+        console.say(Tone::Plain, done)?;
+        warnings.for_each(|warning| console.warn(warning));
     }
     Ok(if summary.verdict.is_failure() { Exit::Failed } else { Exit::Success })
 }

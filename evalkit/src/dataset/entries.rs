@@ -49,7 +49,7 @@ impl Entries {
             None => self.source.insert(format::open(&self.path)?),
         };
         let Some((line, mut fields)) = source.next_row()? else {
-            return if self.any_row { Ok(None) } else { Err(Problem::new("the file has no rows")) };
+            return if self.any_row { Ok(None) } else { Err(Problem::no_rows()) };
         };
         let from_table = source.is_table();
         let Value::Object(object) = &mut fields else {

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::text_file::LineError;
 
+const NO_ROWS: &str = "the file has no rows";
+
 /// A dataset or a file of tools was refused. It shows as `file:line: cause`, often with a hint.
 #[derive(Debug)]
 pub struct DatasetError {
@@ -22,6 +24,11 @@ impl DatasetError {
     /// The file that was refused.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Whether nothing is wrong with the file but that it has no rows.
+    pub(crate) fn is_empty_file(&self) -> bool {
+        self.problem.message == NO_ROWS
     }
 
     /// The line, from 1, unless the cause is the file as a whole.
@@ -54,6 +61,10 @@ pub(crate) struct Problem {
 impl Problem {
     pub(crate) fn new(message: impl fmt::Display) -> Self {
         Self { line: None, field: String::new(), message: message.to_string(), hint: None }
+    }
+
+    pub(super) fn no_rows() -> Self {
+        Self::new(NO_ROWS)
     }
 
     pub(crate) fn hint(mut self, hint: impl fmt::Display) -> Self {

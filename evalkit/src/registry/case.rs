@@ -45,9 +45,14 @@ impl Case {
         self.payload.as_ref()?.downcast_ref()
     }
 
+    /// The logged conversation that this case is.
+    pub(crate) fn trace(&self) -> Option<&Trace> {
+        self.payload()
+    }
+
     /// A copy of the payload, if that is a `T`.
     fn copy<T: Any>(&self) -> Option<T> {
-        let copy: Box<dyn Any> = match self.payload::<Trace>() {
+        let copy: Box<dyn Any> = match self.trace() {
             Some(trace) => Box::new(trace.clone()),
             None => self.payload::<Kept>()?.copy()?,
         };

@@ -25,6 +25,7 @@ pub(crate) struct StoredRun {
     tests: Tests,
     damage: Vec<Damage>,
     spent: f64,
+    dearest_trial: f64,
 }
 
 #[derive(Debug, Default)]
@@ -91,6 +92,7 @@ impl StoredRun {
                         let place = Place::new(file, found.offset, trial.finished);
                         lock(&self.tests.entry(&trial.test, target).index).add(trial.key, place);
                         self.spent += trial.cost;
+                        self.dearest_trial = self.dearest_trial.max(trial.cost);
                     }
                     Ok(Line::Problem(problem)) => {
                         self.tests.entry(&problem.test, target).problems.push((file, problem));
@@ -203,6 +205,11 @@ impl StoredRun {
     /// again and leaving out unknown costs.
     pub(crate) fn spent(&self) -> f64 {
         self.spent
+    }
+
+    /// The most that one of those trials had cost.
+    pub(crate) fn dearest_trial(&self) -> f64 {
+        self.dearest_trial
     }
 
     /// Whether a trial has a record that `--resume` keeps. `model` is the planned one.

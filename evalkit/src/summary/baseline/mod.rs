@@ -70,6 +70,16 @@ pub(crate) struct Saved {
     pub(crate) skipped: Vec<String>,
 }
 
+impl Saved {
+    /// What was saved, and a warning for each test that was not.
+    pub(crate) fn sentences(&self) -> (String, impl Iterator<Item = String>) {
+        let (count, path) = (self.tests.len(), self.path.display());
+        let skipped = |test| format!("`{test}` did not run fully, and was not saved");
+        let saved = format!("saved {count} test{} to {path}", if count == 1 { "" } else { "s" });
+        (saved, self.skipped.iter().map(skipped))
+    }
+}
+
 impl Baseline {
     /// Reads the baseline `name`. Call it before the run, to compare or to save: a bad name or a
     /// damaged file is an error. A missing file is not, but fails each test that it judges.
@@ -87,6 +97,17 @@ impl Baseline {
         Ok(Self { name: name.to_owned(), path, exists, tests })
     }
 
+    /// Why `test` is sure to fail against this baseline, so that a run need not pay to find out.
+    pub(crate) fn lacks(&self, test: &str) -> Option<String> {
+        let name = &self.name;
+        let what = match self.exists {
+            _ if self.tests.contains_key(test) => return None,
+            true => format!("the baseline `{name}` is missing the test `{test}`"),
+            false => format!("the baseline `{name}` is missing: there is no {FOLDER}/{name}.jsonl"),
+        };
+        Some(format!("{what}\n  hint: save it with `--save-baseline {name}`"))
+    }
+
     /// Compares the test with this baseline. Write the record to the run and refresh it before
     /// [`summarize`]. `None` for a shard, which leaves that to the merge.
     pub(crate) fn judge(
@@ -101,17 +122,12 @@ impl Baseline {
         let name = &self.name;
         let mut record =
             BaselineRecord { test: test.into(), name: name.clone(), ..Default::default() };
+        let Some(before) = self.tests.get(test) else {
+            record.missing.extend(self.lacks(test));
+            return Ok(Some(record));
+        };
         let mut lacks = |what: String| {
             record.missing.push(format!("{what}\n  hint: save it with `--save-baseline {name}`"));
-        };
-        let Some(before) = self.tests.get(test) else {
-            lacks(match self.exists {
-                true => format!("the baseline `{name}` is missing this test"),
-                false => {
-                    format!("the baseline `{name}` is missing: there is no {FOLDER}/{name}.jsonl")
-                }
-            });
-            return Ok(Some(record));
         };
         let after = read_trials(run, test)?;
         for model in after.keys().filter(|model| counterpart(before, model).is_none()) {

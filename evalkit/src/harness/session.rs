@@ -1,0 +1,206 @@
+//! Follows a run: each test's verdict as it ends, and then the summary.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use super::args::Flags;
+use super::console::{self, Console};
+use super::progress::Bar;
+use super::selection::Selection;
+use super::signals::Signals;
+use super::{Exit, libtest, target};
+use crate::record::{Mode, NO_MODEL, Record};
+use crate::report::terminal;
+use crate::report::text::{self, Style, Table, Tone, plural, shell_quote};
+use crate::run::{Plan, Refusal, Run, RunOptions};
+use crate::store::{Store, StoreError, StoredRun};
+use crate::summary::{Baseline, Policy, TestSummary, summarize};
+use crate::util::lock;
+
+const REDRAW: Duration = Duration::from_millis(200);
+
+/// The runtime of connections, timers and whatever evaluations spawn. It is never shut down,
+/// since that would wait for work that has timed out.
+pub(super) fn runtime() -> Result<&'static Runtime, Refusal> {
+    let runtime = Builder::new_multi_thread().thread_name("evalkit-io").enable_all().build()?;
+    Ok(Box::leak(Box::new(runtime)))
+}
+
+pub(super) struct Session {
+    run: Run,
+    names: Vec<String>,
+    /// Verdicts are read back from the store, so that every later reader gives the same ones.
+    stored: Mutex<StoredRun>,
+    baseline: Option<Baseline>,
+    summaries: Mutex<Vec<TestSummary>>,
+    bar: Bar,
+    console: Console,
+    is_replay: bool,
+}
+
+impl Session {
+    pub(super) fn start(
+        mut plan: Plan,
+        options: &RunOptions,
+        store: &Store,
+        resumed: Option<StoredRun>,
+        baseline: Option<Baseline>,
+        console: Console,
+    ) -> Result<Self, Refusal> {
+        let is_resumed = resumed.is_some();
+        let header = &mut plan.header;
+        if !is_resumed {
+            let shared = options.nextest.as_ref().map(|id| store.shared_run_id(id));
+            header.id = shared.transpose()?.unwrap_or_else(|| store.new_run_id());
+        }
+        header.started_at_ms = jiff::Timestamp::now().as_millisecond();
+        (header.commit, header.dirty) = target::git_state(&options.root);
+        let (id, is_replay) = (header.id.clone(), header.mode == Mode::Replay);
+        let names = plan.records().map(|test| test.name.clone()).collect();
+        let opening = opening(&plan, is_resumed);
+        resumed.iter().flat_map(StoredRun::warnings).for_each(|warning| console.warn(&warning));
+
+        let signals = Signals::catch()?;
+        let run = Run::start(plan, store, resumed, options.budget, &Handle::current())?;
+        tokio::spawn(signals.stop(run.clone()));
+        console.print(&format!("\n{}", text::wrap(&opening, "", "")));
+        let stored = if is_resumed { store.open(&id)? } else { run.writer().reader()? };
+        let (stored, summaries) = (Mutex::new(stored), Mutex::default());
+        let bar = Bar::new(console.is_pretty);
+        Ok(Self { run, names, stored, baseline, summaries, bar, console, is_replay })
+    }
+
+    /// Reports each test as it ends, and then the run.
+    pub(super) fn finish(
+        self,
+        flags: &Flags,
+        selection: &Selection,
+        to_save: Option<Baseline>,
+    ) -> Result<Exit, Refusal> {
+        let session = Arc::new(self);
+        let judge = Arc::clone(&session);
+        let mut exit = libtest::report(flags, selection, move |index| judge.verdict(index))?;
+        let Self { run, console, .. } = &*session;
+        // If libtest's reader went away, some tests were never waited for.
+        (0..session.names.len()).for_each(|index| session.wait_for(index));
+
+        let (stored, summaries) = (lock(&session.stored), lock(&session.summaries));
+        console.print(&terminal::summary(&summaries, console.style));
+        if let Some(failure) = run.failure() {
+            console
+                .error(&format!("{failure}\n  hint: the run was stopped; mend this and resume it"));
+            exit = Exit::Failed;
+        } else if let Some(baseline) = to_save {
+            match baseline.save(&stored) {
+                Ok(saved) => {
+                    let (done, warnings) = saved.sentences();
+                    console.print(&format!("\n{}\n", text::escape(&done)));
+                    warnings.for_each(|warning| console.warn(&warning));
+                }
+                Err(error) => {
+                    console.error(&error.to_string());
+                    exit = Exit::Failed;
+                }
+            }
+        }
+        let id = &stored.header().id;
+        let stored_as = format!("\nstored as run {}\n", text::escape(id));
+        console.print(&console.style.paint(Tone::Faint, &stored_as));
+        let (done, total) = run.progress();
+        if run.is_stopped() && done < total {
+            console.print(&format!("interrupted after {done} of {}\n", plural(total, "trial")));
+        }
+        let models = summaries.iter().flat_map(|test| &test.models);
+        let mut faults = models.flat_map(|model| &model.faults);
+        let has_gaps = done < total || faults.any(|group| group.fault.is_outside());
+        if has_gaps && (run.is_stopped() || !session.is_replay) {
+            let command = resume_command(&stored.header().command, flags);
+            console.print(&format!("resume: {command}\n"));
+        }
+        console.print("\n");
+        Ok(exit)
+    }
+
+    fn wait_for(&self, index: usize) {
+        while !self.run.wait_for(index, REDRAW) {
+            let (done, total) = self.run.progress();
+            self.bar.draw(done, total);
+        }
+        self.bar.clear();
+    }
+
+    fn verdict(&self, index: usize) -> Result<(), String> {
+        self.wait_for(index);
+        let summary = self.summarize(&self.names[index]);
+        let summary = summary.map_err(|error| console::escape(&error.to_string()))?;
+        let verdict = match self.run.failure() {
+            // A record that would have failed the test may be among those that were lost.
+            Some(_) => Err("the run was stopped by the error below".to_owned()),
+            None if summary.passed() => Ok(()),
+            None => Err(terminal::failure(&summary, self.console.style).trim_end().to_owned()),
+        };
+        lock(&self.summaries).push(summary);
+        verdict
+    }
+
+    fn summarize(&self, name: &str) -> Result<TestSummary, StoreError> {
+        let mut stored = lock(&self.stored);
+        stored.refresh()?;
+        if let Some(baseline) = &self.baseline
+            && let Some(record) = baseline.judge(&stored, name)?
+        {
+            self.run.store(Record::Baseline(&record));
+            stored.refresh()?;
+        }
+        summarize(&stored, name, &Policy::default())
+    }
+}
+
+/// Says where the answers will come from.
+fn opening(plan: &Plan, is_resumed: bool) -> String {
+    let models = plan.records().flat_map(|test| &test.models).filter(|model| *model != NO_MODEL);
+    let models = Vec::from_iter(models.map(String::as_str).collect::<BTreeSet<_>>()).join(", ");
+    let live = plan.live_models().join(", ");
+    let replaying = format!("replaying {models} from tests/recordings");
+    let source = match plan.header.mode {
+        Mode::Replay if models.is_empty() => {
+            "replay: no model is called, and none under test is recorded".to_owned()
+        }
+        Mode::Replay => format!("{replaying}; no model is called"),
+        Mode::Live => format!("calling {live}"),
+        Mode::Record => format!("calling {live} for what is not recorded yet, and recording it"),
+        Mode::Rerecord => format!("calling {live}, and replacing the recordings"),
+    };
+    let only_helpers = plan.header.mode != Mode::Replay && plan.header.models.is_empty();
+    let source =
+        if only_helpers && !models.is_empty() { format!("{replaying}; {source}") } else { source };
+    if is_resumed { format!("resuming run {}: {source}", plan.header.id) } else { source }
+}
+
+/// This process's own command with `--resume`, safe to paste.
+fn resume_command(command: &str, flags: &Flags) -> String {
+    let given = std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned());
+    let resume = (!flags.run.resume).then(|| "--resume".to_owned());
+    let words = resume.into_iter().chain(given).map(|word| shell_quote(&word).into_owned());
+    format!("{} {}", text::escape(command), words.collect::<Vec<_>>().join(" "))
+}
+
+/// What `--dry-run` prints.
+pub(super) fn dry_run(plan: &Plan, resumed: Option<&StoredRun>, style: Style) -> String {
+    let mut table = Table::new(["test", "cases", "repeats", "models", "trials"]);
+    for test in plan.records() {
+        let counts = [test.selected, test.repeats.into(), test.models.len() as u64, test.trials()];
+        table.row([test.name.clone()].into_iter().chain(counts.map(|count| count.to_string())));
+    }
+    let trials = plan.records().map(|test| test.trials()).fold(0, u64::saturating_add);
+    let tests = plural(plan.records().count() as u64, "test");
+    let verdict = format!(
+        "dry run: {} in {tests}; all checks passed, and nothing was run\na real run would be {}",
+        plural(trials, "trial"),
+        opening(plan, resumed.is_some()),
+    );
+    format!("\n{}\n{}\n", table.render(style), text::wrap(&verdict, "", ""))
+}

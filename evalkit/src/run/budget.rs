@@ -1,0 +1,95 @@
+//! Caps what a run spends.
+
+use std::sync::Mutex;
+
+use tokio::sync::Notify;
+
+use crate::store::StoredRun;
+use crate::util::lock;
+
+/// A call's cost is known only afterwards, so each is let through only if the budget would
+/// still hold were it, and every call in flight, as dear as the dearest so far.
+pub(super) struct Budget {
+    limit: f64,
+    ledger: Mutex<Ledger>,
+    settled: Notify,
+}
+
+struct Ledger {
+    spent: f64,
+    in_flight: u32,
+    /// `None` until a call has been paid for; till then, calls go one at a time.
+    dearest: Option<f64>,
+    /// A call came back without a cost, so the spend is no longer known.
+    blind: bool,
+}
+
+/// Leave to make one call. Dropping it unpaid means that the call gave no answer.
+pub(super) struct Permit<'a>(&'a Budget);
+
+impl Budget {
+    /// What a `resumed` run has spent counts too.
+    pub(super) fn new(limit: f64, resumed: Option<&StoredRun>) -> Self {
+        let spent = resumed.map_or(0.0, StoredRun::spent);
+        let dearest = resumed.map(StoredRun::dearest_trial).filter(|cost| *cost > 0.0);
+        let ledger = Ledger { spent, in_flight: 0, dearest, blind: false };
+        Self { limit, ledger: Mutex::new(ledger), settled: Notify::new() }
+    }
+
+    /// Waits until a call may be made; `Err` says why none may.
+    pub(super) async fn permit(&self) -> Result<Permit<'_>, String> {
+        loop {
+            let settled = self.settled.notified();
+            {
+                let mut ledger = lock(&self.ledger);
+                if ledger.blind {
+                    return Err(
+                        "a reply came without token counts, so the budget cannot be kept\n  \
+                                hint: run without `--budget`"
+                            .to_owned(),
+                    );
+                }
+                // The slack absorbs the rounding of a sum that meets the limit exactly.
+                let fits = match ledger.dearest {
+                    Some(dearest) => {
+                        ledger.spent + dearest * f64::from(ledger.in_flight + 1)
+                            <= self.limit * (1.0 + 1e-9)
+                    }
+                    None => ledger.in_flight == 0 && ledger.spent < self.limit,
+                };
+                if fits {
+                    ledger.in_flight += 1;
+                    return Ok(Permit(self));
+                }
+                if ledger.in_flight == 0 {
+                    return Err(format!(
+                        "the budget of ${} is spent\n  hint: go on with `--resume` and a larger \
+                         `--budget`",
+                        self.limit
+                    ));
+                }
+            }
+            settled.await;
+        }
+    }
+}
+
+impl Permit<'_> {
+    pub(super) fn pay(self, cost: Option<f64>) {
+        let mut ledger = lock(&self.0.ledger);
+        match cost {
+            Some(cost) => {
+                ledger.spent += cost;
+                ledger.dearest = Some(ledger.dearest.map_or(cost, |dearest| dearest.max(cost)));
+            }
+            None => ledger.blind = true,
+        }
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.ledger).in_flight -= 1;
+        self.0.settled.notify_waiters();
+    }
+}

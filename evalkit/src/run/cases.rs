@@ -1,0 +1,249 @@
+//! A test's cases, read twice: all of them to check them, and then the selected ones to run them.
+//! Neither pass holds more than one.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Refusal;
+use super::filter::Rows;
+use crate::import::{self, Sample};
+use crate::record::Shard;
+use crate::registry::{Case, Cases, Options};
+use crate::trace::Trace;
+use crate::util::{closest, excerpt, stable_hash};
+use crate::{dataset, unwind};
+
+/// How many unreadable lines of a log are named.
+const SKIPPED_SHOWN: usize = 5;
+
+/// The seed of `sample`. Changing it would change which conversations users have recorded.
+const SAMPLE_SEED: u64 = 0;
+
+/// Where a test's cases come from, and which of them this process runs.
+#[derive(Clone)]
+pub(super) struct Source {
+    test: Arc<str>,
+    origin: Origin,
+    rows: Arc<Rows>,
+    shard: Option<Shard>,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Alone,
+    Each(Vec<Arc<Case>>),
+    Dataset(PathBuf),
+    Traces { path: PathBuf, sample: Option<Arc<Sample>>, high_risk: Option<fn(&Trace) -> bool> },
+}
+
+enum Found {
+    /// With its line, where it has one.
+    Case(Arc<Case>, Option<u64>),
+    Skipped(import::Skipped),
+}
+
+type Reading = Box<dyn Iterator<Item = Result<Found, Refusal>> + Send>;
+
+/// What the first pass found.
+#[derive(Default)]
+pub(super) struct Census {
+    pub(super) cases: u64,
+    /// Those that the filters let through, in any shard.
+    pub(super) wanted: u64,
+    pub(super) selected: u64,
+    /// It does not depend on the order of the cases.
+    pub(super) hash: u64,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Source {
+    pub(super) fn new(
+        test: &str,
+        options: &mut Options,
+        root: &Path,
+        rows: Rows,
+        shard: Option<Shard>,
+    ) -> Result<Self, Refusal> {
+        // `cargo run` keeps the user's folder, and a path typed there means a file there.
+        let locate = |path: PathBuf| if path.exists() { path } else { root.join(path) };
+        let origin = match options.cases.take() {
+            None => Origin::Alone,
+            Some(Cases::Each(cases)) => Origin::Each(cases),
+            Some(Cases::Dataset(path)) => Origin::Dataset(locate(path)),
+            Some(Cases::Traces(path)) => {
+                let path = locate(path);
+                let sample = options.sample.map(|per_day| draw(&path, per_day)).transpose()?;
+                Origin::Traces { path, sample, high_risk: options.high_risk }
+            }
+        };
+        Ok(Self { test: test.into(), origin, rows: Arc::new(rows), shard })
+    }
+
+    pub(super) fn is_alone(&self) -> bool {
+        matches!(self.origin, Origin::Alone)
+    }
+
+    pub(super) fn is_production(&self) -> bool {
+        matches!(self.origin, Origin::Traces { .. })
+    }
+
+    /// Reads every case, and refuses the first that fails `check`.
+    pub(super) fn census(
+        &self,
+        check: impl Fn(&Case) -> Result<(), String>,
+    ) -> Result<Census, Refusal> {
+        let mut unseen: BTreeSet<&String> = self.rows.named.union(&self.rows.skipped).collect();
+        let mut census = Census::default();
+        if self.is_alone() {
+            let selected = self.is_in_shard("").into();
+            census = Census { cases: 1, wanted: 1, selected, ..census };
+        }
+        let (mut skipped, mut bytes) = (0, Vec::new());
+        for found in self.read(false) {
+            let (case, line) = match found? {
+                Found::Case(case, line) => (case, line),
+                Found::Skipped(line) => {
+                    skipped += 1;
+                    census
+                        .warnings
+                        .extend((skipped <= SKIPPED_SHOWN).then(|| format!("skipped {line}")));
+                    continue;
+                }
+            };
+            check(&case)
+                .map_err(|why| Refusal::plain(format!("{}: {why}", self.place(&case, line))))?;
+            unseen.remove(&case.id);
+            census.cases += 1;
+            census.wanted += u64::from(self.rows.holds(&case.id));
+            census.selected += u64::from(self.is_selected(&case));
+            census.hash = census.hash.wrapping_add(hash(&case, &mut bytes));
+        }
+        if skipped > SKIPPED_SHOWN {
+            census.warnings.push(format!("skipped {skipped} unreadable lines in all"));
+        }
+        unseen.first().map_or(Ok(census), |id| Err(self.unknown_row(id)))
+    }
+
+    /// The cases to run; `None` is the function alone.
+    pub(super) fn selected(
+        &self,
+    ) -> impl Iterator<Item = Result<Option<Arc<Case>>, String>> + Send + use<> {
+        let source = self.clone();
+        let alone = (self.is_alone() && self.is_in_shard("")).then_some(Ok(None));
+        alone.into_iter().chain(self.read(true).filter_map(move |found| match found {
+            Ok(Found::Case(case, _)) => source.is_selected(&case).then_some(Ok(Some(case))),
+            Ok(Found::Skipped(_)) => None,
+            Err(refusal) => {
+                Some(Err(format!("the cases changed during the run: {}", refusal.message)))
+            }
+        }))
+    }
+
+    fn is_selected(&self, case: &Case) -> bool {
+        self.rows.holds(&case.id) && self.is_in_shard(&case.id)
+    }
+
+    fn is_in_shard(&self, row: &str) -> bool {
+        self.shard.is_none_or(|Shard { index, count }| {
+            stable_hash(&[&self.test, row]) % u64::from(count) == u64::from(index - 1)
+        })
+    }
+
+    fn read(&self, checked: bool) -> Reading {
+        match self.origin.clone() {
+            Origin::Alone => Box::new(std::iter::empty()),
+            Origin::Each(cases) => Box::new(cases.into_iter().map(|it| Ok(Found::Case(it, None)))),
+            Origin::Dataset(path) => {
+                let entries = dataset::open(path);
+                let entries = if checked { entries.already_checked() } else { entries };
+                Box::new(entries.map(|entry| match entry {
+                    Ok(entry) => {
+                        let line = Some(entry.line);
+                        Ok(Found::Case(Arc::new(entry.into()), line))
+                    }
+                    Err(error) if error.is_empty_file() => {
+                        Err(Refusal::from(error).failing_tests())
+                    }
+                    Err(error) => Err(error.into()),
+                }))
+            }
+            Origin::Traces { path, sample, high_risk } => {
+                Box::new(import::read(path).filter_map(move |entry| match entry {
+                    Ok(import::Entry::Trace(trace)) => {
+                        logged_case(trace, sample.as_deref(), high_risk).transpose()
+                    }
+                    Ok(import::Entry::Skipped(line)) => Some(Ok(Found::Skipped(line))),
+                    Err(error) => Some(Err(error.into())),
+                }))
+            }
+        }
+    }
+
+    fn place(&self, case: &Case, line: Option<u64>) -> String {
+        match (&self.origin, line) {
+            (Origin::Dataset(path), Some(line)) => format!("{}:{line}", path.display()),
+            _ => format!("{}::{}", self.test, case.id),
+        }
+    }
+
+    fn unknown_row(&self, id: &str) -> Refusal {
+        let ids = self.read(true).filter_map(|found| match found {
+            Ok(Found::Case(case, _)) => Some(case.id.clone()),
+            _ => None,
+        });
+        let ids: Vec<_> = ids.take(10_000).collect();
+        let hint = match (closest(id, ids.iter().map(String::as_str)), ids.first()) {
+            (Some(similar), _) => format!("did you mean `{}`?", excerpt(similar, 80)),
+            (None, Some(first)) => format!("give a whole id, such as `{}`", excerpt(first, 80)),
+            (None, None) => "this evaluation has no rows; give its name alone".to_owned(),
+        };
+        Refusal::new(format!("`{}` has no row with the id `{id}`", self.test), hint)
+    }
+}
+
+fn draw(path: &Path, per_day: usize) -> Result<Arc<Sample>, Refusal> {
+    let mut sample = Sample::new(per_day, SAMPLE_SEED);
+    for entry in import::read(path) {
+        if let import::Entry::Trace(trace) = entry? {
+            sample.offer(&trace);
+        }
+    }
+    Ok(Arc::new(sample))
+}
+
+/// A conversation as a case, with the labels that production figures are read by, unless the
+/// sample leaves it out.
+fn logged_case(
+    trace: Trace,
+    sample: Option<&Sample>,
+    high_risk: Option<fn(&Trace) -> bool>,
+) -> Result<Option<Found>, Refusal> {
+    let pick = match sample {
+        None => "all",
+        Some(sample) => {
+            let is_high_risk = unwind::catch(|| high_risk.is_some_and(|test| test(&trace)))
+                .map_err(|panic| Refusal::plain(format!("`high_risk` {panic}")))?;
+            let Some(pick) = sample.pick(&trace, is_high_risk) else { return Ok(None) };
+            pick.as_str()
+        }
+    };
+    let labels =
+        [("day", import::day(&trace)), ("hour", import::hour(&trace)), ("sample", pick.into())];
+    let mut case = Case::from(trace);
+    if let Some(fields) = case.fields.as_object_mut() {
+        // They come first, so that the limit on labels never drops them.
+        for (at, (key, value)) in labels.into_iter().enumerate() {
+            fields.shift_insert(at, key.to_owned(), value.into());
+        }
+    }
+    Ok(Some(Found::Case(Arc::new(case), None)))
+}
+
+fn hash(case: &Case, bytes: &mut Vec<u8>) -> u64 {
+    bytes.clear();
+    let _ = serde_json::to_writer(&mut *bytes, &(&case.id, &case.fields, case.trace()));
+    xxh3_64(bytes)
+}

@@ -1,0 +1,55 @@
+//! The registered evaluations, each with the suites and hooks around it.
+
+use crate::registry::{Evaluation, Hook, Suite, encloses};
+
+/// One evaluation, as libtest names it.
+#[derive(Clone)]
+pub(crate) struct Test {
+    pub(crate) name: String,
+    pub(super) evaluation: &'static Evaluation,
+    /// Outermost first.
+    pub(super) suites: Vec<&'static Suite>,
+    /// Outermost first, and in source order within a module.
+    pub(super) hooks: Vec<&'static Hook>,
+}
+
+impl Test {
+    /// Every registered evaluation, in source order.
+    pub(crate) fn all() -> Vec<Self> {
+        let mut suites: Vec<&Suite> = inventory::iter::<Suite>().collect();
+        suites.sort_by_key(|suite| suite.module.len());
+        let mut hooks: Vec<&Hook> = inventory::iter::<Hook>().collect();
+        hooks.sort_by_key(|hook| (hook.module.len(), hook.position, hook.name));
+        let mut evaluations: Vec<&Evaluation> = inventory::iter::<Evaluation>().collect();
+        evaluations.sort_by_key(|it| (it.position, it.module, it.name));
+
+        let test = |evaluation: &'static Evaluation| {
+            let around = |module: &str| encloses(module, evaluation.module);
+            let path = evaluation.module.split("::").skip(1).chain([evaluation.name]);
+            let path: Vec<_> = path.map(|part| part.trim_start_matches("r#")).collect();
+            Self {
+                name: path.join("::"),
+                evaluation,
+                suites: suites.iter().copied().filter(|suite| around(suite.module)).collect(),
+                hooks: hooks.iter().copied().filter(|hook| around(hook.module)).collect(),
+            }
+        };
+        evaluations.into_iter().map(test).collect()
+    }
+
+    pub(crate) fn is_ignored(&self) -> bool {
+        self.evaluation.ignore.is_some() || self.suites.iter().any(|suite| suite.ignore.is_some())
+    }
+
+    /// Where the `only` that singles this test out is written.
+    pub(crate) fn only(&self) -> Option<String> {
+        let suite = self.suites.iter().find(|suite| suite.only).map(|suite| suite.position);
+        let at = self.evaluation.only.then_some(self.evaluation.position).or(suite)?;
+        Some(format!("{}:{}", at.file, at.line))
+    }
+
+    /// Where the evaluation is written.
+    pub(crate) fn location(&self) -> String {
+        format!("{}:{}", self.evaluation.position.file, self.evaluation.position.line)
+    }
+}

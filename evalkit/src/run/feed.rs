@@ -1,0 +1,76 @@
+//! The trials of a run, made one at a time as lanes ask for them.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::Shared;
+use super::plan::{Column, PlannedTest};
+use crate::record::Fault;
+use crate::registry::Case;
+
+/// One trial to run.
+#[derive(Clone)]
+pub(super) struct Job {
+    pub(super) test: Arc<PlannedTest>,
+    pub(super) case: Option<Arc<Case>>,
+    column: usize,
+    pub(super) repeat: u32,
+}
+
+impl Job {
+    pub(super) fn row(&self) -> Option<&str> {
+        self.case.as_ref().map(|case| case.id.as_str())
+    }
+
+    pub(super) fn column(&self) -> &Column {
+        &self.test.columns[self.column]
+    }
+}
+
+/// What a lane does next. Either way, it then gives back one of the test's holds.
+pub(super) enum Task {
+    Trial(Job),
+    /// The test has no more trials.
+    End(Arc<PlannedTest>),
+}
+
+pub(super) type Feed = Box<dyn Iterator<Item = Task> + Send>;
+
+/// Every test's trials and then its end, in order. Once the run is stopped, only the ends.
+pub(super) fn feed(run: &Arc<Shared>) -> Feed {
+    let run = Arc::clone(run);
+    Box::new(run.tests.clone().into_iter().flat_map(move |test| {
+        let going = Arc::clone(&run);
+        let trials = trials(&run, &test).take_while(move |_| !going.is_stopped()).map(|job| {
+            job.test.holds.fetch_add(1, Ordering::Relaxed);
+            Task::Trial(job)
+        });
+        trials.chain([Task::End(test)])
+    }))
+}
+
+fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Job> + use<> {
+    let (run, planned) = (Arc::clone(run), Arc::clone(test));
+    let (reporter, name) = (Arc::clone(&run), test.record.name.clone());
+    let cases = test.cases.selected().map_while(move |case| {
+        case.map_err(|why| reporter.problem(&name, None, Fault::Setup, why)).ok()
+    });
+    let jobs = cases.flat_map(move |case| {
+        let test = Arc::clone(&planned);
+        let (repeats, columns) = (test.record.repeats, test.columns.len());
+        let slots = (0..repeats).flat_map(move |repeat| (0..columns).map(move |at| (at, repeat)));
+        slots.map(move |(column, repeat)| Job {
+            test: Arc::clone(&test),
+            case: case.clone(),
+            column,
+            repeat,
+        })
+    });
+    jobs.filter(move |job| {
+        let (test, model) = (&job.test.record.name, &job.column().agent.name);
+        let before = run.resumed.as_ref();
+        let kept = before.is_some_and(|before| before.finished(test, job.row(), model, job.repeat));
+        run.done.fetch_add(kept.into(), Ordering::Relaxed);
+        !kept
+    })
+}

@@ -1,0 +1,232 @@
+//! Runs users' code under a time limit that holds even when the code blocks its thread.
+//!
+//! A lane is a coroutine with a thread of its own. It hands each piece of users' code to that
+//! thread and is suspended meanwhile, so if the code never returns, the watchdog can carry the
+//! lane on to a new thread and abandon the old one. A tokio timer would starve with the code.
+
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{self, Poll, Waker};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+
+use super::clock::Clock;
+use crate::registry::LocalFuture;
+use crate::unwind;
+use crate::util::lock;
+
+const TICK: Duration = Duration::from_millis(20);
+
+/// How long cancelled code has to give its thread back.
+const GRACE: Duration = Duration::from_millis(100);
+
+/// That of a main thread, since debug builds of deep futures overflow Rust's default of 2 MiB.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Why a piece of code gave no result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Abort {
+    Panic(String),
+    TimedOut,
+    Interrupted,
+}
+
+/// What a piece of code is allowed.
+pub(super) struct Limit {
+    clock: Arc<Clock>,
+    deadline: Duration,
+    interruptible: bool,
+}
+
+impl Limit {
+    /// `time` more on `clock`. Cleaning up is not `interruptible`: it runs on after Ctrl-C.
+    pub(super) fn new(clock: &Arc<Clock>, time: Duration, interruptible: bool) -> Self {
+        let deadline = clock.elapsed().saturating_add(time);
+        Self { clock: Arc::clone(clock), deadline, interruptible }
+    }
+
+    fn is_past(&self) -> bool {
+        self.clock.elapsed() > self.deadline
+    }
+}
+
+/// The lanes of a run, and their watchdog.
+pub(super) struct Lanes {
+    runtime: Handle,
+    lanes: Mutex<Vec<Arc<Lane>>>,
+    interrupted: AtomicBool,
+}
+
+type Coroutine = Pin<Box<dyn Future<Output = ()> + Send>>;
+type Work = Box<dyn FnOnce() -> LocalFuture<'static, ()> + Send>;
+
+/// One trial at a time.
+#[derive(Default)]
+pub(super) struct Lane(Mutex<Exchange>);
+
+/// What a lane's coroutine, its thread and the watchdog tell each other.
+#[derive(Default)]
+struct Exchange {
+    /// Counts the threads that the lane has abandoned.
+    generation: u64,
+    work: Option<Work>,
+    limit: Option<Limit>,
+    /// The coroutine, while its work runs.
+    suspended: Option<Coroutine>,
+    waker: Option<Waker>,
+    abort: Option<(Abort, Instant)>,
+}
+
+impl Lane {
+    /// Runs the future that `work` makes, on this lane's thread.
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        limit: Limit,
+        work: impl FnOnce() -> LocalFuture<'static, T> + Send + 'static,
+    ) -> Result<T, Abort> {
+        let output = Arc::new(Mutex::new(None));
+        let sink = Arc::clone(&output);
+        let work: Work = Box::new(move || {
+            Box::pin(async move {
+                let value = work().await;
+                *lock(&sink) = Some(value);
+            })
+        });
+        {
+            let mut exchange = lock(&self.0);
+            (exchange.work, exchange.limit) = (Some(work), Some(limit));
+        }
+        let mut handed_over = false;
+        let suspend = |_: &mut task::Context<'_>| {
+            if std::mem::replace(&mut handed_over, true) { Poll::Ready(()) } else { Poll::Pending }
+        };
+        std::future::poll_fn(suspend).await;
+
+        let mut exchange = lock(&self.0);
+        // Code that blocked past its limit and then returned has still timed out.
+        let late = exchange.limit.take().is_some_and(|limit| limit.is_past());
+        match (exchange.abort.take(), lock(&output).take()) {
+            (None | Some((Abort::Interrupted, _)), Some(value)) if !late => Ok(value),
+            (Some((abort, _)), None) => Err(abort),
+            _ => Err(Abort::TimedOut),
+        }
+    }
+
+    /// Polls `work` until it ends or is aborted. `Err` is a panic.
+    fn execute(&self, runtime: &Handle, generation: u64, work: Work) -> Result<(), String> {
+        unwind::catch(|| {
+            let mut work = pin!(work());
+            runtime.block_on(std::future::poll_fn(|cx| {
+                {
+                    let mut exchange = lock(&self.0);
+                    if exchange.abort.is_some() || exchange.generation != generation {
+                        return Poll::Ready(());
+                    }
+                    exchange.waker.get_or_insert_with(|| cx.waker().clone());
+                }
+                work.as_mut().poll(cx)
+            }));
+        })
+    }
+}
+
+impl Lanes {
+    /// Starts the watchdog, which ends when the result is dropped.
+    pub(super) fn new(runtime: Handle) -> io::Result<Arc<Self>> {
+        let interrupted = AtomicBool::new(false);
+        let lanes = Arc::new(Self { runtime, lanes: Mutex::default(), interrupted });
+        let watched = Arc::downgrade(&lanes);
+        thread::Builder::new().name("evalkit-watchdog".into()).spawn(move || watch(&watched))?;
+        Ok(lanes)
+    }
+
+    /// Starts a lane. Its coroutine must await nothing but [`Lane::run`].
+    pub(super) fn spawn<F>(&self, coroutine: impl FnOnce(Arc<Lane>) -> F) -> io::Result<()>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let lane = Arc::new(Lane::default());
+        lock(&self.lanes).push(Arc::clone(&lane));
+        let coroutine: Coroutine = Box::pin(coroutine(Arc::clone(&lane)));
+        lock(&lane.0).suspended = Some(coroutine);
+        self.give_thread(lane, 0)
+    }
+
+    /// Cancels all interruptible code, now and from now on.
+    pub(super) fn interrupt(&self) {
+        self.interrupted.store(true, Ordering::Relaxed);
+    }
+
+    fn give_thread(&self, lane: Arc<Lane>, generation: u64) -> io::Result<()> {
+        let runtime = self.runtime.clone();
+        let thread = thread::Builder::new().name("evalkit-trial".into()).stack_size(STACK_BYTES);
+        thread.spawn(move || drive(&lane, &runtime, generation)).map(drop)
+    }
+
+    fn check(&self, lane: &Arc<Lane>) {
+        let mut exchange = lock(&lane.0);
+        let Some(limit) = exchange.limit.as_ref().filter(|_| exchange.suspended.is_some()) else {
+            return;
+        };
+        let abort = match &exchange.abort {
+            Some((_, since)) if since.elapsed() > GRACE => {
+                exchange.generation += 1;
+                exchange.waker = None;
+                // If the system has no thread to give, a later tick asks again.
+                let _ = self.give_thread(Arc::clone(lane), exchange.generation);
+                exchange.abort = exchange.abort.take().map(|(abort, _)| (abort, Instant::now()));
+                return;
+            }
+            None if limit.is_past() => Abort::TimedOut,
+            None if limit.interruptible && self.interrupted.load(Ordering::Relaxed) => {
+                Abort::Interrupted
+            }
+            _ => return,
+        };
+        exchange.abort = Some((abort, Instant::now()));
+        if let Some(waker) = exchange.waker.take() {
+            waker.wake();
+        }
+    }
+}
+
+fn watch(lanes: &Weak<Lanes>) {
+    while let Some(lanes) = lanes.upgrade() {
+        lock(&lanes.lanes).iter().for_each(|lane| lanes.check(lane));
+        drop(lanes);
+        thread::sleep(TICK);
+    }
+}
+
+fn drive(lane: &Lane, runtime: &Handle, generation: u64) {
+    // Users' values are also made and dropped between polls, and many need a runtime for that.
+    let _inside = runtime.enter();
+    let mut resumed = {
+        let mut exchange = lock(&lane.0);
+        if exchange.generation == generation { exchange.suspended.take() } else { None }
+    };
+    while let Some(mut coroutine) = resumed {
+        if coroutine.as_mut().poll(&mut task::Context::from_waker(Waker::noop())).is_ready() {
+            return;
+        }
+        let work = {
+            let mut exchange = lock(&lane.0);
+            exchange.suspended = Some(coroutine);
+            exchange.work.take().expect("a lane is suspended only by `Lane::run`")
+        };
+        let outcome = lane.execute(runtime, generation, work);
+        let mut exchange = lock(&lane.0);
+        if exchange.generation != generation {
+            return;
+        }
+        if let Err(panic) = outcome {
+            exchange.abort.get_or_insert((Abort::Panic(panic), Instant::now()));
+        }
+        exchange.waker = None;
+        resumed = exchange.suspended.take();
+    }
+}

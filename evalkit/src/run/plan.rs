@@ -1,0 +1,214 @@
+//! Works out what a run will do, and checks all that can be checked before any request.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::json;
+
+use super::cases::Source;
+use super::cast::{Cast, Player};
+use super::filter::Rows;
+use super::hooks::Scope;
+use super::{Refusal, RunOptions, Test};
+use crate::config::Config;
+use crate::context::{Defaults, ModelError};
+use crate::record::{Mode, NO_MODEL, RunRecord, TestRecord};
+use crate::recording::{Access, Recording, recorded_models};
+use crate::registry::{Hook, Options, When};
+use crate::summary::check_gate;
+use crate::util::stable_hash;
+use crate::{Tool, unwind};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A run that has been checked and has not begun.
+pub(crate) struct Plan {
+    pub(crate) header: RunRecord,
+    pub(crate) warnings: Vec<String>,
+    pub(super) cast: Cast,
+    pub(super) tests: Vec<Arc<PlannedTest>>,
+    pub(super) scopes: Vec<Scope>,
+}
+
+/// One test, with all its options settled.
+pub(super) struct PlannedTest {
+    pub(super) test: Test,
+    pub(super) record: TestRecord,
+    pub(super) cases: Source,
+    pub(super) columns: Vec<Column>,
+    pub(super) defaults: Arc<Defaults>,
+    pub(super) timeout: Duration,
+    pub(super) should_error: bool,
+    /// The scopes around it, outermost first, by their place in the plan.
+    pub(super) scopes: Vec<usize>,
+    /// One for each trial in flight, and one until the last has been handed out.
+    pub(super) holds: AtomicU64,
+    /// What its verdict still waits for: its trials, and the end of each scope.
+    pub(super) awaited: AtomicUsize,
+}
+
+/// One test against one model.
+pub(super) struct Column {
+    pub(super) agent: Player,
+    pub(super) recording: Option<Recording>,
+    /// Some trial was interrupted or ended in an outside fault.
+    pub(super) has_gaps: AtomicBool,
+    /// Why a model that a trial needed stopped answering for good.
+    pub(super) halt: OnceLock<ModelError>,
+}
+
+impl PlannedTest {
+    pub(super) fn gates_latency(&self) -> bool {
+        self.record.gates.iter().any(|gate| gate.metric.starts_with("latency"))
+    }
+}
+
+impl Plan {
+    /// Needs a runtime to be entered, since options are the user's code.
+    pub(crate) fn new(options: &RunOptions, selected: Vec<(Test, Rows)>) -> Result<Self, Refusal> {
+        let config = Config::load(&options.root)?;
+        let cast = Cast::new(options, &config)?;
+        let mut header = options.header.clone();
+        header.settings = cast.settings();
+        header.settings.insert("sampling".to_owned(), json!(config.settings));
+
+        let mut planner =
+            Planner { options, config, cast, scopes: IndexMap::new(), warnings: vec![] };
+        let mut tests = Vec::new();
+        for (index, (test, rows)) in selected.into_iter().enumerate() {
+            tests.push(Arc::new(planner.plan(index, test, rows)?));
+        }
+        let Planner { cast, scopes, warnings, .. } = planner;
+        let scopes = scopes.into_values().map(|(hooks, tests)| Scope::new(hooks, tests)).collect();
+        Ok(Self { header, warnings, cast, tests, scopes })
+    }
+
+    /// The models that may be called, in any part.
+    pub(crate) fn live_models(&self) -> Vec<&str> {
+        self.cast.live().map(|(name, _)| name).collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// What each test is meant to run.
+    pub(crate) fn records(&self) -> impl Iterator<Item = &TestRecord> {
+        self.tests.iter().map(|test| &test.record)
+    }
+}
+
+struct Planner<'a> {
+    options: &'a RunOptions,
+    config: Config,
+    cast: Cast,
+    /// Each module's suite-wide hooks, and the tests that they serve.
+    scopes: IndexMap<&'static str, (Vec<&'static Hook>, Vec<usize>)>,
+    warnings: Vec<String>,
+}
+
+impl Planner<'_> {
+    fn plan(&mut self, index: usize, test: Test, rows: Rows) -> Result<PlannedTest, Refusal> {
+        let (run, config) = (self.options, &self.config);
+        let blame = |why| Refusal::plain(format!("{}: {}: {why}", test.location(), test.name));
+        let mut options = read_options(&test).map_err(blame)?;
+        options.gates.iter().try_for_each(check_gate).map_err(blame)?;
+        let cases = Source::new(&test.name, &mut options, &run.root, rows, run.header.shard)?;
+        if cases.is_alone() && test.evaluation.takes_case {
+            let why = "the function takes a case, but the evaluation has none\n  \
+                       hint: add `dataset`, `each` or `traces`";
+            return Err(blame(why.to_owned()));
+        }
+        let census = cases.census(|case| {
+            let checked = unwind::catch(|| (test.evaluation.check)(case, &options.tools))?;
+            checked.map_err(|error| error.to_string())
+        })?;
+        for warning in census.warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+
+        let timeout = run.timeout.or(options.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT);
+        let system = options.system.or_else(|| config.system.clone());
+        let tools: Vec<_> =
+            options.tools.iter().map(|tool: &Tool| tool.spec.fingerprint()).collect();
+        let asked = json!([tools, system, timeout, options.should_error]).to_string();
+        let columns = self.columns(&test.name, cases.is_production())?;
+        let record = TestRecord {
+            name: test.name.clone(),
+            models: columns.iter().map(|column| column.agent.name.clone()).collect(),
+            repeats: run.repeats.or(options.repeats).or(config.repeats).unwrap_or(1),
+            cases: census.cases,
+            selected: census.selected,
+            filtered: census.wanted < census.cases,
+            fingerprint: format!("{:016x}-{:016x}", census.hash, stable_hash(&[&asked])),
+            gates: options.gates,
+            slices: options.slices,
+            production: cases.is_production(),
+            score_each_call: options.score_each_call,
+        };
+        let defaults = Defaults { tools: options.tools, system, settings: config.settings.clone() };
+        let scopes = self.join_scopes(index, &test);
+        Ok(PlannedTest {
+            test,
+            record,
+            cases,
+            columns,
+            defaults: Arc::new(defaults),
+            timeout,
+            should_error: options.should_error,
+            holds: AtomicU64::new(1),
+            awaited: AtomicUsize::new(1 + scopes.len()),
+            scopes,
+        })
+    }
+
+    fn columns(&self, test: &str, production: bool) -> Result<Vec<Column>, Refusal> {
+        let root = &self.options.root;
+        let mut agents = match &self.cast.agents[..] {
+            _ if production => Vec::new(),
+            [] => recorded_models(root, test)?.into_iter().map(Player::replayed).collect(),
+            named => named.to_vec(),
+        };
+        if agents.is_empty() {
+            agents.push(Player::replayed(NO_MODEL));
+        }
+        let column = |agent: Player| {
+            let access = match self.options.header.mode {
+                Mode::Live if agent.live.is_some() => None,
+                Mode::Live | Mode::Replay => Some(Access::Read),
+                Mode::Record => Some(Access::Extend),
+                Mode::Rerecord => Some(Access::Replace),
+            };
+            let recording = access.map(|access| Recording::open(root, &agent.name, test, access));
+            let (has_gaps, halt) = Default::default();
+            Ok(Column { agent, recording: recording.transpose()?, has_gaps, halt })
+        };
+        agents.into_iter().map(column).collect()
+    }
+
+    fn join_scopes(&mut self, index: usize, test: &Test) -> Vec<usize> {
+        let suite_wide =
+            |hook: &&'static Hook| matches!(hook.when, When::BeforeAll | When::AfterAll);
+        let hooks: Vec<_> = test.hooks.iter().copied().filter(suite_wide).collect();
+        let join = |hooks: &[&'static Hook]| {
+            let entry = self.scopes.entry(hooks[0].module);
+            let place = entry.index();
+            entry.or_insert_with(|| (hooks.to_vec(), Vec::new())).1.push(index);
+            place
+        };
+        hooks.chunk_by(|a, b| a.module == b.module).map(join).collect()
+    }
+}
+
+/// Evaluates the suites' options from the outside in, and then the evaluation's.
+fn read_options(test: &Test) -> Result<Options, String> {
+    let mut options = Options::default();
+    let setters = test.suites.iter().map(|suite| suite.options).chain([test.evaluation.options]);
+    for set in setters {
+        let outcome = unwind::catch(|| set(&mut options));
+        outcome
+            .map_err(|panic| format!("an option {panic}"))?
+            .map_err(|error| error.to_string())?;
+    }
+    Ok(options)
+}

@@ -1,0 +1,83 @@
+//! A run is resumed only if the rest of it would be the same as it would have been.
+
+use serde_json::{Value, json};
+
+use super::{Plan, Refusal};
+use crate::record::{Mode, RunRecord, TestRecord};
+use crate::store::StoredRun;
+
+/// Refuses, with the first difference, a plan that is not that of `before`. One process of
+/// nextest plans `part` of a run.
+pub(crate) fn check(before: &StoredRun, plan: &Plan, part: bool) -> Result<(), Refusal> {
+    let then = before.header_of(plan.records().next().map_or("", |test| &test.name));
+    let missing = before.tests().filter(|test| {
+        !part
+            && before.header_of(&test.name).target == plan.header.target
+            && plan.records().all(|planned| planned.name != test.name)
+    });
+    let difference = header_difference(then, &plan.header)
+        .or_else(|| missing.map(|test| format!("its test `{}` is not selected", test.name)).next())
+        .or_else(|| plan.records().find_map(|now| test_difference(before.test(&now.name)?, now)));
+    difference.map_or(Ok(()), |difference| {
+        Err(Refusal::new(
+            format!("the run {} cannot be resumed: {difference}", then.id),
+            "restore what changed, or start a new run without `--resume`",
+        ))
+    })
+}
+
+fn header_difference(then: &RunRecord, now: &RunRecord) -> Option<String> {
+    let sorted = |models: &[String]| {
+        let mut models = models.to_vec();
+        models.sort();
+        if models.is_empty() { "no `--model`".to_owned() } else { models.join(", ") }
+    };
+    if sorted(&then.models) != sorted(&now.models) {
+        let (then, now) = (sorted(&then.models), sorted(&now.models));
+        return Some(format!("the models changed: it ran with {then}, and this run has {now}"));
+    }
+    if then.mode != now.mode {
+        let flag = |mode| match mode {
+            Mode::Replay => "as a replay",
+            Mode::Live => "live, without recording",
+            Mode::Record => "with `--record`",
+            Mode::Rerecord => "with `--rerecord`",
+        };
+        return Some(format!("the mode changed: it ran {}", flag(then.mode)));
+    }
+    if then.shard != now.shard {
+        return Some(match then.shard {
+            Some(shard) => format!("it ran with `--shard {}/{}`", shard.index, shard.count),
+            None => "it ran without `--shard`".to_owned(),
+        });
+    }
+    let show = |value: Option<&Value>| value.map_or_else(|| "not set".to_owned(), Value::to_string);
+    let mut keys = then.settings.keys().chain(now.settings.keys());
+    let key = keys.find(|key| then.settings.get(*key) != now.settings.get(*key))?;
+    let (then, now) = (show(then.settings.get(key)), show(now.settings.get(key)));
+    Some(format!("the settings changed: `{key}` was {then}, and is now {now}"))
+}
+
+fn test_difference(then: &TestRecord, now: &TestRecord) -> Option<String> {
+    // A plan that was never written, or was lost, constrains nothing.
+    let (cases_then, options_then) = then.fingerprint.split_once('-')?;
+    let (cases_now, options_now) = now.fingerprint.split_once('-')?;
+    let models =
+        |test: &TestRecord| test.models.iter().cloned().collect::<std::collections::BTreeSet<_>>();
+    let what = if cases_then != cases_now {
+        "the cases".to_owned()
+    } else if then.repeats != now.repeats {
+        format!("the repeats (from {} to {})", then.repeats, now.repeats)
+    } else if options_then != options_now || then.score_each_call != now.score_each_call {
+        "the settings (tools, system prompt, timeout or another option)".to_owned()
+    } else if json!([then.gates, then.slices]) != json!([now.gates, now.slices]) {
+        "the gates or slices".to_owned()
+    } else if models(then) != models(now) {
+        "the recorded models".to_owned()
+    } else if then.selected != now.selected {
+        "the selected rows".to_owned()
+    } else {
+        return None;
+    };
+    Some(format!("{what} of `{}` changed", now.name))
+}

@@ -1,0 +1,122 @@
+//! Puts a trial that has ended into its stored form.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use evalkit_providers::Usage;
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::feed::Job;
+use super::outcome::Outcome;
+use crate::record::{Fault, TrialRecord};
+use crate::registry::Case;
+use crate::trace::{Purpose, Role, Step, Trace, milliseconds};
+use crate::util::{excerpt, lock};
+use crate::{Context, Score};
+
+/// A longer field is no category, and is kept as a label only if the test is sliced by it.
+const LONGEST_LABEL: usize = 80;
+const MOST_LABELS: usize = 32;
+
+pub(super) fn build(
+    job: &Job,
+    cx: &Context,
+    mut outcome: Outcome,
+    latency: Option<Duration>,
+    answered: Option<String>,
+) -> TrialRecord {
+    let Score { mut data, labels: attached_labels, mistake, .. } =
+        lock(&cx.trial.notes).attached.take().unwrap_or(Score::new(0.0));
+    if let Some(mistake) = mistake.filter(|_| outcome.fault.is_none()) {
+        outcome = outcome.overruled(Fault::Error, mistake);
+    }
+    let Outcome { score, fault } = outcome;
+    data.extend(score.data);
+
+    let mut trace = cx.trace();
+    let asked = &job.column().agent.name;
+    let answered = answered.filter(|answered| answered != asked);
+    let mut latency_ms = latency.map(milliseconds);
+    if let Some(logged) = job.case.as_deref().and_then(Case::trace) {
+        latency_ms = duration_ms(logged);
+        let steps = logged.steps.iter().cloned().chain(trace.steps).collect();
+        trace = Trace { steps, ..logged.clone() };
+    }
+
+    let mut labels = job
+        .case
+        .as_deref()
+        .map_or_else(IndexMap::new, |case| case_labels(&case.fields, &job.test.record.slices));
+    labels.extend(attached_labels.into_iter().chain(score.labels));
+    if let Some(prompt) = trace.messages().find(|message| message.role == Role::User) {
+        labels.entry("prompt".to_owned()).or_insert_with(|| excerpt(&prompt.text, LONGEST_LABEL));
+    }
+    TrialRecord {
+        test: job.test.record.name.clone(),
+        row: job.row().map(str::to_owned),
+        asked: answered.is_some().then(|| asked.clone()),
+        model: answered.unwrap_or_else(|| asked.clone()),
+        repeat: job.repeat,
+        score: score.value,
+        reason: score.reason,
+        fault,
+        metrics: score.metrics,
+        data,
+        labels,
+        routes: score.routes,
+        blame: score.blame,
+        judged: score.judged,
+        call_scores: None,
+        usage: usage(&trace),
+        latency_ms,
+        ended_at_ms: jiff::Timestamp::now().as_millisecond(),
+        trace,
+    }
+}
+
+fn duration_ms(trace: &Trace) -> Option<f64> {
+    let start = trace.walk().filter_map(|step| step.start_ms).reduce(f64::min)?;
+    let ends =
+        trace.walk().filter_map(|step| Some(step.start_ms? + step.duration_ms.unwrap_or(0.0)));
+    Some(ends.reduce(f64::max)? - start)
+}
+
+fn usage(trace: &Trace) -> BTreeMap<Purpose, Usage> {
+    let mut usage = BTreeMap::new();
+    for call in trace.walk().filter_map(Step::as_model) {
+        *usage.entry(call.purpose).or_insert_with(Usage::zero) += call.usage;
+    }
+    usage
+}
+
+/// The labels that a case's own fields give.
+fn case_labels(fields: &Value, slices: &[String]) -> IndexMap<String, String> {
+    let is_input = |key: &str| matches!(key, "id" | "system" | "expected" | "expected_args");
+    let fields_of = fields.as_object().into_iter().flatten().filter(|(key, _)| !is_input(key));
+    let short = fields_of.filter_map(|(key, value)| {
+        let text = match value {
+            Value::String(text) if key == "prompt" => excerpt(text, LONGEST_LABEL),
+            Value::String(text) if text.len() <= LONGEST_LABEL => text.clone(),
+            Value::Bool(_) | Value::Number(_) => value.to_string(),
+            _ => return None,
+        };
+        Some((key.clone(), text))
+    });
+    let sliced = slices.iter().filter_map(|key| Some((key.clone(), slice_of(fields, key)?)));
+    short.take(MOST_LABELS).chain(sliced).filter(|(_, text)| !text.trim().is_empty()).collect()
+}
+
+/// A field by its name or its dotted path. `tool` is, failing that, the tools that a row expects.
+fn slice_of(fields: &Value, key: &str) -> Option<String> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let nested = || key.split('.').try_fold(fields, |value, part| value.get(part));
+    if let Some(value) = fields.get(key).or_else(nested) {
+        return (!value.is_null()).then(|| text(value));
+    }
+    let expected = fields.get("expected").filter(|_| key == "tool")?.as_array()?;
+    let mut names: Vec<_> = expected.iter().filter_map(|call| call["name"].as_str()).collect();
+    names.sort_unstable();
+    names.dedup();
+    if expected.is_empty() { Some("none".to_owned()) } else { Some(names.join("+")) }
+}
