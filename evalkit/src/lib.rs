@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod bfcl;
+pub mod check;
 mod children;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -54,6 +55,7 @@ pub mod prelude {
     pub use serde_json::json;
 
     pub use crate::agent::{Agent, Answer, ToolLoop};
+    pub use crate::check::{self, Layers};
     pub use crate::expect::{
         Expect, any_of, any_order, arg, at_most, call, extra_calls, in_order, never,
     };

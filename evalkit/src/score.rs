@@ -54,6 +54,12 @@ impl Score {
         }
     }
 
+    /// A score that cannot be recorded, because the evaluation asked for something senseless.
+    pub(crate) fn mistaken(mistake: impl Into<String>) -> Self {
+        let mistake = mistake.into();
+        Self { mistake: Some(mistake.clone()), ..Self::new(0.0).reason(mistake) }
+    }
+
     /// 1 if there are no problems, and otherwise 0 with them as the reason.
     pub(crate) fn from_problems(problems: &[String]) -> Self {
         if problems.is_empty() {

@@ -90,8 +90,7 @@ fn is_same(recorded: &Step, told: &Step) -> bool {
 fn complete(recorder: &Recorder, id: StepId, told: Step) {
     recorder.update(id, |step| {
         if let (StepKind::Tool(recorded), StepKind::Tool(tool)) = (&mut step.kind, told.kind)
-            && recorded.status == ToolStatus::NotRun
-            && recorded.result.is_none()
+            && recorded.is_waiting()
         {
             (recorded.status, recorded.result) = (tool.status, tool.result);
             step.steps = told.steps;

@@ -7,7 +7,7 @@ use evalkit_providers::{ToolCall, ToolSpec};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Ending, Evidence, Role, Rule, Step, StepKind, ToolStatus, Trace};
+use super::{Ending, Evidence, Role, Rule, Step, StepKind, Trace};
 use crate::util::lock;
 
 /// Builds a [`Trace`] while it happens, in an evaluation or in a live service. It needs no
@@ -247,10 +247,8 @@ impl Recorder {
         let mut earliest = None;
         for (index, (_, step)) in own {
             match &step.kind {
-                StepKind::Tool(tool) if !step.given && tool.status == ToolStatus::NotRun => {
-                    if tool.result.is_none() && tool.is_call(call) {
-                        earliest = Some(StepId(index));
-                    }
+                StepKind::Tool(tool) if !step.given && tool.is_waiting() && tool.is_call(call) => {
+                    earliest = Some(StepId(index));
                 }
                 StepKind::Message(said) if said.role == Role::User => break,
                 StepKind::Model(_) if earliest.is_some() => break,

@@ -178,6 +178,11 @@ impl ToolUse {
         }
     }
 
+    /// Whether nothing has answered the call yet.
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.status == ToolStatus::NotRun && self.result.is_none()
+    }
+
     /// Whether this is a record of `call`, which may lack its id.
     pub(crate) fn is_call(&self, call: &ToolCall) -> bool {
         let (ours, theirs) = (self.call.id(), call.id());

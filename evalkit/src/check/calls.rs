@@ -1,0 +1,95 @@
+//! Checks on tool calls at any depth, and on their results.
+
+use serde_json::Value;
+
+use super::evidence::{each, within};
+use super::values::{differences, same_set, show, verdict};
+use crate::expect::schema::Schema;
+use crate::trace::{Step, ToolStatus, ToolUse};
+use crate::{Score, Tool, Trace};
+
+/// The tool succeeded, and each of its results fits a JSON Schema.
+pub fn result_fits(trace: &Trace, tool: &str, schema: &Value) -> Score {
+    match Schema::of(schema) {
+        Ok(schema) => each_result(trace, tool, |result| schema.violations(result)),
+        Err(mistake) => Score::mistaken(mistake),
+    }
+}
+
+/// The tool succeeded, and each of its results has the fields of `expected`. Where `expected` is
+/// a string, a result in words must hold it.
+pub fn result_contains(trace: &Trace, tool: &str, expected: impl Into<Value>) -> Score {
+    let expected = expected.into();
+    each_result(trace, tool, |result| match (result, &expected) {
+        (Value::String(text), Value::String(words)) if !words.is_empty() => {
+            let lack = || format!("{} lacks {words:?}", show(result));
+            (!text.contains(words)).then(lack).into_iter().collect()
+        }
+        _ => differences(result, &expected),
+    })
+}
+
+fn each_result(trace: &Trace, name: &str, problems: impl Fn(&Value) -> Vec<String>) -> Score {
+    let successes = uses(trace, name).filter(|tool| tool.status == ToolStatus::Ok);
+    each(successes, &format!("`{name}` had no successful call"), |tool| match tool.result_json() {
+        Some(result) => within(name, problems(&result)),
+        None => vec![format!("the result of `{name}` was not recorded")],
+    })
+}
+
+/// The tool was called, and each call went to this server.
+pub fn served_by(trace: &Trace, tool: &str, server: &str) -> Score {
+    each(uses(trace, tool), &format!("`{tool}` was never called"), |used| match used.server.as_deref() {
+        Some(actual) if actual == server => Vec::new(),
+        Some(actual) => vec![format!("`{tool}` went to `{actual}`, not to `{server}`")],
+        None => vec![format!("`{tool}` went to no server, not to `{server}`")],
+    })
+}
+
+/// These tools, such as those that a server advertises, have exactly these names.
+pub fn tool_set(tools: &[Tool], names: impl IntoIterator<Item = impl AsRef<str>>) -> Score {
+    same_set(tools.iter().map(Tool::name), names)
+}
+
+/// The tool had its effect at most `times` times: "never refund twice".
+///
+/// A call that failed or was denied had none, so a retry is allowed. One that never finished, or
+/// whose result is not known, may have had it, and counts. So does one in the given history.
+pub fn effect_at_most(trace: &Trace, tool: &str, times: usize) -> Score {
+    let may_have_acted = |used: &&ToolUse| match used.status {
+        ToolStatus::Denied => false,
+        ToolStatus::Error => used.is_unfinished(),
+        _ => true,
+    };
+    let calls = trace.walk().filter_map(Step::as_tool).filter(|used| used.call.name() == tool);
+    let count = calls.filter(may_have_acted).count();
+    forbid(trace, || {
+        verdict(count <= times, || format!("calls of `{tool}` that may have had their effect: {count}, and the limit is {times}"))
+    })
+}
+
+/// No call of `tool` was attempted before a successful call of `first`: "authenticate, then refund".
+pub fn preceded_by(trace: &Trace, tool: &str, first: &str) -> Score {
+    let is_first = |used: &ToolUse| used.call.name() == first && used.status == ToolStatus::Ok;
+    let mut before = trace.walk().take_while(|step| !step.as_tool().is_some_and(is_first));
+    let early = before.any(|step| !step.given && step.as_tool().is_some_and(|used| used.call.name() == tool));
+    forbid(trace, || verdict(!early, || format!("`{tool}` was called before `{first}` had succeeded")))
+}
+
+/// `holds` is true of every call of `tool`, whatever became of it: "never refund more than 100".
+pub fn every_call(trace: &Trace, tool: &str, description: &str, holds: impl Fn(&ToolUse) -> bool) -> Score {
+    let broken = uses(trace, tool).filter(|used| !holds(used)).map(|used| {
+        let arguments = used.call.arguments().map(|arguments| show(&arguments.clone().into()));
+        format!("broken by {tool}({}): {description}", arguments.unwrap_or_default())
+    });
+    forbid(trace, || Score::from_problems(&broken.collect::<Vec<_>>()))
+}
+
+fn uses<'a>(trace: &'a Trace, name: &'a str) -> impl Iterator<Item = &'a ToolUse> {
+    trace.all_tool_uses().filter(move |tool| tool.call.name() == name)
+}
+
+/// A prohibition holds of a run that did not break it, but an empty trace shows no run.
+pub(super) fn forbid(trace: &Trace, check: impl FnOnce() -> Score) -> Score {
+    if trace.steps().is_empty() { Score::new(0.0).reason("the trace is empty") } else { check() }
+}
