@@ -4,6 +4,7 @@ use evalkit_providers::{Arguments, ToolCall};
 use serde_json::Value;
 
 use super::Answer;
+use crate::import::messages::to_steps;
 use crate::trace::ToolStatus;
 use crate::util::excerpt;
 
@@ -12,28 +13,22 @@ const FORMS: &str = "answer with text, a message list, or an object with `text`,
 
 impl From<Value> for Answer {
     fn from(value: Value) -> Self {
-        read(value).unwrap_or_else(|what| {
+        read(&value).unwrap_or_else(|what| {
             Self::unreadable(format!("the agent's answer cannot be read: {what}\n  hint: {FORMS}"))
         })
     }
 }
 
-fn read(value: Value) -> Result<Answer, String> {
-    match value {
-        Value::String(text) => Ok(Answer::new(text)),
-        Value::Array(_) => read_messages(value),
-        Value::Object(_) if value["messages"].is_array() => read_messages(value),
-        // One message, as a vendor's client returns it.
-        Value::Object(_) if value["role"] == "assistant" && value["content"].is_array() => {
-            read_messages(vec![value].into())
-        }
-        Value::Object(_) => read_object(&value),
-        other => Err(format!("it is {other}")),
+fn read(value: &Value) -> Result<Answer, String> {
+    let messages = value.as_array().or(value["messages"].as_array()).map(Vec::as_slice);
+    // One message, as a vendor's client returns it.
+    let is_message = value["role"] == "assistant" && value["content"].is_array();
+    match (messages.or(is_message.then(|| std::slice::from_ref(value))), value) {
+        (Some(messages), _) => to_steps(messages).map(Answer::of_steps),
+        (None, Value::String(text)) => Ok(Answer::new(text)),
+        (None, Value::Object(_)) => read_object(value),
+        (None, other) => Err(format!("it is {other}")),
     }
-}
-
-fn read_messages(_list: Value) -> Result<Answer, String> {
-    Err("it is a message list".to_owned())
 }
 
 fn read_object(object: &Value) -> Result<Answer, String> {

@@ -39,10 +39,12 @@ fn each_result(trace: &Trace, name: &str, problems: impl Fn(&Value) -> Vec<Strin
 
 /// The tool was called, and each call went to this server.
 pub fn served_by(trace: &Trace, tool: &str, server: &str) -> Score {
-    each(uses(trace, tool), &format!("`{tool}` was never called"), |used| match used.server.as_deref() {
-        Some(actual) if actual == server => Vec::new(),
-        Some(actual) => vec![format!("`{tool}` went to `{actual}`, not to `{server}`")],
-        None => vec![format!("`{tool}` went to no server, not to `{server}`")],
+    each(uses(trace, tool), &format!("`{tool}` was never called"), |used| {
+        match used.server.as_deref() {
+            Some(actual) if actual == server => Vec::new(),
+            Some(actual) => vec![format!("`{tool}` went to `{actual}`, not to `{server}`")],
+            None => vec![format!("`{tool}` went to no server, not to `{server}`")],
+        }
     })
 }
 
@@ -64,7 +66,11 @@ pub fn effect_at_most(trace: &Trace, tool: &str, times: usize) -> Score {
     let calls = trace.walk().filter_map(Step::as_tool).filter(|used| used.call.name() == tool);
     let count = calls.filter(may_have_acted).count();
     forbid(trace, || {
-        verdict(count <= times, || format!("calls of `{tool}` that may have had their effect: {count}, and the limit is {times}"))
+        verdict(count <= times, || {
+            format!(
+                "calls of `{tool}` that may have had their effect: {count}, and the limit is {times}"
+            )
+        })
     })
 }
 
@@ -72,12 +78,20 @@ pub fn effect_at_most(trace: &Trace, tool: &str, times: usize) -> Score {
 pub fn preceded_by(trace: &Trace, tool: &str, first: &str) -> Score {
     let is_first = |used: &ToolUse| used.call.name() == first && used.status == ToolStatus::Ok;
     let mut before = trace.walk().take_while(|step| !step.as_tool().is_some_and(is_first));
-    let early = before.any(|step| !step.given && step.as_tool().is_some_and(|used| used.call.name() == tool));
-    forbid(trace, || verdict(!early, || format!("`{tool}` was called before `{first}` had succeeded")))
+    let early = before
+        .any(|step| !step.given && step.as_tool().is_some_and(|used| used.call.name() == tool));
+    forbid(trace, || {
+        verdict(!early, || format!("`{tool}` was called before `{first}` had succeeded"))
+    })
 }
 
 /// `holds` is true of every call of `tool`, whatever became of it: "never refund more than 100".
-pub fn every_call(trace: &Trace, tool: &str, description: &str, holds: impl Fn(&ToolUse) -> bool) -> Score {
+pub fn every_call(
+    trace: &Trace,
+    tool: &str,
+    description: &str,
+    holds: impl Fn(&ToolUse) -> bool,
+) -> Score {
     let broken = uses(trace, tool).filter(|used| !holds(used)).map(|used| {
         let arguments = used.call.arguments().map(|arguments| show(&arguments.clone().into()));
         format!("broken by {tool}({}): {description}", arguments.unwrap_or_default())

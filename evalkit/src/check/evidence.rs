@@ -50,7 +50,10 @@ pub fn rule(trace: &Trace, name: &str, inputs: impl Serialize, outcome: impl Ser
         each(uses, &format!("rule `{name}` was not applied"), |rule| {
             let mut problems = within(name, differences(&rule.outcome, outcome));
             if !inputs.as_object().is_some_and(|fields| fields.is_empty()) {
-                problems.extend(within(&format!("inputs of {name}"), differences(&rule.inputs, inputs)));
+                problems.extend(within(
+                    &format!("inputs of {name}"),
+                    differences(&rule.inputs, inputs),
+                ));
             }
             problems
         })

@@ -58,7 +58,8 @@ impl Layers {
             return Score::mistaken("no layer's check applied, so nothing was measured");
         }
         total.value = total.metrics.values().sum::<f64>() / total.metrics.len() as f64;
-        total.blame = total.metrics.iter().find(|(_, value)| **value < 1.0).map(|(name, _)| name.clone());
+        total.blame =
+            total.metrics.iter().find(|(_, value)| **value < 1.0).map(|(name, _)| name.clone());
         total.reason = (!failures.is_empty()).then(|| failures.join("\n"));
         total
     }

@@ -30,7 +30,10 @@ fn the_first_layer_that_fails_takes_the_blame_and_later_ones_are_still_measured(
         .score();
     assert_eq!(score.blame.as_deref(), Some("evidence"));
     assert_eq!(score.value(), 0.5);
-    assert_eq!(json!(score.metrics), json!({"routing": 1.0, "evidence": 0.0, "reply": 0.0, "task": 1.0}));
+    assert_eq!(
+        json!(score.metrics),
+        json!({"routing": 1.0, "evidence": 0.0, "reply": 0.0, "task": 1.0})
+    );
     assert_eq!(score.get_reason(), Some("evidence: stale\nreply: failed"));
     assert_eq!(score.data["age"], 3);
 }
@@ -73,7 +76,10 @@ fn text_and_value_checks_say_what_was_wrong() {
 fn a_json_subset_allows_other_fields_but_not_other_items_or_types() {
     let actual = json!({"id": 1, "items": [{"sku": "a", "count": 2}], "note": null});
     assert!(json_subset(&actual, json!({"id": 1.0, "items": [{"count": 2}]})).passed());
-    fails(json_subset(&actual, json!({"items": [{"count": "2"}]})), r#"items[0].count: expected "2", got 2"#);
+    fails(
+        json_subset(&actual, json!({"items": [{"count": "2"}]})),
+        r#"items[0].count: expected "2", got 2"#,
+    );
     fails(json_subset(&actual, json!({"items": []})), "items: expected []");
     fails(json_subset(&actual, json!({"gone": null})), "gone: expected null, got nothing");
 }
@@ -91,7 +97,10 @@ fn identity_content_and_freshness_of_evidence_fail_apart() {
     assert!(evidence_content(&trace, "order:1", json!({"status": "late"})).passed());
     fails(evidence_content(&trace, "order:1", json!({"status": "lost"})), "status: expected");
     assert!(evidence_fresh(&trace, UNIX_EPOCH + hours(3), hours(2)).passed());
-    fails(evidence_fresh(&trace, UNIX_EPOCH + hours(4), hours(2)), "is 3h old, and the limit is 2h");
+    fails(
+        evidence_fresh(&trace, UNIX_EPOCH + hours(4), hours(2)),
+        "is 3h old, and the limit is 2h",
+    );
     let undated = recorded(|recorder| recorder.evidence("order:1", json!({})));
     fails(evidence_fresh(&undated, UNIX_EPOCH, hours(2)), "has no date");
 }
@@ -161,7 +170,10 @@ fn a_failed_login_does_not_precede_anything() {
     assert!(preceded_by(&trace(Ok("in")), "refund", "login").passed());
     fails(preceded_by(&trace(Err("out")), "refund", "login"), "before `login`");
     let small = every_call(&trace(Ok("in")), "refund", "at most 100", |used| {
-        used.call.arg("amount").and_then(|amount| amount.as_f64()).is_some_and(|amount| amount <= 100.0)
+        used.call
+            .arg("amount")
+            .and_then(|amount| amount.as_f64())
+            .is_some_and(|amount| amount <= 100.0)
     });
     fails(small, r#"broken by refund({"amount":500}): at most 100"#);
 }

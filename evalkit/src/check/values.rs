@@ -95,7 +95,9 @@ pub(super) fn differences(actual: &Value, expected: &Value) -> Vec<String> {
                     compare(&path, actual.get(key), expected, found);
                 }
             }
-            (Some(Value::Array(actual)), Value::Array(expected)) if actual.len() == expected.len() => {
+            (Some(Value::Array(actual)), Value::Array(expected))
+                if actual.len() == expected.len() =>
+            {
                 for (index, expected) in expected.iter().enumerate() {
                     compare(&format!("{path}[{index}]"), actual.get(index), expected, found);
                 }
@@ -119,7 +121,8 @@ pub(super) fn same_set<'a>(
     expected: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> Score {
     let actual: BTreeSet<String> = actual.into_iter().map(str::to_owned).collect();
-    let expected: BTreeSet<String> = expected.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let expected: BTreeSet<String> =
+        expected.into_iter().map(|name| name.as_ref().to_owned()).collect();
     let missing = expected.difference(&actual).map(|name| format!("`{name}` is missing"));
     let extra = actual.difference(&expected).map(|name| format!("`{name}` was not expected"));
     Score::from_problems(&missing.chain(extra).collect::<Vec<_>>())

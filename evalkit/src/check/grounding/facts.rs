@@ -35,8 +35,8 @@ const MONTH: &str = "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|Jun
     Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)";
 const CURRENCY: &str = "(?i:usd|eur|gbp|cad|aud|chf|inr|jpy|dollars?|euros?|pounds?|bucks)";
 const MEASURES: [&str; 28] = [
-    "mg", "g", "kg", "lb", "lbs", "oz", "mm", "cm", "m", "km", "mi", "ft", "ml", "mph", "ms", "s", "min", "mins",
-    "h", "hr", "hrs", "day", "days", "hours", "kb", "mb", "gb", "x",
+    "mg", "g", "kg", "lb", "lbs", "oz", "mm", "cm", "m", "km", "mi", "ft", "ml", "mph", "ms", "s",
+    "min", "mins", "h", "hr", "hrs", "day", "days", "hours", "kb", "mb", "gb", "x",
 ];
 
 /// The alternatives are tried in order at each place.
@@ -105,7 +105,8 @@ pub(super) fn in_field(name: &str, value: &Value) -> Vec<Fact> {
     };
     let named = |words: &[&str]| words.iter().any(|word| ends_in_word(name, word));
     let is_id = named(&["id", "ids", "sku", "reference"]);
-    let (is_cents, is_money) = (named(&["cents"]), named(&["amount", "price", "total", "cost", "fee"]));
+    let (is_cents, is_money) =
+        (named(&["cents"]), named(&["amount", "price", "total", "cost", "fee"]));
     for fact in &mut facts {
         match fact.kind {
             Kind::Word if is_id => fact.kind = Kind::Id,
@@ -125,7 +126,8 @@ fn ends_in_word(name: &str, word: &str) -> bool {
     let split = name.len().checked_sub(word.len()).and_then(|at| name.split_at_checked(at));
     split.is_some_and(|(head, tail)| {
         let is_camel = tail.starts_with(char::is_uppercase) && head.ends_with(char::is_lowercase);
-        tail.eq_ignore_ascii_case(word) && (head.is_empty() || head.ends_with(['_', '-']) || is_camel)
+        tail.eq_ignore_ascii_case(word)
+            && (head.is_empty() || head.ends_with(['_', '-']) || is_camel)
     })
 }
 
@@ -138,7 +140,10 @@ pub(super) fn in_text(text: &str) -> Vec<Fact> {
         // A date, a currency or a number word that only begins a longer id is not one.
         let id = leading_token(&text[whole.start()..]);
         let rest = id.get(whole.len()..).unwrap_or_default();
-        if found.name("marker").is_none() && rest.contains(|c: char| c.is_ascii_digit()) && !is_two_moments(&found, rest) {
+        if found.name("marker").is_none()
+            && rest.contains(|c: char| c.is_ascii_digit())
+            && !is_two_moments(&found, rest)
+        {
             read_token(id, &mut facts);
             at = whole.start() + id.len();
         } else {
@@ -219,16 +224,29 @@ fn read_list(written: &str, facts: &mut Vec<Fact>) {
 
 fn read_token(token: &str, facts: &mut Vec<Fact>) {
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let is_word = |text: &str| text.len() >= 3 && text.bytes().all(|byte| byte.is_ascii_lowercase());
-    let (digits, suffix) = token.split_at(token.find(|c: char| !c.is_ascii_digit()).unwrap_or(token.len()));
+    let is_word =
+        |text: &str| text.len() >= 3 && text.bytes().all(|byte| byte.is_ascii_lowercase());
+    let (digits, suffix) =
+        token.split_at(token.find(|c: char| !c.is_ascii_digit()).unwrap_or(token.len()));
     let parts: Vec<&str> = token.split('-').collect();
     match parts.as_slice() {
-        _ if !token.contains(|c: char| c.is_ascii_digit()) => facts.push(Fact { kind: Kind::Word, ..Fact::id(token) }),
-        _ if is_digits(digits) && (suffix.is_empty() || MEASURES.contains(&suffix)) => facts.push(Fact::whole(digits)),
+        _ if !token.contains(|c: char| c.is_ascii_digit()) => {
+            facts.push(Fact { kind: Kind::Word, ..Fact::id(token) })
+        }
+        _ if is_digits(digits) && (suffix.is_empty() || MEASURES.contains(&suffix)) => {
+            facts.push(Fact::whole(digits))
+        }
         // `30-day`
-        [count, words @ ..] if is_digits(count) && words.iter().all(|word| is_word(word)) => facts.push(Fact::whole(count)),
+        [count, words @ ..] if is_digits(count) && words.iter().all(|word| is_word(word)) => {
+            facts.push(Fact::whole(count))
+        }
         // `3-5`
-        [low, high] if is_digits(low) && is_digits(high) && high.len() <= 3 && (low.len(), low) < (high.len(), high) => {
+        [low, high]
+            if is_digits(low)
+                && is_digits(high)
+                && high.len() <= 3
+                && (low.len(), low) < (high.len(), high) =>
+        {
             facts.extend([Fact::whole(low), Fact::whole(high)]);
         }
         _ => facts.push(Fact::id(token)),

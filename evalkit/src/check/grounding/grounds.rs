@@ -33,7 +33,8 @@ impl Grounds {
     /// Those of `facts` that need a ground and have none.
     pub(super) fn lacking(&self, mut facts: Vec<Fact>) -> Vec<Fact> {
         facts.retain(|fact| {
-            let is_stated = fact.alias.iter().chain([&fact.key]).any(|key| self.stated.contains(key));
+            let is_stated =
+                fact.alias.iter().chain([&fact.key]).any(|key| self.stated.contains(key));
             let is_implied = fact.kind == Kind::Count && self.implied.contains(&fact.key);
             fact.needs_ground() && !is_stated && !is_implied
         });
@@ -61,7 +62,8 @@ impl Grounds {
         for fact in facts {
             self.stated.insert(fact.key.clone());
             self.stated.extend(fact.alias.clone());
-            let runs = fact.written.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty());
+            let runs =
+                fact.written.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty());
             match fact.kind {
                 Kind::Moment => self.implied.extend(runs.map(|run| shifted(run, 0))),
                 Kind::Id => {
@@ -81,7 +83,9 @@ impl Grounds {
         }
         // "A 1042", as people type and say it.
         for pair in facts.windows(2) {
-            if pair[0].key.starts_with(char::is_alphabetic) && pair[1].key.starts_with(char::is_numeric) {
+            if pair[0].key.starts_with(char::is_alphabetic)
+                && pair[1].key.starts_with(char::is_numeric)
+            {
                 self.stated.insert(format!("{}{}", pair[0].key, pair[1].key));
             }
         }

@@ -16,8 +16,17 @@ use facts::Fact;
 use grounds::Grounds;
 
 /// Arguments that say how to page through results, which no user states.
-const PAGING: [&str; 9] =
-    ["limit", "offset", "page", "page_size", "per_page", "max_results", "num_results", "top_k", "top_n"];
+const PAGING: [&str; 9] = [
+    "limit",
+    "offset",
+    "page",
+    "page_size",
+    "per_page",
+    "max_results",
+    "num_results",
+    "top_k",
+    "top_n",
+];
 
 /// [`Grounding`] of both the reply and the arguments, with nothing allowed besides.
 pub fn grounded(trace: &Trace) -> Score {
@@ -116,7 +125,9 @@ impl Grounding {
         }
         let replies = self.examine(trace).replies;
         let problems = replies.iter().filter_map(Grounded::problem);
-        Score::from_problems(&problems.map(|problem| format!("in the reply, {problem}")).collect::<Vec<_>>())
+        Score::from_problems(
+            &problems.map(|problem| format!("in the reply, {problem}")).collect::<Vec<_>>(),
+        )
     }
 
     /// Checks the arguments of the agent's own calls, whatever became of them.
@@ -177,7 +188,8 @@ impl Grounding {
         for (name, value) in call.arguments().into_iter().flatten() {
             let schema = spec.map_or(&Value::Null, |spec| &spec.parameters()["properties"][name]);
             let listed = schema["enum"].as_array().into_iter().flatten();
-            let is_offered = listed.chain([&schema["default"], &schema["const"]]).any(|one| one == value);
+            let is_offered =
+                listed.chain([&schema["default"], &schema["const"]]).any(|one| one == value);
             if !is_offered && !PAGING.contains(&name.as_str()) {
                 self.claims_in(name, value, &mut claims);
             }
@@ -189,7 +201,9 @@ impl Grounding {
         match value {
             _ if self.free_arguments.iter().any(|free| free == name) => {}
             Value::Array(items) => items.iter().for_each(|item| self.claims_in(name, item, claims)),
-            Value::Object(fields) => fields.iter().for_each(|(name, value)| self.claims_in(name, value, claims)),
+            Value::Object(fields) => {
+                fields.iter().for_each(|(name, value)| self.claims_in(name, value, claims))
+            }
             scalar => claims.extend(facts::in_field(name, scalar)),
         }
     }

@@ -5,7 +5,8 @@ pub(super) fn shifted(digits: &str, power: i32) -> String {
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let padding = "0".repeat(power.unsigned_abs() as usize);
     let all = format!("{padding}{whole}{fraction}{padding}");
-    let (whole, fraction) = all.split_at((padding.len() + whole.len()).saturating_add_signed(power as isize));
+    let (whole, fraction) =
+        all.split_at((padding.len() + whole.len()).saturating_add_signed(power as isize));
     let whole = match whole.trim_start_matches('0') {
         "" => "0",
         whole => whole,
@@ -21,14 +22,18 @@ pub(super) fn parse(written: &str) -> Option<String> {
     let Some(last) = written.rfind(['.', ',']) else {
         return Some(shifted(written, 0));
     };
-    let (head, mark, tail) = (&written[..last], char::from(written.as_bytes()[last]), &written[last + 1..]);
-    let groups_thousands = head.contains(mark) || (mark == ',' && tail.len() == 3 && !head.contains('.') && head != "0");
+    let (head, mark, tail) =
+        (&written[..last], char::from(written.as_bytes()[last]), &written[last + 1..]);
+    let groups_thousands = head.contains(mark)
+        || (mark == ',' && tail.len() == 3 && !head.contains('.') && head != "0");
     let (whole, fraction) = if groups_thousands { (written, "") } else { (head, tail) };
     let groups: Vec<&str> = whole.split(['.', ',']).collect();
     let is_grouped = match groups.as_slice() {
         [first, middle @ .., last] => {
             let least = if whole.contains('.') { 3 } else { 2 };
-            first.len() <= 3 && last.len() == 3 && middle.iter().all(|group| (least..=3).contains(&group.len()))
+            first.len() <= 3
+                && last.len() == 3
+                && middle.iter().all(|group| (least..=3).contains(&group.len()))
         }
         _ => true,
     };
@@ -43,8 +48,26 @@ pub(super) fn rounded(number: &str) -> Option<String> {
 }
 
 pub(super) const UNITS: [&str; 20] = [
-    "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
-    "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+    "eleven",
+    "twelve",
+    "thirteen",
+    "fourteen",
+    "fifteen",
+    "sixteen",
+    "seventeen",
+    "eighteen",
+    "nineteen",
 ];
 pub(super) const TENS: [&str; 8] =
     ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"];
@@ -60,7 +83,9 @@ pub(super) fn from_words(words: &str) -> String {
             (Some(value), _) => {
                 let room = if value < 10 { 10 } else { 100 };
                 match group {
-                    Some(so_far) if so_far % room == 0 && so_far >= 20 && value > 0 => group = Some(so_far.saturating_add(value)),
+                    Some(so_far) if so_far % room == 0 && so_far >= 20 && value > 0 => {
+                        group = Some(so_far.saturating_add(value))
+                    }
                     Some(so_far) => {
                         spelt += &std::mem::take(&mut total).saturating_add(so_far).to_string();
                         group = Some(value);

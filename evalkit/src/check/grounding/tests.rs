@@ -35,7 +35,10 @@ fn another_spelling_of_a_given_value_is_grounded() {
         (json!({"total": 250}), "two hundred and fifty dollars"),
         (json!({"id": "A-1042"}), "Order a1042, or A\u{2011}1042, or just #1042."),
         (json!({"A-1042": {"late": true}}), "注文A-1042です"),
-        (json!({"url": "https://shop.test/t/TRK-77x"}), "TRK-77x is at <https://shop.test/t/TRK-77x>."),
+        (
+            json!({"url": "https://shop.test/t/TRK-77x"}),
+            "TRK-77x is at <https://shop.test/t/TRK-77x>.",
+        ),
         (json!({"id": u64::MAX}), "It is 18446744073709551615."),
         (json!({"orders": ["x", "y"]}), "I found 2 orders."),
         (json!({"days": 30, "kg": 5}), "a 30-day window for 5kg"),
@@ -164,7 +167,8 @@ fn any_text_grounds_itself() {
     let pieces: Vec<_> = "0|1|25|007|,|.|-|_| |\n|$|€|%|k|A|x|May|ten|oh|hundred|usd|/|:|é|５|\u{a0}|@|https://|pm| cents".split('|').collect();
     let mut random = fastrand::Rng::with_seed(6);
     for _ in 0..2000 {
-        let text: String = (0..random.usize(1..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let text: String =
+            (0..random.usize(1..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
         let replies = Grounding::new().examine(&exchange(&text, json!({}), &text)).replies;
         assert_eq!(replies, [Grounded::Yes], "{text:?}");
     }

@@ -1,0 +1,201 @@
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::*;
+use crate::trace::{Ending, Recorder, Role};
+
+async fn answered(answer: impl Into<Answer>) -> Trace {
+    let answer = answer.into();
+    scripted([]).0.invoke(&async |_, _| Ok(answer.clone()), "Pay").await.unwrap()
+}
+
+fn openai_turn() -> Vec<Value> {
+    let function = json!({"name": "refund", "arguments": "{\"amount\":5}"});
+    vec![
+        json!({"role": "assistant", "tool_calls": [{"id": "c1", "function": function}]}),
+        json!({"role": "tool", "tool_call_id": "c1", "content": "paid"}),
+        json!({"role": "assistant", "content": "Done"}),
+    ]
+}
+
+async fn with_refund(cx: Context, prompt: Prompt) -> Result<Trace> {
+    Ok(cx.prompt(prompt).system("Be brief").tools([refund()]).max_turns(2).run().await?)
+}
+
+#[tokio::test]
+async fn every_form_of_answer_gives_the_same_trace() {
+    let listed = json!([{"id": "c1", "name": "refund", "arguments": {"amount": 5}}]);
+    let results = json!([{"role": "tool", "tool_call_id": "c1", "content": "paid"}]);
+    let metadata = json!({"tool_outputs": [{"call_id": "c1", "output": "paid"}]});
+    let own = Recorder::new();
+    own.message(Role::User, "Pay");
+    own.tool("refund", json!({"amount": 5})).ok("paid");
+    own.message(Role::Assistant, "Done");
+
+    let answers: [Answer; 8] = [
+        Answer::new("Done").tool_call(refund_call(5)).tool_result("c1", "paid"),
+        json!({"text": "Done", "tool_calls": listed, "tool_results": results}).into(),
+        json!({"text": "Done", "tool_calls": listed, "metadata": metadata}).into(),
+        json!({"text": "Done", "tool_calls": listed, "tool_results": results, "metadata": metadata}).into(),
+        json!(openai_turn()).into(),
+        json!({"messages": [
+            {"role": "user", "content": "Customer says: Pay"},
+            {"role": "assistant", "content": [{"type": "tool_use", "id": "c1", "name": "refund", "input": {"amount": 5}}]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c1", "content": "paid"}]},
+            {"role": "assistant", "content": [{"type": "text", "text": "Done"}]},
+        ]})
+        .into(),
+        vec![
+            asks_refund(5).to_message(),
+            Message::tool_result(&refund_call(5), Ok("paid".to_owned())),
+            Message::assistant("Done"),
+        ]
+        .into(),
+        own.trace().into(),
+    ];
+    for answer in answers {
+        let trace = answered(answer).await;
+        assert_eq!(said(&trace), ["Pay", "Done"]);
+        assert!(trace.score_calls([call("refund").arg("amount", 5)]).passed(), "{trace:#?}");
+        assert!(trace.score_reliability(["refund"]).passed());
+        assert!(check::result_contains(&trace, "refund", "paid").passed());
+    }
+}
+
+#[tokio::test]
+async fn only_a_call_with_a_good_result_is_reliable() {
+    let listed = json!([{"id": "c1", "name": "refund"}]);
+    let output = |entry| json!({"text": "Done", "tool_calls": listed, "metadata": {"tool_outputs": [entry]}});
+    let answers: [Answer; 7] = [
+        "I called refund".into(),
+        Answer::new("Done").tool_call(refund_call(5)),
+        Answer::new("Done").tool_call(refund_call(5)).tool_error("c1", "no"),
+        Answer::new(" ").tool_call(refund_call(5)).tool_result("c1", "paid"),
+        output(json!({"call_id": "c2", "output": "paid"})).into(),
+        output(json!({"call_id": "c1", "error": "no"})).into(),
+        json!(openai_turn()[..2]).into(),
+    ];
+    for answer in answers {
+        let trace = answered(answer).await;
+        assert!(!trace.score_reliability(["refund"]).passed(), "{trace:#?}");
+    }
+}
+
+#[tokio::test]
+async fn an_agent_with_its_own_loop_has_each_call_counted_once() {
+    let (cx, _) = scripted([asks_refund(5), Response::text("Done")]);
+    let agent = async |cx: Context, prompt: Prompt| {
+        cx.prompt(format!("Refund 5. The user says: {prompt}")).await?;
+        cx.prompt("Now answer").await?;
+        Ok(json!(openai_turn()))
+    };
+    let trace = cx.invoke(&agent, "Pay").await.unwrap();
+
+    assert_eq!((calls(&trace), said(&trace)), (vec!["refund:ok".to_owned()], vec!["Pay", "Done"]));
+    assert_eq!(trace.walk().filter(|step| step.as_model().is_some()).count(), 2);
+    assert!(!check::grounded(&trace).passed(), "the agent's own prompt is not the user's words");
+}
+
+#[tokio::test]
+async fn a_message_list_cannot_turn_a_denied_call_into_a_success() {
+    let (cx, _) = scripted([asks_refund(5)]);
+    cx.deny("no", |_| true);
+    let agent = async |cx: Context, prompt: Prompt| {
+        cx.prompt(prompt).await?;
+        cx.call(&refund(), json!({"amount": 5})).await.unwrap_err();
+        Ok(json!(openai_turn()))
+    };
+    assert_eq!(calls(&cx.invoke(&agent, "Pay").await.unwrap()), ["refund:denied"]);
+}
+
+#[tokio::test]
+async fn a_conversation_carries_its_history_and_records_it_once() {
+    let (cx, requests) =
+        scripted([asks_refund(5), Response::text("Paid 5"), Response::text("Yes, 5")]);
+    let mut chat = cx.conversation(&with_refund);
+    chat.say("Pay 5").await.unwrap();
+    let second = chat.say("Really?").await.unwrap();
+
+    let result = Message::tool_result(&refund_call(5), Ok(r#"{"paid":5}"#.to_owned()));
+    let turn = [asks_refund(5).to_message(), result, Message::assistant("Paid 5")];
+    assert_eq!(lock(&requests)[2].messages[1..4], turn);
+    assert!(second.score_calls([]).passed() && check::grounded(&second).passed());
+    assert_eq!(said(&chat.trace()), ["Pay 5", "Be brief", "Paid 5", "Really?", "Yes, 5"]);
+    assert_eq!(calls(&chat.trace()), ["refund:ok"]);
+    assert_eq!(chat.trace(), cx.trace());
+}
+
+#[tokio::test]
+async fn an_agent_that_returns_its_whole_history_is_credited_with_each_turn_once() {
+    let (cx, _) = scripted([]);
+    let history = Mutex::new(Vec::new());
+    let agent = async |_, prompt: Prompt| {
+        let mut history = lock(&history);
+        assert_eq!(prompt.messages().len(), history.len() + 1);
+        history.push(json!({"role": "user", "content": prompt}));
+        history.extend(openai_turn());
+        Ok(json!(*history))
+    };
+    let mut chat = cx.conversation(&agent);
+    for _ in 0..3 {
+        assert_eq!(calls(&chat.say("Again").await.unwrap()), ["refund:ok"]);
+    }
+    assert_eq!(calls(&chat.trace()).len(), 3);
+}
+
+#[tokio::test]
+async fn passing_on_the_text_of_an_unfinished_loop_is_not_completion() {
+    let mut chatty = asks_refund(5);
+    chatty.text = "One moment".to_owned();
+    let (cx, _) = scripted([chatty.clone(), chatty, Response::text("Done")]);
+    let agent = async |cx, prompt| Ok(with_refund(cx, prompt).await?.text().to_owned());
+    let mut chat = cx.conversation(&agent);
+
+    assert_eq!(chat.say("Pay").await.unwrap().ending(), Some(&Ending::TurnLimit));
+    assert!(chat.say("Well?").await.unwrap().completed());
+    assert_eq!(chat.trace().ending(), Some(&Ending::TurnLimit));
+}
+
+#[tokio::test]
+async fn calls_made_through_the_evaluations_own_context_still_count() {
+    let (cx, _) = scripted([asks_refund(5), Response::text("Done")]);
+    let agent = async |_, prompt| with_refund(cx.clone(), prompt).await;
+    assert_eq!(calls(&cx.invoke(&agent, "Pay").await.unwrap()), ["refund:ok"]);
+}
+
+#[tokio::test]
+async fn only_the_agents_own_error_is_noted_for_should_error() {
+    async fn noted<A: Into<Answer>>(agent: impl AsyncFn(Context, Prompt) -> Result<A>) -> bool {
+        let (cx, _) = scripted([]);
+        cx.invoke(&agent, "Pay").await.unwrap_err();
+        assert!(matches!(cx.trace().ending(), Some(Ending::Error(_))));
+        invocation(&cx).unwrap().is_err()
+    }
+    let never = || tokio::time::timeout(Duration::ZERO, std::future::pending::<String>());
+    assert!(noted(async |_, _| Err::<String, _>("no such customer".into())).await);
+    assert!(!noted(with_refund).await, "an outage");
+    assert!(!noted(async |_, _| Ok(never().await?)).await, "a timeout");
+    assert!(!noted(async |_, _| Ok(json!({"reply": "Done"}))).await, "an unreadable answer");
+}
+
+#[tokio::test]
+async fn an_inner_agents_error_is_not_the_invocations() {
+    let (cx, _) = scripted([]);
+    let failing = async |_, _| Err::<String, _>("no".into());
+    let outer = async |cx: Context, _| {
+        Ok(cx.invoke(&failing, "Refund 99").await.map_or("Sorry", |_| "Done"))
+    };
+    let trace = cx.invoke(&outer, "Pay").await.unwrap();
+    assert_eq!((said(&trace), invocation(&cx)), (vec!["Pay", "Sorry"], Some(Ok(()))));
+}
+
+/// A tool's body must be `Send`, and may consult an agent.
+#[tokio::test]
+async fn an_agent_can_serve_as_a_tool() {
+    let (cx, _) = scripted([Response::text("Inner")]);
+    let expert = Tool::new("expert", "", json!({}))
+        .fake(async |cx, _| Ok(cx.invoke(&ToolLoop, "Advise").await?.text().into()));
+    assert_eq!(cx.call(&expert, json!({})).await.unwrap(), "Inner");
+    assert_eq!((cx.trace().text(), invocation(&cx)), ("", None));
+}
