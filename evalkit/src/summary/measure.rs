@@ -175,12 +175,7 @@ impl<'a> Sample<'a> {
     /// A fault costs as much as the dearest trial, and one unknown cost leaves the mean unknown.
     fn cost(self) -> Option<Estimate> {
         let own = |trial: &u32| self.trials.cost.get(*trial as usize);
-        // A call that a timeout cut off has no cost, which says nothing about the price.
-        let is_telling = |trial: &&u32| {
-            self.trials.outcome(**trial) == Outcome::Scored
-                || own(trial).is_some_and(f64::is_finite)
-        };
-        let dearest = self.members.iter().filter(is_telling).filter_map(own).reduce(f64::max)?;
+        let dearest = self.members.iter().filter_map(own).reduce(f64::max)?;
         if dearest.is_infinite() {
             return None;
         }
