@@ -13,6 +13,8 @@ pub mod dataset;
 mod error;
 pub mod expect;
 mod harness;
+#[cfg(feature = "cli")]
+mod health;
 pub mod import;
 pub mod judge;
 mod models;
@@ -21,6 +23,8 @@ mod record;
 mod recording;
 mod registry;
 mod report;
+#[cfg(feature = "cli")]
+mod review;
 mod run;
 mod score;
 mod stats;

@@ -4,13 +4,18 @@ mod clean;
 mod compare;
 mod console;
 mod export;
+mod health;
 mod history;
 mod init;
+mod logs;
 mod merge;
 mod package;
+mod promote;
+mod review;
 mod show;
 mod stats;
 mod tag;
+mod trace;
 
 use std::process::ExitCode;
 
@@ -49,6 +54,14 @@ enum Command {
     Clean(clean::Args),
     /// Name a run, which also keeps it from `clean`
     Tag(tag::Args),
+    /// Print logged conversations as trees, or as JSON
+    Trace(trace::Args),
+    /// Show production's signals by period, and which of them shifted
+    Health(health::Args),
+    /// Write a sample of conversations for a person to label, or report on the labels
+    Review(review::Args),
+    /// Append logged conversations to a dataset as draft rows
+    Promote(promote::Args),
 }
 
 /// Runs the command that the arguments name.
@@ -65,6 +78,10 @@ pub fn main() -> ExitCode {
         Command::Merge(args) => merge::run(args, &mut console),
         Command::Clean(args) => clean::run(args, &mut console),
         Command::Tag(args) => tag::run(args, &mut console),
+        Command::Trace(args) => trace::run(args, &mut console),
+        Command::Health(args) => health::run(args, &mut console),
+        Command::Review(args) => review::run(args, &mut console),
+        Command::Promote(args) => promote::run(args, &mut console),
     };
     console.finish(outcome)
 }

@@ -13,6 +13,8 @@ mod history;
 mod ids;
 mod json;
 mod json_rows;
+#[cfg(feature = "cli")]
+mod layout;
 mod limits;
 mod records;
 mod row;
@@ -32,6 +34,8 @@ pub(crate) use entries::{Entry, open};
 pub use error::DatasetError;
 pub(crate) use error::Problem;
 pub(crate) use ids::written as written_id;
+#[cfg(feature = "cli")]
+pub(crate) use layout::layout;
 pub use row::Row;
 pub(crate) use tracked::Tracked;
 

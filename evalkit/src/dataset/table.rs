@@ -94,7 +94,7 @@ impl<R: Read> Table<R> {
     }
 }
 
-fn read_head(lines: &mut Lines<impl Read>) -> Result<Vec<(u64, String)>, Problem> {
+pub(super) fn read_head(lines: &mut Lines<impl Read>) -> Result<Vec<(u64, String)>, Problem> {
     let (mut head, mut bytes) = (Vec::new(), 0);
     while head.len() < HEAD_LINES && bytes < HEAD_BYTES {
         match lines.next_line() {

@@ -9,7 +9,7 @@ use super::time::epoch_ms;
 use super::values::{self, copy_scalars, first, word};
 use super::{messages, vapi};
 use crate::record::FORMAT_VERSION;
-use crate::trace::{Ending, ModelCall, Role, Step, StepKind, Trace};
+use crate::trace::{self, Ending, ModelCall, Role, Step, StepKind, Trace};
 use crate::util::stable_hash;
 
 /// The attribute that names the evaluation, on a trace that was taken from a stored run.
@@ -75,7 +75,12 @@ pub(super) fn read(text: &str) -> Result<Export, Unreadable> {
         return Ok(Export::Spans(fragments));
     }
     let export: Value = serde_json::from_str(text)?;
-    let trace = if export["steps"].is_array() && export.get("messages").is_none() {
+    let version = export.get("evalkit_trace");
+    if version.is_some_and(|version| *version != trace::FORMAT_VERSION) {
+        return Err("the trace is in a newer format than this evalkit reads".to_owned().into());
+    }
+    // A `Trace` that went through serde, and not `to_json`, has no version.
+    let trace = if version.is_some() || export["steps"].is_array() && export["messages"].is_null() {
         Trace::deserialize(&export)?
     } else if let Some(body) = vapi::body(&export) {
         let trace = vapi::to_trace(body)?;

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use crate::util::stable_hash;
+use crate::util::{excerpt, stable_hash};
+
+const LONGEST: usize = 200;
 
 /// Holds hashes, so that a million ids take tens of megabytes however long they are.
 #[derive(Debug, Default)]
@@ -15,6 +17,9 @@ pub(super) struct Ids {
 impl Ids {
     /// The id for a conversation whose content has this hash; `None` if it was read already.
     pub(super) fn assign(&mut self, logged: Option<String>, content: u64) -> Option<String> {
+        // An id goes on to be a row's, a filter and a cell, so it is kept short and on one line.
+        let tidy = |id: String| excerpt(id.replace(char::is_control, " ").trim(), LONGEST);
+        let logged = logged.map(tidy).filter(|id| !id.is_empty());
         let Some(mut id) = logged else { return Some(self.make(content)) };
         loop {
             match self.taken.entry(stable_hash(&[&id])) {

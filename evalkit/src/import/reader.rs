@@ -195,7 +195,7 @@ impl Conversations {
 
     fn admit(&mut self, mut trace: Trace, content: u64) -> Result<Option<Entry>, String> {
         limits::check(&trace)?;
-        trace.id = self.ids.assign(trace.id.take().filter(|id| !id.trim().is_empty()), content);
+        trace.id = self.ids.assign(trace.id.take(), content);
         if trace.id.is_none() {
             self.duplicates += 1;
             return Ok(None);

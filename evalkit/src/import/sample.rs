@@ -28,7 +28,8 @@ impl Pick {
 /// in one pass, high-risk ones too, and then ask [`pick`](Self::pick) in a second.
 #[derive(Debug)]
 pub(crate) struct Sample {
-    per_day: usize,
+    size: usize,
+    by_day: bool,
     seed: String,
     /// The lowest tickets of each day.
     drawn: HashMap<String, BinaryHeap<u64>>,
@@ -36,25 +37,35 @@ pub(crate) struct Sample {
 
 impl Sample {
     pub(crate) fn new(per_day: usize, seed: u64) -> Self {
-        Self { per_day, seed: seed.to_string(), drawn: HashMap::new() }
+        Self { size: per_day, by_day: true, seed: seed.to_string(), drawn: HashMap::new() }
+    }
+
+    /// One draw from all days together, so that a quiet day weighs no more than its share.
+    #[cfg(feature = "cli")]
+    pub(crate) fn of_all_days(size: usize, seed: u64) -> Self {
+        Self { by_day: false, ..Self::new(size, seed) }
     }
 
     pub(crate) fn offer(&mut self, trace: &Trace) {
         let ticket = self.ticket(trace);
-        let drawn = self.drawn.entry(day(trace)).or_default();
+        let drawn = self.drawn.entry(self.stratum(trace)).or_default();
         drawn.push(ticket);
-        if drawn.len() > self.per_day {
+        if drawn.len() > self.size {
             drawn.pop();
         }
     }
 
     /// `None` for a conversation that is left out.
     pub(crate) fn pick(&self, trace: &Trace, high_risk: bool) -> Option<Pick> {
-        let last = self.drawn.get(&day(trace)).and_then(BinaryHeap::peek);
+        let last = self.drawn.get(&self.stratum(trace)).and_then(BinaryHeap::peek);
         if last.is_some_and(|last| self.ticket(trace) <= *last) {
             return Some(Pick::Random);
         }
         high_risk.then_some(Pick::HighRisk)
+    }
+
+    fn stratum(&self, trace: &Trace) -> String {
+        if self.by_day { day(trace) } else { String::new() }
     }
 
     fn ticket(&self, trace: &Trace) -> u64 {

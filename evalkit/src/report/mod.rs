@@ -1,7 +1,9 @@
 //! Renders summaries and traces. Nothing here computes a figure.
 
-#[cfg(feature = "cli")]
 pub(crate) mod export;
+#[cfg(feature = "cli")]
+#[cfg(feature = "cli")]
+pub(crate) mod health;
 #[cfg(feature = "cli")]
 pub(crate) mod run;
 pub(crate) mod terminal;

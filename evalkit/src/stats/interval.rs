@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// The 97.5th percentile of the normal distribution.
-pub(super) const Z: f64 = 1.959_963_984_540_054;
+pub(crate) const Z: f64 = 1.959_963_984_540_054;
 
 /// A measured value, its 95% interval and the size of its sample.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

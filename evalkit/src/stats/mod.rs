@@ -7,3 +7,5 @@ mod tests;
 
 pub(crate) use interval::{Clusters, Estimate, all_drawn, cases_to_settle, kappa, quantile};
 pub(crate) use significance::{ALPHA, holm, sign_flip, whole_steps};
+#[cfg(feature = "cli")]
+pub(crate) use {interval::Z, significance::normal_tail};

@@ -65,7 +65,7 @@ fn subset_tail(sizes: &[u32], limit: usize) -> f64 {
 
 /// The chance that a standard normal value is at most `z`, to seven places (Abramowitz and
 /// Stegun, 26.2.17).
-fn normal_tail(z: f64) -> f64 {
+pub(crate) fn normal_tail(z: f64) -> f64 {
     let t = 1.0 / (1.0 + 0.231_641_9 * z.abs());
     let terms = [1.330_274_429, -1.821_255_978, 1.781_477_937, -0.356_563_782, 0.319_381_530];
     let series = terms.iter().fold(0.0, |sum, term| (sum + term) * t);

@@ -1,0 +1,88 @@
+//! `evalkit health`: signals of production by period, and which of them moved.
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::package::Package;
+use super::{Console, Exit, Failure, Outcome, logs};
+use crate::Tool;
+use crate::health::{Collector, Options, Panel};
+use crate::report;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Log files, or folders of them
+    #[arg(required_unless_present = "run", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The columns: `day`, `hour` or the name of an attribute
+    #[arg(long, default_value = "day", value_name = "PERIOD")]
+    by: String,
+    /// Count the calls that break the schemas in this JSON list of tools
+    #[arg(long, value_name = "FILE")]
+    tools: Option<PathBuf>,
+    /// Show how often runs call this tool, and no other; may be repeated
+    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
+    watch: Vec<String>,
+    /// Show this attribute as an outcome, and not the usual ones; may be repeated
+    #[arg(long, value_name = "ATTRIBUTE", value_delimiter = ',')]
+    outcome: Vec<String>,
+    /// Add the metrics of a stored run of trace evaluations; may be repeated
+    #[arg(long)]
+    run: Vec<String>,
+    /// Exit with status 101 if any signal shifted
+    #[arg(long)]
+    fail_on_shift: bool,
+    /// How to print the panel
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    panel: &'a Panel,
+    skipped_lines: u64,
+}
+
+pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
+    let tools = args.tools.map(Tool::load).transpose()?;
+    let mut collector = Collector::new(Options {
+        by: args.by.as_str().into(),
+        tools: tools.map(|tools| tools.into_iter().map(|tool| tool.spec).collect()),
+        watched: args.watch,
+        outcomes: args.outcome,
+    });
+    for name in &args.run {
+        collector.add_run(&Package::find()?.open(name, console)?)?;
+    }
+    let mut skipped_lines = 0;
+    if !args.paths.is_empty() {
+        skipped_lines = logs::each(&args.paths, console, |trace, _| {
+            Ok(ControlFlow::Continue(collector.add(&trace)?))
+        })?;
+    }
+    let panel = collector.finish()?;
+    let text = match args.format {
+        Format::Text => report::health::health(&panel, console.style),
+        Format::Json => {
+            serde_json::to_string_pretty(&Json { panel: &panel, skipped_lines })? + "\n"
+        }
+    };
+    console.write_all(text.as_bytes())?;
+    panel.warnings.iter().for_each(|warning| console.warn(warning));
+    // A job that watches logs in which no shift could ever show must not stay green.
+    if args.fail_on_shift && panel.comparisons == 0 {
+        let what = format!("--fail-on-shift has nothing to compare by {}", args.by);
+        return Err(Failure::new(what, "name logs that cover at least two periods"));
+    }
+    Ok(if args.fail_on_shift && !panel.shifts.is_empty() { Exit::Failed } else { Exit::Success })
+}

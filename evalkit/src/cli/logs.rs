@@ -1,0 +1,52 @@
+//! Reads logs for a command, and says what was skipped.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use super::{Console, Failure};
+use crate::Trace;
+use crate::import::{self, Entry};
+use crate::report::text::{count, plural};
+
+/// How many skipped lines are named. The rest are only counted.
+const NAMED: u64 = 20;
+
+/// Gives each conversation to `take` until it breaks, and returns how many lines were skipped.
+pub(super) fn each(
+    paths: &[PathBuf],
+    console: &mut Console,
+    mut take: impl FnMut(Trace, &mut Console) -> Result<ControlFlow<()>, Failure>,
+) -> Result<u64, Failure> {
+    let (mut conversations, mut skipped) = (import::read_all(paths.to_vec()), 0);
+    for entry in &mut conversations {
+        match entry? {
+            Entry::Trace(trace) => {
+                if take(trace, console)?.is_break() {
+                    break;
+                }
+            }
+            Entry::Skipped(line) => {
+                skipped += 1;
+                if skipped <= NAMED {
+                    console.warn(line);
+                }
+            }
+        }
+    }
+    if skipped > 0 {
+        let named =
+            if skipped > NAMED { format!(", of which {NAMED} are named") } else { String::new() };
+        console.warn(format!("skipped {}{named}", plural(skipped, "bad line")));
+    }
+    if conversations.duplicates() > 0 {
+        let duplicates = count(conversations.duplicates());
+        console.warn(format!(
+            "conversations that were logged again count once ({duplicates} left out)"
+        ));
+    }
+    Ok(skipped)
+}
+
+pub(super) fn no_such_id(id: &str) -> Failure {
+    Failure::new(format!("no conversation has the id `{id}`"), "`evalkit trace PATH` shows the ids")
+}

@@ -1,0 +1,154 @@
+//! Adds rows to a dataset in its own form. The result is read back before it replaces the file.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Draft, table};
+use crate::cli::Failure;
+use crate::dataset::{self, Entry};
+use crate::text_file::Decoder;
+use crate::util::write_atomically;
+
+const MARK: &str = "\u{feff}";
+
+pub(super) struct Dataset {
+    path: PathBuf,
+    bytes: Vec<u8>,
+    /// With `\n` line ends, and no byte-order mark.
+    text: String,
+    rows: Vec<Entry>,
+    ids: HashSet<String>,
+}
+
+impl Dataset {
+    /// Reads the dataset, which may be missing or have no rows yet.
+    pub(super) fn open(path: &Path) -> Result<Self, Failure> {
+        let unreadable = |error| failure(path, "cannot be read", error);
+        let bytes = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            bytes => bytes.map_err(unreadable)?,
+        };
+        let text = Decoder::new(&bytes[..]).read_rest().map_err(unreadable)?;
+        let rows = match dataset::open(path).collect::<Result<Vec<_>, _>>() {
+            // An error of the whole file is that it has no rows. Any other shows in the check.
+            Err(error) if error.line().is_none() && !text.contains('\0') => Vec::new(),
+            rows => rows?,
+        };
+        let ids = rows.iter().map(|row| row.id.clone()).collect();
+        Ok(Self { path: path.to_owned(), bytes, text, rows, ids })
+    }
+
+    pub(super) fn has(&self, id: &str) -> bool {
+        self.ids.contains(id)
+    }
+
+    /// Returns whether the file had to be converted to UTF-8.
+    pub(super) fn append(&self, drafts: &[Draft]) -> Result<bool, Failure> {
+        let original = str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0'));
+        let mut text = self.extended(drafts);
+        if original.is_none_or(|original| original.contains("\r\n")) {
+            text = text.replace('\n', "\r\n");
+        }
+        if original.is_none_or(|original| original.starts_with(MARK)) {
+            text.insert_str(0, MARK);
+        }
+        // A link stays a link.
+        let target = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let copy = target.with_file_name(format!(".{}.{name}", std::process::id()));
+        let replaced = self.replace(&target, &copy, &text, drafts);
+        if replaced.is_err() {
+            let _ = fs::remove_file(&copy);
+        }
+        replaced.map(|()| original.is_none())
+    }
+
+    fn replace(
+        &self,
+        target: &Path,
+        copy: &Path,
+        text: &str,
+        drafts: &[Draft],
+    ) -> Result<(), Failure> {
+        let unwritable = |error| failure(&self.path, "cannot be written", error);
+        write_atomically(copy, |file| file.write_all(text.as_bytes())).map_err(unwritable)?;
+        if !self.is_kept_by(copy, drafts) {
+            let what = format!(
+                "{}: rows cannot be added to this file, so it is unchanged",
+                self.path.display()
+            );
+            return Err(Failure::new(
+                what,
+                "promote into a .jsonl file, and copy the rows from there",
+            ));
+        }
+        if let Ok(metadata) = fs::metadata(target) {
+            if metadata.permissions().readonly() {
+                return Err(unwritable(io::ErrorKind::PermissionDenied.into()));
+            }
+            fs::set_permissions(copy, metadata.permissions()).map_err(unwritable)?;
+        }
+        fs::rename(copy, target).map_err(unwritable)
+    }
+
+    /// Whether `copy` reads as the old rows, unchanged, and then the drafts.
+    fn is_kept_by(&self, copy: &Path, drafts: &[Draft]) -> bool {
+        let Ok(rows) = dataset::open(copy).collect::<Result<Vec<_>, _>>() else { return false };
+        let Some((old, new)) = rows.split_at_checked(self.rows.len()) else { return false };
+        let is_same = |(before, after): (&Entry, &Entry)| {
+            let mut fields = before.fields.as_object().into_iter().flatten();
+            fields.all(|(name, value)| after.fields[name] == *value)
+        };
+        self.rows.iter().zip(old).all(is_same)
+            && new.iter().map(|row| &row.id).eq(drafts.iter().map(|draft| &draft.id))
+    }
+
+    fn extended(&self, drafts: &[Draft]) -> String {
+        let extension = self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let rows: Vec<_> = drafts.iter().map(Draft::row).collect();
+        let is_list = self.text.trim_start().starts_with('[');
+        let is_table = self.rows.first().is_some_and(|row| row.from_table);
+        match extension.as_str() {
+            _ if is_table => table::extended(&self.text, &self.rows, drafts, ','),
+            "csv" => table::extended(&self.text, &[], drafts, ','),
+            "tsv" | "tab" => table::extended(&self.text, &[], drafts, '\t'),
+            _ if is_list => self.list(&self.text, &rows),
+            "json" if self.text.trim().is_empty() => self.list("[]", &rows),
+            "yaml" | "yml" => self.yaml(&rows),
+            _ => with_lines(&self.text, rows.iter().map(Value::to_string)),
+        }
+    }
+
+    fn list(&self, text: &str, rows: &[Value]) -> String {
+        let open = text.trim_end().strip_suffix(']').unwrap_or(text).trim_end();
+        let comma = if self.rows.is_empty() { "" } else { "," };
+        let rows: Vec<_> = rows.iter().map(|row| format!("\n  {row}")).collect();
+        format!("{open}{comma}{}\n]\n", rows.join(","))
+    }
+
+    /// Each field is written as JSON, which is YAML too.
+    fn yaml(&self, rows: &[Value]) -> String {
+        let first_item = self.text.lines().find(|line| line.trim_start().starts_with("- "));
+        let indent = first_item.and_then(|line| line.split('-').next()).unwrap_or_default();
+        let fields =
+            rows.iter().filter_map(Value::as_object).flat_map(|row| row.iter().enumerate());
+        let line = |(index, (name, value))| {
+            format!("{indent}{} {name}: {value}", if index == 0 { '-' } else { ' ' })
+        };
+        with_lines(&self.text, fields.map(line))
+    }
+}
+
+/// `text`, whose last line may lack its end, and then `lines`.
+pub(super) fn with_lines(text: &str, lines: impl Iterator<Item = String>) -> String {
+    let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    lines.fold(format!("{text}{end}"), |text, line| text + &line + "\n")
+}
+
+fn failure(path: &Path, what: &str, error: io::Error) -> Failure {
+    Failure::new(format!("{}: {what}: {error}", path.display()), "name another dataset with --to")
+}

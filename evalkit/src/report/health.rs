@@ -1,0 +1,175 @@
+//! The health panel, for a terminal.
+
+use std::ops::Range;
+
+use jiff::civil::Date;
+
+use super::text::{self, Style, Tone, WIDTH};
+use crate::health::{By, Cell, Kind, Panel, Shift, Signal};
+use crate::stats::Estimate;
+
+/// The least room for the signals' names. A longer name gets a line of its own.
+const NAME_COLUMNS: usize = 15;
+
+/// The most room for a period's name.
+const HEADING_COLUMNS: usize = 20;
+
+/// The shifts by rank, and then the panel, in as many blocks as its periods need.
+pub(crate) fn health(panel: &Panel, style: Style) -> String {
+    let mut out = shifts(panel, style);
+    let lines = lines(panel);
+    let widths: Vec<_> = (0..panel.periods.len())
+        .map(|column| {
+            let cells = lines.iter().filter_map(|line| line.cells.get(column));
+            1 + cells.map(|(cell, _)| text::width(cell)).max().unwrap_or(0)
+        })
+        .collect();
+    let mut start = 0;
+    while start < widths.len() {
+        let fits = |end: &usize| NAME_COLUMNS + widths[start..*end].iter().sum::<usize>() <= WIDTH;
+        let end = (start + 2..=widths.len()).take_while(fits).last().unwrap_or(start + 1);
+        out += "\n";
+        lines.iter().for_each(|line| out += &line.render(&widths, start..end, style));
+        start = end;
+    }
+    let legend = format!(
+        "* differs from the unmarked periods before it, at a 5% risk over all {}. \
+         ± is the wider side of the 95% interval, in points.",
+        text::plural(panel.comparisons as u64, "comparison")
+    );
+    out + "\n" + &style.paint(Tone::Faint, &text::wrap(&legend, "", ""))
+}
+
+fn shifts(panel: &Panel, style: Style) -> String {
+    let runs = panel.periods.iter().map(|period| period.runs).sum();
+    let scope = format!("{} by {}", text::plural(runs, "conversation"), panel.by.name());
+    let (verdict, tone) = match panel.shifts.len() as u64 {
+        0 if panel.comparisons == 0 => ("nothing to compare".to_owned(), Tone::Warning),
+        0 => ("no significant shift".to_owned(), Tone::Good),
+        count => (
+            format!("{} shifted, the earliest and largest first", text::plural(count, "signal")),
+            Tone::Bad,
+        ),
+    };
+    let mut out = style.paint(tone, &text::wrap(&format!("{scope}: {verdict}"), "", "  "));
+    for (rank, shift) in (1..).zip(&panel.shifts) {
+        let Shift { kind, name, period, before, after, .. } = shift;
+        let way = if after.value > before.value { "rose" } else { "fell" };
+        let when = match (&panel.by, date(period)) {
+            (By::Attribute(key), _) => format!("with {key} = {period}"),
+            (_, Some(date)) => format!("on {} {period}", date.strftime("%a")),
+            (_, None) => format!("in {period}"),
+        };
+        let headline = format!("{name}: {} {way} {when}", title(*kind));
+        out += &style.paint(Tone::Strong, &text::wrap(&headline, &format!("{rank:>3}. "), "     "));
+        let to = match kind.is_rate() {
+            true => text::rate(after),
+            false => format!("{} (n = {})", figure(*kind, after.value), text::count(after.n)),
+        };
+        out +=
+            &text::wrap(&format!("from {} to {to}", figure(*kind, before.value)), "     ", "     ");
+    }
+    out
+}
+
+/// What a kind of signal is called.
+pub(crate) fn title(kind: Kind) -> &'static str {
+    match kind {
+        Kind::DependencyErrors => "dependency error rate",
+        Kind::ToolErrors => "tool error rate",
+        Kind::BadCalls => "share of calls",
+        Kind::ToolUse => "share of runs that call it",
+        Kind::Outcome => "share of runs",
+        Kind::Metric => "evaluated rate",
+        Kind::LatencyP50 => "median latency",
+        Kind::LatencyP95 => "p95 latency",
+        Kind::Cost => "cost per 1,000 runs",
+    }
+}
+
+/// A signal's value, in the unit of its [`title`].
+pub(crate) fn figure(kind: Kind, value: f64) -> String {
+    match kind {
+        Kind::LatencyP50 | Kind::LatencyP95 => text::duration(value),
+        Kind::Cost if value >= 1e-3 => text::dollars(Some(value * 1000.0)),
+        Kind::Cost => format!("${:.3}", value * 1000.0),
+        _ => text::percent(value),
+    }
+}
+
+fn date(period: &str) -> Option<Date> {
+    period.get(..10)?.parse().ok()
+}
+
+/// A name and a cell for each period, or a name alone. Each cell ends in its mark or a space.
+struct Line {
+    name: String,
+    tone: Tone,
+    cells: Vec<(String, Tone)>,
+}
+
+impl Line {
+    fn plain(name: &str, tone: Tone, cells: impl Iterator<Item = String>) -> Self {
+        Self { name: name.to_owned(), tone, cells: cells.map(|cell| (cell + " ", tone)).collect() }
+    }
+
+    fn render(&self, widths: &[usize], columns: Range<usize>, style: Style) -> String {
+        let room = WIDTH.saturating_sub(widths[columns.clone()].iter().sum()).min(WIDTH / 2 - 8);
+        let mut name = text::fit(&self.name, WIDTH);
+        let mut out = String::new();
+        if self.cells.is_empty() || text::width(&name) > room {
+            out = style.paint(self.tone, &std::mem::take(&mut name)) + "\n";
+        }
+        if self.cells.is_empty() {
+            return out;
+        }
+        let mut line = style.paint(self.tone, &name) + &" ".repeat(room - text::width(&name));
+        for ((cell, tone), width) in self.cells[columns.clone()].iter().zip(&widths[columns]) {
+            line += &" ".repeat(width - text::width(cell));
+            line += &style.paint(*tone, cell);
+        }
+        if line.trim().is_empty() { out } else { out + line.trim_end() + "\n" }
+    }
+}
+
+fn lines(panel: &Panel) -> Vec<Line> {
+    let heading = |name: &str| match (&panel.by, date(name)) {
+        (By::Day, Some(date)) => [date.strftime("%a").to_string(), name[5..].to_owned()],
+        (By::Hour, Some(_)) => {
+            [name[5..10].to_owned(), format!("{}:00", name.get(11..).unwrap_or(""))]
+        }
+        _ => [String::new(), text::fit(name, HEADING_COLUMNS)],
+    };
+    let headings = |row: usize| panel.periods.iter().map(move |it| heading(&it.name)[row].clone());
+    let corner = if matches!(panel.by, By::Attribute(_)) { panel.by.name() } else { "UTC" };
+    let mut lines = vec![
+        Line::plain("", Tone::Strong, headings(0)),
+        Line::plain(corner, Tone::Strong, headings(1)),
+        Line::plain("runs", Tone::Plain, panel.periods.iter().map(|it| text::count(it.runs))),
+    ];
+    for signals in panel.signals.chunk_by(|a, b| a.kind == b.kind) {
+        lines.push(Line::plain(title(signals[0].kind), Tone::Strong, std::iter::empty()));
+        signals.iter().for_each(|signal| add_signal(signal, &mut lines));
+    }
+    lines
+}
+
+fn add_signal(Signal { kind, name, cells }: &Signal, lines: &mut Vec<Line>) {
+    let value = |cell: &Option<Cell>| match cell {
+        Some(cell) if cell.shifted => (figure(*kind, cell.estimate.value) + "*", Tone::Bad),
+        Some(cell) => (figure(*kind, cell.estimate.value) + " ", Tone::Plain),
+        None => ("- ".to_owned(), Tone::Faint),
+    };
+    let tone =
+        if cells.iter().flatten().any(|cell| cell.shifted) { Tone::Bad } else { Tone::Plain };
+    lines.push(Line { name: format!("  {name}"), tone, cells: cells.iter().map(value).collect() });
+    if kind.is_rate() {
+        let each = |show: fn(Estimate) -> String| {
+            cells.iter().map(move |cell| cell.map(|cell| show(cell.estimate)).unwrap_or_default())
+        };
+        let margin =
+            |it: Estimate| format!("±{:.1}", (it.high - it.value).max(it.value - it.low) * 100.0);
+        lines.push(Line::plain("", Tone::Faint, each(margin)));
+        lines.push(Line::plain("    n", Tone::Faint, each(|it| text::count(it.n))));
+    }
+}
