@@ -126,6 +126,12 @@ impl Config {
         }
     }
 
+    /// The price of `PROVIDER:NAME`.
+    pub(crate) fn price(&self, model: &str) -> Option<Price> {
+        let of_all = || self.prices.get(&format!("{}:*", model.split_once(':')?.0));
+        self.prices.get(model).or_else(of_all).copied()
+    }
+
     pub(crate) fn parse(text: &str, root: &Path) -> Result<Self, ConfigError> {
         let source = Source(text);
         check_version(source)?;

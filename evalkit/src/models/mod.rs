@@ -92,12 +92,11 @@ impl Models {
             return Ok(Arc::clone(route));
         }
         let (provider, model) = split_model_name(name).map_err(ConnectError)?;
-        let prices = &self.config.prices;
         let route = Arc::new(Route {
             name: name.to_owned(),
             model: model.to_owned(),
             service: self.service(provider)?,
-            price: prices.get(name).or_else(|| prices.get(&format!("{provider}:*"))).copied(),
+            price: self.config.price(name),
             retry: RetryPolicy::new(self.options.retries.or(self.config.retries)),
             health: health::Health::default(),
         });

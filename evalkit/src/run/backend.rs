@@ -165,7 +165,11 @@ impl TrialBackend {
         }
         let model = call.answered_by.or(call.model);
         let model = model.unwrap_or_else(|| self.job.column().agent.name.clone());
-        Ok(Some(Answer { response: call.response, model, latency }))
+        let mut response = call.response;
+        // It may have been recorded before its price was known.
+        let usage = &mut response.usage;
+        usage.cost = usage.cost.or_else(|| self.run.config.price(&model)?.cost(usage));
+        Ok(Some(Answer { response, model, latency }))
     }
 
     async fn call(

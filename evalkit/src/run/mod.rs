@@ -29,6 +29,7 @@ pub(crate) use filter::Rows;
 pub(crate) use options::{Refusal, RunOptions};
 pub(crate) use plan::Plan;
 
+use crate::config::Config;
 use crate::record::{Fault, ProblemRecord, Record, TestRecord};
 use crate::store::{RunWriter, Store, StoredRun};
 use crate::unwind;
@@ -46,6 +47,7 @@ pub(crate) struct Run(Arc<Shared>);
 
 struct Shared {
     cast: Cast,
+    config: Config,
     tests: Vec<Arc<PlannedTest>>,
     scopes: Vec<Scope>,
     budget: Option<Budget>,
@@ -82,6 +84,7 @@ impl Run {
         let run = Arc::new(Shared {
             budget: budget.map(|limit| Budget::new(limit, resumed.as_ref())),
             cast: plan.cast,
+            config: plan.config,
             tests: plan.tests,
             scopes: plan.scopes,
             resumed,

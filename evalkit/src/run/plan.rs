@@ -28,6 +28,7 @@ pub(crate) struct Plan {
     pub(crate) header: RunRecord,
     pub(crate) warnings: Vec<String>,
     pub(super) cast: Cast,
+    pub(super) config: Config,
     pub(super) tests: Vec<Arc<PlannedTest>>,
     pub(super) scopes: Vec<Scope>,
 }
@@ -80,9 +81,9 @@ impl Plan {
         for (index, (test, rows)) in selected.into_iter().enumerate() {
             tests.push(Arc::new(planner.plan(index, test, rows)?));
         }
-        let Planner { cast, scopes, warnings, .. } = planner;
+        let Planner { cast, config, scopes, warnings, .. } = planner;
         let scopes = scopes.into_values().map(|(hooks, tests)| Scope::new(hooks, tests)).collect();
-        Ok(Self { header, warnings, cast, tests, scopes })
+        Ok(Self { header, warnings, cast, config, tests, scopes })
     }
 
     /// The models that may be called, in any part.
