@@ -28,6 +28,7 @@ pub(super) fn build(endpoint: &Endpoint) -> Result<Client, EndpointError> {
 }
 
 /// Names its own cryptography, so that the process-wide default stays the user's to choose.
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds")]
 fn tls(endpoint: &Endpoint) -> Result<ClientConfig, rustls::Error> {
     let builder =
         ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))

@@ -2,6 +2,8 @@
 
 mod client;
 mod secrets;
+#[cfg(test)]
+mod tests;
 
 use std::error::Error;
 use std::fmt;

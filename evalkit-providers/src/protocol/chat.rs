@@ -6,9 +6,7 @@ use serde_json::{Value, json};
 use super::Exchange;
 use super::body::{Body, Declaration};
 use super::history::Turn;
-use super::reply::{
-    Decoded, Draft, disowned, items, lacks, mend_for_replay, objects_mut, openai_usage, str_of,
-};
+use super::reply::{Decoded, Draft, disowned, items, lacks, mend_for_replay, openai_usage, str_of};
 use crate::{ErrorKind, MaxTokensField, ProviderError, Stop, ToolChoice};
 
 #[derive(Serialize)]
@@ -121,31 +119,49 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
 
 /// Reads the calls, and leaves each in a form that servers take back.
 fn read_calls(draft: &mut Draft, message: &mut Value) {
-    if message["tool_calls"].is_object() {
-        message["tool_calls"] = vec![message["tool_calls"].take()].into();
-    }
     if let Some(function) = message.get_mut("function_call").map(Value::take)
         && !str_of(&function["name"]).is_empty()
-        && items(&message["tool_calls"]).is_empty()
+        && message["tool_calls"].as_array().map_or(message["tool_calls"].is_null(), Vec::is_empty)
     {
         message["tool_calls"] = json!([{"function": function}]);
     }
-    for entry in objects_mut(message.get_mut("tool_calls")) {
+    for entry in call_entries(message) {
         let (kind, call) = if entry["function"].is_object() {
             let function = &entry["function"];
             let call = draft.add_call(&entry["id"], &function["name"], &function["arguments"]);
             mend_for_replay(&mut entry["function"], call);
             ("function", call)
-        } else if entry["custom"].is_object() {
-            ("custom", draft.add_custom_call(&entry["id"], &entry["custom"]))
         } else {
-            continue;
+            ("custom", draft.add_custom_call(&entry["id"], &entry["custom"]))
         };
         if entry["id"] != call.id() || entry["type"] != kind {
             entry["id"] = call.id().into();
             entry["type"] = kind.into();
         }
     }
+}
+
+/// The entries of `tool_calls`, each with a `function` or a `custom` object. One in an unknown
+/// form becomes a nameless, unparsable call: dropping it would pass for calling nothing.
+pub(super) fn call_entries(message: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let calls = message.get_mut("tool_calls").filter(|calls| !calls.is_null() && **calls != "");
+    let entries = calls.and_then(|calls| {
+        if !calls.is_array() {
+            *calls = vec![calls.take()].into();
+        }
+        calls.as_array_mut()
+    });
+    entries.into_iter().flatten().filter(|entry| !entry.is_null()).map(|entry| {
+        if entry["function"].is_object() || entry["custom"].is_object() {
+            return entry;
+        }
+        let function = match &entry["name"] {
+            Value::String(name) => json!({"name": name, "arguments": entry["arguments"]}),
+            _ => json!({"name": "", "arguments": format!("unreadable call: {entry}")}),
+        };
+        *entry = json!({"id": entry["id"], "function": function});
+        entry
+    })
 }
 
 /// Servers refuse some of their own placeholders, such as an empty list of calls.

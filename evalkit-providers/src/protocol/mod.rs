@@ -10,6 +10,8 @@ mod names;
 mod ollama;
 mod reply;
 mod responses;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 

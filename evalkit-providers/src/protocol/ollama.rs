@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::body::Body;
 use super::history::Turn;
-use super::reply::{Decoded, Draft, count, disowned, lacks, objects_mut, str_of};
+use super::reply::{Decoded, Draft, count, disowned, lacks, str_of};
 use super::{Exchange, chat};
 use crate::{ErrorKind, ProviderError, Stop, ToolChoice, Usage};
 
@@ -87,7 +87,7 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
         return Err(lacks("message"));
     }
     draft.add_text(&message["content"]);
-    for entry in objects_mut(message.get_mut("tool_calls")) {
+    for entry in chat::call_entries(&mut message) {
         let function = &entry["function"];
         let call = draft.add_call(&entry["id"], &function["name"], &function["arguments"]);
         if function.is_object() && !function["arguments"].is_object() {

@@ -1,6 +1,8 @@
 //! `evalkit.toml`: providers, prices, sampling and a run's defaults. The file is optional.
 
 mod explain;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::collections::BTreeMap;

@@ -6,6 +6,8 @@ mod limiter;
 mod live;
 mod resolve;
 mod retry;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

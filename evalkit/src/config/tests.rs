@@ -1,0 +1,167 @@
+use std::fs;
+
+use evalkit_providers::Usage;
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::*;
+
+const FULL: &str = r#"version = 1
+system_file = "system.txt"
+repeats = 3
+concurrency = 8
+timeout = "1m30s"
+retries = 0
+judge_model = "gateway:big"
+
+[settings]
+temperature = 0
+max_tokens = 64
+stop = ["é"]
+
+[providers.gateway]
+protocol = "openai-chat"
+base_url = "http://127.0.0.1:4000/v1"
+extra_body = { provider = { order = ["a", "b"] } }
+
+[prices."gateway:big"]
+input = 2
+output = 10
+cached_input = 0.5
+cache_write = 2.5
+"#;
+
+fn load(bytes: impl AsRef<[u8]>) -> Result<Config, ConfigError> {
+    let root = TempDir::new().unwrap();
+    fs::write(root.path().join(FILE_NAME), bytes).unwrap();
+    fs::write(root.path().join("system.txt"), "\u{feff}Be\r\nbrief.\r\n").unwrap();
+    Config::load(root.path())
+}
+
+fn mistake(text: &str) -> String {
+    load(text).err().unwrap_or_else(|| panic!("accepted: {text}")).to_string()
+}
+
+#[test]
+fn without_a_file_nothing_is_set() {
+    let config = Config::load(TempDir::new().unwrap().path()).unwrap();
+    assert_eq!((config.settings, config.repeats), (Settings::default(), None));
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved() {
+    let windows = format!("\u{feff}{}", FULL.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [FULL.into(), windows.into_bytes(), utf16] {
+        let config = load(bytes).unwrap();
+        assert_eq!(config.system.as_deref(), Some("Be\nbrief."));
+        assert_eq!(
+            (config.repeats, config.concurrency, config.retries),
+            (Some(3), Some(8), Some(0))
+        );
+        assert_eq!(config.timeout, Some(Duration::from_secs(90)));
+        assert_eq!(config.judge_model.as_deref(), Some("gateway:big"));
+        let settings = json!({"temperature": 0.0, "max_tokens": 64, "stop": ["é"]});
+        assert_eq!(json!(config.settings), settings);
+        let extra = json!({"provider": {"order": ["a", "b"]}});
+        assert_eq!(json!(config.providers["gateway"].extra_body), extra);
+    }
+}
+
+#[test]
+fn a_misspelt_or_misplaced_key_is_refused_with_its_line_and_a_hint() {
+    for (text, line, key, hint) in [
+        ("\nrepeat = 3", 2, "repeat", "did you mean `repeats`?"),
+        ("[settings]\ntemprature = 0", 2, "temprature", "did you mean `temperature`?"),
+        (
+            "[providers.a]\nprotocol = 'ollama'\nbaseurl = ''",
+            3,
+            "baseurl",
+            "did you mean `base_url`?",
+        ),
+        ("[prices.'a:b']\ninput = 1\nouput = 2", 3, "ouput", "did you mean `output`?"),
+        ("[provider.a]", 1, "provider", "did you mean `providers`?"),
+        ("temperature = 0", 1, "temperature", "it belongs under `[settings]`"),
+        ("[settings]\nrepeats = 2", 2, "repeats", "it belongs at the top, above the first table"),
+        ("model = 'a:b'", 1, "model", "name the model with `--model` or EVALKIT_MODEL"),
+    ] {
+        assert_eq!(
+            mistake(text),
+            format!("evalkit.toml:{line}: unknown key `{key}`\n  hint: {hint}")
+        );
+    }
+}
+
+#[test]
+fn a_bad_value_is_refused_at_its_line() {
+    for (text, words) in [
+        ("\nrepeats = 0", "expected a whole number from 1, found 0"),
+        ("\ntimeout = 30", "expected a duration in quotes"),
+        ("\njudge_model = 'big'", "`big` is not of the form PROVIDER:NAME"),
+        ("\nsystem_file = 'gone.txt'", "system_file `gone.txt`"),
+        ("[settings]\ntemperature = nan", "expected a number from 0"),
+        ("[settings]\ntop_p = 90", "expected a number from 0 to 1"),
+        ("[providers.a]\nprotocol = 'antropic'", "did you mean `anthropic`?"),
+        ("[providers.ollama]\nbase_url = 'localhost:11434'", "not an http or https URL"),
+        ("\n[providers.a]\nconcurrency = 1", "provider `a` has no protocol"),
+        ("\n[providers.'a:b']\nprotocol = 'ollama'", "a provider's name may hold"),
+        ("[prices.'a:b']\ninput = -1\noutput = 1", "expected a number from 0"),
+        ("\n[prices.'a:b']\ninput = 1", "missing key `output`"),
+        ("\n[prices.big]\ninput = 1\noutput = 1", "PROVIDER:NAME"),
+        ("repeats = 1\nrepeats = 2", "duplicate key"),
+    ] {
+        let message = mistake(text);
+        assert!(message.starts_with("evalkit.toml:2: ") && message.contains(words), "{message}");
+    }
+}
+
+#[test]
+fn a_newer_version_is_refused_before_its_unknown_keys() {
+    assert_eq!(
+        mistake("novelty = true\nversion = 2"),
+        "evalkit.toml:2: this file is version 2, and this evalkit reads version 1\n  hint: upgrade evalkit"
+    );
+}
+
+#[test]
+fn a_key_pasted_into_the_file_is_never_repeated() {
+    for line in [
+        "api_key = 'sk-madeup'",
+        "api_key_env = 'sk-madeup'",
+        "api_key_env = 'gsk_madeup0123456789abcdefgh'",
+        "api_key_env = sk-madeup",
+        "headers = 'authorization: sk-madeup'",
+        "headers_env = { authorization = 'Bearer sk-madeup' }",
+        "base_url = 'me:sk-madeup@host'",
+    ] {
+        let message = mistake(&format!("[providers.openai]\n{line}"));
+        assert!(
+            message.starts_with("evalkit.toml:2: ") && !message.contains("madeup"),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn durations_need_a_unit_and_must_be_positive() {
+    for (text, milliseconds) in
+        [("500ms", 500), (" 30 s", 30_000), ("1.5m", 90_000), ("1h 1s", 3_601_000)]
+    {
+        assert_eq!(parse_duration(text), Ok(Duration::from_millis(milliseconds)));
+    }
+    for text in
+        ["", "30", "s", "0s", "-1s", "1e3s", "1.2.3s", "1m30", "3 days", "99999999999h", "３s"]
+    {
+        assert!(parse_duration(text).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn each_kind_of_token_has_its_price_and_uncounted_tokens_have_none() {
+    let price = load(FULL).unwrap().prices["gateway:big"];
+    let mut usage = Usage::new(4_000_000, 1_000_000);
+    (usage.cached_tokens, usage.cache_write_tokens) = (2_000_000, 1_000_000);
+    usage.reasoning_tokens = 500_000;
+    assert_eq!(price.cost(&usage), Some(2.0 + 2.0 * 0.5 + 2.5 + 10.0));
+    assert_eq!(price.cost(&Usage::default()), None);
+}
