@@ -36,15 +36,24 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         console
             .say(Tone::Plain, format!("{label}: {id}{commit}, {verdict}\n   {}", origin(run)))?;
     }
+    let mut unmoved = 0;
     for new in &after.tests {
         let Some(old) = before.tests.iter().find(|old| old.name == new.name) else { continue };
+        let comparisons = summary::compare(&a, &b, &new.name)?;
+        if is_unmoved_single(old, new, &comparisons) {
+            unmoved += 1;
+            continue;
+        }
         let outcome = |test: &TestSummary| if test.passed() { "ok" } else { "FAILED" };
         let kind = if new.production { "production traces; " } else { "" };
         let title = format!("\n{} ({kind}{} in A, {} in B)", new.name, outcome(old), outcome(new));
         console.say(Tone::Strong, title)?;
-        let comparisons = summary::compare(&a, &b, &new.name)?;
         let text = compared(old, new, &comparisons, console.style);
         write!(console, "{text}")?;
+    }
+    if unmoved > 0 {
+        let tests = text::plural(unmoved, "passing test");
+        console.say(Tone::Plain, format!("\nno change in {tests} of one case"))?;
     }
     for (label, run, other) in [("A", &a, &b), ("B", &b, &a)] {
         let alone = only_in(run, other);
@@ -53,6 +62,15 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         }
     }
     Ok(Exit::Success)
+}
+
+/// A suite may have hundreds of tests of one case, whose tables would bury what did change.
+fn is_unmoved_single(old: &TestSummary, new: &TestSummary, found: &[Comparison]) -> bool {
+    let is_still =
+        |found: &Comparison| found.paired == 1 && found.broke.count + found.fixed.count == 0;
+    [old, new].iter().all(|test| test.cases == 1 && test.passed())
+        && found.len() == new.models.len()
+        && found.iter().all(is_still)
 }
 
 fn only_in<'a>(run: &'a StoredRun, other: &StoredRun) -> Vec<&'a str> {
@@ -100,20 +118,24 @@ fn gaps(model: &ModelSummary) -> Option<String> {
 
 fn table(comparison: &Comparison, sides: Vec<&ModelSummary>) -> Table {
     let mut table =
-        Table::new(["metric", ">A (95% interval)", ">B (95% interval)", ">n", "change"])
+        Table::new(["metric", ">A (95% interval)", ">B (95% interval)", ">n", "change", ">p"])
             .indented(2);
     let rate =
         |found: &Estimate| format!("{} ({})", text::percent(found.value), text::interval(found));
     for change in &comparison.changes {
-        let tone = match change.shift {
-            Some(Shift::Worse) => Tone::Bad,
-            Some(Shift::Better) => Tone::Good,
-            None => Tone::Faint,
+        let shift = match change.shift {
+            Some(Shift::Worse) => Cell::toned("worse", Tone::Bad),
+            Some(Shift::Better) => Cell::toned("better", Tone::Good),
+            None => Cell::default(),
         };
-        let said = change.shift.map(|_| verdict::significance(change.shift, change.p_value));
+        let p_value = match change.p_value {
+            _ if change.worse + change.better == 0 => String::new(),
+            ..0.001 => "<0.001".to_owned(),
+            p_value => format!("{p_value:.3}"),
+        };
         let figures = [rate(&change.before), rate(&change.after), change.after.n.to_string()];
         let cells = [change.metric.clone()].into_iter().chain(figures).map(Cell::from);
-        table.row(cells.chain([Cell::toned(said.unwrap_or_default(), tone)]));
+        table.row(cells.chain([shift, p_value.into()]));
     }
     let mut amounts = |name: &str, of: fn(&ModelSummary) -> Option<String>| {
         if let Some(amounts) = sides.iter().map(|side| of(side)).collect::<Option<Vec<_>>>() {

@@ -65,7 +65,7 @@ impl Console {
 
     /// Prints any text as a paragraph, escaped and wrapped.
     pub(super) fn say(&mut self, tone: Tone, text: impl AsRef<str>) -> io::Result<()> {
-        let paragraph = self.style.paint(tone, &wrap(text.as_ref(), "", "  "));
+        let paragraph = self.style.paint(tone, &wrap(text.as_ref(), "", ""));
         self.write_all(paragraph.as_bytes())
     }
 

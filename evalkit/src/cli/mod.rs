@@ -19,9 +19,11 @@ mod trace;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use console::{Console, Exit, Failure, Outcome, unknown};
+
+use crate::report::text::Tone;
 
 /// Look at, compare and export the runs of evalkit's evaluations.
 ///
@@ -42,7 +44,7 @@ enum Command {
     History(history::Args),
     /// Show a run's summary, its failures, or one case in full
     Show(show::Args),
-    /// Say what changed between two runs, and whether that is more than chance
+    /// Say what changed between two runs, and whether chance explains it
     Compare(compare::Args),
     /// Show each test's trend across runs
     Stats(stats::Args),
@@ -58,16 +60,29 @@ enum Command {
     Trace(trace::Args),
     /// Show production's signals by period, and which of them shifted
     Health(health::Args),
-    /// Write a sample of conversations for a person to label, or report on the labels
+    /// Sample conversations for a person to label, or report on the labels
     Review(review::Args),
     /// Append logged conversations to a dataset as draft rows
     Promote(promote::Args),
 }
 
+fn parse() -> Result<Cli, clap::Error> {
+    // With each description under its flag, help can be wrapped like any other text.
+    let command = Cli::command().mut_subcommands(|command| command.next_line_help(true));
+    Cli::from_arg_matches(&command.try_get_matches()?)
+}
+
 /// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
-    let Cli { command } = Cli::parse();
     let mut console = Console::new();
+    let command = match parse() {
+        Ok(cli) => cli.command,
+        Err(error) if error.use_stderr() => error.exit(),
+        Err(help) => {
+            let said = console.say(Tone::Plain, help.to_string());
+            return console.finish(said.map(|()| Exit::Success).map_err(Failure::from));
+        }
+    };
     let outcome = match command {
         Command::Init(args) => init::run(args, &mut console),
         Command::History(args) => history::run(args, &mut console),

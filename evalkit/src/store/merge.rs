@@ -159,8 +159,7 @@ fn check_each_is_there_once(runs: &[StoredRun], count: u32) -> Result<(), MergeE
 }
 
 fn check_finished(run: &StoredRun, test: &TestRecord) -> Result<(), MergeError> {
-    let each = u64::from(test.repeats).saturating_mul(test.models.len() as u64);
-    let (stored, planned) = (run.trial_count(&test.name), test.selected.saturating_mul(each));
+    let (stored, planned) = (run.trial_count(&test.name), test.trials());
     if stored >= planned {
         return Ok(());
     }
@@ -182,6 +181,7 @@ fn identity(header: &RunRecord) -> Identity {
         ("the commit", json!(header.commit)),
         ("the models", json!(models)),
         ("being a replay", json!(header.mode == Mode::Replay)),
+        ("the filters", json!(header.filters)),
         ("--strict-gates", json!(header.strict_gates)),
         ("--baseline", json!(header.baseline)),
     ];

@@ -1,5 +1,6 @@
 //! Runs on disk: `runs/RUN_ID/*.jsonl`, one append-only file to a process.
 
+mod cursor;
 mod error;
 mod ids;
 mod index;

@@ -1,16 +1,15 @@
 //! A run as its files tell it.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
+use super::cursor::Cursor;
 use super::index::{Index, Place, trial_key};
 use super::line::{self, Line};
-use super::scan::{Part, open_at};
+use super::scan::Part;
 use super::{StoreError, run_files};
 use crate::record::{BaselineRecord, Fault, ProblemRecord, RunRecord, TestRecord, TrialRecord};
 use crate::util::lock;
@@ -35,6 +34,8 @@ struct Tests(IndexMap<String, Test>);
 struct Test {
     target: String,
     plan: TestRecord,
+    /// The files that have any record of it.
+    files: Vec<usize>,
     /// The file that holds the plan.
     planned_in: Option<usize>,
     /// Each with its file.
@@ -87,18 +88,24 @@ impl StoredRun {
             part.read_on(|found| {
                 let target = &found.header.target;
                 match skim(found.bytes).map_or_else(|| line::parse(found.bytes), Ok) {
-                    Ok(Line::Test(plan)) => self.tests.entry(&plan.name, target).plan(file, plan),
+                    Ok(Line::Test(plan)) => {
+                        self.tests.entry(&plan.name, target, file).plan(file, plan)
+                    }
                     Ok(Line::Trial(trial)) => {
                         let place = Place::new(file, found.offset, trial.finished);
-                        lock(&self.tests.entry(&trial.test, target).index).add(trial.key, place);
+                        lock(&self.tests.entry(&trial.test, target, file).index)
+                            .add(trial.key, place);
                         self.spent += trial.cost;
                         self.dearest_trial = self.dearest_trial.max(trial.cost);
                     }
                     Ok(Line::Problem(problem)) => {
-                        self.tests.entry(&problem.test, target).problems.push((file, problem));
+                        self.tests
+                            .entry(&problem.test, target, file)
+                            .problems
+                            .push((file, problem));
                     }
                     Ok(Line::Baseline(verdict)) => {
-                        let test = self.tests.entry(&verdict.test, target);
+                        let test = self.tests.entry(&verdict.test, target, file);
                         test.baseline = Some((file, verdict));
                     }
                     Ok(Line::Other) => {}
@@ -189,10 +196,15 @@ impl StoredRun {
         self.damage.iter().map(|damage| self.describe(damage)).chain(torn).collect()
     }
 
-    /// Whether any line but a torn last one is unreadable. It may have been all that was stored
-    /// of some test, so nothing can vouch for the run as a whole.
+    /// Whether a line is unreadable in a file whose work no resume has taken over. The line may
+    /// have been all that was stored of some test, so nothing can vouch for the run as a whole.
+    #[cfg(feature = "cli")]
     pub(crate) fn is_damaged(&self) -> bool {
-        !self.damage.is_empty()
+        let is_resumed = |file| {
+            let mut tests = self.tests.0.values();
+            tests.any(|test| test.files.contains(&file) && test.planned_in > Some(file))
+        };
+        self.damage.iter().any(|damage| !is_resumed(damage.file))
     }
 
     fn describe(&self, Damage { file, line, what, further }: &Damage) -> String {
@@ -232,7 +244,7 @@ impl StoredRun {
         &self,
         test: &str,
     ) -> impl Iterator<Item = Result<TrialRecord<T>, StoreError>> + use<'_, T> {
-        let mut cursor = Cursor::new(self);
+        let mut cursor = Cursor::new(&self.parts);
         self.places(test).into_iter().map(move |place| cursor.trial(place))
     }
 
@@ -245,7 +257,7 @@ impl StoredRun {
         repeat: u32,
     ) -> Result<Option<TrialRecord<T>>, StoreError> {
         let place = self.place(test, trial_key(row, model, repeat));
-        place.map(|place| Cursor::new(self).trial(place)).transpose()
+        place.map(|place| Cursor::new(&self.parts).trial(place)).transpose()
     }
 
     /// As [`Self::trials`], but the lines as they are stored, with any fields of later releases.
@@ -253,7 +265,7 @@ impl StoredRun {
         &self,
         test: &str,
     ) -> impl Iterator<Item = Result<Vec<u8>, StoreError>> + use<'_> {
-        let mut cursor = Cursor::new(self);
+        let mut cursor = Cursor::new(&self.parts);
         self.places(test).into_iter().map(move |place| cursor.line(place).map(<[u8]>::to_vec))
     }
 
@@ -265,12 +277,19 @@ impl StoredRun {
 impl Tests {
     /// Two targets of one nextest run may each have a test of this name: the second is kept apart
     /// as `NAME (TARGET)`, or its trials would replace the other's.
-    fn entry(&mut self, name: &str, target: &str) -> &mut Test {
-        let name = match self.0.get_full(name) {
-            Some((at, _, test)) if test.target == target => return &mut self.0[at],
-            Some(_) => format!("{name} ({target})"),
-            None => name.to_owned(),
+    fn entry(&mut self, name: &str, target: &str, file: usize) -> &mut Test {
+        let test = match self.0.get_full(name) {
+            Some((at, _, test)) if test.target == target => &mut self.0[at],
+            Some(_) => self.named(format!("{name} ({target})"), target),
+            None => self.named(name.to_owned(), target),
         };
+        if test.files.last() != Some(&file) {
+            test.files.push(file);
+        }
+        test
+    }
+
+    fn named(&mut self, name: String, target: &str) -> &mut Test {
         self.0.entry(name).or_insert_with_key(|name| Test {
             target: target.to_owned(),
             plan: TestRecord { name: name.clone(), ..TestRecord::default() },
@@ -285,47 +304,5 @@ impl Test {
             self.plan = TestRecord { name: std::mem::take(&mut self.plan.name), ..plan };
             self.planned_in = Some(file);
         }
-    }
-}
-
-/// Reads lines at ascending places, jumping over those of other tests.
-struct Cursor<'a> {
-    parts: &'a [Part],
-    /// The open file, its reader and the reader's offset.
-    open: Option<(usize, BufReader<File>, u64)>,
-    line: Vec<u8>,
-}
-
-impl<'a> Cursor<'a> {
-    fn new(run: &'a StoredRun) -> Self {
-        Self { parts: &run.parts, open: None, line: Vec::new() }
-    }
-
-    fn line(&mut self, place: Place) -> Result<&[u8], StoreError> {
-        self.fill(place).map_err(StoreError::reading(&self.parts[place.file()].path))?;
-        Ok(self.line.trim_ascii())
-    }
-
-    fn fill(&mut self, place: Place) -> io::Result<()> {
-        let (file, offset) = (place.file(), place.offset());
-        let mut reader = match self.open.take() {
-            Some((open, mut reader, at)) if open == file => {
-                reader.seek_relative(offset as i64 - at as i64)?;
-                reader
-            }
-            _ => open_at(&self.parts[file].path, offset)?,
-        };
-        self.line.clear();
-        let length = reader.read_until(b'\n', &mut self.line)?;
-        self.open = Some((file, reader, offset + length as u64));
-        Ok(())
-    }
-
-    fn trial<T: DeserializeOwned>(&mut self, place: Place) -> Result<TrialRecord<T>, StoreError> {
-        let path = &self.parts[place.file()].path;
-        serde_json::from_slice(self.line(place)?).map_err(|error| StoreError::Damaged {
-            place: format!("{}, at byte {}", path.display(), place.offset()),
-            what: line::complaint(&error),
-        })
     }
 }

@@ -138,6 +138,24 @@ fn a_damaged_or_newer_run_is_never_green_and_hides_no_other() {
 }
 
 #[test]
+fn a_resume_mends_a_damaged_run() {
+    let (sandbox, server) = package();
+    let id = route(&sandbox, 0, "");
+    edit(&sandbox, &id, |text| text.replacen(r#""row":"c7""#, "\0\0", 1));
+    sandbox.cli("history").says("DAMAGED");
+    route(&sandbox, 0, "--resume");
+    sandbox.cli("show").says("result: ok");
+    assert_eq!(server.requests().len(), 21);
+}
+
+#[test]
+fn help_fits_the_terminal() {
+    for command in ["", "init", "show", "export", "merge", "stats", "health", "promote"] {
+        assert_readable(Sandbox::new().cli(&format!("{command} --help")).exits(0).says("Usage"));
+    }
+}
+
+#[test]
 fn what_a_model_wrote_stays_text_in_the_terminal() {
     let (sandbox, _server) = package();
     sandbox.suite("commands::parrot --model mock:wrong-0").exits(101);
