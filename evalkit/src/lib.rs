@@ -1,5 +1,8 @@
 //! `cargo test` for LLM tool use.
 
+// Shared modules hold items that only the command uses. The build with `cli` finds dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 pub mod agent;
 pub mod bfcl;
 pub mod check;

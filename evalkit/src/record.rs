@@ -197,7 +197,6 @@ impl<T> TrialRecord<T> {
     }
 
     /// Whether the model that was asked scored 1.
-    #[cfg(feature = "cli")]
     pub(crate) fn passed(&self) -> bool {
         self.score == 1.0 && self.fault.is_none() && self.planned_model() == self.model
     }

@@ -1,7 +1,7 @@
 //! Renders summaries and traces. Nothing here computes a figure.
 
-pub(crate) mod export;
 #[cfg(feature = "cli")]
+pub(crate) mod export;
 #[cfg(feature = "cli")]
 pub(crate) mod health;
 #[cfg(feature = "cli")]

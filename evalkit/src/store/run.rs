@@ -198,7 +198,6 @@ impl StoredRun {
 
     /// Whether a line is unreadable in a file whose work no resume has taken over. The line may
     /// have been all that was stored of some test, so nothing can vouch for the run as a whole.
-    #[cfg(feature = "cli")]
     pub(crate) fn is_damaged(&self) -> bool {
         let is_resumed = |file| {
             let mut tests = self.tests.0.values();
