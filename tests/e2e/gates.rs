@@ -106,6 +106,14 @@ fn a_gate_must_hold_for_every_model() {
 }
 
 #[test]
+fn a_refused_key_is_told_once_and_not_as_a_failed_gate() {
+    let outcome =
+        served(20, |_, _| Answer::error(401, "bad key")).suite("gates::asks --model mock:m");
+    outcome.exits(101).says("the provider failed in 20 of 20 trials").never_says("gate failed");
+    assert_eq!(outcome.stdout.matches("the provider failed").count(), 1, "{}", outcome.stdout);
+}
+
+#[test]
 fn a_cost_is_gated_and_an_unknown_one_does_not_pass() {
     let sandbox = served(3, |_, _| yes_if(true));
     sandbox.suite("gates::thrifty --model mock:m").exits(101).says("cost was not measured");

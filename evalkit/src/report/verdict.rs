@@ -17,7 +17,7 @@ pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
     }
     let of_each = |lines: &dyn Fn(&ModelSummary) -> Vec<String>| by_model(test, lines);
     let mut reasons = of_each(&|model| faults(test, model));
-    reasons.extend(test.problems.iter().map(problem));
+    reasons.extend(test.problems.iter().filter(|found| !is_told(test, found)).map(problem));
     reasons.extend(of_each(&|model| Vec::from_iter(unrun(model))));
     reasons.extend(of_each(&|model| failed_gates(test, model)));
     if let Some(baseline) = &test.baseline {
@@ -79,10 +79,19 @@ fn by_model(test: &TestSummary, lines: &dyn Fn(&ModelSummary) -> Vec<String>) ->
     asked.iter().flat_map(named).collect()
 }
 
+/// Whether the problem only repeats why its trials failed, as when a model is stopped.
+fn is_told(test: &TestSummary, problem: &Problem) -> bool {
+    let Problem::Recorded(record) = problem else { return false };
+    let groups = test.models.iter().flat_map(|model| &model.faults);
+    let mut told = groups.filter(|group| group.fault.is_outside()).flat_map(|group| &group.reasons);
+    told.any(|(reason, _)| *reason == record.reason)
+}
+
 fn problem(problem: &Problem) -> String {
     match problem {
         Problem::Recorded(record) => {
-            let model = record.model.as_ref().filter(|model| *model != NO_MODEL);
+            let is_news = |model: &&String| *model != NO_MODEL && !record.reason.contains(*model);
+            let model = record.model.as_ref().filter(is_news);
             let model = model.map_or_else(String::new, |model| format!(" for {model}"));
             format!("{}{model}: {}", what_happened(record.fault), record.reason)
         }
@@ -168,8 +177,7 @@ fn failed_gates(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
         return vec![line + &failed.unwrap_or_default()];
     }
     // Where the model never answered, or one trial is the whole test, a rate would be only noise.
-    let outside = model.faults.iter().filter(|group| group.fault.is_outside());
-    if outside.map(|group| group.trials).sum::<u64>().max(model.replaced) == model.trials {
+    if model.answered == 0 {
         return Vec::new();
     }
     if test.default_gate && model.trials == 1 {

@@ -81,6 +81,8 @@ pub(crate) struct ModelSummary {
     pub(crate) passed: bool,
     /// The trials that ended, in a score or a fault.
     pub(crate) trials: u64,
+    /// Those of them that say something of the model: no outside fault, and no fallback's answer.
+    pub(crate) answered: u64,
     /// The trials that were planned and have no record.
     pub(crate) unrun: u64,
     /// The trials that a fallback answered. Here they count as a provider's faults do.

@@ -28,6 +28,7 @@ pub(crate) use confusion::{Choice, Confusion};
 pub(crate) use figures::*;
 pub(crate) use gates::check_gate;
 pub(crate) use measure::Unit;
+pub(crate) use shortlist::row_order;
 pub(crate) use slices::MAX_SLICES;
 use tally::Tally;
 #[cfg(feature = "cli")]
@@ -175,7 +176,7 @@ impl Tallies {
 
     fn slice_problem(&self, field: &str) -> Option<Problem> {
         // A model that answered nothing fails for that, and its labels may never have been set.
-        let mut answered = self.asked.values().filter(|tally| tally.trials.has_answers());
+        let mut answered = self.asked.values().filter(|tally| tally.trials.answered() > 0);
         answered.find_map(|tally| {
             let slicer = tally.slicers.iter().find(|slicer| slicer.field == field)?;
             let field = field.to_owned();

@@ -22,6 +22,7 @@ pub(super) fn summarize(
         model: model.to_owned(),
         stands_in_for: asked.map(str::to_owned),
         trials: sample.members.len() as u64,
+        answered: tally.trials.answered(),
         replaced: tally.replaced,
         score: sample.estimate(Measure::Score, None),
         metrics: metrics(tally, plan),

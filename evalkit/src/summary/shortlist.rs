@@ -12,7 +12,7 @@ const LISTED: usize = 20;
 pub(super) const REASON_LIMIT: usize = 2000;
 
 /// Sorts row ids as people number them: `sf-2` before `sf-10`.
-pub(super) fn row_order(row: &str) -> (&str, usize, &str) {
+pub(crate) fn row_order(row: &str) -> (&str, usize, &str) {
     (row.trim_end_matches(|character: char| character.is_ascii_digit()), row.len(), row)
 }
 

@@ -184,9 +184,9 @@ impl Trials {
         self.outcomes[trial as usize]
     }
 
-    /// Whether anything at all was learnt about the model.
-    pub(super) fn has_answers(&self) -> bool {
-        self.outcomes.iter().any(|outcome| *outcome != Outcome::Unanswered)
+    /// The trials from which something was learnt about the model.
+    pub(super) fn answered(&self) -> u64 {
+        self.outcomes.iter().filter(|outcome| **outcome != Outcome::Unanswered).count() as u64
     }
 
     pub(super) fn passed(&self, trial: u32) -> bool {

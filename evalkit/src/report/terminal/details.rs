@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::confusion::confusion;
 use super::overview::label;
 use super::{paragraphs, reason};
-use crate::record::{Bound, NO_MODEL, Shift};
+use crate::record::{Bound, Shift};
 use crate::report::text::{
     Cell, Style, Table, Tone, count, dollars, duration, number, plural, wrap,
 };
@@ -25,14 +25,15 @@ const CALLS_SHOWN: usize = 3;
 
 /// Whether the test has more to say than its line in the overview.
 pub(super) fn has_details(test: &TestSummary, is_alone: bool) -> bool {
+    let is_gated = test.judging == Judging::Gates && !test.default_gate;
     let has_more = |model: &ModelSummary| {
         model.trials > 1
-            || (model.trials == 1 && (!test.default_gate || is_alone && test.models.len() > 1))
+            || (model.trials == 1 && (is_gated || is_alone && test.models.len() > 1))
             || model.calls.is_some()
             || !(model.data.is_empty() && model.slices.is_empty())
             || model.metrics.iter().any(|metric| metric.judged || metric.blamed > 0)
     };
-    test.models.iter().any(has_more) || !notes(test).is_empty()
+    test.models.iter().filter(|model| model.answered > 0).any(has_more) || !notes(test).is_empty()
 }
 
 pub(super) fn details(test: &TestSummary, style: Style) -> String {
@@ -41,7 +42,7 @@ pub(super) fn details(test: &TestSummary, style: Style) -> String {
     let title = format!("{} ({}{repeats})", test.name, plural(test.cases, "case"));
     let title = style.paint(Tone::Strong, &wrap(&title, "", MARGIN));
     let mut blocks = Vec::new();
-    for model in test.models.iter().filter(|model| model.trials > 0) {
+    for model in test.models.iter().filter(|model| model.answered > 0) {
         let name = match test.models.len() {
             1 => String::new(),
             _ => style.paint(Tone::Strong, &wrap(&label(model), MARGIN, MARGIN)),
@@ -150,7 +151,7 @@ fn facts(model: &ModelSummary) -> String {
     if model.flaky.count > 0 {
         lines.push(format!("flaky ({}): {}", model.flaky.count, verdict::list(&model.flaky)));
     }
-    if let Some(latency) = model.latency.filter(|_| model.trials > 1) {
+    if let Some(latency) = model.latency.filter(|latency| model.trials > 1 && latency.p95 >= 1.0) {
         lines.push(format!(
             "latency: median {}, p95 {}",
             duration(latency.median),
@@ -221,7 +222,7 @@ fn calls(calls: &Calls, test: &TestSummary, model: &ModelSummary, style: Style) 
 
 /// The models side by side, with how each differs from the first.
 fn comparison(test: &TestSummary, style: Style) -> String {
-    let is_asked = |model: &&ModelSummary| model.stands_in_for.is_none() && model.model != NO_MODEL;
+    let is_asked = |model: &&ModelSummary| model.stands_in_for.is_none() && model.answered > 0;
     let models: Vec<_> = test.models.iter().filter(is_asked).collect();
     if models.len() < 2 {
         return String::new();

@@ -8,7 +8,7 @@ mod tests;
 
 use super::text::{Style, Tone, WIDTH, fit, shell_quote, width, wrap};
 use super::verdict;
-use crate::summary::{Failure, Judging, ModelSummary, TestSummary};
+use crate::summary::{Failure, Judging, ModelSummary, TestSummary, row_order};
 
 /// The most failed cases shown for one model.
 const CASES_SHOWN: usize = 5;
@@ -90,7 +90,8 @@ fn paragraphs(sentences: &[String], tone: Tone, margin: &str, style: Style) -> S
 
 fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
     let mut text = String::new();
-    let shown = &model.failures[..model.failures.len().min(CASES_SHOWN)];
+    let mut shown: Vec<_> = model.failures.iter().take(CASES_SHOWN).collect();
+    shown.sort_by_key(|failure| failure.row.as_deref().map(row_order));
     for (index, failure) in shown.iter().enumerate() {
         let is_repeated =
             failure.fault.is_some() && index > 0 && shown[index - 1].reason == failure.reason;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::paragraphs;
+use crate::Usage;
 use crate::record::NO_MODEL;
 use crate::report::text::{
     Cell, Style, Table, Tone, count, dollars, duration, interval, percent, wrap,
@@ -14,7 +15,8 @@ use crate::trace::Purpose;
 pub(super) fn overview(tests: &[&TestSummary], style: Style) -> String {
     let models = tests.iter().flat_map(|test| &test.models);
     let names: BTreeSet<_> = models.map(label).filter(|name| name != NO_MODEL).collect();
-    let mut table = Table::new(["test", ">score", ">n", ">95% interval", ">tokens", ">time"]);
+    let mut table =
+        Table::new(["test", ">score", ">n", ">95% interval", ">tokens", ">time", ">faults"]);
     for test in tests {
         let name = Cell::toned(&test.name, if test.passed() { Tone::Plain } else { Tone::Bad });
         match &test.models[..] {
@@ -58,12 +60,14 @@ fn row(name: Cell, model: &ModelSummary) -> Vec<Cell> {
         .own_usage()
         .map(|usage| count(usage.input_tokens.saturating_add(usage.output_tokens)));
     let time = model.latency.map(|latency| duration(latency.total));
+    let faults: u64 = model.faults.iter().map(|group| group.trials).sum();
     let figures = [
         percent(score.value),
         score.n.to_string(),
         interval(score),
         tokens.unwrap_or_default(),
         time.unwrap_or_default(),
+        if faults == 0 { String::new() } else { faults.to_string() },
     ];
     std::iter::once(name).chain(figures.map(Cell::from)).collect()
 }
@@ -72,6 +76,10 @@ fn spent(tests: &[&TestSummary], style: Style) -> String {
     let mut table =
         Table::new(["used by", ">tokens in", ">cached", ">tokens out", ">reasoning", ">cost"]);
     for spend in spend(tests.iter().copied()) {
+        // Calls that all failed used nothing.
+        if spend.usage == Usage::zero() {
+            continue;
+        }
         let who = match spend.purpose {
             Purpose::Agent => spend
                 .model

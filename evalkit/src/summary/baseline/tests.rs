@@ -99,7 +99,7 @@ fn a_missing_file_test_model_or_comparison_fails() {
     let other = lenient([TrialRecord { test: "other".into(), ..trial(0, 1) }]);
     assert_fails(
         &Package::saving(&other).judge(&script),
-        "the baseline `main` is missing this test",
+        "the baseline `main` is missing the test",
     );
     let two = lenient([trial(0, 1).by("a"), trial(0, 1).by("b")]);
     assert_fails(&Package::saving(&two).judge(&script), "the baseline `main` is missing m,");
