@@ -10,6 +10,9 @@ use serde_json::Value;
 use super::Matcher;
 use super::matcher::{Predicate, Rule};
 
+/// Pairing elements takes cubic time at worst.
+const MAX_UNORDERED: usize = 1000;
+
 /// Any one of these.
 pub fn one_of(choices: impl IntoIterator<Item = impl Into<Matcher>>) -> Matcher {
     let choices = matchers(choices);
@@ -67,9 +70,13 @@ pub fn approx(target: impl Serialize, tolerance: impl Into<f64>) -> Matcher {
     }
 }
 
-/// A list of exactly these elements, in any order.
+/// A list of exactly these elements, of which there may be 1000, in any order.
 pub fn unordered(elements: impl IntoIterator<Item = impl Into<Matcher>>) -> Matcher {
-    Matcher(Rule::Unordered(matchers(elements)))
+    let elements = matchers(elements);
+    if elements.len() > MAX_UNORDERED {
+        return Matcher::broken(format!("`unordered` has over {MAX_UNORDERED} elements"));
+    }
+    Matcher(Rule::Unordered(elements))
 }
 
 /// A list in which at least one element matches.

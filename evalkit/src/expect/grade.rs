@@ -91,13 +91,19 @@ fn best_fit<'a>(patterns: &[&'a Call], made: &Made) -> Option<(i128, &'a Call, F
 
 impl<'a> Outcome<'a> {
     fn best(plan: &Plan<'a>, observed: &Observed, steps: &mut usize) -> Result<Self, TooHard> {
-        let gains = Gains::new(plan.slots.len(), observed.calls.len(), |slot, call| {
-            best_fit(&plan.slots[slot], &observed.calls[call]).map_or(0, |(gain, ..)| gain)
-        });
-        let free = Self::new(plan, observed, &gains.best_in_any_order());
+        let gains = |only_right: bool| {
+            Gains::new(plan.slots.len(), observed.calls.len(), |slot, call| {
+                let best = best_fit(&plan.slots[slot], &observed.calls[call]);
+                best.filter(|(.., fit)| fit.is_right() || !only_right).map_or(0, |(gain, ..)| gain)
+            })
+        };
+        let free = Self::new(plan, observed, &gains(false).best_in_any_order());
         if free.inversions.is_empty() {
             return Ok(free);
         }
+        // Where no argument need be wrong, the order is not saved by making one so. This also keeps
+        // sequences that differ only in their arguments from competing for the same calls.
+        let gains = gains(free.arguments() != Some(false));
         let ordered = Self::new(plan, observed, &gains.best_in_order(&plan.shape, steps)?);
         let right =
             |outcome: &Self| outcome.pairs.iter().filter(|pair| pair.fit.is_right()).count();

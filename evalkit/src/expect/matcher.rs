@@ -96,9 +96,9 @@ impl Matcher {
                 items.iter().any(|item| element.accepts(Some(item)))
             }
             (Rule::Object { fields, exact }, Some(Value::Object(object))) => {
-                let listed = |key: &String| fields.iter().any(|(name, _)| name == key);
+                let listed = fields.iter().filter(|(name, _)| object.contains_key(name));
                 fields.iter().all(|(name, field)| field.accepts(object.get(name)))
-                    && (!exact || object.keys().all(listed))
+                    && (!exact || listed.count() == object.len())
             }
             (Rule::Present, Some(value)) => !value.is_null(),
             (Rule::Absent, None) => true,

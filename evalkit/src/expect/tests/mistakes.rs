@@ -24,6 +24,7 @@ fn a_mistake_in_code_is_found_before_the_run_and_never_scored() {
         (in_order([call("a")]).exact(), "`.exact` was applied to a group"),
         (in_order([never(call("a"))]), "cannot be inside a group"),
         (never(in_order([call("a")])), "take a single call"),
+        (call("a").arg("x", arg::unordered(0..1001)), "over 1000 elements"),
         (any_of([]), "no choices"),
         (any_order(vec![call("a"); 1001]), "the limit is 1000"),
         (any_order(vec![either(); 100]), "over 1024 ways"),

@@ -175,3 +175,31 @@ fn long_runs_are_ordered_without_giving_up() {
             .passed()
     );
 }
+
+#[test]
+fn one_swap_among_many_like_sequences_is_named() {
+    let step = |tool, x| ToolCall::new(tool, json!({"x": x}));
+    for count in 2..=12 {
+        let sequence = |x| in_order([call("a").arg("x", x), call("b").arg("x", x)]);
+        for swapped in 0..count {
+            let mut calls: Vec<_> = (0..count).flat_map(|x| [step("a", x), step("b", x)]).collect();
+            calls.swap(2 * swapped, 2 * swapped + 1);
+            let score = reply(calls).score_calls(Vec::from_iter((0..count).map(sequence)));
+            assert_eq!(
+                reason(&score),
+                format!("out of order: b(x: {swapped}) came before a(x: {swapped})"),
+                "{count}"
+            );
+        }
+    }
+}
+
+#[test]
+fn identical_sequences_may_overlap() {
+    for count in 2..=12 {
+        for calls in ["ab".repeat(count), "a".repeat(count) + &"b".repeat(count)] {
+            let score = spelt(&calls).score_calls(vec![in_order([call("a"), call("b")]); count]);
+            assert!(score.passed(), "{calls}: {score:?}");
+        }
+    }
+}
