@@ -1,0 +1,92 @@
+//! Every failure is a score of 0 with a reason, and the run goes on.
+
+use serde_json::json;
+
+use super::{ROWS, forecast, with_rows};
+use crate::support::{Answer, Outcome, Sandbox, Server};
+
+#[test]
+fn each_kind_of_failure_is_a_fault_that_keeps_its_data_and_is_cleaned_up_after() {
+    let sandbox = Sandbox::new();
+    // With one lane, a blocked thread that kept its slot would hang the run.
+    sandbox.suite("running::faults --concurrency 1").exits(101);
+    let trials = sandbox.trials();
+    for (trial, (kind, fault, reason)) in trials.iter().zip([
+        ("error", "error", "invalid digit found in string (at tests/fixtures/suite/running.rs:"),
+        ("panic", "panic", "panicked at tests/fixtures/suite/running.rs:"),
+        ("nan", "error", "the score is NaN"),
+        ("sleeps", "timeout", "timed out after 1.00 s"),
+        ("blocks", "timeout", "timed out after 1.00 s"),
+        ("returns-late", "timeout", "timed out after 1.00 s"),
+    ]) {
+        assert_eq!(trial["data"]["kind"], kind);
+        assert_eq!((&trial["fault"], &trial["score"]), (&json!(fault), &json!(0.0)), "{kind}");
+        assert!(trial["reason"].as_str().unwrap().contains(reason), "{trial}");
+    }
+    assert_eq!(trials[2]["data"]["kept"], true);
+    assert_eq!(trials[6]["score"], 1.0);
+    assert_eq!(sandbox.read("events.log"), "after_each\n".repeat(7));
+}
+
+fn hooks(failing: &str) -> (Outcome, String) {
+    let sandbox = Sandbox::new();
+    let outcome =
+        Outcome::of(sandbox.suite_command("running::hooks --concurrency 1").env("FAIL", failing));
+    (outcome, sandbox.read("events.log").trim().replace('\n', " "))
+}
+
+#[test]
+fn hooks_run_around_the_trials_and_the_state_is_dropped_last() {
+    let (outcome, events) = hooks("");
+    outcome.exits(0);
+    let trial = "before_each case after_each";
+    assert_eq!(events, format!("before_all {trial} {trial} after_all dropped"));
+}
+
+#[test]
+fn any_failed_hook_fails_the_test_whatever_its_gate_and_later_hooks_still_run() {
+    let whole = "before_each case after_each ".repeat(2);
+    for (hook, events) in [
+        ("before_all", "before_all after_all".to_owned()),
+        (
+            "before_each",
+            format!("before_all {}after_all dropped", "before_each after_each ".repeat(2)),
+        ),
+        ("after_each", format!("before_all {whole}after_all dropped")),
+        ("after_all", format!("before_all {whole}after_all dropped")),
+    ] {
+        let (outcome, seen) = hooks(hook);
+        outcome.exits(101).says(&format!("{hook} broke"));
+        assert_eq!(seen, events);
+    }
+}
+
+#[test]
+fn a_swallowed_model_error_is_still_a_fault() {
+    let server = Server::start(|_, _| Answer::error(400, "no thanks"));
+    let sandbox = Sandbox::with_server(&server);
+    sandbox.suite("running::swallows_the_error --model mock:m");
+    assert_eq!(sandbox.trials()[0]["fault"], "provider");
+    sandbox.suite("running::swallows_the_error").exits(101).says("no model is selected");
+}
+
+#[test]
+fn a_wrong_key_fails_the_test_whatever_its_gate() {
+    let server = Server::start(|_, _| Answer::error(401, "bad key"));
+    let outcome = Sandbox::with_server(&server).suite("running::swallows_the_error --model mock:m");
+    assert_eq!(outcome.exits(101).text().matches("bad key").count(), 1, "{}", outcome.text());
+}
+
+#[test]
+fn backing_off_does_not_count_against_the_timeout() {
+    let refused = std::sync::atomic::AtomicBool::new(false);
+    let server = Server::start(move |place, _| {
+        if refused.swap(true, std::sync::atomic::Ordering::SeqCst) {
+            return forecast(place);
+        }
+        Answer { headers: vec![("retry-after", "3".into())], ..Answer::error(429, "slow down") }
+    });
+    let sandbox = with_rows(&server, 1);
+    sandbox.suite(&format!("{ROWS} --model mock:m --timeout 2s")).exits(0);
+    assert!(sandbox.trials()[0]["latency_ms"].as_f64().unwrap() < 2000.0);
+}

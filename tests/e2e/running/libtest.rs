@@ -1,0 +1,130 @@
+//! It behaves like libtest.
+
+use serde_json::Value;
+
+use super::{ROWS, forecaster, with_rows};
+use crate::support::{Outcome, Sandbox};
+
+#[test]
+fn listing_names_the_tests_in_source_order_and_stores_nothing() {
+    let sandbox = Sandbox::new();
+    let all = sandbox.suite("running::plain --list --format terse");
+    let names = "running::plain::passes: test\nrunning::plain::passes_too: test\n";
+    assert_eq!(all.exits(0).stdout, format!("{names}running::plain::ignored: test\n"));
+    let ignored = sandbox.suite("running::plain --list --ignored");
+    assert_eq!(ignored.stdout, "running::plain::ignored: test\n");
+    assert!(!sandbox.path(".evalkit").exists());
+}
+
+#[test]
+fn filters_and_ignoring_choose_the_tests() {
+    let sandbox = Sandbox::new();
+    let run = |args: &str, code, counts| drop(sandbox.suite(args).exits(code).says(counts));
+    run("running::plain", 0, "2 passed; 0 failed; 1 ignored");
+    run("running::plain --ignored", 101, "0 passed; 1 failed; 0 ignored");
+    run("running::plain --include-ignored", 101, "2 passed; 1 failed; 0 ignored");
+    run("running::plain --skip too --skip ignored", 0, "1 passed; 0 failed; 0 ignored");
+    run("running::plain::passes --exact", 0, "1 passed; 0 failed; 0 ignored");
+    run("plain::passes_too running::limit::one", 0, "2 passed; 0 failed");
+    run("no_such_test", 0, "0 passed; 0 failed");
+}
+
+#[test]
+fn a_filter_reaches_one_row_by_its_whole_id() {
+    let server = forecaster();
+    let sandbox = with_rows(&server, 12);
+    sandbox.suite("running::rows::r1 --model mock:m").exits(0).says("not judged");
+    assert_eq!(Vec::from_iter(sandbox.trials().iter().map(|trial| &trial["row"])), ["r1"]);
+    sandbox
+        .suite("running::rows::r13 --model mock:m")
+        .exits(2)
+        .says("has no row with the id `r13`");
+    sandbox.suite("running::plain::passes::r1").exits(2).says("this evaluation has no rows");
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn editors_flags_are_taken_and_json_output_is_only_json() {
+    let flags = "--exact --nocapture --nocapture --no-capture --include-ignored \
+                 -Z unstable-options --format=json --show-output";
+    let outcome = Sandbox::new().suite(&format!("running::plain::passes_too {flags}"));
+    let parse = |line| serde_json::from_str::<Value>(line).unwrap();
+    let events: Vec<_> = outcome.exits(0).stdout.lines().map(parse).collect();
+    assert_eq!(events.last().unwrap()["passed"], 1);
+}
+
+#[test]
+fn a_case_s_own_output_does_not_split_a_result_and_no_bar_reaches_a_pipe() {
+    let outcome = Sandbox::new().suite("running::plain::passes --exact --test-threads 1");
+    outcome.says("test running::plain::passes ... ok").never_says("\x1b");
+}
+
+#[test]
+fn one_limit_spans_all_tests_and_a_flag_beats_a_variable() {
+    let sandbox = Sandbox::new();
+    for (flag, most) in [("--concurrency 3", 3), ("--test-threads 1", 1), ("", 2)] {
+        let mut command = sandbox.suite_command(&format!("running::limit {flag}"));
+        Outcome::of(command.env("EVALKIT_CONCURRENCY", "2")).exits(0);
+        let trials = sandbox.trials();
+        let in_flight = trials.iter().map(|trial| trial["data"]["in_flight"].as_u64().unwrap());
+        assert_eq!((trials.len(), in_flight.max()), (8, Some(most)));
+    }
+}
+
+#[test]
+fn variables_do_what_flags_do() {
+    let server = forecaster();
+    let sandbox = with_rows(&server, 1);
+    let mut command = sandbox.suite_command("running::timed_rows");
+    command.env("EVALKIT_MODEL", "mock:a, mock:b").env("EVALKIT_REPEATS", "3");
+    command.env("EVALKIT_RECORD", "0").env("EVALKIT_SHARD", "").env("EVALKIT_TIMEOUTS", "1s");
+    Outcome::of(&mut command).exits(0).says("did you mean EVALKIT_TIMEOUT?");
+    assert_eq!(server.requests().len(), 6);
+    assert!(!sandbox.path("tests").exists());
+    Outcome::of(command.env("EVALKIT_REPEATS", "many")).exits(2).says("EVALKIT_REPEATS is `many`");
+}
+
+#[test]
+fn bad_usage_is_one_message_and_status_2_before_any_request() {
+    let server = forecaster();
+    let sandbox = with_rows(&server, 1);
+    for (args, message) in [
+        ("--test-threads 0", "expected 1 or more"),
+        ("--shard 5/4", "from 1/4 to 4/4"),
+        ("--budget NaN", "expected US dollars"),
+        ("--record", "add `--model PROVIDER:NAME`"),
+        ("--model mock:m --record --replay", "cannot be used with"),
+        ("--model mock:m --model olama:m", "ollama"),
+        ("--model mock:m --model anthropic:m", "ANTHROPIC_API_KEY"),
+        ("--model mock:m --budget 1", "the price of `mock:m` is unknown"),
+        ("--model mock:m --resume", "there is no run"),
+        ("--model mock:m --logfile no/such/folder", "cannot write the log file"),
+    ] {
+        sandbox.suite(&format!("{ROWS} {args}")).exits(2).says(message).never_says("panicked");
+    }
+    sandbox.write(".evalkit", "a file is in the way");
+    sandbox.suite(&format!("{ROWS} --model mock:m")).exits(2).says(".evalkit");
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn a_dry_run_checks_and_counts_and_does_nothing_else() {
+    let server = forecaster();
+    let sandbox = with_rows(&server, 5);
+    let args = "running::timed_rows --dry-run --model mock:a --model mock:b --record";
+    sandbox.suite(args).exits(0).says("20 trials in 1 test");
+    super::append(&sandbox, "rows.jsonl", "{\n");
+    sandbox.suite(args).exits(2).says("rows.jsonl:6");
+    assert!(server.requests().is_empty() && sandbox.runs().is_empty());
+}
+
+#[test]
+fn nextest_s_processes_form_one_run_and_refuse_what_needs_one_process() {
+    let sandbox = Sandbox::new();
+    let run = |args: &str| Outcome::of(sandbox.suite_command(args).env("NEXTEST_RUN_ID", "7f"));
+    run("--exact running::plain::passes --nocapture").exits(0);
+    run("--exact running::plain::passes_too --nocapture").exits(0);
+    assert_eq!((sandbox.runs().len(), sandbox.trials().len()), (1, 2));
+    run("--exact running::plain::passes --budget 1").exits(2).says("refused under nextest");
+    run("--exact running::plain::passes --save-baseline b").exits(2).says("refused under nextest");
+}

@@ -1,0 +1,146 @@
+//! Runs that are cut short lose nothing that was paid for.
+
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::sleep;
+use std::time::Duration;
+
+use super::{ROWS, append, forecast, forecaster, with_rows};
+use crate::support::{Answer, Outcome, Sandbox, Server};
+
+const PRICES: &str = "[prices]\n\"mock:m\" = { input = 10000, output = 0 }\n";
+
+fn wait_until(condition: impl Fn() -> bool) {
+    let holds = (0..3000).any(|_| condition() || (sleep(Duration::from_millis(20)), false).1);
+    assert!(holds, "it never happened");
+}
+
+fn spawn(sandbox: &Sandbox, args: &str) -> Child {
+    sandbox.suite_command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+#[cfg(unix)]
+fn interrupt(child: Child) -> Outcome {
+    let kill = format!("kill -INT {}", child.id());
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    child.wait_with_output().unwrap().into()
+}
+
+/// A run of ten rows, one at a time, that has stored four and hangs at the fifth the first time.
+fn hanging(flags: &str) -> (Server, Sandbox, Child) {
+    let hung = AtomicBool::new(false);
+    let server = Server::start(move |place, _| {
+        if place == "place 5" && !hung.swap(true, Ordering::SeqCst) {
+            sleep(Duration::from_secs(120));
+        }
+        forecast(place)
+    });
+    let sandbox = with_rows(&server, 10);
+    let child = spawn(&sandbox, &format!("{ROWS} --model mock:m --concurrency 1 {flags}"));
+    wait_until(|| server.requests().len() == 5);
+    (server, sandbox, child)
+}
+
+#[test]
+fn after_a_kill_a_resume_asks_only_for_what_is_missing_and_the_recording_is_whole() {
+    let (server, sandbox, mut child) = hanging("--record");
+    child.kill().unwrap();
+    child.wait().unwrap();
+    // The run's own filters apply.
+    sandbox.suite("--model mock:m --record --resume").exits(0).says("1 passed");
+    assert_eq!(
+        (server.requests().len(), sandbox.trials().len(), sandbox.runs().len()),
+        (11, 10, 1)
+    );
+    sandbox.suite(ROWS).exits(0);
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_prints_the_partial_summary_and_the_command_that_resumes() {
+    let (_server, sandbox, child) = hanging("");
+    let resume = format!("--resume {ROWS} --model mock:m --concurrency 1");
+    interrupt(child).exits(101).says("interrupted after 4 of 10 trials").says(&resume);
+    assert_eq!(sandbox.trials().len(), 4);
+    sandbox.suite(&resume).exits(0);
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_still_runs_the_after_hooks() {
+    let sandbox = Sandbox::new();
+    sandbox.write("events.log", "");
+    let child = spawn(&sandbox, "running::hooks::waits --ignored");
+    wait_until(|| sandbox.read("events.log").contains("waiting"));
+    interrupt(child).exits(101);
+    assert!(sandbox.read("events.log").ends_with("waiting\nafter_each\nafter_all\ndropped\n"));
+}
+
+#[test]
+fn a_resume_runs_outside_faults_again_and_not_wrong_answers() {
+    let is_down = Arc::new(AtomicBool::new(true));
+    let down = Arc::clone(&is_down);
+    let server = Server::start(move |place, _| match place {
+        "place 1" => Answer::text("I would rather not."),
+        "place 2" if down.load(Ordering::SeqCst) => Answer::error(500, "down"),
+        _ => forecast(place),
+    });
+    let sandbox = with_rows(&server, 3);
+    let args = format!("{ROWS} --model mock:m --retries 0");
+    sandbox.suite(&args).exits(101).says("resume:");
+    is_down.store(false, Ordering::SeqCst);
+    sandbox.suite(&format!("{args} --resume")).exits(101).says("66.7%").never_says("resume:");
+    assert_eq!(server.requests().len(), 4);
+}
+
+#[test]
+fn a_resume_is_refused_with_the_reason_when_anything_changed() {
+    let server = forecaster();
+    let sandbox = with_rows(&server, 2);
+    sandbox.suite(&format!("{ROWS} --model mock:m")).exits(0);
+    let refused =
+        |args: &str, why| drop(sandbox.suite(&format!("--resume {args}")).exits(2).says(why));
+    refused("", "it ran with mock:m");
+    refused("--model mock:other", "the models changed");
+    refused("--model mock:m --repeats 2", "the repeats (from 1 to 2)");
+    refused("--model mock:m --timeout 1s", "the settings");
+    refused("--model mock:m running::plain", "the filters changed");
+    sandbox.write("rows.jsonl", sandbox.read("rows.jsonl").replace("place 2", "elsewhere"));
+    refused("--model mock:m", "the cases of `running::rows` changed");
+    append(&sandbox, "evalkit.toml", "[settings]\ntemperature = 1\n");
+    refused("--model mock:m", "temperature");
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
+fn a_budget_caps_the_whole_run_at_any_concurrency_and_across_resumes() {
+    let server = forecaster();
+    let sandbox = with_rows(&server, 40);
+    // Each call costs a dollar.
+    append(&sandbox, "evalkit.toml", PRICES);
+    let args = format!("{ROWS} --model mock:m --concurrency 32");
+    for (flags, code, requests) in [
+        ("--budget 5.5", 101, 5),
+        ("--budget 5.5 --resume", 101, 5),
+        ("--budget 12 --resume", 101, 12),
+        ("--budget 40 --resume", 0, 40),
+    ] {
+        sandbox.suite(&format!("{args} {flags}")).exits(code);
+        assert_eq!(server.requests().len(), requests, "{flags}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_full_disk_ends_the_run_with_an_error() {
+    let server = forecaster();
+    let sandbox = with_rows(&server, 500);
+    let suite = env!("CARGO_BIN_EXE_fixture-suite");
+    // Past this size a write fails, as it does on a full disk.
+    let script = format!("trap '' XFSZ; ulimit -f 16; exec '{suite}' {ROWS} --model mock:m");
+    let outcome = Outcome::of(sandbox.command("sh", "-c").arg(script));
+    outcome.exits(101).says("cannot store the run");
+    assert!(server.requests().len() < 100);
+    sandbox.suite("--model mock:m --resume").exits(0);
+}
