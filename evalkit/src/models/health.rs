@@ -15,6 +15,8 @@ const NEVER_REACHED: Duration = Duration::from_millis(1500);
 const OUTAGE: Duration = Duration::from_secs(30);
 /// So many requests lost in a row are the server's doing, and not their prompts'.
 const LOST_IN_A_ROW: u32 = 20;
+/// The same, for refusals of a model that has answered before.
+const REFUSED_IN_A_ROW: u32 = 5;
 
 /// What one model's requests have met with so far.
 #[derive(Default)]
@@ -31,6 +33,7 @@ struct History {
     /// When the first of the attempts that have failed since the last answer began.
     failing_since: Option<Instant>,
     lost_in_a_row: u32,
+    refused_in_a_row: u32,
 }
 
 impl Health {
@@ -59,7 +62,11 @@ impl Health {
             history.lost_in_a_row += u32::from(is_last);
         }
         // Gateways and firewalls also answer 403 or 404 to a single prompt.
-        let may_be_the_prompt = history.answers > 0 && matches!(error.status(), Some(403 | 404));
+        let is_refusal =
+            error.kind() != ErrorKind::Rejected && matches!(error.status(), Some(403 | 404));
+        history.refused_in_a_row += u32::from(is_refusal);
+        let may_be_the_prompt =
+            is_refusal && history.answers > 0 && history.refused_in_a_row < REFUSED_IN_A_ROW;
         let hint = match error.kind() {
             ErrorKind::Unauthorized if !may_be_the_prompt => "check the key, and what it may use",
             ErrorKind::UnknownModel if !may_be_the_prompt => {
