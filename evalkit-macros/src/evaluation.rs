@@ -38,7 +38,8 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let imports = quote!(#(#[allow(unused_imports)] use #gate_paths as _;)*);
     if mistakes.any() {
         let function = function.beside(&mistakes);
-        return quote!(#function const _: () = { #imports };);
+        let imports = (!gates.is_empty()).then(|| quote!(const _: () = { #imports };));
+        return quote!(#function #imports);
     }
     function.visibility = Visibility::Inherited;
     let (placeholder, registration) =
@@ -69,7 +70,7 @@ fn placeholder(function: &Function) -> TokenStream {
     quote! {
         #[::core::prelude::v1::test]
         fn #name() {
-            ::evalkit::__private::wrong_harness(::core::env!("CARGO_CRATE_NAME"));
+            ::evalkit::__private::wrong_harness();
         }
         #[allow(dead_code, non_upper_case_globals)]
         #unique

@@ -33,8 +33,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let (docs, deprecations) =
         (function.take_attributes("doc"), function.take_attributes("deprecated"));
     let body = if mistakes.any() {
-        let function = function.beside(&mistakes);
-        quote!(#[allow(unused_variables)] #function ::core::unreachable!())
+        quote!(#mistakes #[allow(unused)] #function ::core::unreachable!())
     } else {
         constructor(&function, &name, &docs, &parameters)
     };

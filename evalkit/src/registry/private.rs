@@ -1,5 +1,8 @@
 //! All that generated code names. It may change in any release.
 
+use std::panic::Location;
+use std::path::Path;
+
 pub use inventory;
 
 pub use super::case::{row_reader, trace_reader};
@@ -22,7 +25,10 @@ pub type Pending<'a, T> = super::LocalFuture<'a, crate::Result<T>>;
 
 /// The body of the `#[test]` that stands in for an evaluation under libtest's own harness.
 #[track_caller]
-pub fn wrong_harness(target: &str) {
+pub fn wrong_harness() {
+    let parts = Path::new(Location::caller().file()).iter();
+    let target = parts.skip_while(|part| *part != "tests").nth(1).map(Path::new);
+    let target = target.and_then(|it| it.file_stem()?.to_str()).unwrap_or("evals");
     panic!(
         "this evaluation did not run, because it was built with Rust's own test harness\n  \
          hint: keep evaluations in a file such as tests/{target}.rs that ends with \

@@ -1,0 +1,10 @@
+use evalkit::prelude::*;
+
+struct Suite;
+
+impl Suite {
+    #[evaluation]
+    async fn routing(&self) {}
+}
+
+fn main() {}

@@ -1,0 +1,7 @@
+use evalkit::prelude::*;
+
+#[evaluation]
+#[tokio::test]
+async fn routing() {}
+
+fn main() {}

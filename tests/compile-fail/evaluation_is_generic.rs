@@ -1,0 +1,6 @@
+use evalkit::prelude::*;
+
+#[evaluation]
+async fn routing<T>() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use evalkit::prelude::*;
+
+#[evaluation]
+struct Routing;
+
+fn main() {}

@@ -1,0 +1,7 @@
+use evalkit::prelude::*;
+
+#[evaluation]
+#[should_panic]
+async fn routing() {}
+
+fn main() {}

@@ -1,0 +1,7 @@
+use evalkit::prelude::*;
+
+#[evaluation]
+#[gate()]
+async fn routing() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use evalkit::prelude::*;
+
+#[after_all(timeout = "1s")]
+async fn close() {}
+
+fn main() {}

@@ -1,0 +1,5 @@
+use evalkit::prelude::*;
+
+describe!("Routing", repeats = 3);
+
+fn main() {}

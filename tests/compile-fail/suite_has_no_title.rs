@@ -1,0 +1,5 @@
+use evalkit::prelude::*;
+
+describe!({});
+
+fn main() {}

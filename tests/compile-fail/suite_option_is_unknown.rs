@@ -1,0 +1,5 @@
+use evalkit::prelude::*;
+
+describe!("Routing", tool = [], {});
+
+fn main() {}

@@ -1,0 +1,6 @@
+use evalkit::prelude::*;
+
+describe!("Tool selection", {});
+describe!("Tool Selection!", {});
+
+fn main() {}

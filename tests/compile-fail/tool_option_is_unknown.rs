@@ -1,0 +1,6 @@
+use evalkit::prelude::*;
+
+#[tool(description = "Get the time.")]
+fn clock() {}
+
+fn main() {}
