@@ -196,3 +196,65 @@ fn distinct_ids(names: &[Name]) -> Result<Vec<String>> {
     };
     Ok(names.iter().map(id).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn ids_of(
+        values: impl IntoIterator<Item = (Option<Value>, Option<&'static str>)>,
+    ) -> Result<Vec<String>> {
+        let values = values.into_iter().map(|(json, debug)| EachValue {
+            json,
+            debug: debug.map(str::to_owned),
+            kept: Kept::as_json::<()>(),
+        });
+        Ok(cases(values)?.iter().map(|case| case.id.clone()).collect())
+    }
+
+    fn ids(values: Value) -> Result<Vec<String>> {
+        ids_of(values.as_array().unwrap().iter().map(|value| (Some(value.clone()), None)))
+    }
+
+    #[test]
+    fn an_id_reads_like_its_value() {
+        let long = "Please tell me whether it will rain in Bergen on Friday";
+        let values = json!([
+            "What's up in SF?", -1.5, ["a::b", 3], {"id": 7}, {"x": 1, "name": "Big order"}, "?", long
+        ]);
+        let cut = "Please-tell-me-whether-it-will-rain-in";
+        assert_eq!(
+            ids(values).unwrap(),
+            ["Whats-up-in-SF", "-1.5", "a-b-3", "7", "Big-order", "blank", cut]
+        );
+    }
+
+    #[test]
+    fn values_that_read_alike_keep_their_ids_in_any_order() {
+        let mut forward = ids(json!(["hi!", "hi?", {"a": 1, "b": 2}])).unwrap();
+        assert_ne!(forward[0], forward[1]);
+        forward.reverse();
+        assert_eq!(ids(json!([{"b": 2, "a": 1}, "hi?", "hi!"])).unwrap(), forward);
+    }
+
+    #[test]
+    fn a_repeated_value_takes_no_other_values_id() {
+        let values = json!(["a", "a", "a 2", "b", {"id": "b"}]);
+        assert_eq!(ids(values).unwrap(), ["a", "a-3", "a-2", "b-2", "b"]);
+    }
+
+    #[test]
+    fn a_written_id_cannot_be_repeated() {
+        let error = ids(json!([{"id": "a", "n": 1}, {"id": "a", "n": 2}])).unwrap_err();
+        assert!(error.to_string().starts_with("two values of `each` have the id `a`"));
+    }
+
+    #[test]
+    fn a_debug_text_that_varies_between_runs_is_not_used() {
+        let texts = [Some("Trip { days: 2 }"), Some("Hook(0x5612)"), Some("{1, 2}"), None];
+        let ids = ids_of(texts.map(|text| (None, text))).unwrap();
+        assert_eq!(ids, ["Trip-days-2", "case-2", "case-3", "case-4"]);
+    }
+}
