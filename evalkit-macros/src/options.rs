@@ -221,7 +221,7 @@ pub fn duration(value: &Expr) -> syn::Result<TokenStream> {
     let mut units = text.split(|it: char| !it.is_alphabetic()).filter(|unit| !unit.is_empty());
     let well_formed = text.starts_with(|first: char| first.is_ascii_digit())
         && text.ends_with(char::is_alphabetic)
-        && units.all(|unit| ["ms", "s", "m", "h"].contains(&unit));
+        && units.all(|unit| ["ms", "s", "sec", "m", "min", "h"].contains(&unit));
     if !well_formed {
         let hint = "write a number and a unit, such as \"500ms\", \"30s\", \"2m\" or \"1h\"";
         return Err(mistake(value, format!("`{text}` is not a duration"), hint));

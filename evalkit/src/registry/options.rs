@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::Case;
 use super::each::{self, EachValue};
+use crate::config::parse_duration;
 use crate::record::{Bound, Gate};
 use crate::trace::milliseconds;
 use crate::{Error, Result, Tool, Trace};
@@ -177,8 +178,7 @@ impl IntoDuration for Duration {
 
 impl IntoDuration for &str {
     fn into_duration(self) -> Result<Duration> {
-        let signed: jiff::SignedDuration = self.parse().map_err(Error::unlocated)?;
-        signed.try_into().map_err(Error::unlocated)
+        parse_duration(self).map_err(Error::unlocated)
     }
 }
 
