@@ -172,7 +172,7 @@ fn distinct_ids(names: &[Name]) -> Result<Vec<String>> {
             }
             Name::Written(_) => {}
             Name::Derived(slug, hash) => {
-                drop(values_by_slug.entry(slug).or_default().insert(*hash))
+                values_by_slug.entry(slug).or_default().insert(*hash);
             }
         }
     }

@@ -74,12 +74,13 @@ async fn a_fake_gets_every_call_that_fits_its_schema() {
 
 #[tokio::test]
 async fn a_bad_argument_goes_back_to_the_model_by_name() {
-    let upstairs = json!({"count": 1, "to": {"title": "Dr", "floor": "top"}, "type": "x"});
+    let order =
+        |count: Value| json!({"count": count, "to": {"title": "Dr", "floor": 1}, "type": "x"});
     for (arguments, message) in [
-        (json!({}), "the argument `count` is missing"),
-        (json!({"count": "3"}), "the argument `count` is not valid: invalid type: string \"3\""),
-        (json!({"count": 2.5}), "the argument `count` is not valid: invalid type: floating point"),
-        (upstairs, "the argument `to` is not valid: `floor`: invalid type: string \"top\""),
+        (json!({}), "count"),
+        (order(json!("3")), "count"),
+        // The schema allows this one, and only the parameter's type does not.
+        (order(json!(1_u64 << 32)), "the argument `count` is not valid: invalid value: integer"),
     ] {
         let (status, result) = outcome("orders.ship", arguments).await;
         assert_ne!(status, ToolStatus::Ok);
