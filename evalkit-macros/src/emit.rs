@@ -52,7 +52,7 @@ pub fn unwrapped(expression: impl quote::ToTokens, span: Span) -> TokenStream {
             (__value,) => match (&__evalkit::probe(&__value)).__wrapping().into_result(__value) {
                 ::core::result::Result::Ok(__value) => __value,
                 ::core::result::Result::Err(__error) => {
-                    let __convert = (&&&__evalkit::probe(&__error)).__error_converter();
+                    let __convert = (&&&&__evalkit::probe(&__error)).__error_converter();
                     return ::core::result::Result::Err(__evalkit::locate(__convert(__error)));
                 }
             },

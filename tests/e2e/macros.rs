@@ -39,7 +39,9 @@ fn every_kind_of_error_keeps_its_causes_and_a_location() {
         ("shared_error", "plain text", "fn shared_error"),
         ("concrete_error", "invalid float literal", "fn concrete_error"),
     ] {
-        let line = 1 + source.lines().position(|line| line.contains(place)).unwrap();
+        // A function starts at its attribute, on the line above `fn`.
+        let above = source.lines().position(|line| line.contains(place)).unwrap();
+        let line = if place.starts_with("fn ") { above } else { above + 1 };
         let trial = trial(&trials, test);
         assert_eq!(trial["fault"], "error");
         assert_eq!(

@@ -1,7 +1,8 @@
 //! Lets generated code treat a user's type by what it implements, which a macro cannot see.
 //!
-//! Each group of traits shares a method's name. Called on `&&&Probe<T>`, the method resolves to the
-//! implementation with the most `&`s whose bounds `T` meets.
+//! Each group of traits shares a method's name. Of the implementations whose bounds `T` meets, a
+//! call on `&Probe<T>` prefers that for `Probe<T>` to that for `&Probe<T>`. A larger group is called
+//! with one `&` more than any of its implementations has, and the one with the most wins.
 
 use std::any::Any;
 use std::convert::Infallible;
@@ -91,21 +92,21 @@ pub trait SharedError<E: Into<Box<dyn StdError + Send + Sync>>> {
         |error| Error::unlocated(error)
     }
 }
-impl<E: Into<Box<dyn StdError + Send + Sync>>> SharedError<E> for &&Probe<E> {}
+impl<E: Into<Box<dyn StdError + Send + Sync>>> SharedError<E> for &&&Probe<E> {}
 
 pub trait OwnError {
     fn __error_converter(&self) -> fn(Error) -> Error {
         |error| error
     }
 }
-impl OwnError for &Probe<Error> {}
+impl OwnError for &&Probe<Error> {}
 
 pub trait LocalError<E: Into<Box<dyn StdError>>> {
     fn __error_converter(&self) -> fn(E) -> Error {
         |error| Error::unlocated(chain(&*error.into()))
     }
 }
-impl<E: Into<Box<dyn StdError>>> LocalError<E> for Probe<E> {}
+impl<E: Into<Box<dyn StdError>>> LocalError<E> for &Probe<E> {}
 
 pub trait OtherError<E> {
     fn __error_converter(&self) -> fn(E) -> Error
@@ -115,7 +116,7 @@ pub trait OtherError<E> {
         |error| Error::unlocated(error.to_string())
     }
 }
-impl<E> OtherError<E> for &&&Probe<E> {}
+impl<E> OtherError<E> for Probe<E> {}
 
 // Can a case be read from JSON?
 
