@@ -47,11 +47,16 @@ pub(super) fn absorb(
     }
     merge.write(path, header).map_err(failed)?;
     for journal in &journals {
-        fs::remove_file(&journal.path).map_err(failed)?;
+        // One that was left would be taken up again, and its calls would stand twice.
+        fs::remove_file(&journal.path).or_else(gone_already).map_err(failed)?;
     }
     // Succeeds only if the model has no recording left.
     let _ = path.parent().map(fs::remove_dir);
     Ok(())
+}
+
+fn gone_already(error: io::Error) -> io::Result<()> {
+    if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) }
 }
 
 /// Where a line is: its source, and its offset there.
@@ -113,7 +118,7 @@ impl Merge {
             })
         };
         if calls().next().is_none() {
-            return if path.exists() { fs::remove_file(path) } else { Ok(()) };
+            return fs::remove_file(path).or_else(gone_already);
         }
         let mut used = HashSet::new();
         for Entry { place, .. } in calls() {

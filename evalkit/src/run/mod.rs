@@ -181,6 +181,13 @@ impl Shared {
     /// What follows a test's last trial.
     async fn end(&self, test: &PlannedTest, lane: &Lane) {
         let TestRecord { name, cases, selected, .. } = &test.record;
+        // A resume does not run the trial again that showed the mistake.
+        let earlier = self.resumed.iter().flat_map(|before| before.problems(name));
+        let mut earlier = earlier.filter(|problem| !problem.fault.is_outside());
+        if let Some(mistake) = test.mistake.get().cloned().or_else(|| Some(earlier.next()?.reason))
+        {
+            self.problem(name, None, Fault::Error, mistake);
+        }
         for column in &test.columns {
             let model = Some(column.agent.name.as_str());
             if let Some(halt) = column.halt.get() {

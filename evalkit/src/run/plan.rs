@@ -46,6 +46,9 @@ pub(super) struct PlannedTest {
     pub(super) scopes: Vec<usize>,
     /// One for each trial in flight, and one until the last has been handed out.
     pub(super) holds: AtomicU64,
+    /// The first mistake in the evaluation's own code that a score revealed, such as expecting a
+    /// tool that is not on offer. No gate may absorb it.
+    pub(super) mistake: OnceLock<String>,
     /// What its verdict still waits for: its trials, and the end of each scope.
     pub(super) awaited: AtomicUsize,
 }
@@ -157,6 +160,7 @@ impl Planner<'_> {
             defaults: Arc::new(defaults),
             timeout,
             should_error: options.should_error,
+            mistake: OnceLock::new(),
             holds: AtomicU64::new(1),
             awaited: AtomicUsize::new(1 + scopes.len()),
             scopes,

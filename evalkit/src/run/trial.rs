@@ -107,6 +107,9 @@ async fn body(lane: &Lane, backend: &TrialBackend, cx: &Context, arguments: Argu
         Err(Abort::Panic(message)) => return Outcome::fault(Fault::Panic, message),
         Err(abort) => return timed_out(&cx.trace(), hooks::describe(abort, test.timeout)),
     };
+    if let Some(mistake) = returned.as_ref().ok().and_then(|score| score.mistake.as_ref()) {
+        test.mistake.get_or_init(|| mistake.clone());
+    }
     if test.should_error {
         let invocation = lock(&cx.trial.notes).invocation.take();
         return Outcome::expecting_error(returned, invocation);

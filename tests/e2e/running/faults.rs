@@ -78,6 +78,16 @@ fn a_wrong_key_fails_the_test_whatever_its_gate() {
 }
 
 #[test]
+fn no_gate_and_no_resume_absorbs_a_mistake_in_an_expectation() {
+    let server = super::forecaster();
+    let sandbox = Sandbox::with_server(&server);
+    for flag in ["", "--resume"] {
+        let outcome = sandbox.suite(&format!("running::misspells_a_tool --model mock:m {flag}"));
+        outcome.exits(101).says("did you mean `get_weather`?");
+    }
+}
+
+#[test]
 fn backing_off_does_not_count_against_the_timeout() {
     let refused = std::sync::atomic::AtomicBool::new(false);
     let server = Server::start(move |place, _| {
