@@ -41,7 +41,9 @@ impl Cell<'_> {
             return Err(Problem::new(format!("{text:?} can be read as two numbers")).hint(hint));
         }
         let number = text.replacen(',', ".", 1).parse::<f64>().ok();
-        number.filter(|number| number.is_finite()).ok_or_else(|| self.is_not("a number"))
+        let refusal =
+            || self.is_not("a number").hint("write it as 1234.5, with no unit or grouping");
+        number.filter(|number| number.is_finite()).ok_or_else(refusal)
     }
 
     fn integer<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {

@@ -41,8 +41,10 @@ pub(super) fn open(path: &Path) -> Result<Source, Problem> {
     refuse_containers(&extension, bytes.fill_buf()?)?;
     let mut text = Decoder::new(bytes);
     let head = text.fill_buf()?;
-    if head.contains(&0) {
-        return Err(Problem::new("this is not a text file").hint(FORMATS));
+    if let Some(zero) = head.iter().position(|byte| *byte == 0) {
+        let line = head[..zero].split(|byte| *byte == b'\n').count() as u64;
+        let problem = Problem::new("this is not a text file: it holds a zero byte");
+        return Err(problem.hint(FORMATS).at(line));
     }
     let looks_like_json = matches!(head.trim_ascii_start(), [b'{' | b'[', ..]);
     match &*extension {

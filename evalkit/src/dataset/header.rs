@@ -72,8 +72,11 @@ pub(super) fn find(lines: &[(u64, String)]) -> Result<Option<(char, u64)>, Probl
     let Some((reading, header)) = by_standard_names().or_else(by_shape).or_else(first_line) else {
         return Ok(None);
     };
-    let mut above = reading.records.iter().take_while(|record| record.line < header.line);
-    if let Some(row) = above.find(|record| is_row_of(header, record)) {
+    let above = &reading.records[..reading.records.partition_point(|r| r.line < header.line)];
+    // In a single column, only a gap tells several lines of title from rows.
+    let adjoining = above.last().filter(|last| last.line + 1 == header.line);
+    let in_column = adjoining.filter(|_| header.cells.len() == 1 && above.len() > 1);
+    if let Some(row) = in_column.or_else(|| above.iter().find(|record| is_row_of(header, record))) {
         let message = format!("this looks like a row, but the header is on line {}", header.line);
         return Err(Problem::new(message).hint("move the header above every row").at(row.line));
     }

@@ -76,7 +76,7 @@ fn parse(text: &str) -> Result<Vec<Placed>, Problem> {
     let mut open: Vec<(u64, usize, Vec<Placed>)> = Vec::new();
     let mut nodes = Vec::new();
     for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|error| syntax_error(&error))?;
+        let (event, span) = event.map_err(|error| syntax_error(&error, text))?;
         let line = span.start.line() as u64;
         refuse_custom(event.tag()).map_err(|why| why.at(line))?;
         let (line, anchor, node) = match event {
@@ -125,8 +125,18 @@ fn collection(children: Vec<Placed>, content: fn(Vec<Placed>) -> Content) -> Nod
     Node { content: content(children), size, depth }
 }
 
-fn syntax_error(error: &ScanError) -> Problem {
-    Problem::new(format!("invalid YAML: {}", error.info())).at(error.marker().line() as u64)
+fn syntax_error(error: &ScanError, text: &str) -> Problem {
+    let (cause, line) = (error.info(), error.marker().line() as u64);
+    let problem = Problem::new(format!("invalid YAML: {cause}"));
+    // The parser blames a tab on the value before it.
+    let mut onwards = (1..).zip(text.lines()).skip_while(|(number, _)| *number < line);
+    match onwards.find(|(_, text)| text.trim_start_matches(' ').starts_with('\t')) {
+        Some((line, _)) if cause.contains("tab") => problem.hint("indent with spaces").at(line),
+        _ if cause.starts_with("mapping values") => {
+            problem.hint("put text that holds `: ` in quotes, and check the indentation").at(line)
+        }
+        _ => problem.at(line),
+    }
 }
 
 /// A tag such as `!include` asks for something that would silently not be done.

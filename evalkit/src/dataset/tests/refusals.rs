@@ -31,6 +31,11 @@ fn bad_json_is_blamed_on_its_own_line() {
 
 #[test]
 fn bad_yaml_is_blamed_on_its_own_line() {
+    assert_refused::<Row>(
+        "a.yaml",
+        "- id: a\n\tprompt: hi\n",
+        &["a.yaml:2:", "indent with spaces"],
+    );
     assert_refused::<Row>("a.yaml", "- id: a\n  prompt: note: this\n", &["a.yaml:2: invalid YAML"]);
     assert_refused::<Row>("a.yaml", "- id: a\n  prompt: !include x\n", &["a.yaml:2:", "!include"]);
     assert_refused::<Row>("a.yaml", "- &a\n  b: *a\n", &["a.yaml:2:"]);
@@ -77,6 +82,7 @@ fn a_cell_without_a_column_is_refused() {
 
 #[test]
 fn a_row_above_the_header_is_not_taken_for_a_title() {
+    assert_refused::<Value>("a.csv", "Add 2\nHello\nPrompt\nThanks", &["a.csv:2:", "line 3"]);
     assert_refused::<Row>(
         "a.csv",
         format!(",hi,none,\n{HEADER}\nz,hi,none,"),

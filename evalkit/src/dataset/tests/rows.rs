@@ -25,6 +25,12 @@ fn a_generated_id_survives_new_rows_and_moved_columns() {
     assert_ne!(before[0], before[1]);
 }
 
+/// Recordings and baselines are keyed by it. The value is from the reference xxHash library.
+#[test]
+fn a_generated_id_is_the_same_in_every_release() {
+    assert_eq!(ids("prompt,expected_tool\nhi,none\n"), ["row-0180de9acb46"]);
+}
+
 #[test]
 fn identical_rows_get_distinct_ids() {
     let ids = ids("prompt,expected_tool\nhi,none\nhi,none\nhi,none\n");
