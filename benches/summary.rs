@@ -2,6 +2,8 @@
 //!
 //! Each figure is for the whole process: reading the run, checking it, summarising and printing.
 
+mod support;
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -83,19 +85,9 @@ fn show(store: &Path, cases: u64) -> io::Result<(Duration, Option<u64>)> {
         .stdin(Stdio::null())
         .stdout(File::create(&printed)?)
         .spawn()?;
-    let mut peak = None;
-    while child.try_wait()?.is_none() {
-        peak = peak.max(peak_memory(child.id()));
-        std::thread::sleep(Duration::from_millis(2));
-    }
+    let peak = support::peak_memory_until_exit(&mut child)?;
     let time = start.elapsed();
     let printed = fs::read_to_string(printed)?;
     assert!(printed.contains(&format!("{TEST} ({cases} cases")), "no summary in:\n{printed}");
     Ok((time, peak))
-}
-
-fn peak_memory(process: u32) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    line.split_whitespace().next()?.parse().ok()
 }

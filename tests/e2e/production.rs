@@ -1,1 +1,75 @@
-//! End-to-end tests.
+//! Production traces: `trace`, `health`, `review`, `promote` and `traces =`.
+
+mod health;
+mod review;
+mod samples;
+#[path = "../../examples/production/week.rs"]
+mod week;
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+/// Scripted logs of two days with 100 conversations each. `pay` fails in half of the second
+/// day's, and every tenth conversation calls `refund`.
+fn with_logs() -> Sandbox {
+    let conversation = |index: u32| {
+        let (name, failed) =
+            (if index % 10 == 0 { "refund" } else { "pay" }, index >= 100 && index % 2 == 1);
+        let call = json!({"type": "tool_use", "id": "1", "name": name, "input": {"order": index}});
+        let result = json!({"type": "tool_result", "tool_use_id": "1", "is_error": failed});
+        let line = json!({
+            "id": format!("chat-{index}"),
+            "timestamp": format!("2026-12-0{}T09:00:00Z", 1 + index / 100),
+            "metadata": {"tier": if index % 50 == 1 { "gold" } else { "plain" }},
+            "messages": [
+                {"role": "user", "content": format!("Order {index}, please.")},
+                {"role": "assistant", "content": [call]},
+                {"role": "user", "content": [result]},
+                {"role": "assistant", "content": "Done."},
+            ],
+        });
+        format!("{line}\n")
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("logs/chats.jsonl", (0..200).map(conversation).collect::<String>());
+    sandbox
+}
+
+fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn every_logged_conversation_is_a_case_and_a_bad_day_fails_its_gate() {
+    let sandbox = with_logs();
+    sandbox.suite("production::every_conversation").exits(101).says("2026-12-02").says("50.0%");
+    let trials = sandbox.trials();
+    assert_eq!((trials.len(), trials.iter().filter(|it| it["score"] == 0.0).count()), (200, 50));
+}
+
+#[test]
+fn a_sample_has_its_number_a_day_and_every_high_risk_conversation() {
+    let sandbox = with_logs();
+    sandbox.suite("production::sampled").exits(0);
+    let trials = sandbox.trials();
+    for day in ["2026-12-01", "2026-12-02"] {
+        let of_day = || trials.iter().filter(|trial| trial["labels"]["day"] == day);
+        assert_eq!(of_day().filter(|trial| trial["labels"]["sample"] == "random").count(), 30);
+        assert_eq!(of_day().filter(|trial| trial["metrics"]["harmless"] == 0.0).count(), 10);
+    }
+}
+
+#[test]
+fn a_bad_line_is_counted_and_named_and_a_file_of_them_is_an_error() {
+    let sandbox = with_logs();
+    sandbox.write("logs/chats.jsonl", sandbox.read("logs/chats.jsonl") + "{\"cut\n");
+    let outcome = sandbox.cli("trace logs --format jsonl");
+    outcome.exits(0).says("chats.jsonl:201: the JSON is cut short").says("skipped 1 bad line");
+    assert_eq!(json_lines(&outcome.stdout).len(), 200);
+    sandbox.suite("production::sampled").says("chats.jsonl:201");
+    sandbox.write("notes.json", "hello");
+    sandbox.cli("trace notes.json").exits(2).says("error: notes.json:1").says("hint:");
+    sandbox.cli("trace logs --id chat-7").exits(0).says("Order 7,").never_says("Order 8,");
+    sandbox.cli("trace logs --id nobody").exits(2).says("no conversation has the id `nobody`");
+}

@@ -10,7 +10,8 @@ use super::package::Package;
 use super::{Console, Exit, Failure, Outcome, logs};
 use crate::Tool;
 use crate::health::{Collector, Options, Panel};
-use crate::report;
+use crate::report::export::json_line;
+use crate::report::health::health;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -71,13 +72,12 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         })?;
     }
     let panel = collector.finish()?;
-    let text = match args.format {
-        Format::Text => report::health::health(&panel, console.style),
+    match args.format {
+        Format::Text => console.write_all(health(&panel, console.style).as_bytes())?,
         Format::Json => {
-            serde_json::to_string_pretty(&Json { panel: &panel, skipped_lines })? + "\n"
+            json_line(&serde_json::to_string(&Json { panel: &panel, skipped_lines })?, console)?
         }
-    };
-    console.write_all(text.as_bytes())?;
+    }
     panel.warnings.iter().for_each(|warning| console.warn(warning));
     // A job that watches logs in which no shift could ever show must not stay green.
     if args.fail_on_shift && panel.comparisons == 0 {

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::{Console, Exit, Failure, Outcome, logs};
 use crate::import;
+use crate::report::export::json_line;
 use crate::report::text::{self, Tone};
 use crate::report::tree::tree;
 use crate::trace::{FORMAT_VERSION, Step, ToolStatus, Trace};
@@ -42,9 +43,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     logs::each(&args.paths, console, |trace, console| {
         if args.id.is_empty() || wanted.remove(trace.id().unwrap_or_default()) {
             match args.format {
-                Format::Jsonl => {
-                    writeln!(console, "{}", serde_json::to_string(&Line::of(&trace))?)?
-                }
+                Format::Jsonl => json_line(&serde_json::to_string(&Line::of(&trace))?, console)?,
                 Format::Tree => {
                     write!(console, "{}", std::mem::replace(&mut gap, "\n"))?;
                     print_tree(&trace, console)?;

@@ -173,7 +173,7 @@ impl<R: Read> Documents<R> {
     /// Queues a document, or its items if it is a list of exports.
     fn queue(&mut self, mut line: u64, range: Range<usize>) {
         let text = self.text[range.clone()].trim_end().trim_end_matches(',');
-        let Some(items) = exports_in(text) else {
+        let Some(items) = exports_in(text).or_else(|| joined_exports(text)) else {
             return self.ready.push_back((line, self.range_of(text)));
         };
         let mut counted = range.start;
@@ -201,6 +201,12 @@ fn exports_in(text: &str) -> Option<Vec<&RawValue>> {
     let is_export =
         first.is_array() || !is_message(&first) && first.as_object().is_some_and(holds_more);
     is_export.then(|| serde_json::from_str(text).ok())?
+}
+
+/// The exports that a writer put on one line with nothing between them.
+fn joined_exports(text: &str) -> Option<Vec<&RawValue>> {
+    let exports = || serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
+    (text.starts_with('{') && text.contains("}{")).then(|| exports().ok())?
 }
 
 /// Where in `line` the last of `depth` open brackets closes, or else how many are still open.

@@ -80,7 +80,10 @@ pub(super) fn read(text: &str) -> Result<Export, Unreadable> {
         return Err("the trace is in a newer format than this evalkit reads".to_owned().into());
     }
     // A `Trace` that went through serde, and not `to_json`, has no version.
-    let trace = if version.is_some() || export["steps"].is_array() && export["messages"].is_null() {
+    let is_bare_trace = export["steps"].is_array()
+        && (export["steps"][0].is_object() || export["started_at_ms"].is_i64())
+        && export["messages"].is_null();
+    let trace = if version.is_some() || is_bare_trace {
         Trace::deserialize(&export)?
     } else if let Some(body) = vapi::body(&export) {
         let trace = vapi::to_trace(body)?;

@@ -9,6 +9,9 @@ use super::values::{self, first, word};
 use crate::trace::{Role, Step, StepKind, ToolStatus, ToolUse};
 use crate::util::excerpt;
 
+/// Reading such a message as text alone would pass its calls off as none.
+const FOREIGN: &str = "it is in neither OpenAI's form nor Anthropic's";
+
 /// The steps of a message list, in any of the three forms, with each result put on its call.
 /// The error names the first message that cannot be read.
 pub(crate) fn to_steps(messages: &[Value]) -> Result<Vec<Step>, String> {
@@ -114,6 +117,9 @@ impl Transcript {
             }
             other => return Err(format!("the role `{}` is unknown", excerpt(other, 40))),
         };
+        if message["parts"].is_array() || message["toolCalls"].is_array() {
+            return Err(FOREIGN.to_owned());
+        }
         match &message["content"] {
             Value::Null => self.say(role, message["refusal"].as_str().unwrap_or_default()),
             Value::String(text) => self.say(role, text),
@@ -164,6 +170,9 @@ impl Transcript {
                 self.call(block)?;
             } else if kind.ends_with("tool_result") {
                 self.read_result(block, &["tool_use_id"], "content");
+            } else if kind.contains("call") || first(block, &["toolUse", "functionCall"]).is_some()
+            {
+                return Err(FOREIGN.to_owned());
             } else {
                 said.extend(text_of(block));
             }

@@ -31,12 +31,17 @@ mod vapi;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use export::TEST_ATTRIBUTE;
-pub(crate) use otlp::requests;
 pub use reader::Conversations;
-pub(crate) use sample::{Pick, Sample};
-pub(crate) use time::{UNDATED, day, hour, timestamp};
-pub(crate) use values::{attribute, scalar_text};
+pub(crate) use sample::Sample;
+pub(crate) use time::{day, hour};
+#[cfg(feature = "cli")]
+pub(crate) use {
+    export::TEST_ATTRIBUTE,
+    otlp::requests,
+    sample::Pick,
+    time::{UNDATED, timestamp},
+    values::{attribute, scalar_text},
+};
 
 use crate::Trace;
 

@@ -22,6 +22,7 @@ pub(crate) fn hour(trace: &Trace) -> String {
 }
 
 /// `2026-12-01T09:00:00Z`
+#[cfg(feature = "cli")]
 pub(crate) fn timestamp(trace: &Trace) -> Option<String> {
     Some(Timestamp::from_millisecond(trace.started_at_ms?).ok()?.to_string())
 }

@@ -6,7 +6,6 @@ use evalkit_providers::{Arguments, Stop};
 use serde_json::{Map, Value};
 
 use super::limits::{VALUE_DEPTH, fits};
-use crate::Trace;
 
 /// What OpenInference writes in place of a hidden value.
 pub(super) const REDACTED: &str = "__REDACTED__";
@@ -32,7 +31,8 @@ pub(crate) fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
 }
 
 /// A conversation's attribute as text, if it is a scalar.
-pub(crate) fn attribute<'a>(trace: &'a Trace, key: &str) -> Option<Cow<'a, str>> {
+#[cfg(feature = "cli")]
+pub(crate) fn attribute<'a>(trace: &'a crate::Trace, key: &str) -> Option<Cow<'a, str>> {
     scalar_text(trace.attribute(key)?)
 }
 

@@ -34,8 +34,7 @@ impl Dataset {
         };
         let text = Decoder::new(&bytes[..]).read_rest().map_err(unreadable)?;
         let rows = match dataset::open(path).collect::<Result<Vec<_>, _>>() {
-            // An error of the whole file is that it has no rows. Any other shows in the check.
-            Err(error) if error.line().is_none() && !text.contains('\0') => Vec::new(),
+            Err(error) if bytes.is_empty() || error.is_empty_file() => Vec::new(),
             rows => rows?,
         };
         let ids = rows.iter().map(|row| row.id.clone()).collect();

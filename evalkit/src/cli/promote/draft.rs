@@ -7,6 +7,7 @@ use evalkit_providers::{Arguments, Message};
 use serde_json::{Value, json};
 
 use crate::cli::Failure;
+use crate::review::is_formula;
 use crate::trace::{Role, Step, StepKind, ToolStatus, ToolUse, Trace};
 
 pub(super) struct Draft {
@@ -30,8 +31,11 @@ impl Draft {
         };
         let answer = &steps[*last..turns.get(number).copied().unwrap_or(steps.len())];
         let observed = answer.iter().filter_map(|step| step.as_tool());
+        // The dataset may be opened in a spreadsheet.
+        let prefix = if is_formula(id) { "id" } else { "" };
+        let suffix = turn.map(|turn| format!("-turn-{turn}")).unwrap_or_default();
         Ok(Self {
-            id: turn.map_or_else(|| id.to_owned(), |turn| format!("{id}-turn-{turn}")),
+            id: format!("{prefix}{id}{suffix}"),
             messages: history(&steps[..=*last]),
             observed: observed.map(|tool| json!(tool.call.clone().with_id(""))).collect(),
         })

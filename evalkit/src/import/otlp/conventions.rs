@@ -57,14 +57,14 @@ pub(super) fn work(
     let work = match (attributes.text(&["gen_ai.operation.name"]), kind.as_deref()) {
         (Some("execute_tool"), _) | (_, Some("TOOL")) => tool(attributes, name, error),
         (Some("chat" | "generate_content" | "text_completion"), _) | (_, Some("LLM")) => {
-            model(attributes, error)
+            model(attributes, error)?
         }
         (Some("invoke_agent" | "invoke_workflow"), _) | (_, Some("AGENT" | "CHAIN")) => {
             agent(attributes)
         }
         // Older instrumentation names no operation.
         (None, None) if has(&["gen_ai.tool.name"]) => tool(attributes, name, error),
-        (None, None) if has(&["gen_ai.request.model"]) => model(attributes, error),
+        (None, None) if has(&["gen_ai.request.model"]) => model(attributes, error)?,
         _ => match attributes.text(PEER).or_else(|| host(attributes)) {
             Some(peer) if is_client => Work::Request(peer.to_owned()),
             _ => Work::Other,
@@ -128,7 +128,7 @@ fn tool(attributes: &Attributes, span_name: &str, error: Option<&str>) -> Work {
     })
 }
 
-fn model(attributes: &Attributes, error: Option<&str>) -> Work {
+fn model(attributes: &Attributes, error: Option<&str>) -> Result<Work, String> {
     let name =
         attributes.text(&["gen_ai.response.model", "gen_ai.request.model", "llm.model_name"]);
     let reason = attributes.get(&["gen_ai.response.finish_reasons", "llm.finish_reason"]);
@@ -140,7 +140,7 @@ fn model(attributes: &Attributes, error: Option<&str>) -> Work {
         error: error.map(str::to_owned),
         ..ModelCall::default()
     };
-    Work::Model { call, input: turns::input(attributes), output: turns::output(attributes) }
+    Ok(Work::Model { call, input: turns::input(attributes), output: turns::output(attributes)? })
 }
 
 fn usage(attributes: &Attributes) -> Usage {
@@ -189,7 +189,7 @@ fn agent(attributes: &Attributes) -> Work {
         }
         turns
     };
-    let (input, output) = (turns::input(attributes), turns::output(attributes));
+    let (input, output) = (turns::input(attributes), turns::output(attributes).unwrap_or_default());
     Work::Agent {
         input: or_plain(input, Role::User, "input.value", "input.mime_type"),
         output: or_plain(output, Role::Assistant, "output.value", "output.mime_type"),

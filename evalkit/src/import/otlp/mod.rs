@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 pub(super) use tree::assemble;
 pub(super) use wire::read;
 
-use crate::trace::{ModelCall, Role, ToolUse, Trace};
+use crate::trace::{ModelCall, Role, ToolUse};
 
 /// The attribute that holds a conversation's [`Request`]s.
 const REQUESTS_ATTRIBUTE: &str = "evalkit.requests";
@@ -31,7 +31,8 @@ pub(crate) struct Request {
 }
 
 /// The requests that a conversation's client spans describe.
-pub(crate) fn requests(trace: &Trace) -> Vec<Request> {
+#[cfg(any(test, feature = "cli"))]
+pub(crate) fn requests(trace: &crate::Trace) -> Vec<Request> {
     trace
         .attribute(REQUESTS_ATTRIBUTE)
         .and_then(|all| Vec::deserialize(all).ok())

@@ -61,6 +61,10 @@ impl Pairs {
         allowed: impl Fn(&ToolCall, &ToolCall) -> bool,
         in_time: bool,
     ) {
+        let tools = spans.iter().filter(|span| matches!(span.work, Work::Tool(_)));
+        if tools.count() == self.tools.len() {
+            return;
+        }
         let mut open = HashMap::<String, Vec<(RequestAt, &ToolCall)>>::new();
         let mut order: Vec<_> = spans.iter().enumerate().collect();
         if !in_time {

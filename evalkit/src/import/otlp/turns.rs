@@ -22,20 +22,31 @@ pub(super) fn input(attributes: &Attributes) -> Vec<Turn> {
     }
     // Exporters cut long attributes short, and a history adds no call, so it may be lost.
     let history = attributes.get(&["gen_ai.input.messages"]).and_then(list);
-    add_messages(&mut turns, history.unwrap_or_default(), "user");
-    add_flattened(&mut turns, attributes, "llm.input_messages.", "user");
+    match history {
+        Some(messages) => add_messages(&mut turns, messages, "user"),
+        None => {
+            add_flattened(&mut turns, attributes, ["llm.input_messages.", "gen_ai.prompt."], "user")
+        }
+    }
     turns.retain(|turn| !matches!(turn, Turn::Call(_)));
     turns
 }
 
-/// What a model answered.
-pub(super) fn output(attributes: &Attributes) -> Vec<Turn> {
+/// What a model answered. An answer that cannot be read may hold a call, so it is an error.
+pub(super) fn output(attributes: &Attributes) -> Result<Vec<Turn>, String> {
     let mut turns = Vec::new();
-    match attributes.get(&["gen_ai.output.messages"]).and_then(list) {
-        Some(messages) => add_messages(&mut turns, messages, "assistant"),
-        None => add_flattened(&mut turns, attributes, "llm.output_messages.", "assistant"),
+    let logged = attributes.get(&["gen_ai.output.messages"]);
+    match logged.filter(|logged| **logged != "" && **logged != REDACTED).map(list) {
+        Some(Some(messages)) => add_messages(&mut turns, messages, "assistant"),
+        Some(None) => return Err("`gen_ai.output.messages` is cut short or malformed".to_owned()),
+        None => add_flattened(
+            &mut turns,
+            attributes,
+            ["llm.output_messages.", "gen_ai.completion."],
+            "assistant",
+        ),
     }
-    turns
+    Ok(turns)
 }
 
 fn say(turns: &mut Vec<Turn>, role: &str, text: Option<&str>) {
@@ -124,24 +135,26 @@ fn numbered<'a>(key: &'a str, prefix: &str) -> Option<(u64, &'a str)> {
 }
 
 impl<'a> Flattened<'a> {
+    /// The shorter keys are those that GenAI instrumentation wrote before it had lists of parts.
     fn set(&mut self, key: &str, value: &'a Value) {
-        if let Some((number, key)) = numbered(key, "message.tool_calls.") {
+        let key = key.strip_prefix("message.").unwrap_or(key);
+        if let Some((number, key)) = numbered(key, "tool_calls.") {
             let call = self.calls.entry(number).or_default();
             match key {
-                "tool_call.id" => call.id = value.as_str(),
-                "tool_call.function.name" => call.name = value.as_str(),
-                "tool_call.function.arguments" => call.arguments = Some(value),
+                "tool_call.id" | "id" => call.id = value.as_str(),
+                "tool_call.function.name" | "name" => call.name = value.as_str(),
+                "tool_call.function.arguments" | "arguments" => call.arguments = Some(value),
                 _ => {}
             }
-        } else if let Some((number, "message_content.text")) = numbered(key, "message.contents.") {
+        } else if let Some((number, "message_content.text")) = numbered(key, "contents.") {
             self.contents.extend(value.as_str().map(|text| (number, text)));
         }
         match key {
-            "message.role" => self.role = value.as_str(),
-            "message.content" => self.content = Some(value),
-            "message.tool_call_id" => self.answers = value.as_str(),
-            "message.function_call_name" => self.calls.entry(0).or_default().name = value.as_str(),
-            "message.function_call_arguments_json" => {
+            "role" => self.role = value.as_str(),
+            "content" => self.content = Some(value),
+            "tool_call_id" => self.answers = value.as_str(),
+            "function_call_name" => self.calls.entry(0).or_default().name = value.as_str(),
+            "function_call_arguments_json" => {
                 self.calls.entry(0).or_default().arguments = Some(value);
             }
             _ => {}
@@ -149,10 +162,15 @@ impl<'a> Flattened<'a> {
     }
 }
 
-fn add_flattened(turns: &mut Vec<Turn>, attributes: &Attributes, prefix: &str, usual_role: &str) {
+fn add_flattened(
+    turns: &mut Vec<Turn>,
+    attributes: &Attributes,
+    prefixes: [&str; 2],
+    usual_role: &str,
+) {
     let mut messages = BTreeMap::<u64, Flattened>::new();
     for (key, value) in &attributes.0 {
-        if let Some((number, key)) = numbered(key, prefix) {
+        if let Some((number, key)) = prefixes.iter().find_map(|prefix| numbered(key, prefix)) {
             messages.entry(number).or_default().set(key, value);
         }
     }

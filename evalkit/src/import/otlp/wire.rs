@@ -192,7 +192,8 @@ impl WireSpan<'_> {
             return Err("a span has an empty id".to_owned());
         }
         let error = self.error();
-        let is_client = self.kind == 3 || self.kind == "SPAN_KIND_CLIENT";
+        // A server's span gives its own address, and hand-made client spans often lack a kind.
+        let is_client = self.kind != 2 && self.kind != "SPAN_KIND_SERVER";
         let name = self.name.as_deref().unwrap_or_default();
         let work = conventions::work(&self.attributes, name, is_client, error.as_deref())?;
         let parent = hex_id(self.parent_span_id.as_deref().unwrap_or_default());

@@ -95,8 +95,7 @@ fn plain(value: Option<impl ToString>) -> String {
 /// A cell that no spreadsheet takes for a formula.
 fn text(text: &str) -> String {
     let text = printable(text);
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula { format!("'{text}") } else { text }
+    if crate::review::is_formula(&text) { format!("'{text}") } else { text }
 }
 
 #[cfg(test)]

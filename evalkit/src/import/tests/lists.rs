@@ -1,0 +1,116 @@
+use super::*;
+use crate::trace::{Ending, Recorder, Role};
+
+fn imported(export: Value) -> Trace {
+    found_in(export.to_string()).only()
+}
+
+#[test]
+fn responses_items_are_paired_by_call_id() {
+    let trace = imported(json!({"instructions": "Be brief.", "input": [
+        {"role": "user", "content": [{"type": "input_text", "text": "Tide?"}]},
+        {"type": "reasoning", "summary": []},
+        {"type": "function_call", "id": "fc_1", "call_id": "1", "name": "tide", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "1", "output": "14:20"},
+    ], "output": [
+        {"type": "mcp_call", "id": "m", "name": "moon", "arguments": "{}", "error": "down"},
+        {"type": "web_search_call", "id": "w", "status": "completed"},
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "14:20."}]},
+    ]}));
+    assert_eq!(calls(&trace), ["tide ok {} 14:20", "moon error {} down", "web_search ok ?"]);
+    assert_eq!((trace.text(), trace.messages().count(), trace.completed()), ("14:20.", 3, true));
+}
+
+#[test]
+fn the_old_function_role_is_paired_by_name() {
+    let trace = imported(json!([
+        {"role": "assistant", "function_call": {"name": "tide", "arguments": "{\"at\": 1}"}},
+        {"role": "function", "name": "tide", "content": "high"},
+    ]));
+    assert_eq!(calls(&trace), [r#"tide ok {"at":1} high"#]);
+}
+
+#[test]
+fn a_running_result_is_not_a_success_until_another_follows() {
+    let result = |id, status| json!({"type": "tool_result", "tool_use_id": id, "status": status, "content": status});
+    let call = |id| json!({"type": "tool_use", "id": id, "name": id, "input": {}});
+    let trace = imported(json!([
+        {"role": "assistant", "content": [call("a"), call("b")]},
+        {"role": "user", "content": [result("a", "running"), result("b", "running"), result("a", "completed")]},
+    ]));
+    assert_eq!(calls(&trace), ["a ok {} completed", "b error {} running"]);
+}
+
+#[test]
+fn arguments_that_were_left_out_or_hidden_are_unknown() {
+    let functions = [json!({"name": "a"}), json!({"name": "b", "arguments": "__REDACTED__"})];
+    let asked = functions.map(|function| json!({"function": function}));
+    let trace = imported(json!([{"role": "assistant", "tool_calls": asked}]));
+    assert_eq!(calls(&trace), ["a not_run ?", "b not_run ?"]);
+    assert!(trace.tool_calls().iter().all(|call| call.unparsable().is_none()));
+}
+
+#[test]
+fn a_request_logged_with_its_response_has_its_answer_and_usage() {
+    let trace = imported(json!({
+        "request": {"messages": [{"role": "user", "content": "Hi"}], "metadata": {"tier": "gold"}},
+        "response": {
+            "choices": [{"message": {"role": "assistant", "content": "Hel"}, "finish_reason": "length"}],
+            "usage": {"prompt_tokens": 9, "completion_tokens": 2},
+        },
+    }));
+    assert_eq!((trace.text(), trace.usage().input_tokens), ("Hel", 9));
+    assert_eq!(trace.ending(), Some(&Ending::Stopped(crate::Stop::Length)));
+    assert_eq!(trace.attribute("tier"), Some(&json!("gold")));
+}
+
+#[test]
+fn a_time_is_read_in_any_unit_and_put_in_utc() {
+    let seconds = 1_796_115_600_u64;
+    let counts = [1, 1000, 1_000_000, 1_000_000_000].map(|unit| json!(seconds * unit));
+    let texts =
+        ["2026-12-01T09:00:00Z", "2026-11-30T23:00:00-10:00", "2026-12-01 09:00:00", "1796115600"];
+    for time in counts.into_iter().chain(texts.map(Value::from)) {
+        let mut export = chat("a");
+        export["timestamp"] = time;
+        assert_eq!(hour(&imported(export.clone())), "2026-12-01T09", "{export}");
+    }
+    assert_eq!(day(&imported(chat("a"))), "undated");
+}
+
+#[test]
+fn a_vapi_call_that_failed_before_anyone_spoke_is_a_failed_run() {
+    let report = |kind| json!({"message": {"type": kind, "call": {"id": "v"}, "endedReason": "pipeline-error-x"}});
+    let found = found_in(lines([report("status-update"), report("end-of-call-report")]));
+    assert_eq!(found.lines(), [1]);
+    assert_eq!(found.traces[0].ending(), Some(&Ending::Error("pipeline-error-x".to_owned())));
+}
+
+#[test]
+fn what_a_recorder_wrote_is_read_back_whole() {
+    let recorder = Recorder::new();
+    recorder.set_id("chat-17");
+    recorder.set_attribute("resolved", true);
+    recorder.message(Role::User, "Where is it?");
+    let lookup = recorder.tool("lookup", json!({"id": 1})).server("orders");
+    lookup.evidence("order:1", json!({"late": true}));
+    lookup.rule("refund", json!({"late": true}), true);
+    lookup.tool("carrier", json!({})).fail("down");
+    lookup.ok("late");
+    let trace = recorder.trace();
+    assert_eq!(found_in(trace.to_json()).only(), trace);
+    assert_eq!(found_in(serde_json::to_string(&trace).unwrap()).only(), trace);
+}
+
+#[test]
+fn calls_in_a_form_that_is_not_read_do_not_pass_for_none() {
+    let messages = [
+        json!({"role": "assistant", "content": [{"type": "tool-call", "toolName": "refund"}]}),
+        json!({"role": "assistant", "content": [{"toolUse": {"name": "refund"}}]}),
+        json!({"role": "assistant", "toolCalls": [{"name": "refund"}]}),
+        json!({"role": "assistant", "parts": [{"functionCall": {"name": "refund"}}]}),
+    ];
+    for message in messages {
+        found_in(json!([message]).to_string()).is_refused_with("message 1: it is in neither");
+    }
+}

@@ -1,0 +1,175 @@
+use super::*;
+
+/// A span of the trace `ab`, whose id is also its start in seconds. Parent 0 is none.
+fn span(id: u64, parent: u64, attributes: Value) -> Value {
+    let pair = |(key, value): (&String, &Value)| {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        json!({"key": key, "value": {"stringValue": text}})
+    };
+    let time = |offset: u64| ((1_796_115_600 + id) * 1_000_000_000 + offset).to_string();
+    json!({
+        "traceId": "ab", "spanId": format!("{id:016x}"), "parentSpanId": format!("{parent:016x}"),
+        "startTimeUnixNano": time(0), "endTimeUnixNano": time(5_000_000),
+        "attributes": Vec::from_iter(attributes.as_object().unwrap().iter().map(pair)),
+    })
+}
+
+fn tool(id: u64, parent: u64, name: &str, arguments: Option<Value>) -> Value {
+    let mut attributes = json!({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name});
+    if let Some(arguments) = arguments {
+        attributes["gen_ai.tool.call.arguments"] = arguments;
+    }
+    span(id, parent, attributes)
+}
+
+fn model(id: u64, parent: u64, input: Value, output: Value) -> Value {
+    let attributes = json!({
+        "gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 10,
+        "gen_ai.input.messages": input,
+        "gen_ai.output.messages": [{"role": "assistant", "parts": output}],
+    });
+    span(id, parent, attributes)
+}
+
+fn asks(name: &str, arguments: Value) -> Value {
+    json!({"type": "tool_call", "name": name, "arguments": arguments})
+}
+
+fn export(spans: impl IntoIterator<Item = Value>) -> Value {
+    json!({"resourceSpans": [{"scopeSpans": [{"spans": Vec::from_iter(spans)}]}]})
+}
+
+fn assembled(spans: impl IntoIterator<Item = Value>) -> Found {
+    found_in(export(spans).to_string())
+}
+
+#[test]
+fn spans_that_wait_on_disk_give_the_same_traces() {
+    let mut exports = Vec::new();
+    for trace in 0..40 {
+        for mut span in
+            [tool(1, 0, "outer", None), tool(2, 1, "inner", None), tool(2, 1, "inner", None)]
+        {
+            span["traceId"] = json!(format!("{trace:032x}"));
+            exports.push(export([span]));
+        }
+    }
+    fastrand::Rng::with_seed(1).shuffle(&mut exports);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, lines(exports)).unwrap();
+    let [held, spilt] = [usize::MAX, 2000].map(|limit| {
+        let mut traces = Found::of(read(&file).spilling_after(limit)).traces;
+        traces.sort_by(|a, b| a.id.cmp(&b.id));
+        traces
+    });
+    assert_eq!((held.len(), &held), (40, &spilt));
+    assert!(held.iter().all(|it| calls(it) == ["outer ok ?", "inner ok ?"] && it.steps.len() == 1));
+}
+
+#[test]
+fn a_cycle_is_refused_and_costs_no_other_trace() {
+    assembled([tool(1, 1, "a", None)]).is_refused_with("cycle");
+    let cycle = export([tool(1, 0, "a", None), tool(2, 3, "b", None), span(3, 2, json!({}))]);
+    let found = found_in(lines([chat("fine"), cycle]));
+    assert_eq!((found.ids(), found.lines(), &found.error), (vec!["fine"], vec![2], &None));
+}
+
+#[test]
+fn only_calls_count_towards_the_limit_on_depth() {
+    let calls_deep = |depth| assembled((1..=depth).map(|id| tool(id, id - 1, "t", None)));
+    assert_eq!(calls(&calls_deep(32).only()).len(), 32);
+    calls_deep(33).is_refused_with("limit of 32");
+    let chain = (1..5000).map(|id| span(id, id - 1, json!({})));
+    assert_eq!(calls(&assembled(chain.chain([tool(5000, 4999, "t", None)])).only()), ["t ok ?"]);
+}
+
+#[test]
+fn without_ids_a_request_is_matched_by_its_arguments() {
+    let asked = json!([asks("get", json!({"a": 1, "b": 2})), asks("get", json!({"a": 3}))]);
+    let spans = [model(1, 0, json!([]), asked), tool(2, 0, "get", Some(json!({"b": 2, "a": 1})))];
+    assert_eq!(
+        calls(&assembled(spans).only()),
+        [r#"get not_run {"a":3}"#, r#"get ok {"b":2,"a":1}"#]
+    );
+}
+
+#[test]
+fn a_span_without_arguments_takes_those_of_its_request() {
+    let asked = model(1, 0, json!([]), json!([asks("get", json!({"a": 1}))]));
+    let hidden = Some(json!("__REDACTED__"));
+    let spans = [asked, tool(2, 0, "get", hidden.clone()), tool(3, 0, "put", hidden)];
+    assert_eq!(calls(&assembled(spans).only()), [r#"get ok {"a":1}"#, "put ok ?"]);
+}
+
+#[test]
+fn a_history_is_taken_once_and_earlier_turns_are_given() {
+    let text = |text: &str| json!([{"type": "text", "content": text}]);
+    let said = |role: &str, words| json!({"role": role, "parts": text(words)});
+    let mut history = vec![said("user", "yes"), said("assistant", "Sure?"), said("user", "yes")];
+    let first = model(1, 0, json!(history), text("Really?"));
+    history.extend([said("assistant", "Really?"), said("user", "yes")]);
+    let trace = assembled([first, model(2, 0, json!(history), text("Done."))]).only();
+    let steps =
+        trace.steps().iter().filter_map(|it| Some((it.as_message()?.text.as_str(), it.given)));
+    let words = ["yes", "Sure?", "yes", "Really?", "yes", "Done."];
+    assert_eq!(
+        Vec::from_iter(steps),
+        Vec::from_iter(words.into_iter().zip((0..).map(|at| at < 2)))
+    );
+}
+
+#[test]
+fn a_model_call_that_two_layers_report_counts_once() {
+    let reported = |id| model(id, id - 1, json!([]), json!([asks("get", json!({}))]));
+    let trace = assembled([reported(1), reported(2)]).only();
+    assert_eq!((calls(&trace).len(), trace.usage().input_tokens), (1, 10));
+}
+
+#[test]
+fn flattened_keys_are_sorted_as_numbers() {
+    let mut attributes = json!({"openinference.span.kind": "LLM"});
+    for index in [10, 2, 1] {
+        let key =
+            format!("llm.output_messages.0.message.tool_calls.{index}.tool_call.function.name");
+        attributes[key] = json!(format!("t{index}"));
+    }
+    let trace = assembled([span(1, 0, attributes)]).only();
+    assert_eq!(calls(&trace), ["t1 not_run ?", "t2 not_run ?", "t10 not_run ?"]);
+}
+
+#[test]
+fn a_request_that_failed_inside_a_tool_is_kept_without_its_credentials() {
+    let mut request =
+        span(2, 1, json!({"url.full": "https://me:secret@tides.example/a?key=secret"}));
+    (request["kind"], request["status"]) = (json!(3), json!({"code": "STATUS_CODE_ERROR"}));
+    let trace = assembled([tool(1, 0, "tide", None), request]).only();
+    let [request] = &otlp::requests(&trace)[..] else { panic!("{trace:?}") };
+    assert_eq!(
+        (request.to.as_str(), request.failed, calls(&trace).len()),
+        ("tides.example", true, 1)
+    );
+    assert!(!trace.to_json().contains("secret"));
+}
+
+#[test]
+fn a_trace_with_no_model_or_tool_is_not_a_conversation() {
+    let found = found_in(lines([export([span(1, 0, json!({"http.route": "/up"}))]), chat("a")]));
+    assert_eq!(found.only().id(), Some("a"));
+}
+
+#[test]
+fn an_output_that_an_exporter_cut_short_does_not_pass_for_no_call() {
+    let attributes = json!({"gen_ai.operation.name": "chat", "gen_ai.output.messages": "[{\"ro"});
+    assembled([span(1, 0, attributes)]).is_refused_with("gen_ai.output.messages");
+}
+
+#[test]
+fn the_older_flattened_genai_keys_are_read() {
+    let attributes = json!({
+        "gen_ai.request.model": "m", "gen_ai.prompt.0.content": "Tide?",
+        "gen_ai.completion.0.tool_calls.0.name": "tide",
+        "gen_ai.completion.0.tool_calls.0.arguments": {},
+    });
+    let trace = assembled([span(1, 0, attributes)]).only();
+    assert_eq!((calls(&trace), trace.messages().count()), (vec!["tide not_run {}".to_owned()], 1));
+}
