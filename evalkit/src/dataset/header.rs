@@ -61,6 +61,12 @@ pub(super) fn find(lines: &[(u64, String)]) -> Result<Option<(char, u64)>, Probl
         let lone = whole_lines.records.iter().find(|record| standard_names(record) == 1);
         let lone = lone.filter(|record| record.cells[0].chars().all(char::is_alphabetic));
         let shaped = readings.iter().filter_map(|reading| Some((reading, reading.by_shape()?)));
+        // A decimal comma splits the rows of a wider table, whose header is then no title.
+        let shaped = shaped.filter(|(_, header)| {
+            let all = readings.iter().flat_map(|reading| &reading.records);
+            let mut above = all.filter(|record| record.line < header.line);
+            above.all(|title| title.filled().count() <= header.cells.len())
+        });
         let shaped = shaped
             .min_by_key(|(reading, header)| (reading.misfits(header), Reverse(header.cells.len())));
         earliest(shaped.into_iter().chain(lone.map(|record| (&whole_lines, record))))

@@ -92,6 +92,13 @@ fn a_header_of_the_users_own_is_found_beneath_a_title() {
 }
 
 #[test]
+fn a_decimal_comma_does_not_make_a_row_the_header() {
+    let table = "from;fare;to\nOslo;1,5;Bergen;\nRome;2,5;Bari;\n";
+    let rows = read::<Value>("trips.csv", table).unwrap();
+    assert_eq!((rows.len(), &rows[0]["fare"]), (2, &json!("1,5")));
+}
+
+#[test]
 fn a_single_column_keeps_its_commas_and_quotations() {
     let rows =
         read::<Value>("plain.csv", "Prompt\nHi, there\n\"Yes, no\"\n\"Go\" he said, twice\n");
