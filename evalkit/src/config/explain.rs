@@ -27,7 +27,22 @@ impl Source<'_> {
                 return self.error(offset, &format!("unknown {noun} `{word}`"), Some(&hint));
             }
         }
-        self.error(offset, &message.replace("missing field", "missing key"), None)
+        let message = message.replace("missing field", "missing key");
+        self.error(offset, &message.replace("i64", "a whole number"), self.lookalike(offset))
+    }
+
+    /// Text that was pasted from a web page can look right and not be.
+    fn lookalike(self, offset: usize) -> Option<&'static str> {
+        let start = self.0.get(..offset)?.rfind('\n').map_or(0, |end| end + 1);
+        self.0[start..].lines().next()?.chars().find_map(|c| match c {
+            '“' | '”' | '‘' | '’' => {
+                Some("this line holds a curly quote; type a straight one")
+            }
+            '\u{a0}' | '\u{202f}' | '\u{200b}' => {
+                Some("this line holds a no-break or zero-width space; type a plain one")
+            }
+            _ => None,
+        })
     }
 }
 

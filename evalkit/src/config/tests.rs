@@ -108,6 +108,8 @@ fn a_bad_value_is_refused_at_its_line() {
         ("[prices.'a:b']\ninput = -1\noutput = 1", "expected a number from 0"),
         ("\n[prices.'a:b']\ninput = 1", "missing key `output`"),
         ("\n[prices.big]\ninput = 1\noutput = 1", "PROVIDER:NAME"),
+        ("\nrepeats =\u{a0}2", "hint: this line holds a no-break"),
+        ("\ntimeout = “30s”", "hint: this line holds a curly quote"),
         ("repeats = 1\nrepeats = 2", "duplicate key"),
     ] {
         let message = mistake(text);
