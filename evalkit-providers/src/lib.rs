@@ -17,6 +17,8 @@ pub use call::{Arguments, ToolCall};
 pub use endpoint::{Endpoint, MaxTokensField};
 pub use error::{EndpointError, ErrorKind, ProviderError};
 pub use http::HttpProvider;
+#[doc(hidden)]
+pub use http::http_client;
 pub use message::{Message, NativeTurn};
 pub use protocol::Protocol;
 pub use provider::{BoxFuture, Provider};

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, Weak};
 
 #[cfg(any(feature = "lsp", feature = "mcp"))]
-pub(crate) use spawn::{Registration, register};
+pub(crate) use spawn::{Registration, last_words, register};
 
 use crate::util::lock;
 
@@ -24,7 +24,7 @@ pub(crate) fn kill_all() {
 
 #[cfg(any(feature = "lsp", feature = "mcp"))]
 mod spawn {
-    use std::io;
+    use std::io::{self, Read};
     use std::process::{self, Stdio};
     use std::sync::{Arc, Mutex};
 
@@ -44,6 +44,18 @@ mod spawn {
         living.retain(|child| child.strong_count() > 0);
         living.push(Arc::<Tree>::downgrade(&tree));
         Ok((child, Registration(tree)))
+    }
+
+    const LAST_WORDS: usize = 600;
+
+    /// Reads to the end, so that the writer never blocks, and keeps the last of it.
+    pub(crate) fn last_words(mut stream: impl Read) -> String {
+        let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
+        while let Ok(count @ 1..) = stream.read(&mut chunk) {
+            kept.extend(&chunk[..count]);
+            kept.drain(..kept.len().saturating_sub(LAST_WORDS));
+        }
+        String::from_utf8_lossy(&kept).trim().to_owned()
     }
 
     impl Drop for Registration {

@@ -20,6 +20,8 @@ mod harness;
 mod health;
 pub mod import;
 pub mod judge;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod models;
 pub mod program;
 mod record;

@@ -21,6 +21,11 @@ use crate::{
 const MAX_PAUSES: usize = 8;
 const MAX_MESSAGE_CHARS: usize = 600;
 
+/// A client for another kind of server at `url`, with a provider's TLS, proxy and redirect rules.
+pub fn http_client(url: &str) -> Result<Client, EndpointError> {
+    client::build(&Endpoint::new(crate::Protocol::OpenAiChat, url)?)
+}
+
 /// A provider behind an HTTP or HTTPS [`Endpoint`]. It needs a Tokio runtime.
 ///
 /// It trusts the system's root certificates, obeys `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and

@@ -1,10 +1,13 @@
 //! The built-in loop: the model calls tools and reads their results until it answers.
 
+use std::collections::HashSet;
+
 use evalkit_providers::{Message, Response, Stop, ToolChoice};
 use serde_json::Value;
 
 use super::{Agent, Answer, report};
 use crate::context::LoopEnd;
+use crate::record::Fault;
 use crate::trace::{Ending, Purpose, Role};
 use crate::util::lock;
 use crate::{Context, ModelError, Prompt, PromptBuilder, Result, Trace};
@@ -54,6 +57,7 @@ impl PromptBuilder {
     }
 
     async fn take_turns(&mut self) -> Result<Ending, ModelError> {
+        self.refuse_namesakes()?;
         for turn in 1..=self.max_turns {
             let response = self.cx.complete(Purpose::Agent, &self.request).await?;
             let ending = ending_of(&response, turn == self.max_turns);
@@ -71,6 +75,18 @@ impl PromptBuilder {
             choice.take_if(|choice| matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)));
         }
         Ok(Ending::TurnLimit)
+    }
+
+    /// A call to a name that two tools share could run on the wrong server.
+    fn refuse_namesakes(&self) -> Result<(), ModelError> {
+        let mut seen = HashSet::new();
+        let Some(tool) = self.tools.iter().find(|tool| !seen.insert(tool.name())) else {
+            return Ok(());
+        };
+        let hint = "leave one out, or give its MCP server a `.prefix(..)`";
+        let reason = format!("two tools are named `{}`\n  hint: {hint}", tool.name());
+        self.cx.note_fault(Fault::Setup, &reason);
+        Err(ModelError::new(Fault::Setup, reason))
     }
 
     /// Every call gets a result, even if it is not run: servers refuse a history that lacks one.

@@ -1,6 +1,6 @@
 //! A language server's process, and the folder that holds its programs.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, mpsc};
 use std::time::Duration;
@@ -11,8 +11,6 @@ use tokio::process::{Child, Command};
 use super::wire::Connection;
 use crate::children::{self, Registration};
 use crate::util::lock;
-
-const LAST_WORDS: usize = 600;
 
 /// Dropping it kills the server.
 pub(super) struct Process {
@@ -49,7 +47,7 @@ impl Process {
         let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let child = children::register(command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1))?;
         let (said, last_words) = mpsc::channel();
-        thread::spawn(move || said.send(tail(stderr.0)));
+        thread::spawn(move || said.send(children::last_words(stderr.0)));
         *lock(&self.running) = Some(Running { child, last_words });
         Ok(Connection::new(stdout.0, stdin.1))
     }
@@ -70,16 +68,6 @@ impl Process {
         };
         self.epitaph.get_or_init(describe).clone()
     }
-}
-
-/// Reads to the end, so that the writer never blocks, and keeps the last of it.
-fn tail(mut stream: impl Read) -> String {
-    let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
-    while let Ok(count @ 1..) = stream.read(&mut chunk) {
-        kept.extend(&chunk[..count]);
-        kept.drain(..kept.len().saturating_sub(LAST_WORDS));
-    }
-    String::from_utf8_lossy(&kept).trim().to_owned()
 }
 
 impl Drop for Process {
