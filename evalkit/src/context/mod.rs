@@ -21,7 +21,6 @@ pub(crate) use builder::trace_history;
 pub use execute::ToolError;
 pub use prompt::Prompt;
 pub use reply::Reply;
-pub(crate) use tool::Fake;
 pub use tool::Tool;
 pub(crate) use turn::{LoopEnd, Turn};
 

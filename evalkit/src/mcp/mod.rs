@@ -140,14 +140,14 @@ impl Connector {
             let tool = Tool::new(format!("{}{}", self.prefix, listed.name), description, schema);
             let connection = Arc::clone(&connection);
             Tool { server: Some(Arc::clone(&name)), ..tool }.fake(move |cx, arguments| {
-                call(cx, Arc::clone(&connection), listed.name.to_string(), arguments)
+                forward(cx, Arc::clone(&connection), listed.name.to_string(), arguments)
             })
         });
         Ok(Server { tools: tools.collect(), name, _connection: connection })
     }
 }
 
-async fn call(
+async fn forward(
     cx: Context,
     connection: Arc<Connection>,
     tool: String,
@@ -159,6 +159,13 @@ async fn call(
             cx.note_fault(Fault::Setup, broken.to_string());
             Err(Error::unlocated(broken))
         }
+    }
+}
+
+/// Makes the trial a `setup` fault if its evaluation failed because a server did.
+pub(crate) fn note_failure(cx: &Context, error: &Error) {
+    if error.causes().any(|cause| cause.is::<ServerError>()) {
+        cx.note_fault(Fault::Setup, error.reason());
     }
 }
 

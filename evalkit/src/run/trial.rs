@@ -100,7 +100,14 @@ async fn body(lane: &Lane, backend: &TrialBackend, cx: &Context, arguments: Argu
     let test = &backend.job.test;
     let body = test.test.evaluation.body;
     let returned = lane.run(Limit::new(&backend.clock, test.timeout, true), move || {
-        Box::pin(async move { body(arguments.inputs()).await.map_err(|error| error.reason()) })
+        Box::pin(async move {
+            let returned = body(arguments.inputs()).await;
+            #[cfg(feature = "mcp")]
+            if let (Err(error), Some(cx)) = (&returned, &arguments.cx) {
+                crate::mcp::note_failure(cx, error);
+            }
+            returned.map_err(|error| error.reason())
+        })
     });
     let returned: Result<Score, String> = match returned.await {
         Ok(returned) => returned,
@@ -117,8 +124,13 @@ async fn body(lane: &Lane, backend: &TrialBackend, cx: &Context, arguments: Argu
     Outcome::of(returned)
 }
 
-/// A trial that ran out of time waiting for the judge or the simulated user is not the case's fault.
+/// A trial that ran out of time waiting for the judge, the simulated user or a tool's server is not
+/// the case's fault.
 fn timed_out(trace: &Trace, what: String) -> Outcome {
+    let innermost = trace.all_tool_uses().filter(|tool| tool.is_unfinished()).last();
+    if let Some(server) = innermost.and_then(|tool| tool.server.as_ref()) {
+        return Outcome::fault(Fault::Setup, format!("{what}, waiting for the server `{server}`"));
+    }
     let calls = trace.walk().filter_map(|step| step.as_model());
     let unanswered = calls.filter(|call| call.name.is_empty() && call.error.is_none()).last();
     let (fault, awaited) = match unanswered.map(|call| call.purpose) {
