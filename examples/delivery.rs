@@ -17,10 +17,16 @@ mod shop;
 
 use evalkit::prelude::*;
 
-#[evaluation(dataset = "examples/delivery/tickets.jsonl", slices = ["outcome"])]
-#[gate(evidence_identity >= 1, evidence_content >= 1, rules >= 1)]
-async fn delivery(cx: &Context, ticket: layers::Ticket) -> Result<Score> {
-    layers::evaluate(cx, &ticket, shop::Shop::default()).await
-}
+use layers::{Ticket, evaluate};
+use shop::Shop;
+
+describe!("Agents", {
+    #[evaluation(dataset = "examples/delivery/tickets.jsonl")]
+    #[gate(evidence_identity >= 1, evidence_content >= 1, rules >= 1, inner_schema >= 1)]
+    #[gate(routing >= 0.9, inner_accuracy >= 0.7, grounded_reply >= 0.9, task_success >= 0.65)]
+    async fn delivery(cx: &Context, ticket: Ticket) -> Result<Score> {
+        evaluate(cx, &ticket, Shop::default()).await
+    }
+});
 
 evalkit::main!();

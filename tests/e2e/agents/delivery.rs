@@ -53,7 +53,8 @@ fn without_a_bug_every_layer_passes_and_has_a_row() {
 fn the_layer_with_the_bug_takes_the_blame() {
     for (index, layer) in LAYERS.into_iter().enumerate() {
         let (sandbox, outcome) = run_with(layer);
-        outcome.exits(101).says(&format!("{layer} 0.0%"));
+        // The row's last column counts the trials that are blamed on it.
+        outcome.exits(101).says(&format!("{layer} 0.0% 1 0.0-79.3% 1"));
         let trial = only_trial(&sandbox);
         assert_eq!(trial["blame"], layer);
         assert!(LAYERS[..index].iter().all(|earlier| trial["metrics"][earlier] == 1.0), "{trial}");
