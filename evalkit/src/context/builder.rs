@@ -142,7 +142,9 @@ impl IntoFuture for PromptBuilder {
             self.trace_request();
             let response = self.cx.complete(Purpose::Agent, &self.request).await?;
             // An agent says what it chooses to; its model's text is only a draft.
-            if !response.text.is_empty() && self.cx.turn.is_none() {
+            if let Some(turn) = &self.cx.turn {
+                turn.note_draft(&response);
+            } else if !response.text.is_empty() {
                 self.cx.recorder.message(Role::Assistant, &response.text);
             }
             for call in &response.tool_calls {

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use evalkit_providers::Message;
+use evalkit_providers::{Message, Response, Stop};
 
 use crate::trace::Ending;
 use crate::util::lock;
@@ -11,7 +11,7 @@ use crate::util::lock;
 #[derive(Default)]
 pub(crate) struct Turn {
     system_prompts: Mutex<Vec<String>>,
-    /// The last loop that the agent ran in this turn.
+    /// The last loop that the agent ran in this turn, or a later single call that stopped short.
     pub(crate) last_loop: Mutex<Option<LoopEnd>>,
 }
 
@@ -25,6 +25,14 @@ pub(crate) struct LoopEnd {
 }
 
 impl Turn {
+    /// An agent that passes on a reply that was cut off, refused or filtered has not completed.
+    pub(super) fn note_draft(&self, draft: &Response) {
+        if !matches!(draft.stop, Stop::End | Stop::ToolCalls) {
+            let (text, ending) = (draft.text.clone(), Ending::Stopped(draft.stop));
+            *lock(&self.last_loop) = Some(LoopEnd { messages: Vec::new(), text, ending });
+        }
+    }
+
     /// Every request repeats the system prompt, and the trace needs it once.
     pub(super) fn is_new_system_prompt(&self, system: &str) -> bool {
         let mut seen = lock(&self.system_prompts);

@@ -101,6 +101,10 @@ async fn support() -> Result<Support> {
         .with_api_base(variable("AGENT_BASE_URL")?)
         .with_api_key(env::var("AGENT_API_KEY").unwrap_or_default());
     // This fails only if a provider is installed already.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, and is far quicker to build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Ok(Support { client: Client::with_config(config), model: variable("AGENT_MODEL")? })
 }

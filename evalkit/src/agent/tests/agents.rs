@@ -158,6 +158,16 @@ async fn passing_on_the_text_of_an_unfinished_loop_is_not_completion() {
 }
 
 #[tokio::test]
+async fn passing_on_a_reply_that_was_cut_off_is_not_completion() {
+    let mut cut = Response::text("Your refund is");
+    cut.stop = Stop::Length;
+    let (cx, _) = scripted([cut]);
+    let agent = async |cx: Context, prompt: Prompt| Ok(cx.prompt(prompt).await?.text().to_owned());
+    let trace = cx.invoke(&agent, "Pay").await.unwrap();
+    assert_eq!(trace.ending(), Some(&Ending::Stopped(Stop::Length)));
+}
+
+#[tokio::test]
 async fn calls_made_through_the_evaluations_own_context_still_count() {
     let (cx, _) = scripted([asks_refund(5), Response::text("Done")]);
     let agent = async |_, prompt| with_refund(cx.clone(), prompt).await;
