@@ -14,8 +14,10 @@ use crate::support::Sandbox;
 /// day's, and every tenth conversation calls `refund`.
 fn with_logs() -> Sandbox {
     let conversation = |index: u32| {
-        let (name, failed) =
-            (if index % 10 == 0 { "refund" } else { "pay" }, index >= 100 && index % 2 == 1);
+        let (name, failed) = (
+            if index.is_multiple_of(10) { "refund" } else { "pay" },
+            index >= 100 && index % 2 == 1,
+        );
         let call = json!({"type": "tool_use", "id": "1", "name": name, "input": {"order": index}});
         let result = json!({"type": "tool_result", "tool_use_id": "1", "is_error": failed});
         let line = json!({

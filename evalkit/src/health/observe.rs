@@ -123,7 +123,8 @@ impl Observed {
     }
 
     fn totals(&mut self, trace: &Trace) {
-        let stated = |keys: &[&str]| keys.iter().find_map(|key| trace.attribute(key)?.as_f64());
+        let stated =
+            |keys: &[&str]| keys.iter().find_map(|key| import::number(trace.attribute(key)?));
         let ends =
             trace.steps.iter().filter_map(|it| Some(it.start_ms? + it.duration_ms.unwrap_or(0.0)));
         let took = stated(&["duration_ms", "latency_ms"]).or(ends.reduce(f64::max));
@@ -132,7 +133,7 @@ impl Observed {
         let total = stated(&["cost", "cost_usd"]).or(added.filter(|_| !self.cost.is_empty()));
         for (key, cost) in &trace.attributes {
             if let Some(layer) = key.strip_prefix("cost.") {
-                self.cost.insert(layer.to_owned(), cost.as_f64());
+                self.cost.insert(layer.to_owned(), import::number(cost));
             }
         }
         self.cost.insert(WHOLE_RUN.to_owned(), total);

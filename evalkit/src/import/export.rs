@@ -74,7 +74,7 @@ pub(super) fn read(text: &str) -> Result<Export, Unreadable> {
     if let Some(fragments) = otlp::read(text)? {
         return Ok(Export::Spans(fragments));
     }
-    let export: Value = serde_json::from_str(text)?;
+    let mut export: Value = serde_json::from_str(text)?;
     let version = export.get("evalkit_trace");
     if version.is_some_and(|version| *version != trace::FORMAT_VERSION) {
         return Err("the trace is in a newer format than this evalkit reads".to_owned().into());
@@ -102,6 +102,7 @@ pub(super) fn read(text: &str) -> Result<Export, Unreadable> {
             _ => message_list(&export)?,
         }
     };
+    export.sort_all_objects();
     Ok(Export::Conversation(trace, stable_hash(&[&export.to_string()])))
 }
 
@@ -183,7 +184,7 @@ fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
     if reason.is_none() && !logged.is_object() {
         return None;
     }
-    let count = |keys: &[&str]| first(logged, keys).and_then(Value::as_u64).unwrap_or(0);
+    let count = |keys: &[&str]| first(logged, keys).and_then(values::number).unwrap_or(0.0) as u64;
     let mut usage = Usage::default();
     // Anthropic counts cached tokens apart from the rest of the input.
     usage.cached_tokens = count(&["cache_read_input_tokens"]);
@@ -192,7 +193,7 @@ fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
         .saturating_add(usage.cached_tokens)
         .saturating_add(usage.cache_write_tokens);
     usage.output_tokens = count(&["output_tokens", "completion_tokens"]);
-    usage.cost = logged["cost"].as_f64();
+    usage.cost = values::number(&logged["cost"]);
     let name = response["model"].as_str().or(request["model"].as_str()).unwrap_or_default();
     let stop = reason.and_then(values::stop);
     Some(ModelCall { name: name.to_owned(), stop, usage, ..ModelCall::default() })

@@ -107,7 +107,7 @@ impl Transcript {
 
     fn read(&mut self, message: &Value) -> Result<(), String> {
         let Some(role) = message["role"].as_str() else { return self.read_item(message) };
-        let role = match role {
+        let role = match role.trim().to_ascii_lowercase().as_str() {
             "system" | "developer" => Role::System,
             "user" => Role::User,
             "assistant" => Role::Assistant,

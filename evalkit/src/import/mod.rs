@@ -40,7 +40,7 @@ pub(crate) use {
     otlp::requests,
     sample::Pick,
     time::{UNDATED, timestamp},
-    values::{attribute, scalar_text},
+    values::{attribute, number, scalar_text},
 };
 
 use crate::Trace;

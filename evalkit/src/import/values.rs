@@ -30,6 +30,11 @@ pub(crate) fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
     }
 }
 
+/// A number, be it written as one or as text.
+pub(crate) fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| it.is_finite())
+}
+
 /// A conversation's attribute as text, if it is a scalar.
 #[cfg(feature = "cli")]
 pub(crate) fn attribute<'a>(trace: &'a crate::Trace, key: &str) -> Option<Cow<'a, str>> {

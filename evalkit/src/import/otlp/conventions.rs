@@ -144,11 +144,7 @@ fn model(attributes: &Attributes, error: Option<&str>) -> Result<Work, String> {
 }
 
 fn usage(attributes: &Attributes) -> Usage {
-    let number = |keys: &[&str]| {
-        let value = attributes.get(keys)?;
-        let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
-        (number.is_finite() && number >= 0.0).then_some(number)
-    };
+    let number = |keys: &[&str]| values::number(attributes.get(keys)?).filter(|it| *it >= 0.0);
     let count = |keys: &[&str]| number(keys).unwrap_or(0.0) as u64;
     let mut usage = Usage::new(
         count(&[

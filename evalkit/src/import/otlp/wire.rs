@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{Fragment, Span, conventions};
 use crate::import::export::Unreadable;
-use crate::import::values::is_scalar;
+use crate::import::values::{is_scalar, number};
 
 #[derive(Deserialize)]
 struct Export<'a> {
@@ -193,7 +193,7 @@ impl WireSpan<'_> {
         }
         let error = self.error();
         // A server's span gives its own address, and hand-made client spans often lack a kind.
-        let is_client = self.kind != 2 && self.kind != "SPAN_KIND_SERVER";
+        let is_client = number(&self.kind) != Some(2.0) && self.kind != "SPAN_KIND_SERVER";
         let name = self.name.as_deref().unwrap_or_default();
         let work = conventions::work(&self.attributes, name, is_client, error.as_deref())?;
         let parent = hex_id(self.parent_span_id.as_deref().unwrap_or_default());
@@ -213,8 +213,8 @@ impl WireSpan<'_> {
     fn error(&self) -> Option<String> {
         let code = self.status.as_ref().map_or(&Value::Null, |status| &status.code);
         let kind = self.attributes.get(&["error.type"]).filter(|kind| **kind != "");
-        let named = |code: &str| code == "2" || code.to_ascii_uppercase().ends_with("ERROR");
-        if !(*code == 2 || code.as_str().is_some_and(named) || kind.is_some()) {
+        let named = |code: &str| code.to_ascii_uppercase().ends_with("ERROR");
+        if !(number(code) == Some(2.0) || code.as_str().is_some_and(named) || kind.is_some()) {
             return None;
         }
         let stated = self.status.as_ref().and_then(|status| status.message.as_deref());

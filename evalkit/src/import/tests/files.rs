@@ -112,5 +112,6 @@ fn every_conversation_has_its_own_id_and_keeps_it() {
     let found = found_in(lines(log));
     let [a, other, x, x_again, y] = found.ids()[..] else { panic!("{found:?}") };
     assert!(a == "a" && other.starts_with("a~") && x != y && x_again == format!("{x}~2"));
-    assert_eq!(found_in(gzip(format!("{:#}", nameless("y")))).ids(), [y]);
+    let rewritten = format!("{:#}", json!([{"content": "y", "role": "user"}]));
+    assert_eq!(found_in(gzip(rewritten)).ids(), [y]);
 }

@@ -173,3 +173,12 @@ fn the_older_flattened_genai_keys_are_read() {
     let trace = assembled([span(1, 0, attributes)]).only();
     assert_eq!((calls(&trace), trace.messages().count()), (vec!["tide not_run {}".to_owned()], 1));
 }
+
+#[test]
+fn a_failure_is_read_however_its_code_is_written() {
+    for code in [json!(2), json!(2.0), json!("2"), json!("STATUS_CODE_ERROR"), json!("Error")] {
+        let mut failed = tool(1, 0, "t", None);
+        failed["status"] = json!({"code": code});
+        assert_eq!(calls(&assembled([failed]).only()), ["t error ?"], "{code}");
+    }
+}
