@@ -21,9 +21,10 @@ fn cells(panel: &Value, kind: &str, name: &str) -> Value {
         .collect()
 }
 
-fn names_the_adapter_first(runs_per_day: u32) {
+#[test]
+fn the_panel_names_the_failing_adapter_first_and_leaves_flat_signals_alone() {
     let sandbox = Sandbox::new();
-    Week { runs_per_day, seed: 1, failing: Some("rail_adapter") }
+    Week { runs_per_day: 500, seed: 1, failing: Some("rail_adapter") }
         .write(&sandbox.path("logs"))
         .unwrap();
     let panel = panel(&sandbox, "logs --by day");
@@ -35,17 +36,6 @@ fn names_the_adapter_first(runs_per_day: u32) {
     for shift in &shifts[1..] {
         assert!(consequences.iter().any(|name| shift["name"] == *name), "{shift}");
     }
-}
-
-#[test]
-fn the_panel_names_the_failing_adapter_first_and_leaves_flat_signals_alone() {
-    names_the_adapter_first(500);
-}
-
-#[test]
-#[ignore = "reads 56,000 conversations, which takes a minute without optimisation"]
-fn the_examples_whole_week_names_the_failing_adapter_first() {
-    names_the_adapter_first(8000);
 }
 
 #[test]
