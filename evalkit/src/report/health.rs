@@ -167,8 +167,11 @@ fn add_signal(Signal { kind, name, cells }: &Signal, lines: &mut Vec<Line>) {
         let each = |show: fn(Estimate) -> String| {
             cells.iter().map(move |cell| cell.map(|cell| show(cell.estimate)).unwrap_or_default())
         };
-        let margin =
-            |it: Estimate| format!("±{:.1}", (it.high - it.value).max(it.value - it.low) * 100.0);
+        // Rounded up, so that no rate claims to be exact.
+        let margin = |it: Estimate| {
+            let wider = (it.high - it.value).max(it.value - it.low);
+            format!("±{:.1}", (wider * 1000.0).ceil() / 10.0)
+        };
         lines.push(Line::plain("", Tone::Faint, each(margin)));
         lines.push(Line::plain("    n", Tone::Faint, each(|it| text::count(it.n))));
     }
