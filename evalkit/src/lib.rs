@@ -1,4 +1,59 @@
 //! `cargo test` for LLM tool use.
+//!
+//! Agents mostly fail by calling the wrong tool, or the right one with wrong arguments, while the
+//! reply still reads well. evalkit scores the calls, and gates a release on the scores.
+//!
+//! # Write an evaluation
+//!
+//! In `tests/evals.rs`, with `harness = false` for that target (`evalkit init` sets both up):
+//!
+//! ```no_run
+//! use evalkit::prelude::*;
+//!
+//! /// Get the current weather for a city.
+//! #[tool]
+//! async fn get_weather(location: String) -> String {
+//!     format!("14 °C and foggy in {location}")
+//! }
+//!
+//! #[evaluation(dataset = "tests/data/routing.jsonl", tools = [get_weather()])]
+//! #[gate(selection >= 0.95, arguments >= 0.9)]
+//! async fn routing(cx: &Context, row: Row) -> Result<Score> {
+//!     let reply = cx.prompt(row.prompt()).await?;
+//!     Ok(reply.score_calls(row.expected()))
+//! }
+//!
+//! evalkit::main!();
+//! ```
+//!
+//! # Run it
+//!
+//! ```text
+//! cargo test --test evals -- --model ollama:NAME --record   # call a model, and keep its answers
+//! cargo test --test evals                                   # replay them, with no key or server
+//! ```
+//!
+//! An error, a panic or a timeout is a score of 0 with a reason, and the run goes on.
+//!
+//! # Go further
+//!
+//! | To | See |
+//! |---|---|
+//! | Set options, group evaluations and share state | [`macro@evaluation`], [`describe!`], [`macro@before_all`] |
+//! | Say which calls are right | [`expect`] |
+//! | Read cases from files | [`dataset`], [`Row`], [`bfcl`] |
+//! | Decide what passes | [`macro@gate`], [`Score`] |
+//! | Run a tool loop, your own agent or a conversation | [`agent`] |
+//! | Find the layer that broke | [`check`], [`trace`] |
+//! | Check code inside a reply | [`program`] |
+//! | Have a model judge what code cannot | [`judge`] |
+//! | Score production logs | [`import`] |
+//! | Bring a provider of your own, or a scripted one | [`providers`], [`main!`] |
+//!
+//! # Features
+//!
+//! None is on by default. `cli` builds the `evalkit` command, `mcp` takes tools from Model Context
+//! Protocol servers, and `lsp` validates programs with a language server.
 
 // Shared modules hold items that only the command uses. The build with `cli` finds dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -31,6 +86,7 @@ mod report;
 #[cfg(feature = "cli")]
 mod review;
 mod run;
+mod schema;
 mod score;
 mod stats;
 mod store;
@@ -55,6 +111,12 @@ pub use trace::Trace;
 // A package that depends on evalkit alone derives with these: `#[serde(crate = "evalkit::serde")]`.
 #[doc(no_inline)]
 pub use {schemars, serde, serde_json};
+
+/// All that [`main!`] names. It may change in any release.
+#[doc(hidden)]
+pub mod __harness {
+    pub use crate::harness::{Target, main, named};
+}
 
 /// What an evaluation file needs: `use evalkit::prelude::*;`.
 pub mod prelude {

@@ -59,22 +59,27 @@ fn no_module_uses_a_higher_floor_or_takes_part_in_a_circle() {
     for entry in fs::read_dir(format!("{ROOT}/evalkit/src")).unwrap() {
         let path = entry.unwrap().path();
         let module = path.file_stem().unwrap().to_str().unwrap().to_owned();
-        if ["lib", "main", "private"].contains(&module.as_str()) {
+        if ["lib", "main"].contains(&module.as_str()) {
             continue;
         }
         let floor = floors.get(&module).unwrap_or_else(|| panic!("`{module}` has no floor"));
         let code = code(&path);
         let used = first_names(&code).into_iter().map(home);
-        let used: BTreeSet<_> =
-            used.filter(|it| *it != module && floors.contains_key(*it)).map(str::to_owned).collect();
+        let used: BTreeSet<_> = used
+            .filter(|it| *it != module && floors.contains_key(*it))
+            .map(str::to_owned)
+            .collect();
         let above: Vec<_> = used.iter().filter(|other| floors[*other] > *floor).collect();
         assert!(above.is_empty(), "`{module}` uses {above:?}");
         uses.insert(module, used);
     }
     assert!(uses["harness"].contains("run"), "the scan found nothing");
     // Modules that use none of the rest are taken away; only circles can remain.
-    let is_leaf = |used: &BTreeSet<String>, uses: &BTreeMap<_, _>| !used.iter().any(|it| uses.contains_key(it));
-    while let Some(leaf) = uses.iter().find(|(_, used)| is_leaf(used, &uses)).map(|it| it.0.clone()) {
+    let is_leaf = |used: &BTreeSet<String>, uses: &BTreeMap<_, _>| {
+        !used.iter().any(|it| uses.contains_key(it))
+    };
+    while let Some(leaf) = uses.iter().find(|(_, used)| is_leaf(used, &uses)).map(|it| it.0.clone())
+    {
         uses.remove(&leaf);
     }
     assert!(uses.is_empty(), "there is a circle among {uses:?}");

@@ -1,6 +1,7 @@
 //! Runs real evalkit programs as a user would, against scripted servers on loopback.
 
 mod agents;
+mod architecture;
 mod bfcl;
 mod commands;
 mod datasets;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::evidence::{each, within};
 use super::values::{differences, same_set, show, verdict};
-use crate::expect::schema::Schema;
+use crate::schema::Schema;
 use crate::trace::{Step, ToolStatus, ToolUse};
 use crate::{Score, Tool, Trace};
 

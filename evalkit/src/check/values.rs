@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::Score;
 use crate::expect::json_eq;
-use crate::expect::schema::Schema;
+use crate::schema::Schema;
 use crate::util::excerpt;
 
 /// The text holds `words`, in any case.

@@ -6,7 +6,7 @@ use evalkit_providers::ToolCall;
 use serde_json::Value;
 
 use super::{Context, Tool};
-use crate::expect::schema::Schema;
+use crate::schema::Schema;
 use crate::trace::{ToolSpan, ToolStatus};
 use crate::unwind;
 use crate::util::lock;

@@ -22,7 +22,6 @@ mod matcher;
 mod observed;
 mod pairing;
 mod plan;
-pub(crate) mod schema;
 #[cfg(test)]
 mod tests;
 mod verify;

@@ -3,8 +3,8 @@
 use evalkit_providers::{Arguments, Stop, ToolCall, ToolSpec};
 use serde_json::Value;
 
-use super::schema::Schema;
 use super::{Call, Expect, ExpectError, Node, grade, verify};
+use crate::schema::Schema;
 use crate::trace::{Ending, Trace};
 use crate::{Reply, Score};
 

@@ -3,9 +3,9 @@
 use evalkit_providers::ToolSpec;
 
 use super::plan::{MAX_CALLS, MAX_PLANS, plan_count};
-use super::schema::Schema;
 use super::{Call, Expect, ExpectError, Node};
 use crate::Tool;
+use crate::schema::Schema;
 use crate::util::excerpt;
 
 const WEIGHTS: std::ops::RangeInclusive<f64> = 0.001..=1000.0;

@@ -45,15 +45,15 @@ use session::Session;
 macro_rules! main {
     ($(providers = [$(($name:expr, $provider:expr $(,)?)),* $(,)?] $(,)?)?) => {
         fn main() {
-            let target = $crate::__private::Target {
+            let target = $crate::__harness::Target {
                 package: ::core::option_env!("CARGO_PKG_NAME"),
                 crate_name: ::core::module_path!(),
                 binary: ::core::option_env!("CARGO_BIN_NAME"),
                 file: ::core::file!(),
                 debug: ::core::cfg!(debug_assertions),
             };
-            $crate::__private::main(target, || {
-                ::std::vec![$($($crate::__private::named($name, $provider)),*)?]
+            $crate::__harness::main(target, || {
+                ::std::vec![$($($crate::__harness::named($name, $provider)),*)?]
             })
         }
     };

@@ -6,8 +6,8 @@ use evalkit_providers::{Arguments, ToolCall, ToolSpec};
 use serde_json::Value;
 
 use super::{HealthError, Kind};
-use crate::expect::schema::Schema;
 use crate::import;
+use crate::schema::Schema;
 use crate::trace::{Ending, ModelCall, Purpose, Step, StepKind, ToolStatus, ToolUse, Trace};
 
 const WHOLE_RUN: &str = "whole run";

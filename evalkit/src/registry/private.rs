@@ -13,7 +13,6 @@ pub use super::returns::{IntoScore, NoState, SuiteState, ToolResult, locate};
 pub use super::state::{StateType, require_states};
 pub use super::tool::ToolBuilder;
 pub use super::{Evaluation, Hook, Inputs, Options, Position, State, Suite, When};
-pub use crate::harness::{Target, main, named};
 
 /// The traits whose methods a [`Probe`] chooses between.
 pub mod probes {
