@@ -19,7 +19,9 @@ fn listing_names_the_tests_in_source_order_and_stores_nothing() {
 #[test]
 fn filters_and_ignoring_choose_the_tests() {
     let sandbox = Sandbox::new();
-    let run = |args: &str, code, counts| drop(sandbox.suite(args).exits(code).says(counts));
+    let run = |args: &str, code, counts| {
+        sandbox.suite(args).exits(code).says(counts);
+    };
     run("running::plain", 0, "2 passed; 0 failed; 1 ignored");
     run("running::plain --ignored", 101, "0 passed; 1 failed; 0 ignored");
     run("running::plain --include-ignored", 101, "2 passed; 1 failed; 0 ignored");

@@ -99,8 +99,9 @@ fn a_resume_is_refused_with_the_reason_when_anything_changed() {
     let server = forecaster();
     let sandbox = with_rows(&server, 2);
     sandbox.suite(&format!("{ROWS} --model mock:m")).exits(0);
-    let refused =
-        |args: &str, why| drop(sandbox.suite(&format!("--resume {args}")).exits(2).says(why));
+    let refused = |args: &str, why| {
+        sandbox.suite(&format!("--resume {args}")).exits(2).says(why);
+    };
     refused("", "it ran with mock:m");
     refused("--model mock:other", "the models changed");
     refused("--model mock:m --repeats 2", "the repeats (from 1 to 2)");
