@@ -8,7 +8,7 @@ use boon::{CompileError, Compiler, Draft, ErrorKind, SchemaIndex, Schemas, Valid
 use evalkit_providers::ToolSpec;
 use indexmap::IndexSet;
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::util::{excerpt, lock, stable_hash};
 
@@ -62,6 +62,8 @@ fn cached(key: u64, schema: &Value) -> Compiled {
     if let Some(known) = lock(&CACHE).get(&key) {
         return known.clone();
     }
+    let schema = &mut schema.clone();
+    without_look_aheads(schema);
     // Schemas written for older drafts seldom say so.
     let compiled = compile(schema, Draft::V2020_12).or_else(|why| {
         compile(schema, Draft::V7).or_else(|_| compile(schema, Draft::V4)).map_err(|_| why)
@@ -82,6 +84,61 @@ fn compile(schema: &Value, draft: Draft) -> Compiled {
     compiler.add_resource(LOCATION, schema.clone()).map_err(why_broken)?;
     let root = compiler.compile(LOCATION, &mut schemas).map_err(why_broken)?;
     Ok(Arc::new(Schema { schemas, root, properties: Properties::of(schema) }))
+}
+
+/// Rewrites each pattern that opens with look-aheads as plain ones that accept the same texts.
+/// The validator has none, yet Zod writes them for every email address and Pydantic for every decimal.
+fn without_look_aheads(schema: &mut Value) {
+    match schema {
+        Value::Array(members) => members.iter_mut().for_each(without_look_aheads),
+        Value::Object(keywords) => {
+            let inner = keywords.iter_mut().filter(|(key, _)| *key != "const" && *key != "enum");
+            inner.for_each(|(_, value)| without_look_aheads(value));
+            split_pattern(keywords);
+        }
+        _ => {}
+    }
+}
+
+fn split_pattern(keywords: &mut Map<String, Value>) -> Option<()> {
+    let mut rest = keywords.get("pattern")?.as_str()?.strip_prefix('^')?;
+    let mut conditions = Vec::new();
+    while rest.starts_with("(?=") || rest.starts_with("(?!") {
+        let (end, _) = outermost(rest).next()?;
+        let pattern = format!("^(?:{})", &rest[3..end]);
+        conditions.push(match rest.starts_with("(?=") {
+            true => json!({"pattern": pattern}),
+            false => json!({"not": {"type": "string", "pattern": pattern}}),
+        });
+        rest = &rest[end + 1..];
+    }
+    // An alternative or a quantifier would make a look-ahead optional.
+    let is_optional =
+        rest.starts_with(['?', '*', '+', '{']) || outermost(rest).any(|(_, mark)| mark == '|');
+    if conditions.is_empty() || is_optional {
+        return None;
+    }
+    let plain = format!("^{rest}");
+    keywords.entry("allOf").or_insert(json!([])).as_array_mut()?.extend(conditions);
+    keywords["pattern"] = plain.into();
+    Some(())
+}
+
+/// Each `|` outside every group, and each `)` that closes an outermost one.
+fn outermost(pattern: &str) -> impl Iterator<Item = (usize, char)> {
+    let (mut depth, mut in_class, mut is_escaped) = (0, false, false);
+    pattern.char_indices().filter(move |&(_, mark)| {
+        match mark {
+            _ if std::mem::take(&mut is_escaped) => return false,
+            '\\' => is_escaped = true,
+            '[' | ']' => in_class = mark == '[',
+            _ if in_class => return false,
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            _ => {}
+        }
+        depth == 0 && matches!(mark, '|' | ')')
+    })
 }
 
 fn why_broken(error: CompileError) -> String {
@@ -115,6 +172,7 @@ fn describe(error: &ValidationError) -> Vec<String> {
             }
             error.kind.to_string()
         }
+        ErrorKind::Not => "is a value that the schema rules out".to_owned(),
         _ if causes.is_empty() => error.kind.to_string(),
         ErrorKind::AnyOf | ErrorKind::OneOf(None) => {
             if causes.iter().any(Vec::is_empty) {

@@ -128,7 +128,7 @@ fn matcher(value: &Value) -> Result<Matcher, ExpectError> {
         }
         Value::Object(object) => Ok(Matcher(Rule::Object { fields: fields(object)?, exact: true })),
         Value::Array(_) => Ok(Matcher(Rule::List(list("", value, matcher)?))),
-        scalar => Ok(scalar.into()),
+        scalar => Ok(Matcher(Rule::Equals(scalar.clone()))),
     }
 }
 

@@ -45,7 +45,8 @@ impl fmt::Debug for Predicate {
 
 impl<T: Serialize> From<T> for Matcher {
     fn from(value: T) -> Self {
-        match serde_json::to_value(value) {
+        // Through text, because `19.99_f32` widens to 19.98999977, which no model would write.
+        match serde_json::to_string(&value).and_then(|text| serde_json::from_str(&text)) {
             Ok(value) => Self(Rule::Equals(value)),
             Err(error) => Self::broken(format!("the value is not JSON: {error}")),
         }

@@ -212,3 +212,37 @@ fn schemas_of_every_draft_and_decimal_multiples_are_enforced() {
         assert_eq!(metrics_under(&schema, json!({"k": wrong})), "110", "{schema}");
     }
 }
+
+#[test]
+fn an_f32_equals_the_number_that_it_was_written_as() {
+    let score =
+        |made: f64| reply([refund(made)]).score_calls(call("refund").arg("amount", 19.99_f32));
+    assert_eq!((score(19.99).value(), metrics(&score(19.98)).as_str()), (1.0, "101"));
+}
+
+#[test]
+fn a_pattern_that_opens_with_look_aheads_is_enforced() {
+    let score = |pattern: &str, value: Value| {
+        let mut reply = reply([ToolCall::new("t", json!({"x": value}))]);
+        let schema = json!({"properties": {"x": {"pattern": pattern}}});
+        reply.tools = vec![ToolSpec::new("t", "", schema)];
+        reply.score_calls(call("t"))
+    };
+    let cases: [(&str, &str, &[&str]); 4] = [
+        (r"^(?!\.)(?!.*\.\.)([a-z.]+)@[a-z]+$", "a.b@c", &[".a@c", "a..b@c", "a"]),
+        (r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$", "-1.5", &["-.", "", "x"]),
+        (r"^(?=.*\d)(?=.*[)|]).{3,}$", "a1)", &["ab)", "a1b", "1|"]),
+        (r"^(?!(?:me|\))$|us$)(a|.)", "menu", &["me", "us", ")"]),
+    ];
+    for (pattern, fitting, others) in cases {
+        for value in [json!(fitting), json!(7)] {
+            assert_eq!(metrics(&score(pattern, value)), "111", "{pattern}");
+        }
+        for text in others {
+            assert_eq!(metrics(&score(pattern, json!(text))), "110", "{pattern} {text}");
+        }
+    }
+    for unsupported in ["^(?!a)b|c", "^(?=a)?b", "a(?!b)", "^(?!a", "^(?="] {
+        assert!(score(unsupported, json!("c")).mistake.is_some(), "{unsupported}");
+    }
+}
