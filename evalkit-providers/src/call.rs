@@ -28,18 +28,45 @@ pub enum Arguments {
 
 impl Arguments {
     /// Reads arguments as a server or a log gives them: an object as it is, and a string parsed
-    /// once, strictly. Null, blank text and `"null"` mean no arguments.
+    /// once, strictly. Null, blank text and `"null"` mean no arguments. Text that names a key twice
+    /// is unparsable, since to keep one of the values would repair it.
     pub fn read(value: Value) -> Self {
         match value {
             Value::Object(object) => Self::Parsed(object),
             Value::Null => Self::Parsed(Map::new()),
             Value::String(text) if matches!(text.trim(), "" | "null") => Self::Parsed(Map::new()),
-            Value::String(text) => {
-                serde_json::from_str(&text).map_or(Self::Unparsable(text), Self::Parsed)
-            }
+            Value::String(text) => match serde_json::from_str(&text) {
+                Ok(object) if keys_kept(&object) == keys_written(&text) => Self::Parsed(object),
+                _ => Self::Unparsable(text),
+            },
             other => Self::Unparsable(other.to_string()),
         }
     }
+}
+
+/// In valid JSON, each colon outside a string follows a key.
+fn keys_written(json: &str) -> usize {
+    let (mut keys, mut in_string, mut bytes) = (0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b':' if !in_string => keys += 1,
+            _ => {}
+        }
+    }
+    keys
+}
+
+fn keys_kept(object: &Map<String, Value>) -> usize {
+    fn within(value: &Value) -> usize {
+        match value {
+            Value::Object(object) => keys_kept(object),
+            Value::Array(items) => items.iter().map(within).sum(),
+            _ => 0,
+        }
+    }
+    object.len() + object.values().map(within).sum::<usize>()
 }
 
 impl From<Value> for Arguments {

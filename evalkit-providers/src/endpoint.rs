@@ -21,6 +21,8 @@ pub struct Endpoint {
     pub(crate) key: Option<String>,
     pub(crate) headers: Vec<Header>,
     pub(crate) dialect: Dialect,
+    /// Nothing says which name of the token limit this server reads.
+    pub(crate) guesses_max_tokens_field: bool,
     pub(crate) max_reply_bytes: usize,
     pub(crate) connect_timeout: Duration,
     pub(crate) request_timeout: Duration,
@@ -63,14 +65,16 @@ impl Endpoint {
             key: None,
             headers: Vec::new(),
             dialect: Dialect::default(),
+            guesses_max_tokens_field: protocol == Protocol::OpenAiChat,
             max_reply_bytes: 16 << 20,
             connect_timeout: Duration::from_secs(4),
             request_timeout: Duration::from_secs(600),
         };
         // Other servers may refuse fields that they do not know.
         endpoint.dialect.prompt_caching = endpoint.is_vendors_own();
+        endpoint.guesses_max_tokens_field &= !endpoint.is_vendors_own();
         if endpoint.base_url.port() == Some(OLLAMA_PORT) {
-            endpoint.dialect.max_tokens_field = MaxTokensField::MaxTokens;
+            endpoint = endpoint.max_tokens_field(MaxTokensField::MaxTokens);
         }
         Ok(endpoint)
     }
@@ -109,10 +113,12 @@ impl Endpoint {
         self
     }
 
-    /// Names the token limit of Chat Completions.
+    /// Names the token limit of Chat Completions. By default the current name is sent, until the
+    /// server writes past it; that request and all later ones then go with the older name.
     #[must_use]
     pub fn max_tokens_field(mut self, field: MaxTokensField) -> Self {
         self.dialect.max_tokens_field = field;
+        self.guesses_max_tokens_field = false;
         self
     }
 

@@ -19,6 +19,8 @@ pub use error::{EndpointError, ErrorKind, ProviderError};
 pub use http::HttpProvider;
 #[doc(hidden)]
 pub use http::http_client;
+#[doc(hidden)]
+pub use http::install_default_cryptography;
 pub use message::{Message, NativeTurn};
 pub use protocol::Protocol;
 pub use provider::{BoxFuture, Provider};

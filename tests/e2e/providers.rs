@@ -118,6 +118,19 @@ fn https_works_with_a_certificate_that_the_system_trusts_and_with_no_other() {
 }
 
 #[test]
+fn an_evaluations_own_http_client_needs_no_cryptography_of_its_own() {
+    Sandbox::new().suite("providers::own_client").exits(0);
+}
+
+#[test]
+fn a_refused_setting_is_named_with_its_place() {
+    let server = Server::start(|_, _| Answer::error(400, "temperature: not supported"));
+    let sandbox =
+        configured(format!("settings.temperature = 0\n{}", provider("mock", server.url(), "")));
+    sandbox.suite("providers::once --model mock:m").exits(101).says("leave it out of `[settings]`");
+}
+
+#[test]
 fn the_proxy_variable_is_obeyed_for_any_host_but_this_machine() {
     let (proxy, requests) = wiretap(|tcp| tcp);
     let near = Server::start(|_, _| Answer::text("yes"));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, redirect};
+use rustls::crypto::CryptoProvider;
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
@@ -27,12 +28,21 @@ pub(super) fn build(endpoint: &Endpoint) -> Result<Client, EndpointError> {
     builder.build().map_err(|error| EndpointError(format!("cannot set up HTTP: {error}")))
 }
 
-/// Names its own cryptography, so that the process-wide default stays the user's to choose.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds")]
+fn cryptography() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// Gives the process a default for rustls, unless it has one. Without it, the features that this
+/// crate turns on in reqwest and rustls make other clients in the same build panic.
+pub fn install_default_cryptography() {
+    let _ = cryptography().install_default();
+}
+
+/// Names its own cryptography, so that it needs no process-wide default.
 fn tls(endpoint: &Endpoint) -> Result<ClientConfig, rustls::Error> {
-    let builder =
-        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()?;
+    let builder = ClientConfig::builder_with_provider(Arc::new(cryptography()))
+        .with_safe_default_protocol_versions()?;
     let trusting_nobody = || builder.clone().with_root_certificates(RootCertStore::empty());
     let trusting_the_system = || builder.clone().with_platform_verifier();
     let builder = match endpoint.base_url.scheme() {

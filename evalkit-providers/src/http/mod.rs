@@ -7,14 +7,17 @@ mod tests;
 
 use std::error::Error;
 use std::fmt;
+use std::sync::OnceLock;
 
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Method};
 
+pub use self::client::install_default_cryptography;
 use self::secrets::Secrets;
-use crate::protocol::{Decoded, Exchange, HttpReply};
+use crate::protocol::{Decoded, Dialect, Exchange, HttpReply};
 use crate::{
-    BoxFuture, Endpoint, EndpointError, ErrorKind, Provider, ProviderError, Request, Response,
+    BoxFuture, Endpoint, EndpointError, ErrorKind, MaxTokensField, Provider, ProviderError,
+    Request, Response, Stop,
 };
 
 /// How often a turn that the server paused is continued.
@@ -37,6 +40,8 @@ pub struct HttpProvider {
     /// The same for every model, in all protocols but Gemini's.
     url: reqwest::Url,
     secrets: Secrets,
+    /// Replaces the endpoint's, once the server is seen to ignore `max_completion_tokens`.
+    older_dialect: OnceLock<Dialect>,
 }
 
 impl HttpProvider {
@@ -48,19 +53,30 @@ impl HttpProvider {
             client: client::build(&endpoint)?,
             url: endpoint.protocol.url(&endpoint.base_url),
             secrets: Secrets::of(&endpoint),
+            older_dialect: OnceLock::new(),
             endpoint,
         })
     }
 
     async fn answer(&self, model: &str, request: &Request) -> Result<Response, ProviderError> {
-        let mut turn = self.exchange(model, request).await?;
+        let older = self.older_dialect.get();
+        let dialect = older.unwrap_or(&self.endpoint.dialect);
+        let mut turn = self.exchange(dialect, model, request).await?;
+        if older.is_none() && self.ignored_the_limit(request, &turn.response) {
+            let max_tokens_field = MaxTokensField::MaxTokens;
+            let older =
+                self.older_dialect.get_or_init(|| Dialect { max_tokens_field, ..dialect.clone() });
+            let paid_for = turn.response.usage;
+            turn = self.exchange(older, model, request).await?;
+            turn.response.usage += paid_for;
+        }
         for _ in 0..MAX_PAUSES {
             if !turn.is_paused {
                 break;
             }
             let mut continued = request.clone();
             continued.messages.push(turn.response.to_message());
-            turn = turn.followed_by(self.exchange(model, &continued).await?);
+            turn = turn.followed_by(self.exchange(dialect, model, &continued).await?);
         }
         if turn.is_paused {
             let message = format!("the server paused its turn more than {MAX_PAUSES} times");
@@ -69,9 +85,23 @@ impl HttpProvider {
         Ok(turn.response)
     }
 
-    async fn exchange(&self, model: &str, request: &Request) -> Result<Decoded, ProviderError> {
+    /// An answer that the limit should have cut must not be scored as if it had fitted.
+    fn ignored_the_limit(&self, request: &Request, response: &Response) -> bool {
+        // Some servers that obey the limit leave reasoning out of it.
+        let written = response.usage.output_tokens.saturating_sub(response.usage.reasoning_tokens);
+        self.endpoint.guesses_max_tokens_field
+            && response.stop != Stop::Length
+            && request.settings.max_tokens.is_some_and(|limit| written > limit.into())
+    }
+
+    async fn exchange(
+        &self,
+        dialect: &Dialect,
+        model: &str,
+        request: &Request,
+    ) -> Result<Decoded, ProviderError> {
         let protocol = self.endpoint.protocol;
-        let exchange = Exchange::new(protocol, &self.endpoint.dialect, model, request);
+        let exchange = Exchange::new(protocol, dialect, model, request);
         let mut post = reqwest::Request::new(Method::POST, protocol.model_url(&self.url, model));
         *post.headers_mut() = self.headers.clone();
         *post.body_mut() = Some(exchange.encode().into());

@@ -19,8 +19,10 @@ impl Secrets {
         let headers = endpoint.headers.iter().filter(|header| header.is_secret);
         // Of `Bearer TOKEN`, a server repeats only the token.
         let tokens = headers.filter_map(|header| header.value.rsplit(' ').next());
+        // A user without a password is a token.
+        let login = url.password().unwrap_or(url.username());
         let mut secrets: Vec<_> =
-            tokens.chain(endpoint.key.as_deref()).chain(url.password()).map(Cow::from).collect();
+            tokens.chain(endpoint.key.as_deref()).chain([login]).map(Cow::from).collect();
         let query = url.query_pairs().filter(|(name, _)| name != "api-version");
         secrets.extend(query.map(|(_, value)| value).filter(|value| value.len() >= DISTINCT));
         secrets.retain(|secret| !secret.is_empty());

@@ -90,6 +90,7 @@ async fn a_key_that_the_server_repeats_is_hidden() {
         reply(500, straddling),
         reply(200, answer),
         reply(401, "localhost refuses `local` and t0ken"),
+        reply(401, "Who is t0ken?"),
     ]);
     let error = ask(chat(&url).key(KEY)).await.unwrap_err();
     assert_eq!(error.to_string(), "HTTP 401: Bad key [hidden].");
@@ -97,6 +98,8 @@ async fn a_key_that_the_server_repeats_is_hidden() {
     assert_eq!(ask(chat(&url).key(KEY)).await.unwrap().text, "[hidden]");
     let error = ask(chat(&url).key("local").header("X-Auth", "Bearer t0ken")).await.unwrap_err();
     assert_eq!(error.to_string(), "HTTP 401: localhost refuses `[hidden]` and [hidden]");
+    let error = ask(chat(&url.replace("//", "//t0ken@"))).await.unwrap_err();
+    assert_eq!(error.to_string(), "HTTP 401: Who is [hidden]?");
 }
 
 #[test]
@@ -168,4 +171,30 @@ fn extra_fields_cannot_replace_the_question() {
     let fields = json!({"stream": true}).as_object().unwrap().clone();
     let error = HttpProvider::new(chat("http://127.0.0.1").extra_body(fields)).unwrap_err();
     assert!(error.to_string().starts_with("`stream` is evalkit's to send"));
+}
+
+#[tokio::test]
+async fn a_server_that_writes_past_the_limit_is_sent_its_older_name() {
+    let answer = |tokens: u64, reason: &str| {
+        let choice = json!({"message": {"content": "Hi"}, "finish_reason": reason});
+        reply(200, json!({"choices": [choice], "usage": {"completion_tokens": tokens}}))
+    };
+    let mut request = Request::new([Message::user("Hi")]);
+    request.settings.max_tokens = Some(5);
+    let replies = [(5, "stop"), (9, "stop"), (5, "length"), (9, "stop"), (9, "stop")];
+    let (url, requests) = serve(replies.map(|(tokens, reason)| answer(tokens, reason)).into());
+    let guessing = HttpProvider::new(chat(&url)).unwrap();
+    let told = chat(&url).max_tokens_field(MaxTokensField::MaxCompletionTokens);
+    let told = HttpProvider::new(told).unwrap();
+    for (provider, stop, tokens) in [
+        (&guessing, Stop::End, 5),
+        (&guessing, Stop::Length, 9 + 5),
+        (&guessing, Stop::End, 9),
+        (&told, Stop::End, 9),
+    ] {
+        let response = provider.complete("m", &request).await.unwrap();
+        assert_eq!((response.stop, response.usage.output_tokens), (stop, tokens));
+    }
+    let is_older = requests.iter().map(|request| request.contains(r#""max_tokens":5"#));
+    assert_eq!(Vec::from_iter(is_older), [false, false, true, true, false]);
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::Exchange;
 use super::body::Body;
 use super::history::Turn;
-use super::reply::{Decoded, Draft, count, disowned, items, lacks, objects_mut, str_of};
-use crate::{ErrorKind, ProviderError, Stop, ToolChoice, Usage};
+use super::reply::{Decoded, Draft, count, items, objects_mut, str_of};
+use crate::{ProviderError, ToolChoice, Usage};
 
 /// The protocol demands a limit, and reasoning counts against it.
 const DEFAULT_MAX_TOKENS: u32 = 8192;
@@ -96,13 +96,6 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
     draft.usage = usage(&body["usage"]);
     let mut content = body["content"].take();
     let reason = str_of(&body["stop_reason"]);
-    draft.ending = match reason {
-        "max_tokens" | "model_context_window_exceeded" => Stop::Length,
-        "refusal" => Stop::Refusal,
-        "schema_enforcement_failed" => return Err(disowned(ErrorKind::Rejected, reason)),
-        "" if items(&content).is_empty() => return Err(lacks("content")),
-        _ => Stop::End,
-    };
     if !content.is_array() {
         let text = content.as_str().map(|text| json!({"type": "text", "text": text}));
         content = text.into_iter().collect();
@@ -118,6 +111,7 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
             }
         }
     }
+    draft.end(reason, "")?;
     Ok(Decoded { is_paused: reason == "pause_turn", ..draft.finish(Some(content)) })
 }
 

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::Exchange;
 use super::body::{Body, Declaration};
 use super::history::Turn;
-use super::reply::{Decoded, Draft, disowned, items, lacks, mend_for_replay, openai_usage, str_of};
-use crate::{ErrorKind, MaxTokensField, ProviderError, Stop, ToolChoice};
+use super::reply::{Decoded, Draft, items, lacks, mend_for_replay, openai_usage, str_of};
+use crate::{MaxTokensField, ProviderError, ToolChoice};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
@@ -90,18 +90,18 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
     draft.usage =
         openai_usage(&body["usage"], [input, ["completion_tokens", "completion_tokens_details"]]);
     let choice = body["choices"].get_mut(0).ok_or_else(|| lacks("choices"))?;
-    draft.ending = match str_of(&choice["finish_reason"]) {
-        "length" | "model_length" | "max_tokens" => Stop::Length,
-        "content_filter" => Stop::Filtered,
-        reason @ ("error" | "abort" | "insufficient_system_resource") => {
-            return Err(disowned(ErrorKind::Transient, reason));
-        }
-        _ => Stop::End,
-    };
-    let mut message = match choice.get_mut("message").map(Value::take) {
-        Some(message @ Value::Object(_)) => message,
-        _ if draft.ending == Stop::Filtered => return Ok(draft.finish(None)),
-        _ => return Err(lacks("choices[0].message")),
+    // OpenRouter's second word is the vendor's own, and often says more.
+    let reason =
+        ["finish_reason", "native_finish_reason"].map(|name| str_of(&choice[name])).join(" ");
+    let reason = reason.trim();
+    let Some(mut message) = choice.get_mut("message").map(Value::take).filter(Value::is_object)
+    else {
+        draft.end(reason, "")?;
+        return if draft.is_silent() {
+            Err(lacks("choices[0].message"))
+        } else {
+            Ok(draft.finish(None))
+        };
     };
     draft.add_text(&message["content"]);
     for part in items(&message["content"]) {
@@ -113,6 +113,7 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
     }
     draft.add_refusal(&message["refusal"]);
     read_calls(&mut draft, &mut message);
+    draft.end(reason, "")?;
     tidy_for_replay(&mut message);
     Ok(draft.finish(Some(message)))
 }

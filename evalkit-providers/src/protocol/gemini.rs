@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::Exchange;
 use super::body::{Body, Declaration};
 use super::history::{ToolResult, Turn};
-use super::reply::{Decoded, Draft, count, disowned, items, lacks, str_of};
-use crate::{ErrorKind, ProviderError, Stop, ToolChoice, Usage};
+use super::reply::{Decoded, Draft, count, items, lacks, str_of};
+use crate::{ProviderError, Stop, ToolChoice, Usage};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -102,22 +102,7 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
             draft.add_call(&call["id"], &call["name"], &call["args"]);
         }
     }
-    let reason = str_of(&candidate["finishReason"]);
-    match reason {
-        "MAX_TOKENS" | "CONTINUATION" => draft.ending = Stop::Length,
-        "SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII"
-        | "ESCALATION" | "MODEL_ARMOR" | "IMAGE_SAFETY" => draft.ending = Stop::Filtered,
-        "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" => {
-            let message = str_of(&candidate["finishMessage"]);
-            draft.add_rejected_call(if message.is_empty() { reason } else { message });
-        }
-        "MALFORMED_RESPONSE" | "OTHER" => return Err(disowned(ErrorKind::Transient, reason)),
-        "MISSING_THOUGHT_SIGNATURE" | "TOO_MANY_TOOL_CALLS" | "PUP_LIMITED_DISABLED" => {
-            return Err(disowned(ErrorKind::Rejected, reason));
-        }
-        "" if parts.is_empty() => return Err(lacks("candidates[0].content")),
-        _ => {}
-    }
+    draft.end(str_of(&candidate["finishReason"]), str_of(&candidate["finishMessage"]))?;
     let native = content.map(|mut content| {
         content["role"] = "model".into();
         content

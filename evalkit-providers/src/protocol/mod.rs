@@ -3,6 +3,7 @@
 mod anthropic;
 mod body;
 mod chat;
+mod ending;
 mod failure;
 mod gemini;
 mod history;

@@ -6,7 +6,7 @@ use super::body::Body;
 use super::history::Turn;
 use super::reply::{Decoded, Draft, count, disowned, lacks, str_of};
 use super::{Exchange, chat};
-use crate::{ErrorKind, ProviderError, Stop, ToolChoice, Usage};
+use crate::{ErrorKind, ProviderError, ToolChoice, Usage};
 
 pub(super) fn encode(exchange: &Exchange) -> Body {
     let settings = &exchange.request.settings;
@@ -71,8 +71,8 @@ fn messages(exchange: &Exchange) -> Vec<Value> {
 pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
     let mut draft = Draft::new(exchange);
     draft.usage = Usage::new(count(&body["prompt_eval_count"]), count(&body["eval_count"]));
-    draft.ending = match str_of(&body["done_reason"]) {
-        "length" => Stop::Length,
+    let mut message = body["message"].take();
+    let reason = match str_of(&body["done_reason"]) {
         reason @ ("load" | "unload") => {
             let reason = format!("nothing was generated (`{reason}`)");
             return Err(disowned(ErrorKind::Rejected, &reason));
@@ -80,9 +80,10 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
         _ if body["done"] == false => {
             return Err(disowned(ErrorKind::Transient, "it is not `done`"));
         }
-        _ => Stop::End,
+        // Older servers give no reason.
+        "" if body["done"] == true => "stop",
+        reason => reason,
     };
-    let mut message = body["message"].take();
     if !message.is_object() {
         return Err(lacks("message"));
     }
@@ -94,5 +95,6 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
             entry["function"]["arguments"] = call.arguments().cloned().unwrap_or_default().into();
         }
     }
+    draft.end(reason, "")?;
     Ok(draft.finish(Some(message)))
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::Exchange;
+use super::ending::Ending;
 use super::history::fresh_id;
 use crate::{Arguments, ErrorKind, NativeTurn, ProviderError, Response, Stop, ToolCall, Usage};
 
@@ -103,6 +104,36 @@ impl<'a> Draft<'a> {
         }
         self.calls.push(ToolCall::new(self.exchange.names.received(name), arguments).with_id(id));
         &self.calls[position]
+    }
+
+    /// Takes the server's word for why the turn ended, once its content has been read. `detail` is
+    /// what the server adds about a broken call.
+    pub(super) fn end(&mut self, reason: &str, detail: &str) -> Result<(), ProviderError> {
+        match Ending::of(reason) {
+            Ending::Length if self.ending == Stop::End => self.ending = Stop::Length,
+            Ending::Filtered if self.ending == Stop::End => self.ending = Stop::Filtered,
+            Ending::Refusal => self.ending = Stop::Refusal,
+            Ending::BrokenCall => {
+                self.add_rejected_call(if detail.is_empty() { reason } else { detail });
+            }
+            Ending::Interrupted => return Err(disowned(ErrorKind::Transient, reason)),
+            Ending::Abandoned => return Err(disowned(ErrorKind::Rejected, reason)),
+            // Silence passes for "call nothing", so it counts only if the model is known to have chosen it.
+            Ending::Unknown if self.is_silent() && reason.is_empty() => {
+                let message = "the reply is empty, and does not say why it ended";
+                return Err(ProviderError::new(ErrorKind::Transient, message));
+            }
+            Ending::Unknown if self.is_silent() => {
+                return Err(disowned(ErrorKind::Rejected, reason));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether it holds nothing, and nothing cut it short.
+    pub(super) fn is_silent(&self) -> bool {
+        self.ending == Stop::End && self.text.is_empty() && self.calls.is_empty()
     }
 
     /// `native` is what the next request sends back as this turn.

@@ -100,6 +100,7 @@ pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, Pr
         };
         item["call_id"] = call.id().into();
     }
+    draft.end(str_of(&body["status"]), "")?;
     Ok(draft.finish(Some(output)))
 }
 

@@ -75,6 +75,15 @@ pub(crate) struct ProviderConfig {
     pub(crate) request_timeout: Option<TimeSpan>,
 }
 
+impl ProviderConfig {
+    /// Whether `name` is built in and keeps to its own vendor's protocols.
+    pub(crate) fn is_the_vendors(&self, name: &str) -> bool {
+        let vendor = name.split('-').next().unwrap_or(name);
+        BUILT_IN_PROVIDERS.contains(&name)
+            && self.protocol.is_none_or(|protocol| protocol.as_str().starts_with(vendor))
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
@@ -179,6 +188,18 @@ fn check_providers(source: Source, file: &File) -> Result<(), ConfigError> {
             return Err(source.error(
                 at,
                 &format!("provider `{name}` has no protocol"),
+                Some(hint),
+            ));
+        }
+        // The protocol's vendor would get another's key, or prompts that were meant for another.
+        let is_anothers = BUILT_IN_PROVIDERS.contains(&name)
+            || provider.api_key_env.is_some()
+            || !provider.headers_env.is_empty();
+        if is_anothers && provider.base_url.is_none() && !provider.is_the_vendors(name) {
+            let hint = "add `base_url`; without it, the protocol's own vendor would be called";
+            return Err(source.error(
+                at,
+                &format!("provider `{name}` has no base URL"),
                 Some(hint),
             ));
         }

@@ -167,3 +167,17 @@ fn each_kind_of_token_has_its_price_and_uncounted_tokens_have_none() {
     assert_eq!(price.cost(&usage), Some(2.0 + 2.0 * 0.5 + 2.5 + 10.0));
     assert_eq!(price.cost(&Usage::default()), None);
 }
+
+#[test]
+fn a_forgotten_base_url_sends_no_key_or_prompt_to_the_protocols_vendor() {
+    let chat =
+        |name: &str, more: &str| format!("[providers.{name}]\nprotocol = 'openai-chat'\n{more}");
+    for (name, more) in
+        [("groq", "api_key_env = 'KEY'"), ("azure", "headers_env.api-key = 'KEY'"), ("ollama", "")]
+    {
+        let expected = format!("evalkit.toml:1: provider `{name}` has no base URL");
+        assert!(mistake(&chat(name, more)).starts_with(&expected), "{name}");
+    }
+    assert!(load(chat("openai", "api_key_env = 'KEY'")).is_ok());
+    assert!(load(chat("slower", "requests_per_minute = 1")).is_ok());
+}

@@ -76,6 +76,7 @@ enum Exit {
 
 /// Runs the evaluations, and exits without waiting for any thread that a timeout left behind.
 pub fn main(target: Target, providers: fn() -> Providers) -> ! {
+    evalkit_providers::install_default_cryptography();
     let mut flags = Flags::parse();
     let console = Console::new(&flags.libtest);
     let outcome = variables::fill(&mut flags).map_err(Refusal::plain);

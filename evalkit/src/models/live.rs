@@ -6,6 +6,7 @@ use evalkit_providers::{ErrorKind, ProviderError, Request};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::advice::with_advice;
 use super::health::Health;
 use super::limiter::Slot;
 use super::resolve::Service;
@@ -110,7 +111,8 @@ impl Route {
                 drop(slot)
             }
             self.check_in_service()?;
-            let wait = wait.ok_or_else(|| given_up(error, attempts))?;
+            let wait =
+                wait.ok_or_else(|| with_advice(given_up(error, attempts), &request.settings))?;
             while_waiting(waiting, self.health.sleep(wait)).await;
         }
     }

@@ -1,6 +1,7 @@
 //! From `PROVIDER:NAME` to a model that answers: retries, limits, fallbacks and cost, wrapped once
 //! around any provider.
 
+mod advice;
 mod health;
 mod limiter;
 mod live;

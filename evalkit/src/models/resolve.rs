@@ -33,12 +33,11 @@ impl Models {
             let (provider, limiter) = (Arc::clone(provider), self.limiter(own, false));
             return Ok(Service { provider, limiter, reports_cost, identity: "custom".into() });
         }
-        let is_built_in = BUILT_IN_PROVIDERS.contains(&name);
-        if !is_built_in && own.protocol.is_none() {
+        if !BUILT_IN_PROVIDERS.contains(&name) && own.protocol.is_none() {
             return Err(self.unknown(name));
         }
         let fail = |error| ConnectError(format!("provider `{name}`: {error}"));
-        let endpoint = self.endpoint(name, own, is_built_in).map_err(fail)?;
+        let endpoint = self.endpoint(name, own).map_err(fail)?;
         Ok(Service {
             limiter: self.limiter(own, endpoint.is_own_ollama()),
             reports_cost: own.reports_cost.unwrap_or_else(|| endpoint.is_at("openrouter.ai")),
@@ -98,12 +97,7 @@ impl Models {
         }
     }
 
-    fn endpoint(
-        &self,
-        name: &str,
-        own: &ProviderConfig,
-        is_built_in: bool,
-    ) -> Result<Endpoint, String> {
+    fn endpoint(&self, name: &str, own: &ProviderConfig) -> Result<Endpoint, String> {
         let read = |variable: &str, purpose: &str| {
             let hint = format!("{FILE_NAME} names it as the variable that holds {purpose}");
             (self.variables)(variable).ok_or(format!("{variable} is not set\n  hint: {hint}"))
@@ -111,7 +105,7 @@ impl Models {
         let mut endpoint = self.server(name, own)?;
         if let Some(variable) = &own.api_key_env {
             endpoint = endpoint.key(&read(&variable.0, "the key")?);
-        } else if is_built_in || own.base_url.is_none() {
+        } else if own.is_the_vendors(name) || own.base_url.is_none() {
             // A vendor's key never goes to a server that was given a name and a URL of its own.
             let hint = "export the key, or leave out `--model` to replay the recordings";
             let keyed = endpoint.with_vendors_key(&self.variables);

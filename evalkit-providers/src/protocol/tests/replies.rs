@@ -166,3 +166,58 @@ fn a_value_of_the_wrong_type_anywhere_gives_an_error_or_a_turn_that_can_be_sent_
         }
     }
 }
+
+/// A reply of `text` that ends for `reason`, in each protocol that has a word for that.
+fn ended(text: &str, reason: &str) -> [Result<Response, ProviderError>; 5] {
+    let message = json!({"role": "assistant", "content": text});
+    let relayed =
+        json!({"message": message, "finish_reason": null, "native_finish_reason": reason});
+    let candidate = json!({"content": {"parts": [{"text": text}]}, "finishReason": reason});
+    [
+        (OpenAiChat, json!({"choices": [{"message": message, "finish_reason": reason}]})),
+        (OpenAiChat, json!({"choices": [relayed]})),
+        (Anthropic, json!({"content": [{"type": "text", "text": text}], "stop_reason": reason})),
+        (Ollama, json!({"message": message, "done_reason": reason})),
+        (Gemini, json!({"candidates": [candidate]})),
+    ]
+    .map(|(protocol, body)| decode(protocol, &question(), &json!({"body": body})))
+}
+
+#[test]
+fn a_vendors_reason_means_the_same_through_any_gateway() {
+    for (reason, stop) in [
+        ("function_call_filter: MALFORMED_FUNCTION_CALL", Stop::ToolCalls),
+        ("malformed_function_call", Stop::ToolCalls),
+        ("error UNEXPECTED_TOOL_CALL", Stop::ToolCalls),
+        ("content_filter: OTHER", Stop::Filtered),
+        ("SAFETY", Stop::Filtered),
+        ("refusal", Stop::Refusal),
+        ("stop MAX_TOKENS", Stop::Length),
+        ("end_turn", Stop::End),
+    ] {
+        for response in ended("", reason).map(Result::unwrap) {
+            let evidence = response.tool_calls.first().and_then(|call| call.unparsable());
+            let expected = (stop == Stop::ToolCalls).then_some(reason);
+            assert_eq!((response.stop, evidence), (stop, expected), "{reason}");
+        }
+    }
+}
+
+#[test]
+fn an_unknown_reason_is_ignored_unless_the_reply_is_empty() {
+    for reason in ["", "other", "A_NEW_WORD"] {
+        assert!(ended("Hi", reason).into_iter().all(|reply| reply.unwrap().stop == Stop::End));
+        assert!(ended("", reason).iter().all(Result::is_err), "{reason}");
+    }
+    assert!(decode(OpenAiResponses, &question(), &json!({"body": {"output": []}})).is_err());
+}
+
+#[test]
+fn arguments_that_name_a_key_twice_are_kept_raw() {
+    let read = |text: &str| crate::ToolCall::new("refund", json!(text));
+    for text in [r#"{"amount": 9999, "amount": 10}"#, r#"{"a": [{"b": 1, "\u0062": 2}]}"#] {
+        assert_eq!(read(text).unparsable(), Some(text));
+    }
+    let sound = r#"{"a": [{"a": "12:30 \": \\"}, {"a": {}}], "b:": ":"}"#;
+    assert_eq!(read(sound).arg("b:"), Some(&json!(":")));
+}
