@@ -82,9 +82,11 @@ pub(super) fn find(lines: &[(u64, String)]) -> Result<Option<(char, u64)>, Probl
     // In a single column, only a gap tells several lines of title from rows.
     let adjoining = above.last().filter(|last| last.line + 1 == header.line);
     let in_column = adjoining.filter(|_| header.cells.len() == 1 && above.len() > 1);
+    let in_column = in_column.filter(|last| !is_comment(last));
     if let Some(row) = in_column.or_else(|| above.iter().find(|record| is_row_of(header, record))) {
         let message = format!("this looks like a row, but the header is on line {}", header.line);
-        return Err(Problem::new(message).hint("move the header above every row").at(row.line));
+        let hint = "move the header above every row, or start a title with `# `";
+        return Err(Problem::new(message).hint(hint).at(row.line));
     }
     Ok(Some((reading.delimiter, header.line)))
 }
@@ -102,11 +104,21 @@ fn standard_names(record: &Record) -> usize {
 /// Sorting a sheet can move its header down, and the rows above must not pass for a title.
 fn is_row_of(header: &Record, record: &Record) -> bool {
     let filled = record.filled().count();
-    let expects = header.cells.iter().zip(&record.cells).any(|(heading, cell)| {
-        matches!(standard(heading), Some("expected" | "expected_tool")) && !cell.is_empty()
-    });
+    let under = |name| {
+        let mut columns = header.cells.iter().zip(&record.cells);
+        columns.find(|(heading, cell)| standard(heading) == Some(name) && !cell.is_empty())
+    };
+    let is_row = match under("expected_tool") {
+        // The commas of a title put a date or a phrase here, and no tool's name.
+        Some((_, cell)) => cell.contains(char::is_alphabetic) && !cell.contains(' '),
+        None => under("expected").is_some() || filled * 2 > header.filled().count(),
+    };
     let is_as_wide = record.cells.len() == header.cells.len();
-    filled >= 2 && is_as_wide && (expects || filled * 2 > header.filled().count())
+    is_row && filled >= 2 && is_as_wide && !is_comment(record)
+}
+
+fn is_comment(record: &Record) -> bool {
+    record.cells[0].starts_with("# ")
 }
 
 impl Reading {

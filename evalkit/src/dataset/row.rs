@@ -192,20 +192,36 @@ fn read_prompt(fields: &Fields) -> Result<Prompt, Problem> {
         tools::collect(list.into_owned(), &mut tools).map(|()| tools)
     });
     let tools = tools.transpose().map_err(|why| why.within("tools"))?;
-    let results = match structured(fields, "results")?.map(Cow::into_owned) {
-        None => Map::new(),
-        Some(Value::Object(results)) => results,
-        Some(_) => {
-            return Err(Problem::new("`results` must be an object, with tools' names as keys"));
-        }
-    };
-    Ok(Prompt { messages, system, tools, results })
+    Ok(Prompt { messages, system, tools, results: read_results(fields)? })
+}
+
+fn read_results(fields: &Fields) -> Result<Fields, Problem> {
+    // A sheet's own column of that name, which says "pass" or "3/5", is kept like any other.
+    let is_structured = filled(fields, "results").is_some_and(|value| match value {
+        Value::String(text) => text.trim_start().starts_with(['{', '[']),
+        value => value.is_object() || value.is_array(),
+    });
+    if !is_structured {
+        return Ok(Map::new());
+    }
+    match structured(fields, "results")?.map(Cow::into_owned) {
+        Some(Value::Object(results)) => Ok(results),
+        _ => Err(Problem::new("`results` must be an object, with tools' names as keys")
+            .hint("it holds what each tool returns; give a field of your own another name")),
+    }
 }
 
 fn read_expected(fields: &Fields) -> Result<Vec<Expect>, Problem> {
     let is_none =
         |value: &Value| value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("none"));
-    let arguments = structured(fields, "expected_args")?;
+    // Beside a tool's name, such a word could mean any arguments or none, so there it is refused.
+    let is_filler = |value: &Value| {
+        let word = value.as_str().unwrap_or_default().trim().to_lowercase();
+        matches!(&*word, "none" | "n/a" | "na" | "-" | "–" | "—")
+    };
+    let has_filler = filled(fields, "expected_tool").is_some_and(is_none)
+        && filled(fields, "expected_args").is_some_and(is_filler);
+    let arguments = if has_filler { None } else { structured(fields, "expected_args")? };
     let has_arguments =
         arguments.as_ref().is_some_and(|value| value.as_object().is_none_or(|map| !map.is_empty()));
     match (filled(fields, "expected"), filled(fields, "expected_tool")) {

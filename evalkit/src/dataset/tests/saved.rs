@@ -47,9 +47,32 @@ fn a_title_and_blank_rows_are_skipped() {
         "Prompt\n",
         "Cases; by prompt, tool, and date\nExported,2026-03-01,,\n",
         "# a comment\n",
+        "# columns: name, question, tool, arguments\n",
+        "Routing cases, reviewed twice, March 3, 2026\n",
+        "Routing cases,,Owner: support,\n",
+        "Routing cases,,2026-03-01,\n",
         "sep=,\n",
     ] {
         assert_reads_clean("cases.csv", format!("{title}{}", CSV.replace("\nc,", "\n,,,\n\nc,")));
+    }
+}
+
+#[test]
+fn no_call_may_have_a_filler_for_its_arguments() {
+    for filler in ["None", "N/A", "-"] {
+        assert_reads_clean("cases.csv", CSV.replace("none,", &format!("none,{filler}")));
+        let beside_a_tool = CSV.replace("calculator,", &format!("calculator,{filler}"));
+        assert_refused::<Row>("cases.csv", beside_a_tool, &["cases.csv:5", "expected_args"]);
+    }
+}
+
+#[test]
+fn a_sheets_own_column_of_results_is_kept() {
+    let table = |cell: &str| format!("prompt,expected_tool,Results\nHi,none,{cell}\n");
+    let rows = read::<Row>("cases.csv", table("pass")).unwrap();
+    assert_eq!((rows[0].get("results"), rows[0].prompt().results.len()), (Some(&json!("pass")), 0));
+    for cell in ["{weather: 1}", "[1]"] {
+        assert_refused::<Row>("cases.csv", table(cell), &["`results`"]);
     }
 }
 
