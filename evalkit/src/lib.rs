@@ -83,7 +83,6 @@ mod record;
 mod recording;
 mod registry;
 mod report;
-#[cfg(feature = "cli")]
 mod review;
 mod run;
 mod schema;
@@ -125,7 +124,7 @@ pub mod prelude {
     };
     pub use serde_json::json;
 
-    pub use crate::agent::{Agent, Answer, ToolLoop};
+    pub use crate::agent::{Agent, Answer, Scenario, ToolLoop};
     pub use crate::check::{self, Layers};
     pub use crate::expect::{
         Expect, any_of, any_order, arg, at_most, call, extra_calls, in_order, never,

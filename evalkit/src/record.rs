@@ -205,7 +205,7 @@ impl<T> TrialRecord<T> {
 /// The result of one tool call, apart from its conversation's score.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct CallScore {
+pub struct CallScore {
     /// The tool's name.
     pub(crate) name: String,
     pub(crate) score: f64,

@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 /// Named parts of a score, in the order in which they were set.
 pub(crate) type Metrics = IndexMap<String, f64>;
 
+/// The names under which a summary shows the score itself.
+const WHOLE: [&str; 2] = ["score", "pass"];
+
 /// The result of one trial: a value from 0 to 1, with a reason, metrics and any data.
 ///
 /// A value or a metric outside 0 to 1, or NaN, makes the trial an `error` fault.
@@ -94,6 +97,13 @@ impl Score {
     /// Puts the trial in a slice, as a field of its row would.
     pub fn label(mut self, key: impl Into<String>, value: impl ToString) -> Self {
         self.labels.insert(key.into(), value.to_string());
+        self
+    }
+
+    /// Says that the score, and each metric set so far, rests on a judge, as a check of
+    /// [extracted claims](crate::judge::Judge::extract) does. Summaries mark them.
+    pub fn judged(mut self) -> Self {
+        self.judged = self.metrics.keys().cloned().chain(WHOLE.map(str::to_owned)).collect();
         self
     }
 

@@ -5,6 +5,7 @@
 //! | The model with the evaluation's tools | [`cx.prompt(..).run()`](crate::PromptBuilder::run) |
 //! | An agent of your own | [`cx.invoke(&agent, ..)`](Context::invoke) |
 //! | Several turns with either | [`cx.conversation(&agent)`](Context::conversation) |
+//! | A simulated user with either | [`cx.simulate(&agent, &scenario)`](Context::simulate) |
 //!
 //! Each gives a [`Trace`](crate::Trace).
 
@@ -13,12 +14,17 @@ mod conversation;
 mod json_answer;
 mod merge;
 mod reliability;
+mod scenario;
+mod simulated_user;
+mod simulation;
 #[cfg(test)]
 mod tests;
 mod tool_loop;
 
 pub use answer::Answer;
 pub use conversation::{AgentError, Conversation};
+pub use scenario::Scenario;
+pub use simulation::{End, Simulation, SimulationError};
 pub use tool_loop::ToolLoop;
 
 use crate::{Context, Prompt, Result};

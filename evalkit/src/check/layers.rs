@@ -47,6 +47,10 @@ impl Layers {
                 *metric = 0.0;
                 failures.push(format!("{name}: {}", check.get_reason().unwrap_or("failed")));
             }
+            // Why a judge passed something is worth auditing too.
+            if let Some(why) = check.get_reason().filter(|_| !check.judged.is_empty()) {
+                total.data.insert(format!("{name}.reason"), why.into());
+            }
             if !check.judged.is_empty() && !total.judged.contains(&name) {
                 total.judged.push(name);
             }

@@ -17,6 +17,9 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Whether a model is named, or recorded, for this purpose.
     fn has_model(&self, purpose: Purpose) -> bool;
+
+    /// Keeps the latest answer to this request out of the recording.
+    fn forget(&self, _: Purpose, _: &Request) {}
 }
 
 /// A response, and who gave it.
@@ -29,7 +32,7 @@ pub(crate) struct Answer {
 }
 
 /// A model gave no answer: the provider failed, nothing was recorded, or the budget was spent. A
-/// loop also ends with it when a tool's server fails.
+/// loop also ends with it when a tool's server fails, and the judge when it has no usable answer.
 ///
 /// The trial is a fault from then on, even if the evaluation handles this error.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -8,7 +8,7 @@ mod probes;
 mod returns;
 mod state;
 mod tool;
-mod tool_schema;
+pub(crate) mod tool_schema;
 
 use std::any::Any;
 use std::pin::Pin;

@@ -6,12 +6,12 @@ use schemars::{Schema, SchemaGenerator};
 use serde_json::{Map, Value};
 
 /// Writes types out where they are used, as local servers do not follow references.
-pub(super) fn generator() -> SchemaGenerator {
+pub(crate) fn generator() -> SchemaGenerator {
     SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true).into_generator()
 }
 
 /// Removes what means nothing to a model, at every depth.
-pub(super) fn simplify(schema: &mut Schema) {
+pub(crate) fn simplify(schema: &mut Schema) {
     // `additionalProperties: false` must stay a boolean.
     if schema.as_bool() == Some(false) {
         return;

@@ -5,6 +5,7 @@ mod sheet;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 pub(crate) use sheet::{COLUMNS, cells, is_formula};
 
@@ -27,19 +28,25 @@ pub(crate) struct Reviewed {
 
 /// Whether a conversation passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(try_from = "Value")]
 pub(crate) enum Label {
     Pass,
     Fail,
 }
 
-impl TryFrom<String> for Label {
+impl TryFrom<Value> for Label {
     type Error = String;
 
-    fn try_from(word: String) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, String> {
+        let word = match value {
+            Value::Null => String::new(),
+            Value::String(word) => word,
+            other => other.to_string(),
+        };
         match word.trim().to_lowercase().as_str() {
             "pass" | "passed" | "true" | "yes" | "1" => Ok(Self::Pass),
             "fail" | "failed" | "false" | "no" | "0" => Ok(Self::Fail),
+            "" => Err("it is blank, but must be `pass` or `fail`".to_owned()),
             _ => Err(format!("{:?} is neither `pass` nor `fail`", excerpt(&word, 40))),
         }
     }

@@ -65,6 +65,15 @@ impl Backend for TrialBackend {
         self.player(purpose).is_some_and(|player| player.name != NO_MODEL)
             || self.recording().is_some_and(|recording| recording.holds(purpose))
     }
+
+    fn forget(&self, purpose: Purpose, request: &Request) {
+        let to_save = &mut lock(&self.tape).to_save;
+        let at =
+            to_save.iter().rposition(|(call, sent)| call.purpose == purpose && sent == request);
+        if let Some(at) = at {
+            to_save.remove(at);
+        }
+    }
 }
 
 impl TrialBackend {

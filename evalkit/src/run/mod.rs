@@ -6,6 +6,7 @@ mod cases;
 mod cast;
 mod catalog;
 mod clock;
+mod each_call;
 mod feed;
 mod filter;
 mod hooks;

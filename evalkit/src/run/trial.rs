@@ -9,7 +9,7 @@ use super::feed::Job;
 use super::hooks::{self, Arguments};
 use super::lanes::{Abort, Lane, Limit};
 use super::outcome::Outcome;
-use super::{Shared, trial_record};
+use super::{Shared, each_call, trial_record};
 use crate::context::TrialId;
 use crate::record::{Fault, Record};
 use crate::registry::{State, When};
@@ -32,6 +32,7 @@ pub(super) async fn run(run: &Arc<Shared>, lane: &Lane, job: Job) {
         Ok(states) => with_hooks(lane, &backend, &cx, states).await,
         Err(reason) => (Outcome::fault(Fault::Setup, reason), None),
     };
+    let (outcome, call_scores) = each_call::score(lane, &backend, &cx, outcome).await;
 
     // Ctrl-C reaches the case's own child processes too, so a fault after it may not be the case's.
     let interrupted = run.is_stopped() && outcome.fault.is_some();
@@ -43,7 +44,8 @@ pub(super) async fn run(run: &Arc<Shared>, lane: &Lane, job: Job) {
         return run.fail(error);
     }
     if !interrupted {
-        let record = trial_record::build(job, &cx, outcome, latency, backend.who_answered());
+        let answered = backend.who_answered();
+        let record = trial_record::build(job, &cx, outcome, call_scores, latency, answered);
         run.store(Record::Trial(&record));
         run.done.fetch_add(1, Ordering::Relaxed);
     }

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::feed::Job;
 use super::outcome::Outcome;
-use crate::record::{Fault, TrialRecord};
+use crate::judge::APT;
+use crate::record::{CallScore, Fault, TrialRecord};
 use crate::registry::Case;
 use crate::trace::{Purpose, Role, Step, Trace, milliseconds};
 use crate::util::{excerpt, lock};
@@ -23,6 +24,7 @@ pub(super) fn build(
     job: &Job,
     cx: &Context,
     mut outcome: Outcome,
+    call_scores: Option<Vec<CallScore>>,
     latency: Option<Duration>,
     answered: Option<String>,
 ) -> TrialRecord {
@@ -31,18 +33,17 @@ pub(super) fn build(
     if let Some(mistake) = mistake.filter(|_| outcome.fault.is_none()) {
         outcome = outcome.overruled(Fault::Error, mistake);
     }
-    let Outcome { score, fault } = outcome;
+    let Outcome { mut score, fault } = outcome;
+    if call_scores.iter().flatten().any(|call| call.checks.contains_key(APT)) {
+        score.judged.push(format!("calls.{APT}"));
+    }
     data.extend(score.data);
 
-    let mut trace = cx.trace();
+    let trace = whole_trace(job, cx);
     let asked = &job.column().agent.name;
     let answered = answered.filter(|answered| answered != asked);
-    let mut latency_ms = latency.map(milliseconds);
-    if let Some(logged) = job.case.as_deref().and_then(Case::trace) {
-        latency_ms = duration_ms(logged);
-        let steps = logged.steps.iter().cloned().chain(trace.steps).collect();
-        trace = Trace { steps, ..logged.clone() };
-    }
+    let logged = job.case.as_deref().and_then(Case::trace);
+    let latency_ms = logged.map_or(latency.map(milliseconds), duration_ms);
 
     let mut labels = job
         .case
@@ -67,12 +68,21 @@ pub(super) fn build(
         routes: score.routes,
         blame: score.blame,
         judged: score.judged,
-        call_scores: None,
+        call_scores,
         usage: usage(&trace),
         latency_ms,
         ended_at_ms: jiff::Timestamp::now().as_millisecond(),
         trace,
     }
+}
+
+/// The trial's trace, after the logged conversation that is its case, if it is one.
+pub(super) fn whole_trace(job: &Job, cx: &Context) -> Trace {
+    let own = cx.trace();
+    let Some(logged) = job.case.as_deref().and_then(Case::trace) else { return own };
+    let mut whole = logged.clone();
+    whole.steps.extend(own.steps);
+    whole
 }
 
 fn duration_ms(trace: &Trace) -> Option<f64> {

@@ -1,0 +1,231 @@
+//! A result for every tool call of a conversation.
+
+use evalkit_providers::{Arguments, ToolCall, ToolSpec};
+use serde_json::Value;
+
+use super::{CallScore, Judge, Verdict, prompts, subject};
+use crate::check::{Grounded, Grounding};
+use crate::expect::json_eq;
+use crate::expect::schema::Schema;
+use crate::trace::{Ending, Role, Step, ToolStatus, ToolUse};
+use crate::util::excerpt;
+use crate::{ModelError, Tool, Trace};
+
+/// The one check that a judge makes.
+pub(crate) const APT: &str = "apt";
+
+/// `None` when the trace does not hold what the check needs.
+type Check = Option<Result<(), String>>;
+
+impl Trace {
+    /// A result for each of the agent's own calls, in order; none for a conversation without calls.
+    ///
+    /// | Check | Passes when |
+    /// |---|---|
+    /// | `known` | The tool was on offer |
+    /// | `valid` | The arguments fit its schema, which declares them all |
+    /// | `grounded` | Their ids and amounts came from the user or an earlier result |
+    /// | `success` | The call ran and succeeded |
+    /// | `unrepeated` | It is no needless repetition of an earlier call |
+    ///
+    /// `tools` stand in where the trace does not say which were on offer. A check that cannot be
+    /// made is absent, and never passed. [`Judge::score_each_call`] adds `apt`.
+    pub fn score_each_call(&self, tools: &[Tool]) -> Vec<CallScore> {
+        let offered = offered(self, tools);
+        let with_tools = Self { tools: Some(offered.clone()), ..self.clone() };
+        let grounded = Grounding::new().of_each_call(&with_tools);
+        let steps: Vec<_> = self.outside_tools().collect();
+        let score = |((at, tool), grounded): ((usize, &ToolUse), Grounded)| {
+            let spec = offered.iter().rfind(|spec| spec.name() == tool.call.name());
+            let is_readable = grounded != Grounded::Unreadable;
+            let checks = [
+                ("known", known(&tool.call, spec, !offered.is_empty())),
+                ("valid", valid(&tool.call, spec)),
+                ("grounded", is_readable.then(|| grounded.problem().map_or(Ok(()), Err))),
+                ("success", success(tool, &steps[at + 1..], self.ending())),
+                ("unrepeated", unrepeated(tool, &steps[..at])),
+            ];
+            CallScore::of(tool.call.name(), checks)
+        };
+        own_calls(&steps).zip(grounded).map(score).collect()
+    }
+}
+
+impl Judge {
+    /// [`Trace::score_each_call`] with the evaluation's tools, and the check `apt`: whether the
+    /// call was a sensible step, given only what came before it. Each call costs one question.
+    ///
+    /// # Errors
+    ///
+    /// When the judge gives no usable answer.
+    pub async fn score_each_call(&self, trace: &Trace) -> Result<Vec<CallScore>, ModelError> {
+        let mut scores = trace.score_each_call(self.cx.tools());
+        for (index, score) in scores.iter_mut().enumerate() {
+            score.add_aptness(&self.was_apt(trace, index).await?);
+        }
+        Ok(scores)
+    }
+
+    /// The verdict on one of [`Trace::tool_uses`], which must exist.
+    pub(crate) async fn was_apt(&self, trace: &Trace, index: usize) -> Result<Verdict, ModelError> {
+        let steps: Vec<_> = trace.outside_tools().collect();
+        let (at, tool) = own_calls(&steps).nth(index).expect("there is a call for each score");
+        let describe = |spec: &ToolSpec| {
+            format!("{}: {}", Value::from(spec.name()), Value::from(spec.description()))
+        };
+        let tools: Vec<_> = offered(trace, self.cx.tools()).iter().map(describe).collect();
+        let before = subject::transcript(steps[..at].iter().copied());
+        self.verdict(prompts::apt(tools.join("\n"), before, subject::called(&tool.call))).await
+    }
+}
+
+/// Empty when nothing says which tools there were.
+fn offered(trace: &Trace, tools: &[Tool]) -> Vec<ToolSpec> {
+    let own = trace.tools.clone().filter(|own| !own.is_empty());
+    own.unwrap_or_else(|| tools.iter().map(|tool| tool.spec.clone()).collect())
+}
+
+fn own_calls<'a>(steps: &[&'a Step]) -> impl Iterator<Item = (usize, &'a ToolUse)> {
+    let own = steps.iter().copied().enumerate().filter(|(_, step)| !step.given);
+    own.filter_map(|(at, step)| Some((at, step.as_tool()?)))
+}
+
+fn known(call: &ToolCall, spec: Option<&ToolSpec>, tools_are_known: bool) -> Check {
+    match spec {
+        Some(_) => Some(Ok(())),
+        None if call.name().is_empty() => Some(Err("the call names no tool".to_owned())),
+        None => tools_are_known.then(|| Err(format!("`{}` was not on offer", call.name()))),
+    }
+}
+
+fn valid(call: &ToolCall, spec: Option<&ToolSpec>) -> Check {
+    if let Some(text) = call.unparsable() {
+        return Some(Err(format!("{:?} is not one JSON object", excerpt(text, 120))));
+    }
+    let (arguments, spec) = call.arguments().zip(spec)?;
+    Some(Schema::of_tool(spec).and_then(|schema| {
+        let mut problems = schema.violations(&Value::Object(arguments.clone()));
+        let undeclared = arguments.keys().filter(|name| !schema.declares(name));
+        problems.extend(undeclared.map(|name| format!("the tool has no argument `{name}`")));
+        if problems.is_empty() { Ok(()) } else { Err(excerpt(&problems.join(", "), 300)) }
+    }))
+}
+
+fn success(tool: &ToolUse, later: &[&Step], ending: Option<&Ending>) -> Check {
+    let why = excerpt(&tool.result_text(), 200);
+    let failed = |what: &str| match why.trim() {
+        "" => Some(Err(what.to_owned())),
+        why => Some(Err(format!("{what}: {why}"))),
+    };
+    match tool.status {
+        ToolStatus::Ok => Some(Ok(())),
+        ToolStatus::Error => failed("the call failed"),
+        ToolStatus::Denied => failed("the call was denied"),
+        ToolStatus::NotRun => {
+            // A call that hangs up, or that a single reply asked for, is owed no result.
+            let is_last_word = !later.iter().any(|step| step.as_message().is_some())
+                && ending.is_none_or(|ending| *ending == Ending::Completed);
+            if is_last_word { None } else { failed("the call has no result") }
+        }
+    }
+}
+
+/// The same call again is needless when it brings the same result, or when nothing has happened
+/// since. A retry after an error is not.
+fn unrepeated(tool: &ToolUse, earlier: &[&Step]) -> Check {
+    if *tool.call.raw_arguments() == Arguments::Unknown {
+        return None;
+    }
+    let mut something_happened = false;
+    for step in earlier.iter().rev() {
+        let Some(other) = step.as_tool() else {
+            something_happened |= step.as_message().is_some_and(|said| said.role == Role::User);
+            continue;
+        };
+        if !is_same_call(&other.call, &tool.call) {
+            something_happened |= other.status == ToolStatus::Ok;
+            continue;
+        }
+        return Some(match other.status {
+            ToolStatus::Error => Ok(()),
+            ToolStatus::Ok if has_same_result(other, tool) => {
+                Err("the same call had already given this result".to_owned())
+            }
+            _ if something_happened => Ok(()),
+            _ => Err("the same call had just been made".to_owned()),
+        });
+    }
+    Some(Ok(()))
+}
+
+fn is_same_call(a: &ToolCall, b: &ToolCall) -> bool {
+    a.name() == b.name()
+        && match a.arguments().zip(b.arguments()) {
+            Some((a, b)) => {
+                a.len() == b.len()
+                    && a.iter().all(|(name, a)| b.get(name).is_some_and(|b| json_eq(a, b)))
+            }
+            None => a.raw_arguments() == b.raw_arguments(),
+        }
+}
+
+fn has_same_result(a: &ToolUse, b: &ToolUse) -> bool {
+    a.status == b.status
+        && a.result_json().zip(b.result_json()).is_some_and(|(a, b)| json_eq(&a, &b))
+}
+
+impl CallScore {
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The share of the checks made that passed; 0 when none could be made.
+    pub fn score(&self) -> f64 {
+        self.score
+    }
+
+    /// What failed, or else what passed, and what could not be checked.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// Whether the call passed a check, such as `grounded`; `None` when that check was not made.
+    pub fn check(&self, name: &str) -> Option<bool> {
+        self.checks.get(name).map(|value| *value == 1.0)
+    }
+
+    fn of(name: &str, checks: [(&str, Check); 5]) -> Self {
+        let mut call = Self { name: name.to_owned(), ..Self::default() };
+        let (mut findings, mut absent) = (Vec::new(), Vec::new());
+        for (check, result) in checks {
+            let Some(result) = result else {
+                absent.push(check);
+                continue;
+            };
+            call.set(check, result.is_ok());
+            findings.extend(result.err().map(|why| format!("{check}: {why}")));
+        }
+        if call.score == 1.0 {
+            let passed: Vec<_> = call.checks.keys().map(String::as_str).collect();
+            findings.push(format!("passed {}", passed.join(", ")));
+        }
+        if !absent.is_empty() {
+            findings.push(format!("not checked: {}", absent.join(", ")));
+        }
+        Self { reason: findings.join("; "), ..call }
+    }
+
+    pub(crate) fn add_aptness(&mut self, verdict: &Verdict) {
+        self.set(APT, verdict.passed());
+        self.reason = match verdict.passed() {
+            true => format!("{}; judged apt: {}", self.reason, verdict.reason()),
+            false => format!("judged not apt: {}; {}", verdict.reason(), self.reason),
+        };
+    }
+
+    fn set(&mut self, check: &str, passed: bool) {
+        self.checks.insert(check.to_owned(), passed.into());
+        self.score = self.checks.values().sum::<f64>() / self.checks.len() as f64;
+    }
+}
