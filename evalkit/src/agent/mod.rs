@@ -18,7 +18,7 @@ mod scenario;
 mod simulated_user;
 mod simulation;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tool_loop;
 
 pub use answer::Answer;

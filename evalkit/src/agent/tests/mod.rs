@@ -1,6 +1,7 @@
 //! Every model here is scripted.
 
 mod agents;
+mod simulation;
 mod tool_loop;
 
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -11,10 +12,10 @@ use evalkit_providers::{Request, Response, Scripted};
 use crate::prelude::*;
 use crate::util::lock;
 
-type Requests = Arc<Mutex<Vec<Request>>>;
+pub(crate) type Requests = Arc<Mutex<Vec<Request>>>;
 
 /// A context whose model gives these responses, and the requests that it was sent.
-fn scripted(responses: impl IntoIterator<Item = Response>) -> (Context, Requests) {
+pub(crate) fn scripted(responses: impl IntoIterator<Item = Response>) -> (Context, Requests) {
     let requests = Requests::default();
     let (seen, responses) = (Arc::clone(&requests), Vec::from_iter(responses));
     let provider = Scripted::from_fn(move |request| {
