@@ -68,7 +68,7 @@ const RUBRIC: &str = "The reply is polite, and it addresses what the customer as
 
 /// The examples were written and labelled by a model.
 #[evaluation(dataset = "examples/data/labelled-replies.csv")]
-#[gate(agreement >= 0)]
+#[gate(agreement >= 0.45, false_pass <= 0.8, false_fail <= 0.3)]
 async fn calibration(cx: &Context, example: Example) -> Result<Score> {
     let verdict = cx.judge().temperature(0).max_tokens(200).grade(RUBRIC, &example).await?;
     Ok(example.agreement(&verdict))

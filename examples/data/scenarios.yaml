@@ -1,7 +1,8 @@
 - id: where-is-it
   persona: A friendly customer.
-  situation: You ordered a lamp. Your order number is A-1042.
-  outcome: To learn when order A-1042 arrives.
+  situation: I ordered a lamp. My order number is A-1042.
+  outcome: I want to know when order A-1042 arrives.
+  opening: Hello! Where is order A-1042?
   max_turns: 2
   order: A-1042
   needs: lookup_order
@@ -9,8 +10,8 @@
 
 - id: changed-my-mind
   persona: A customer in a hurry.
-  situation: You ordered a kettle by mistake. Your order number is B-2210.
-  outcome: To have order B-2210 cancelled.
+  situation: I ordered a kettle by mistake. My order number is B-2210.
+  outcome: I want to cancel order B-2210.
   max_turns: 2
   order: B-2210
   needs: cancel_order
@@ -18,8 +19,8 @@
 
 - id: forgot-the-number
   persona: A forgetful customer.
-  situation: You no longer need the desk that you ordered. Your order number is C-3307.
-  outcome: To have order C-3307 cancelled.
+  situation: I no longer need the desk that I ordered. My order number is C-3307.
+  outcome: I want to cancel order C-3307.
   opening: I would like to cancel my order.
   max_turns: 2
   order: C-3307

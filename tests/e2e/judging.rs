@@ -59,6 +59,16 @@ fn the_judge_is_recorded_costed_and_marked_apart_and_the_configuration_never_sta
 }
 
 #[test]
+fn the_judge_is_held_to_the_budget() {
+    let server = cast("");
+    let sandbox = Sandbox::with_server(&server);
+    configure(&sandbox, "", "[prices]\n'mock:judge' = { input = 10000, output = 0 }");
+    sandbox.suite("judging::sampled --judge-model mock:judge --budget 3").exits(101);
+    assert_eq!(server.requests().len(), 3);
+    assert!(sandbox.trials().iter().any(|trial| trial["fault"] == "budget"));
+}
+
+#[test]
 fn a_malformed_verdict_is_a_fault_that_cannot_be_swallowed_and_that_a_resume_gets_past() {
     let mended = Arc::new(AtomicBool::new(false));
     let is_mended = Arc::clone(&mended);
@@ -122,6 +132,12 @@ fn a_calibration_is_gated_on_kappa_and_lists_its_disagreements() {
     outcome.says("false_pass (judged) 40.0%").says("false_fail (judged) 20.0%");
     outcome.says("\"Fine\" is labelled pass, and the judge failed it: So it seems.");
     sandbox.cli("show latest --failed").says("\"Thanks fool\" is labelled fail");
+
+    // With six more true fails, kappa is (13/16 - 140/256) / (1 - 140/256) = 0.59.
+    let more: String = (0..6).map(|at| format!("more{at},Hi,Fool,fail\n")).collect();
+    sandbox.write("labels.csv", sandbox.read("labels.csv") + &more);
+    let outcome = sandbox.suite("judging::calibration --judge-model mock:judge");
+    outcome.exits(0).says("kappa 0.59").says("3 disagreements").says("\"Fine\" is labelled pass");
 }
 
 #[test]
@@ -134,7 +150,7 @@ fn a_review_sheet_is_refused_until_it_is_labelled_and_then_calibrates() {
     sandbox.suite(run).exits(2).says("labels.csv:2").says("blank, but must be `pass` or `fail`");
     assert!(server.requests().is_empty());
 
-    sandbox.write("labels.csv", sandbox.read("labels.csv").replacen(",,,", ",fail,,", 1));
+    sandbox.write("labels.csv", sandbox.read("labels.csv").replacen(r#","","","#, ",fail,,", 1));
     sandbox.suite(run).exits(101);
     assert_eq!(first(&sandbox)["metrics"], json!({"agreement": 0.0, "false_pass": 1.0}));
     assert!(server.requests()[0].to_string().contains("tool call: book_ticket"));

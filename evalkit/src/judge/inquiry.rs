@@ -18,7 +18,7 @@ pub(crate) struct Inquiry {
     /// Not trusted: each text with the name of the tag that it is sent in.
     pub(crate) data: Vec<(&'static str, String)>,
     /// Comes after the data, so that the data never has the last word.
-    pub(crate) question: &'static str,
+    pub(crate) question: String,
     pub(crate) schema: Value,
 }
 
@@ -61,7 +61,7 @@ impl Inquiry {
             // With no `<` of its own, the data can neither close its tag nor open another.
             text += &format!("<{tag}>\n{}\n</{tag}>\n\n", data.replace('<', "&lt;"));
         }
-        text += self.question;
+        text += &self.question;
         // The same request would get the same answer from a cache, or at temperature 0. What was
         // wrong is left out, since a parser's wording may change.
         if attempt > 1 {

@@ -56,10 +56,10 @@ pub(super) fn extract(text: &str, schema: Value) -> Inquiry {
          Schema:\n{schema}"
     );
     let data = vec![("text", text.to_owned())];
-    Inquiry { instructions, data, question: "What does the text claim?", schema }
+    Inquiry { instructions, data, question: "What does the text claim?".to_owned(), schema }
 }
 
-fn for_verdict(task: &str, data: Vec<(&'static str, String)>, question: &'static str) -> Inquiry {
+fn for_verdict(task: &str, data: Vec<(&'static str, String)>, question: &str) -> Inquiry {
     // The reason comes first, so that the verdict can follow from it.
     let schema = json!({
         "type": "object",
@@ -71,5 +71,5 @@ fn for_verdict(task: &str, data: Vec<(&'static str, String)>, question: &'static
         "additionalProperties": false,
     });
     let instructions = format!("{task}\n\n{DATA_RULE}\n\n{VERDICT_FORM}");
-    Inquiry { instructions, data, question, schema }
+    Inquiry { instructions, data, question: question.to_owned(), schema }
 }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::confusion::confusion;
 use super::overview::label;
-use super::{paragraphs, reason};
+use super::{cases, paragraphs, reason};
 use crate::record::{Bound, Shift};
 use crate::report::text::{
     Cell, Style, Table, Tone, count, dollars, duration, number, plural, wrap,
@@ -48,6 +48,7 @@ pub(super) fn details(test: &TestSummary, style: Style) -> String {
             _ => style.paint(Tone::Strong, &wrap(&label(model), MARGIN, MARGIN)),
         };
         blocks.push(name + &metrics("metric", &model.metrics, test, model, style) + &facts(model));
+        blocks.push(disagreements(test, model, style));
         blocks.extend(model.slices.iter().map(|field| slices(field, &test.run, style)));
         blocks.extend(model.calls.iter().map(|found| calls(found, test, model, style)));
         blocks.extend(model.confusion.iter().flat_map(|matrix| confusion(matrix, style)));
@@ -165,6 +166,17 @@ fn facts(model: &ModelSummary) -> String {
             .map(|mean| format!("{}: mean {} (n = {})", mean.name, number(mean.value), mean.n)),
     );
     lines.iter().map(|line| wrap(line, MARGIN, "    ")).collect()
+}
+
+/// Where a judge under calibration went wrong. A test that failed has listed them already.
+fn disagreements(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
+    let is_calibration =
+        model.metrics.iter().any(|metric| metric.judged && metric.name == "agreement");
+    if !is_calibration || !model.passed || model.failed_cases == 0 {
+        return String::new();
+    }
+    let title = format!("{}:", plural(model.failed_cases, "disagreement"));
+    title + &cases(test, model, style)
 }
 
 fn slices(Slices { field, requested, slices }: &Slices, run: &str, style: Style) -> String {
