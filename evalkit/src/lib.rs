@@ -91,6 +91,7 @@ mod stats;
 mod store;
 mod summary;
 mod text_file;
+mod tool_schema;
 pub mod trace;
 mod unwind;
 mod util;

@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::inquiry::misshapen;
-use crate::expect::schema::Schema;
-use crate::registry::tool_schema;
+use crate::schema::Schema;
+use crate::tool_schema;
 
 // Vendors take only an object at the top. A doc comment here would be sent to the judge.
 #[derive(Deserialize, JsonSchema)]

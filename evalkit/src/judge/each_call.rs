@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{CallScore, Judge, Verdict, prompts, subject};
 use crate::check::{Grounded, Grounding};
 use crate::expect::json_eq;
-use crate::expect::schema::Schema;
+use crate::schema::Schema;
 use crate::trace::{Ending, Role, Step, ToolStatus, ToolUse};
 use crate::util::excerpt;
 use crate::{ModelError, Tool, Trace};

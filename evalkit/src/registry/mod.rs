@@ -8,7 +8,6 @@ mod probes;
 mod returns;
 mod state;
 mod tool;
-pub(crate) mod tool_schema;
 
 use std::any::Any;
 use std::pin::Pin;

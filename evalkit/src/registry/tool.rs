@@ -4,8 +4,8 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde_json::{Map, Value, json};
 
-use super::tool_schema;
 use crate::dataset::{Problem, Tracked};
+use crate::tool_schema;
 use crate::{Error, Result, Tool};
 
 /// Gathers a tool's parameters.

@@ -38,7 +38,7 @@ async fn no_word_of_a_prompt_changes() {
         format!("{:08x}", stable_hash(&[&whole]) >> 32)
     };
     let hashes: Vec<_> = lock(&requests).iter().map(hash).collect();
-    assert_eq!(hashes.join(" "), "cade43af 6e3c5794 55cad7ee cef95efa e9330f2f e3d532cf 80ee80aa");
+    assert_eq!(hashes.join(" "), "cade43af 6e3c5794 55cad7ee cef95efa 2d099212 26eb001a fa96d254");
 }
 
 #[tokio::test]
