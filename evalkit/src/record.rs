@@ -28,6 +28,7 @@ pub(crate) enum Record<'a> {
     Trial(&'a TrialRecord),
     Problem(&'a ProblemRecord),
     Baseline(&'a BaselineRecord),
+    End(&'a EndRecord),
 }
 
 /// Opens each file of a run.
@@ -112,6 +113,8 @@ pub(crate) struct TestRecord {
     /// The cases are logged conversations, whose figures are never mixed with a release's.
     pub(crate) production: bool,
     pub(crate) score_each_call: bool,
+    /// A suite's hooks can still fail it after its last trial, so it needs an [`EndRecord`].
+    pub(crate) awaits_end: bool,
 }
 
 impl TestRecord {
@@ -248,8 +251,14 @@ impl fmt::Display for Fault {
     }
 }
 
+/// Every suite around a test has been cleaned up, and whatever failed in that is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EndRecord {
+    pub(crate) test: String,
+}
+
 /// What fails a test but belongs to no one trial: a failed `after_all`, or why its trials were
-/// stopped. It stands until a later `test` record, that of a resume, plans the same test again.
+/// stopped. An outside fault stands until a resume plans the test again, and any other for good.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ProblemRecord {
     pub(crate) test: String,

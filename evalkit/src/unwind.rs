@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::pin;
 use std::sync::Once;
@@ -10,6 +11,7 @@ use std::task::Poll;
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };
     static LOCATION: RefCell<Option<String>> = const { RefCell::new(None) };
+    static TRIPWIRE: Tripwire = const { Tripwire(Cell::new(false)) };
 }
 
 /// Runs `work`; a panic becomes `panicked at FILE:LINE:COLUMN: MESSAGE`.
@@ -32,6 +34,39 @@ pub(crate) async fn catch_async<T>(future: impl Future<Output = T>) -> Result<T,
         Err(message) => Poll::Ready(Err(message)),
     })
     .await
+}
+
+/// While it lives, `process::exit` on this thread aborts, since `exit(0)` would read as a pass.
+/// Exiting drops the calling thread's thread-locals, on Linux and macOS, but nothing on its stack.
+pub(crate) struct ExitGuard(());
+
+struct Tripwire(Cell<bool>);
+
+impl ExitGuard {
+    pub(crate) fn new() -> Self {
+        TRIPWIRE.with(|armed| armed.0.set(true));
+        Self(())
+    }
+}
+
+impl Drop for ExitGuard {
+    fn drop(&mut self) {
+        TRIPWIRE.with(|armed| armed.0.set(false));
+    }
+}
+
+impl Drop for Tripwire {
+    fn drop(&mut self) {
+        if self.0.get() {
+            let _ = writeln!(
+                io::stderr(),
+                "error: an evaluation or a hook called `process::exit`, so the run has no verdict\n  \
+                 hint: return an error instead"
+            );
+            crate::children::kill_all();
+            std::process::abort();
+        }
+    }
 }
 
 fn message(payload: &(dyn Any + Send)) -> &str {

@@ -40,6 +40,15 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// Finds out whether files could be made in `folder`, without making it.
+pub(crate) fn check_writable(folder: &Path) -> io::Result<()> {
+    let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+    let probe = nearest.join(format!(".evalkit-{}.tmp", std::process::id()));
+    let written = fs::write(&probe, "\n");
+    let _ = fs::remove_file(&probe);
+    written
+}
+
 /// Replaces `path` with what `fill` writes, wholly or not at all.
 pub(crate) fn write_atomically(
     path: &Path,

@@ -12,7 +12,7 @@ use crate::report::text::{self, Style, Tone};
 pub(super) struct Console {
     pub(super) style: Style,
     /// Standard output is a stream of JSON events, and must hold nothing else.
-    is_json: bool,
+    pub(super) is_json: bool,
     /// Each test gets a line of its own.
     pub(super) is_pretty: bool,
     colours_errors: bool,

@@ -1,15 +1,22 @@
 //! Has libtest-mimic print the tests. Its trials only wait for verdicts: the run does the work.
 
+use std::cell::Cell;
 use std::fs::File;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 
 use super::Exit;
 use super::args::Flags;
 use super::selection::{Fate, Selection};
 use crate::run::Refusal;
 use crate::unwind;
+
+thread_local! {
+    /// Holds back the test after the one that this worker answered last. A worker hands a result
+    /// over before it takes another test or ends, so dropping it then keeps the lines in order.
+    static HOLD: Cell<Option<mpsc::Sender<()>>> = const { Cell::new(None) };
+}
 
 /// Refuses a `--logfile` that libtest-mimic would panic at.
 pub(super) fn check_logfile(flags: &Flags) -> Result<(), Refusal> {
@@ -18,31 +25,35 @@ pub(super) fn check_logfile(flags: &Flags) -> Result<(), Refusal> {
     created.map_err(|error| Refusal::plain(format!("{path}: cannot write the log file: {error}")))
 }
 
-/// Lists or reports the tests. `verdict` is asked about each one that runs, in order, by its
-/// place among those; `Err` is what to print for a failure.
+/// Lists or reports the tests. `verdict` is asked once about each one that runs, in order, by
+/// its place among those; `Err` is what to print for a failure.
 pub(super) fn report(
     flags: &Flags,
     selection: &Selection,
     verdict: impl Fn(usize) -> Result<(), String> + Send + Sync + 'static,
 ) -> Result<Exit, Refusal> {
     check_logfile(flags)?;
-    let verdict = Arc::new(verdict);
-    let mut previous: Option<Arc<OnceLock<()>>> = None;
-    let (mut trials, mut skip, mut running) = (Vec::new(), Vec::new(), 0..);
+    let verdicts = Vec::from_iter(selection.tests.iter().map(|_| OnceLock::new()));
+    let verdict = Arc::new(move |index: usize| {
+        verdicts[index].get_or_init(|| unwind::catch(|| verdict(index)).flatten()).clone()
+    });
+    let (mut trials, mut skip, mut running, mut previous) = (Vec::new(), Vec::new(), 0, None);
     for (test, fate) in &selection.tests {
-        let Fate::Runs(_) = fate else {
-            skip.extend(matches!(fate, Fate::FilteredOut).then(|| test.name.clone()));
-            trials.push(Trial::test(&test.name, || Ok(())).with_ignored_flag(true));
+        if matches!(fate, Fate::FilteredOut) {
+            skip.push(test.name.clone());
+            trials.push(Trial::test(&test.name, || Ok(())));
             continue;
-        };
-        let (verdict, index) = (Arc::clone(&verdict), running.next().unwrap_or_default());
-        let answered = Arc::new(OnceLock::new());
-        let turn = previous.replace(Arc::clone(&answered));
-        trials.push(Trial::test(&test.name, move || {
-            turn.as_deref().map(OnceLock::wait);
-            let outcome = unwind::catch(|| verdict(index)).flatten();
-            answered.get_or_init(|| ());
-            Ok(outcome?)
+        }
+        let index = matches!(fate, Fate::Runs(_)).then_some(running);
+        running += usize::from(index.is_some());
+        let reason = test.ignored().filter(|why| !why.is_empty()).map(str::to_owned);
+        let (verdict, (hold, released)) = (Arc::clone(&verdict), mpsc::channel());
+        let turn = previous.replace(released);
+        trials.push(Trial::ignorable_test(&test.name, move || {
+            HOLD.set(Some(hold));
+            turn.map(|turn| turn.recv());
+            let Some(index) = index else { return Ok(Completion::Ignored { reason }) };
+            Ok(verdict(index).map(|()| Completion::Completed)?)
         }));
     }
     let given = &flags.libtest;
@@ -58,7 +69,8 @@ pub(super) fn report(
         test_threads: Some(2),
         ..Arguments::default()
     };
-    // It panics when its reader has gone.
-    let passed = unwind::catch(|| !libtest_mimic::run(&arguments, trials).has_failed());
-    Ok(if passed.unwrap_or(given.list) { Exit::Passed } else { Exit::Failed })
+    // It panics when its reader has gone, which changes no verdict.
+    let _ = unwind::catch(|| libtest_mimic::run(&arguments, trials));
+    let failed = (0..running).filter(|index| !given.list && verdict(*index).is_err()).count();
+    Ok(if failed == 0 { Exit::Passed } else { Exit::Failed })
 }

@@ -5,6 +5,7 @@ mod console;
 mod libtest;
 mod progress;
 mod request;
+mod resuming;
 mod selection;
 mod session;
 mod signals;
@@ -105,31 +106,37 @@ fn evaluate(
     let mut options = request::options(flags, target)?;
     let store = Store::locate(&options.root);
     // A workspace's `cargo test NAME` starts every target, and most have nothing to run.
-    let resumed = match flags.run.resume && !selection.is_empty() {
-        true => Some(request::resumed(&store, &mut options)?),
+    let is_passed_over = selection.is_empty() && (flags.libtest.bench || !flags.filters.is_empty());
+    let resumed = match flags.run.resume && !is_passed_over {
+        true => Some(resuming::resumed(&store, &mut options)?),
         false => None,
     };
     if resumed.is_some() && options.nextest.is_none() {
         selection = Selection::new(&options.header.filters, false)?;
     }
+    selection.warning.iter().for_each(|warning| console.warn(warning));
     if selection.is_empty() {
         return libtest::report(flags, &selection, |_| Ok(()));
     }
-    variables::misspelt().iter().chain(&selection.warning).for_each(|it| console.warn(it));
+    variables::misspelt().iter().for_each(|warning| console.warn(warning));
 
     libtest::check_logfile(flags)?;
     let runtime = session::runtime()?;
     let _inside = runtime.enter();
     options.providers = providers();
-    let open = |name: &Option<String>| name.as_ref().map(|it| Baseline::open(&options.root, it));
-    let baseline = open(&options.header.baseline).transpose()?;
-    let to_save = open(&flags.run.save_baseline).transpose()?;
-    let plan = match plan(&options, &selection, resumed.as_ref(), baseline.as_ref()) {
+    let checked = check(flags, &options, &selection, &store, resumed.as_ref());
+    if let Err(refusal) = &checked
+        && options.nextest.is_some()
+        && !(flags.run.resume || flags.run.dry_run)
+    {
+        session::store_refusal(refusal, &options, &selection, &store);
+    }
+    let Checked { plan, baseline, to_save } = match checked {
         Err(refusal) if refusal.fails_tests => {
             let message = console::escape(&format!("nothing was run: {}", refusal.message));
             return libtest::report(flags, &selection, move |_| Err(message.clone()));
         }
-        plan => plan?,
+        checked => checked?,
     };
     plan.warnings.iter().for_each(|warning| console.warn(warning));
     if flags.run.dry_run {
@@ -140,18 +147,42 @@ fn evaluate(
     session.finish(flags, &selection, to_save)
 }
 
-fn plan(
+/// A run that may begin.
+struct Checked {
+    plan: Plan,
+    baseline: Option<Baseline>,
+    to_save: Option<Baseline>,
+}
+
+fn check(
+    flags: &Flags,
     options: &RunOptions,
     selection: &Selection,
+    store: &Store,
     resumed: Option<&StoredRun>,
-    baseline: Option<&Baseline>,
-) -> Result<Plan, Refusal> {
+) -> Result<Checked, Refusal> {
+    let open = |name: &Option<String>| name.as_ref().map(|it| Baseline::open(&options.root, it));
+    let baseline = open(&options.header.baseline).transpose()?;
+    let to_save = open(&flags.run.save_baseline).transpose()?;
+    to_save.iter().try_for_each(Baseline::check_writable)?;
     let plan = Plan::new(options, selection.to_run())?;
     if let Some(before) = resumed {
         resume::check(before, &plan, options.nextest.is_some())?;
     }
+    let is_dry = flags.run.dry_run;
+    if is_dry {
+        store.check_writable()?;
+        if let Some(empty) = plan.records().find(|test| test.cases == 0) {
+            let why = format!("`{}` has no cases, and an empty dataset does not pass", empty.name);
+            return Err(Refusal::plain(why).failing_tests());
+        }
+    }
     // A replay costs nothing, so it goes on and fails only the tests that the baseline lacks.
-    let pays = options.header.mode != Mode::Replay && options.header.shard.is_none();
-    let lack = plan.records().find_map(|test| baseline.filter(|_| pays)?.lacks(&test.name));
-    lack.map_or(Ok(plan), |why| Err(Refusal::plain(why).failing_tests()))
+    let is_early =
+        (is_dry || options.header.mode != Mode::Replay) && options.header.shard.is_none();
+    let asked = baseline.as_ref().filter(|_| is_early);
+    if let Some(why) = plan.records().find_map(|test| asked?.lacks(&test.name)) {
+        return Err(Refusal::plain(why).failing_tests());
+    }
+    Ok(Checked { plan, baseline, to_save })
 }

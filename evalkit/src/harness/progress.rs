@@ -20,7 +20,9 @@ impl Bar {
 
     pub(super) fn draw(&self, done: u64, total: u64) {
         // The cursor goes back to the margin, so whatever a case prints writes over the bar.
-        self.write(&format!("\x1b[K{}\r", line(done, total, self.began.elapsed())));
+        // Wrapping is off meanwhile, or a narrow terminal would scroll at each redraw.
+        let line = line(done, total, self.began.elapsed());
+        self.write(&format!("\x1b[K\x1b[?7l{line}\x1b[?7h\r"));
     }
 
     pub(super) fn clear(&self) {

@@ -5,11 +5,12 @@ use super::target::Target;
 use super::variables;
 use crate::record::{Filters, Mode, RunRecord};
 use crate::run::{Refusal, RunOptions};
-use crate::store::{Store, StoredRun};
 
 pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Refusal> {
     let run = &flags.run;
-    let nextest = variables::get("NEXTEST_RUN_ID").filter(|_| flags.libtest.exact);
+    // A program that one of nextest's tests started inherits that test's variables.
+    let is_ours = variables::get("NEXTEST_TEST_NAME").is_none_or(|name| flags.filters == [name]);
+    let nextest = variables::get("NEXTEST_RUN_ID").filter(|_| is_ours);
     let whole_run_flags =
         [("--budget", run.budget.is_some()), ("--save-baseline", run.save_baseline.is_some())];
     if let Some((flag, _)) = whole_run_flags.iter().find(|(_, given)| *given && nextest.is_some()) {
@@ -73,31 +74,4 @@ fn mode(run: &RunFlags) -> Result<Mode, Refusal> {
         true if run.rerecord => Mode::Rerecord,
         true => Mode::Live,
     })
-}
-
-/// The run to resume. It keeps its filters, and is judged no more leniently than it was begun.
-pub(super) fn resumed(store: &Store, options: &mut RunOptions) -> Result<StoredRun, Refusal> {
-    let now = &mut options.header;
-    let before = store.latest_of(&now.target)?.ok_or_else(|| {
-        Refusal::new(
-            format!("there is no run of `{}` to resume in {}", now.target, store.root().display()),
-            "start one without `--resume`",
-        )
-    })?;
-    let headers = before.headers().filter(|header| header.target == now.target);
-    let then = headers.last().unwrap_or(before.header());
-    let unfiltered = Filters::default();
-    if now.filters == unfiltered && options.nextest.is_none() {
-        now.filters = then.filters.clone();
-    } else if now.filters != then.filters && now.filters != unfiltered && then.filters != unfiltered
-    {
-        return Err(Refusal::new(
-            format!("the run {} cannot be resumed: the filters changed", then.id),
-            "leave them out, and the run's own apply",
-        ));
-    }
-    now.id = then.id.clone();
-    now.strict_gates |= then.strict_gates;
-    now.baseline = now.baseline.take().or_else(|| then.baseline.clone());
-    Ok(before)
 }

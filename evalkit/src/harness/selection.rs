@@ -35,9 +35,9 @@ impl Selection {
         let fate = |(test, rows): (&Test, Option<Rows>)| match rows {
             None => Fate::FilteredOut,
             Some(_) if only.is_some() && test.only().is_none() => Fate::FilteredOut,
-            Some(_) if filters.ignored && !test.is_ignored() => Fate::FilteredOut,
+            Some(_) if filters.ignored && test.ignored().is_none() => Fate::FilteredOut,
             Some(_) if benchmarks => Fate::Ignored,
-            Some(_) if test.is_ignored() && !filters.ignored && !filters.include_ignored => {
+            Some(_) if test.ignored().is_some() && !filters.ignored && !filters.include_ignored => {
                 Fate::Ignored
             }
             Some(rows) => Fate::Runs(rows),

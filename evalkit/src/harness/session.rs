@@ -1,6 +1,6 @@
 //! Follows a run: each test's verdict as it ends, and then the summary.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,10 +11,10 @@ use super::console::{self, Console};
 use super::progress::Bar;
 use super::selection::Selection;
 use super::signals::Signals;
-use super::{Exit, libtest, target};
-use crate::record::{Mode, NO_MODEL, Record};
+use super::{Exit, libtest, resuming, target};
+use crate::record::{Fault, Mode, NO_MODEL, ProblemRecord, Record, RunRecord};
 use crate::report::terminal;
-use crate::report::text::{self, Style, Table, Tone, plural, shell_quote};
+use crate::report::text::{self, Style, Table, Tone, plural};
 use crate::run::{Plan, Refusal, Run, RunOptions};
 use crate::store::{Store, StoreError, StoredRun};
 use crate::summary::{Baseline, Policy, TestSummary, summarize};
@@ -39,6 +39,9 @@ pub(super) struct Session {
     bar: Bar,
     console: Console,
     is_replay: bool,
+    under_nextest: bool,
+    /// Each outage that has been spelt out, and the test that it was spelt out for.
+    outages: Mutex<BTreeMap<Vec<String>, String>>,
 }
 
 impl Session {
@@ -52,12 +55,11 @@ impl Session {
     ) -> Result<Self, Refusal> {
         let is_resumed = resumed.is_some();
         let header = &mut plan.header;
-        if !is_resumed {
-            let shared = options.nextest.as_ref().map(|id| store.shared_run_id(id));
-            header.id = shared.transpose()?.unwrap_or_else(|| store.new_run_id());
+        stamp(header, options, store)?;
+        if let Some(before) = resumed.as_ref().filter(|run| run.header().commit != header.commit) {
+            let then = before.header().commit.as_deref().unwrap_or("none");
+            console.warn(&format!("the run's earlier trials are from another commit ({then:.7})"));
         }
-        header.started_at_ms = jiff::Timestamp::now().as_millisecond();
-        (header.commit, header.dirty) = target::git_state(&options.root);
         let (id, is_replay) = (header.id.clone(), header.mode == Mode::Replay);
         let names = plan.records().map(|test| test.name.clone()).collect();
         let opening = opening(&plan, is_resumed);
@@ -70,7 +72,19 @@ impl Session {
         let stored = if is_resumed { store.open(&id)? } else { run.writer().reader()? };
         let (stored, summaries) = (Mutex::new(stored), Mutex::default());
         let bar = Bar::new(console.is_pretty);
-        Ok(Self { run, names, stored, baseline, summaries, bar, console, is_replay })
+        let (under_nextest, outages) = (options.nextest.is_some(), Mutex::default());
+        Ok(Self {
+            run,
+            names,
+            stored,
+            baseline,
+            summaries,
+            bar,
+            console,
+            is_replay,
+            under_nextest,
+            outages,
+        })
     }
 
     /// Reports each test as it ends, and then the run.
@@ -84,8 +98,6 @@ impl Session {
         let judge = Arc::clone(&session);
         let mut exit = libtest::report(flags, selection, move |index| judge.verdict(index))?;
         let Self { run, console, .. } = &*session;
-        // If libtest's reader went away, some tests were never waited for.
-        (0..session.names.len()).for_each(|index| session.wait_for(index));
 
         let (stored, summaries) = (lock(&session.stored), lock(&session.summaries));
         console.print(&terminal::summary(&summaries, console.style));
@@ -117,7 +129,7 @@ impl Session {
         let mut faults = models.flat_map(|model| &model.faults);
         let has_gaps = done < total || faults.any(|group| group.fault.is_outside());
         if has_gaps && (run.is_stopped() || !session.is_replay) {
-            let command = resume_command(&stored.header().command, flags);
+            let command = resuming::command(&stored.header().command, session.under_nextest);
             console.print(&format!("resume: {command}\n"));
         }
         console.print("\n");
@@ -140,10 +152,23 @@ impl Session {
             // A record that would have failed the test may be among those that were lost.
             Some(_) => Err("the run was stopped by the error below".to_owned()),
             None if summary.passed() => Ok(()),
-            None => Err(terminal::failure(&summary, self.console.style).trim_end().to_owned()),
+            None => Err(self.explain(&summary)),
         };
         lock(&self.summaries).push(summary);
         verdict
+    }
+
+    /// Why the test failed. A wrong key is one message, however many tests it fails.
+    fn explain(&self, test: &TestSummary) -> String {
+        // An editor shows each test's event alone.
+        if let Some(outage) = test.outage().filter(|_| !self.console.is_json) {
+            let mut outages = lock(&self.outages);
+            let first = outages.entry(outage).or_insert_with(|| test.name.clone());
+            if *first != test.name {
+                return format!("the provider failed, as it did for {first}");
+            }
+        }
+        terminal::failure(test, self.console.style).trim_end().to_owned()
     }
 
     fn summarize(&self, name: &str) -> Result<TestSummary, StoreError> {
@@ -159,6 +184,36 @@ impl Session {
     }
 }
 
+/// Gives a header its time and its commit, and its run unless it resumes one.
+fn stamp(header: &mut RunRecord, options: &RunOptions, store: &Store) -> Result<(), StoreError> {
+    if header.id.is_empty() {
+        let shared = options.nextest.as_ref().map(|id| store.shared_run_id(id));
+        header.id = shared.transpose()?.unwrap_or_else(|| store.new_run_id());
+    }
+    header.started_at_ms = jiff::Timestamp::now().as_millisecond();
+    (header.commit, header.dirty) = target::git_state(&options.root);
+    Ok(())
+}
+
+/// Under nextest the other tests go on, and the run that they store must not pass without these.
+pub(super) fn store_refusal(
+    refusal: &Refusal,
+    options: &RunOptions,
+    selection: &Selection,
+    store: &Store,
+) {
+    let mut header = options.header.clone();
+    // The refusal is what the user must see, even if the store is broken too.
+    let Ok(writer) = stamp(&mut header, options, store).and_then(|()| store.create(&header)) else {
+        return;
+    };
+    for (test, _) in selection.to_run() {
+        let reason = refusal.message.clone();
+        let problem = ProblemRecord { test: test.name, model: None, fault: Fault::Setup, reason };
+        let _ = writer.write(Record::Problem(&problem));
+    }
+}
+
 /// Says where the answers will come from.
 fn opening(plan: &Plan, is_resumed: bool) -> String {
     let models = plan.records().flat_map(|test| &test.models).filter(|model| *model != NO_MODEL);
@@ -167,7 +222,7 @@ fn opening(plan: &Plan, is_resumed: bool) -> String {
     let replaying = format!("replaying {models} from tests/recordings");
     let source = match plan.header.mode {
         Mode::Replay if models.is_empty() => {
-            "replay: no model is called, and none under test is recorded".to_owned()
+            "replaying; no model is called, and none under test is recorded".to_owned()
         }
         Mode::Replay => format!("{replaying}; no model is called"),
         Mode::Live => format!("calling {live}"),
@@ -180,17 +235,9 @@ fn opening(plan: &Plan, is_resumed: bool) -> String {
     if is_resumed { format!("resuming run {}: {source}", plan.header.id) } else { source }
 }
 
-/// This process's own command with `--resume`, safe to paste.
-fn resume_command(command: &str, flags: &Flags) -> String {
-    let given = std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned());
-    let resume = (!flags.run.resume).then(|| "--resume".to_owned());
-    let words = resume.into_iter().chain(given).map(|word| shell_quote(&word).into_owned());
-    format!("{} {}", text::escape(command), words.collect::<Vec<_>>().join(" "))
-}
-
 /// What `--dry-run` prints.
 pub(super) fn dry_run(plan: &Plan, resumed: Option<&StoredRun>, style: Style) -> String {
-    let mut table = Table::new(["test", "cases", "repeats", "models", "trials"]);
+    let mut table = Table::new(["test", ">cases", ">repeats", ">models", ">trials"]);
     for test in plan.records() {
         let counts = [test.selected, test.repeats.into(), test.models.len() as u64, test.trials()];
         table.row([test.name.clone()].into_iter().chain(counts.map(|count| count.to_string())));

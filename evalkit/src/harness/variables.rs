@@ -33,6 +33,12 @@ pub(super) fn get(name: &str) -> Option<String> {
     Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// Those of evalkit's variables that are set.
+pub(super) fn set() -> impl Iterator<Item = (String, String)> {
+    let names = NAMES.into_iter().map(|name| format!("EVALKIT_{name}"));
+    names.filter_map(|name| get(&name).map(|value| (name, value)))
+}
+
 /// Takes from the variables whatever the flags left open.
 pub(super) fn fill(flags: &mut Flags) -> Result<(), String> {
     let run = &mut flags.run;

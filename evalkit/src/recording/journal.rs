@@ -3,13 +3,13 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::format::{Line, Part, system_id, tool_id};
 use super::{RecordingError, Take};
-use crate::util::stable_hash;
+use crate::util::{self, stable_hash};
 
 const EXTENSION: &str = ".journal";
 
@@ -86,12 +86,7 @@ impl Journal {
 
 /// Refuses, before anything is paid for, a recording that could not be saved.
 pub(super) fn check_writable(recording: &Path) -> Result<(), RecordingError> {
-    // The probe makes no folder, so a run that records nothing leaves nothing.
-    let mut ancestors = recording.ancestors().skip(1);
-    let nearest = ancestors.find(|folder| folder.exists()).unwrap_or(Path::new("."));
-    let probe = nearest.join(format!(".evalkit-{}.tmp", std::process::id()));
-    let written: io::Result<()> = fs::write(&probe, "\n");
-    let _ = fs::remove_file(&probe);
+    let written = util::check_writable(folder(recording));
     written.map_err(|error| RecordingError::io(recording, "write", &error))
 }
 

@@ -31,6 +31,11 @@ pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
 
 /// What a reader should know of a test, apart from its [`reasons`].
 pub(crate) fn notes(test: &TestSummary) -> Vec<String> {
+    notes_with(test, |_| true)
+}
+
+/// [`notes`], with only those of the narrowly met gates that `is_untold`.
+pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool) -> Vec<String> {
     let mut notes = Vec::new();
     if test.passed() {
         notes.extend(by_model(test, &|model| faults(test, model)));
@@ -44,7 +49,7 @@ pub(crate) fn notes(test: &TestSummary) -> Vec<String> {
                 close.push(result);
             }
         }
-        close.into_iter().map(gate).collect()
+        close.into_iter().filter(|result| is_untold(result)).map(gate).collect()
     }));
     if let Some(baseline) = &test.baseline {
         let against = format!("the baseline `{}`", baseline.name);
@@ -219,22 +224,21 @@ pub(crate) fn gate(result: &GateResult) -> String {
         (Bound::AtMost, false) => "is above",
     };
     let outcome = if result.passed { "met" } else { "failed" };
-    let mut text = format!(
-        "gate {outcome}{place}: {} {} {relation} {limit}",
-        gate.metric,
-        figure(estimate, *unit)
-    );
-    if result.unsettled {
-        let strict =
-            if result.met && !result.passed { ", which --strict-gates refuses" } else { "" };
-        text += &format!("\n  {limit} is inside the interval{strict}");
-        text += &match result.cases_to_settle {
-            Some(cases) => format!("; about {} would settle it", plural(cases, "case")),
-            None if *unit == Unit::Rate => "; no number of cases would settle a tie".to_owned(),
-            None => "; more cases would settle it".to_owned(),
-        };
-    }
-    text
+    let figure = figure(estimate, *unit);
+    let doubt = doubt(result).map_or_else(String::new, |doubt| format!("\n  {doubt}"));
+    format!("gate {outcome}{place}: {} {figure} {relation} {limit}{doubt}", gate.metric)
+}
+
+/// `90% is inside the interval; about 78 cases would settle it`, if it is.
+pub(crate) fn doubt(result: &GateResult) -> Option<String> {
+    let limit = threshold(result.gate.threshold, result.unit);
+    let strict = if result.met && !result.passed { ", which --strict-gates refuses" } else { "" };
+    let remedy = match result.cases_to_settle {
+        Some(cases) => format!("about {} would settle it", plural(cases, "case")),
+        None if result.unit == Unit::Rate => "no number of cases would settle a tie".to_owned(),
+        None => "more cases would settle it".to_owned(),
+    };
+    result.unsettled.then(|| format!("{limit} is inside the interval{strict}; {remedy}"))
 }
 
 fn unmeasured(result: &GateResult) -> String {
@@ -374,5 +378,6 @@ pub(crate) fn rerun(test: &TestSummary, model: &str, row: Option<&str>) -> Strin
     if test.live && model != NO_MODEL {
         command += &format!(" --model {}", shell_quote(model));
     }
+    command.extend(test.flags.iter().map(|word| format!(" {}", shell_quote(word))));
     command.trim_start().to_owned()
 }

@@ -37,8 +37,9 @@ impl Test {
         evaluations.into_iter().map(test).collect()
     }
 
-    pub(crate) fn is_ignored(&self) -> bool {
-        self.evaluation.ignore.is_some() || self.suites.iter().any(|suite| suite.ignore.is_some())
+    /// If it is ignored, the reason, which may be empty.
+    pub(crate) fn ignored(&self) -> Option<&'static str> {
+        self.evaluation.ignore.or_else(|| self.suites.iter().rev().find_map(|suite| suite.ignore))
     }
 
     /// Where the `only` that singles this test out is written.

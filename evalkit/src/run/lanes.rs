@@ -205,6 +205,7 @@ fn watch(lanes: &Weak<Lanes>) {
 fn drive(lane: &Lane, runtime: &Handle, generation: u64) {
     // Users' values are also made and dropped between polls, and many need a runtime for that.
     let _inside = runtime.enter();
+    let _exiting_is_no_pass = unwind::ExitGuard::new();
     let mut resumed = {
         let mut exchange = lock(&lane.0);
         if exchange.generation == generation { exchange.suspended.take() } else { None }

@@ -31,7 +31,8 @@ pub(crate) use options::{Refusal, RunOptions};
 pub(crate) use plan::Plan;
 
 use crate::config::Config;
-use crate::record::{Fault, ProblemRecord, Record, TestRecord};
+use crate::record::{EndRecord, Fault, ProblemRecord, Record, TestRecord};
+use crate::registry::State;
 use crate::store::{RunWriter, Store, StoredRun};
 use crate::unwind;
 use crate::util::lock;
@@ -179,15 +180,39 @@ impl Shared {
         self.store(Record::Problem(&ProblemRecord { test, model, fault, reason }));
     }
 
+    /// Fails the test for a mistake in its own code, such as expecting a tool that is not on offer,
+    /// which no gate may absorb. It is stored before its trial, so that no crash can lose it.
+    fn mistake(&self, test: &PlannedTest, reason: &str) {
+        let store = || self.problem(&test.record.name, None, Fault::Error, reason.to_owned());
+        test.first_mistake.call_once(store);
+    }
+
+    /// The states of the suites around `test`, made if it is the first to ask.
+    async fn open_scopes(&self, test: &PlannedTest, lane: &Lane) -> Result<Vec<State>, String> {
+        let mut states = Vec::new();
+        for scope in &test.scopes {
+            states = self.scopes[*scope].open(lane, states, test.timeout).await?;
+        }
+        Ok(states)
+    }
+
+    /// A resume clears a failed or unfinished `after_all`, so it must run that again even if no
+    /// trial is left.
+    async fn reopen_scopes(&self, test: &PlannedTest, lane: &Lane) -> Result<(), String> {
+        let mut earlier = self.resumed.iter().flat_map(|before| before.problems(&test.record.name));
+        let owed = earlier.find(|problem| problem.fault == Fault::Setup);
+        match owed.filter(|_| !test.scopes.is_empty()) {
+            None => Ok(()),
+            Some(problem) if self.is_stopped() => Err(problem.reason),
+            Some(_) => self.open_scopes(test, lane).await.map(drop),
+        }
+    }
+
     /// What follows a test's last trial.
     async fn end(&self, test: &PlannedTest, lane: &Lane) {
         let TestRecord { name, cases, selected, .. } = &test.record;
-        // A resume does not run the trial again that showed the mistake.
-        let earlier = self.resumed.iter().flat_map(|before| before.problems(name));
-        let mut earlier = earlier.filter(|problem| !problem.fault.is_outside());
-        if let Some(mistake) = test.mistake.get().cloned().or_else(|| Some(earlier.next()?.reason))
-        {
-            self.problem(name, None, Fault::Error, mistake);
+        if let Err(reason) = self.reopen_scopes(test, lane).await {
+            self.problem(name, None, Fault::Setup, reason);
         }
         for column in &test.columns {
             let model = Some(column.agent.name.as_str());
@@ -219,6 +244,9 @@ impl Shared {
 
     fn stop_awaiting(&self, test: &PlannedTest) {
         let _no_waiter_misses_it = lock(&self.ended.0);
+        if test.record.awaits_end && test.awaited.load(Ordering::Acquire) == 1 {
+            self.store(Record::End(&EndRecord { test: test.record.name.clone() }));
+        }
         let _ =
             test.awaited.fetch_update(Ordering::AcqRel, Ordering::Acquire, |n| n.checked_sub(1));
         self.ended.1.notify_all();

@@ -1,7 +1,7 @@
 //! Works out what a run will do, and checks all that can be checked before any request.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
@@ -46,9 +46,8 @@ pub(super) struct PlannedTest {
     pub(super) scopes: Vec<usize>,
     /// One for each trial in flight, and one until the last has been handed out.
     pub(super) holds: AtomicU64,
-    /// The first mistake in the evaluation's own code that a score revealed, such as expecting a
-    /// tool that is not on offer. No gate may absorb it.
-    pub(super) mistake: OnceLock<String>,
+    /// Of the mistakes that its scores reveal, only the first is stored.
+    pub(super) first_mistake: Once,
     /// What its verdict still waits for: its trials, and the end of each scope.
     pub(super) awaited: AtomicUsize,
 }
@@ -137,6 +136,8 @@ impl Planner<'_> {
             options.tools.iter().map(|tool: &Tool| tool.spec.fingerprint()).collect();
         let asked = json!([tools, system, timeout, options.should_error]).to_string();
         let columns = self.columns(&test.name, cases.is_production())?;
+        let scopes = self.join_scopes(index, &test);
+        let config = &self.config;
         let record = TestRecord {
             name: test.name.clone(),
             models: columns.iter().map(|column| column.agent.name.clone()).collect(),
@@ -149,9 +150,9 @@ impl Planner<'_> {
             slices: options.slices,
             production: cases.is_production(),
             score_each_call: options.score_each_call,
+            awaits_end: !scopes.is_empty(),
         };
         let defaults = Defaults { tools: options.tools, system, settings: config.settings.clone() };
-        let scopes = self.join_scopes(index, &test);
         Ok(PlannedTest {
             test,
             record,
@@ -160,7 +161,7 @@ impl Planner<'_> {
             defaults: Arc::new(defaults),
             timeout,
             should_error: options.should_error,
-            mistake: OnceLock::new(),
+            first_mistake: Once::new(),
             holds: AtomicU64::new(1),
             awaited: AtomicUsize::new(1 + scopes.len()),
             scopes,

@@ -10,6 +10,9 @@ use crate::store::StoredRun;
 /// nextest plans `part` of a run.
 pub(crate) fn check(before: &StoredRun, plan: &Plan, part: bool) -> Result<(), Refusal> {
     let then = before.header_of(plan.records().next().map_or("", |test| &test.name));
+    // A process of nextest that was refused never got as far as its settings.
+    let then = [then].into_iter().chain(before.headers()).find(|it| !it.settings.is_empty());
+    let then = then.unwrap_or(before.header());
     let missing = before.tests().filter(|test| {
         !part
             && before.header_of(&test.name).target == plan.header.target

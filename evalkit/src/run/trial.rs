@@ -18,7 +18,7 @@ use crate::util::lock;
 use crate::{Context, Score};
 
 pub(super) async fn run(run: &Arc<Shared>, lane: &Lane, job: Job) {
-    let states = open_scopes(run, lane, &job).await;
+    let states = run.open_scopes(&job.test, lane).await;
     let id = TrialId {
         test: job.test.record.name.clone(),
         row: job.row().map(str::to_owned),
@@ -49,14 +49,6 @@ pub(super) async fn run(run: &Arc<Shared>, lane: &Lane, job: Job) {
         run.store(Record::Trial(&record));
         run.done.fetch_add(1, Ordering::Relaxed);
     }
-}
-
-async fn open_scopes(run: &Shared, lane: &Lane, job: &Job) -> Result<Vec<State>, String> {
-    let mut states = Vec::new();
-    for scope in &job.test.scopes {
-        states = run.scopes[*scope].open(lane, states, job.test.timeout).await?;
-    }
-    Ok(states)
 }
 
 async fn with_hooks(
@@ -117,7 +109,7 @@ async fn body(lane: &Lane, backend: &TrialBackend, cx: &Context, arguments: Argu
         Err(abort) => return timed_out(&cx.trace(), hooks::describe(abort, test.timeout)),
     };
     if let Some(mistake) = returned.as_ref().ok().and_then(|score| score.mistake.as_ref()) {
-        test.mistake.get_or_init(|| mistake.clone());
+        backend.run.mistake(test, mistake);
     }
     if test.should_error {
         let invocation = lock(&cx.trial.notes).invocation.take();

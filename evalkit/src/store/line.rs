@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use super::StoreError;
 use super::index::trial_key;
 use crate::record::{
-    BaselineRecord, FORMAT_VERSION, Fault, ProblemRecord, TestRecord, TrialRecord,
+    BaselineRecord, EndRecord, FORMAT_VERSION, Fault, ProblemRecord, TestRecord, TrialRecord,
 };
 
 /// How evalkit begins a trial's line.
@@ -20,6 +20,7 @@ pub(super) enum Line<'a> {
     Trial(TrialHead<'a>),
     Problem(ProblemRecord),
     Baseline(BaselineRecord),
+    End(EndRecord),
     /// A kind of record that a later release added.
     Other,
 }
@@ -51,6 +52,7 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<Line<'static>> {
         "trial" => parse_trial(line),
         "problem" => serde_json::from_str(line).map(Line::Problem),
         "baseline" => serde_json::from_str(line).map(Line::Baseline),
+        "end" => serde_json::from_str(line).map(Line::End),
         "run" => Err(Error::custom("a second run begins here")),
         // Whatever it is called, a test's fault is not to be passed over.
         other if kind.test.is_some() && kind.fault.is_some() => {

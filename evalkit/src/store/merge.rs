@@ -71,8 +71,9 @@ impl Shards {
         check_each_is_there_once(&runs, shard(first).count)?;
         let mut seen = BTreeSet::new();
         let plans = runs.iter().flat_map(StoredRun::tests).filter(|plan| seen.insert(&plan.name));
-        let mut tests: Vec<_> =
-            plans.map(|plan| TestRecord { selected: 0, ..plan.clone() }).collect();
+        let mut tests: Vec<_> = plans
+            .map(|plan| TestRecord { selected: 0, awaits_end: false, ..plan.clone() })
+            .collect();
         for whole in &mut tests {
             for run in &runs {
                 let Some(part) = run.test(&whole.name) else {
@@ -160,7 +161,7 @@ fn check_each_is_there_once(runs: &[StoredRun], count: u32) -> Result<(), MergeE
 
 fn check_finished(run: &StoredRun, test: &TestRecord) -> Result<(), MergeError> {
     let (stored, planned) = (run.trial_count(&test.name), test.trials());
-    if stored >= planned {
+    if stored >= planned && !run.lacks_end(&test.name) {
         return Ok(());
     }
     let mut what = format!("`{}` has {stored} of its {planned} trials", test.name);

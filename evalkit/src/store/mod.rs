@@ -16,8 +16,9 @@ mod tags;
 mod tests;
 mod writer;
 
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 pub(crate) use error::StoreError;
 #[cfg(feature = "cli")]
@@ -25,8 +26,8 @@ pub(crate) use merge::Shards;
 pub(crate) use run::StoredRun;
 pub(crate) use writer::RunWriter;
 
-use crate::record::RunRecord;
-use crate::util::closest;
+use crate::record::{RunRecord, Shard};
+use crate::util::{check_writable, closest};
 
 /// The variable that moves the store.
 pub(crate) const DIR_VARIABLE: &str = "EVALKIT_DIR";
@@ -69,6 +70,11 @@ impl Store {
     pub(crate) fn create(&self, header: &RunRecord) -> Result<RunWriter, StoreError> {
         self.create_root()?;
         RunWriter::create(&self.folder(&header.id), header)
+    }
+
+    /// Finds out whether a run could be stored, and leaves nothing behind.
+    pub(crate) fn check_writable(&self) -> Result<(), StoreError> {
+        check_writable(&self.root.join("runs")).map_err(StoreError::writing(&self.root))
     }
 
     fn create_root(&self) -> Result<(), StoreError> {
@@ -127,17 +133,32 @@ impl Store {
         StoredRun::open(&self.folder(&self.resolve(name)?))
     }
 
-    /// The newest run of the test binary or example `target`.
-    pub(crate) fn latest_of(&self, target: &str) -> Result<Option<StoredRun>, StoreError> {
-        for id in self.ids()?.iter().rev() {
-            let folder = self.folder(id);
-            for path in run_files(&folder)? {
-                if scan::read_header(&path)?.is_some_and(|header| header.target == target) {
-                    return StoredRun::open(&folder).map(Some);
+    /// The id of the newest run of the test binary or example `target`, or of that `shard` of it.
+    pub(crate) fn latest_of(
+        &self,
+        target: &str,
+        shard: Option<Shard>,
+    ) -> Result<Option<String>, StoreError> {
+        let is_meant = |header: RunRecord| {
+            header.target == target && (shard.is_none() || header.shard == shard)
+        };
+        for id in self.ids()?.into_iter().rev() {
+            for path in run_files(&self.folder(&id))? {
+                if scan::read_header(&path)?.is_some_and(is_meant) {
+                    return Ok(Some(id));
                 }
             }
         }
         Ok(None)
+    }
+
+    /// Whether a process is still writing to the run `id`, where the system can tell.
+    pub(crate) fn is_running(&self, id: &str) -> bool {
+        let is_held = |path: &Path| {
+            File::open(path)
+                .is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+        };
+        run_files(&self.folder(id)).unwrap_or_default().iter().any(|path| is_held(path))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Removes runs, and nothing else that shares their folder.
 
-use std::fs::{self, File, TryLockError};
-use std::path::Path;
+use std::fs;
 
 use super::{Store, StoreError, holds_run, ids, list, run_files};
 
@@ -12,15 +11,6 @@ impl Store {
         let files = run_files(&self.folder(id)).unwrap_or_default();
         let header = files.iter().find_map(|path| holds_run(path).ok().flatten());
         header.map(|header| header.started_at_ms).or_else(|| ids::time_of(id))
-    }
-
-    /// Whether a process is still writing to the run `id`, where the system can tell.
-    pub(crate) fn is_running(&self, id: &str) -> bool {
-        let is_held = |path: &Path| {
-            File::open(path)
-                .is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
-        };
-        run_files(&self.folder(id)).unwrap_or_default().iter().any(|path| is_held(path))
     }
 
     /// Removes the runs `ids`.

@@ -38,6 +38,8 @@ struct Test {
     files: Vec<usize>,
     /// The file that holds the plan.
     planned_in: Option<usize>,
+    /// The last file that holds its end.
+    ended_in: Option<usize>,
     /// Each with its file.
     problems: Vec<(usize, ProblemRecord)>,
     /// With its file.
@@ -108,6 +110,9 @@ impl StoredRun {
                         let test = self.tests.entry(&verdict.test, target, file);
                         test.baseline = Some((file, verdict));
                     }
+                    Ok(Line::End(end)) => {
+                        self.tests.entry(&end.test, target, file).ended_in = Some(file);
+                    }
                     Ok(Line::Other) => {}
                     Err(error) => match self.damage.iter_mut().find(|known| known.file == file) {
                         Some(known) => known.further += 1,
@@ -166,8 +171,16 @@ impl StoredRun {
                 lost.push(format!("{}: the record of a failure is cut short", part.path.display()));
             }
         }
-        let recorded = test.problems.iter().filter(|(file, _)| *file >= since);
-        let mut problems: Vec<_> = recorded.map(|(_, problem)| problem.clone()).collect();
+        if self.lacks_end(name) {
+            lost.push("the suite's `after_all` hooks were not seen to end".to_owned());
+        }
+        let mut problems = Vec::new();
+        for (file, problem) in &test.problems {
+            // A resume does not run the trial again that showed a mistake of the test's own.
+            if (*file >= since || !problem.fault.is_outside()) && !problems.contains(problem) {
+                problems.push(problem.clone());
+            }
+        }
         if test.planned_in.is_none() && problems.is_empty() {
             lost.push("the run does not say what this test was meant to run".to_owned());
         }
@@ -178,6 +191,12 @@ impl StoredRun {
             reason,
         }));
         problems
+    }
+
+    /// Whether the test's process has not, or never, got as far as cleaning up its suites.
+    pub(crate) fn lacks_end(&self, name: &str) -> bool {
+        let test = self.tests.0.get(name);
+        test.is_some_and(|test| test.plan.awaits_end && test.ended_in < test.planned_in)
     }
 
     /// How the test `name` stood against the baseline, if it was compared since it was planned.

@@ -189,7 +189,7 @@ fn a_run_is_named_by_id_prefix_tag_or_latest() {
     assert!(matches!(store.resolve("2"), Err(StoreError::Ambiguous { .. })));
     assert!(store.resolve("relaese").unwrap_err().to_string().contains("`release`?"));
     assert!(store.resolve("").is_err() && store.resolve("..").is_err());
-    assert_eq!(store.latest_of("evals").unwrap().unwrap().header().id, old);
+    assert_eq!(store.latest_of("evals", None).unwrap().unwrap(), old);
     assert!(store.new_run_id().starts_with("29990101-000001-000"), "the clock was set back");
 }
 
@@ -222,7 +222,7 @@ fn a_full_disk_fails_every_write() {
 }
 
 #[test]
-#[cfg(all(unix, feature = "cli"))]
+#[cfg(unix)]
 fn a_run_is_running_while_its_writer_lives() {
     let (_folder, store) = store();
     let _writer = process(&store, &[]);

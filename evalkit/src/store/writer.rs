@@ -20,7 +20,7 @@ pub(crate) struct RunWriter {
 impl RunWriter {
     pub(crate) fn create(folder: &Path, header: &RunRecord) -> Result<Self, StoreError> {
         let (path, file) = next_file(folder).map_err(StoreError::writing(folder))?;
-        // Tells `clean` that the run is alive. Elsewhere a lock would stop this process's writes.
+        // Tells `clean` and a resume that the run is alive. Elsewhere a lock would stop our writes.
         if cfg!(unix) {
             let _ = file.lock_shared();
         }

@@ -19,6 +19,8 @@ pub(crate) struct TestSummary {
     pub(crate) command: String,
     /// The answers were not recorded, so running it again needs `--model`.
     pub(crate) live: bool,
+    /// The other arguments that running it again needs.
+    pub(crate) flags: Vec<String>,
     /// The cases that were meant to run.
     pub(crate) cases: u64,
     pub(crate) repeats: u32,
@@ -40,6 +42,22 @@ impl TestSummary {
         self.problems.is_empty()
             && self.models.iter().all(|model| model.passed)
             && self.baseline.as_ref().is_none_or(BaselineRecord::passed)
+    }
+
+    /// The providers' errors, if they stopped every model before it answered and are all that
+    /// went wrong.
+    pub(crate) fn outage(&self) -> Option<Vec<String>> {
+        let halt = |problem: &Problem| match problem {
+            Problem::Recorded(record) if record.fault == Fault::Provider => {
+                Some(record.reason.clone())
+            }
+            _ => None,
+        };
+        let halts: Vec<_> = self.problems.iter().map(halt).collect::<Option<_>>()?;
+        let is_out = |model: &ModelSummary| {
+            model.answered == 0 && model.faults.iter().all(|group| group.fault == Fault::Provider)
+        };
+        (halts.len() == self.models.len() && self.models.iter().all(is_out)).then_some(halts)
     }
 }
 

@@ -34,7 +34,7 @@ use tally::Tally;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};
 
-use crate::record::{Gate, Mode, NO_MODEL, TestRecord, TrialRecord};
+use crate::record::{Gate, Mode, NO_MODEL, RunRecord, TestRecord, TrialRecord};
 use crate::store::{StoreError, StoredRun};
 use crate::util::closest;
 
@@ -117,7 +117,8 @@ pub(crate) fn summarize(
         name: name.to_owned(),
         run: header.id.clone(),
         command: header.command.clone(),
-        live: header.mode == Mode::Live,
+        live: header.mode == Mode::Live && !header.models.is_empty(),
+        flags: flags_to_run_again(header),
         cases: plan.cases,
         repeats: plan.repeats,
         production: plan.test.production,
@@ -127,6 +128,20 @@ pub(crate) fn summarize(
         models: tallies.summarize(&plan),
         baseline,
     })
+}
+
+/// Without these, running a test again would pass it over, or find no judge.
+fn flags_to_run_again(header: &RunRecord) -> Vec<String> {
+    let RunRecord { filters, settings, mode, .. } = header;
+    let ignored = (filters.ignored || filters.include_ignored).then_some("--include-ignored");
+    let mut flags = Vec::from_iter(ignored);
+    for (flag, key) in [("--judge-model", "judge_model"), ("--user-model", "user_model")] {
+        // Only a model that was called has settings of its own.
+        let name = settings.get(key).and_then(|name| name.as_str());
+        let called = name.filter(|name| *mode == Mode::Live && settings.contains_key(*name));
+        flags.extend(called.into_iter().flat_map(|name| [flag, name]));
+    }
+    flags.into_iter().map(str::to_owned).collect()
 }
 
 /// A test's trials, by who answered.

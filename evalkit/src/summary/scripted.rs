@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use tempfile::TempDir;
 
 use super::{Policy, TestSummary, summarize};
+use crate::Usage;
 use crate::record::{Bound, Fault, Gate, Record, RunRecord, TestRecord, TrialRecord};
 use crate::store::{Store, StoredRun};
 use crate::trace::Purpose;
-use crate::{Usage, report};
 
 pub(crate) const TEST: &str = "suite::routing";
 
@@ -110,11 +110,4 @@ impl Script {
     pub(crate) fn summary(&self) -> TestSummary {
         summarize(&self.store([]), &self.plan.name, &Policy::default()).unwrap()
     }
-}
-
-/// Asserts that `summary` failed, and that the first reason given starts with `words`.
-#[track_caller]
-pub(crate) fn assert_fails(summary: &TestSummary, words: &str) {
-    let reasons = report::verdict::reasons(summary);
-    assert!(reasons.first().is_some_and(|first| first.starts_with(words)), "{reasons:#?}");
 }

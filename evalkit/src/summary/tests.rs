@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::scripted::{Script, TEST, assert_fails, failing, gate, trial};
+use super::scripted::{Script, TEST, failing, gate, trial};
 use super::*;
 use crate::record::{CallScore, Fault, ProblemRecord, Record, Shard, Shift};
 use crate::score::Route;
@@ -11,6 +11,13 @@ fn metric(summary: &TestSummary, name: &str) -> (f64, u64) {
     let mut all = model.metrics.iter().chain(model.calls.iter().flat_map(|calls| &calls.metrics));
     let Estimate { value, n, .. } = all.find(|metric| metric.name == name).unwrap().estimate;
     ((value * 1e6).round() / 1e6, n)
+}
+
+/// Asserts that `summary` failed, and that the first reason given starts with `words`.
+#[track_caller]
+pub(super) fn assert_fails(summary: &TestSummary, words: &str) {
+    let reasons = crate::report::verdict::reasons(summary);
+    assert!(reasons.first().is_some_and(|first| first.starts_with(words)), "{reasons:#?}");
 }
 
 #[test]

@@ -100,3 +100,18 @@ fn backing_off_does_not_count_against_the_timeout() {
     sandbox.suite(&format!("{ROWS} --model mock:m --timeout 2s")).exits(0);
     assert!(sandbox.trials()[0]["latency_ms"].as_f64().unwrap() < 2000.0);
 }
+
+#[test]
+fn a_wrong_key_is_one_message_for_all_tests() {
+    let server = Server::start(|_, _| Answer::error(401, "bad key"));
+    let outcome = with_rows(&server, 3).suite("running::rows running::asks_twice --model mock:m");
+    outcome.exits(101).says("0 passed; 2 failed").says("as it did for running::rows");
+    assert_eq!(outcome.text().matches("bad key").count(), 1, "{}", outcome.text());
+}
+
+#[test]
+#[cfg(any(all(target_os = "linux", target_env = "gnu"), target_os = "macos"))]
+fn a_case_that_exits_with_status_0_is_no_pass() {
+    let outcome = Sandbox::new().suite("running::exits --ignored");
+    assert_ne!(outcome.says("called `process::exit`").code, Some(0));
+}

@@ -1,5 +1,7 @@
 //! It behaves like libtest.
 
+use std::process::Stdio;
+
 use serde_json::Value;
 
 use super::{ROWS, forecaster, with_rows};
@@ -129,4 +131,91 @@ fn nextest_s_processes_form_one_run_and_refuse_what_needs_one_process() {
     assert_eq!((sandbox.runs().len(), sandbox.trials().len()), (1, 2));
     run("--exact running::plain::passes --budget 1").exits(2).says("refused under nextest");
     run("--exact running::plain::passes --save-baseline b").exits(2).says("refused under nextest");
+
+    let mut inheritor = sandbox.suite_command("--exact running::plain::passes --budget 1");
+    Outcome::of(inheritor.env("NEXTEST_RUN_ID", "7f").env("NEXTEST_TEST_NAME", "parent")).exits(0);
+    assert_eq!(sandbox.runs().len(), 2);
+}
+
+#[test]
+fn a_test_that_is_refused_under_nextest_fails_the_shared_run_until_it_is_resumed() {
+    let server = forecaster();
+    let sandbox = Sandbox::with_server(&server);
+    let run = |args: &str, id| {
+        let mut command = sandbox.suite_command(&format!("--exact {args} --model mock:m"));
+        Outcome::of(command.env("NEXTEST_RUN_ID", id))
+    };
+    run("running::plain::passes", "first").exits(0);
+    run("running::rows", "first").exits(2);
+    sandbox.cli("show").says("rows.jsonl").says("result: FAILED. 1 of 2 tests passed");
+    sandbox.write("rows.jsonl", with_rows(&server, 1).read("rows.jsonl"));
+    run("running::rows --resume", "second").exits(0);
+    sandbox.cli("show").says("result: ok. 2 of 2 tests passed");
+}
+
+#[test]
+fn a_dry_run_fails_where_the_run_is_sure_to() {
+    let sandbox = Sandbox::new();
+    sandbox.suite("running::has_no_cases --dry-run").exits(101).says("has no cases");
+    let dry_run = |flags| sandbox.suite(&format!("running::plain --dry-run {flags}"));
+    dry_run("--baseline absent").exits(101).says("the baseline `absent` is missing");
+    sandbox.write("tests/baselines", "a file is in the way");
+    dry_run("--save-baseline main").exits(2).says("tests/baselines");
+    sandbox.write(".evalkit", "a file is in the way");
+    dry_run("").exits(2).says(".evalkit: cannot write");
+}
+
+#[test]
+fn results_are_printed_in_source_order_with_the_reason_for_ignoring() {
+    for _ in 0..10 {
+        let outcome = Sandbox::new().suite("running::plain --format json");
+        let events = outcome.stdout.lines().filter_map(|line| serde_json::from_str(line).ok());
+        let mut names: Vec<_> =
+            events.filter_map(|event: Value| event["name"].as_str().map(str::to_owned)).collect();
+        names.dedup();
+        let expected =
+            ["passes", "passes_too", "ignored"].map(|it| format!("running::plain::{it}"));
+        assert_eq!(names, expected);
+    }
+    Sandbox::new().suite("running::plain").says("ignored (it fails)");
+}
+
+#[test]
+fn the_rerun_of_an_ignored_test_runs_it() {
+    let outcome = Sandbox::new().suite("running::plain --ignored");
+    outcome.exits(101).says("-- running::plain::ignored --include-ignored");
+}
+
+#[test]
+fn a_closed_pipe_changes_no_verdict() {
+    for (args, code) in
+        [("running::limit", 0), ("running::limit plain::ignored --include-ignored", 101)]
+    {
+        let (sandbox, (reader, writer)) = (Sandbox::new(), std::io::pipe().unwrap());
+        drop(reader);
+        let outcome = Outcome::of(sandbox.suite_command(args).stdout(Stdio::from(writer)));
+        outcome.exits(code).never_says("panicked");
+    }
+}
+
+#[test]
+fn only_leaves_the_other_tests_out_with_a_warning_and_is_refused_in_ci() {
+    let sandbox = Sandbox::new();
+    let run = |args, ci| {
+        Outcome::of(sandbox.command(env!("CARGO_BIN_EXE_fixture-only"), args).env("CI", ci))
+    };
+    let warning = "`only` leaves the other tests out";
+    for ci in ["", "0", "false"] {
+        let outcome = run("--include-ignored", ci);
+        outcome
+            .exits(0)
+            .says("2 passed; 0 failed; 0 ignored; 0 measured; 1 filtered")
+            .says(warning);
+    }
+    run("left_out", "").exits(0).says("0 passed").says(warning);
+    // The run's own filters apply, though without them every test is ignored.
+    run("--resume", "").exits(0).says("2 passed");
+    for (args, ci) in [("", "true"), ("left_out", "1"), ("--list", "woodpecker")] {
+        run(args, ci).exits(2).says("tests/fixtures/only.rs:").says("refused when CI is set");
+    }
 }

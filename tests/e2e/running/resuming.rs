@@ -27,26 +27,35 @@ fn interrupt(child: Child) -> Outcome {
     child.wait_with_output().unwrap().into()
 }
 
-/// A run of ten rows, one at a time, that has stored four and hangs at the fifth the first time.
-fn hanging(flags: &str) -> (Server, Sandbox, Child) {
+/// A forecaster that hangs the first time that it is asked about `place 5`.
+fn hangs_once() -> Server {
     let hung = AtomicBool::new(false);
-    let server = Server::start(move |place, _| {
+    Server::start(move |place, _| {
         if place == "place 5" && !hung.swap(true, Ordering::SeqCst) {
             sleep(Duration::from_secs(120));
         }
         forecast(place)
-    });
+    })
+}
+
+/// A run of ten rows, one at a time, that has stored four and hangs at the fifth.
+fn hanging(flags: &str) -> (Server, Sandbox, Child) {
+    let server = hangs_once();
     let sandbox = with_rows(&server, 10);
     let child = spawn(&sandbox, &format!("{ROWS} --model mock:m --concurrency 1 {flags}"));
     wait_until(|| server.requests().len() == 5);
     (server, sandbox, child)
 }
 
-#[test]
-fn after_a_kill_a_resume_asks_only_for_what_is_missing_and_the_recording_is_whole() {
-    let (server, sandbox, mut child) = hanging("--record");
+fn kill(mut child: Child) {
     child.kill().unwrap();
     child.wait().unwrap();
+}
+
+#[test]
+fn after_a_kill_a_resume_asks_only_for_what_is_missing_and_the_recording_is_whole() {
+    let (server, sandbox, child) = hanging("--record");
+    kill(child);
     // The run's own filters apply.
     sandbox.suite("--model mock:m --record --resume").exits(0).says("1 passed");
     assert_eq!(
@@ -144,4 +153,72 @@ fn a_full_disk_ends_the_run_with_an_error() {
     outcome.exits(101).says("cannot store the run");
     assert!(server.requests().len() < 100);
     sandbox.suite("--model mock:m --resume").exits(0);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_run_that_is_still_running_is_not_resumed() {
+    let (server, sandbox, child) = hanging("");
+    let outcome = sandbox.suite("--model mock:m --resume");
+    kill(child);
+    outcome.exits(2).says("is still running");
+    assert_eq!(server.requests().len(), 5);
+}
+
+#[test]
+fn a_resume_runs_a_failed_after_all_again_though_no_trial_is_left() {
+    let sandbox = Sandbox::new();
+    let run = |args, failing| Outcome::of(sandbox.suite_command(args).env("FAIL", failing));
+    run("running::hooks::lenient", "after_all").exits(101);
+    run("--resume", "after_all").exits(101).says("after_all broke");
+    run("--resume", "before_all").exits(101).says("before_all broke");
+    for hooks in ["before_all\nafter_all\ndropped\n", ""] {
+        sandbox.write("events.log", "");
+        run("--resume", "").exits(0);
+        assert_eq!(sandbox.read("events.log"), hooks);
+    }
+}
+
+#[test]
+fn a_run_that_is_killed_during_after_all_is_unfinished() {
+    let sandbox = Sandbox::new();
+    sandbox.write("events.log", "");
+    let mut command = sandbox.suite_command("running::hooks::lenient --shard 1/1");
+    let child = command.env("HANG", "after_all").stdout(Stdio::null()).spawn().unwrap();
+    wait_until(|| sandbox.read("events.log").contains("after_all"));
+    kill(child);
+    sandbox.cli("show").says("result: FAILED").says("`after_all` hooks were not seen to end");
+    sandbox.cli("merge .evalkit").exits(2).says("is unfinished");
+    sandbox.suite("--resume --shard 1/1").exits(0);
+    assert!(sandbox.read("events.log").ends_with("before_all\nafter_all\ndropped\n"));
+    sandbox.cli("merge .evalkit").exits(0);
+}
+
+#[test]
+fn a_kill_does_not_lose_a_mistake_in_an_expectation() {
+    let server = hangs_once();
+    let sandbox = Sandbox::with_server(&server);
+    let child = spawn(&sandbox, "running::misspells_for_oslo --model mock:m --concurrency 1");
+    wait_until(|| server.requests().len() == 2);
+    kill(child);
+    sandbox.suite("--model mock:m --resume").exits(101).says("did you mean `get_weather`?");
+}
+
+#[test]
+fn a_shard_is_resumed_though_another_ran_after_it_and_the_command_keeps_the_variables() {
+    let is_down = AtomicBool::new(true);
+    let server = Server::start(move |place, _| match is_down.swap(false, Ordering::SeqCst) {
+        true => Answer::error(400, "not now"),
+        false => forecast(place),
+    });
+    let sandbox = with_rows(&server, 10);
+    let run = |args: &str| {
+        Outcome::of(sandbox.suite_command(&format!("{ROWS} {args}")).env("EVALKIT_MODEL", "mock:m"))
+    };
+    run("--shard 1/2").exits(101).says("resume: EVALKIT_MODEL=mock:m cargo run");
+    run("--shard 2/2 --resume").exits(2).says("as shard 2/2");
+    run("--shard 2/2").exits(0);
+    run("--shard 1/2 --resume").exits(0);
+    sandbox.cli("merge .evalkit").exits(0);
+    assert_eq!(server.requests().len(), 11);
 }

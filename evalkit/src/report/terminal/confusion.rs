@@ -11,10 +11,38 @@ const MATRIX_SIZE: usize = 9;
 const LISTED: usize = 10;
 
 /// The matrix, or its largest confusions, and then precision and recall by tool.
-pub(super) fn confusion(confusion: &Confusion, style: Style) -> [String; 2] {
-    let counts =
-        if confusion.choices.len() <= MATRIX_SIZE { matrix(confusion) } else { list(confusion) };
-    [counts.indented(2).render(style), by_tool(confusion, style)]
+pub(super) fn confusion(confusion: &Confusion, style: Style) -> Vec<String> {
+    let Confusion { choices, cells } = confusion;
+    if cells.iter().all(|cell| cell.expected == cell.called) {
+        // With one tool, `selection` has said it all.
+        return Vec::from_iter((choices.len() > 1).then(|| flawless(confusion, style)));
+    }
+    let counts = if choices.len() <= MATRIX_SIZE { matrix(confusion) } else { list(confusion) };
+    vec![counts.indented(2).render(style), by_tool(confusion, style)]
+}
+
+/// Where nothing was confused, a tool's n is its cell of the matrix, and its precision its recall.
+fn flawless(Confusion { choices, .. }: &Confusion, style: Style) -> String {
+    let mut table =
+        Table::new(["no confusions", ">precision and recall", ">n", ">95% interval"]).indented(2);
+    for tool in choices.iter().take(LISTED) {
+        table.row([tool.choice.label().to_owned()].into_iter().chain(figures(tool.recall)));
+    }
+    table.render(style) + &more_tools(choices.len().saturating_sub(LISTED))
+}
+
+fn figures(estimate: Option<Estimate>) -> [String; 3] {
+    match estimate {
+        Some(estimate) => [percent(estimate.value), estimate.n.to_string(), interval(&estimate)],
+        None => ["-".to_owned(), "0".to_owned(), String::new()],
+    }
+}
+
+fn more_tools(hidden: usize) -> String {
+    match hidden {
+        0 => String::new(),
+        _ => wrap(&format!("... and {}", plural(hidden as u64, "more tool")), "  ", "  "),
+    }
 }
 
 fn matrix(Confusion { choices, cells }: &Confusion) -> Table {
@@ -74,21 +102,13 @@ fn by_tool(Confusion { choices, .. }: &Confusion, style: Style) -> String {
     }
     let headings = ["tool", ">precision", ">n", ">interval", ">recall", ">n", ">interval"];
     let mut table = Table::new(headings).indented(2);
-    let cells = |estimate: Option<Estimate>| match estimate {
-        Some(estimate) => [percent(estimate.value), estimate.n.to_string(), interval(&estimate)],
-        None => ["-".to_owned(), "0".to_owned(), String::new()],
-    };
     for tool in tools {
         table.row(
             [tool.choice.label().to_owned()]
                 .into_iter()
-                .chain(cells(tool.precision))
-                .chain(cells(tool.recall)),
+                .chain(figures(tool.precision))
+                .chain(figures(tool.recall)),
         );
     }
-    let mut text = table.render(style);
-    if hidden > 0 {
-        text += &wrap(&format!("... and {}", plural(hidden as u64, "more tool")), "  ", "  ");
-    }
-    text
+    table.render(style) + &more_tools(hidden)
 }

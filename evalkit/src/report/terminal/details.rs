@@ -12,7 +12,7 @@ use crate::report::text::{
 use crate::report::verdict::{self, range, threshold, value};
 use crate::stats::Estimate;
 use crate::summary::{
-    Calls, Judging, MAX_SLICES, MetricSummary, ModelSummary, Slices, TestSummary, Unit,
+    Calls, Judging, Latency, MAX_SLICES, MetricSummary, ModelSummary, Slices, TestSummary, Unit,
 };
 
 const MARGIN: &str = "  ";
@@ -27,7 +27,7 @@ const CALLS_SHOWN: usize = 3;
 pub(super) fn has_details(test: &TestSummary, is_alone: bool) -> bool {
     let is_gated = test.judging == Judging::Gates && !test.default_gate;
     let has_more = |model: &ModelSummary| {
-        model.trials > 1
+        (model.trials > 1 && (is_gated || test.models.len() > 1 || !is_only_a_score(model)))
             || (model.trials == 1 && (is_gated || is_alone && test.models.len() > 1))
             || model.calls.is_some()
             || !(model.data.is_empty() && model.slices.is_empty())
@@ -36,32 +36,57 @@ pub(super) fn has_details(test: &TestSummary, is_alone: bool) -> bool {
     test.models.iter().filter(|model| model.answered > 0).any(has_more) || !notes(test).is_empty()
 }
 
+/// Whether the score is all there is to know: each trial passed or failed, and none took any time.
+fn is_only_a_score(model: &ModelSummary) -> bool {
+    let is_the_score = |metric: &MetricSummary| {
+        matches!(&*metric.name, "score" | "pass") && Some(metric.estimate) == model.score
+    };
+    model.metrics.iter().all(is_the_score) && latency(model).is_none()
+}
+
 pub(super) fn details(test: &TestSummary, style: Style) -> String {
     let repeats =
         if test.repeats > 1 { format!(" x {} repeats", test.repeats) } else { String::new() };
     let title = format!("{} ({}{repeats})", test.name, plural(test.cases, "case"));
     let title = style.paint(Tone::Strong, &wrap(&title, "", MARGIN));
-    let mut blocks = Vec::new();
+    let (mut blocks, comparison) = (Vec::new(), comparison(test, style));
     for model in test.models.iter().filter(|model| model.answered > 0) {
-        let name = match test.models.len() {
-            1 => String::new(),
-            _ => style.paint(Tone::Strong, &wrap(&label(model), MARGIN, MARGIN)),
-        };
-        blocks.push(name + &metrics("metric", &model.metrics, test, model, style) + &facts(model));
-        blocks.push(disagreements(test, model, style));
-        blocks.extend(model.slices.iter().map(|field| slices(field, &test.run, style)));
-        blocks.extend(model.calls.iter().map(|found| calls(found, test, model, style)));
-        blocks.extend(model.confusion.iter().flat_map(|matrix| confusion(matrix, style)));
+        // The comparison has the same figures, but neither gates nor blame.
+        let is_compared = !comparison.is_empty() && model.stands_in_for.is_none();
+        let adds_to_it = (!test.default_gate && !model.gates.is_empty())
+            || model.metrics.iter().any(|metric| metric.blamed > 0);
+        let mut figures = String::new();
+        if !is_compared || adds_to_it {
+            figures = metrics("metric", &model.metrics, test, model, style);
+        }
+        let mut own = vec![figures + &facts(model, is_compared) + &doubts(model, style)];
+        own.push(disagreements(test, model, style));
+        own.extend(model.slices.iter().map(|field| slices(field, &test.run, style)));
+        own.extend(model.calls.iter().map(|found| calls(found, test, model, style)));
+        own.extend(model.confusion.iter().flat_map(|matrix| confusion(matrix, style)));
+        own.retain(|block| !block.is_empty());
+        if let Some(first) = own.first_mut().filter(|_| test.models.len() > 1) {
+            first.insert_str(0, &style.paint(Tone::Strong, &wrap(&label(model), MARGIN, MARGIN)));
+        }
+        blocks.extend(own);
     }
-    blocks.push(comparison(test, style));
+    blocks.push(comparison);
     blocks.push(paragraphs(&notes(test), Tone::Warning, MARGIN, style));
     blocks.retain(|block| !block.is_empty());
     title + &blocks.join("\n")
 }
 
+/// The gates of the whole test that were only just met. The table above has their figures.
+fn doubts(model: &ModelSummary, style: Style) -> String {
+    let met = model.gates.iter().filter(|result| result.passed && result.slice.is_none());
+    let lines = met
+        .filter_map(|result| Some(format!("{}: {}", result.gate.metric, verdict::doubt(result)?)));
+    lines.map(|line| style.paint(Tone::Warning, &wrap(&line, MARGIN, "    "))).collect()
+}
+
 /// The overview says once, for all tests, that a shard judges no gates.
 fn notes(test: &TestSummary) -> Vec<String> {
-    let mut notes = verdict::notes(test);
+    let mut notes = verdict::notes_with(test, |result| result.slice.is_some());
     if matches!(test.judging, Judging::Shard(_)) {
         notes.retain(|note| Some(note) != verdict::not_judged(test).as_ref());
     }
@@ -147,12 +172,16 @@ fn gate_cell(metric: &str, model: &ModelSummary) -> Cell {
     Cell::toned(format!("{} {outcome}", limits.join(", ")), tone)
 }
 
-fn facts(model: &ModelSummary) -> String {
+fn latency(model: &ModelSummary) -> Option<Latency> {
+    model.latency.filter(|latency| model.trials > 1 && latency.p95 >= 1.0)
+}
+
+fn facts(model: &ModelSummary, is_compared: bool) -> String {
     let mut lines = Vec::new();
     if model.flaky.count > 0 {
         lines.push(format!("flaky ({}): {}", model.flaky.count, verdict::list(&model.flaky)));
     }
-    if let Some(latency) = model.latency.filter(|latency| model.trials > 1 && latency.p95 >= 1.0) {
+    if let Some(latency) = latency(model).filter(|_| !is_compared) {
         lines.push(format!(
             "latency: median {}, p95 {}",
             duration(latency.median),

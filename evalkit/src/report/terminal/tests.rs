@@ -57,10 +57,44 @@ fn an_outage_is_one_message_that_comes_first() {
 
 #[test]
 fn a_live_rerun_names_the_model_and_quotes_the_row() {
-    let script = Script::new(&[], [trial("it's $HOME", 0)])
-        .changed(|script| script.header.mode = Mode::Live);
+    let script = Script::new(&[], [trial("it's $HOME", 0)]).changed(|script| {
+        (script.header.mode, script.header.models) = (Mode::Live, vec!["m".into()])
+    });
     let text = failure(&script.summary(), PLAIN);
     assert!(text.ends_with("-- 'suite::routing::it'\\''s $HOME' --model m\n"), "{text}");
+}
+
+#[test]
+fn a_rerun_calls_the_judge_that_was_called_and_no_model_that_was_replayed() {
+    let script = Script::new(&[], [trial("a", 0)]).changed(|Script { header, .. }| {
+        header.mode = Mode::Live;
+        let settings = json!({"judge_model": "p:j", "p:j": {}, "user_model": "p:replayed"});
+        header.settings = serde_json::from_value(settings).unwrap();
+    });
+    let text = failure(&script.summary(), PLAIN);
+    assert!(text.ends_with("-- suite::routing::a --judge-model p:j\n"), "{text}");
+}
+
+#[test]
+fn the_matrix_is_shown_when_a_tool_was_confused_and_shrinks_when_none_was() {
+    let shown = |pairs: &[(&str, &str)]| {
+        let trials = pairs.iter().enumerate().map(|(row, (expected, called))| TrialRecord {
+            routes: route(Some(expected), Some(called)),
+            ..trial(row, expected == called).with("selection", expected == called)
+        });
+        let text = summary(&[Script::new(&[], trials).summary()], PLAIN);
+        ["expected \\ called", "precision", "no confusions"].map(|words| text.contains(words))
+    };
+    assert_eq!(shown(&[("a", "a"), ("a", "b")]), [true, true, false]);
+    assert_eq!(shown(&[("a", "a"), ("b", "b")]), [false, true, true]);
+    assert_eq!(shown(&[("a", "a"), ("a", "a")]), [false, false, false]);
+}
+
+#[test]
+fn a_gate_that_was_only_just_met_says_so_once_under_its_table() {
+    let text = summary(&[Script::new(&["arguments >= 0.8"], routing("m", 4)).summary()], PLAIN);
+    assert_eq!(text.matches("inside the interval").count(), 1, "{text}");
+    assert!(text.contains("\n  arguments: 80% is inside the interval; about "), "{text}");
 }
 
 #[test]

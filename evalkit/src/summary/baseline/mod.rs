@@ -15,7 +15,7 @@ use super::trials::{Outcome, Trials};
 use super::{Judging, Plan, Policy, Problem, TestSummary, paired, summarize};
 use crate::record::{BaselineRecord, Comparison, Listed};
 use crate::store::{StoreError, StoredRun};
-use crate::util::write_atomically;
+use crate::util::{check_writable, write_atomically};
 
 /// The baselines' folder in a package.
 const FOLDER: &str = "tests/baselines";
@@ -95,6 +95,12 @@ impl Baseline {
             path.try_exists().map_err(|error| BaselineError::Io { path: path.clone(), error })?;
         let tests = if exists { file::read(&path)? } else { BTreeMap::new() };
         Ok(Self { name: name.to_owned(), path, exists, tests })
+    }
+
+    /// Finds out, before a run is paid for, whether it could be saved here.
+    pub(crate) fn check_writable(&self) -> Result<(), BaselineError> {
+        let written = self.path.parent().map_or(Ok(()), check_writable);
+        written.map_err(|error| BaselineError::Io { path: self.path.clone(), error })
     }
 
     /// Why `test` is sure to fail against this baseline, so that a run need not pay to find out.

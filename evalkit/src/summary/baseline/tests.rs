@@ -4,7 +4,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::record::{Fault, Finding, Record, TrialRecord};
-use crate::summary::scripted::{Script, TEST, assert_fails, failing, trial};
+use crate::summary::scripted::{Script, TEST, failing, trial};
+use crate::summary::tests::assert_fails;
 
 /// A package with the baseline `main`.
 struct Package(TempDir);
