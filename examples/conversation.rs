@@ -1,7 +1,7 @@
 //! Simulated customers talk to a shop's agent, each tool call gets its own result, and the judge
 //! is calibrated.
 //!
-//! `cargo run --example conversation` replays what a small local model did in all three parts. The
+//! `cargo run --example conversation` replays what a small local model did as agent, customer and judge. The
 //! gates are what that model achieved, not what a shop should accept. To record it again:
 //!
 //! ```sh
@@ -12,6 +12,7 @@
 
 use evalkit::judge::Example;
 use evalkit::prelude::*;
+use evalkit::schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Look up the status of an order.
@@ -50,7 +51,8 @@ struct Visit {
     repeats = 2,
     score_each_call
 )]
-#[gate(pass >= 0)]
+#[gate(outcome >= 0.75, rules >= 0.25, pass_all_k >= 0.25)]
+#[gate(calls.known >= 1, calls.valid >= 1, calls.grounded >= 0.83, calls.unrepeated >= 0.83)]
 async fn support(cx: &Context, visit: Visit) -> Result<Score> {
     let simulation = cx.simulate(&ToolLoop, &visit.scenario).await?;
     let trace = simulation.trace();
@@ -61,6 +63,28 @@ async fn support(cx: &Context, visit: Visit) -> Result<Score> {
         .check("outcome", trace.score_reliability([visit.needs.as_str()]))
         .check("rules", right_order)
         .check("rules", check::effect_at_most(trace, "cancel_order", visit.may_cancel))
+        .score())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(crate = "evalkit::schemars")]
+struct Promise {
+    /// The day of the week on which the order arrives.
+    weekday: Option<String>,
+}
+
+/// The judge reads the reply, and code holds what it claims to the tool's result. The recorded
+/// judge misses the weekday, so `claim` fails and is not gated.
+#[evaluation(tools = [lookup_order()])]
+#[gate(meaning >= 1)]
+async fn support_promise(cx: &Context) -> Result<Score> {
+    let trace = cx.prompt("When does order A-1042 arrive?").run().await?;
+    let judge = cx.judge().temperature(0).max_tokens(200);
+    let promise: Promise = judge.extract(trace.text()).await?;
+    let claim = check::result_contains(&trace, "lookup_order", json!({"arrives": promise.weekday}));
+    Ok(Layers::new()
+        .check("claim", claim.judged())
+        .check("meaning", judge.compare("It arrives on Friday.", &trace).await?)
         .score())
 }
 

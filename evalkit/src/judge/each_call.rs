@@ -218,9 +218,10 @@ impl CallScore {
 
     pub(crate) fn add_aptness(&mut self, verdict: &Verdict) {
         self.set(APT, verdict.passed());
+        let why = verdict.reason().trim_end_matches('.');
         self.reason = match verdict.passed() {
-            true => format!("{}; judged apt: {}", self.reason, verdict.reason()),
-            false => format!("judged not apt: {}; {}", verdict.reason(), self.reason),
+            true => format!("{}; judged apt: {why}", self.reason),
+            false => format!("judged not apt: {why}; {}", self.reason),
         };
     }
 

@@ -78,7 +78,7 @@ async fn aptness_is_judged_without_hindsight() {
     let scores = cx.judge().score_each_call(&chat).await.unwrap();
     assert_eq!([scores[0].check("apt"), scores[1].check("apt")], [Some(true), Some(false)]);
     assert_eq!([scores[0].score(), scores[1].score()], [1.0, 0.75]);
-    assert!(scores[1].reason().starts_with("judged not apt: Because."));
+    assert!(scores[1].reason().starts_with("judged not apt: Because; passed"));
 
     let seen =
         |text: &String| ["first result", "second result", "Goodbye"].map(|it| text.contains(it));
