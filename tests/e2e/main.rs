@@ -11,5 +11,6 @@ mod macros;
 mod matching;
 mod production;
 mod providers;
+mod report;
 mod running;
 mod support;

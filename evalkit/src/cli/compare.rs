@@ -5,7 +5,7 @@ use std::io::Write;
 use super::package::Package;
 use super::{Console, Exit, Failure, Outcome};
 use crate::record::{Comparison, Finding, Shift};
-use crate::report::run::{commit, origin};
+use crate::report::run::{commit, gaps, is_unmoved_single, only_in, origin};
 use crate::report::text::{self, Cell, Style, Table, Tone, wrap};
 use crate::report::verdict;
 use crate::stats::Estimate;
@@ -24,10 +24,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let package = Package::find()?;
     let (a, b) = (package.open(&args.a, console)?, package.open(&args.b, console)?);
-    if a.tests().all(|test| b.test(&test.name).is_none()) {
-        let what = format!("`{}` and `{}` have no test in common", args.a, args.b);
-        return Err(Failure::new(what, "`evalkit history` shows each run's target"));
-    }
+    require_shared_test(&a, &b)?;
     let before = RunSummary::of(&a, &Policy::default())?;
     let after = RunSummary::of(&b, &Policy::default())?;
     for (label, run, summary) in [("A", &a, &before), ("B", &b, &after)] {
@@ -64,17 +61,12 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     Ok(Exit::Success)
 }
 
-/// A suite may have hundreds of tests of one case, whose tables would bury what did change.
-fn is_unmoved_single(old: &TestSummary, new: &TestSummary, found: &[Comparison]) -> bool {
-    let is_still =
-        |found: &Comparison| found.paired == 1 && found.broke.count + found.fixed.count == 0;
-    [old, new].iter().all(|test| test.cases == 1 && test.passed())
-        && found.len() == new.models.len()
-        && found.iter().all(is_still)
-}
-
-fn only_in<'a>(run: &'a StoredRun, other: &StoredRun) -> Vec<&'a str> {
-    run.tests().map(|test| &*test.name).filter(|name| other.test(name).is_none()).collect()
+pub(super) fn require_shared_test(a: &StoredRun, b: &StoredRun) -> Result<(), Failure> {
+    if a.tests().any(|test| b.test(&test.name).is_some()) {
+        return Ok(());
+    }
+    let what = format!("`{}` and `{}` have no test in common", a.header().id, b.header().id);
+    Err(Failure::new(what, "`evalkit history` shows each run's target"))
 }
 
 fn compared(old: &TestSummary, new: &TestSummary, found: &[Comparison], style: Style) -> String {
@@ -103,17 +95,6 @@ fn compared(old: &TestSummary, new: &TestSummary, found: &[Comparison], style: S
         text += &table(comparison, earlier.into_iter().chain([model]).collect()).render(style);
     }
     text
-}
-
-/// The trials that say nothing of the model.
-fn gaps(model: &ModelSummary) -> Option<String> {
-    let outside = model.faults.iter().filter(|group| group.fault.is_outside());
-    let faults = outside.map(|group| text::plural(group.trials, &format!("{} fault", group.fault)));
-    let others = [(model.unrun, "that never ran"), (model.replaced, "that a fallback answered")];
-    let others = others.into_iter().filter(|(trials, _)| *trials > 0);
-    let others = others.map(|(trials, what)| format!("{} {what}", text::plural(trials, "trial")));
-    let gaps: Vec<_> = faults.chain(others).collect();
-    (!gaps.is_empty()).then(|| format!("{} had {}", model.model, gaps.join(", ")))
 }
 
 fn table(comparison: &Comparison, sides: Vec<&ModelSummary>) -> Table {

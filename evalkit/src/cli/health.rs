@@ -7,16 +7,20 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::package::Package;
+use super::report::{STDOUT, is_page, write_page};
 use super::{Console, Exit, Failure, Outcome, logs};
 use crate::Tool;
 use crate::health::{Collector, Options, Panel};
 use crate::report::export::json_line;
 use crate::report::health::health;
+use crate::report::html::HealthPage;
+
+const DEFAULT_PAGE: &str = "evalkit-health.html";
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Log files, or folders of them
-    #[arg(required_unless_present = "run", value_name = "PATH")]
+    #[arg(required_unless_present_any = ["run", "html"], value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The columns: `day`, `hour` or the name of an attribute
     #[arg(long, default_value = "day", value_name = "PERIOD")]
@@ -39,6 +43,9 @@ pub(super) struct Args {
     /// How to print the panel
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
+    /// Also draw the panel as an HTML page, in a file whose name ends in `.html`
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = DEFAULT_PAGE)]
+    html: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -54,7 +61,14 @@ struct Json<'a> {
     skipped_lines: u64,
 }
 
-pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
+pub(super) fn run(mut args: Args, console: &mut Console) -> Outcome {
+    // In `--html a.jsonl b.jsonl` both are logs, and the first must not be written over.
+    if let Some(page) = args.html.as_mut().filter(|page| !is_page(page)) {
+        args.paths.push(std::mem::replace(page, DEFAULT_PAGE.into()));
+    }
+    if args.paths.is_empty() && args.run.is_empty() {
+        return Err(Failure::new("no logs were named", "evalkit health PATH --html"));
+    }
     let tools = args.tools.map(Tool::load).transpose()?;
     let mut collector = Collector::new(Options {
         by: args.by.as_str().into(),
@@ -72,7 +86,11 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         })?;
     }
     let panel = collector.finish()?;
+    if let Some(path) = &args.html {
+        write_page(&HealthPage::new(&panel, skipped_lines), path, console)?;
+    }
     match args.format {
+        _ if args.html.as_ref().is_some_and(|path| path.as_os_str() == STDOUT) => {}
         Format::Text => console.write_all(health(&panel, console.style).as_bytes())?,
         Format::Json => {
             json_line(&serde_json::to_string(&Json { panel: &panel, skipped_lines })?, console)?

@@ -11,6 +11,7 @@ mod logs;
 mod merge;
 mod package;
 mod promote;
+mod report;
 mod review;
 mod show;
 mod stats;
@@ -48,6 +49,8 @@ enum Command {
     Compare(compare::Args),
     /// Show each test's trend across runs
     Stats(stats::Args),
+    /// Write a run as one HTML page
+    Report(report::Args),
     /// Write a run as JSONL, CSV, JUnit XML or Markdown
     Export(export::Args),
     /// Join the shards of a run, and judge its gates
@@ -89,6 +92,7 @@ pub fn main() -> ExitCode {
         Command::Show(args) => show::run(args, &mut console),
         Command::Compare(args) => compare::run(args, &mut console),
         Command::Stats(args) => stats::run(args, &mut console),
+        Command::Report(args) => report::run(args, &mut console),
         Command::Export(args) => export::run(args, &mut console),
         Command::Merge(args) => merge::run(args, &mut console),
         Command::Clean(args) => clean::run(args, &mut console),

@@ -6,7 +6,7 @@ use std::io::Write;
 use super::package::Package;
 use super::{Console, Exit, Failure, Outcome, unknown};
 use crate::record::NO_MODEL;
-use crate::report::run::commit;
+use crate::report::run::{commit, standing};
 use crate::report::text::{Cell, Table, Tone, dollars, duration, fit, plural};
 use crate::report::verdict::{range, value};
 use crate::stats::Estimate;
@@ -110,17 +110,8 @@ fn point(run: &StoredRun, test: &TestSummary, model: &ModelSummary, metric: &str
     let figures = figures(model, metric);
     let is_measured = figures.is_some();
     let figures = figures.unwrap_or_else(|| ["-".to_owned(), "0".to_owned(), String::new()]);
-    // A dip that an outage or an interruption made must not be read as the model's.
-    let is_cut_short = model.unrun > 0
-        || model.replaced > 0
-        || model.faults.iter().any(|group| group.fault.is_outside());
-    let result = match (test.passed_for(model), is_cut_short) {
-        (true, false) => Cell::toned("ok", Tone::Good),
-        (true, true) => Cell::toned("ok, faults", Tone::Warning),
-        (false, false) => Cell::toned("FAILED", Tone::Bad),
-        (false, true) if model.unrun > 0 => Cell::toned("unfinished", Tone::Bad),
-        (false, true) => Cell::toned("faults", Tone::Bad),
-    };
+    let (words, tone) = standing(test, model);
+    let result = Cell::toned(words, tone);
     let place = [run.header().id.clone(), commit(run.header()).unwrap_or_default()];
     let cells = place.into_iter().chain(figures).map(Cell::from).chain([result]).collect();
     let fingerprint = run.test(&test.name).map(|plan| plan.fingerprint.clone()).unwrap_or_default();

@@ -41,26 +41,11 @@ pub(crate) fn health(panel: &Panel, style: Style) -> String {
 }
 
 fn shifts(panel: &Panel, style: Style) -> String {
-    let runs = panel.periods.iter().map(|period| period.runs).sum();
-    let scope = format!("{} by {}", text::plural(runs, "conversation"), panel.by.name());
-    let (verdict, tone) = match panel.shifts.len() as u64 {
-        0 if panel.comparisons == 0 => ("nothing to compare".to_owned(), Tone::Warning),
-        0 => ("no significant shift".to_owned(), Tone::Good),
-        count => (
-            format!("{} shifted, the earliest and largest first", text::plural(count, "signal")),
-            Tone::Bad,
-        ),
-    };
-    let mut out = style.paint(tone, &text::wrap(&format!("{scope}: {verdict}"), "", "  "));
+    let (verdict, tone) = verdict(panel);
+    let mut out = style.paint(tone, &text::wrap(&format!("{}: {verdict}", scope(panel)), "", "  "));
     for (rank, shift) in (1..).zip(&panel.shifts) {
-        let Shift { kind, name, period, before, after, .. } = shift;
-        let way = if after.value > before.value { "rose" } else { "fell" };
-        let when = match (&panel.by, date(period)) {
-            (By::Attribute(key), _) => format!("with {key} = {period}"),
-            (_, Some(date)) => format!("on {} {period}", date.strftime("%a")),
-            (_, None) => format!("in {period}"),
-        };
-        let headline = format!("{name}: {} {way} {when}", title(*kind));
+        let Shift { kind, before, after, .. } = shift;
+        let headline = headline(panel, shift);
         out += &style.paint(Tone::Strong, &text::wrap(&headline, &format!("{rank:>3}. "), "     "));
         let to = match kind.is_rate() {
             true => text::rate(after),
@@ -70,6 +55,46 @@ fn shifts(panel: &Panel, style: Style) -> String {
             &text::wrap(&format!("from {} to {to}", figure(*kind, before.value)), "     ", "     ");
     }
     out
+}
+
+/// `200 conversations by day`
+pub(super) fn scope(panel: &Panel) -> String {
+    let runs = panel.periods.iter().map(|period| period.runs).sum();
+    format!("{} by {}", text::plural(runs, "conversation"), panel.by.name())
+}
+
+pub(super) fn verdict(panel: &Panel) -> (String, Tone) {
+    match panel.shifts.len() as u64 {
+        0 if panel.comparisons == 0 => ("nothing to compare".to_owned(), Tone::Warning),
+        0 => ("no significant shift".to_owned(), Tone::Good),
+        count => (
+            format!("{} shifted, the earliest and largest first", text::plural(count, "signal")),
+            Tone::Bad,
+        ),
+    }
+}
+
+/// `pay: tool error rate rose on Wed 2026-12-02`, not yet escaped.
+pub(super) fn headline(panel: &Panel, shift: &Shift) -> String {
+    let Shift { kind, name, period, before, after, .. } = shift;
+    let way = if after.value > before.value { "rose" } else { "fell" };
+    let when = match (&panel.by, date(period)) {
+        (By::Attribute(key), _) => format!("with {key} = {period}"),
+        (_, Some(date)) => format!("on {} {period}", date.strftime("%a")),
+        (_, None) => format!("in {period}"),
+    };
+    format!("{name}: {} {way} {when}", title(*kind))
+}
+
+/// The two lines above a period's column.
+pub(super) fn heading(by: &By, period: &str) -> [String; 2] {
+    match (by, date(period)) {
+        (By::Day, Some(date)) => [date.strftime("%a").to_string(), period[5..].to_owned()],
+        (By::Hour, Some(_)) => {
+            [period[5..10].to_owned(), format!("{}:00", period.get(11..).unwrap_or(""))]
+        }
+        _ => [String::new(), text::fit(period, HEADING_COLUMNS)],
+    }
 }
 
 /// What a kind of signal is called.
@@ -133,14 +158,8 @@ impl Line {
 }
 
 fn lines(panel: &Panel) -> Vec<Line> {
-    let heading = |name: &str| match (&panel.by, date(name)) {
-        (By::Day, Some(date)) => [date.strftime("%a").to_string(), name[5..].to_owned()],
-        (By::Hour, Some(_)) => {
-            [name[5..10].to_owned(), format!("{}:00", name.get(11..).unwrap_or(""))]
-        }
-        _ => [String::new(), text::fit(name, HEADING_COLUMNS)],
-    };
-    let headings = |row: usize| panel.periods.iter().map(move |it| heading(&it.name)[row].clone());
+    let headings =
+        |row: usize| panel.periods.iter().map(move |it| heading(&panel.by, &it.name)[row].clone());
     let corner = if matches!(panel.by, By::Attribute(_)) { panel.by.name() } else { "UTC" };
     let mut lines = vec![
         Line::plain("", Tone::Strong, headings(0)),

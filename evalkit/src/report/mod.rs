@@ -5,6 +5,8 @@ pub(crate) mod export;
 #[cfg(feature = "cli")]
 pub(crate) mod health;
 #[cfg(feature = "cli")]
+pub(crate) mod html;
+#[cfg(feature = "cli")]
 pub(crate) mod run;
 pub(crate) mod terminal;
 pub(crate) mod text;

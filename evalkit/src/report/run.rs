@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::text::{Style, Tone, plural, wrap};
 use super::tree::{moment, value};
 use super::{terminal, text};
-use crate::record::{Mode, NO_MODEL, RunRecord, TrialRecord};
+use crate::record::{Comparison, Mode, NO_MODEL, RunRecord, TrialRecord};
 use crate::store::StoredRun;
-use crate::summary::{RunSummary, TestSummary, Verdict};
+use crate::summary::{Judging, ModelSummary, RunSummary, TestSummary, Verdict};
+use crate::trace::Purpose;
 
 /// The run's id, and what it was run on and with.
 pub(crate) fn heading(run: &StoredRun, tags: &[&str], style: Style) -> String {
@@ -16,12 +17,7 @@ pub(crate) fn heading(run: &StoredRun, tags: &[&str], style: Style) -> String {
     let mut text = style.paint(Tone::Strong, &wrap(&format!("run {}{tags}", header.id), "", "  "));
     let commit = commit(header).map(|commit| format!(", commit {commit}")).unwrap_or_default();
     let mut lines = vec![format!("{}{commit}", moment(header.started_at_ms)), origin(run)];
-    let settings = header.settings.iter().filter(|(_, setting)| !setting.is_null());
-    let settings =
-        settings.map(|(key, setting)| format!("{key} {}", text::fit(&value(setting), 60)));
-    let strict = header.strict_gates.then(|| "strict gates".to_owned());
-    let baseline = header.baseline.iter().map(|name| format!("baseline {name}"));
-    let settings: Vec<_> = settings.chain(strict).chain(baseline).collect();
+    let settings = settings(header);
     lines.extend((!settings.is_empty()).then(|| format!("settings: {}", settings.join(", "))));
     text.extend(lines.iter().map(|line| wrap(line, "  ", "    ")));
     text
@@ -102,4 +98,85 @@ pub(crate) fn trial_outcome<T>(trial: &TrialRecord<T>) -> String {
         Some(_) => format!("{outcome}, from the fallback {}", trial.model),
         None => outcome,
     }
+}
+
+/// A suite may have hundreds of tests of one case, whose tables would bury what did change.
+pub(crate) fn is_unmoved_single(
+    old: &TestSummary,
+    new: &TestSummary,
+    found: &[Comparison],
+) -> bool {
+    let is_still =
+        |found: &Comparison| found.paired == 1 && found.broke.count + found.fixed.count == 0;
+    [old, new].iter().all(|test| test.cases == 1 && test.passed())
+        && found.len() == new.models.len()
+        && found.iter().all(is_still)
+}
+
+pub(crate) fn only_in<'a>(run: &'a StoredRun, other: &StoredRun) -> Vec<&'a str> {
+    run.tests().map(|test| &*test.name).filter(|name| other.test(name).is_none()).collect()
+}
+
+/// The trials that say nothing of the model.
+pub(crate) fn gaps(model: &ModelSummary) -> Option<String> {
+    let outside = model.faults.iter().filter(|group| group.fault.is_outside());
+    let faults = outside.map(|group| text::plural(group.trials, &format!("{} fault", group.fault)));
+    let others = [(model.unrun, "that never ran"), (model.replaced, "that a fallback answered")];
+    let others = others.into_iter().filter(|(trials, _)| *trials > 0);
+    let others = others.map(|(trials, what)| format!("{} {what}", text::plural(trials, "trial")));
+    let gaps: Vec<_> = faults.chain(others).collect();
+    (!gaps.is_empty()).then(|| format!("{} had {}", model.model, gaps.join(", ")))
+}
+
+/// How `model` stood in `test`, in a word or two. A dip that an outage or an interruption made
+/// must not be read as the model's.
+pub(crate) fn standing(test: &TestSummary, model: &ModelSummary) -> (&'static str, Tone) {
+    let is_cut_short = model.unrun > 0
+        || model.replaced > 0
+        || model.faults.iter().any(|group| group.fault.is_outside());
+    match (test.passed_for(model), is_cut_short) {
+        _ if model.stands_in_for.is_some() => ("fallback", Tone::Faint),
+        (true, _) if test.judging != Judging::Gates => ("not judged", Tone::Warning),
+        (true, false) => ("ok", Tone::Good),
+        (true, true) => ("ok, faults", Tone::Warning),
+        (false, false) => ("FAILED", Tone::Bad),
+        (false, true) if model.unrun > 0 => ("unfinished", Tone::Bad),
+        (false, true) => ("faults", Tone::Bad),
+    }
+}
+
+/// `name value`, for each setting that can change the run's result.
+pub(crate) fn settings(header: &RunRecord) -> Vec<String> {
+    let settings = header.settings.iter().filter(|(_, setting)| !setting.is_null());
+    let settings =
+        settings.map(|(key, setting)| format!("{key} {}", text::fit(&value(setting), 60)));
+    let strict = header.strict_gates.then(|| "strict gates".to_owned());
+    let baseline = header.baseline.iter().map(|name| format!("baseline {name}"));
+    settings.chain(strict).chain(baseline).collect()
+}
+
+/// What is stored beside a trial's score, each as `name: value`.
+pub(crate) fn trial_facts<T>(trial: &TrialRecord<T>) -> Vec<String> {
+    let metrics = trial.metrics.iter().map(|(name, metric)| {
+        let judged = if trial.judged.contains(name) { " (judged)" } else { "" };
+        format!("{name} {}{judged}", text::number(*metric))
+    });
+    let labels = trial.labels.iter().map(|(name, label)| format!("{name} = {label}"));
+    let usage = trial.usage.iter().map(|(purpose, usage)| {
+        let who = match purpose {
+            Purpose::Agent => "model",
+            Purpose::Judge => "judge",
+            Purpose::User => "simulated user",
+        };
+        let (input, output) = (text::count(usage.input_tokens), text::count(usage.output_tokens));
+        format!("{who}: {input} tokens in, {output} out, cost {}", text::dollars(usage.cost))
+    });
+    let lists: [(&str, Vec<String>); 4] = [
+        ("metrics", metrics.collect()),
+        ("first to fail", trial.blame.iter().cloned().collect()),
+        ("labels", labels.collect()),
+        ("time", trial.latency_ms.map(text::duration).into_iter().collect()),
+    ];
+    let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
+    lists.map(|(name, items)| format!("{name}: {}", items.join(", "))).chain(usage).collect()
 }

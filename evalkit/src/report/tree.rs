@@ -38,7 +38,7 @@ fn branches(steps: &[Step], margin: &str, depth: usize, style: Style, out: &mut 
         let inside = format!("{margin}{trunk}");
         let under = format!("{inside}{}", if step.steps.is_empty() { "  " } else { "│ " });
         let node = Node::of(step);
-        let title = text::wrap(&node.title, &format!("{margin}{branch}"), &under);
+        let title = text::wrap(&node.title(step), &format!("{margin}{branch}"), &under);
         *out += &style.paint(node.tone, &title);
         for detail in &node.details {
             *out += &text::wrap(detail, &under, &format!("{under}  "));
@@ -49,14 +49,15 @@ fn branches(steps: &[Step], margin: &str, depth: usize, style: Style, out: &mut 
 }
 
 /// What is said of one step, before any escaping.
-struct Node {
-    title: String,
-    tone: Tone,
-    details: Vec<String>,
+pub(super) struct Node {
+    pub(super) name: String,
+    pub(super) facts: Vec<String>,
+    pub(super) tone: Tone,
+    pub(super) details: Vec<String>,
 }
 
 impl Node {
-    fn of(step: &Step) -> Self {
+    pub(super) fn of(step: &Step) -> Self {
         let mut facts = Vec::new();
         let mut details = Vec::new();
         let mut tone = Tone::Plain;
@@ -95,14 +96,18 @@ impl Node {
         facts.extend(step.duration_ms.map(text::duration));
         facts.extend(usage(step).map(|usage| cost(&usage)));
         facts.extend(step.given.then(|| "given".to_owned()));
-        let mut title = name.trim_end().to_owned();
-        if !facts.is_empty() {
-            title += &format!(" ({})", facts.join(", "));
+        Self { name: name.trim_end().to_owned(), facts, tone, details }
+    }
+
+    fn title(&self, step: &Step) -> String {
+        let mut title = self.name.clone();
+        if !self.facts.is_empty() {
+            title += &format!(" ({})", self.facts.join(", "));
         }
         if let Some(message) = step.as_message() {
             title += &format!(": {}", message.text);
         }
-        Self { title, tone, details }
+        title
     }
 }
 

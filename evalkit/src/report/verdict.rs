@@ -1,10 +1,11 @@
 //! A verdict in sentences, which every kind of report shares. They are neither escaped nor wrapped.
 
-use super::text::{dollars, duration, number, percent, plural, rate, shell_quote};
+use super::text::{Tone, dollars, duration, number, percent, plural, rate, shell_quote};
 use crate::record::{Bound, Change, Comparison, Fault, Finding, Listed, NO_MODEL, Shift};
 use crate::stats::Estimate;
 use crate::summary::{
-    FaultGroup, GateResult, Judging, MAX_SLICES, ModelSummary, Problem, TestSummary, Unit,
+    FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Problem, TestSummary,
+    Unit,
 };
 
 /// The most gates of one model that are spelt out; the table of slices has the rest.
@@ -380,4 +381,38 @@ pub(crate) fn rerun(test: &TestSummary, model: &str, row: Option<&str>) -> Strin
     }
     command.extend(test.flags.iter().map(|word| format!(" {}", shell_quote(word))));
     command.trim_start().to_owned()
+}
+
+/// The metric's name as people write it, with the number of repeats in place of `k`.
+pub(crate) fn metric_name(metric: &MetricSummary, repeats: u32) -> String {
+    match &*metric.name {
+        "pass_at_k" => format!("pass@{repeats}"),
+        "pass_all_k" => format!("pass^{repeats}"),
+        name if metric.judged => format!("{name} (judged)"),
+        name => name.to_owned(),
+    }
+}
+
+/// `>= 90% ok`, for the whole test and all its slices together.
+pub(crate) fn gate_outcome(metric: &str, model: &ModelSummary) -> Option<(String, Tone)> {
+    let results = || model.gates.iter().filter(|result| result.gate.metric == metric);
+    let whole = results().filter(|result| result.slice.is_none());
+    let limits: Vec<_> = whole
+        .clone()
+        .map(|result| {
+            format!("{} {}", sign(result.gate.bound), threshold(result.gate.threshold, result.unit))
+        })
+        .collect();
+    let (outcome, tone) =
+        match (whole.clone().all(|result| result.passed), results().all(|result| result.passed)) {
+            _ if limits.is_empty() => return None,
+            (true, true) => ("ok", Tone::Good),
+            (true, false) => ("FAILED in a slice", Tone::Bad),
+            (false, _) => ("FAILED", Tone::Bad),
+        };
+    Some((format!("{} {outcome}", limits.join(", ")), tone))
+}
+
+pub(crate) fn sign(bound: Bound) -> &'static str {
+    if bound == Bound::AtLeast { ">=" } else { "<=" }
 }

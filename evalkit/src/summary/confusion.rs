@@ -18,6 +18,13 @@ pub(crate) enum Choice {
 }
 
 impl Choice {
+    /// The row and the column that `route` is counted in.
+    pub(crate) fn of(route: &Route) -> (Self, Self) {
+        let choice = |tool: &Option<String>| tool.clone().map_or(Self::NoCall, Self::Tool);
+        let called = if route.invented { Self::Invented } else { choice(&route.called) };
+        (choice(&route.expected), called)
+    }
+
     pub(crate) fn label(&self) -> &str {
         match self {
             Self::Tool(name) => name,
@@ -61,9 +68,7 @@ impl Routes {
         if self.0.len() > MAX_CELLS {
             return;
         }
-        let choice = |tool: &Option<String>| tool.clone().map_or(Choice::NoCall, Choice::Tool);
-        let called = if route.invented { Choice::Invented } else { choice(&route.called) };
-        *self.0.entry((choice(&route.expected), called)).or_default() += 1;
+        *self.0.entry(Choice::of(route)).or_default() += 1;
     }
 
     pub(super) fn finish(&self, repeats: u32) -> Option<Confusion> {

@@ -30,6 +30,8 @@ pub(crate) use gates::check_gate;
 pub(crate) use measure::Unit;
 pub(crate) use shortlist::row_order;
 pub(crate) use slices::MAX_SLICES;
+#[cfg(feature = "cli")]
+pub(crate) use slices::WITHOUT;
 use tally::Tally;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};

@@ -13,7 +13,7 @@ use crate::record::Gate;
 pub(crate) const MAX_SLICES: usize = 10_000;
 
 /// The slice of the trials that lack the field. It is gated too, or a row could dodge its gates.
-const WITHOUT: &str = "(none)";
+pub(crate) const WITHOUT: &str = "(none)";
 
 /// Which slice of one field each trial is in.
 #[derive(Debug)]

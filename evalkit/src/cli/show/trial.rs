@@ -2,11 +2,11 @@
 
 use super::Trial;
 use crate::record::NO_MODEL;
-use crate::report::run::{case_name, trial_outcome};
+use crate::report::run::{case_name, trial_facts, trial_outcome};
 use crate::report::text::{self, Style, Tone, WIDTH, wrap};
 use crate::report::transcript::{call_results, transcript};
 use crate::report::tree::{tree, value};
-use crate::trace::{Purpose, Role, Trace};
+use crate::trace::{Role, Trace};
 use crate::util::excerpt;
 
 /// The most characters of a reason in a list of failures.
@@ -34,7 +34,7 @@ pub(super) fn in_brief(test: &str, trial: &Trial, repeats: u32, style: Style) ->
 /// All that is stored of the trial.
 pub(super) fn in_full(test: &str, trial: &Trial, repeats: u32, style: Style) -> String {
     let mut out = title(test, trial, repeats, style);
-    out.extend(facts(trial).iter().map(|fact| wrap(fact, "  ", "    ")));
+    out.extend(trial_facts(trial).iter().map(|fact| wrap(fact, "  ", "    ")));
     let mut section = |name: &str, body: String| {
         if !body.is_empty() {
             out += &format!("\n{}\n{body}", style.paint(Tone::Strong, name));
@@ -79,29 +79,4 @@ fn title(test: &str, trial: &Trial, repeats: u32, style: Style) -> String {
     let name = case_name(test, trial.row.as_deref());
     let line = format!("{}  ({})", text::escape(&name), facts.join(", "));
     style.paint(if trial.passed() { Tone::Good } else { Tone::Bad }, &wrap(&line, "", "  "))
-}
-
-fn facts(trial: &Trial) -> Vec<String> {
-    let metrics = trial.metrics.iter().map(|(name, metric)| {
-        let judged = if trial.judged.contains(name) { " (judged)" } else { "" };
-        format!("{name} {}{judged}", text::number(*metric))
-    });
-    let labels = trial.labels.iter().map(|(name, label)| format!("{name} = {label}"));
-    let usage = trial.usage.iter().map(|(purpose, usage)| {
-        let who = match purpose {
-            Purpose::Agent => "model",
-            Purpose::Judge => "judge",
-            Purpose::User => "simulated user",
-        };
-        let (input, output) = (text::count(usage.input_tokens), text::count(usage.output_tokens));
-        format!("{who}: {input} tokens in, {output} out, cost {}", text::dollars(usage.cost))
-    });
-    let lists: [(&str, Vec<String>); 4] = [
-        ("metrics", metrics.collect()),
-        ("first to fail", trial.blame.iter().cloned().collect()),
-        ("labels", labels.collect()),
-        ("time", trial.latency_ms.map(text::duration).into_iter().collect()),
-    ];
-    let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
-    lists.map(|(name, items)| format!("{name}: {}", items.join(", "))).chain(usage).collect()
 }

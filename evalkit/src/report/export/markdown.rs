@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use crate::record::{Bound, NO_MODEL};
+use crate::record::NO_MODEL;
 use crate::report::run::{commit, conclusion, origin};
 use crate::report::text::{Style, fit};
 use crate::report::verdict::{self, range, value};
@@ -81,7 +81,7 @@ fn rows(test: &TestSummary) -> String {
                     format!("{shown} | {} | {range}", found.n)
                 },
             );
-            let sign = if gate.gate.bound == Bound::AtLeast { ">=" } else { "<=" };
+            let sign = verdict::sign(gate.gate.bound);
             let limit = verdict::threshold(gate.gate.threshold, gate.unit);
             let condition = cell(&format!("{} {sign} {limit}", gate.gate.metric));
             let mut results = model.gates.iter().filter(|other| other.gate == gate.gate);

@@ -36,6 +36,6 @@ pub(crate) fn json_line(line: &str, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// `text` with its line breaks, and every other control character spelt out.
-fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     text.lines().map(escape).collect::<Vec<_>>().join("\n")
 }

@@ -5,11 +5,11 @@ use indexmap::IndexMap;
 use super::confusion::confusion;
 use super::overview::label;
 use super::{cases, paragraphs, reason};
-use crate::record::{Bound, Shift};
+use crate::record::Shift;
 use crate::report::text::{
     Cell, Style, Table, Tone, count, dollars, duration, number, plural, wrap,
 };
-use crate::report::verdict::{self, range, threshold, value};
+use crate::report::verdict::{self, gate_outcome, metric_name, range, value};
 use crate::stats::Estimate;
 use crate::summary::{
     Calls, Judging, Latency, MAX_SLICES, MetricSummary, ModelSummary, Slices, TestSummary, Unit,
@@ -24,7 +24,7 @@ const SLICES_SHOWN: usize = 50;
 const CALLS_SHOWN: usize = 3;
 
 /// Whether the test has more to say than its line in the overview.
-pub(super) fn has_details(test: &TestSummary, is_alone: bool) -> bool {
+pub(crate) fn has_details(test: &TestSummary, is_alone: bool) -> bool {
     let is_gated = test.judging == Judging::Gates && !test.default_gate;
     let has_more = |model: &ModelSummary| {
         (model.trials > 1 && (is_gated || test.models.len() > 1 || !is_only_a_score(model)))
@@ -102,16 +102,6 @@ fn estimate_cells(estimate: Option<&Estimate>, unit: Unit) -> [Cell; 3] {
         .map(Cell::from)
 }
 
-/// The metric's name as people write it, with the number of repeats in place of `k`.
-fn metric_name(metric: &MetricSummary, repeats: u32) -> String {
-    match &*metric.name {
-        "pass_at_k" => format!("pass@{repeats}"),
-        "pass_all_k" => format!("pass^{repeats}"),
-        name if metric.judged => format!("{name} (judged)"),
-        name => name.to_owned(),
-    }
-}
-
 fn metrics(
     title: &str,
     metrics: &[MetricSummary],
@@ -124,7 +114,8 @@ fn metrics(
     let mut add = |name: String, key: &str, estimate, unit, blamed: u64| {
         let blamed =
             if blamed > 0 { Cell::toned(blamed.to_string(), Tone::Bad) } else { Cell::default() };
-        let gate = if test.default_gate { Cell::default() } else { gate_cell(key, model) };
+        let gate = gate_outcome(key, model).filter(|_| !test.default_gate);
+        let gate = gate.map_or_else(Cell::default, |(words, tone)| Cell::toned(words, tone));
         table.row(
             [name.into()].into_iter().chain(estimate_cells(estimate, unit)).chain([blamed, gate]),
         );
@@ -149,27 +140,6 @@ fn metrics(
         }
     }
     table.render(style)
-}
-
-/// `>= 90% ok`, for the whole test and all its slices together.
-fn gate_cell(metric: &str, model: &ModelSummary) -> Cell {
-    let results = || model.gates.iter().filter(|result| result.gate.metric == metric);
-    let whole = results().filter(|result| result.slice.is_none());
-    let limits: Vec<_> = whole
-        .clone()
-        .map(|result| {
-            let sign = if result.gate.bound == Bound::AtLeast { ">=" } else { "<=" };
-            format!("{sign} {}", threshold(result.gate.threshold, result.unit))
-        })
-        .collect();
-    let (outcome, tone) =
-        match (whole.clone().all(|result| result.passed), results().all(|result| result.passed)) {
-            _ if limits.is_empty() => return Cell::default(),
-            (true, true) => ("ok", Tone::Good),
-            (true, false) => ("FAILED in a slice", Tone::Bad),
-            (false, _) => ("FAILED", Tone::Bad),
-        };
-    Cell::toned(format!("{} {outcome}", limits.join(", ")), tone)
 }
 
 fn latency(model: &ModelSummary) -> Option<Latency> {

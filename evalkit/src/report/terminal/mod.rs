@@ -1,8 +1,8 @@
 //! A run's results in a terminal: why a test failed, and the summary that follows the tests.
 
 mod confusion;
-mod details;
-mod overview;
+pub(super) mod details;
+pub(super) mod overview;
 #[cfg(test)]
 mod tests;
 

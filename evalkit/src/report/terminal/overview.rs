@@ -9,7 +9,7 @@ use crate::report::text::{
     Cell, Style, Table, Tone, count, dollars, duration, interval, percent, wrap,
 };
 use crate::report::verdict;
-use crate::summary::{Judging, ModelSummary, TestSummary, spend};
+use crate::summary::{Judging, ModelSummary, Spend, TestSummary, spend};
 use crate::trace::Purpose;
 
 pub(super) fn overview(tests: &[&TestSummary], style: Style) -> String {
@@ -47,7 +47,7 @@ pub(super) fn overview(tests: &[&TestSummary], style: Style) -> String {
 }
 
 /// The model's name, which for a fallback says that it is one.
-pub(super) fn label(model: &ModelSummary) -> String {
+pub(crate) fn label(model: &ModelSummary) -> String {
     match model.stands_in_for {
         Some(_) => format!("{} (fallback)", model.model),
         None => model.model.clone(),
@@ -80,18 +80,10 @@ fn spent(tests: &[&TestSummary], style: Style) -> String {
         if spend.usage == Usage::zero() {
             continue;
         }
-        let who = match spend.purpose {
-            Purpose::Agent => spend
-                .model
-                .filter(|name| name != NO_MODEL)
-                .unwrap_or_else(|| "the agent".to_owned()),
-            Purpose::Judge => "the judge".to_owned(),
-            Purpose::User => "the simulated user".to_owned(),
-        };
         let usage = spend.usage;
         let part = |tokens| if tokens == 0 { String::new() } else { count(tokens) };
         table.row([
-            who,
+            spender(&spend).to_owned(),
             count(usage.input_tokens),
             part(usage.cached_tokens),
             count(usage.output_tokens),
@@ -100,4 +92,15 @@ fn spent(tests: &[&TestSummary], style: Style) -> String {
         ]);
     }
     table.render(style)
+}
+
+/// Who used the tokens.
+pub(crate) fn spender(spend: &Spend) -> &str {
+    match spend.purpose {
+        Purpose::Agent => {
+            spend.model.as_deref().filter(|name| *name != NO_MODEL).unwrap_or("the agent")
+        }
+        Purpose::Judge => "the judge",
+        Purpose::User => "the simulated user",
+    }
 }

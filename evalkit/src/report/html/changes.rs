@@ -1,0 +1,136 @@
+//! A run against an earlier one, or against its baseline.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+
+use super::figures::{Figure, Figures};
+use super::{Sentence, name};
+use crate::record::{Change, Comparison, Finding, Shift};
+use crate::report::run::{gaps, is_unmoved_single, only_in, origin};
+use crate::report::text::{Tone, plural};
+use crate::report::verdict;
+use crate::store::{StoreError, StoredRun};
+use crate::summary::{self, Policy, RunSummary, Unit};
+
+/// What `--compare` adds to a page. It has no part in the verdict.
+pub(super) struct Against {
+    pub(super) id: String,
+    pub(super) about: String,
+    /// The tests that got worse come first.
+    pub(super) tests: Vec<ComparedTest>,
+    pub(super) notes: Vec<Sentence>,
+}
+
+pub(super) struct ComparedTest {
+    pub(super) name: String,
+    pub(super) is_worse: bool,
+    /// The gravest of its models' findings.
+    pub(super) finding: (&'static str, Tone),
+    pub(super) gaps: Vec<Sentence>,
+    pub(super) changes: Vec<Changes>,
+}
+
+impl Against {
+    pub(super) fn new(
+        earlier: &StoredRun,
+        run: &StoredRun,
+        summary: &RunSummary,
+    ) -> Result<Self, StoreError> {
+        let before = RunSummary::of(earlier, &Policy::default())?;
+        let (mut tests, mut unmoved) = (Vec::new(), 0);
+        for new in &summary.tests {
+            let Some(old) = before.tests.iter().find(|old| old.name == new.name) else { continue };
+            let mut found = summary::compare(earlier, run, &new.name)?;
+            found.sort_by_key(|comparison| finding(comparison).0);
+            if is_unmoved_single(old, new, &found) {
+                unmoved += 1;
+                continue;
+            }
+            let mut lines = Vec::new();
+            for (side, test) in [("in the other run", old), ("in this run", new)] {
+                lines.extend(test.models.iter().filter_map(gaps).map(|it| format!("{side}, {it}")));
+            }
+            let unpaired = new.models.iter().filter(|model| {
+                model.stands_in_for.is_none() && found.iter().all(|it| it.model != model.model)
+            });
+            lines.extend(unpaired.map(|model| format!("{}: nothing to compare", model.model)));
+            let kind = if new.production { " (production traces)" } else { "" };
+            tests.push(ComparedTest {
+                name: name(&new.name) + kind,
+                is_worse: !found.iter().all(Comparison::passed),
+                finding: (found.first().map(finding))
+                    .map_or(("nothing to compare", Tone::Warning), |(_, words, tone)| {
+                        (words, tone)
+                    }),
+                gaps: Sentence::all(&lines, Tone::Warning),
+                changes: found.iter().map(|it| Changes::new(it, "the other run")).collect(),
+            });
+        }
+        tests.sort_by_key(|test| !test.is_worse);
+        let mut notes = Vec::new();
+        if unmoved > 0 {
+            let words = format!("no change in {} of one case", plural(unmoved, "passing test"));
+            notes.push(Sentence::new(&words, Tone::Plain));
+        }
+        for (side, a, b) in [("the other run", earlier, run), ("this run", run, earlier)] {
+            let alone = only_in(a, b).join(", ");
+            let words = (!alone.is_empty()).then(|| format!("only in {side}: {alone}"));
+            notes.extend(words.map(|words| Sentence::new(&words, Tone::Warning)));
+        }
+        let about = name(&format!("{}; {}", origin(earlier), before.verdict));
+        Ok(Self { id: name(&earlier.header().id), about, tests, notes })
+    }
+}
+
+/// One model's metrics, before and after.
+#[derive(Template)]
+#[template(source = "{{ finding }}{{ metrics }}", ext = "html")]
+pub(super) struct Changes {
+    finding: Sentence,
+    metrics: Figures,
+}
+
+impl HtmlSafe for Changes {}
+
+impl Changes {
+    pub(super) fn new(comparison: &Comparison, against: &str) -> Self {
+        let (.., tone) = finding(comparison);
+        // The table gives every metric, so the sentence need not repeat the significant ones.
+        let cases = Comparison { changes: Vec::new(), ..comparison.clone() };
+        let sides = |change: &Change| {
+            let side = |note, rate| Figure::new(&change.metric, Some(rate), Unit::Rate).note(note);
+            let (words, tone) = match change.worse + change.better {
+                0 => ("no case changed".to_owned(), Tone::Plain),
+                _ => significance(change.shift, change.p_value),
+            };
+            let before = side("before", &change.before).outcome("", Tone::Faint);
+            [before, side("now", &change.after).outcome(&words, tone)]
+        };
+        let rows = comparison.changes.iter().flat_map(sides);
+        Self {
+            finding: Sentence::new(&verdict::comparison(&cases, against), tone),
+            metrics: Figures::new("", ["Metric", "Change"], rows),
+        }
+    }
+}
+
+pub(super) fn significance(shift: Option<Shift>, p_value: f64) -> (String, Tone) {
+    let tone = match shift {
+        Some(Shift::Worse) => Tone::Bad,
+        Some(Shift::Better) => Tone::Good,
+        None => Tone::Plain,
+    };
+    (verdict::significance(shift, p_value), tone)
+}
+
+/// What a comparison found, after its place from the gravest.
+fn finding(comparison: &Comparison) -> (u8, &'static str, Tone) {
+    match comparison.finding {
+        Finding::Worse => (0, "worse", Tone::Bad),
+        _ if !comparison.passed() => (1, "cases vanished", Tone::Bad),
+        Finding::TooFewCases => (2, "too few cases to tell", Tone::Plain),
+        Finding::NotSignificant => (3, "not significant", Tone::Plain),
+        Finding::Better => (4, "better", Tone::Good),
+        Finding::Unchanged => (5, "unchanged", Tone::Plain),
+    }
+}

@@ -1,0 +1,103 @@
+//! Pages that need no server and make no request. Their templates are in `templates/`.
+//!
+//! Whatever users and models wrote is escaped by the templates, or travels as JSON that the script
+//! only ever shows as text. Should either fail, the page's policy still runs and loads nothing.
+
+mod cases;
+mod changes;
+mod chart;
+mod diff;
+mod figures;
+mod health;
+mod heat;
+mod page;
+mod section;
+#[cfg(test)]
+mod tests;
+mod trend;
+mod trial;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+pub(crate) use health::HealthPage;
+pub(crate) use page::{RunPage, Sources};
+pub(crate) use trend::Trend;
+
+use super::export::printable;
+use super::text::{Tone, fit};
+
+/// The most columns shown of a name.
+const LONGEST_NAME: usize = 200;
+
+/// A page's style and script, and the policy that admits those and nothing else.
+struct Assets {
+    style: String,
+    script: String,
+    policy: String,
+}
+
+impl Assets {
+    fn new() -> Self {
+        // A browser hashes what it parsed, which has no carriage returns.
+        let [style, script] = [
+            concat!(
+                include_str!("../../../templates/page.css"),
+                include_str!("../../../templates/cases.css")
+            ),
+            include_str!("../../../templates/cases.js"),
+        ]
+        .map(|text| text.replace("\r\n", "\n"));
+        let hash = |text: &str| {
+            STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))
+        };
+        let policy = format!(
+            "default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'; img-src data:; \
+             base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
+            hash(&style),
+            hash(&script)
+        );
+        Self { style, script, policy }
+    }
+}
+
+impl Tone {
+    /// The class that gives its colour.
+    fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Bad => "bad",
+            Self::Warning => "warning",
+            Self::Faint => "faint",
+            Self::Plain | Self::Strong => "plain",
+        }
+    }
+}
+
+/// A name on one line, without characters that would reorder the text around it.
+fn name(text: &str) -> String {
+    fit(text, LONGEST_NAME)
+}
+
+/// One of [`super::verdict`]'s sentences, with its further lines apart.
+#[derive(askama::Template)]
+#[template(path = "sentence.html", whitespace = "minimize")]
+struct Sentence {
+    first: String,
+    rest: String,
+    tone: Tone,
+}
+
+impl askama::filters::HtmlSafe for Sentence {}
+
+impl Sentence {
+    fn new(text: &str, tone: Tone) -> Self {
+        let text = printable(text).replace("\n  ", "\n");
+        let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
+        Self { first: first.to_owned(), rest: rest.to_owned(), tone }
+    }
+
+    fn all(texts: &[String], tone: Tone) -> Vec<Self> {
+        texts.iter().map(|text| Self::new(text, tone)).collect()
+    }
+}

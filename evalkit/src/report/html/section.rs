@@ -1,0 +1,224 @@
+//! One test's part of a page.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use indexmap::IndexMap;
+
+use super::cases::{Scope, Tag};
+use super::changes::{Changes, significance};
+use super::figures::{Figure, Figures, Link};
+use super::heat::HeatMap;
+use super::trend::{Chart, Trend};
+use super::{Sentence, name};
+use crate::report::terminal::overview::label;
+use crate::report::text::{Tone, count, dollars, duration, number, plural, shell_quote};
+use crate::report::verdict::{self, gate_outcome, metric_name};
+use crate::summary::{Judging, MetricSummary, ModelSummary, Slices, TestSummary};
+
+/// The most slices shown of one field.
+const SLICES_SHOWN: usize = 50;
+
+#[derive(Template)]
+#[template(path = "section.html", whitespace = "minimize")]
+pub(super) struct Section {
+    index: usize,
+    name: String,
+    size: String,
+    outcome: &'static str,
+    tone: Tone,
+    is_open: bool,
+    cases: Link,
+    notes: Vec<Sentence>,
+    comparison: Figures,
+    models: Vec<Part>,
+    baseline: Vec<Changes>,
+}
+
+impl HtmlSafe for Section {}
+
+/// One model's figures.
+struct Part {
+    /// Empty for a test's only model.
+    name: String,
+    metrics: Figures,
+    facts: Vec<(String, String)>,
+    slices: Vec<(Figures, Option<String>)>,
+    calls: Figures,
+    heat: Option<HeatMap>,
+    trend: Option<Chart>,
+}
+
+/// The test's verdict in a word, which is green only when its gates were judged.
+pub(super) fn outcome(test: &TestSummary) -> (&'static str, Tone) {
+    match test.judging {
+        _ if !test.passed() => ("FAILED", Tone::Bad),
+        Judging::Gates => ("ok", Tone::Good),
+        Judging::Filtered | Judging::Shard(_) => ("not judged", Tone::Warning),
+    }
+}
+
+impl Section {
+    /// `index` is the test's place in the run's summary.
+    pub(super) fn new(index: usize, test: &TestSummary, trend: &Trend, is_open: bool) -> Self {
+        let (outcome, tone) = outcome(test);
+        let repeats = (test.repeats > 1).then(|| format!(" × {} repeats", test.repeats));
+        let models = test.models.iter().enumerate().filter(|(_, model)| model.trials > 0);
+        let part = |(at, model)| Part::new(test, model, Scope { test: index, model: at }, trend);
+        let baseline = test.baseline.iter().flat_map(|baseline| {
+            let against = format!("the baseline `{}`", baseline.name);
+            baseline.comparisons.iter().map(move |found| Changes::new(found, &against))
+        });
+        // The baseline has a part of its own.
+        let mut notes = verdict::notes(test);
+        notes.truncate(notes.len() - passed_comparisons(test));
+        Self {
+            index,
+            name: name(&test.name),
+            size: plural(test.cases, "case") + &repeats.unwrap_or_default(),
+            outcome,
+            tone,
+            is_open,
+            cases: Scope::whole(index),
+            notes: Sentence::all(&notes, Tone::Warning),
+            comparison: comparison(test),
+            models: models.map(part).collect(),
+            baseline: baseline.collect(),
+        }
+    }
+}
+
+fn passed_comparisons(test: &TestSummary) -> usize {
+    let comparisons = test.baseline.iter().flat_map(|baseline| &baseline.comparisons);
+    comparisons.filter(|comparison| comparison.passed()).count()
+}
+
+impl Part {
+    fn new(test: &TestSummary, model: &ModelSummary, scope: Scope, trend: &Trend) -> Self {
+        let row = |metric: &MetricSummary| {
+            let row = gated(figure(metric, test), &metric.name, model);
+            if metric.blamed == 0 {
+                return row;
+            }
+            let layer = metric.name.strip_prefix("metrics.").unwrap_or(&metric.name);
+            row.note(&format!("first to fail in {}", count(metric.blamed)))
+                .link(scope.only(Tag::blame(layer), &format!("{layer} failed first")))
+        };
+        let calls = || model.calls.iter().flat_map(|calls| &calls.metrics);
+        // A gated latency or cost has no row of its own, nor has a metric that no trial set.
+        let rowless = model.gates.iter().filter(|result| {
+            let mut rows = model.metrics.iter().chain(calls());
+            result.slice.is_none() && rows.all(|metric| metric.name != result.gate.metric)
+        });
+        let rowless = rowless.map(|result| {
+            let metric = &result.gate.metric;
+            gated(Figure::new(metric, result.estimate.as_ref(), result.unit), metric, model)
+        });
+        let metrics = model.metrics.iter().map(row).chain(rowless);
+        Self {
+            name: if test.models.len() > 1 { name(&label(model)) } else { String::new() },
+            metrics: Figures::new("", ["Metric", "Gate"], metrics),
+            facts: facts(model),
+            slices: model.slices.iter().map(|field| slices(field, test, model, scope)).collect(),
+            calls: Figures::new("Each call", ["Check", "Gate"], calls().map(row)),
+            heat: model.confusion.as_ref().map(|matrix| HeatMap::new(matrix, scope)),
+            trend: trend.chart(test, &model.model).filter(|_| model.stands_in_for.is_none()),
+        }
+    }
+}
+
+fn figure(metric: &MetricSummary, test: &TestSummary) -> Figure {
+    Figure::new(&metric_name(metric, test.repeats), Some(&metric.estimate), metric.unit)
+}
+
+fn gated(figure: Figure, metric: &str, model: &ModelSummary) -> Figure {
+    let Some((words, tone)) = gate_outcome(metric, model) else { return figure };
+    let whole = model.gates.iter().filter(|it| it.gate.metric == metric && it.slice.is_none());
+    figure.outcome(&words, tone).thresholds(whole.map(|result| result.gate.threshold))
+}
+
+fn facts(model: &ModelSummary) -> Vec<(String, String)> {
+    let mut facts = Vec::new();
+    let mut add = |what: &str, words: String| facts.push((name(what), name(&words)));
+    if let Some(latency) = model.latency {
+        add(
+            "latency",
+            format!("median {}, p95 {}", duration(latency.median), duration(latency.p95)),
+        );
+    }
+    for group in &model.faults {
+        add(&format!("{} faults", group.fault), count(group.trials));
+    }
+    if model.flaky.count > 0 {
+        add(&format!("flaky ({})", model.flaky.count), verdict::list(&model.flaky));
+    }
+    if let Some(calls) = model.calls.as_ref().filter(|calls| calls.without_calls > 0) {
+        add("no calls to evaluate", plural(calls.without_calls, "conversation"));
+    }
+    for mean in &model.data {
+        add(&mean.name, format!("mean {} (n = {})", number(mean.value), count(mean.n)));
+    }
+    facts
+}
+
+/// The worst slices of one field, and what is said of the rest.
+fn slices(
+    Slices { field, slices, .. }: &Slices,
+    test: &TestSummary,
+    model: &ModelSummary,
+    scope: Scope,
+) -> (Figures, Option<String>) {
+    let mut rows = Vec::new();
+    for slice in slices.iter().take(SLICES_SHOWN) {
+        for found in &slice.figures {
+            let (words, tone) = match (found.failed, found.unsettled) {
+                (true, _) => ("FAILED", Tone::Bad),
+                (false, true) => ("unsettled", Tone::Warning),
+                (false, false) => ("", Tone::Plain),
+            };
+            let gates = model.gates.iter().take_while(|result| result.slice.is_none());
+            let gates = gates.filter(|it| it.gate.metric == found.metric && !it.gate.overall);
+            let title = format!("{field} = {}", slice.value);
+            let row = Figure::new(&slice.value, found.estimate.as_ref(), found.unit)
+                .note(&found.metric)
+                .link(scope.only(Tag::slice(field, &slice.value), &title));
+            rows.push(row.outcome(words, tone).thresholds(gates.map(|it| it.gate.threshold)));
+        }
+    }
+    let more = slices.len().saturating_sub(SLICES_SHOWN) as u64;
+    let rest = (more > 0).then(|| {
+        let (run, field) = (shell_quote(&test.run), shell_quote(field));
+        format!("{} left out: evalkit show {run} --by {field}", plural(more, "better slice"))
+    });
+    (Figures::new(&format!("By {field}, worst first"), ["Slice", "Gate"], rows), rest)
+}
+
+/// The models side by side, with how each differs from the first.
+fn comparison(test: &TestSummary) -> Figures {
+    let is_asked = |model: &&ModelSummary| model.stands_in_for.is_none() && model.answered > 0;
+    let models: Vec<_> = test.models.iter().filter(is_asked).collect();
+    let mut rows = IndexMap::<(bool, &str), Vec<Figure>>::new();
+    for model in models.iter().filter(|_| models.len() > 1) {
+        let calls = model.calls.iter().flat_map(|calls| &calls.metrics);
+        let rates = model.metrics.iter().chain(calls);
+        let rates = rates.map(|metric| (false, &*metric.name, figure(metric, test)));
+        let usage = model.own_usage();
+        let tokens = usage.map(|it| count(it.input_tokens.saturating_add(it.output_tokens)));
+        let amounts = [
+            ("tokens", "tokens", tokens),
+            ("cost", "cost", usage.map(|usage| dollars(usage.cost))),
+            ("latency", "median latency", model.latency.map(|it| duration(it.median))),
+        ];
+        let amounts = amounts
+            .into_iter()
+            .filter_map(|(key, name, amount)| Some((true, key, Figure::amount(name, amount?))));
+        for (is_amount, key, figure) in rates.chain(amounts) {
+            let difference = model.differences.iter().find(|it| it.metric == key);
+            let (words, tone) =
+                difference.map(|it| significance(it.shift, it.p_value)).unwrap_or_default();
+            let row = figure.note(&model.model).outcome(&words, tone);
+            rows.entry((is_amount, key)).or_default().push(row);
+        }
+    }
+    rows.sort_by(|a, _, b, _| a.0.cmp(&b.0));
+    Figures::new("Models compared", ["Metric", "Against the first"], rows.into_values().flatten())
+}

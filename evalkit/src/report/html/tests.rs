@@ -1,0 +1,145 @@
+use serde_json::{Value, json};
+
+use super::cases::Limits;
+use super::diff::differences;
+use super::{RunPage, Sources, Trend};
+use crate::check;
+use crate::expect::{Expect, call};
+use crate::record::{Record, TestRecord, TrialRecord};
+use crate::score::Route;
+use crate::store::StoredRun;
+use crate::summary::scripted::{Script, failing, trial};
+use crate::summary::{Policy, RunSummary};
+use crate::trace::Trace;
+
+fn page(run: &StoredRun, limits: Limits) -> String {
+    let (summary, trend) = (&RunSummary::of(run, &Policy::default()).unwrap(), &Trend::default());
+    let sources = Sources { run, summary, tags: &[], is_running: false, trend, against: None };
+    RunPage::within(&sources, limits).unwrap().to_string()
+}
+
+/// The row of each listed trial, and its detail if that was kept.
+fn listed(page: &str) -> Vec<(String, Option<Value>)> {
+    let data = page.split_once("x-ndjson\">").unwrap().1.split_once("</script>").unwrap().0;
+    let parse = |(entry, detail): (&str, &str)| {
+        let entry: Value = serde_json::from_str(entry).unwrap();
+        (entry["row"].as_str().unwrap().to_owned(), serde_json::from_str(detail).ok())
+    };
+    data.lines().filter_map(|line| line.split_once('\t')).map(parse).collect()
+}
+
+/// A run of `script`, and of a second test whose only trial, `other`, fails.
+fn with_second_test(script: &Script, production: bool) -> StoredRun {
+    let name = "z".to_owned();
+    let last = TrialRecord { test: name.clone(), ..trial("other", 0).taking(5.0, Some(7.0)) };
+    let plan = TestRecord { name, cases: 1, selected: 1, production, ..script.plan.clone() };
+    script.store([Record::Test(&plan), Record::Trial(&last)])
+}
+
+#[test]
+fn past_its_size_a_page_keeps_the_failures_and_says_what_it_left_out() {
+    let script = Script::new(&[], (0..30).map(|row| trial(row, row < 27)));
+    let page = page(&script.store([]), Limits { trials: 5, ..Limits::default() });
+    let rows: Vec<_> = listed(&page).into_iter().map(|(row, _)| row).collect();
+    assert_eq!(rows, ["27", "28", "29", "0", "1"]);
+    assert!(page.contains("left out 25 that passed and none that failed"));
+    assert!(page.contains("90.0% (n = 30,"));
+}
+
+#[test]
+fn one_tests_failures_do_not_crowd_out_anothers() {
+    let script = Script::new(&[], failing(20, 30));
+    let page = page(&with_second_test(&script, false), Limits { trials: 3, ..Limits::default() });
+    let rows: Vec<_> = listed(&page).into_iter().map(|(row, _)| row).collect();
+    assert_eq!(rows, ["0", "1", "other"]);
+    assert!(page.contains("left out 10 that passed and 18 that failed"));
+}
+
+#[test]
+fn transcripts_that_do_not_fit_are_those_of_passes() {
+    let long = |row: u32| TrialRecord { reason: Some("x".repeat(10_000)), ..trial(row, row < 8) };
+    let script = Script::new(&[], (0..10).map(long));
+    let page = page(&script.store([]), Limits { detail_bytes: 35_000, ..Limits::default() });
+    let listed = listed(&page);
+    let kept: Vec<_> = listed.iter().filter(|it| it.1.is_some()).map(|it| &it.0).collect();
+    assert_eq!((listed.len(), kept), (10, vec![&"8".into(), &"9".into(), &"0".into()]));
+    assert!(page.contains("left out those of 7 of the trials"));
+}
+
+#[test]
+fn past_200_tests_those_that_failed_keep_their_sections() {
+    let script = Script::new(&["score >= 1"], failing(0, 1));
+    let named = |n| format!("z{n:03}");
+    let plans: Vec<_> =
+        (0..202).map(|n| TestRecord { name: named(n), ..script.plan.clone() }).collect();
+    let trials: Vec<_> =
+        (0..202).map(|n| TrialRecord { test: named(n), ..trial(0, n < 201) }).collect();
+    let run = script.store(plans.iter().map(Record::Test).chain(trials.iter().map(Record::Trial)));
+    let page = page(&run, Limits::default());
+    assert!(page.contains("id=\"test-202\"") && !page.contains("#test-201"));
+    assert!(page.contains("left out the details of 3 tests"));
+}
+
+#[test]
+fn an_endless_conversation_is_cut_with_a_note() {
+    let step = json!({"message": {"role": "user", "text": "é".repeat(20_005)}});
+    let trace = serde_json::from_value(json!({"steps": vec![step; 10]})).unwrap();
+    let script = Script::new(&[], [TrialRecord { trace, ..trial(0, 0) }]);
+    let detail = listed(&page(&script.store([]), Limits::default())).remove(0).1.unwrap();
+    assert_eq!(detail["notes"], json!(["Only the first 4 of 10 steps are shown."]));
+    assert!(detail["steps"][0]["text"].as_str().unwrap().ends_with("é… (5 more characters)"));
+}
+
+#[test]
+fn production_figures_stay_out_of_the_releases() {
+    let script = Script::new(&[], failing(0, 2).map(|trial| trial.taking(5.0, Some(1.0))));
+    let page = page(&with_second_test(&script, true), Limits::default());
+    let groups = page.split_once("<section id=\"tests\">").unwrap().1;
+    let (release, production) = groups.split_once("<section id=\"production\">").unwrap();
+    assert!(
+        release.contains("200 tokens in, 20 out, cost $2.00") && !release.contains("z: FAILED")
+    );
+    assert!(
+        production.contains("100 tokens in, 10 out, cost $7.00")
+            && production.contains("z: FAILED")
+    );
+}
+
+#[test]
+fn a_large_matrix_keeps_its_mistakes() {
+    let routed = |row: u32| {
+        let called = if row == 99 { 98 } else { row };
+        let [expected, called] = [row, called].map(|tool| Some(format!("t{tool}")));
+        TrialRecord { routes: vec![Route { expected, called, invented: false }], ..trial(row, 1) }
+    };
+    let page = page(&Script::new(&[], (0..100).map(routed)).store([]), Limits::default());
+    assert!(
+        page.contains("30 most confused of 100 tools") && page.contains("expected t99, called t98")
+    );
+}
+
+#[test]
+fn the_differences_are_read_from_what_the_matcher_says() {
+    let told = |arguments: Value, expected: Expect| {
+        let tool = json!({"call": {"name": "find", "arguments": arguments}, "status": "ok"});
+        let trace = json!({"steps": [{"tool": tool}], "ending": "completed"});
+        let score = serde_json::from_value::<Trace>(trace).unwrap().score_calls([expected]);
+        let found = differences(score.get_reason().unwrap());
+        found.iter().map(|it| json!([it.at, it.expected, it.got])).collect::<Value>()
+    };
+    let find = || call("find").arg("id", 4);
+    assert_eq!(told(json!({"id": 5}), find()), json!([["find: id", "4", "5"]]));
+    assert_eq!(told(json!({}), find()), json!([["find: id", "4", null]]));
+    assert_eq!(
+        told(json!({"id": "a was b, expected c"}), find()),
+        json!([["find: id", "4", "\"a was b, expected c\""]])
+    );
+    assert_eq!(
+        told(json!({"id": 4}), call("pay")),
+        json!([["missing call", "pay", null], ["unexpected call", null, "find(id: 4)"]])
+    );
+    let checked = check::json_subset(json!({"paid": 2}), json!({"paid": 1}));
+    let found = differences(checked.get_reason().unwrap());
+    assert_eq!(json!([found[0].expected, found[0].got]), json!(["1", "2"]));
+    assert_eq!(differences("verdict: the reply was rude, expected better"), []);
+}

@@ -1,0 +1,251 @@
+//! One trial as the page's script reads it: an entry in the list, and what that opens to.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::cases::{Scope, Tag};
+use super::diff::{Difference, differences};
+use super::name;
+use crate::record::{CallScore, TrialRecord};
+use crate::report::export::printable;
+use crate::report::run::{trial_facts, trial_outcome};
+use crate::report::text::{count, duration, fit};
+use crate::report::tree::Node;
+use crate::report::verdict;
+use crate::summary::{Choice, TestSummary, WITHOUT};
+use crate::trace::{Step, StepKind, Trace};
+use crate::util::excerpt;
+
+pub(super) type Trial = TrialRecord<Box<RawValue>>;
+
+/// The most characters of a prompt or a reason in the list.
+const BRIEF: usize = 200;
+
+/// The most characters of one text.
+const LONGEST_TEXT: usize = 20_000;
+
+/// The most bytes of one trial's steps, and again of its data and of its calls' results.
+const LONGEST_PART: usize = 200_000;
+
+/// What a piece counts for against [`LONGEST_PART`], beside its text.
+const OVERHEAD: usize = 100;
+
+/// What became of a trial, in the order of the list.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Kind {
+    Failed,
+    /// It scored 1, though one of its calls did not.
+    FailedCall,
+    Passed,
+}
+
+impl Kind {
+    pub(super) fn of(trial: &Trial) -> Self {
+        match trial.call_scores.iter().flatten().all(|call| call.score == 1.0) {
+            _ if !trial.passed() => Self::Failed,
+            false => Self::FailedCall,
+            true => Self::Passed,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Entry {
+    #[serde(flatten)]
+    scope: Scope,
+    pub(super) row: String,
+    pub(super) repeat: u32,
+    kind: Kind,
+    /// The score, or the fault.
+    outcome: String,
+    prompt: String,
+    reason: String,
+    time: String,
+    tags: BTreeSet<Tag>,
+}
+
+impl Entry {
+    pub(super) fn new(trial: &Trial, test: &TestSummary, scope: Scope) -> Self {
+        let fields = test.models.get(scope.model).into_iter().flat_map(|model| &model.slices);
+        let slices = fields.map(|it| {
+            Tag::slice(&it.field, trial.labels.get(&it.field).map_or(WITHOUT, String::as_str))
+        });
+        let routes =
+            trial.routes.iter().map(Choice::of).map(|(row, column)| Tag::route(&row, &column));
+        // The summary counts no route and no blame of a faulted trial.
+        let scored = routes.chain(trial.blame.as_deref().map(Tag::blame));
+        let failed_call = trial.call_scores.iter().flatten().find(|call| call.score != 1.0);
+        let reason = trial.reason.as_ref().filter(|_| !trial.passed());
+        let reason = reason.or(failed_call.map(|call| &call.reason));
+        let brief = |text: &String| fit(&excerpt(text, BRIEF).replace('\n', " · "), BRIEF);
+        Self {
+            scope,
+            row: name(trial.row.as_deref().unwrap_or_default()),
+            repeat: trial.repeat,
+            kind: Kind::of(trial),
+            outcome: trial.fault.map_or_else(|| verdict::score(trial.score), |it| it.to_string()),
+            prompt: trial.labels.get("prompt").map(brief).unwrap_or_default(),
+            reason: reason.map(brief).unwrap_or_default(),
+            time: trial.latency_ms.map(duration).unwrap_or_default(),
+            tags: slices.chain(scored.filter(|_| trial.fault.is_none())).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Detail {
+    outcome: String,
+    facts: Vec<String>,
+    reason: String,
+    differences: Vec<Difference>,
+    steps: Vec<Line>,
+    ending: Option<String>,
+    calls: Option<Vec<Call>>,
+    data: Vec<[String; 2]>,
+    rerun: String,
+    /// What is missing, and why.
+    notes: Vec<String>,
+}
+
+/// One step of the tree.
+#[derive(Serialize)]
+struct Line {
+    name: String,
+    tone: &'static str,
+    #[serde(skip_serializing_if = "is_zero")]
+    depth: usize,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    facts: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    details: Vec<String>,
+    /// A message's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+    /// Its start and its length, in milliseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    span: Option<[f64; 2]>,
+    /// It belongs in the transcript.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    spoken: bool,
+    /// Its number among the agent's own calls, from 1.
+    #[serde(skip_serializing_if = "is_zero")]
+    call: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
+}
+
+#[derive(Serialize)]
+struct Call {
+    name: String,
+    passed: bool,
+    score: String,
+    reason: String,
+    /// Each check, and whether the call passed it.
+    checks: Vec<(String, bool)>,
+}
+
+impl Detail {
+    pub(super) fn new(trial: &Trial, test: &TestSummary) -> Self {
+        let mut notes = Vec::new();
+        let trace: Trace = serde_json::from_str(trial.trace.get()).unwrap_or_else(|error| {
+            notes.push(name(&format!("The trace cannot be shown ({error}).")));
+            Trace::default()
+        });
+        let mut lines = Vec::new();
+        flatten(&trace.steps, 0, false, &mut 0, &mut lines);
+        let size = |line: &Line| line.details.iter().chain(&line.text).map(String::len).sum();
+        let steps = within(lines, size, "steps", &mut notes);
+        let calls = trial.call_scores.as_ref().map(|calls| {
+            let calls = calls.iter().map(Call::new).collect();
+            within(calls, |call| call.reason.len(), "calls' results", &mut notes)
+        });
+        let data = trial.data.iter().map(|(key, value)| [name(key), data(value)]).collect();
+        let data = within(data, |[_, value]| value.len(), "data fields", &mut notes);
+        let reason = text(trial.reason.as_deref().unwrap_or_default());
+        Self {
+            outcome: name(&trial_outcome(trial)),
+            facts: trial_facts(trial).iter().map(|fact| text(fact)).collect(),
+            differences: differences(&reason),
+            reason,
+            steps,
+            ending: trace.ending.map(|ending| text(&ending.to_string())),
+            calls,
+            data,
+            rerun: verdict::rerun(test, trial.planned_model(), trial.row.as_deref()),
+            notes,
+        }
+    }
+}
+
+fn flatten(steps: &[Step], depth: usize, in_tool: bool, calls: &mut usize, lines: &mut Vec<Line>) {
+    for step in steps {
+        let node = Node::of(step);
+        let is_tool = step.as_tool().is_some();
+        let is_own_call = is_tool && !in_tool && !step.given;
+        *calls += usize::from(is_own_call);
+        lines.push(Line {
+            name: name(&node.name),
+            tone: node.tone.class(),
+            depth,
+            facts: name(&node.facts.join(", ")),
+            details: node.details.iter().map(|detail| text(detail)).collect(),
+            text: step.as_message().map(|message| text(&message.text)),
+            span: step.start_ms.map(|start| [start, step.duration_ms.unwrap_or(0.0)]),
+            spoken: !in_tool && matches!(step.kind, StepKind::Message(_) | StepKind::Tool(_)),
+            call: if is_own_call { *calls } else { 0 },
+        });
+        flatten(&step.steps, depth + 1, in_tool || is_tool, calls, lines);
+    }
+}
+
+/// The first of `pieces`, as far as [`LONGEST_PART`], with a note if that is not all.
+fn within<T>(
+    mut pieces: Vec<T>,
+    size: impl Fn(&T) -> usize,
+    what: &str,
+    notes: &mut Vec<String>,
+) -> Vec<T> {
+    let mut used = 0;
+    let is_past = |piece: &T| {
+        used += size(piece) + OVERHEAD;
+        used > LONGEST_PART
+    };
+    if let Some(end) = pieces.iter().position(is_past) {
+        let (kept, all) = (count(end as u64), count(pieces.len() as u64));
+        notes.push(format!("Only the first {kept} of {all} {what} are shown."));
+        pieces.truncate(end);
+    }
+    pieces
+}
+
+impl Call {
+    fn new(call: &CallScore) -> Self {
+        Self {
+            name: name(&call.name),
+            passed: call.score == 1.0,
+            score: verdict::score(call.score),
+            reason: text(&call.reason),
+            checks: call.checks.iter().map(|(check, value)| (name(check), *value == 1.0)).collect(),
+        }
+    }
+}
+
+fn data(value: &Value) -> String {
+    value.as_str().map_or_else(|| text(&format!("{value:#}")), text)
+}
+
+/// Any text, with its lines, up to [`LONGEST_TEXT`].
+fn text(text: &str) -> String {
+    let end = text.char_indices().nth(LONGEST_TEXT).map_or(text.len(), |(end, _)| end);
+    let shown = printable(&text[..end].replace('\t', "    "));
+    match text[end..].chars().count() as u64 {
+        0 => shown,
+        more => format!("{shown}… ({} more characters)", count(more)),
+    }
+}
