@@ -65,7 +65,7 @@ fn the_trace_is_stored_when_the_trial_panics_or_times_out() {
 #[test]
 fn should_error_passes_only_on_the_agents_own_error() {
     let sandbox = Sandbox::with_server(&model());
-    sandbox.suite("agents::should_error --model mock:m").exits(101).says("1 passed; 4 failed");
+    sandbox.suite("agents::should_error --model mock:m").exits(101).says("1 passed; 6 failed");
     let passed: Vec<_> =
         sandbox.trials().into_iter().filter(|trial| trial["score"] == 1.0).collect();
     assert_eq!(passed[0]["test"], "agents::should_error::the_agent_fails");

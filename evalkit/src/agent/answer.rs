@@ -111,18 +111,21 @@ impl From<Reply> for Answer {
 impl From<Vec<Message>> for Answer {
     fn from(messages: Vec<Message>) -> Self {
         let said = |role, text| Step::new(StepKind::message(role, text));
-        let mut answer = Self::of_steps(Vec::new());
+        let (mut answer, mut turn) = (Self::of_steps(Vec::new()), 0);
         for message in messages {
             match message {
                 Message::User { text } => answer.steps.push(said(Role::User, text)),
                 Message::Assistant { text, tool_calls, .. } => {
                     answer.steps.extend((!text.is_empty()).then(|| said(Role::Assistant, text)));
+                    turn = answer.steps.len();
                     answer = tool_calls.into_iter().fold(answer, Self::tool_call);
                 }
                 Message::Tool { call_id, name, content, is_error } => {
                     let status = if is_error { ToolStatus::Error } else { ToolStatus::Ok };
                     let result = CallResult { call_id, name, status, content: content.into() };
-                    let unpaired = result.pair(answer.steps.iter_mut());
+                    // An id may be used again, so the latest turn's calls come first.
+                    let (earlier, latest) = answer.steps.split_at_mut(turn);
+                    let unpaired = result.pair(latest.iter_mut().chain(earlier.iter_mut().rev()));
                     answer.results.extend(unpaired);
                 }
                 _ => {}

@@ -1,16 +1,16 @@
 //! Drives any agent through one or more of a user's turns.
 
-use std::io;
 use std::sync::Arc;
 
-use evalkit_providers::{Message, ProviderError};
+use evalkit_providers::Message;
 
 use super::merge::{extend_history, merge};
+use super::outage::is_own_doing;
 use super::{Agent, Answer, report};
 use crate::context::{Turn, trace_history};
 use crate::trace::{Ending, Step};
 use crate::util::lock;
-use crate::{Context, Error, ModelError, Prompt, Trace};
+use crate::{Context, Prompt, Trace};
 
 /// An agent returned an error, or an answer that cannot be read.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -95,7 +95,10 @@ impl<A: Agent> Conversation<'_, A> {
         let ending = match self.agent.respond(cx, self.prompt.clone()).await {
             Ok(Answer { mistake: Some(mistake), .. }) => return Err(self.fail(mistake, false)),
             Ok(answer) => self.accept(answer, mark),
-            Err(error) => return Err(self.fail(error.reason(), is_own_doing(&error))),
+            Err(error) => {
+                let is_own_doing = is_own_doing(&self.cx, &error);
+                return Err(self.fail(error.reason(), is_own_doing));
+            }
         };
         self.end_turn(ending.clone(), Ok(()));
 
@@ -132,9 +135,12 @@ impl<A: Agent> Conversation<'_, A> {
         let before = recorder.mark();
         let reply = merge(recorder, mark, history, answer);
         // An agent that only passes on a loop's words ends as that loop did.
-        let passed_on =
-            lock(&self.turn.last_loop).take().filter(|end| end.text == reply || reply.is_empty());
+        let passed_on = lock(&self.turn.last_loop).take().filter(|end| {
+            let words = end.text.trim();
+            reply.trim().is_empty() || !words.is_empty() && reply.contains(words)
+        });
         let ending = told.or(passed_on.as_ref().map(|end| end.ending.clone()));
+        let passed_on = passed_on.filter(|end| end.text == reply || reply.is_empty());
         let added_calls =
             recorder.own_since(before).iter().any(|(_, step)| step.as_tool().is_some());
         match passed_on {
@@ -178,27 +184,4 @@ fn continues(messages: &[Message], history: &[Message]) -> bool {
 fn make_given(step: &mut Step) {
     step.given = true;
     step.steps.iter_mut().for_each(make_given);
-}
-
-/// A timeout, a cancellation or an outage says nothing about the agent, even when it passes one on.
-fn is_own_doing(error: &Error) -> bool {
-    use io::ErrorKind::*;
-
-    !error.causes().any(|cause| {
-        cause.is::<ModelError>()
-            || cause.is::<ProviderError>()
-            || cause.is::<tokio::time::error::Elapsed>()
-            || cause.is::<tokio::task::JoinError>()
-            || cause.downcast_ref::<io::Error>().is_some_and(|error| {
-                matches!(
-                    error.kind(),
-                    TimedOut
-                        | ConnectionRefused
-                        | ConnectionReset
-                        | ConnectionAborted
-                        | HostUnreachable
-                        | NetworkUnreachable
-                )
-            })
-    })
 }

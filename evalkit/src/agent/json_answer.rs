@@ -4,7 +4,8 @@ use evalkit_providers::{Arguments, ToolCall};
 use serde_json::Value;
 
 use super::Answer;
-use crate::import::messages::to_steps;
+use crate::import::messages::{to_steps, unread_calls};
+use crate::import::outcome::{self, is_raised};
 use crate::trace::ToolStatus;
 use crate::util::excerpt;
 
@@ -24,7 +25,13 @@ fn read(value: &Value) -> Result<Answer, String> {
     // One message, as a vendor's client returns it.
     let is_message = value["role"] == "assistant" && value["content"].is_array();
     match (messages.or(is_message.then(|| std::slice::from_ref(value))), value) {
-        (Some(messages), _) => to_steps(messages).map(Answer::of_steps),
+        (Some(_), _) if !is_message && is_raised(&value["tool_calls"]) => {
+            Err("it has both `messages` and `tool_calls`".to_owned())
+        }
+        (Some(messages), _) => {
+            let text = value["text"].as_str().map(str::to_owned);
+            with_results(Answer { text, ..Answer::of_steps(to_steps(messages)?) }, value)
+        }
         (None, Value::String(text)) => Ok(Answer::new(text)),
         (None, Value::Object(_)) => read_object(value),
         (None, other) => Err(format!("it is {other}")),
@@ -41,32 +48,39 @@ fn read_object(object: &Value) -> Result<Answer, String> {
         }
         None => "",
     };
+    if let Some(key) = unread_calls(object) {
+        return Err(format!("its calls are under `{key}`"));
+    }
     let mut answer = Answer::new(text);
-    for call in calls {
+    for call in calls.iter().chain(first_of(object, &["function_call"])) {
         answer = answer.tool_call(read_call(call)?);
     }
+    with_results(answer, object)
+}
 
+fn with_results(mut answer: Answer, object: &Value) -> Result<Answer, String> {
     let results = list(&object["tool_results"], "tool_results")?;
     let outputs = list(&object["metadata"]["tool_outputs"], "metadata.tool_outputs")?;
     // An agent may give a result both raw and converted.
     let is_new = |output: &&Value| !results.iter().any(|result| call_id(result) == call_id(output));
     for result in results.iter().chain(outputs.iter().filter(is_new)) {
         let id = call_id(result).ok_or_else(|| format!("{} names no call", show(result)))?;
-        let error = first_of(result, &["error"]).filter(|error| **error != false && **error != "");
-        let failed = error.is_some()
-            || result["is_error"] == true
-            || result["isError"] == true
-            || matches!(result["status"].as_str(), Some("error" | "failed"));
-        let status = match result["status"].as_str() {
-            Some("denied") => ToolStatus::Denied,
-            _ if failed => ToolStatus::Error,
-            _ => ToolStatus::Ok,
-        };
-        let content = first_of(result, &["content", "output"]).or(error).cloned();
+        let raw = outputs.iter().filter(|output| call_id(output).as_ref() == Some(&id));
+        // The conversion may have lost the flag. Where an id is used twice, there is no telling.
+        let raw = Some(raw.collect::<Vec<_>>()).filter(|raw| raw.len() == 1).unwrap_or_default();
+        let mut statuses = [result].into_iter().chain(raw).map(status);
+        let status = statuses.find(|status| *status != ToolStatus::Ok).unwrap_or(ToolStatus::Ok);
+        let content = first_of(result, &["content", "output", "result", "error"]).cloned();
         let name = result["name"].as_str().unwrap_or_default().to_owned();
         answer = answer.result(id, name, status, content.unwrap_or_default());
     }
     Ok(answer)
+}
+
+/// A call that is still running when the agent answers never finished.
+fn status(result: &Value) -> ToolStatus {
+    let content = first_of(result, &["content", "output", "result"]).unwrap_or(&Value::Null);
+    outcome::status(result, content).unwrap_or(ToolStatus::Error)
 }
 
 fn read_call(call: &Value) -> Result<ToolCall, String> {

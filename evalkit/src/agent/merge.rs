@@ -26,7 +26,10 @@ pub(super) fn merge(
 
     let mut unclaimed = recorder.own_since(mark);
     for step in steps {
-        match unclaimed.iter().position(|(_, recorded)| is_same(recorded, &step)) {
+        let find = |is: fn(&Step, &Step) -> bool| {
+            unclaimed.iter().position(|(_, recorded)| is(recorded, &step))
+        };
+        match find(is_same).or_else(|| find(is_retold)) {
             Some(at) => complete(recorder, unclaimed.remove(at).0, step),
             None => drop(recorder.add_step(step)),
         }
@@ -84,6 +87,17 @@ fn is_same(recorded: &Step, told: &Step) -> bool {
         (StepKind::Tool(recorded), StepKind::Tool(told)) => recorded.is_call(&told.call),
         (recorded, told) => recorded == told,
     }
+}
+
+/// An answer may leave out a call's arguments, or tidy them, and it is still the same call.
+fn is_retold(recorded: &Step, told: &Step) -> bool {
+    let Some((recorded, told)) = recorded.as_tool().zip(told.as_tool()) else { return false };
+    let (recorded, told) = (&recorded.call, &told.call);
+    let is_alike = match (recorded.id(), told.id()) {
+        ("", _) | (_, "") => *told.raw_arguments() == Arguments::Unknown,
+        (ours, theirs) => ours == theirs,
+    };
+    is_alike && recorded.name() == told.name()
 }
 
 /// What the context saw happen stands: a message list cannot say that a call was denied.

@@ -13,6 +13,7 @@ mod answer;
 mod conversation;
 mod json_answer;
 mod merge;
+mod outage;
 mod reliability;
 mod scenario;
 mod simulated_user;
@@ -23,6 +24,7 @@ mod tool_loop;
 
 pub use answer::Answer;
 pub use conversation::{AgentError, Conversation};
+pub(crate) use outage::note_error;
 pub use scenario::Scenario;
 pub use simulation::{End, Simulation, SimulationError};
 pub use tool_loop::ToolLoop;

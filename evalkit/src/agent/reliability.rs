@@ -1,7 +1,7 @@
 //! Whether an agent really did its job.
 
 use crate::Score;
-use crate::trace::{ToolStatus, Trace};
+use crate::trace::{ToolUse, Trace};
 use crate::util::excerpt;
 
 impl Trace {
@@ -26,13 +26,13 @@ impl Trace {
 
     fn lacks_success(&self, name: &str) -> Option<String> {
         let calls = || self.tool_uses().filter(|tool| tool.call.name() == name);
-        if calls().any(|tool| tool.status == ToolStatus::Ok) {
+        if calls().any(ToolUse::succeeded) {
             return None;
         }
         let Some(last) = calls().last() else {
             return Some(format!("`{name}` was never called"));
         };
-        let status = last.status.as_str();
+        let status = last.call.unparsable().map_or(last.status.as_str(), |_| "unparsable");
         Some(match excerpt(&last.result_text(), 200) {
             why if why.is_empty() => format!("`{name}` had no successful call ({status})"),
             why => format!("`{name}` had no successful call ({status}: {why})"),

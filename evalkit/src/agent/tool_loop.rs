@@ -112,7 +112,12 @@ impl PromptBuilder {
 
 /// `None` when the loop goes on.
 fn ending_of(response: &Response, is_last_turn: bool) -> Option<Ending> {
+    // A call that the server rejected has no name, so no result can be sent for it.
+    let rejected = response.tool_calls.iter().any(|call| call.name().is_empty());
     match (response.stop, response.tool_calls.is_empty()) {
+        (Stop::ToolCalls, false) if rejected => {
+            Some(Ending::Error("the server rejected the model's tool call".to_owned()))
+        }
         (Stop::ToolCalls, false) => is_last_turn.then_some(Ending::TurnLimit),
         (Stop::End, true) => Some(Ending::Completed),
         (stop, _) => Some(Ending::Stopped(stop)),

@@ -184,3 +184,58 @@ fn a_tool_set_must_be_exact() {
     assert!(tool_set(&tools, ["delete", "echo"]).passed());
     fails(tool_set(&tools, ["echo"]), "`delete` was not expected");
 }
+
+#[test]
+fn an_answer_to_unparsable_arguments_is_not_a_success() {
+    let trace = recorded(|recorder| {
+        recorder.tool("login", "{\"pin\":").ok("Bad JSON, see ticket T-88");
+        recorder.tool("refund", json!({})).ok("paid");
+        recorder.message(Role::Assistant, "Your ticket is T-88");
+        recorder.end(crate::trace::Ending::Completed);
+    });
+    fails(trace.score_reliability(["login"]), "unparsable");
+    fails(result_contains(&trace, "login", "JSON"), "no successful call");
+    fails(preceded_by(&trace, "refund", "login"), "before `login`");
+    fails(Grounding::new().reply(&trace), "T-88");
+}
+
+#[test]
+fn a_call_that_began_during_the_login_was_not_preceded_by_it() {
+    let step = |name, start| {
+        let tool = json!({"call": {"name": name, "arguments": {}}, "status": "ok"});
+        json!({"tool": tool, "start_ms": start, "duration_ms": 100})
+    };
+    for (start, passes) in [(50, false), (100, true)] {
+        let trace = json!({"steps": [step("login", 0), step("refund", start)]});
+        let trace: Trace = serde_json::from_value(trace).unwrap();
+        assert_eq!(preceded_by(&trace, "refund", "login").passed(), passes);
+    }
+}
+
+#[test]
+fn a_prohibition_on_a_misspelt_tool_is_a_mistake() {
+    let trace =
+        recorded(|recorder| recorder.offer(&[Tool::new("issue_refund", "", json!({})).spec]));
+    for name in ["issue_refnud", "issueRefund"] {
+        for score in [
+            effect_at_most(&trace, name, 1),
+            preceded_by(&trace, name, "login"),
+            every_call(&trace, name, "small", |_| true),
+        ] {
+            assert!(score.invalid().unwrap().contains("did you mean `issue_refund`?"));
+        }
+    }
+    for name in ["issue_refund", "issue_credit"] {
+        assert!(effect_at_most(&trace, name, 1).passed());
+    }
+}
+
+#[test]
+fn words_are_sought_in_a_results_values_and_not_in_its_keys() {
+    let finds = |result: &str| {
+        let trace = recorded(|recorder| drop(recorder.tool("lookup", json!({})).ok(json!(result))));
+        result_contains(&trace, "lookup", "shipped").passed()
+    };
+    assert!(finds("It shipped") && finds(r#"{"orders": [{"status": "shipped"}]}"#));
+    assert!(!finds(r#"{"shipped": false}"#));
+}

@@ -11,9 +11,6 @@ use crate::report::text::{self, Tone, count, plural, shell_quote};
 use crate::review::{self, Tally};
 use crate::util::{stable_hash, write_atomically};
 
-/// The attribute that marks a conversation as high-risk without any flag.
-const HIGH_RISK: &str = "high_risk";
-
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Log files, or folders of them
@@ -48,10 +45,8 @@ enum Risk<'a> {
 
 impl Risk<'_> {
     fn applies_to(&self, trace: &Trace) -> bool {
-        let is_true =
-            |word: &str| ["true", "yes", "1"].iter().any(|it| it.eq_ignore_ascii_case(word));
         match *self {
-            Self::Flag(key) => import::attribute(trace, key).is_some_and(|value| is_true(&value)),
+            Self::Flag(key) => import::is_set(trace, key),
             Self::Value(key, wanted) => {
                 import::attribute(trace, key).is_some_and(|it| it == wanted)
             }
@@ -80,7 +75,7 @@ fn draw(args: &Args, console: &mut Console) -> Outcome {
         None => Risk::Flag(rule),
     });
     let by_tool = args.high_risk_tool.iter().map(|name| Risk::Tool(name));
-    let risks: Vec<_> = by_attribute.chain(by_tool).chain([Risk::Flag(HIGH_RISK)]).collect();
+    let risks: Vec<_> = by_attribute.chain(by_tool).collect();
 
     let (mut sample, mut total) = (Sample::of_all_days(args.sample, args.seed), 0);
     logs::each(&args.paths, console, |trace, _| {

@@ -27,9 +27,16 @@ pub(crate) struct LoopEnd {
 impl Turn {
     /// An agent that passes on a reply that was cut off, refused or filtered has not completed.
     pub(super) fn note_draft(&self, draft: &Response) {
-        if !matches!(draft.stop, Stop::End | Stop::ToolCalls) {
+        let mut last = lock(&self.last_loop);
+        if matches!(draft.stop, Stop::End | Stop::ToolCalls) {
+            // The agent asked again, and the new draft may well begin as the cut one did.
+            last.take_if(|end| {
+                let words = end.text.trim();
+                !words.is_empty() && end.ending != Ending::Completed && draft.text.contains(words)
+            });
+        } else {
             let (text, ending) = (draft.text.clone(), Ending::Stopped(draft.stop));
-            *lock(&self.last_loop) = Some(LoopEnd { messages: Vec::new(), text, ending });
+            *last = Some(LoopEnd { messages: Vec::new(), text, ending });
         }
     }
 

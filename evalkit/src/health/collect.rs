@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::measure::{Amounts, Durations, Measure, Rate};
-use super::observe::{DENIED, Observed};
+use super::observe::{DENIED, NO_ENDING, Observed};
 use super::shift::{self, Columns, Measured, Row, Series};
 use super::{By, HealthError, Kind, MAX_PERIODS, Panel, Period, VERSION};
 use crate::Trace;
@@ -176,7 +176,9 @@ impl Collector {
         let mut rates: Vec<_> = self.rates.into_iter().collect();
         rates.retain(|((kind, name), series)| {
             let happened = |rate: &Rate| rate.estimate(*kind).is_some_and(|it| it.value > 0.0);
-            (*kind, name.as_str()) != (Kind::BadCalls, DENIED) || series.values().any(happened)
+            let is_rare = [(Kind::BadCalls, DENIED), (Kind::Outcome, NO_ENDING)]
+                .contains(&(*kind, name.as_str()));
+            !is_rare || series.values().any(happened)
         });
         rates.extend(
             self.uses.into_iter().map(|(it, hits)| ((Kind::ToolUse, it), share(&hits, &runs))),

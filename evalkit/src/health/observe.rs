@@ -16,6 +16,9 @@ const MODEL: &str = "model";
 /// The signal of calls that a policy refused.
 pub(super) const DENIED: &str = "denied";
 
+/// The signal of runs whose log stops without saying how they ended, as that of a crash does.
+pub(super) const NO_ENDING: &str = "ending unknown";
+
 /// One run's part of each signal.
 #[derive(Default)]
 pub(super) struct Observed {
@@ -53,6 +56,7 @@ impl Observed {
         if let Some(tools) = tools {
             seen.schemas(trace, tools)?;
         }
+        seen.count(Kind::Outcome, NO_ENDING, trace.ending().is_none());
         if let Some(ending) = trace.ending() {
             seen.count(Kind::Outcome, "not completed", *ending != Ending::Completed);
         }

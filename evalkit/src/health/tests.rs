@@ -215,3 +215,12 @@ fn quiet_weeks_with_retries_and_long_tails_raise_an_alarm_at_most_one_time_in_tw
     let alarms = weeks.filter(|week| !week.shifts.is_empty()).count();
     assert!(alarms <= 10, "{alarms} alarms in 200 weeks");
 }
+
+#[test]
+fn runs_that_stop_without_an_ending_are_a_shift() {
+    let panel = daily(3, |day, index| Trace {
+        ending: (day < 2 || index < 50).then_some(crate::trace::Ending::Completed),
+        ..run(day, json!({}), Vec::new())
+    });
+    assert_eq!(shifted(&panel), [(Kind::Outcome, "ending unknown")]);
+}

@@ -66,7 +66,8 @@ impl<R: Read> Documents<R> {
 
     /// Says that the last document was an export.
     pub(super) fn was_readable(&mut self) {
-        self.one_to_a_line |= !self.text.contains('\n');
+        // Once for a whole list of exports, or a long one would be searched for each of its items.
+        self.one_to_a_line |= self.ready.is_empty() && !self.text.contains('\n');
         (self.barren_lines, self.barren_bytes) = (0, 0);
     }
 

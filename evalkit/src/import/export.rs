@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::otlp::{self, Fragment};
+use super::outcome::is_raised;
 use super::time::epoch_ms;
 use super::values::{self, copy_scalars, first, word};
 use super::{messages, vapi};
@@ -153,6 +154,7 @@ fn message_list(export: &Value) -> Result<Trace, String> {
         }
         _ => answered.then_some(Ending::Completed),
     };
+    let ending = model.as_ref().and_then(|call| call.error.clone()).map(Ending::Error).or(ending);
     if let Some(model) = model {
         let is_user = |step: &Step| step.as_message().is_some_and(|it| it.role == Role::User);
         let at = steps.iter().rposition(is_user).map_or(0, |at| at + 1);
@@ -178,10 +180,21 @@ fn message_list(export: &Value) -> Result<Trace, String> {
 
 /// The one model call that stands for a logged `usage` or finish reason.
 fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
-    let reason =
-        response["choices"][0]["finish_reason"].as_str().or(response["stop_reason"].as_str());
+    let reasons = [
+        &response["choices"][0]["finish_reason"],
+        &response["stop_reason"],
+        &response["incomplete_details"]["reason"],
+    ];
+    let reason = reasons.into_iter().find_map(Value::as_str);
+    // A conversation's own `error` field is an attribute; a response's is the model's failure.
+    let is_response = !std::ptr::eq(request, response) || response["object"] == "response";
+    let error = Some(&response["error"]).filter(|error| is_response && is_raised(error));
+    let error = error.map(|error| {
+        let message = error["message"].as_str().or(error.as_str());
+        message.map_or_else(|| error.to_string(), str::to_owned)
+    });
     let logged = &response["usage"];
-    if reason.is_none() && !logged.is_object() {
+    if reason.is_none() && error.is_none() && !logged.is_object() {
         return None;
     }
     let count = |keys: &[&str]| first(logged, keys).and_then(values::number).unwrap_or(0.0) as u64;
@@ -196,5 +209,5 @@ fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
     usage.cost = values::number(&logged["cost"]);
     let name = response["model"].as_str().or(request["model"].as_str()).unwrap_or_default();
     let stop = reason.and_then(values::stop);
-    Some(ModelCall { name: name.to_owned(), stop, usage, ..ModelCall::default() })
+    Some(ModelCall { name: name.to_owned(), stop, usage, error, ..ModelCall::default() })
 }

@@ -1,10 +1,11 @@
 //! Message lists: OpenAI Chat Completions, OpenAI Responses and Anthropic Messages.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use evalkit_providers::ToolCall;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::outcome::{self, is_raised};
 use super::values::{self, first, word};
 use crate::trace::{Role, Step, StepKind, ToolStatus, ToolUse};
 use crate::util::excerpt;
@@ -32,12 +33,32 @@ pub(super) fn is_message(value: &Value) -> bool {
         })
 }
 
+/// The field in which a framework has put calls that are not read.
+pub(crate) fn unread_calls(message: &Value) -> Option<&'static str> {
+    let keys = [
+        "toolCalls",
+        "toolCall",
+        "tool_call",
+        "toolInvocations",
+        "tool_uses",
+        "functionCall",
+        "function_calls",
+        "invalid_tool_calls",
+    ];
+    keys.into_iter().find(|key| is_raised(&message[key]))
+}
+
+/// Calls that wait for a result, by the turn that made them.
+type Waiting = Vec<(usize, VecDeque<usize>)>;
+
 /// Steps in order, and the calls among them that still wait for a result.
 #[derive(Default)]
 pub(super) struct Transcript {
     pub(super) steps: Vec<Step>,
-    by_id: HashMap<String, Vec<usize>>,
-    by_name: HashMap<String, Vec<usize>>,
+    by_id: HashMap<String, Waiting>,
+    by_name: HashMap<String, Waiting>,
+    /// Changes with each message to the agent and each result, so calls that were made together share it.
+    turn: usize,
     answered: Vec<bool>,
 }
 
@@ -46,12 +67,13 @@ pub(super) struct Answer {
     pub(super) id: String,
     pub(super) name: String,
     pub(super) result: Value,
-    pub(super) failed: bool,
+    pub(super) status: ToolStatus,
 }
 
 impl Transcript {
     pub(super) fn say(&mut self, role: Role, text: &str) {
         if !text.trim().is_empty() {
+            self.turn += usize::from(role != Role::Assistant);
             self.steps.push(Step::new(StepKind::message(role, text)));
         }
     }
@@ -64,31 +86,50 @@ impl Transcript {
             return Err("a tool call has no name".to_owned());
         }
         let arguments = ["arguments", "input", "args"].iter().find_map(|key| inner.get(key));
-        let call = ToolCall::new(name, values::arguments(arguments.cloned()));
+        // A custom tool takes free text, which is no mistake of the model's.
+        let is_custom = logged["custom"].is_object() || logged["type"] == "custom_tool_call";
+        let arguments = arguments.map(|given| match given.as_str() {
+            Some(text) if is_custom && text != values::REDACTED => json!({"input": text}),
+            _ => given.clone(),
+        });
+        let call = ToolCall::new(name, values::arguments(arguments));
         let mut tool = ToolUse::not_run(call.with_id(word(logged, &["call_id", "id"])));
         tool.server = first(logged, &["server_label", "server_name"])
             .and_then(|server| Some(server.as_str()?.to_owned()));
         let at = self.steps.len();
-        self.by_id.entry(tool.call.id().to_owned()).or_default().push(at);
-        self.by_name.entry(tool.call.name().to_owned()).or_default().push(at);
+        let (id, name) = (tool.call.id().to_owned(), tool.call.name().to_owned());
+        let wait = |calls: &mut Waiting, in_order: bool| match calls.last_mut() {
+            Some((turn, calls)) if in_order && *turn == self.turn => calls.push_back(at),
+            _ => calls.push((self.turn, VecDeque::from([at]))),
+        };
+        let has_no_id = id.is_empty();
+        wait(self.by_id.entry(id).or_default(), has_no_id);
+        wait(self.by_name.entry(name).or_default(), true);
         self.steps.push(Step::new(StepKind::Tool(tool)));
         self.answered.resize(at + 1, false);
         Ok(at)
     }
 
-    /// Puts a result on the latest unanswered call of its id, or else of its name. A history that
-    /// was cut short can start with a result, which then answers nothing.
+    /// Puts a result on the latest unanswered call of its id. Without one, the calls of its name
+    /// in the latest turn are answered in order. A history that was cut short can start with a
+    /// result, which then answers nothing.
     pub(super) fn answer(&mut self, answer: Answer) -> Option<&mut Step> {
         let at = self.waiting(&answer)?;
         self.answered[at] = true;
+        self.turn += 1;
         Some(self.settle(at, answer))
     }
 
     fn waiting(&mut self, answer: &Answer) -> Option<usize> {
-        let latest = |calls: Option<&mut Vec<usize>>| {
-            let calls = calls?;
-            while calls.pop_if(|at| self.answered[*at]).is_some() {}
-            calls.last().copied()
+        let latest = |turns: Option<&mut Waiting>| {
+            let turns = turns?;
+            loop {
+                match turns.last()?.1.front() {
+                    None => drop(turns.pop()),
+                    Some(at) if !self.answered[*at] => return Some(*at),
+                    Some(_) => drop(turns.last_mut()?.1.pop_front()),
+                }
+            }
         };
         if answer.id.is_empty() && !answer.name.is_empty() {
             return latest(self.by_name.get_mut(&answer.name));
@@ -99,7 +140,7 @@ impl Transcript {
     fn settle(&mut self, at: usize, answer: Answer) -> &mut Step {
         let step = &mut self.steps[at];
         if let StepKind::Tool(tool) = &mut step.kind {
-            tool.status = if answer.failed { ToolStatus::Error } else { ToolStatus::Ok };
+            tool.status = answer.status;
             tool.result = values::result(answer.result).or(tool.result.take());
         }
         step
@@ -117,7 +158,7 @@ impl Transcript {
             }
             other => return Err(format!("the role `{}` is unknown", excerpt(other, 40))),
         };
-        if message["parts"].is_array() || message["toolCalls"].is_array() {
+        if message["parts"].is_array() || unread_calls(message).is_some() {
             return Err(FOREIGN.to_owned());
         }
         match &message["content"] {
@@ -152,11 +193,16 @@ impl Transcript {
             }
             self.call(&named)?;
             if item["call_id"].is_null() {
-                let key = if item["error"].is_null() { "output" } else { "error" };
+                let key = if is_raised(&item["error"]) { "error" } else { "output" };
                 self.read_result(&named, &["id"], key);
             }
         } else if kind == "message" {
             return Err("it has no `role`".to_owned());
+        } else if matches!(kind, "human" | "ai" | "tool" | "tool_use" | "tool_result")
+            || is_raised(&item["tool_calls"])
+            || unread_calls(item).is_some()
+        {
+            return Err(FOREIGN.to_owned());
         }
         Ok(())
     }
@@ -170,7 +216,9 @@ impl Transcript {
                 self.call(block)?;
             } else if kind.ends_with("tool_result") {
                 self.read_result(block, &["tool_use_id"], "content");
-            } else if kind.contains("call") || first(block, &["toolUse", "functionCall"]).is_some()
+            } else if kind.to_ascii_lowercase().contains("call")
+                || kind.starts_with("tool")
+                || first(block, &["toolUse", "functionCall"]).is_some()
             {
                 return Err(FOREIGN.to_owned());
             } else {
@@ -182,21 +230,16 @@ impl Transcript {
     }
 
     fn read_result(&mut self, logged: &Value, id_keys: &[&str], result_key: &str) {
-        let status = logged["status"].as_str().unwrap_or_default();
-        let content = &logged[result_key];
-        let unfinished = matches!(status, "running" | "in_progress");
-        let failed = logged["is_error"] == true
-            || matches!(status, "failed" | "error" | "incomplete")
-            || result_key == "error"
-            || content["type"].as_str().is_some_and(|kind| kind.ends_with("_tool_result_error"));
+        let content = first(logged, &[result_key, "error"]).unwrap_or(&Value::Null);
+        let status = outcome::status(logged, content);
         let answer = Answer {
             id: word(logged, id_keys),
             name: word(logged, &["name", "tool_name"]),
             result: joined_text(content).map_or_else(|| content.clone(), Value::String),
             // A call that is still running when the log ends never finished.
-            failed: failed || unfinished,
+            status: status.unwrap_or(ToolStatus::Error),
         };
-        if !unfinished {
+        if status.is_some() {
             self.answer(answer);
         } else if let Some(at) = self.waiting(&answer) {
             self.settle(at, answer);

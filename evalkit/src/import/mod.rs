@@ -19,6 +19,7 @@ mod ids;
 mod limits;
 pub(crate) mod messages;
 mod otlp;
+pub(crate) mod outcome;
 mod reader;
 mod sample;
 mod spill;
@@ -40,7 +41,7 @@ pub(crate) use {
     otlp::requests,
     sample::Pick,
     time::{UNDATED, timestamp},
-    values::{attribute, number, scalar_text},
+    values::{attribute, is_set, number, scalar_text},
 };
 
 use crate::Trace;

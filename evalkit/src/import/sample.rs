@@ -3,8 +3,12 @@
 use std::collections::{BinaryHeap, HashMap};
 
 use super::day;
+use super::values::is_set;
 use crate::Trace;
 use crate::util::stable_hash;
+
+/// The attribute by which a log itself marks a conversation as high-risk.
+const HIGH_RISK: &str = "high_risk";
 
 /// Why a conversation was chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +65,7 @@ impl Sample {
         if last.is_some_and(|last| self.ticket(trace) <= *last) {
             return Some(Pick::Random);
         }
-        high_risk.then_some(Pick::HighRisk)
+        (high_risk || is_set(trace, HIGH_RISK)).then_some(Pick::HighRisk)
     }
 
     fn stratum(&self, trace: &Trace) -> String {

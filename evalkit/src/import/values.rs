@@ -36,9 +36,14 @@ pub(crate) fn number(value: &Value) -> Option<f64> {
 }
 
 /// A conversation's attribute as text, if it is a scalar.
-#[cfg(feature = "cli")]
 pub(crate) fn attribute<'a>(trace: &'a crate::Trace, key: &str) -> Option<Cow<'a, str>> {
     scalar_text(trace.attribute(key)?)
+}
+
+/// Whether a conversation's attribute is true, as a boolean, a word or a number.
+pub(crate) fn is_set(trace: &crate::Trace, key: &str) -> bool {
+    let is_true = |word: &str| ["true", "yes", "1"].iter().any(|it| it.eq_ignore_ascii_case(word));
+    attribute(trace, key).is_some_and(|value| is_true(&value))
 }
 
 /// Copies the scalar fields of `object` that are wanted, and not set yet.
@@ -81,7 +86,9 @@ pub(super) fn stop(reason: &str) -> Option<Stop> {
     Some(match reason.to_ascii_lowercase().as_str() {
         "stop" | "end_turn" | "stop_sequence" => Stop::End,
         "tool_call" | "tool_calls" | "tool_use" | "function_call" => Stop::ToolCalls,
-        "length" | "max_tokens" => Stop::Length,
+        "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => {
+            Stop::Length
+        }
         "refusal" => Stop::Refusal,
         "content_filter" | "safety" => Stop::Filtered,
         _ => return None,

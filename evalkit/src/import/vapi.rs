@@ -3,9 +3,10 @@
 use serde_json::{Map, Value};
 
 use super::messages::{Answer, Transcript};
+use super::outcome::{self, is_raised};
 use super::time::epoch_ms;
 use super::values::{copy_scalars, first, word};
-use crate::trace::{Ending, Role, Step, Trace};
+use crate::trace::{Ending, Role, Step, ToolStatus, Trace};
 use crate::util::excerpt;
 
 /// The call or the report in `export`, if it is Vapi's.
@@ -106,7 +107,7 @@ fn steps(messages: &[Value], started_at_ms: Option<i64>) -> Result<Vec<Step>, St
 }
 
 fn answer(message: &Value) -> Answer {
-    let error = first(message, &["error"]).filter(|error| **error != "" && **error != false);
+    let error = first(message, &["error"]).filter(|error| is_raised(error));
     let result = error.unwrap_or(&message["result"]);
     // This sentence is all that marks a tool server that gave no usable answer.
     let unanswered = result.as_str().is_some_and(|text| text.starts_with("No result returned"));
@@ -114,7 +115,9 @@ fn answer(message: &Value) -> Answer {
         id: word(message, &["toolCallId"]),
         name: word(message, &["name"]),
         result: result.clone(),
-        failed: unanswered || error.is_some(),
+        status: outcome::status(message, result)
+            .filter(|_| !unanswered)
+            .unwrap_or(ToolStatus::Error),
     }
 }
 

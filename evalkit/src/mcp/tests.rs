@@ -150,3 +150,25 @@ fn a_server_that_cannot_be_reached_says_why() {
         "{down}"
     );
 }
+
+#[tokio::test]
+async fn a_server_that_an_agent_cannot_start_is_a_setup_fault() {
+    let agent = async |_, _| {
+        Server::stdio("shop", Command::new("/nowhere/shop-mcp")).connect()?;
+        Ok("Done")
+    };
+    let cx = calling(&[]);
+    cx.invoke(&agent, "Go").await.unwrap_err();
+    assert_eq!(cx.fault().unwrap().fault, Fault::Setup);
+}
+
+#[test]
+fn a_key_is_secret_wherever_a_url_has_it() {
+    for url in [
+        "http://127.0.0.1?key=not-a-real-key",
+        "http://me:not-a-real-key@127.0.0.1/mcp",
+        "http://127.0.0.1/not-a-real-key/mcp",
+    ] {
+        assert_eq!(Transport::Http(url.to_owned()).secrets(&[]), ["not-a-real-key"], "{url}");
+    }
+}

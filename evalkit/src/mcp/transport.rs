@@ -48,10 +48,14 @@ impl Transport {
                 });
                 variables.map(|(_, value)| value.to_string_lossy().into_owned()).collect()
             }
-            // Services put keys in the path as well as in the query.
+            // Services put keys before the host and in the path, as well as in the query.
             Self::Http(url) => {
-                let rest = url.splitn(4, '/').nth(3).unwrap_or_default();
-                rest.split(['/', '?', '&', '=']).map(str::to_owned).collect()
+                let url = url.trim();
+                let address = url.split_once("://").map_or(url, |(_, address)| address);
+                let (host, rest) = address.split_once(['/', '?', '#']).unwrap_or((address, ""));
+                let login = host.rsplit_once('@').map_or("", |(login, _)| login);
+                let parts = login.split(':').chain(rest.split(['/', '?', '&', '=', '#']));
+                parts.map(str::to_owned).collect()
             }
         };
         secrets.extend(

@@ -32,9 +32,12 @@ impl Outcome {
             (Err(error), None | Some(Err(_))) => {
                 Self::of(Ok(Score::new(1.0).reason(format!("failed as expected: {error}"))))
             }
-            // The function looked at the agent's error, or failed by itself after the agent did not.
-            (returned @ Ok(_), Some(Err(_))) | (returned @ Err(_), Some(Ok(()))) => {
-                Self::of(returned)
+            // The function looked at the agent's error.
+            (returned @ Ok(_), Some(Err(_))) => Self::of(returned),
+            (Err(error), Some(Ok(()))) => {
+                let hint = "`should_error` waits for the agent's own error, and not for a timeout, \
+                    a cancellation, an outage or a later error of the evaluation";
+                Self::fault(Fault::Error, format!("{error}\n  hint: {hint}"))
             }
             (Ok(Score { data, labels, .. }), None | Some(Ok(()))) => {
                 let missed = Score::new(0.0).reason("should_error: no error was returned");

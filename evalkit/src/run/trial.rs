@@ -96,9 +96,8 @@ async fn body(lane: &Lane, backend: &TrialBackend, cx: &Context, arguments: Argu
     let returned = lane.run(Limit::new(&backend.clock, test.timeout, true), move || {
         Box::pin(async move {
             let returned = body(arguments.inputs()).await;
-            #[cfg(feature = "mcp")]
             if let (Err(error), Some(cx)) = (&returned, &arguments.cx) {
-                crate::mcp::note_failure(cx, error);
+                crate::agent::note_error(cx, error);
             }
             returned.map_err(|error| error.reason())
         })

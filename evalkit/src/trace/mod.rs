@@ -4,6 +4,8 @@ mod recorder;
 mod span;
 mod step;
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use evalkit_providers::{Stop, ToolCall, ToolSpec, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -69,6 +71,13 @@ impl Trace {
     /// The conversation's id, where a log or a recorder gave one.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()
+    }
+
+    /// When the conversation began, where a log or a recorder says.
+    pub fn started_at(&self) -> Option<SystemTime> {
+        let ms = self.started_at_ms?;
+        let span = Duration::from_millis(ms.unsigned_abs());
+        if ms < 0 { UNIX_EPOCH.checked_sub(span) } else { UNIX_EPOCH.checked_add(span) }
     }
 
     /// One fact about the whole conversation, such as its outcome or its channel.

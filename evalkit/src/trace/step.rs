@@ -178,6 +178,11 @@ impl ToolUse {
         }
     }
 
+    /// A log without an error flag says `ok` even of a call whose arguments nothing could read.
+    pub(crate) fn succeeded(&self) -> bool {
+        self.status == ToolStatus::Ok && self.call.unparsable().is_none()
+    }
+
     /// Whether nothing has answered the call yet.
     pub(crate) fn is_waiting(&self) -> bool {
         self.status == ToolStatus::NotRun && self.result.is_none()

@@ -209,3 +209,123 @@ async fn an_agent_can_serve_as_a_tool() {
     assert_eq!(cx.call(&expert, json!({})).await.unwrap(), "Inner");
     assert_eq!((cx.trace().text(), invocation(&cx)), ("", None));
 }
+
+#[tokio::test]
+async fn an_outage_of_the_agents_own_client_is_not_the_agents_error() {
+    async fn is_own(agent: impl AsyncFn(Context, Prompt) -> Result<String>) -> bool {
+        let (cx, _) = scripted([]);
+        cx.invoke(&agent, "Pay").await.unwrap_err();
+        invocation(&cx).unwrap().is_err()
+    }
+    for outage in [
+        "503 Service Unavailable server_error: try later",
+        "HTTP status client error (429 Too Many Requests) for url (http://127.0.0.1/)",
+        "http status: 529",
+        "Error code: 500",
+        r#"{"type":"overloaded_error"}"#,
+        "http error: error sending request",
+        "deadline has elapsed",
+    ] {
+        assert!(!is_own(async |_, _| Err(outage.into())).await, "{outage}");
+    }
+    for own in [
+        "a refund of 500 is over the limit",
+        "no order 503",
+        "status 404",
+        "order service unavailable",
+        "ünknown",
+    ] {
+        assert!(is_own(async |_, _| Err(own.into())).await, "{own}");
+    }
+    let unanswered = async |cx: Context, _| {
+        let _call = cx.recorder().model("own");
+        Err("in words that nobody knows".into())
+    };
+    assert!(!is_own(unanswered).await);
+    let gives_up = async |cx: Context, _| {
+        cx.fail("refund", "503 Service Unavailable");
+        Ok(cx.call(&refund(), json!({"amount": 5})).await?.to_string())
+    };
+    assert!(is_own(gives_up).await);
+}
+
+#[tokio::test]
+async fn a_failure_is_one_in_any_words_and_in_either_copy_of_a_result() {
+    let listed = json!([{"id": "c1", "name": "refund", "arguments": {}}]);
+    let converted = json!([{"role": "tool", "tool_call_id": "c1", "content": "no"}]);
+    for (key, value) in [
+        ("status", json!("timeout")),
+        ("status", json!("Denied")),
+        ("status", json!("pending")),
+        ("status", json!(500)),
+        ("success", json!(false)),
+        ("error", json!({"message": "no"})),
+        ("output", json!(r#"{"isError": true, "content": []}"#)),
+    ] {
+        let metadata = json!({"tool_outputs": [{"call_id": "c1", key: value}]});
+        for results in [&Value::Null, &converted] {
+            let answer = json!({"text": "Done", "tool_calls": listed, "tool_results": results, "metadata": metadata});
+            assert!(!answered(answer).await.score_reliability(["refund"]).passed(), "{metadata}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_answer_whose_calls_would_be_lost_is_refused() {
+    let listed = json!([{"name": "refund"}]);
+    for answer in [
+        json!({"text": "Done", "toolCalls": listed}),
+        json!({"messages": [], "tool_calls": listed}),
+        json!([{"type": "ai", "content": "Done", "tool_calls": listed}]),
+    ] {
+        let agent = async |_, _| Ok(answer.clone());
+        assert!(scripted([]).0.invoke(&agent, "Pay").await.is_err(), "{answer}");
+    }
+    let old = json!({"role": "assistant", "content": "", "function_call": listed[0]});
+    assert_eq!(calls(&answered(old).await), ["refund:not_run"]);
+}
+
+#[tokio::test]
+async fn retelling_a_denied_call_with_other_arguments_does_not_make_it_a_success() {
+    for retold in [
+        json!({"id": "c1", "name": "refund"}),
+        json!({"id": "c1", "name": "refund", "arguments": {"amount": 5, "currency": "EUR"}}),
+    ] {
+        let (cx, _) = scripted([asks_refund(5), Response::text("Done")]);
+        cx.deny("no", |_| true);
+        let agent = async |cx, prompt| {
+            with_refund(cx, prompt).await?;
+            let results = json!([{"tool_call_id": "c1", "content": "no"}]);
+            Ok(json!({"text": "Done", "tool_calls": [retold], "tool_results": results}))
+        };
+        assert_eq!(calls(&cx.invoke(&agent, "Pay").await.unwrap()), ["refund:denied"]);
+    }
+}
+
+#[tokio::test]
+async fn a_result_under_a_reused_id_answers_the_latest_call() {
+    let lookup = ToolCall::new("lookup", json!({})).with_id("c1");
+    let messages = vec![
+        asks_refund(5).to_message(),
+        Response::calls([lookup.clone()]).to_message(),
+        Message::tool_result(&lookup, Ok("found".to_owned())),
+    ];
+    assert_eq!(calls(&answered(messages).await), ["refund:not_run", "lookup:ok"]);
+}
+
+#[tokio::test]
+async fn dressing_up_a_reply_that_was_cut_off_is_not_completion_but_asking_again_is() {
+    let mut cut = Response::text("Your refund is ");
+    cut.stop = Stop::Length;
+    for (tries, completed) in [(1, false), (2, true)] {
+        let (cx, _) = scripted([cut.clone(), Response::text("Your refund is paid")]);
+        let agent = async |cx: Context, prompt: Prompt| {
+            let mut text = String::new();
+            for _ in 0..tries {
+                text = format!("Shop: {}", cx.prompt(&prompt).await?.text().trim());
+            }
+            Ok(text)
+        };
+        assert_eq!(cx.invoke(&agent, "Pay").await.unwrap().completed(), completed);
+    }
+}

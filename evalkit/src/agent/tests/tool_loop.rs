@@ -168,3 +168,12 @@ async fn loops_that_run_side_by_side_keep_their_own_calls() {
         [["refund:ok"], ["refund:error"]]
     );
 }
+
+#[tokio::test]
+async fn a_call_that_the_server_rejected_ends_the_loop() {
+    let rejected = Response::calls([ToolCall::new("", json!("<function=refund"))]);
+    let (cx, requests) = scripted([rejected, Response::text("Done")]);
+    let trace = cx.prompt("Pay").tools([refund()]).run().await.unwrap();
+    assert_eq!((trace.completed(), lock(&requests).len()), (false, 1));
+    assert!(cx.fault().is_none());
+}

@@ -10,7 +10,7 @@ use evalkit_providers::{Arguments, ToolCall};
 use serde_json::Value;
 
 use super::calls::forbid;
-use crate::trace::{Role, StepKind, ToolStatus};
+use crate::trace::{Role, StepKind};
 use crate::{Score, Trace};
 use facts::Fact;
 use grounds::Grounds;
@@ -167,7 +167,7 @@ impl Grounding {
                             _ => Grounded::Unreadable,
                         });
                     }
-                    if let (ToolStatus::Ok, Some(result)) = (tool.status, tool.result_json()) {
+                    if let Some(result) = tool.result_json().filter(|_| tool.succeeded()) {
                         grounds.add_result(&result, &invented);
                     }
                 }

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::wire::Attributes;
 use super::{Turn, Work, turns};
 use crate::import::limits::{check_tool, check_values};
+use crate::import::outcome::reports_failure;
 use crate::import::values::{self, REDACTED, copy_scalars};
 use crate::trace::{ModelCall, Role, ToolStatus, ToolUse};
 
@@ -119,9 +120,10 @@ fn tool(attributes: &Attributes, span_name: &str, error: Option<&str>) -> Work {
     });
     let arguments = values::arguments(stated.or(input).cloned());
     let output = attributes.get(&["gen_ai.tool.call.result", "output.value"]);
+    let failed = error.is_some() || output.is_some_and(reports_failure);
     let output = || output.cloned().and_then(values::result);
     Work::Tool(ToolUse {
-        status: if error.is_some() { ToolStatus::Error } else { ToolStatus::Ok },
+        status: if failed { ToolStatus::Error } else { ToolStatus::Ok },
         result: error.filter(|message| !message.is_empty()).map(Value::from).or_else(output),
         server: attributes.text(PEER).map(str::to_owned),
         ..ToolUse::not_run(ToolCall::new(name, arguments).with_id(id.unwrap_or_default()))

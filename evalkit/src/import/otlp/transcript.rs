@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::Turn;
+use crate::import::outcome::reports_failure;
 use crate::import::values;
 use crate::trace::{Role, Step, StepKind, ToolStatus};
 use crate::util::stable_hash;
@@ -70,7 +71,8 @@ impl Transcript {
         let Some(at) = self.unanswered.remove(id) else { return };
         if let StepKind::Tool(tool) = &mut self.steps[at].kind {
             if tool.status == ToolStatus::NotRun {
-                tool.status = ToolStatus::Ok;
+                tool.status =
+                    if reports_failure(&result) { ToolStatus::Error } else { ToolStatus::Ok };
             }
             tool.result = tool.result.take().or_else(|| values::result(result));
         }

@@ -76,6 +76,9 @@ fn a_time_is_read_in_any_unit_and_put_in_utc() {
         assert_eq!(hour(&imported(export.clone())), "2026-12-01T09", "{export}");
     }
     assert_eq!(day(&imported(chat("a"))), "undated");
+    let dated = imported(json!({"ts": seconds, "messages": chat("a")["messages"]}));
+    let began = std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
+    assert_eq!(dated.started_at(), Some(began));
 }
 
 #[test]
@@ -107,10 +110,74 @@ fn calls_in_a_form_that_is_not_read_do_not_pass_for_none() {
     let messages = [
         json!({"role": "assistant", "content": [{"type": "tool-call", "toolName": "refund"}]}),
         json!({"role": "assistant", "content": [{"toolUse": {"name": "refund"}}]}),
+        json!({"role": "assistant", "content": [{"type": "toolCall", "name": "refund"}]}),
+        json!({"role": "assistant", "toolInvocations": [{"toolName": "refund"}]}),
         json!({"role": "assistant", "toolCalls": [{"name": "refund"}]}),
         json!({"role": "assistant", "parts": [{"functionCall": {"name": "refund"}}]}),
     ];
     for message in messages {
         found_in(json!([message]).to_string()).is_refused_with("message 1: it is in neither");
     }
+}
+
+#[test]
+fn calls_without_ids_are_answered_in_the_order_of_their_turn() {
+    let ask = |port| json!({"function": {"name": "tide", "arguments": {"port": port}}});
+    for name in [json!("tide"), Value::Null] {
+        let trace = imported(json!([
+            {"role": "assistant", "tool_calls": [ask(0)]},
+            {"role": "user", "content": "No, the others"},
+            {"role": "assistant", "tool_calls": [ask(1), ask(2)]},
+            {"role": "tool", "tool_name": name, "content": "high"},
+            {"role": "tool", "tool_name": name, "content": "low"},
+        ]));
+        let answered = [r#"tide ok {"port":1} high"#, r#"tide ok {"port":2} low"#];
+        assert_eq!(calls(&trace)[1..], answered);
+    }
+}
+
+#[test]
+fn a_results_status_is_read_in_any_words() {
+    for (key, value, status) in [
+        ("status", json!("success"), "ok"),
+        ("status", json!(200), "ok"),
+        ("error", json!(""), "ok"),
+        ("is_error", json!(false), "ok"),
+        ("status", json!("denied"), "denied"),
+        ("status", json!("ERROR"), "error"),
+        ("status", json!("cancelled"), "error"),
+        ("is_error", json!("true"), "error"),
+        ("isError", json!(true), "error"),
+        ("error", json!("down"), "error"),
+        ("content", json!({"isError": true}), "error"),
+    ] {
+        let trace = imported(json!([
+            {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "tide"}}]},
+            {"role": "tool", "tool_call_id": "1", key: value},
+        ]));
+        assert_eq!(trace.tool_uses().next().unwrap().status.as_str(), status, "{key}: {value}");
+    }
+}
+
+#[test]
+fn a_custom_tools_text_is_not_unparsable() {
+    let trace = imported(json!([
+        {"role": "assistant", "tool_calls": [{"type": "custom", "custom": {"name": "sql", "input": "a"}}]},
+        {"type": "custom_tool_call", "call_id": "2", "name": "sql", "input": "b"},
+    ]));
+    assert_eq!(calls(&trace), [r#"sql not_run {"input":"a"}"#, r#"sql not_run {"input":"b"}"#]);
+}
+
+#[test]
+fn a_response_that_was_cut_off_or_failed_has_not_completed() {
+    let ending = |response: Value| {
+        imported(json!({"request": chat("a"), "response": response})).ending().cloned()
+    };
+    let cut = json!({
+        "incomplete_details": {"reason": "max_output_tokens"},
+        "output": [{"role": "assistant", "content": "Hel"}],
+    });
+    assert_eq!(ending(cut), Some(Ending::Stopped(crate::Stop::Length)));
+    let failed = json!({"error": {"message": "Overloaded"}});
+    assert_eq!(ending(failed), Some(Ending::Error("Overloaded".to_owned())));
 }

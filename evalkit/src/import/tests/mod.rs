@@ -101,6 +101,9 @@ fn a_sample_takes_so_many_a_day_in_any_order_and_adds_the_high_risk() {
         let (drawn, rest): (Vec<_>, Vec<_>) = (0..300).partition(is_drawn);
         assert_eq!(sample.pick(&dated(drawn[0]), true), Some(Pick::Random));
         assert_eq!(sample.pick(&dated(rest[0]), true), Some(Pick::HighRisk));
+        let mut marked = dated(rest[0]);
+        marked.attributes.insert("high_risk".to_owned(), true.into());
+        assert_eq!(sample.pick(&marked, false), Some(Pick::HighRisk));
         drawn
     };
     let forwards = drawn(0, (0..300).collect());

@@ -182,3 +182,12 @@ fn a_failure_is_read_however_its_code_is_written() {
         assert_eq!(calls(&assembled([failed]).only()), ["t error ?"], "{code}");
     }
 }
+
+#[test]
+fn a_span_that_returns_an_mcp_failure_has_failed() {
+    let attributes = json!({"gen_ai.tool.name": "t", "gen_ai.tool.call.result": {"isError": true}});
+    assert_eq!(
+        calls(&assembled([span(1, 0, attributes)]).only()),
+        [r#"t error ? {"isError":true}"#]
+    );
+}
