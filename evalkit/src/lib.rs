@@ -83,6 +83,7 @@ mod record;
 mod recording;
 mod registry;
 mod report;
+#[cfg(feature = "cli")]
 mod review;
 mod run;
 mod schema;

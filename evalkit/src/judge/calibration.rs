@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
+use super::labels::{Label, is_formula};
 use super::{Subject, Verdict};
 use crate::Score;
-use crate::review::{Label, is_formula};
 use crate::util::excerpt;
 
 /// A labelled reply, for calibrating a judge: a row with `input`, `output` and `label`, such as

@@ -19,6 +19,7 @@ mod calibration;
 mod claims;
 mod each_call;
 pub(crate) mod inquiry;
+pub(crate) mod labels;
 mod prompts;
 mod subject;
 #[cfg(test)]

@@ -5,14 +5,13 @@ mod sheet;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::Value;
 
-pub(crate) use sheet::{COLUMNS, cells, is_formula};
+pub(crate) use sheet::{COLUMNS, cells};
 
 use crate::dataset::{self, DatasetError};
 use crate::import::Pick;
+pub(crate) use crate::judge::labels::{Label, is_formula};
 use crate::stats::Estimate;
-use crate::util::excerpt;
 
 /// One row of a sheet, as it is read back.
 #[derive(Debug, Deserialize)]
@@ -24,32 +23,6 @@ pub(crate) struct Reviewed {
     pub(crate) label: Option<Label>,
     /// A row that was added by hand has none, and is no part of the random sample.
     picked: Option<String>,
-}
-
-/// Whether a conversation passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "Value")]
-pub(crate) enum Label {
-    Pass,
-    Fail,
-}
-
-impl TryFrom<Value> for Label {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        let word = match value {
-            Value::Null => String::new(),
-            Value::String(word) => word,
-            other => other.to_string(),
-        };
-        match word.trim().to_lowercase().as_str() {
-            "pass" | "passed" | "true" | "yes" | "1" => Ok(Self::Pass),
-            "fail" | "failed" | "false" | "no" | "0" => Ok(Self::Fail),
-            "" => Err("it is blank, but must be `pass` or `fail`".to_owned()),
-            _ => Err(format!("{:?} is neither `pass` nor `fail`", excerpt(&word, 40))),
-        }
-    }
 }
 
 pub(crate) fn load(path: &Path) -> Result<Vec<Reviewed>, DatasetError> {

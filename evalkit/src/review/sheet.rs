@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
+use super::is_formula;
 use crate::import::{self, Pick};
 use crate::trace::{Role, ToolUse, Trace};
 use crate::util::excerpt;
@@ -53,11 +54,6 @@ fn call(tool: &ToolUse) -> String {
         format!("{name}({arguments}) -> {status} {}", tool.result_text()).trim_end(),
         LONGEST_CALL,
     )
-}
-
-/// Whether a spreadsheet would compute `text`, and not show it.
-pub(crate) fn is_formula(text: &str) -> bool {
-    text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
 }
 
 fn guarded(text: &str) -> String {
