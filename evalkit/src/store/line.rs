@@ -30,7 +30,9 @@ pub(super) struct TrialHead<'a> {
     pub(super) test: Cow<'a, str>,
     pub(super) key: u64,
     pub(super) finished: bool,
-    pub(super) cost: f64,
+    pub(super) agent_cost: f64,
+    /// That of the judge and the simulated user.
+    pub(super) other_cost: f64,
 }
 
 /// Parses and checks the whole of `line`, apart from the inside of a trace.
@@ -67,10 +69,15 @@ fn parse_trial(line: &str) -> serde_json::Result<Line<'static>> {
     if !trial.metrics.values().chain([&trial.score]).all(|value| (0.0..=1.0).contains(value)) {
         return Err(Error::custom("a score or a metric is not from 0 to 1"));
     }
+    let cost = |of_agent| {
+        let usages = trial.usage.iter().filter(|(purpose, _)| purpose.is_agent() == of_agent);
+        usages.filter_map(|(_, usage)| usage.cost).sum()
+    };
     Ok(Line::Trial(TrialHead {
         key: trial_key(trial.row.as_deref(), trial.planned_model(), trial.repeat),
         finished: !trial.fault.is_some_and(Fault::is_outside),
-        cost: trial.usage.values().filter_map(|usage| usage.cost).sum(),
+        agent_cost: cost(true),
+        other_cost: cost(false),
         test: trial.test.into(),
     }))
 }
@@ -90,7 +97,8 @@ pub(super) fn skim(line: &[u8]) -> Option<Line<'_>> {
         test: test.into(),
         key: trial_key(row.as_deref(), model, repeat),
         finished: !fault.is_some_and(Fault::is_outside),
-        cost: 0.0,
+        agent_cost: 0.0,
+        other_cost: 0.0,
     }))
 }
 

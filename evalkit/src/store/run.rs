@@ -95,10 +95,13 @@ impl StoredRun {
                     }
                     Ok(Line::Trial(trial)) => {
                         let place = Place::new(file, found.offset, trial.finished);
-                        lock(&self.tests.entry(&trial.test, target, file).index)
-                            .add(trial.key, place);
-                        self.spent += trial.cost;
-                        self.dearest_trial = self.dearest_trial.max(trial.cost);
+                        let test = self.tests.entry(&trial.test, target, file);
+                        lock(&test.index).add(trial.key, place);
+                        // What a logged conversation once cost is no spend of this run.
+                        let agent_cost = if test.plan.production { 0.0 } else { trial.agent_cost };
+                        let cost = agent_cost + trial.other_cost;
+                        self.spent += cost;
+                        self.dearest_trial = self.dearest_trial.max(cost);
                     }
                     Ok(Line::Problem(problem)) => {
                         self.tests

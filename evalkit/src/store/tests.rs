@@ -75,6 +75,18 @@ fn a_resume_replaces_trials_plans_and_problems_but_not_what_was_spent() {
 }
 
 #[test]
+fn of_a_logged_conversation_only_the_judge_s_cost_was_spent() {
+    let (_folder, store) = store();
+    let mut usage = Usage::new(1, 1);
+    usage.cost = Some(0.25);
+    let usage = [(Purpose::Agent, usage), (Purpose::Judge, usage)].into();
+    let writer = store.create(&header("r")).unwrap();
+    writer.write(Record::Test(&TestRecord { production: true, ..plan("t", 1) })).unwrap();
+    writer.write(Record::Trial(&TrialRecord { usage, ..trial("t", "a", 1.0) })).unwrap();
+    assert_eq!(store.open("r").unwrap().spent(), 0.25);
+}
+
+#[test]
 fn a_refresh_finds_what_a_fresh_reading_does() {
     let (_folder, store) = store();
     let writer = process(&store, &[]);
