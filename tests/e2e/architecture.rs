@@ -17,9 +17,9 @@ fn floors() -> BTreeMap<String, u8> {
     page.lines().filter_map(row).flatten().collect()
 }
 
-/// The code beneath `path`, without comments and tests.
+/// The code beneath `path`, without comments, tests and their scripted data.
 fn code(path: &Path) -> String {
-    if path.file_stem().is_some_and(|name| name == "tests") {
+    if path.file_stem().is_some_and(|name| name == "tests" || name == "scripted") {
         return String::new();
     }
     if path.is_dir() {
