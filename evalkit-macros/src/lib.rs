@@ -2,6 +2,8 @@
 //!
 //! Each parses, validates and emits a registration. What happens at run time is in `evalkit`.
 
+#![warn(missing_docs)]
+
 mod describe;
 mod emit;
 mod evaluation;

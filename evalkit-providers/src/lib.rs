@@ -1,5 +1,7 @@
 //! Model providers for evalkit: five protocols behind one [`Request`] and one [`Response`].
 
+#![warn(missing_docs)]
+
 mod call;
 mod endpoint;
 mod error;

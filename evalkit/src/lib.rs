@@ -55,6 +55,7 @@
 //! None is on by default. `cli` builds the `evalkit` command, `mcp` takes tools from Model Context
 //! Protocol servers, and `lsp` validates programs with a language server.
 
+#![warn(missing_docs)]
 // Shared modules hold items that only the command uses. The build with `cli` finds dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
@@ -103,7 +104,6 @@ pub use error::{Error, Result};
 pub use evalkit_macros::{
     after_all, after_each, before_all, before_each, describe, evaluation, gate, tool,
 };
-pub use evalkit_providers as providers;
 pub use evalkit_providers::{Message, Stop, ToolCall, ToolChoice, Usage};
 #[doc(hidden)]
 pub use registry::private as __private;
@@ -112,6 +112,15 @@ pub use trace::Trace;
 // A package that depends on evalkit alone derives with these: `#[serde(crate = "evalkit::serde")]`.
 #[doc(no_inline)]
 pub use {schemars, serde, serde_json};
+
+/// Model answers from a source of your own: implement [`Provider`](providers::Provider), or write a
+/// [`Scripted`](providers::Scripted) one, and hand it to [`main!`] or [`Context::with_provider`].
+pub mod providers {
+    pub use evalkit_providers::{
+        Arguments, BoxFuture, ErrorKind, NativeTurn, Provider, ProviderError, Request, Response,
+        Scripted, Settings, ToolSpec,
+    };
+}
 
 /// All that [`main!`] names. It may change in any release.
 #[doc(hidden)]

@@ -5,6 +5,7 @@ mod architecture;
 mod bfcl;
 mod commands;
 mod datasets;
+mod formats;
 mod gates;
 mod judging;
 mod macros;

@@ -1,0 +1,61 @@
+//! What a release stored opens whole in every later one. `tests/fixtures/formats/v1` was recorded
+//! from `granite-350m`; never edit or regenerate it, but add a folder for each new version.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::support::Sandbox;
+
+/// A package as version 1 left it. Git ignores `.evalkit`, so the fixture calls that `store`.
+fn version_1() -> Sandbox {
+    fn copy(from: &Path, to: &str, sandbox: &Sandbox) {
+        for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+            let name = format!("{to}{}", entry.file_name().to_str().unwrap());
+            match entry.path().is_dir() {
+                true if name == "store" => copy(&entry.path(), ".evalkit/", sandbox),
+                true => copy(&entry.path(), &format!("{name}/"), sandbox),
+                false => sandbox.write(&name, fs::read(entry.path()).unwrap()),
+            }
+        }
+    }
+    let sandbox = Sandbox::new();
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/formats/v1"), "", &sandbox);
+    sandbox
+}
+
+/// What a trial found, without its times.
+fn results(mut trials: Vec<Value>) -> Vec<[Value; 7]> {
+    trials.sort_by_key(|trial| trial["row"].to_string());
+    let fields = ["test", "row", "model", "score", "metrics", "fault", "usage"];
+    trials.iter().map(|trial| fields.map(|field| trial[field].clone())).collect()
+}
+
+#[test]
+fn a_stored_run_opens_whole_under_its_tag() {
+    let sandbox = version_1();
+    let stored = sandbox.trials();
+    assert_eq!(stored.len(), 4);
+    let exported = sandbox.cli("export first --format jsonl");
+    let exported = exported.exits(0).stdout.lines().map(|line| serde_json::from_str(line).unwrap());
+    let exported: Vec<Value> = exported.collect();
+    assert!(stored.iter().all(|trial| exported.contains(trial)));
+
+    sandbox
+        .cli("show first")
+        .exits(0)
+        .says("formats::rows")
+        .never_says("warning")
+        .never_says("FAILED");
+    sandbox.cli("show first Lima").exits(0).says("14 °C and foggy in Lima");
+    sandbox.cli("report first --output report.html").exits(0).never_says("warning");
+}
+
+#[test]
+fn recordings_and_settings_replay_to_the_stored_results_and_match_the_baseline() {
+    let sandbox = version_1();
+    let stored = results(sandbox.trials());
+    sandbox.suite("formats:: --baseline first").exits(0).says("2 passed").says("no case changed");
+    assert_eq!(results(sandbox.trials()), stored);
+}
