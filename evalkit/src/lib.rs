@@ -71,6 +71,7 @@ mod context;
 pub mod dataset;
 mod error;
 pub mod expect;
+#[allow(missing_docs, reason = "only `main!` names its public items")]
 mod harness;
 #[cfg(feature = "cli")]
 mod health;
@@ -82,6 +83,7 @@ mod models;
 pub mod program;
 mod record;
 mod recording;
+#[allow(missing_docs, reason = "only generated code names its public items")]
 mod registry;
 mod report;
 #[cfg(feature = "cli")]

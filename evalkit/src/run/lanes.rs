@@ -38,6 +38,7 @@ pub(super) enum Abort {
 /// What a piece of code is allowed.
 pub(super) struct Limit {
     clock: Arc<Clock>,
+    time: Duration,
     deadline: Duration,
     interruptible: bool,
 }
@@ -46,7 +47,7 @@ impl Limit {
     /// `time` more on `clock`. Cleaning up is not `interruptible`: it runs on after Ctrl-C.
     pub(super) fn new(clock: &Arc<Clock>, time: Duration, interruptible: bool) -> Self {
         let deadline = clock.elapsed().saturating_add(time);
-        Self { clock: Arc::clone(clock), deadline, interruptible }
+        Self { clock: Arc::clone(clock), time, deadline, interruptible }
     }
 
     fn is_past(&self) -> bool {
@@ -78,6 +79,8 @@ struct Exchange {
     /// The coroutine, while its work runs.
     suspended: Option<Coroutine>,
     waker: Option<Waker>,
+    /// When the work was last given its thread, until it gives it back.
+    busy_since: Option<Instant>,
     abort: Option<(Abort, Instant)>,
 }
 
@@ -99,6 +102,7 @@ impl Lane {
         {
             let mut exchange = lock(&self.0);
             (exchange.work, exchange.limit) = (Some(work), Some(limit));
+            exchange.busy_since = None;
         }
         let mut handed_over = false;
         let suspend = |_: &mut task::Context<'_>| {
@@ -127,8 +131,14 @@ impl Lane {
                         return Poll::Ready(());
                     }
                     exchange.waker.get_or_insert_with(|| cx.waker().clone());
+                    exchange.busy_since = Some(Instant::now());
                 }
-                work.as_mut().poll(cx)
+                let poll = work.as_mut().poll(cx);
+                let mut exchange = lock(&self.0);
+                if exchange.generation == generation {
+                    exchange.busy_since = None;
+                }
+                poll
             }));
         })
     }
@@ -172,6 +182,8 @@ impl Lanes {
         let Some(limit) = exchange.limit.as_ref().filter(|_| exchange.suspended.is_some()) else {
             return;
         };
+        // Code that blocks while one of its calls is queued would hold its clock for ever.
+        let is_stuck = exchange.busy_since.is_some_and(|since| since.elapsed() > limit.time);
         let abort = match &exchange.abort {
             Some((_, since)) if since.elapsed() > GRACE => {
                 exchange.generation += 1;
@@ -181,7 +193,7 @@ impl Lanes {
                 exchange.abort = exchange.abort.take().map(|(abort, _)| (abort, Instant::now()));
                 return;
             }
-            None if limit.is_past() => Abort::TimedOut,
+            None if is_stuck || limit.is_past() => Abort::TimedOut,
             None if limit.interruptible && self.interrupted.load(Ordering::Relaxed) => {
                 Abort::Interrupted
             }

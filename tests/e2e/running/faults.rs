@@ -88,6 +88,14 @@ fn no_gate_and_no_resume_absorbs_a_mistake_in_an_expectation() {
 }
 
 #[test]
+fn a_case_that_blocks_while_a_call_is_queued_still_times_out() {
+    let server = super::forecaster();
+    let sandbox = Sandbox::with_server(&server);
+    sandbox.suite("running::blocks_while_queued --model mock:m --requests-per-minute 1").exits(101);
+    assert_eq!(sandbox.trials()[0]["fault"], "timeout");
+}
+
+#[test]
 fn backing_off_does_not_count_against_the_timeout() {
     let refused = std::sync::atomic::AtomicBool::new(false);
     let server = Server::start(move |place, _| {
