@@ -269,18 +269,6 @@ impl StoredRun {
         self.places(test).into_iter().map(move |place| cursor.trial(place))
     }
 
-    /// The last record of one trial. `model` is the planned one.
-    pub(crate) fn trial<T: DeserializeOwned>(
-        &self,
-        test: &str,
-        row: Option<&str>,
-        model: &str,
-        repeat: u32,
-    ) -> Result<Option<TrialRecord<T>>, StoreError> {
-        let place = self.place(test, trial_key(row, model, repeat));
-        place.map(|place| Cursor::new(&self.parts).trial(place)).transpose()
-    }
-
     /// As [`Self::trials`], but the lines as they are stored, with any fields of later releases.
     pub(crate) fn trial_lines(
         &self,

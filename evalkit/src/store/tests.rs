@@ -106,7 +106,7 @@ fn a_refresh_finds_what_a_fresh_reading_does() {
         followed.refresh().unwrap();
         let (test, row, repeat) = (&trial.test, trial.row.as_deref(), trial.repeat);
         assert_eq!(followed.finished(test, row, "m", repeat), trial.fault.is_none());
-        assert_eq!(followed.trial::<Trace>(test, row, "m", repeat).unwrap().as_ref(), Some(&trial));
+        assert_eq!(followed.trials::<Trace>(test).last().unwrap().unwrap(), trial);
     }
     let opened = store.open("r").unwrap();
     assert_eq!(tests.map(|test| scores(&followed, test)), tests.map(|test| scores(&opened, test)));
