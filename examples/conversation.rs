@@ -1,8 +1,8 @@
 //! Simulated customers talk to a shop's agent, each tool call gets its own result, and the judge
 //! is calibrated.
 //!
-//! `cargo run --example conversation` replays what a small local model did as agent, customer and judge. The
-//! gates are what that model achieved, not what a shop should accept. To record it again:
+//! `cargo run --example conversation` replays what a small local model did as agent, customer and
+//! judge. The gates are what that model achieved, not what a shop should accept. To record it again:
 //!
 //! ```sh
 //! M=ollama:granite-350m

@@ -153,7 +153,9 @@ fn a_review_sheet_is_refused_until_it_is_labelled_and_then_calibrates() {
     sandbox.write("labels.csv", sandbox.read("labels.csv").replacen(r#","","","#, ",fail,,", 1));
     sandbox.suite(run).exits(101);
     assert_eq!(first(&sandbox)["metrics"], json!({"agreement": 0.0, "false_pass": 1.0}));
-    assert!(server.requests()[0].to_string().contains("tool call: book_ticket"));
+    let asked = server.requests()[0].to_string();
+    assert!(asked.contains("tool call: book_ticket"));
+    assert!(asked.contains("assistant: Ferry desk, how can I help?"));
 }
 
 const SIMULATED: &str = "judging::simulated --model mock:agent --user-model mock:user";
@@ -203,7 +205,7 @@ fn a_contented_user_is_no_success_and_no_calls_are_no_pass() {
 #[test]
 fn a_trial_that_failed_still_has_its_calls_scored() {
     let sandbox = Sandbox::new();
-    sandbox.suite("judging::panics").exits(101);
+    sandbox.suite("judging::panics").exits(101).never_says("no calls to evaluate");
     let trial = first(&sandbox);
     assert_eq!(
         (&trial["fault"], &trial["call_scores"][0]["name"]),
@@ -226,6 +228,26 @@ fn a_logged_voice_call_is_held_to_the_evaluations_tools_or_to_none() {
     sandbox.cli(&case).exits(0).says("call 2: get_tide").says("failed success");
     sandbox.suite("judging::logged_with_tools").exits(0);
     assert_eq!(checks("known"), json!([0.0, 0.0, 0.0, 0.0]));
+}
+
+#[test]
+fn a_faulted_conversation_counts_for_all_of_its_calls_in_health() {
+    let server = Server::start(|last, _| match last.contains("Thornwick") {
+        true => Answer::text("Hmm"),
+        false => verdict(true),
+    });
+    let sandbox = Sandbox::with_server(&server);
+    let good: Value = serde_json::from_str(VOICE_CALL).unwrap();
+    let mut bad: Value =
+        serde_json::from_str(&VOICE_CALL.replace("Gullhaven", "Thornwick")).unwrap();
+    bad["id"] = "another".into();
+    sandbox.write("call.json", json!([good, bad]).to_string());
+    sandbox.suite("judging::logged --exact --judge-model mock:judge").exits(101);
+    let panel = sandbox.cli("health call.json --run latest --format json").stdout;
+    let panel: Value = serde_json::from_str(&panel).unwrap();
+    let is_apt = |signal: &&Value| signal["name"].as_str().unwrap().starts_with("calls.apt");
+    let apt = panel["signals"].as_array().unwrap().iter().find(is_apt).unwrap();
+    assert_eq!(apt["cells"][0]["value"], 0.5, "{apt}");
 }
 
 #[test]

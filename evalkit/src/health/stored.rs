@@ -19,6 +19,8 @@ const PASS: &str = "pass";
 struct Figures {
     metrics: BTreeMap<String, Series<Rate>>,
     faults: HashMap<usize, u64>,
+    /// The calls of each period's faulted trials, all counted as 0 and all as 1.
+    faulted_calls: HashMap<usize, [Rate; 2]>,
 }
 
 impl Collector {
@@ -70,7 +72,9 @@ impl Collector {
                 test.gates.iter().any(|it| it.metric == metric && it.bound == Bound::AtMost);
             for (period, count) in &figures.faults {
                 let worst = Rate::of_runs(if capped { *count } else { 0 }, *count);
-                series.entry(*period).or_default().merge(&worst);
+                let of_calls = &figures.faulted_calls[period][usize::from(capped)];
+                let worst = if metric.starts_with("calls.") { of_calls } else { &worst };
+                series.entry(*period).or_default().merge(worst);
             }
             // A later run that scored the same period again replaces the earlier one's figure.
             let name = format!("{metric} ({owner})");
@@ -84,6 +88,10 @@ impl Figures {
         if trial.fault.is_some() {
             self.metrics.entry(PASS.to_owned()).or_default();
             *self.faults.entry(period).or_default() += 1;
+            let calls = trial.call_scores.as_ref().map_or(0, Vec::len).max(1) as f64;
+            let [none, all] = self.faulted_calls.entry(period).or_default();
+            none.add(0.0, calls);
+            all.add(calls, calls);
             return;
         }
         let mut parts = BTreeMap::from([(PASS.to_owned(), (f64::from(trial.score == 1.0), 1.0))]);

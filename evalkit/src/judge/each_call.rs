@@ -42,7 +42,7 @@ impl Trace {
                 ("known", known(&tool.call, spec, !offered.is_empty())),
                 ("valid", valid(&tool.call, spec)),
                 ("grounded", is_readable.then(|| grounded.problem().map_or(Ok(()), Err))),
-                ("success", success(tool, &steps[at + 1..], self.ending())),
+                ("success", success(tool, &steps[at + 1..], was_cut_short(self))),
                 ("unrepeated", unrepeated(tool, &steps[..at])),
             ];
             CallScore::of(tool.call.name(), checks)
@@ -111,30 +111,47 @@ fn valid(call: &ToolCall, spec: Option<&ToolSpec>) -> Check {
     }))
 }
 
-fn success(tool: &ToolUse, later: &[&Step], ending: Option<&Ending>) -> Check {
+/// A voice call also is when the caller, a silence or a time limit ended it, and not the assistant.
+fn was_cut_short(trace: &Trace) -> bool {
+    let reason = trace.attribute("endedReason").and_then(Value::as_str);
+    trace.ending().is_some_and(|ending| *ending != Ending::Completed)
+        || reason.is_some_and(|reason| !reason.is_empty() && !reason.starts_with("assistant-"))
+}
+
+fn success(tool: &ToolUse, later: &[&Step], was_cut_short: bool) -> Check {
     let why = excerpt(&tool.result_text(), 200);
     let failed = |what: &str| match why.trim() {
         "" => Some(Err(what.to_owned())),
         why => Some(Err(format!("{what}: {why}"))),
     };
     match tool.status {
-        ToolStatus::Ok => Some(Ok(())),
+        ToolStatus::Ok if tool.succeeded() => Some(Ok(())),
+        ToolStatus::Ok => failed("the arguments could not be read"),
         ToolStatus::Error => failed("the call failed"),
         ToolStatus::Denied => failed("the call was denied"),
         ToolStatus::NotRun => {
             // A call that hangs up, or that a single reply asked for, is owed no result.
-            let is_last_word = !later.iter().any(|step| step.as_message().is_some())
-                && ending.is_none_or(|ending| *ending == Ending::Completed);
+            let went_on = |step: &&Step| {
+                step.as_message().is_some()
+                    || step.as_tool().is_some_and(|other| other.status != ToolStatus::NotRun)
+            };
+            let is_last_word = !was_cut_short && !later.iter().any(went_on);
             if is_last_word { None } else { failed("the call has no result") }
         }
     }
 }
 
 /// The same call again is needless when it brings the same result, or when nothing has happened
-/// since. A retry after an error is not.
+/// since. A retry after an error is not, unless it only brings what was known before the error.
 fn unrepeated(tool: &ToolUse, earlier: &[&Step]) -> Check {
     if *tool.call.raw_arguments() == Arguments::Unknown {
         return None;
+    }
+    let mut before = earlier.iter().filter_map(|step| step.as_tool());
+    let last_answer = before
+        .rfind(|other| other.status == ToolStatus::Ok && is_same_call(&other.call, &tool.call));
+    if last_answer.is_some_and(|other| has_same_result(other, tool)) {
+        return Some(Err("the same call had already given this result".to_owned()));
     }
     let mut something_happened = false;
     for step in earlier.iter().rev() {
@@ -148,9 +165,6 @@ fn unrepeated(tool: &ToolUse, earlier: &[&Step]) -> Check {
         }
         return Some(match other.status {
             ToolStatus::Error => Ok(()),
-            ToolStatus::Ok if has_same_result(other, tool) => {
-                Err("the same call had already given this result".to_owned())
-            }
             _ if something_happened => Ok(()),
             _ => Err("the same call had just been made".to_owned()),
         });

@@ -119,10 +119,15 @@ impl Judge {
         if rubric.trim().is_empty() {
             return Err(self.refuse("the rubric is blank"));
         }
-        self.rule_on(&subject, prompts::grade(rubric, &subject)).await
+        // Silence breaks no rule, so a judge would often pass it.
+        if subject.is_silent {
+            return Ok(Verdict::of_silence());
+        }
+        self.verdict(prompts::grade(rubric, &subject)).await
     }
 
-    /// Whether the assistant's reply means the same as `reference`, however it is worded.
+    /// Whether the assistant's reply means the same as `reference`, however it is worded. A blank
+    /// reply fails, and the judge is not asked.
     ///
     /// # Errors
     ///
@@ -136,7 +141,11 @@ impl Judge {
         if reference.trim().is_empty() {
             return Err(self.refuse("the reference is blank"));
         }
-        self.rule_on(&subject, prompts::compare(reference, &subject)).await
+        // A tool's result may hold the reference's facts, but nobody was told them.
+        if subject.output.trim().is_empty() {
+            return Ok(Verdict::of_silence());
+        }
+        self.verdict(prompts::compare(reference, &subject)).await
     }
 
     /// What `text` claims, as a `T`, so that code can check it against the evidence.
@@ -162,14 +171,6 @@ impl Judge {
         let draws = self.cx.state::<Draws>();
         self.cx.trial.backend.has_model(Purpose::Judge)
             && (!draws.made.load(Ordering::Relaxed) || draws.won.load(Ordering::Relaxed))
-    }
-
-    async fn rule_on(&self, subject: &Subject, inquiry: Inquiry) -> Result<Verdict, ModelError> {
-        // Silence breaks no rule, so a judge would often pass it.
-        if subject.is_silent {
-            return Ok(Verdict::of_silence());
-        }
-        self.verdict(inquiry).await
     }
 
     async fn verdict(&self, inquiry: Inquiry) -> Result<Verdict, ModelError> {

@@ -31,12 +31,13 @@ pub(crate) fn cells(trace: &Trace, pick: Pick) -> [String; 8] {
     ]
 }
 
-/// The user's one message, or else all that was said but the answer that ends it.
+/// All that was said but the answer that ends it. A lone request needs no speaker's name.
 fn input(trace: &Trace) -> String {
     let mut said: Vec<_> = trace.messages().filter(|said| said.role != Role::System).collect();
     said.pop_if(|last| last.role == Role::Assistant);
-    let mut by_user = said.iter().filter(|said| said.role == Role::User);
-    if let (Some(only), None) = (by_user.next(), by_user.next()) {
+    if let [only] = said[..]
+        && only.role == Role::User
+    {
         return only.text.clone();
     }
     let speaker = |role| if role == Role::User { "user" } else { "assistant" };

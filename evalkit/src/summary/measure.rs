@@ -149,7 +149,7 @@ impl<'a> Sample<'a> {
             let (mut sum, mut calls) = (0.0, 0);
             for &trial in case {
                 let Some(value) = value(self.trials, column, trial, bound) else { continue };
-                let weight = column.weight(trial as usize);
+                let weight = self.trials.calls_of(trial, column);
                 sum += value * f64::from(weight);
                 calls += u64::from(weight);
             }

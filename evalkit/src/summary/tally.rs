@@ -60,8 +60,7 @@ impl Tally {
 
     /// Notes that a fallback answered in this model's place.
     pub(super) fn add_replaced(&mut self, trial: &Trial) {
-        let row = trial.row.as_deref().unwrap_or_default();
-        self.trials.push(row, trial.repeat, Outcome::Unanswered, 0.0);
+        self.trials.add(trial, Outcome::Unanswered);
         self.slicers.iter_mut().for_each(|slicer| slicer.add(trial, false));
         self.replaced += 1;
         // A fault counts against the run whoever was answering.
@@ -75,6 +74,7 @@ impl Tally {
         if is_failure && plan.repeats > 1 {
             self.trials.keep_name(number, trial.row.as_deref().unwrap_or_default());
         }
+        self.calls += trial.call_scores.as_ref().map_or(0, Vec::len) as u64;
         self.add_amounts(number, trial, plan);
         self.add_fault(trial);
         for (name, value) in &trial.data {
@@ -140,7 +140,6 @@ impl Tally {
             self.judged.extend(trial.judged.iter().cloned());
         }
         if let Some(calls) = &trial.call_scores {
-            self.calls += calls.len() as u64;
             self.without_calls += u64::from(calls.is_empty());
             if calls.iter().any(|call| call.score != 1.0) {
                 self.failed_calls.offer(trial, || failed_calls(calls, |call| call.score != 1.0));
@@ -207,6 +206,7 @@ impl Trials {
         let row = trial.row.as_deref().unwrap_or_default();
         let number = self.push(row, trial.repeat, outcome, trial.score);
         if outcome != Outcome::Scored {
+            self.set_unscored_calls(number, trial.call_scores.as_ref().map_or(0, Vec::len));
             return number;
         }
         for (place, (name, value)) in trial.metrics.iter().enumerate() {

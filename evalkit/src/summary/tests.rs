@@ -280,6 +280,13 @@ fn calls_are_gated_apart_and_a_conversation_without_any_adds_nothing() {
     assert_eq!([metric(&summary, "score"), metric(&summary, "calls.known")], [(1.0, 3), (1.0, 4)]);
     let silent = Script::new(&["calls.score >= 0"], [conversation(0, &[])]);
     assert_fails(&silent.summary(), "gate failed: calls.score was not measured");
+
+    // Nine good calls of eighteen: a fault cannot shrink nine bad ones to one.
+    for fault in [Fault::Panic, Fault::Judge] {
+        let trials = [conversation(0, &[1.0; 9]), conversation(1, &[0.0; 9]).faulted(fault)];
+        let summary = Script::new(&["calls.score >= 0.9"], trials).summary();
+        assert_eq!((metric(&summary, "calls.score"), summary.passed()), ((0.5, 18), false));
+    }
 }
 
 #[test]

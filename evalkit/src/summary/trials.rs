@@ -68,7 +68,7 @@ impl Column {
         !self.weights.is_empty()
     }
 
-    pub(super) fn weight(&self, trial: usize) -> u32 {
+    fn weight(&self, trial: usize) -> u32 {
         self.weights.get(trial).map_or(1, |weight| (*weight).max(1))
     }
 }
@@ -100,6 +100,8 @@ pub(super) struct Trials {
     names: String,
     name_ends: Vec<(u32, usize)>,
     order: Vec<u32>,
+    /// How many calls each trial without values made, where that is more than one.
+    unscored_calls: BTreeMap<u32, u32>,
     pub(super) score: Column,
     pub(super) metrics: BTreeMap<String, Column>,
     pub(super) latency: Amounts,
@@ -119,6 +121,19 @@ impl Trials {
             self.score.set(trial, score);
         }
         trial
+    }
+
+    /// Notes how many calls a trial without values made.
+    pub(super) fn set_unscored_calls(&mut self, trial: usize, calls: usize) {
+        if calls > 1 {
+            self.unscored_calls.insert(trial as u32, calls as u32);
+        }
+    }
+
+    /// How many calls a trial stands for in a per-call metric. A fault stands for all that it
+    /// made, or it would hide them.
+    pub(super) fn calls_of(&self, trial: u32, column: &Column) -> u32 {
+        self.unscored_calls.get(&trial).copied().unwrap_or_else(|| column.weight(trial as usize))
     }
 
     /// Keeps the row id of the latest trial.

@@ -67,6 +67,29 @@ fn a_last_call_is_owed_a_result_only_when_the_run_was_cut_short() {
 }
 
 #[test]
+fn a_call_that_was_passed_over_or_could_not_be_read_is_no_success() {
+    let (unanswered, answered) = (finds("A-1042", "not_run", ""), finds("B-2210", "ok", "late"));
+    assert_eq!(checked("success", [unanswered.clone(), answered]), [NO, YES]);
+    assert_eq!(checked("success", [unanswered.clone(), unanswered]), [None, None]);
+    assert_eq!(checked("success", [calls(json!({"name": "find", "unparsable": "{order"}))]), [NO]);
+}
+
+#[test]
+fn a_voice_calls_last_tool_is_owed_a_result_unless_the_assistant_hung_up() {
+    for (reason, ending, expected) in [
+        ("assistant-ended-call", Some(Ending::Completed), None),
+        ("assistant-forwarded-call", None, None),
+        ("customer-ended-call", Some(Ending::Completed), NO),
+        ("silence-timed-out", None, NO),
+        ("exceeded-max-duration", None, NO),
+    ] {
+        let mut call = Trace { ending, ..trace([finds("A-1042", "not_run", "")]) };
+        call.attributes.insert("endedReason".to_owned(), reason.into());
+        assert_eq!(call.score_each_call(&[])[0].check("success"), expected, "{reason}");
+    }
+}
+
+#[test]
 fn a_repetition_is_needless_unless_it_is_a_retry_or_brings_news() {
     let a = |status, result| finds("A-1042", status, result);
     let (other, again) = (finds("B-2210", "ok", "late"), says("user", "And now?"));
@@ -79,6 +102,8 @@ fn a_repetition_is_needless_unless_it_is_a_retry_or_brings_news() {
         (vec![a("ok", "late"), again, a("ok", "late")], NO),
         (vec![a("ok", "receipt 1"), a("ok", "receipt 2")], NO),
         (vec![a("denied", "no"), a("denied", "no")], NO),
+        (vec![a("ok", "late"), a("error", "down"), a("ok", "late")], NO),
+        (vec![a("ok", "late"), a("error", "down"), a("ok", "here")], YES),
     ] {
         assert_eq!(checked("unrepeated", steps.clone()).last(), Some(&expected), "{steps:?}");
     }

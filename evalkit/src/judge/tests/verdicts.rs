@@ -63,6 +63,8 @@ async fn silence_fails_and_a_blank_standard_is_an_error_without_asking() {
     let (cx, requests) = scripted([]);
     assert!(!cx.judge().grade("Is never rude.", ("Hi", " ")).await.unwrap().passed());
     assert!(!cx.judge().grade("Is never rude.", &Trace::default()).await.unwrap().passed());
+    let untold = trace([says("user", "A-1?"), finds("A-1", "ok", "It is late.")]);
+    assert!(!cx.judge().compare("It is late.", &untold).await.unwrap().passed());
     assert_eq!(fault(&cx), None);
     assert!(cx.judge().grade(" ", ("Hi", "Hello")).await.is_err());
     assert!(cx.judge().compare("", ("Hi", "Hello")).await.is_err());

@@ -218,6 +218,9 @@ fn calls(calls: &Calls, test: &TestSummary, model: &ModelSummary, style: Style) 
     if calls.count == 0 {
         return wrap("each call: no calls to evaluate", MARGIN, MARGIN);
     }
+    if calls.metrics.is_empty() {
+        return wrap("each call: not measured, as only faulted trials made calls", MARGIN, MARGIN);
+    }
     let mut text = metrics("each call", &calls.metrics, test, model, style);
     if calls.without_calls > 0 {
         let line =
