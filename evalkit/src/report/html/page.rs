@@ -10,7 +10,7 @@ use super::{Assets, Sentence, Trend, name};
 use crate::Usage;
 use crate::record::{Filters, NO_MODEL};
 use crate::report::export::printable;
-use crate::report::run::{commit, conclusion, origin, settings, standing, tone};
+use crate::report::run::{commit, conclusion, is_cut_short, origin, settings, standing, tone};
 use crate::report::terminal::details::has_details;
 use crate::report::terminal::overview::{label, spender};
 use crate::report::text::{Tone, count, dollars, plural};
@@ -137,6 +137,11 @@ fn caveats(sources: &Sources, against: Option<&Against>) -> Vec<String> {
         let filters = name(&filters.join(" "));
         caveats.push(format!("A filter chose what ran, so other tests may fail: {filters}"));
     }
+    let is_hit = |test: &&TestSummary| test.passed() && test.models.iter().any(is_cut_short);
+    let hit = sources.summary.tests.iter().filter(is_hit).count() as u64;
+    caveats.extend((hit > 0).then(|| {
+        format!("{} passed although a provider or a judge failed some trials.", plural(hit, "test"))
+    }));
     if let Some(Against { id, tests, .. }) = against {
         let worse = tests.iter().filter(|test| test.is_worse).count() as u64;
         caveats.extend((worse > 0).then(|| {

@@ -5,7 +5,7 @@ use super::diff::differences;
 use super::{RunPage, Sources, Trend};
 use crate::check;
 use crate::expect::{Expect, call};
-use crate::record::{Record, TestRecord, TrialRecord};
+use crate::record::{Fault, Record, TestRecord, TrialRecord};
 use crate::score::Route;
 use crate::store::StoredRun;
 use crate::summary::scripted::{Script, failing, trial};
@@ -142,4 +142,14 @@ fn the_differences_are_read_from_what_the_matcher_says() {
     let found = differences(checked.get_reason().unwrap());
     assert_eq!(json!([found[0].expected, found[0].got]), json!(["1", "2"]));
     assert_eq!(differences("verdict: the reply was rude, expected better"), []);
+}
+
+#[test]
+fn a_pass_despite_an_outage_says_so_beside_the_verdict() {
+    let is_told = |last: TrialRecord| {
+        let script = Script::new(&["score >= 0.5"], [trial(0, 1), trial(1, 1), last]);
+        page(&script.store([]), Limits::default()).contains("passed although a provider")
+    };
+    assert!(is_told(trial(2, 0).faulted(Fault::Provider)));
+    assert!(!is_told(trial(2, 0)));
 }
