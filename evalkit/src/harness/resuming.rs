@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::variables;
-use crate::record::{Filters, Shard};
+use crate::record::{Filters, Mode, RunRecord, Shard};
 use crate::report::text::{escape, shell_quote};
 use crate::run::{Refusal, RunOptions};
 use crate::store::{Store, StoredRun};
@@ -12,7 +12,16 @@ use crate::store::{Store, StoredRun};
 /// The run to resume. It keeps its filters, and is judged no more leniently than it was begun.
 pub(super) fn resumed(store: &Store, options: &mut RunOptions) -> Result<StoredRun, Refusal> {
     let now = &mut options.header;
-    let id = store.latest_of(&now.target, now.shard)?.ok_or_else(|| {
+    let is_ours = |then: &RunRecord| {
+        then.target == now.target && (now.shard.is_none() || then.shard == now.shard)
+    };
+    // A plain `cargo test` in between must not hide the run that was paid for.
+    let is_paid = |then: &RunRecord| now.mode != Mode::Replay && then.mode != Mode::Replay;
+    let id = match store.latest_where(|then| is_ours(then) && is_paid(then))? {
+        None => store.latest_where(is_ours)?,
+        paid => paid,
+    };
+    let id = id.ok_or_else(|| {
         let shard = now.shard.map(|Shard { index, count }| format!(" as shard {index}/{count}"));
         let (shard, root) = (shard.unwrap_or_default(), store.root().display());
         Refusal::new(

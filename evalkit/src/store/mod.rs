@@ -26,7 +26,7 @@ pub(crate) use merge::Shards;
 pub(crate) use run::StoredRun;
 pub(crate) use writer::RunWriter;
 
-use crate::record::{RunRecord, Shard};
+use crate::record::RunRecord;
 use crate::util::{check_writable, closest};
 
 /// The variable that moves the store.
@@ -133,18 +133,14 @@ impl Store {
         StoredRun::open(&self.folder(&self.resolve(name)?))
     }
 
-    /// The id of the newest run of the test binary or example `target`, or of that `shard` of it.
-    pub(crate) fn latest_of(
+    /// The id of the newest run that has a file whose header `is_meant`.
+    pub(crate) fn latest_where(
         &self,
-        target: &str,
-        shard: Option<Shard>,
+        is_meant: impl Fn(&RunRecord) -> bool,
     ) -> Result<Option<String>, StoreError> {
-        let is_meant = |header: RunRecord| {
-            header.target == target && (shard.is_none() || header.shard == shard)
-        };
         for id in self.ids()?.into_iter().rev() {
             for path in run_files(&self.folder(&id))? {
-                if scan::read_header(&path)?.is_some_and(is_meant) {
+                if scan::read_header(&path)?.as_ref().is_some_and(&is_meant) {
                     return Ok(Some(id));
                 }
             }

@@ -201,7 +201,7 @@ fn a_run_is_named_by_id_prefix_tag_or_latest() {
     assert!(matches!(store.resolve("2"), Err(StoreError::Ambiguous { .. })));
     assert!(store.resolve("relaese").unwrap_err().to_string().contains("`release`?"));
     assert!(store.resolve("").is_err() && store.resolve("..").is_err());
-    assert_eq!(store.latest_of("evals", None).unwrap().unwrap(), old);
+    assert_eq!(store.latest_where(|header| header.target == "evals").unwrap().unwrap(), old);
     assert!(store.new_run_id().starts_with("29990101-000001-000"), "the clock was set back");
 }
 

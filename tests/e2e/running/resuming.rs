@@ -104,6 +104,16 @@ fn a_resume_runs_outside_faults_again_and_not_wrong_answers() {
 }
 
 #[test]
+fn a_replay_in_between_does_not_hide_a_paid_run_from_its_resume() {
+    let server = forecaster();
+    let sandbox = with_rows(&server, 3);
+    sandbox.suite(&format!("{ROWS} --model mock:m")).exits(0);
+    sandbox.suite("running::plain").exits(0);
+    sandbox.suite("--model mock:m --resume").exits(0).says("running::rows ... ok");
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[test]
 fn a_resume_is_refused_with_the_reason_when_anything_changed() {
     let server = forecaster();
     let sandbox = with_rows(&server, 2);
