@@ -69,7 +69,7 @@ pub fn describe(input: TokenStream) -> TokenStream {
 /// Turns a function into `fn name() -> Tool`.
 ///
 /// The doc comment is the description, and the parameters, with their own doc comments, are the
-/// JSON Schema; an `Option` may be left out. The body is a fake that only `.run()` executes. It
+/// JSON Schema; an `Option` may be left out. The body is a fake, which `.run()` executes. It
 /// may also take `&Context`, and returns anything that serialises, bare or in a `Result`.
 ///
 /// `#[tool(name = "orders.find")]` names the tool, and `#[serde(rename = "from")]` a parameter.

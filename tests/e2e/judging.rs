@@ -145,7 +145,7 @@ fn a_review_sheet_is_refused_until_it_is_labelled_and_then_calibrates() {
     let server = cast("");
     let sandbox = Sandbox::with_server(&server);
     sandbox.write("call.json", VOICE_CALL);
-    sandbox.cli("review call.json --out labels.csv").exits(0);
+    sandbox.cli("review call.json --output labels.csv").exits(0);
     let run = "judging::calibration --judge-model mock:judge";
     sandbox.suite(run).exits(2).says("labels.csv:2").says("blank, but must be `pass` or `fail`");
     assert!(server.requests().is_empty());

@@ -190,7 +190,7 @@ fn what_the_compiler_cannot_see_is_refused_before_any_trial() {
 fn hooks_share_typed_state_across_nested_modules() {
     let sandbox = Sandbox::new();
     sandbox.suite("macros::hooks::").exits(0);
-    assert_eq!(sandbox.read("hooks.log"), "open, name, before 7.0, Ada 7, after");
+    assert_eq!(sandbox.read("hooks.log"), "open, name, before 7.0, guest 7, after");
 }
 
 #[test]

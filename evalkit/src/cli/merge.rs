@@ -18,7 +18,7 @@ const DEPTH: usize = 8;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The shards: names of runs, folders of runs, or folders that hold those at any depth
+    /// The shards: names of runs, folders of runs, or folders that hold those, up to 8 deep
     #[arg(required = true, value_name = "SHARD")]
     shards: Vec<PathBuf>,
     /// Take only the shards of this test binary or example

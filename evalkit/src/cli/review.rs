@@ -18,7 +18,7 @@ pub(super) struct Args {
     paths: Vec<PathBuf>,
     /// The sheet to write, which must not exist
     #[arg(long, short, default_value = "review.csv", value_name = "FILE")]
-    out: PathBuf,
+    output: PathBuf,
     /// How many conversations to draw at random
     #[arg(long, default_value_t = 50, value_name = "N")]
     sample: usize,
@@ -33,7 +33,7 @@ pub(super) struct Args {
     high_risk_tool: Vec<String>,
     /// Report on the labels in this sheet, and write nothing
     #[arg(long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["paths", "out", "sample", "seed", "high_risk", "high_risk_tool"])]
+    #[arg(conflicts_with_all = ["paths", "output", "sample", "seed", "high_risk", "high_risk_tool"])]
     labels: Option<PathBuf>,
 }
 
@@ -69,7 +69,7 @@ fn draw(args: &Args, console: &mut Console) -> Outcome {
         let hint = format!("to read its labels, run `evalkit review --labels {}`", quoted(sheet));
         return Err(Failure::new(format!("{} is a sheet, not a log", sheet.display()), hint));
     }
-    refuse_existing(&args.out)?;
+    refuse_existing(&args.output)?;
     let by_attribute = args.high_risk.iter().map(|rule| match rule.split_once('=') {
         Some((key, value)) => Risk::Value(key, value),
         None => Risk::Flag(rule),
@@ -102,8 +102,8 @@ fn draw(args: &Args, console: &mut Console) -> Outcome {
     }
     // Shuffled, so that the top of a half-labelled sheet is still a random sample.
     rows.sort_by_cached_key(|row| stable_hash(&["order", &row[0]]));
-    write_sheet(&args.out, &rows)?;
-    let (written, out) = (rows.len() as u64, args.out.display());
+    write_sheet(&args.output, &rows)?;
+    let (written, out) = (rows.len() as u64, args.output.display());
     let drawn = format!("{} drawn at random from {}", count(random), count(total));
     let more = format!("{} more that are high-risk", count(written - random));
     console.say(
@@ -111,7 +111,7 @@ fn draw(args: &Args, console: &mut Console) -> Outcome {
         format!("wrote {} to {out}: {drawn}, and {more}", plural(written, "conversation")),
     )?;
     writeln!(console, "write pass or fail in the column `label`, then run:")?;
-    writeln!(console, "  evalkit review --labels {}", quoted(&args.out))?;
+    writeln!(console, "  evalkit review --labels {}", quoted(&args.output))?;
     Ok(Exit::Success)
 }
 
@@ -126,7 +126,7 @@ fn refuse_existing(sheet: &Path) -> Result<(), Failure> {
     let what = format!("{} exists, and may hold labels", sheet.display());
     Err(Failure::new(
         what,
-        format!("choose another --out, or read it with --labels {}", quoted(sheet)),
+        format!("choose another --output, or read it with --labels {}", quoted(sheet)),
     ))
 }
 
@@ -144,7 +144,7 @@ fn write_sheet(path: &Path, rows: &[[String; 8]]) -> Result<(), Failure> {
         rows.iter().try_for_each(|row| sheet.write_record(row))?;
         sheet.flush()
     });
-    let hint = "choose another --out";
+    let hint = "choose another --output";
     written.map_err(|error| {
         Failure::new(format!("{}: cannot be written: {error}", path.display()), hint)
     })

@@ -29,7 +29,7 @@ impl Tool {
         ToolSpec::new(name, description, parameters).into()
     }
 
-    /// Gives the tool a body, which only `.run()` executes.
+    /// Gives the tool a body, which `.run()`, [`Context::call`] and [`Context::dispatch`] execute.
     #[must_use]
     pub fn fake<F>(
         mut self,

@@ -126,7 +126,7 @@ impl Judge {
         self.verdict(prompts::grade(rubric, &subject)).await
     }
 
-    /// Whether the assistant's reply means the same as `reference`, however it is worded. A blank
+    /// Whether the reply gives every fact of `reference` and contradicts none, in any words. A blank
     /// reply fails, and the judge is not asked.
     ///
     /// # Errors

@@ -24,7 +24,9 @@ fn a_sheet_holds_a_seeded_sample_and_every_high_risk_conversation() {
     let sandbox = with_logs();
     let draw = |out: &str, seed| {
         let risks = "--high-risk-tool refund --high-risk tier=gold";
-        sandbox.cli(&format!("review logs --sample 20 {risks} --seed {seed} --out {out}")).exits(0);
+        sandbox
+            .cli(&format!("review logs --sample 20 {risks} --seed {seed} --output {out}"))
+            .exits(0);
         sheet(&sandbox, out)
     };
     let rows = draw("a.csv", 1);
