@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::RecordingError;
 use super::format::{Call, Head, Header, Kind, Part, VERSION};
+use crate::text_file::without_mark;
 use crate::trace::Purpose;
 use crate::util::stable_hash;
 
@@ -30,7 +31,7 @@ impl Lines {
         let start = self.offset;
         self.line.clear();
         self.offset += self.reader.read_until(b'\n', &mut self.line)? as u64;
-        let line = self.line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&self.line);
+        let line = without_mark(&self.line);
         Ok((self.offset > start).then_some((start, line.trim_ascii())))
     }
 

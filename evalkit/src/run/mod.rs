@@ -75,10 +75,8 @@ impl Run {
         runtime: &Handle,
     ) -> Result<Self, Refusal> {
         let writer = store.create(&plan.header)?;
-        let unwritable =
-            |error| format!("{}: cannot store the run: {error}", writer.path().display());
         for record in plan.records() {
-            writer.write(Record::Test(record)).map_err(unwritable).map_err(Refusal::plain)?;
+            write(&writer, Record::Test(record)).map_err(Refusal::plain)?;
         }
         let no_thread = |error| {
             Refusal::new(format!("cannot start a thread: {error}"), "lower `--concurrency`")
@@ -170,8 +168,8 @@ impl Shared {
     }
 
     fn store(&self, record: Record<'_>) {
-        if let Err(error) = self.writer.write(record) {
-            self.fail(format!("{}: cannot store the run: {error}", self.writer.path().display()));
+        if let Err(why) = write(&self.writer, record) {
+            self.fail(why);
         }
     }
 
@@ -251,6 +249,12 @@ impl Shared {
             test.awaited.fetch_update(Ordering::AcqRel, Ordering::Acquire, |n| n.checked_sub(1));
         self.ended.1.notify_all();
     }
+}
+
+/// Appends `record`; `Err` is the message for the user.
+fn write(writer: &RunWriter, record: Record<'_>) -> Result<(), String> {
+    let unwritable = |error| format!("{}: cannot store the run: {error}", writer.path().display());
+    writer.write(record).map_err(unwritable)
 }
 
 async fn work(run: Arc<Shared>, feed: Arc<Mutex<Feed>>, lane: Arc<Lane>) {

@@ -11,6 +11,7 @@ use super::index::trial_key;
 use crate::record::{
     BaselineRecord, EndRecord, FORMAT_VERSION, Fault, ProblemRecord, TestRecord, TrialRecord,
 };
+use crate::text_file::without_mark;
 
 /// How evalkit begins a trial's line.
 const TRIAL_START: &[u8] = br#"{"type":"trial","test":"#;
@@ -134,11 +135,6 @@ pub(super) fn versioned<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result
         return Err(StoreError::Newer { path: path.to_owned(), version });
     }
     serde_json::from_slice(json).map_err(damaged)
-}
-
-/// `bytes` without the byte-order mark that some editors add.
-fn without_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 /// What `error` says, without a position that is relative to one line.

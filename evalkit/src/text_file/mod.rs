@@ -15,6 +15,11 @@ pub(crate) use lines::{LineError, Lines};
 /// The most text that is held in memory at once.
 pub(crate) const MAX_WHOLE_FILE: usize = 256 << 20;
 
+/// `bytes` without the byte-order mark that some editors add.
+pub(crate) fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
 /// Opens a file for streaming.
 pub(crate) fn open(path: &Path) -> io::Result<Decoder<File>> {
     File::open(path).map(Decoder::new)
