@@ -60,56 +60,41 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 pub mod agent;
-pub mod bfcl;
-pub mod check;
-mod children;
+mod cases;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod config;
 mod context;
-pub mod dataset;
-mod error;
-pub mod expect;
 #[allow(missing_docs, reason = "only `main!` names its public items")]
 mod harness;
-#[cfg(feature = "cli")]
-mod health;
-pub mod import;
-pub mod judge;
-#[cfg(feature = "mcp")]
-pub mod mcp;
-mod models;
-pub mod program;
-mod record;
-mod recording;
+mod model;
+mod production;
 #[allow(missing_docs, reason = "only generated code names its public items")]
 mod registry;
 mod report;
-#[cfg(feature = "cli")]
-mod review;
+mod results;
 mod run;
-mod schema;
 mod score;
+mod scoring;
 mod stats;
-mod store;
-mod summary;
-mod text_file;
-mod tool_schema;
+mod support;
 pub mod trace;
-mod unwind;
-mod util;
 
+#[cfg(feature = "mcp")]
+pub use agent::mcp;
+pub use cases::dataset::Row;
+pub use cases::{bfcl, dataset};
 pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool, ToolError};
-pub use dataset::Row;
-pub use error::{Error, Result};
 pub use evalkit_macros::{
     after_all, after_each, before_all, before_each, describe, evaluation, gate, tool,
 };
 pub use evalkit_providers::{Message, Stop, ToolCall, ToolChoice, Usage};
+pub use production::import;
 #[doc(hidden)]
 pub use registry::private as __private;
 pub use score::Score;
+pub use scoring::{check, expect, judge, program};
+pub use support::error::{Error, Result};
 pub use trace::Trace;
 // A package that depends on evalkit alone derives with these: `#[serde(crate = "evalkit::serde")]`.
 #[doc(no_inline)]

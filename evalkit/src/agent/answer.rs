@@ -3,8 +3,8 @@
 use evalkit_providers::{Message, Stop, ToolCall};
 use serde_json::Value;
 
-use crate::trace::{Ending, Role, Step, StepKind, ToolStatus, ToolUse};
-use crate::{Reply, Trace};
+use crate::context::Reply;
+use crate::trace::{Ending, Role, Step, StepKind, ToolStatus, ToolUse, Trace};
 
 /// What an agent gives back for one turn. It converts from:
 ///

@@ -7,10 +7,9 @@ use evalkit_providers::Message;
 use super::merge::{extend_history, merge};
 use super::outage::is_own_doing;
 use super::{Agent, Answer, report};
-use crate::context::{Turn, trace_history};
-use crate::trace::{Ending, Step};
-use crate::util::lock;
-use crate::{Context, Prompt, Trace};
+use crate::context::{Context, Prompt, Turn, trace_history};
+use crate::support::lock;
+use crate::trace::{Ending, Step, Trace};
 
 /// An agent returned an error, or an answer that cannot be read.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -4,10 +4,10 @@ use evalkit_providers::{Arguments, ToolCall};
 use serde_json::Value;
 
 use super::Answer;
-use crate::import::messages::{to_steps, unread_calls};
-use crate::import::outcome::{self, is_raised};
+use crate::production::import::messages::{to_steps, unread_calls};
+use crate::production::import::outcome::{self, is_raised};
+use crate::support::text::excerpt;
 use crate::trace::ToolStatus;
-use crate::util::excerpt;
 
 const FORMS: &str = "answer with text, a message list, or an object with `text`, `tool_calls`, and \
     `tool_results` or `metadata.tool_outputs`";

@@ -12,6 +12,8 @@
 mod answer;
 mod conversation;
 mod json_answer;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod merge;
 mod outage;
 mod reliability;
@@ -29,7 +31,8 @@ pub use scenario::Scenario;
 pub use simulation::{End, Simulation, SimulationError};
 pub use tool_loop::ToolLoop;
 
-use crate::{Context, Prompt, Result};
+use crate::context::{Context, Prompt};
+use crate::support::error::Result;
 
 /// Something that answers a user. Any async function or closure from `(Context, Prompt)` to a
 /// [`Result`] of what converts into an [`Answer`] is one.
@@ -69,6 +72,6 @@ where
 fn report(cx: &Context, ending: Option<crate::trace::Ending>, outcome: Result<(), String>) {
     if cx.is_outermost() {
         cx.recorder.set_ending(ending);
-        crate::util::lock(&cx.trial.notes).invocation = Some(outcome);
+        crate::support::lock(&cx.trial.notes).invocation = Some(outcome);
     }
 }

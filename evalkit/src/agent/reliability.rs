@@ -1,8 +1,8 @@
 //! Whether an agent really did its job.
 
-use crate::Score;
+use crate::score::Score;
+use crate::support::text::excerpt;
 use crate::trace::{ToolUse, Trace};
-use crate::util::excerpt;
 
 impl Trace {
     /// 1 if the run completed, its last text is not blank, and the agent made a successful call of

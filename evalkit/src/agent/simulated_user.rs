@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Scenario;
-use crate::judge::inquiry::{Inquiry, misshapen};
-use crate::judge::spoken;
-use crate::trace::{Purpose, Role};
-use crate::{Context, ModelError, Trace};
+use crate::context::{Context, ModelError};
+use crate::scoring::judge::inquiry::{Inquiry, misshapen};
+use crate::scoring::judge::spoken;
+use crate::trace::{Purpose, Role, Trace};
 
 /// Told that it is the user, a small model still answers as an assistant. Writing for one helps.
 const INSTRUCTIONS: &str = "You write the lines of a person who has come to a service for help. \

@@ -2,8 +2,9 @@
 
 use super::simulated_user::{self, Line};
 use super::{Agent, Conversation, Scenario};
-use crate::record::Fault;
-use crate::{Context, Trace};
+use crate::context::Context;
+use crate::score::Fault;
+use crate::trace::Trace;
 
 /// The label under which a trial stores why its conversation ended.
 const ENDED: &str = "ended";

@@ -6,11 +6,11 @@ use evalkit_providers::{Message, Response, Stop, ToolChoice};
 use serde_json::Value;
 
 use super::{Agent, Answer, report};
-use crate::context::LoopEnd;
-use crate::record::Fault;
-use crate::trace::{Ending, Purpose, Role};
-use crate::util::lock;
-use crate::{Context, ModelError, Prompt, PromptBuilder, Result, Trace};
+use crate::context::{Context, LoopEnd, ModelError, Prompt, PromptBuilder};
+use crate::score::Fault;
+use crate::support::error::Result;
+use crate::support::lock;
+use crate::trace::{Ending, Purpose, Role, Trace};
 
 /// The built-in loop as an [`Agent`]: the selected model, with the evaluation's tools and system
 /// prompt. For other settings, write a closure around [`PromptBuilder::run`].

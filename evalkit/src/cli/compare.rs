@@ -4,13 +4,13 @@ use std::io::Write;
 
 use super::package::Package;
 use super::{Console, Exit, Failure, Outcome};
-use crate::record::{Comparison, Finding, Shift};
 use crate::report::run::{commit, gaps, is_unmoved_single, only_in, origin};
 use crate::report::text::{self, Cell, Style, Table, Tone, wrap};
 use crate::report::verdict;
+use crate::results::record::{Comparison, Finding, Shift};
+use crate::results::store::{LATEST, StoredRun};
+use crate::results::summary::{self, ModelSummary, Policy, RunSummary, TestSummary};
 use crate::stats::Estimate;
-use crate::store::{LATEST, StoredRun};
-use crate::summary::{self, ModelSummary, Policy, RunSummary, TestSummary};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

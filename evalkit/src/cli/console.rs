@@ -8,7 +8,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use crate::report::text::{Style, Tone, escape, wrap};
-use crate::util::{closest, write_atomically};
+use crate::support::files::write_atomically;
+use crate::support::text::closest;
 
 pub(super) type Outcome = Result<Exit, Failure>;
 

@@ -8,8 +8,8 @@ use clap::ValueEnum;
 use super::package::Package;
 use super::{Console, Exit, Failure, Outcome};
 use crate::report::export;
-use crate::store::{LATEST, StoredRun};
-use crate::summary::{Policy, RunSummary};
+use crate::results::store::{LATEST, StoredRun};
+use crate::results::summary::{Policy, RunSummary};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -6,8 +6,8 @@ use super::package::Package;
 use super::{Console, Exit, Outcome};
 use crate::report::run::{commit, origin, tone};
 use crate::report::text::{Tone, count, fit, plural, wrap};
-use crate::store::{StoreError, StoredRun};
-use crate::summary::RunSummary;
+use crate::results::store::{StoreError, StoredRun};
+use crate::results::summary::RunSummary;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

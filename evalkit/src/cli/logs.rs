@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::{Console, Failure};
-use crate::Trace;
-use crate::import::{self, Entry};
+use crate::production::import::{self, Entry};
 use crate::report::text::{count, plural};
+use crate::trace::Trace;
 
 /// How many skipped lines are named. The rest are only counted.
 const NAMED: u64 = 20;

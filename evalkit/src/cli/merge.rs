@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use super::package::Package;
 use super::{Console, Exit, Failure, Outcome};
-use crate::record::{Record, RunRecord};
 use crate::report::run::{result_line, results};
 use crate::report::text::{Tone, plural};
-use crate::store::{Shards, Store, StoreError, StoredRun, holds_run, run_files};
-use crate::summary::{Baseline, Policy, RunSummary};
+use crate::results::record::{Record, RunRecord};
+use crate::results::store::{Shards, Store, StoreError, StoredRun, holds_run, run_files};
+use crate::results::summary::{Baseline, Policy, RunSummary};
 
 /// How many folders deep runs are looked for: `artifacts/job/package/.evalkit/runs/ID` and more.
 const DEPTH: usize = 8;

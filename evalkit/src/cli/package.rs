@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use toml_edit::DocumentMut;
 
 use super::{Console, Failure};
-use crate::config;
-use crate::store::{Store, StoreError, StoredRun};
-use crate::summary::{Policy, RunSummary};
+use crate::model::config;
+use crate::results::store::{Store, StoreError, StoredRun};
+use crate::results::summary::{Policy, RunSummary};
 
 pub(super) const MANIFEST: &str = "Cargo.toml";
 

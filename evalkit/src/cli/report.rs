@@ -11,8 +11,8 @@ use super::compare::require_shared_test;
 use super::package::Package;
 use super::{Console, Exit, Failure, Outcome};
 use crate::report::html::{RunPage, Sources, Trend};
-use crate::store::LATEST;
-use crate::summary::{Policy, RunSummary};
+use crate::results::store::LATEST;
+use crate::results::summary::{Policy, RunSummary};
 
 /// Beside the runs, since a page holds their conversations and must stay out of git as they do.
 const DEFAULT_FILE: &str = "report.html";

@@ -5,11 +5,12 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use super::{Console, Exit, Failure, Outcome, logs};
-use crate::Trace;
-use crate::import::{self, Entry, Pick, Sample};
+use crate::production::import::{self, Entry, Pick, Sample};
+use crate::production::review::{self, Tally};
 use crate::report::text::{self, Tone, count, plural, shell_quote};
-use crate::review::{self, Tally};
-use crate::util::{stable_hash, write_atomically};
+use crate::support::files::write_atomically;
+use crate::support::stable_hash;
+use crate::trace::Trace;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

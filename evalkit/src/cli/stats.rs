@@ -5,13 +5,13 @@ use std::io::Write;
 
 use super::package::Package;
 use super::{Console, Exit, Failure, Outcome, unknown};
-use crate::record::NO_MODEL;
 use crate::report::run::{commit, standing};
 use crate::report::text::{Cell, Table, Tone, dollars, duration, fit, plural};
 use crate::report::verdict::{range, value};
+use crate::results::record::NO_MODEL;
+use crate::results::store::StoredRun;
+use crate::results::summary::{Judging, MetricSummary, ModelSummary, TestSummary, Unit};
 use crate::stats::Estimate;
-use crate::store::StoredRun;
-use crate::summary::{Judging, MetricSummary, ModelSummary, TestSummary, Unit};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

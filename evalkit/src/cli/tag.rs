@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::package::Package;
 use super::{Console, Exit, Failure, Outcome};
-use crate::store::LATEST;
+use crate::results::store::LATEST;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

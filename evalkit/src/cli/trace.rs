@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Console, Exit, Failure, Outcome, logs};
-use crate::import;
+use crate::production::import;
 use crate::report::export::json_line;
 use crate::report::text::{self, Tone};
 use crate::report::tree::tree;

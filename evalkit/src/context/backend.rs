@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use evalkit_providers::{BoxFuture, Provider, ProviderError, Request, Response};
 
-use crate::record::Fault;
+use crate::score::Fault;
 use crate::trace::Purpose;
 
 /// Answers the model calls of one trial, live or from a recording.

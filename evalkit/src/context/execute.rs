@@ -6,10 +6,9 @@ use evalkit_providers::ToolCall;
 use serde_json::Value;
 
 use super::{Context, Tool};
-use crate::schema::Schema;
+use crate::score::schema::Schema;
+use crate::support::{lock, unwind};
 use crate::trace::{ToolSpan, ToolStatus};
-use crate::unwind;
-use crate::util::lock;
 
 /// A tool call did not succeed. The message is what a model would be told.
 #[derive(Clone, Debug, thiserror::Error)]

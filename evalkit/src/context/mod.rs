@@ -24,9 +24,9 @@ pub use reply::Reply;
 pub use tool::Tool;
 pub(crate) use turn::{LoopEnd, Turn};
 
-use crate::record::Fault;
+use crate::score::Fault;
+use crate::support::lock;
 use crate::trace::{ModelCall, Purpose, Recorder, StepKind, ToolSpan, Trace, milliseconds};
-use crate::util::lock;
 
 /// An evaluation's handle on its trial. Clones are cheap, and belong to the same trial.
 #[derive(Clone)]
@@ -72,7 +72,7 @@ pub(crate) struct Notes {
     /// How the last top-level invocation of an agent or a loop ended, for `should_error`.
     pub(crate) invocation: Option<Result<(), String>>,
     /// What [`Context::attach`] and [`Context::label`] were given.
-    pub(crate) attached: Option<crate::Score>,
+    pub(crate) attached: Option<crate::score::Score>,
 }
 
 impl Context {
@@ -134,10 +134,10 @@ impl Context {
         self.amend(|score| score.label(key, value));
     }
 
-    fn amend(&self, change: impl FnOnce(crate::Score) -> crate::Score) {
-        let added = change(crate::Score::new(0.0));
+    fn amend(&self, change: impl FnOnce(crate::score::Score) -> crate::score::Score) {
+        let added = change(crate::score::Score::new(0.0));
         let mut notes = lock(&self.trial.notes);
-        let attached = notes.attached.get_or_insert(crate::Score::new(0.0));
+        let attached = notes.attached.get_or_insert(crate::score::Score::new(0.0));
         attached.data.extend(added.data);
         attached.labels.extend(added.labels);
         attached.mistake = attached.mistake.take().or(added.mistake);

@@ -7,7 +7,7 @@ use evalkit_providers::{BoxFuture, ToolSpec};
 use serde_json::{Map, Value};
 
 use super::Context;
-use crate::Error;
+use crate::support::error::Error;
 
 /// The body of a tool. The context's recorder is inside this call's step.
 pub(crate) type Fake =

@@ -4,8 +4,8 @@ use std::sync::Mutex;
 
 use evalkit_providers::{Message, Response, Stop};
 
+use crate::support::lock;
 use crate::trace::Ending;
-use crate::util::lock;
 
 /// Shared by a conversation and the contexts that it gives its agent.
 #[derive(Default)]

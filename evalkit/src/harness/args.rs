@@ -5,8 +5,8 @@ use std::time::Duration;
 use clap::{ArgAction, Args, Parser};
 use libtest_mimic::{ColorSetting, FormatSetting};
 
-use crate::config::parse_duration;
-use crate::record::{Filters, Shard};
+use crate::model::config::parse_duration;
+use crate::results::record::{Filters, Shard};
 
 /// Each trial in flight has a thread.
 const MOST_CONCURRENCY: usize = 4096;

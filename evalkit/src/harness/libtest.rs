@@ -10,7 +10,7 @@ use super::Exit;
 use super::args::Flags;
 use super::selection::{Fate, Selection};
 use crate::run::Refusal;
-use crate::unwind;
+use crate::support::unwind;
 
 thread_local! {
     /// Holds back the test after the one that this worker answered last. A worker hands a result

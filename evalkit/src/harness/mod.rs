@@ -19,10 +19,10 @@ use evalkit_providers::Provider;
 
 pub use target::Target;
 
-use crate::record::Mode;
+use crate::results::record::Mode;
+use crate::results::store::{Store, StoredRun};
+use crate::results::summary::Baseline;
 use crate::run::{Plan, Refusal, RunOptions, resume};
-use crate::store::{Store, StoredRun};
-use crate::summary::Baseline;
 use args::Flags;
 use console::Console;
 use selection::Selection;
@@ -89,7 +89,7 @@ pub fn main(target: Target, providers: fn() -> Providers) -> ! {
 }
 
 fn exit(exit: Exit) -> ! {
-    crate::children::kill_all();
+    crate::support::children::kill_all();
     std::process::exit(exit as i32)
 }
 

@@ -3,7 +3,7 @@
 use super::args::{Flags, RunFlags};
 use super::target::Target;
 use super::variables;
-use crate::record::{Filters, Mode, RunRecord};
+use crate::results::record::{Filters, Mode, RunRecord};
 use crate::run::{Refusal, RunOptions};
 
 pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Refusal> {

@@ -4,10 +4,10 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::variables;
-use crate::record::{Filters, Mode, RunRecord, Shard};
 use crate::report::text::{escape, shell_quote};
+use crate::results::record::{Filters, Mode, RunRecord, Shard};
+use crate::results::store::{Store, StoredRun};
 use crate::run::{Refusal, RunOptions};
-use crate::store::{Store, StoredRun};
 
 /// The run to resume. It keeps its filters, and is judged no more leniently than it was begun.
 pub(super) fn resumed(store: &Store, options: &mut RunOptions) -> Result<StoredRun, Refusal> {

@@ -1,7 +1,7 @@
 //! Which tests run, which are ignored and which are filtered out.
 
 use super::variables;
-use crate::record::Filters;
+use crate::results::record::Filters;
 use crate::run::{Refusal, Rows, Test};
 
 /// Every test of the program, in source order, and what becomes of it.

@@ -12,13 +12,14 @@ use super::progress::Bar;
 use super::selection::Selection;
 use super::signals::Signals;
 use super::{Exit, libtest, resuming, target};
-use crate::record::{Fault, Mode, NO_MODEL, ProblemRecord, Record, RunRecord};
 use crate::report::terminal;
 use crate::report::text::{self, Style, Table, Tone, plural};
+use crate::results::record::{Mode, NO_MODEL, ProblemRecord, Record, RunRecord};
+use crate::results::store::{Store, StoreError, StoredRun};
+use crate::results::summary::{Baseline, Policy, TestSummary, summarize};
 use crate::run::{Plan, Refusal, Run, RunOptions};
-use crate::store::{Store, StoreError, StoredRun};
-use crate::summary::{Baseline, Policy, TestSummary, summarize};
-use crate::util::lock;
+use crate::score::Fault;
+use crate::support::lock;
 
 const REDRAW: Duration = Duration::from_millis(200);
 

@@ -3,7 +3,7 @@
 use std::env;
 
 use super::args::{self, Flags};
-use crate::util::closest;
+use crate::support::text::closest;
 
 const NAMES: [&str; 19] = [
     "MODEL",

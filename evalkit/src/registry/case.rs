@@ -7,9 +7,11 @@ use serde_json::Value;
 
 use super::Inputs;
 use super::each::{self, Kept};
-use crate::dataset::{self, Entry};
-use crate::util::stable_hash;
-use crate::{Error, Result, Row, Tool, Trace};
+use crate::cases::dataset::{self, Entry, Row};
+use crate::context::Tool;
+use crate::support::error::{Error, Result};
+use crate::support::stable_hash;
+use crate::trace::Trace;
 
 /// One input of an evaluation.
 pub struct Case {

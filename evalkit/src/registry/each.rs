@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Case;
-use crate::dataset::written_id;
-use crate::util::{excerpt, stable_hash};
-use crate::{Error, Result};
+use crate::cases::dataset::written_id;
+use crate::support::error::{Error, Result};
+use crate::support::stable_hash;
+use crate::support::text::excerpt;
 
 /// The longest id that is made from a value, without what tells it from its like.
 const MAX_SLUG: usize = 40;

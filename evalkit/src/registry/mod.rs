@@ -18,7 +18,9 @@ pub(crate) use options::Cases;
 pub use options::Options;
 use state::StateType;
 
-use crate::{Context, Error, Score, Tool};
+use crate::context::{Context, Tool};
+use crate::score::Score;
+use crate::support::error::Error;
 
 /// A future that stays on its trial's thread, so evaluations need not be `Send`.
 pub type LocalFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use super::Case;
 use super::each::{self, EachValue};
-use crate::config::parse_duration;
-use crate::record::{Bound, Gate};
-use crate::trace::milliseconds;
-use crate::{Error, Result, Tool, Trace};
+use crate::context::Tool;
+use crate::model::config::parse_duration;
+use crate::results::record::{Bound, Gate};
+use crate::support::error::{Error, Result};
+use crate::trace::{Trace, milliseconds};
 
 /// An evaluation's options. Suites fill them from the outside in, and then the evaluation does.
 #[derive(Default)]

@@ -20,7 +20,7 @@ pub mod probes {
 }
 
 /// The run of an evaluation's or a hook's function.
-pub type Pending<'a, T> = super::LocalFuture<'a, crate::Result<T>>;
+pub type Pending<'a, T> = super::LocalFuture<'a, crate::support::error::Result<T>>;
 
 /// The body of the `#[test]` that stands in for an evaluation under libtest's own harness.
 #[track_caller]

@@ -17,8 +17,7 @@ use serde_json::Value;
 use super::case::{CaseReader, row_reader};
 use super::each::{self, Kept};
 use super::state::StateType;
-use crate::Error;
-use crate::error::chain;
+use crate::support::error::{Error, chain};
 
 /// Stands for the type `T`.
 pub struct Probe<T>(PhantomData<fn() -> T>);

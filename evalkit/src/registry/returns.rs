@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::State;
-use crate::{Error, Result, Score};
+use crate::score::Score;
+use crate::support::error::{Error, Result};
 
 /// Gives an error that knows no place that of the function or option that returned it.
 #[track_caller]

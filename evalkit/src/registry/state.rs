@@ -3,7 +3,8 @@
 use std::any::{Any, TypeId, type_name};
 
 use super::{Hook, Inputs, When, encloses};
-use crate::{Context, Error, Result};
+use crate::context::Context;
+use crate::support::error::{Error, Result};
 
 /// The type of a state.
 #[derive(Clone, Copy)]

@@ -4,9 +4,11 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde_json::{Map, Value, json};
 
-use crate::dataset::{Problem, Tracked};
-use crate::tool_schema;
-use crate::{Error, Result, Tool};
+use crate::cases::dataset::Tracked;
+use crate::context::Tool;
+use crate::support::Problem;
+use crate::support::error::{Error, Result};
+use crate::support::type_schema;
 
 /// Gathers a tool's parameters.
 pub struct ToolBuilder {
@@ -17,7 +19,7 @@ pub struct ToolBuilder {
 
 impl Default for ToolBuilder {
     fn default() -> Self {
-        Self { generator: tool_schema::generator(), properties: Map::new(), required: Vec::new() }
+        Self { generator: type_schema::generator(), properties: Map::new(), required: Vec::new() }
     }
 }
 
@@ -29,7 +31,7 @@ impl ToolBuilder {
         if !description.is_empty() {
             schema.insert("description".to_owned(), description.into());
         }
-        tool_schema::simplify(&mut schema);
+        type_schema::simplify(&mut schema);
         self.properties.insert(name.to_owned(), schema.to_value());
         if T::read(None).is_err() {
             self.required.push(name);
@@ -46,7 +48,7 @@ impl ToolBuilder {
         // Only a type that contains itself is left to be referred to.
         let mut definitions = self.generator.take_definitions(false);
         if !definitions.is_empty() {
-            definitions.values_mut().flat_map(TryInto::try_into).for_each(tool_schema::simplify);
+            definitions.values_mut().flat_map(TryInto::try_into).for_each(type_schema::simplify);
             schema["$defs"] = definitions.into();
         }
         Tool::new(name, unindent(docs), schema)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::civil::Date;
 
 use super::text::{self, Style, Tone, WIDTH};
-use crate::health::{By, Cell, Kind, Panel, Shift, Signal};
+use crate::production::health::{By, Cell, Kind, Panel, Shift, Signal};
 use crate::stats::Estimate;
 
 /// The least room for the signals' names. A longer name gets a line of its own.

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::text::{Style, Tone, plural, wrap};
 use super::tree::{moment, value};
 use super::{terminal, text};
-use crate::record::{Comparison, Mode, NO_MODEL, RunRecord, TrialRecord};
-use crate::store::StoredRun;
-use crate::summary::{Judging, ModelSummary, RunSummary, TestSummary, Verdict};
+use crate::results::record::{Comparison, Mode, NO_MODEL, RunRecord, TrialRecord};
+use crate::results::store::StoredRun;
+use crate::results::summary::{Judging, ModelSummary, RunSummary, TestSummary, Verdict};
 use crate::trace::Purpose;
 
 /// The run's id, and what it was run on and with.

@@ -2,7 +2,7 @@
 
 use super::text::{self, Style, Tone};
 use super::tree::{arguments, speaker, status_tone};
-use crate::record::CallScore;
+use crate::score::CallScore;
 use crate::trace::{Role, Step, StepKind, Trace};
 
 /// What the user and the agent said, with each of the agent's calls where it was made. The calls

@@ -1,12 +1,13 @@
 //! A verdict in sentences, which every kind of report shares. They are neither escaped nor wrapped.
 
 use super::text::{Tone, dollars, duration, number, percent, plural, rate, shell_quote};
-use crate::record::{Bound, Change, Comparison, Fault, Finding, Listed, NO_MODEL, Shift};
-use crate::stats::Estimate;
-use crate::summary::{
-    FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Problem, TestSummary,
-    Unit,
+use crate::results::record::{Bound, Change, Comparison, Finding, Listed, NO_MODEL, Shift};
+use crate::results::summary::{
+    FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, TestProblem,
+    TestSummary, Unit,
 };
+use crate::score::Fault;
+use crate::stats::Estimate;
 
 /// The most gates of one model that are spelt out; the table of slices has the rest.
 const GATES_TOLD: usize = 6;
@@ -86,33 +87,35 @@ fn by_model(test: &TestSummary, lines: &dyn Fn(&ModelSummary) -> Vec<String>) ->
 }
 
 /// Whether the problem only repeats why its trials failed, as when a model is stopped.
-fn is_told(test: &TestSummary, problem: &Problem) -> bool {
-    let Problem::Recorded(record) = problem else { return false };
+fn is_told(test: &TestSummary, problem: &TestProblem) -> bool {
+    let TestProblem::Recorded(record) = problem else { return false };
     let groups = test.models.iter().flat_map(|model| &model.faults);
     let mut told = groups.filter(|group| group.fault.is_outside()).flat_map(|group| &group.reasons);
     told.any(|(reason, _)| *reason == record.reason)
 }
 
-fn problem(problem: &Problem) -> String {
+fn problem(problem: &TestProblem) -> String {
     match problem {
-        Problem::Recorded(record) => {
+        TestProblem::Recorded(record) => {
             let is_news = |model: &&String| *model != NO_MODEL && !record.reason.contains(*model);
             let model = record.model.as_ref().filter(is_news);
             let model = model.map_or_else(String::new, |model| format!(" for {model}"));
             format!("{}{model}: {}", what_happened(record.fault), record.reason)
         }
-        Problem::NoCases => "there are no cases to run, and an empty dataset does not pass".into(),
-        Problem::NotCompared(name) => {
+        TestProblem::NoCases => {
+            "there are no cases to run, and an empty dataset does not pass".into()
+        }
+        TestProblem::NotCompared(name) => {
             format!("the run ended before this test was compared with the baseline `{name}`")
         }
-        Problem::UnknownSlice { field, closest } => format!(
+        TestProblem::UnknownSlice { field, closest } => format!(
             "gate failed: no trial has the slice field `{field}`, so it was not measured\n  hint: {}",
             closest.as_ref().map_or_else(
                 || "name a short field of the rows, or set it with `.label`".to_owned(),
                 |closest| format!("did you mean `{closest}`?")
             )
         ),
-        Problem::TooManySlices { field } => format!(
+        TestProblem::TooManySlices { field } => format!(
             "gate failed: the slice field `{field}` has more than {MAX_SLICES} values\n  hint: slice \
              by a field that groups the rows"
         ),

@@ -10,12 +10,13 @@ use super::cast::Player;
 use super::clock::Clock;
 use super::feed::Job;
 use crate::context::{Answer, Backend, ModelError};
-use crate::models::LiveModel;
-use crate::record::{Fault, NO_MODEL};
-use crate::recording::{Access, Call, Recording, RecordingError, StoredRequest, Take};
-use crate::report::text::shell_quote;
+use crate::model::live::LiveModel;
+use crate::model::recording::{Access, Call, Recording, RecordingError, StoredRequest, Take};
+use crate::results::record::NO_MODEL;
+use crate::score::Fault;
+use crate::support::lock;
+use crate::support::text::shell_quote;
 use crate::trace::{Purpose, milliseconds};
-use crate::util::lock;
 
 pub(super) struct TrialBackend {
     pub(super) run: Arc<Shared>,

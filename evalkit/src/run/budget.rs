@@ -4,8 +4,8 @@ use std::sync::Mutex;
 
 use tokio::sync::Notify;
 
-use crate::store::StoredRun;
-use crate::util::lock;
+use crate::results::store::StoredRun;
+use crate::support::lock;
 
 /// A call's cost is known only afterwards, so each is let through only if the budget would
 /// still hold were it, and every call in flight, as dear as the dearest so far.

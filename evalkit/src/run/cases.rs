@@ -9,12 +9,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Refusal;
 use super::filter::Rows;
-use crate::import::{self, Sample};
-use crate::record::Shard;
+use crate::cases::dataset;
+use crate::production::import::{self, Sample};
 use crate::registry::{Case, Cases, Options};
+use crate::results::record::Shard;
+use crate::support::text::{closest, excerpt};
+use crate::support::{stable_hash, unwind};
 use crate::trace::Trace;
-use crate::util::{closest, excerpt, stable_hash};
-use crate::{dataset, unwind};
 
 /// How many unreadable lines of a log are named.
 const SKIPPED_SHOWN: usize = 5;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Refusal, RunOptions};
-use crate::config::Config;
-use crate::models::{LiveModel, ModelOptions, Models, check_name};
-use crate::record::Mode;
+use crate::model::config::Config;
+use crate::model::live::{LiveModel, ModelOptions, Models, check_name};
+use crate::results::record::Mode;
 
 const DEFAULT_CONCURRENCY: usize = 16;
 

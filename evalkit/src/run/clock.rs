@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::util::lock;
+use crate::support::lock;
 
 /// A stopwatch that stands still while anything holds it.
 #[derive(Debug)]

@@ -6,8 +6,8 @@ use super::backend::TrialBackend;
 use super::lanes::{Lane, Limit};
 use super::outcome::Outcome;
 use super::{hooks, trial_record};
-use crate::Context;
-use crate::record::{CallScore, Fault};
+use crate::context::Context;
+use crate::score::{CallScore, Fault};
 
 /// The outcome changes only when the calls could not be scored.
 pub(super) async fn score(

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 
 use super::Shared;
 use super::plan::{Column, PlannedTest};
-use crate::record::Fault;
 use crate::registry::Case;
+use crate::score::Fault;
 
 /// One trial to run.
 #[derive(Clone)]

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::clock::Clock;
 use super::lanes::{Abort, Lane, Limit};
-use crate::Context;
+use crate::context::Context;
 use crate::registry::{Case, Hook, Inputs, State, When};
-use crate::report::text;
+use crate::support::lock;
+use crate::support::text;
 use crate::trace::milliseconds;
-use crate::util::lock;
 
 /// Starting a server may take longer than a trial is allowed.
 const LEAST_SUITE_TIME: Duration = Duration::from_secs(10);

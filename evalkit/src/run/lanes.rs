@@ -16,8 +16,7 @@ use tokio::runtime::Handle;
 
 use super::clock::Clock;
 use crate::registry::LocalFuture;
-use crate::unwind;
-use crate::util::lock;
+use crate::support::{lock, unwind};
 
 const TICK: Duration = Duration::from_millis(20);
 

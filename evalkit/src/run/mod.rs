@@ -30,12 +30,12 @@ pub(crate) use filter::Rows;
 pub(crate) use options::{Refusal, RunOptions};
 pub(crate) use plan::Plan;
 
-use crate::config::Config;
-use crate::record::{EndRecord, Fault, ProblemRecord, Record, TestRecord};
+use crate::model::config::Config;
 use crate::registry::State;
-use crate::store::{RunWriter, Store, StoredRun};
-use crate::unwind;
-use crate::util::lock;
+use crate::results::record::{EndRecord, ProblemRecord, Record, TestRecord};
+use crate::results::store::{RunWriter, Store, StoredRun};
+use crate::score::Fault;
+use crate::support::{lock, unwind};
 use budget::Budget;
 use cast::Cast;
 use feed::{Feed, Task};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use evalkit_providers::Provider;
 
-use crate::record::RunRecord;
+use crate::results::record::RunRecord;
 
 /// What flags and variables say. Whatever is `None` is left to attributes and `evalkit.toml`.
 #[derive(Default)]

@@ -1,7 +1,6 @@
 //! Turns whatever an evaluation did into a score, and says whose fault a failure was.
 
-use crate::Score;
-use crate::record::Fault;
+use crate::score::{Fault, Score};
 
 /// A valid score; with a fault, it is 0 and has no metrics.
 pub(super) struct Outcome {

@@ -12,14 +12,13 @@ use super::cast::{Cast, Player};
 use super::filter::Rows;
 use super::hooks::Scope;
 use super::{Refusal, RunOptions, Test};
-use crate::config::Config;
-use crate::context::{Defaults, ModelError};
-use crate::record::{Mode, NO_MODEL, RunRecord, TestRecord};
-use crate::recording::{Access, Recording, recorded_models};
+use crate::context::{Defaults, ModelError, Tool};
+use crate::model::config::Config;
+use crate::model::recording::{Access, Recording, recorded_models};
 use crate::registry::{Hook, Options, When};
-use crate::summary::check_gate;
-use crate::util::stable_hash;
-use crate::{Tool, unwind};
+use crate::results::record::{Mode, NO_MODEL, RunRecord, TestRecord};
+use crate::results::summary::check_gate;
+use crate::support::{stable_hash, unwind};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 

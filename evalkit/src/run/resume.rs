@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Plan, Refusal};
-use crate::record::{Mode, RunRecord, TestRecord};
-use crate::store::StoredRun;
+use crate::results::record::{Mode, RunRecord, TestRecord};
+use crate::results::store::StoredRun;
 
 /// Refuses, with the first difference, a plan that is not that of `before`. One process of
 /// nextest plans `part` of a run.

@@ -10,12 +10,12 @@ use super::hooks::{self, Arguments};
 use super::lanes::{Abort, Lane, Limit};
 use super::outcome::Outcome;
 use super::{Shared, each_call, trial_record};
-use crate::context::TrialId;
-use crate::record::{Fault, Record};
+use crate::context::{Context, TrialId};
 use crate::registry::{State, When};
+use crate::results::record::Record;
+use crate::score::{Fault, Score};
+use crate::support::lock;
 use crate::trace::{Purpose, Trace};
-use crate::util::lock;
-use crate::{Context, Score};
 
 pub(super) async fn run(run: &Arc<Shared>, lane: &Lane, job: Job) {
     let states = run.open_scopes(&job.test, lane).await;

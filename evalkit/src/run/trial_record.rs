@@ -9,12 +9,14 @@ use serde_json::Value;
 
 use super::feed::Job;
 use super::outcome::Outcome;
-use crate::judge::APT;
-use crate::record::{CallScore, Fault, TrialRecord};
+use crate::context::Context;
 use crate::registry::Case;
+use crate::results::record::TrialRecord;
+use crate::score::{CallScore, Fault, Score};
+use crate::scoring::judge::APT;
+use crate::support::lock;
+use crate::support::text::excerpt;
 use crate::trace::{Purpose, Role, Step, Trace, milliseconds};
-use crate::util::{excerpt, lock};
-use crate::{Context, Score};
 
 /// A longer field is no category, and is kept as a label only if the test is sliced by it.
 const LONGEST_LABEL: usize = 80;

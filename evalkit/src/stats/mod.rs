@@ -1,6 +1,8 @@
 //! Arithmetic on samples: intervals, exact tests and agreement. Intervals are 95%.
 
 mod interval;
+#[cfg(feature = "cli")]
+pub(crate) mod rates;
 mod significance;
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Ending, Evidence, Role, Rule, Step, StepKind, Trace};
-use crate::util::lock;
+use crate::support::lock;
 
 /// Builds a [`Trace`] while it happens, in an evaluation or in a live service. It needs no
 /// harness and no async runtime.

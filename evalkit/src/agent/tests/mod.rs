@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use evalkit_providers::{Request, Response, Scripted};
 
 use crate::prelude::*;
-use crate::util::lock;
+use crate::support::lock;
 
 pub(crate) type Requests = Arc<Mutex<Vec<Request>>>;
 
@@ -21,8 +21,9 @@ pub(crate) fn scripted(responses: impl IntoIterator<Item = Response>) -> (Contex
     let provider = Scripted::from_fn(move |request| {
         let mut seen = lock(&seen);
         seen.push(request.clone());
-        let outage =
-            || crate::providers::ProviderError::new(crate::providers::ErrorKind::Transient, "down");
+        let outage = || {
+            evalkit_providers::ProviderError::new(evalkit_providers::ErrorKind::Transient, "down")
+        };
         responses.get(seen.len() - 1).cloned().ok_or_else(outage)
     });
     (Context::with_provider(provider, "scripted"), requests)

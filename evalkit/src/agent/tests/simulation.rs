@@ -1,6 +1,6 @@
 use super::*;
 use crate::agent::End;
-use crate::record::Fault;
+use crate::score::Fault;
 
 fn line(message: &str, done: bool) -> Response {
     Response::text(json!({"message": message, "done": done}).to_string())

@@ -8,8 +8,8 @@ use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
 use super::newline_of;
 use crate::cli::Failure;
 use crate::cli::package::MANIFEST;
-use crate::store::StoreError;
-use crate::util::write_atomically;
+use crate::results::store::StoreError;
+use crate::support::files::write_atomically;
 
 const MARK: &str = "\u{feff}";
 

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use self::manifest::Manifest;
 use super::package::{self, MANIFEST};
 use super::{Console, Exit, Failure, Outcome};
-use crate::config;
+use crate::model::config;
 use crate::report::text::{Tone, escape, shell_quote};
-use crate::store::{DEFAULT_DIR, StoreError};
+use crate::results::store::{DEFAULT_DIR, StoreError};
 
 const STARTER: &str = include_str!("evals.rs.txt");
 const CONFIG: &str = include_str!("evalkit.toml.txt");

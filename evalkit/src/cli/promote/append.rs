@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{Draft, table};
+use crate::cases::dataset::{self, Entry};
 use crate::cli::Failure;
-use crate::dataset::{self, Entry};
-use crate::text_file::Decoder;
-use crate::util::write_atomically;
+use crate::support::files::write_atomically;
+use crate::support::text_file::Decoder;
 
 const MARK: &str = "\u{feff}";
 

@@ -7,7 +7,7 @@ use evalkit_providers::{Arguments, Message};
 use serde_json::{Value, json};
 
 use crate::cli::Failure;
-use crate::review::is_formula;
+use crate::production::review::is_formula;
 use crate::trace::{Role, Step, StepKind, ToolStatus, ToolUse, Trace};
 
 pub(super) struct Draft {

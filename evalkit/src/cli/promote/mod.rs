@@ -10,8 +10,8 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::{Console, Exit, Outcome, logs};
+use crate::production::review::{self, Label};
 use crate::report::text::{Tone, plural};
-use crate::review::{self, Label};
 use append::Dataset;
 use draft::Draft;
 

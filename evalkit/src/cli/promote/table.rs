@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::Draft;
 use super::append::with_lines;
-use crate::dataset::{self, Entry};
-use crate::review::is_formula;
+use crate::cases::dataset::{self, Entry};
+use crate::production::review::is_formula;
 
 /// `text` with the columns that the drafts need, and then the drafts.
 pub(super) fn extended(

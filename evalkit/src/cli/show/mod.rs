@@ -10,12 +10,12 @@ use serde_json::value::RawValue;
 
 use super::package::Package;
 use super::{Console, Exit, Failure, Outcome, unknown};
-use crate::record::TrialRecord;
 use crate::report::run::{case_name, heading, result_line, results};
 use crate::report::text::{Tone, escape, plural, shell_quote};
 use crate::report::verdict;
-use crate::store::{LATEST, StoredRun};
-use crate::summary::{Policy, RunSummary, TestSummary};
+use crate::results::record::TrialRecord;
+use crate::results::store::{LATEST, StoredRun};
+use crate::results::summary::{Policy, RunSummary, TestSummary};
 
 /// A trial whose trace is parsed only if it is shown.
 type Trial = TrialRecord<Box<RawValue>>;

@@ -1,13 +1,13 @@
 //! One trial, in a few lines or in full.
 
 use super::Trial;
-use crate::record::NO_MODEL;
 use crate::report::run::{case_name, trial_facts, trial_outcome};
 use crate::report::text::{self, Style, Tone, WIDTH, wrap};
 use crate::report::transcript::{call_results, transcript};
 use crate::report::tree::{tree, value};
+use crate::results::record::NO_MODEL;
+use crate::support::text::excerpt;
 use crate::trace::{Role, Trace};
-use crate::util::excerpt;
 
 /// The most characters of a reason in a list of failures.
 const BRIEF_REASON: usize = 1000;

@@ -8,8 +8,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::printable;
-use crate::record::TrialRecord;
-use crate::store::StoredRun;
+use crate::results::record::TrialRecord;
+use crate::results::store::StoredRun;
 use crate::trace::Purpose;
 
 type Trial = TrialRecord<IgnoredAny>;
@@ -95,7 +95,7 @@ fn plain(value: Option<impl ToString>) -> String {
 /// A cell that no spreadsheet takes for a formula.
 fn text(text: &str) -> String {
     let text = printable(text);
-    if crate::review::is_formula(&text) { format!("'{text}") } else { text }
+    if crate::production::review::is_formula(&text) { format!("'{text}") } else { text }
 }
 
 #[cfg(test)]

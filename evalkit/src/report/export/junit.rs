@@ -8,9 +8,9 @@ use serde::de::IgnoredAny;
 use super::printable;
 use crate::report::run::{conclusion, trial_outcome};
 use crate::report::verdict;
-use crate::store::StoredRun;
-use crate::summary::{RunSummary, TestSummary, Verdict};
-use crate::util::excerpt;
+use crate::results::store::StoredRun;
+use crate::results::summary::{RunSummary, TestSummary, Verdict};
+use crate::support::text::excerpt;
 
 /// The most characters of one trial's reason.
 const LONGEST_REASON: usize = 4000;

@@ -3,13 +3,13 @@
 
 use std::io::{self, Write};
 
-use crate::record::NO_MODEL;
 use crate::report::run::{commit, conclusion, origin};
-use crate::report::text::{Style, fit};
+use crate::report::terminal;
+use crate::report::text::{self, Style, fit};
 use crate::report::verdict::{self, range, value};
-use crate::report::{terminal, text};
-use crate::store::StoredRun;
-use crate::summary::{Judging, MetricSummary, ModelSummary, RunSummary, TestSummary};
+use crate::results::record::NO_MODEL;
+use crate::results::store::StoredRun;
+use crate::results::summary::{Judging, MetricSummary, ModelSummary, RunSummary, TestSummary};
 
 /// A comment on GitHub holds 65,536 characters. Failures, the table and details each have a share.
 const SHARE: usize = 20_000;

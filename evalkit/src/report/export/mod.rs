@@ -11,7 +11,7 @@ pub(crate) use junit::junit;
 pub(crate) use markdown::markdown;
 
 use super::text::escape;
-use crate::store::StoredRun;
+use crate::results::store::StoredRun;
 
 /// The record that counts for each trial, as it is stored.
 pub(crate) fn jsonl(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {

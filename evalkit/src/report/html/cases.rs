@@ -11,9 +11,9 @@ use super::name;
 use super::trial::{Detail, Entry, Kind, Trial};
 use crate::report::terminal::overview::label;
 use crate::report::text::{count, shell_quote};
-use crate::store::{StoreError, StoredRun};
-use crate::summary::{Choice, RunSummary, TestSummary, row_order};
-use crate::util::stable_hash;
+use crate::results::store::{StoreError, StoredRun};
+use crate::results::summary::{Choice, RunSummary, TestSummary, row_order};
+use crate::support::stable_hash;
 
 /// How much of a run a page holds.
 #[derive(Clone, Copy)]

@@ -5,12 +5,12 @@ use askama::filters::HtmlSafe;
 
 use super::figures::{Figure, Figures};
 use super::{Sentence, name};
-use crate::record::{Change, Comparison, Finding, Shift};
 use crate::report::run::{gaps, is_unmoved_single, only_in, origin};
 use crate::report::text::{Tone, plural};
 use crate::report::verdict;
-use crate::store::{StoreError, StoredRun};
-use crate::summary::{self, Policy, RunSummary, Unit};
+use crate::results::record::{Change, Comparison, Finding, Shift};
+use crate::results::store::{StoreError, StoredRun};
+use crate::results::summary::{self, Policy, RunSummary, Unit};
 
 /// What `--compare` adds to a page. It has no part in the verdict.
 pub(super) struct Against {

@@ -6,8 +6,8 @@ use askama::filters::HtmlSafe;
 use super::chart::{Spark, place};
 use crate::report::text::{Tone, count};
 use crate::report::verdict::{range, value};
+use crate::results::summary::Unit;
 use crate::stats::Estimate;
-use crate::summary::Unit;
 
 #[derive(Template)]
 #[template(path = "figures.html", whitespace = "minimize")]

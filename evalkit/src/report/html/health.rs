@@ -5,11 +5,11 @@ use askama::Template;
 use super::chart::Spark;
 use super::figures::{Figure, Figures};
 use super::{Assets, Sentence, name};
-use crate::health::{By, Cell, Panel, Shift, Signal};
+use crate::production::health::{By, Cell, Panel, Shift, Signal};
 use crate::report::health::{figure, heading, headline, scope, title, verdict};
 use crate::report::text::{Tone, count, interval, plural};
+use crate::results::summary::Unit;
 use crate::stats::Estimate;
-use crate::summary::Unit;
 
 /// The most cells that are drawn. Signals that shifted keep theirs first.
 const MOST_CELLS: usize = 10_000;

@@ -9,7 +9,7 @@ use super::cases::{Scope, Tag};
 use super::figures::{Figure, Figures, Link};
 use super::name;
 use crate::report::text::count;
-use crate::summary::{Confusion, Unit};
+use crate::results::summary::{Confusion, Unit};
 
 /// The most tools that are drawn.
 const MOST_CHOICES: usize = 30;

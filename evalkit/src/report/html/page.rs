@@ -7,8 +7,6 @@ use super::changes::Against;
 use super::figures::{Figure, Figures, Link};
 use super::section::{Section, outcome};
 use super::{Assets, Sentence, Trend, name};
-use crate::Usage;
-use crate::record::{Filters, NO_MODEL};
 use crate::report::export::printable;
 use crate::report::run::{commit, conclusion, is_cut_short, origin, settings, standing, tone};
 use crate::report::terminal::details::has_details;
@@ -16,9 +14,11 @@ use crate::report::terminal::overview::{label, spender};
 use crate::report::text::{Tone, count, dollars, plural};
 use crate::report::tree::moment;
 use crate::report::verdict;
-use crate::store::{StoreError, StoredRun};
-use crate::summary::{Judging, RunSummary, TestSummary, Unit, spend};
-use crate::util::excerpt;
+use crate::results::record::{Filters, NO_MODEL};
+use crate::results::store::{StoreError, StoredRun};
+use crate::results::summary::{Judging, RunSummary, TestSummary, Unit, spend};
+use crate::support::text::excerpt;
+use evalkit_providers::Usage;
 
 /// With more tests than this, the sections of those that passed start closed.
 const SECTIONS_OPEN: usize = 12;

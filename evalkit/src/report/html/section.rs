@@ -13,7 +13,7 @@ use super::{Sentence, name};
 use crate::report::terminal::overview::label;
 use crate::report::text::{Tone, count, dollars, duration, number, plural, shell_quote};
 use crate::report::verdict::{self, gate_outcome, metric_name};
-use crate::summary::{Judging, MetricSummary, ModelSummary, Slices, TestSummary};
+use crate::results::summary::{Judging, MetricSummary, ModelSummary, Slices, TestSummary};
 
 /// The most slices shown of one field.
 const SLICES_SHOWN: usize = 50;

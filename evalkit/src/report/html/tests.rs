@@ -3,13 +3,13 @@ use serde_json::{Value, json};
 use super::cases::Limits;
 use super::diff::differences;
 use super::{RunPage, Sources, Trend};
-use crate::check;
-use crate::expect::{Expect, call};
-use crate::record::{Fault, Record, TestRecord, TrialRecord};
-use crate::score::Route;
-use crate::store::StoredRun;
-use crate::summary::scripted::{Script, failing, trial};
-use crate::summary::{Policy, RunSummary};
+use crate::results::record::{Record, TestRecord, TrialRecord};
+use crate::results::store::StoredRun;
+use crate::results::summary::scripted::{Script, failing, trial};
+use crate::results::summary::{Policy, RunSummary};
+use crate::score::{Fault, Route};
+use crate::scoring::check;
+use crate::scoring::expect::{Expect, call};
 use crate::trace::Trace;
 
 fn page(run: &StoredRun, limits: Limits) -> String {

@@ -11,9 +11,9 @@ use super::figures::{Figure, Figures};
 use crate::report::run::{commit, standing};
 use crate::report::text::{Tone, plural, rate};
 use crate::report::tree::moment;
+use crate::results::store::{Store, StoreError, StoredRun, run_files};
+use crate::results::summary::{Judging, Policy, RunSummary, TestSummary, Unit, summarize};
 use crate::stats::Estimate;
-use crate::store::{Store, StoreError, StoredRun, run_files};
-use crate::summary::{Judging, Policy, RunSummary, TestSummary, Unit, summarize};
 
 /// The most runs in one series.
 const POINTS: usize = 20;

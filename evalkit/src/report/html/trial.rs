@@ -9,15 +9,16 @@ use serde_json::value::RawValue;
 use super::cases::{Scope, Tag};
 use super::diff::{Difference, differences};
 use super::name;
-use crate::record::{CallScore, TrialRecord};
 use crate::report::export::printable;
 use crate::report::run::{trial_facts, trial_outcome};
 use crate::report::text::{count, duration, fit};
 use crate::report::tree::Node;
 use crate::report::verdict;
-use crate::summary::{Choice, TestSummary, WITHOUT};
+use crate::results::record::TrialRecord;
+use crate::results::summary::{Choice, TestSummary, WITHOUT};
+use crate::score::CallScore;
+use crate::support::text::excerpt;
 use crate::trace::{Step, StepKind, Trace};
-use crate::util::excerpt;
 
 pub(super) type Trial = TrialRecord<Box<RawValue>>;
 

@@ -1,8 +1,8 @@
 //! Expected against called tools.
 
 use crate::report::text::{Cell, Style, Table, Tone, interval, percent, plural, width, wrap};
+use crate::results::summary::{Choice, Confusion};
 use crate::stats::Estimate;
-use crate::summary::{Choice, Confusion};
 
 /// The most rows and columns of a matrix. With more, the most frequent confusions are listed.
 const MATRIX_SIZE: usize = 9;

@@ -5,15 +5,15 @@ use indexmap::IndexMap;
 use super::confusion::confusion;
 use super::overview::label;
 use super::{cases, paragraphs, reason};
-use crate::record::Shift;
 use crate::report::text::{
     Cell, Style, Table, Tone, count, dollars, duration, number, plural, wrap,
 };
 use crate::report::verdict::{self, gate_outcome, metric_name, range, value};
-use crate::stats::Estimate;
-use crate::summary::{
+use crate::results::record::Shift;
+use crate::results::summary::{
     Calls, Judging, Latency, MAX_SLICES, MetricSummary, ModelSummary, Slices, TestSummary, Unit,
 };
+use crate::stats::Estimate;
 
 const MARGIN: &str = "  ";
 

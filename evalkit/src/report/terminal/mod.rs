@@ -8,7 +8,7 @@ mod tests;
 
 use super::text::{Style, Tone, WIDTH, fit, shell_quote, width, wrap};
 use super::verdict;
-use crate::summary::{Failure, Judging, ModelSummary, TestSummary, row_order};
+use crate::results::summary::{Failure, Judging, ModelSummary, TestSummary, row_order};
 
 /// The most failed cases shown for one model.
 const CASES_SHOWN: usize = 5;

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::paragraphs;
-use crate::Usage;
-use crate::record::NO_MODEL;
 use crate::report::text::{
     Cell, Style, Table, Tone, count, dollars, duration, interval, percent, wrap,
 };
 use crate::report::verdict;
-use crate::summary::{Judging, ModelSummary, Spend, TestSummary, spend};
+use crate::results::record::NO_MODEL;
+use crate::results::summary::{Judging, ModelSummary, Spend, TestSummary, spend};
 use crate::trace::Purpose;
+use evalkit_providers::Usage;
 
 pub(super) fn overview(tests: &[&TestSummary], style: Style) -> String {
     let models = tests.iter().flat_map(|test| &test.models);

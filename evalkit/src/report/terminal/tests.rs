@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::*;
-use crate::record::{CallScore, Fault, Mode, TrialRecord};
-use crate::score::Route;
-use crate::summary::scripted::{Script, trial};
+use crate::results::record::{Mode, TrialRecord};
+use crate::results::summary::scripted::{Script, trial};
+use crate::score::{CallScore, Fault, Route};
 
 const PLAIN: Style = Style { colour: false };
 

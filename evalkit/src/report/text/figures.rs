@@ -55,16 +55,3 @@ pub(crate) fn dollars(cost: Option<f64>) -> String {
         Some(cost) => format!("${}", number(cost)),
     }
 }
-
-/// `0.4 ms`, `850 ms`, `1.25 s`, `3.5 min`, `2.0 h`
-pub(crate) fn duration(milliseconds: f64) -> String {
-    let seconds = milliseconds / 1000.0;
-    match milliseconds {
-        ..9.95 => format!("{milliseconds:.1} ms"),
-        ..999.5 => format!("{milliseconds:.0} ms"),
-        ..10_000.0 => format!("{seconds:.2} s"),
-        ..120_000.0 => format!("{seconds:.1} s"),
-        ..7_200_000.0 => format!("{:.1} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
-    }
-}

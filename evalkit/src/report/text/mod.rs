@@ -5,13 +5,14 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
 use std::fmt::Write;
 
 use unicode_width::UnicodeWidthChar;
 
-pub(crate) use figures::{count, dollars, duration, interval, number, percent, plural, rate};
+pub(crate) use figures::{count, dollars, interval, number, percent, plural, rate};
 pub(crate) use table::{Cell, Table};
+
+pub(crate) use crate::support::text::{duration, escape, shell_quote};
 
 /// The columns that output fits in.
 pub(crate) const WIDTH: usize = 80;
@@ -58,27 +59,6 @@ impl Style {
         let line = text.trim_end_matches('\n');
         format!("\x1b[{code}m{line}\x1b[0m{}", &text[line.len()..])
     }
-}
-
-/// Whether a terminal would obey the character, or reorder or break a line for it.
-fn is_command(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// `text` on one line, with control characters spelt out as in Rust: `\n`, `\u{1b}`.
-pub(crate) fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_command) {
-        return Cow::Borrowed(text);
-    }
-    let mut escaped = String::with_capacity(text.len() + 8);
-    for character in text.chars() {
-        match is_command(character) {
-            true => escaped.extend(character.escape_default()),
-            false => escaped.push(character),
-        }
-    }
-    Cow::Owned(escaped)
 }
 
 /// The columns that escaped, uncoloured `text` takes.
@@ -129,21 +109,4 @@ pub(crate) fn wrap(text: &str, first: &str, rest: &str) -> String {
         }
     }
     wrapped
-}
-
-/// `word` as one argument of a POSIX shell, safe to print and to paste.
-pub(crate) fn shell_quote(word: &str) -> Cow<'_, str> {
-    let is_plain =
-        |character: char| character.is_ascii_alphanumeric() || "_-.,:/@+".contains(character);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return Cow::Borrowed(word);
-    }
-    if !word.contains(is_command) {
-        return Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")));
-    }
-    let bytes = word.bytes().map(|byte| match is_plain(byte.into()) {
-        true => char::from(byte).to_string(),
-        false => format!("\\x{byte:02x}"),
-    });
-    Cow::Owned(format!("$'{}'", bytes.collect::<String>()))
 }

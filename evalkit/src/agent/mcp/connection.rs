@@ -1,0 +1,153 @@
+//! One session with a server. It has a thread and a runtime of its own, so it does not depend on
+//! where it was opened, and a case that blocks its thread cannot stall it.
+
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use rmcp::RoleClient;
+use rmcp::model::CallToolRequestParams;
+use rmcp::service::{Peer, ServiceError};
+use serde_json::{Map, Value};
+use tokio::runtime::{self, Handle};
+use tokio::sync::oneshot;
+
+use super::transport::{Process, Session, Transport};
+use super::{ServerError, result};
+use crate::support::error::chain;
+use crate::support::lock;
+use crate::support::text::excerpt;
+
+/// A list that has not ended by then is going round in circles.
+const MAX_PAGES: usize = 1000;
+
+type Listed = Vec<rmcp::model::Tool>;
+
+pub(super) struct Connection {
+    peer: Peer<RoleClient>,
+    runtime: Handle,
+    timeout: Duration,
+    witness: Arc<Witness>,
+    /// The thread ends when this is dropped.
+    _alive: oneshot::Sender<()>,
+}
+
+/// Knows enough to say what became of a server.
+struct Witness {
+    name: String,
+    secrets: Vec<String>,
+    process: Mutex<Option<Process>>,
+    last_words: OnceLock<Option<String>>,
+}
+
+impl Witness {
+    fn error(&self, what: &str) -> ServerError {
+        let hide = |text: String, secret: &String| text.replace(secret, "[hidden]");
+        let what = self.secrets.iter().fold(what.to_owned(), hide);
+        ServerError { server: self.name.clone(), what: excerpt(&what, 2000) }
+    }
+
+    /// For a server that is of no more use. Its stderr usually says why.
+    fn abandon(&self, what: &str) -> ServerError {
+        match self.last_words.get_or_init(|| lock(&self.process).take()?.kill()) {
+            Some(said) => self.error(&format!("{what}; it last said: {said}")),
+            None => self.error(what),
+        }
+    }
+}
+
+impl Connection {
+    pub(super) fn open(
+        name: String,
+        transport: Transport,
+        headers: Vec<(String, String)>,
+        timeout: Duration,
+    ) -> Result<(Self, Listed), ServerError> {
+        let secrets = transport.secrets(&headers);
+        let witness = Arc::new(Witness {
+            name,
+            secrets,
+            process: Mutex::default(),
+            last_words: OnceLock::new(),
+        });
+        let (opened, outcome) = mpsc::channel();
+        let (alive, dropped) = oneshot::channel();
+        let shared = Arc::clone(&witness);
+        let serve = async move {
+            let mut process = None;
+            let greeting =
+                tokio::time::timeout(timeout, greet(transport, headers, &mut process)).await;
+            *lock(&shared.process) = process;
+            match greeting.unwrap_or_else(|_| Err(format!("did not answer within {timeout:?}"))) {
+                Ok((mut session, listed)) => {
+                    let _ = opened.send(Ok((session.peer().clone(), Handle::current(), listed)));
+                    let _ = dropped.await;
+                    let _ = session.close_with_timeout(Duration::from_secs(1)).await;
+                }
+                Err(what) => drop(opened.send(Err(what))),
+            }
+        };
+        let thread = thread::Builder::new().name("evalkit-mcp".to_owned()).spawn(move || {
+            runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .map(|runtime| runtime.block_on(serve))
+        });
+        thread.map_err(|error| witness.error(&format!("cannot be given a thread: {error}")))?;
+
+        let outcome =
+            outcome.recv().unwrap_or_else(|_| Err("cannot be given a runtime".to_owned()));
+        let (peer, runtime, listed) = outcome.map_err(|what| witness.abandon(&what))?;
+        Ok((Self { peer, runtime, timeout, witness, _alive: alive }, listed))
+    }
+
+    /// The inner error is the server's answer to a call that failed; the outer, that it gave none.
+    pub(super) async fn call(
+        &self,
+        tool: String,
+        arguments: Map<String, Value>,
+    ) -> Result<Result<Value, String>, ServerError> {
+        let request = CallToolRequestParams::new(tool.clone()).with_arguments(arguments);
+        let (peer, timeout) = (self.peer.clone(), self.timeout);
+        let answer = self
+            .runtime
+            .spawn(async move { tokio::time::timeout(timeout, peer.call_tool(request)).await });
+        let failed =
+            |what: &str| self.witness.error(&format!("gave no answer to `{tool}`: {what}"));
+        match answer.await.map_err(|error| failed(&error.to_string()))? {
+            Ok(Ok(result)) => Ok(result::read(result)),
+            Ok(Err(ServiceError::McpError(refusal))) => Ok(Err(refusal.message.into_owned())),
+            Ok(Err(ServiceError::TransportClosed)) => {
+                Err(self.witness.abandon(&format!("was gone when `{tool}` was called")))
+            }
+            Ok(Err(error)) => Err(failed(&describe(&error))),
+            Err(_) => {
+                Err(self.witness.error(&format!("did not answer `{tool}` within {timeout:?}")))
+            }
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        drop(lock(&self.witness.process).take());
+    }
+}
+
+async fn greet(
+    transport: Transport,
+    headers: Vec<(String, String)>,
+    process: &mut Option<Process>,
+) -> Result<(Session, Listed), String> {
+    let session = transport.open(headers, process).await?;
+    let listed = session.list_all_tools_with_max_pages(MAX_PAGES).await;
+    let listed = listed.map_err(|error| format!("did not list its tools: {}", describe(&error)))?;
+    Ok((session, listed.items))
+}
+
+fn describe(error: &ServiceError) -> String {
+    match error {
+        ServiceError::TransportSend(error) => chain(&*error.error),
+        other => chain(other),
+    }
+}

@@ -1,0 +1,89 @@
+//! The Berkeley Function Calling Leaderboard's single-turn Python files, scored by its rules.
+//!
+//! ```no_run
+//! # async fn example(cx: &evalkit::Context) -> evalkit::Result<()> {
+//! for question in evalkit::bfcl::load("data/BFCL_v4_parallel.json")? {
+//!     let reply = cx.prompt(question.prompt()).await?;
+//!     println!("{}: {}", question.id(), question.score(reply.tool_calls()).value());
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod answer;
+mod category;
+mod file;
+mod function;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::context::Prompt;
+use crate::score::Score;
+use answer::ExpectedCall;
+use category::Category;
+use evalkit_providers::ToolCall;
+pub use file::load;
+use function::Function;
+
+/// One row of a BFCL file, with its accepted answers. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Question(Arc<Content>);
+
+#[derive(Debug)]
+struct Content {
+    id: String,
+    category: Category,
+    prompt: Prompt,
+    functions: Vec<Function>,
+    expected: Vec<ExpectedCall>,
+    /// The row as it was written, with its `ground_truth`.
+    fields: Value,
+}
+
+impl Question {
+    /// BFCL's id, such as `parallel_12`.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// What to give to `cx.prompt`: the messages and the row's functions. As in BFCL, each dot in
+    /// a function's name is sent as `_`.
+    pub fn prompt(&self) -> &Prompt {
+        &self.0.prompt
+    }
+
+    /// 1 if BFCL's checker accepts these calls, or else 0, with the metrics `selection` and
+    /// `arguments`. The reason ends with BFCL's name for the error.
+    ///
+    /// Parallel calls are paired optimally, so their order never matters as it can in BFCL.
+    pub fn score(&self, calls: &[ToolCall]) -> Score {
+        answer::score(&self.0, calls)
+    }
+}
+
+/// Gives the row as it was written, with its `ground_truth`.
+impl Serialize for Question {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.fields.serialize(serializer)
+    }
+}
+
+/// Why the checker refuses an answer.
+#[derive(Debug)]
+struct Rejection {
+    /// BFCL's own name for the error.
+    error_type: &'static str,
+    reason: String,
+}
+
+impl Rejection {
+    fn new(error_type: &'static str, reason: impl Into<String>) -> Self {
+        Self { error_type, reason: reason.into() }
+    }
+}

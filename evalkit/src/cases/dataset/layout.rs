@@ -1,0 +1,26 @@
+//! How a table is laid out, for adding rows to it.
+
+use super::header;
+use super::records::{NO_DELIMITER, Splitter};
+use super::table::read_head;
+use crate::support::text_file::{Decoder, Lines};
+
+pub(crate) struct Layout {
+    /// `None` when there is one column.
+    pub(crate) delimiter: Option<char>,
+    /// The header's line, from 1.
+    pub(crate) line: u64,
+    /// The field of each column.
+    pub(crate) fields: Vec<String>,
+}
+
+/// `None` when `text` has no header.
+pub(crate) fn layout(text: &str) -> Option<Layout> {
+    let head = read_head(&mut Lines::new(Decoder::new(text.as_bytes()), text.len())).ok()?;
+    let (delimiter, line) = header::find(&head).ok()??;
+    let mut splitter = Splitter::new(delimiter);
+    let mut from_header = head.iter().filter(|(number, _)| *number >= line);
+    let record = from_header.find_map(|(number, text)| splitter.push(*number, text).ok()?)?;
+    let fields = record.cells.iter().map(|heading| header::field_name(heading)).collect();
+    Some(Layout { delimiter: Some(delimiter).filter(|it| *it != NO_DELIMITER), line, fields })
+}

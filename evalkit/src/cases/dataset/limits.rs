@@ -1,0 +1,26 @@
+//! How large and how deep a row may be.
+
+use crate::support::Problem;
+
+/// The size of a row, in bytes of UTF-8: more than the largest context window holds.
+pub(super) const MAX_ROW: usize = 16 << 20;
+
+/// How deep lists and objects may nest in a row.
+pub(super) const MAX_DEPTH: usize = 100;
+
+/// The size of all the rows of a YAML file, with every alias expanded.
+pub(super) const MAX_EXPANDED: usize = 512 << 20;
+
+/// How many tools a file or a row may list.
+pub(super) const MAX_TOOLS: usize = 10_000;
+
+/// The length of an id, in characters.
+pub(super) const MAX_ID: usize = 500;
+
+pub(super) fn row_too_large() -> Problem {
+    Problem::new(format!("the row is over the limit of {} MiB", MAX_ROW >> 20))
+}
+
+pub(super) fn too_deep() -> Problem {
+    Problem::new(format!("the nesting is over the limit of {MAX_DEPTH} levels"))
+}

@@ -1,0 +1,56 @@
+//! Cases from files: JSONL, JSON, YAML, CSV and TSV.
+//!
+//! `#[evaluation(dataset = PATH)]` gives each row to the function, as a [`Row`] or as any type that
+//! implements `Deserialize`. [`load`] reads the same files anywhere else.
+
+mod cell;
+mod decode;
+mod entries;
+mod error;
+mod format;
+mod header;
+mod history;
+mod ids;
+mod json;
+mod json_rows;
+#[cfg(feature = "cli")]
+mod layout;
+mod limits;
+mod records;
+mod row;
+mod table;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod tracked;
+mod yaml;
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+pub(crate) use decode::decode;
+pub(crate) use entries::{Entry, open};
+pub use error::DatasetError;
+pub(crate) use ids::written as written_id;
+#[cfg(feature = "cli")]
+pub(crate) use layout::layout;
+pub use row::Row;
+pub(crate) use tracked::Tracked;
+
+/// Reads every row of a dataset.
+///
+/// A cell of a CSV or TSV file becomes whatever its field's type asks for: text, a number, a
+/// `bool`, a variant of an enum, or JSON. A blank cell is `None`.
+///
+/// # Errors
+///
+/// The first thing that is wrong with the file, with its line. A file without rows is refused.
+pub fn load<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<Vec<T>, DatasetError> {
+    let path = path.as_ref();
+    let read = |entry: Entry| {
+        decode(&entry.fields, entry.from_table)
+            .map_err(|why| DatasetError::new(path, why.at(entry.line)))
+    };
+    open(path).map(|entry| read(entry?)).collect()
+}

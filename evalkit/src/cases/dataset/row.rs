@@ -1,0 +1,290 @@
+//! The standard case: a prompt, and the calls that should answer it.
+
+use std::borrow::Cow;
+
+use evalkit_providers::Message;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value, json};
+
+use super::decode::refuse_draft;
+use super::header::{STANDARD, same_name};
+use super::history::{History, text_of};
+use super::{ids, json, tools};
+use crate::context::{Prompt, Tool};
+use crate::scoring::expect::{self, Expect, ExpectError};
+use crate::support::Problem;
+use crate::support::text::closest;
+
+type Fields = Map<String, Value>;
+
+/// The standard case of a dataset: a prompt, and the calls that should answer it.
+///
+/// | Field | Holds |
+/// |---|---|
+/// | `id` | Text or a number. Without it, the row gets an id made from its content. |
+/// | `prompt`, `messages` | What the user says, or a history in OpenAI's or Anthropic's form. |
+/// | `expected` | A list of `{"name": .., "arguments": ..}`. `[]` means "call nothing". |
+/// | `expected_tool`, `expected_args` | In place of `expected`: one call, or `none`. |
+/// | `system`, `tools` | Replace the evaluation's, for this row. |
+/// | `results` | What each tool returns under `.run()`, by name. |
+///
+/// Other fields are kept, for slices and for [`get`](Self::get).
+#[derive(Clone, Debug)]
+pub struct Row {
+    id: String,
+    prompt: Prompt,
+    expected: Vec<Expect>,
+    fields: Fields,
+}
+
+impl Row {
+    /// The row's id, written or generated.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// What to give to `cx.prompt`: the messages, with the row's own system prompt and tools.
+    pub fn prompt(&self) -> &Prompt {
+        &self.prompt
+    }
+
+    /// What to give to `score_calls`. It is empty when the model should call nothing.
+    pub fn expected(&self) -> &[Expect] {
+        &self.expected
+    }
+
+    /// Any field, as it was written. A cell of a table is text.
+    pub fn get(&self, field: &str) -> Option<&Value> {
+        self.fields.get(field)
+    }
+
+    /// Checks the row against its own tools, or else against `tools`, the evaluation's.
+    pub(crate) fn check(&self, tools: &[Tool]) -> Result<(), Problem> {
+        let tools = match &self.prompt.tools {
+            Some(own) => own,
+            // The function may give its tools to the request itself. `score_calls` checks those.
+            None if tools.is_empty() => return Ok(()),
+            None => tools,
+        };
+        expect::check(&self.expected, tools)?;
+        let names = || tools.iter().map(Tool::name);
+        match self.prompt.results.keys().find(|name| names().all(|known| known != *name)) {
+            Some(name) => {
+                let message =
+                    format!("`results` names `{name}`, which is not among the tools offered");
+                Err(suggest(Problem::new(message), closest(name, names())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn read(fields: Fields) -> Result<Self, Problem> {
+        refuse_draft(&fields)?;
+        refuse_misnamed(&fields)?;
+        let id = ids::written(fields.get("id"))?.unwrap_or_else(|| ids::generate(&fields));
+        Ok(Self { id, prompt: read_prompt(&fields)?, expected: read_expected(&fields)?, fields })
+    }
+}
+
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::read(Fields::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+/// Gives the fields as they were written.
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.fields.serialize(serializer)
+    }
+}
+
+impl From<ExpectError> for Problem {
+    fn from(error: ExpectError) -> Self {
+        Self::new(error)
+    }
+}
+
+fn suggest(problem: Problem, name: Option<&str>) -> Problem {
+    match name {
+        Some(name) => problem.hint(format!("did you mean `{name}`?")),
+        None => problem,
+    }
+}
+
+fn filled<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+    fields.get(name).filter(|value| !json::is_blank(value))
+}
+
+/// A field that holds a list or an object, which a table can only hold as text.
+fn structured<'a>(fields: &'a Fields, name: &str) -> Result<Option<Cow<'a, Value>>, Problem> {
+    let read = |value: &'a Value| match value {
+        Value::String(text) => json::parse_embedded(text).map(Cow::Owned),
+        value => Ok(Cow::Borrowed(value)),
+    };
+    let value = filled(fields, name).map(read).transpose().map_err(|why| why.within(name))?;
+    Ok(value.filter(|value| !value.is_null()))
+}
+
+/// Unknown fields are kept, so a misnamed optional one would quietly loosen or change the test.
+fn refuse_misnamed(fields: &Fields) -> Result<(), Problem> {
+    const ARGUMENTS: [&str; 5] = ["args", "arguments", "params", "parameters", "input"];
+    let lacks_arguments =
+        fields.contains_key("expected_tool") && !fields.contains_key("expected_args");
+    for name in fields.keys().filter(|name| !STANDARD.contains(&name.as_str())) {
+        let lowercase = name.to_lowercase();
+        let stem = ["expected", "tool"].iter().fold(&*lowercase, |rest, prefix| {
+            rest.strip_prefix(prefix).map_or(rest, |rest| rest.trim_start_matches(['_', ' ', '-']))
+        });
+        let is_arguments = || {
+            let is_qualified = stem.len() < lowercase.len();
+            (ARGUMENTS.contains(&stem) && (is_qualified || stem != "input"))
+                || (is_qualified && (stem.starts_with("arg") || stem.starts_with("param")))
+                || strsim::damerau_levenshtein(
+                    &crate::support::text::excerpt(name, 20),
+                    "expected_args",
+                ) <= 2
+        };
+        let meant = if lacks_arguments && is_arguments() {
+            Some("expected_args")
+        } else if same_name(name, "system_prompt") || same_name(name, "system_message") {
+            Some("system")
+        } else {
+            STANDARD[1..].iter().copied().find(|standard| same_name(standard, name))
+        };
+        if let Some(meant) = meant.filter(|meant| !fields.contains_key(*meant)) {
+            let problem = Problem::new(format!("the field `{name}` would be ignored"));
+            return Err(suggest(problem, Some(meant)));
+        }
+    }
+    Ok(())
+}
+
+fn read_prompt(fields: &Fields) -> Result<Prompt, Problem> {
+    let text = |name| {
+        let read = |value| text_of(value, &[]).map_err(|why| why.within(name));
+        filled(fields, name).map(read).transpose()
+    };
+    let history = structured(fields, "messages")?.map(|messages| History::read(&messages));
+    let history = history.transpose().map_err(|why| why.within("messages"))?;
+    let History { system, mut messages, .. } = history.unwrap_or_default();
+    match (text("prompt")?.filter(|text| !text.is_empty()), messages.last()) {
+        (Some(prompt), Some(Message::User { text })) if prompt != *text => {
+            return Err(Problem::new(
+                "`prompt` and the last of `messages` are both the user's turn",
+            )
+            .hint("keep one, or end `messages` with the assistant's turn"));
+        }
+        (Some(_), Some(Message::User { .. })) => {}
+        (Some(prompt), _) => messages.push(Message::user(prompt)),
+        (None, None) => return Err(absent(fields, "prompt", &["prompt", "messages"])),
+        (None, Some(Message::Assistant { .. })) => {
+            return Err(Problem::new("`messages` ends with the assistant's turn")
+                .hint("end it with what the model should answer: the user's turn or a result"));
+        }
+        (None, Some(_)) => {}
+    }
+    let system = match (text("system")?, system) {
+        (Some(field), Some(message)) if field != message => {
+            return Err(Problem::new("`system` and `messages` hold different system prompts"));
+        }
+        (field, message) => field.or(message),
+    };
+    let tools = structured(fields, "tools")?.map(|list| {
+        let mut tools = Vec::new();
+        tools::collect(list.into_owned(), &mut tools).map(|()| tools)
+    });
+    let tools = tools.transpose().map_err(|why| why.within("tools"))?;
+    Ok(Prompt { messages, system, tools, results: read_results(fields)? })
+}
+
+fn read_results(fields: &Fields) -> Result<Fields, Problem> {
+    // A sheet's own column of that name, which says "pass" or "3/5", is kept like any other.
+    let is_structured = filled(fields, "results").is_some_and(|value| match value {
+        Value::String(text) => text.trim_start().starts_with(['{', '[']),
+        value => value.is_object() || value.is_array(),
+    });
+    if !is_structured {
+        return Ok(Map::new());
+    }
+    match structured(fields, "results")?.map(Cow::into_owned) {
+        Some(Value::Object(results)) => Ok(results),
+        _ => Err(Problem::new("`results` must be an object, with tools' names as keys")
+            .hint("it holds what each tool returns; give a field of your own another name")),
+    }
+}
+
+fn read_expected(fields: &Fields) -> Result<Vec<Expect>, Problem> {
+    let is_none =
+        |value: &Value| value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("none"));
+    // Beside a tool's name, such a word could mean any arguments or none, so there it is refused.
+    let is_filler = |value: &Value| {
+        let word = value.as_str().unwrap_or_default().trim().to_lowercase();
+        matches!(&*word, "none" | "n/a" | "na" | "-" | "–" | "—")
+    };
+    let has_filler = filled(fields, "expected_tool").is_some_and(is_none)
+        && filled(fields, "expected_args").is_some_and(is_filler);
+    let arguments = if has_filler { None } else { structured(fields, "expected_args")? };
+    let has_arguments =
+        arguments.as_ref().is_some_and(|value| value.as_object().is_none_or(|map| !map.is_empty()));
+    match (filled(fields, "expected"), filled(fields, "expected_tool")) {
+        (None, None) => Err(no_expectation(fields)),
+        (Some(_), tool) if tool.is_some() || has_arguments => {
+            let other = if tool.is_some() { "expected_tool" } else { "expected_args" };
+            Err(Problem::new(format!("the row has both `expected` and `{other}`")).hint("keep one"))
+        }
+        (Some(expected), _) if is_none(expected) => Ok(Vec::new()),
+        (Some(_), _) => {
+            let hint = r#"write [{"name": "TOOL", "arguments": {...}}], or [] for no call"#;
+            match structured(fields, "expected").map_err(|why| why.hint(hint))?.as_deref() {
+                Some(Value::Array(list)) => {
+                    list.iter().map(|one| Ok(Expect::from_json(one)?)).collect()
+                }
+                Some(one) => Ok(vec![Expect::from_json(one)?]),
+                None => Err(no_expectation(fields)),
+            }
+        }
+        (None, Some(tool)) if is_none(tool) && has_arguments => {
+            Err(Problem::new("`expected_tool` is `none`, but `expected_args` is filled in"))
+        }
+        (None, Some(tool)) if is_none(tool) => Ok(Vec::new()),
+        (None, Some(Value::String(tool))) => {
+            Ok(vec![Expect::from_json(&json!({"name": tool.trim(), "arguments": arguments}))?])
+        }
+        (None, Some(_)) => Err(Problem::new("`expected_tool` must be the name of one tool")
+            .hint("for several calls, write a list as `expected`")),
+    }
+}
+
+fn no_expectation(fields: &Fields) -> Problem {
+    let hint = match (fields.contains_key("expected_tool"), fields.contains_key("expected")) {
+        (true, _) => "name the tool, or write `none` for no call",
+        (_, true) => "list the calls, or write `[]` for no call",
+        _ => return absent(fields, "expectation", &["expected", "expected_tool"]),
+    };
+    Problem::new("the expectation is blank").hint(hint)
+}
+
+/// The row has nothing under any of `names`.
+fn absent(fields: &Fields, what: &str, names: &[&str; 2]) -> Problem {
+    if names.iter().any(|name| fields.contains_key(*name)) {
+        return Problem::new(format!("the {what} is blank"));
+    }
+    let problem =
+        Problem::new(format!("the {what} is missing: add `{}` or `{}`", names[0], names[1]));
+    let others = || fields.keys().map(String::as_str).filter(|name| !STANDARD.contains(name));
+    let rows = others().find(|name| fields[*name][0].get("prompt").is_some());
+    match (rows, names.iter().find_map(|name| Some((closest(name, others())?, name)))) {
+        (Some(key), _) => problem.hint(format!("list the rows at the top, not under `{key}`")),
+        (_, Some((written, name))) => {
+            problem.hint(format!("did you mean `{name}` by `{written}`?"))
+        }
+        _ => {
+            let written: Vec<_> = fields.keys().map(String::as_str).collect();
+            problem.hint(format!(
+                "the row has {}",
+                crate::support::text::excerpt(&written.join(", "), 200)
+            ))
+        }
+    }
+}

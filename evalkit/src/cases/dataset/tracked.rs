@@ -1,0 +1,132 @@
+//! JSON read into a type, with errors that name the field.
+
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::{Deserializer, IntoDeserializer, Visitor};
+use serde::forward_to_deserialize_any;
+use serde_json::{Map, Value};
+
+use super::cell::Cell;
+use crate::support::Problem;
+
+/// A value whose errors say where in it they arose.
+#[derive(Clone, Copy)]
+pub(crate) struct Tracked<'a>(pub(crate) &'a Value);
+
+/// An element of a list, or the value of a field.
+enum Inside<'a> {
+    Item(usize, &'a Value),
+    Field(&'a str, &'a Value),
+}
+
+impl<'a> Inside<'a> {
+    fn read<T>(self, read: impl FnOnce(Tracked<'a>) -> Result<T, Problem>) -> Result<T, Problem> {
+        match self {
+            Self::Item(index, value) => read(Tracked(value)).map_err(|why| why.within_item(index)),
+            Self::Field(key, value) => read(Tracked(value)).map_err(|why| why.within(key)),
+        }
+    }
+}
+
+fn fields_of(object: &Map<String, Value>) -> impl Iterator<Item = (Cell<'_>, Inside<'_>)> {
+    // A key is text that a map of numbers reads as a number, just as a cell is.
+    object
+        .iter()
+        .map(|(text, value)| (Cell { text, prefers_json: false }, Inside::Field(text, value)))
+}
+
+impl<'de> Deserializer<'de> for Tracked<'_> {
+    type Error = Problem;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.0 {
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(value) => visitor.visit_bool(*value),
+            Value::String(text) => visitor.visit_str(text),
+            Value::Number(number) => match (number.as_u64(), number.as_i64()) {
+                (Some(unsigned), _) => visitor.visit_u64(unsigned),
+                (_, Some(signed)) => visitor.visit_i64(signed),
+                _ => visitor.visit_f64(number.as_f64().unwrap_or(f64::NAN)),
+            },
+            Value::Array(items) => {
+                let items = items.iter().enumerate().map(|(index, item)| Inside::Item(index, item));
+                SeqDeserializer::new(items).deserialize_any(visitor)
+            }
+            Value::Object(object) => {
+                MapDeserializer::new(fields_of(object)).deserialize_any(visitor)
+            }
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        match self.0 {
+            Value::String(variant) => visitor.visit_enum(variant.as_str().into_deserializer()),
+            Value::Object(object) if object.len() == 1 => {
+                let fields = MapDeserializer::new(fields_of(object));
+                visitor.visit_enum(MapAccessDeserializer::new(fields))
+            }
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
+        unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+macro_rules! located {
+    ($($method:ident($($name:ident: $type:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(self, $($name: $type,)* visitor: V) -> Result<V::Value, Problem> {
+            self.read(|value| value.$method($($name,)* visitor))
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Inside<'_> {
+    type Error = Problem;
+
+    located! {
+        deserialize_any()
+        deserialize_option()
+        deserialize_newtype_struct(name: &'static str)
+        deserialize_enum(name: &'static str, variants: &'static [&'static str])
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
+        unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+impl IntoDeserializer<'_, Problem> for Inside<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl IntoDeserializer<'_, Problem> for Cell<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}

@@ -1,0 +1,168 @@
+//! A model that is really asked.
+
+use std::sync::Arc;
+
+use evalkit_providers::{ErrorKind, ProviderError, Request};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::advice::with_advice;
+use super::availability::Availability;
+use super::limiter::Slot;
+use super::resolve::Service;
+use super::retry::{LONGEST_HINT, RetryPolicy};
+use crate::context::Answer;
+use crate::model::config::Price;
+
+/// Told `true` when a request starts to queue or to back off, and `false` when that ends.
+type Waiting<'a> = &'a (dyn Fn(bool) + Sync);
+
+/// A model and its fallbacks, in the order in which they are asked.
+pub(crate) struct LiveModel {
+    routes: Vec<Arc<Route>>,
+}
+
+impl LiveModel {
+    pub(super) fn new(routes: Vec<Arc<Route>>) -> Self {
+        Self { routes }
+    }
+
+    /// Gets one answer, with its cost where that is known. The future may be dropped at any point.
+    pub(crate) async fn complete(
+        &self,
+        request: &Request,
+        waiting: Waiting<'_>,
+    ) -> Result<Answer, ProviderError> {
+        let mut error = match self.routes[0].complete(request, waiting).await {
+            // A request that is refused for what it holds is the user's to mend, not to send elsewhere.
+            Err(error) if error.kind() != ErrorKind::Rejected => error,
+            outcome => return outcome,
+        };
+        for fallback in &self.routes[1..] {
+            match fallback.complete(request, waiting).await {
+                Ok(answer) => return Ok(answer),
+                Err(next) => error = fallback.also_failed(error, &next),
+            }
+        }
+        Err(error)
+    }
+
+    /// Why no later request can succeed, once that is so of the model and of each fallback.
+    pub(crate) fn halted(&self) -> Option<String> {
+        let mut error = self.routes[0].availability.halt()?.clone();
+        for fallback in &self.routes[1..] {
+            error = fallback.also_failed(error, fallback.availability.halt()?);
+        }
+        Some(error.to_string())
+    }
+
+    /// Whether an answer's cost can be known, whoever gives it.
+    pub(crate) fn is_priced(&self) -> bool {
+        self.routes.iter().all(|route| route.price.is_some() || route.service.reports_cost)
+    }
+
+    /// What can change the model's answers, beyond its name. It holds no secret.
+    pub(crate) fn identity(&self) -> Value {
+        self.routes[0].service.identity.clone()
+    }
+}
+
+/// One model at one provider.
+pub(super) struct Route {
+    /// `PROVIDER:NAME`.
+    pub(super) name: String,
+    pub(super) model: String,
+    pub(super) service: Arc<Service>,
+    pub(super) price: Option<Price>,
+    pub(super) retry: RetryPolicy,
+    pub(super) availability: Availability,
+}
+
+impl Route {
+    async fn complete(
+        &self,
+        request: &Request,
+        waiting: Waiting<'_>,
+    ) -> Result<Answer, ProviderError> {
+        let (mut retry, mut attempts) = (self.retry, 0_u64);
+        let mut answers_seen = self.availability.answers();
+        loop {
+            let slot = self.admit(waiting).await?;
+            let began = Instant::now();
+            attempts += 1;
+            let error = match self.service.provider.complete(&self.model, request).await {
+                Ok(mut response) => {
+                    let latency = Some(began.elapsed());
+                    slot.answered();
+                    self.availability.note_answer();
+                    let usage = &mut response.usage;
+                    usage.cost = usage.cost.or_else(|| self.price?.cost(usage));
+                    return Ok(Answer { response, model: self.name.clone(), latency });
+                }
+                Err(error) => error,
+            };
+            let answers_before = std::mem::replace(&mut answers_seen, self.availability.answers());
+            let wait = retry.next_wait(&error, answers_seen > answers_before);
+            // The slot is held until now, so that no queued request slips out ahead of a halt.
+            self.availability.note_failure(&error, began, wait.is_none());
+            if error.kind() == ErrorKind::RateLimited {
+                slot.throttled()
+            } else {
+                drop(slot)
+            }
+            self.check_in_service()?;
+            let wait =
+                wait.ok_or_else(|| with_advice(given_up(error, attempts), &request.settings))?;
+            while_waiting(waiting, self.availability.sleep(wait)).await;
+        }
+    }
+
+    /// Waits until the provider's limits allow one more request.
+    async fn admit(&self, waiting: Waiting<'_>) -> Result<Slot<'_>, ProviderError> {
+        self.check_in_service()?;
+        let limiter = &self.service.limiter;
+        let slot = match limiter.free_slot() {
+            Some(slot) => slot,
+            None => while_waiting(waiting, limiter.slot()).await,
+        };
+        self.check_in_service()?;
+        let delay = limiter.book_start();
+        if !delay.is_zero() {
+            while_waiting(waiting, self.availability.sleep(delay)).await;
+            self.check_in_service()?;
+        }
+        Ok(slot)
+    }
+
+    fn check_in_service(&self) -> Result<(), ProviderError> {
+        self.availability.halt().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    fn also_failed(&self, first: ProviderError, own: &ProviderError) -> ProviderError {
+        let message = format!("{first}\n  fallback {}: {own}", self.name);
+        first.with_message(message)
+    }
+}
+
+fn given_up(error: ProviderError, attempts: u64) -> ProviderError {
+    let message = match error.retry_after() {
+        Some(hint) if hint > LONGEST_HINT && error.is_retryable() => {
+            format!("{error} (the server asks for a wait of {} s)", hint.as_secs())
+        }
+        _ if attempts > 1 => format!("{error} (after {attempts} attempts)"),
+        _ => return error,
+    };
+    error.with_message(message)
+}
+
+async fn while_waiting<T>(waiting: Waiting<'_>, future: impl Future<Output = T>) -> T {
+    struct EndOfWait<'a>(Waiting<'a>);
+    impl Drop for EndOfWait<'_> {
+        fn drop(&mut self) {
+            (self.0)(false);
+        }
+    }
+    waiting(true);
+    let _end = EndOfWait(waiting);
+    future.await
+}

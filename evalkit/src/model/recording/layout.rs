@@ -1,0 +1,92 @@
+//! Where recordings live: `tests/recordings/MODEL/TEST.jsonl`.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{RecordingError, index};
+use crate::support::stable_hash;
+
+const FOLDER: &str = "tests/recordings";
+
+/// Far enough below the usual 255 bytes to leave room for a journal's or a draft's affixes.
+const LONGEST_NAME: usize = 180;
+
+pub(super) fn path(root: &Path, model: &str, test: &str) -> PathBuf {
+    root.join(FOLDER).join(folder_name(model)).join(file_name(test))
+}
+
+/// The models that hold a recording of `test`, sorted.
+pub(crate) fn recorded_models(root: &Path, test: &str) -> Result<Vec<String>, RecordingError> {
+    let folders = fs::read_dir(root.join(FOLDER)).into_iter().flatten().flatten();
+    let file_name = file_name(test);
+    let mut models = Vec::new();
+    for found in folders.map(|folder| folder.path().join(&file_name)).filter(|path| path.exists()) {
+        let model = index::read_header(&found)?.model;
+        let expected = path(root, &model, test);
+        if !expected.exists() {
+            return Err(RecordingError(format!(
+                "{}: this is a recording of `{model}`, in another model's folder\n  \
+                 hint: move it to {}",
+                found.display(),
+                expected.display()
+            )));
+        }
+        models.push(model);
+    }
+    models.sort();
+    models.dedup();
+    Ok(models)
+}
+
+fn folder_name(model: &str) -> String {
+    escape(model, |character| match character {
+        ':' => Some('+'),
+        '/' => Some('~'),
+        '-' | '_' | '.' => Some(character),
+        _ => None,
+    })
+}
+
+fn file_name(test: &str) -> String {
+    // No identifier holds a dot, so two tests never share a name.
+    let name = escape(&test.replace("::", "."), |c| matches!(c, '_' | '.').then_some(c));
+    format!("{name}.jsonl")
+}
+
+/// A name that every file system takes, and that no other text gets.
+fn escape(text: &str, plain: impl Fn(char) -> Option<char>) -> String {
+    let mut name = String::new();
+    for character in text.chars() {
+        match character.is_ascii_alphanumeric().then_some(character).or_else(|| plain(character)) {
+            Some(kept) => name.push(kept),
+            None => character.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| {
+                let _ = write!(name, "%{byte:02X}");
+            }),
+        }
+    }
+    if name.len() > LONGEST_NAME {
+        name.truncate(LONGEST_NAME - 17);
+        let _ = write!(name, "={:016x}", stable_hash(&[text]));
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_safe_on_every_file_system() {
+        assert_eq!(folder_name("ollama:granite-350m"), "ollama+granite-350m");
+        assert_eq!(folder_name("gw:../a b\\c+:7"), "gw+..~a%20b%5Cc%2B+7");
+        assert_eq!(file_name("tools::größe"), "tools.gr%C3%B6%C3%9Fe.jsonl");
+    }
+
+    #[test]
+    fn long_names_are_cut_and_stay_distinct() {
+        let [one, two] = ["1", "2"].map(|end| folder_name(&format!("p:{}{end}", "x".repeat(300))));
+        assert_eq!(one.len(), LONGEST_NAME);
+        assert_ne!(one, two);
+    }
+}

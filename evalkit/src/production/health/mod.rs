@@ -1,0 +1,165 @@
+//! Production health: signals by period, and the shifts among them. It computes, and never prints.
+
+mod collect;
+mod measure;
+mod observe;
+mod shift;
+mod stored;
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+
+pub(crate) use collect::{Collector, Options};
+
+use crate::stats::Estimate;
+
+/// The version of a serialised [`Panel`]. Fields may be added without changing it.
+const VERSION: u32 = 1;
+
+/// The most columns that a panel has.
+const MAX_PERIODS: usize = 1000;
+
+/// What the columns of a panel are.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum By {
+    Day,
+    Hour,
+    #[serde(untagged)]
+    Attribute(String),
+}
+
+impl From<&str> for By {
+    fn from(name: &str) -> Self {
+        match name {
+            "day" => Self::Day,
+            "hour" => Self::Hour,
+            attribute => Self::Attribute(attribute.to_owned()),
+        }
+    }
+}
+
+impl By {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Day => "day",
+            Self::Hour => "hour",
+            Self::Attribute(name) => name,
+        }
+    }
+}
+
+/// Periods across and signals down.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Panel {
+    pub(crate) version: u32,
+    pub(crate) by: By,
+    /// The signals that moved: the earliest first, and of those the one that moved furthest.
+    pub(crate) shifts: Vec<Shift>,
+    /// How many cells were compared, which is what each p-value is corrected for.
+    pub(crate) comparisons: usize,
+    pub(crate) periods: Vec<Period>,
+    /// In the order of their kinds, then of their names.
+    pub(crate) signals: Vec<Signal>,
+    /// What the panel leaves out, or cannot vouch for.
+    pub(crate) warnings: Vec<String>,
+}
+
+/// One column.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Period {
+    /// `2026-12-01`, `2026-12-01T09`, or a value of the attribute.
+    pub(crate) name: String,
+    /// The conversations in the logs.
+    pub(crate) runs: u64,
+}
+
+/// One row.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Signal {
+    pub(crate) kind: Kind,
+    pub(crate) name: String,
+    /// One for each period; `None` where nothing was observed.
+    pub(crate) cells: Vec<Option<Cell>>,
+}
+
+/// What a signal measures. Of two that moved alike, the earlier kind is nearer the cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    /// Failed requests to a dependency, of all requests to it.
+    DependencyErrors,
+    /// Failed calls of a tool, of those that ran.
+    ToolErrors,
+    /// Calls that were unparsable, broke their schema or were denied, of all calls.
+    BadCalls,
+    /// Runs that called a tool, of all runs.
+    ToolUse,
+    /// Runs that ended in some way.
+    Outcome,
+    /// A metric of a trace evaluation.
+    Metric,
+    /// The milliseconds that the median run spent in a layer.
+    LatencyP50,
+    LatencyP95,
+    /// The mean US dollars that a run spent in a layer.
+    Cost,
+}
+
+impl Kind {
+    pub(crate) fn is_rate(self) -> bool {
+        !matches!(self, Self::LatencyP50 | Self::LatencyP95 | Self::Cost)
+    }
+}
+
+/// One signal in one period.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub(crate) struct Cell {
+    #[serde(flatten)]
+    pub(crate) estimate: Estimate,
+    /// It differs from the unmarked periods before it by more than chance.
+    pub(crate) shifted: bool,
+}
+
+/// The first period in which a signal moved.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Shift {
+    pub(crate) kind: Kind,
+    pub(crate) name: String,
+    pub(crate) period: String,
+    /// Over all the periods before it.
+    pub(crate) before: Estimate,
+    pub(crate) after: Estimate,
+    /// How far it moved, as Cohen's h: from 0 to π.
+    pub(crate) size: f64,
+    /// Corrected for the number of comparisons.
+    pub(crate) p: f64,
+}
+
+/// Why there is no panel.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum HealthError {
+    #[error(
+        "`{0}` has more values than the limit of {MAX_PERIODS}\n  \
+         hint: name fewer logs, or group by something coarser"
+    )]
+    TooManyPeriods(String),
+    #[error("no conversation has the attribute `{name}`\n  hint: {hint}")]
+    NoSuchAttribute { name: String, hint: String },
+    #[error(
+        "the logs hold trials of the evaluation `{0}`, which are not live traffic\n  \
+         hint: add a run of trace evaluations with --run"
+    )]
+    TrialAsLog(String),
+    #[error(
+        "the run {0} has no evaluation of traces\n  \
+         hint: a release's figures are never mixed with production's; name a run of \
+         `#[evaluation(traces = ..)]`"
+    )]
+    NotProduction(String),
+    #[error("{0}")]
+    BrokenSchema(String),
+    #[error(transparent)]
+    Store(#[from] crate::results::store::StoreError),
+}

@@ -1,0 +1,229 @@
+//! Cuts a file into JSON documents: one to a line, printed over many lines, or items of a list.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::limits::{BARREN_BYTES, BARREN_LINES, EXPORT_BYTES};
+use super::messages::is_message;
+use crate::support::text_file::{Decoder, LineError, Lines};
+
+/// Why no document came.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Obstacle {
+    /// Reading can go on after it.
+    #[error("the line is over the limit of {} MiB", EXPORT_BYTES >> 20)]
+    LongLine,
+    #[error("the JSON document is over the limit of {} MiB", EXPORT_BYTES >> 20)]
+    LongDocument,
+    #[error(
+        "nothing readable within the limit of {BARREN_LINES} lines or {} MiB",
+        BARREN_BYTES >> 20
+    )]
+    Barren,
+    #[error(transparent)]
+    Io(io::Error),
+}
+
+pub(super) struct Documents<R> {
+    lines: Lines<R>,
+    /// The text that `ready` points into.
+    text: String,
+    /// Documents, each with the number of its first line.
+    ready: VecDeque<(u64, Range<usize>)>,
+    /// A line, or the end of one, that was read too early.
+    put_back: Option<(u64, String)>,
+    /// What ended the last document, to be reported after it.
+    obstacle: Option<Obstacle>,
+    /// A line held a whole export, so one that is left open was cut short.
+    one_to_a_line: bool,
+    barren_lines: u64,
+    barren_bytes: u64,
+}
+
+impl<R: Read> Documents<R> {
+    pub(super) fn new(source: R) -> Self {
+        Self {
+            lines: Lines::new(Decoder::new(source), EXPORT_BYTES),
+            text: String::new(),
+            ready: VecDeque::new(),
+            put_back: None,
+            obstacle: None,
+            one_to_a_line: false,
+            barren_lines: 0,
+            barren_bytes: 0,
+        }
+    }
+
+    /// The number of the last line read.
+    pub(super) fn line(&self) -> u64 {
+        self.lines.number()
+    }
+
+    /// Says that the last document was an export.
+    pub(super) fn was_readable(&mut self) {
+        // Once for a whole list of exports, or a long one would be searched for each of its items.
+        self.one_to_a_line |= self.ready.is_empty() && !self.text.contains('\n');
+        (self.barren_lines, self.barren_bytes) = (0, 0);
+    }
+
+    /// The next document, which may not be JSON, and the number of its first line.
+    pub(super) fn next(&mut self) -> Result<Option<(u64, &str)>, Obstacle> {
+        loop {
+            self.barren_lines += 1;
+            if self.barren_lines > BARREN_LINES || self.barren_bytes > BARREN_BYTES {
+                return Err(Obstacle::Barren);
+            }
+            if let Some((line, range)) = self.ready.pop_front() {
+                return Ok(Some((line, &self.text[range])));
+            }
+            if let Some(obstacle) = self.obstacle.take() {
+                return Err(obstacle);
+            }
+            self.text.clear();
+            let Some(first) = self.append_line()? else { return Ok(None) };
+            let line = self.text.trim();
+            let may_go_on =
+                line.starts_with(['{', '[']) && (!self.one_to_a_line || line.len() == 1);
+            if may_go_on && let Err(depth) = close(0, &self.text) {
+                self.read_rest(first, depth)?;
+            } else if !line.is_empty() {
+                self.queue(first, 0..self.text.len());
+            }
+        }
+    }
+
+    fn append_line(&mut self) -> Result<Option<u64>, Obstacle> {
+        if let Some((number, line)) = self.put_back.take() {
+            self.text.push_str(&line);
+            return Ok(Some(number));
+        }
+        match self.lines.next_line() {
+            Ok(None) => Ok(None),
+            Ok(Some((number, line))) => {
+                self.barren_bytes += line.len() as u64;
+                self.text.push_str(line);
+                Ok(Some(number))
+            }
+            Err(LineError::TooLong { .. }) => Err(Obstacle::LongLine),
+            Err(LineError::Io(error)) => Err(Obstacle::Io(error)),
+        }
+    }
+
+    /// Reads on from a line that leaves brackets open. It either starts a printed document, or is
+    /// a line of a log that was cut short.
+    fn read_rest(&mut self, first: u64, mut depth: usize) -> Result<(), Obstacle> {
+        let mut indented = None;
+        loop {
+            self.text.push('\n');
+            let start = self.text.len();
+            let Some(number) = self.append_line().unwrap_or_else(|obstacle| {
+                self.obstacle = Some(obstacle);
+                None
+            }) else {
+                break;
+            };
+            let line = &self.text[start..];
+            if !line.trim().is_empty() {
+                indented.get_or_insert(line.starts_with([' ', '\t']));
+            }
+            let end = match close(depth, line) {
+                // In an indented document, a bracket at the margin opens the next one.
+                _ if indented == Some(true) && line.starts_with(['{', '[']) => Some(0),
+                Ok(end) => Some(end),
+                Err(open) => {
+                    depth = open;
+                    None
+                }
+            };
+            if let Some(end) = end {
+                self.put_back = Some((number, self.text.split_off(start + end)));
+                break;
+            }
+            if indented == Some(true) && self.text.len() > EXPORT_BYTES {
+                return Err(Obstacle::LongDocument);
+            }
+            if indented != Some(true)
+                && (self.text.len() > EXPORT_BYTES || number - first > BARREN_LINES)
+            {
+                break;
+            }
+        }
+        if indented == Some(true) || serde_json::from_str::<IgnoredAny>(&self.text).is_ok() {
+            self.queue(first, 0..self.text.trim_end().len());
+        } else {
+            self.queue_each_line(first);
+        }
+        Ok(())
+    }
+
+    fn queue_each_line(&mut self, first: u64) {
+        // What followed a bracket that closed by chance belongs to the last line.
+        if let Some((_, rest)) = self.put_back.take() {
+            self.text.push_str(&rest);
+        }
+        let lines = self.text.split('\n').zip(first..).filter(|(line, _)| !line.trim().is_empty());
+        let lines: Vec<_> = lines.map(|(line, number)| (number, self.range_of(line))).collect();
+        lines.into_iter().for_each(|(number, range)| self.queue(number, range));
+    }
+
+    /// Queues a document, or its items if it is a list of exports.
+    fn queue(&mut self, mut line: u64, range: Range<usize>) {
+        let text = self.text[range.clone()].trim_end().trim_end_matches(',');
+        let Some(items) = exports_in(text).or_else(|| joined_exports(text)) else {
+            return self.ready.push_back((line, self.range_of(text)));
+        };
+        let mut counted = range.start;
+        for item in items {
+            let item = self.range_of(item.get());
+            line += self.text[counted..item.start].matches('\n').count() as u64;
+            counted = item.start;
+            self.ready.push_back((line, item));
+        }
+    }
+
+    fn range_of(&self, part: &str) -> Range<usize> {
+        let start = part.as_ptr().addr() - self.text.as_ptr().addr();
+        start..start + part.len()
+    }
+}
+
+/// The items of a list that holds whole conversations, and not the messages of one.
+fn exports_in(text: &str) -> Option<Vec<&RawValue>> {
+    let inside = text.trim_start().strip_prefix('[')?;
+    let first: Value = serde_json::Deserializer::from_str(inside).into_iter().next()?.ok()?;
+    let holds_more = |fields: &serde_json::Map<String, Value>| {
+        fields.values().any(|field| field.is_array() || field.is_object())
+    };
+    let is_export =
+        first.is_array() || !is_message(&first) && first.as_object().is_some_and(holds_more);
+    is_export.then(|| serde_json::from_str(text).ok())?
+}
+
+/// The exports that a writer put on one line with nothing between them.
+fn joined_exports(text: &str) -> Option<Vec<&RawValue>> {
+    let exports = || serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
+    (text.starts_with('{') && text.contains("}{")).then(|| exports().ok())?
+}
+
+/// Where in `line` the last of `depth` open brackets closes, or else how many are still open.
+fn close(mut depth: usize, line: &str) -> Result<usize, usize> {
+    let (mut in_string, mut escaped) = (false, false);
+    for (at, byte) in line.bytes().enumerate() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = in_string,
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' if depth <= 1 => return Ok(at + 1),
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+    }
+    Err(depth)
+}

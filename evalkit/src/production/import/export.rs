@@ -1,0 +1,218 @@
+//! Tells which format one JSON document is in, and reads it.
+
+use evalkit_providers::Usage;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::otlp::{self, Fragment};
+use super::outcome::is_raised;
+use super::time::epoch_ms;
+use super::values::{self, copy_scalars, first, word};
+use super::{messages, vapi};
+use crate::results::record::FORMAT_VERSION;
+use crate::support::stable_hash;
+use crate::trace::{self, Ending, ModelCall, Role, Step, StepKind, Trace};
+
+/// The attribute that names the evaluation, on a trace that was taken from a stored run.
+pub(crate) const TEST_ATTRIBUTE: &str = "evalkit.test";
+
+const ID_KEYS: &[&str] = &["id", "conversation_id", "trace_id", "session_id"];
+const TIME_KEYS: &[&str] = &[
+    "started_at",
+    "startedAt",
+    "start_time",
+    "timestamp",
+    "created_at",
+    "createdAt",
+    "created",
+    "time",
+    "ts",
+    "date",
+];
+
+/// What one document holds.
+pub(super) enum Export {
+    /// A whole conversation, and a hash that is the same if it is delivered again.
+    Conversation(Trace, u64),
+    /// Parts of traces, which later documents may add to.
+    Spans(Vec<Fragment>),
+    /// A record of a stored run that holds no trace.
+    Nothing,
+}
+
+/// Why a document cannot be read.
+pub(super) struct Unreadable {
+    /// Lines below the document's first.
+    pub(super) lines_down: u64,
+    pub(super) reason: String,
+}
+
+impl From<String> for Unreadable {
+    fn from(reason: String) -> Self {
+        Self { lines_down: 0, reason }
+    }
+}
+
+impl From<serde_json::Error> for Unreadable {
+    fn from(error: serde_json::Error) -> Self {
+        let message = error.to_string();
+        let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
+        let what = crate::support::text::excerpt(what, 120);
+        let reason = if what == "recursion limit exceeded" {
+            "the JSON is nested deeper than the limit of 127".to_owned()
+        } else if error.is_eof() {
+            "the JSON is cut short".to_owned()
+        } else if error.is_syntax() {
+            format!("not JSON: {what} at column {}", error.column())
+        } else {
+            what
+        };
+        Self { lines_down: error.line().saturating_sub(1) as u64, reason }
+    }
+}
+
+pub(super) fn read(text: &str) -> Result<Export, Unreadable> {
+    if let Some(fragments) = otlp::read(text)? {
+        return Ok(Export::Spans(fragments));
+    }
+    let mut export: Value = serde_json::from_str(text)?;
+    let version = export.get("evalkit_trace");
+    if version.is_some_and(|version| *version != trace::FORMAT_VERSION) {
+        return Err("the trace is in a newer format than this evalkit reads".to_owned().into());
+    }
+    // A `Trace` that went through serde, and not `to_json`, has no version.
+    let is_bare_trace = export["steps"].is_array()
+        && (export["steps"][0].is_object() || export["started_at_ms"].is_i64())
+        && export["messages"].is_null();
+    let trace = if version.is_some() || is_bare_trace {
+        Trace::deserialize(&export)?
+    } else if let Some(body) = vapi::body(&export) {
+        let trace = vapi::to_trace(body)?;
+        // A call and its report differ in their wrapping alone.
+        let content = stable_hash(&[&serde_json::to_string(&trace.steps)?]);
+        return Ok(Export::Conversation(trace, content));
+    } else {
+        match export["type"].as_str() {
+            Some("trial") => stored_trial(&export)?,
+            Some("run") if export["version"].as_u64() > Some(FORMAT_VERSION.into()) => {
+                return Err("the run was stored by a newer evalkit".to_owned().into());
+            }
+            Some("run" | "test" | "problem") if export.get("messages").is_none() => {
+                return Ok(Export::Nothing);
+            }
+            _ => message_list(&export)?,
+        }
+    };
+    export.sort_all_objects();
+    Ok(Export::Conversation(trace, stable_hash(&[&export.to_string()])))
+}
+
+fn stored_trial(record: &Value) -> Result<Trace, serde_json::Error> {
+    let mut trace = Trace::deserialize(&record["trace"])?;
+    let parts = ["test", "row", "model", "repeat"].map(|key| word(record, &[key]));
+    trace.id =
+        Some(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/"));
+    trace.attributes.insert(TEST_ATTRIBUTE.to_owned(), record["test"].clone());
+    Ok(trace)
+}
+
+/// A bare list, an object that holds one, or a request logged with its response.
+fn message_list(export: &Value) -> Result<Trace, String> {
+    let request = export.get("request").filter(|it| it.is_object()).unwrap_or(export);
+    let response = export.get("response").filter(|it| it.is_object()).unwrap_or(export);
+    let holds_messages = |list: &&Vec<Value>| list.iter().any(messages::is_message);
+    let lists = [export, &request["messages"], &request["input"]];
+    let history = lists.into_iter().filter_map(Value::as_array).find(holds_messages);
+    let output = response["output"].as_array().filter(holds_messages);
+    if history.is_none() && output.is_none() {
+        return Err(match request["messages"].as_array().or(export.as_array()) {
+            Some(_) => "the list holds no message with a `role`".to_owned(),
+            None => "not a message list, a Vapi call, OTLP/JSON or an evalkit trace".to_owned(),
+        });
+    }
+    let system =
+        first(request, &["system", "instructions"]).filter(|it| it.is_string() || it.is_array());
+    let system = system.map(|content| json!({"role": "system", "content": content}));
+    let mut steps = messages::to_steps(system.as_slice())?;
+    if let (None, Some(text)) = (history, request["input"].as_str()) {
+        steps.push(Step::new(StepKind::message(Role::User, text)));
+    }
+    let answer = first(&response["choices"][0], &["message"])
+        .or(response.get("role").map(|_| response))
+        .map(std::slice::from_ref);
+    let history = history.map_or(&[][..], Vec::as_slice);
+    steps.extend(match output.map(Vec::as_slice).or(answer) {
+        Some(answer) => messages::to_steps(&[history, answer].concat())?,
+        None => messages::to_steps(history)?,
+    });
+    let answered =
+        steps.last().and_then(Step::as_message).is_some_and(|it| it.role == Role::Assistant);
+    let model = model_call(request, response);
+    let ending = match model.as_ref().and_then(|call| call.stop) {
+        Some(stop)
+            if !matches!(
+                stop,
+                evalkit_providers::Stop::End | evalkit_providers::Stop::ToolCalls
+            ) =>
+        {
+            Some(Ending::Stopped(stop))
+        }
+        _ => answered.then_some(Ending::Completed),
+    };
+    let ending = model.as_ref().and_then(|call| call.error.clone()).map(Ending::Error).or(ending);
+    if let Some(model) = model {
+        let is_user = |step: &Step| step.as_message().is_some_and(|it| it.role == Role::User);
+        let at = steps.iter().rposition(is_user).map_or(0, |at| at + 1);
+        steps.insert(at, Step::new(StepKind::Model(model)));
+    }
+    let holders = [export, &export["attributes"], &request["metadata"], &export["metadata"]];
+    let mut attributes = Map::new();
+    for holder in holders {
+        let is_content = |key: &str| matches!(key, "id" | "system" | "instructions" | "input");
+        copy_scalars(holder, &mut attributes, |key| !is_content(key) && !TIME_KEYS.contains(&key));
+    }
+    let dated = holders.into_iter().chain([response]).chain(history.first());
+    let mut times = dated.flat_map(|holder| TIME_KEYS.iter().map(move |key| &holder[*key]));
+    Ok(Trace {
+        id: holders.iter().map(|holder| word(holder, ID_KEYS)).find(|id| !id.is_empty()),
+        started_at_ms: times.find_map(epoch_ms),
+        attributes,
+        steps,
+        ending,
+        ..Trace::default()
+    })
+}
+
+/// The one model call that stands for a logged `usage` or finish reason.
+fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
+    let reasons = [
+        &response["choices"][0]["finish_reason"],
+        &response["stop_reason"],
+        &response["incomplete_details"]["reason"],
+    ];
+    let reason = reasons.into_iter().find_map(Value::as_str);
+    // A conversation's own `error` field is an attribute; a response's is the model's failure.
+    let is_response = !std::ptr::eq(request, response) || response["object"] == "response";
+    let error = Some(&response["error"]).filter(|error| is_response && is_raised(error));
+    let error = error.map(|error| {
+        let message = error["message"].as_str().or(error.as_str());
+        message.map_or_else(|| error.to_string(), str::to_owned)
+    });
+    let logged = &response["usage"];
+    if reason.is_none() && error.is_none() && !logged.is_object() {
+        return None;
+    }
+    let count = |keys: &[&str]| first(logged, keys).and_then(values::number).unwrap_or(0.0) as u64;
+    let mut usage = Usage::default();
+    // Anthropic counts cached tokens apart from the rest of the input.
+    usage.cached_tokens = count(&["cache_read_input_tokens"]);
+    usage.cache_write_tokens = count(&["cache_creation_input_tokens"]);
+    usage.input_tokens = count(&["input_tokens", "prompt_tokens"])
+        .saturating_add(usage.cached_tokens)
+        .saturating_add(usage.cache_write_tokens);
+    usage.output_tokens = count(&["output_tokens", "completion_tokens"]);
+    usage.cost = values::number(&logged["cost"]);
+    let name = response["model"].as_str().or(request["model"].as_str()).unwrap_or_default();
+    let stop = reason.and_then(values::stop);
+    Some(ModelCall { name: name.to_owned(), stop, usage, error, ..ModelCall::default() })
+}

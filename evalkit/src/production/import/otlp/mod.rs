@@ -1,0 +1,100 @@
+//! OTLP/JSON with OpenTelemetry GenAI or OpenInference attributes.
+//!
+//! Each span is first cut down to a [`Span`], which is the same for both conventions and small
+//! enough to wait until the whole log has been read.
+
+mod conventions;
+mod pairing;
+mod transcript;
+mod tree;
+mod turns;
+mod wire;
+
+use evalkit_providers::ToolCall;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub(super) use tree::assemble;
+pub(super) use wire::read;
+
+use crate::trace::{ModelCall, Role, ToolUse};
+
+/// The attribute that holds a conversation's [`Request`]s.
+const REQUESTS_ATTRIBUTE: &str = "evalkit.requests";
+
+/// A request to a dependency, such as an HTTP service or a database. It is not a tool call.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub(crate) to: String,
+    pub(crate) failed: bool,
+    pub(crate) duration_ms: Option<f64>,
+}
+
+/// The requests that a conversation's client spans describe.
+#[cfg(any(test, feature = "cli"))]
+pub(crate) fn requests(trace: &crate::trace::Trace) -> Vec<Request> {
+    trace
+        .attribute(REQUESTS_ATTRIBUTE)
+        .and_then(|all| Vec::deserialize(all).ok())
+        .unwrap_or_default()
+}
+
+/// The spans of one trace that one resource sent in one export.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Fragment {
+    pub(super) trace_id: String,
+    resource: Map<String, Value>,
+    spans: Vec<Span>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Span {
+    id: String,
+    parent: String,
+    /// Nanoseconds since 1970; 0 when not recorded.
+    start: u64,
+    end: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    /// The scalar attributes that no convention gives a meaning to.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    facts: Map<String, Value>,
+    work: Work,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Work {
+    Tool(ToolUse),
+    Model {
+        call: ModelCall,
+        input: Vec<Turn>,
+        output: Vec<Turn>,
+    },
+    /// An agent or a chain: what it was asked, and what it answered.
+    Agent {
+        input: Vec<Turn>,
+        output: Vec<Turn>,
+    },
+    /// A request to the dependency of this name.
+    Request(String),
+    Other,
+}
+
+/// One part of a model's input or output.
+#[derive(Debug, Serialize, Deserialize)]
+enum Turn {
+    Said(Role, String),
+    Call(ToolCall),
+    /// The result of the call with this id.
+    Result(String, Value),
+}
+
+impl Span {
+    fn duration_ms(&self) -> Option<f64> {
+        (self.start > 0 && self.end >= self.start).then(|| milliseconds(self.end - self.start))
+    }
+}
+
+fn milliseconds(nanoseconds: u64) -> f64 {
+    crate::trace::milliseconds(std::time::Duration::from_nanos(nanoseconds))
+}

@@ -1,0 +1,256 @@
+//! The JSON form of an OTLP export, as the specification and protobuf's own printers write it.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+use super::{Fragment, Span, conventions};
+use crate::production::import::export::Unreadable;
+use crate::production::import::values::{is_scalar, number};
+
+#[derive(Deserialize)]
+struct Export<'a> {
+    #[serde(borrow, rename = "resourceSpans", alias = "resource_spans")]
+    resources: Option<Vec<ResourceSpans<'a>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResourceSpans<'a> {
+    #[serde(borrow)]
+    resource: Option<Described<'a>>,
+    #[serde(borrow, alias = "scope_spans", alias = "instrumentationLibrarySpans")]
+    scope_spans: Option<Vec<ScopeSpans<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct ScopeSpans<'a> {
+    #[serde(borrow)]
+    spans: Option<Vec<WireSpan<'a>>>,
+}
+
+/// A resource or an event.
+#[derive(Deserialize)]
+struct Described<'a> {
+    #[serde(borrow, default)]
+    attributes: Attributes<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireSpan<'a> {
+    #[serde(borrow, alias = "trace_id")]
+    trace_id: Cow<'a, str>,
+    #[serde(borrow, alias = "span_id")]
+    span_id: Cow<'a, str>,
+    #[serde(alias = "parent_span_id")]
+    parent_span_id: Option<String>,
+    name: Option<String>,
+    #[serde(default)]
+    kind: Value,
+    #[serde(default, alias = "start_time_unix_nano", deserialize_with = "nanoseconds")]
+    start_time_unix_nano: u64,
+    #[serde(default, alias = "end_time_unix_nano", deserialize_with = "nanoseconds")]
+    end_time_unix_nano: u64,
+    #[serde(borrow, default)]
+    attributes: Attributes<'a>,
+    #[serde(borrow)]
+    events: Option<Vec<Described<'a>>>,
+    status: Option<Status>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    code: Value,
+    message: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct KeyValue<'a> {
+    #[serde(borrow)]
+    key: Cow<'a, str>,
+    value: Option<Plain>,
+}
+
+/// An attribute's value, as plain JSON.
+#[derive(Deserialize)]
+#[serde(from = "AnyValue")]
+struct Plain(Value);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AnyValue {
+    #[serde(alias = "string_value", alias = "bytesValue", alias = "bytes_value")]
+    string_value: Option<String>,
+    #[serde(alias = "int_value", alias = "doubleValue", alias = "double_value")]
+    int_value: Option<Value>,
+    #[serde(alias = "bool_value")]
+    bool_value: Option<bool>,
+    #[serde(alias = "array_value")]
+    array_value: Option<List<Option<Plain>>>,
+    #[serde(alias = "kvlist_value")]
+    kvlist_value: Option<List<Field>>,
+}
+
+#[derive(Deserialize)]
+struct List<T> {
+    values: Option<Vec<T>>,
+}
+
+#[derive(Deserialize)]
+struct Field {
+    key: String,
+    value: Option<Plain>,
+}
+
+fn plain(value: Option<Plain>) -> Value {
+    value.map_or(Value::Null, |value| value.0)
+}
+
+impl From<AnyValue> for Plain {
+    fn from(any: AnyValue) -> Self {
+        Self(if let Some(text) = any.string_value {
+            text.into()
+        } else if let Some(number) = any.int_value {
+            number.as_str().and_then(|digits| digits.parse().ok()).map_or(number, Value::Number)
+        } else if let Some(list) = any.array_value {
+            list.values.into_iter().flatten().map(plain).collect()
+        } else if let Some(list) = any.kvlist_value {
+            list.values.into_iter().flatten().map(|field| (field.key, plain(field.value))).collect()
+        } else {
+            any.bool_value.into()
+        })
+    }
+}
+
+/// A span's attributes. There are few, so a list is searched faster than a map is built.
+#[derive(Default, Deserialize)]
+#[serde(from = "Option<Vec<KeyValue<'a>>>")]
+pub(super) struct Attributes<'a>(#[serde(borrow)] pub(super) Vec<(Cow<'a, str>, Value)>);
+
+impl<'a> From<Option<Vec<KeyValue<'a>>>> for Attributes<'a> {
+    fn from(pairs: Option<Vec<KeyValue<'a>>>) -> Self {
+        Self(pairs.into_iter().flatten().map(|pair| (pair.key, plain(pair.value))).collect())
+    }
+}
+
+impl Attributes<'_> {
+    /// The value of the first of `keys` that is set.
+    pub(super) fn get(&self, keys: &[&str]) -> Option<&Value> {
+        let find = |key: &&str| self.0.iter().find(|(it, value)| it == key && !value.is_null());
+        keys.iter().find_map(find).map(|(_, value)| value)
+    }
+
+    pub(super) fn text(&self, keys: &[&str]) -> Option<&str> {
+        keys.iter().find_map(|key| self.get(&[key])?.as_str().filter(|text| !text.is_empty()))
+    }
+
+    pub(super) fn scalars(&self, wanted: impl Fn(&str) -> bool) -> Map<String, Value> {
+        let scalars = self.0.iter().filter(|(key, value)| is_scalar(value) && wanted(key));
+        scalars.map(|(key, value)| (key.to_string(), value.clone())).collect()
+    }
+}
+
+fn nanoseconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let time = match Value::deserialize(deserializer)? {
+        Value::Null => Some(0),
+        Value::String(digits) => digits.parse().ok(),
+        number => number.as_u64().or(number.as_f64().map(|time| time as u64)),
+    };
+    time.ok_or_else(|| serde::de::Error::custom("a span's time is not a count of nanoseconds"))
+}
+
+/// The spans in `text`, by trace; `None` if it is not an OTLP export.
+pub(in crate::production::import) fn read(text: &str) -> Result<Option<Vec<Fragment>>, Unreadable> {
+    let names_spans = text.contains("\"resourceSpans\"") || text.contains("\"resource_spans\"");
+    if !names_spans || !text.trim_start().starts_with('{') {
+        return Ok(None);
+    }
+    let Some(resources) = serde_json::from_str::<Export>(text)?.resources else { return Ok(None) };
+    let mut fragments = Vec::new();
+    for ResourceSpans { resource, scope_spans } in resources {
+        let resource = resource.map(|resource| resource.attributes).unwrap_or_default();
+        let resource = resource.scalars(|key| !key.starts_with("telemetry."));
+        let mut traces = IndexMap::<_, Vec<_>>::new();
+        for span in scope_spans.into_iter().flatten().flat_map(|scope| scope.spans).flatten() {
+            traces.entry(hex_id(&span.trace_id)).or_default().push(span.cut_down()?);
+        }
+        for (trace_id, spans) in traces {
+            fragments.push(Fragment { trace_id, resource: resource.clone(), spans });
+        }
+    }
+    Ok(Some(fragments))
+}
+
+impl WireSpan<'_> {
+    fn cut_down(self) -> Result<Span, String> {
+        if self.trace_id.is_empty() || self.span_id.is_empty() {
+            return Err("a span has an empty id".to_owned());
+        }
+        let error = self.error();
+        // A server's span gives its own address, and hand-made client spans often lack a kind.
+        let is_client = number(&self.kind) != Some(2.0) && self.kind != "SPAN_KIND_SERVER";
+        let name = self.name.as_deref().unwrap_or_default();
+        let work = conventions::work(&self.attributes, name, is_client, error.as_deref())?;
+        let parent = hex_id(self.parent_span_id.as_deref().unwrap_or_default());
+        Ok(Span {
+            id: hex_id(&self.span_id),
+            parent,
+            start: self.start_time_unix_nano,
+            end: self.end_time_unix_nano,
+            facts: conventions::facts(&self.attributes, &work),
+            error,
+            work,
+        })
+    }
+
+    /// The most telling message, if the span failed. An exception alone is no failure, since it
+    /// may have been handled.
+    fn error(&self) -> Option<String> {
+        let code = self.status.as_ref().map_or(&Value::Null, |status| &status.code);
+        let kind = self.attributes.get(&["error.type"]).filter(|kind| **kind != "");
+        let named = |code: &str| code.to_ascii_uppercase().ends_with("ERROR");
+        if !(number(code) == Some(2.0) || code.as_str().is_some_and(named) || kind.is_some()) {
+            return None;
+        }
+        let stated = self.status.as_ref().and_then(|status| status.message.as_deref());
+        let mut events = self.events.iter().flatten().rev();
+        let thrown = events.find_map(|event| event.attributes.text(&["exception.message"]));
+        let message = stated.filter(|text| !text.is_empty()).or(thrown);
+        Some(message.or(kind.and_then(Value::as_str)).unwrap_or_default().to_owned())
+    }
+}
+
+/// An id in lower-case hex, be it written so or in base64.
+fn hex_id(id: &str) -> String {
+    if id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return id.to_ascii_lowercase();
+    }
+    from_base64(id).unwrap_or_else(|| id.to_owned())
+}
+
+/// Ids have 8 or 16 bytes, so their base64 always ends in padding.
+fn from_base64(id: &str) -> Option<String> {
+    let digits = id.strip_suffix('=').filter(|_| matches!(id.len(), 12 | 24))?;
+    let (mut hex, mut bits, mut held) = (String::new(), 0_u32, 0);
+    for digit in digits.trim_end_matches('=').bytes() {
+        let value = match digit {
+            b'A'..=b'Z' => digit - b'A',
+            b'a'..=b'z' => digit - b'a' + 26,
+            b'0'..=b'9' => digit - b'0' + 52,
+            b'+' | b'-' => 62,
+            b'/' | b'_' => 63,
+            _ => return None,
+        };
+        (bits, held) = (bits << 6 | u32::from(value), held + 6);
+        if held >= 8 {
+            held -= 8;
+            write!(hex, "{:02x}", (bits >> held) as u8).ok()?;
+        }
+    }
+    Some(hex)
+}

@@ -1,0 +1,269 @@
+//! Walks the files, and then puts together the traces whose spans they held.
+
+use std::io;
+use std::path::PathBuf;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::documents::{Documents, Obstacle};
+use super::export::{self, Export};
+use super::files::{self, Bytes, LogFile};
+use super::ids::Ids;
+use super::limits::{self, EXPORT_BYTES};
+use super::otlp::{self, Fragment};
+use super::spill::{BATCH_BYTES, Grouped, Spill};
+use super::{Entry, ImportError, Skipped};
+use crate::support::text::excerpt;
+use crate::trace::Trace;
+
+const FORMATS_HINT: &str = "evalkit reads OpenAI and Anthropic message lists, Vapi calls, its own \
+                            traces, and OTLP/JSON with GenAI or OpenInference attributes";
+
+/// The iterator that [`read`](super::read) returns.
+///
+/// OTLP traces come last, since any line may hold another of their spans. Beyond 32 MiB, spans
+/// wait in a temporary file.
+pub struct Conversations {
+    roots: Vec<PathBuf>,
+    files: Vec<LogFile>,
+    stage: Stage,
+    spans: Spill,
+    ids: Ids,
+    found: u64,
+    duplicates: u64,
+    last_skipped: Option<Skipped>,
+}
+
+enum Stage {
+    Unstarted,
+    Before(usize),
+    Reading(Box<OpenFile>),
+    Assembling(Grouped),
+    Ended,
+}
+
+struct OpenFile {
+    index: usize,
+    documents: Documents<Bytes>,
+    gzipped: bool,
+    readable: bool,
+    cut_short: bool,
+    first_skipped: Option<Skipped>,
+}
+
+impl Iterator for Conversations {
+    type Item = Result<Entry, ImportError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            // The stage is put back unless the step fails, so nothing follows an error.
+            let step = match std::mem::replace(&mut self.stage, Stage::Ended) {
+                Stage::Ended => return None,
+                Stage::Unstarted => self.start(),
+                Stage::Before(index) => self.open(index),
+                Stage::Reading(file) => self.read_document(file),
+                Stage::Assembling(spans) => self.assemble(spans),
+            };
+            if let Some(item) = step.transpose() {
+                return Some(item);
+            }
+        }
+    }
+}
+
+type Step = Result<Option<Entry>, ImportError>;
+
+impl Conversations {
+    pub(super) fn new(roots: Vec<PathBuf>) -> Self {
+        Self {
+            roots,
+            files: Vec::new(),
+            stage: Stage::Unstarted,
+            spans: Spill::new(BATCH_BYTES),
+            ids: Ids::default(),
+            found: 0,
+            duplicates: 0,
+            last_skipped: None,
+        }
+    }
+
+    /// Spills after so many bytes, so that a small log can exercise the disk.
+    #[cfg(test)]
+    pub(super) fn spilling_after(self, bytes: usize) -> Self {
+        Self { spans: Spill::new(bytes), ..self }
+    }
+
+    /// How many conversations were left out so far because they had been delivered before.
+    pub fn duplicates(&self) -> u64 {
+        self.duplicates
+    }
+
+    fn start(&mut self) -> Step {
+        self.files = files::find(&self.roots)?;
+        self.stage = Stage::Before(0);
+        Ok(None)
+    }
+
+    fn open(&mut self, index: usize) -> Step {
+        let Some(LogFile { path, .. }) = self.files.get(index) else {
+            let spans = std::mem::replace(&mut self.spans, Spill::new(BATCH_BYTES));
+            self.stage = Stage::Assembling(spans.grouped().map_err(spill_failed)?);
+            return Ok(None);
+        };
+        let (bytes, gzipped) =
+            files::open(path).map_err(|error| files::cannot_read(path, error))?;
+        self.stage = Stage::Reading(Box::new(OpenFile {
+            index,
+            documents: Documents::new(bytes),
+            gzipped,
+            readable: false,
+            cut_short: false,
+            first_skipped: None,
+        }));
+        Ok(None)
+    }
+
+    fn read_document(&mut self, mut file: Box<OpenFile>) -> Step {
+        let next = if file.cut_short { Ok(None) } else { file.documents.next() };
+        let outcome = match next {
+            Ok(None) => return self.close(*file),
+            Ok(Some((line, text))) => match export::read(text) {
+                Ok(export) => self.take(export, file.index, line)?.map_err(|why| (line, why)),
+                Err(bad) => Err((line + bad.lines_down, bad.reason)),
+            },
+            Err(obstacle) => Err(self.pass(&mut file, obstacle)?),
+        };
+        let entry = match outcome {
+            Ok(entry) => {
+                file.readable = true;
+                file.documents.was_readable();
+                entry
+            }
+            Err((line, reason)) => {
+                let skipped = self.skip(file.index, line, reason);
+                file.first_skipped.get_or_insert_with(|| skipped.clone());
+                Some(Entry::Skipped(skipped))
+            }
+        };
+        self.stage = Stage::Reading(file);
+        Ok(entry)
+    }
+
+    /// The line to skip and the reason, if reading can go on after `obstacle`.
+    fn pass(&self, file: &mut OpenFile, obstacle: Obstacle) -> Result<(u64, String), ImportError> {
+        let line = file.documents.line();
+        let hint = match &obstacle {
+            // In a gzip file, there is no telling how far off the end of the line is.
+            Obstacle::LongLine if !file.gzipped => return Ok((line, obstacle.to_string())),
+            Obstacle::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                file.cut_short = true;
+                return Ok((line, "the gzip file is cut short".to_owned()));
+            }
+            Obstacle::LongLine | Obstacle::LongDocument => {
+                "write one export to a line; `jq -c '.[]'` does that to a list"
+            }
+            Obstacle::Barren => FORMATS_HINT,
+            Obstacle::Io(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+                "if you trust the file, unpack it first"
+            }
+            Obstacle::Io(_) => "the file may be damaged; copy or export it again",
+        };
+        Err(ImportError::new(&self.files[file.index].path, Some(line), obstacle, hint))
+    }
+
+    /// The inner error is the reason to skip the export.
+    fn take(
+        &mut self,
+        export: Export,
+        file: usize,
+        line: u64,
+    ) -> Result<Result<Option<Entry>, String>, ImportError> {
+        match export {
+            Export::Conversation(trace, content) => return Ok(self.admit(trace, content)),
+            Export::Nothing => {}
+            Export::Spans(fragments) => {
+                for fragment in fragments {
+                    let record = serde_json::to_vec(&(file, line, &fragment));
+                    let record = record.map_err(spill_failed)?;
+                    let key = xxh3_128(fragment.trace_id.as_bytes());
+                    self.spans.push(key, record).map_err(spill_failed)?;
+                }
+            }
+        }
+        Ok(Ok(None))
+    }
+
+    fn admit(&mut self, mut trace: Trace, content: u64) -> Result<Option<Entry>, String> {
+        limits::check(&trace)?;
+        trace.id = self.ids.assign(trace.id.take(), content);
+        if trace.id.is_none() {
+            self.duplicates += 1;
+            return Ok(None);
+        }
+        self.found += 1;
+        Ok(Some(Entry::Trace(trace)))
+    }
+
+    fn close(&mut self, file: OpenFile) -> Step {
+        let LogFile { path, in_folder } = &self.files[file.index];
+        let entry = match file.first_skipped {
+            _ if file.readable => None,
+            Some(skipped) => return Err(nothing_readable(&skipped)),
+            None if *in_folder => Some(self.skip(file.index, 1, "the file is empty".to_owned())),
+            None => return Err(ImportError::new(path, None, "the file is empty", FORMATS_HINT)),
+        };
+        self.stage = Stage::Before(file.index + 1);
+        Ok(entry.map(Entry::Skipped))
+    }
+
+    fn assemble(&mut self, mut spans: Grouped) -> Step {
+        let Some(key) = spans.next_key() else { return self.end() };
+        let (mut fragments, mut origin, mut size) = (Vec::new(), None, 0);
+        while let Some(record) = spans.next_of(key).map_err(spill_failed)? {
+            if size <= EXPORT_BYTES {
+                let (file, line, fragment): (usize, u64, Fragment) =
+                    serde_json::from_slice(&record).map_err(spill_failed)?;
+                origin.get_or_insert_with(|| (file, line, excerpt(&fragment.trace_id, 40)));
+                fragments.push(fragment);
+            }
+            size += record.len();
+        }
+        self.stage = Stage::Assembling(spans);
+        let Some((file, line, id)) = origin else { return Ok(None) };
+        let trace = match size {
+            0..=EXPORT_BYTES => otlp::assemble(fragments),
+            _ => Err(format!("its spans are over the limit of {} MiB", EXPORT_BYTES >> 20)),
+        };
+        let entry = trace.and_then(|trace| trace.map_or(Ok(None), |it| self.admit(it, key as u64)));
+        Ok(entry.unwrap_or_else(|why| {
+            Some(Entry::Skipped(self.skip(file, line, format!("trace {id}: {why}"))))
+        }))
+    }
+
+    fn end(&self) -> Step {
+        match (&self.last_skipped, self.roots.first()) {
+            _ if self.found > 0 => Ok(None),
+            (Some(skipped), _) => Err(nothing_readable(skipped)),
+            (None, root) => {
+                let root = root.cloned().unwrap_or_default();
+                Err(ImportError::new(&root, None, "no conversation was found", FORMATS_HINT))
+            }
+        }
+    }
+
+    fn skip(&mut self, file: usize, line: u64, reason: String) -> Skipped {
+        let skipped = Skipped { path: self.files[file].path.clone(), line, reason };
+        self.last_skipped = Some(skipped.clone());
+        skipped
+    }
+}
+
+fn nothing_readable(Skipped { path, line, reason }: &Skipped) -> ImportError {
+    let what = format!("{reason}; no conversation in the file could be read");
+    ImportError::new(path, Some(*line), what, FORMATS_HINT)
+}
+
+fn spill_failed(error: impl std::error::Error) -> ImportError {
+    let what = format!("cannot keep spans in a temporary file: {error}");
+    ImportError::new(&std::env::temp_dir(), None, what, "set TMPDIR to a folder with more room")
+}

@@ -1,0 +1,131 @@
+//! Vapi voice calls, as the call object or as an end-of-call report.
+
+use serde_json::{Map, Value};
+
+use super::messages::{Answer, Transcript};
+use super::outcome::{self, is_raised};
+use super::time::epoch_ms;
+use super::values::{copy_scalars, first, word};
+use crate::support::text::excerpt;
+use crate::trace::{Ending, Role, Step, ToolStatus, Trace};
+
+/// The call or the report in `export`, if it is Vapi's.
+pub(super) fn body(export: &Value) -> Option<&Value> {
+    let body = if export["message"]["type"].is_string() { &export["message"] } else { export };
+    let in_vapi_form = |message: &Value| {
+        message.get("secondsFromStart").is_some()
+            || matches!(message["role"].as_str(), Some("bot" | "tool_calls" | "tool_call_result"))
+    };
+    let is_vapi = body["artifact"].is_object()
+        || body["call"].is_object()
+        || body["type"] == "end-of-call-report"
+        || body.get("orgId").is_some() && body.get("createdAt").is_some()
+        || body["messages"].as_array().is_some_and(|all| all.iter().any(in_vapi_form));
+    is_vapi.then_some(body)
+}
+
+pub(super) fn to_trace(body: &Value) -> Result<Trace, String> {
+    let call = body.get("call").filter(|call| call.is_object()).unwrap_or(body);
+    // Other events and live calls hold part of a history that the report will repeat.
+    let kind = word(body, &["type"]);
+    if body["call"].is_object() && !matches!(kind.as_str(), "" | "end-of-call-report") {
+        return Err(format!("a Vapi `{}` event is not an end-of-call report", excerpt(&kind, 40)));
+    }
+    if matches!(body["status"].as_str(), Some("scheduled" | "queued" | "ringing" | "in-progress")) {
+        return Err("the Vapi call has not ended".to_owned());
+    }
+    let lists = [&body["artifact"]["messages"], &body["messages"]];
+    let messages = lists.into_iter().filter_map(Value::as_array).find(|list| !list.is_empty());
+    let reason = word(body, &["endedReason"]);
+    // A call that failed before anyone spoke is a run all the same.
+    if messages.is_none() && reason.is_empty() {
+        return Err("the Vapi call has no messages".to_owned());
+    }
+    let messages = messages.map_or(&[][..], Vec::as_slice);
+    let first_time = messages.first().map_or(&Value::Null, |message| &message["time"]);
+    let starts = [&body["startedAt"], &call["startedAt"], first_time, &call["createdAt"]];
+    let started_at_ms = starts.into_iter().find_map(epoch_ms);
+    let mut attributes = attributes(body, call);
+    if let Some((start, end)) = started_at_ms.zip(epoch_ms(&body["endedAt"])) {
+        attributes.insert("duration_ms".to_owned(), (end - start).max(0).into());
+    }
+    Ok(Trace {
+        id: Some(word(call, &["id"])).filter(|id| !id.is_empty()),
+        started_at_ms,
+        attributes,
+        steps: steps(messages, started_at_ms)?,
+        ending: ending(reason),
+        ..Trace::default()
+    })
+}
+
+fn attributes(body: &Value, call: &Value) -> Map<String, Value> {
+    let mut attributes = Map::new();
+    copy_scalars(body, &mut attributes, |key| matches!(key, "endedReason" | "cost"));
+    copy_scalars(call, &mut attributes, |key| matches!(key, "type" | "assistantId" | "squadId"));
+    copy_scalars(&body["analysis"], &mut attributes, |key| key == "successEvaluation");
+    copy_scalars(&body["analysis"]["structuredData"], &mut attributes, |_| true);
+    copy_scalars(&call["metadata"], &mut attributes, |_| true);
+    for (layer, cost) in body["costBreakdown"].as_object().into_iter().flatten() {
+        if matches!(layer.as_str(), "transport" | "stt" | "llm" | "tts" | "vapi") {
+            attributes.insert(format!("cost.{layer}"), cost.clone());
+        }
+    }
+    attributes
+}
+
+fn steps(messages: &[Value], started_at_ms: Option<i64>) -> Result<Vec<Step>, String> {
+    let since_start = |time: &Value| Some((epoch_ms(time)? - started_at_ms?) as f64);
+    let mut transcript = Transcript::default();
+    for (index, message) in messages.iter().enumerate() {
+        let place = |what: &str| format!("message {}: {what}", index + 1);
+        let seconds = message["secondsFromStart"].as_f64().filter(|seconds| seconds.abs() < 1e9);
+        let at = since_start(&message["time"]).or(seconds.map(|seconds| seconds * 1e3));
+        let before = transcript.steps.len();
+        let text = first(message, &["message", "content"]).and_then(Value::as_str).unwrap_or("");
+        match message["role"].as_str().ok_or_else(|| place("it has no `role`"))? {
+            "system" => transcript.say(Role::System, text),
+            "user" => transcript.say(Role::User, text),
+            "bot" | "assistant" | "tool_calls" => transcript.say(Role::Assistant, text),
+            "tool_call_result" => {
+                if let Some(step) = transcript.answer(answer(message)) {
+                    step.duration_ms = at.zip(step.start_ms).map(|(end, at)| (end - at).max(0.0));
+                }
+            }
+            other => return Err(place(&format!("the role `{}` is unknown", excerpt(other, 40)))),
+        }
+        for call in message["toolCalls"].as_array().into_iter().flatten() {
+            transcript.call(call).map_err(|what| place(&what))?;
+        }
+        let end = since_start(&message["endTime"]);
+        for step in &mut transcript.steps[before..] {
+            step.start_ms = at;
+            step.duration_ms = end.zip(at).map(|(end, at)| (end - at).max(0.0));
+        }
+    }
+    Ok(transcript.steps)
+}
+
+fn answer(message: &Value) -> Answer {
+    let error = first(message, &["error"]).filter(|error| is_raised(error));
+    let result = error.unwrap_or(&message["result"]);
+    // This sentence is all that marks a tool server that gave no usable answer.
+    let unanswered = result.as_str().is_some_and(|text| text.starts_with("No result returned"));
+    Answer {
+        id: word(message, &["toolCallId"]),
+        name: word(message, &["name"]),
+        result: result.clone(),
+        status: outcome::status(message, result)
+            .filter(|_| !unanswered)
+            .unwrap_or(ToolStatus::Error),
+    }
+}
+
+fn ending(reason: String) -> Option<Ending> {
+    if ["error", "failed", "fault"].iter().any(|word| reason.contains(word)) {
+        return Some(Ending::Error(reason));
+    }
+    let ordinary =
+        ["assistant-ended-call", "assistant-said-end-call-phrase", "customer-ended-call"];
+    ordinary.iter().any(|start| reason.starts_with(start)).then_some(Ending::Completed)
+}

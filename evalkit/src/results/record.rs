@@ -1,0 +1,313 @@
+//! The stored form of a run: one record to a line.
+
+use std::collections::BTreeMap;
+
+use evalkit_providers::Usage;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::score::{CallScore, Fault, Metrics, Route};
+use crate::stats::Estimate;
+use crate::trace::{Purpose, Trace};
+
+/// The version of the stored form. Fields and kinds of record may be added without changing it.
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+/// The model of a trial that ran with none selected or recorded.
+pub(crate) const NO_MODEL: &str = "none";
+
+/// One line of a run's file, for writing. Readers look at `type`, which comes first, and then
+/// parse the one struct that they need: serde's tagged enums buffer the whole line.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Record<'a> {
+    Run(&'a RunRecord),
+    Test(&'a TestRecord),
+    Trial(&'a TrialRecord),
+    Problem(&'a ProblemRecord),
+    Baseline(&'a BaselineRecord),
+    End(&'a EndRecord),
+}
+
+/// Opens each file of a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RunRecord {
+    pub(crate) version: u32,
+    pub(crate) id: String,
+    /// Milliseconds since 1970.
+    pub(crate) started_at_ms: i64,
+    /// The version of evalkit that wrote it.
+    pub(crate) evalkit: String,
+    /// The test binary or example, such as `evals`.
+    pub(crate) target: String,
+    /// How to run that target again, up to its own arguments: `cargo test --test evals --`.
+    pub(crate) command: String,
+    pub(crate) commit: Option<String>,
+    /// The work tree differed from the commit.
+    pub(crate) dirty: bool,
+    /// The models that the user named; empty when every recorded one was replayed.
+    pub(crate) models: Vec<String>,
+    pub(crate) mode: Mode,
+    /// What can change a result. A resumed run and the shards of a merge must agree on all of it.
+    pub(crate) settings: BTreeMap<String, Value>,
+    pub(crate) shard: Option<Shard>,
+    pub(crate) strict_gates: bool,
+    /// The baseline that the run is gated against.
+    pub(crate) baseline: Option<String>,
+    /// What a resume selects again. Under nextest, which selects by itself, there are none.
+    pub(crate) filters: Filters,
+}
+
+/// The flags that choose tests and rows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Filters {
+    pub(crate) include: Vec<String>,
+    pub(crate) skip: Vec<String>,
+    pub(crate) exact: bool,
+    /// Only the ignored tests run.
+    pub(crate) ignored: bool,
+    pub(crate) include_ignored: bool,
+}
+
+/// Where the model's answers came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Mode {
+    #[default]
+    Replay,
+    Live,
+    Record,
+    Rerecord,
+}
+
+/// Part `index` (from 1) of `count`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    pub(crate) index: u32,
+    pub(crate) count: u32,
+}
+
+/// What one test is meant to run, written before its first trial, so that a trial that never ran
+/// can be noticed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TestRecord {
+    pub(crate) name: String,
+    pub(crate) models: Vec<String>,
+    pub(crate) repeats: u32,
+    /// All the cases that the evaluation has.
+    pub(crate) cases: u64,
+    /// Those that this process runs, after filters and sharding.
+    pub(crate) selected: u64,
+    /// A filter chose only some rows, so the gates are not judged and those rows must pass.
+    pub(crate) filtered: bool,
+    /// A hash of all the cases and of the options, the same in every shard.
+    pub(crate) fingerprint: String,
+    /// Empty when the evaluation declares none, so that `pass >= 1` applies.
+    pub(crate) gates: Vec<Gate>,
+    pub(crate) slices: Vec<String>,
+    /// The cases are logged conversations, whose figures are never mixed with a release's.
+    pub(crate) production: bool,
+    pub(crate) score_each_call: bool,
+    /// A suite's hooks can still fail it after its last trial, so it needs an [`EndRecord`].
+    pub(crate) awaits_end: bool,
+}
+
+impl TestRecord {
+    /// The trials that this process is meant to run.
+    pub(crate) fn trials(&self) -> u64 {
+        self.selected.saturating_mul(self.repeats.into()).saturating_mul(self.models.len() as u64)
+    }
+}
+
+/// A condition on a metric over an evaluation's trials.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Gate {
+    pub(crate) metric: String,
+    pub(crate) bound: Bound,
+    /// A rate from 0 to 1, milliseconds for a latency, or US dollars for a cost.
+    pub(crate) threshold: f64,
+    /// Written as `overall(..)`: required of the whole test, and not of each slice.
+    #[serde(default)]
+    pub(crate) overall: bool,
+}
+
+/// Which side of its threshold a gate demands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Bound {
+    #[serde(rename = ">=")]
+    AtLeast,
+    #[serde(rename = "<=")]
+    AtMost,
+}
+
+/// One case, run once against one model.
+///
+/// `T` is the trace; a reader that does not need it passes [`serde::de::IgnoredAny`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TrialRecord<T = Trace> {
+    pub(crate) test: String,
+    /// `None` when the function alone is the case.
+    pub(crate) row: Option<String>,
+    /// The model that answered; several, joined by `+`, if a fallback took over halfway.
+    pub(crate) model: String,
+    /// The model that was asked, when a fallback answered in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) asked: Option<String>,
+    pub(crate) repeat: u32,
+    pub(crate) score: f64,
+    pub(crate) reason: Option<String>,
+    pub(crate) fault: Option<Fault>,
+    #[serde(default)]
+    pub(crate) metrics: Metrics,
+    #[serde(default)]
+    pub(crate) data: Map<String, Value>,
+    /// The case's short scalar fields and the score's labels: what trials can be sliced by.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) labels: IndexMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) routes: Vec<Route>,
+    /// The first layer that failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) blame: Option<String>,
+    /// The metrics that came from a judge.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) judged: Vec<String>,
+    /// One for each tool call, under `score_each_call`; empty when there was no call to evaluate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) call_scores: Option<Vec<CallScore>>,
+    /// Tokens and cost, for each purpose that a model was called for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) usage: BTreeMap<Purpose, Usage>,
+    /// How long the case took, without hooks, queueing, backing off, the judge or the simulated
+    /// user. `None` in a replay of a recording that holds no times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) latency_ms: Option<f64>,
+    /// When the trial ended, in milliseconds since 1970.
+    #[serde(default)]
+    pub(crate) ended_at_ms: i64,
+    pub(crate) trace: T,
+}
+
+impl<T> TrialRecord<T> {
+    /// The model that the plan named. With test, row and repeat, it identifies the trial.
+    pub(crate) fn planned_model(&self) -> &str {
+        self.asked.as_deref().unwrap_or(&self.model)
+    }
+
+    /// Whether the model that was asked scored 1.
+    pub(crate) fn passed(&self) -> bool {
+        self.score == 1.0 && self.fault.is_none() && self.planned_model() == self.model
+    }
+}
+
+/// Every suite around a test has been cleaned up, and whatever failed in that is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EndRecord {
+    pub(crate) test: String,
+}
+
+/// What fails a test but belongs to no one trial: a failed `after_all`, or why its trials were
+/// stopped. An outside fault stands until a resume plans the test again, and any other for good.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ProblemRecord {
+    pub(crate) test: String,
+    pub(crate) model: Option<String>,
+    pub(crate) fault: Fault,
+    pub(crate) reason: String,
+}
+
+/// How a test stood against the run's baseline, stored so that the verdict outlives the baseline's
+/// file. Like a problem, it stands until a resume plans the test again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct BaselineRecord {
+    pub(crate) test: String,
+    pub(crate) name: String,
+    /// What the baseline lacks, each with a hint. Any of these fails the test.
+    pub(crate) missing: Vec<String>,
+    pub(crate) comparisons: Vec<Comparison>,
+}
+
+impl BaselineRecord {
+    pub(crate) fn passed(&self) -> bool {
+        self.missing.is_empty() && self.comparisons.iter().all(Comparison::passed)
+    }
+}
+
+/// One model's cases, paired by id with those of a baseline or an earlier run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Comparison {
+    pub(crate) model: String,
+    /// The model on the earlier side.
+    pub(crate) against: String,
+    pub(crate) finding: Finding,
+    /// The cases on both sides.
+    pub(crate) paired: u64,
+    /// The cases on the later side only.
+    pub(crate) added: u64,
+    /// The paired cases that an outside fault or a fallback hit on either side.
+    pub(crate) unanswered: u64,
+    /// The cases on the earlier side only, unless a filter or a shard left them out.
+    pub(crate) vanished: Listed,
+    pub(crate) broke: Listed,
+    pub(crate) fixed: Listed,
+    pub(crate) changes: Vec<Change>,
+    /// The earlier side's metrics that no case has on both sides.
+    pub(crate) untested: Vec<String>,
+}
+
+impl Comparison {
+    pub(crate) fn passed(&self) -> bool {
+        self.finding != Finding::Worse && self.vanished.count == 0
+    }
+}
+
+/// What a comparison shows, over all its metrics.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Finding {
+    /// Some metric is significantly worse.
+    Worse,
+    /// Some metric is significantly better, and none is significantly worse.
+    Better,
+    /// Cases changed, but no more than chance explains.
+    NotSignificant,
+    /// So few cases changed, or were paired, that no outcome could have been significant.
+    #[default]
+    TooFewCases,
+    Unchanged,
+}
+
+/// One metric, over the cases that have it on both sides.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub(crate) metric: String,
+    pub(crate) before: Estimate,
+    pub(crate) after: Estimate,
+    /// The cases that got worse.
+    pub(crate) worse: u64,
+    /// The cases that got better.
+    pub(crate) better: u64,
+    /// One-sided, the way that the metric moved, and corrected for the number of metrics.
+    pub(crate) p_value: f64,
+    /// `None` when the change is not significant.
+    pub(crate) shift: Option<Shift>,
+}
+
+/// The direction of a significant difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Shift {
+    Worse,
+    Better,
+}
+
+/// A number of cases, and the ids of the first few. The function alone has an empty id.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Listed {
+    pub(crate) count: u64,
+    pub(crate) rows: Vec<String>,
+}

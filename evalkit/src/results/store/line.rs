@@ -1,0 +1,146 @@
+//! What one line of a run's file says.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, Error, IgnoredAny};
+
+use super::StoreError;
+use super::index::trial_key;
+use crate::results::record::{
+    BaselineRecord, EndRecord, FORMAT_VERSION, ProblemRecord, TestRecord, TrialRecord,
+};
+use crate::score::Fault;
+use crate::support::text_file::without_mark;
+
+/// How evalkit begins a trial's line.
+const TRIAL_START: &[u8] = br#"{"type":"trial","test":"#;
+
+pub(super) enum Line<'a> {
+    Test(TestRecord),
+    Trial(TrialHead<'a>),
+    Problem(ProblemRecord),
+    Baseline(BaselineRecord),
+    End(EndRecord),
+    /// A kind of record that a later release added.
+    Other,
+}
+
+/// What the index needs of a trial.
+pub(super) struct TrialHead<'a> {
+    pub(super) test: Cow<'a, str>,
+    pub(super) key: u64,
+    pub(super) finished: bool,
+    pub(super) agent_cost: f64,
+    /// That of the judge and the simulated user.
+    pub(super) other_cost: f64,
+}
+
+/// Parses and checks the whole of `line`, apart from the inside of a trace.
+pub(super) fn parse(line: &[u8]) -> serde_json::Result<Line<'static>> {
+    #[derive(Deserialize)]
+    struct Kind {
+        r#type: String,
+        test: Option<IgnoredAny>,
+        fault: Option<IgnoredAny>,
+    }
+
+    let line = str::from_utf8(line).map_err(|_| Error::custom("it is not UTF-8"))?;
+    if line.as_bytes().starts_with(TRIAL_START) {
+        return parse_trial(line);
+    }
+    let kind: Kind = serde_json::from_str(line)?;
+    match kind.r#type.as_str() {
+        "test" => serde_json::from_str(line).map(Line::Test),
+        "trial" => parse_trial(line),
+        "problem" => serde_json::from_str(line).map(Line::Problem),
+        "baseline" => serde_json::from_str(line).map(Line::Baseline),
+        "end" => serde_json::from_str(line).map(Line::End),
+        "run" => Err(Error::custom("a second run begins here")),
+        // Whatever it is called, a test's fault is not to be passed over.
+        other if kind.test.is_some() && kind.fault.is_some() => {
+            Err(Error::custom(format!("a record of the unknown type {other:?} holds a fault")))
+        }
+        _ => Ok(Line::Other),
+    }
+}
+
+fn parse_trial(line: &str) -> serde_json::Result<Line<'static>> {
+    let trial: TrialRecord<IgnoredAny> = serde_json::from_str(line)?;
+    if !trial.metrics.values().chain([&trial.score]).all(|value| (0.0..=1.0).contains(value)) {
+        return Err(Error::custom("a score or a metric is not from 0 to 1"));
+    }
+    let cost = |of_agent| {
+        let usages = trial.usage.iter().filter(|(purpose, _)| purpose.is_agent() == of_agent);
+        usages.filter_map(|(_, usage)| usage.cost).sum()
+    };
+    Ok(Line::Trial(TrialHead {
+        key: trial_key(trial.row.as_deref(), trial.planned_model(), trial.repeat),
+        finished: !trial.fault.is_some_and(Fault::is_outside),
+        agent_cost: cost(true),
+        other_cost: cost(false),
+        test: trial.test.into(),
+    }))
+}
+
+/// Reads only the first fields of a trial that evalkit has just written, so that the rest is
+/// parsed once, by whoever asks for the trial. `None` for any other line.
+pub(super) fn skim(line: &[u8]) -> Option<Line<'_>> {
+    let mut rest = line;
+    let test: &str = field(&mut rest, TRIAL_START)?;
+    let row: Option<Cow<'_, str>> = field(&mut rest, br#","row":"#)?;
+    let model: &str = field(&mut rest, br#","model":"#)?;
+    let repeat = field(&mut rest, br#","repeat":"#)?;
+    let IgnoredAny = field(&mut rest, br#","score":"#)?;
+    let IgnoredAny = field(&mut rest, br#","reason":"#)?;
+    let fault: Option<Fault> = field(&mut rest, br#","fault":"#)?;
+    Some(Line::Trial(TrialHead {
+        test: test.into(),
+        key: trial_key(row.as_deref(), model, repeat),
+        finished: !fault.is_some_and(Fault::is_outside),
+        agent_cost: 0.0,
+        other_cost: 0.0,
+    }))
+}
+
+/// Takes `name` and the value after it from the front of `rest`.
+fn field<'a, T: Deserialize<'a>>(rest: &mut &'a [u8], name: &[u8]) -> Option<T> {
+    let after = rest.strip_prefix(name)?;
+    let mut values = serde_json::Deserializer::from_slice(after).into_iter();
+    let value = values.next()?.ok()?;
+    *rest = &after[values.byte_offset()..];
+    Some(value)
+}
+
+/// Whether `torn` may be the start of a record that would have failed `test`.
+pub(super) fn may_be_problem_of(torn: &[u8], test: &str) -> bool {
+    let start = format!(r#"{{"type":"problem","test":{}"#, serde_json::Value::from(test));
+    torn.starts_with(br#"{"type":"p"#) && torn.iter().zip(start.as_bytes()).all(|(a, b)| a == b)
+}
+
+/// Parses an object that carries a `version`, which is looked at before anything else is.
+pub(super) fn versioned<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result<T, StoreError> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+
+    let damaged = |error: serde_json::Error| StoreError::Damaged {
+        place: format!("{}:{}", path.display(), error.line().max(1)),
+        what: complaint(&error),
+    };
+    let json = without_mark(json);
+    let Versioned { version } = serde_json::from_slice(json).map_err(damaged)?;
+    if version > FORMAT_VERSION.into() {
+        return Err(StoreError::Newer { path: path.to_owned(), version });
+    }
+    serde_json::from_slice(json).map_err(damaged)
+}
+
+/// What `error` says, without a position that is relative to one line.
+pub(super) fn complaint(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    let what = text.rsplit_once(" at line ").map_or(text.as_str(), |(what, _)| what);
+    crate::support::text::excerpt(what, 160)
+}

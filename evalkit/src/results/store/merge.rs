@@ -1,0 +1,217 @@
+//! Joins the shards of one run, after checking that they are all of it and nothing else.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{RunWriter, Store, StoreError, StoredRun};
+use crate::results::record::{Mode, Record, RunRecord, Shard, TestRecord};
+use crate::support::text::excerpt;
+
+/// Why some runs are not the whole of one run.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum MergeError {
+    #[error(
+        "there is no shard to merge\n  hint: run each part with `--shard 1/4`, `--shard 2/4`, ..."
+    )]
+    NoShards,
+    #[error("the run {id} is not a shard\n  hint: merge only runs that were made with `--shard`")]
+    NotAShard { id: String },
+    #[error(
+        "missing shard {}\n  hint: merge needs every shard; did a job fail, or not upload its runs?",
+        missing.join(", ")
+    )]
+    Missing { missing: Vec<String> },
+    #[error("{first} and {second} are the same shard, given twice\n  hint: name one of them only")]
+    Repeated { first: String, second: String },
+    #[error(
+        "{shard} is foreign: it differs from {first} in {what}\n  hint: run every shard from the \
+         same commit, with the same flags"
+    )]
+    Foreign { shard: String, first: String, what: String },
+    #[error("{shard} is unfinished: {what}\n  hint: finish it with `--resume`, or run it again")]
+    Unfinished { shard: String, what: String },
+    #[error("{shard} is damaged\n  hint: fetch it again, or run it again")]
+    Damaged { shard: String },
+    #[error(
+        "the shards hold {selected} of the {cases} cases of `{test}`\n  hint: run every shard \
+         again with one version of evalkit"
+    )]
+    Uncovered { test: String, selected: u64, cases: u64 },
+}
+
+/// Runs that are known to be all the shards of one, in order.
+pub(crate) struct Shards {
+    runs: Vec<StoredRun>,
+    /// The plans of the whole run.
+    tests: Vec<TestRecord>,
+}
+
+impl Shards {
+    pub(crate) fn check(mut runs: Vec<StoredRun>) -> Result<Self, MergeError> {
+        if let Some(whole) = runs.iter().find(|run| run.header().shard.is_none()) {
+            return Err(MergeError::NotAShard { id: whole.header().id.clone() });
+        }
+        runs.sort_by_key(|run| shard(run).index);
+        let first = runs.first().ok_or(MergeError::NoShards)?;
+        let foreign =
+            |run, what| MergeError::Foreign { shard: name(run), first: name(first), what };
+        for run in &runs {
+            if run.is_damaged() {
+                return Err(MergeError::Damaged { shard: name(run) });
+            }
+            for header in run.headers() {
+                if let Some(what) = difference(&identity(header), &identity(first.header())) {
+                    return Err(foreign(run, what));
+                }
+            }
+        }
+        check_each_is_there_once(&runs, shard(first).count)?;
+        let mut seen = BTreeSet::new();
+        let plans = runs.iter().flat_map(StoredRun::tests).filter(|plan| seen.insert(&plan.name));
+        let mut tests: Vec<_> = plans
+            .map(|plan| TestRecord { selected: 0, awaits_end: false, ..plan.clone() })
+            .collect();
+        for whole in &mut tests {
+            for run in &runs {
+                let Some(part) = run.test(&whole.name) else {
+                    let what = format!("it never began `{}`, which another shard ran", whole.name);
+                    return Err(MergeError::Unfinished { shard: name(run), what });
+                };
+                if let Some(what) = difference(&plan_identity(part), &plan_identity(whole)) {
+                    return Err(foreign(run, format!("`{}`: {what}", whole.name)));
+                }
+                check_finished(run, part)?;
+                whole.selected = whole.selected.saturating_add(part.selected);
+            }
+            let TestRecord { selected, cases, .. } = *whole;
+            if !whole.filtered && selected != cases {
+                return Err(MergeError::Uncovered { test: whole.name.clone(), selected, cases });
+            }
+        }
+        Ok(Self { runs, tests })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.runs.len()
+    }
+
+    /// The header of the whole run, still under the first shard's id.
+    pub(crate) fn header(&self) -> RunRecord {
+        let mut whole = RunRecord { shard: None, ..self.runs[0].header().clone() };
+        for part in self.runs.iter().map(StoredRun::header) {
+            whole.started_at_ms = whole.started_at_ms.min(part.started_at_ms);
+            whole.dirty |= part.dirty;
+        }
+        whole
+    }
+
+    fn copy_to(&self, writer: &RunWriter) -> Result<(), StoreError> {
+        let failed = StoreError::writing(writer.path());
+        for test in &self.tests {
+            writer.write(Record::Test(test)).map_err(&failed)?;
+            for run in &self.runs {
+                for line in run.trial_lines(&test.name) {
+                    writer.write_line(line?).map_err(&failed)?;
+                }
+                for problem in run.problems(&test.name) {
+                    writer.write(Record::Problem(&problem)).map_err(&failed)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    /// Stores `shards` as the run `header.id`, wholly or not at all.
+    pub(crate) fn merge(&self, shards: &Shards, header: &RunRecord) -> Result<(), StoreError> {
+        self.create_root()?;
+        let (draft, folder) =
+            (self.folder(&format!(".{}.tmp", header.id)), self.folder(&header.id));
+        let publish =
+            |folder: &Path| fs::rename(&draft, folder).map_err(StoreError::writing(folder));
+        RunWriter::create(&draft, header)
+            .and_then(|writer| shards.copy_to(&writer))
+            .and_then(|()| publish(&folder))
+            .inspect_err(|_| drop(fs::remove_dir_all(&draft)))
+    }
+}
+
+fn shard(run: &StoredRun) -> Shard {
+    run.header().shard.unwrap_or(Shard { index: 1, count: 1 })
+}
+
+fn name(run: &StoredRun) -> String {
+    let Shard { index, count } = shard(run);
+    format!("shard {index}/{count} ({})", run.header().id)
+}
+
+fn check_each_is_there_once(runs: &[StoredRun], count: u32) -> Result<(), MergeError> {
+    if let Some(pair) = runs.windows(2).find(|pair| shard(&pair[0]) == shard(&pair[1])) {
+        return Err(MergeError::Repeated { first: name(&pair[0]), second: name(&pair[1]) });
+    }
+    let present: BTreeSet<_> = runs.iter().map(|run| shard(run).index).collect();
+    let missing = (1..=count).filter(|index| !present.contains(index)).take(30);
+    let missing: Vec<_> = missing.map(|index| format!("{index}/{count}")).collect();
+    if missing.is_empty() { Ok(()) } else { Err(MergeError::Missing { missing }) }
+}
+
+fn check_finished(run: &StoredRun, test: &TestRecord) -> Result<(), MergeError> {
+    let (stored, planned) = (run.trial_count(&test.name), test.trials());
+    if stored >= planned && !run.lacks_end(&test.name) {
+        return Ok(());
+    }
+    let mut what = format!("`{}` has {stored} of its {planned} trials", test.name);
+    if let Some(problem) = run.problems(&test.name).first() {
+        what += &format!(" ({})", excerpt(problem.reason.lines().next().unwrap_or_default(), 200));
+    }
+    Err(MergeError::Unfinished { shard: name(run), what })
+}
+
+/// What all the shards of a run have in common, under the names that an error gives them.
+type Identity = BTreeMap<String, Value>;
+
+fn identity(header: &RunRecord) -> Identity {
+    let mut models = header.models.clone();
+    models.sort();
+    let facts = [
+        ("the number of shards", json!(header.shard.map(|shard| shard.count))),
+        ("the commit", json!(header.commit)),
+        ("the models", json!(models)),
+        ("being a replay", json!(header.mode == Mode::Replay)),
+        ("the filters", json!(header.filters)),
+        ("--strict-gates", json!(header.strict_gates)),
+        ("--baseline", json!(header.baseline)),
+    ];
+    let settings = header.settings.iter();
+    let settings = settings.map(|(key, value)| (format!("the setting `{key}`"), value.clone()));
+    facts.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(settings).collect()
+}
+
+fn plan_identity(test: &TestRecord) -> Identity {
+    let mut models = test.models.clone();
+    models.sort();
+    let facts = [
+        ("cases", json!(test.cases)),
+        ("fingerprint of the cases and options", json!(test.fingerprint)),
+        ("gates", json!(test.gates)),
+        ("models", json!(models)),
+        ("repeats", json!(test.repeats)),
+        ("row filter", json!(test.filtered)),
+        ("slices", json!(test.slices)),
+    ];
+    facts.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+fn difference(ours: &Identity, theirs: &Identity) -> Option<String> {
+    let name =
+        ours.keys().chain(theirs.keys()).find(|name| ours.get(*name) != theirs.get(*name))?;
+    let shown = |identity: &Identity| match identity.get(name) {
+        None | Some(Value::Null) => "none".to_owned(),
+        Some(value) => excerpt(&value.to_string(), 120),
+    };
+    Some(format!("{name} ({} against {})", shown(ours), shown(theirs)))
+}

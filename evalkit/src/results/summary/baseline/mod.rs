@@ -1,0 +1,235 @@
+//! Saved results that later runs are compared with, case by case.
+
+mod file;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::de::IgnoredAny;
+
+use super::tally::outcome;
+use super::trials::{Outcome, Trials};
+use super::{Judging, Plan, Policy, TestProblem, TestSummary, paired, summarize};
+use crate::results::record::{BaselineRecord, Comparison, Listed};
+use crate::results::store::{StoreError, StoredRun};
+use crate::support::files::{check_writable, write_atomically};
+
+/// The baselines' folder in a package.
+const FOLDER: &str = "tests/baselines";
+
+const LONGEST_NAME: usize = 100;
+
+/// One test's trials, by model.
+type Models = BTreeMap<String, Trials>;
+
+/// Why a baseline could not be read or saved.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BaselineError {
+    #[error(
+        "{0:?} cannot name a baseline\n  hint: use up to {LONGEST_NAME} letters, digits, `-`, `_` \
+         and `.`, starting with a letter or a digit"
+    )]
+    Name(String),
+    #[error("{}: {error}", path.display())]
+    Io { path: PathBuf, error: io::Error },
+    #[error(
+        "{}:{line}: {what}\n  hint: restore the baseline from git, or delete it and save it again",
+        path.display()
+    )]
+    Damaged { path: PathBuf, line: usize, what: String },
+    #[error(
+        "{}: the baseline has format version {version}, but this evalkit reads only version {}\n  \
+         hint: update evalkit",
+        path.display(), file::VERSION
+    )]
+    Newer { path: PathBuf, version: u64 },
+    #[error("the baseline `{name}` was not saved: {why}\n  hint: {hint}")]
+    Refused { name: String, why: String, hint: &'static str },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// The results in `tests/baselines/NAME.jsonl`.
+#[derive(Debug)]
+pub(crate) struct Baseline {
+    name: String,
+    path: PathBuf,
+    exists: bool,
+    tests: BTreeMap<String, Models>,
+}
+
+/// What saving a baseline did.
+#[derive(Debug)]
+pub(crate) struct Saved {
+    pub(crate) path: PathBuf,
+    pub(crate) tests: Vec<String>,
+    /// The tests that did not run fully, and are in the file as they were.
+    pub(crate) skipped: Vec<String>,
+}
+
+impl Saved {
+    /// What was saved, and a warning for each test that was not.
+    pub(crate) fn sentences(&self) -> (String, impl Iterator<Item = String>) {
+        let (count, path) = (self.tests.len(), self.path.display());
+        let skipped = |test| format!("`{test}` did not run fully, and was not saved");
+        let saved = format!("saved {count} test{} to {path}", if count == 1 { "" } else { "s" });
+        (saved, self.skipped.iter().map(skipped))
+    }
+}
+
+impl Baseline {
+    /// Reads the baseline `name`. Call it before the run, to compare or to save: a bad name or a
+    /// damaged file is an error. A missing file is not, but fails each test that it judges.
+    pub(crate) fn open(package_root: &Path, name: &str) -> Result<Self, BaselineError> {
+        let is_safe =
+            |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
+        let starts_well = name.starts_with(|character: char| character.is_ascii_alphanumeric());
+        if !starts_well || name.len() > LONGEST_NAME || !name.chars().all(is_safe) {
+            return Err(BaselineError::Name(name.to_owned()));
+        }
+        let path = package_root.join(FOLDER).join(format!("{name}.jsonl"));
+        let exists =
+            path.try_exists().map_err(|error| BaselineError::Io { path: path.clone(), error })?;
+        let tests = if exists { file::read(&path)? } else { BTreeMap::new() };
+        Ok(Self { name: name.to_owned(), path, exists, tests })
+    }
+
+    /// Finds out, before a run is paid for, whether it could be saved here.
+    pub(crate) fn check_writable(&self) -> Result<(), BaselineError> {
+        let written = self.path.parent().map_or(Ok(()), check_writable);
+        written.map_err(|error| BaselineError::Io { path: self.path.clone(), error })
+    }
+
+    /// Why `test` is sure to fail against this baseline, so that a run need not pay to find out.
+    pub(crate) fn lacks(&self, test: &str) -> Option<String> {
+        let name = &self.name;
+        let what = match self.exists {
+            _ if self.tests.contains_key(test) => return None,
+            true => format!("the baseline `{name}` is missing the test `{test}`"),
+            false => format!("the baseline `{name}` is missing: there is no {FOLDER}/{name}.jsonl"),
+        };
+        Some(format!("{what}\n  hint: save it with `--save-baseline {name}`"))
+    }
+
+    /// Compares the test with this baseline. Write the record to the run and refresh it before
+    /// [`summarize`]. `None` for a shard, which leaves that to the merge.
+    pub(crate) fn judge(
+        &self,
+        run: &StoredRun,
+        test: &str,
+    ) -> Result<Option<BaselineRecord>, StoreError> {
+        let plan = Plan::of(run, test, &Policy::default());
+        if matches!(plan.judging, Judging::Shard(_)) {
+            return Ok(None);
+        }
+        let name = &self.name;
+        let mut record =
+            BaselineRecord { test: test.into(), name: name.clone(), ..Default::default() };
+        let Some(before) = self.tests.get(test) else {
+            record.missing.extend(self.lacks(test));
+            return Ok(Some(record));
+        };
+        let mut lacks = |what: String| {
+            record.missing.push(format!("{what}\n  hint: save it with `--save-baseline {name}`"));
+        };
+        let after = read_trials(run, test)?;
+        for model in after.keys().filter(|model| counterpart(before, model).is_none()) {
+            lacks(format!(
+                "the baseline `{name}` is missing {model}, and has several other models"
+            ));
+        }
+        record.comparisons = compare_models(before, &after, &plan);
+        Ok(Some(record))
+    }
+
+    /// Replaces the tests that `run` ran fully, and keeps the others.
+    pub(crate) fn save(mut self, run: &StoredRun) -> Result<Saved, BaselineError> {
+        let refused = |why, hint| BaselineError::Refused { name: self.name.clone(), why, hint };
+        let mut saved = Saved { path: self.path.clone(), tests: Vec::new(), skipped: Vec::new() };
+        for test in run.tests().map(|test| &test.name) {
+            let summary = summarize(run, test, &Policy::default())?;
+            if let Some(fault) = outside_fault(&summary) {
+                let hint = "finish the run with `--resume`, or run it again, and save then";
+                return Err(refused(format!("{test} {fault}"), hint));
+            }
+            let is_whole = summary.judging == Judging::Gates
+                && summary.cases > 0
+                && summary.models.iter().all(|model| model.unrun == 0);
+            if is_whole {
+                self.tests.insert(test.clone(), read_trials(run, test)?);
+                saved.tests.push(test.clone());
+            } else {
+                saved.skipped.push(test.clone());
+            }
+        }
+        if saved.tests.is_empty() {
+            let hint = "run whole tests, without a row filter; merge shards first";
+            return Err(refused("no test ran all its cases".to_owned(), hint));
+        }
+        write_atomically(&self.path, |out| file::write(&self.tests, out))
+            .map_err(|error| BaselineError::Io { path: self.path, error })?;
+        Ok(saved)
+    }
+}
+
+/// Why the test's figures may not be the model's own. A baseline of them would hide later drops.
+fn outside_fault(summary: &TestSummary) -> Option<String> {
+    let recorded = summary.problems.iter().filter_map(|problem| match problem {
+        TestProblem::Recorded(record) => Some(record.fault),
+        _ => None,
+    });
+    let of_trials = summary.models.iter().flat_map(|model| &model.faults).map(|group| group.fault);
+    match recorded.chain(of_trials.filter(|fault| fault.is_outside())).next() {
+        Some(fault) => Some(format!("had a {fault} fault")),
+        None => (summary.models.iter().any(|model| model.replaced > 0))
+            .then(|| "was partly answered by a fallback".to_owned()),
+    }
+}
+
+/// Compares a test in two runs: each model of `after` with the same model in `before`, or with
+/// the only one there. A model with neither is left out.
+pub(crate) fn compare(
+    before: &StoredRun,
+    after: &StoredRun,
+    test: &str,
+) -> Result<Vec<Comparison>, StoreError> {
+    let plan = Plan::of(after, test, &Policy::default());
+    Ok(compare_models(&read_trials(before, test)?, &read_trials(after, test)?, &plan))
+}
+
+fn compare_models(before: &Models, after: &Models, plan: &Plan) -> Vec<Comparison> {
+    let compare = |(model, trials): (&String, &Trials)| {
+        let (against, earlier) = counterpart(before, model)?;
+        let mut comparison = paired::compare(earlier, trials, &plan.gates);
+        // A case that was left out, or whose trials never ran, has not gone from the dataset.
+        let ran = comparison.paired + comparison.added;
+        if plan.judging != Judging::Gates || ran < plan.cases {
+            comparison.vanished = Listed::default();
+        }
+        Some(Comparison { model: model.clone(), against: against.clone(), ..comparison })
+    };
+    after.iter().filter_map(compare).collect()
+}
+
+/// A baseline of one model serves any other, since trying a new model is what baselines are for.
+fn counterpart<'a>(before: &'a Models, model: &str) -> Option<(&'a String, &'a Trials)> {
+    before.get_key_value(model).or_else(|| before.first_key_value().filter(|_| before.len() == 1))
+}
+
+/// The test's trials with their row ids, by the model that was asked.
+fn read_trials(run: &StoredRun, test: &str) -> Result<Models, StoreError> {
+    let mut models = Models::new();
+    for trial in run.trials::<IgnoredAny>(test) {
+        let trial = trial?;
+        let model = trial.planned_model();
+        let outcome = if model == trial.model { outcome(&trial) } else { Outcome::Unanswered };
+        let trials = models.entry(model.to_owned()).or_default();
+        let number = trials.add(&trial, outcome);
+        trials.keep_name(number, trial.row.as_deref().unwrap_or_default());
+    }
+    models.values_mut().for_each(Trials::sort);
+    Ok(models)
+}

@@ -1,0 +1,283 @@
+//! What a summary holds: plain data, with every figure and verdict worked out.
+
+use std::collections::BTreeMap;
+
+use evalkit_providers::Usage;
+
+use super::confusion::Confusion;
+use super::measure::Unit;
+use crate::results::record::{BaselineRecord, Gate, Listed, ProblemRecord, Shard, Shift};
+use crate::score::Fault;
+use crate::stats::Estimate;
+use crate::trace::Purpose;
+
+/// The figures and the verdict of one test.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TestSummary {
+    pub(crate) name: String,
+    pub(crate) run: String,
+    /// How to run the test's target again, up to its own arguments.
+    pub(crate) command: String,
+    /// The answers were not recorded, so running it again needs `--model`.
+    pub(crate) live: bool,
+    /// The other arguments that running it again needs.
+    pub(crate) flags: Vec<String>,
+    /// The cases that were meant to run.
+    pub(crate) cases: u64,
+    pub(crate) repeats: u32,
+    /// The cases are logged conversations, whose figures are never mixed with a release's.
+    pub(crate) production: bool,
+    pub(crate) judging: Judging,
+    /// The evaluation declares no gate, so `pass >= 1` applies.
+    pub(crate) default_gate: bool,
+    /// Any of these fails the test.
+    pub(crate) problems: Vec<TestProblem>,
+    /// The models that were asked, in order, and then any fallbacks that answered for them.
+    pub(crate) models: Vec<ModelSummary>,
+    pub(crate) baseline: Option<BaselineRecord>,
+}
+
+impl TestSummary {
+    /// The test's verdict.
+    pub(crate) fn passed(&self) -> bool {
+        self.problems.is_empty()
+            && self.models.iter().all(|model| model.passed)
+            && self.baseline.as_ref().is_none_or(BaselineRecord::passed)
+    }
+
+    /// The providers' errors, if they stopped every model before it answered and are all that
+    /// went wrong.
+    pub(crate) fn outage(&self) -> Option<Vec<String>> {
+        let halt = |problem: &TestProblem| match problem {
+            TestProblem::Recorded(record) if record.fault == Fault::Provider => {
+                Some(record.reason.clone())
+            }
+            _ => None,
+        };
+        let halts: Vec<_> = self.problems.iter().map(halt).collect::<Option<_>>()?;
+        let is_out = |model: &ModelSummary| {
+            model.answered == 0 && model.faults.iter().all(|group| group.fault == Fault::Provider)
+        };
+        (halts.len() == self.models.len() && self.models.iter().all(is_out)).then_some(halts)
+    }
+}
+
+/// What decides a test's verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Judging {
+    /// Its gates.
+    Gates,
+    /// Only some rows ran, and each must pass.
+    Filtered,
+    /// One part ran, which fails only on outside faults and trials that never ran.
+    Shard(Shard),
+}
+
+/// What fails a test whatever its gates say, and belongs to no one trial.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum TestProblem {
+    Recorded(ProblemRecord),
+    NoCases,
+    /// The run is gated against this baseline, but ended before the comparison.
+    NotCompared(String),
+    /// No trial has the field that gates are required by.
+    UnknownSlice {
+        field: String,
+        closest: Option<String>,
+    },
+    /// The field has more values than [`super::MAX_SLICES`].
+    TooManySlices {
+        field: String,
+    },
+}
+
+/// One model's part of a test.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ModelSummary {
+    pub(crate) model: String,
+    /// For a fallback, the model that was asked. A fallback's figures are shown and never gated.
+    pub(crate) stands_in_for: Option<String>,
+    pub(crate) passed: bool,
+    /// The trials that ended, in a score or a fault.
+    pub(crate) trials: u64,
+    /// Those of them that say something of the model: no outside fault, and no fallback's answer.
+    pub(crate) answered: u64,
+    /// The trials that were planned and have no record.
+    pub(crate) unrun: u64,
+    /// The trials that a fallback answered. Here they count as a provider's faults do.
+    pub(crate) replaced: u64,
+    /// Outside faults first.
+    pub(crate) faults: Vec<FaultGroup>,
+    /// `None` when there was no trial.
+    pub(crate) score: Option<Estimate>,
+    /// `score`, `pass` and its kin, the evaluation's metrics in the order set, and `kappa`.
+    pub(crate) metrics: Vec<MetricSummary>,
+    /// Each gate over the whole test, and then over each slice. Empty when they are not judged.
+    pub(crate) gates: Vec<GateResult>,
+    pub(crate) slices: Vec<Slices>,
+    /// The cases that passed on some repeats and not on others.
+    pub(crate) flaky: Listed,
+    /// The cases with a trial that did not pass.
+    pub(crate) failed_cases: u64,
+    /// A few cases to look at, those behind a failed gate first. Always the same for the same records.
+    pub(crate) failures: Vec<Failure>,
+    pub(crate) calls: Option<Calls>,
+    pub(crate) confusion: Option<Confusion>,
+    /// The numeric `data` fields, by name.
+    pub(crate) data: Vec<Mean>,
+    pub(crate) usage: BTreeMap<Purpose, Usage>,
+    pub(crate) latency: Option<Latency>,
+    /// Against the first model, for each metric and for `tokens`, `cost` and `latency`.
+    pub(crate) differences: Vec<Difference>,
+}
+
+impl ModelSummary {
+    /// The tokens and cost of the model itself, without a judge's or a simulated user's.
+    pub(crate) fn own_usage(&self) -> Option<Usage> {
+        self.usage.get(&Purpose::Agent).copied()
+    }
+}
+
+/// The trials that ended in one kind of fault.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct FaultGroup {
+    pub(crate) fault: Fault,
+    pub(crate) trials: u64,
+    /// The first few distinct reasons, each with its number of trials.
+    pub(crate) reasons: Vec<(String, u64)>,
+}
+
+/// One rate. Its `n` counts the cases that have it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct MetricSummary {
+    /// As a gate names it.
+    pub(crate) name: String,
+    pub(crate) unit: Unit,
+    pub(crate) estimate: Estimate,
+    /// It came from a judge.
+    pub(crate) judged: bool,
+    /// The trials in which this was the first layer to fail.
+    pub(crate) blamed: u64,
+}
+
+/// One gate, over the whole test or one slice.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct GateResult {
+    pub(crate) gate: Gate,
+    pub(crate) unit: Unit,
+    /// The field and its value.
+    pub(crate) slice: Option<(String, String)>,
+    /// `None` when nothing was measured, which fails the gate.
+    pub(crate) estimate: Option<Estimate>,
+    /// The estimate is on the right side of the threshold.
+    pub(crate) met: bool,
+    /// The threshold lies inside the interval, so another run may well say otherwise.
+    pub(crate) unsettled: bool,
+    /// For an unsettled rate, about how many cases would settle it.
+    pub(crate) cases_to_settle: Option<u64>,
+    /// It was met, and under `--strict-gates` settled too.
+    pub(crate) passed: bool,
+    /// For a metric that no trial has, the one that was probably meant.
+    pub(crate) closest: Option<String>,
+}
+
+/// A test's trials, split by one field.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Slices {
+    pub(crate) field: String,
+    /// [`super::Policy::by`] asked for it, so that it is shown whole.
+    pub(crate) requested: bool,
+    /// Worst first. Empty when no trial has the field, or it has too many values.
+    pub(crate) slices: Vec<Slice>,
+}
+
+/// The trials that share one value of a field.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Slice {
+    /// `(none)` for the trials that lack the field.
+    pub(crate) value: String,
+    /// `score`, and then each gated metric.
+    pub(crate) figures: Vec<SliceFigure>,
+}
+
+/// One metric within a slice.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SliceFigure {
+    pub(crate) metric: String,
+    pub(crate) unit: Unit,
+    pub(crate) estimate: Option<Estimate>,
+    /// A gate on it failed in this slice.
+    pub(crate) failed: bool,
+    /// A gate's threshold lies inside the interval.
+    pub(crate) unsettled: bool,
+}
+
+/// A trial that went wrong.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Failure {
+    pub(crate) row: Option<String>,
+    pub(crate) repeat: u32,
+    pub(crate) score: f64,
+    pub(crate) fault: Option<Fault>,
+    pub(crate) prompt: Option<String>,
+    pub(crate) reason: Option<String>,
+}
+
+/// The results of single tool calls, which are never folded into a conversation's.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Calls {
+    pub(crate) count: u64,
+    /// The conversations that had no call to evaluate.
+    pub(crate) without_calls: u64,
+    /// `calls.score` and each `calls.CHECK`. Here `n` counts calls.
+    pub(crate) metrics: Vec<MetricSummary>,
+    /// A few conversations with a failed call, whose reasons are those of the calls.
+    pub(crate) failures: Vec<Failure>,
+}
+
+/// The mean of a numeric `data` field over the `n` trials that have it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Mean {
+    pub(crate) name: String,
+    pub(crate) value: f64,
+    pub(crate) n: u64,
+}
+
+/// How long trials took, in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Latency {
+    pub(crate) median: f64,
+    pub(crate) p95: f64,
+    pub(crate) total: f64,
+}
+
+/// How a model differs from the first on the same cases.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Difference {
+    pub(crate) metric: String,
+    /// Two-sided, and corrected for all the differences of the test.
+    pub(crate) p_value: f64,
+    /// `None` when the difference is not significant.
+    pub(crate) shift: Option<Shift>,
+}
+
+/// What was spent for one purpose, over several tests.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Spend {
+    pub(crate) purpose: Purpose,
+    /// The model under test; `None` for a judge or a simulated user, who serve them all.
+    pub(crate) model: Option<String>,
+    pub(crate) usage: Usage,
+}
+
+/// The tokens and cost of `tests`: each model's own, then the judge's and the simulated user's.
+pub(crate) fn spend<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Vec<Spend> {
+    let mut totals = BTreeMap::new();
+    for model in tests.into_iter().flat_map(|test| &test.models) {
+        for (purpose, usage) in &model.usage {
+            let name = purpose.is_agent().then(|| model.model.clone());
+            *totals.entry((*purpose, name)).or_insert_with(Usage::zero) += *usage;
+        }
+    }
+    totals.into_iter().map(|((purpose, model), usage)| Spend { purpose, model, usage }).collect()
+}

@@ -1,0 +1,208 @@
+//! Metrics, slices, gates and comparisons, from stored records alone.
+
+mod baseline;
+mod confusion;
+mod figures;
+mod gates;
+mod measure;
+mod model;
+mod paired;
+#[cfg(test)]
+pub(crate) mod scripted;
+mod shortlist;
+mod slices;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod trials;
+#[cfg(feature = "cli")]
+mod whole;
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::de::IgnoredAny;
+
+pub(crate) use baseline::{Baseline, compare};
+pub(crate) use confusion::{Choice, Confusion};
+pub(crate) use figures::*;
+pub(crate) use gates::check_gate;
+pub(crate) use measure::Unit;
+pub(crate) use shortlist::row_order;
+pub(crate) use slices::MAX_SLICES;
+#[cfg(feature = "cli")]
+pub(crate) use slices::WITHOUT;
+use tally::Tally;
+#[cfg(feature = "cli")]
+pub(crate) use whole::{RunSummary, Verdict};
+
+use crate::results::record::{Gate, Mode, NO_MODEL, RunRecord, TestRecord, TrialRecord};
+use crate::results::store::{StoreError, StoredRun};
+use crate::support::text::closest;
+
+type Trial = TrialRecord<IgnoredAny>;
+
+/// What a reader asks of a summary. The default gives the verdict that the run itself gave.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Policy {
+    /// Judge strictly, even if the run did not.
+    pub(crate) strict_gates: bool,
+    /// Further fields to slice by. No gate is required of their slices.
+    pub(crate) by: Vec<String>,
+}
+
+/// What one test was meant to run, and how it is judged.
+#[derive(Debug)]
+struct Plan {
+    test: TestRecord,
+    /// The test's own, or the default.
+    gates: Vec<Gate>,
+    judging: Judging,
+    strict: bool,
+    by: Vec<String>,
+    cases: u64,
+    repeats: u32,
+    /// Each trial's cost and tokens are kept only for a gate or a comparison.
+    needs_costs: bool,
+}
+
+impl Plan {
+    /// A test that the run does not know has no cases, and so fails.
+    fn of(run: &StoredRun, name: &str, policy: &Policy) -> Self {
+        let header = run.header_of(name);
+        let mut test = run.test(name).cloned().unwrap_or_default();
+        if test.models.is_empty() {
+            test.models.push(NO_MODEL.to_owned());
+        }
+        let (judging, cases) = match header.shard {
+            Some(shard) => (Judging::Shard(shard), test.selected),
+            None if test.filtered => (Judging::Filtered, test.selected),
+            None => (Judging::Gates, test.selected.max(test.cases)),
+        };
+        Self {
+            gates: gates::gates_of(&test),
+            judging,
+            strict: policy.strict_gates || header.strict_gates,
+            by: policy.by.clone(),
+            cases,
+            repeats: test.repeats.max(1),
+            needs_costs: test.models.len() > 1
+                || test.gates.iter().any(|gate| gate.metric == "cost"),
+            test,
+        }
+    }
+}
+
+/// The figures and the verdict of the test `name`, in one pass over its trials.
+pub(crate) fn summarize(
+    run: &StoredRun,
+    name: &str,
+    policy: &Policy,
+) -> Result<TestSummary, StoreError> {
+    let plan = Plan::of(run, name, policy);
+    let tallies = Tallies::read(run, name, &plan)?;
+    let header = run.header_of(name);
+    let baseline = run.baseline(name).cloned();
+
+    let mut problems: Vec<_> = run.problems(name).into_iter().map(TestProblem::Recorded).collect();
+    let is_shard = matches!(plan.judging, Judging::Shard(_));
+    if problems.is_empty() && (plan.test.cases == 0 || plan.cases == 0 && !is_shard) {
+        problems.push(TestProblem::NoCases);
+    }
+    if plan.judging == Judging::Gates {
+        problems.extend(plan.test.slices.iter().filter_map(|field| tallies.slice_problem(field)));
+    }
+    if baseline.is_none() && !is_shard {
+        problems.extend(header.baseline.clone().map(TestProblem::NotCompared));
+    }
+    Ok(TestSummary {
+        name: name.to_owned(),
+        run: header.id.clone(),
+        command: header.command.clone(),
+        live: header.mode == Mode::Live && !header.models.is_empty(),
+        flags: flags_to_run_again(header),
+        cases: plan.cases,
+        repeats: plan.repeats,
+        production: plan.test.production,
+        judging: plan.judging,
+        default_gate: plan.test.gates.is_empty(),
+        problems,
+        models: tallies.summarize(&plan),
+        baseline,
+    })
+}
+
+/// Without these, running a test again would pass it over, or find no judge.
+fn flags_to_run_again(header: &RunRecord) -> Vec<String> {
+    let RunRecord { filters, settings, mode, .. } = header;
+    let ignored = (filters.ignored || filters.include_ignored).then_some("--include-ignored");
+    let mut flags = Vec::from_iter(ignored);
+    for (flag, key) in [("--judge-model", "judge_model"), ("--user-model", "user_model")] {
+        // Only a model that was called has settings of its own.
+        let name = settings.get(key).and_then(|name| name.as_str());
+        let called = name.filter(|name| *mode == Mode::Live && settings.contains_key(*name));
+        flags.extend(called.into_iter().flat_map(|name| [flag, name]));
+    }
+    flags.into_iter().map(str::to_owned).collect()
+}
+
+/// A test's trials, by who answered.
+struct Tallies {
+    asked: IndexMap<String, Tally>,
+    /// By the model that was asked and the one that answered.
+    fallbacks: BTreeMap<(String, String), Tally>,
+}
+
+impl Tallies {
+    fn read(run: &StoredRun, name: &str, plan: &Plan) -> Result<Self, StoreError> {
+        let mut asked: IndexMap<_, _> =
+            plan.test.models.iter().map(|model| (model.clone(), Tally::new(plan))).collect();
+        let mut fallbacks = BTreeMap::new();
+        for trial in run.trials::<IgnoredAny>(name) {
+            let trial = trial?;
+            let model = trial.planned_model();
+            let index = (asked.get_index_of(model))
+                .unwrap_or_else(|| asked.insert_full(model.to_owned(), Tally::new(plan)).0);
+            if model == trial.model {
+                asked[index].add(&trial, plan);
+            } else {
+                asked[index].add_replaced(&trial);
+                let pair = (model.to_owned(), trial.model.clone());
+                fallbacks.entry(pair).or_insert_with(|| Tally::new(plan)).add(&trial, plan);
+            }
+        }
+        asked.values_mut().chain(fallbacks.values_mut()).for_each(|tally| tally.trials.sort());
+        Ok(Self { asked, fallbacks })
+    }
+
+    fn summarize(&self, plan: &Plan) -> Vec<ModelSummary> {
+        let own = |(name, tally): (&String, _)| model::summarize(name, None, tally, plan);
+        let mut models: Vec<_> = self.asked.iter().map(own).collect();
+        let trials: Vec<_> = self.asked.values().map(|tally| &tally.trials).collect();
+        if let Some((first, others)) = trials.split_first() {
+            let differences = paired::differences(first, others, &plan.gates);
+            for (model, differences) in models.iter_mut().skip(1).zip(differences) {
+                model.differences = differences;
+            }
+        }
+        for ((asked, name), tally) in &self.fallbacks {
+            models.push(model::summarize(name, Some(asked), tally, plan));
+        }
+        models
+    }
+
+    fn slice_problem(&self, field: &str) -> Option<TestProblem> {
+        // A model that answered nothing fails for that, and its labels may never have been set.
+        let mut answered = self.asked.values().filter(|tally| tally.trials.answered() > 0);
+        answered.find_map(|tally| {
+            let slicer = tally.slicers.iter().find(|slicer| slicer.field == field)?;
+            let field = field.to_owned();
+            if slicer.overflowed() {
+                return Some(TestProblem::TooManySlices { field });
+            }
+            let closest = closest(&field, tally.labels.iter().map(String::as_str));
+            (!slicer.found)
+                .then(|| TestProblem::UnknownSlice { field, closest: closest.map(str::to_owned) })
+        })
+    }
+}

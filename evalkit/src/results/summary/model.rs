@@ -1,0 +1,144 @@
+//! Turns one model's tally into its figures and its verdict.
+
+use super::figures::{Calls, Failure, Judging, Latency, Mean, MetricSummary, ModelSummary};
+use super::measure::{CALLS, Measure, Sample, bound_of};
+use super::tally::{FAILURES, Tally};
+use super::trials::Outcome;
+use super::{Plan, gates};
+use crate::results::record::Gate;
+use crate::score::Fault;
+use crate::stats;
+
+/// `asked` is the model that this one stood in for, if it is a fallback.
+pub(super) fn summarize(
+    model: &str,
+    asked: Option<&str>,
+    tally: &Tally,
+    plan: &Plan,
+) -> ModelSummary {
+    let sample = Sample::all(&tally.trials);
+    let is_judged = asked.is_none() && plan.judging == Judging::Gates;
+    let judged_gates: &[Gate] = if is_judged { &plan.gates } else { &[] };
+    let mut summary = ModelSummary {
+        model: model.to_owned(),
+        stands_in_for: asked.map(str::to_owned),
+        trials: sample.members.len() as u64,
+        answered: tally.trials.answered(),
+        replaced: tally.replaced,
+        score: sample.estimate(Measure::Score, None),
+        metrics: metrics(tally, plan),
+        gates: judged_gates.iter().map(|gate| gates::judge(gate, sample, plan.strict)).collect(),
+        calls: calls(tally, plan),
+        confusion: tally.routes.finish(plan.repeats),
+        data: (tally.data.iter())
+            .map(|(name, &(sum, n))| Mean { name: name.clone(), value: sum / n as f64, n })
+            .collect(),
+        usage: tally.usage.clone(),
+        latency: latency(sample),
+        ..ModelSummary::default()
+    };
+    let ran = count_cases(&mut summary, sample, plan);
+
+    let mut failures = tally.own_faults.0.clone();
+    for (result, against) in summary.gates.iter().zip(&tally.against_gates) {
+        failures.extend(against.0.iter().filter(|_| !result.passed).cloned());
+    }
+    for slicer in &tally.slicers {
+        let sliced = slicer.finish(&tally.trials, plan, judged_gates);
+        summary.slices.push(sliced.slices);
+        summary.gates.extend(sliced.gates);
+        failures.extend(sliced.failures);
+    }
+    summary.failures = one_for_each_case(failures.into_iter().chain(tally.failures.0.clone()));
+
+    // A fallback's faults and absences are counted with the model that was asked.
+    if asked.is_none() {
+        summary.unrun = plan.cases.saturating_mul(plan.repeats.into()).saturating_sub(ran);
+        summary.faults = tally.faults.values().cloned().collect();
+        summary.faults.sort_by_key(|group| !group.fault.is_outside());
+    }
+    summary.passed = asked.is_some() || passed(&summary, plan.judging);
+    summary
+}
+
+fn passed(summary: &ModelSummary, judging: Judging) -> bool {
+    let mut faults = summary.faults.iter().map(|group| group.fault);
+    summary.unrun == 0
+        && match judging {
+            Judging::Shard(_) => !faults.any(Fault::is_outside),
+            Judging::Filtered => summary.failed_cases == 0,
+            Judging::Gates => {
+                !faults.any(|fault| matches!(fault, Fault::Setup | Fault::Budget))
+                    && summary.gates.iter().all(|result| result.passed)
+            }
+        }
+}
+
+/// Counts the failed and the flaky cases, and gives the number of planned trials that ran.
+fn count_cases(summary: &mut ModelSummary, sample: Sample, plan: &Plan) -> u64 {
+    let trials = sample.trials;
+    let mut ran = 0;
+    for case in sample.cases() {
+        // A trial that was stored twice, or a surplus repeat, cannot make up for a missing one.
+        let repeats = case.chunk_by(|a, b| trials.repeat(*a) == trials.repeat(*b));
+        ran += repeats.filter(|same| trials.repeat(same[0]) < plan.repeats).count() as u64;
+        summary.failed_cases += u64::from(!case.iter().all(|trial| trials.passed(*trial)));
+        let own_failure =
+            |trial: &u32| !trials.passed(*trial) && trials.outcome(*trial) != Outcome::Unanswered;
+        if case.iter().any(own_failure) && case.iter().any(|trial| trials.passed(*trial)) {
+            summary.flaky.add(trials.name(case));
+        }
+    }
+    ran
+}
+
+fn metrics(tally: &Tally, plan: &Plan) -> Vec<MetricSummary> {
+    let mut names = vec!["score", "pass"];
+    for name in ["pass_at_k", "pass_all_k"] {
+        if plan.repeats > 1 || bound_of(name, &plan.gates).is_some() {
+            names.push(name);
+        }
+    }
+    let own = tally.trials.metrics_in_order().into_iter().map(|(name, _)| name);
+    names.extend(own.filter(|name| !name.starts_with(CALLS)).chain(["kappa"]));
+    names.into_iter().filter_map(|name| metric(name, tally, plan)).collect()
+}
+
+fn metric(name: &str, tally: &Tally, plan: &Plan) -> Option<MetricSummary> {
+    let measure = Measure::of(name);
+    Some(MetricSummary {
+        name: name.to_owned(),
+        unit: measure.unit(),
+        estimate: Sample::all(&tally.trials).estimate(measure, bound_of(name, &plan.gates))?,
+        judged: tally.judged.contains(name.strip_prefix("metrics.").unwrap_or(name)),
+        blamed: tally.blamed.get(name).copied().unwrap_or_default(),
+    })
+}
+
+fn calls(tally: &Tally, plan: &Plan) -> Option<Calls> {
+    let names = tally.trials.metrics_in_order().into_iter().map(|(name, _)| name);
+    let names = names.filter(|name| name.starts_with(CALLS));
+    (plan.test.score_each_call || tally.calls + tally.without_calls > 0).then(|| Calls {
+        count: tally.calls,
+        without_calls: tally.without_calls,
+        metrics: names.filter_map(|name| metric(name, tally, plan)).collect(),
+        failures: tally.failed_calls.0.clone(),
+    })
+}
+
+fn latency(sample: Sample) -> Option<Latency> {
+    let sorted = sample.latencies(false);
+    let at = |share| Some(stats::quantile(&sorted, share, 1)?.value);
+    let total = sorted.iter().copied().map(f64::from).sum();
+    Some(Latency { median: at(0.5)?, p95: at(0.95)?, total })
+}
+
+fn one_for_each_case(failures: impl Iterator<Item = Failure>) -> Vec<Failure> {
+    let mut kept: Vec<Failure> = Vec::new();
+    for failure in failures {
+        if kept.len() < FAILURES && kept.iter().all(|other| other.row != failure.row) {
+            kept.push(failure);
+        }
+    }
+    kept
+}

@@ -1,0 +1,236 @@
+//! Takes in one model's trials, one at a time, and keeps only what its summary needs.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use evalkit_providers::Usage;
+use indexmap::IndexMap;
+
+use super::confusion::Routes;
+use super::figures::FaultGroup;
+use super::measure::{CALLS, Measure};
+use super::shortlist::{REASON_LIMIT, Shortlist};
+use super::slices::Slicer;
+use super::trials::{MAX_METRICS, Outcome, Trials};
+use super::{Plan, Trial};
+use crate::results::record::{Bound, Gate};
+use crate::score::{CallScore, Fault};
+use crate::support::text::excerpt;
+use crate::trace::Purpose;
+
+/// The most failures that a summary holds for one model.
+pub(super) const FAILURES: usize = 20;
+
+/// The most distinct reasons kept for one kind of fault.
+const REASONS: usize = 3;
+
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    pub(super) trials: Trials,
+    pub(super) slicers: Vec<Slicer>,
+    pub(super) replaced: u64,
+    pub(super) faults: BTreeMap<Fault, FaultGroup>,
+    pub(super) usage: BTreeMap<Purpose, Usage>,
+    /// The sum and the count of each numeric field.
+    pub(super) data: BTreeMap<String, (f64, u64)>,
+    pub(super) routes: Routes,
+    pub(super) blamed: BTreeMap<String, u64>,
+    pub(super) judged: BTreeSet<String>,
+    /// The fields that trials could be sliced by, gathered until the wanted ones turn up.
+    pub(super) labels: BTreeSet<String>,
+    pub(super) calls: u64,
+    pub(super) without_calls: u64,
+    pub(super) failures: Shortlist<FAILURES>,
+    pub(super) own_faults: Shortlist<2>,
+    pub(super) failed_calls: Shortlist<FAILURES>,
+    /// For each gate, cases that count against it.
+    pub(super) against_gates: Vec<Shortlist<3>>,
+}
+
+impl Tally {
+    pub(super) fn new(plan: &Plan) -> Self {
+        let mut slicers: Vec<Slicer> = Vec::new();
+        for field in plan.test.slices.iter().chain(&plan.by) {
+            if slicers.iter().all(|slicer| slicer.field != *field) {
+                slicers.push(Slicer::new(field));
+            }
+        }
+        let against_gates = plan.gates.iter().map(|_| Shortlist::default()).collect();
+        Self { slicers, against_gates, ..Self::default() }
+    }
+
+    /// Notes that a fallback answered in this model's place.
+    pub(super) fn add_replaced(&mut self, trial: &Trial) {
+        self.trials.add(trial, Outcome::Unanswered);
+        self.slicers.iter_mut().for_each(|slicer| slicer.add(trial, false));
+        self.replaced += 1;
+        // A fault counts against the run whoever was answering.
+        self.add_fault(trial);
+    }
+
+    pub(super) fn add(&mut self, trial: &Trial, plan: &Plan) {
+        let number = self.trials.add(trial, outcome(trial));
+        let is_failure = trial.fault.map_or(trial.score != 1.0, |fault| !fault.is_outside());
+        // A flaky case has a failed trial, so no other id is ever needed.
+        if is_failure && plan.repeats > 1 {
+            self.trials.keep_name(number, trial.row.as_deref().unwrap_or_default());
+        }
+        self.calls += trial.call_scores.as_ref().map_or(0, Vec::len) as u64;
+        self.add_amounts(number, trial, plan);
+        self.add_fault(trial);
+        for (name, value) in &trial.data {
+            let Some(value) = value.as_f64() else { continue };
+            if let Some((sum, count)) = entry(&mut self.data, name) {
+                (*sum, *count) = (*sum + value, *count + 1);
+            }
+        }
+        self.slicers.iter_mut().for_each(|slicer| slicer.add(trial, is_failure));
+        if self.labels.len() < MAX_METRICS && self.slicers.iter().any(|slicer| !slicer.found) {
+            self.labels.extend(trial.labels.keys().cloned());
+        }
+        if is_failure {
+            self.failures.offer(trial, || trial.reason.clone());
+        }
+        if trial.fault.is_none() {
+            self.add_scored(trial, plan);
+        }
+    }
+
+    fn add_amounts(&mut self, number: usize, trial: &Trial, plan: &Plan) {
+        for (purpose, usage) in &trial.usage {
+            *self.usage.entry(*purpose).or_insert_with(Usage::zero) += *usage;
+        }
+        if trial.fault.is_some_and(Fault::is_outside) {
+            return;
+        }
+        if let Some(latency) = trial.latency_ms {
+            self.trials.latency.set(number, latency);
+        }
+        if let Some(usage) = trial.usage.get(&Purpose::Agent).filter(|_| plan.needs_costs) {
+            self.trials.cost.set(number, usage.cost.unwrap_or(f64::INFINITY));
+            self.trials.tokens.set(number, usage.input_tokens as f64 + usage.output_tokens as f64);
+        }
+    }
+
+    fn add_fault(&mut self, trial: &Trial) {
+        let Some(fault) = trial.fault else { return };
+        let empty = || FaultGroup { fault, trials: 0, reasons: Vec::new() };
+        let group = self.faults.entry(fault).or_insert_with(empty);
+        group.trials += 1;
+        // The reasons that sort first are kept, so their counts are whole in any order of arrival.
+        let reason =
+            excerpt(trial.reason.as_deref().unwrap_or("no reason was given"), REASON_LIMIT);
+        match group.reasons.binary_search_by(|(kept, _)| kept.cmp(&reason)) {
+            Ok(index) => group.reasons[index].1 += 1,
+            Err(index) => group.reasons.insert(index, (reason, 1)),
+        }
+        group.reasons.truncate(REASONS);
+        if !fault.is_outside() {
+            self.own_faults.offer(trial, || trial.reason.clone());
+        }
+    }
+
+    fn add_scored(&mut self, trial: &Trial, plan: &Plan) {
+        trial.routes.iter().for_each(|route| self.routes.add(route));
+        if let Some(count) =
+            trial.blame.as_ref().and_then(|layer| entry(&mut self.blamed, &shown_as(layer)))
+        {
+            *count += 1;
+        }
+        if self.judged.len() < MAX_METRICS {
+            self.judged.extend(trial.judged.iter().cloned());
+        }
+        if let Some(calls) = &trial.call_scores {
+            self.without_calls += u64::from(calls.is_empty());
+            if calls.iter().any(|call| call.score != 1.0) {
+                self.failed_calls.offer(trial, || failed_calls(calls, |call| call.score != 1.0));
+            }
+        }
+        for (gate, shortlist) in plan.gates.iter().zip(&mut self.against_gates) {
+            offer_if_against(shortlist, gate, trial);
+        }
+    }
+}
+
+fn offer_if_against(shortlist: &mut Shortlist<3>, gate: &Gate, trial: &Trial) {
+    let best = f64::from(gate.bound == Bound::AtLeast);
+    if let Some(check) = gate.metric.strip_prefix(CALLS) {
+        let calls = trial.call_scores.as_deref().unwrap_or_default();
+        let is_against = |call: &CallScore| match check {
+            "score" => call.score != best,
+            _ => call.checks.get(check).is_some_and(|value| *value != best),
+        };
+        if calls.iter().any(is_against) {
+            shortlist.offer(trial, || failed_calls(calls, is_against));
+        }
+    } else if let Some(value) = trial.metrics.get(&gate.metric).filter(|value| **value != best) {
+        let reason =
+            || trial.reason.clone().or_else(|| Some(format!("{} was {value}", gate.metric)));
+        shortlist.offer(trial, reason);
+    }
+}
+
+fn failed_calls(calls: &[CallScore], failed: impl Fn(&CallScore) -> bool) -> Option<String> {
+    let failed = calls.iter().enumerate().filter(|(_, call)| failed(call));
+    let lines =
+        failed.map(|(index, call)| format!("call {}, {}: {}", index + 1, call.name, call.reason));
+    Some(lines.collect::<Vec<_>>().join("\n"))
+}
+
+/// The entry for `name`, unless it would be one too many.
+fn entry<'a, T: Default>(map: &'a mut BTreeMap<String, T>, name: &str) -> Option<&'a mut T> {
+    if map.len() < MAX_METRICS && !map.contains_key(name) {
+        map.insert(name.to_owned(), T::default());
+    }
+    map.get_mut(name)
+}
+
+pub(super) fn outcome(trial: &Trial) -> Outcome {
+    match trial.fault {
+        None => Outcome::Scored,
+        Some(fault) if fault.is_outside() => Outcome::Unanswered,
+        Some(_) => Outcome::OwnFault,
+    }
+}
+
+/// The name of an evaluation's metric in the summary. It may not pose as a built-in one.
+pub(super) fn shown_as(metric: &str) -> Cow<'_, str> {
+    match Measure::of(metric) {
+        Measure::Named(name) if !name.starts_with(CALLS) => Cow::Borrowed(name),
+        _ => Cow::Owned(format!("metrics.{metric}")),
+    }
+}
+
+impl Trials {
+    /// Adds a record's score, metrics and per-call results, and gives the trial's number.
+    pub(super) fn add(&mut self, trial: &Trial, outcome: Outcome) -> usize {
+        let row = trial.row.as_deref().unwrap_or_default();
+        let number = self.push(row, trial.repeat, outcome, trial.score);
+        if outcome != Outcome::Scored {
+            self.set_unscored_calls(number, trial.call_scores.as_ref().map_or(0, Vec::len));
+            return number;
+        }
+        for (place, (name, value)) in trial.metrics.iter().enumerate() {
+            self.set(number, &shown_as(name), place, *value, None);
+        }
+        let mut checks: IndexMap<&str, (usize, f64, u32)> = IndexMap::new();
+        for call in trial.call_scores.iter().flatten() {
+            let own = call.checks.iter().map(|(name, value)| (&**name, *value));
+            for (place, (name, value)) in [("score", call.score)].into_iter().chain(own).enumerate()
+            {
+                let (latest, sum, count) = checks.entry(name).or_default();
+                (*latest, *sum, *count) = (place.max(*latest), *sum + value, *count + 1);
+            }
+        }
+        for (check, (place, sum, count)) in checks {
+            self.set(
+                number,
+                &format!("{CALLS}{check}"),
+                place,
+                sum / f64::from(count),
+                Some(count),
+            );
+        }
+        number
+    }
+}

@@ -1,0 +1,236 @@
+//! JSON Schema validation that reads nothing but the schema itself.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use boon::{CompileError, Compiler, Draft, ErrorKind, SchemaIndex, Schemas, ValidationError};
+use evalkit_providers::ToolSpec;
+use indexmap::IndexSet;
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+use crate::support::text::excerpt;
+use crate::support::{lock, stable_hash};
+
+/// A dataset whose every row brings its own tools must not fill the memory with their schemas.
+const CACHE_LIMIT: usize = 1024;
+const LOCATION: &str = "evalkit://schema/root.json";
+
+/// A compiled schema, or why it cannot be compiled.
+type Compiled = Result<Arc<Schema>, String>;
+
+/// A compiled JSON Schema.
+pub(crate) struct Schema {
+    schemas: Schemas,
+    root: SchemaIndex,
+    properties: Properties,
+}
+
+impl Schema {
+    /// The schema of a tool's arguments, compiled once.
+    pub(crate) fn of_tool(tool: &ToolSpec) -> Compiled {
+        cached(tool.fingerprint(), tool.parameters())
+            .map_err(|why| format!("the schema of `{}` is broken: {why}", tool.name()))
+    }
+
+    /// Any schema, compiled once.
+    pub(crate) fn of(schema: &Value) -> Compiled {
+        cached(stable_hash(&[&schema.to_string()]), schema)
+            .map_err(|why| format!("the schema is broken: {why}"))
+    }
+
+    /// Each way in which `value` breaks the schema; empty when it fits.
+    pub(crate) fn violations(&self, value: &Value) -> Vec<String> {
+        let validated = self.schemas.validate(value, self.root);
+        validated.err().map(|error| describe(&error)).unwrap_or_default()
+    }
+
+    /// Whether the schema provides for a property of this name, and does not merely tolerate it.
+    pub(crate) fn declares(&self, name: &str) -> bool {
+        let Properties { names, patterns, open } = &self.properties;
+        *open || names.contains(name) || patterns.iter().any(|pattern| pattern.is_match(name))
+    }
+
+    /// The properties that the schema names.
+    pub(crate) fn property_names(&self) -> Vec<&str> {
+        self.properties.names.iter().map(String::as_str).collect()
+    }
+}
+
+fn cached(key: u64, schema: &Value) -> Compiled {
+    static CACHE: LazyLock<Mutex<HashMap<u64, Compiled>>> = LazyLock::new(Mutex::default);
+    if let Some(known) = lock(&CACHE).get(&key) {
+        return known.clone();
+    }
+    let schema = &mut schema.clone();
+    without_look_aheads(schema);
+    // Schemas written for older drafts seldom say so.
+    let compiled = compile(schema, Draft::V2020_12).or_else(|why| {
+        compile(schema, Draft::V7).or_else(|_| compile(schema, Draft::V4)).map_err(|_| why)
+    });
+    let mut cache = lock(&CACHE);
+    if cache.len() >= CACHE_LIMIT {
+        cache.clear();
+    }
+    cache.insert(key, compiled.clone());
+    compiled
+}
+
+fn compile(schema: &Value, draft: Draft) -> Compiled {
+    let mut compiler = Compiler::new();
+    compiler.set_default_draft(draft);
+    compiler.use_loader(Box::new(NoLoader));
+    let mut schemas = Schemas::new();
+    compiler.add_resource(LOCATION, schema.clone()).map_err(why_broken)?;
+    let root = compiler.compile(LOCATION, &mut schemas).map_err(why_broken)?;
+    Ok(Arc::new(Schema { schemas, root, properties: Properties::of(schema) }))
+}
+
+/// Rewrites each pattern that opens with look-aheads as plain ones that accept the same texts.
+/// The validator has none, yet Zod writes them for every email address and Pydantic for every decimal.
+fn without_look_aheads(schema: &mut Value) {
+    match schema {
+        Value::Array(members) => members.iter_mut().for_each(without_look_aheads),
+        Value::Object(keywords) => {
+            let inner = keywords.iter_mut().filter(|(key, _)| *key != "const" && *key != "enum");
+            inner.for_each(|(_, value)| without_look_aheads(value));
+            split_pattern(keywords);
+        }
+        _ => {}
+    }
+}
+
+fn split_pattern(keywords: &mut Map<String, Value>) -> Option<()> {
+    let mut rest = keywords.get("pattern")?.as_str()?.strip_prefix('^')?;
+    let mut conditions = Vec::new();
+    while rest.starts_with("(?=") || rest.starts_with("(?!") {
+        let (end, _) = outermost(rest).next()?;
+        let pattern = format!("^(?:{})", &rest[3..end]);
+        conditions.push(match rest.starts_with("(?=") {
+            true => json!({"pattern": pattern}),
+            false => json!({"not": {"type": "string", "pattern": pattern}}),
+        });
+        rest = &rest[end + 1..];
+    }
+    // An alternative or a quantifier would make a look-ahead optional.
+    let is_optional =
+        rest.starts_with(['?', '*', '+', '{']) || outermost(rest).any(|(_, mark)| mark == '|');
+    if conditions.is_empty() || is_optional {
+        return None;
+    }
+    let plain = format!("^{rest}");
+    keywords.entry("allOf").or_insert(json!([])).as_array_mut()?.extend(conditions);
+    keywords["pattern"] = plain.into();
+    Some(())
+}
+
+/// Each `|` outside every group, and each `)` that closes an outermost one.
+fn outermost(pattern: &str) -> impl Iterator<Item = (usize, char)> {
+    let (mut depth, mut in_class, mut is_escaped) = (0, false, false);
+    pattern.char_indices().filter(move |&(_, mark)| {
+        match mark {
+            _ if std::mem::take(&mut is_escaped) => return false,
+            '\\' => is_escaped = true,
+            '[' | ']' => in_class = mark == '[',
+            _ if in_class => return false,
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            _ => {}
+        }
+        depth == 0 && matches!(mark, '|' | ')')
+    })
+}
+
+fn why_broken(error: CompileError) -> String {
+    match error {
+        CompileError::LoadUrlError { url, .. } => {
+            let url = url.trim_start_matches("evalkit://schema/");
+            format!("it refers to `{url}`, and nothing outside a schema is fetched")
+        }
+        CompileError::ValidationError { src, .. } => excerpt(&describe(&src).join("; "), 300),
+        other => format!("{other:#}").replace(LOCATION, ""),
+    }
+}
+
+/// Replaces the validator's own loader, which reads `file:` references.
+struct NoLoader;
+
+impl boon::UrlLoader for NoLoader {
+    fn load(&self, _: &str) -> Result<Value, Box<dyn Error>> {
+        Err("not fetched".into())
+    }
+}
+
+fn describe(error: &ValidationError) -> Vec<String> {
+    let mut causes: Vec<Vec<String>> = error.causes.iter().map(describe).collect();
+    let message = match &error.kind {
+        // The validator divides in binary, where 19.99 is no multiple of 0.01.
+        ErrorKind::MultipleOf { got, want } if want.is_f64() => {
+            let ratio = got.as_f64().zip(want.as_f64()).map_or(0.5, |(got, want)| got / want);
+            if (ratio - ratio.round()).abs() <= 2.0 * f64::EPSILON * ratio.abs() {
+                return Vec::new();
+            }
+            error.kind.to_string()
+        }
+        ErrorKind::Not => "is a value that the schema rules out".to_owned(),
+        _ if causes.is_empty() => error.kind.to_string(),
+        ErrorKind::AnyOf | ErrorKind::OneOf(None) => {
+            if causes.iter().any(Vec::is_empty) {
+                return Vec::new();
+            }
+            let firsts: Vec<String> = causes.iter_mut().map(|cause| cause.swap_remove(0)).collect();
+            return vec![excerpt(&firsts.join(", or "), 300)];
+        }
+        ErrorKind::Group
+        | ErrorKind::Schema { .. }
+        | ErrorKind::Reference { .. }
+        | ErrorKind::AllOf => {
+            return causes.concat();
+        }
+        kind => kind.to_string(),
+    };
+    let place = error.instance_location.to_string();
+    let message = match place.strip_prefix('/') {
+        Some(place) => format!("{place}: {message}"),
+        None => message,
+    };
+    vec![excerpt(&message, 300)]
+}
+
+/// The properties that a schema provides for at its top level.
+#[derive(Default)]
+struct Properties {
+    names: IndexSet<String>,
+    patterns: Vec<Regex>,
+    /// The schema says in so many words that it takes any others.
+    open: bool,
+}
+
+impl Properties {
+    fn of(root: &Value) -> Self {
+        let mut found = Self::default();
+        let mut followed = IndexSet::new();
+        let mut pending = vec![root];
+        while let Some(schema) = pending.pop() {
+            let entries = |keyword: &str| schema[keyword].as_object().into_iter().flatten();
+            let items = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
+            found.names.extend(entries("properties").map(|(name, _)| name.clone()));
+            found.names.extend(items("required").filter_map(Value::as_str).map(str::to_owned));
+            let patterns = entries("patternProperties").map(|(pattern, _)| Regex::new(pattern));
+            found.patterns.extend(patterns.flatten());
+            found.open |= ["additionalProperties", "unevaluatedProperties"]
+                .iter()
+                .any(|keyword| schema.get(keyword).is_some_and(|rest| *rest != false));
+
+            pending.extend(["allOf", "anyOf", "oneOf"].into_iter().flat_map(items));
+            pending.extend(["then", "else"].iter().filter_map(|keyword| schema.get(keyword)));
+            let dependents = ["dependentSchemas", "dependencies"].into_iter().flat_map(entries);
+            pending.extend(dependents.map(|(_, schema)| schema));
+            let pointer = schema["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
+            let unseen = pointer.filter(|pointer| followed.insert(*pointer));
+            pending.extend(unseen.and_then(|pointer| root.pointer(pointer)));
+        }
+        found
+    }
+}

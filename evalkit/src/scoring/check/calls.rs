@@ -1,0 +1,147 @@
+//! Checks on tool calls at any depth, and on their results.
+
+use serde_json::Value;
+
+use super::evidence::{each, within};
+use super::values::{differences, same_set, show, verdict};
+use crate::context::Tool;
+use crate::score::Score;
+use crate::score::schema::Schema;
+use crate::trace::{Step, ToolStatus, ToolUse, Trace};
+
+/// The tool succeeded, and each of its results fits a JSON Schema.
+pub fn result_fits(trace: &Trace, tool: &str, schema: &Value) -> Score {
+    match Schema::of(schema) {
+        Ok(schema) => each_result(trace, tool, |result| schema.violations(result)),
+        Err(mistake) => Score::mistaken(mistake),
+    }
+}
+
+/// The tool succeeded, and each of its results has the fields of `expected`. Where `expected` is
+/// a string, the result's text, or one of its values, must hold it.
+pub fn result_contains(trace: &Trace, tool: &str, expected: impl Into<Value>) -> Score {
+    let expected = expected.into();
+    each_result(trace, tool, |result| match &expected {
+        Value::String(words) if !words.is_empty() => {
+            let lack = || format!("{} lacks {words:?}", show(result));
+            (!holds_words(result, words)).then(lack).into_iter().collect()
+        }
+        _ => differences(result, &expected),
+    })
+}
+
+/// Keys are passed over: `{"shipped": false}` does not say "shipped".
+fn holds_words(value: &Value, words: &str) -> bool {
+    match value {
+        Value::String(text) => text.contains(words),
+        Value::Array(items) => items.iter().any(|item| holds_words(item, words)),
+        Value::Object(fields) => fields.values().any(|field| holds_words(field, words)),
+        _ => false,
+    }
+}
+
+fn each_result(trace: &Trace, name: &str, problems: impl Fn(&Value) -> Vec<String>) -> Score {
+    let successes = uses(trace, name).filter(|tool| tool.succeeded());
+    each(successes, &format!("`{name}` had no successful call"), |tool| match tool.result_json() {
+        Some(result) => within(name, problems(&result)),
+        None => vec![format!("the result of `{name}` was not recorded")],
+    })
+}
+
+/// The tool was called, and each call went to this server.
+pub fn served_by(trace: &Trace, tool: &str, server: &str) -> Score {
+    each(uses(trace, tool), &format!("`{tool}` was never called"), |used| {
+        match used.server.as_deref() {
+            Some(actual) if actual == server => Vec::new(),
+            Some(actual) => vec![format!("`{tool}` went to `{actual}`, not to `{server}`")],
+            None => vec![format!("`{tool}` went to no server, not to `{server}`")],
+        }
+    })
+}
+
+/// These tools, such as those that a server advertises, have exactly these names.
+pub fn tool_set(tools: &[Tool], names: impl IntoIterator<Item = impl AsRef<str>>) -> Score {
+    same_set(tools.iter().map(Tool::name), names)
+}
+
+/// The tool had its effect at most `times` times: "never refund twice".
+///
+/// A call that failed or was denied had none, so a retry is allowed. One that never finished, or
+/// whose result is not known, may have had it, and counts. So does one in the given history.
+pub fn effect_at_most(trace: &Trace, tool: &str, times: usize) -> Score {
+    let may_have_acted = |used: &&ToolUse| match used.status {
+        ToolStatus::Denied => false,
+        ToolStatus::Error => used.is_unfinished(),
+        _ => true,
+    };
+    let calls = trace.walk().filter_map(Step::as_tool).filter(|used| used.call.name() == tool);
+    let count = calls.filter(may_have_acted).count();
+    forbid_of(trace, tool, || {
+        verdict(count <= times, || {
+            format!(
+                "calls of `{tool}` that may have had their effect: {count}, and the limit is {times}"
+            )
+        })
+    })
+}
+
+/// No call of `tool` was attempted before a call of `first` had succeeded: "authenticate, then
+/// refund". Where the trace has times, a call that began while `first` was running is too early.
+pub fn preceded_by(trace: &Trace, tool: &str, first: &str) -> Score {
+    let (mut successes, mut early) = (Vec::<&Step>::new(), false);
+    for (step, used) in trace.walk().filter_map(|step| Some((step, step.as_tool()?))) {
+        if used.call.name() == tool && !step.given {
+            early |= successes.iter().all(|success| overlaps(success, step));
+        }
+        if used.call.name() == first && used.succeeded() {
+            successes.push(step);
+        }
+    }
+    forbid_of(trace, tool, || {
+        verdict(!early, || format!("`{tool}` was called before `{first}` had succeeded"))
+    })
+}
+
+/// Whether `later` began before `earlier` ended, by more than a log's clock may have rounded.
+fn overlaps(earlier: &Step, later: &Step) -> bool {
+    let end = earlier.start_ms.zip(earlier.duration_ms).map(|(start, took)| start + took);
+    end.zip(later.start_ms).is_some_and(|(end, start)| start + 1.0 < end)
+}
+
+/// `holds` is true of every call of `tool`, whatever became of it: "never refund more than 100".
+pub fn every_call(
+    trace: &Trace,
+    tool: &str,
+    description: &str,
+    holds: impl Fn(&ToolUse) -> bool,
+) -> Score {
+    let broken = uses(trace, tool).filter(|used| !holds(used)).map(|used| {
+        let arguments = used.call.arguments().map(|arguments| show(&arguments.clone().into()));
+        format!("broken by {tool}({}): {description}", arguments.unwrap_or_default())
+    });
+    forbid_of(trace, tool, || Score::from_problems(&broken.collect::<Vec<_>>()))
+}
+
+fn uses<'a>(trace: &'a Trace, name: &'a str) -> impl Iterator<Item = &'a ToolUse> {
+    trace.all_tool_uses().filter(move |tool| tool.call.name() == name)
+}
+
+/// A prohibition on a misspelt tool would hold for ever. Tools inside tools are not on offer, so
+/// only a name that is one slip away from an offered one is refused.
+fn forbid_of(trace: &Trace, tool: &str, check: impl FnOnce() -> Score) -> Score {
+    let offered = || trace.tools.iter().flatten().map(|spec| spec.name());
+    let is_known = offered().any(|name| name == tool) || uses(trace, tool).next().is_some();
+    let bare = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let is_near = |name: &&str| strsim::damerau_levenshtein(&bare(name), &bare(tool)) <= 1;
+    match offered().filter(|_| !is_known).find(is_near) {
+        Some(meant) => Score::mistaken(format!(
+            "`{tool}` is not among the tools offered\n  hint: did you mean `{meant}`?"
+        )),
+        None => forbid(trace, check),
+    }
+}
+
+/// A prohibition holds of a run that did not break it, but an empty trace shows no run.
+pub(super) fn forbid(trace: &Trace, check: impl FnOnce() -> Score) -> Score {
+    if trace.steps().is_empty() { Score::new(0.0).reason("the trace is empty") } else { check() }
+}

@@ -1,0 +1,85 @@
+//! Checks on the evidence that tools returned and the rules that they applied.
+
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+
+use super::values::{differences, same_set, with_json};
+use crate::score::Score;
+use crate::trace::{Trace, epoch_ms};
+
+/// Exactly these records were returned, in any order, whatever they said.
+pub fn evidence_ids(trace: &Trace, ids: impl IntoIterator<Item = impl AsRef<str>>) -> Score {
+    same_set(trace.evidence().map(|evidence| evidence.id.as_str()), ids)
+}
+
+/// The record was returned, and each copy of it has the fields of `expected`.
+pub fn evidence_content(trace: &Trace, id: &str, expected: impl Serialize) -> Score {
+    with_json(expected, |expected| {
+        let copies = trace.evidence().filter(|evidence| evidence.id == id);
+        each(copies, &format!("`{id}` was not returned"), |evidence| {
+            within(id, differences(&evidence.content, expected))
+        })
+    })
+}
+
+/// There is evidence, and none of it is undated or was older than `max_age` at the time `now`.
+///
+/// Pass a fixed time with fixed data, so that a replay gives the same result on any day.
+pub fn evidence_fresh(trace: &Trace, now: impl Into<SystemTime>, max_age: Duration) -> Score {
+    let now = epoch_ms(now.into());
+    each(trace.evidence(), "no evidence was returned", |evidence| {
+        let id = &evidence.id;
+        let age = evidence.as_of_ms.map(|as_of| now.saturating_sub(as_of).max(0).unsigned_abs());
+        match age.map(Duration::from_millis) {
+            None => vec![format!("`{id}` has no date")],
+            Some(age) if age > max_age => {
+                vec![format!("`{id}` is {} old, and the limit is {}", span(age), span(max_age))]
+            }
+            Some(_) => Vec::new(),
+        }
+    })
+}
+
+/// The rule was applied, each time with the fields of `inputs` and with this outcome. To leave
+/// the inputs open, pass `json!({})`.
+pub fn rule(trace: &Trace, name: &str, inputs: impl Serialize, outcome: impl Serialize) -> Score {
+    with_json((inputs, outcome), |expected| {
+        let (inputs, outcome) = (&expected[0], &expected[1]);
+        let uses = trace.rules().filter(|rule| rule.name == name);
+        each(uses, &format!("rule `{name}` was not applied"), |rule| {
+            let mut problems = within(name, differences(&rule.outcome, outcome));
+            if !inputs.as_object().is_some_and(|fields| fields.is_empty()) {
+                problems.extend(within(
+                    &format!("inputs of {name}"),
+                    differences(&rule.inputs, inputs),
+                ));
+            }
+            problems
+        })
+    })
+}
+
+/// Passes when there is at least one item, and none has a problem.
+pub(super) fn each<T>(
+    items: impl Iterator<Item = T>,
+    when_none: &str,
+    problems: impl FnMut(T) -> Vec<String>,
+) -> Score {
+    let mut items = items.peekable();
+    if items.peek().is_none() {
+        return Score::new(0.0).reason(when_none);
+    }
+    let mut problems: Vec<String> = items.flat_map(problems).collect();
+    problems.dedup();
+    Score::from_problems(&problems)
+}
+
+pub(super) fn within(place: &str, problems: Vec<String>) -> Vec<String> {
+    problems.into_iter().map(|problem| format!("{place}: {problem}")).collect()
+}
+
+fn span(duration: Duration) -> String {
+    let span = jiff::SignedDuration::try_from(duration).unwrap_or(jiff::SignedDuration::MAX);
+    format!("{span:#}")
+}

@@ -1,0 +1,210 @@
+//! Whether the ids and amounts that an agent states came from somewhere.
+
+mod facts;
+mod grounds;
+mod numbers;
+#[cfg(test)]
+mod tests;
+
+use evalkit_providers::{Arguments, ToolCall};
+use serde_json::Value;
+
+use super::calls::forbid;
+use crate::score::Score;
+use crate::trace::{Role, StepKind, Trace};
+use facts::Fact;
+use grounds::Grounds;
+
+/// Arguments that say how to page through results, which no user states.
+const PAGING: [&str; 9] = [
+    "limit",
+    "offset",
+    "page",
+    "page_size",
+    "per_page",
+    "max_results",
+    "num_results",
+    "top_k",
+    "top_n",
+];
+
+/// [`Grounding`] of both the reply and the arguments, with nothing allowed besides.
+pub fn grounded(trace: &Trace) -> Score {
+    let grounding = Grounding::new();
+    let scores = [grounding.reply(trace), grounding.arguments(trace)];
+    let mut problems: Vec<_> = scores.into_iter().filter_map(|score| score.reason).collect();
+    problems.dedup();
+    Score::from_problems(&problems)
+}
+
+/// Checks that each id and amount comes from the user, or from an earlier successful tool result.
+///
+/// Values are compared whole, in any usual spelling: `$1,250.00` is `1250`, and `100` does not
+/// ground `10`. The agent's own words ground nothing, nor does a failed call, a result that only
+/// echoes an invented argument, or a result inside a tool that the agent never saw.
+///
+/// Dates, times, ordinals and list numbers are not checked. A sum that the agent worked out is
+/// not grounded, and an id without a digit is noticed only in an argument named like `order_id`.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Grounding {
+    allowed: Vec<String>,
+    free_arguments: Vec<String>,
+    trusts_system_prompt: bool,
+}
+
+/// What was found of one message or call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Grounded {
+    Yes,
+    /// These values, as they were written, came from nowhere.
+    No(Vec<String>),
+    /// The arguments are unparsable, or a log did not record them.
+    Unreadable,
+}
+
+impl Grounded {
+    fn of(invented: &[Fact]) -> Self {
+        let mut values: Vec<String> = Vec::new();
+        for fact in invented {
+            if !values.contains(&fact.written) {
+                values.push(fact.written.clone());
+            }
+        }
+        if values.is_empty() { Self::Yes } else { Self::No(values) }
+    }
+
+    /// Why it fails, unless it passes.
+    pub(crate) fn problem(&self) -> Option<String> {
+        match self {
+            Self::Yes => None,
+            Self::No(values) => Some(format!(
+                "`{}` came from neither the user nor an earlier tool result",
+                crate::support::text::excerpt(&values.join("`, `"), 300)
+            )),
+            Self::Unreadable => Some("the arguments cannot be read".to_owned()),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Findings {
+    replies: Vec<Grounded>,
+    calls: Vec<Grounded>,
+}
+
+impl Grounding {
+    /// Only the user and tool results are grounds.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also allows the values in `text`, such as a policy's "3 to 5 days" or a total worked out
+    /// by the test.
+    pub fn allow(mut self, text: impl ToString) -> Self {
+        self.allowed.push(text.to_string());
+        self
+    }
+
+    /// Leaves arguments of this name unchecked, as `limit`, `page` and the like are already.
+    pub fn skip_argument(mut self, name: impl Into<String>) -> Self {
+        self.free_arguments.push(name.into());
+        self
+    }
+
+    /// Also allows the values in the system prompt.
+    pub fn trust_system_prompt(mut self) -> Self {
+        self.trusts_system_prompt = true;
+        self
+    }
+
+    /// Checks all that the agent said. It fails if the agent's last text is blank.
+    pub fn reply(&self, trace: &Trace) -> Score {
+        if trace.text().trim().is_empty() {
+            return Score::new(0.0).reason("there is no reply to check");
+        }
+        let replies = self.examine(trace).replies;
+        let problems = replies.iter().filter_map(Grounded::problem);
+        Score::from_problems(
+            &problems.map(|problem| format!("in the reply, {problem}")).collect::<Vec<_>>(),
+        )
+    }
+
+    /// Checks the arguments of the agent's own calls, whatever became of them.
+    pub fn arguments(&self, trace: &Trace) -> Score {
+        let calls = trace.tool_uses().zip(self.of_each_call(trace));
+        let problems = calls.filter_map(|(tool, grounded)| {
+            Some(format!("in the call of `{}`, {}", tool.call.name(), grounded.problem()?))
+        });
+        forbid(trace, || Score::from_problems(&problems.collect::<Vec<_>>()))
+    }
+
+    /// One finding for each of [`Trace::tool_uses`], in that order.
+    pub(crate) fn of_each_call(&self, trace: &Trace) -> Vec<Grounded> {
+        self.examine(trace).calls
+    }
+
+    fn examine(&self, trace: &Trace) -> Findings {
+        let mut grounds = Grounds::default();
+        self.allowed.iter().for_each(|text| grounds.add_text(text));
+        let mut findings = Findings::default();
+        for step in trace.outside_tools() {
+            match &step.kind {
+                StepKind::Message(said) => match said.role {
+                    Role::User => grounds.add_text(&said.text),
+                    Role::System if self.trusts_system_prompt => grounds.add_text(&said.text),
+                    Role::Assistant if !step.given => {
+                        let invented = grounds.lacking(facts::in_text(&said.text));
+                        findings.replies.push(Grounded::of(&invented));
+                    }
+                    _ => {}
+                },
+                StepKind::Tool(tool) => {
+                    let invented = grounds.lacking(self.claims(trace, &tool.call));
+                    if !step.given {
+                        findings.calls.push(match tool.call.raw_arguments() {
+                            Arguments::Parsed(_) => Grounded::of(&invented),
+                            _ => Grounded::Unreadable,
+                        });
+                    }
+                    if let Some(result) = tool.result_json().filter(|_| tool.succeeded()) {
+                        grounds.add_result(&result, &invented);
+                    }
+                }
+                // What the agent fetched for itself, outside any tool.
+                StepKind::Evidence(evidence) => {
+                    grounds.add_text(&evidence.id);
+                    grounds.add_result(&evidence.content, &[]);
+                }
+                _ => {}
+            }
+        }
+        findings
+    }
+
+    fn claims(&self, trace: &Trace, call: &ToolCall) -> Vec<Fact> {
+        let spec = trace.tools.iter().flatten().find(|spec| spec.name() == call.name());
+        let mut claims = Vec::new();
+        for (name, value) in call.arguments().into_iter().flatten() {
+            let schema = spec.map_or(&Value::Null, |spec| &spec.parameters()["properties"][name]);
+            let listed = schema["enum"].as_array().into_iter().flatten();
+            let is_offered =
+                listed.chain([&schema["default"], &schema["const"]]).any(|one| one == value);
+            if !is_offered && !PAGING.contains(&name.as_str()) {
+                self.claims_in(name, value, &mut claims);
+            }
+        }
+        claims
+    }
+
+    fn claims_in(&self, name: &str, value: &Value, claims: &mut Vec<Fact>) {
+        match value {
+            _ if self.free_arguments.iter().any(|free| free == name) => {}
+            Value::Array(items) => items.iter().for_each(|item| self.claims_in(name, item, claims)),
+            Value::Object(fields) => {
+                fields.iter().for_each(|(name, value)| self.claims_in(name, value, claims))
+            }
+            scalar => claims.extend(facts::in_field(name, scalar)),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Checks on a text or a value.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::score::Score;
+use crate::score::schema::Schema;
+use crate::scoring::expect::json_eq;
+use crate::support::text::excerpt;
+
+/// The text holds `words`, in any case.
+pub fn contains(text: &str, words: &str) -> Score {
+    search(text, words, true, "lacks")
+}
+
+/// The text does not hold `words`, in any case.
+pub fn lacks(text: &str, words: &str) -> Score {
+    search(text, words, false, "holds")
+}
+
+fn search(text: &str, words: &str, wanted: bool, complaint: &str) -> Score {
+    if words.trim().is_empty() {
+        return Score::mistaken("the words to look for are blank");
+    }
+    let found = text.to_lowercase().contains(&words.to_lowercase());
+    verdict(found == wanted, || format!("{:?} {complaint} {words:?}", excerpt(text, 200)))
+}
+
+/// The regular expression matches somewhere in the text. A bad pattern is an `error` fault.
+pub fn regex(text: &str, pattern: &str) -> Score {
+    match regex::Regex::new(pattern) {
+        Ok(regex) => verdict(regex.is_match(text), || {
+            format!("{:?} does not match /{pattern}/", excerpt(text, 200))
+        }),
+        Err(error) => Score::mistaken(format!("/{pattern}/ is not a regular expression: {error}")),
+    }
+}
+
+/// `actual` has every field of `expected`, at any depth, and may have others. Lists must have
+/// the same length and order. `1` equals `1.0`, but not `"1"`.
+pub fn json_subset(actual: impl Serialize, expected: impl Serialize) -> Score {
+    with_json(actual, |actual| {
+        with_json(expected, |expected| Score::from_problems(&differences(actual, expected)))
+    })
+}
+
+/// The value is one of the allowed categories.
+pub fn one_of<T: Serialize>(value: impl Serialize, allowed: impl IntoIterator<Item = T>) -> Score {
+    let allowed: Vec<T> = allowed.into_iter().collect();
+    with_json(value, |value| {
+        with_json(allowed, |allowed| {
+            let found = allowed.as_array().into_iter().flatten().any(|one| json_eq(value, one));
+            verdict(found, || format!("{} is not one of {}", show(value), show(allowed)))
+        })
+    })
+}
+
+/// The value fits a JSON Schema. A bad schema is an `error` fault.
+pub fn fits_schema(value: impl Serialize, schema: &Value) -> Score {
+    with_json(value, |value| match Schema::of(schema) {
+        Ok(schema) => Score::from_problems(&schema.violations(value)),
+        Err(mistake) => Score::mistaken(mistake),
+    })
+}
+
+/// A condition of your own, such as one on the fakes' state, named for the reason when it fails.
+pub fn invariant(description: &str, holds: bool) -> Score {
+    verdict(holds, || format!("broken: {description}"))
+}
+
+pub(super) fn verdict(passed: bool, reason: impl FnOnce() -> String) -> Score {
+    if passed { Score::new(1.0) } else { Score::new(0.0).reason(reason()) }
+}
+
+pub(super) fn with_json(value: impl Serialize, check: impl FnOnce(&Value) -> Score) -> Score {
+    match serde_json::to_value(value) {
+        Ok(value) => check(&value),
+        Err(error) => Score::mistaken(format!("a checked value is not JSON: {error}")),
+    }
+}
+
+pub(super) fn show(value: &Value) -> String {
+    excerpt(&value.to_string(), 200)
+}
+
+/// Each place where `actual` lacks, or differs from, what `expected` has.
+pub(super) fn differences(actual: &Value, expected: &Value) -> Vec<String> {
+    fn compare(path: &str, actual: Option<&Value>, expected: &Value, found: &mut Vec<String>) {
+        match (actual, expected) {
+            (Some(Value::Object(actual)), Value::Object(expected)) => {
+                for (key, expected) in expected {
+                    let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                    compare(&path, actual.get(key), expected, found);
+                }
+            }
+            (Some(Value::Array(actual)), Value::Array(expected))
+                if actual.len() == expected.len() =>
+            {
+                for (index, expected) in expected.iter().enumerate() {
+                    compare(&format!("{path}[{index}]"), actual.get(index), expected, found);
+                }
+            }
+            (Some(actual), _) if json_eq(actual, expected) => {}
+            _ => {
+                let place = if path.is_empty() { String::new() } else { format!("{path}: ") };
+                let got = actual.map_or("nothing".to_owned(), show);
+                found.push(format!("{place}expected {}, got {got}", show(expected)));
+            }
+        }
+    }
+    let mut found = Vec::new();
+    compare("", Some(actual), expected, &mut found);
+    found
+}
+
+/// The two sets of names are the same.
+pub(super) fn same_set<'a>(
+    actual: impl IntoIterator<Item = &'a str>,
+    expected: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Score {
+    let actual: BTreeSet<String> = actual.into_iter().map(str::to_owned).collect();
+    let expected: BTreeSet<String> =
+        expected.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let missing = expected.difference(&actual).map(|name| format!("`{name}` is missing"));
+    let extra = actual.difference(&expected).map(|name| format!("`{name}` was not expected"));
+    Score::from_problems(&missing.chain(extra).collect::<Vec<_>>())
+}

@@ -1,0 +1,187 @@
+//! Says what was wrong with the calls, one difference to a line.
+
+use serde_json::{Map, Value};
+
+use super::grade::{Outcome, Pair};
+use super::matcher::Rule;
+use super::observed::{Excess, Made, Observed};
+use super::{Call, Matcher};
+use crate::support::text::excerpt;
+
+const MAX_LINES: usize = 20;
+const MAX_VALUE: usize = 120;
+
+pub(super) fn reason(outcome: &Outcome, observed: &Observed) -> String {
+    let calls = &observed.calls;
+    let mut lines = Vec::new();
+    lines.extend(observed.unfinished.map(|why| format!("{why}, so its calls may be incomplete")));
+    for patterns in &outcome.missing {
+        let wanted: Vec<String> = patterns.iter().map(|pattern| show_pattern(pattern)).collect();
+        let instead = if calls.is_empty() { "; no tool was called" } else { "" };
+        lines.push(format!("missing call: {}{instead}", wanted.join(" or ")));
+    }
+    let in_excess =
+        |call: &usize| observed.excesses.iter().any(|excess| excess.calls.contains(call));
+    for &call in outcome.extra.iter().filter(|call| !in_excess(call)) {
+        let made = &calls[call];
+        let repeats = |pair: &Pair| made.fit(pair.pattern).is_some_and(|fit| fit.is_right());
+        lines.push(match show_call(made) {
+            call if made.invented => format!("invented call: {call}; no such tool was offered"),
+            call if outcome.pairs.iter().any(repeats) => format!("repeated call: {call}"),
+            call => format!("unexpected call: {call}"),
+        });
+    }
+    lines.extend(observed.excesses.iter().map(|excess| show_excess(excess, calls)));
+    for &(early, late) in &outcome.inversions {
+        let (early, late) = (show_call(&calls[early]), show_call(&calls[late]));
+        lines.push(format!("out of order: {early} came before {late}"));
+    }
+    for (at, made) in calls.iter().enumerate().filter(|(_, made)| !made.invented) {
+        let pair = outcome.pairs.iter().find(|pair| pair.call == at && !pair.fit.is_right());
+        let flaws = flaws(made, pair.map(|pair| pair.pattern));
+        if !flaws.is_empty() {
+            let name = made.call.name();
+            let one_of_many =
+                calls.iter().filter(|other| other.call.name() == name).nth(1).is_some();
+            let which = if one_of_many { format!(" (call {})", at + 1) } else { String::new() };
+            lines.extend(flaws.iter().map(|flaw| format!("{name}{which}: {flaw}")));
+        }
+    }
+
+    if lines.len() > MAX_LINES {
+        let rest = lines.drain(MAX_LINES - 1..).count();
+        lines.push(format!("... and {rest} more"));
+    }
+    lines.join("\n")
+}
+
+fn flaws(made: &Made, mismatched: Option<&Call>) -> Vec<String> {
+    let mut flaws = Vec::new();
+    if let Some(text) = made.call.unparsable() {
+        flaws.push(format!("unparsable arguments: {}", short(&Value::from(text))));
+    }
+    match (mismatched, made.call.arguments()) {
+        (Some(pattern), Some(arguments)) => {
+            for (name, matcher) in &pattern.arguments {
+                diff(name, matcher, arguments.get(name), &mut flaws);
+            }
+            for (name, value) in arguments.iter().filter(|(name, _)| !pattern.lists(name)) {
+                if made.undeclared.contains(&name.as_str()) {
+                    flaws.push(format!(
+                        "{} was {}, but the tool has no such argument",
+                        word(name),
+                        short(value)
+                    ));
+                } else if pattern.exact {
+                    flaws.push(unwanted(&word(name), value));
+                }
+            }
+        }
+        (Some(_), None) if made.is_unrecorded() => {
+            flaws.push("the arguments were not recorded, so they cannot be checked".to_owned());
+        }
+        _ => {}
+    }
+    flaws.extend(made.violations.iter().map(|violation| format!("breaks its schema: {violation}")));
+    flaws
+}
+
+/// Goes down to the innermost parts that differ.
+fn diff(path: &str, matcher: &Matcher, value: Option<&Value>, lines: &mut Vec<String>) {
+    if matcher.accepts(value) {
+        return;
+    }
+    match (&matcher.0, value) {
+        (Rule::Object { fields, exact }, Some(Value::Object(object))) => {
+            diff_fields(path, fields, *exact, object, lines);
+        }
+        (Rule::Equals(Value::Object(expected)), Some(Value::Object(object))) => {
+            let fields = expected.iter().map(|(name, value)| (name.clone(), value.into()));
+            diff_fields(path, &fields.collect::<Vec<_>>(), true, object, lines);
+        }
+        (Rule::List(expected), Some(Value::Array(items))) if expected.len() == items.len() => {
+            for (at, (element, item)) in expected.iter().zip(items).enumerate() {
+                diff(&format!("{path}[{at}]"), element, Some(item), lines);
+            }
+        }
+        (Rule::Equals(Value::Array(expected)), Some(Value::Array(_))) => {
+            diff(
+                path,
+                &Matcher(Rule::List(expected.iter().map(Into::into).collect())),
+                value,
+                lines,
+            );
+        }
+        (_, Some(value)) => {
+            let (got, expected) = from_difference(&value.to_string(), &matcher.to_string());
+            lines.push(format!("{path} was {got}, expected {expected}"));
+        }
+        (_, None) => lines.push(format!("{path} was left out, expected {}", short(matcher))),
+    }
+}
+
+fn diff_fields(
+    path: &str,
+    fields: &[(String, Matcher)],
+    exact: bool,
+    object: &Map<String, Value>,
+    lines: &mut Vec<String>,
+) {
+    for (name, field) in fields {
+        diff(&format!("{path}.{name}"), field, object.get(name), lines);
+    }
+    let unlisted =
+        object.iter().filter(|(key, _)| exact && fields.iter().all(|(name, _)| name != *key));
+    lines.extend(unlisted.map(|(key, value)| unwanted(&format!("{path}.{}", word(key)), value)));
+}
+
+fn unwanted(path: &str, value: &Value) -> String {
+    format!("{path} was {}, expected nothing", short(value))
+}
+
+/// Shortens two texts so that the place where they part is still in view.
+fn from_difference(a: &str, b: &str) -> (String, String) {
+    const LEAD: usize = 30;
+    let common = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
+    let cut = |text: &str| match common > MAX_VALUE - LEAD {
+        true => short(&format!("…{}", String::from_iter(text.chars().skip(common - LEAD)))),
+        false => short(&text),
+    };
+    (cut(a), cut(b))
+}
+
+fn show_excess(Excess { pattern, limit, calls: past }: &Excess, calls: &[Made]) -> String {
+    if *limit == 0 {
+        let shown: Vec<String> = past.iter().take(3).map(|&call| show_call(&calls[call])).collect();
+        return format!("forbidden call: {}", shown.join(", "));
+    }
+    let count = limit + past.len();
+    format!("too many calls: {} {count} times, expected at most {limit}", show_pattern(pattern))
+}
+
+fn show_pattern(pattern: &Call) -> String {
+    let arguments = pattern.arguments.iter().map(|(name, matcher)| format!("{name}: {matcher}"));
+    signature(&pattern.name, arguments)
+}
+
+fn show_call(Made { call, .. }: &Made) -> String {
+    let arguments = call.arguments().into_iter().flatten();
+    let name = if call.name().is_empty() { "(unnamed)" } else { call.name() };
+    signature(name, arguments.map(|(name, value)| format!("{}: {value}", word(name))))
+}
+
+fn signature(name: &str, arguments: impl Iterator<Item = String>) -> String {
+    match arguments.collect::<Vec<_>>().join(", ") {
+        arguments if arguments.is_empty() => word(name),
+        arguments => format!("{}({})", word(name), short(&arguments)),
+    }
+}
+
+/// A name that a model made up, kept to its line.
+fn word(name: &str) -> String {
+    excerpt(name, MAX_VALUE).escape_debug().to_string()
+}
+
+fn short(value: &impl ToString) -> String {
+    excerpt(&value.to_string(), MAX_VALUE)
+}

@@ -1,0 +1,217 @@
+//! Turns the best pairing into a score, its metrics and its cells of the confusion matrix.
+
+use super::observed::{Fit, Made, Observed};
+use super::pairing::{Gains, Pairing, TooHard, inversions};
+use super::plan::{Plan, plan_count};
+use super::{Call, Expect, ExpectError, explain};
+use crate::score::{Route, Score};
+
+/// Credit is counted in whole units, so that no order of adding can change a score. This many make
+/// a weight of 1, and it divides by every number up to 16.
+const UNIT: i128 = 720_720_000;
+/// A score with any flaw stays below what would be printed as 100%.
+const BEST_FLAWED: f64 = 0.999;
+const MAX_COMPARISONS: usize = 4_000_000;
+
+/// One plan, paired with the calls.
+pub(super) struct Outcome<'a> {
+    pub(super) pairs: Vec<Pair<'a>>,
+    /// The patterns of each slot that got no call.
+    pub(super) missing: Vec<Vec<&'a Call>>,
+    /// The calls that got no slot, and that no rule allows.
+    pub(super) extra: Vec<usize>,
+    /// Each call that came too early, with one that it should have followed.
+    pub(super) inversions: Vec<(usize, usize)>,
+    credit: f64,
+}
+
+pub(super) struct Pair<'a> {
+    pub(super) pattern: &'a Call,
+    pub(super) call: usize,
+    pub(super) fit: Fit,
+}
+
+pub(super) fn grade(expected: &[Expect], observed: &Observed) -> Result<Score, ExpectError> {
+    let plans = plan_count(expected);
+    let mut steps = 0;
+    let mut outcome = |index| {
+        let plan = Plan::new(expected, index);
+        if plans * plan.slots.len() * observed.calls.len() > MAX_COMPARISONS {
+            return Err(TooHard);
+        }
+        Outcome::best(&plan, observed, &mut steps)
+    };
+    let too_hard = |TooHard| {
+        let calls = observed.calls.len();
+        ExpectError::new(format!(
+            "{calls} calls can be paired with these expectations in too many ways"
+        ))
+        .hint("use fewer alternatives, or fewer `in_order` groups that want the same tool")
+    };
+    let mut best = outcome(0).map_err(too_hard)?;
+    for index in 1..plans {
+        let other = outcome(index).map_err(too_hard)?;
+        if other.rank() > best.rank() {
+            best = other;
+        }
+    }
+    Ok(best.into_score(observed))
+}
+
+fn full_credit(pattern: &Call) -> i128 {
+    (pattern.weight * UNIT as f64).round() as i128
+}
+
+/// Half is for the tool, and half is shared among the arguments.
+fn credit(pattern: &Call, fit: Fit) -> i128 {
+    let full = full_credit(pattern);
+    if fit.is_right() {
+        return full;
+    }
+    let share_wrong = fit.wrong as f64 / (fit.right + fit.wrong) as f64;
+    full - (full as f64 * share_wrong / 2.0).ceil() as i128
+}
+
+/// The pattern of a slot that a call fits best, with what pairing them gains.
+fn best_fit<'a>(patterns: &[&'a Call], made: &Made) -> Option<(i128, &'a Call, Fit)> {
+    let fits = patterns.iter().filter_map(|&pattern| {
+        let fit = made.fit(pattern)?;
+        // In falling priority: fill slots, leave no call unexplained, earn credit, and then settle
+        // ties in a way that does not depend on the order of the list. No sum outgrows its field.
+        let gain = 1 << 104
+            | i128::from(!made.allowed) << 88
+            | credit(pattern, fit) << 32
+            | i128::from(fit.is_right()) << 16
+            | i128::from(fit.checked);
+        Some((gain, pattern, fit))
+    });
+    fits.max_by_key(|(gain, ..)| *gain)
+}
+
+impl<'a> Outcome<'a> {
+    fn best(plan: &Plan<'a>, observed: &Observed, steps: &mut usize) -> Result<Self, TooHard> {
+        let gains = |only_right: bool| {
+            Gains::new(plan.slots.len(), observed.calls.len(), |slot, call| {
+                let best = best_fit(&plan.slots[slot], &observed.calls[call]);
+                best.filter(|(.., fit)| fit.is_right() || !only_right).map_or(0, |(gain, ..)| gain)
+            })
+        };
+        let free = Self::new(plan, observed, &gains(false).best_in_any_order());
+        if free.inversions.is_empty() {
+            return Ok(free);
+        }
+        // Where no argument need be wrong, the order is not saved by making one so. This also keeps
+        // sequences that differ only in their arguments from competing for the same calls.
+        let gains = gains(free.arguments() != Some(false));
+        let ordered = Self::new(plan, observed, &gains.best_in_order(&plan.shape, steps)?);
+        let right =
+            |outcome: &Self| outcome.pairs.iter().filter(|pair| pair.fit.is_right()).count();
+        let order_cost_nothing = ordered.missing.len() == free.missing.len()
+            && ordered.extra.len() == free.extra.len()
+            && right(&ordered) >= right(&free);
+        if order_cost_nothing {
+            return Ok(ordered);
+        }
+        // The order is at fault. The free pairing says so best, and the credit lies between the two.
+        Ok(Self { credit: free.credit.midpoint(ordered.credit.min(free.credit)), ..free })
+    }
+
+    fn new(plan: &Plan<'a>, observed: &Observed, pairing: &Pairing) -> Self {
+        let mut call_of = vec![None; plan.slots.len()];
+        let mut explained: Vec<bool> = observed.calls.iter().map(|made| made.allowed).collect();
+        for &(slot, call) in &pairing.pairs {
+            (call_of[slot], explained[call]) = (Some(call), true);
+        }
+        let (mut pairs, mut missing) = (Vec::new(), Vec::new());
+        for (patterns, call) in plan.slots.iter().zip(&call_of) {
+            match call.and_then(|call| Some((call, best_fit(patterns, &observed.calls[call])?))) {
+                Some((call, (_, pattern, fit))) => pairs.push(Pair { pattern, call, fit }),
+                None => missing.push(patterns.clone()),
+            }
+        }
+        let extra: Vec<usize> = (0..explained.len()).filter(|&call| !explained[call]).collect();
+
+        let excess: usize = observed.excesses.iter().map(|excess| excess.calls.len()).sum();
+        let wanted: i128 = plan.slots.iter().map(|patterns| full_credit(patterns[0])).sum();
+        let possible = wanted + UNIT * (extra.len() + excess) as i128;
+        let earned: i128 = pairs.iter().map(|pair| credit(pair.pattern, pair.fit)).sum();
+        let credit = if possible == 0 { 1.0 } else { earned as f64 / possible as f64 };
+        Self { pairs, missing, extra, inversions: inversions(&plan.shape, &call_of), credit }
+    }
+
+    fn selected_rightly(&self) -> bool {
+        self.missing.is_empty() && self.extra.is_empty() && self.inversions.is_empty()
+    }
+
+    fn arguments(&self) -> Option<bool> {
+        self.pairs.iter().filter(|pair| pair.fit.checked).map(|pair| pair.fit.is_right()).min()
+    }
+
+    fn rank(&self) -> (bool, bool, f64, Option<bool>) {
+        let flawless = self.selected_rightly() && self.arguments() != Some(false);
+        (flawless, self.selected_rightly(), self.credit, self.arguments())
+    }
+
+    fn into_score(self, observed: &Observed) -> Score {
+        let calls = &observed.calls;
+        let invalid = calls.iter().filter(|made| made.is_invalid()).count();
+        // A model that never got to choose has not chosen to call nothing.
+        let never_chose = observed.unfinished.is_some() && calls.is_empty();
+        let selection = self.selected_rightly() && observed.excesses.is_empty() && !never_chose;
+        let arguments = self.arguments();
+
+        let flawless =
+            selection && arguments != Some(false) && invalid == 0 && observed.unfinished.is_none();
+        let mut score = if flawless {
+            Score::new(1.0)
+        } else {
+            let validity = 1.0 - invalid as f64 / calls.len().max(1) as f64 / 2.0;
+            let completeness = match observed.unfinished {
+                Some(_) if never_chose => 0.0,
+                Some(_) => 0.5,
+                None => 1.0,
+            };
+            Score::new((self.credit * validity * completeness).min(BEST_FLAWED))
+                .reason(explain::reason(&self, observed))
+        };
+
+        score = score.metric("selection", selection);
+        if let Some(arguments) = arguments {
+            score = score.metric("arguments", arguments);
+        }
+        if observed.tools_known && (invalid > 0 || !calls.iter().any(Made::is_unrecorded)) {
+            score = score.metric("schema", invalid == 0);
+        }
+        score.routes = self.routes(observed);
+        score
+    }
+
+    /// A missing call and an unwanted one make a confusion, as far as there are both.
+    fn routes(&self, observed: &Observed) -> Vec<Route> {
+        let route = |expected: Option<&str>, call: Option<usize>| {
+            let made = call.map(|call| &observed.calls[call]);
+            Route {
+                expected: expected.map(str::to_owned),
+                called: made.map(|made| made.call.name().to_owned()),
+                invented: made.is_some_and(|made| made.invented),
+            }
+        };
+        let mut missing: Vec<&str> =
+            self.missing.iter().map(|slot| slot[0].name.as_str()).collect();
+        missing.sort_unstable();
+        let mut unwanted = self.extra.clone();
+        unwanted.extend(observed.excesses.iter().flat_map(|excess| &excess.calls));
+        unwanted.retain(|&call| self.pairs.iter().all(|pair| pair.call != call));
+        unwanted.sort_unstable_by_key(|&call| (observed.calls[call].call.name(), call));
+        unwanted.dedup();
+
+        let paired = self.pairs.iter().map(|pair| route(Some(&pair.pattern.name), Some(pair.call)));
+        let confused = (0..missing.len().max(unwanted.len()))
+            .map(|at| route(missing.get(at).copied(), unwanted.get(at).copied()));
+        let mut routes: Vec<Route> = paired.chain(confused).collect();
+        if routes.is_empty() && observed.calls.is_empty() && observed.unfinished.is_none() {
+            routes.push(route(None, None));
+        }
+        routes
+    }
+}

@@ -1,0 +1,204 @@
+//! Expectations as a dataset writes them.
+
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+use super::matcher::Rule;
+use super::{Expect, ExpectError, Matcher, arg, verify};
+use crate::support::text::excerpt;
+
+const CALL_KEYS: &[&str] = &["name", "arguments", "exact", "weight"];
+const GROUPS: &[&str] =
+    &["$in_order", "$any_order", "$any_of", "$never", "$at_most", "$times", "$extra_calls"];
+const MATCHERS: &[&str] = &[
+    "$one_of",
+    "$all_of",
+    "$ignore_case",
+    "$contains",
+    "$regex",
+    "$approx",
+    "$tolerance",
+    "$unordered",
+    "$any_element",
+    "$present",
+    "$absent",
+    "$optional",
+    "$fields",
+    "$literal",
+];
+
+type Object = Map<String, Value>;
+
+impl Expect {
+    /// Reads one element of a row's `expected` list: `{"name": .., "arguments": ..}`, or a group
+    /// or rule such as `{"$in_order": [..]}`. Among the arguments, at any depth, an object with
+    /// `$`-prefixed keys is a matcher.
+    ///
+    /// # Errors
+    ///
+    /// Any key that is not understood is refused, because to skip it would loosen the expectation.
+    pub fn from_json(value: &Value) -> Result<Self, ExpectError> {
+        let expect = expectation(value)?;
+        verify::well_formed(expect.as_ref())?;
+        Ok(expect)
+    }
+}
+
+/// Reads the form of [`Expect::from_json`], so that a row type of your own can hold a `Vec<Expect>`.
+impl<'de> Deserialize<'de> for Expect {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_json(&Value::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+fn expectation(value: &Value) -> Result<Expect, ExpectError> {
+    let Value::Object(object) = value else {
+        return Err(wrong_type("an expected call", "an object", value)
+            .hint(r#"write {"name": "TOOL", "arguments": {..}}"#));
+    };
+    let Some(key) = object.keys().find(|key| key.starts_with('$') && *key != "$times") else {
+        return single_call(object);
+    };
+    let inner = &object[key];
+    let members = || list(key, inner, expectation);
+    let group = match key.as_str() {
+        "$in_order" => super::in_order(members()?),
+        "$any_order" => super::any_order(members()?),
+        "$any_of" => super::any_of(members()?),
+        "$never" => super::never(expectation(inner)?),
+        "$at_most" => {
+            let times = object.get("$times").and_then(Value::as_u64).ok_or_else(|| {
+                ExpectError::new("`$at_most` needs `$times`, a whole number")
+                    .hint(r#"write {"$at_most": {"name": "TOOL"}, "$times": 2}"#)
+            })?;
+            super::at_most(times.try_into().unwrap_or(usize::MAX), expectation(inner)?)
+        }
+        "$extra_calls" => flag(key, inner).map(|()| super::extra_calls())?,
+        _ => return Err(unknown("group or rule", key).suggest(key, "groups and rules", GROUPS)),
+    };
+    let belongs = |other: &str| other == key || (key == "$at_most" && other == "$times");
+    match object.keys().find(|other| !belongs(other)) {
+        Some(other) => Err(ExpectError::new(format!("`{other}` cannot stand beside `{key}`"))
+            .hint("give each call, group and rule an object of its own in the list")),
+        None => Ok(group),
+    }
+}
+
+fn single_call(object: &Object) -> Result<Expect, ExpectError> {
+    // A call copied from a stored trace has an id, which says nothing about what is expected.
+    if let Some(key) = object.keys().find(|key| !CALL_KEYS.contains(&key.as_str()) && *key != "id")
+    {
+        return Err(unknown("key of an expected call", key).suggest(key, "keys", CALL_KEYS));
+    }
+    let name = object.get("name").ok_or(ExpectError::new("an expected call has no `name`"))?;
+    let name = text("name", name)?;
+    let mut call = super::call(name);
+
+    let decoded =
+        object.get("arguments").and_then(Value::as_str).map(serde_json::from_str::<Value>);
+    match decoded.and_then(Result::ok).as_ref().or(object.get("arguments")) {
+        None | Some(Value::Null) => {}
+        Some(Value::Object(arguments)) => {
+            for (key, value) in arguments {
+                let place = |error: ExpectError| error.within(&format!("`{key}` of `{name}`"));
+                call = call.arg(key, matcher(value).map_err(place)?);
+            }
+        }
+        Some(other) => return Err(wrong_type("`arguments`", "an object", other)),
+    }
+    match object.get("exact") {
+        None | Some(Value::Bool(false)) => {}
+        Some(Value::Bool(true)) => call = call.exact(),
+        Some(other) => return Err(wrong_type("`exact`", "true or false", other)),
+    }
+    if let Some(weight) = object.get("weight") {
+        call = call.weight(number("weight", weight)?);
+    }
+    Ok(call)
+}
+
+fn matcher(value: &Value) -> Result<Matcher, ExpectError> {
+    match value {
+        Value::Object(object) if object.keys().any(|key| key.starts_with('$')) => {
+            // A tolerance is read together with its number.
+            let keys =
+                object.keys().filter(|key| *key != "$tolerance" || !object.contains_key("$approx"));
+            let mut all = keys.map(|key| condition(key, object)).collect::<Result<Vec<_>, _>>()?;
+            Ok(if all.len() == 1 { all.remove(0) } else { arg::all_of(all) })
+        }
+        Value::Object(object) => Ok(Matcher(Rule::Object { fields: fields(object)?, exact: true })),
+        Value::Array(_) => Ok(Matcher(Rule::List(list("", value, matcher)?))),
+        scalar => Ok(Matcher(Rule::Equals(scalar.clone()))),
+    }
+}
+
+fn condition(key: &str, object: &Object) -> Result<Matcher, ExpectError> {
+    let value = &object[key];
+    Ok(match key {
+        "$one_of" => arg::one_of(list(key, value, matcher)?),
+        "$all_of" => arg::all_of(list(key, value, matcher)?),
+        "$ignore_case" => arg::ignore_case(text(key, value)?),
+        "$contains" => arg::contains(text(key, value)?),
+        "$regex" => arg::regex(text(key, value)?),
+        "$approx" | "$tolerance" => match (object.get("$approx"), object.get("$tolerance")) {
+            (Some(target), Some(tolerance)) => {
+                arg::approx(target, number("$tolerance", tolerance)?)
+            }
+            _ => {
+                return Err(ExpectError::new("`$approx` and `$tolerance` need each other")
+                    .hint(r#"write {"$approx": 19.99, "$tolerance": 0.01}"#));
+            }
+        },
+        "$unordered" => arg::unordered(list(key, value, matcher)?),
+        "$any_element" => arg::any_element(matcher(value)?),
+        "$present" => flag(key, value).map(|()| arg::present())?,
+        "$absent" => flag(key, value).map(|()| arg::absent())?,
+        "$optional" => arg::optional(matcher(value)?),
+        "$fields" => {
+            let object =
+                value.as_object().ok_or_else(|| wrong_type("`$fields`", "an object", value))?;
+            arg::fields(fields(object)?)
+        }
+        "$literal" => value.into(),
+        _ if key.starts_with('$') => {
+            return Err(unknown("matcher", key).suggest(key, "matchers", MATCHERS));
+        }
+        _ => {
+            return Err(ExpectError::new(format!("the plain key `{key}` stands beside a matcher"))
+                .hint(r#"for a value that really has `$` keys, write {"$literal": VALUE}"#));
+        }
+    })
+}
+
+fn fields(object: &Object) -> Result<Vec<(String, Matcher)>, ExpectError> {
+    object.iter().map(|(name, value)| Ok((name.clone(), matcher(value)?))).collect()
+}
+
+fn list<T>(
+    key: &str,
+    value: &Value,
+    read: fn(&Value) -> Result<T, ExpectError>,
+) -> Result<Vec<T>, ExpectError> {
+    let items = value.as_array().ok_or_else(|| wrong_type(&format!("`{key}`"), "a list", value))?;
+    items.iter().map(read).collect()
+}
+
+fn text<'a>(key: &str, value: &'a Value) -> Result<&'a str, ExpectError> {
+    value.as_str().ok_or_else(|| wrong_type(&format!("`{key}`"), "text", value))
+}
+
+fn number(key: &str, value: &Value) -> Result<f64, ExpectError> {
+    value.as_f64().ok_or_else(|| wrong_type(&format!("`{key}`"), "a number", value))
+}
+
+fn flag(key: &str, value: &Value) -> Result<(), ExpectError> {
+    if *value == true { Ok(()) } else { Err(wrong_type(&format!("`{key}`"), "true", value)) }
+}
+
+fn wrong_type(what: &str, wanted: &str, value: &Value) -> ExpectError {
+    ExpectError::new(format!("{what} must be {wanted}, but is {}", excerpt(&value.to_string(), 60)))
+}
+
+fn unknown(what: &str, key: &str) -> ExpectError {
+    ExpectError::new(format!("unknown {what} `{}`", excerpt(key, 60)))
+}

@@ -1,0 +1,181 @@
+//! Says which tool calls are expected, and scores the calls that were made.
+//!
+//! By default any order passes, and a missing, extra, repeated, invented or unparsable call fails.
+//!
+//! ```
+//! use evalkit::prelude::*;
+//!
+//! let expected = [in_order([
+//!     call("authenticate"),
+//!     any_order([call("get_order").arg("id", 17), call("get_policy")]),
+//!     call("refund").arg("amount", arg::approx(19.99, 0.01)),
+//! ])];
+//! ```
+
+pub mod arg;
+mod assign;
+mod equal;
+mod explain;
+mod grade;
+mod json;
+mod matcher;
+mod observed;
+mod pairing;
+mod plan;
+#[cfg(test)]
+mod tests;
+mod verify;
+
+pub(crate) use assign::{assign, pair_all};
+pub(crate) use equal::json_eq;
+pub use matcher::Matcher;
+pub(crate) use observed::stopped_short;
+pub(crate) use verify::check;
+
+/// One expected call, a group of them, or a rule about the calls. Start with [`call`].
+///
+/// A mistake in building one, such as a weight of 0, makes the trial an `error` fault.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Expect(Node);
+
+#[derive(Clone, Debug)]
+enum Node {
+    Call(Call),
+    InOrder(Vec<Expect>),
+    AnyOrder(Vec<Expect>),
+    AnyOf(Vec<Expect>),
+    AtMost(usize, Call),
+    ExtraCalls,
+    Mistake(ExpectError),
+}
+
+#[derive(Clone, Debug)]
+struct Call {
+    name: String,
+    arguments: Vec<(String, Matcher)>,
+    exact: bool,
+    weight: f64,
+}
+
+impl Call {
+    fn lists(&self, argument: &str) -> bool {
+        self.arguments.iter().any(|(name, _)| name == argument)
+    }
+}
+
+/// An expectation is malformed, or does not fit the tools on offer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}{}", hint.as_ref().map(|hint| format!("\n  hint: {hint}")).unwrap_or_default())]
+pub struct ExpectError {
+    pub(crate) message: String,
+    pub(crate) hint: Option<String>,
+}
+
+impl ExpectError {
+    fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: None }
+    }
+
+    fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// Hints at the name that `word` misspells, or else lists the names under `title`.
+    fn suggest(self, word: &str, title: &str, names: &[&str]) -> Self {
+        match crate::support::text::closest(word, names.iter().copied()) {
+            Some(name) => self.hint(format!("did you mean `{name}`?")),
+            None if names.is_empty() => self.hint(format!("there are no {title}")),
+            None => {
+                let names = crate::support::text::excerpt(&names.join(", "), 300);
+                self.hint(format!("the {title} are {names}"))
+            }
+        }
+    }
+
+    fn within(self, place: &str) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+}
+
+/// Expects one call of this tool, with any arguments that its schema declares.
+pub fn call(name: impl Into<String>) -> Expect {
+    Expect(Node::Call(Call { name: name.into(), arguments: Vec::new(), exact: false, weight: 1.0 }))
+}
+
+/// Expects all of these, each finished before the next begins.
+pub fn in_order(steps: impl IntoIterator<Item = Expect>) -> Expect {
+    Expect(Node::InOrder(steps.into_iter().collect()))
+}
+
+/// Expects all of these in any order, as one step of [`in_order`] or one choice of [`any_of`].
+pub fn any_order(members: impl IntoIterator<Item = Expect>) -> Expect {
+    Expect(Node::AnyOrder(members.into_iter().collect()))
+}
+
+/// Expects exactly one of these, for when more than one tool or plan is right.
+pub fn any_of(choices: impl IntoIterator<Item = Expect>) -> Expect {
+    Expect(Node::AnyOf(choices.into_iter().collect()))
+}
+
+/// Allows from none to `times` such calls in all, counting those that are expected too.
+pub fn at_most(times: usize, call: Expect) -> Expect {
+    match call.0 {
+        Node::Call(call) => Expect(Node::AtMost(times, call)),
+        Node::Mistake(_) => call,
+        _ => ExpectError::new("`never` and `at_most` take a single call").into_expect(),
+    }
+}
+
+/// Forbids such a call, even where [`extra_calls`] allows others.
+pub fn never(call: Expect) -> Expect {
+    at_most(0, call)
+}
+
+/// Allows any further calls of offered tools, repeats included, at any point.
+pub fn extra_calls() -> Expect {
+    Expect(Node::ExtraCalls)
+}
+
+impl ExpectError {
+    fn into_expect(self) -> Expect {
+        Expect(Node::Mistake(self))
+    }
+}
+
+impl Expect {
+    /// Expects this argument to equal a value, or to satisfy a matcher from [`arg`].
+    pub fn arg(self, name: impl Into<String>, value: impl Into<Matcher>) -> Self {
+        self.amend("arg", |call| call.arguments.push((name.into(), value.into())))
+    }
+
+    /// Forbids arguments that are not listed, even if the tool's schema declares them.
+    pub fn exact(self) -> Self {
+        self.amend("exact", |call| call.exact = true)
+    }
+
+    /// Sets this call's share of the partial credit, from 0.001 to 1000. The default is 1.
+    pub fn weight(self, weight: impl Into<f64>) -> Self {
+        self.amend("weight", |call| call.weight = weight.into())
+    }
+
+    fn amend(mut self, method: &str, change: impl FnOnce(&mut Call)) -> Self {
+        match &mut self.0 {
+            Node::Call(call) => change(call),
+            Node::Mistake(_) => {}
+            _ => {
+                return ExpectError::new(format!("`.{method}` was applied to a group or a rule"))
+                    .hint("put it on the `call(..)` inside")
+                    .into_expect();
+            }
+        }
+        self
+    }
+}
+
+/// Lets one expectation stand where a list is wanted.
+impl AsRef<[Expect]> for Expect {
+    fn as_ref(&self) -> &[Expect] {
+        std::slice::from_ref(self)
+    }
+}

@@ -1,0 +1,48 @@
+//! Tests of the matcher, on scripted calls.
+
+mod arguments;
+mod mistakes;
+mod properties;
+mod scores;
+mod traces;
+
+use evalkit_providers::{Response, ToolCall, ToolSpec};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::context::Reply;
+use crate::score::Score;
+
+fn tools() -> Vec<ToolSpec> {
+    let refund = json!({
+        "type": "object",
+        "properties": {"amount": {"type": "number"}, "note": {"type": "string"}},
+        "required": ["amount"],
+    });
+    let loose = ["a", "b", "c"]
+        .map(|name| ToolSpec::new(name, "", json!({"properties": {"x": {}, "y": {}}})));
+    loose.into_iter().chain([ToolSpec::new("refund", "", refund)]).collect()
+}
+
+fn reply(calls: impl IntoIterator<Item = ToolCall>) -> Reply {
+    Reply { response: Response::calls(calls), tools: tools() }
+}
+
+/// One call without arguments for each letter.
+fn spelt(letters: &str) -> Reply {
+    reply(letters.chars().map(|letter| ToolCall::new(letter, json!({}))))
+}
+
+fn refund(amount: impl Into<Value>) -> ToolCall {
+    ToolCall::new("refund", json!({"amount": amount.into()}))
+}
+
+/// `selection`, `arguments` and `schema`, with `-` for one that is absent.
+fn metrics(score: &Score) -> String {
+    let show = |name| score.get_metric(name).map_or("-".to_owned(), |value| value.to_string());
+    ["selection", "arguments", "schema"].map(show).concat()
+}
+
+fn reason(score: &Score) -> &str {
+    score.get_reason().unwrap_or_default()
+}

@@ -1,0 +1,72 @@
+//! A judge's decision, and what it takes for an answer to count as one.
+
+use serde::{Deserialize, Serialize};
+
+use super::inquiry::misshapen;
+use crate::score::Score;
+
+/// A judge's decision, with its reason.
+///
+/// It converts into a [`Score`] of 0 or 1 that is marked as judged, so it can be a layer of
+/// [`Layers`](crate::check::Layers) or an evaluation's whole score.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[must_use]
+pub struct Verdict {
+    passed: bool,
+    reason: String,
+}
+
+/// A repeated or an unknown key is refused: either may be a second verdict.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    reason: String,
+    verdict: String,
+}
+
+impl Verdict {
+    /// Whether the judge passed it.
+    pub fn passed(&self) -> bool {
+        self.passed
+    }
+
+    /// Why, in the judge's words.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    pub(super) fn of_silence() -> Self {
+        Self { passed: false, reason: "there is no reply to judge".to_owned() }
+    }
+
+    /// Reads the answer of a judge that was shown `data`.
+    pub(super) fn read(answer: &str, data: &[(&str, String)]) -> Result<Self, String> {
+        let Written { reason, verdict } = serde_json::from_str(answer).map_err(misshapen)?;
+        let verdict = verdict.trim().to_lowercase();
+        if verdict != "pass" && verdict != "fail" {
+            return Err("the verdict is neither `pass` nor `fail`".to_owned());
+        }
+        let (words, ruling) = (letters(&reason), format!("verdict{verdict}"));
+        if words.is_empty() {
+            return Err("the verdict has no reason".to_owned());
+        }
+        let offered = [format!("reason{words}{ruling}"), format!("{ruling}reason{words}")];
+        let offers = |text: String| offered.iter().any(|offer| text.contains(offer));
+        if data.iter().map(|(_, text)| letters(text)).any(offers) {
+            return Err("the verdict is quoted from the text being judged".to_owned());
+        }
+        Ok(Self { passed: verdict == "pass", reason: reason.trim().to_owned() })
+    }
+}
+
+/// What is left of a text whatever its spacing, case and quoting, even inside a JSON string.
+fn letters(text: &str) -> String {
+    let text = ["\\n", "\\r", "\\t"].iter().fold(text.to_owned(), |text, it| text.replace(it, ""));
+    text.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl From<Verdict> for Score {
+    fn from(verdict: Verdict) -> Self {
+        Self::from(verdict.passed).reason(verdict.reason).judged()
+    }
+}

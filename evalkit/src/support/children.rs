@@ -1,0 +1,147 @@
+//! Child processes, such as MCP and language servers, that must never outlive the run.
+
+use std::sync::{Mutex, Weak};
+
+#[cfg(any(feature = "lsp", feature = "mcp"))]
+pub(crate) use spawn::{Registration, last_words, register};
+
+use crate::support::lock;
+
+/// Ends one child and all that it started.
+trait Kill: Send + Sync {
+    fn kill(&self);
+}
+
+static LIVING: Mutex<Vec<Weak<dyn Kill>>> = Mutex::new(Vec::new());
+
+/// Kills every registered child. `process::exit` runs no destructor, so the harness calls this first.
+pub(crate) fn kill_all() {
+    let living = std::mem::take(&mut *lock(&LIVING));
+    for child in living.iter().filter_map(Weak::upgrade) {
+        child.kill();
+    }
+}
+
+#[cfg(any(feature = "lsp", feature = "mcp"))]
+mod spawn {
+    use std::io::{self, Read};
+    use std::process::{self, Stdio};
+    use std::sync::{Arc, Mutex};
+
+    use tokio::process::{Child, Command};
+
+    use super::{Kill, LIVING};
+    use crate::support::lock;
+
+    /// Keeps a child alive. Dropping it kills the child and all that the child started.
+    pub(crate) struct Registration(Arc<Tree>);
+
+    /// Starts `command` as a child that dies with its [`Registration`], or on [`super::kill_all`].
+    pub(crate) fn register(command: &mut Command) -> io::Result<(Child, Registration)> {
+        let (child, tree) = Tree::start(command.kill_on_drop(true))?;
+        let tree = Arc::new(tree);
+        let mut living = lock(&LIVING);
+        living.retain(|child| child.strong_count() > 0);
+        living.push(Arc::<Tree>::downgrade(&tree));
+        Ok((child, Registration(tree)))
+    }
+
+    const LAST_WORDS: usize = 600;
+
+    /// Reads to the end, so that the writer never blocks, and keeps the last of it.
+    pub(crate) fn last_words(mut stream: impl Read) -> String {
+        let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
+        while let Ok(count @ 1..) = stream.read(&mut chunk) {
+            kept.extend(&chunk[..count]);
+            kept.drain(..kept.len().saturating_sub(LAST_WORDS));
+        }
+        String::from_utf8_lossy(&kept).trim().to_owned()
+    }
+
+    impl Drop for Registration {
+        fn drop(&mut self) {
+            self.0.kill();
+        }
+    }
+
+    /// A shell that leads the child's process group, and kills the group when its input closes.
+    /// The system closes that pipe however we die, so this holds even after `kill -9`.
+    #[cfg(unix)]
+    struct Tree(Mutex<process::Child>);
+
+    #[cfg(unix)]
+    impl Tree {
+        fn start(command: &mut Command) -> io::Result<(Child, Self)> {
+            use std::os::unix::process::CommandExt;
+
+            let keeper = process::Command::new("/bin/sh")
+                .args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"])
+                .process_group(0)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .map_err(|error| io::Error::other(format!("cannot run /bin/sh: {error}")))?;
+            let group = keeper.id().cast_signed();
+            let tree = Self(Mutex::new(keeper));
+            let child = command.process_group(group).spawn().inspect_err(|_| tree.kill())?;
+            Ok((child, tree))
+        }
+    }
+
+    #[cfg(unix)]
+    impl Kill for Tree {
+        fn kill(&self) {
+            // `wait` closes the keeper's input first.
+            let _ = lock(&self.0).wait();
+        }
+    }
+
+    /// The child's id, until it has been killed.
+    #[cfg(not(unix))]
+    struct Tree(Mutex<Option<u32>>);
+
+    #[cfg(not(unix))]
+    impl Tree {
+        fn start(command: &mut Command) -> io::Result<(Child, Self)> {
+            let child = command.spawn()?;
+            let tree = Self(Mutex::new(child.id()));
+            Ok((child, tree))
+        }
+    }
+
+    #[cfg(not(unix))]
+    impl Kill for Tree {
+        fn kill(&self) {
+            if let Some(id) = lock(&self.0).take() {
+                let _ = process::Command::new("taskkill")
+                    .args(["/T", "/F", "/PID", &id.to_string()])
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .status();
+            }
+        }
+    }
+
+    #[cfg(all(test, unix))]
+    mod tests {
+        use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+
+        use super::*;
+
+        #[tokio::test]
+        async fn dropping_a_registration_kills_the_child_and_what_it_started() {
+            let mut command = Command::new("sh");
+            command.args(["-c", "(sleep 20; echo survived) & echo started; wait"]);
+            let (mut child, registration) = register(command.stdout(Stdio::piped())).unwrap();
+            let mut output = BufReader::new(child.stdout.take().unwrap());
+            let mut said = String::new();
+            output.read_line(&mut said).await.unwrap();
+
+            drop(registration);
+
+            output.read_to_string(&mut said).await.unwrap();
+            assert_eq!(said, "started\n");
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Plumbing that knows nothing of evaluations.
+
+pub(crate) mod children;
+pub(crate) mod error;
+pub(crate) mod files;
+mod problem;
+pub(crate) mod text;
+pub(crate) mod text_file;
+pub(crate) mod type_schema;
+pub(crate) mod unwind;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use problem::Problem;
+
+/// Locks through poison: a panic in one trial must not take the others with it.
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A hash of `parts` that is the same on every machine and in every release. Shards, samples and
+/// generated row ids depend on it.
+pub(crate) fn stable_hash(parts: &[&str]) -> u64 {
+    parts.iter().fold(0, |seed, part| xxhash_rust::xxh3::xxh3_64_with_seed(part.as_bytes(), seed))
+}

@@ -1,0 +1,89 @@
+//! Turns a panic in the user's code into a message with its location, without noise on stderr.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::pin;
+use std::sync::Once;
+use std::task::Poll;
+
+thread_local! {
+    static CATCHING: Cell<bool> = const { Cell::new(false) };
+    static LOCATION: RefCell<Option<String>> = const { RefCell::new(None) };
+    static TRIPWIRE: Tripwire = const { Tripwire(Cell::new(false)) };
+}
+
+/// Runs `work`; a panic becomes `panicked at FILE:LINE:COLUMN: MESSAGE`.
+pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    install_hook();
+    let was_catching = CATCHING.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    CATCHING.set(was_catching);
+    outcome.map_err(|payload| match LOCATION.take() {
+        Some(location) => format!("panicked at {location}: {}", message(&*payload)),
+        None => format!("panicked: {}", message(&*payload)),
+    })
+}
+
+/// [`catch`] for each poll of a future.
+pub(crate) async fn catch_async<T>(future: impl Future<Output = T>) -> Result<T, String> {
+    let mut future = pin!(future);
+    std::future::poll_fn(|cx| match catch(|| future.as_mut().poll(cx)) {
+        Ok(poll) => poll.map(Ok),
+        Err(message) => Poll::Ready(Err(message)),
+    })
+    .await
+}
+
+/// While it lives, `process::exit` on this thread aborts, since `exit(0)` would read as a pass.
+/// Exiting drops the calling thread's thread-locals, on Linux and macOS, but nothing on its stack.
+pub(crate) struct ExitGuard(());
+
+struct Tripwire(Cell<bool>);
+
+impl ExitGuard {
+    pub(crate) fn new() -> Self {
+        TRIPWIRE.with(|armed| armed.0.set(true));
+        Self(())
+    }
+}
+
+impl Drop for ExitGuard {
+    fn drop(&mut self) {
+        TRIPWIRE.with(|armed| armed.0.set(false));
+    }
+}
+
+impl Drop for Tripwire {
+    fn drop(&mut self) {
+        if self.0.get() {
+            let _ = writeln!(
+                io::stderr(),
+                "error: an evaluation or a hook called `process::exit`, so the run has no verdict\n  \
+                 hint: return an error instead"
+            );
+            crate::support::children::kill_all();
+            std::process::abort();
+        }
+    }
+}
+
+fn message(payload: &(dyn Any + Send)) -> &str {
+    let literal = payload.downcast_ref::<&str>().copied();
+    literal.or(payload.downcast_ref::<String>().map(String::as_str)).unwrap_or("(no message)")
+}
+
+fn install_hook() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if CATCHING.get() {
+                LOCATION.set(info.location().map(ToString::to_string));
+            } else {
+                previous(info);
+            }
+        }));
+    });
+}
