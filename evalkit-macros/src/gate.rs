@@ -11,8 +11,8 @@ use syn::{
 
 use crate::emit::{at, variable};
 use crate::function::{Function, is_named};
+use crate::literals::{duration, literal};
 use crate::mistakes::mistake;
-use crate::options::{duration, literal};
 
 const FORM: &str = "write `metric >= 0.9` or `metric <= 0.1`, with commas between conditions";
 

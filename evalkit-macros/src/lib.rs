@@ -11,6 +11,7 @@ mod function;
 mod gate;
 mod hook;
 mod inputs;
+mod literals;
 mod mistakes;
 mod options;
 mod tool;

@@ -10,8 +10,8 @@ use syn::{
 
 use crate::emit::{self, at, variable};
 use crate::function::{Function, bare, is_named, is_type, owner};
+use crate::literals::literal;
 use crate::mistakes::{Mistakes, mistake};
-use crate::options::literal;
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut function = match Function::under("tool", item) {
