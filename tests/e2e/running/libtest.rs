@@ -1,11 +1,12 @@
 //! It behaves like libtest.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{ROWS, forecaster, with_rows};
-use crate::support::{Outcome, Sandbox};
+use super::{ROWS, forecast, forecaster, with_rows};
+use crate::support::{Outcome, Sandbox, Server};
 
 #[test]
 fn listing_names_the_tests_in_source_order_and_stores_nothing() {
@@ -58,9 +59,21 @@ fn editors_flags_are_taken_and_json_output_is_only_json() {
 }
 
 #[test]
-fn a_case_s_own_output_does_not_split_a_result_and_no_bar_reaches_a_pipe() {
+fn a_case_s_own_output_does_not_split_a_result() {
     let outcome = Sandbox::new().suite("running::plain::passes --exact --test-threads 1");
-    outcome.says("test running::plain::passes ... ok").never_says("\x1b");
+    outcome.says("test running::plain::passes ... ok");
+}
+
+#[test]
+fn no_progress_bar_reaches_a_pipe() {
+    // No bar is drawn in a run's first second, so a quicker run would show nothing.
+    let server = Server::start(|place, _| {
+        std::thread::sleep(Duration::from_secs(2));
+        forecast(place)
+    });
+    let outcome = with_rows(&server, 1).suite(&format!("{ROWS} --model mock:m"));
+    let text = outcome.exits(0).text();
+    assert!(!text.contains(['\x1b', '\r']) && !text.contains("0/1 trials"), "{text:?}");
 }
 
 #[test]
