@@ -14,4 +14,5 @@ mod production;
 mod providers;
 mod report;
 mod running;
+mod snapshots;
 mod support;

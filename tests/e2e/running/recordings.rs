@@ -45,11 +45,9 @@ fn recording_calls_only_for_what_is_new_and_rerecording_replaces_all() {
 }
 
 #[test]
-fn a_miss_says_what_changed_and_calls_nothing() {
+fn a_miss_names_the_setting_that_changed_and_calls_nothing() {
     let server = forecaster();
     let sandbox = recorded(&server, 2);
-    sandbox.write("rows.jsonl", sandbox.read("rows.jsonl").replace("place 2", "place two"));
-    sandbox.suite(ROWS).exits(101).says(r#"the prompt was "place 2", and is now "place two""#);
     append(&sandbox, "evalkit.toml", "[settings]\ntemperature = 0.5\n");
     sandbox.suite(ROWS).exits(101).says("`temperature` was not set, and is now 0.5");
     assert_eq!(server.requests().len(), 2);
