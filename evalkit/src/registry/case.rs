@@ -10,8 +10,10 @@ use super::each::{self, Kept};
 use crate::cases::dataset::{self, Entry, Row};
 use crate::context::Tool;
 use crate::support::error::{Error, Result};
-use crate::support::stable_hash;
+use crate::support::{Problem, stable_hash};
 use crate::trace::Trace;
+
+const STATE_BY_REFERENCE: &str = "a suite's state is taken by reference";
 
 /// One input of an evaluation.
 pub struct Case {
@@ -80,10 +82,9 @@ impl<T: Any> CaseReader<T> {
                 Some(kept) => format!("give the parameter the type `{}`", kept.type_name),
                 None => "derive `Deserialize` for it, with no borrowed fields".to_owned(),
             };
-            Err(Error::unlocated(format!(
-                "the case cannot be read as `{}`\n  hint: {hint}; a suite's state is taken by reference",
-                type_name::<T>()
-            )))
+            let problem =
+                Problem::new(format!("the case cannot be read as `{}`", type_name::<T>()));
+            Err(Error::unlocated(problem.hint(format!("{hint}; {STATE_BY_REFERENCE}"))))
         })
     }
 
@@ -93,10 +94,9 @@ impl<T: Any> CaseReader<T> {
         }
         // Every field of a trace is optional, so any row would pass for a blameless conversation.
         if TypeId::of::<T>() == TypeId::of::<Trace>() && case.fields.get("steps").is_none() {
-            return Err(Error::unlocated(
-                "the function takes a `Trace`, but this case is no conversation\n  \
-                 hint: read logs with `traces = PATH`",
-            ));
+            let problem =
+                Problem::new("the function takes a `Trace`, but this case is no conversation");
+            return Err(Error::unlocated(problem.hint("read logs with `traces = PATH`")));
         }
         (self.convert)(case)
     }
@@ -113,9 +113,11 @@ impl<T: Any> CaseReader<T> {
 impl Inputs<'_> {
     /// The trial's case.
     pub fn case<T: Any>(self, reader: CaseReader<T>) -> Result<T> {
-        let missing = "the function takes a case, but the evaluation has none\n  \
-            hint: add `dataset`, `each` or `traces`; a suite's state is taken by reference";
-        reader.read(self.case.ok_or_else(|| Error::unlocated(missing))?)
+        reader.read(self.case.ok_or_else(|| {
+            let problem = Problem::new("the function takes a case, but the evaluation has none");
+            let hint = format!("add `dataset`, `each` or `traces`; {STATE_BY_REFERENCE}");
+            Error::unlocated(problem.hint(hint))
+        })?)
     }
 }
 

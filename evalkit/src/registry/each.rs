@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::Case;
 use crate::cases::dataset::written_id;
+use crate::support::Problem;
 use crate::support::error::{Error, Result};
 use crate::support::stable_hash;
 use crate::support::text::excerpt;
@@ -65,8 +66,8 @@ impl Kept {
 /// Reads a value as a parameter of another type, by way of JSON: `("Oslo", 3)` as `(String, u8)`.
 pub(super) fn convert<T: Deserialize<'static>>(case: &Case) -> Result<T> {
     let Some(kept) = case.payload::<Kept>() else {
-        let (wanted, hint) = (type_name::<T>(), "use `String` in place of `&str`");
-        return Err(Error::unlocated(format!("`{wanted}` borrows from its row\n  hint: {hint}")));
+        let problem = Problem::new(format!("`{}` borrows from its row", type_name::<T>()));
+        return Err(Error::unlocated(problem.hint("use `String` in place of `&str`")));
     };
     require_json::<T>(case)?;
     let json = kept.leaked.get_or_init(|| Box::leak(Box::new(case.fields.clone())));
@@ -166,10 +167,8 @@ fn distinct_ids(names: &[Name]) -> Result<Vec<String>> {
     for name in names {
         match name {
             Name::Written(id) if !taken.insert(id.clone()) => {
-                return Err(Error::unlocated(format!(
-                    "two values of `each` have the id `{}`\n  hint: give each its own",
-                    excerpt(id, 80)
-                )));
+                let what = format!("two values of `each` have the id `{}`", excerpt(id, 80));
+                return Err(Error::unlocated(Problem::new(what).hint("give each its own")));
             }
             Name::Written(_) => {}
             Name::Derived(slug, hash) => {

@@ -10,6 +10,7 @@ use super::each::{self, EachValue};
 use crate::context::Tool;
 use crate::model::config::parse_duration;
 use crate::results::record::{Bound, Gate};
+use crate::support::Problem;
 use crate::support::error::{Error, Result};
 use crate::trace::{Trace, milliseconds};
 
@@ -71,9 +72,10 @@ impl Options {
         self.tools = parts.into_iter().flatten().collect();
         let mut names = HashSet::new();
         match self.tools.iter().map(Tool::name).find(|name| !names.insert(*name)) {
-            Some(name) => Err(Error::unlocated(format!(
-                "two tools are called `{name}`\n  hint: a model tells tools apart by name; rename or remove one"
-            ))),
+            Some(name) => Err(Error::unlocated(
+                Problem::new(format!("two tools are called `{name}`"))
+                    .hint("a model tells tools apart by name; rename or remove one"),
+            )),
             None => Ok(()),
         }
     }
@@ -155,9 +157,10 @@ numbers_are_thresholds!(f64, f32, i32, i64, u8, u16, u32, u64, usize);
 impl<T: IntoDuration> Threshold for T {
     fn for_metric(self, metric: &str) -> Result<f64> {
         if !metric.starts_with("latency") {
-            return Err(Error::unlocated(format!(
-                "the gate on `{metric}` needs a number\n  hint: only a latency is compared with a duration"
-            )));
+            return Err(Error::unlocated(
+                Problem::new(format!("the gate on `{metric}` needs a number"))
+                    .hint("only a latency is compared with a duration"),
+            ));
         }
         self.into_duration().map(milliseconds)
     }

@@ -4,6 +4,7 @@ use std::any::{Any, TypeId, type_name};
 
 use super::{Hook, Inputs, When, encloses};
 use crate::context::Context;
+use crate::support::Problem;
 use crate::support::error::{Error, Result};
 
 /// The type of a state.
@@ -59,10 +60,12 @@ fn require(function: &str, needs: &[fn() -> StateType], hooks: &[&Hook]) -> Resu
     let given: Vec<_> = given().map(|it| format!("`&{}`", it.name)).collect();
     let otherwise =
         if given.is_empty() { String::new() } else { format!("take {}, or ", given.join(" or ")) };
-    Err(Error::unlocated(format!(
-        "`{function}` takes `&{}`, which no `#[before_all]` before it returns\n  \
-         hint: {otherwise}return it from a `#[before_all]` of this suite or an outer one; \
-         if it is the case, take it by value",
+    let what = format!(
+        "`{function}` takes `&{}`, which no `#[before_all]` before it returns",
         missing.name
-    )))
+    );
+    Err(Error::unlocated(Problem::new(what).hint(format!(
+        "{otherwise}return it from a `#[before_all]` of this suite or an outer one; if it is the \
+         case, take it by value"
+    ))))
 }

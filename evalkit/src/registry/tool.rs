@@ -64,7 +64,7 @@ pub trait Argument: Sized {
     fn schema(generator: &mut SchemaGenerator) -> schemars::Schema;
 
     /// `Err` says what is wrong with the value.
-    fn read(value: Option<&Value>) -> Result<Self, String>;
+    fn read(value: Option<&Value>) -> Result<Self, Problem>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -73,20 +73,20 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
         generator.subschema_for::<T>()
     }
 
-    fn read(value: Option<&Value>) -> Result<Self, String> {
+    fn read(value: Option<&Value>) -> Result<Self, Problem> {
         let Some(value) = value else {
-            return T::deserialize(Absent).map_err(|_| "is missing".to_owned());
+            return T::deserialize(Absent).map_err(|_| "is missing".into());
         };
         T::deserialize(Tracked(value))
             .or_else(|_| T::deserialize(Tracked(&with_whole_numbers(value))))
-            .map_err(|why| format!("is not valid: {why}"))
+            .map_err(|why| format!("is not valid: {why}").into())
     }
 }
 
 /// Reads one argument of a call.
 pub struct Parameter<T> {
     name: &'static str,
-    read: fn(Option<&Value>) -> Result<T, String>,
+    read: fn(Option<&Value>) -> Result<T, Problem>,
 }
 
 impl<T> Clone for Parameter<T> {

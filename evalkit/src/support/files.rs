@@ -4,13 +4,18 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use tempfile::NamedTempFile;
+
+/// A hidden file in `folder`, removed when it is dropped, whose name ends with `suffix`. It has the
+/// permissions of any new file, so that it can take the place of one.
+pub(crate) fn draft_in(folder: &Path, suffix: &str) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().suffix(suffix).make_in(folder, |path| File::create_new(path))
+}
+
 /// Finds out whether files could be made in `folder`, without making it.
 pub(crate) fn check_writable(folder: &Path) -> io::Result<()> {
     let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
-    let probe = nearest.join(format!(".evalkit-{}.tmp", std::process::id()));
-    let written = fs::write(&probe, "\n");
-    let _ = fs::remove_file(&probe);
-    written
+    draft_in(nearest, ".tmp")?.as_file().write_all(b"\n")
 }
 
 /// Replaces `path` with what `fill` writes, wholly or not at all.
@@ -18,19 +23,29 @@ pub(crate) fn write_atomically(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder)?;
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let draft = draft_in(folder, ".tmp")?;
+    let mut writer = BufWriter::new(draft.as_file());
+    fill(&mut writer)?;
+    writer.into_inner()?.sync_all()?;
+    Ok(draft.into_temp_path().persist(path)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replaced_file_is_like_any_new_file_and_a_failure_leaves_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let [plain, replaced] = ["plain", "replaced"].map(|name| folder.path().join(name));
+        fs::write(&plain, "").unwrap();
+        write_atomically(&replaced, |file| file.write_all(b"kept")).unwrap();
+        write_atomically(&replaced, |_| Err(io::ErrorKind::StorageFull.into())).unwrap_err();
+        let permissions = |path| fs::metadata(path).unwrap().permissions();
+        assert_eq!(permissions(&replaced), permissions(&plain));
+        assert_eq!(fs::read(&replaced).unwrap(), b"kept");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
     }
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let draft = path.with_file_name(format!(".{name}.{}.tmp", std::process::id()));
-    let written = File::create(&draft).and_then(|file| {
-        let mut writer = BufWriter::new(file);
-        fill(&mut writer)?;
-        writer.into_inner()?.sync_all()?;
-        fs::rename(&draft, path)
-    });
-    if written.is_err() {
-        let _ = fs::remove_file(&draft);
-    }
-    written
 }

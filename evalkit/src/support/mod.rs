@@ -11,6 +11,7 @@ pub(crate) mod unwind;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub(crate) use problem::Cause;
 pub use problem::Problem;
 
 /// Locks through poison: a panic in one trial must not take the others with it.

@@ -3,6 +3,8 @@
 use std::fmt::{self, Display};
 use std::io;
 
+use serde::de::value::Error as SerdeError;
+
 use super::text::{escape, excerpt};
 
 /// Something that a user must mend. Each layer that it passes adds what it knows of the place, and
@@ -25,6 +27,17 @@ struct Parts {
     field: String,
     message: String,
     hint: Option<String>,
+    cause: Option<Cause>,
+}
+
+/// What went wrong, for the few callers that act on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// A file has nothing in it to read.
+    Empty,
+    MissingField(&'static str),
+    /// A field or a variant is none of these.
+    NotAmong(&'static [&'static str]),
 }
 
 impl Problem {
@@ -35,6 +48,11 @@ impl Problem {
     /// Says what to do next.
     pub(crate) fn hint(mut self, hint: impl Display) -> Self {
         self.0.hint = Some(hint.to_string());
+        self
+    }
+
+    pub(crate) fn because(mut self, cause: Cause) -> Self {
+        self.0.cause = Some(cause);
         self
     }
 
@@ -64,8 +82,8 @@ impl Problem {
     }
 
     /// Puts the file in front, with the line if one is known.
-    pub(crate) fn in_file(self, path: &std::path::Path) -> Self {
-        match self.0.line {
+    pub(crate) fn in_file(mut self, path: &std::path::Path) -> Self {
+        match self.0.line.take() {
             Some(line) => self.place(format_args!("{}:{line}", path.display())),
             None => self.place(path.display()),
         }
@@ -73,6 +91,10 @@ impl Problem {
 
     pub(crate) fn line(&self) -> Option<u64> {
         self.0.line
+    }
+
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        self.0.cause
     }
 
     pub(crate) fn field(&self) -> &str {
@@ -132,6 +154,19 @@ impl serde::de::Error for Problem {
     fn custom<T: Display>(message: T) -> Self {
         // Serde quotes a mistyped value whole.
         Self::new(excerpt(&message.to_string(), 1000))
+    }
+
+    // A model is told these when its arguments are wrong, so recordings depend on their wording.
+    fn missing_field(name: &'static str) -> Self {
+        Self::custom(SerdeError::missing_field(name)).because(Cause::MissingField(name))
+    }
+
+    fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
+        Self::custom(SerdeError::unknown_field(name, known)).because(Cause::NotAmong(known))
+    }
+
+    fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
+        Self::custom(SerdeError::unknown_variant(name, known)).because(Cause::NotAmong(known))
     }
 }
 

@@ -7,9 +7,10 @@ use serde::forward_to_deserialize_any;
 use serde_json::{Map, Value};
 
 use super::cell::{self, Cell};
-use super::tracked::Tracked;
+use super::deserializer::Tracked;
+use super::header::same_name;
 use super::{ids, json};
-use crate::support::Problem;
+use crate::support::{Cause, Problem};
 
 /// Reads `fields` as a `T`. Cells of a table become what their field's type asks for.
 pub(crate) fn decode<T: DeserializeOwned>(fields: &Value, from_table: bool) -> Result<T, Problem> {
@@ -29,9 +30,8 @@ pub(crate) fn decode<T: DeserializeOwned>(fields: &Value, from_table: bool) -> R
             continue;
         }
         let missed = |blank: &Problem| {
-            let message = problem.to_string();
-            let field = message.strip_prefix("missing field ");
-            field.is_some_and(|field| super::header::same_name(field, blank.field()))
+            let is_it = |name| problem.field().is_empty() && same_name(name, blank.field());
+            matches!(problem.cause(), Some(Cause::MissingField(name)) if is_it(name))
         };
         return Err(blanks.into_iter().find(missed).unwrap_or(problem));
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::format::{self, Source};
 use super::ids::Ids;
 use super::{DatasetError, json};
-use crate::support::Problem;
+use crate::support::{Cause, Problem};
 
 /// One row, before it has a type.
 #[derive(Debug)]
@@ -50,7 +50,8 @@ impl Entries {
             None => self.source.insert(format::open(&self.path)?),
         };
         let Some((line, mut fields)) = source.next_row()? else {
-            return if self.any_row { Ok(None) } else { Err(super::error::no_rows()) };
+            let empty = || Problem::new("the file has no rows").because(Cause::Empty);
+            return if self.any_row { Ok(None) } else { Err(empty()) };
         };
         let from_table = source.is_table();
         let Value::Object(object) = &mut fields else {

@@ -3,21 +3,19 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::support::Problem;
-use crate::support::text_file::LineError;
-
-const NO_ROWS: &str = "the file has no rows";
+use crate::support::{Cause, Problem};
 
 /// A dataset or a file of tools was refused. It shows as `file:line: cause`, often with a hint.
 #[derive(Debug)]
 pub struct DatasetError {
     path: PathBuf,
+    line: Option<u64>,
     problem: Problem,
 }
 
 impl DatasetError {
     pub(crate) fn new(path: &Path, problem: Problem) -> Self {
-        Self { path: path.to_owned(), problem: problem.in_file(path) }
+        Self { path: path.to_owned(), line: problem.line(), problem: problem.in_file(path) }
     }
 
     /// Blames `line` of `path` for `cause`.
@@ -32,12 +30,12 @@ impl DatasetError {
 
     /// Whether nothing is wrong with the file but that it has no rows.
     pub(crate) fn is_empty_file(&self) -> bool {
-        self.problem.message() == NO_ROWS
+        self.problem.cause() == Some(Cause::Empty)
     }
 
     /// The line, from 1, unless the cause is the file as a whole.
     pub fn line(&self) -> Option<u64> {
-        self.problem.line()
+        self.line
     }
 }
 
@@ -52,18 +50,5 @@ impl std::error::Error for DatasetError {}
 impl From<DatasetError> for Problem {
     fn from(error: DatasetError) -> Self {
         error.problem
-    }
-}
-
-pub(super) fn no_rows() -> Problem {
-    Problem::new(NO_ROWS)
-}
-
-impl From<LineError> for Problem {
-    fn from(error: LineError) -> Self {
-        match error {
-            LineError::TooLong { .. } => super::limits::row_too_large(),
-            LineError::Io(error) => error.into(),
-        }
     }
 }

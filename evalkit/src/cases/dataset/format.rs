@@ -10,13 +10,11 @@ use super::json_rows::JsonRows;
 use super::table::Table;
 use super::yaml::YamlRows;
 use crate::support::Problem;
-use crate::support::text_file::Decoder;
-
-type Bytes = BufReader<File>;
+use crate::support::text_file::Text;
 
 pub(super) enum Source {
-    Json(JsonRows<Bytes>),
-    Table(Table<Bytes>),
+    Json(JsonRows),
+    Table(Table),
     Yaml(YamlRows),
 }
 
@@ -39,13 +37,9 @@ pub(super) fn open(path: &Path) -> Result<Source, Problem> {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut bytes = BufReader::new(File::open(path)?);
     refuse_containers(&extension, bytes.fill_buf()?)?;
-    let mut text = Decoder::new(bytes);
+    let mut text = Text::new(bytes, path);
+    text.refuse_binary()?;
     let head = text.fill_buf()?;
-    if let Some(zero) = head.iter().position(|byte| *byte == 0) {
-        let line = head[..zero].split(|byte| *byte == b'\n').count() as u64;
-        let problem = Problem::new("this is not a text file: it holds a zero byte");
-        return Err(problem.hint(FORMATS).at(line));
-    }
     let looks_like_json = matches!(head.trim_ascii_start(), [b'{' | b'[', ..]);
     match &*extension {
         "jsonl" | "ndjson" | "json" => JsonRows::new(text).map(Source::Json),

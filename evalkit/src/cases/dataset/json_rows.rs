@@ -1,6 +1,6 @@
 //! Rows in JSON: one on each line, or a list, or indented objects one after another.
 
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
@@ -10,16 +10,16 @@ use serde_json::value::RawValue;
 use super::json;
 use super::limits::{self, MAX_ROW};
 use crate::support::Problem;
-use crate::support::text_file::{Decoder, Lines};
+use crate::support::text_file::{Lines, Text};
 
-pub(super) enum JsonRows<R> {
-    Lines(Lines<R>),
+pub(super) enum JsonRows {
+    Lines(Lines),
     Document { text: String, rows: std::vec::IntoIter<(u64, Range<usize>)> },
 }
 
-impl<R: Read> JsonRows<R> {
+impl JsonRows {
     /// The layout is told from the text, as JSON Lines are often named `.json`.
-    pub(super) fn new(mut text: Decoder<R>) -> Result<Self, Problem> {
+    pub(super) fn new(mut text: Text) -> Result<Self, Problem> {
         if !is_document(&String::from_utf8_lossy(text.fill_buf()?)) {
             return Ok(Self::Lines(Lines::new(text, MAX_ROW)));
         }
@@ -32,11 +32,10 @@ impl<R: Read> JsonRows<R> {
         let parse = |text: &str, line| Ok(Some((line, json::parse_at(text, line)?)));
         match self {
             Self::Lines(lines) => loop {
-                match lines.next_line() {
-                    Ok(Some((_, text))) if text.trim().is_empty() => {}
-                    Ok(Some((line, text))) => return parse(text.trim(), line),
-                    Ok(None) => return Ok(None),
-                    Err(error) => return Err(Problem::from(error).at(lines.number())),
+                match lines.next_exact_line(limits::row_too_large)? {
+                    Some((_, text)) if text.trim().is_empty() => {}
+                    Some((line, text)) => return parse(text.trim(), line),
+                    None => return Ok(None),
                 }
             },
             Self::Document { text, rows } => match rows.next() {

@@ -3,7 +3,7 @@
 use super::header;
 use super::records::{NO_DELIMITER, Splitter};
 use super::table::read_head;
-use crate::support::text_file::{Decoder, Lines};
+use crate::support::text_file::{Lines, Text};
 
 pub(crate) struct Layout {
     /// `None` when there is one column.
@@ -16,7 +16,8 @@ pub(crate) struct Layout {
 
 /// `None` when `text` has no header.
 pub(crate) fn layout(text: &str) -> Option<Layout> {
-    let head = read_head(&mut Lines::new(Decoder::new(text.as_bytes()), text.len())).ok()?;
+    let copy = Text::new(std::io::Cursor::new(text.to_owned()), "".as_ref());
+    let head = read_head(&mut Lines::new(copy, text.len())).ok()?;
     let (delimiter, line) = header::find(&head).ok()??;
     let mut splitter = Splitter::new(delimiter);
     let mut from_header = head.iter().filter(|(number, _)| *number >= line);

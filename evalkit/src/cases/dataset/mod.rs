@@ -5,6 +5,7 @@
 
 mod cell;
 mod decode;
+mod deserializer;
 mod entries;
 mod error;
 mod format;
@@ -22,7 +23,6 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tools;
-mod tracked;
 mod yaml;
 
 use std::path::Path;
@@ -30,13 +30,13 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 pub(crate) use decode::decode;
+pub(crate) use deserializer::Tracked;
 pub(crate) use entries::{Entry, open};
 pub use error::DatasetError;
 pub(crate) use ids::written as written_id;
 #[cfg(feature = "cli")]
 pub(crate) use layout::layout;
 pub use row::Row;
-pub(crate) use tracked::Tracked;
 
 /// Reads every row of a dataset.
 ///

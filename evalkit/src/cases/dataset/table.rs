@@ -1,33 +1,32 @@
 //! Rows in CSV and TSV.
 
 use std::collections::{HashSet, VecDeque};
-use std::io::Read;
 
 use serde_json::{Map, Value};
 
 use super::header;
-use super::limits::MAX_ROW;
+use super::limits::{MAX_ROW, row_too_large};
 use super::records::{NO_DELIMITER, Record, Splitter};
 use crate::support::Problem;
 use crate::support::text::excerpt;
-use crate::support::text_file::{Decoder, Lines};
+use crate::support::text_file::{Lines, Text};
 
 /// The header is looked for in this many lines, or in as many as hold this many bytes.
 const HEAD_LINES: usize = 50;
 const HEAD_BYTES: usize = 1 << 20;
 
-pub(super) struct Table<R> {
+pub(super) struct Table {
     /// Lines that were read in search of the header.
     head: VecDeque<(u64, String)>,
-    lines: Lines<R>,
+    lines: Lines,
     splitter: Splitter,
     headings: Vec<String>,
     /// The field of each column; empty where the column has no heading.
     fields: Vec<String>,
 }
 
-impl<R: Read> Table<R> {
-    pub(super) fn new(text: Decoder<R>) -> Result<Self, Problem> {
+impl Table {
+    pub(super) fn new(text: Text) -> Result<Self, Problem> {
         let mut lines = Lines::new(text, MAX_ROW);
         let mut head = read_head(&mut lines)?;
         let (delimiter, start) = header::find(&head)?.unwrap_or((NO_DELIMITER, 0));
@@ -82,10 +81,9 @@ impl<R: Read> Table<R> {
         loop {
             let record = match self.head.pop_front() {
                 Some((line, text)) => self.splitter.push(line, &text)?,
-                None => match self.lines.next_line() {
-                    Ok(Some((line, text))) => self.splitter.push(line, text)?,
-                    Ok(None) => return self.splitter.finish().map(|()| None),
-                    Err(error) => return Err(Problem::from(error).at(self.lines.number())),
+                None => match self.lines.next_exact_line(row_too_large)? {
+                    Some((line, text)) => self.splitter.push(line, text)?,
+                    None => return self.splitter.finish().map(|()| None),
                 },
             };
             if record.is_some() {
@@ -95,17 +93,16 @@ impl<R: Read> Table<R> {
     }
 }
 
-pub(super) fn read_head(lines: &mut Lines<impl Read>) -> Result<Vec<(u64, String)>, Problem> {
+pub(super) fn read_head(lines: &mut Lines) -> Result<Vec<(u64, String)>, Problem> {
     let (mut head, mut bytes) = (Vec::new(), 0);
     while head.len() < HEAD_LINES && bytes < HEAD_BYTES {
-        match lines.next_line() {
-            Ok(Some((_, text))) if head.is_empty() && is_preamble(text) => {}
-            Ok(Some((line, text))) => {
+        match lines.next_exact_line(row_too_large)? {
+            Some((_, text)) if head.is_empty() && is_preamble(text) => {}
+            Some((line, text)) => {
                 bytes += text.len();
                 head.push((line, text.to_owned()));
             }
-            Ok(None) => break,
-            Err(error) => return Err(Problem::from(error).at(lines.number())),
+            None => break,
         }
     }
     Ok(head)

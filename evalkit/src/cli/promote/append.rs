@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io;
+use std::io::{self, Cursor, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Draft, table};
+use super::draft::Draft;
+use super::table::{self, with_lines};
 use crate::cases::dataset::{self, Entry};
 use crate::cli::Failure;
-use crate::support::files::write_atomically;
-use crate::support::text_file::Decoder;
+use crate::support::files::draft_in;
+use crate::support::text_file::Text;
 
 const MARK: &str = "\u{feff}";
 
@@ -32,7 +33,9 @@ impl Dataset {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             bytes => bytes.map_err(unreadable)?,
         };
-        let text = Decoder::new(&bytes[..]).read_rest().map_err(unreadable)?;
+        let text = Text::new(Cursor::new(bytes.clone()), path)
+            .read_rest()
+            .map_err(|why| why.in_file(path))?;
         let rows = match dataset::open(path).collect::<Result<Vec<_>, _>>() {
             Err(error) if bytes.is_empty() || error.is_empty_file() => Vec::new(),
             rows => rows?,
@@ -47,7 +50,7 @@ impl Dataset {
 
     /// Returns whether the file had to be converted to UTF-8.
     pub(super) fn append(&self, drafts: &[Draft]) -> Result<bool, Failure> {
-        let original = str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0'));
+        let original = str::from_utf8(&self.bytes).ok();
         let mut text = self.extended(drafts);
         if original.is_none_or(|original| original.contains("\r\n")) {
             text = text.replace('\n', "\r\n");
@@ -55,27 +58,21 @@ impl Dataset {
         if original.is_none_or(|original| original.starts_with(MARK)) {
             text.insert_str(0, MARK);
         }
-        // A link stays a link.
-        let target = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let copy = target.with_file_name(format!(".{}.{name}", std::process::id()));
-        let replaced = self.replace(&target, &copy, &text, drafts);
-        if replaced.is_err() {
-            let _ = fs::remove_file(&copy);
-        }
-        replaced.map(|()| original.is_none())
+        self.replace(&text, drafts).map(|()| original.is_none())
     }
 
-    fn replace(
-        &self,
-        target: &Path,
-        copy: &Path,
-        text: &str,
-        drafts: &[Draft],
-    ) -> Result<(), Failure> {
+    fn replace(&self, text: &str, drafts: &[Draft]) -> Result<(), Failure> {
         let unwritable = |error| failure(&self.path, "cannot be written", error);
-        write_atomically(copy, |file| file.write_all(text.as_bytes())).map_err(unwritable)?;
-        if !self.is_kept_by(copy, drafts) {
+        // A link stays a link.
+        let target = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        let folder = target.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder).map_err(unwritable)?;
+        let suffix = format!(".{}", self.extension());
+        let mut copy = draft_in(folder, &suffix).map_err(unwritable)?;
+        copy.write_all(text.as_bytes())
+            .and_then(|()| copy.as_file().sync_all())
+            .map_err(unwritable)?;
+        if !self.is_kept_by(copy.path(), drafts) {
             let what = format!(
                 "{}: rows cannot be added to this file, so it is unchanged",
                 self.path.display()
@@ -85,13 +82,17 @@ impl Dataset {
                 "promote into a .jsonl file, and copy the rows from there",
             ));
         }
-        if let Ok(metadata) = fs::metadata(target) {
+        if let Ok(metadata) = fs::metadata(&target) {
             if metadata.permissions().readonly() {
                 return Err(unwritable(io::ErrorKind::PermissionDenied.into()));
             }
-            fs::set_permissions(copy, metadata.permissions()).map_err(unwritable)?;
+            fs::set_permissions(&copy, metadata.permissions()).map_err(unwritable)?;
         }
-        fs::rename(copy, target).map_err(unwritable)
+        copy.into_temp_path().persist(target).map_err(|error| unwritable(error.into()))
+    }
+
+    fn extension(&self) -> String {
+        self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
     }
 
     /// Whether `copy` reads as the old rows, unchanged, and then the drafts.
@@ -107,11 +108,10 @@ impl Dataset {
     }
 
     fn extended(&self, drafts: &[Draft]) -> String {
-        let extension = self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let rows: Vec<_> = drafts.iter().map(Draft::row).collect();
         let is_list = self.text.trim_start().starts_with('[');
         let is_table = self.rows.first().is_some_and(|row| row.from_table);
-        match extension.as_str() {
+        match self.extension().as_str() {
             _ if is_table => table::extended(&self.text, &self.rows, drafts, ','),
             "csv" => table::extended(&self.text, &[], drafts, ','),
             "tsv" | "tab" => table::extended(&self.text, &[], drafts, '\t'),
@@ -140,12 +140,6 @@ impl Dataset {
         };
         with_lines(&self.text, fields.map(line))
     }
-}
-
-/// `text`, whose last line may lack its end, and then `lines`.
-pub(super) fn with_lines(text: &str, lines: impl Iterator<Item = String>) -> String {
-    let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    lines.fold(format!("{text}{end}"), |text, line| text + &line + "\n")
 }
 
 fn failure(path: &Path, what: &str, error: io::Error) -> Failure {

@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use super::Draft;
-use super::append::with_lines;
+use super::draft::Draft;
 use crate::cases::dataset::{self, Entry};
 use crate::production::review::is_formula;
 
@@ -80,4 +79,10 @@ fn widened(text: &str, header: u64, rows: &[Entry], added: &[String], separator:
         }
     }
     lines.join("\n")
+}
+
+/// `text`, whose last line may lack its end, and then `lines`.
+pub(super) fn with_lines(text: &str, lines: impl Iterator<Item = String>) -> String {
+    let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    lines.fold(format!("{text}{end}"), |text, line| text + &line + "\n")
 }

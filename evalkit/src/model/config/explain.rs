@@ -1,34 +1,63 @@
-//! A parser's complaint, as a message that says where, what and what next.
+//! Mistakes in the file, as messages that say where, what and what next.
 
-use super::{ConfigError, FILE_NAME};
+use std::iter;
+use std::ops::Range;
+
+use serde::de::DeserializeOwned;
+use serde::de::value::{MapDeserializer, StrDeserializer};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
 use crate::support::text::{closest, excerpt};
+use crate::support::{Cause, Problem};
 
 /// The file's text. No message quotes a line of it, since a line may hold a key.
 #[derive(Clone, Copy)]
 pub(super) struct Source<'a>(pub(super) &'a str);
 
 impl Source<'_> {
-    pub(super) fn error(self, offset: usize, what: &str, hint: Option<&str>) -> ConfigError {
-        let line = 1 + self.0.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-        let what = excerpt(&what.replace(char::is_control, " "), 300);
-        let hint = hint.map(|hint| format!("\n  hint: {hint}")).unwrap_or_default();
-        ConfigError(format!("{FILE_NAME}:{line}: {what}{hint}"))
+    pub(super) fn line(self, span: Range<usize>) -> u64 {
+        1 + self.0.bytes().take(span.start).filter(|byte| *byte == b'\n').count() as u64
     }
 
-    pub(super) fn explain(self, error: &toml::de::Error) -> ConfigError {
-        let offset = error.span().map_or(0, |span| span.start);
-        let message = error.message();
-        for (start, noun) in [("unknown field `", "key"), ("unknown variant `", "value")] {
-            if let Some((word, known)) =
-                message.strip_prefix(start).and_then(|rest| rest.rsplit_once("`, expected "))
-            {
-                let known: Vec<_> = known.split('`').skip(1).step_by(2).collect();
-                let hint = advice(word, &known);
-                return self.error(offset, &format!("unknown {noun} `{word}`"), Some(&hint));
-            }
-        }
-        let message = message.replace("missing field", "missing key");
-        self.error(offset, &message.replace("i64", "a whole number"), self.lookalike(offset))
+    pub(super) fn explain(self, error: &toml::de::Error) -> Problem {
+        let span = error.span().unwrap_or_default();
+        let problem = Problem::new(excerpt(&error.message().replace(char::is_control, " "), 300));
+        let hint = self.lookalike(span.start);
+        hint.into_iter().fold(problem, Problem::hint).at(self.line(span))
+    }
+
+    /// Refuses a key of `table` that is no field of `T`.
+    pub(super) fn check_keys<T: DeserializeOwned>(self, table: &DeTable) -> Result<(), Problem> {
+        table.keys().try_for_each(|key| {
+            let alone = MapDeserializer::new(iter::once((&**key.get_ref(), ())));
+            self.refuse_unknown("key", key.get_ref(), key.span(), T::deserialize(alone))
+        })
+    }
+
+    /// Refuses text that is no variant of `T`.
+    pub(super) fn check_variant<T: DeserializeOwned>(
+        self,
+        value: Option<&Spanned<DeValue>>,
+    ) -> Result<(), Problem> {
+        let Some((word, value)) = value.and_then(|it| Some((it.get_ref().as_str()?, it))) else {
+            return Ok(());
+        };
+        self.refuse_unknown("value", word, value.span(), T::deserialize(StrDeserializer::new(word)))
+    }
+
+    fn refuse_unknown<T>(
+        self,
+        noun: &str,
+        word: &str,
+        span: Range<usize>,
+        read: Result<T, Problem>,
+    ) -> Result<(), Problem> {
+        let Some(Cause::NotAmong(known)) = read.err().and_then(|why| why.cause()) else {
+            return Ok(());
+        };
+        let what = format!("unknown {noun} `{}`", excerpt(word, 100).escape_debug());
+        Err(Problem::new(what).hint(advice(word, known)).at(self.line(span)))
     }
 
     /// Text that was pasted from a web page can look right and not be.

@@ -6,7 +6,6 @@ mod tests;
 mod values;
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,13 +13,14 @@ use evalkit_providers::{MaxTokensField, Protocol, Settings};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 use self::explain::Source;
 use self::values::{
     BaseUrl, Count, ModelName, NonNegative, ProviderName, Share, TimeSpan, VariableName,
 };
 pub(crate) use self::values::{Price, parse_duration, split_model_name};
-use crate::support::text_file;
+use crate::support::{Problem, text_file};
 
 pub(crate) const FILE_NAME: &str = "evalkit.toml";
 const VERSION: i64 = 1;
@@ -45,11 +45,6 @@ pub(crate) struct Config {
     /// By `PROVIDER:NAME`, or by `PROVIDER:*` for all of a provider's models.
     pub(crate) prices: BTreeMap<String, Price>,
 }
-
-/// A mistake in the configuration: `file:line: what`, and often a hint on the next line.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct ConfigError(String);
 
 /// One `[providers.NAME]`. It has no `Debug` form, since a header may hold a key.
 #[derive(Clone, Default, Deserialize)]
@@ -129,12 +124,13 @@ impl From<Sampling> for Settings {
 
 impl Config {
     /// Reads the `evalkit.toml` of the package at `root`; without one, nothing is set.
-    pub(crate) fn load(root: &Path) -> Result<Self, ConfigError> {
-        match text_file::read_to_string(&root.join(FILE_NAME)) {
-            Ok(text) => Self::parse(&text, root),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(ConfigError(format!("{FILE_NAME}: {error}"))),
+    pub(crate) fn load(root: &Path) -> Result<Self, Problem> {
+        let path = root.join(FILE_NAME);
+        if matches!(path.try_exists(), Ok(false)) {
+            return Ok(Self::default());
         }
+        let config = text_file::read_to_string(&path).and_then(|text| Self::parse(&text, root));
+        config.map_err(|why| why.in_file(FILE_NAME.as_ref()))
     }
 
     /// The price of `PROVIDER:NAME`.
@@ -143,11 +139,16 @@ impl Config {
         self.prices.get(model).or_else(of_all).copied()
     }
 
-    pub(crate) fn parse(text: &str, root: &Path) -> Result<Self, ConfigError> {
+    pub(crate) fn parse(text: &str, root: &Path) -> Result<Self, Problem> {
         let source = Source(text);
-        check_version(source)?;
+        let table = DeTable::parse(text).map_err(|error| source.explain(&error))?;
+        check_version(source, table.get_ref())?;
+        check_names(source, table.get_ref())?;
         let file: File = toml::from_str(text).map_err(|error| source.explain(&error))?;
-        check_providers(source, &file)?;
+        for (name, provider) in &file.providers {
+            let line = source.line(name.span());
+            check_provider(&name.get_ref().0, provider).map_err(|why| why.at(line))?;
+        }
         let providers = file.providers.into_iter();
         Ok(Self {
             settings: file.settings.into(),
@@ -165,61 +166,65 @@ impl Config {
 }
 
 /// Comes first, because a newer file is likely to hold keys that this release does not know.
-fn check_version(source: Source) -> Result<(), ConfigError> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: Option<Spanned<i64>>,
-    }
-    let file: Versioned = toml::from_str(source.0).map_err(|error| source.explain(&error))?;
-    let Some(version) = file.version.filter(|version| *version.get_ref() != VERSION) else {
-        return Ok(());
+fn check_version(source: Source, file: &DeTable) -> Result<(), Problem> {
+    let Some(written) = file.get("version") else { return Ok(()) };
+    let number = written.get_ref().as_integer();
+    let version = number.and_then(|it| i64::from_str_radix(it.as_str(), it.radix()).ok());
+    let what = match version {
+        Some(VERSION) => return Ok(()),
+        Some(other) => {
+            format!("this file is version {other}, and this evalkit reads version {VERSION}")
+        }
+        None => "the version must be a whole number".to_owned(),
     };
-    let what = format!("this file is version {version}, and this evalkit reads version {VERSION}");
-    let hint = if *version.get_ref() > VERSION { "upgrade evalkit" } else { "write `version = 1`" };
-    Err(source.error(version.span().start, &what, Some(hint)))
+    let hint = if version > Some(VERSION) { "upgrade evalkit" } else { "write `version = 1`" };
+    Err(Problem::new(what).hint(hint).at(source.line(written.span())))
 }
 
-fn check_providers(source: Source, file: &File) -> Result<(), ConfigError> {
-    for (name, provider) in &file.providers {
-        let (at, name) = (name.span().start, name.get_ref().0.as_str());
-        if provider.protocol.is_none() && !BUILT_IN_PROVIDERS.contains(&name) {
-            let hint = "add `protocol = \"openai-chat\"`, or `openai-responses`, `anthropic`, \
-                        `ollama` or `gemini`";
-            return Err(source.error(
-                at,
-                &format!("provider `{name}` has no protocol"),
-                Some(hint),
-            ));
-        }
-        // The protocol's vendor would get another's key, or prompts that were meant for another.
-        let is_anothers = BUILT_IN_PROVIDERS.contains(&name)
-            || provider.api_key_env.is_some()
-            || !provider.headers_env.is_empty();
-        if is_anothers && provider.base_url.is_none() && !provider.is_the_vendors(name) {
-            let hint = "add `base_url`; without it, the protocol's own vendor would be called";
-            return Err(source.error(
-                at,
-                &format!("provider `{name}` has no base URL"),
-                Some(hint),
-            ));
-        }
-        for fallback in provider.fallbacks.iter().filter(|fallback| fallback.contains(':')) {
-            split_model_name(fallback).map_err(|what| source.error(at, &what, None))?;
-        }
+/// Comes before the values are read, since the parser's own refusal of a name gives no advice.
+fn check_names(source: Source, file: &DeTable) -> Result<(), Problem> {
+    fn table<'a>(value: &'a Spanned<DeValue<'a>>) -> Option<&'a DeTable<'a>> {
+        value.get_ref().as_table()
     }
-    Ok(())
+    let section = |name: &str| file.get(name).and_then(table).into_iter();
+    let entries = |name: &str| section(name).flat_map(|it| it.values()).filter_map(table);
+    source.check_keys::<File>(file)?;
+    section("settings").try_for_each(|settings| source.check_keys::<Sampling>(settings))?;
+    entries("prices").try_for_each(|price| source.check_keys::<Price>(price))?;
+    entries("providers").try_for_each(|provider| {
+        source.check_keys::<ProviderConfig>(provider)?;
+        source.check_variant::<Protocol>(provider.get("protocol"))?;
+        source.check_variant::<MaxTokensField>(provider.get("max_tokens_field"))
+    })
 }
 
-fn read_system(source: Source, root: &Path, path: &Spanned<String>) -> Result<String, ConfigError> {
-    let fail = |what: &str| {
+fn check_provider(name: &str, provider: &ProviderConfig) -> Result<(), Problem> {
+    if provider.protocol.is_none() && !BUILT_IN_PROVIDERS.contains(&name) {
+        return Err(Problem::new(format!("provider `{name}` has no protocol")).hint(
+            "add `protocol = \"openai-chat\"`, or `openai-responses`, `anthropic`, `ollama` or `gemini`",
+        ));
+    }
+    // The protocol's vendor would get another's key, or prompts that were meant for another.
+    let is_anothers = BUILT_IN_PROVIDERS.contains(&name)
+        || provider.api_key_env.is_some()
+        || !provider.headers_env.is_empty();
+    if is_anothers && provider.base_url.is_none() && !provider.is_the_vendors(name) {
+        return Err(Problem::new(format!("provider `{name}` has no base URL"))
+            .hint("add `base_url`; without it, the protocol's own vendor would be called"));
+    }
+    let mut models = provider.fallbacks.iter().filter(|fallback| fallback.contains(':'));
+    models.try_for_each(|model| split_model_name(model).map(drop))
+}
+
+fn read_system(source: Source, root: &Path, path: &Spanned<String>) -> Result<String, Problem> {
+    let fail = |why: Problem| {
         let hint = format!("the path starts from the folder of {FILE_NAME}");
-        source.error(path.span().start, &format!("system_file `{path}`: {what}"), Some(&hint))
+        let why = if root.join(path.get_ref()).exists() { why } else { why.hint(hint) };
+        why.in_file(path.get_ref().as_ref()).place("`system_file`").at(source.line(path.span()))
     };
-    let text = text_file::read_to_string(&root.join(path.get_ref()));
-    let text = text.map_err(|error| fail(&error.to_string()))?;
     // Whether an editor ends the file with a newline must not change the request.
-    match text.trim_end() {
-        "" => Err(fail("the file is empty")),
+    match text_file::read_to_string(&root.join(path.get_ref())).map_err(fail)?.trim_end() {
+        "" => Err(fail("the file is empty".into())),
         text => Ok(text.to_owned()),
     }
 }

@@ -31,7 +31,7 @@ cached_input = 0.5
 cache_write = 2.5
 "#;
 
-fn load(bytes: impl AsRef<[u8]>) -> Result<Config, ConfigError> {
+fn load(bytes: impl AsRef<[u8]>) -> Result<Config, Problem> {
     let root = TempDir::new().unwrap();
     fs::write(root.path().join(FILE_NAME), bytes).unwrap();
     fs::write(root.path().join("system.txt"), "\u{feff}Be\r\nbrief.\r\n").unwrap();
@@ -98,7 +98,7 @@ fn a_bad_value_is_refused_at_its_line() {
         ("\nrepeats = 0", "expected a whole number from 1, found 0"),
         ("\ntimeout = 30", "expected a duration in quotes"),
         ("\njudge_model = 'big'", "`big` is not of the form PROVIDER:NAME"),
-        ("\nsystem_file = 'gone.txt'", "system_file `gone.txt`"),
+        ("\nsystem_file = 'gone.txt'", "`system_file`: gone.txt: cannot be read"),
         ("[settings]\ntemperature = nan", "expected a number from 0"),
         ("[settings]\ntop_p = 90", "expected a number from 0 to 1"),
         ("[providers.a]\nprotocol = 'antropic'", "did you mean `anthropic`?"),
@@ -106,7 +106,7 @@ fn a_bad_value_is_refused_at_its_line() {
         ("\n[providers.a]\nconcurrency = 1", "provider `a` has no protocol"),
         ("\n[providers.'a:b']\nprotocol = 'ollama'", "a provider's name may hold"),
         ("[prices.'a:b']\ninput = -1\noutput = 1", "expected a number from 0"),
-        ("\n[prices.'a:b']\ninput = 1", "missing key `output`"),
+        ("\n[prices.'a:b']\ninput = 1", "missing field `output`"),
         ("\n[prices.big]\ninput = 1\noutput = 1", "PROVIDER:NAME"),
         ("\nrepeats =\u{a0}2", "hint: this line holds a no-break"),
         ("\ntimeout = “30s”", "hint: this line holds a curly quote"),
@@ -146,9 +146,17 @@ fn a_key_pasted_into_the_file_is_never_repeated() {
 
 #[test]
 fn durations_need_a_unit_and_must_be_positive() {
-    for (text, milliseconds) in
-        [("500ms", 500), (" 30 s", 30_000), ("1.5m", 90_000), ("1h 1s", 3_601_000)]
-    {
+    for (text, milliseconds) in [
+        ("500ms", 500),
+        (" 30 s", 30_000),
+        ("1.5m", 90_000),
+        ("1h 1s", 3_601_000),
+        (".5sec", 500),
+        ("2.s", 2000),
+        ("1s 1.5min 1s", 92_000),
+        ("0.25ms1.75ms", 2),
+        ("2 hours", 7_200_000),
+    ] {
         assert_eq!(parse_duration(text), Ok(Duration::from_millis(milliseconds)));
     }
     for text in

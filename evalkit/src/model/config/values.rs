@@ -8,44 +8,41 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::support::Problem;
+
 /// Longer than any run, and short enough to add to any clock.
 const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// Reads `500ms`, `30s`, `1.5m`, `2h` or `1m30s`.
-pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
-    let malformed = || format!("`{text}` is not a duration such as `500ms`, `30s`, `2m` or `1h`");
-    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let (mut rest, mut seconds) = (text.trim(), 0.0);
-    loop {
-        let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).ok_or_else(malformed)?);
-        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        let scale = match unit.trim() {
-            "ms" => 0.001,
-            "s" | "sec" => 1.0,
-            "m" | "min" => 60.0,
-            "h" => 3600.0,
-            _ => return Err(malformed()),
-        };
-        seconds += scale * number.parse::<f64>().map_err(|_| malformed())?;
-        rest = tail;
-        if rest.is_empty() {
-            break;
+/// Reads `500ms`, `30s`, `1.5m`, `2 hours` or `1m30s`.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, Problem> {
+    // Jiff reads one part at a time, since it takes neither `.5s`, `1.5m30s` nor `30s 1m`.
+    let is_numeric = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
+    let read = |part: &[u8]| {
+        let part = str::from_utf8(part).ok()?;
+        let (number, unit) = part.split_at(part.bytes().take_while(is_numeric).count());
+        let part = format!("{:.9}{}", number.parse::<f64>().ok()?, unit.trim());
+        Duration::try_from(part.parse::<jiff::SignedDuration>().ok()?).ok()
+    };
+    let mut parts = text.trim().as_bytes().chunk_by(|a, b| is_numeric(a) || !is_numeric(b));
+    match parts.try_fold(Duration::ZERO, |sum, part| sum.checked_add(read(part)?)) {
+        Some(sum) if !sum.is_zero() && sum <= MAX_DURATION => Ok(sum),
+        Some(_) => {
+            Err(format!("the duration `{text}` must be more than zero and at most a year").into())
+        }
+        None => {
+            Err(format!("`{text}` is not a duration such as `500ms`, `30s`, `2m` or `1h`").into())
         }
     }
-    Duration::try_from_secs_f64(seconds)
-        .ok()
-        .filter(|duration| !duration.is_zero() && *duration <= MAX_DURATION)
-        .ok_or_else(|| format!("the duration `{text}` must be more than zero and at most a year"))
 }
 
 /// The two parts of `PROVIDER:NAME`. The name may hold colons of its own, as Ollama's tags do.
-pub(crate) fn split_model_name(name: &str) -> Result<(&str, &str), String> {
+pub(crate) fn split_model_name(name: &str) -> Result<(&str, &str), Problem> {
     let is_plain = !name.contains(|c: char| c.is_whitespace() || c.is_control());
     name.split_once(':')
         .filter(|(provider, model)| is_plain && is_provider_name(provider) && !model.is_empty())
         .ok_or_else(|| {
             let name = name.escape_debug();
-            format!("`{name}` is not of the form PROVIDER:NAME, such as `ollama:llama3.2`")
+            format!("`{name}` is not of the form PROVIDER:NAME, such as `ollama:llama3.2`").into()
         })
 }
 
@@ -62,7 +59,7 @@ macro_rules! checked {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let check: fn($raw) -> Result<$inner, String> = $check;
+                let check: fn($raw) -> Result<$inner, Problem> = $check;
                 check(<$raw>::deserialize(deserializer)?).map(Self).map_err(D::Error::custom)
             }
         }
@@ -74,7 +71,7 @@ checked!(
     Count(u32) from Value,
     |value| {
         let count = value.as_u64().and_then(|count| u32::try_from(count).ok());
-        count.filter(|count| *count > 0).ok_or(format!("expected a whole number from 1, found {value}"))
+        count.filter(|count| *count > 0).ok_or(format!("expected a whole number from 1, found {value}").into())
     }
 );
 checked!(
@@ -105,7 +102,7 @@ checked!(
     }
 );
 checked!(BaseUrl(String) from String, |url| {
-    Endpoint::new(Protocol::OpenAiChat, &url).map(|_| url).map_err(|error| error.to_string())
+    Endpoint::new(Protocol::OpenAiChat, &url).map(|_| url).map_err(Problem::new)
 });
 checked!(VariableName(String) from String, |name| {
     // People paste the key itself here, so the text is not repeated. Keys are long and of mixed case.
@@ -121,12 +118,13 @@ checked!(VariableName(String) from String, |name| {
 pub(super) fn headers<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<BTreeMap<String, T>, D::Error> {
-    BTreeMap::deserialize(deserializer).map_err(|error| {
-        if error.to_string().contains("invalid type") {
-            return D::Error::custom("expected a table of strings, such as `{ x-route = \"eu\" }`");
-        }
-        error
-    })
+    let table = Value::deserialize(deserializer)?;
+    if !table.as_object().is_some_and(|table| table.values().all(Value::is_string)) {
+        return Err(D::Error::custom(
+            "expected a table of strings, such as `{ x-route = \"eu\" }`",
+        ));
+    }
+    BTreeMap::deserialize(table).map_err(D::Error::custom)
 }
 
 /// US dollars for a million tokens.

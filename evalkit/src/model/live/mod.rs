@@ -55,7 +55,7 @@ pub(crate) struct Models {
 
 /// Checks that `name` has the form `PROVIDER:NAME`. A replay needs no more.
 pub(crate) fn check_name(name: &str) -> Result<(), ConnectError> {
-    split_model_name(name).map(drop).map_err(ConnectError)
+    split_model_name(name).map(drop).map_err(|why| ConnectError(why.to_string()))
 }
 
 impl Models {
@@ -73,7 +73,8 @@ impl Models {
 
     /// Prepares a model and its fallbacks, and checks that their keys are set. It makes no request.
     pub(crate) fn connect(&self, name: &str) -> Result<Arc<LiveModel>, ConnectError> {
-        let (provider, model) = split_model_name(name).map_err(ConnectError)?;
+        let (provider, model) =
+            split_model_name(name).map_err(|why| ConnectError(why.to_string()))?;
         let mut routes = vec![self.route(name)?];
         for fallback in self.config.providers.get(provider).iter().flat_map(|own| &own.fallbacks) {
             let fallback = if fallback.contains(':') {
@@ -94,7 +95,8 @@ impl Models {
         if let Some(route) = routes.get(name) {
             return Ok(Arc::clone(route));
         }
-        let (provider, model) = split_model_name(name).map_err(ConnectError)?;
+        let (provider, model) =
+            split_model_name(name).map_err(|why| ConnectError(why.to_string()))?;
         let route = Arc::new(Route {
             name: name.to_owned(),
             model: model.to_owned(),

@@ -1,7 +1,7 @@
 //! Cuts a file into JSON documents: one to a line, printed over many lines, or items of a list.
 
 use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::limits::{BARREN_BYTES, BARREN_LINES, EXPORT_BYTES};
 use super::messages::is_message;
-use crate::support::text_file::{Decoder, LineError, Lines};
+use crate::support::text_file::{LineError, Lines, Text};
 
 /// Why no document came.
 #[derive(Debug, thiserror::Error)]
@@ -29,8 +29,8 @@ pub(super) enum Obstacle {
     Io(io::Error),
 }
 
-pub(super) struct Documents<R> {
-    lines: Lines<R>,
+pub(super) struct Documents {
+    lines: Lines,
     /// The text that `ready` points into.
     text: String,
     /// Documents, each with the number of its first line.
@@ -45,10 +45,10 @@ pub(super) struct Documents<R> {
     barren_bytes: u64,
 }
 
-impl<R: Read> Documents<R> {
-    pub(super) fn new(source: R) -> Self {
+impl Documents {
+    pub(super) fn new(text: Text) -> Self {
         Self {
-            lines: Lines::new(Decoder::new(source), EXPORT_BYTES),
+            lines: Lines::new(text, EXPORT_BYTES),
             text: String::new(),
             ready: VecDeque::new(),
             put_back: None,
@@ -109,7 +109,7 @@ impl<R: Read> Documents<R> {
                 self.text.push_str(line);
                 Ok(Some(number))
             }
-            Err(LineError::TooLong { .. }) => Err(Obstacle::LongLine),
+            Err(LineError::TooLong) => Err(Obstacle::LongLine),
             Err(LineError::Io(error)) => Err(Obstacle::Io(error)),
         }
     }

@@ -11,11 +11,11 @@ use flate2::read::MultiGzDecoder;
 
 use super::ImportError;
 use super::limits::{GZIP_ALLOWANCE, GZIP_RATIO};
-use crate::support::text_file::Decoder;
+use crate::support::text_file::Text;
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
-pub(super) type Bytes = Box<dyn Read + Send>;
+type Bytes = Box<dyn Read + Send>;
 
 pub(super) struct LogFile {
     pub(super) path: PathBuf,
@@ -76,7 +76,7 @@ fn is_log(path: &Path) -> bool {
         return true;
     }
     let starts_as_json = || -> io::Result<bool> {
-        let mut text = Decoder::new(open(path)?.0);
+        let mut text = Text::new(open(path)?.0, path);
         let mut marks = text.fill_buf()?.iter().filter(|byte| !byte.is_ascii_whitespace());
         Ok(matches!([marks.next(), marks.next()], [Some(b'{' | b'['), Some(b'"' | b'{' | b'[')]))
     };

@@ -7,13 +7,14 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::documents::{Documents, Obstacle};
 use super::export::{self, Export};
-use super::files::{self, Bytes, LogFile};
+use super::files::{self, LogFile};
 use super::ids::Ids;
 use super::limits::{self, EXPORT_BYTES};
 use super::otlp::{self, Fragment};
 use super::spill::{BATCH_BYTES, Grouped, Spill};
 use super::{Entry, ImportError, Skipped};
 use crate::support::text::excerpt;
+use crate::support::text_file::Text;
 use crate::trace::Trace;
 
 const FORMATS_HINT: &str = "evalkit reads OpenAI and Anthropic message lists, Vapi calls, its own \
@@ -44,7 +45,7 @@ enum Stage {
 
 struct OpenFile {
     index: usize,
-    documents: Documents<Bytes>,
+    documents: Documents,
     gzipped: bool,
     readable: bool,
     cut_short: bool,
@@ -114,7 +115,7 @@ impl Conversations {
             files::open(path).map_err(|error| files::cannot_read(path, error))?;
         self.stage = Stage::Reading(Box::new(OpenFile {
             index,
-            documents: Documents::new(bytes),
+            documents: Documents::new(Text::new(bytes, path)),
             gzipped,
             readable: false,
             cut_short: false,

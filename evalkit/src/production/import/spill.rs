@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
-use std::fs::{self, File, OpenOptions};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::Arc;
@@ -39,7 +39,7 @@ impl Spill {
     fn write_batch(&mut self) -> io::Result<()> {
         let (file, batches) = match &mut self.disk {
             Some(disk) => disk,
-            none => none.insert((Arc::new(nameless_file()?), Vec::new())),
+            none => none.insert((Arc::new(tempfile::tempfile()?), Vec::new())),
         };
         self.batch.sort_by_key(|(key, _)| *key);
         let mut writer = BufWriter::with_capacity(1 << 16, &**file);
@@ -129,16 +129,4 @@ impl Read for Section {
         self.range.start += read as u64;
         Ok(read)
     }
-}
-
-/// A file that nobody else can open and that no crash leaves behind, since logs are private.
-fn nameless_file() -> io::Result<File> {
-    let name = format!("evalkit-spans-{}-{:016x}", std::process::id(), fastrand::u64(..));
-    let path = std::env::temp_dir().join(name);
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options.read(true).write(true).create_new(true).open(&path)?;
-    fs::remove_file(path)?;
-    Ok(file)
 }

@@ -7,6 +7,7 @@ mod tests;
 
 use std::fmt::Write;
 
+use anstyle::AnsiColor;
 use unicode_width::UnicodeWidthChar;
 
 pub(crate) use figures::{count, dollars, interval, number, percent, plural, rate};
@@ -36,28 +37,24 @@ pub(crate) struct Style {
 }
 
 impl Style {
-    /// Colour for a terminal, unless `NO_COLOR` is set or the terminal is dumb.
-    pub(crate) fn detect(stream: &impl std::io::IsTerminal) -> Self {
-        let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Self { colour: stream.is_terminal() && !refused }
+    /// Colour for a terminal, by the usual variables such as `NO_COLOR` and `TERM`.
+    pub(crate) fn detect(stream: &impl anstream::stream::RawStream) -> Self {
+        Self { colour: anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never }
     }
 
     /// `text`, which must be escaped already, in the colour of `tone`.
     pub(crate) fn paint(self, tone: Tone, text: &str) -> String {
-        let code = match tone {
-            Tone::Good => 32,
-            Tone::Bad => 31,
-            Tone::Warning => 33,
-            Tone::Strong => 1,
-            Tone::Faint => 2,
-            Tone::Plain => return text.to_owned(),
+        let plain = anstyle::Style::new();
+        let style = match if self.colour { tone } else { Tone::Plain } {
+            Tone::Plain => plain,
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Bad => AnsiColor::Red.on_default(),
+            Tone::Warning => AnsiColor::Yellow.on_default(),
+            Tone::Strong => plain.bold(),
+            Tone::Faint => plain.dimmed(),
         };
-        if !self.colour {
-            return text.to_owned();
-        }
         let line = text.trim_end_matches('\n');
-        format!("\x1b[{code}m{line}\x1b[0m{}", &text[line.len()..])
+        format!("{style}{line}{style:#}{}", &text[line.len()..])
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -129,14 +128,12 @@ impl Store {
     /// Stores `shards` as the run `header.id`, wholly or not at all.
     pub(crate) fn merge(&self, shards: &Shards, header: &RunRecord) -> Result<(), StoreError> {
         self.create_root()?;
-        let (draft, folder) =
-            (self.folder(&format!(".{}.tmp", header.id)), self.folder(&header.id));
-        let publish =
-            |folder: &Path| fs::rename(&draft, folder).map_err(StoreError::writing(folder));
-        RunWriter::create(&draft, header)
-            .and_then(|writer| shards.copy_to(&writer))
-            .and_then(|()| publish(&folder))
-            .inspect_err(|_| drop(fs::remove_dir_all(&draft)))
+        let (runs, folder) = (self.folder(""), self.folder(&header.id));
+        let hidden = fs::create_dir_all(&runs).and_then(|()| tempfile::tempdir_in(&runs));
+        let hidden = hidden.map_err(StoreError::writing(&runs))?;
+        let draft = hidden.path().join(&header.id);
+        shards.copy_to(&RunWriter::create(&draft, header)?)?;
+        fs::rename(&draft, &folder).map_err(StoreError::writing(&folder))
     }
 }
 

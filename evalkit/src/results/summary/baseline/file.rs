@@ -79,8 +79,9 @@ fn values(column: &Column, case: &[u32]) -> Vec<Option<Number>> {
 }
 
 pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, BaselineError> {
-    let text = crate::support::text_file::read_to_string(path)
-        .map_err(|error| BaselineError::Io { path: path.to_owned(), error })?;
+    let text = crate::support::text_file::read_to_string(path).map_err(|why| {
+        BaselineError::Io { path: path.to_owned(), error: std::io::Error::other(why) }
+    })?;
     let damaged = |line, what: &str| BaselineError::Damaged {
         path: path.to_owned(),
         line,

@@ -1,11 +1,12 @@
-//! JSON read into a type, with errors that name the field.
+//! JSON and cells read into a type, with errors that name the field. The two are one reader: a
+//! cell may hold JSON, and the keys of JSON are read as cells are.
 
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 use serde_json::{Map, Value};
 
-use super::cell::Cell;
+use super::cell::{Cell, spelt_as, truth};
 use crate::support::Problem;
 
 /// A value whose errors say where in it they arose.
@@ -128,5 +129,96 @@ impl IntoDeserializer<'_, Problem> for Cell<'_> {
 
     fn into_deserializer(self) -> Self {
         self
+    }
+}
+
+macro_rules! integers {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+            self.integer(visitor)
+        }
+    )*};
+}
+
+macro_rules! texts {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+            visitor.visit_str(self.text)
+        }
+    )*};
+}
+
+macro_rules! collections {
+    ($($method:ident($($unused:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(self, $(_: $unused,)* visitor: V) -> Result<V::Value, Problem> {
+            Tracked(&self.json()?).deserialize_any(visitor)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Cell<'_> {
+    type Error = Problem;
+
+    integers!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128);
+    integers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
+    texts!(deserialize_str deserialize_string deserialize_char deserialize_identifier);
+    texts!(deserialize_bytes deserialize_byte_buf deserialize_ignored_any);
+    collections! {
+        deserialize_seq()
+        deserialize_map()
+        deserialize_unit()
+        deserialize_unit_struct(&'static str)
+        deserialize_tuple(usize)
+        deserialize_tuple_struct(&'static str, usize)
+        deserialize_struct(&'static str, &'static [&'static str])
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.prefers_json.then(|| self.json()) {
+            Some(Ok(value)) => Tracked(&value).deserialize_any(visitor),
+            _ => visitor.visit_str(self.text),
+        }
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_bool(truth(self.text).ok_or_else(|| self.is_not("true or false"))?)
+    }
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        self.deserialize_f64(visitor)
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_f64(self.float()?)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        if self.text.trim().is_empty() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        let text = self.text.trim();
+        if text.starts_with('{') {
+            return Tracked(&self.json()?).deserialize_enum(name, variants, visitor);
+        }
+        // Punctuation tells `A+` from `A`, so only case and the gaps between words may differ.
+        let is_words = text.chars().all(|c| c.is_alphanumeric() || " _-".contains(c))
+            && text.ends_with(char::is_alphanumeric)
+            && text.starts_with(char::is_alphanumeric);
+        let variant = if is_words { spelt_as(text, variants) } else { text };
+        visitor.visit_enum(variant.into_deserializer())
     }
 }
