@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::json::outside_strings;
+
 /// One call that a model asked for.
 ///
 /// It serialises with `name` and either `arguments` or `unparsable`.
@@ -46,16 +48,7 @@ impl Arguments {
 
 /// In valid JSON, each colon outside a string follows a key.
 fn keys_written(json: &str) -> usize {
-    let (mut keys, mut in_string, mut bytes) = (0, false, json.bytes());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => in_string = !in_string,
-            b':' if !in_string => keys += 1,
-            _ => {}
-        }
-    }
-    keys
+    outside_strings(json).filter(|(_, byte)| *byte == b':').count()
 }
 
 fn keys_kept(object: &Map<String, Value>) -> usize {

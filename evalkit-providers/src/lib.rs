@@ -3,9 +3,13 @@
 #![warn(missing_docs)]
 
 mod call;
+#[doc(hidden)]
+pub mod conversation;
 mod endpoint;
 mod error;
 mod http;
+#[doc(hidden)]
+pub mod json;
 mod message;
 mod protocol;
 mod provider;
@@ -25,6 +29,8 @@ pub use http::http_client;
 pub use http::install_default_cryptography;
 pub use message::{Message, NativeTurn};
 pub use protocol::Protocol;
+#[doc(hidden)]
+pub use protocol::forms::{read_content, read_message};
 pub use provider::{BoxFuture, Provider};
 pub use request::{Request, Settings, ToolChoice};
 pub use response::{Response, Stop, Usage};

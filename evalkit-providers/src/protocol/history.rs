@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::Exchange;
+use crate::conversation::Unanswered;
 use crate::{Message, Protocol, ToolCall};
 
 pub(super) enum Turn<'a> {
@@ -54,8 +55,8 @@ pub(super) fn fresh_id(message: usize, position: usize) -> String {
 impl Exchange<'_> {
     pub(super) fn turns(&self) -> Vec<Turn<'_>> {
         let mut turns = Vec::new();
-        let mut unanswered: Vec<(usize, Call)> = Vec::new();
-        let mut last_native = None;
+        let mut unanswered = Unanswered::default();
+        let (mut last_native, mut was_rejected) = (None, false);
         for (index, message) in self.request.messages.iter().enumerate() {
             match message {
                 Message::User { text } => turns.push(Turn::User(text)),
@@ -63,16 +64,19 @@ impl Exchange<'_> {
                     let native = native.as_ref().filter(|n| n.protocol == self.protocol.as_str());
                     last_native = native.map(|native| &native.turn);
                     let calls = self.calls(index, tool_calls, last_native.is_some());
-                    unanswered = calls.iter().cloned().enumerate().collect();
+                    was_rejected = calls.len() < tool_calls.len();
+                    unanswered = Unanswered::default();
+                    for (position, call) in calls.iter().enumerate() {
+                        unanswered.add(call.source, (position, call.clone()));
+                    }
                     turns.push(last_native.map_or(Turn::Written { text, calls }, Turn::Native));
                 }
                 Message::Tool { call_id, name, content, is_error } => {
-                    let has_id = |(_, call): &(_, Call)| call.source.id() == call_id;
-                    let found = unanswered
-                        .iter()
-                        .position(|pair| has_id(pair) && pair.1.source.name() == name)
-                        .or_else(|| unanswered.iter().position(has_id));
-                    let (position, id, name) = match found.map(|at| unanswered.remove(at)) {
+                    // This answers a call that was rejected, and so was not sent.
+                    if name.is_empty() && call_id.is_empty() && was_rejected {
+                        continue;
+                    }
+                    let (position, id, name) = match unanswered.answer(call_id, name) {
                         Some((position, call)) => (position, call.id, call.name),
                         None if name.is_empty() && call_id.is_empty() => continue,
                         None => (usize::MAX, call_id.into(), self.names.sent(name)),

@@ -1,10 +1,12 @@
-//! The five wire protocols. Each is two pure functions, `encode` and `decode`.
+//! The five wire protocols. Each is two pure functions, `encode` and `decode`, and the form
+//! in which its `messages` are read.
 
 mod anthropic;
 mod body;
 mod chat;
 mod ending;
 mod failure;
+pub(crate) mod forms;
 mod gemini;
 mod history;
 mod names;

@@ -92,7 +92,9 @@ impl<A: Agent> Conversation<'_, A> {
         let mark = self.cx.recorder.mark();
         let cx = Context { turn: Some(Arc::clone(&self.turn)), ..self.cx.clone() };
         let ending = match self.agent.respond(cx, self.prompt.clone()).await {
-            Ok(Answer { mistake: Some(mistake), .. }) => return Err(self.fail(mistake, false)),
+            Ok(Answer { mistake: Some(mistake), .. }) => {
+                return Err(self.fail(mistake.to_string(), false));
+            }
             Ok(answer) => self.accept(answer, mark),
             Err(error) => {
                 let is_own_doing = is_own_doing(&self.cx, &error);

@@ -1,116 +1,97 @@
 //! Reads an agent's answer from JSON.
 
-use evalkit_providers::{Arguments, ToolCall};
-use serde_json::Value;
+use evalkit_providers::conversation::{self, is_raised};
+use serde_json::{Map, Value};
 
 use super::Answer;
-use crate::production::import::messages::{to_steps, unread_calls};
-use crate::production::import::outcome::{self, is_raised};
+use crate::support::Problem;
 use crate::support::text::excerpt;
-use crate::trace::ToolStatus;
+use crate::trace::{CallResult, Step, ToolStatus, Transcript, logged};
 
 const FORMS: &str = "answer with text, a message list, or an object with `text`, `tool_calls`, and \
     `tool_results` or `metadata.tool_outputs`";
 
 impl From<Value> for Answer {
     fn from(value: Value) -> Self {
-        read(&value).unwrap_or_else(|what| {
-            Self::unreadable(format!("the agent's answer cannot be read: {what}\n  hint: {FORMS}"))
+        let answer = match value {
+            Value::String(text) => Ok(Self::new(text)),
+            Value::Array(messages) => Transcript::read(&messages).map(of_list),
+            Value::Object(object) => read_object(object),
+            other => Err(format!("it is {other}").into()),
+        };
+        answer.unwrap_or_else(|why| {
+            Self::unreadable(why.place("the agent's answer cannot be read").hint(FORMS))
         })
     }
 }
 
-fn read(value: &Value) -> Result<Answer, String> {
-    let messages = value.as_array().or(value["messages"].as_array()).map(Vec::as_slice);
-    // One message, as a vendor's client returns it.
-    let is_message = value["role"] == "assistant" && value["content"].is_array();
-    match (messages.or(is_message.then(|| std::slice::from_ref(value))), value) {
-        (Some(_), _) if !is_message && is_raised(&value["tool_calls"]) => {
-            Err("it has both `messages` and `tool_calls`".to_owned())
-        }
-        (Some(messages), _) => {
-            let text = value["text"].as_str().map(str::to_owned);
-            with_results(Answer { text, ..Answer::of_steps(to_steps(messages)?) }, value)
-        }
-        (None, Value::String(text)) => Ok(Answer::new(text)),
-        (None, Value::Object(_)) => read_object(value),
-        (None, other) => Err(format!("it is {other}")),
-    }
+/// A list may repeat a result, which is then no sign of another call.
+fn of_list(mut transcript: Transcript) -> Answer {
+    let calls = transcript.steps.iter().filter_map(Step::as_tool);
+    let ids: std::collections::HashSet<_> = calls.map(|tool| tool.call.id()).collect();
+    transcript.unpaired.retain(|(_, result)| !ids.contains(&*result.id));
+    Answer::of_transcript(transcript)
 }
 
-fn read_object(object: &Value) -> Result<Answer, String> {
-    let calls = list(&object["tool_calls"], "tool_calls")?;
-    let text = match first_of(object, &["text", "content"]) {
-        Some(Value::String(text)) => text,
-        Some(other) => return Err(format!("its text is {}, not a string", show(other))),
-        None if calls.is_empty() && object.get("text").or(object.get("content")).is_none() => {
-            return Err(format!("{} has no `text`", show(object)));
-        }
-        None => "",
+/// Takes out what only an answer has, and reads the rest as the assistant's message.
+fn read_object(mut object: Map<String, Value>) -> Result<Answer, Problem> {
+    let has_reply = ["text", "content", "parts"].iter().any(|key| object.contains_key(*key));
+    let keys = excerpt(&Vec::from_iter(object.keys().map(String::as_str)).join(", "), 120);
+    let results = list(object.shift_remove("tool_results"), "tool_results")?;
+    let outputs = object.get_mut("metadata").and_then(|it| it.get_mut("tool_outputs"));
+    let outputs = list(outputs.map(Value::take), "metadata.tool_outputs")?;
+    let messages = object.get_mut("messages").filter(|it| it.is_array()).map(Value::take);
+    let content = object.get_mut("content").filter(|it| it.is_string()).map(Value::take);
+    let content = content.filter(|_| messages.is_none());
+    let text = match object.shift_remove("text").filter(|it| !it.is_null()).or(content) {
+        Some(Value::String(text)) => Some(text),
+        Some(other) => return Err(format!("its text is {}, not a string", show(&other)).into()),
+        None => None,
     };
-    if let Some(key) = unread_calls(object) {
-        return Err(format!("its calls are under `{key}`"));
+    if messages.is_some() && object.get("tool_calls").is_some_and(is_raised) {
+        return Err("it has both `messages` and `tool_calls`".into());
     }
-    let mut answer = Answer::new(text);
-    for call in calls.iter().chain(first_of(object, &["function_call"])) {
-        answer = answer.tool_call(read_call(call)?);
+    let mut transcript = Transcript::read(messages.iter().filter_map(Value::as_array).flatten())?;
+    object.insert("role".to_owned(), "assistant".into());
+    transcript.read_message(&object.into()).map_err(Problem::new)?;
+    if !has_reply && messages.is_none() && transcript.steps.is_empty() {
+        return Err(format!("it has no `text` among its keys ({keys})").into());
     }
-    with_results(answer, object)
-}
+    let mut answer = Answer { text, ..of_list(transcript) };
 
-fn with_results(mut answer: Answer, object: &Value) -> Result<Answer, String> {
-    let results = list(&object["tool_results"], "tool_results")?;
-    let outputs = list(&object["metadata"]["tool_outputs"], "metadata.tool_outputs")?;
     // An agent may give a result both raw and converted.
-    let is_new = |output: &&Value| !results.iter().any(|result| call_id(result) == call_id(output));
+    let (results, outputs) = (read_results(&results)?, read_results(&outputs)?);
+    let is_new = |output: &&CallResult| results.iter().all(|result| result.id != output.id);
     for result in results.iter().chain(outputs.iter().filter(is_new)) {
-        let id = call_id(result).ok_or_else(|| format!("{} names no call", show(result)))?;
-        let raw = outputs.iter().filter(|output| call_id(output).as_ref() == Some(&id));
+        let mut result = result.clone();
+        let mut raw = outputs.iter().filter(|output| output.id == result.id);
         // The conversion may have lost the flag. Where an id is used twice, there is no telling.
-        let raw = Some(raw.collect::<Vec<_>>()).filter(|raw| raw.len() == 1).unwrap_or_default();
-        let mut statuses = [result].into_iter().chain(raw).map(status);
-        let status = statuses.find(|status| *status != ToolStatus::Ok).unwrap_or(ToolStatus::Ok);
-        let content = first_of(result, &["content", "output", "result", "error"]).cloned();
-        let name = result["name"].as_str().unwrap_or_default().to_owned();
-        answer = answer.result(id, name, status, content.unwrap_or_default());
+        if let (Some(raw), None, ToolStatus::Ok) = (raw.next(), raw.next(), result.status) {
+            result.status = raw.status;
+        }
+        answer = answer.result(result);
     }
     Ok(answer)
 }
 
-/// A call that is still running when the agent answers never finished.
-fn status(result: &Value) -> ToolStatus {
-    let content = first_of(result, &["content", "output", "result"]).unwrap_or(&Value::Null);
-    outcome::status(result, content).unwrap_or(ToolStatus::Error)
-}
-
-fn read_call(call: &Value) -> Result<ToolCall, String> {
-    let function = first_of(call, &["function"]).unwrap_or(call);
-    let name = function["name"].as_str().ok_or_else(|| format!("{} names no tool", show(call)))?;
-    let arguments = match (
-        function["unparsable"].as_str(),
-        first_of(function, &["arguments", "input", "args"]),
-    ) {
-        (Some(raw), _) => Arguments::Unparsable(raw.to_owned()),
-        (None, Some(arguments)) => Arguments::read(arguments.clone()),
-        (None, None) => Arguments::Unknown,
+fn read_results(entries: &[Value]) -> Result<Vec<CallResult>, Problem> {
+    let read = |entry| {
+        let ids = ["tool_call_id", "call_id", "tool_use_id", "id"];
+        conversation::first(entry, &ids).ok_or_else(|| format!("{} names no call", show(entry)))?;
+        let result = conversation::CallResult::read(entry, &ids, &["content", "output", "result"]);
+        // A call that is still running when the agent answers never finished.
+        let status = logged::status(&result).unwrap_or(ToolStatus::Error);
+        let content = Some(result.content.clone());
+        Ok(CallResult { id: result.id, name: result.name, status, content })
     };
-    Ok(ToolCall::new(name, arguments).with_id(call_id(call).unwrap_or_default()))
+    entries.iter().map(read).collect()
 }
 
-fn call_id(entry: &Value) -> Option<String> {
-    let id = first_of(entry, &["tool_call_id", "call_id", "tool_use_id", "id"])?;
-    Some(id.as_str().map_or_else(|| id.to_string(), str::to_owned))
-}
-
-fn first_of<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a Value> {
-    keys.iter().map(|key| &object[key]).find(|value| !value.is_null())
-}
-
-fn list<'a>(value: &'a Value, name: &str) -> Result<&'a [Value], String> {
-    match value {
-        Value::Null => Ok(&[]),
+fn list(value: Option<Value>, name: &str) -> Result<Vec<Value>, Problem> {
+    match value.unwrap_or_default() {
+        Value::Null => Ok(Vec::new()),
         Value::Array(items) => Ok(items),
-        other => Err(format!("`{name}` is {}, not a list", show(other))),
+        other => Err(format!("`{name}` is {}, not a list", show(&other)).into()),
     }
 }
 

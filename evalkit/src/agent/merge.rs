@@ -1,10 +1,10 @@
 //! Joins what an agent says that it did to what its context saw it do, counting each call once.
 
+use evalkit_providers::conversation::Unanswered;
 use evalkit_providers::{Arguments, Message, ToolCall};
 
 use super::Answer;
-use super::answer::CallResult;
-use crate::trace::{Recorder, Role, Step, StepId, StepKind, ToolStatus, ToolUse};
+use crate::trace::{CallResult, Recorder, Role, Step, StepId, StepKind, ToolStatus, Transcript};
 
 /// Adds `answer` to the steps recorded since `mark`, and returns its reply. `history` ends with
 /// the user's words.
@@ -15,17 +15,21 @@ pub(super) fn merge(
     answer: Answer,
 ) -> String {
     let Answer { mut steps, results, text, .. } = answer;
-    steps.drain(..history_length(&steps, history));
+    let repeated = history_length(&steps, history);
+    steps.drain(..repeated);
     // Any other user or system message is the agent's own wording, and must not become a ground.
     steps.retain(|step| {
         !step.given && step.as_message().is_none_or(|said| said.role == Role::Assistant)
     });
     let text = text.unwrap_or_else(|| take_reply(&mut steps));
-    let unpaired: Vec<_> =
-        results.into_iter().filter_map(|result| result.pair(steps.iter_mut())).collect();
+    let mut told = Transcript::default();
+    steps.into_iter().for_each(|step| told.push(step));
+    for (_, result) in results.into_iter().filter(|(after, _)| *after >= repeated) {
+        told.answer(result);
+    }
 
     let mut unclaimed = recorder.own_since(mark);
-    for step in steps {
+    for step in told.steps {
         let find = |is: fn(&Step, &Step) -> bool| {
             unclaimed.iter().position(|(_, recorded)| is(recorded, &step))
         };
@@ -34,9 +38,7 @@ pub(super) fn merge(
             None => drop(recorder.add_step(step)),
         }
     }
-    for result in unpaired {
-        add_result(recorder, &mut unclaimed, result);
-    }
+    add_results(recorder, &unclaimed, told.unpaired.into_iter().map(|(_, result)| result));
 
     let recorded = recorder.own_since(mark);
     let last = recorded.iter().rev().find_map(|(_, step)| step.as_message());
@@ -112,20 +114,24 @@ fn complete(recorder: &Recorder, id: StepId, told: Step) {
     });
 }
 
-/// Adds a result whose call the answer did not list.
-fn add_result(recorder: &Recorder, unclaimed: &mut Vec<(StepId, Step)>, result: CallResult) {
-    let CallResult { call_id, name, status, content } = result;
-    let asked = |step: &Step| step.as_tool().is_some_and(|tool| tool.call.id() == call_id);
-    let at = unclaimed.iter().position(|(_, step)| asked(step));
-    let call = ToolCall::new(name, Arguments::Unknown).with_id(call_id);
-    let told = Step::new(StepKind::Tool(ToolUse {
-        status,
-        result: Some(content),
-        ..ToolUse::not_run(call)
-    }));
-    match at {
-        Some(at) => complete(recorder, unclaimed.remove(at).0, told),
-        None => drop(recorder.add_step(told)),
+/// Adds the results whose calls the answer did not list.
+fn add_results(
+    recorder: &Recorder,
+    unclaimed: &[(StepId, Step)],
+    results: impl Iterator<Item = CallResult>,
+) {
+    let mut recorded = Unanswered::default();
+    for (id, tool) in unclaimed.iter().filter_map(|(id, step)| Some((*id, step.as_tool()?))) {
+        recorded.add(&tool.call, id);
+    }
+    for CallResult { id, name, status, content } in results {
+        let asked = recorded.answer(&id, &name);
+        let mut told = Step::asked(ToolCall::new(name, Arguments::Unknown).with_id(id));
+        told.settle(status, content);
+        match asked {
+            Some(step) => complete(recorder, step, told),
+            None => drop(recorder.add_step(told)),
+        }
     }
 }
 

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::support::Problem;
+
 const DEFAULT_MAX_TURNS: u32 = 8;
 
 /// What drives a simulated user: a persona, a situation and a wanted outcome for a model to play,
@@ -88,9 +90,9 @@ struct Written {
 }
 
 impl TryFrom<Written> for Scenario {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(row: Written) -> Result<Self, String> {
+    fn try_from(row: Written) -> Result<Self, Problem> {
         let scenario = Self {
             persona: row.persona.unwrap_or_default(),
             situation: row.situation.unwrap_or_default(),
@@ -100,7 +102,7 @@ impl TryFrom<Written> for Scenario {
             max_turns: max_turns(row.max_turns)
                 .map_err(|_| "`max_turns` must be a whole number")?,
         };
-        scenario.mistake().map_or(Ok(scenario), |mistake| Err(mistake.to_owned()))
+        scenario.mistake().map_or(Ok(scenario), |mistake| Err(mistake.into()))
     }
 }
 

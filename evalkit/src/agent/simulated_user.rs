@@ -19,36 +19,36 @@ const INSTRUCTIONS: &str = "You write the lines of a person who has come to a se
     \"done\", which is true only once they have what they want or clearly will not get it. When \
     they are done, the message may be empty.";
 
-/// One move of the user's.
+/// What the user says next, and whether that is all.
 #[derive(Deserialize)]
-pub(super) struct Line {
+pub(super) struct UserTurn {
     /// Blank only when the user is done.
     pub(super) message: String,
     pub(super) done: bool,
 }
 
-/// The user's move after `turns` of their own, which `so_far` holds.
+/// The user's turn after `turns` of their own, which `so_far` holds.
 pub(super) async fn next(
     cx: &Context,
     scenario: &Scenario,
     so_far: &Trace,
     turns: u32,
-) -> Result<Line, ModelError> {
+) -> Result<UserTurn, ModelError> {
     if let Some(script) = &scenario.script {
         let line = script.get(turns as usize);
-        return Ok(Line { message: line.cloned().unwrap_or_default(), done: line.is_none() });
+        return Ok(UserTurn { message: line.cloned().unwrap_or_default(), done: line.is_none() });
     }
     if let Some(opening) = scenario.opening.as_ref().filter(|_| turns == 0) {
-        return Ok(Line { message: opening.clone(), done: false });
+        return Ok(UserTurn { message: opening.clone(), done: false });
     }
     let read = |answer: &str| {
-        let Line { message, done } = serde_json::from_str(answer).map_err(misshapen)?;
+        let UserTurn { message, done } = serde_json::from_str(answer).map_err(misshapen)?;
         // Nobody has what they came for before they have asked.
         let (message, done) = (message.trim().to_owned(), done && turns > 0);
         if message.is_empty() && !done {
             return Err("the message is blank".to_owned());
         }
-        Ok(Line { message, done })
+        Ok(UserTurn { message, done })
     };
     inquiry(scenario, so_far).ask(cx, Purpose::User, &Settings::default(), read).await
 }

@@ -1,6 +1,6 @@
 //! A conversation between a simulated user and any agent.
 
-use super::simulated_user::{self, Line};
+use super::simulated_user::{self, UserTurn};
 use super::{Agent, Conversation, Scenario};
 use crate::context::Context;
 use crate::score::Fault;
@@ -117,8 +117,9 @@ impl Context {
         let finished = if scenario.script.is_some() { End::ScriptEnded } else { End::UserDone };
         loop {
             // After the last turn too: it may have given the user what they wanted.
-            let line = simulated_user::next(self, scenario, &chat.trace(), *turns).await;
-            let Line { message, done } = line.map_err(|why| self.broke_off("user_error", &why))?;
+            let next = simulated_user::next(self, scenario, &chat.trace(), *turns).await;
+            let UserTurn { message, done } =
+                next.map_err(|why| self.broke_off("user_error", &why))?;
             if message.is_empty() || *turns == scenario.turn_limit() {
                 return Ok(if done { finished } else { End::TurnLimit });
             }

@@ -9,7 +9,7 @@ use super::{Agent, Answer, report};
 use crate::context::{Context, LoopEnd, ModelError, Prompt, PromptBuilder};
 use crate::score::Fault;
 use crate::support::error::Result;
-use crate::support::lock;
+use crate::support::{Problem, lock};
 use crate::trace::{Ending, Purpose, Role, Trace};
 
 /// The built-in loop as an [`Agent`]: the selected model, with the evaluation's tools and system
@@ -84,7 +84,8 @@ impl PromptBuilder {
             return Ok(());
         };
         let hint = "leave one out, or give its MCP server a `.prefix(..)`";
-        let reason = format!("two tools are named `{}`\n  hint: {hint}", tool.name());
+        let reason =
+            Problem::new(format!("two tools are named `{}`", tool.name())).hint(hint).to_string();
         self.cx.note_fault(Fault::Setup, &reason);
         Err(ModelError::new(Fault::Setup, reason))
     }

@@ -4,7 +4,7 @@ use evalkit_providers::{BoxFuture, Message, Request, ToolCall, ToolChoice};
 use serde_json::{Map, Value};
 
 use super::{Context, ModelError, Prompt, Reply, Tool};
-use crate::trace::{Purpose, Recorder, Role, StepId, StepKind, ToolStatus, ToolUse};
+use crate::trace::{Purpose, Recorder, Role, StepId, StepKind, ToolUse, Transcript};
 
 const DEFAULT_MAX_TURNS: u32 = 10;
 
@@ -155,37 +155,11 @@ impl IntoFuture for PromptBuilder {
     }
 }
 
+/// Adds a history to the trace. All but the user's words was given, and is not the agent's work.
 pub(crate) fn trace_history(recorder: &Recorder, messages: &[Message]) {
-    let add_given = |kind| {
-        let step = recorder.add(kind);
-        recorder.update(step, |step| step.given = true);
-        step
-    };
-    let mut unanswered = Vec::new();
-    for message in messages {
-        match message {
-            Message::User { text } => recorder.message(Role::User, text),
-            Message::Assistant { text, tool_calls, .. } => {
-                if !text.is_empty() {
-                    add_given(StepKind::message(Role::Assistant, text));
-                }
-                for call in tool_calls {
-                    let step = add_given(StepKind::Tool(ToolUse::not_run(call.clone())));
-                    unanswered.push((call.id(), step));
-                }
-            }
-            Message::Tool { call_id, content, is_error, .. } => {
-                let Some(at) = unanswered.iter().position(|(id, _)| id == call_id) else {
-                    continue;
-                };
-                recorder.update(unanswered.remove(at).1, |step| {
-                    if let StepKind::Tool(tool) = &mut step.kind {
-                        tool.status = if *is_error { ToolStatus::Error } else { ToolStatus::Ok };
-                        tool.result = Some(content.as_str().into());
-                    }
-                });
-            }
-            _ => {}
-        }
+    for step in Transcript::of_messages(messages).steps {
+        let given = step.as_message().is_none_or(|said| said.role != Role::User);
+        let id = recorder.add(step.kind);
+        recorder.update(id, |step| step.given = given);
     }
 }

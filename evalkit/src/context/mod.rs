@@ -31,7 +31,7 @@ use crate::trace::{ModelCall, Purpose, Recorder, StepKind, ToolSpan, Trace, mill
 /// An evaluation's handle on its trial. Clones are cheap, and belong to the same trial.
 #[derive(Clone)]
 pub struct Context {
-    pub(crate) trial: Arc<Trial>,
+    pub(crate) trial: Arc<TrialState>,
     pub(crate) recorder: Recorder,
     /// Set in the context that an agent is given, until it enters a tool.
     pub(crate) turn: Option<Arc<Turn>>,
@@ -55,7 +55,7 @@ pub(crate) struct TrialId {
 }
 
 /// What all the contexts of one trial share.
-pub(crate) struct Trial {
+pub(crate) struct TrialState {
     pub(crate) id: TrialId,
     pub(crate) defaults: Arc<Defaults>,
     pub(crate) backend: Arc<dyn Backend>,
@@ -78,7 +78,7 @@ pub(crate) struct Notes {
 impl Context {
     pub(crate) fn new(id: TrialId, defaults: Arc<Defaults>, backend: Arc<dyn Backend>) -> Self {
         let trial =
-            Trial { id, defaults, backend, notes: Mutex::default(), state: Mutex::default() };
+            TrialState { id, defaults, backend, notes: Mutex::default(), state: Mutex::default() };
         Self { trial: Arc::new(trial), recorder: Recorder::new(), turn: None }
     }
 

@@ -56,6 +56,13 @@ impl Problem {
         self
     }
 
+    /// Changes the message, and keeps the place and the hint.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        self.0.message = reword(&self.0.message);
+        self
+    }
+
     /// Names the line, unless a more exact one is known.
     pub(crate) fn at(mut self, line: u64) -> Self {
         self.0.line.get_or_insert(line);

@@ -1,8 +1,10 @@
 //! All that happened in a trial or a logged conversation, as one tree.
 
+pub(crate) mod logged;
 mod recorder;
 mod span;
 mod step;
+mod transcript;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -16,6 +18,7 @@ pub use span::{ModelSpan, ToolSpan};
 pub use step::{
     Evidence, ModelCall, Purpose, Role, Rule, Step, StepKind, ToolStatus, ToolUse, Utterance,
 };
+pub(crate) use transcript::{CallResult, Transcript};
 
 /// The version of what [`Trace::to_json`] writes, under the key `evalkit_trace`.
 pub(crate) const FORMAT_VERSION: u32 = 1;

@@ -228,6 +228,22 @@ impl Step {
         Self { kind, start_ms: None, duration_ms: None, given: false, steps: Vec::new() }
     }
 
+    pub(crate) fn said(role: Role, text: impl Into<String>) -> Self {
+        Self::new(StepKind::message(role, text))
+    }
+
+    /// A call that nothing has executed.
+    pub(crate) fn asked(call: ToolCall) -> Self {
+        Self::new(StepKind::Tool(ToolUse::not_run(call)))
+    }
+
+    /// Says what became of the call that this step is. Without a result, it keeps an earlier one.
+    pub(crate) fn settle(&mut self, status: ToolStatus, result: Option<Value>) {
+        if let StepKind::Tool(tool) = &mut self.kind {
+            (tool.status, tool.result) = (status, result.or(tool.result.take()));
+        }
+    }
+
     /// The message, if that is what this step is.
     pub fn as_message(&self) -> Option<&Utterance> {
         match &self.kind {

@@ -1,4 +1,5 @@
 mod errors;
+mod forms;
 mod history;
 mod replies;
 mod requests;

@@ -14,9 +14,9 @@ use tokio::sync::oneshot;
 
 use super::transport::{Process, Session, Transport};
 use super::{ServerError, result};
-use crate::support::error::chain;
-use crate::support::lock;
+use crate::support::error::{Error, chain};
 use crate::support::text::excerpt;
+use crate::support::{Problem, lock};
 
 /// A list that has not ended by then is going round in circles.
 const MAX_PAGES: usize = 1000;
@@ -27,30 +27,30 @@ pub(super) struct Connection {
     peer: Peer<RoleClient>,
     runtime: Handle,
     timeout: Duration,
-    witness: Arc<Witness>,
+    diagnosis: Arc<Diagnosis>,
     /// The thread ends when this is dropped.
     _alive: oneshot::Sender<()>,
 }
 
 /// Knows enough to say what became of a server.
-struct Witness {
+struct Diagnosis {
     name: String,
     secrets: Vec<String>,
     process: Mutex<Option<Process>>,
     last_words: OnceLock<Option<String>>,
 }
 
-impl Witness {
-    fn error(&self, what: &str) -> ServerError {
+impl Diagnosis {
+    fn error(&self, what: impl Into<Problem>) -> ServerError {
         let hide = |text: String, secret: &String| text.replace(secret, "[hidden]");
-        let what = self.secrets.iter().fold(what.to_owned(), hide);
-        ServerError { server: self.name.clone(), what: excerpt(&what, 2000) }
+        let hidden = |what: &str| excerpt(&self.secrets.iter().fold(what.to_owned(), hide), 2000);
+        ServerError::new(&self.name, what.into().reworded(hidden))
     }
 
     /// For a server that is of no more use. Its stderr usually says why.
-    fn abandon(&self, what: &str) -> ServerError {
+    fn abandon(&self, what: Problem) -> ServerError {
         match self.last_words.get_or_init(|| lock(&self.process).take()?.kill()) {
-            Some(said) => self.error(&format!("{what}; it last said: {said}")),
+            Some(said) => self.error(what.reworded(|what| format!("{what}; it last said: {said}"))),
             None => self.error(what),
         }
     }
@@ -64,7 +64,7 @@ impl Connection {
         timeout: Duration,
     ) -> Result<(Self, Listed), ServerError> {
         let secrets = transport.secrets(&headers);
-        let witness = Arc::new(Witness {
+        let diagnosis = Arc::new(Diagnosis {
             name,
             secrets,
             process: Mutex::default(),
@@ -72,13 +72,15 @@ impl Connection {
         });
         let (opened, outcome) = mpsc::channel();
         let (alive, dropped) = oneshot::channel();
-        let shared = Arc::clone(&witness);
+        let shared = Arc::clone(&diagnosis);
         let serve = async move {
             let mut process = None;
             let greeting =
                 tokio::time::timeout(timeout, greet(transport, headers, &mut process)).await;
             *lock(&shared.process) = process;
-            match greeting.unwrap_or_else(|_| Err(format!("did not answer within {timeout:?}"))) {
+            match greeting
+                .unwrap_or_else(|_| Err(format!("did not answer within {timeout:?}").into()))
+            {
                 Ok((mut session, listed)) => {
                     let _ = opened.send(Ok((session.peer().clone(), Handle::current(), listed)));
                     let _ = dropped.await;
@@ -93,12 +95,11 @@ impl Connection {
                 .build()
                 .map(|runtime| runtime.block_on(serve))
         });
-        thread.map_err(|error| witness.error(&format!("cannot be given a thread: {error}")))?;
+        thread.map_err(|error| diagnosis.error(format!("cannot be given a thread: {error}")))?;
 
-        let outcome =
-            outcome.recv().unwrap_or_else(|_| Err("cannot be given a runtime".to_owned()));
-        let (peer, runtime, listed) = outcome.map_err(|what| witness.abandon(&what))?;
-        Ok((Self { peer, runtime, timeout, witness, _alive: alive }, listed))
+        let outcome = outcome.recv().unwrap_or_else(|_| Err("cannot be given a runtime".into()));
+        let (peer, runtime, listed) = outcome.map_err(|what| diagnosis.abandon(what))?;
+        Ok((Self { peer, runtime, timeout, diagnosis, _alive: alive }, listed))
     }
 
     /// The inner error is the server's answer to a call that failed; the outer, that it gave none.
@@ -106,23 +107,23 @@ impl Connection {
         &self,
         tool: String,
         arguments: Map<String, Value>,
-    ) -> Result<Result<Value, String>, ServerError> {
+    ) -> Result<Result<Value, Error>, ServerError> {
         let request = CallToolRequestParams::new(tool.clone()).with_arguments(arguments);
         let (peer, timeout) = (self.peer.clone(), self.timeout);
         let answer = self
             .runtime
             .spawn(async move { tokio::time::timeout(timeout, peer.call_tool(request)).await });
         let failed =
-            |what: &str| self.witness.error(&format!("gave no answer to `{tool}`: {what}"));
+            |what: &str| self.diagnosis.error(format!("gave no answer to `{tool}`: {what}"));
         match answer.await.map_err(|error| failed(&error.to_string()))? {
             Ok(Ok(result)) => Ok(result::read(result)),
-            Ok(Err(ServiceError::McpError(refusal))) => Ok(Err(refusal.message.into_owned())),
+            Ok(Err(ServiceError::McpError(refusal))) => Ok(Err(Error::unlocated(refusal.message))),
             Ok(Err(ServiceError::TransportClosed)) => {
-                Err(self.witness.abandon(&format!("was gone when `{tool}` was called")))
+                Err(self.diagnosis.abandon(format!("was gone when `{tool}` was called").into()))
             }
             Ok(Err(error)) => Err(failed(&describe(&error))),
             Err(_) => {
-                Err(self.witness.error(&format!("did not answer `{tool}` within {timeout:?}")))
+                Err(self.diagnosis.error(format!("did not answer `{tool}` within {timeout:?}")))
             }
         }
     }
@@ -130,7 +131,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        drop(lock(&self.witness.process).take());
+        drop(lock(&self.diagnosis.process).take());
     }
 }
 
@@ -138,7 +139,7 @@ async fn greet(
     transport: Transport,
     headers: Vec<(String, String)>,
     process: &mut Option<Process>,
-) -> Result<(Session, Listed), String> {
+) -> Result<(Session, Listed), Problem> {
     let session = transport.open(headers, process).await?;
     let listed = session.list_all_tools_with_max_pages(MAX_PAGES).await;
     let listed = listed.map_err(|error| format!("did not list its tools: {}", describe(&error)))?;

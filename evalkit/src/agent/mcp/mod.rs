@@ -28,6 +28,7 @@ use serde_json::{Map, Value};
 
 use crate::context::{Context, Tool};
 use crate::score::Fault;
+use crate::support::Problem;
 use crate::support::error::Error;
 use connection::Connection;
 use transport::Transport;
@@ -57,10 +58,14 @@ pub struct Connector {
 
 /// A server could not be reached, hung or died. In a trial this is a `setup` fault.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("MCP server `{server}` {what}")]
-pub struct ServerError {
-    server: String,
-    what: String,
+#[error(transparent)]
+pub struct ServerError(Problem);
+
+impl ServerError {
+    /// `what` goes on from the server's name, as in "did not answer".
+    fn new(server: &str, what: Problem) -> Self {
+        Self(what.reworded(|what| format!("MCP server `{server}` {what}")))
+    }
 }
 
 impl Server {
@@ -91,9 +96,9 @@ impl Server {
     pub fn tool(&self, name: &str) -> Result<Tool, ServerError> {
         self.tools.iter().find(|tool| tool.name() == name).cloned().ok_or_else(|| {
             let close = crate::support::text::closest(name, self.tools.iter().map(Tool::name));
-            let hint = close.map(|close| format!("\n  hint: did you mean `{close}`?"));
-            let what = format!("has no tool `{name}`{}", hint.unwrap_or_default());
-            ServerError { server: self.name.to_string(), what }
+            let hint = close.map(|close| format!("did you mean `{close}`?"));
+            let what = Problem::new(format!("has no tool `{name}`"));
+            ServerError::new(&self.name, hint.into_iter().fold(what, Problem::hint))
         })
     }
 }
@@ -155,7 +160,7 @@ async fn forward(
     arguments: Map<String, Value>,
 ) -> Result<Value, Error> {
     match connection.call(tool, arguments).await {
-        Ok(answer) => answer.map_err(Error::unlocated),
+        Ok(answer) => answer,
         Err(broken) => {
             cx.note_fault(Fault::Setup, broken.to_string());
             Err(Error::unlocated(broken))

@@ -3,12 +3,16 @@
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
+use crate::support::error::{Error, Result};
+
 /// The structured result if there is one, and otherwise the text. `isError` is a failed call.
-pub(super) fn read(result: CallToolResult) -> Result<Value, String> {
+pub(super) fn read(result: CallToolResult) -> Result<Value> {
     let text = result.content.iter().map(as_text).collect::<Vec<_>>().join("\n");
     match (result.is_error == Some(true), result.structured_content) {
-        (true, Some(structured)) if text.is_empty() => Err(structured.to_string()),
-        (true, _) => Err(text),
+        (true, Some(structured)) if text.is_empty() => {
+            Err(Error::unlocated(structured.to_string()))
+        }
+        (true, _) => Err(Error::unlocated(text)),
         (false, structured) => Ok(structured.unwrap_or(text.into())),
     }
 }

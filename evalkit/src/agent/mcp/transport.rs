@@ -9,6 +9,7 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
+use crate::support::Problem;
 use crate::support::children::{self, Registration};
 use crate::support::error::chain;
 
@@ -65,27 +66,26 @@ impl Transport {
         secrets
     }
 
-    /// `process` is set as soon as there is one, so that it can be heard if the handshake fails.
+    /// `process` is set as soon as there is one, so that its stderr can be read if the handshake fails.
     pub(super) async fn open(
         self,
         headers: Vec<(String, String)>,
         process: &mut Option<Process>,
-    ) -> Result<Session, String> {
+    ) -> Result<Session, Problem> {
         let lifecycle = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: None,
         };
         let session = match self {
             Self::Stdio(_) if !headers.is_empty() => {
-                return Err(
-                    "takes no header over stdio\n  hint: set a variable with `Command::env`"
-                        .to_owned(),
-                );
+                return Err(Problem::new("takes no header over stdio")
+                    .hint("set a variable with `Command::env`"));
             }
             Self::Stdio(command) => {
                 let program = command.get_program().to_string_lossy().into_owned();
                 let started = spawn(*command).map_err(|error| {
-                    format!("cannot be started: `{program}`: {error}\n  hint: is it installed, and on the PATH?")
+                    Problem::new(format!("cannot be started: `{program}`: {error}"))
+                        .hint("is it installed, and on the PATH?")
                 })?;
                 let child = &mut process.insert(started).child.0;
                 let pipes = child.stdout.take().zip(child.stdin.take()).expect("both were piped");
@@ -105,7 +105,8 @@ impl Transport {
                 ().serve_with_lifecycle(transport, lifecycle).await
             }
         };
-        session.map_err(|error| format!("did not complete the handshake: {}", describe(&error)))
+        session
+            .map_err(|error| format!("did not complete the handshake: {}", describe(&error)).into())
     }
 }
 

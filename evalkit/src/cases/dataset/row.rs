@@ -162,7 +162,7 @@ fn refuse_misnamed(fields: &Fields) -> Result<(), Problem> {
 
 fn read_prompt(fields: &Fields) -> Result<Prompt, Problem> {
     let text = |name| {
-        let read = |value| text_of(value, &[]).map_err(|why| why.within(name));
+        let read = |value| text_of(value).map_err(|why| why.within(name));
         filled(fields, name).map(read).transpose()
     };
     let history = structured(fields, "messages")?.map(|messages| History::read(&messages));

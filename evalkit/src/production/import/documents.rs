@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 
+use evalkit_providers::json::outside_strings;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::limits::{BARREN_BYTES, BARREN_LINES, EXPORT_BYTES};
-use super::messages::is_message;
+use super::limits::{EXPORT_BYTES, UNREADABLE_BYTES, UNREADABLE_LINES};
+use super::values::is_message;
 use crate::support::text_file::{LineError, Lines, Text};
 
 /// Why no document came.
@@ -21,10 +22,10 @@ pub(super) enum Obstacle {
     #[error("the JSON document is over the limit of {} MiB", EXPORT_BYTES >> 20)]
     LongDocument,
     #[error(
-        "nothing readable within the limit of {BARREN_LINES} lines or {} MiB",
-        BARREN_BYTES >> 20
+        "nothing readable within the limit of {UNREADABLE_LINES} lines or {} MiB",
+        UNREADABLE_BYTES >> 20
     )]
-    Barren,
+    NothingReadable,
     #[error(transparent)]
     Io(io::Error),
 }
@@ -41,8 +42,8 @@ pub(super) struct Documents {
     obstacle: Option<Obstacle>,
     /// A line held a whole export, so one that is left open was cut short.
     one_to_a_line: bool,
-    barren_lines: u64,
-    barren_bytes: u64,
+    unreadable_lines: u64,
+    unreadable_bytes: u64,
 }
 
 impl Documents {
@@ -54,8 +55,8 @@ impl Documents {
             put_back: None,
             obstacle: None,
             one_to_a_line: false,
-            barren_lines: 0,
-            barren_bytes: 0,
+            unreadable_lines: 0,
+            unreadable_bytes: 0,
         }
     }
 
@@ -68,15 +69,16 @@ impl Documents {
     pub(super) fn was_readable(&mut self) {
         // Once for a whole list of exports, or a long one would be searched for each of its items.
         self.one_to_a_line |= self.ready.is_empty() && !self.text.contains('\n');
-        (self.barren_lines, self.barren_bytes) = (0, 0);
+        (self.unreadable_lines, self.unreadable_bytes) = (0, 0);
     }
 
     /// The next document, which may not be JSON, and the number of its first line.
     pub(super) fn next(&mut self) -> Result<Option<(u64, &str)>, Obstacle> {
         loop {
-            self.barren_lines += 1;
-            if self.barren_lines > BARREN_LINES || self.barren_bytes > BARREN_BYTES {
-                return Err(Obstacle::Barren);
+            self.unreadable_lines += 1;
+            if self.unreadable_lines > UNREADABLE_LINES || self.unreadable_bytes > UNREADABLE_BYTES
+            {
+                return Err(Obstacle::NothingReadable);
             }
             if let Some((line, range)) = self.ready.pop_front() {
                 return Ok(Some((line, &self.text[range])));
@@ -105,7 +107,7 @@ impl Documents {
         match self.lines.next_line() {
             Ok(None) => Ok(None),
             Ok(Some((number, line))) => {
-                self.barren_bytes += line.len() as u64;
+                self.unreadable_bytes += line.len() as u64;
                 self.text.push_str(line);
                 Ok(Some(number))
             }
@@ -148,7 +150,7 @@ impl Documents {
                 return Err(Obstacle::LongDocument);
             }
             if indented != Some(true)
-                && (self.text.len() > EXPORT_BYTES || number - first > BARREN_LINES)
+                && (self.text.len() > EXPORT_BYTES || number - first > UNREADABLE_LINES)
             {
                 break;
             }
@@ -212,13 +214,8 @@ fn joined_exports(text: &str) -> Option<Vec<&RawValue>> {
 
 /// Where in `line` the last of `depth` open brackets closes, or else how many are still open.
 fn close(mut depth: usize, line: &str) -> Result<usize, usize> {
-    let (mut in_string, mut escaped) = (false, false);
-    for (at, byte) in line.bytes().enumerate() {
+    for (at, byte) in outside_strings(line) {
         match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = in_string,
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
             b'{' | b'[' => depth += 1,
             b'}' | b']' if depth <= 1 => return Ok(at + 1),
             b'}' | b']' => depth -= 1,

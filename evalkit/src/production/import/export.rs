@@ -1,17 +1,17 @@
 //! Tells which format one JSON document is in, and reads it.
 
-use evalkit_providers::Usage;
+use evalkit_providers::conversation::{first, is_raised, word};
+use evalkit_providers::{Stop, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::otlp::{self, Fragment};
-use super::outcome::is_raised;
 use super::time::epoch_ms;
-use super::values::{self, copy_scalars, first, word};
-use super::{messages, vapi};
+use super::values::{self, copy_scalars, is_message};
+use super::{json, vapi};
 use crate::results::record::FORMAT_VERSION;
-use crate::support::stable_hash;
-use crate::trace::{self, Ending, ModelCall, Role, Step, StepKind, Trace};
+use crate::support::{Problem, stable_hash};
+use crate::trace::{self, Ending, ModelCall, Role, Step, StepKind, Trace, Transcript, logged};
 
 /// The attribute that names the evaluation, on a trace that was taken from a stored run.
 pub(crate) const TEST_ATTRIBUTE: &str = "evalkit.test";
@@ -40,62 +40,31 @@ pub(super) enum Export {
     Nothing,
 }
 
-/// Why a document cannot be read.
-pub(super) struct Unreadable {
-    /// Lines below the document's first.
-    pub(super) lines_down: u64,
-    pub(super) reason: String,
-}
-
-impl From<String> for Unreadable {
-    fn from(reason: String) -> Self {
-        Self { lines_down: 0, reason }
-    }
-}
-
-impl From<serde_json::Error> for Unreadable {
-    fn from(error: serde_json::Error) -> Self {
-        let message = error.to_string();
-        let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
-        let what = crate::support::text::excerpt(what, 120);
-        let reason = if what == "recursion limit exceeded" {
-            "the JSON is nested deeper than the limit of 127".to_owned()
-        } else if error.is_eof() {
-            "the JSON is cut short".to_owned()
-        } else if error.is_syntax() {
-            format!("not JSON: {what} at column {}", error.column())
-        } else {
-            what
-        };
-        Self { lines_down: error.line().saturating_sub(1) as u64, reason }
-    }
-}
-
-pub(super) fn read(text: &str) -> Result<Export, Unreadable> {
+pub(super) fn read(text: &str) -> Result<Export, Problem> {
     if let Some(fragments) = otlp::read(text)? {
         return Ok(Export::Spans(fragments));
     }
-    let mut export: Value = serde_json::from_str(text)?;
+    let mut export: Value = json::parse(text)?;
     let version = export.get("evalkit_trace");
     if version.is_some_and(|version| *version != trace::FORMAT_VERSION) {
-        return Err("the trace is in a newer format than this evalkit reads".to_owned().into());
+        return Err("the trace is in a newer format than this evalkit reads".into());
     }
     // A `Trace` that went through serde, and not `to_json`, has no version.
     let is_bare_trace = export["steps"].is_array()
         && (export["steps"][0].is_object() || export["started_at_ms"].is_i64())
         && export["messages"].is_null();
     let trace = if version.is_some() || is_bare_trace {
-        Trace::deserialize(&export)?
+        own_trace(&export)?
     } else if let Some(body) = vapi::body(&export) {
         let trace = vapi::to_trace(body)?;
         // A call and its report differ in their wrapping alone.
-        let content = stable_hash(&[&serde_json::to_string(&trace.steps)?]);
+        let content = stable_hash(&[&serde_json::to_string(&trace.steps).map_err(Problem::new)?]);
         return Ok(Export::Conversation(trace, content));
     } else {
         match export["type"].as_str() {
             Some("trial") => stored_trial(&export)?,
             Some("run") if export["version"].as_u64() > Some(FORMAT_VERSION.into()) => {
-                return Err("the run was stored by a newer evalkit".to_owned().into());
+                return Err("the run was stored by a newer evalkit".into());
             }
             Some("run" | "test" | "problem") if export.get("messages").is_none() => {
                 return Ok(Export::Nothing);
@@ -107,8 +76,12 @@ pub(super) fn read(text: &str) -> Result<Export, Unreadable> {
     Ok(Export::Conversation(trace, stable_hash(&[&export.to_string()])))
 }
 
-fn stored_trial(record: &Value) -> Result<Trace, serde_json::Error> {
-    let mut trace = Trace::deserialize(&record["trace"])?;
+fn own_trace(stored: &Value) -> Result<Trace, Problem> {
+    Trace::deserialize(stored).map_err(serde::de::Error::custom)
+}
+
+fn stored_trial(record: &Value) -> Result<Trace, Problem> {
+    let mut trace = own_trace(&record["trace"])?;
     let parts = ["test", "row", "model", "repeat"].map(|key| word(record, &[key]));
     trace.id =
         Some(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/"));
@@ -117,46 +90,44 @@ fn stored_trial(record: &Value) -> Result<Trace, serde_json::Error> {
 }
 
 /// A bare list, an object that holds one, or a request logged with its response.
-fn message_list(export: &Value) -> Result<Trace, String> {
+fn message_list(export: &Value) -> Result<Trace, Problem> {
     let request = export.get("request").filter(|it| it.is_object()).unwrap_or(export);
     let response = export.get("response").filter(|it| it.is_object()).unwrap_or(export);
-    let holds_messages = |list: &&Vec<Value>| list.iter().any(messages::is_message);
-    let lists = [export, &request["messages"], &request["input"]];
+    let holds_messages = |list: &&Vec<Value>| list.iter().any(is_message);
+    let lists = [export, &request["messages"], &request["input"], &request["contents"]];
     let history = lists.into_iter().filter_map(Value::as_array).find(holds_messages);
     let output = response["output"].as_array().filter(holds_messages);
     if history.is_none() && output.is_none() {
         return Err(match request["messages"].as_array().or(export.as_array()) {
-            Some(_) => "the list holds no message with a `role`".to_owned(),
-            None => "not a message list, a Vapi call, OTLP/JSON or an evalkit trace".to_owned(),
+            Some(_) => "the list holds no message with a `role`".into(),
+            None => "not a message list, a Vapi call, OTLP/JSON or an evalkit trace".into(),
         });
     }
-    let system =
-        first(request, &["system", "instructions"]).filter(|it| it.is_string() || it.is_array());
+    let system = first(request, &["system", "instructions"])
+        .or(request["systemInstruction"].get("parts"))
+        .filter(|it| it.is_string() || it.is_array());
     let system = system.map(|content| json!({"role": "system", "content": content}));
-    let mut steps = messages::to_steps(system.as_slice())?;
+    let mut steps = Transcript::read(&system)?.steps;
     if let (None, Some(text)) = (history, request["input"].as_str()) {
-        steps.push(Step::new(StepKind::message(Role::User, text)));
+        steps.push(Step::said(Role::User, text));
     }
     let answer = first(&response["choices"][0], &["message"])
+        .or(first(&response["candidates"][0], &["content"]))
+        .or(response.get("message").filter(|message| is_message(message)))
         .or(response.get("role").map(|_| response))
         .map(std::slice::from_ref);
     let history = history.map_or(&[][..], Vec::as_slice);
-    steps.extend(match output.map(Vec::as_slice).or(answer) {
-        Some(answer) => messages::to_steps(&[history, answer].concat())?,
-        None => messages::to_steps(history)?,
-    });
+    let answer = output.map(Vec::as_slice).or(answer).unwrap_or_default();
+    let transcript = Transcript::read(history.iter().chain(answer))?;
+    if let Some(what) = transcript.unread {
+        return Err(format!("{what} is in no form that evalkit reads, and may hold calls").into());
+    }
+    steps.extend(transcript.steps);
     let answered =
         steps.last().and_then(Step::as_message).is_some_and(|it| it.role == Role::Assistant);
     let model = model_call(request, response);
     let ending = match model.as_ref().and_then(|call| call.stop) {
-        Some(stop)
-            if !matches!(
-                stop,
-                evalkit_providers::Stop::End | evalkit_providers::Stop::ToolCalls
-            ) =>
-        {
-            Some(Ending::Stopped(stop))
-        }
+        Some(stop) if !matches!(stop, Stop::End | Stop::ToolCalls) => Some(Ending::Stopped(stop)),
         _ => answered.then_some(Ending::Completed),
     };
     let ending = model.as_ref().and_then(|call| call.error.clone()).map(Ending::Error).or(ending);
@@ -188,6 +159,8 @@ fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
     let reasons = [
         &response["choices"][0]["finish_reason"],
         &response["stop_reason"],
+        &response["candidates"][0]["finishReason"],
+        &response["done_reason"],
         &response["incomplete_details"]["reason"],
     ];
     let reason = reasons.into_iter().find_map(Value::as_str);
@@ -198,11 +171,11 @@ fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
         let message = error["message"].as_str().or(error.as_str());
         message.map_or_else(|| error.to_string(), str::to_owned)
     });
-    let logged = &response["usage"];
-    if reason.is_none() && error.is_none() && !logged.is_object() {
+    let counts = &response["usage"];
+    if reason.is_none() && error.is_none() && !counts.is_object() {
         return None;
     }
-    let count = |keys: &[&str]| first(logged, keys).and_then(values::number).unwrap_or(0.0) as u64;
+    let count = |keys: &[&str]| first(counts, keys).and_then(logged::number).unwrap_or(0.0) as u64;
     let mut usage = Usage::default();
     // Anthropic counts cached tokens apart from the rest of the input.
     usage.cached_tokens = count(&["cache_read_input_tokens"]);
@@ -211,7 +184,7 @@ fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
         .saturating_add(usage.cached_tokens)
         .saturating_add(usage.cache_write_tokens);
     usage.output_tokens = count(&["output_tokens", "completion_tokens"]);
-    usage.cost = values::number(&logged["cost"]);
+    usage.cost = logged::number(&counts["cost"]);
     let name = response["model"].as_str().or(request["model"].as_str()).unwrap_or_default();
     let stop = reason.and_then(values::stop);
     Some(ModelCall { name: name.to_owned(), stop, usage, error, ..ModelCall::default() })

@@ -1,8 +1,10 @@
 //! The limits that docs/production.md states.
 
 use evalkit_providers::ToolCall;
+use evalkit_providers::json::{VALUE_DEPTH, fits};
 use serde_json::Value;
 
+use crate::support::Problem;
 use crate::trace::{Step, StepKind, Trace};
 
 /// The longest line, JSON document or OTLP trace.
@@ -16,29 +18,26 @@ pub(super) const GZIP_RATIO: u64 = 500;
 pub(super) const GZIP_ALLOWANCE: u64 = 8 << 20;
 
 /// The most lines in a row that may hold nothing readable.
-pub(super) const BARREN_LINES: u64 = 100_000;
+pub(super) const UNREADABLE_LINES: u64 = 100_000;
 
 /// The most text in a row that may hold nothing readable.
-pub(super) const BARREN_BYTES: u64 = 128 << 20;
+pub(super) const UNREADABLE_BYTES: u64 = 128 << 20;
 
 /// How deep calls may be inside each other. With [`VALUE_DEPTH`], it keeps a stored trace within
 /// the 128 levels that serde_json reads back.
 pub(super) const CALL_DEPTH: usize = 32;
 
-/// How deep arguments, results and attributes may nest.
-pub(super) const VALUE_DEPTH: usize = 48;
-
-pub(super) fn calls_too_deep() -> String {
-    format!("calls are nested deeper than the limit of {CALL_DEPTH}")
+pub(super) fn calls_too_deep() -> Problem {
+    format!("calls are nested deeper than the limit of {CALL_DEPTH}").into()
 }
 
 /// Refuses a trace that nests past a limit.
-pub(super) fn check(trace: &Trace) -> Result<(), String> {
+pub(super) fn check(trace: &Trace) -> Result<(), Problem> {
     check_values(trace.attributes.values())?;
     check_steps(&trace.steps, CALL_DEPTH)
 }
 
-fn check_steps(steps: &[Step], room: usize) -> Result<(), String> {
+fn check_steps(steps: &[Step], room: usize) -> Result<(), Problem> {
     for step in steps {
         let room = room.checked_sub(1).ok_or_else(calls_too_deep)?;
         match &step.kind {
@@ -52,21 +51,13 @@ fn check_steps(steps: &[Step], room: usize) -> Result<(), String> {
     Ok(())
 }
 
-pub(super) fn check_tool(call: &ToolCall, result: Option<&Value>) -> Result<(), String> {
+pub(super) fn check_tool(call: &ToolCall, result: Option<&Value>) -> Result<(), Problem> {
     check_values(call.arguments().into_iter().flat_map(|all| all.values()).chain(result))
 }
 
-pub(super) fn check_values<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<(), String> {
+pub(super) fn check_values<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<(), Problem> {
     if values.into_iter().all(|value| fits(value, VALUE_DEPTH)) {
         return Ok(());
     }
-    Err(format!("a value is nested deeper than the limit of {VALUE_DEPTH}"))
-}
-
-pub(super) fn fits(value: &Value, room: usize) -> bool {
-    match value {
-        Value::Array(items) => room > 0 && items.iter().all(|item| fits(item, room - 1)),
-        Value::Object(fields) => room > 0 && fields.values().all(|item| fits(item, room - 1)),
-        _ => true,
-    }
+    Err(format!("a value is nested deeper than the limit of {VALUE_DEPTH}").into())
 }

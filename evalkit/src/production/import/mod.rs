@@ -16,10 +16,9 @@ mod documents;
 mod export;
 mod files;
 mod ids;
+mod json;
 mod limits;
-pub(crate) mod messages;
 mod otlp;
-pub(crate) mod outcome;
 mod reader;
 mod sample;
 mod spill;
@@ -37,13 +36,16 @@ pub(crate) use sample::Sample;
 pub(crate) use time::{day, hour};
 #[cfg(feature = "cli")]
 pub(crate) use {
+    crate::trace::logged::number,
+    evalkit_providers::conversation::scalar_text,
     export::TEST_ATTRIBUTE,
     otlp::requests,
     sample::Pick,
     time::{UNDATED, timestamp},
-    values::{attribute, is_set, number, scalar_text},
+    values::{attribute, is_set},
 };
 
+use crate::support::Problem;
 use crate::trace::Trace;
 
 /// Streams the conversations in a file, or in all the logs beneath a folder.
@@ -88,17 +90,11 @@ impl fmt::Display for Skipped {
 
 /// Why a log was refused. Nothing follows it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{place}: {what}\n  hint: {hint}")]
-pub struct ImportError {
-    place: String,
-    what: String,
-    hint: &'static str,
-}
+#[error(transparent)]
+pub struct ImportError(Problem);
 
 impl ImportError {
-    fn new(path: &Path, line: Option<u64>, what: impl ToString, hint: &'static str) -> Self {
-        let path = path.display();
-        let place = line.map_or_else(|| path.to_string(), |line| format!("{path}:{line}"));
-        Self { place, what: what.to_string(), hint }
+    fn new(path: &Path, line: Option<u64>, what: impl fmt::Display, hint: &str) -> Self {
+        Self(line.into_iter().fold(Problem::new(what), Problem::at).hint(hint).in_file(path))
     }
 }

@@ -13,12 +13,13 @@ use super::limits::{self, EXPORT_BYTES};
 use super::otlp::{self, Fragment};
 use super::spill::{BATCH_BYTES, Grouped, Spill};
 use super::{Entry, ImportError, Skipped};
+use crate::support::Problem;
 use crate::support::text::excerpt;
 use crate::support::text_file::Text;
 use crate::trace::Trace;
 
-const FORMATS_HINT: &str = "evalkit reads OpenAI and Anthropic message lists, Vapi calls, its own \
-                            traces, and OTLP/JSON with GenAI or OpenInference attributes";
+const FORMATS_HINT: &str = "evalkit reads OpenAI, Anthropic, Gemini and Ollama message lists, Vapi calls, \
+                            its own traces, and OTLP/JSON with GenAI or OpenInference attributes";
 
 /// The iterator that [`read`](super::read) returns.
 ///
@@ -130,7 +131,7 @@ impl Conversations {
             Ok(None) => return self.close(*file),
             Ok(Some((line, text))) => match export::read(text) {
                 Ok(export) => self.take(export, file.index, line)?.map_err(|why| (line, why)),
-                Err(bad) => Err((line + bad.lines_down, bad.reason)),
+                Err(why) => Err((line + why.line().unwrap_or(1).saturating_sub(1), why)),
             },
             Err(obstacle) => Err(self.pass(&mut file, obstacle)?),
         };
@@ -151,19 +152,19 @@ impl Conversations {
     }
 
     /// The line to skip and the reason, if reading can go on after `obstacle`.
-    fn pass(&self, file: &mut OpenFile, obstacle: Obstacle) -> Result<(u64, String), ImportError> {
+    fn pass(&self, file: &mut OpenFile, obstacle: Obstacle) -> Result<(u64, Problem), ImportError> {
         let line = file.documents.line();
         let hint = match &obstacle {
             // In a gzip file, there is no telling how far off the end of the line is.
-            Obstacle::LongLine if !file.gzipped => return Ok((line, obstacle.to_string())),
+            Obstacle::LongLine if !file.gzipped => return Ok((line, Problem::new(obstacle))),
             Obstacle::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 file.cut_short = true;
-                return Ok((line, "the gzip file is cut short".to_owned()));
+                return Ok((line, "the gzip file is cut short".into()));
             }
             Obstacle::LongLine | Obstacle::LongDocument => {
                 "write one export to a line; `jq -c '.[]'` does that to a list"
             }
-            Obstacle::Barren => FORMATS_HINT,
+            Obstacle::NothingReadable => FORMATS_HINT,
             Obstacle::Io(error) if error.kind() == io::ErrorKind::FileTooLarge => {
                 "if you trust the file, unpack it first"
             }
@@ -178,7 +179,7 @@ impl Conversations {
         export: Export,
         file: usize,
         line: u64,
-    ) -> Result<Result<Option<Entry>, String>, ImportError> {
+    ) -> Result<Result<Option<Entry>, Problem>, ImportError> {
         match export {
             Export::Conversation(trace, content) => return Ok(self.admit(trace, content)),
             Export::Nothing => {}
@@ -194,7 +195,7 @@ impl Conversations {
         Ok(Ok(None))
     }
 
-    fn admit(&mut self, mut trace: Trace, content: u64) -> Result<Option<Entry>, String> {
+    fn admit(&mut self, mut trace: Trace, content: u64) -> Result<Option<Entry>, Problem> {
         limits::check(&trace)?;
         trace.id = self.ids.assign(trace.id.take(), content);
         if trace.id.is_none() {
@@ -210,7 +211,7 @@ impl Conversations {
         let entry = match file.first_skipped {
             _ if file.readable => None,
             Some(skipped) => return Err(nothing_readable(&skipped)),
-            None if *in_folder => Some(self.skip(file.index, 1, "the file is empty".to_owned())),
+            None if *in_folder => Some(self.skip(file.index, 1, "the file is empty".into())),
             None => return Err(ImportError::new(path, None, "the file is empty", FORMATS_HINT)),
         };
         self.stage = Stage::Before(file.index + 1);
@@ -233,11 +234,11 @@ impl Conversations {
         let Some((file, line, id)) = origin else { return Ok(None) };
         let trace = match size {
             0..=EXPORT_BYTES => otlp::assemble(fragments),
-            _ => Err(format!("its spans are over the limit of {} MiB", EXPORT_BYTES >> 20)),
+            _ => Err(format!("its spans are over the limit of {} MiB", EXPORT_BYTES >> 20).into()),
         };
         let entry = trace.and_then(|trace| trace.map_or(Ok(None), |it| self.admit(it, key as u64)));
         Ok(entry.unwrap_or_else(|why| {
-            Some(Entry::Skipped(self.skip(file, line, format!("trace {id}: {why}"))))
+            Some(Entry::Skipped(self.skip(file, line, why.place(format_args!("trace {id}")))))
         }))
     }
 
@@ -252,7 +253,8 @@ impl Conversations {
         }
     }
 
-    fn skip(&mut self, file: usize, line: u64, reason: String) -> Skipped {
+    fn skip(&mut self, file: usize, line: u64, why: Problem) -> Skipped {
+        let reason = why.to_string();
         let skipped = Skipped { path: self.files[file].path.clone(), line, reason };
         self.last_skipped = Some(skipped.clone());
         skipped

@@ -2,38 +2,11 @@
 
 use std::borrow::Cow;
 
+use evalkit_providers::conversation::scalar_text;
 use evalkit_providers::{Arguments, Stop};
 use serde_json::{Map, Value};
 
-use super::limits::{VALUE_DEPTH, fits};
-
-/// What OpenInference writes in place of a hidden value.
-pub(super) const REDACTED: &str = "__REDACTED__";
-
-/// The first of `keys` that `object` has, and that is not null.
-pub(super) fn first<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a Value> {
-    keys.iter().map(|key| &object[*key]).find(|value| !value.is_null())
-}
-
-/// The first of `keys` that holds text or a number, as text; empty if none does.
-pub(super) fn word(object: &Value, keys: &[&str]) -> String {
-    let mut words = keys.iter().filter_map(|key| scalar_text(&object[*key]));
-    words.find(|word| !word.trim().is_empty()).unwrap_or_default().into_owned()
-}
-
-/// A string, number or boolean as text.
-pub(crate) fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
-    match value {
-        Value::String(text) => Some(text.into()),
-        Value::Bool(_) | Value::Number(_) => Some(value.to_string().into()),
-        _ => None,
-    }
-}
-
-/// A number, be it written as one or as text.
-pub(crate) fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| it.is_finite())
-}
+use crate::trace::logged::REDACTED;
 
 /// A conversation's attribute as text, if it is a scalar.
 pub(crate) fn attribute<'a>(trace: &'a crate::trace::Trace, key: &str) -> Option<Cow<'a, str>> {
@@ -68,19 +41,6 @@ pub(super) fn arguments(logged: Option<Value>) -> Arguments {
     logged.filter(|value| value != REDACTED).map_or(Arguments::Unknown, Arguments::read)
 }
 
-/// A tool's result, with text that holds a JSON object or list read as one.
-pub(super) fn result(logged: Value) -> Option<Value> {
-    match logged {
-        Value::Null => None,
-        Value::String(text) if text == REDACTED => None,
-        Value::String(text) if text.trim_start().starts_with(['{', '[']) => {
-            let parsed = serde_json::from_str(&text).ok().filter(|value| fits(value, VALUE_DEPTH));
-            Some(parsed.unwrap_or(Value::String(text)))
-        }
-        other => Some(other),
-    }
-}
-
 /// A finish reason, in any vendor's words.
 pub(super) fn stop(reason: &str) -> Option<Stop> {
     Some(match reason.to_ascii_lowercase().as_str() {
@@ -93,4 +53,14 @@ pub(super) fn stop(reason: &str) -> Option<Stop> {
         "content_filter" | "safety" => Stop::Filtered,
         _ => return None,
     })
+}
+
+/// Whether `value` is one message of a list, and not a whole conversation.
+pub(super) fn is_message(value: &Value) -> bool {
+    value["role"].is_string()
+        || value["type"].as_str().is_some_and(|kind| {
+            matches!(kind, "message" | "reasoning")
+                || kind.ends_with("_call")
+                || kind.ends_with("_call_output")
+        })
 }

@@ -1,13 +1,13 @@
 //! Vapi voice calls, as the call object or as an end-of-call report.
 
+use evalkit_providers::conversation::{self, Call, Malformed, first, is_raised, word};
 use serde_json::{Map, Value};
 
-use super::messages::{Answer, Transcript};
-use super::outcome::{self, is_raised};
 use super::time::epoch_ms;
-use super::values::{copy_scalars, first, word};
+use super::values::copy_scalars;
+use crate::support::Problem;
 use crate::support::text::excerpt;
-use crate::trace::{Ending, Role, Step, ToolStatus, Trace};
+use crate::trace::{CallResult, Ending, Role, Step, ToolStatus, Trace, Transcript, logged};
 
 /// The call or the report in `export`, if it is Vapi's.
 pub(super) fn body(export: &Value) -> Option<&Value> {
@@ -24,22 +24,24 @@ pub(super) fn body(export: &Value) -> Option<&Value> {
     is_vapi.then_some(body)
 }
 
-pub(super) fn to_trace(body: &Value) -> Result<Trace, String> {
+pub(super) fn to_trace(body: &Value) -> Result<Trace, Problem> {
     let call = body.get("call").filter(|call| call.is_object()).unwrap_or(body);
     // Other events and live calls hold part of a history that the report will repeat.
     let kind = word(body, &["type"]);
     if body["call"].is_object() && !matches!(kind.as_str(), "" | "end-of-call-report") {
-        return Err(format!("a Vapi `{}` event is not an end-of-call report", excerpt(&kind, 40)));
+        return Err(
+            format!("a Vapi `{}` event is not an end-of-call report", excerpt(&kind, 40)).into()
+        );
     }
     if matches!(body["status"].as_str(), Some("scheduled" | "queued" | "ringing" | "in-progress")) {
-        return Err("the Vapi call has not ended".to_owned());
+        return Err("the Vapi call has not ended".into());
     }
     let lists = [&body["artifact"]["messages"], &body["messages"]];
     let messages = lists.into_iter().filter_map(Value::as_array).find(|list| !list.is_empty());
     let reason = word(body, &["endedReason"]);
     // A call that failed before anyone spoke is a run all the same.
     if messages.is_none() && reason.is_empty() {
-        return Err("the Vapi call has no messages".to_owned());
+        return Err("the Vapi call has no messages".into());
     }
     let messages = messages.map_or(&[][..], Vec::as_slice);
     let first_time = messages.first().map_or(&Value::Null, |message| &message["time"]);
@@ -74,11 +76,11 @@ fn attributes(body: &Value, call: &Value) -> Map<String, Value> {
     attributes
 }
 
-fn steps(messages: &[Value], started_at_ms: Option<i64>) -> Result<Vec<Step>, String> {
+fn steps(messages: &[Value], started_at_ms: Option<i64>) -> Result<Vec<Step>, Problem> {
     let since_start = |time: &Value| Some((epoch_ms(time)? - started_at_ms?) as f64);
     let mut transcript = Transcript::default();
     for (index, message) in messages.iter().enumerate() {
-        let place = |what: &str| format!("message {}: {what}", index + 1);
+        let place = |what: &str| Problem::new(what).place(format_args!("message {}", index + 1));
         let seconds = message["secondsFromStart"].as_f64().filter(|seconds| seconds.abs() < 1e9);
         let at = since_start(&message["time"]).or(seconds.map(|seconds| seconds * 1e3));
         let before = transcript.steps.len();
@@ -95,7 +97,8 @@ fn steps(messages: &[Value], started_at_ms: Option<i64>) -> Result<Vec<Step>, St
             other => return Err(place(&format!("the role `{}` is unknown", excerpt(other, 40)))),
         }
         for call in message["toolCalls"].as_array().into_iter().flatten() {
-            transcript.call(call).map_err(|what| place(&what))?;
+            let call = Some(Call::read(call)).filter(|call| !call.name.is_empty());
+            transcript.call(call.ok_or_else(|| place(&Malformed::NamelessCall.to_string()))?);
         }
         let end = since_start(&message["endTime"]);
         for step in &mut transcript.steps[before..] {
@@ -106,19 +109,14 @@ fn steps(messages: &[Value], started_at_ms: Option<i64>) -> Result<Vec<Step>, St
     Ok(transcript.steps)
 }
 
-fn answer(message: &Value) -> Answer {
-    let error = first(message, &["error"]).filter(|error| is_raised(error));
-    let result = error.unwrap_or(&message["result"]);
+fn answer(message: &Value) -> CallResult {
+    let content = if is_raised(&message["error"]) { "error" } else { "result" };
+    let result = conversation::CallResult::read(message, &["toolCallId"], &[content]);
     // This sentence is all that marks a tool server that gave no usable answer.
-    let unanswered = result.as_str().is_some_and(|text| text.starts_with("No result returned"));
-    Answer {
-        id: word(message, &["toolCallId"]),
-        name: word(message, &["name"]),
-        result: result.clone(),
-        status: outcome::status(message, result)
-            .filter(|_| !unanswered)
-            .unwrap_or(ToolStatus::Error),
-    }
+    let unanswered = result.content.as_str().is_some_and(|it| it.starts_with("No result returned"));
+    let status = logged::status(&result).filter(|_| !unanswered).unwrap_or(ToolStatus::Error);
+    let content = logged::result(result.content.clone());
+    CallResult { id: result.id, name: result.name, status, content }
 }
 
 fn ending(reason: String) -> Option<Ending> {

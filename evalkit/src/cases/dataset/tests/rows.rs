@@ -69,7 +69,18 @@ fn a_history_reads_alike_in_each_form() {
     ]});
     let own =
         json!({"system": "Be brief.", "expected": "[]", "messages": json!(history).to_string()});
-    for fields in [openai, anthropic, own] {
+    let responses = json!({"system": "Be brief.", "prompt": "Refund it", "expected": [], "messages": [
+        {"role": "user", "content": [{"type": "input_text", "text": "Where is it?"}]},
+        {"type": "reasoning", "summary": []},
+        {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "find", "arguments": "{\"n\": 1}"},
+        {"type": "function_call_output", "call_id": "c1", "output": "lost"},
+    ]});
+    let gemini = json!({"system": "Be brief.", "prompt": "Refund it", "expected": [], "messages": [
+        {"role": "user", "parts": [{"text": "Where is it?"}]},
+        {"role": "model", "parts": [{"functionCall": {"id": "c1", "name": "find", "args": {"n": 1}}}]},
+        {"role": "user", "parts": [{"functionResponse": {"name": "find", "response": {"output": "lost"}}}]},
+    ]});
+    for fields in [openai, anthropic, responses, gemini, own] {
         let row = row(fields).unwrap();
         assert_eq!(row.prompt().messages(), history);
         assert_eq!(row.prompt().system.as_deref(), Some("Be brief."));
@@ -87,6 +98,7 @@ fn a_history_that_cannot_be_sent_as_written_is_refused() {
             json!({"role": "user", "content": [{"type": "image_url"}]}),
             "`image_url` is not supported",
         ),
+        (json!({"role": "user", "content": "ho", "images": ["AAAA"]}), "`image` is not supported"),
         (json!({"role": "system", "content": "late"}), "before all others"),
         (json!({"role": "bot", "content": "ho"}), "the role must be"),
     ] {

@@ -3,11 +3,12 @@
 use evalkit_providers::{ToolCall, Usage};
 use serde_json::{Map, Value};
 
-use super::wire::Attributes;
+use super::attributes::Attributes;
 use super::{Turn, Work, turns};
 use crate::production::import::limits::{check_tool, check_values};
-use crate::production::import::outcome::reports_failure;
-use crate::production::import::values::{self, REDACTED, copy_scalars};
+use crate::production::import::values::{self, copy_scalars};
+use crate::support::Problem;
+use crate::trace::logged::{self, REDACTED, reports_failure};
 use crate::trace::{ModelCall, Role, ToolStatus, ToolUse};
 
 /// The attributes that name what a span talked to, the most telling first.
@@ -52,7 +53,7 @@ pub(super) fn work(
     name: &str,
     is_client: bool,
     error: Option<&str>,
-) -> Result<Work, String> {
+) -> Result<Work, Problem> {
     let kind = attributes.text(&["openinference.span.kind"]).map(str::to_ascii_uppercase);
     let has = |keys| attributes.get(keys).is_some();
     let work = match (attributes.text(&["gen_ai.operation.name"]), kind.as_deref()) {
@@ -96,7 +97,7 @@ pub(super) fn facts(attributes: &Attributes, work: &Work) -> Map<String, Value> 
         OF_THE_CONVERSATION.contains(&key)
             || key != "metadata" && !OF_ONE_SPAN.iter().any(|prefix| key.starts_with(prefix))
     });
-    if let Some(metadata) = attributes.get(&["metadata"]).cloned().and_then(values::result) {
+    if let Some(metadata) = attributes.get(&["metadata"]).cloned().and_then(logged::result) {
         copy_scalars(&metadata, &mut facts, |_| true);
     }
     facts
@@ -121,7 +122,7 @@ fn tool(attributes: &Attributes, span_name: &str, error: Option<&str>) -> Work {
     let arguments = values::arguments(stated.or(input).cloned());
     let output = attributes.get(&["gen_ai.tool.call.result", "output.value"]);
     let failed = error.is_some() || output.is_some_and(reports_failure);
-    let output = || output.cloned().and_then(values::result);
+    let output = || output.cloned().and_then(logged::result);
     Work::Tool(ToolUse {
         status: if failed { ToolStatus::Error } else { ToolStatus::Ok },
         result: error.filter(|message| !message.is_empty()).map(Value::from).or_else(output),
@@ -130,7 +131,7 @@ fn tool(attributes: &Attributes, span_name: &str, error: Option<&str>) -> Work {
     })
 }
 
-fn model(attributes: &Attributes, error: Option<&str>) -> Result<Work, String> {
+fn model(attributes: &Attributes, error: Option<&str>) -> Result<Work, Problem> {
     let name =
         attributes.text(&["gen_ai.response.model", "gen_ai.request.model", "llm.model_name"]);
     let reason = attributes.get(&["gen_ai.response.finish_reasons", "llm.finish_reason"]);
@@ -146,7 +147,7 @@ fn model(attributes: &Attributes, error: Option<&str>) -> Result<Work, String> {
 }
 
 fn usage(attributes: &Attributes) -> Usage {
-    let number = |keys: &[&str]| values::number(attributes.get(keys)?).filter(|it| *it >= 0.0);
+    let number = |keys: &[&str]| logged::number(attributes.get(keys)?).filter(|it| *it >= 0.0);
     let count = |keys: &[&str]| number(keys).unwrap_or(0.0) as u64;
     let mut usage = Usage::new(
         count(&[

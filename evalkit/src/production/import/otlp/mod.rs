@@ -3,9 +3,10 @@
 //! Each span is first cut down to a [`Span`], which is the same for both conventions and small
 //! enough to wait until the whole log has been read.
 
+mod attributes;
 mod conventions;
+mod level;
 mod pairing;
-mod transcript;
 mod tree;
 mod turns;
 mod wire;

@@ -6,10 +6,11 @@ use evalkit_providers::Stop;
 use serde_json::{Map, Value};
 
 use super::conventions::OF_THE_CONVERSATION;
+use super::level::Level;
 use super::pairing::{RequestAt, pair};
-use super::transcript::Transcript;
 use super::{Fragment, REQUESTS_ATTRIBUTE, Request, Span, Turn, Work, milliseconds};
 use crate::production::import::limits::{CALL_DEPTH, calls_too_deep};
+use crate::support::Problem;
 use crate::trace::{Ending, Role, Step, StepKind, ToolUse, Trace};
 
 /// What a span is inside of.
@@ -27,7 +28,7 @@ struct Place {
 /// tool's, as in the trace of a health check.
 pub(in crate::production::import) fn assemble(
     fragments: Vec<Fragment>,
-) -> Result<Option<Trace>, String> {
+) -> Result<Option<Trace>, Problem> {
     let (mut trace, mut spans, mut resources) = (Trace::default(), Vec::new(), Vec::new());
     for fragment in fragments {
         let start = fragment.spans.iter().map(|span| span.start).min();
@@ -66,7 +67,7 @@ pub(in crate::production::import) fn assemble(
 }
 
 /// Goes down from the roots, so a span that is never reached is in a cycle or beneath one.
-fn places(spans: &[Span]) -> Result<Vec<Place>, String> {
+fn places(spans: &[Span]) -> Result<Vec<Place>, Problem> {
     let index: HashMap<_, _> = spans.iter().enumerate().map(|(at, span)| (&span.id, at)).collect();
     let (mut children, mut stack) = (vec![Vec::new(); spans.len()], Vec::new());
     for (at, span) in spans.iter().enumerate() {
@@ -92,7 +93,7 @@ fn places(spans: &[Span]) -> Result<Vec<Place>, String> {
         stack.extend(&children[at]);
     }
     if reached < spans.len() {
-        return Err("its spans form a cycle: one is its own ancestor".to_owned());
+        return Err("its spans form a cycle: one is its own ancestor".into());
     }
     Ok(places)
 }
@@ -203,7 +204,7 @@ impl Builder {
     }
 
     fn level(&mut self, tool: Option<usize>) -> Vec<Step> {
-        let mut transcript = Transcript::default();
+        let mut level = Level::default();
         for at in self.levels.remove(&tool).unwrap_or_default() {
             let span = &mut self.spans[at];
             let since = |time: u64| Some(milliseconds(time.checked_sub(self.began?)?));
@@ -213,11 +214,11 @@ impl Builder {
             match std::mem::replace(&mut span.work, Work::Other) {
                 Work::Tool(tool) => {
                     let steps = self.level(Some(at));
-                    transcript.push(Step { steps, ..timed(StepKind::Tool(tool)) });
+                    level.push(Step { steps, ..timed(StepKind::Tool(tool)) });
                 }
                 Work::Model { call, input, output } => {
-                    transcript.hear(input, start_ms);
-                    transcript.push(timed(StepKind::Model(call)));
+                    level.add_input(input, start_ms);
+                    level.push(timed(StepKind::Model(call)));
                     for (place, turn) in output.into_iter().enumerate() {
                         let kind = match turn {
                             Turn::Said(role, text) => StepKind::message(role, text),
@@ -226,12 +227,12 @@ impl Builder {
                             }
                             Turn::Call(_) | Turn::Result(..) => continue,
                         };
-                        transcript.push(Step { start_ms: end_ms, ..Step::new(kind) });
+                        level.push(Step { start_ms: end_ms, ..Step::new(kind) });
                     }
                 }
                 _ => {}
             }
         }
-        transcript.steps
+        level.steps
     }
 }

@@ -7,9 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Turn;
-use super::wire::Attributes;
-use crate::production::import::values::{self, REDACTED};
+use super::attributes::Attributes;
+use crate::production::import::values;
+use crate::support::Problem;
 use crate::trace::Role;
+use crate::trace::logged::REDACTED;
 
 /// What a model was given. The calls in it are left out: they were counted when they were made.
 pub(super) fn input(attributes: &Attributes) -> Vec<Turn> {
@@ -33,12 +35,12 @@ pub(super) fn input(attributes: &Attributes) -> Vec<Turn> {
 }
 
 /// What a model answered. An answer that cannot be read may hold a call, so it is an error.
-pub(super) fn output(attributes: &Attributes) -> Result<Vec<Turn>, String> {
+pub(super) fn output(attributes: &Attributes) -> Result<Vec<Turn>, Problem> {
     let mut turns = Vec::new();
     let logged = attributes.get(&["gen_ai.output.messages"]);
     match logged.filter(|logged| **logged != "" && **logged != REDACTED).map(list) {
         Some(Some(messages)) => add_messages(&mut turns, messages, "assistant"),
-        Some(None) => return Err("`gen_ai.output.messages` is cut short or malformed".to_owned()),
+        Some(None) => return Err("`gen_ai.output.messages` is cut short or malformed".into()),
         None => add_flattened(
             &mut turns,
             attributes,

@@ -5,11 +5,13 @@ use std::fmt::Write;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::attributes::Attributes;
 use super::{Fragment, Span, conventions};
-use crate::production::import::export::Unreadable;
-use crate::production::import::values::{is_scalar, number};
+use crate::production::import::json;
+use crate::support::Problem;
+use crate::trace::logged::number;
 
 #[derive(Deserialize)]
 struct Export<'a> {
@@ -69,92 +71,6 @@ struct Status {
     message: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct KeyValue<'a> {
-    #[serde(borrow)]
-    key: Cow<'a, str>,
-    value: Option<Plain>,
-}
-
-/// An attribute's value, as plain JSON.
-#[derive(Deserialize)]
-#[serde(from = "AnyValue")]
-struct Plain(Value);
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AnyValue {
-    #[serde(alias = "string_value", alias = "bytesValue", alias = "bytes_value")]
-    string_value: Option<String>,
-    #[serde(alias = "int_value", alias = "doubleValue", alias = "double_value")]
-    int_value: Option<Value>,
-    #[serde(alias = "bool_value")]
-    bool_value: Option<bool>,
-    #[serde(alias = "array_value")]
-    array_value: Option<List<Option<Plain>>>,
-    #[serde(alias = "kvlist_value")]
-    kvlist_value: Option<List<Field>>,
-}
-
-#[derive(Deserialize)]
-struct List<T> {
-    values: Option<Vec<T>>,
-}
-
-#[derive(Deserialize)]
-struct Field {
-    key: String,
-    value: Option<Plain>,
-}
-
-fn plain(value: Option<Plain>) -> Value {
-    value.map_or(Value::Null, |value| value.0)
-}
-
-impl From<AnyValue> for Plain {
-    fn from(any: AnyValue) -> Self {
-        Self(if let Some(text) = any.string_value {
-            text.into()
-        } else if let Some(number) = any.int_value {
-            number.as_str().and_then(|digits| digits.parse().ok()).map_or(number, Value::Number)
-        } else if let Some(list) = any.array_value {
-            list.values.into_iter().flatten().map(plain).collect()
-        } else if let Some(list) = any.kvlist_value {
-            list.values.into_iter().flatten().map(|field| (field.key, plain(field.value))).collect()
-        } else {
-            any.bool_value.into()
-        })
-    }
-}
-
-/// A span's attributes. There are few, so a list is searched faster than a map is built.
-#[derive(Default, Deserialize)]
-#[serde(from = "Option<Vec<KeyValue<'a>>>")]
-pub(super) struct Attributes<'a>(#[serde(borrow)] pub(super) Vec<(Cow<'a, str>, Value)>);
-
-impl<'a> From<Option<Vec<KeyValue<'a>>>> for Attributes<'a> {
-    fn from(pairs: Option<Vec<KeyValue<'a>>>) -> Self {
-        Self(pairs.into_iter().flatten().map(|pair| (pair.key, plain(pair.value))).collect())
-    }
-}
-
-impl Attributes<'_> {
-    /// The value of the first of `keys` that is set.
-    pub(super) fn get(&self, keys: &[&str]) -> Option<&Value> {
-        let find = |key: &&str| self.0.iter().find(|(it, value)| it == key && !value.is_null());
-        keys.iter().find_map(find).map(|(_, value)| value)
-    }
-
-    pub(super) fn text(&self, keys: &[&str]) -> Option<&str> {
-        keys.iter().find_map(|key| self.get(&[key])?.as_str().filter(|text| !text.is_empty()))
-    }
-
-    pub(super) fn scalars(&self, wanted: impl Fn(&str) -> bool) -> Map<String, Value> {
-        let scalars = self.0.iter().filter(|(key, value)| is_scalar(value) && wanted(key));
-        scalars.map(|(key, value)| (key.to_string(), value.clone())).collect()
-    }
-}
-
 fn nanoseconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     let time = match Value::deserialize(deserializer)? {
         Value::Null => Some(0),
@@ -165,12 +81,12 @@ fn nanoseconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Err
 }
 
 /// The spans in `text`, by trace; `None` if it is not an OTLP export.
-pub(in crate::production::import) fn read(text: &str) -> Result<Option<Vec<Fragment>>, Unreadable> {
+pub(in crate::production::import) fn read(text: &str) -> Result<Option<Vec<Fragment>>, Problem> {
     let names_spans = text.contains("\"resourceSpans\"") || text.contains("\"resource_spans\"");
     if !names_spans || !text.trim_start().starts_with('{') {
         return Ok(None);
     }
-    let Some(resources) = serde_json::from_str::<Export>(text)?.resources else { return Ok(None) };
+    let Some(resources) = json::parse::<Export>(text)?.resources else { return Ok(None) };
     let mut fragments = Vec::new();
     for ResourceSpans { resource, scope_spans } in resources {
         let resource = resource.map(|resource| resource.attributes).unwrap_or_default();
@@ -187,9 +103,9 @@ pub(in crate::production::import) fn read(text: &str) -> Result<Option<Vec<Fragm
 }
 
 impl WireSpan<'_> {
-    fn cut_down(self) -> Result<Span, String> {
+    fn cut_down(self) -> Result<Span, Problem> {
         if self.trace_id.is_empty() || self.span_id.is_empty() {
-            return Err("a span has an empty id".to_owned());
+            return Err("a span has an empty id".into());
         }
         let error = self.error();
         // A server's span gives its own address, and hand-made client spans often lack a kind.

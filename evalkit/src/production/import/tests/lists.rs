@@ -65,6 +65,19 @@ fn a_request_logged_with_its_response_has_its_answer_and_usage() {
 }
 
 #[test]
+fn the_answers_of_gemini_and_ollama_are_read_beside_their_requests() {
+    let call = json!({"name": "tide", "args": {"at": 1}});
+    let gemini = json!({
+        "request": {"contents": [{"role": "user", "parts": [{"text": "Hi"}]}]},
+        "response": {"candidates": [{"content": {"role": "model", "parts": [{"functionCall": call}]}}]},
+    });
+    let message = json!({"role": "assistant", "tool_calls": [{"function": call}]});
+    for export in [gemini, json!({"request": chat("a"), "response": {"message": message}})] {
+        assert_eq!(calls(&imported(export)), [r#"tide not_run {"at":1}"#]);
+    }
+}
+
+#[test]
 fn a_time_is_read_in_any_unit_and_put_in_utc() {
     let seconds = 1_796_115_600_u64;
     let counts = [1, 1000, 1_000_000, 1_000_000_000].map(|unit| json!(seconds * unit));
@@ -113,10 +126,9 @@ fn calls_in_a_form_that_is_not_read_do_not_pass_for_none() {
         json!({"role": "assistant", "content": [{"type": "toolCall", "name": "refund"}]}),
         json!({"role": "assistant", "toolInvocations": [{"toolName": "refund"}]}),
         json!({"role": "assistant", "toolCalls": [{"name": "refund"}]}),
-        json!({"role": "assistant", "parts": [{"functionCall": {"name": "refund"}}]}),
     ];
     for message in messages {
-        found_in(json!([message]).to_string()).is_refused_with("message 1: it is in neither");
+        found_in(json!([message]).to_string()).is_refused_with("may hold calls");
     }
 }
 

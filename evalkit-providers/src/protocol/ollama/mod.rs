@@ -1,5 +1,7 @@
 //! Ollama's `/api/chat`.
 
+pub(super) mod messages;
+
 use serde_json::{Value, json};
 
 use super::body::Body;

@@ -1,5 +1,7 @@
 //! OpenAI's Chat Completions, and the dialects of the servers that imitate it.
 
+pub(super) mod messages;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 

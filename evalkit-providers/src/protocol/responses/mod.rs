@@ -1,5 +1,7 @@
 //! OpenAI's Responses.
 
+pub(super) mod messages;
+
 use serde_json::{Value, json};
 
 use super::body::Body;

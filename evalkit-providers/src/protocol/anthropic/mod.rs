@@ -1,5 +1,7 @@
 //! Anthropic's Messages.
 
+pub(super) mod messages;
+
 use serde_json::{Value, json};
 
 use super::Exchange;

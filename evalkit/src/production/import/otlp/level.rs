@@ -3,35 +3,37 @@
 
 use std::collections::HashMap;
 
+use evalkit_providers::conversation::Unanswered;
 use serde_json::Value;
 
 use super::Turn;
-use crate::production::import::outcome::reports_failure;
-use crate::production::import::values;
 use crate::support::stable_hash;
+use crate::trace::logged::{self, reports_failure};
 use crate::trace::{Role, Step, StepKind, ToolStatus};
 
 #[derive(Default)]
-pub(super) struct Transcript {
+pub(super) struct Level {
     pub(super) steps: Vec<Step>,
     /// How often each message has been said.
     said: HashMap<u64, usize>,
-    /// The latest call of each id, until an input has shown its result.
-    unanswered: HashMap<String, usize>,
+    /// The calls whose result no input has shown yet.
+    unanswered: Unanswered<usize>,
 }
 
 fn key(role: Role, text: &str) -> u64 {
     stable_hash(&[text]).wrapping_add(role as u64)
 }
 
-impl Transcript {
+impl Level {
     pub(super) fn push(&mut self, step: Step) {
         match &step.kind {
             StepKind::Message(said) => {
                 *self.said.entry(key(said.role, &said.text)).or_default() += 1
             }
             StepKind::Tool(tool) if !tool.call.id().is_empty() => {
-                self.unanswered.insert(tool.call.id().to_owned(), self.steps.len());
+                // Each input repeats earlier results, which are not those of an earlier call of this id.
+                self.unanswered.answer(tool.call.id(), "");
+                self.unanswered.add(&tool.call, self.steps.len());
             }
             _ => {}
         }
@@ -39,22 +41,22 @@ impl Transcript {
     }
 
     /// Takes from a model's input what is new.
-    pub(super) fn hear(&mut self, input: Vec<Turn>, start_ms: Option<f64>) {
+    pub(super) fn add_input(&mut self, input: Vec<Turn>, start_ms: Option<f64>) {
         let before = self.steps.len();
-        let (mut heard, mut results) = (HashMap::<u64, usize>::new(), HashMap::new());
+        let (mut seen, mut results) = (HashMap::<u64, usize>::new(), HashMap::new());
         for turn in input {
             match turn {
                 Turn::Said(role, text) => {
                     let key = key(role, &text);
-                    let times = heard.entry(key).or_default();
+                    let times = seen.entry(key).or_default();
                     *times += 1;
                     if *times > self.said.get(&key).copied().unwrap_or(0) {
                         self.push(Step { start_ms, ..Step::new(StepKind::message(role, text)) });
                     }
                 }
                 // Where an id was used twice, the later result answers the later call.
-                Turn::Result(id, result) => drop(results.insert(id, result)),
-                Turn::Call(_) => {}
+                Turn::Result(id, result) if !id.is_empty() => drop(results.insert(id, result)),
+                Turn::Result(..) | Turn::Call(_) => {}
             }
         }
         // An answer that no span of this trace gave belongs to an earlier turn, as does all
@@ -68,13 +70,13 @@ impl Transcript {
 
     /// Where only the model's client is instrumented, this is the one sign that a tool ran.
     fn answer(&mut self, id: &str, result: Value) {
-        let Some(at) = self.unanswered.remove(id) else { return };
+        let Some(at) = self.unanswered.answer(id, "") else { return };
         if let StepKind::Tool(tool) = &mut self.steps[at].kind {
             if tool.status == ToolStatus::NotRun {
                 tool.status =
                     if reports_failure(&result) { ToolStatus::Error } else { ToolStatus::Ok };
             }
-            tool.result = tool.result.take().or_else(|| values::result(result));
+            tool.result = tool.result.take().or_else(|| logged::result(result));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Google's `generateContent`.
 
+pub(super) mod messages;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -1,14 +1,37 @@
 //! What became of a call, in whichever words a log or an agent says it.
 
+use evalkit_providers::conversation::{CallResult, is_raised};
+use evalkit_providers::json::{VALUE_DEPTH, fits};
 use serde_json::Value;
 
-use super::values::number;
-use crate::trace::ToolStatus;
+use super::ToolStatus;
 
-/// The status of the call that `entry` answers with `content`; `None` while it is still running.
+/// What OpenInference writes in place of a hidden value.
+pub(crate) const REDACTED: &str = "__REDACTED__";
+
+/// A tool's result, with text that holds a JSON object or list read as one.
+pub(crate) fn result(logged: Value) -> Option<Value> {
+    match logged {
+        Value::Null => None,
+        Value::String(text) if text == REDACTED => None,
+        Value::String(text) if text.trim_start().starts_with(['{', '[']) => {
+            let parsed = serde_json::from_str(&text).ok().filter(|value| fits(value, VALUE_DEPTH));
+            Some(parsed.unwrap_or(Value::String(text)))
+        }
+        other => Some(other),
+    }
+}
+
+/// A number, be it written as one or as text.
+pub(crate) fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| it.is_finite())
+}
+
+/// The status of the call that `result` answers; `None` while it is still running.
 ///
 /// A `status` that is not known to mean success is a failure.
-pub(crate) fn status(entry: &Value, content: &Value) -> Option<ToolStatus> {
+pub(crate) fn status(result: &CallResult) -> Option<ToolStatus> {
+    let entry = result.source;
     let word = entry["status"].as_str().unwrap_or_default().trim().to_ascii_lowercase();
     let is_good = match (number(&entry["status"]), word.as_str()) {
         (Some(code), _) => code == 0.0 || (200.0..300.0).contains(&code),
@@ -21,24 +44,13 @@ pub(crate) fn status(entry: &Value, content: &Value) -> Option<ToolStatus> {
     let failed = !is_good
         || ["is_error", "isError", "error"].iter().any(|key| is_raised(&entry[key]))
         || ["success", "ok", "status"].iter().any(|key| entry[key] == false)
-        || reports_failure(content);
+        || result.is_error
+        || reports_failure(result.content);
     Some(if failed { ToolStatus::Error } else { ToolStatus::Ok })
 }
 
-/// Whether a flag, or the message in its place, is set.
-pub(crate) fn is_raised(flag: &Value) -> bool {
-    match flag {
-        Value::Null => false,
-        Value::Bool(set) => *set,
-        Value::Number(count) => count.as_f64() != Some(0.0),
-        Value::String(text) => !text.trim().is_empty() && !text.eq_ignore_ascii_case("false"),
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(fields) => !fields.is_empty(),
-    }
-}
-
 /// Whether a result is a protocol's own form of failure: MCP's, or that of a tool Anthropic runs.
-pub(super) fn reports_failure(result: &Value) -> bool {
+pub(crate) fn reports_failure(result: &Value) -> bool {
     match result.as_str() {
         Some(text) if text.contains("\"isError\"") => {
             serde_json::from_str::<Value>(text).is_ok_and(|result| result["isError"] == true)

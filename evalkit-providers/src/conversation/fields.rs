@@ -1,0 +1,37 @@
+//! Fields of JSON that writers name and type in several ways.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+/// The first of `keys` that `object` has, and that is not null.
+pub fn first<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a Value> {
+    keys.iter().map(|key| &object[*key]).find(|value| !value.is_null())
+}
+
+/// The first of `keys` that holds text or a number, as text; empty if none does.
+pub fn word(object: &Value, keys: &[&str]) -> String {
+    let mut words = keys.iter().filter_map(|key| scalar_text(&object[*key]));
+    words.find(|word| !word.trim().is_empty()).unwrap_or_default().into_owned()
+}
+
+/// A string, number or boolean as text.
+pub fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
+    match value {
+        Value::String(text) => Some(text.into()),
+        Value::Bool(_) | Value::Number(_) => Some(value.to_string().into()),
+        _ => None,
+    }
+}
+
+/// Whether a flag, or the message in its place, is set.
+pub fn is_raised(flag: &Value) -> bool {
+    match flag {
+        Value::Null => false,
+        Value::Bool(set) => *set,
+        Value::Number(count) => count.as_f64() != Some(0.0),
+        Value::String(text) => !text.trim().is_empty() && !text.eq_ignore_ascii_case("false"),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
+    }
+}

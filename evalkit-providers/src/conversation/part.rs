@@ -1,0 +1,124 @@
+//! One message, read. It borrows from the JSON.
+
+use serde_json::{Value, json};
+
+use super::fields::{first, word};
+use crate::{Arguments, ToolCall};
+
+/// One vendor's way to write messages.
+pub(crate) struct Form {
+    /// The fields of a message that it reads, or knows to hold no call.
+    pub(crate) fields: &'static [&'static str],
+    /// What a message holds beside its content.
+    pub(crate) beside_content: fn(&Value) -> Vec<Part<'_>>,
+    /// What a part of the content is, or an item that has no role; empty if it is not in this form.
+    pub(crate) part: fn(&Value) -> Vec<Part<'_>>,
+}
+
+/// One item of a message list.
+pub struct Turn<'a> {
+    pub speaker: Speaker,
+    pub parts: Vec<Part<'a>>,
+    /// The fields that no form reads and that hold a list or an object, so perhaps a call.
+    pub unread_fields: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Speaker {
+    System,
+    User,
+    Assistant,
+    Tool,
+}
+
+pub enum Part<'a> {
+    Text(&'a str),
+    Call(Call<'a>),
+    Result(CallResult<'a>),
+    /// Reasoning, or a server's bookkeeping: neither shown to the user nor a call.
+    Internal,
+    /// An image, a sound or a file, of this type.
+    Media(&'a str),
+    /// A part in no known form, with its type if it has one. It may be a call.
+    Unknown(Option<&'a str>),
+}
+
+/// Why a message cannot be read at all.
+#[derive(Debug, thiserror::Error)]
+pub enum Malformed {
+    #[error("it has no `role`")]
+    NoRole,
+    #[error("the role must be system, user, assistant or tool, not `{0:.40}`")]
+    Role(String),
+    #[error("`{0}` is neither text nor a list of parts")]
+    Content(&'static str),
+    #[error("`tool_calls` is not a list")]
+    Calls,
+    #[error("a tool call has no name")]
+    NamelessCall,
+}
+
+pub struct Call<'a> {
+    /// Empty when there is none.
+    pub id: String,
+    pub name: String,
+    /// As they were written; `None` when they were left out.
+    pub arguments: Option<&'a Value>,
+    /// A custom tool takes free text, which is no mistake of the model's.
+    takes_text: bool,
+    /// evalkit's own form says so.
+    is_unparsable: bool,
+    /// The MCP server that the vendor called.
+    pub server: Option<&'a str>,
+}
+
+impl<'a> Call<'a> {
+    /// Reads a call that is flat, or has its name under `function` or `custom`.
+    pub fn read(call: &'a Value) -> Self {
+        let inner = first(call, &["function", "custom"]).unwrap_or(call);
+        let keys = ["unparsable", "arguments", "input", "args"];
+        Self {
+            id: word(call, &["tool_call_id", "call_id", "tool_use_id", "id"]),
+            name: word(inner, &["name"]),
+            arguments: first(inner, &keys).or_else(|| keys.iter().find_map(|key| inner.get(key))),
+            takes_text: call["custom"].is_object() || call["type"] == "custom_tool_call",
+            is_unparsable: inner["unparsable"].is_string(),
+            server: first(call, &["server_label", "server_name"]).and_then(Value::as_str),
+        }
+    }
+
+    /// `absent` stands in for arguments that were left out.
+    pub fn to_call(&self, absent: Arguments) -> ToolCall {
+        let arguments = match self.arguments {
+            None => absent,
+            Some(Value::String(text)) if self.takes_text => json!({"input": text}).into(),
+            Some(Value::String(text)) if self.is_unparsable => Arguments::Unparsable(text.clone()),
+            Some(written) => written.clone().into(),
+        };
+        ToolCall::new(&self.name, arguments).with_id(&self.id)
+    }
+}
+
+pub struct CallResult<'a> {
+    /// The id and the name of the call that it answers; either may be empty.
+    pub id: String,
+    pub name: String,
+    pub content: &'a Value,
+    /// The protocol's own flag.
+    pub is_error: bool,
+    /// All that was written about it, where a log may say more of how the call went.
+    pub source: &'a Value,
+}
+
+impl<'a> CallResult<'a> {
+    /// Reads a result that has its call's id, and its content, under the first of these keys.
+    pub fn read(source: &'a Value, id: &[&str], content: &[&str]) -> Self {
+        Self {
+            id: word(source, id),
+            name: word(source, &["name", "tool_name"]),
+            content: first(source, content).unwrap_or(&source["error"]),
+            is_error: source["is_error"] == true,
+            source,
+        }
+    }
+}

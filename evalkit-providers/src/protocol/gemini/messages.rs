@@ -1,0 +1,38 @@
+//! The parts of Gemini's contents, whose keys clients write in either case.
+
+use serde_json::Value;
+
+use crate::conversation::{Call, CallResult, Form, Part, first, is_raised};
+
+pub(in crate::protocol) const FORM: Form =
+    Form { fields: &[], beside_content: |_| Vec::new(), part };
+
+const MEDIA: [&str; 4] = ["inlineData", "inline_data", "fileData", "file_data"];
+
+fn part(part: &Value) -> Vec<Part<'_>> {
+    if !part["type"].is_null() {
+        return Vec::new();
+    }
+    let is_signed = first(part, &["thoughtSignature", "thought_signature"]).is_some();
+    let text = match part["text"].as_str() {
+        Some(_) if part["thought"] == true => Some(Part::Internal),
+        text => text.map(Part::Text),
+    };
+    let call = first(part, &["functionCall", "function_call"]).map(Call::read).map(Part::Call);
+    let result = first(part, &["functionResponse", "function_response"]).map(result);
+    let media = MEDIA.into_iter().find(|key| !part[key].is_null()).map(Part::Media);
+    let is_alone = part.as_object().is_some_and(|fields| fields.len() == 1);
+    let signature = (is_signed && is_alone).then_some(Part::Internal);
+    [text, call, result, media, signature].into_iter().flatten().collect()
+}
+
+/// A response is the result itself, unless it has only `output` or `error`.
+fn result(source: &Value) -> Part<'_> {
+    let response = &source["response"];
+    let is_wrapper = response.as_object().is_some_and(|fields| fields.len() == 1);
+    Part::Result(CallResult {
+        content: first(response, &["output", "error"]).filter(|_| is_wrapper).unwrap_or(response),
+        is_error: is_raised(&response["error"]),
+        ..CallResult::read(source, &["id"], &[])
+    })
+}

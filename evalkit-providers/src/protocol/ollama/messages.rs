@@ -1,0 +1,12 @@
+//! What Ollama's messages add to those of Chat Completions.
+
+use crate::conversation::{Form, Part};
+use crate::protocol::reply::items;
+
+pub(in crate::protocol) const FORM: Form = Form {
+    fields: &["images", "thinking"],
+    beside_content: |message| {
+        items(&message["images"]).iter().map(|_| Part::Media("image")).collect()
+    },
+    part: |_| Vec::new(),
+};

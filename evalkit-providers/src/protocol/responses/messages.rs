@@ -1,0 +1,40 @@
+//! The items of OpenAI's Responses, and the parts of those that are messages.
+
+use serde_json::Value;
+
+use crate::conversation::{Call, CallResult, Form, Part, is_raised};
+use crate::protocol::reply::str_of;
+
+pub(in crate::protocol) const FORM: Form =
+    Form { fields: &[], beside_content: |_| Vec::new(), part };
+
+fn part(item: &Value) -> Vec<Part<'_>> {
+    vec![match str_of(&item["type"]) {
+        "input_text" | "output_text" => Part::Text(str_of(&item["text"])),
+        "function_call" | "custom_tool_call" => Part::Call(Call::read(item)),
+        kind if kind.ends_with("_call_output") => {
+            Part::Result(CallResult::read(item, &["call_id", "id"], &["output"]))
+        }
+        "reasoning" | "compaction" | "mcp_list_tools" => Part::Internal,
+        kind @ ("input_image" | "input_file") => Part::Media(kind),
+        // A call in another framework's form, and not one of a tool named `tool`.
+        "tool_call" => return Vec::new(),
+        kind => {
+            return kind.strip_suffix("_call").map_or_else(Vec::new, |tool| built_in(tool, item));
+        }
+    }]
+}
+
+/// The vendor's own tools are named by their type, and those that it runs carry their outcome. One
+/// with a `call_id` is run by the client, which answers in a later item.
+fn built_in<'a>(tool: &str, item: &'a Value) -> Vec<Part<'a>> {
+    let mut call = Call::read(item);
+    if call.name.is_empty() {
+        call.name = tool.to_owned();
+    }
+    let content = if is_raised(&item["error"]) { "error" } else { "output" };
+    let result =
+        CallResult { name: call.name.clone(), ..CallResult::read(item, &["id"], &[content]) };
+    let result = item["call_id"].is_null().then_some(Part::Result(result));
+    [Part::Call(call)].into_iter().chain(result).collect()
+}

@@ -1,0 +1,155 @@
+//! Turns messages into steps, with each result put on its call.
+
+use evalkit_providers::conversation::{self, Malformed, Part, Speaker, Unanswered};
+use evalkit_providers::{Arguments, Message, read_content, read_message};
+use serde_json::Value;
+
+use super::{Role, Step, StepKind, ToolStatus, ToolUse, logged};
+use crate::support::Problem;
+use crate::support::text::excerpt;
+
+/// Steps in order, and the calls among them that still wait for a result.
+#[derive(Default)]
+pub(crate) struct Transcript {
+    pub(crate) steps: Vec<Step>,
+    /// The results that answered no call, each with the number of steps before it.
+    pub(crate) unpaired: Vec<(usize, CallResult)>,
+    /// The first thing in an agent's message that was not read, and so may be a call.
+    pub(crate) unread: Option<String>,
+    waiting: Unanswered<usize>,
+}
+
+/// A result, with the id and the name of its call as far as it gives them.
+#[derive(Clone, Debug)]
+pub(crate) struct CallResult {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) status: ToolStatus,
+    pub(crate) content: Option<Value>,
+}
+
+impl Transcript {
+    pub(crate) fn of_messages(messages: &[Message]) -> Self {
+        let mut transcript = Self::default();
+        for message in messages {
+            match message {
+                Message::User { text } => transcript.push(Step::said(Role::User, text)),
+                Message::Assistant { text, tool_calls, .. } => {
+                    transcript.waiting.end_turn();
+                    if !text.is_empty() {
+                        transcript.push(Step::said(Role::Assistant, text));
+                    }
+                    tool_calls.iter().for_each(|call| transcript.push(Step::asked(call.clone())));
+                }
+                Message::Tool { call_id, name, content, is_error } => {
+                    let status = if *is_error { ToolStatus::Error } else { ToolStatus::Ok };
+                    let (id, name) = (call_id.clone(), name.clone());
+                    let content = Some(content.as_str().into());
+                    transcript.answer(CallResult { id, name, status, content });
+                }
+                _ => {}
+            }
+        }
+        transcript
+    }
+
+    /// Reads a message list in any vendor's form, as a log or an agent gives it.
+    pub(crate) fn read<'a>(messages: impl IntoIterator<Item = &'a Value>) -> Result<Self, Problem> {
+        let mut transcript = Self::default();
+        for (message, number) in messages.into_iter().zip(1..) {
+            let placed = |why| Problem::new(why).place(format_args!("message {number}"));
+            transcript.read_message(message).map_err(placed)?;
+        }
+        Ok(transcript)
+    }
+
+    pub(crate) fn read_message(&mut self, message: &Value) -> Result<(), Malformed> {
+        let turn = read_message(message)?;
+        let role = match turn.speaker {
+            Speaker::System => Role::System,
+            Speaker::User | Speaker::Tool => Role::User,
+            Speaker::Assistant => Role::Assistant,
+        };
+        let mut unread = turn.unread_fields.first().map(|key| format!("`{}`", excerpt(key, 60)));
+        // A writer may give each call of a turn a message of its own, but not the same id.
+        if turn.parts.iter().any(|part| matches!(part, Part::Call(call) if !call.id.is_empty())) {
+            self.waiting.end_turn();
+        }
+        let mut said = Vec::new();
+        for part in turn.parts {
+            match part {
+                Part::Text(text) => said.push(text),
+                Part::Call(call) => {
+                    self.say(role, &std::mem::take(&mut said).join("\n"));
+                    self.call(call);
+                }
+                Part::Result(result) => self.read_result(result),
+                Part::Unknown(None) => unread = Some("a part without a type".to_owned()),
+                Part::Unknown(Some(kind)) => {
+                    unread = Some(format!("a part of type `{}`", excerpt(kind, 60)));
+                }
+                Part::Internal | Part::Media(_) => {}
+            }
+        }
+        self.say(role, &said.join("\n"));
+        self.unread = self.unread.take().or(unread.filter(|_| role == Role::Assistant));
+        Ok(())
+    }
+
+    pub(crate) fn push(&mut self, step: Step) {
+        match &step.kind {
+            StepKind::Tool(tool) if tool.status == ToolStatus::NotRun => {
+                self.waiting.add(&tool.call, self.steps.len());
+            }
+            StepKind::Message(said) if said.role != Role::Assistant => self.waiting.end_turn(),
+            _ => {}
+        }
+        self.steps.push(step);
+    }
+
+    pub(crate) fn say(&mut self, role: Role, text: &str) {
+        if !text.trim().is_empty() {
+            self.push(Step::said(role, text));
+        }
+    }
+
+    pub(crate) fn call(&mut self, mut call: conversation::Call) {
+        call.arguments.take_if(|arguments| *arguments == logged::REDACTED);
+        let server = call.server.map(str::to_owned);
+        let tool = ToolUse { server, ..ToolUse::not_run(call.to_call(Arguments::Unknown)) };
+        self.push(Step::new(StepKind::Tool(tool)));
+    }
+
+    /// Puts a result on its call, and gives that step.
+    pub(crate) fn answer(&mut self, result: CallResult) -> Option<&mut Step> {
+        let Some(at) = self.waiting.answer(&result.id, &result.name) else {
+            self.unpaired.push((self.steps.len(), result));
+            return None;
+        };
+        self.steps[at].settle(result.status, result.content);
+        Some(&mut self.steps[at])
+    }
+
+    fn read_result(&mut self, result: conversation::CallResult) {
+        let status = logged::status(&result);
+        let text = typed_text(result.content).map(Value::String);
+        let content = logged::result(text.unwrap_or_else(|| result.content.clone()));
+        if let Some(status) = status {
+            self.answer(CallResult { id: result.id, name: result.name, status, content });
+        } else if let Some(at) = self.waiting.find(&result.id, &result.name) {
+            // A call that is still running when the list ends never finished.
+            self.steps[*at].settle(ToolStatus::Error, content);
+        }
+    }
+}
+
+/// The text of a list that holds only text parts. A list of bare strings is data.
+fn typed_text(content: &Value) -> Option<String> {
+    let is_typed = |part: &Value| part["type"].is_string();
+    content.as_array().filter(|parts| !parts.is_empty() && parts.iter().all(is_typed))?;
+    let texts = read_content(content)?.into_iter().map(|part| match part {
+        Part::Text(text) => Some(text),
+        _ => None,
+    });
+    Some(texts.collect::<Option<Vec<_>>>()?.join("\n"))
+}
