@@ -151,9 +151,9 @@ function marked(text, other) {
   return make("code", "", part(0, start), other === null ? own : own && make("mark", "", own), part(a.length - end));
 }
 
-function difference({ at, expected, got }) {
+function difference({ path, expected, got }) {
   const side = (tone, label, text, other) => make("p", tone, make("small", "", label), marked(text, other));
-  return make("div", "diff", make("b", "", at), side("good", "expected", expected, got), side("bad", "got", got, expected));
+  return make("div", "diff", make("b", "", path || "value"), side("good", "expected", expected, got), side("bad", "got", got, expected));
 }
 
 function turn(step, calls) {

@@ -21,7 +21,7 @@ impl Trace {
             problems.push("the reply is blank".to_owned());
         }
         problems.extend(tools.into_iter().filter_map(|tool| self.lacks_success(tool)));
-        Score::from_problems(&problems).metric("reliability", problems.is_empty())
+        Score::from_findings(problems.clone()).metric("reliability", problems.is_empty())
     }
 
     fn lacks_success(&self, name: &str) -> Option<String> {

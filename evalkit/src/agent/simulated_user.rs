@@ -46,7 +46,7 @@ pub(super) async fn next(
         // Nobody has what they came for before they have asked.
         let (message, done) = (message.trim().to_owned(), done && turns > 0);
         if message.is_empty() && !done {
-            return Err("the message is blank".to_owned());
+            return Err("the message is blank".into());
         }
         Ok(UserTurn { message, done })
     };

@@ -43,7 +43,9 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     logs::each(&args.paths, console, |trace, console| {
         if args.id.is_empty() || wanted.remove(trace.id().unwrap_or_default()) {
             match args.format {
-                Format::Jsonl => json_line(&serde_json::to_string(&Line::of(&trace))?, console)?,
+                Format::Jsonl => {
+                    json_line(&serde_json::to_string(&ExportedTrace::of(&trace))?, console)?
+                }
                 Format::Tree => {
                     write!(console, "{}", std::mem::replace(&mut gap, "\n"))?;
                     print_tree(&trace, console)?;
@@ -80,7 +82,7 @@ fn print_tree(trace: &Trace, console: &mut Console) -> Result<(), Failure> {
 
 /// A trace in evalkit's own format, so that it can be read again, and what scripts want of it.
 #[derive(Serialize)]
-struct Line<'a> {
+struct ExportedTrace<'a> {
     evalkit_trace: u32,
     #[serde(flatten)]
     trace: &'a Trace,
@@ -109,7 +111,7 @@ struct Call<'a> {
     duration_ms: Option<f64>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> ExportedTrace<'a> {
     fn of(trace: &'a Trace) -> Self {
         let mut tool_calls = Vec::new();
         flatten(&trace.steps, None, &mut tool_calls);

@@ -127,13 +127,13 @@ fn date(period: &str) -> Option<Date> {
 }
 
 /// A name and a cell for each period, or a name alone. Each cell ends in its mark or a space.
-struct Line {
+struct PanelRow {
     name: String,
     tone: Tone,
     cells: Vec<(String, Tone)>,
 }
 
-impl Line {
+impl PanelRow {
     fn plain(name: &str, tone: Tone, cells: impl Iterator<Item = String>) -> Self {
         Self { name: name.to_owned(), tone, cells: cells.map(|cell| (cell + " ", tone)).collect() }
     }
@@ -157,23 +157,23 @@ impl Line {
     }
 }
 
-fn lines(panel: &Panel) -> Vec<Line> {
+fn lines(panel: &Panel) -> Vec<PanelRow> {
     let headings =
         |row: usize| panel.periods.iter().map(move |it| heading(&panel.by, &it.name)[row].clone());
     let corner = if matches!(panel.by, By::Attribute(_)) { panel.by.name() } else { "UTC" };
     let mut lines = vec![
-        Line::plain("", Tone::Strong, headings(0)),
-        Line::plain(corner, Tone::Strong, headings(1)),
-        Line::plain("runs", Tone::Plain, panel.periods.iter().map(|it| text::count(it.runs))),
+        PanelRow::plain("", Tone::Strong, headings(0)),
+        PanelRow::plain(corner, Tone::Strong, headings(1)),
+        PanelRow::plain("runs", Tone::Plain, panel.periods.iter().map(|it| text::count(it.runs))),
     ];
     for signals in panel.signals.chunk_by(|a, b| a.kind == b.kind) {
-        lines.push(Line::plain(title(signals[0].kind), Tone::Strong, std::iter::empty()));
+        lines.push(PanelRow::plain(title(signals[0].kind), Tone::Strong, std::iter::empty()));
         signals.iter().for_each(|signal| add_signal(signal, &mut lines));
     }
     lines
 }
 
-fn add_signal(Signal { kind, name, cells }: &Signal, lines: &mut Vec<Line>) {
+fn add_signal(Signal { kind, name, cells }: &Signal, lines: &mut Vec<PanelRow>) {
     let value = |cell: &Option<Cell>| match cell {
         Some(cell) if cell.shifted => (figure(*kind, cell.estimate.value) + "*", Tone::Bad),
         Some(cell) => (figure(*kind, cell.estimate.value) + " ", Tone::Plain),
@@ -181,7 +181,11 @@ fn add_signal(Signal { kind, name, cells }: &Signal, lines: &mut Vec<Line>) {
     };
     let tone =
         if cells.iter().flatten().any(|cell| cell.shifted) { Tone::Bad } else { Tone::Plain };
-    lines.push(Line { name: format!("  {name}"), tone, cells: cells.iter().map(value).collect() });
+    lines.push(PanelRow {
+        name: format!("  {name}"),
+        tone,
+        cells: cells.iter().map(value).collect(),
+    });
     if kind.is_rate() {
         let each = |show: fn(Estimate) -> String| {
             cells.iter().map(move |cell| cell.map(|cell| show(cell.estimate)).unwrap_or_default())
@@ -191,7 +195,7 @@ fn add_signal(Signal { kind, name, cells }: &Signal, lines: &mut Vec<Line>) {
             let wider = (it.high - it.value).max(it.value - it.low);
             format!("±{:.1}", (wider * 1000.0).ceil() / 10.0)
         };
-        lines.push(Line::plain("", Tone::Faint, each(margin)));
-        lines.push(Line::plain("    n", Tone::Faint, each(|it| text::count(it.n))));
+        lines.push(PanelRow::plain("", Tone::Faint, each(margin)));
+        lines.push(PanelRow::plain("    n", Tone::Faint, each(|it| text::count(it.n))));
     }
 }

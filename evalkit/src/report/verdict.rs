@@ -8,6 +8,7 @@ use crate::results::summary::{
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
+use crate::support::Problem;
 
 /// The most gates of one model that are spelt out; the table of slices has the rest.
 const GATES_TOLD: usize = 6;
@@ -108,17 +109,22 @@ fn problem(problem: &TestProblem) -> String {
         TestProblem::NotCompared(name) => {
             format!("the run ended before this test was compared with the baseline `{name}`")
         }
-        TestProblem::UnknownSlice { field, closest } => format!(
-            "gate failed: no trial has the slice field `{field}`, so it was not measured\n  hint: {}",
-            closest.as_ref().map_or_else(
-                || "name a short field of the rows, or set it with `.label`".to_owned(),
-                |closest| format!("did you mean `{closest}`?")
-            )
-        ),
-        TestProblem::TooManySlices { field } => format!(
-            "gate failed: the slice field `{field}` has more than {MAX_SLICES} values\n  hint: slice \
-             by a field that groups the rows"
-        ),
+        TestProblem::UnknownSlice { field, closest } => {
+            let what = format!("no trial has the slice field `{field}`, so it was not measured");
+            let hint = "name a short field of the rows, or set it with `.label`";
+            Problem::new(what)
+                .place("gate failed")
+                .hint(hint)
+                .suggest(field, closest.as_deref())
+                .to_string()
+        }
+        TestProblem::TooManySlices { field } => {
+            let what = format!("the slice field `{field}` has more than {MAX_SLICES} values");
+            Problem::new(what)
+                .place("gate failed")
+                .hint("slice by a field that groups the rows")
+                .to_string()
+        }
     }
 }
 
@@ -153,7 +159,9 @@ fn faults(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
             }
         }
         if matches!(fault, Fault::Provider | Fault::Judge) && *trials < model.trials {
-            text += "\n  hint: these count as failures; `--resume` runs them again";
+            return Problem::new(text)
+                .hint("these count as failures; `--resume` runs them again")
+                .to_string();
         }
         text
     };
@@ -215,11 +223,8 @@ pub(crate) fn gate(result: &GateResult) -> String {
     let place =
         slice.as_ref().map_or_else(String::new, |(field, value)| format!(" for {field} = {value}"));
     let Some(estimate) = &result.estimate else {
-        return format!(
-            "gate failed{place}: {} was not measured\n  hint: {}",
-            gate.metric,
-            unmeasured(result)
-        );
+        let what = format!("gate failed{place}: {} was not measured", gate.metric);
+        return Problem::new(what).hint(unmeasured(result)).to_string();
     };
     let relation = match (gate.bound, result.met) {
         (Bound::AtLeast, true) => "is at least",

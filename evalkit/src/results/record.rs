@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::score::{CallScore, Fault, Metrics, Route};
+use crate::score::{CallScore, Difference, Fault, Metrics, Route};
 use crate::stats::Estimate;
 use crate::trace::{Purpose, Trace};
 
@@ -160,6 +160,8 @@ pub(crate) struct TrialRecord<T = Trace> {
     pub(crate) repeat: u32,
     pub(crate) score: f64,
     pub(crate) reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) differences: Vec<Difference>,
     pub(crate) fault: Option<Fault>,
     #[serde(default)]
     pub(crate) metrics: Metrics,

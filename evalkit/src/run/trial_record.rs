@@ -63,6 +63,7 @@ pub(super) fn build(
         repeat: job.repeat,
         score: score.value,
         reason: score.reason,
+        differences: score.differences,
         fault,
         metrics: score.metrics,
         data,

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Metrics;
+use crate::support::Problem;
 
 /// A check on a call, with the reason if it failed. `None` when the trace does not hold what it needs.
-pub(crate) type CallCheck = Option<Result<(), String>>;
+pub(crate) type CallCheck = Option<Result<(), Problem>>;
 
 /// The result of one tool call, apart from its conversation's score.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 mod call;
 mod fault;
+mod finding;
 pub(crate) mod schema;
 
 use indexmap::IndexMap;
@@ -11,12 +12,16 @@ use serde_json::{Map, Value};
 pub(crate) use call::CallCheck;
 pub use call::CallScore;
 pub(crate) use fault::Fault;
+pub(crate) use finding::{Difference, Finding, from_parting};
 
 /// Named parts of a score, in the order in which they were set.
 pub(crate) type Metrics = IndexMap<String, f64>;
 
 /// The names under which a summary shows the score itself.
 const WHOLE: [&str; 2] = ["score", "pass"];
+
+/// The most differences that one check stores.
+const MOST_DIFFERENCES: usize = 100;
 
 /// The result of one trial: a value from 0 to 1, with a reason, metrics and any data.
 ///
@@ -26,6 +31,8 @@ const WHOLE: [&str; 2] = ["score", "pass"];
 pub struct Score {
     pub(crate) value: f64,
     pub(crate) reason: Option<String>,
+    /// The values behind a failure. They stay when the reason is replaced.
+    pub(crate) differences: Vec<Difference>,
     pub(crate) metrics: Metrics,
     pub(crate) data: Map<String, Value>,
     pub(crate) labels: IndexMap<String, String>,
@@ -55,6 +62,7 @@ impl Score {
         Self {
             value,
             reason: None,
+            differences: Vec::new(),
             metrics: Metrics::default(),
             data: Map::new(),
             labels: IndexMap::default(),
@@ -66,18 +74,22 @@ impl Score {
     }
 
     /// A score that cannot be recorded, because the evaluation asked for something senseless.
-    pub(crate) fn mistaken(mistake: impl Into<String>) -> Self {
-        let mistake = mistake.into();
+    pub(crate) fn mistaken(mistake: impl ToString) -> Self {
+        let mistake = mistake.to_string();
         Self { mistake: Some(mistake.clone()), ..Self::new(0.0).reason(mistake) }
     }
 
-    /// 1 if there are no problems, and otherwise 0 with them as the reason.
-    pub(crate) fn from_problems(problems: &[String]) -> Self {
-        if problems.is_empty() {
-            Self::new(1.0)
-        } else {
-            Self::new(0.0).reason(problems.join("; "))
-        }
+    /// 1 if there are no findings, and otherwise 0 with them as the reason.
+    pub(crate) fn from_findings(findings: impl IntoIterator<Item: Into<Finding>>) -> Self {
+        let findings: Vec<Finding> = findings.into_iter().map(Into::into).collect();
+        if findings.is_empty() { Self::new(1.0) } else { Self::new(0.0).explained(findings, "; ") }
+    }
+
+    pub(crate) fn explained(mut self, findings: Vec<Finding>, separator: &str) -> Self {
+        let (sentences, differences): (Vec<_>, Vec<_>) =
+            findings.into_iter().map(|finding| (finding.sentence, finding.difference)).unzip();
+        self.differences = differences.into_iter().flatten().take(MOST_DIFFERENCES).collect();
+        self.reason(sentences.join(separator))
     }
 
     /// Says why the score is what it is.

@@ -11,14 +11,14 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::support::text::excerpt;
-use crate::support::{lock, stable_hash};
+use crate::support::{Problem, lock, stable_hash};
 
 /// A dataset whose every row brings its own tools must not fill the memory with their schemas.
 const CACHE_LIMIT: usize = 1024;
 const LOCATION: &str = "evalkit://schema/root.json";
 
 /// A compiled schema, or why it cannot be compiled.
-type Compiled = Result<Arc<Schema>, String>;
+type Compiled = Result<Arc<Schema>, Problem>;
 
 /// A compiled JSON Schema.
 pub(crate) struct Schema {
@@ -31,13 +31,13 @@ impl Schema {
     /// The schema of a tool's arguments, compiled once.
     pub(crate) fn of_tool(tool: &ToolSpec) -> Compiled {
         cached(tool.fingerprint(), tool.parameters())
-            .map_err(|why| format!("the schema of `{}` is broken: {why}", tool.name()))
+            .map_err(|why| why.place(format!("the schema of `{}` is broken", tool.name())))
     }
 
     /// Any schema, compiled once.
     pub(crate) fn of(schema: &Value) -> Compiled {
         cached(stable_hash(&[&schema.to_string()]), schema)
-            .map_err(|why| format!("the schema is broken: {why}"))
+            .map_err(|why| why.place("the schema is broken"))
     }
 
     /// Each way in which `value` breaks the schema; empty when it fits.
@@ -142,15 +142,15 @@ fn outermost(pattern: &str) -> impl Iterator<Item = (usize, char)> {
     })
 }
 
-fn why_broken(error: CompileError) -> String {
-    match error {
+fn why_broken(error: CompileError) -> Problem {
+    Problem::new(match error {
         CompileError::LoadUrlError { url, .. } => {
             let url = url.trim_start_matches("evalkit://schema/");
             format!("it refers to `{url}`, and nothing outside a schema is fetched")
         }
         CompileError::ValidationError { src, .. } => excerpt(&describe(&src).join("; "), 300),
         other => format!("{other:#}").replace(LOCATION, ""),
-    }
+    })
 }
 
 /// Replaces the validator's own loader, which reads `file:` references.

@@ -11,8 +11,8 @@ pub(crate) mod unwind;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use problem::Cause;
 pub use problem::Problem;
+pub(crate) use problem::{Cause, wraps_problem};
 
 /// Locks through poison: a panic in one trial must not take the others with it.
 pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

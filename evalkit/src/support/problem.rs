@@ -5,7 +5,7 @@ use std::io;
 
 use serde::de::value::Error as SerdeError;
 
-use super::text::{escape, excerpt};
+use super::text::{closest, escape, excerpt};
 
 /// Something that a user must mend. Each layer that it passes adds what it knows of the place, and
 /// it becomes text only when it is shown or stored:
@@ -49,6 +49,14 @@ impl Problem {
     pub(crate) fn hint(mut self, hint: impl Display) -> Self {
         self.0.hint = Some(hint.to_string());
         self
+    }
+
+    /// Hints at the one of `known` that `word` misspells, if any, in place of an earlier hint.
+    pub(crate) fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        match closest(word, known) {
+            Some(meant) => self.hint(format!("did you mean `{meant}`?")),
+            None => self,
+        }
     }
 
     pub(crate) fn because(mut self, cause: Cause) -> Self {
@@ -176,6 +184,26 @@ impl serde::de::Error for Problem {
         Self::custom(SerdeError::unknown_variant(name, known)).because(Cause::NotAmong(known))
     }
 }
+
+/// Makes a public type, whose one field is a [`Problem`], an error that shows as that.
+macro_rules! wraps_problem {
+    ($name:ident) => {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(&self.0, f)
+            }
+        }
+
+        impl std::error::Error for $name {}
+
+        impl From<$name> for $crate::support::Problem {
+            fn from(error: $name) -> Self {
+                error.0
+            }
+        }
+    };
+}
+pub(crate) use wraps_problem;
 
 #[cfg(test)]
 mod tests {

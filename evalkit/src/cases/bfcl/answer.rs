@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Category, Content, Rejection, value};
-use crate::score::{Route, Score};
+use crate::score::{Finding, Route, Score};
 use crate::scoring::expect::assign;
 use crate::support::text::excerpt;
 use evalkit_providers::ToolCall;
@@ -34,7 +34,10 @@ pub(super) fn score(question: &Content, calls: &[ToolCall]) -> Score {
     }
     match verdict {
         Ok(()) => score,
-        Err(Rejection { error_type, reason }) => score.reason(format!("{reason} [{error_type}]")),
+        Err(Rejection { error_type, mut finding }) => {
+            finding.sentence += &format!(" [{error_type}]");
+            score.explained(vec![finding], "")
+        }
     }
 }
 
@@ -42,7 +45,11 @@ fn verdict(question: &Content, calls: &[ToolCall], pairs: &Pairs) -> Result<(), 
     let called = || list(calls.iter().map(ToolCall::name));
     let wanted = || list(question.expected.iter().map(|call| call.name.as_str()));
     let wrong_calls = |error_type| {
-        Err(Rejection::new(error_type, format!("called {}, expected {}", called(), wanted())))
+        let sentence = format!("called {}, expected {}", called(), wanted());
+        Err(Rejection::new(
+            error_type,
+            Finding::differs(sentence, "calls", Some(wanted()), Some(called())),
+        ))
     };
     let is_readable = |call: &ToolCall| call.arguments().is_some();
     match question.category {
@@ -66,7 +73,9 @@ fn verdict(question: &Content, calls: &[ToolCall], pairs: &Pairs) -> Result<(), 
                 _ if !pairs.extra.is_empty() => {
                     wrong_calls(named("simple_function_checker:wrong_func_name"))
                 }
-                Some(mistake) => Err(Rejection::new(named(mistake.error_type), &mistake.reason)),
+                Some(mistake) => {
+                    Err(Rejection::new(named(mistake.error_type), mistake.finding.clone()))
+                }
                 None => Ok(()),
             }
         }
@@ -102,10 +111,7 @@ impl Pairs {
         let extra = (0..calls.len()).filter(|call| !call_of.contains(&Some(*call))).collect();
         let first_mistake = question.expected.iter().zip(&call_of).find_map(|(expected, call)| {
             let mistake = check_arguments(question, expected, &calls[(*call)?]).err()?;
-            Some(Rejection::new(
-                mistake.error_type,
-                format!("{}: {}", expected.name, mistake.reason),
-            ))
+            Some(Rejection::new(mistake.error_type, mistake.finding.within(&expected.name)))
         });
         Self { call_of, extra, first_mistake }
     }
@@ -141,24 +147,32 @@ fn check_arguments(
     };
     if let Some(name) = function.required().find(|name| !arguments.contains_key(*name)) {
         let reason = format!("{name} is required, but missing");
-        return Err(Rejection::new("simple_function_checker:missing_required", reason));
+        let finding = Finding::differs(reason, name, expected.accepted.get(name).map(show), None);
+        return Err(Rejection::new("simple_function_checker:missing_required", finding));
     }
     for (name, given) in arguments {
         let (Some(schema), Some(accepted)) =
             (function.parameter(name), expected.accepted.get(name))
         else {
             let reason = format!("{} was not expected", excerpt(name, 80));
-            return Err(Rejection::new("simple_function_checker:unexpected_param", reason));
+            let finding = Finding::differs(reason, name, None, Some(given.to_string()));
+            return Err(Rejection::new("simple_function_checker:unexpected_param", finding));
         };
         value::check(given, schema, value::choices(accepted)).map_err(|error_type| {
-            let given = excerpt(&given.to_string(), 200);
-            Rejection::new(error_type, format!("{name} was {given}, expected {}", show(accepted)))
+            let (given, wanted) = (given.to_string(), show(accepted));
+            let reason = format!("{name} was {}, expected {wanted}", excerpt(&given, 200));
+            Rejection::new(error_type, Finding::differs(reason, name, Some(wanted), Some(given)))
         })?;
     }
     match value::first_missing(&expected.accepted, arguments) {
         Some((name, accepted)) => Err(Rejection::new(
             "simple_function_checker:missing_optional",
-            format!("{name} is missing, expected {}", show(accepted)),
+            Finding::differs(
+                format!("{name} is missing, expected {}", show(accepted)),
+                name,
+                Some(show(accepted)),
+                None,
+            ),
         )),
         None => Ok(()),
     }

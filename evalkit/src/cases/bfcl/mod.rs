@@ -24,7 +24,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::context::Prompt;
-use crate::score::Score;
+use crate::score::{Finding, Score};
 use answer::ExpectedCall;
 use category::Category;
 use evalkit_providers::ToolCall;
@@ -79,11 +79,11 @@ impl Serialize for Question {
 struct Rejection {
     /// BFCL's own name for the error.
     error_type: &'static str,
-    reason: String,
+    finding: Finding,
 }
 
 impl Rejection {
-    fn new(error_type: &'static str, reason: impl Into<String>) -> Self {
-        Self { error_type, reason: reason.into() }
+    fn new(error_type: &'static str, finding: impl Into<Finding>) -> Self {
+        Self { error_type, finding: finding.into() }
     }
 }

@@ -11,7 +11,7 @@ use super::header::{STANDARD, same_name};
 use super::history::{History, text_of};
 use super::{ids, json, tools};
 use crate::context::{Prompt, Tool};
-use crate::scoring::expect::{self, Expect, ExpectError};
+use crate::scoring::expect::{self, Expect};
 use crate::support::Problem;
 use crate::support::text::closest;
 
@@ -72,7 +72,7 @@ impl Row {
             Some(name) => {
                 let message =
                     format!("`results` names `{name}`, which is not among the tools offered");
-                Err(suggest(Problem::new(message), closest(name, names())))
+                Err(Problem::new(message).suggest(name, names()))
             }
             None => Ok(()),
         }
@@ -96,19 +96,6 @@ impl<'de> Deserialize<'de> for Row {
 impl Serialize for Row {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.fields.serialize(serializer)
-    }
-}
-
-impl From<ExpectError> for Problem {
-    fn from(error: ExpectError) -> Self {
-        Self::new(error)
-    }
-}
-
-fn suggest(problem: Problem, name: Option<&str>) -> Problem {
-    match name {
-        Some(name) => problem.hint(format!("did you mean `{name}`?")),
-        None => problem,
     }
 }
 
@@ -154,7 +141,7 @@ fn refuse_misnamed(fields: &Fields) -> Result<(), Problem> {
         };
         if let Some(meant) = meant.filter(|meant| !fields.contains_key(*meant)) {
             let problem = Problem::new(format!("the field `{name}` would be ignored"));
-            return Err(suggest(problem, Some(meant)));
+            return Err(problem.hint(format!("did you mean `{meant}`?")));
         }
     }
     Ok(())

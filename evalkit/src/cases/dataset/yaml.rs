@@ -5,7 +5,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use granit_parser::{Event, Parser, ScanError, Tag};
+use granit_parser::{ErrorKind, Event, Parser, ScanError, Tag};
 use serde_json::{Map, Number, Value};
 
 use super::json;
@@ -127,13 +127,22 @@ fn collection(children: Vec<Placed>, content: fn(Vec<Placed>) -> Content) -> Nod
 }
 
 fn syntax_error(error: &ScanError, text: &str) -> Problem {
-    let (cause, line) = (error.info(), error.marker().line() as u64);
-    let problem = Problem::new(format!("invalid YAML: {cause}"));
+    use ErrorKind::*;
+    let line = error.marker().line() as u64;
+    let problem = Problem::new(format!("invalid YAML: {}", error.info()));
+    let is_tab = matches!(
+        error.kind(),
+        TabNotAllowed
+            | TabInBlockIndentation
+            | TabAtBlockScalarStart
+            | TabInIndentation
+            | TabInPlainScalar
+    );
     // The parser blames a tab on the value before it.
     let mut onwards = (1..).zip(text.lines()).skip_while(|(number, _)| *number < line);
     match onwards.find(|(_, text)| text.trim_start_matches(' ').starts_with('\t')) {
-        Some((line, _)) if cause.contains("tab") => problem.hint("indent with spaces").at(line),
-        _ if cause.starts_with("mapping values") => {
+        Some((line, _)) if is_tab => problem.hint("indent with spaces").at(line),
+        _ if matches!(error.kind(), MappingValueNotAllowed) => {
             problem.hint("put text that holds `: ` in quotes, and check the indentation").at(line)
         }
         _ => problem.at(line),

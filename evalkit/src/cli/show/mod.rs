@@ -18,7 +18,7 @@ use crate::results::store::{LATEST, StoredRun};
 use crate::results::summary::{Policy, RunSummary, TestSummary};
 
 /// A trial whose trace is parsed only if it is shown.
-type Trial = TrialRecord<Box<RawValue>>;
+type UnparsedTrial = TrialRecord<Box<RawValue>>;
 
 /// The most names of cases that are kept, to suggest one for a misspelt name.
 const SUGGESTIONS: usize = 20_000;
@@ -70,7 +70,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
 enum Selection {
     Tests(Vec<String>),
     /// Each with the name of its test.
-    Trials(Vec<(String, Trial)>),
+    Trials(Vec<(String, UnparsedTrial)>),
 }
 
 /// A test's whole name comes first, then a case's, and then the end of either, or a module.
@@ -115,7 +115,7 @@ fn select(run: &StoredRun, name: &str) -> Result<Selection, Failure> {
 
 fn show_trials(
     run: &StoredRun,
-    mut trials: Vec<(String, Trial)>,
+    mut trials: Vec<(String, UnparsedTrial)>,
     only_failed: bool,
     console: &mut Console,
 ) -> Outcome {
@@ -137,7 +137,7 @@ fn repeats(run: &StoredRun, test: &str) -> u32 {
     run.test(test).map_or(1, |plan| plan.repeats)
 }
 
-fn went_wrong(trial: &Trial) -> bool {
+fn went_wrong(trial: &UnparsedTrial) -> bool {
     !trial.passed() || trial.call_scores.iter().flatten().any(|call| call.score < 1.0)
 }
 

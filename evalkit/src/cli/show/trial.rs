@@ -1,6 +1,6 @@
 //! One trial, in a few lines or in full.
 
-use super::Trial;
+use super::UnparsedTrial;
 use crate::report::run::{case_name, trial_facts, trial_outcome};
 use crate::report::text::{self, Style, Tone, WIDTH, wrap};
 use crate::report::transcript::{call_results, transcript};
@@ -13,7 +13,7 @@ use crate::trace::{Role, Trace};
 const BRIEF_REASON: usize = 1000;
 
 /// The case, its prompt, and why it went wrong.
-pub(super) fn in_brief(test: &str, trial: &Trial, repeats: u32, style: Style) -> String {
+pub(super) fn in_brief(test: &str, trial: &UnparsedTrial, repeats: u32, style: Style) -> String {
     let mut out = title(test, trial, repeats, style);
     let trace = trace(trial).unwrap_or_default();
     if let Some(prompt) = trace.messages().find(|message| message.role == Role::User) {
@@ -32,7 +32,7 @@ pub(super) fn in_brief(test: &str, trial: &Trial, repeats: u32, style: Style) ->
 }
 
 /// All that is stored of the trial.
-pub(super) fn in_full(test: &str, trial: &Trial, repeats: u32, style: Style) -> String {
+pub(super) fn in_full(test: &str, trial: &UnparsedTrial, repeats: u32, style: Style) -> String {
     let mut out = title(test, trial, repeats, style);
     out.extend(trial_facts(trial).iter().map(|fact| wrap(fact, "  ", "    ")));
     let mut section = |name: &str, body: String| {
@@ -68,11 +68,11 @@ pub(super) fn in_full(test: &str, trial: &Trial, repeats: u32, style: Style) -> 
     out
 }
 
-fn trace(trial: &Trial) -> serde_json::Result<Trace> {
+fn trace(trial: &UnparsedTrial) -> serde_json::Result<Trace> {
     serde_json::from_str(trial.trace.get())
 }
 
-fn title(test: &str, trial: &Trial, repeats: u32, style: Style) -> String {
+fn title(test: &str, trial: &UnparsedTrial, repeats: u32, style: Style) -> String {
     let mut facts = vec![trial_outcome(trial)];
     facts.extend(Some(trial.planned_model().to_owned()).filter(|model| model != NO_MODEL));
     facts.extend((repeats > 1).then(|| format!("repeat {}", trial.repeat)));

@@ -10,9 +10,10 @@ use serde_json::Value;
 use super::measure::{Amounts, Durations, Measure, Rate};
 use super::observe::{DENIED, NO_ENDING, Observed};
 use super::shift::{self, Columns, Measured, Row, Series};
-use super::{By, HealthError, Kind, MAX_PERIODS, Panel, Period, VERSION};
+use super::{By, Kind, MAX_PERIODS, Panel, Period, VERSION};
 use crate::production::import::{self, TEST_ATTRIBUTE, UNDATED};
-use crate::support::text::{closest, excerpt};
+use crate::support::Problem;
+use crate::support::text::excerpt;
 use crate::trace::Trace;
 
 /// The column of the runs that lack the attribute.
@@ -99,9 +100,12 @@ impl Collector {
         }
     }
 
-    pub(crate) fn add(&mut self, trace: &Trace) -> Result<(), HealthError> {
+    pub(crate) fn add(&mut self, trace: &Trace) -> Result<(), Problem> {
         if let Some(test) = import::attribute(trace, TEST_ATTRIBUTE) {
-            return Err(HealthError::TrialAsLog(test.into_owned()));
+            let what = format!(
+                "the logs hold trials of the evaluation `{test}`, which are not live traffic"
+            );
+            return Err(Problem::new(what).hint("add a run of trace evaluations with --run"));
         }
         let day = import::day(trace);
         let name = match &self.options.by {
@@ -138,11 +142,15 @@ impl Collector {
     }
 
     /// The number of the period `name`, which has a run on `day`.
-    pub(super) fn period(&mut self, name: String, day: String) -> Result<usize, HealthError> {
+    pub(super) fn period(&mut self, name: String, day: String) -> Result<usize, Problem> {
         let entry = self.periods.entry(short(name));
         let number = entry.index();
         if number == MAX_PERIODS {
-            return Err(HealthError::TooManyPeriods(self.options.by.name().to_owned()));
+            let by = self.options.by.name();
+            return Err(Problem::new(format!(
+                "`{by}` has more values than the limit of {MAX_PERIODS}"
+            ))
+            .hint("name fewer logs, or group by something coarser"));
         }
         let first_day = &mut entry.or_default().first_day;
         if first_day.as_ref().is_none_or(|first| day < *first) {
@@ -169,7 +177,7 @@ impl Collector {
         }
     }
 
-    pub(crate) fn finish(mut self) -> Result<Panel, HealthError> {
+    pub(crate) fn finish(mut self) -> Result<Panel, Problem> {
         self.check_names()?;
         let columns = self.columns();
         let runs: Series<u64> = self.periods.values().map(|seen| seen.runs).enumerate().collect();
@@ -205,19 +213,19 @@ impl Collector {
     }
 
     /// A misspelt name must not read as a signal that is flat.
-    fn check_names(&mut self) -> Result<(), HealthError> {
+    fn check_names(&mut self) -> Result<(), Problem> {
         let by = self.options.by.name();
         let ungrouped = self.periods.keys().all(|name| name == UNSET).then_some(by);
         let named = self.options.outcomes.iter().map(String::as_str);
         let mut absent = named.filter(|key| !self.outcomes.contains_key(*key) && *key != by);
         if let Some(name) = ungrouped.or(absent.next()) {
             let known = || self.attributes.iter().map(String::as_str);
-            let hint = match closest(name, known().chain(["day", "hour"])) {
-                Some(meant) => format!("did you mean `{meant}`?"),
-                None if self.attributes.is_empty() => "these logs have no attributes".to_owned(),
-                None => format!("there are {}", excerpt(&Vec::from_iter(known()).join(", "), 300)),
+            let hint = match self.attributes.is_empty() {
+                true => "these logs have no attributes".to_owned(),
+                false => format!("there are {}", excerpt(&Vec::from_iter(known()).join(", "), 300)),
             };
-            return Err(HealthError::NoSuchAttribute { name: name.to_owned(), hint });
+            let problem = Problem::new(format!("no conversation has the attribute `{name}`"));
+            return Err(problem.hint(hint).suggest(name, known().chain(["day", "hour"])));
         }
         let unused = self.uses.iter().filter(|(_, runs)| runs.is_empty());
         self.warnings.extend(unused.map(|(tool, _)| format!("no conversation calls `{tool}`")));

@@ -136,30 +136,3 @@ pub(crate) struct Shift {
     /// Corrected for the number of comparisons.
     pub(crate) p: f64,
 }
-
-/// Why there is no panel.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum HealthError {
-    #[error(
-        "`{0}` has more values than the limit of {MAX_PERIODS}\n  \
-         hint: name fewer logs, or group by something coarser"
-    )]
-    TooManyPeriods(String),
-    #[error("no conversation has the attribute `{name}`\n  hint: {hint}")]
-    NoSuchAttribute { name: String, hint: String },
-    #[error(
-        "the logs hold trials of the evaluation `{0}`, which are not live traffic\n  \
-         hint: add a run of trace evaluations with --run"
-    )]
-    TrialAsLog(String),
-    #[error(
-        "the run {0} has no evaluation of traces\n  \
-         hint: a release's figures are never mixed with production's; name a run of \
-         `#[evaluation(traces = ..)]`"
-    )]
-    NotProduction(String),
-    #[error("{0}")]
-    BrokenSchema(String),
-    #[error(transparent)]
-    Store(#[from] crate::results::store::StoreError),
-}

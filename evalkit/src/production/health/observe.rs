@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use evalkit_providers::{Arguments, ToolCall, ToolSpec};
 use serde_json::Value;
 
-use super::{HealthError, Kind};
+use super::Kind;
 use crate::production::import;
 use crate::score::schema::Schema;
+use crate::support::Problem;
 use crate::trace::{Ending, ModelCall, Purpose, Step, StepKind, ToolStatus, ToolUse, Trace};
 
 const WHOLE_RUN: &str = "whole run";
@@ -33,7 +34,7 @@ pub(super) struct Observed {
 }
 
 impl Observed {
-    pub(super) fn of(trace: &Trace, tools: Option<&[ToolSpec]>) -> Result<Self, HealthError> {
+    pub(super) fn of(trace: &Trace, tools: Option<&[ToolSpec]>) -> Result<Self, Problem> {
         let mut seen = Self::default();
         let requests = import::requests(trace);
         for request in &requests {
@@ -112,13 +113,13 @@ impl Observed {
     }
 
     /// The agent must call only what is offered. A call inside a tool may be any function.
-    fn schemas(&mut self, trace: &Trace, tools: &[ToolSpec]) -> Result<(), HealthError> {
+    fn schemas(&mut self, trace: &Trace, tools: &[ToolSpec]) -> Result<(), Problem> {
         let offered = |call: &ToolCall| tools.iter().find(|tool| tool.name() == call.name());
         let invented = trace.tool_calls().into_iter().filter(|call| offered(call).is_none());
         invented.for_each(|_| self.count(Kind::BadCalls, "schema failures", true));
         for ToolUse { call, .. } in trace.all_tool_uses().filter(|it| is_recorded(&it.call)) {
             let Some(tool) = offered(call) else { continue };
-            let schema = Schema::of_tool(tool).map_err(HealthError::BrokenSchema)?;
+            let schema = Schema::of_tool(tool)?;
             let arguments = call.arguments().map(|arguments| Value::Object(arguments.clone()));
             let fits = arguments.is_some_and(|arguments| schema.violations(&arguments).is_empty());
             self.count(Kind::BadCalls, "schema failures", !fits);

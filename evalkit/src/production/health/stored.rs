@@ -7,10 +7,11 @@ use serde::de::IgnoredAny;
 use super::collect::UNSET;
 use super::measure::{Measure, Rate};
 use super::shift::Series;
-use super::{Collector, HealthError, Kind};
+use super::{Collector, Kind};
 use crate::production::import::{Pick, UNDATED};
 use crate::results::record::{Bound, TestRecord, TrialRecord};
 use crate::results::store::StoredRun;
+use crate::support::Problem;
 
 const PASS: &str = "pass";
 
@@ -25,10 +26,14 @@ struct Figures {
 
 impl Collector {
     /// Adds each evaluation of traces in `run`, and passes over the others.
-    pub(crate) fn add_run(&mut self, run: &StoredRun) -> Result<(), HealthError> {
+    pub(crate) fn add_run(&mut self, run: &StoredRun) -> Result<(), Problem> {
         let tests: Vec<_> = run.tests().filter(|test| test.production).collect();
         if tests.is_empty() {
-            return Err(HealthError::NotProduction(run.header().id.clone()));
+            let what = format!("the run {} has no evaluation of traces", run.header().id);
+            return Err(Problem::new(what).hint(
+                "a release's figures are never mixed with production's; name a run of \
+                 `#[evaluation(traces = ..)]`",
+            ));
         }
         for test in tests {
             let name = &test.name;
@@ -38,7 +43,7 @@ impl Collector {
             }
             let mut by_model = BTreeMap::<_, Figures>::new();
             for trial in run.trials::<IgnoredAny>(name) {
-                let trial = trial?;
+                let trial = trial.map_err(Problem::new)?;
                 let label =
                     |key: &str, or: &str| trial.labels.get(key).map_or(or, |it| it).to_owned();
                 // High-risk picks would bias a rate, and repeats would swell its sample.

@@ -10,9 +10,8 @@ use serde_json::Value;
 use super::printable;
 use crate::results::record::TrialRecord;
 use crate::results::store::StoredRun;
+use crate::support::Problem;
 use crate::trace::Purpose;
-
-type Trial = TrialRecord<IgnoredAny>;
 
 const COLUMNS: &str =
     "run test row model asked repeat score fault reason latency_ms input_tokens output_tokens cost";
@@ -40,10 +39,10 @@ pub(crate) fn csv(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
         names.labels.extend(trial.labels.into_keys());
         names.data.extend(trial.data.into_iter().map(|(key, _)| key));
         if names.metrics.len() + names.labels.len() + names.data.len() > MOST_NAMES {
-            return Err(io::Error::other(format!(
-                "the trials have over {MOST_NAMES} different metrics, labels and data fields\n  \
-                 hint: export them as JSONL"
-            )));
+            let what = format!(
+                "the trials have over {MOST_NAMES} different metrics, labels and data fields"
+            );
+            return Err(io::Error::other(Problem::new(what).hint("export them as JSONL")));
         }
     }
     // With all text quoted, a spreadsheet that splits at semicolons finds no formula inside a cell.
@@ -59,7 +58,7 @@ pub(crate) fn csv(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
     writer.flush()
 }
 
-fn row(run: &str, trial: &Trial, names: &Names) -> Vec<String> {
+fn row(run: &str, trial: &TrialRecord<IgnoredAny>, names: &Names) -> Vec<String> {
     let words = |words: Option<&String>| words.map(|words| text(words)).unwrap_or_default();
     let usage = trial.usage.get(&Purpose::Agent);
     let mut row = vec![

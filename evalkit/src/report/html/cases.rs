@@ -1,4 +1,4 @@
-//! The trials that a page lists, as JSON for its script, and the links that filter them.
+//! The trials that a page lists, as JSON for its script.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,14 +6,13 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::figures::Link;
+use super::filter::Scope;
 use super::name;
-use super::trial::{Detail, Entry, Kind, Trial};
+use super::trial::{Detail, Entry, Kind, UnparsedTrial};
 use crate::report::terminal::overview::label;
 use crate::report::text::{count, shell_quote};
 use crate::results::store::{StoreError, StoredRun};
-use crate::results::summary::{Choice, RunSummary, TestSummary, row_order};
-use crate::support::stable_hash;
+use crate::results::summary::{RunSummary, TestSummary, row_order};
 
 /// How much of a run a page holds.
 #[derive(Clone, Copy)]
@@ -30,81 +29,36 @@ impl Default for Limits {
     }
 }
 
-/// One model's trials of one test, by their places in the summary.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub(super) struct Scope {
-    pub(super) test: usize,
-    pub(super) model: usize,
-}
-
-impl Scope {
-    pub(super) fn whole(test: usize) -> Link {
-        Link { href: format!("#cases?test={test}"), title: "Cases".to_owned() }
-    }
-
-    pub(super) fn failures(test: usize) -> Link {
-        Link { href: format!("#cases?test={test}&show=failed"), title: "Failed cases".to_owned() }
-    }
-
-    /// The trials that have `tag`, which `words` describe.
-    pub(super) fn only(self, Tag(tag): Tag, words: &str) -> Link {
-        let Self { test, model } = self;
-        Link { href: format!("#cases?test={test}&model={model}&tag={tag}"), title: name(words) }
-    }
-}
-
-/// Something that trials share. It is a hash, so that no user's text is ever part of an address.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(super) struct Tag(String);
-
-impl Tag {
-    pub(super) fn route(expected: &Choice, called: &Choice) -> Self {
-        Self::of(&["route", &format!("{expected:?}"), &format!("{called:?}")])
-    }
-
-    pub(super) fn slice(field: &str, value: &str) -> Self {
-        Self::of(&["slice", field, value])
-    }
-
-    pub(super) fn blame(layer: &str) -> Self {
-        Self::of(&["blame", layer])
-    }
-
-    fn of(parts: &[&str]) -> Self {
-        Self(format!("{:x}", stable_hash(parts)))
-    }
-}
-
-/// A trial's claim to a place, the least first: failures before passes, and then each test and
+/// A trial's rank, the best first: failures before passes, and then each test and
 /// model in turn, so that one test's thousands cannot crowd out another's few.
-type Claim = (Kind, u64, Scope);
+type Rank = (Kind, u64, Scope);
 
-/// Keeps the items with the best claims that fit in its room.
-struct Shelf<T> {
-    items: BTreeMap<Claim, (T, usize)>,
+/// Keeps the items with the best ranks that fit in its room.
+struct Selection<T> {
+    items: BTreeMap<Rank, (T, usize)>,
     room: usize,
     used: usize,
-    /// The best claim that lost its place. None that is worse can have one.
-    lost: Option<Claim>,
+    /// The best rank that lost its place. None that is worse can have one.
+    lost: Option<Rank>,
 }
 
-impl<T> Shelf<T> {
+impl<T> Selection<T> {
     fn new(room: usize) -> Self {
         Self { items: BTreeMap::new(), room, used: 0, lost: None }
     }
 
     /// `make` gives the item and its size, and is called only if it may be kept.
-    fn offer(&mut self, claim: Claim, make: impl FnOnce() -> (T, usize)) -> bool {
-        if self.lost.is_some_and(|lost| lost < claim) {
+    fn offer(&mut self, rank: Rank, make: impl FnOnce() -> (T, usize)) -> bool {
+        if self.lost.is_some_and(|lost| lost < rank) {
             return false;
         }
         let (item, size) = make();
-        self.items.insert(claim, (item, size));
+        self.items.insert(rank, (item, size));
         self.used += size;
         while self.used > self.room
-            && let Some((claim, (_, size))) = self.items.pop_last()
+            && let Some((rank, (_, size))) = self.items.pop_last()
         {
-            (self.used, self.lost) = (self.used - size, Some(claim));
+            (self.used, self.lost) = (self.used - size, Some(rank));
         }
         true
     }
@@ -126,7 +80,7 @@ impl Cases {
         limits: Limits,
     ) -> Result<Self, StoreError> {
         let (mut entries, mut details) =
-            (Shelf::new(limits.trials), Shelf::new(limits.detail_bytes));
+            (Selection::new(limits.trials), Selection::new(limits.detail_bytes));
         let mut seen = HashMap::<(Kind, Scope), u64>::new();
         for (index, test) in summary.tests.iter().enumerate() {
             for trial in run.trials::<Box<RawValue>>(&test.name) {
@@ -134,10 +88,10 @@ impl Cases {
                 let (kind, scope) =
                     (Kind::of(&trial), Scope { test: index, model: who(test, &trial) });
                 let turn = seen.entry((kind, scope)).or_default();
-                let claim = (kind, *turn, scope);
+                let rank = (kind, *turn, scope);
                 *turn += 1;
-                if entries.offer(claim, || (Entry::new(&trial, test, scope), 1)) {
-                    details.offer(claim, || {
+                if entries.offer(rank, || (Entry::new(&trial, test, scope), 1)) {
+                    details.offer(rank, || {
                         let detail = embedded(&Detail::new(&trial, test));
                         let size = detail.len();
                         (detail, size)
@@ -147,9 +101,8 @@ impl Cases {
         }
         let mut kept: Vec<_> = entries.items.into_iter().collect();
         kept.sort_by(|(a, (first, _)), (b, (second, _))| {
-            let order = |(kind, _, scope): &Claim| {
-                (*kind, summary.tests[scope.test].production, scope.test)
-            };
+            let order =
+                |(kind, _, scope): &Rank| (*kind, summary.tests[scope.test].production, scope.test);
             let rows = || row_order(&first.row).cmp(&row_order(&second.row));
             order(a)
                 .cmp(&order(b))
@@ -158,15 +111,15 @@ impl Cases {
         });
         let mut lines = vec![about(run, summary)];
         let mut bare = 0;
-        for (claim, (entry, _)) in &kept {
-            let detail = details.items.remove(claim).map(|(detail, _)| detail);
+        for (rank, (entry, _)) in &kept {
+            let detail = details.items.remove(rank).map(|(detail, _)| detail);
             bare += u64::from(detail.is_none());
             lines.push(format!("{}\t{}", embedded(entry), detail.unwrap_or_default()));
         }
         let dropped = |is_passed: bool| {
             let is_meant = |kind: Kind| (kind == Kind::Passed) == is_passed;
             let all: u64 = seen.iter().filter(|(key, _)| is_meant(key.0)).map(|(_, n)| n).sum();
-            all - kept.iter().filter(|(claim, _)| is_meant(claim.0)).count() as u64
+            all - kept.iter().filter(|(rank, _)| is_meant(rank.0)).count() as u64
         };
         Ok(Self {
             lines,
@@ -177,7 +130,7 @@ impl Cases {
 }
 
 /// The place among the test's models of the one that answered.
-fn who(test: &TestSummary, trial: &Trial) -> usize {
+fn who(test: &TestSummary, trial: &UnparsedTrial) -> usize {
     let asked = Some(trial.planned_model()).filter(|asked| *asked != trial.model);
     let mut models = test.models.iter();
     models

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use askama::Template;
 use askama::filters::HtmlSafe;
 
-use super::cases::{Scope, Tag};
 use super::figures::{Figure, Figures, Link};
+use super::filter::{Scope, Tag};
 use super::name;
 use crate::report::text::count;
 use crate::results::summary::{Confusion, Unit};

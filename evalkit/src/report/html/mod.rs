@@ -6,8 +6,8 @@
 mod cases;
 mod changes;
 mod chart;
-mod diff;
 mod figures;
+mod filter;
 mod health;
 mod heat;
 mod page;

@@ -2,9 +2,10 @@
 
 use askama::Template;
 
-use super::cases::{Cases, Limits, Scope};
+use super::cases::{Cases, Limits};
 use super::changes::Against;
 use super::figures::{Figure, Figures, Link};
+use super::filter::Scope;
 use super::section::{Section, outcome};
 use super::{Assets, Sentence, Trend, name};
 use crate::report::export::printable;

@@ -4,9 +4,9 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use indexmap::IndexMap;
 
-use super::cases::{Scope, Tag};
 use super::changes::{Changes, significance};
 use super::figures::{Figure, Figures, Link};
+use super::filter::{Scope, Tag};
 use super::heat::HeatMap;
 use super::trend::{Chart, Trend};
 use super::{Sentence, name};

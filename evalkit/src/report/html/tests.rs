@@ -1,14 +1,13 @@
 use serde_json::{Value, json};
 
 use super::cases::Limits;
-use super::diff::differences;
 use super::{RunPage, Sources, Trend};
 use crate::results::record::{Record, TestRecord, TrialRecord};
 use crate::results::store::StoredRun;
 use crate::results::summary::scripted::{Script, failing, trial};
 use crate::results::summary::{Policy, RunSummary};
-use crate::score::{Fault, Route};
-use crate::scoring::check;
+use crate::score::{Fault, Route, Score};
+use crate::scoring::check::{self, Layers};
 use crate::scoring::expect::{Expect, call};
 use crate::trace::Trace;
 
@@ -119,29 +118,51 @@ fn a_large_matrix_keeps_its_mistakes() {
 }
 
 #[test]
-fn the_differences_are_read_from_what_the_matcher_says() {
-    let told = |arguments: Value, expected: Expect| {
+fn a_page_shows_the_stored_differences_and_finds_none_in_a_reason() {
+    let shown = |score: Score| {
+        let failed =
+            TrialRecord { reason: score.reason, differences: score.differences, ..trial(0, 0) };
+        let page = page(&Script::new(&[], [failed]).store([]), Limits::default());
+        let detail = listed(&page).remove(0).1.unwrap();
+        let row = |it: &Value| json!([it["path"], it["expected"], it["got"]]);
+        detail["differences"].as_array().unwrap().iter().map(row).collect::<Value>()
+    };
+    let of_call = |arguments: Value, expected: Expect| {
         let tool = json!({"call": {"name": "find", "arguments": arguments}, "status": "ok"});
         let trace = json!({"steps": [{"tool": tool}], "ending": "completed"});
-        let score = serde_json::from_value::<Trace>(trace).unwrap().score_calls([expected]);
-        let found = differences(score.get_reason().unwrap());
-        found.iter().map(|it| json!([it.at, it.expected, it.got])).collect::<Value>()
+        shown(serde_json::from_value::<Trace>(trace).unwrap().score_calls([expected]))
     };
-    let find = || call("find").arg("id", 4);
-    assert_eq!(told(json!({"id": 5}), find()), json!([["find: id", "4", "5"]]));
-    assert_eq!(told(json!({}), find()), json!([["find: id", "4", null]]));
+    let find = || call("find").arg("order id", 4);
+    let long = "a was b, expected c".repeat(20);
+    assert_eq!(of_call(json!({}), find()), json!([["find: order id", "4", null]]));
     assert_eq!(
-        told(json!({"id": "a was b, expected c"}), find()),
-        json!([["find: id", "4", "\"a was b, expected c\""]])
+        of_call(json!({"order id": long}), find()),
+        json!([["find: order id", "4", format!("{long:?}")]])
     );
     assert_eq!(
-        told(json!({"id": 4}), call("pay")),
+        of_call(json!({"id": 4}), call("pay")),
         json!([["missing call", "pay", null], ["unexpected call", null, "find(id: 4)"]])
     );
-    let checked = check::json_subset(json!({"paid": 2}), json!({"paid": 1}));
-    let found = differences(checked.get_reason().unwrap());
-    assert_eq!(json!([found[0].expected, found[0].got]), json!(["1", "2"]));
-    assert_eq!(differences("verdict: the reply was rude, expected better"), []);
+    let checked = check::json_subset(json!({"a": 1, "b": 2}), json!({"a": 7, "b": 8}));
+    let layers = Layers::new().check("state", checked.reason("my own words"));
+    assert_eq!(
+        shown(layers.check("tone", check::one_of("rude", ["kind"])).score()),
+        json!([
+            ["state: a", "7", "1"],
+            ["state: b", "8", "2"],
+            ["tone", r#"one of ["kind"]"#, r#""rude""#]
+        ])
+    );
+    assert_eq!(shown(Score::new(0.0).reason("paid: expected 1, got 2")), json!([]));
+}
+
+#[test]
+fn of_long_values_the_place_where_they_part_is_stored() {
+    let [expected, got] = ["left", "right"].map(|end| "x".repeat(50_000) + end);
+    let stored = check::json_subset(got, expected).differences.remove(0);
+    let lead = "x".repeat(30);
+    assert_eq!(stored.expected, Some(format!("…{lead}left\"")));
+    assert_eq!(stored.got, Some(format!("…{lead}right\"")));
 }
 
 #[test]

@@ -6,8 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::cases::{Scope, Tag};
-use super::diff::{Difference, differences};
+use super::filter::{Scope, Tag};
 use super::name;
 use crate::report::export::printable;
 use crate::report::run::{trial_facts, trial_outcome};
@@ -16,11 +15,11 @@ use crate::report::tree::Node;
 use crate::report::verdict;
 use crate::results::record::TrialRecord;
 use crate::results::summary::{Choice, TestSummary, WITHOUT};
-use crate::score::CallScore;
+use crate::score::{CallScore, Difference};
 use crate::support::text::excerpt;
 use crate::trace::{Step, StepKind, Trace};
 
-pub(super) type Trial = TrialRecord<Box<RawValue>>;
+pub(super) type UnparsedTrial = TrialRecord<Box<RawValue>>;
 
 /// The most characters of a prompt or a reason in the list.
 const BRIEF: usize = 200;
@@ -45,7 +44,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(trial: &Trial) -> Self {
+    pub(super) fn of(trial: &UnparsedTrial) -> Self {
         match trial.call_scores.iter().flatten().all(|call| call.score == 1.0) {
             _ if !trial.passed() => Self::Failed,
             false => Self::FailedCall,
@@ -70,7 +69,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub(super) fn new(trial: &Trial, test: &TestSummary, scope: Scope) -> Self {
+    pub(super) fn new(trial: &UnparsedTrial, test: &TestSummary, scope: Scope) -> Self {
         let fields = test.models.get(scope.model).into_iter().flat_map(|model| &model.slices);
         let slices = fields.map(|it| {
             Tag::slice(&it.field, trial.labels.get(&it.field).map_or(WITHOUT, String::as_str))
@@ -103,7 +102,7 @@ pub(super) struct Detail {
     facts: Vec<String>,
     reason: String,
     differences: Vec<Difference>,
-    steps: Vec<Line>,
+    steps: Vec<StepRow>,
     ending: Option<String>,
     calls: Option<Vec<Call>>,
     data: Vec<[String; 2]>,
@@ -114,7 +113,7 @@ pub(super) struct Detail {
 
 /// One step of the tree.
 #[derive(Serialize)]
-struct Line {
+struct StepRow {
     name: String,
     tone: &'static str,
     #[serde(skip_serializing_if = "is_zero")]
@@ -152,7 +151,7 @@ struct Call {
 }
 
 impl Detail {
-    pub(super) fn new(trial: &Trial, test: &TestSummary) -> Self {
+    pub(super) fn new(trial: &UnparsedTrial, test: &TestSummary) -> Self {
         let mut notes = Vec::new();
         let trace: Trace = serde_json::from_str(trial.trace.get()).unwrap_or_else(|error| {
             notes.push(name(&format!("The trace cannot be shown ({error}).")));
@@ -160,7 +159,7 @@ impl Detail {
         });
         let mut lines = Vec::new();
         flatten(&trace.steps, 0, false, &mut 0, &mut lines);
-        let size = |line: &Line| line.details.iter().chain(&line.text).map(String::len).sum();
+        let size = |line: &StepRow| line.details.iter().chain(&line.text).map(String::len).sum();
         let steps = within(lines, size, "steps", &mut notes);
         let calls = trial.call_scores.as_ref().map(|calls| {
             let calls = calls.iter().map(Call::new).collect();
@@ -168,12 +167,18 @@ impl Detail {
         });
         let data = trial.data.iter().map(|(key, value)| [name(key), data(value)]).collect();
         let data = within(data, |[_, value]| value.len(), "data fields", &mut notes);
-        let reason = text(trial.reason.as_deref().unwrap_or_default());
+        let shown = |Difference { path, expected, got }: &Difference| Difference {
+            path: text(path),
+            expected: expected.as_deref().map(text),
+            got: got.as_deref().map(text),
+        };
+        let size = |it: &Difference| it.expected.iter().chain(&it.got).map(String::len).sum();
+        let differences = trial.differences.iter().map(shown).collect();
         Self {
             outcome: name(&trial_outcome(trial)),
             facts: trial_facts(trial).iter().map(|fact| text(fact)).collect(),
-            differences: differences(&reason),
-            reason,
+            differences: within(differences, size, "differences", &mut notes),
+            reason: text(trial.reason.as_deref().unwrap_or_default()),
             steps,
             ending: trace.ending.map(|ending| text(&ending.to_string())),
             calls,
@@ -184,13 +189,19 @@ impl Detail {
     }
 }
 
-fn flatten(steps: &[Step], depth: usize, in_tool: bool, calls: &mut usize, lines: &mut Vec<Line>) {
+fn flatten(
+    steps: &[Step],
+    depth: usize,
+    in_tool: bool,
+    calls: &mut usize,
+    lines: &mut Vec<StepRow>,
+) {
     for step in steps {
         let node = Node::of(step);
         let is_tool = step.as_tool().is_some();
         let is_own_call = is_tool && !in_tool && !step.given;
         *calls += usize::from(is_own_call);
-        lines.push(Line {
+        lines.push(StepRow {
             name: name(&node.name),
             tone: node.tone.class(),
             depth,

@@ -3,16 +3,19 @@
 use serde_json::Value;
 
 use super::evidence::{each, within};
-use super::values::{differences, same_set, show, verdict};
+use super::values::{differences, mismatch, same_set, show, verdict};
 use crate::context::Tool;
-use crate::score::Score;
 use crate::score::schema::Schema;
+use crate::score::{Finding, Score};
+use crate::support::Problem;
 use crate::trace::{Step, ToolStatus, ToolUse, Trace};
 
 /// The tool succeeded, and each of its results fits a JSON Schema.
 pub fn result_fits(trace: &Trace, tool: &str, schema: &Value) -> Score {
     match Schema::of(schema) {
-        Ok(schema) => each_result(trace, tool, |result| schema.violations(result)),
+        Ok(schema) => each_result(trace, tool, |result| {
+            schema.violations(result).into_iter().map(Finding::from).collect()
+        }),
         Err(mistake) => Score::mistaken(mistake),
     }
 }
@@ -23,7 +26,10 @@ pub fn result_contains(trace: &Trace, tool: &str, expected: impl Into<Value>) ->
     let expected = expected.into();
     each_result(trace, tool, |result| match &expected {
         Value::String(words) if !words.is_empty() => {
-            let lack = || format!("{} lacks {words:?}", show(result));
+            let lack = || {
+                let sentence = format!("{} lacks {words:?}", show(result));
+                mismatch(sentence, format!("text containing {words:?}"), result)
+            };
             (!holds_words(result, words)).then(lack).into_iter().collect()
         }
         _ => differences(result, &expected),
@@ -40,22 +46,25 @@ fn holds_words(value: &Value, words: &str) -> bool {
     }
 }
 
-fn each_result(trace: &Trace, name: &str, problems: impl Fn(&Value) -> Vec<String>) -> Score {
+fn each_result(trace: &Trace, name: &str, problems: impl Fn(&Value) -> Vec<Finding>) -> Score {
     let successes = uses(trace, name).filter(|tool| tool.succeeded());
     each(successes, &format!("`{name}` had no successful call"), |tool| match tool.result_json() {
         Some(result) => within(name, problems(&result)),
-        None => vec![format!("the result of `{name}` was not recorded")],
+        None => vec![format!("the result of `{name}` was not recorded").into()],
     })
 }
 
 /// The tool was called, and each call went to this server.
 pub fn served_by(trace: &Trace, tool: &str, server: &str) -> Score {
     each(uses(trace, tool), &format!("`{tool}` was never called"), |used| {
-        match used.server.as_deref() {
-            Some(actual) if actual == server => Vec::new(),
-            Some(actual) => vec![format!("`{tool}` went to `{actual}`, not to `{server}`")],
-            None => vec![format!("`{tool}` went to no server, not to `{server}`")],
-        }
+        let went_to = match used.server.as_deref() {
+            Some(actual) if actual == server => return Vec::new(),
+            Some(actual) => format!("`{actual}`"),
+            None => "no server".to_owned(),
+        };
+        let sentence = format!("`{tool}` went to {went_to}, not to `{server}`");
+        let path = format!("{tool}: server");
+        vec![Finding::differs(sentence, &path, Some(server.to_owned()), used.server.clone())]
     })
 }
 
@@ -119,7 +128,7 @@ pub fn every_call(
         let arguments = used.call.arguments().map(|arguments| show(&arguments.clone().into()));
         format!("broken by {tool}({}): {description}", arguments.unwrap_or_default())
     });
-    forbid_of(trace, tool, || Score::from_problems(&broken.collect::<Vec<_>>()))
+    forbid_of(trace, tool, || Score::from_findings(broken))
 }
 
 fn uses<'a>(trace: &'a Trace, name: &'a str) -> impl Iterator<Item = &'a ToolUse> {
@@ -134,9 +143,10 @@ fn forbid_of(trace: &Trace, tool: &str, check: impl FnOnce() -> Score) -> Score 
     let bare = |name: &str| name.to_lowercase().replace(['_', '-'], "");
     let is_near = |name: &&str| strsim::damerau_levenshtein(&bare(name), &bare(tool)) <= 1;
     match offered().filter(|_| !is_known).find(is_near) {
-        Some(meant) => Score::mistaken(format!(
-            "`{tool}` is not among the tools offered\n  hint: did you mean `{meant}`?"
-        )),
+        Some(meant) => Score::mistaken(
+            Problem::new(format!("`{tool}` is not among the tools offered"))
+                .hint(format!("did you mean `{meant}`?")),
+        ),
         None => forbid(trace, check),
     }
 }

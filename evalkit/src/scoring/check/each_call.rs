@@ -35,7 +35,10 @@ impl Trace {
             let checks = [
                 ("known", known(&tool.call, spec, !offered.is_empty())),
                 ("valid", valid(&tool.call, spec)),
-                ("grounded", is_readable.then(|| grounded.problem().map_or(Ok(()), Err))),
+                (
+                    "grounded",
+                    is_readable.then(|| grounded.problem().map_or(Ok(()), |why| Err(why.into()))),
+                ),
                 ("success", success(tool, &steps[at + 1..], was_cut_short(self))),
                 ("unrepeated", unrepeated(tool, &steps[..at])),
             ];
@@ -59,21 +62,21 @@ pub(crate) fn own_calls<'a>(steps: &[&'a Step]) -> impl Iterator<Item = (usize, 
 fn known(call: &ToolCall, spec: Option<&ToolSpec>, tools_are_known: bool) -> CallCheck {
     match spec {
         Some(_) => Some(Ok(())),
-        None if call.name().is_empty() => Some(Err("the call names no tool".to_owned())),
-        None => tools_are_known.then(|| Err(format!("`{}` was not on offer", call.name()))),
+        None if call.name().is_empty() => Some(Err("the call names no tool".into())),
+        None => tools_are_known.then(|| Err(format!("`{}` was not on offer", call.name()).into())),
     }
 }
 
 fn valid(call: &ToolCall, spec: Option<&ToolSpec>) -> CallCheck {
     if let Some(text) = call.unparsable() {
-        return Some(Err(format!("{:?} is not one JSON object", excerpt(text, 120))));
+        return Some(Err(format!("{:?} is not one JSON object", excerpt(text, 120)).into()));
     }
     let (arguments, spec) = call.arguments().zip(spec)?;
     Some(Schema::of_tool(spec).and_then(|schema| {
         let mut problems = schema.violations(&Value::Object(arguments.clone()));
         let undeclared = arguments.keys().filter(|name| !schema.declares(name));
         problems.extend(undeclared.map(|name| format!("the tool has no argument `{name}`")));
-        if problems.is_empty() { Ok(()) } else { Err(excerpt(&problems.join(", "), 300)) }
+        if problems.is_empty() { Ok(()) } else { Err(excerpt(&problems.join(", "), 300).into()) }
     }))
 }
 
@@ -87,8 +90,8 @@ fn was_cut_short(trace: &Trace) -> bool {
 fn success(tool: &ToolUse, later: &[&Step], was_cut_short: bool) -> CallCheck {
     let why = excerpt(&tool.result_text(), 200);
     let failed = |what: &str| match why.trim() {
-        "" => Some(Err(what.to_owned())),
-        why => Some(Err(format!("{what}: {why}"))),
+        "" => Some(Err(what.into())),
+        why => Some(Err(format!("{what}: {why}").into())),
     };
     match tool.status {
         ToolStatus::Ok if tool.succeeded() => Some(Ok(())),
@@ -117,7 +120,7 @@ fn unrepeated(tool: &ToolUse, earlier: &[&Step]) -> CallCheck {
     let last_answer = before
         .rfind(|other| other.status == ToolStatus::Ok && is_same_call(&other.call, &tool.call));
     if last_answer.is_some_and(|other| has_same_result(other, tool)) {
-        return Some(Err("the same call had already given this result".to_owned()));
+        return Some(Err("the same call had already given this result".into()));
     }
     let mut something_happened = false;
     for step in earlier.iter().rev() {
@@ -132,7 +135,7 @@ fn unrepeated(tool: &ToolUse, earlier: &[&Step]) -> CallCheck {
         return Some(match other.status {
             ToolStatus::Error => Ok(()),
             _ if something_happened => Ok(()),
-            _ => Err("the same call had just been made".to_owned()),
+            _ => Err("the same call had just been made".into()),
         });
     }
     Some(Ok(()))

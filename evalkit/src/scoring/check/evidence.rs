@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 
 use super::values::{differences, same_set, with_json};
-use crate::score::Score;
+use crate::score::{Finding, Score};
 use crate::trace::{Trace, epoch_ms};
 
 /// Exactly these records were returned, in any order, whatever they said.
@@ -61,22 +61,22 @@ pub fn rule(trace: &Trace, name: &str, inputs: impl Serialize, outcome: impl Ser
 }
 
 /// Passes when there is at least one item, and none has a problem.
-pub(super) fn each<T>(
+pub(super) fn each<T, F: Into<Finding>>(
     items: impl Iterator<Item = T>,
     when_none: &str,
-    problems: impl FnMut(T) -> Vec<String>,
+    problems: impl FnMut(T) -> Vec<F>,
 ) -> Score {
     let mut items = items.peekable();
     if items.peek().is_none() {
         return Score::new(0.0).reason(when_none);
     }
-    let mut problems: Vec<String> = items.flat_map(problems).collect();
+    let mut problems: Vec<Finding> = items.flat_map(problems).map(Into::into).collect();
     problems.dedup();
-    Score::from_problems(&problems)
+    Score::from_findings(problems)
 }
 
-pub(super) fn within(place: &str, problems: Vec<String>) -> Vec<String> {
-    problems.into_iter().map(|problem| format!("{place}: {problem}")).collect()
+pub(super) fn within(place: &str, findings: Vec<Finding>) -> Vec<Finding> {
+    findings.into_iter().map(|finding| finding.within(place)).collect()
 }
 
 fn span(duration: Duration) -> String {

@@ -5,34 +5,39 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::score::Score;
 use crate::score::schema::Schema;
+use crate::score::{Finding, Score};
 use crate::scoring::expect::json_eq;
 use crate::support::text::excerpt;
 
 /// The text holds `words`, in any case.
 pub fn contains(text: &str, words: &str) -> Score {
-    search(text, words, true, "lacks")
+    search(text, words, true)
 }
 
 /// The text does not hold `words`, in any case.
 pub fn lacks(text: &str, words: &str) -> Score {
-    search(text, words, false, "holds")
+    search(text, words, false)
 }
 
-fn search(text: &str, words: &str, wanted: bool, complaint: &str) -> Score {
+fn search(text: &str, words: &str, wanted: bool) -> Score {
     if words.trim().is_empty() {
         return Score::mistaken("the words to look for are blank");
     }
     let found = text.to_lowercase().contains(&words.to_lowercase());
-    verdict(found == wanted, || format!("{:?} {complaint} {words:?}", excerpt(text, 200)))
+    let (complaint, expected) = if wanted { ("lacks", "containing") } else { ("holds", "without") };
+    verdict(found == wanted, || {
+        let sentence = format!("{:?} {complaint} {words:?}", excerpt(text, 200));
+        mismatch(sentence, format!("text {expected} {words:?}"), &text.into())
+    })
 }
 
 /// The regular expression matches somewhere in the text. A bad pattern is an `error` fault.
 pub fn regex(text: &str, pattern: &str) -> Score {
     match regex::Regex::new(pattern) {
         Ok(regex) => verdict(regex.is_match(text), || {
-            format!("{:?} does not match /{pattern}/", excerpt(text, 200))
+            let sentence = format!("{:?} does not match /{pattern}/", excerpt(text, 200));
+            mismatch(sentence, format!("text matching /{pattern}/"), &text.into())
         }),
         Err(error) => Score::mistaken(format!("/{pattern}/ is not a regular expression: {error}")),
     }
@@ -42,7 +47,7 @@ pub fn regex(text: &str, pattern: &str) -> Score {
 /// the same length and order. `1` equals `1.0`, but not `"1"`.
 pub fn json_subset(actual: impl Serialize, expected: impl Serialize) -> Score {
     with_json(actual, |actual| {
-        with_json(expected, |expected| Score::from_problems(&differences(actual, expected)))
+        with_json(expected, |expected| Score::from_findings(differences(actual, expected)))
     })
 }
 
@@ -52,7 +57,10 @@ pub fn one_of<T: Serialize>(value: impl Serialize, allowed: impl IntoIterator<It
     with_json(value, |value| {
         with_json(allowed, |allowed| {
             let found = allowed.as_array().into_iter().flatten().any(|one| json_eq(value, one));
-            verdict(found, || format!("{} is not one of {}", show(value), show(allowed)))
+            verdict(found, || {
+                let sentence = format!("{} is not one of {}", show(value), show(allowed));
+                mismatch(sentence, format!("one of {allowed}"), value)
+            })
         })
     })
 }
@@ -60,7 +68,7 @@ pub fn one_of<T: Serialize>(value: impl Serialize, allowed: impl IntoIterator<It
 /// The value fits a JSON Schema. A bad schema is an `error` fault.
 pub fn fits_schema(value: impl Serialize, schema: &Value) -> Score {
     with_json(value, |value| match Schema::of(schema) {
-        Ok(schema) => Score::from_problems(&schema.violations(value)),
+        Ok(schema) => Score::from_findings(schema.violations(value)),
         Err(mistake) => Score::mistaken(mistake),
     })
 }
@@ -70,8 +78,13 @@ pub fn invariant(description: &str, holds: bool) -> Score {
     verdict(holds, || format!("broken: {description}"))
 }
 
-pub(super) fn verdict(passed: bool, reason: impl FnOnce() -> String) -> Score {
-    if passed { Score::new(1.0) } else { Score::new(0.0).reason(reason()) }
+pub(super) fn verdict<F: Into<Finding>>(passed: bool, finding: impl FnOnce() -> F) -> Score {
+    Score::from_findings((!passed).then(finding))
+}
+
+/// A whole value is not as `expected` describes it.
+pub(super) fn mismatch(sentence: String, expected: String, got: &Value) -> Finding {
+    Finding::differs(sentence, "", Some(expected), Some(got.to_string()))
 }
 
 pub(super) fn with_json(value: impl Serialize, check: impl FnOnce(&Value) -> Score) -> Score {
@@ -86,8 +99,8 @@ pub(super) fn show(value: &Value) -> String {
 }
 
 /// Each place where `actual` lacks, or differs from, what `expected` has.
-pub(super) fn differences(actual: &Value, expected: &Value) -> Vec<String> {
-    fn compare(path: &str, actual: Option<&Value>, expected: &Value, found: &mut Vec<String>) {
+pub(super) fn differences(actual: &Value, expected: &Value) -> Vec<Finding> {
+    fn compare(path: &str, actual: Option<&Value>, expected: &Value, found: &mut Vec<Finding>) {
         match (actual, expected) {
             (Some(Value::Object(actual)), Value::Object(expected)) => {
                 for (key, expected) in expected {
@@ -106,7 +119,9 @@ pub(super) fn differences(actual: &Value, expected: &Value) -> Vec<String> {
             _ => {
                 let place = if path.is_empty() { String::new() } else { format!("{path}: ") };
                 let got = actual.map_or("nothing".to_owned(), show);
-                found.push(format!("{place}expected {}, got {got}", show(expected)));
+                let sentence = format!("{place}expected {}, got {got}", show(expected));
+                let (expected, got) = (Some(expected.to_string()), actual.map(Value::to_string));
+                found.push(Finding::differs(sentence, path, expected, got));
             }
         }
     }
@@ -123,7 +138,16 @@ pub(super) fn same_set<'a>(
     let actual: BTreeSet<String> = actual.into_iter().map(str::to_owned).collect();
     let expected: BTreeSet<String> =
         expected.into_iter().map(|name| name.as_ref().to_owned()).collect();
-    let missing = expected.difference(&actual).map(|name| format!("`{name}` is missing"));
-    let extra = actual.difference(&expected).map(|name| format!("`{name}` was not expected"));
-    Score::from_problems(&missing.chain(extra).collect::<Vec<_>>())
+    let missing = expected.difference(&actual).map(|name| {
+        Finding::differs(format!("`{name}` is missing"), "missing", Some(name.clone()), None)
+    });
+    let extra = actual.difference(&expected).map(|name| {
+        Finding::differs(
+            format!("`{name}` was not expected"),
+            "unexpected",
+            None,
+            Some(name.clone()),
+        )
+    });
+    Score::from_findings(missing.chain(extra))
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Matcher;
 use super::matcher::{Predicate, Rule};
+use crate::support::text::excerpt;
 
 /// Pairing elements takes cubic time at worst.
 const MAX_UNORDERED: usize = 1000;
@@ -50,12 +51,11 @@ pub fn regex(pattern: &str) -> Matcher {
     match regex::Regex::new(pattern) {
         Ok(_) if pattern.is_empty() => Matcher::broken("`regex` has an empty pattern"),
         Ok(regex) => Matcher(Rule::Regex(regex)),
-        Err(error) => {
-            let error = error.to_string();
-            let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            let pattern = crate::support::text::excerpt(pattern, 80);
-            Matcher::broken(format!("`{pattern}` is not a regular expression: {why}"))
-        }
+        Err(error) => Matcher::broken(format!(
+            "`{}` is not a regular expression: {}",
+            excerpt(pattern, 80),
+            excerpt(&error.to_string(), 500)
+        )),
     }
 }
 

@@ -6,19 +6,25 @@ use super::grade::{Outcome, Pair};
 use super::matcher::Rule;
 use super::observed::{Excess, Made, Observed};
 use super::{Call, Matcher};
+use crate::score::{Finding, from_parting};
 use crate::support::text::excerpt;
 
 const MAX_LINES: usize = 20;
 const MAX_VALUE: usize = 120;
+const NOTHING: &str = "expected nothing";
 
-pub(super) fn reason(outcome: &Outcome, observed: &Observed) -> String {
+pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
     let calls = &observed.calls;
-    let mut lines = Vec::new();
-    lines.extend(observed.unfinished.map(|why| format!("{why}, so its calls may be incomplete")));
+    let mut lines: Vec<Finding> = Vec::new();
+    lines.extend(
+        observed.unfinished.map(|why| format!("{why}, so its calls may be incomplete").into()),
+    );
     for patterns in &outcome.missing {
         let wanted: Vec<String> = patterns.iter().map(|pattern| show_pattern(pattern)).collect();
         let instead = if calls.is_empty() { "; no tool was called" } else { "" };
-        lines.push(format!("missing call: {}{instead}", wanted.join(" or ")));
+        let wanted = wanted.join(" or ");
+        let sentence = format!("missing call: {wanted}{instead}");
+        lines.push(Finding::differs(sentence, "missing call", Some(wanted), None));
     }
     let in_excess =
         |call: &usize| observed.excesses.iter().any(|excess| excess.calls.contains(call));
@@ -26,15 +32,17 @@ pub(super) fn reason(outcome: &Outcome, observed: &Observed) -> String {
         let made = &calls[call];
         let repeats = |pair: &Pair| made.fit(pair.pattern).is_some_and(|fit| fit.is_right());
         lines.push(match show_call(made) {
-            call if made.invented => format!("invented call: {call}; no such tool was offered"),
-            call if outcome.pairs.iter().any(repeats) => format!("repeated call: {call}"),
-            call => format!("unexpected call: {call}"),
+            call if made.invented => {
+                unwanted_call("invented call", call, "; no such tool was offered")
+            }
+            call if outcome.pairs.iter().any(repeats) => unwanted_call("repeated call", call, ""),
+            call => unwanted_call("unexpected call", call, ""),
         });
     }
     lines.extend(observed.excesses.iter().map(|excess| show_excess(excess, calls)));
     for &(early, late) in &outcome.inversions {
         let (early, late) = (show_call(&calls[early]), show_call(&calls[late]));
-        lines.push(format!("out of order: {early} came before {late}"));
+        lines.push(format!("out of order: {early} came before {late}").into());
     }
     for (at, made) in calls.iter().enumerate().filter(|(_, made)| !made.invented) {
         let pair = outcome.pairs.iter().find(|pair| pair.call == at && !pair.fit.is_right());
@@ -44,21 +52,21 @@ pub(super) fn reason(outcome: &Outcome, observed: &Observed) -> String {
             let one_of_many =
                 calls.iter().filter(|other| other.call.name() == name).nth(1).is_some();
             let which = if one_of_many { format!(" (call {})", at + 1) } else { String::new() };
-            lines.extend(flaws.iter().map(|flaw| format!("{name}{which}: {flaw}")));
+            lines.extend(flaws.into_iter().map(|flaw| flaw.within(&format!("{name}{which}"))));
         }
     }
 
     if lines.len() > MAX_LINES {
         let rest = lines.drain(MAX_LINES - 1..).count();
-        lines.push(format!("... and {rest} more"));
+        lines.push(format!("... and {rest} more").into());
     }
-    lines.join("\n")
+    lines
 }
 
-fn flaws(made: &Made, mismatched: Option<&Call>) -> Vec<String> {
+fn flaws(made: &Made, mismatched: Option<&Call>) -> Vec<Finding> {
     let mut flaws = Vec::new();
     if let Some(text) = made.call.unparsable() {
-        flaws.push(format!("unparsable arguments: {}", short(&Value::from(text))));
+        flaws.push(format!("unparsable arguments: {}", short(&Value::from(text))).into());
     }
     match (mismatched, made.call.arguments()) {
         (Some(pattern), Some(arguments)) => {
@@ -67,27 +75,25 @@ fn flaws(made: &Made, mismatched: Option<&Call>) -> Vec<String> {
             }
             for (name, value) in arguments.iter().filter(|(name, _)| !pattern.lists(name)) {
                 if made.undeclared.contains(&name.as_str()) {
-                    flaws.push(format!(
-                        "{} was {}, but the tool has no such argument",
-                        word(name),
-                        short(value)
-                    ));
+                    flaws.push(unwanted(&word(name), value, "but the tool has no such argument"));
                 } else if pattern.exact {
-                    flaws.push(unwanted(&word(name), value));
+                    flaws.push(unwanted(&word(name), value, NOTHING));
                 }
             }
         }
         (Some(_), None) if made.is_unrecorded() => {
-            flaws.push("the arguments were not recorded, so they cannot be checked".to_owned());
+            flaws.push("the arguments were not recorded, so they cannot be checked".into());
         }
         _ => {}
     }
-    flaws.extend(made.violations.iter().map(|violation| format!("breaks its schema: {violation}")));
+    flaws.extend(
+        made.violations.iter().map(|violation| format!("breaks its schema: {violation}").into()),
+    );
     flaws
 }
 
 /// Goes down to the innermost parts that differ.
-fn diff(path: &str, matcher: &Matcher, value: Option<&Value>, lines: &mut Vec<String>) {
+fn diff(path: &str, matcher: &Matcher, value: Option<&Value>, lines: &mut Vec<Finding>) {
     if matcher.accepts(value) {
         return;
     }
@@ -112,11 +118,18 @@ fn diff(path: &str, matcher: &Matcher, value: Option<&Value>, lines: &mut Vec<St
                 lines,
             );
         }
-        (_, Some(value)) => {
-            let (got, expected) = from_difference(&value.to_string(), &matcher.to_string());
-            lines.push(format!("{path} was {got}, expected {expected}"));
+        _ => {
+            let (expected, got) = (matcher.to_string(), value.map(Value::to_string));
+            let sentence = match &got {
+                Some(got) => {
+                    let [got, expected] = from_parting([got, &expected], MAX_VALUE);
+                    format!("{path} was {got}, expected {expected}")
+                }
+                None => format!("{path} was left out, expected {}", short(&expected)),
+            };
+            let expected = (!matches!(matcher.0, Rule::Absent)).then_some(expected);
+            lines.push(Finding::differs(sentence, path, expected, got));
         }
-        (_, None) => lines.push(format!("{path} was left out, expected {}", short(matcher))),
     }
 }
 
@@ -125,38 +138,34 @@ fn diff_fields(
     fields: &[(String, Matcher)],
     exact: bool,
     object: &Map<String, Value>,
-    lines: &mut Vec<String>,
+    lines: &mut Vec<Finding>,
 ) {
     for (name, field) in fields {
         diff(&format!("{path}.{name}"), field, object.get(name), lines);
     }
     let unlisted =
         object.iter().filter(|(key, _)| exact && fields.iter().all(|(name, _)| name != *key));
-    lines.extend(unlisted.map(|(key, value)| unwanted(&format!("{path}.{}", word(key)), value)));
+    lines.extend(
+        unlisted.map(|(key, value)| unwanted(&format!("{path}.{}", word(key)), value, NOTHING)),
+    );
 }
 
-fn unwanted(path: &str, value: &Value) -> String {
-    format!("{path} was {}, expected nothing", short(value))
+fn unwanted(path: &str, value: &Value, why: &str) -> Finding {
+    let sentence = format!("{path} was {}, {why}", short(value));
+    Finding::differs(sentence, path, None, Some(value.to_string()))
 }
 
-/// Shortens two texts so that the place where they part is still in view.
-fn from_difference(a: &str, b: &str) -> (String, String) {
-    const LEAD: usize = 30;
-    let common = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
-    let cut = |text: &str| match common > MAX_VALUE - LEAD {
-        true => short(&format!("…{}", String::from_iter(text.chars().skip(common - LEAD)))),
-        false => short(&text),
-    };
-    (cut(a), cut(b))
+fn unwanted_call(kind: &str, call: String, aside: &str) -> Finding {
+    Finding::differs(format!("{kind}: {call}{aside}"), kind, None, Some(call))
 }
 
-fn show_excess(Excess { pattern, limit, calls: past }: &Excess, calls: &[Made]) -> String {
+fn show_excess(Excess { pattern, limit, calls: past }: &Excess, calls: &[Made]) -> Finding {
     if *limit == 0 {
         let shown: Vec<String> = past.iter().take(3).map(|&call| show_call(&calls[call])).collect();
-        return format!("forbidden call: {}", shown.join(", "));
+        return unwanted_call("forbidden call", shown.join(", "), "");
     }
-    let count = limit + past.len();
-    format!("too many calls: {} {count} times, expected at most {limit}", show_pattern(pattern))
+    let (pattern, count) = (show_pattern(pattern), limit + past.len());
+    format!("too many calls: {pattern} {count} times, expected at most {limit}").into()
 }
 
 fn show_pattern(pattern: &Call) -> String {

@@ -3,8 +3,9 @@
 use super::observed::{Fit, Made, Observed};
 use super::pairing::{Gains, Pairing, TooHard, inversions};
 use super::plan::{Plan, plan_count};
-use super::{Call, Expect, ExpectError, explain};
+use super::{Call, Expect};
 use crate::score::{Route, Score};
+use crate::support::Problem;
 
 /// Credit is counted in whole units, so that no order of adding can change a score. This many make
 /// a weight of 1, and it divides by every number up to 16.
@@ -31,7 +32,10 @@ pub(super) struct Pair<'a> {
     pub(super) fit: Fit,
 }
 
-pub(super) fn grade(expected: &[Expect], observed: &Observed) -> Result<Score, ExpectError> {
+pub(super) fn best<'a>(
+    expected: &'a [Expect],
+    observed: &Observed,
+) -> Result<Outcome<'a>, Problem> {
     let plans = plan_count(expected);
     let mut steps = 0;
     let mut outcome = |index| {
@@ -43,7 +47,7 @@ pub(super) fn grade(expected: &[Expect], observed: &Observed) -> Result<Score, E
     };
     let too_hard = |TooHard| {
         let calls = observed.calls.len();
-        ExpectError::new(format!(
+        Problem::new(format!(
             "{calls} calls can be paired with these expectations in too many ways"
         ))
         .hint("use fewer alternatives, or fewer `in_order` groups that want the same tool")
@@ -55,7 +59,7 @@ pub(super) fn grade(expected: &[Expect], observed: &Observed) -> Result<Score, E
             best = other;
         }
     }
-    Ok(best.into_score(observed))
+    Ok(best)
 }
 
 fn full_credit(pattern: &Call) -> i128 {
@@ -152,7 +156,8 @@ impl<'a> Outcome<'a> {
         (flawless, self.selected_rightly(), self.credit, self.arguments())
     }
 
-    fn into_score(self, observed: &Observed) -> Score {
+    /// The score, without its reason.
+    pub(super) fn score(&self, observed: &Observed) -> Score {
         let calls = &observed.calls;
         let invalid = calls.iter().filter(|made| made.is_invalid()).count();
         // A model that never got to choose has not chosen to call nothing.
@@ -172,7 +177,6 @@ impl<'a> Outcome<'a> {
                 None => 1.0,
             };
             Score::new((self.credit * validity * completeness).min(BEST_FLAWED))
-                .reason(explain::reason(&self, observed))
         };
 
         score = score.metric("selection", selection);

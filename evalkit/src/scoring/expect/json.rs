@@ -4,7 +4,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::matcher::Rule;
-use super::{Expect, ExpectError, Matcher, arg, verify};
+use super::{Expect, ExpectError, Matcher, among, arg, verify};
+use crate::support::Problem;
 use crate::support::text::excerpt;
 
 const CALL_KEYS: &[&str] = &["name", "arguments", "exact", "weight"];
@@ -38,8 +39,8 @@ impl Expect {
     ///
     /// Any key that is not understood is refused, because to skip it would loosen the expectation.
     pub fn from_json(value: &Value) -> Result<Self, ExpectError> {
-        let expect = expectation(value)?;
-        verify::well_formed(expect.as_ref())?;
+        let expect = expectation(value).map_err(ExpectError)?;
+        verify::well_formed(expect.as_ref()).map_err(ExpectError)?;
         Ok(expect)
     }
 }
@@ -51,7 +52,7 @@ impl<'de> Deserialize<'de> for Expect {
     }
 }
 
-fn expectation(value: &Value) -> Result<Expect, ExpectError> {
+fn expectation(value: &Value) -> Result<Expect, Problem> {
     let Value::Object(object) = value else {
         return Err(wrong_type("an expected call", "an object", value)
             .hint(r#"write {"name": "TOOL", "arguments": {..}}"#));
@@ -68,29 +69,29 @@ fn expectation(value: &Value) -> Result<Expect, ExpectError> {
         "$never" => super::never(expectation(inner)?),
         "$at_most" => {
             let times = object.get("$times").and_then(Value::as_u64).ok_or_else(|| {
-                ExpectError::new("`$at_most` needs `$times`, a whole number")
+                Problem::new("`$at_most` needs `$times`, a whole number")
                     .hint(r#"write {"$at_most": {"name": "TOOL"}, "$times": 2}"#)
             })?;
             super::at_most(times.try_into().unwrap_or(usize::MAX), expectation(inner)?)
         }
         "$extra_calls" => flag(key, inner).map(|()| super::extra_calls())?,
-        _ => return Err(unknown("group or rule", key).suggest(key, "groups and rules", GROUPS)),
+        _ => return Err(among(unknown("group or rule", key), key, "groups and rules", GROUPS)),
     };
     let belongs = |other: &str| other == key || (key == "$at_most" && other == "$times");
     match object.keys().find(|other| !belongs(other)) {
-        Some(other) => Err(ExpectError::new(format!("`{other}` cannot stand beside `{key}`"))
+        Some(other) => Err(Problem::new(format!("`{other}` cannot stand beside `{key}`"))
             .hint("give each call, group and rule an object of its own in the list")),
         None => Ok(group),
     }
 }
 
-fn single_call(object: &Object) -> Result<Expect, ExpectError> {
+fn single_call(object: &Object) -> Result<Expect, Problem> {
     // A call copied from a stored trace has an id, which says nothing about what is expected.
     if let Some(key) = object.keys().find(|key| !CALL_KEYS.contains(&key.as_str()) && *key != "id")
     {
-        return Err(unknown("key of an expected call", key).suggest(key, "keys", CALL_KEYS));
+        return Err(among(unknown("key of an expected call", key), key, "keys", CALL_KEYS));
     }
-    let name = object.get("name").ok_or(ExpectError::new("an expected call has no `name`"))?;
+    let name = object.get("name").ok_or(Problem::new("an expected call has no `name`"))?;
     let name = text("name", name)?;
     let mut call = super::call(name);
 
@@ -100,7 +101,7 @@ fn single_call(object: &Object) -> Result<Expect, ExpectError> {
         None | Some(Value::Null) => {}
         Some(Value::Object(arguments)) => {
             for (key, value) in arguments {
-                let place = |error: ExpectError| error.within(&format!("`{key}` of `{name}`"));
+                let place = |error: Problem| error.place(format!("`{key}` of `{name}`"));
                 call = call.arg(key, matcher(value).map_err(place)?);
             }
         }
@@ -117,7 +118,7 @@ fn single_call(object: &Object) -> Result<Expect, ExpectError> {
     Ok(call)
 }
 
-fn matcher(value: &Value) -> Result<Matcher, ExpectError> {
+fn matcher(value: &Value) -> Result<Matcher, Problem> {
     match value {
         Value::Object(object) if object.keys().any(|key| key.starts_with('$')) => {
             // A tolerance is read together with its number.
@@ -132,7 +133,7 @@ fn matcher(value: &Value) -> Result<Matcher, ExpectError> {
     }
 }
 
-fn condition(key: &str, object: &Object) -> Result<Matcher, ExpectError> {
+fn condition(key: &str, object: &Object) -> Result<Matcher, Problem> {
     let value = &object[key];
     Ok(match key {
         "$one_of" => arg::one_of(list(key, value, matcher)?),
@@ -145,7 +146,7 @@ fn condition(key: &str, object: &Object) -> Result<Matcher, ExpectError> {
                 arg::approx(target, number("$tolerance", tolerance)?)
             }
             _ => {
-                return Err(ExpectError::new("`$approx` and `$tolerance` need each other")
+                return Err(Problem::new("`$approx` and `$tolerance` need each other")
                     .hint(r#"write {"$approx": 19.99, "$tolerance": 0.01}"#));
             }
         },
@@ -161,44 +162,44 @@ fn condition(key: &str, object: &Object) -> Result<Matcher, ExpectError> {
         }
         "$literal" => value.into(),
         _ if key.starts_with('$') => {
-            return Err(unknown("matcher", key).suggest(key, "matchers", MATCHERS));
+            return Err(among(unknown("matcher", key), key, "matchers", MATCHERS));
         }
         _ => {
-            return Err(ExpectError::new(format!("the plain key `{key}` stands beside a matcher"))
+            return Err(Problem::new(format!("the plain key `{key}` stands beside a matcher"))
                 .hint(r#"for a value that really has `$` keys, write {"$literal": VALUE}"#));
         }
     })
 }
 
-fn fields(object: &Object) -> Result<Vec<(String, Matcher)>, ExpectError> {
+fn fields(object: &Object) -> Result<Vec<(String, Matcher)>, Problem> {
     object.iter().map(|(name, value)| Ok((name.clone(), matcher(value)?))).collect()
 }
 
 fn list<T>(
     key: &str,
     value: &Value,
-    read: fn(&Value) -> Result<T, ExpectError>,
-) -> Result<Vec<T>, ExpectError> {
+    read: fn(&Value) -> Result<T, Problem>,
+) -> Result<Vec<T>, Problem> {
     let items = value.as_array().ok_or_else(|| wrong_type(&format!("`{key}`"), "a list", value))?;
     items.iter().map(read).collect()
 }
 
-fn text<'a>(key: &str, value: &'a Value) -> Result<&'a str, ExpectError> {
+fn text<'a>(key: &str, value: &'a Value) -> Result<&'a str, Problem> {
     value.as_str().ok_or_else(|| wrong_type(&format!("`{key}`"), "text", value))
 }
 
-fn number(key: &str, value: &Value) -> Result<f64, ExpectError> {
+fn number(key: &str, value: &Value) -> Result<f64, Problem> {
     value.as_f64().ok_or_else(|| wrong_type(&format!("`{key}`"), "a number", value))
 }
 
-fn flag(key: &str, value: &Value) -> Result<(), ExpectError> {
+fn flag(key: &str, value: &Value) -> Result<(), Problem> {
     if *value == true { Ok(()) } else { Err(wrong_type(&format!("`{key}`"), "true", value)) }
 }
 
-fn wrong_type(what: &str, wanted: &str, value: &Value) -> ExpectError {
-    ExpectError::new(format!("{what} must be {wanted}, but is {}", excerpt(&value.to_string(), 60)))
+fn wrong_type(what: &str, wanted: &str, value: &Value) -> Problem {
+    Problem::new(format!("{what} must be {wanted}, but is {}", excerpt(&value.to_string(), 60)))
 }
 
-fn unknown(what: &str, key: &str) -> ExpectError {
-    ExpectError::new(format!("unknown {what} `{}`", excerpt(key, 60)))
+fn unknown(what: &str, key: &str) -> Problem {
+    Problem::new(format!("unknown {what} `{}`", excerpt(key, 60)))
 }

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::{Number, Value};
 
 use super::equal::within;
-use super::{ExpectError, json_eq, pair_all};
+use super::{json_eq, pair_all};
+use crate::support::Problem;
 
 /// What an argument must be: any serialisable value, to be equalled, or one of [`arg`](super::arg).
 #[derive(Clone, Debug)]
@@ -59,9 +60,9 @@ impl Matcher {
     }
 
     /// Finds a mistake that was made in building this matcher or any inside it.
-    pub(super) fn verify(&self) -> Result<(), ExpectError> {
+    pub(super) fn verify(&self) -> Result<(), Problem> {
         match &self.0 {
-            Rule::Broken(why) => Err(ExpectError::new(why)),
+            Rule::Broken(why) => Err(Problem::new(why)),
             Rule::OneOf(inner)
             | Rule::AllOf(inner)
             | Rule::List(inner)

@@ -22,6 +22,7 @@ mod matcher;
 mod observed;
 mod pairing;
 mod plan;
+mod score_calls;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -29,8 +30,11 @@ mod verify;
 pub(crate) use assign::{assign, pair_all};
 pub(crate) use equal::json_eq;
 pub use matcher::Matcher;
-pub(crate) use observed::stopped_short;
+pub(crate) use score_calls::stopped_short;
 pub(crate) use verify::check;
+
+use crate::support::text::excerpt;
+use crate::support::{Problem, wraps_problem};
 
 /// One expected call, a group of them, or a rule about the calls. Start with [`call`].
 ///
@@ -47,7 +51,7 @@ enum Node {
     AnyOf(Vec<Expect>),
     AtMost(usize, Call),
     ExtraCalls,
-    Mistake(ExpectError),
+    Mistake(Problem),
 }
 
 #[derive(Clone, Debug)]
@@ -65,37 +69,17 @@ impl Call {
 }
 
 /// An expectation is malformed, or does not fit the tools on offer.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}{}", hint.as_ref().map(|hint| format!("\n  hint: {hint}")).unwrap_or_default())]
-pub struct ExpectError {
-    pub(crate) message: String,
-    pub(crate) hint: Option<String>,
-}
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExpectError(Problem);
+wraps_problem!(ExpectError);
 
-impl ExpectError {
-    fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None }
-    }
-
-    fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
-    }
-
-    /// Hints at the name that `word` misspells, or else lists the names under `title`.
-    fn suggest(self, word: &str, title: &str, names: &[&str]) -> Self {
-        match crate::support::text::closest(word, names.iter().copied()) {
-            Some(name) => self.hint(format!("did you mean `{name}`?")),
-            None if names.is_empty() => self.hint(format!("there are no {title}")),
-            None => {
-                let names = crate::support::text::excerpt(&names.join(", "), 300);
-                self.hint(format!("the {title} are {names}"))
-            }
-        }
-    }
-
-    fn within(self, place: &str) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
-    }
+/// Hints at the name that `word` misspells, or else lists the names under `title`.
+fn among(problem: Problem, word: &str, title: &str, names: &[&str]) -> Problem {
+    let list = match names {
+        [] => format!("there are no {title}"),
+        _ => format!("the {title} are {}", excerpt(&names.join(", "), 300)),
+    };
+    problem.hint(list).suggest(word, names.iter().copied())
 }
 
 /// Expects one call of this tool, with any arguments that its schema declares.
@@ -123,7 +107,7 @@ pub fn at_most(times: usize, call: Expect) -> Expect {
     match call.0 {
         Node::Call(call) => Expect(Node::AtMost(times, call)),
         Node::Mistake(_) => call,
-        _ => ExpectError::new("`never` and `at_most` take a single call").into_expect(),
+        _ => Expect(Node::Mistake("`never` and `at_most` take a single call".into())),
     }
 }
 
@@ -135,12 +119,6 @@ pub fn never(call: Expect) -> Expect {
 /// Allows any further calls of offered tools, repeats included, at any point.
 pub fn extra_calls() -> Expect {
     Expect(Node::ExtraCalls)
-}
-
-impl ExpectError {
-    fn into_expect(self) -> Expect {
-        Expect(Node::Mistake(self))
-    }
 }
 
 impl Expect {
@@ -164,9 +142,8 @@ impl Expect {
             Node::Call(call) => change(call),
             Node::Mistake(_) => {}
             _ => {
-                return ExpectError::new(format!("`.{method}` was applied to a group or a rule"))
-                    .hint("put it on the `call(..)` inside")
-                    .into_expect();
+                let problem = Problem::new(format!("`.{method}` was applied to a group or a rule"));
+                return Self(Node::Mistake(problem.hint("put it on the `call(..)` inside")));
             }
         }
         self

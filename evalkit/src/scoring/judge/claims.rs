@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::inquiry::misshapen;
 use crate::score::schema::Schema;
+use crate::support::Problem;
 use crate::support::type_schema;
 
 // Vendors take only an object at the top. A doc comment here would be sent to the judge.
@@ -43,7 +44,7 @@ fn tighten(schema: &mut schemars::Schema) {
     transform_subschemas(&mut tighten, schema);
 }
 
-pub(super) fn read<T: DeserializeOwned>(answer: &str, schema: &Value) -> Result<T, String> {
+pub(super) fn read<T: DeserializeOwned>(answer: &str, schema: &Value) -> Result<T, Problem> {
     let value: Value = serde_json::from_str(answer).map_err(misshapen)?;
     if let Some(violation) = Schema::of(schema)?.violations(&value).first() {
         return Err(misshapen(violation));

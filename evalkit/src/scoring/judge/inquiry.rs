@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::context::{Context, ModelError};
 use crate::score::Fault;
 use crate::scoring::expect::stopped_short;
+use crate::support::Problem;
 use crate::support::text::excerpt;
 use crate::trace::Purpose;
 
@@ -29,7 +30,7 @@ impl Inquiry {
         cx: &Context,
         purpose: Purpose,
         settings: &Settings,
-        read: impl Fn(&str) -> Result<T, String>,
+        read: impl Fn(&str) -> Result<T, Problem>,
     ) -> Result<T, ModelError> {
         let (mut asked, mut last) = (Vec::new(), String::new());
         for attempt in 1..=ATTEMPTS {
@@ -47,10 +48,10 @@ impl Inquiry {
             Purpose::Judge => (Fault::Judge, "judge"),
             _ => (Fault::Provider, "simulated user"),
         };
-        let reason = format!(
-            "the {who} gave no usable answer in {ATTEMPTS} attempts; in the last, {last}\n  \
-             hint: ask again with `--resume`, or with `--rerecord` if the answers were replayed"
-        );
+        let what =
+            format!("the {who} gave no usable answer in {ATTEMPTS} attempts; in the last, {last}");
+        let hint = "ask again with `--resume`, or with `--rerecord` if the answers were replayed";
+        let reason = Problem::new(what).hint(hint).to_string();
         cx.note_fault(fault, &reason);
         Err(ModelError::new(fault, reason))
     }
@@ -80,9 +81,9 @@ impl Inquiry {
 
 /// The whole answer, but for a code fence around it. An object is never picked out of other
 /// text, which might quote it or take it back.
-fn object_in(response: &Response) -> Result<&str, String> {
+fn object_in(response: &Response) -> Result<&str, Problem> {
     if let Some(why) = stopped_short(response.stop) {
-        return Err(why.to_owned());
+        return Err(why.into());
     }
     let text = response.text.trim();
     let fenced = text.strip_prefix("```").and_then(|text| text.strip_suffix("```"));
@@ -90,11 +91,11 @@ fn object_in(response: &Response) -> Result<&str, String> {
     if text.starts_with('{') && response.tool_calls.is_empty() {
         Ok(text)
     } else {
-        Err("the answer is not one JSON object".to_owned())
+        Err("the answer is not one JSON object".into())
     }
 }
 
 /// Why an object cannot be read.
-pub(crate) fn misshapen(why: impl std::fmt::Display) -> String {
-    format!("the answer has the wrong form ({})", excerpt(&why.to_string(), 200))
+pub(crate) fn misshapen(why: impl std::fmt::Display) -> Problem {
+    format!("the answer has the wrong form ({})", excerpt(&why.to_string(), 200)).into()
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::support::Problem;
 use crate::support::text::excerpt;
 
 /// Whether a conversation passed.
@@ -14,9 +15,9 @@ pub(crate) enum Label {
 }
 
 impl TryFrom<Value> for Label {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, Problem> {
         let word = match value {
             Value::Null => String::new(),
             Value::String(word) => word,
@@ -25,8 +26,8 @@ impl TryFrom<Value> for Label {
         match word.trim().to_lowercase().as_str() {
             "pass" | "passed" | "true" | "yes" | "1" => Ok(Self::Pass),
             "fail" | "failed" | "false" | "no" | "0" => Ok(Self::Fail),
-            "" => Err("it is blank, but must be `pass` or `fail`".to_owned()),
-            _ => Err(format!("{:?} is neither `pass` nor `fail`", excerpt(&word, 40))),
+            "" => Err("it is blank, but must be `pass` or `fail`".into()),
+            _ => Err(format!("{:?} is neither `pass` nor `fail`", excerpt(&word, 40)).into()),
         }
     }
 }

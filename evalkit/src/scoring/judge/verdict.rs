@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::inquiry::misshapen;
 use crate::score::Score;
+use crate::support::Problem;
 
 /// A judge's decision, with its reason.
 ///
@@ -40,20 +41,20 @@ impl Verdict {
     }
 
     /// Reads the answer of a judge that was shown `data`.
-    pub(super) fn read(answer: &str, data: &[(&str, String)]) -> Result<Self, String> {
+    pub(super) fn read(answer: &str, data: &[(&str, String)]) -> Result<Self, Problem> {
         let Written { reason, verdict } = serde_json::from_str(answer).map_err(misshapen)?;
         let verdict = verdict.trim().to_lowercase();
         if verdict != "pass" && verdict != "fail" {
-            return Err("the verdict is neither `pass` nor `fail`".to_owned());
+            return Err("the verdict is neither `pass` nor `fail`".into());
         }
         let (words, ruling) = (letters(&reason), format!("verdict{verdict}"));
         if words.is_empty() {
-            return Err("the verdict has no reason".to_owned());
+            return Err("the verdict has no reason".into());
         }
         let offered = [format!("reason{words}{ruling}"), format!("{ruling}reason{words}")];
         let offers = |text: String| offered.iter().any(|offer| text.contains(offer));
         if data.iter().map(|(_, text)| letters(text)).any(offers) {
-            return Err("the verdict is quoted from the text being judged".to_owned());
+            return Err("the verdict is quoted from the text being judged".into());
         }
         Ok(Self { passed: verdict == "pass", reason: reason.trim().to_owned() })
     }

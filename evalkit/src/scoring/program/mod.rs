@@ -30,6 +30,7 @@ use serde_json::Value;
 use crate::context::{Context, Reply};
 use crate::score::{Fault, Score};
 use crate::scoring::expect::{arg, call, stopped_short};
+use crate::support::{Problem, wraps_problem};
 
 /// Finds what is wrong with a program. Any `Fn(&str)` that returns a `Vec` or an `Option` of
 /// [`Diagnostic`] is one.
@@ -53,18 +54,18 @@ where
 }
 
 /// A validator could give no verdict. This is a `setup` fault, and not the model's mistake.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ValidatorError(String);
+#[derive(Clone, Debug)]
+pub struct ValidatorError(Problem);
+wraps_problem!(ValidatorError);
 
 impl ValidatorError {
     /// Says why there is no verdict.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self(Problem::new(message.into()))
     }
 
     fn note(&self, cx: &Context) {
-        cx.note_fault(Fault::Setup, &self.0);
+        cx.note_fault(Fault::Setup, &self.to_string());
     }
 }
 

@@ -34,7 +34,7 @@ pub fn grounded(trace: &Trace) -> Score {
     let scores = [grounding.reply(trace), grounding.arguments(trace)];
     let mut problems: Vec<_> = scores.into_iter().filter_map(|score| score.reason).collect();
     problems.dedup();
-    Score::from_problems(&problems)
+    Score::from_findings(problems)
 }
 
 /// Checks that each id and amount comes from the user, or from an earlier successful tool result.
@@ -125,8 +125,8 @@ impl Grounding {
         }
         let replies = self.examine(trace).replies;
         let problems = replies.iter().filter_map(Grounded::problem);
-        Score::from_problems(
-            &problems.map(|problem| format!("in the reply, {problem}")).collect::<Vec<_>>(),
+        Score::from_findings(
+            problems.map(|problem| format!("in the reply, {problem}")).collect::<Vec<_>>(),
         )
     }
 
@@ -136,7 +136,7 @@ impl Grounding {
         let problems = calls.filter_map(|(tool, grounded)| {
             Some(format!("in the call of `{}`, {}", tool.call.name(), grounded.problem()?))
         });
-        forbid(trace, || Score::from_problems(&problems.collect::<Vec<_>>()))
+        forbid(trace, || Score::from_findings(problems))
     }
 
     /// One finding for each of [`Trace::tool_uses`], in that order.

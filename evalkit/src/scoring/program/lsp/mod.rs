@@ -17,10 +17,11 @@ use tokio::sync::oneshot;
 
 use super::{Diagnostics, Validator, ValidatorError};
 use crate::context::Context;
+use crate::support::Problem;
 use process::Process;
 use session::{Options, Session};
 
-type Job = (String, oneshot::Sender<Result<Diagnostics, String>>);
+type Job = (String, oneshot::Sender<Result<Diagnostics, Problem>>);
 
 /// A running language server. Start it once, in `#[before_all]`; it ends with its last clone.
 ///
@@ -105,7 +106,7 @@ impl LanguageServerBuilder {
             // A trial that has timed out no longer waits for its verdict.
             for (program, verdict) in queue.into_iter().filter(|job| !job.1.is_closed()) {
                 let found = health.and_then(|()| session.validate(&program));
-                health = found.as_ref().map(drop).map_err(String::clone);
+                health = found.as_ref().map(drop).map_err(Problem::clone);
                 let _ = verdict.send(found);
             }
         });
@@ -118,9 +119,9 @@ impl LanguageServerBuilder {
 impl LanguageServer {
     async fn wait<T>(
         &self,
-        answer: oneshot::Receiver<Result<T, String>>,
+        answer: oneshot::Receiver<Result<T, Problem>>,
     ) -> Result<T, ValidatorError> {
-        let answer = answer.await.unwrap_or_else(|_| Err("was lost".to_owned()));
+        let answer = answer.await.unwrap_or_else(|_| Err("was lost".into()));
         answer.map_err(|what| ValidatorError(self.process.abandon(&what)))
     }
 }

@@ -1,14 +1,16 @@
 //! A language server's process, and the folder that holds its programs.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, OnceLock, mpsc};
 use std::time::Duration;
-use std::{env, fmt, fs, thread};
+use std::{fmt, thread};
 
+use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 use super::wire::Connection;
+use crate::support::Problem;
 use crate::support::children::{self, Registration};
 use crate::support::lock;
 
@@ -16,8 +18,10 @@ use crate::support::lock;
 pub(super) struct Process {
     command_line: String,
     running: Mutex<Option<Running>>,
-    epitaph: OnceLock<String>,
-    folder: PathBuf,
+    /// Why it was killed.
+    failure: OnceLock<Problem>,
+    /// Declared after `running`, so that it is removed once the server is gone.
+    folder: TempDir,
 }
 
 struct Running {
@@ -26,19 +30,17 @@ struct Running {
 }
 
 impl Process {
-    pub(super) fn spawn(command: std::process::Command) -> Result<(Self, Connection), String> {
+    pub(super) fn spawn(command: std::process::Command) -> Result<(Self, Connection), Problem> {
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let command_line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-        let folder = env::temp_dir().join(format!("evalkit-lsp-{:016x}", fastrand::u64(..)));
-        fs::create_dir(&folder)
-            .map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
+        let folder = TempDir::with_prefix("evalkit-lsp-")
+            .map_err(|error| format!("cannot make a folder for the programs: {error}"))?;
         let process =
-            Self { command_line, running: Mutex::default(), epitaph: OnceLock::new(), folder };
+            Self { command_line, running: Mutex::default(), failure: OnceLock::new(), folder };
         let connection = process.start(command.into()).map_err(|error| {
-            format!(
-                "cannot start the language server `{}`: {error}\n  hint: is it installed, and on the PATH?",
-                process.command_line
-            )
+            let what =
+                format!("cannot start the language server `{}`: {error}", process.command_line);
+            Problem::new(what).hint("is it installed, and on the PATH?")
         })?;
         Ok((process, connection))
     }
@@ -53,27 +55,20 @@ impl Process {
     }
 
     pub(super) fn folder(&self) -> &Path {
-        &self.folder
+        self.folder.path()
     }
 
     /// Kills a server that did `what`, and says so, with the last that it wrote to stderr.
-    pub(super) fn abandon(&self, what: &str) -> String {
+    pub(super) fn abandon(&self, what: &Problem) -> Problem {
         let describe = || {
             let said = lock(&self.running).take().and_then(|Running { child, last_words }| {
                 drop(child);
                 last_words.recv_timeout(Duration::from_secs(1)).ok().filter(|said| !said.is_empty())
             });
             let said = said.map(|said| format!("; it last said: {said}")).unwrap_or_default();
-            format!("the language server `{}` {what}{said}", self.command_line)
+            format!("the language server `{}` {what}{said}", self.command_line).into()
         };
-        self.epitaph.get_or_init(describe).clone()
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        drop(lock(&self.running).take());
-        let _ = fs::remove_dir_all(&self.folder);
+        self.failure.get_or_init(describe).clone()
     }
 }
 

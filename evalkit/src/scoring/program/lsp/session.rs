@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::wire::Connection;
 use crate::scoring::program::{Diagnostic, Diagnostics, Severity};
+use crate::support::Problem;
 use crate::support::text::excerpt;
 
 /// `ContentModified` and `ServerCancelled`, by which a busy server asks to be asked again.
@@ -50,7 +51,7 @@ impl Session {
         }
     }
 
-    pub(super) fn initialize(&mut self) -> Result<(), String> {
+    pub(super) fn initialize(&mut self) -> Result<(), Problem> {
         let root = file_uri(&self.folder);
         let params = json!({
             "processId": std::process::id(),
@@ -66,7 +67,7 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn validate(&mut self, program: &str) -> Result<Diagnostics, String> {
+    pub(super) fn validate(&mut self, program: &str) -> Result<Diagnostics, Problem> {
         self.began = Instant::now();
         self.serial += 1;
         // A new name each time, so that late news of one program is never taken for the next one's.
@@ -92,7 +93,7 @@ impl Session {
     }
 
     /// The last diagnostics that are published for `uri` before the server falls quiet about it.
-    fn published(&self, uri: &str) -> Result<Value, String> {
+    fn published(&self, uri: &str) -> Result<Value, Problem> {
         // Servers differ in how they escape a path, but not the plain name at its end.
         let name = &uri[uri.rfind('/').unwrap_or(0)..];
         let mut latest: Option<(Instant, Value)> = None;
@@ -119,7 +120,7 @@ impl Session {
         }
     }
 
-    fn request(&mut self, method: &str, params: &Value) -> Result<Value, String> {
+    fn request(&mut self, method: &str, params: &Value) -> Result<Value, Problem> {
         loop {
             self.serial += 1;
             self.send(json!({"id": self.serial, "method": method, "params": params}));
@@ -133,13 +134,14 @@ impl Session {
                     return Err(format!(
                         "refused `{method}`: {}",
                         excerpt(&error["message"].to_string(), 300)
-                    ));
+                    )
+                    .into());
                 }
             }
         }
     }
 
-    fn response(&self, method: &str) -> Result<Value, String> {
+    fn response(&self, method: &str) -> Result<Value, Problem> {
         while !self.time_left().is_zero() {
             let is_ours =
                 |message: &Value| message["id"] == self.serial && message["method"].is_null();
@@ -151,11 +153,11 @@ impl Session {
     }
 
     /// The next message, if one comes in time. A request is answered, since its sender may wait.
-    fn receive(&self, wait: Duration) -> Result<Option<Value>, String> {
+    fn receive(&self, wait: Duration) -> Result<Option<Value>, Problem> {
         let message = match self.connection.incoming.recv_timeout(wait) {
             Ok(message) => message?,
             Err(RecvTimeoutError::Timeout) => return Ok(None),
-            Err(RecvTimeoutError::Disconnected) => return Err("stopped".to_owned()),
+            Err(RecvTimeoutError::Disconnected) => return Err("stopped".into()),
         };
         if let (Some(id), Some(method)) = (message.get("id"), message["method"].as_str()) {
             let asked = message["params"]["items"]
@@ -181,8 +183,8 @@ impl Session {
         self.options.timeout.saturating_sub(self.began.elapsed())
     }
 
-    fn timed_out(&self, task: &str) -> String {
-        format!("did not {task} within {:?}", self.options.timeout)
+    fn timed_out(&self, task: &str) -> Problem {
+        format!("did not {task} within {:?}", self.options.timeout).into()
     }
 }
 

@@ -7,12 +7,13 @@ use serde_json::json;
 use super::wire::{self, Connection};
 use super::*;
 use crate::scoring::program::Severity;
+use crate::support::Problem;
 
 /// Validates one program with a server that answers each message with those of `script`.
 fn validate_with(
     capabilities: Value,
     mut script: impl FnMut(&Value) -> Vec<Value> + Send + 'static,
-) -> Result<Diagnostics, String> {
+) -> Result<Diagnostics, Problem> {
     let ((server_in, client_out), (client_in, mut server_out)) =
         (io::pipe().unwrap(), io::pipe().unwrap());
     thread::spawn(move || {
@@ -106,7 +107,7 @@ fn a_server_that_waits_for_its_settings_gets_an_answer() {
 
 #[test]
 fn output_that_is_not_the_protocol_is_refused() {
-    let read = |text: &str| wire::read(&mut text.as_bytes()).unwrap_err();
+    let read = |text: &str| wire::read(&mut text.as_bytes()).unwrap_err().to_string();
     assert!(read("Listening\n").contains("not the protocol"));
     assert!(read("Content-Length: 99999999999\r\n\r\n").contains("over 64 MiB"));
     assert!(read("Content-Length: 9\r\n\r\n{}").contains("middle of a message"));
@@ -115,7 +116,11 @@ fn output_that_is_not_the_protocol_is_refused() {
 
 #[tokio::test]
 async fn a_server_that_is_not_installed_is_named() {
-    let error = LanguageServer::command("no-such-language-server", "x").start().await.unwrap_err();
+    let error = LanguageServer::command("no-such-language-server", "x")
+        .start()
+        .await
+        .unwrap_err()
+        .to_string();
     assert!(
         error.to_string().starts_with("cannot start the language server `no-such-language-server`")
     );
@@ -136,8 +141,8 @@ mod in_a_process {
         let builder = LanguageServer::command("sh", "x").args(["-c", &script]);
         let server = builder.timeout(Duration::from_secs(3)).start().await.unwrap();
         let cx = Context::with_provider(Scripted::new([]), "scripted");
-        let first = server.validate(&cx, program).await.unwrap_err().to_string();
-        assert_eq!(server.validate(&cx, "").await.unwrap_err().to_string(), first);
+        let first = server.validate(&cx, program).await.unwrap_err().to_string().to_string();
+        assert_eq!(server.validate(&cx, "").await.unwrap_err().to_string().to_string(), first);
         assert_eq!(lock(&cx.trial.notes).fault, Some((Fault::Setup, first.clone())));
 
         let folder = server.process.folder().to_owned();

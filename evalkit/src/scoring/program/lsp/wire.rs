@@ -6,6 +6,7 @@ use std::thread;
 
 use serde_json::Value;
 
+use crate::support::Problem;
 use crate::support::text::excerpt;
 
 const MAX_HEADER: u64 = 4096;
@@ -15,7 +16,7 @@ const MAX_MESSAGE: usize = 64 << 20;
 pub(super) struct Connection {
     pub(super) outgoing: Sender<Value>,
     /// An error says what the server did, and is the last thing received.
-    pub(super) incoming: Receiver<Result<Value, String>>,
+    pub(super) incoming: Receiver<Result<Value, Problem>>,
 }
 
 impl Connection {
@@ -46,12 +47,12 @@ pub(super) fn write(to: &mut impl Write, message: &Value) -> io::Result<()> {
     to.flush()
 }
 
-pub(super) fn read(from: &mut impl BufRead) -> Result<Value, String> {
+pub(super) fn read(from: &mut impl BufRead) -> Result<Value, Problem> {
     let mut length = None;
     let length = loop {
         let mut line = Vec::new();
         if from.take(MAX_HEADER).read_until(b'\n', &mut line).unwrap_or(0) == 0 {
-            return Err("stopped".to_owned());
+            return Err("stopped".into());
         }
         let line = String::from_utf8_lossy(&line);
         match (line.trim(), line.split_once(':'), length) {
@@ -65,12 +66,14 @@ pub(super) fn read(from: &mut impl BufRead) -> Result<Value, String> {
             }
             (_, Some(_), _) => {}
             (line, ..) => {
-                return Err(format!("wrote {:?}, which is not the protocol", excerpt(line, 80)));
+                return Err(
+                    format!("wrote {:?}, which is not the protocol", excerpt(line, 80)).into()
+                );
             }
         }
     };
     let mut body = vec![0; length];
     from.read_exact(&mut body).map_err(|_| "stopped in the middle of a message")?;
     serde_json::from_slice(&body)
-        .map_err(|error| format!("sent a message that is not JSON ({error})"))
+        .map_err(|error| format!("sent a message that is not JSON ({error})").into())
 }

@@ -1,0 +1,75 @@
+//! What a scorer found wrong: a sentence for the reason, and the values that differed as data.
+
+use serde::{Deserialize, Serialize};
+
+use crate::support::text::excerpt;
+
+/// The most characters that are stored of a path or a value.
+const LONGEST: usize = 2000;
+
+/// A place where what was got is not what was expected. `None` is "nothing".
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Difference {
+    /// Such as `layer: tool: argument.field[0]`. It is empty for a whole value.
+    pub(crate) path: String,
+    /// JSON, or a matcher's description.
+    pub(crate) expected: Option<String>,
+    pub(crate) got: Option<String>,
+}
+
+impl Difference {
+    pub(crate) fn within(self, place: &str) -> Self {
+        let path =
+            if self.path.is_empty() { place.to_owned() } else { format!("{place}: {}", self.path) };
+        Self { path, ..self }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Finding {
+    pub(crate) sentence: String,
+    pub(crate) difference: Option<Difference>,
+}
+
+impl Finding {
+    pub(crate) fn differs(
+        sentence: String,
+        path: &str,
+        expected: Option<String>,
+        got: Option<String>,
+    ) -> Self {
+        let [a, b] = from_parting([&expected, &got].map(|it| it.as_deref().unwrap_or("")), LONGEST);
+        let (expected, got) = (expected.and(Some(a)), got.and(Some(b)));
+        let difference = Difference { path: excerpt(path, LONGEST), expected, got };
+        Self { sentence, difference: Some(difference) }
+    }
+
+    pub(crate) fn within(self, place: &str) -> Self {
+        let difference = self.difference.map(|difference| difference.within(place));
+        Self { sentence: format!("{place}: {}", self.sentence), difference }
+    }
+}
+
+impl From<String> for Finding {
+    fn from(sentence: String) -> Self {
+        Self { sentence, difference: None }
+    }
+}
+
+impl From<&str> for Finding {
+    fn from(sentence: &str) -> Self {
+        sentence.to_owned().into()
+    }
+}
+
+/// Shortens two texts to `limit` characters, so that the place where they part is still in view.
+pub(crate) fn from_parting(texts: [&str; 2], limit: usize) -> [String; 2] {
+    const LEAD: usize = 30;
+    let common = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
+    texts.map(|text| match common > limit - LEAD {
+        true => {
+            excerpt(&format!("…{}", String::from_iter(text.chars().skip(common - LEAD))), limit)
+        }
+        false => excerpt(text, limit),
+    })
+}
