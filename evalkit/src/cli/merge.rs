@@ -12,6 +12,7 @@ use crate::report::text::{Tone, plural};
 use crate::results::record::{Record, RunRecord};
 use crate::results::store::{Shards, Store, StoreError, StoredRun, holds_run, run_files};
 use crate::results::summary::{Baseline, Policy, RunSummary};
+use crate::support::env;
 
 /// How many folders deep runs are looked for: `artifacts/job/package/.evalkit/runs/ID` and more.
 const DEPTH: usize = 8;
@@ -25,13 +26,13 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     target: Option<String>,
     /// Demand that each gate's interval clears its threshold
-    #[arg(long, env = "EVALKIT_STRICT_GATES", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long)]
     strict_gates: bool,
     /// Gate against this baseline [default: the one that the shards named]
-    #[arg(long, env = "EVALKIT_BASELINE", value_name = "NAME")]
+    #[arg(long, value_name = "NAME")]
     baseline: Option<String>,
     /// Save the merged results as this baseline
-    #[arg(long, env = "EVALKIT_SAVE_BASELINE", value_name = "NAME")]
+    #[arg(long, value_name = "NAME")]
     save_baseline: Option<String>,
 }
 
@@ -39,13 +40,15 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let Package { root, store } = Package::find()?;
     let shards = Shards::check(gather(&args, &store, console)?)?;
     let mut header = RunRecord { id: store.new_run_id(), ..shards.header() };
-    // CI sets a variable that it has no value for to nothing.
-    let given = |name: Option<String>| name.filter(|name| !name.is_empty());
-    header.strict_gates |= args.strict_gates;
-    header.baseline = given(args.baseline).or(header.baseline);
+    header.strict_gates |= args.strict_gates || env::is_on("EVALKIT_STRICT_GATES")?;
+    let given = |flag: Option<String>, variable| {
+        flag.filter(|name| !name.is_empty()).or_else(|| env::get(variable))
+    };
+    header.baseline = given(args.baseline, "EVALKIT_BASELINE").or(header.baseline);
     let open = |name: &String| Baseline::open(&root, name);
     let baseline = header.baseline.as_ref().map(open).transpose()?;
-    let to_save = given(args.save_baseline).as_ref().map(open).transpose()?;
+    let to_save =
+        given(args.save_baseline, "EVALKIT_SAVE_BASELINE").as_ref().map(open).transpose()?;
 
     store.merge(&shards, &header)?;
     let mut run = store.open(&header.id)?;
@@ -64,7 +67,14 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     writeln!(console, "merged {} into run {}\n", plural(shards.len() as u64, "shard"), header.id)?;
     write!(console, "{}\n{}", results(&summary.tests, style), result_line(&summary, style))?;
     if let Some(baseline) = to_save {
-        let saved = baseline.save(&run)?;
+        let saved = match baseline.save(&run) {
+            // The verdict is the news, and why nothing was saved follows from it.
+            Err(problem) if summary.verdict.is_failure() => {
+                console.warn(problem);
+                return Ok(Exit::Failed);
+            }
+            saved => saved?,
+        };
         let (done, warnings) = saved.sentences();
         console.say(Tone::Plain, done)?;
         warnings.for_each(|warning| console.warn(warning));
@@ -121,10 +131,12 @@ fn shards_under(top: &Path) -> Result<Vec<PathBuf>, StoreError> {
     let (mut shards, mut level) = (Vec::new(), vec![top.to_owned()]);
     for _ in 0..DEPTH {
         let entries = level.iter().flat_map(fs::read_dir).flatten().flatten();
-        level = entries.map(|entry| entry.path()).filter(is_searched).collect();
-        for folder in &level {
-            if header_in(folder)?.is_some_and(|header| header.shard.is_some()) {
-                shards.push(folder.clone());
+        let folders: Vec<_> = entries.map(|entry| entry.path()).filter(is_searched).collect();
+        level.clear();
+        for folder in folders {
+            match header_in(&folder)? {
+                Some(header) => shards.extend(header.shard.map(|_| folder)),
+                None => level.push(folder),
             }
         }
     }

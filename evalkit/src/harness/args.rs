@@ -7,6 +7,7 @@ use libtest_mimic::{ColorSetting, FormatSetting};
 
 use crate::model::config::parse_duration;
 use crate::results::record::{Filters, Shard};
+use crate::support::Problem;
 
 /// Each trial in flight has a thread.
 const MOST_CONCURRENCY: usize = 4096;
@@ -22,6 +23,9 @@ pub(super) struct Flags {
     pub(super) run: RunFlags,
     #[command(flatten, next_help_heading = "libtest")]
     pub(super) libtest: LibtestFlags,
+    /// The first of evalkit's own flags on the command line, where a variable does not count.
+    #[arg(skip)]
+    pub(super) own_flag: Option<String>,
 }
 
 impl Flags {
@@ -71,9 +75,9 @@ pub(super) struct RunFlags {
     /// Send each provider at most this many requests a minute
     #[arg(long, visible_alias = "rpm", value_name = "N", value_parser = positive)]
     pub(super) requests_per_minute: Option<u32>,
-    /// Finish the latest run
-    #[arg(long)]
-    pub(super) resume: bool,
+    /// Finish this run, or the latest
+    #[arg(long, value_name = "RUN", num_args = 0..=1, require_equals = true)]
+    pub(super) resume: Option<Option<String>>,
     /// Spend at most this many US dollars
     #[arg(long, value_name = "USD", value_parser = dollars)]
     pub(super) budget: Option<f64>,
@@ -92,6 +96,13 @@ pub(super) struct RunFlags {
     /// Check everything and count the trials, without running any
     #[arg(long)]
     pub(super) dry_run: bool,
+}
+
+impl RunFlags {
+    pub(super) fn calls_a_model(&self) -> bool {
+        !self.replay
+            && (!self.models.is_empty() || self.judge_model.is_some() || self.user_model.is_some())
+    }
 }
 
 /// What `cargo test`, nextest and editors pass.
@@ -147,31 +158,31 @@ pub(super) struct LibtestFlags {
     unstable: Vec<String>,
 }
 
-pub(super) fn count(text: &str) -> Result<u32, String> {
-    text.trim().parse().map_err(|_| "expected a whole number, such as 3".to_owned())
+fn count(text: &str) -> Result<u32, Problem> {
+    text.trim().parse().map_err(|_| "expected a whole number, such as 3".into())
 }
 
-pub(super) fn positive(text: &str) -> Result<u32, String> {
-    Some(count(text)?).filter(|count| *count > 0).ok_or_else(|| "expected 1 or more".to_owned())
+fn positive(text: &str) -> Result<u32, Problem> {
+    Some(count(text)?).filter(|count| *count > 0).ok_or_else(|| "expected 1 or more".into())
 }
 
-pub(super) fn concurrency(text: &str) -> Result<usize, String> {
+fn concurrency(text: &str) -> Result<usize, Problem> {
     let count = Some(positive(text)? as usize).filter(|count| *count <= MOST_CONCURRENCY);
-    count.ok_or_else(|| format!("expected at most {MOST_CONCURRENCY}"))
+    count.ok_or_else(|| format!("expected at most {MOST_CONCURRENCY}").into())
 }
 
-pub(super) fn timeout(text: &str) -> Result<Duration, String> {
-    parse_duration(text).map_err(|error| error.to_string())
+fn timeout(text: &str) -> Result<Duration, Problem> {
+    parse_duration(text).map_err(Problem::new)
 }
 
-pub(super) fn dollars(text: &str) -> Result<f64, String> {
+fn dollars(text: &str) -> Result<f64, Problem> {
     let amount = text.trim().trim_start_matches('$').parse().ok();
     amount
         .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
-        .ok_or_else(|| "expected US dollars, such as 2.50".to_owned())
+        .ok_or_else(|| "expected US dollars, such as 2.50".into())
 }
 
-pub(super) fn shard(text: &str) -> Result<Shard, String> {
+fn shard(text: &str) -> Result<Shard, Problem> {
     let parts = text.split_once('/').and_then(|(index, count)| {
         Some(Shard { index: positive(index).ok()?, count: positive(count).ok()? })
     });

@@ -9,8 +9,7 @@ use libtest_mimic::{Arguments, Completion, Trial};
 use super::Exit;
 use super::args::Flags;
 use super::selection::{Fate, Selection};
-use crate::run::Refusal;
-use crate::support::unwind;
+use crate::support::{Problem, unwind};
 
 thread_local! {
     /// Holds back the test after the one that this worker answered last. A worker hands a result
@@ -19,23 +18,25 @@ thread_local! {
 }
 
 /// Refuses a `--logfile` that libtest-mimic would panic at.
-pub(super) fn check_logfile(flags: &Flags) -> Result<(), Refusal> {
+pub(super) fn check_logfile(flags: &Flags) -> Result<(), Problem> {
     let Some(path) = &flags.libtest.logfile else { return Ok(()) };
     let created = File::create(path).map(drop);
-    created.map_err(|error| Refusal::plain(format!("{path}: cannot write the log file: {error}")))
+    created.map_err(|error| Problem::new(format!("{path}: cannot write the log file: {error}")))
 }
 
 /// Lists or reports the tests. `verdict` is asked once about each one that runs, in order, by
-/// its place among those; `Err` is what to print for a failure.
+/// its place among those; it gives what to print if the test failed.
 pub(super) fn report(
     flags: &Flags,
     selection: &Selection,
-    verdict: impl Fn(usize) -> Result<(), String> + Send + Sync + 'static,
-) -> Result<Exit, Refusal> {
+    verdict: impl Fn(usize) -> Option<String> + Send + Sync + 'static,
+) -> Result<Exit, Problem> {
     check_logfile(flags)?;
     let verdicts = Vec::from_iter(selection.tests.iter().map(|_| OnceLock::new()));
     let verdict = Arc::new(move |index: usize| {
-        verdicts[index].get_or_init(|| unwind::catch(|| verdict(index)).flatten()).clone()
+        let ask =
+            || unwind::catch(|| verdict(index)).unwrap_or_else(|panic| Some(panic.to_string()));
+        verdicts[index].get_or_init(ask).clone()
     });
     let (mut trials, mut skip, mut running, mut previous) = (Vec::new(), Vec::new(), 0, None);
     for (test, fate) in &selection.tests {
@@ -53,7 +54,7 @@ pub(super) fn report(
             HOLD.set(Some(hold));
             turn.map(|turn| turn.recv());
             let Some(index) = index else { return Ok(Completion::Ignored { reason }) };
-            Ok(verdict(index).map(|()| Completion::Completed)?)
+            verdict(index).map_or(Ok(Completion::Completed), |failure| Err(failure.into()))
         }));
     }
     let given = &flags.libtest;
@@ -71,6 +72,6 @@ pub(super) fn report(
     };
     // It panics when its reader has gone, which changes no verdict.
     let _ = unwind::catch(|| libtest_mimic::run(&arguments, trials));
-    let failed = (0..running).filter(|index| !given.list && verdict(*index).is_err()).count();
+    let failed = (0..running).filter(|index| !given.list && verdict(*index).is_some()).count();
     Ok(if failed == 0 { Exit::Passed } else { Exit::Failed })
 }

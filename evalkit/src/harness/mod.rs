@@ -13,16 +13,19 @@ mod target;
 mod variables;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use evalkit_providers::Provider;
 
 pub use target::Target;
 
+use crate::model::recording::{self, Claim, Intent};
 use crate::results::record::Mode;
-use crate::results::store::{Store, StoredRun};
+use crate::results::store::{Attempt, Store, StoredRun};
 use crate::results::summary::Baseline;
 use crate::run::{Plan, Refusal, RunOptions, resume};
+use crate::support::Problem;
 use args::Flags;
 use console::Console;
 use selection::Selection;
@@ -78,14 +81,34 @@ enum Exit {
 /// Runs the evaluations, and exits without waiting for any thread that a timeout left behind.
 pub fn main(target: Target, providers: fn() -> Providers) -> ! {
     evalkit_providers::install_default_cryptography();
-    let mut flags = Flags::parse();
+    let flags = read_flags(target);
     let console = Console::new(&flags.libtest);
-    let outcome = variables::fill(&mut flags).map_err(Refusal::plain);
-    let outcome = outcome.and_then(|()| evaluate(&flags, target, providers, console));
-    exit(outcome.unwrap_or_else(|refusal| {
-        console.error(&refusal.message);
+    exit(evaluate(&flags, target, providers, console).unwrap_or_else(|problem| {
+        console.error(&problem.to_string());
         Exit::Refused
     }))
+}
+
+/// The command line and the variables. Exits if they cannot be read, or ask for help.
+fn read_flags(target: Target) -> Flags {
+    let note_refusal = || {
+        let attempt = Attempt { target: target.name(), shard: None, calls_a_model: true };
+        Store::locate(&target.root()).note_attempt(attempt);
+    };
+    let refuse = |error: clap::Error| -> ! {
+        error.use_stderr().then(note_refusal);
+        error.exit()
+    };
+    let given = Flags::command().try_get_matches().unwrap_or_else(|error| refuse(error));
+    let from_variables = variables::as_flags(&given).unwrap_or_else(|problem| {
+        note_refusal();
+        Console::new(&Flags::parse().libtest).error(&problem.to_string());
+        exit(Exit::Refused)
+    });
+    let mut words: Vec<_> = std::env::args_os().collect();
+    words.splice(words.len().min(1)..words.len().min(1), from_variables);
+    let flags = Flags::try_parse_from(words).unwrap_or_else(|error| refuse(error));
+    Flags { own_flag: variables::first_own_flag(&given), ..flags }
 }
 
 fn exit(exit: Exit) -> ! {
@@ -98,25 +121,38 @@ fn evaluate(
     target: Target,
     providers: fn() -> Providers,
     console: Console,
-) -> Result<Exit, Refusal> {
-    let mut selection = Selection::new(&flags.filters(), flags.libtest.bench)?;
+) -> Result<Exit, Problem> {
+    let selection = Selection::new(&flags.filters(), flags.libtest.bench);
     if flags.libtest.list {
-        return libtest::report(flags, &selection, |_| Ok(()));
+        return libtest::report(flags, &selection?, |_| None);
     }
-    let mut options = request::options(flags, target)?;
-    let store = Store::locate(&options.root);
+    let store = Store::locate(&target.root());
     // A workspace's `cargo test NAME` starts every target, and most have nothing to run.
-    let is_passed_over = selection.is_empty() && (flags.libtest.bench || !flags.filters.is_empty());
-    let resumed = match flags.run.resume && !is_passed_over {
-        true => Some(resuming::resumed(&store, &mut options)?),
-        false => None,
-    };
-    if resumed.is_some() && options.nextest.is_none() {
+    let is_passed_over = selection.as_ref().is_ok_and(Selection::is_empty)
+        && (flags.libtest.bench || !flags.filters.is_empty());
+    let starts_a_run = flags.run.resume.is_none() && !flags.run.dry_run;
+    let under_nextest = request::nextest_run(flags).is_some();
+    if starts_a_run && !under_nextest && (!is_passed_over || flags.own_flag.is_some()) {
+        let calls_a_model = flags.run.calls_a_model();
+        store.note_attempt(Attempt {
+            target: target.name(),
+            shard: flags.run.shard,
+            calls_a_model,
+        });
+    }
+    let (mut selection, mut options) = (selection?, request::options(flags, target)?);
+    let resume = flags.run.resume.as_ref().filter(|_| !is_passed_over);
+    let resumed = resume.map(|run| resuming::resumed(&store, run.as_deref(), &mut options));
+    let resumed = resumed.transpose()?;
+    if resumed.is_some() && !under_nextest {
         selection = Selection::new(&options.header.filters, false)?;
     }
     selection.warning.iter().for_each(|warning| console.warn(warning));
     if selection.is_empty() {
-        return libtest::report(flags, &selection, |_| Ok(()));
+        return match &flags.own_flag {
+            Some(flag) => Err(selection.nothing_for(flag, &options.header.filters)),
+            None => libtest::report(flags, &selection, |_| None),
+        };
     }
     variables::misspelt().iter().for_each(|warning| console.warn(warning));
 
@@ -124,19 +160,19 @@ fn evaluate(
     let runtime = session::runtime()?;
     let _inside = runtime.enter();
     options.providers = providers();
-    let checked = check(flags, &options, &selection, &store, resumed.as_ref());
+    let checked = check(flags, &options, &selection, &store, resumed.as_ref(), console);
     if let Err(refusal) = &checked
-        && options.nextest.is_some()
-        && !(flags.run.resume || flags.run.dry_run)
+        && under_nextest
+        && starts_a_run
     {
-        session::store_refusal(refusal, &options, &selection, &store);
+        session::store_refusal(&refusal.problem, &options, &selection, &store);
     }
-    let Checked { plan, baseline, to_save } = match checked {
-        Err(refusal) if refusal.fails_tests => {
-            let message = console::escape(&format!("nothing was run: {}", refusal.message));
-            return libtest::report(flags, &selection, move |_| Err(message.clone()));
+    let Checked { plan, baseline, to_save, claim: _held_to_the_end } = match checked {
+        Err(Refusal { problem, fails_tests: true }) => {
+            let message = problem.place("nothing was run").to_string();
+            return libtest::report(flags, &selection, move |_| Some(message.clone()));
         }
-        checked => checked?,
+        checked => checked.map_err(|refusal| refusal.problem)?,
     };
     plan.warnings.iter().for_each(|warning| console.warn(warning));
     if flags.run.dry_run {
@@ -152,6 +188,7 @@ struct Checked {
     plan: Plan,
     baseline: Option<Baseline>,
     to_save: Option<Baseline>,
+    claim: Option<Claim>,
 }
 
 fn check(
@@ -160,21 +197,24 @@ fn check(
     selection: &Selection,
     store: &Store,
     resumed: Option<&StoredRun>,
+    console: Console,
 ) -> Result<Checked, Refusal> {
     let open = |name: &Option<String>| name.as_ref().map(|it| Baseline::open(&options.root, it));
     let baseline = open(&options.header.baseline).transpose()?;
     let to_save = open(&flags.run.save_baseline).transpose()?;
     to_save.iter().try_for_each(Baseline::check_writable)?;
+    let is_dry = flags.run.dry_run;
+    let records = matches!(options.header.mode, Mode::Record | Mode::Rerecord) && !is_dry;
+    let claim = records.then(|| wait_for_claim(options, selection, console)).transpose()?;
     let plan = Plan::new(options, selection.to_run())?;
     if let Some(before) = resumed {
         resume::check(before, &plan, options.nextest.is_some())?;
     }
-    let is_dry = flags.run.dry_run;
     if is_dry {
         store.check_writable()?;
         if let Some(empty) = plan.records().find(|test| test.cases == 0) {
             let why = format!("`{}` has no cases, and an empty dataset does not pass", empty.name);
-            return Err(Refusal::plain(why).failing_tests());
+            return Err(Refusal::failing_tests(why));
         }
     }
     // A replay costs nothing, so it goes on and fails only the tests that the baseline lacks.
@@ -182,7 +222,28 @@ fn check(
         (is_dry || options.header.mode != Mode::Replay) && options.header.shard.is_none();
     let asked = baseline.as_ref().filter(|_| is_early);
     if let Some(why) = plan.records().find_map(|test| asked?.lacks(&test.name)) {
-        return Err(Refusal::plain(why).failing_tests());
+        return Err(Refusal::failing_tests(why));
     }
-    Ok(Checked { plan, baseline, to_save })
+    Ok(Checked { plan, baseline, to_save, claim })
+}
+
+/// Waits until no other run is recording the same trials, so that this one finds their answers.
+fn wait_for_claim(
+    options: &RunOptions,
+    selection: &Selection,
+    console: Console,
+) -> Result<Claim, Problem> {
+    let intent = Intent {
+        tests: selection.to_run().into_iter().map(|(test, _)| test.name).collect(),
+        models: options.header.models.clone(),
+        shard: options.header.shard.map(|shard| (shard.index, shard.count)),
+    };
+    let mut notice = Some("waiting for another run, which is recording the same tests");
+    loop {
+        if let Some(claim) = Claim::try_new(&recording::folder(&options.root), &intent)? {
+            return Ok(claim);
+        }
+        notice.take().into_iter().for_each(|notice| console.warn(notice));
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }

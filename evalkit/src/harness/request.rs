@@ -2,30 +2,26 @@
 
 use super::args::{Flags, RunFlags};
 use super::target::Target;
-use super::variables;
 use crate::results::record::{Filters, Mode, RunRecord};
-use crate::run::{Refusal, RunOptions};
+use crate::run::RunOptions;
+use crate::support::{Problem, env};
 
-pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Refusal> {
+pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Problem> {
     let run = &flags.run;
-    // A program that one of nextest's tests started inherits that test's variables.
-    let is_ours = variables::get("NEXTEST_TEST_NAME").is_none_or(|name| flags.filters == [name]);
-    let nextest = variables::get("NEXTEST_RUN_ID").filter(|_| is_ours);
+    let nextest = nextest_run(flags);
     let whole_run_flags =
         [("--budget", run.budget.is_some()), ("--save-baseline", run.save_baseline.is_some())];
     if let Some((flag, _)) = whole_run_flags.iter().find(|(_, given)| *given && nextest.is_some()) {
-        return Err(Refusal::new(
-            format!(
-                "`{flag}` is refused under nextest, which runs each test in a process of its own"
-            ),
-            "use `cargo test` for this run",
-        ));
+        return Err(Problem::new(format!(
+            "`{flag}` is refused under nextest, which runs each test in a process of its own"
+        ))
+        .hint("use `cargo test` for this run"));
     }
     if run.shard.is_some() && run.save_baseline.is_some() {
-        return Err(Refusal::new(
+        return Err(Problem::new(
             "`--save-baseline` needs whole tests, and a shard runs part of each",
-            "give `--save-baseline` to `evalkit merge`",
-        ));
+        )
+        .hint("give `--save-baseline` to `evalkit merge`"));
     }
     let mut models: Vec<String> = Vec::new();
     for model in run.models.iter().map(|model| model.trim()) {
@@ -50,7 +46,7 @@ pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Refus
         judge_model: run.judge_model.clone(),
         user_model: run.user_model.clone(),
         repeats: run.repeats,
-        concurrency: run.concurrency,
+        concurrency: run.concurrency.or(flags.libtest.test_threads),
         timeout: run.timeout,
         retries: run.retries,
         requests_per_minute: run.requests_per_minute,
@@ -60,15 +56,20 @@ pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Refus
     })
 }
 
-fn mode(run: &RunFlags) -> Result<Mode, Refusal> {
-    let names_a_model =
-        !run.models.is_empty() || run.judge_model.is_some() || run.user_model.is_some();
-    if (run.record || run.rerecord) && !names_a_model {
+/// The id of the nextest run that this process is one test of.
+pub(super) fn nextest_run(flags: &Flags) -> Option<String> {
+    // A program that one of nextest's tests started inherits that test's variables.
+    let is_ours = env::get("NEXTEST_TEST_NAME").is_none_or(|name| flags.filters == [name]);
+    env::get("NEXTEST_RUN_ID").filter(|_| is_ours)
+}
+
+fn mode(run: &RunFlags) -> Result<Mode, Problem> {
+    if (run.record || run.rerecord) && !run.calls_a_model() {
         let flag = if run.record { "--record" } else { "--rerecord" };
         let what = format!("`{flag}` needs a model to call, and none is named");
-        return Err(Refusal::new(what, "add `--model PROVIDER:NAME`"));
+        return Err(Problem::new(what).hint("add `--model PROVIDER:NAME`"));
     }
-    Ok(match names_a_model && !run.replay {
+    Ok(match run.calls_a_model() {
         false => Mode::Replay,
         true if run.record => Mode::Record,
         true if run.rerecord => Mode::Rerecord,

@@ -4,55 +4,124 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::variables;
-use crate::report::text::{escape, shell_quote};
 use crate::results::record::{Filters, Mode, RunRecord, Shard};
-use crate::results::store::{Store, StoredRun};
-use crate::run::{Refusal, RunOptions};
+use crate::results::store::{Attempt, Store, StoredRun};
+use crate::run::RunOptions;
+use crate::support::Problem;
+use crate::support::text::{escape, shell_quote};
 
-/// The run to resume. It keeps its filters, and is judged no more leniently than it was begun.
-pub(super) fn resumed(store: &Store, options: &mut RunOptions) -> Result<StoredRun, Refusal> {
-    let now = &mut options.header;
-    let is_ours = |then: &RunRecord| {
-        then.target == now.target && (now.shard.is_none() || then.shard == now.shard)
+/// The run to resume: the one that is `named`, or else the one that the command must mean. It keeps
+/// its filters, and is judged no more leniently than it was begun.
+pub(super) fn resumed(
+    store: &Store,
+    named: Option<&str>,
+    options: &mut RunOptions,
+) -> Result<StoredRun, Problem> {
+    let (now, under_nextest) = (&mut options.header, options.nextest.is_some());
+    let id = match named {
+        Some(name) => store.resolve(name)?,
+        None => latest(store, now)?,
     };
-    // A plain `cargo test` in between must not hide the run that was paid for.
-    let is_paid = |then: &RunRecord| now.mode != Mode::Replay && then.mode != Mode::Replay;
-    let id = match store.latest_where(|then| is_ours(then) && is_paid(then))? {
-        None => store.latest_where(is_ours)?,
-        paid => paid,
-    };
-    let id = id.ok_or_else(|| {
-        let shard = now.shard.map(|Shard { index, count }| format!(" as shard {index}/{count}"));
-        let (shard, root) = (shard.unwrap_or_default(), store.root().display());
-        Refusal::new(
-            format!("there is no run of `{}`{shard} to resume in {root}", now.target),
-            "start one without `--resume`",
-        )
-    })?;
     // Under nextest, the other tests of this same resume are writing to it.
-    if options.nextest.is_none() && goes_on(store, &id) {
-        return Err(Refusal::new(
-            format!("the run {id} is still running, and a resume would pay for its trials twice"),
-            "wait for it, or stop its process",
-        ));
+    if !under_nextest && goes_on(store, &id) {
+        let what =
+            format!("the run {id} is still running, and a resume would pay for its trials twice");
+        return Err(Problem::new(what).hint("wait for it, or stop its process"));
     }
     let before = store.open(&id)?;
-    let headers = before.headers().filter(|header| header.target == now.target);
-    let then = headers.last().unwrap_or(before.header());
+    let refuse = |why: &str| Problem::new(format!("the run {id} cannot be resumed: {why}"));
+    let then = match before.headers().filter(|header| header.target == now.target).last() {
+        Some(then) => then,
+        // nextest may have been stopped before it reached this target.
+        None if under_nextest => before.header(),
+        None => {
+            return Err(refuse(&format!("it is a run of `{}`", before.header().target))
+                .hint("resume it with that target"));
+        }
+    };
+    if named.is_none() && !under_nextest {
+        check_is_meant(store, &before, then, now)?;
+    }
     let unfiltered = Filters::default();
-    if now.filters == unfiltered && options.nextest.is_none() {
+    if now.filters == unfiltered && !under_nextest {
         now.filters = then.filters.clone();
     } else if now.filters != then.filters && now.filters != unfiltered && then.filters != unfiltered
     {
-        return Err(Refusal::new(
-            format!("the run {} cannot be resumed: the filters changed", then.id),
-            "leave them out, and the run's own apply",
-        ));
+        return Err(refuse("the filters changed")
+            .hint("leave them out, and the run's own apply; or name another with `--resume=RUN`"));
+    }
+    if let Some(name) = then.baseline.as_ref() {
+        if now.baseline.get_or_insert_with(|| name.clone()) != name {
+            return Err(refuse(&format!("it is gated against the baseline `{name}`"))
+                .hint("leave out `--baseline`, and the run's own applies"));
+        }
     }
     now.id = then.id.clone();
     now.strict_gates |= then.strict_gates;
-    now.baseline = now.baseline.take().or_else(|| then.baseline.clone());
     Ok(before)
+}
+
+fn is_same_job(then: &RunRecord, now: &RunRecord) -> bool {
+    then.target == now.target && (now.shard.is_none() || then.shard == now.shard)
+}
+
+fn is_paid(run: &RunRecord) -> bool {
+    run.mode != Mode::Replay
+}
+
+fn latest(store: &Store, now: &RunRecord) -> Result<String, Problem> {
+    // A plain `cargo test` in between must not hide the run that was paid for.
+    let paid =
+        store.latest_where(|then| is_same_job(then, now) && is_paid(now) && is_paid(then))?;
+    let id = match paid {
+        None => store.latest_where(|then| is_same_job(then, now))?,
+        paid => paid,
+    };
+    id.ok_or_else(|| {
+        let shard = now.shard.map(|Shard { index, count }| format!(" as shard {index}/{count}"));
+        let (shard, root) = (shard.unwrap_or_default(), store.root().display());
+        Problem::new(format!("there is no run of `{}`{shard} to resume in {root}", now.target))
+            .hint("start one without `--resume`")
+    })
+}
+
+/// Refuses a bare `--resume` whose verdict might be taken for another run's.
+fn check_is_meant(
+    store: &Store,
+    latest: &StoredRun,
+    then: &RunRecord,
+    now: &RunRecord,
+) -> Result<(), Problem> {
+    let id = &then.id;
+    // A try whose flags could not be read is noted as a paid one, with no shard.
+    let kinds = [(now.shard, is_paid(now)), (now.shard, true), (None, true)];
+    let attempt = |(shard, calls_a_model)| Attempt { target: &now.target, shard, calls_a_model };
+    if kinds.into_iter().any(|kind| store.was_attempted_since(attempt(kind), id)) {
+        return Err(Problem::new(
+            "there is nothing to resume: the last try ended before its run began",
+        )
+        .hint(format!("run it without `--resume`, or name the older run: `--resume={id}`")));
+    }
+    let lends_filters = now.filters == Filters::default() && then.filters != now.filters;
+    let is_rival = |other: &RunRecord| {
+        is_same_job(other, now)
+            && other.id != *id
+            && match is_paid(other) == is_paid(now) {
+                true => lends_filters && other.filters != then.filters,
+                false => is_paid(other),
+            }
+    };
+    let Some(rival) = store.latest_where(is_rival)? else { return Ok(()) };
+    let rival_is_open = store.open(&rival).is_ok_and(|run| !run.is_finished());
+    let is_unclear = match lends_filters {
+        true => latest.is_finished() || rival_is_open,
+        false => latest.is_finished() && rival_is_open,
+    };
+    if is_unclear {
+        return Err(Problem::new(format!("`--resume` could mean the run {id} or the run {rival}"))
+            .hint(format!("name one, as in `--resume={rival}`; `evalkit history` lists them")));
+    }
+    Ok(())
 }
 
 /// A process that has just been killed takes a moment to let go of its file.
@@ -66,15 +135,16 @@ fn goes_on(store: &Store, id: &str) -> bool {
     })
 }
 
-/// This process's own variables and command with `--resume`, safe to paste.
-pub(super) fn command(command: &str, under_nextest: bool) -> String {
+/// This process's own variables and command, resuming `run`, safe to paste.
+pub(super) fn command(run: &RunRecord, under_nextest: bool) -> String {
     let set = variables::set().filter(|(name, _)| name != "EVALKIT_RESUME");
     let set: String = set.map(|(name, value)| format!("{name}={} ", shell_quote(&value))).collect();
+    let id = shell_quote(&run.id);
     if under_nextest {
-        return format!("{set}EVALKIT_RESUME=1 cargo nextest run");
+        return format!("{set}EVALKIT_RESUME={id} cargo nextest run");
     }
     let given = std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned());
-    let words = ["--resume".to_owned()].into_iter().chain(given.filter(|word| word != "--resume"));
-    let words: Vec<_> = words.map(|word| shell_quote(&word).into_owned()).collect();
-    format!("{set}{} {}", escape(command), words.join(" "))
+    let given = given.filter(|word| word != "--resume" && !word.starts_with("--resume="));
+    let given: String = given.map(|word| format!(" {}", shell_quote(&word))).collect();
+    format!("{set}{} --resume={id}{given}", escape(&run.command))
 }

@@ -1,8 +1,9 @@
 //! Which tests run, which are ignored and which are filtered out.
 
-use super::variables;
 use crate::results::record::Filters;
-use crate::run::{Refusal, Rows, Test};
+use crate::run::{Rows, Test};
+use crate::support::text::closest;
+use crate::support::{Problem, env};
 
 /// Every test of the program, in source order, and what becomes of it.
 pub(super) struct Selection {
@@ -18,18 +19,15 @@ pub(super) enum Fate {
 
 impl Selection {
     /// With `benchmarks`, no test runs, as in libtest.
-    pub(super) fn new(filters: &Filters, benchmarks: bool) -> Result<Self, Refusal> {
+    pub(super) fn new(filters: &Filters, benchmarks: bool) -> Result<Self, Problem> {
         let tests = Test::all();
         let only = tests.iter().find_map(Test::only);
-        let is_ci =
-            variables::get("CI").is_some_and(|it| !matches!(&*it.to_lowercase(), "0" | "false"));
+        let is_ci = env::get("CI").is_some_and(|it| env::as_switch(&it) != Some(false));
         if let Some(place) = only.as_ref().filter(|_| is_ci) {
-            return Err(Refusal::new(
-                format!(
-                    "{place}: `only` is refused when CI is set, since the other tests would not run"
-                ),
-                "remove `only`",
-            ));
+            return Err(Problem::new(format!(
+                "{place}: `only` is refused when CI is set, since the other tests would not run"
+            ))
+            .hint("remove `only`"));
         }
         let names: Vec<_> = tests.iter().map(|test| test.name.as_str()).collect();
         let fate = |(test, rows): (&Test, Option<Rows>)| match rows {
@@ -49,6 +47,19 @@ impl Selection {
 
     pub(super) fn is_empty(&self) -> bool {
         !self.tests.iter().any(|(_, fate)| matches!(fate, Fate::Runs(_)))
+    }
+
+    /// Why `flag` is refused when no test is selected: a pass would say that it had been obeyed.
+    pub(super) fn nothing_for(&self, flag: &str, filters: &Filters) -> Problem {
+        let names = || self.tests.iter().map(|(test, _)| test.name.as_str());
+        let names = || names().chain(names().filter_map(|name| name.rsplit("::").next()));
+        let is_ignored = self.tests.iter().any(|(_, fate)| matches!(fate, Fate::Ignored));
+        let hint = match filters.include.iter().find_map(|filter| closest(filter, names())) {
+            _ if is_ignored => "the tests are ignored; add `--include-ignored`".to_owned(),
+            Some(similar) => format!("did you mean `{similar}`?"),
+            None => "`--list` names the tests".to_owned(),
+        };
+        Problem::new(format!("no test is selected, so `{flag}` would do nothing")).hint(hint)
     }
 
     pub(super) fn to_run(&self) -> Vec<(Test, Rows)> {

@@ -7,27 +7,27 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::args::Flags;
-use super::console::{self, Console};
+use super::console::Console;
 use super::progress::Bar;
 use super::selection::Selection;
 use super::signals::Signals;
 use super::{Exit, libtest, resuming, target};
 use crate::report::terminal;
 use crate::report::text::{self, Style, Table, Tone, plural};
-use crate::results::record::{Mode, NO_MODEL, ProblemRecord, Record, RunRecord};
+use crate::results::record::{BaselineRecord, Mode, NO_MODEL, ProblemRecord, Record, RunRecord};
 use crate::results::store::{Store, StoreError, StoredRun};
 use crate::results::summary::{Baseline, Policy, TestSummary, summarize};
-use crate::run::{Plan, Refusal, Run, RunOptions};
+use crate::run::{Plan, Run, RunOptions};
 use crate::score::Fault;
-use crate::support::lock;
+use crate::support::{Problem, lock};
 
 const REDRAW: Duration = Duration::from_millis(200);
 
 /// The runtime of connections, timers and whatever evaluations spawn. It is never shut down,
 /// since that would wait for work that has timed out.
-pub(super) fn runtime() -> Result<&'static Runtime, Refusal> {
-    let runtime = Builder::new_multi_thread().thread_name("evalkit-io").enable_all().build()?;
-    Ok(Box::leak(Box::new(runtime)))
+pub(super) fn runtime() -> Result<&'static Runtime, Problem> {
+    let runtime = Builder::new_multi_thread().thread_name("evalkit-io").enable_all().build();
+    Ok(Box::leak(Box::new(runtime.map_err(Problem::new)?)))
 }
 
 pub(super) struct Session {
@@ -36,6 +36,8 @@ pub(super) struct Session {
     /// Verdicts are read back from the store, so that every later reader gives the same ones.
     stored: Mutex<StoredRun>,
     baseline: Option<Baseline>,
+    /// Those of a resumed run's finished tests. They stand, whatever became of the baseline since.
+    regressions: Vec<BaselineRecord>,
     summaries: Mutex<Vec<TestSummary>>,
     bar: Bar,
     console: Console,
@@ -53,7 +55,7 @@ impl Session {
         resumed: Option<StoredRun>,
         baseline: Option<Baseline>,
         console: Console,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, Problem> {
         let is_resumed = resumed.is_some();
         let header = &mut plan.header;
         stamp(header, options, store)?;
@@ -66,7 +68,12 @@ impl Session {
         let opening = opening(&plan, is_resumed);
         resumed.iter().flat_map(StoredRun::warnings).for_each(|warning| console.warn(&warning));
 
-        let signals = Signals::catch()?;
+        let regressions = resumed.iter().flat_map(|before| {
+            let finished = before.tests().filter(|test| before.has_finished(&test.name));
+            finished.filter_map(|test| before.baseline(&test.name).filter(|it| it.regressed()))
+        });
+        let regressions = regressions.cloned().collect();
+        let signals = Signals::catch().map_err(Problem::new)?;
         let run = Run::start(plan, store, resumed, options.budget, &Handle::current())?;
         tokio::spawn(signals.stop(run.clone()));
         console.print(&format!("\n{}", text::wrap(&opening, "", "")));
@@ -79,6 +86,7 @@ impl Session {
             names,
             stored,
             baseline,
+            regressions,
             summaries,
             bar,
             console,
@@ -94,7 +102,7 @@ impl Session {
         flags: &Flags,
         selection: &Selection,
         to_save: Option<Baseline>,
-    ) -> Result<Exit, Refusal> {
+    ) -> Result<Exit, Problem> {
         let session = Arc::new(self);
         let judge = Arc::clone(&session);
         let mut exit = libtest::report(flags, selection, move |index| judge.verdict(index))?;
@@ -103,8 +111,9 @@ impl Session {
         let (stored, summaries) = (lock(&session.stored), lock(&session.summaries));
         console.print(&terminal::summary(&summaries, console.style));
         if let Some(failure) = run.failure() {
-            console
-                .error(&format!("{failure}\n  hint: the run was stopped; mend this and resume it"));
+            console.error(
+                &failure.clone().hint("the run was stopped; mend this and resume it").to_string(),
+            );
             exit = Exit::Failed;
         } else if let Some(baseline) = to_save {
             match baseline.save(&stored) {
@@ -130,7 +139,7 @@ impl Session {
         let mut faults = models.flat_map(|model| &model.faults);
         let has_gaps = done < total || faults.any(|group| group.fault.is_outside());
         if has_gaps && (run.is_stopped() || !session.is_replay) {
-            let command = resuming::command(&stored.header().command, session.under_nextest);
+            let command = resuming::command(stored.header(), session.under_nextest);
             console.print(&format!("resume: {command}\n"));
         }
         console.print("\n");
@@ -145,15 +154,18 @@ impl Session {
         self.bar.clear();
     }
 
-    fn verdict(&self, index: usize) -> Result<(), String> {
+    /// Why the test at `index` failed, if it did.
+    fn verdict(&self, index: usize) -> Option<String> {
         self.wait_for(index);
-        let summary = self.summarize(&self.names[index]);
-        let summary = summary.map_err(|error| console::escape(&error.to_string()))?;
+        let summary = match self.summarize(&self.names[index]) {
+            Ok(summary) => summary,
+            Err(error) => return Some(error.to_string()),
+        };
         let verdict = match self.run.failure() {
             // A record that would have failed the test may be among those that were lost.
-            Some(_) => Err("the run was stopped by the error below".to_owned()),
-            None if summary.passed() => Ok(()),
-            None => Err(self.explain(&summary)),
+            Some(_) => Some("the run was stopped by the error below".to_owned()),
+            None if summary.passed() => None,
+            None => Some(self.explain(&summary)),
         };
         lock(&self.summaries).push(summary);
         verdict
@@ -178,7 +190,8 @@ impl Session {
         if let Some(baseline) = &self.baseline
             && let Some(record) = baseline.judge(&stored, name)?
         {
-            self.run.store(Record::Baseline(&record));
+            let earlier = self.regressions.iter().find(|earlier| earlier.test == name);
+            self.run.store(Record::Baseline(earlier.unwrap_or(&record)));
             stored.refresh()?;
         }
         summarize(&stored, name, &Policy::default())
@@ -198,7 +211,7 @@ fn stamp(header: &mut RunRecord, options: &RunOptions, store: &Store) -> Result<
 
 /// Under nextest the other tests go on, and the run that they store must not pass without these.
 pub(super) fn store_refusal(
-    refusal: &Refusal,
+    problem: &Problem,
     options: &RunOptions,
     selection: &Selection,
     store: &Store,
@@ -209,7 +222,7 @@ pub(super) fn store_refusal(
         return;
     };
     for (test, _) in selection.to_run() {
-        let reason = refusal.message.clone();
+        let reason = problem.to_string();
         let problem = ProblemRecord { test: test.name, model: None, fault: Fault::Setup, reason };
         let _ = writer.write(Record::Problem(&problem));
     }

@@ -1,110 +1,97 @@
 //! Each of evalkit's flags as a variable, since nextest and a workspace's `cargo test` cannot pass it.
 
-use std::env;
+use std::error::Error;
+use std::ffi::OsString;
 
-use super::args::{self, Flags};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Args, Command, CommandFactory};
+
+use super::args::{Flags, RunFlags};
+use crate::results::store::DIR_VARIABLE;
 use crate::support::text::closest;
+use crate::support::{Problem, env};
 
-const NAMES: [&str; 19] = [
-    "MODEL",
-    "JUDGE_MODEL",
-    "USER_MODEL",
-    "RECORD",
-    "RERECORD",
-    "REPLAY",
-    "REPEATS",
-    "CONCURRENCY",
-    "TIMEOUT",
-    "RETRIES",
-    "REQUESTS_PER_MINUTE",
-    "RESUME",
-    "BUDGET",
-    "SHARD",
-    "SAVE_BASELINE",
-    "BASELINE",
-    "STRICT_GATES",
-    "DRY_RUN",
-    "DIR",
-];
+const PREFIX: &str = "EVALKIT_";
 
-/// A variable's value, unless it is unset or blank, as a CI matrix often leaves one.
-pub(super) fn get(name: &str) -> Option<String> {
-    let value = env::var_os(name)?;
-    Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+/// The flags that say where answers come from, of which one may be given.
+const MODES: [&str; 3] = ["record", "rerecord", "replay"];
+
+/// evalkit's own flags, each with its variable.
+fn own_flags() -> Vec<(Arg, String)> {
+    let with_variable = |flag: &Arg| {
+        let name = flag.get_long()?.to_uppercase().replace('-', "_");
+        Some((flag.clone(), format!("{PREFIX}{name}")))
+    };
+    RunFlags::augment_args(Command::new("")).get_arguments().filter_map(with_variable).collect()
+}
+
+fn names() -> impl Iterator<Item = String> {
+    own_flags().into_iter().map(|(_, name)| name).chain([DIR_VARIABLE.to_owned()])
+}
+
+fn is_given(given: &ArgMatches, id: &str) -> bool {
+    given.value_source(id) == Some(ValueSource::CommandLine)
+}
+
+/// The first of evalkit's own flags that is on the command line.
+pub(super) fn first_own_flag(given: &ArgMatches) -> Option<String> {
+    let (flag, _) =
+        own_flags().into_iter().find(|(it, _)| is_given(given, it.get_id().as_str()))?;
+    Some(format!("--{}", flag.get_long()?))
 }
 
 /// Those of evalkit's variables that are set.
 pub(super) fn set() -> impl Iterator<Item = (String, String)> {
-    let names = NAMES.into_iter().map(|name| format!("EVALKIT_{name}"));
-    names.filter_map(|name| get(&name).map(|value| (name, value)))
+    names().filter_map(|name| env::get(&name).map(|value| (name, value)))
 }
 
-/// Takes from the variables whatever the flags left open.
-pub(super) fn fill(flags: &mut Flags) -> Result<(), String> {
-    let run = &mut flags.run;
-    let text = |text: &str| Ok(text.to_owned());
-    if run.models.is_empty() {
-        run.models.extend(get("EVALKIT_MODEL").iter().flat_map(|it| it.split(',')).map(Into::into));
-    }
-    run.concurrency = run.concurrency.or(flags.libtest.test_threads);
-    value(&mut run.judge_model, "EVALKIT_JUDGE_MODEL", text)?;
-    value(&mut run.user_model, "EVALKIT_USER_MODEL", text)?;
-    value(&mut run.repeats, "EVALKIT_REPEATS", args::positive)?;
-    value(&mut run.concurrency, "EVALKIT_CONCURRENCY", args::concurrency)?;
-    value(&mut run.concurrency, "RUST_TEST_THREADS", args::concurrency)?;
-    value(&mut run.timeout, "EVALKIT_TIMEOUT", args::timeout)?;
-    value(&mut run.retries, "EVALKIT_RETRIES", args::count)?;
-    value(&mut run.requests_per_minute, "EVALKIT_REQUESTS_PER_MINUTE", args::positive)?;
-    value(&mut run.budget, "EVALKIT_BUDGET", args::dollars)?;
-    value(&mut run.shard, "EVALKIT_SHARD", args::shard)?;
-    value(&mut run.save_baseline, "EVALKIT_SAVE_BASELINE", text)?;
-    value(&mut run.baseline, "EVALKIT_BASELINE", text)?;
-    run.resume |= is_on("EVALKIT_RESUME")?;
-    run.strict_gates |= is_on("EVALKIT_STRICT_GATES")?;
-    run.dry_run |= is_on("EVALKIT_DRY_RUN")?;
-    if !(run.record || run.rerecord || run.replay) {
-        run.record = is_on("EVALKIT_RECORD")?;
-        run.rerecord = is_on("EVALKIT_RERECORD")?;
-        run.replay = is_on("EVALKIT_REPLAY")?;
-        if [run.record, run.rerecord, run.replay].iter().filter(|on| **on).count() > 1 {
-            return Err(
-                "EVALKIT_RECORD, EVALKIT_RERECORD and EVALKIT_REPLAY exclude each other\n  \
-                        hint: set only one"
-                    .to_owned(),
-            );
+/// The flags that the variables stand for, where the command line left them open.
+pub(super) fn as_flags(given: &ArgMatches) -> Result<Vec<OsString>, Problem> {
+    let is_closed = |id: &str| match id {
+        "concurrency" => is_given(given, id) || is_given(given, "test_threads"),
+        _ if MODES.contains(&id) => MODES.iter().any(|mode| is_given(given, mode)),
+        _ => is_given(given, id),
+    };
+    let mut words = Vec::new();
+    for (flag, mut name) in
+        own_flags().into_iter().filter(|(it, _)| !is_closed(it.get_id().as_str()))
+    {
+        let long = flag.get_long().unwrap_or_default();
+        if long == "concurrency" && env::get(&name).is_none() {
+            name = "RUST_TEST_THREADS".to_owned();
         }
+        let Some(value) = env::get(&name) else { continue };
+        let may_stand_alone = flag.get_num_args().is_some_and(|count| count.min_values() == 0);
+        if !flag.get_action().takes_values() || may_stand_alone && env::as_switch(&value).is_some()
+        {
+            words.extend(env::is_on(&name)?.then(|| format!("--{long}")));
+            continue;
+        }
+        let word = format!("--{long}={value}");
+        if let Err(error) = Flags::command().try_get_matches_from(["", &word]) {
+            let why = error.source().map_or_else(|| error.kind().to_string(), ToString::to_string);
+            return Err(format!("{name} is `{value}`: {why}").into());
+        }
+        words.push(word);
     }
-    Ok(())
+    if MODES.iter().filter(|mode| words.contains(&format!("--{mode}"))).count() > 1 {
+        let what = "EVALKIT_RECORD, EVALKIT_RERECORD and EVALKIT_REPLAY exclude each other";
+        return Err(Problem::new(what).hint("set only one"));
+    }
+    Ok(words.into_iter().map(Into::into).collect())
 }
 
 /// A warning for each variable that looks like a misspelling of ours, which would do nothing.
 pub(super) fn misspelt() -> Vec<String> {
-    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let ours: Vec<_> = names().collect();
     let warning = |name: String| {
-        let rest = name.strip_prefix("EVALKIT_").filter(|rest| !NAMES.contains(rest))?;
-        let meant = closest(rest, NAMES).filter(|meant| meant.len().abs_diff(rest.len()) <= 2)?;
-        Some(format!("{name} means nothing to evalkit; did you mean EVALKIT_{meant}?"))
+        let rest = name.strip_prefix(PREFIX).filter(|_| !ours.contains(&name))?;
+        let meant = closest(rest, ours.iter().filter_map(|name| name.strip_prefix(PREFIX)))?;
+        (meant.len().abs_diff(rest.len()) <= 2)
+            .then(|| format!("{name} means nothing to evalkit; did you mean {PREFIX}{meant}?"))
     };
-    names.filter_map(warning).collect()
-}
-
-fn value<T>(
-    slot: &mut Option<T>,
-    name: &str,
-    parse: impl Fn(&str) -> Result<T, String>,
-) -> Result<(), String> {
-    if let Some(text) = get(name).filter(|_| slot.is_none()) {
-        *slot = Some(parse(&text).map_err(|why| format!("{name} is `{text}`: {why}"))?);
-    }
-    Ok(())
-}
-
-fn is_on(name: &str) -> Result<bool, String> {
-    let mut on = None;
-    value(&mut on, name, |text| match text.to_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Ok(true),
-        "0" | "false" | "no" | "off" => Ok(false),
-        _ => Err("expected 1 or 0".to_owned()),
-    })?;
-    Ok(on.unwrap_or(false))
+    std::env::vars_os()
+        .filter_map(|(name, _)| name.into_string().ok())
+        .filter_map(warning)
+        .collect()
 }

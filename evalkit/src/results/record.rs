@@ -9,13 +9,11 @@ use serde_json::{Map, Value};
 
 use crate::score::{CallScore, Difference, Fault, Metrics, Route};
 use crate::stats::Estimate;
+pub(crate) use crate::trace::NO_MODEL;
 use crate::trace::{Purpose, Trace};
 
 /// The version of the stored form. Fields and kinds of record may be added without changing it.
 pub(crate) const FORMAT_VERSION: u32 = 1;
-
-/// The model of a trial that ran with none selected or recorded.
-pub(crate) const NO_MODEL: &str = "none";
 
 /// One line of a run's file, for writing. Readers look at `type`, which comes first, and then
 /// parse the one struct that they need: serde's tagged enums buffer the whole line.
@@ -234,8 +232,13 @@ pub(crate) struct BaselineRecord {
 }
 
 impl BaselineRecord {
+    /// It failed for what the comparison found, and not only for what the baseline lacks.
+    pub(crate) fn regressed(&self) -> bool {
+        !self.comparisons.iter().all(Comparison::passed)
+    }
+
     pub(crate) fn passed(&self) -> bool {
-        self.missing.is_empty() && self.comparisons.iter().all(Comparison::passed)
+        self.missing.is_empty() && !self.regressed()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::production::import::{self, Sample};
 use crate::registry::{Case, Cases, Options};
 use crate::results::record::Shard;
 use crate::support::text::{closest, excerpt};
-use crate::support::{stable_hash, unwind};
+use crate::support::{Problem, stable_hash, unwind};
 use crate::trace::Trace;
 
 /// How many unreadable lines of a log are named.
@@ -94,7 +94,7 @@ impl Source {
     /// Reads every case, and refuses the first that fails `check`.
     pub(super) fn census(
         &self,
-        check: impl Fn(&Case) -> Result<(), String>,
+        check: impl Fn(&Case) -> Result<(), Problem>,
     ) -> Result<Census, Refusal> {
         let mut unseen: BTreeSet<&String> = self.rows.named.union(&self.rows.skipped).collect();
         let mut census = Census::default();
@@ -114,8 +114,7 @@ impl Source {
                     continue;
                 }
             };
-            check(&case)
-                .map_err(|why| Refusal::plain(format!("{}: {why}", self.place(&case, line))))?;
+            check(&case).map_err(|why| why.place(self.place(&case, line)))?;
             unseen.remove(&case.id);
             census.cases += 1;
             census.wanted += u64::from(self.rows.holds(&case.id));
@@ -131,15 +130,13 @@ impl Source {
     /// The cases to run; `None` is the function alone.
     pub(super) fn selected(
         &self,
-    ) -> impl Iterator<Item = Result<Option<Arc<Case>>, String>> + Send + use<> {
+    ) -> impl Iterator<Item = Result<Option<Arc<Case>>, Problem>> + Send + use<> {
         let source = self.clone();
         let alone = (self.is_alone() && self.is_in_shard("")).then_some(Ok(None));
         alone.into_iter().chain(self.read(true).filter_map(move |found| match found {
             Ok(Found::Case(case, _)) => source.is_selected(&case).then_some(Ok(Some(case))),
             Ok(Found::Skipped(_)) => None,
-            Err(refusal) => {
-                Some(Err(format!("the cases changed during the run: {}", refusal.message)))
-            }
+            Err(refusal) => Some(Err(refusal.problem.place("the cases changed during the run"))),
         }))
     }
 
@@ -165,9 +162,7 @@ impl Source {
                         let line = Some(entry.line);
                         Ok(Found::Case(Arc::new(entry.into()), line))
                     }
-                    Err(error) if error.is_empty_file() => {
-                        Err(Refusal::from(error).failing_tests())
-                    }
+                    Err(error) if error.is_empty_file() => Err(Refusal::failing_tests(error)),
                     Err(error) => Err(error.into()),
                 }))
             }
@@ -177,7 +172,7 @@ impl Source {
                         logged_case(trace, sample.as_deref(), high_risk).transpose()
                     }
                     Ok(import::Entry::Skipped(line)) => Some(Ok(Found::Skipped(line))),
-                    Err(error) => Some(Err(error.into())),
+                    Err(error) => Some(Err(Problem::new(error).into())),
                 }))
             }
         }
@@ -201,14 +196,14 @@ impl Source {
             (None, Some(first)) => format!("give a whole id, such as `{}`", excerpt(first, 80)),
             (None, None) => "this evaluation has no rows; give its name alone".to_owned(),
         };
-        Refusal::new(format!("`{}` has no row with the id `{id}`", self.test), hint)
+        Problem::new(format!("`{}` has no row with the id `{id}`", self.test)).hint(hint).into()
     }
 }
 
 fn draw(path: &Path, per_day: usize) -> Result<Arc<Sample>, Refusal> {
     let mut sample = Sample::new(per_day, SAMPLE_SEED);
     for entry in import::read(path) {
-        if let import::Entry::Trace(trace) = entry? {
+        if let import::Entry::Trace(trace) = entry.map_err(Problem::new)? {
             sample.offer(&trace);
         }
     }
@@ -226,7 +221,7 @@ fn logged_case(
         None => "all",
         Some(sample) => {
             let is_high_risk = unwind::catch(|| high_risk.is_some_and(|test| test(&trace)))
-                .map_err(|panic| Refusal::plain(format!("`high_risk` {panic}")))?;
+                .map_err(|panic| Problem::new(format!("`high_risk` {panic}")))?;
             let Some(pick) = sample.pick(&trace, is_high_risk) else { return Ok(None) };
             pick.as_str()
         }

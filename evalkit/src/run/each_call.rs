@@ -2,25 +2,27 @@
 
 use std::sync::Arc;
 
-use super::backend::TrialBackend;
+use super::feed::Job;
 use super::lanes::{Lane, Limit};
 use super::outcome::Outcome;
 use super::{hooks, trial_record};
 use crate::context::Context;
 use crate::score::{CallScore, Fault};
+use crate::support::clock::Clock;
 
 /// The outcome changes only when the calls could not be scored.
 pub(super) async fn score(
+    job: &Job,
     lane: &Lane,
-    backend: &TrialBackend,
+    clock: &Arc<Clock>,
     cx: &Context,
     outcome: Outcome,
 ) -> (Outcome, Option<Vec<CallScore>>) {
-    let test = &backend.job.test;
+    let test = &job.test;
     if !test.record.score_each_call {
         return (outcome, None);
     }
-    let trace = Arc::new(trial_record::whole_trace(&backend.job, cx));
+    let trace = Arc::new(trial_record::whole_trace(job, cx));
     let mut scores = trace.score_each_call(cx.tools());
     // A fault counts at the worst value whatever a judge says, so none is paid for it.
     if outcome.fault.is_some() || !cx.judge().is_sitting() {
@@ -29,7 +31,7 @@ pub(super) async fn score(
     for index in 0..scores.len() {
         let (judge, trace) = (cx.judge(), Arc::clone(&trace));
         // A long conversation must not time out for being long, so each call has its own limit.
-        let verdict = lane.run(Limit::new(&backend.clock, test.timeout, true), move || {
+        let verdict = lane.run(Limit::new(clock, test.timeout, true), move || {
             Box::pin(async move { judge.was_apt(&trace, index).await })
         });
         let (fault, why) = match verdict.await {

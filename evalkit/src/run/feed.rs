@@ -9,7 +9,6 @@ use crate::registry::Case;
 use crate::score::Fault;
 
 /// One trial to run.
-#[derive(Clone)]
 pub(super) struct Job {
     pub(super) test: Arc<PlannedTest>,
     pub(super) case: Option<Arc<Case>>,
@@ -20,6 +19,11 @@ pub(super) struct Job {
 impl Job {
     pub(super) fn row(&self) -> Option<&str> {
         self.case.as_ref().map(|case| case.id.as_str())
+    }
+
+    /// The model under test.
+    pub(super) fn model(&self) -> &str {
+        &self.column().source.agent.name
     }
 
     pub(super) fn column(&self) -> &Column {
@@ -67,7 +71,7 @@ fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Jo
         })
     });
     jobs.filter(move |job| {
-        let (test, model) = (&job.test.record.name, &job.column().agent.name);
+        let (test, model) = (&job.test.record.name, job.model());
         let before = run.resumed.as_ref();
         let kept = before.is_some_and(|before| before.finished(test, job.row(), model, job.repeat));
         run.done.fetch_add(kept.into(), Ordering::Relaxed);

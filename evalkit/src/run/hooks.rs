@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::clock::Clock;
 use super::lanes::{Abort, Lane, Limit};
 use crate::context::Context;
 use crate::registry::{Case, Hook, Inputs, State, When};
-use crate::support::lock;
+use crate::support::clock::Clock;
 use crate::support::text;
+use crate::support::{Problem, lock};
 use crate::trace::milliseconds;
 
 /// Starting a server may take longer than a trial is allowed.
@@ -36,7 +36,7 @@ pub(super) async fn run(
     arguments: Arguments,
     clock: &Arc<Clock>,
     time: Duration,
-) -> Result<Option<State>, String> {
+) -> Result<Option<State>, Problem> {
     let interruptible = matches!(hook.when, When::BeforeAll | When::BeforeEach);
     let limit = Limit::new(clock, time, interruptible);
     let outcome = lane.run(limit, move || {
@@ -55,14 +55,16 @@ pub(super) async fn run(
         When::AfterEach => "after_each",
         When::AfterAll => "after_all",
     };
-    Err(format!("the {attribute} hook `{}` {failure}", hook.name))
+    Err(format!("the {attribute} hook `{}` {failure}", hook.name).into())
 }
 
 /// What became of code that was allowed `time`.
 pub(super) fn describe(abort: Abort, time: Duration) -> String {
     match abort {
         Abort::Panic(message) => message,
-        Abort::TimedOut => format!("timed out after {}", text::duration(milliseconds(time))),
+        Abort::TimedOut | Abort::Blocked => {
+            format!("timed out after {}", text::duration(milliseconds(time)))
+        }
         Abort::Interrupted => "was interrupted".to_owned(),
     }
 }
@@ -80,7 +82,7 @@ pub(super) struct Scope {
 struct Opened {
     /// Those of the enclosing scopes, and then its own.
     states: Mutex<Vec<State>>,
-    failure: Option<String>,
+    failure: Option<Problem>,
 }
 
 impl Scope {
@@ -95,7 +97,7 @@ impl Scope {
         lane: &Lane,
         mut states: Vec<State>,
         timeout: Duration,
-    ) -> Result<Vec<State>, String> {
+    ) -> Result<Vec<State>, Problem> {
         if !self.claimed.swap(true, Ordering::Relaxed) {
             let mut failure = None;
             for hook in self.hooks.iter().filter(|hook| hook.when == When::BeforeAll) {
@@ -119,7 +121,7 @@ impl Scope {
     }
 
     /// Runs `#[after_all]` and drops the states, unless no trial ran. Gives what failed.
-    pub(super) async fn close(&self, lane: &Lane, timeout: Duration) -> Vec<String> {
+    pub(super) async fn close(&self, lane: &Lane, timeout: Duration) -> Vec<Problem> {
         let Some(opened) = self.opened.get() else { return Vec::new() };
         let states = std::mem::take(&mut *lock(&opened.states));
         let mut failures = Vec::new();
@@ -133,7 +135,7 @@ impl Scope {
             Box::pin(async {})
         });
         if let Err(abort) = dropped.await {
-            failures.push(format!("dropping the suite's state {}", describe(abort, time)));
+            failures.push(format!("dropping the suite's state {}", describe(abort, time)).into());
         }
         // Cleaning up after a failed start fails for want of its state, which is no news.
         if opened.failure.is_some() { Vec::new() } else { failures }
@@ -145,7 +147,7 @@ async fn run_for_suite(
     hook: &'static Hook,
     states: &[State],
     timeout: Duration,
-) -> Result<Option<State>, String> {
+) -> Result<Option<State>, Problem> {
     let arguments = Arguments { states: states.to_vec(), ..Arguments::default() };
     run(lane, hook, arguments, &Arc::new(Clock::new()), timeout.max(LEAST_SUITE_TIME)).await
 }

@@ -1,8 +1,18 @@
 //! Runs users' code under a time limit that holds even when the code blocks its thread.
 //!
-//! A lane is a coroutine with a thread of its own. It hands each piece of users' code to that
-//! thread and is suspended meanwhile, so if the code never returns, the watchdog can carry the
-//! lane on to a new thread and abandon the old one. A tokio timer would starve with the code.
+//! A tokio timer would starve with such code, so each trial in flight has a *lane*: a coroutine with
+//! a thread of its own. The coroutine is evalkit's code, and what it calls *work* is the user's.
+//!
+//! 1. [`drive`] polls the coroutine on the lane's thread, until it calls [`Lane::run`].
+//! 2. `run` leaves the work and its limit in the [`Exchange`], and suspends the coroutine.
+//! 3. `drive` parks the coroutine there too, so that nothing of it is on the thread's stack, and
+//!    polls the work to its end. Then it takes the coroutine back, and `run` returns the result.
+//! 4. Meanwhile a watchdog looks at every lane each [`TICK`]. Past the limit, or after Ctrl-C, it
+//!    notes an [`Abort`] and wakes the thread. Work that is merely waiting is dropped, and step 3
+//!    goes on with the abort as the result.
+//! 5. Work that blocks does not notice. After [`GRACE`] the watchdog raises the lane's generation
+//!    and starts a new thread, which takes the parked coroutine and goes on from step 3.
+//! 6. Should the old thread ever return, it finds another generation, and ends without a word.
 
 use std::io;
 use std::pin::{Pin, pin};
@@ -14,8 +24,8 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
 
-use super::clock::Clock;
 use crate::registry::LocalFuture;
+use crate::support::clock::Clock;
 use crate::support::{lock, unwind};
 
 const TICK: Duration = Duration::from_millis(20);
@@ -31,6 +41,8 @@ const STACK_BYTES: usize = 8 << 20;
 pub(super) enum Abort {
     Panic(String),
     TimedOut,
+    /// It timed out, and never gave its thread back.
+    Blocked,
     Interrupted,
 }
 
@@ -119,9 +131,9 @@ impl Lane {
         }
     }
 
-    /// Polls `work` until it ends or is aborted. `Err` is a panic.
-    fn execute(&self, runtime: &Handle, generation: u64, work: Work) -> Result<(), String> {
-        unwind::catch(|| {
+    /// Polls `work` until it ends or is aborted.
+    fn execute(&self, runtime: &Handle, generation: u64, work: Work) -> Result<(), Abort> {
+        let polled = unwind::catch(|| {
             let mut work = pin!(work());
             runtime.block_on(std::future::poll_fn(|cx| {
                 {
@@ -139,7 +151,8 @@ impl Lane {
                 }
                 poll
             }));
-        })
+        });
+        polled.map_err(|panic| Abort::Panic(panic.to_string()))
     }
 }
 
@@ -189,7 +202,10 @@ impl Lanes {
                 exchange.waker = None;
                 // If the system has no thread to give, a later tick asks again.
                 let _ = self.give_thread(Arc::clone(lane), exchange.generation);
-                exchange.abort = exchange.abort.take().map(|(abort, _)| (abort, Instant::now()));
+                exchange.abort = exchange.abort.take().map(|(abort, _)| match abort {
+                    Abort::TimedOut => (Abort::Blocked, Instant::now()),
+                    other => (other, Instant::now()),
+                });
                 return;
             }
             None if is_stuck || limit.is_past() => Abort::TimedOut,
@@ -236,9 +252,119 @@ fn drive(lane: &Lane, runtime: &Handle, generation: u64) {
             return;
         }
         if let Err(panic) = outcome {
-            exchange.abort.get_or_insert((Abort::Panic(panic), Instant::now()));
+            exchange.abort.get_or_insert((panic, Instant::now()));
         }
         exchange.waker = None;
         resumed = exchange.suspended.take();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+    use std::sync::mpsc;
+    use std::thread::ThreadId;
+
+    use super::*;
+
+    const SHORT: Duration = Duration::from_millis(30);
+    const LONG: Duration = Duration::from_secs(60);
+
+    /// Runs `coroutine` on a lane of its own, and gives what it returns.
+    fn on_a_lane<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+        coroutine: impl FnOnce(Arc<Lanes>, Arc<Lane>) -> F,
+    ) -> T {
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_time().build().unwrap();
+        let lanes = Lanes::new(runtime.handle().clone()).unwrap();
+        let (sender, result) = mpsc::channel();
+        let spawned = lanes.spawn(|lane| {
+            let future = coroutine(Arc::clone(&lanes), lane);
+            async move { sender.send(future.await).unwrap() }
+        });
+        spawned.unwrap();
+        result.recv_timeout(LONG).unwrap()
+    }
+
+    fn limit(time: Duration) -> Limit {
+        Limit::new(&Arc::new(Clock::new()), time, true)
+    }
+
+    async fn thread_of(lane: &Lane) -> ThreadId {
+        lane.run(limit(LONG), || Box::pin(async { thread::current().id() })).await.unwrap()
+    }
+
+    #[test]
+    fn a_panic_is_a_result_and_the_lane_keeps_its_thread() {
+        let (before, aborted, after) = on_a_lane(|_, lane| async move {
+            let before = thread_of(&lane).await;
+            let aborted = lane.run::<()>(limit(LONG), || Box::pin(async { panic!("boom") })).await;
+            (before, aborted, thread_of(&lane).await)
+        });
+        assert!(matches!(aborted, Err(Abort::Panic(message)) if message.ends_with("boom")));
+        assert_eq!(before, after);
+    }
+
+    #[test]
+    fn work_that_waits_past_its_limit_times_out() {
+        let aborted = on_a_lane(|_, lane| async move {
+            lane.run::<()>(limit(SHORT), || Box::pin(pending())).await
+        });
+        assert_eq!(aborted, Err(Abort::TimedOut));
+    }
+
+    #[test]
+    fn a_blocked_thread_is_abandoned_and_its_late_result_reaches_nobody() {
+        let (before, aborted, after, next) = on_a_lane(|_, lane| async move {
+            let (release, blocked) = mpsc::channel::<()>();
+            let (alive, ended) = mpsc::channel::<()>();
+            let before = thread_of(&lane).await;
+            let block = async move {
+                let _alive = alive;
+                blocked.recv().is_err()
+            };
+            let aborted = lane.run(limit(SHORT), || Box::pin(block)).await;
+            let after = thread_of(&lane).await;
+            let outlast = async move {
+                drop(release);
+                ended.recv().unwrap_err();
+                "its own"
+            };
+            (before, aborted, after, lane.run(limit(LONG), || Box::pin(outlast)).await)
+        });
+        assert_eq!((aborted, next), (Err(Abort::Blocked), Ok("its own")));
+        assert_ne!(before, after);
+    }
+
+    #[test]
+    fn work_that_blocks_past_its_limit_and_then_returns_has_timed_out() {
+        let aborted = on_a_lane(|_, lane| async move {
+            lane.run(limit(SHORT), || Box::pin(async { thread::sleep(SHORT + TICK / 4) })).await
+        });
+        assert!(matches!(aborted, Err(Abort::TimedOut | Abort::Blocked)));
+    }
+
+    #[test]
+    fn time_on_a_held_clock_does_not_count_unless_the_thread_is_blocked() {
+        let results = on_a_lane(|_, lane| async move {
+            let clock = Arc::new(Clock::new());
+            clock.hold(true);
+            let held = || Limit::new(&clock, SHORT * 5, true);
+            let waited = lane.run(held(), || Box::pin(tokio::time::sleep(SHORT * 10))).await;
+            let (_release, blocked) = mpsc::channel::<()>();
+            let block = async move { blocked.recv().unwrap_or_default() };
+            (waited, lane.run(held(), || Box::pin(block)).await)
+        });
+        assert_eq!(results, (Ok(()), Err(Abort::Blocked)));
+    }
+
+    #[test]
+    fn an_interrupt_cancels_a_trial_and_lets_cleaning_up_run() {
+        let results = on_a_lane(|lanes, lane| async move {
+            lanes.interrupt();
+            let trial = lane.run::<()>(limit(LONG), || Box::pin(pending())).await;
+            let cleaning = Limit::new(&Arc::new(Clock::new()), LONG, false);
+            (trial, lane.run(cleaning, || Box::pin(tokio::time::sleep(TICK * 3))).await)
+        });
+        assert_eq!(results, (Err(Abort::Interrupted), Ok(())));
     }
 }

@@ -1,6 +1,5 @@
 //! What the user asked of a run, and why a run may be refused.
 
-use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +7,7 @@ use std::time::Duration;
 use evalkit_providers::Provider;
 
 use crate::results::record::RunRecord;
+use crate::support::Problem;
 
 /// What flags and variables say. Whatever is `None` is left to attributes and `evalkit.toml`.
 #[derive(Default)]
@@ -33,28 +33,19 @@ pub(crate) struct RunOptions {
 /// Why a run was refused before any request.
 #[derive(Debug)]
 pub(crate) struct Refusal {
-    pub(crate) message: String,
+    pub(crate) problem: Problem,
     /// Nothing is wrong with the command: something is absent that a test must not pass without.
     pub(crate) fails_tests: bool,
 }
 
 impl Refusal {
-    /// What is wrong, and what to do about it.
-    pub(crate) fn new(what: impl Display, hint: impl Display) -> Self {
-        Self::plain(format!("{what}\n  hint: {hint}"))
-    }
-
-    pub(crate) fn plain(message: impl Display) -> Self {
-        Self { message: message.to_string(), fails_tests: false }
-    }
-
-    pub(crate) fn failing_tests(self) -> Self {
-        Self { fails_tests: true, ..self }
+    pub(crate) fn failing_tests(problem: impl Into<Problem>) -> Self {
+        Self { problem: problem.into(), fails_tests: true }
     }
 }
 
-impl<E: std::error::Error> From<E> for Refusal {
+impl<E: Into<Problem>> From<E> for Refusal {
     fn from(error: E) -> Self {
-        Self::plain(error)
+        Self { problem: error.into(), fails_tests: false }
     }
 }

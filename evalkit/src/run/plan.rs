@@ -1,5 +1,6 @@
 //! Works out what a run will do, and checks all that can be checked before any request.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
@@ -8,17 +9,18 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
 use super::cases::Source;
-use super::cast::{Cast, Player};
 use super::filter::Rows;
 use super::hooks::Scope;
+use super::models::RunModels;
 use super::{Refusal, RunOptions, Test};
-use crate::context::{Defaults, ModelError, Tool};
+use crate::context::{Defaults, Tool};
 use crate::model::config::Config;
-use crate::model::recording::{Access, Recording, recorded_models};
+use crate::model::recording::{self, Access, Recording, recorded_models};
+use crate::model::{AnswerSource, SelectedModel};
 use crate::registry::{Hook, Options, When};
-use crate::results::record::{Mode, NO_MODEL, RunRecord, TestRecord};
+use crate::results::record::{Gate, Mode, NO_MODEL, RunRecord, TestRecord};
 use crate::results::summary::check_gate;
-use crate::support::{stable_hash, unwind};
+use crate::support::{Problem, stable_hash, unwind};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -26,9 +28,9 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) struct Plan {
     pub(crate) header: RunRecord,
     pub(crate) warnings: Vec<String>,
-    pub(super) cast: Cast,
+    pub(super) models: RunModels,
     pub(super) config: Config,
-    pub(super) tests: Vec<Arc<PlannedTest>>,
+    pub(super) tests: Vec<PlannedTest>,
     pub(super) scopes: Vec<Scope>,
 }
 
@@ -53,43 +55,50 @@ pub(super) struct PlannedTest {
 
 /// One test against one model.
 pub(super) struct Column {
-    pub(super) agent: Player,
-    pub(super) recording: Option<Recording>,
+    pub(super) source: Arc<AnswerSource>,
     /// Some trial was interrupted or ended in an outside fault.
     pub(super) has_gaps: AtomicBool,
-    /// Why a model that a trial needed stopped answering for good.
-    pub(super) halt: OnceLock<ModelError>,
-}
-
-impl PlannedTest {
-    pub(super) fn gates_latency(&self) -> bool {
-        self.record.gates.iter().any(|gate| gate.metric.starts_with("latency"))
-    }
 }
 
 impl Plan {
     /// Needs a runtime to be entered, since options are the user's code.
     pub(crate) fn new(options: &RunOptions, selected: Vec<(Test, Rows)>) -> Result<Self, Refusal> {
         let config = Config::load(&options.root)?;
-        let cast = Cast::new(options, &config)?;
+        let mut warnings = Vec::new();
+        let models = RunModels::new(options, &config, &mut warnings)?;
         let mut header = options.header.clone();
-        header.settings = cast.settings();
+        header.settings = models.settings();
         header.settings.insert("sampling".to_owned(), json!(config.settings));
 
-        let mut planner =
-            Planner { options, config, cast, scopes: IndexMap::new(), warnings: vec![] };
+        let mut planner = Planner { options, config, models, scopes: IndexMap::new(), warnings };
         let mut tests = Vec::new();
         for (index, (test, rows)) in selected.into_iter().enumerate() {
-            tests.push(Arc::new(planner.plan(index, test, rows)?));
+            tests.push(planner.plan(index, test, rows)?);
         }
-        let Planner { cast, config, scopes, warnings, .. } = planner;
+        let Planner { models, config, scopes, warnings, .. } = planner;
         let scopes = scopes.into_values().map(|(hooks, tests)| Scope::new(hooks, tests)).collect();
-        Ok(Self { header, warnings, cast, config, tests, scopes })
+        Ok(Self { header, warnings, models, config, tests, scopes })
+    }
+
+    /// Has the answers that go into no recording as they arrive kept in `folder`, for a resume.
+    pub(super) fn keep_answers_in(&mut self, folder: &Path) -> Result<(), Problem> {
+        if matches!(self.header.mode, Mode::Replay | Mode::Record) {
+            return Ok(());
+        }
+        for PlannedTest { columns, record, .. } in &mut self.tests {
+            for column in columns {
+                let source = Arc::get_mut(&mut column.source).expect("no trial has begun");
+                let model = &source.agent.name;
+                let received = Recording::open(folder, model, &record.name, Access::Extend)?;
+                source.received = Some(Arc::new(received));
+            }
+        }
+        Ok(())
     }
 
     /// The models that may be called, in any part.
     pub(crate) fn live_models(&self) -> Vec<&str> {
-        self.cast.live().map(|(name, _)| name).collect::<IndexSet<_>>().into_iter().collect()
+        self.models.live().map(|(name, _)| name).collect::<IndexSet<_>>().into_iter().collect()
     }
 
     /// What each test is meant to run.
@@ -101,7 +110,7 @@ impl Plan {
 struct Planner<'a> {
     options: &'a RunOptions,
     config: Config,
-    cast: Cast,
+    models: RunModels,
     /// Each module's suite-wide hooks, and the tests that they serve.
     scopes: IndexMap<&'static str, (Vec<&'static Hook>, Vec<usize>)>,
     warnings: Vec<String>,
@@ -110,18 +119,17 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn plan(&mut self, index: usize, test: Test, rows: Rows) -> Result<PlannedTest, Refusal> {
         let (run, config) = (self.options, &self.config);
-        let blame = |why| Refusal::plain(format!("{}: {}: {why}", test.location(), test.name));
+        let blame = |why: Problem| why.place(&test.name).place(test.location());
         let mut options = read_options(&test).map_err(blame)?;
         options.gates.iter().try_for_each(check_gate).map_err(blame)?;
         let cases = Source::new(&test.name, &mut options, &run.root, rows, run.header.shard)?;
         if cases.is_alone() && test.evaluation.takes_case {
-            let why = "the function takes a case, but the evaluation has none\n  \
-                       hint: add `dataset`, `each` or `traces`";
-            return Err(blame(why.to_owned()));
+            let why = Problem::new("the function takes a case, but the evaluation has none");
+            return Err(blame(why.hint("add `dataset`, `each` or `traces`")).into());
         }
         let census = cases.census(|case| {
             let checked = unwind::catch(|| (test.evaluation.check)(case, &options.tools))?;
-            checked.map_err(|error| error.to_string())
+            checked.map_err(Problem::new)
         })?;
         for warning in census.warnings {
             if !self.warnings.contains(&warning) {
@@ -134,12 +142,12 @@ impl Planner<'_> {
         let tools: Vec<_> =
             options.tools.iter().map(|tool: &Tool| tool.spec.fingerprint()).collect();
         let asked = json!([tools, system, timeout, options.should_error]).to_string();
-        let columns = self.columns(&test.name, cases.is_production())?;
+        let columns = self.columns(&test.name, &options.gates, cases.is_production())?;
         let scopes = self.join_scopes(index, &test);
         let config = &self.config;
         let record = TestRecord {
             name: test.name.clone(),
-            models: columns.iter().map(|column| column.agent.name.clone()).collect(),
+            models: columns.iter().map(|column| column.source.agent.name.clone()).collect(),
             repeats: run.repeats.or(options.repeats).or(config.repeats).unwrap_or(1),
             cases: census.cases,
             selected: census.selected,
@@ -167,26 +175,38 @@ impl Planner<'_> {
         })
     }
 
-    fn columns(&self, test: &str, production: bool) -> Result<Vec<Column>, Refusal> {
-        let root = &self.options.root;
-        let mut agents = match &self.cast.agents[..] {
-            _ if production => Vec::new(),
-            [] => recorded_models(root, test)?.into_iter().map(Player::replayed).collect(),
+    fn columns(
+        &self,
+        test: &str,
+        gates: &[Gate],
+        is_production: bool,
+    ) -> Result<Vec<Column>, Problem> {
+        let folder = &recording::folder(&self.options.root);
+        let mut agents = match &self.models.agents[..] {
+            _ if is_production => Vec::new(),
+            [] => recorded_models(folder, test)?.into_iter().map(SelectedModel::replayed).collect(),
             named => named.to_vec(),
         };
         if agents.is_empty() {
-            agents.push(Player::replayed(NO_MODEL));
+            agents.push(SelectedModel::replayed(NO_MODEL));
         }
-        let column = |agent: Player| {
+        let column = |agent: SelectedModel| {
             let access = match self.options.header.mode {
                 Mode::Live if agent.live.is_some() => None,
                 Mode::Live | Mode::Replay => Some(Access::Read),
                 Mode::Record => Some(Access::Extend),
                 Mode::Rerecord => Some(Access::Replace),
             };
-            let recording = access.map(|access| Recording::open(root, &agent.name, test, access));
-            let (has_gaps, halt) = Default::default();
-            Ok(Column { agent, recording: recording.transpose()?, has_gaps, halt })
+            let recording = access.map(|access| Recording::open(folder, &agent.name, test, access));
+            let source = AnswerSource {
+                agent,
+                recording: recording.transpose()?.map(Arc::new),
+                received: None,
+                records_latency: gates.iter().any(|gate| gate.metric.starts_with("latency")),
+                is_production,
+                halt: OnceLock::new(),
+            };
+            Ok(Column { source: Arc::new(source), has_gaps: AtomicBool::new(false) })
         };
         agents.into_iter().map(column).collect()
     }
@@ -206,14 +226,12 @@ impl Planner<'_> {
 }
 
 /// Evaluates the suites' options from the outside in, and then the evaluation's.
-fn read_options(test: &Test) -> Result<Options, String> {
+fn read_options(test: &Test) -> Result<Options, Problem> {
     let mut options = Options::default();
     let setters = test.suites.iter().map(|suite| suite.options).chain([test.evaluation.options]);
     for set in setters {
         let outcome = unwind::catch(|| set(&mut options));
-        outcome
-            .map_err(|panic| format!("an option {panic}"))?
-            .map_err(|error| error.to_string())?;
+        outcome.map_err(|panic| format!("an option {panic}"))?.map_err(Problem::new)?;
     }
     Ok(options)
 }

@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Plan, Refusal};
+use super::Plan;
 use crate::results::record::{Mode, RunRecord, TestRecord};
 use crate::results::store::StoredRun;
+use crate::support::Problem;
 
 /// Refuses, with the first difference, a plan that is not that of `before`. One process of
 /// nextest plans `part` of a run.
-pub(crate) fn check(before: &StoredRun, plan: &Plan, part: bool) -> Result<(), Refusal> {
+pub(crate) fn check(before: &StoredRun, plan: &Plan, part: bool) -> Result<(), Problem> {
     let then = before.header_of(plan.records().next().map_or("", |test| &test.name));
     // A process of nextest that was refused never got as far as its settings.
     let then = [then].into_iter().chain(before.headers()).find(|it| !it.settings.is_empty());
@@ -22,10 +23,8 @@ pub(crate) fn check(before: &StoredRun, plan: &Plan, part: bool) -> Result<(), R
         .or_else(|| missing.map(|test| format!("its test `{}` is not selected", test.name)).next())
         .or_else(|| plan.records().find_map(|now| test_difference(before.test(&now.name)?, now)));
     difference.map_or(Ok(()), |difference| {
-        Err(Refusal::new(
-            format!("the run {} cannot be resumed: {difference}", then.id),
-            "restore what changed, or start a new run without `--resume`",
-        ))
+        Err(Problem::new(format!("the run {} cannot be resumed: {difference}", then.id))
+            .hint("restore what changed, or start a new run without `--resume`"))
     })
 }
 

@@ -42,7 +42,7 @@ pub(super) fn build(
     data.extend(score.data);
 
     let trace = whole_trace(job, cx);
-    let asked = &job.column().agent.name;
+    let asked = job.model();
     let answered = answered.filter(|answered| answered != asked);
     let logged = job.case.as_deref().and_then(Case::trace);
     let latency_ms = logged.map_or(latency.map(milliseconds), duration_ms);
@@ -58,8 +58,8 @@ pub(super) fn build(
     TrialRecord {
         test: job.test.record.name.clone(),
         row: job.row().map(str::to_owned),
-        asked: answered.is_some().then(|| asked.clone()),
-        model: answered.unwrap_or_else(|| asked.clone()),
+        asked: answered.is_some().then(|| asked.to_owned()),
+        model: answered.unwrap_or_else(|| asked.to_owned()),
         repeat: job.repeat,
         score: score.value,
         reason: score.reason,

@@ -32,6 +32,11 @@ pub(crate) fn write_atomically(
     Ok(draft.into_temp_path().persist(path)?)
 }
 
+/// Waits for other processes that lock `folder`, and keeps them out, where the system can.
+pub(crate) fn lock_folder(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|folder| folder.lock().is_ok())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,8 +1,11 @@
 //! Plumbing that knows nothing of evaluations.
 
 pub(crate) mod children;
+pub(crate) mod clock;
+pub(crate) mod env;
 pub(crate) mod error;
 pub(crate) mod files;
+pub(crate) mod open_files;
 mod problem;
 pub(crate) mod text;
 pub(crate) mod text_file;

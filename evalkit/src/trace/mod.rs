@@ -20,6 +20,9 @@ pub use step::{
 };
 pub(crate) use transcript::{CallResult, Transcript};
 
+/// The model of a trial that ran with none selected or recorded.
+pub(crate) const NO_MODEL: &str = "none";
+
 /// The version of what [`Trace::to_json`] writes, under the key `evalkit_trace`.
 pub(crate) const FORMAT_VERSION: u32 = 1;
 

@@ -1,9 +1,12 @@
 //! The harness: flags, faults, recordings and runs that are cut short.
 
+mod answers;
 mod faults;
 mod libtest;
 mod recordings;
 mod resuming;
+mod sequences;
+mod verdicts;
 
 use serde_json::json;
 

@@ -11,17 +11,17 @@ use crate::support::{Answer, Outcome, Sandbox, Server};
 
 const PRICES: &str = "[prices]\n\"mock:m\" = { input = 10000, output = 0 }\n";
 
-fn wait_until(condition: impl Fn() -> bool) {
+pub(super) fn wait_until(condition: impl Fn() -> bool) {
     let holds = (0..3000).any(|_| condition() || (sleep(Duration::from_millis(20)), false).1);
     assert!(holds, "it never happened");
 }
 
-fn spawn(sandbox: &Sandbox, args: &str) -> Child {
+pub(super) fn spawn(sandbox: &Sandbox, args: &str) -> Child {
     sandbox.suite_command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
 #[cfg(unix)]
-fn interrupt(child: Child) -> Outcome {
+pub(super) fn interrupt(child: Child) -> Outcome {
     let kill = format!("kill -INT {}", child.id());
     assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     child.wait_with_output().unwrap().into()
@@ -47,7 +47,7 @@ fn hanging(flags: &str) -> (Server, Sandbox, Child) {
     (server, sandbox, child)
 }
 
-fn kill(mut child: Child) {
+pub(super) fn kill(mut child: Child) {
     child.kill().unwrap();
     child.wait().unwrap();
 }
@@ -69,10 +69,10 @@ fn after_a_kill_a_resume_asks_only_for_what_is_missing_and_the_recording_is_whol
 #[cfg(unix)]
 fn ctrl_c_prints_the_partial_summary_and_the_command_that_resumes() {
     let (_server, sandbox, child) = hanging("");
-    let resume = format!("--resume {ROWS} --model mock:m --concurrency 1");
-    interrupt(child).exits(101).says("interrupted after 4 of 10 trials").says(&resume);
+    let interrupted = interrupt(child);
+    interrupted.exits(101).says("interrupted after 4 of 10 trials");
     assert_eq!(sandbox.trials().len(), 4);
-    sandbox.suite(&resume).exits(0);
+    sandbox.suite(interrupted.printed_flags("resume:")).exits(0);
 }
 
 #[test]

@@ -122,6 +122,14 @@ impl Outcome {
         format!("{}{}", self.stdout, self.stderr)
     }
 
+    /// The flags of the command that was printed after `label`, such as `resume:`.
+    #[track_caller]
+    pub fn printed_flags(&self, label: &str) -> &str {
+        let command = self.stdout.lines().find_map(|line| line.strip_prefix(label));
+        let flags = command.and_then(|command| command.split_once(" -- "));
+        flags.unwrap_or_else(|| panic!("no `{label}` command in:\n{}", self.text())).1
+    }
+
     #[track_caller]
     pub fn exits(&self, code: i32) -> &Self {
         assert_eq!(self.code, Some(code), "output:\n{}", self.text());

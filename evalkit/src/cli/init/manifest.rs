@@ -24,7 +24,7 @@ impl Manifest {
         let path = folder.join(MANIFEST);
         match fs::read_to_string(&path) {
             Ok(text) => Self::parse(path, text),
-            Err(error) => Err(StoreError::Read { path, error }.into()),
+            Err(error) => Err(StoreError::reading(&path)(error).into()),
         }
     }
 

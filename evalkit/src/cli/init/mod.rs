@@ -96,7 +96,7 @@ fn next_steps(manifest: &Manifest, member: &str, name: &str, out: &mut Console) 
 /// The folder of the package to set up.
 fn find_root(here: &Path, args: &Args) -> Result<PathBuf, Failure> {
     let start = args.path.as_ref().map_or_else(|| here.to_owned(), |path| here.join(path));
-    let start = start.canonicalize().map_err(|error| StoreError::Read { path: start, error })?;
+    let start = start.canonicalize().map_err(StoreError::reading(&start))?;
     let mut manifests = start.ancestors().filter(|folder| folder.join(MANIFEST).is_file());
     let nearest = manifests.next().ok_or_else(|| {
         let what = format!("{}: there is no {MANIFEST} here or above", start.display());

@@ -3,12 +3,13 @@
 use evalkit_providers::{ErrorKind, ProviderError, Settings};
 
 use crate::model::config::FILE_NAME;
+use crate::support::Problem;
 
 /// Adds a hint if the refusal names a setting that was sent.
 pub(super) fn with_advice(error: ProviderError, sent: &Settings) -> ProviderError {
     let message = error.to_string();
     match hint(&message, sent).filter(|_| error.kind() == ErrorKind::Rejected) {
-        Some(hint) => error.with_message(format!("{message}\n  hint: {hint}")),
+        Some(hint) => error.with_message(Problem::new(message).hint(hint).to_string()),
         None => error,
     }
 }

@@ -7,7 +7,7 @@ use evalkit_providers::{ErrorKind, ProviderError};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::support::lock;
+use crate::support::{Problem, lock};
 
 /// A server that was never reached is probably not there, but may be starting.
 const NEVER_REACHED: Duration = Duration::from_millis(1500);
@@ -87,7 +87,8 @@ impl Availability {
             }
             _ => return,
         };
-        self.halt.get_or_init(|| error.clone().with_message(format!("{error}\n  hint: {hint}")));
+        let message = Problem::new(error).hint(hint).to_string();
+        self.halt.get_or_init(|| error.clone().with_message(message));
         self.on_halt.notify_waiters();
     }
 

@@ -20,7 +20,7 @@ use self::answer::Route;
 use self::resolve::Service;
 use self::retry::RetryPolicy;
 use crate::model::config::{Config, split_model_name};
-use crate::support::lock;
+use crate::support::{Problem, env, lock};
 
 /// What a run's flags say about its model calls.
 #[derive(Clone, Default)]
@@ -36,11 +36,6 @@ pub(crate) struct ModelOptions {
     pub(crate) custom: Vec<(String, Arc<dyn Provider>)>,
 }
 
-/// A model cannot be used as it is named or set up.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct ConnectError(String);
-
 /// Looks up an environment variable; a blank one is unset.
 type Variables = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
@@ -54,27 +49,24 @@ pub(crate) struct Models {
 }
 
 /// Checks that `name` has the form `PROVIDER:NAME`. A replay needs no more.
-pub(crate) fn check_name(name: &str) -> Result<(), ConnectError> {
-    split_model_name(name).map(drop).map_err(|why| ConnectError(why.to_string()))
+pub(crate) fn check_name(name: &str) -> Result<(), Problem> {
+    split_model_name(name).map(drop)
 }
 
 impl Models {
     pub(crate) fn new(config: &Config, options: ModelOptions) -> Self {
-        let variables =
-            |name: &str| std::env::var(name).ok().filter(|text| !text.trim().is_empty());
         Self {
             config: config.clone(),
             options,
-            variables: Box::new(variables),
+            variables: Box::new(env::get),
             services: Mutex::default(),
             routes: Mutex::default(),
         }
     }
 
     /// Prepares a model and its fallbacks, and checks that their keys are set. It makes no request.
-    pub(crate) fn connect(&self, name: &str) -> Result<Arc<LiveModel>, ConnectError> {
-        let (provider, model) =
-            split_model_name(name).map_err(|why| ConnectError(why.to_string()))?;
+    pub(crate) fn connect(&self, name: &str) -> Result<Arc<LiveModel>, Problem> {
+        let (provider, model) = split_model_name(name)?;
         let mut routes = vec![self.route(name)?];
         for fallback in self.config.providers.get(provider).iter().flat_map(|own| &own.fallbacks) {
             let fallback = if fallback.contains(':') {
@@ -83,20 +75,19 @@ impl Models {
                 format!("{fallback}:{model}")
             };
             if routes.iter().all(|route| route.name != fallback) {
-                let explain = |error| ConnectError(format!("a fallback of `{provider}`: {error}"));
+                let explain = |why: Problem| why.place(format_args!("a fallback of `{provider}`"));
                 routes.push(self.route(&fallback).map_err(explain)?);
             }
         }
         Ok(Arc::new(LiveModel::new(routes)))
     }
 
-    fn route(&self, name: &str) -> Result<Arc<Route>, ConnectError> {
+    fn route(&self, name: &str) -> Result<Arc<Route>, Problem> {
         let mut routes = lock(&self.routes);
         if let Some(route) = routes.get(name) {
             return Ok(Arc::clone(route));
         }
-        let (provider, model) =
-            split_model_name(name).map_err(|why| ConnectError(why.to_string()))?;
+        let (provider, model) = split_model_name(name)?;
         let route = Arc::new(Route {
             name: name.to_owned(),
             model: model.to_owned(),
@@ -109,7 +100,7 @@ impl Models {
         Ok(route)
     }
 
-    fn service(&self, provider: &str) -> Result<Arc<Service>, ConnectError> {
+    fn service(&self, provider: &str) -> Result<Arc<Service>, Problem> {
         let mut services = lock(&self.services);
         if let Some(service) = services.get(provider) {
             return Ok(Arc::clone(service));

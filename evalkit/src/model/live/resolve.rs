@@ -6,11 +6,11 @@ use std::sync::Arc;
 use evalkit_providers::{Endpoint, HttpProvider, Protocol, Provider};
 use serde_json::{Value, json};
 
+use super::Models;
 use super::limiter::Limiter;
-use super::{ConnectError, Models};
 use crate::model::config::{BUILT_IN_PROVIDERS, FILE_NAME, ProviderConfig};
-use crate::support::stable_hash;
 use crate::support::text::closest;
+use crate::support::{Problem, stable_hash};
 
 /// Ollama queues what it cannot run, and the wait would count against each case's timeout. One
 /// request in its queue is enough to keep it busy.
@@ -26,7 +26,7 @@ pub(super) struct Service {
 }
 
 impl Models {
-    pub(super) fn resolve(&self, name: &str) -> Result<Service, ConnectError> {
+    pub(super) fn resolve(&self, name: &str) -> Result<Service, Problem> {
         let unset = ProviderConfig::default();
         let own = self.config.providers.get(name).unwrap_or(&unset);
         let reports_cost = own.reports_cost.unwrap_or(false);
@@ -37,17 +37,17 @@ impl Models {
         if !BUILT_IN_PROVIDERS.contains(&name) && own.protocol.is_none() {
             return Err(self.unknown(name));
         }
-        let fail = |error| ConnectError(format!("provider `{name}`: {error}"));
+        let fail = |why: Problem| why.place(format_args!("provider `{name}`"));
         let endpoint = self.endpoint(name, own).map_err(fail)?;
         Ok(Service {
             limiter: self.limiter(own, endpoint.is_own_ollama()),
             reports_cost: own.reports_cost.unwrap_or_else(|| endpoint.is_at("openrouter.ai")),
             identity: identity(&endpoint, own),
-            provider: Arc::new(HttpProvider::new(endpoint).map_err(|e| fail(e.to_string()))?),
+            provider: Arc::new(HttpProvider::new(endpoint).map_err(|e| fail(Problem::new(e)))?),
         })
     }
 
-    fn unknown(&self, name: &str) -> ConnectError {
+    fn unknown(&self, name: &str) -> Problem {
         let mut known = Vec::from(BUILT_IN_PROVIDERS);
         known.extend(self.config.providers.keys().map(String::as_str));
         known.extend(self.options.custom.iter().map(|(name, _)| name.as_str()));
@@ -60,7 +60,7 @@ impl Models {
                 known.join(", ")
             ),
         };
-        ConnectError(format!("unknown provider `{name}`\n  hint: {hint}"))
+        Problem::new(format!("unknown provider `{name}`")).hint(hint)
     }
 
     fn limiter(&self, own: &ProviderConfig, is_own_ollama: bool) -> Limiter {
@@ -76,13 +76,13 @@ impl Models {
         )
     }
 
-    fn server(&self, name: &str, own: &ProviderConfig) -> Result<Endpoint, String> {
+    fn server(&self, name: &str, own: &ProviderConfig) -> Result<Endpoint, Problem> {
         let at = |protocol| {
             let endpoint = match &own.base_url {
                 Some(url) => Endpoint::new(protocol, &url.0),
                 None => Endpoint::vendors_server(protocol, &self.variables),
             };
-            endpoint.map_err(|error| error.to_string())
+            endpoint.map_err(Problem::new)
         };
         match (own.protocol, name) {
             (Some(protocol), _) => at(protocol),
@@ -98,10 +98,11 @@ impl Models {
         }
     }
 
-    fn endpoint(&self, name: &str, own: &ProviderConfig) -> Result<Endpoint, String> {
+    fn endpoint(&self, name: &str, own: &ProviderConfig) -> Result<Endpoint, Problem> {
         let read = |variable: &str, purpose: &str| {
             let hint = format!("{FILE_NAME} names it as the variable that holds {purpose}");
-            (self.variables)(variable).ok_or(format!("{variable} is not set\n  hint: {hint}"))
+            (self.variables)(variable)
+                .ok_or(Problem::new(format!("{variable} is not set")).hint(hint))
         };
         let mut endpoint = self.server(name, own)?;
         if let Some(variable) = &own.api_key_env {
@@ -110,7 +111,7 @@ impl Models {
             // A vendor's key never goes to a server that was given a name and a URL of its own.
             let hint = "export the key, or leave out `--model` to replay the recordings";
             let keyed = endpoint.with_vendors_key(&self.variables);
-            endpoint = keyed.map_err(|error| format!("{error}\n  hint: {hint}"))?;
+            endpoint = keyed.map_err(|error| Problem::new(error).hint(hint))?;
         }
         for (header, value) in &own.headers {
             endpoint = endpoint.header(header, value);

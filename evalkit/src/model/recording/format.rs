@@ -1,33 +1,58 @@
 //! The lines of a recording: a header, the parts that requests share, and the calls.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use evalkit_providers::{Message, Request, Response, Settings, ToolSpec};
+use evalkit_providers::{Message, Response, Settings, ToolSpec};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::support::stable_hash;
 use crate::trace::Purpose;
 
-pub(super) const VERSION: u32 = 1;
+/// Version 1 wrote out every message of every request. That is valid version 2 as well.
+pub(super) const VERSION: u32 = 2;
+
+/// Whose calls a line holds.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct TrialKey {
+    pub(super) row: Option<String>,
+    pub(super) repeat: u32,
+}
 
 /// One line, for writing.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(super) enum Line<'a> {
+pub(super) enum RecordingLine<'a> {
     Recording(&'a Header),
     Part(&'a Part),
-    Call(&'a Call),
-    /// Only in a journal: the calls of this trial that came before no longer count.
+    Call {
+        #[serde(flatten)]
+        trial: &'a TrialKey,
+        #[serde(flatten)]
+        call: Call<Piece>,
+    },
+    /// Only in a journal: these calls stand in place of all that the trial had. They share a line,
+    /// so that a crash cannot leave half of them.
     Replace {
-        row: Option<&'a str>,
-        repeat: u32,
+        #[serde(flatten)]
+        trial: &'a TrialKey,
+        calls: Vec<Call<Piece>>,
+    },
+    /// Only in a journal: the trial's call of this number there, from 1, is not to be kept.
+    Forget {
+        #[serde(flatten)]
+        trial: &'a TrialKey,
+        call: usize,
     },
 }
 
-impl Line<'_> {
-    pub(super) fn write_to(&self, buffer: &mut Vec<u8>) {
-        serde_json::to_writer(&mut *buffer, self).expect("a line has only string keys");
-        buffer.push(b'\n');
+impl RecordingLine<'_> {
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        let mut line = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut line, self).expect("a line has only string keys");
+        line.push(b'\n');
+        line
     }
 }
 
@@ -44,6 +69,10 @@ pub(super) struct Head<'a> {
     pub(super) repeat: u32,
     #[serde(default)]
     pub(super) purpose: Purpose,
+    #[serde(default)]
+    pub(super) call: usize,
+    #[serde(borrow, default)]
+    pub(super) calls: Vec<&'a RawValue>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -53,6 +82,7 @@ pub(super) enum Kind {
     Part,
     Call,
     Replace,
+    Forget,
 }
 
 /// The first line.
@@ -79,11 +109,9 @@ pub(super) struct Part {
     pub(super) text: Option<String>,
 }
 
-/// One request and its answer.
+/// One request and its answer. `M` is a message in memory, and a [`Piece`] on disk.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Call {
-    pub(crate) row: Option<String>,
-    pub(crate) repeat: u32,
+pub(crate) struct Call<M = Arc<Message>> {
     #[serde(default, skip_serializing_if = "Purpose::is_agent")]
     pub(crate) purpose: Purpose,
     /// The judge or the simulated user that was asked. The header names the model under test.
@@ -92,40 +120,55 @@ pub(crate) struct Call {
     /// The fallback that answered in place of the model that was asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) answered_by: Option<String>,
-    pub(crate) request: StoredRequest,
-    pub(crate) response: Response,
-    /// Kept only for a test that gates on latency, since it would change every line of a diff.
+    pub(crate) request: StoredRequest<M>,
+    pub(crate) response: Arc<Response>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) latency_ms: Option<f64>,
 }
 
+impl<M> Call<M> {
+    /// Whether `model`, a run's model for the call's purpose, is the one that was asked then.
+    pub(crate) fn was_put_to(&self, model: Option<&str>) -> bool {
+        self.model.as_deref().zip(model).is_none_or(|(then, now)| then == now)
+    }
+
+    pub(super) fn with_messages<N>(&self, base: Option<usize>, messages: Vec<N>) -> Call<N> {
+        let StoredRequest { system, tools, settings, .. } = &self.request;
+        let (system, tools, settings) = (system.clone(), tools.clone(), settings.clone());
+        Call {
+            purpose: self.purpose,
+            model: self.model.clone(),
+            answered_by: self.answered_by.clone(),
+            request: StoredRequest { system, base, messages, tools, settings },
+            response: Arc::clone(&self.response),
+            latency_ms: self.latency_ms,
+        }
+    }
+}
+
 /// A provider-neutral request whose system prompt and tools are named by their parts' ids.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct StoredRequest {
-    #[serde(skip_serializing_if = "Option::is_none")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredRequest<M = Arc<Message>> {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) system: Option<String>,
-    pub(super) messages: Vec<Message>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// On disk: the trial's earlier call, from 1, whose messages this one repeats.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) base: Option<usize>,
+    #[serde(default = "Vec::new")]
+    pub(super) messages: Vec<M>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) tools: Vec<String>,
+    #[serde(default)]
     pub(super) settings: Settings,
 }
 
-impl From<&Request> for StoredRequest {
-    fn from(request: &Request) -> Self {
-        let mut messages = request.messages.clone();
-        for message in &mut messages {
-            if let Message::Assistant { native, .. } = message {
-                *native = None;
-            }
-        }
-        Self {
-            system: request.system.as_deref().map(system_id),
-            messages,
-            tools: request.tools.iter().map(tool_id).collect(),
-            settings: request.settings.clone(),
-        }
-    }
+/// Some of a request's messages, on disk.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub(super) enum Piece {
+    /// The first and the last, from 1, of the base call's messages, with its reply at their end.
+    Repeated(usize, usize),
+    New(Arc<Message>),
 }
 
 pub(super) fn system_id(text: &str) -> String {

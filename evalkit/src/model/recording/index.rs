@@ -3,24 +3,24 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use serde::de::DeserializeOwned;
-
-use super::RecordingError;
-use super::format::{Call, Head, Header, Kind, Part, VERSION};
-use crate::support::stable_hash;
+use super::error::{damaged, unreadable};
+use super::format::{Call, Head, Header, Kind, Part, TrialKey, VERSION};
+use super::history::unpack;
 use crate::support::text_file::without_mark;
+use crate::support::{Problem, stable_hash};
 use crate::trace::Purpose;
 
 /// Reads lines in order or by offset, whatever git or an editor did to their ends.
-pub(super) struct Lines {
+pub(super) struct LineReader {
     reader: BufReader<File>,
     offset: u64,
     line: Vec<u8>,
 }
 
-impl Lines {
+impl LineReader {
     pub(super) fn new(mut file: File) -> io::Result<Self> {
         file.rewind()?;
         Ok(Self { reader: BufReader::new(file), offset: 0, line: Vec::new() })
@@ -46,11 +46,10 @@ impl Lines {
         &mut self,
         path: &Path,
         mut visit: impl FnMut(u64, &Head<'_>),
-    ) -> Result<(), RecordingError> {
+    ) -> Result<(), Problem> {
         self.header(path)?;
-        let failed = |error| RecordingError::io(path, "read", &error);
         for number in 2.. {
-            let Some((offset, line)) = self.next().map_err(failed)? else { break };
+            let Some((offset, line)) = self.next().map_err(unreadable(path))? else { break };
             if !line.is_empty() {
                 visit(offset, &parse(path, number, line)?);
             }
@@ -58,15 +57,14 @@ impl Lines {
         Ok(())
     }
 
-    fn header(&mut self, path: &Path) -> Result<Header, RecordingError> {
-        let first = self.next().map_err(|error| RecordingError::io(path, "read", &error))?;
-        let (_, line) = first.ok_or_else(|| RecordingError::damaged(path, 1, "it is empty"))?;
+    fn header(&mut self, path: &Path) -> Result<Header, Problem> {
+        let first = self.next().map_err(unreadable(path))?;
+        let (_, line) = first.ok_or_else(|| damaged("it is empty").at(1).in_file(path))?;
         if let Some(version) = newer_version(line) {
-            return Err(RecordingError(format!(
-                "{}: the recording has format version {version}, and this evalkit reads up to \
-                 {VERSION}\n  hint: update evalkit",
-                path.display()
-            )));
+            let what = format!(
+                "the recording has format version {version}, and this evalkit reads up to {VERSION}"
+            );
+            return Err(Problem::new(what).hint("update evalkit").in_file(path));
         }
         parse(path, 1, line)
     }
@@ -76,13 +74,13 @@ fn parse<'a, T: serde::Deserialize<'a>>(
     path: &Path,
     number: u64,
     line: &'a [u8],
-) -> Result<T, RecordingError> {
+) -> Result<T, Problem> {
     serde_json::from_slice(line).map_err(|error| {
-        if line.starts_with(b"<<<<<<<") {
-            return RecordingError::damaged(path, number, "it holds a merge conflict");
-        }
-        let error = error.to_string();
-        RecordingError::damaged(path, number, error.replace(" at line 1 column", " at column"))
+        let problem = match line.starts_with(b"<<<<<<<") {
+            true => damaged("it holds a merge conflict"),
+            false => damaged(format_args!("it cannot be read at column {}", error.column())),
+        };
+        problem.at(number).in_file(path)
     })
 }
 
@@ -93,13 +91,13 @@ fn newer_version(first_line: &[u8]) -> Option<u64> {
 
 /// Whether a later evalkit wrote this file, so that it must not be replaced as a damaged one.
 pub(super) fn is_newer(path: &Path) -> bool {
-    let lines = File::open(path).and_then(Lines::new);
+    let lines = File::open(path).and_then(LineReader::new);
     lines.is_ok_and(|mut lines| lines.at(0).ok().and_then(newer_version).is_some())
 }
 
-pub(super) fn read_header(path: &Path) -> Result<Header, RecordingError> {
-    let lines = File::open(path).and_then(Lines::new);
-    lines.map_err(|error| RecordingError::io(path, "read", &error))?.header(path)
+pub(super) fn read_header(path: &Path) -> Result<Header, Problem> {
+    let lines = File::open(path).and_then(LineReader::new);
+    lines.map_err(unreadable(path))?.header(path)
 }
 
 /// The offset of each line, by a hash of its trial or of its part's id.
@@ -110,7 +108,7 @@ pub(super) struct Index {
     /// What the file looked like when it was indexed.
     stamp: Option<Stamp>,
     /// Opened on first use, so that a thousand tests do not hold a thousand files.
-    lines: Option<Lines>,
+    lines: Option<LineReader>,
 }
 
 type Stamp = (u64, Option<SystemTime>);
@@ -121,7 +119,7 @@ impl Index {
         Self { path, offsets: Vec::new(), purposes: Vec::new(), stamp: None, lines: None }
     }
 
-    pub(super) fn build(path: &Path) -> Result<Self, RecordingError> {
+    pub(super) fn build(path: &Path) -> Result<Self, Problem> {
         let mut index = Self::empty(path);
         if path.exists() {
             index.open()?;
@@ -130,23 +128,23 @@ impl Index {
     }
 
     /// Opens the file, and indexes it unless it is the one that was indexed before.
-    fn open(&mut self) -> Result<&mut Lines, RecordingError> {
-        let failed = |error| RecordingError::io(&self.path, "read", &error);
+    fn open(&mut self) -> Result<&mut LineReader, Problem> {
+        let failed = &unreadable(&self.path);
         let file = File::open(&self.path).map_err(failed)?;
         let metadata = file.metadata().map_err(failed)?;
-        let mut lines = Lines::new(file).map_err(failed)?;
+        let mut lines = LineReader::new(file).map_err(failed)?;
         let stamp = Some((metadata.len(), metadata.modified().ok()));
         if stamp != self.stamp {
             self.offsets.clear();
             lines.scan(&self.path, |offset, head| match head.kind {
                 Kind::Call => {
-                    self.offsets.push((trial_key(head.row.as_deref(), head.repeat), offset));
+                    self.offsets.push((trial_hash(head.row.as_deref(), head.repeat), offset));
                     if !self.purposes.contains(&head.purpose) {
                         self.purposes.push(head.purpose);
                     }
                 }
                 Kind::Part => self.offsets.push((stable_hash(&[&head.id]), offset)),
-                Kind::Recording | Kind::Replace => {}
+                Kind::Recording | Kind::Replace | Kind::Forget => {}
             })?;
             self.offsets.sort_unstable();
             self.stamp = stamp;
@@ -158,34 +156,45 @@ impl Index {
         self.purposes.contains(&purpose)
     }
 
-    pub(super) fn calls(
-        &mut self,
-        row: Option<&str>,
-        repeat: u32,
-    ) -> Result<Vec<Call>, RecordingError> {
-        let mut calls: Vec<Call> = self.read(trial_key(row, repeat))?;
-        calls.retain(|call| call.row.as_deref() == row && call.repeat == repeat);
+    /// The calls of one trial, in order.
+    pub(super) fn calls(&mut self, trial: &TrialKey) -> Result<Vec<Arc<Call>>, Problem> {
+        let mut calls = Vec::new();
+        self.read(trial_hash(trial.row.as_deref(), trial.repeat), |line| {
+            // Two trials may share a hash.
+            let head: Head<'_> = serde_json::from_slice(line)?;
+            if head.row.as_deref() == trial.row.as_deref() && head.repeat == trial.repeat {
+                calls.push(unpack(line, &calls)?);
+            }
+            Ok(())
+        })?;
         Ok(calls)
     }
 
     pub(super) fn part(&mut self, id: &str) -> Option<Part> {
-        self.read(stable_hash(&[id])).ok()?.into_iter().find(|part: &Part| part.id == id)
+        let mut parts = Vec::new();
+        let read = |line: &[u8]| serde_json::from_slice(line).map(|part| parts.push(part));
+        self.read(stable_hash(&[id]), read).ok()?;
+        parts.into_iter().find(|part: &Part| part.id == id)
     }
 
-    fn read<T: DeserializeOwned>(&mut self, key: u64) -> Result<Vec<T>, RecordingError> {
+    fn read(
+        &mut self,
+        key: u64,
+        mut visit: impl FnMut(&[u8]) -> serde_json::Result<()>,
+    ) -> Result<(), Problem> {
         if self.lines.is_none() && self.stamp.is_some() {
             self.open()?;
         }
-        let Some(lines) = &mut self.lines else { return Ok(Vec::new()) };
+        let Some(lines) = &mut self.lines else { return Ok(()) };
         let first = self.offsets.partition_point(|(other, _)| *other < key);
-        let offsets = self.offsets[first..].iter().take_while(|(other, _)| *other == key);
-        offsets
-            .map(|(_, offset)| Ok(serde_json::from_slice(lines.at(*offset)?)?))
-            .collect::<io::Result<_>>()
-            .map_err(|error| RecordingError::io(&self.path, "read", &error))
+        for (_, offset) in self.offsets[first..].iter().take_while(|(other, _)| *other == key) {
+            let line = lines.at(*offset).map_err(unreadable(&self.path))?;
+            visit(line).map_err(|error| damaged(error).in_file(&self.path))?;
+        }
+        Ok(())
     }
 }
 
-fn trial_key(row: Option<&str>, repeat: u32) -> u64 {
+fn trial_hash(row: Option<&str>, repeat: u32) -> u64 {
     stable_hash(&["call", row.unwrap_or_default()]).wrapping_add(repeat.into())
 }

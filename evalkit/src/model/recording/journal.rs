@@ -3,15 +3,18 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, OpenOptions};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::format::{Line, Part, system_id, tool_id};
-use super::{RecordingError, Take};
-use crate::support::{files, stable_hash};
+use evalkit_providers::Request;
 
-const EXTENSION: &str = ".journal";
+use super::error::unwritable;
+use super::format::{Part, RecordingLine, system_id, tool_id};
+use crate::support::files::{self, lock_folder};
+use crate::support::{Problem, stable_hash};
+
+pub(super) const EXTENSION: &str = ".journal";
 
 /// A journal that this process holds the lock of.
 pub(super) struct Journal {
@@ -19,23 +22,30 @@ pub(super) struct Journal {
     pub(super) file: File,
     /// Hashes of the ids of the parts that it holds.
     parts: HashSet<u64>,
+    /// Why a write failed. A further line would be joined to a torn one.
+    failure: Option<Problem>,
 }
 
 impl Journal {
-    pub(super) fn create(recording: &Path) -> Result<Self, RecordingError> {
+    pub(super) fn create(recording: &Path) -> Result<Self, Problem> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
         let name = format!("{}{now}-{}{EXTENSION}", prefix(recording), std::process::id());
         let path = recording.with_file_name(name);
         let create = || {
             fs::create_dir_all(folder(recording))?;
-            let _no_merge_takes_it_for_abandoned = lock_folder(recording);
+            let _no_merge_takes_it_for_abandoned = lock_folder(folder(recording));
             let file = OpenOptions::new().read(true).append(true).create_new(true).open(&path)?;
             // A file system without locks still records; it only cannot share a folder between runs.
             let _ = file.try_lock();
             Ok(file)
         };
-        let file = create().map_err(|error| RecordingError::io(recording, "write", &error))?;
-        Ok(Self { path, file, parts: HashSet::new() })
+        // The folder is removed when it is empty, so a test that ends may take it away meanwhile.
+        let again = |error: io::Error| match error.kind() {
+            io::ErrorKind::NotFound => create(),
+            _ => Err(error),
+        };
+        let file = create().or_else(again).or_else(again).map_err(unwritable(recording))?;
+        Ok(Self { path, file, parts: HashSet::new(), failure: None })
     }
 
     /// The journals of runs that ended without sorting them in, oldest first.
@@ -50,52 +60,41 @@ impl Journal {
             .filter_map(|entry| {
                 let file = File::open(entry.path()).ok()?;
                 file.try_lock().ok()?;
-                Some(Self { path: entry.path(), file, parts: HashSet::new() })
+                Some(Self { path: entry.path(), file, parts: HashSet::new(), failure: None })
             })
             .collect();
         journals.sort_by(|a, b| a.path.cmp(&b.path));
         journals
     }
 
-    /// Adds a trial's calls in one write.
-    pub(super) fn append(&mut self, take: &Take<'_>, replace: bool) -> Result<(), RecordingError> {
-        let mut lines = Vec::new();
-        if replace {
-            Line::Replace { row: take.row, repeat: take.repeat }.write_to(&mut lines);
-        }
-        for (call, request) in take.calls {
-            let mut is_new = |id: &str| self.parts.insert(stable_hash(&[id]));
-            if let Some(text) = &request.system
-                && let id = system_id(text)
-                && is_new(&id)
-            {
-                Line::Part(&Part { id, tool: None, text: Some(text.clone()) }).write_to(&mut lines);
+    /// Adds the system prompt and the tools that it does not hold yet.
+    pub(super) fn add_parts(&mut self, request: &Request) -> Result<(), Problem> {
+        let system = request.system.iter().map(|text| (system_id(text), None, Some(text)));
+        let tools = request.tools.iter().map(|tool| (tool_id(tool), Some(tool), None));
+        for (id, tool, text) in system.chain(tools) {
+            if self.parts.insert(stable_hash(&[&id])) {
+                let part = Part { id, tool: tool.cloned(), text: text.cloned() };
+                self.append(&RecordingLine::Part(&part).to_bytes())?;
             }
-            for tool in &request.tools {
-                let id = tool_id(tool);
-                if is_new(&id) {
-                    Line::Part(&Part { id, tool: Some(tool.clone()), text: None })
-                        .write_to(&mut lines);
-                }
-            }
-            Line::Call(call).write_to(&mut lines);
         }
-        self.file.write_all(&lines).map_err(|error| RecordingError::io(&self.path, "write", &error))
+        Ok(())
+    }
+
+    /// Adds a line in one write.
+    pub(super) fn append(&mut self, line: &[u8]) -> Result<(), Problem> {
+        if self.failure.is_none() {
+            self.failure = self.file.write_all(line).map_err(unwritable(&self.path)).err();
+        }
+        self.failure.clone().map_or(Ok(()), Err)
     }
 }
 
 /// Refuses, before anything is paid for, a recording that could not be saved.
-pub(super) fn check_writable(recording: &Path) -> Result<(), RecordingError> {
-    let written = files::check_writable(folder(recording));
-    written.map_err(|error| RecordingError::io(recording, "write", &error))
+pub(super) fn check_writable(recording: &Path) -> Result<(), Problem> {
+    files::check_writable(folder(recording)).map_err(unwritable(recording))
 }
 
-/// Keeps other processes from merging into this recording's folder, where the system can.
-pub(super) fn lock_folder(recording: &Path) -> Option<File> {
-    File::open(folder(recording)).ok().filter(|folder| folder.lock().is_ok())
-}
-
-fn folder(recording: &Path) -> &Path {
+pub(super) fn folder(recording: &Path) -> &Path {
     recording.parent().unwrap_or(Path::new("."))
 }
 

@@ -4,33 +4,33 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{RecordingError, index};
-use crate::support::stable_hash;
-
-const FOLDER: &str = "tests/recordings";
+use super::index;
+use crate::support::{Problem, stable_hash};
 
 /// Far enough below the usual 255 bytes to leave room for a journal's or a draft's affixes.
 const LONGEST_NAME: usize = 180;
 
-pub(super) fn path(root: &Path, model: &str, test: &str) -> PathBuf {
-    root.join(FOLDER).join(folder_name(model)).join(file_name(test))
+/// The folder of the recordings of the package at `root`.
+pub(crate) fn folder(root: &Path) -> PathBuf {
+    root.join("tests/recordings")
 }
 
-/// The models that hold a recording of `test`, sorted.
-pub(crate) fn recorded_models(root: &Path, test: &str) -> Result<Vec<String>, RecordingError> {
-    let folders = fs::read_dir(root.join(FOLDER)).into_iter().flatten().flatten();
+pub(super) fn path(folder: &Path, model: &str, test: &str) -> PathBuf {
+    folder.join(folder_name(model)).join(file_name(test))
+}
+
+/// The models that hold a recording of `test` in `folder`, sorted.
+pub(crate) fn recorded_models(folder: &Path, test: &str) -> Result<Vec<String>, Problem> {
+    let folders = fs::read_dir(folder).into_iter().flatten().flatten();
     let file_name = file_name(test);
     let mut models = Vec::new();
     for found in folders.map(|folder| folder.path().join(&file_name)).filter(|path| path.exists()) {
         let model = index::read_header(&found)?.model;
-        let expected = path(root, &model, test);
+        let expected = path(folder, &model, test);
         if !expected.exists() {
-            return Err(RecordingError(format!(
-                "{}: this is a recording of `{model}`, in another model's folder\n  \
-                 hint: move it to {}",
-                found.display(),
-                expected.display()
-            )));
+            let what = format!("this is a recording of `{model}`, in another model's folder");
+            let hint = format!("move it to {}", expected.display());
+            return Err(Problem::new(what).hint(hint).in_file(&found));
         }
         models.push(model);
     }

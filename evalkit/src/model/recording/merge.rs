@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufWriter, Seek, Write};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
-use serde::Deserialize;
-
-use super::RecordingError;
-use super::format::{Head, Header, Kind, Line};
-use super::index::Lines;
-use super::journal::{Journal, lock_folder};
-use crate::support::files::write_atomically;
+use super::error::{damaged, unwritable};
+use super::format::{Call, Head, Header, Kind, RecordingLine, TrialKey};
+use super::history::{pack, unpack};
+use super::index::LineReader;
+use super::journal::{Journal, folder};
+use crate::support::Problem;
+use crate::support::files::{lock_folder, write_atomically};
 
 /// What becomes of the recorded trials that no journal speaks of.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,25 +28,36 @@ pub(super) fn absorb(
     header: &Header,
     own: Option<Journal>,
     keep: Keep,
-) -> Result<(), RecordingError> {
-    let _one_merge_at_a_time = lock_folder(path);
+) -> Result<(), Problem> {
+    let _one_merge_at_a_time = lock_folder(folder(path));
     let mut journals = Journal::abandoned(path);
     journals.extend(own);
     if journals.is_empty() {
         return Ok(());
     }
-    let failed = |error| RecordingError::io(path, "write", &error);
+    let failed = &unwritable(path);
     let mut merge = Merge::default();
-    if keep == Keep::Others && path.exists() {
-        let mut lines = File::open(path).and_then(Lines::new).map_err(failed)?;
-        // If it is damaged the journals stay, so nothing is lost while the user mends it.
-        lines.scan(path, |offset, head| merge.note(offset, head))?;
+    if path.exists() {
+        let mut lines = File::open(path).and_then(LineReader::new).map_err(failed)?;
+        match keep {
+            // If it is damaged the journals stay, so nothing is lost while the user mends it.
+            Keep::Others => lines.scan(path, |offset, head| merge.note(offset, head))?,
+            // A call that a trial kept may use one of its parts.
+            Keep::Nothing => drop(lines.scan(path, |offset, head| {
+                if head.kind == Kind::Part {
+                    merge.note(offset, head);
+                }
+            })),
+        }
         merge.sources.push(lines);
     }
+    let in_file = merge.entries.len();
     for journal in &journals {
         merge.add_journal(&journal.file).map_err(failed)?;
     }
-    merge.write(path, header).map_err(failed)?;
+    if merge.entries.len() > in_file {
+        merge.write(path, header)?;
+    }
     for journal in &journals {
         // One that was left would be taken up again, and its calls would stand twice.
         fs::remove_file(&journal.path).or_else(gone_already).map_err(failed)?;
@@ -62,17 +74,17 @@ fn gone_already(error: io::Error) -> io::Result<()> {
 /// Where a line is: its source, and its offset there.
 type Place = (u32, u64);
 
-/// A call, or a mark that replaces the calls before it. There may be millions, so it is small.
+/// A line about a trial. There may be millions, so it is small.
 struct Entry {
     row: Range<u32>,
     repeat: u32,
-    replaces: bool,
+    kind: Kind,
     place: Place,
 }
 
 #[derive(Default)]
 struct Merge {
-    sources: Vec<Lines>,
+    sources: Vec<LineReader>,
     /// Every row id, end to end.
     rows: String,
     entries: Vec<Entry>,
@@ -85,20 +97,20 @@ impl Merge {
         let place = (self.sources.len() as u32, offset);
         match head.kind {
             Kind::Part => drop(self.parts.insert(head.id.to_string(), place)),
-            Kind::Call | Kind::Replace => {
+            Kind::Call | Kind::Replace | Kind::Forget => {
                 let start = self.rows.len() as u32;
                 self.rows.push_str(head.row.as_deref().unwrap_or_default());
-                let (row, replaces) = (start..self.rows.len() as u32, head.kind == Kind::Replace);
-                self.entries.push(Entry { row, repeat: head.repeat, replaces, place });
+                let (row, repeat) = (start..self.rows.len() as u32, head.repeat);
+                self.entries.push(Entry { row, repeat, kind: head.kind, place });
             }
             Kind::Recording => {}
         }
     }
 
     fn add_journal(&mut self, file: &File) -> io::Result<()> {
-        let mut lines = Lines::new(file.try_clone()?)?;
+        let mut lines = LineReader::new(file.try_clone()?)?;
         while let Some((offset, line)) = lines.next()? {
-            // A crash or a full disk may have torn a line; its trial was not stored either.
+            // A crash or a full disk may have torn a line, whose answer was then never used.
             if let Ok(head) = serde_json::from_slice(line) {
                 self.note(offset, &head);
             }
@@ -107,47 +119,66 @@ impl Merge {
         Ok(())
     }
 
-    fn write(self, path: &Path, header: &Header) -> io::Result<()> {
+    fn write(self, path: &Path, header: &Header) -> Result<(), Problem> {
         let Self { mut sources, rows, mut entries, parts } = self;
+        let failed = &unwritable(path);
         let trial =
             |entry: &Entry| (&rows[entry.row.start as usize..entry.row.end as usize], entry.repeat);
         entries.sort_unstable_by(|a, b| (trial(a), a.place).cmp(&(trial(b), b.place)));
-        let calls = || {
-            entries.chunk_by(|a, b| trial(a) == trial(b)).flat_map(|entries| {
-                entries.rsplit(|entry| entry.replaces).next().unwrap_or_default()
-            })
-        };
-        if calls().next().is_none() {
-            return fs::remove_file(path).or_else(gone_already);
-        }
+        // The parts come first, and only the calls say which are still used.
+        let mut body = BufWriter::new(tempfile::tempfile_in(folder(path)).map_err(failed)?);
         let mut used = HashSet::new();
-        for Entry { place, .. } in calls() {
-            let Uses { request } = serde_json::from_slice(sources[place.0 as usize].at(place.1)?)?;
-            used.extend(request.system.into_iter().chain(request.tools));
+        for entries in entries.chunk_by(|a, b| trial(a) == trial(b)) {
+            let read = read_trial(entries, &mut sources);
+            let (trial, calls) = read.map_err(|error| damaged(error).in_file(path))?;
+            for (at, call) in calls.iter().enumerate() {
+                used.extend(call.request.system.iter().chain(&call.request.tools).cloned());
+                let line = RecordingLine::Call { trial: &trial, call: pack(call, &calls[..at]) };
+                body.write_all(&line.to_bytes()).map_err(failed)?;
+            }
         }
-        write_atomically(path, |file| {
-            let mut first = Vec::new();
-            Line::Recording(header).write_to(&mut first);
-            file.write_all(&first)?;
-            let parts = parts.iter().filter(|(id, _)| used.contains(*id)).map(|(_, place)| place);
-            for place in parts.chain(calls().map(|entry| &entry.place)) {
-                file.write_all(sources[place.0 as usize].at(place.1)?)?;
+        if body.stream_position().map_err(failed)? == 0 {
+            return fs::remove_file(path).or_else(gone_already).map_err(failed);
+        }
+        let written = write_atomically(path, |file| {
+            file.write_all(&RecordingLine::Recording(header).to_bytes())?;
+            for (_, (source, offset)) in parts.iter().filter(|(id, _)| used.contains(*id)) {
+                file.write_all(sources[*source as usize].at(*offset)?)?;
                 file.write_all(b"\n")?;
             }
-            Ok(())
-        })
+            body.rewind()?;
+            io::copy(body.get_mut(), file).map(drop)
+        });
+        written.map_err(failed)
     }
 }
 
-/// The parts that a call refers to.
-#[derive(Deserialize)]
-struct Uses {
-    request: PartIds,
-}
-
-#[derive(Deserialize)]
-struct PartIds {
-    system: Option<String>,
-    #[serde(default)]
-    tools: Vec<String>,
+/// The calls that stand after all the lines about one trial.
+fn read_trial(
+    entries: &[Entry],
+    sources: &mut [LineReader],
+) -> io::Result<(TrialKey, Vec<Arc<Call>>)> {
+    let start = entries.iter().rposition(|entry| entry.kind == Kind::Replace).unwrap_or(0);
+    let (mut trial, mut calls) = (TrialKey { row: None, repeat: 0 }, Vec::new());
+    // Each file numbers a trial's calls for itself.
+    for entries in entries[start..].chunk_by(|a, b| a.place.0 == b.place.0) {
+        let (mut numbered, mut forgotten) = (Vec::new(), Vec::new());
+        for Entry { place: (source, offset), .. } in entries {
+            let line = sources[*source as usize].at(*offset)?;
+            let head: Head<'_> = serde_json::from_slice(line)?;
+            match head.kind {
+                Kind::Call => numbered.push(unpack(line, &numbered)?),
+                Kind::Forget => forgotten.push(head.call),
+                _ => {
+                    for call in &head.calls {
+                        numbered.push(unpack(call.get().as_bytes(), &numbered)?);
+                    }
+                }
+            }
+            trial = TrialKey { row: head.row.map(Into::into), repeat: head.repeat };
+        }
+        let kept = (1..).zip(numbered).filter(|(number, _)| !forgotten.contains(number));
+        calls.extend(kept.map(|(_, call)| call));
+    }
+    Ok((trial, calls))
 }

@@ -1,47 +1,35 @@
-//! Models' answers kept in `tests/recordings/`, so that a run can be replayed without a provider.
+//! Models' answers kept in files, so that a run can be replayed or resumed without a provider.
+//!
+//! A recording is only ever replaced whole. Each new answer is appended to a journal beside it the
+//! moment it arrives, and the journal is merged in when the test ends, or by the next run.
 
+mod claim;
+mod difference;
+mod error;
 mod format;
+mod history;
 mod index;
 mod journal;
 mod layout;
 mod merge;
-mod miss;
 #[cfg(test)]
 mod tests;
+mod trial;
 
-use std::io;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use evalkit_providers::Request;
-
+pub(crate) use claim::{Claim, Intent};
 pub(crate) use format::{Call, StoredRequest};
-pub(crate) use layout::recorded_models;
+pub(crate) use layout::{folder, recorded_models};
+pub(crate) use trial::TrialCalls;
 
-use crate::support::lock;
+use crate::support::{Problem, lock};
 use crate::trace::Purpose;
 use format::Header;
 use index::Index;
 use journal::Journal;
-
-/// A recording cannot be read or written.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct RecordingError(String);
-
-impl RecordingError {
-    fn io(path: &Path, action: &str, error: &io::Error) -> Self {
-        Self(format!("{}: cannot {action} the recording: {error}", path.display()))
-    }
-
-    fn damaged(path: &Path, line: u64, cause: impl std::fmt::Display) -> Self {
-        Self(format!(
-            "{}:{line}: the recording is damaged: {cause}\n  \
-             hint: restore the file from git, or replace it with `--rerecord`",
-            path.display()
-        ))
-    }
-}
 
 /// What a run does with a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +37,7 @@ pub(crate) enum Access {
     Read,
     /// Adds calls, and removes none.
     Extend,
-    /// Replaces the calls of each trial that is saved.
+    /// Replaces the calls of each trial that ends.
     Replace,
 }
 
@@ -62,23 +50,15 @@ pub(crate) struct Recording {
     journal: Mutex<Option<Journal>>,
 }
 
-/// One trial's calls, to be saved together.
-pub(crate) struct Take<'a> {
-    pub(crate) row: Option<&'a str>,
-    pub(crate) repeat: u32,
-    /// Each call with its request in full, where the recording may not hold its parts yet.
-    pub(crate) calls: &'a [(Call, Request)],
-}
-
 impl Recording {
-    /// Checks and indexes the recording. One that does not exist is empty.
+    /// Checks and indexes a recording in `folder`. One that does not exist is empty.
     pub(crate) fn open(
-        root: &Path,
+        folder: &Path,
         model: &str,
         test: &str,
         access: Access,
-    ) -> Result<Self, RecordingError> {
-        let path = layout::path(root, model, test);
+    ) -> Result<Self, Problem> {
+        let path = layout::path(folder, model, test);
         let header = Header::new(model, test);
         if access != Access::Read {
             journal::check_writable(&path)?;
@@ -97,47 +77,46 @@ impl Recording {
         Ok(Self { path, header, access, index: Mutex::new(index), journal: Mutex::new(None) })
     }
 
-    pub(crate) fn access(&self) -> Access {
-        self.access
-    }
-
     /// Whether any call was recorded for this purpose.
     pub(crate) fn holds(&self, purpose: Purpose) -> bool {
         lock(&self.index).holds(purpose)
     }
 
-    /// The recorded calls of one trial, in order.
-    pub(crate) fn calls(
-        &self,
-        row: Option<&str>,
-        repeat: u32,
-    ) -> Result<Vec<Call>, RecordingError> {
-        lock(&self.index).calls(row, repeat)
-    }
-
-    /// How `request` differs from the nearest of `recorded`, which must not be empty.
-    pub(crate) fn what_changed(&self, recorded: &[&Call], request: &Request) -> String {
-        let mut index = lock(&self.index);
-        miss::explain(recorded, request, &mut |id| index.part(id))
-    }
-
-    /// Saves a trial's calls where a crash cannot lose them; [`Self::finish`] sorts them in.
-    pub(crate) fn save(&self, take: &Take<'_>) -> Result<(), RecordingError> {
-        let mut journal = lock(&self.journal);
-        let journal = match &mut *journal {
-            Some(journal) => journal,
-            None => journal.insert(Journal::create(&self.path)?),
-        };
-        journal.append(take, self.access == Access::Replace)
-    }
-
-    /// Sorts what was saved into the file and lets go of it. If every trial was saved,
-    /// one that is being replaced loses the calls of trials that no longer exist.
-    pub(crate) fn finish(&self, saw_everything: bool) -> Result<(), RecordingError> {
-        *lock(&self.index) = Index::empty(&self.path);
-        let Some(journal) = lock(&self.journal).take() else { return Ok(()) };
+    /// Merges the journal into the file and lets go of it. If every trial was saved, one that is
+    /// being replaced loses the calls of trials that no longer exist.
+    pub(crate) fn finish(&self, saw_everything: bool) -> Result<(), Problem> {
+        let Some(journal) = self.close() else { return Ok(()) };
         let drop_others = saw_everything && self.access == Access::Replace;
         let keep = if drop_others { merge::Keep::Nothing } else { merge::Keep::Others };
         merge::absorb(&self.path, &self.header, Some(journal), keep)
+    }
+
+    /// Lets go of the files, and leaves the journal for whoever opens the recording next.
+    pub(crate) fn set_aside(&self) {
+        self.close();
+    }
+
+    /// Removes the recording, and the folders that held nothing else. What stays is only litter.
+    pub(crate) fn discard(&self) {
+        let journal = self.close().map(|journal| journal.path);
+        journal.iter().chain([&self.path]).for_each(|file| drop(fs::remove_file(file)));
+        self.path.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+
+    fn close(&self) -> Option<Journal> {
+        *lock(&self.index) = Index::empty(&self.path);
+        lock(&self.journal).take()
+    }
+
+    /// Does nothing for a recording that is only read.
+    fn with_journal(
+        &self,
+        write: impl FnOnce(&mut Journal) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        match &mut *lock(&self.journal) {
+            _ if self.access == Access::Read => Ok(()),
+            Some(journal) => write(journal),
+            none => write(none.insert(Journal::create(&self.path)?)),
+        }
     }
 }

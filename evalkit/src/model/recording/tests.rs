@@ -1,6 +1,6 @@
-use std::fs;
+use std::sync::Arc;
 
-use evalkit_providers::{Message, Response, ToolSpec};
+use evalkit_providers::{Message, Request, Response, ToolCall, ToolSpec};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -15,22 +15,31 @@ fn request(prompt: &str) -> Request {
     request
 }
 
-fn open(root: &TempDir, access: Access) -> Recording {
-    Recording::open(root.path(), MODEL, "suite::test", access).unwrap()
+fn open(root: &TempDir, access: Access) -> Arc<Recording> {
+    Arc::new(Recording::open(root.path(), MODEL, "suite::test", access).unwrap())
 }
 
-fn save(recording: &Recording, row: &str, request: Request, answer: &str) {
-    let call = Call {
-        row: Some(row.into()),
-        repeat: 0,
-        purpose: Purpose::Agent,
-        model: None,
-        answered_by: None,
-        request: (&request).into(),
-        response: Response::text(answer),
-        latency_ms: None,
-    };
-    recording.save(&Take { row: Some(row), repeat: 0, calls: &[(call, request)] }).unwrap();
+fn trial(recording: &Arc<Recording>, row: &str) -> TrialCalls {
+    TrialCalls::new(Arc::clone(recording), Some(row), 0, false)
+}
+
+fn call(request: &Request, response: Response) -> Arc<Call> {
+    let (request, response) = (StoredRequest::new(request, &[]), Arc::new(response));
+    let purpose = Purpose::Agent;
+    Arc::new(Call { purpose, model: None, answered_by: None, request, response, latency_ms: None })
+}
+
+fn save(recording: &Arc<Recording>, row: &str, request: Request, answer: &str) {
+    let (mut trial, call) = (trial(recording, row), call(&request, Response::text(answer)));
+    trial.add_parts(&request).unwrap();
+    match recording.access {
+        Access::Replace => trial.replace(&[call]).unwrap(),
+        _ => trial.append(&call).unwrap(),
+    }
+}
+
+fn calls(recording: &Recording, row: &str) -> Vec<Arc<Call>> {
+    lock(&recording.index).calls(&format::TrialKey { row: Some(row.into()), repeat: 0 }).unwrap()
 }
 
 fn recorded(rows: &[&str]) -> TempDir {
@@ -46,8 +55,7 @@ fn file(root: &TempDir) -> PathBuf {
 }
 
 fn answers(root: &TempDir, row: &str) -> Vec<String> {
-    let calls = open(root, Access::Read).calls(Some(row), 0).unwrap();
-    calls.into_iter().map(|call| call.response.text).collect()
+    calls(&open(root, Access::Read), row).iter().map(|call| call.response.text.clone()).collect()
 }
 
 #[test]
@@ -78,7 +86,7 @@ fn two_runs_that_record_at_once_keep_each_other_s_calls() {
     save(&one, "b", request("b"), "one");
     save(&two, "c", request("c"), "two");
     one.finish(false).unwrap();
-    assert_eq!(two.calls(Some("a"), 0).unwrap().len(), 1);
+    assert_eq!(calls(&two, "a").len(), 1);
     two.finish(false).unwrap();
     assert_eq!(["a", "b", "c"].map(|row| answers(&root, row)), [["old"], ["one"], ["two"]]);
 }
@@ -114,19 +122,19 @@ fn damage_is_named_by_line_and_a_newer_version_by_number() {
     assert!(damaged.contains("suite.test.jsonl:5: the recording is damaged: it holds a merge"));
     assert!(error(Access::Replace).is_none());
 
-    fs::write(file(&root), text.replace("\"version\":1", "\"version\":2")).unwrap();
-    assert!(error(Access::Replace).unwrap().to_string().contains("format version 2"));
+    fs::write(file(&root), text.replace("\"version\":2", "\"version\":3")).unwrap();
+    assert!(error(Access::Replace).unwrap().to_string().contains("format version 3"));
 }
 
 #[test]
 fn a_miss_says_what_changed() {
     let root = recorded(&["a"]);
     let recording = open(&root, Access::Read);
-    let calls = recording.calls(Some("a"), 0).unwrap();
+    let calls = calls(&recording, "a");
     let after = |edit: fn(&mut Request)| {
         let mut request = request("a");
         edit(&mut request);
-        recording.what_changed(&[&calls[0]], &request)
+        trial(&recording, "a").what_changed(&[&calls[0]], &request)
     };
     assert_eq!(
         after(|request| request.messages = vec![Message::user("z")]),
@@ -145,4 +153,92 @@ fn a_miss_says_what_changed() {
         after(|request| request.tools[0] = ToolSpec::new("weather", "New.", json!({}))),
         r#"in tool `weather`, `description` was "Gets it.", and is now "New.""#
     );
+}
+
+/// Records `turns` calls, each with the history that `edit` makes of the last one and its reply.
+fn record_loop(turns: usize, mut edit: impl FnMut(usize, &mut Vec<Message>)) -> String {
+    let (root, mut request, mut sent) = (TempDir::new().unwrap(), request("go"), Vec::new());
+    let recording = open(&root, Access::Extend);
+    let mut trial = trial(&recording, "a");
+    for turn in 0..turns {
+        let asked = ToolCall::new("weather", json!({"city": format!("city {turn};")}));
+        let call = call(&request, Response::calls([asked]));
+        trial.append(&call).unwrap();
+        request.messages.push(call.response.to_message());
+        edit(turn, &mut request.messages);
+        sent.push(call.request.clone());
+    }
+    recording.finish(false).unwrap();
+    let read = calls(&open(&root, Access::Read), "a");
+    assert_eq!(Vec::from_iter(read.iter().map(|call| call.request.clone())), sent);
+    fs::read_to_string(file(&root)).unwrap()
+}
+
+#[test]
+fn each_message_is_stored_once_however_the_history_is_kept() {
+    let said = |turn: usize| Message::user(format!("said {turn};"));
+    let growing = record_loop(50, |turn, history| history.push(said(turn)));
+    let window = record_loop(50, |turn, history| {
+        history.push(said(turn));
+        history.drain(1..history.len().saturating_sub(6).max(1));
+    });
+    for text in [growing, window] {
+        for turn in 0..49 {
+            assert_eq!(text.matches(&format!("said {turn};")).count(), 1);
+            assert_eq!(text.matches(&format!("city {turn};")).count(), 1);
+        }
+    }
+    let same = |turns| record_loop(turns, |_, history| history.push(Message::user("again"))).len();
+    assert!(same(200) < same(100) * 21 / 10, "twice the turns take twice the room");
+}
+
+#[test]
+fn any_edits_of_a_history_read_back() {
+    for seed in 0..40 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        record_loop(20, |_, history| {
+            for _ in 0..random.usize(..4) {
+                let (at, other) = (random.usize(..history.len()), random.usize(..history.len()));
+                match random.u8(..4) {
+                    0 if history.len() > 1 => drop(history.remove(at)),
+                    1 => history.swap(at, other),
+                    2 => history.insert(at, history[other].clone()),
+                    _ => history.push(Message::user(random.u8(..3).to_string())),
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn a_forgotten_call_goes_and_those_that_built_on_it_stay_whole() {
+    let root = TempDir::new().unwrap();
+    let recording = open(&root, Access::Extend);
+    let (mut trial, mut longer) = (trial(&recording, "a"), request("a"));
+    longer.messages.push(Message::user("more"));
+    let [bad, good] = [(request("a"), "bad"), (longer, "good")]
+        .map(|(request, answer)| call(&request, Response::text(answer)));
+    trial
+        .append(&bad)
+        .and_then(|()| trial.append(&good))
+        .and_then(|()| trial.forget(&bad))
+        .unwrap();
+    recording.finish(false).unwrap();
+    let read = calls(&open(&root, Access::Read), "a");
+    assert_eq!(Vec::from_iter(read.iter().map(|call| &call.request)), [&good.request]);
+}
+
+#[test]
+fn runs_wait_for_each_other_only_where_they_record_the_same_trials() {
+    let root = TempDir::new().unwrap();
+    let claim = |test: &str, model: &str, shard| {
+        let intent = Intent { tests: vec![test.into()], models: vec![model.into()], shard };
+        Claim::try_new(root.path(), &intent).unwrap()
+    };
+    let first = claim("a", "m", Some((1, 2))).unwrap();
+    assert!([None, Some((1, 2)), Some((2, 3))].iter().all(|it| claim("a", "m", *it).is_none()));
+    assert!(claim("a", "m", Some((2, 2))).is_some());
+    assert!(claim("b", "m", None).is_some() && claim("a", "n", None).is_some());
+    drop(first);
+    assert!(claim("a", "m", None).is_some());
 }

@@ -48,9 +48,9 @@ impl<'a> Cursor<'a> {
         place: Place,
     ) -> Result<TrialRecord<T>, StoreError> {
         let path = &self.parts[place.file()].path;
-        serde_json::from_slice(self.line(place)?).map_err(|error| StoreError::Damaged {
-            place: format!("{}, at byte {}", path.display(), place.offset()),
-            what: line::complaint(&error),
+        serde_json::from_slice(self.line(place)?).map_err(|error| {
+            let place = format!("{}, at byte {}", path.display(), place.offset());
+            StoreError::damaged(place, line::complaint(&error))
         })
     }
 }

@@ -12,12 +12,13 @@ use crate::results::record::{
     BaselineRecord, EndRecord, FORMAT_VERSION, ProblemRecord, TestRecord, TrialRecord,
 };
 use crate::score::Fault;
+use crate::support::Problem;
 use crate::support::text_file::without_mark;
 
 /// How evalkit begins a trial's line.
 const TRIAL_START: &[u8] = br#"{"type":"trial","test":"#;
 
-pub(super) enum Line<'a> {
+pub(super) enum ReadRecord<'a> {
     Test(TestRecord),
     Trial(TrialHead<'a>),
     Problem(ProblemRecord),
@@ -38,7 +39,7 @@ pub(super) struct TrialHead<'a> {
 }
 
 /// Parses and checks the whole of `line`, apart from the inside of a trace.
-pub(super) fn parse(line: &[u8]) -> serde_json::Result<Line<'static>> {
+pub(super) fn parse(line: &[u8]) -> serde_json::Result<ReadRecord<'static>> {
     #[derive(Deserialize)]
     struct Kind {
         r#type: String,
@@ -52,21 +53,21 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<Line<'static>> {
     }
     let kind: Kind = serde_json::from_str(line)?;
     match kind.r#type.as_str() {
-        "test" => serde_json::from_str(line).map(Line::Test),
+        "test" => serde_json::from_str(line).map(ReadRecord::Test),
         "trial" => parse_trial(line),
-        "problem" => serde_json::from_str(line).map(Line::Problem),
-        "baseline" => serde_json::from_str(line).map(Line::Baseline),
-        "end" => serde_json::from_str(line).map(Line::End),
+        "problem" => serde_json::from_str(line).map(ReadRecord::Problem),
+        "baseline" => serde_json::from_str(line).map(ReadRecord::Baseline),
+        "end" => serde_json::from_str(line).map(ReadRecord::End),
         "run" => Err(Error::custom("a second run begins here")),
         // Whatever it is called, a test's fault is not to be passed over.
         other if kind.test.is_some() && kind.fault.is_some() => {
             Err(Error::custom(format!("a record of the unknown type {other:?} holds a fault")))
         }
-        _ => Ok(Line::Other),
+        _ => Ok(ReadRecord::Other),
     }
 }
 
-fn parse_trial(line: &str) -> serde_json::Result<Line<'static>> {
+fn parse_trial(line: &str) -> serde_json::Result<ReadRecord<'static>> {
     let trial: TrialRecord<IgnoredAny> = serde_json::from_str(line)?;
     if !trial.metrics.values().chain([&trial.score]).all(|value| (0.0..=1.0).contains(value)) {
         return Err(Error::custom("a score or a metric is not from 0 to 1"));
@@ -75,7 +76,7 @@ fn parse_trial(line: &str) -> serde_json::Result<Line<'static>> {
         let usages = trial.usage.iter().filter(|(purpose, _)| purpose.is_agent() == of_agent);
         usages.filter_map(|(_, usage)| usage.cost).sum()
     };
-    Ok(Line::Trial(TrialHead {
+    Ok(ReadRecord::Trial(TrialHead {
         key: trial_key(trial.row.as_deref(), trial.planned_model(), trial.repeat),
         finished: !trial.fault.is_some_and(Fault::is_outside),
         agent_cost: cost(true),
@@ -86,7 +87,7 @@ fn parse_trial(line: &str) -> serde_json::Result<Line<'static>> {
 
 /// Reads only the first fields of a trial that evalkit has just written, so that the rest is
 /// parsed once, by whoever asks for the trial. `None` for any other line.
-pub(super) fn skim(line: &[u8]) -> Option<Line<'_>> {
+pub(super) fn skim(line: &[u8]) -> Option<ReadRecord<'_>> {
     let mut rest = line;
     let test: &str = field(&mut rest, TRIAL_START)?;
     let row: Option<Cow<'_, str>> = field(&mut rest, br#","row":"#)?;
@@ -95,7 +96,7 @@ pub(super) fn skim(line: &[u8]) -> Option<Line<'_>> {
     let IgnoredAny = field(&mut rest, br#","score":"#)?;
     let IgnoredAny = field(&mut rest, br#","reason":"#)?;
     let fault: Option<Fault> = field(&mut rest, br#","fault":"#)?;
-    Some(Line::Trial(TrialHead {
+    Some(ReadRecord::Trial(TrialHead {
         test: test.into(),
         key: trial_key(row.as_deref(), model, repeat),
         finished: !fault.is_some_and(Fault::is_outside),
@@ -126,14 +127,17 @@ pub(super) fn versioned<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result
         version: u64,
     }
 
-    let damaged = |error: serde_json::Error| StoreError::Damaged {
-        place: format!("{}:{}", path.display(), error.line().max(1)),
-        what: complaint(&error),
+    let damaged = |error: serde_json::Error| {
+        let place = format!("{}:{}", path.display(), error.line().max(1));
+        StoreError::damaged(place, complaint(&error))
     };
     let json = without_mark(json);
     let Versioned { version } = serde_json::from_slice(json).map_err(damaged)?;
     if version > FORMAT_VERSION.into() {
-        return Err(StoreError::Newer { path: path.to_owned(), version });
+        let what = format!(
+            "has format version {version}, and this evalkit reads up to version {FORMAT_VERSION}"
+        );
+        return Err(StoreError::Newer(Problem::new(what).hint("upgrade evalkit").in_file(path)));
     }
     serde_json::from_slice(json).map_err(damaged)
 }

@@ -7,39 +7,8 @@ use serde_json::{Value, json};
 
 use super::{RunWriter, Store, StoreError, StoredRun};
 use crate::results::record::{Mode, Record, RunRecord, Shard, TestRecord};
+use crate::support::Problem;
 use crate::support::text::excerpt;
-
-/// Why some runs are not the whole of one run.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum MergeError {
-    #[error(
-        "there is no shard to merge\n  hint: run each part with `--shard 1/4`, `--shard 2/4`, ..."
-    )]
-    NoShards,
-    #[error("the run {id} is not a shard\n  hint: merge only runs that were made with `--shard`")]
-    NotAShard { id: String },
-    #[error(
-        "missing shard {}\n  hint: merge needs every shard; did a job fail, or not upload its runs?",
-        missing.join(", ")
-    )]
-    Missing { missing: Vec<String> },
-    #[error("{first} and {second} are the same shard, given twice\n  hint: name one of them only")]
-    Repeated { first: String, second: String },
-    #[error(
-        "{shard} is foreign: it differs from {first} in {what}\n  hint: run every shard from the \
-         same commit, with the same flags"
-    )]
-    Foreign { shard: String, first: String, what: String },
-    #[error("{shard} is unfinished: {what}\n  hint: finish it with `--resume`, or run it again")]
-    Unfinished { shard: String, what: String },
-    #[error("{shard} is damaged\n  hint: fetch it again, or run it again")]
-    Damaged { shard: String },
-    #[error(
-        "the shards hold {selected} of the {cases} cases of `{test}`\n  hint: run every shard \
-         again with one version of evalkit"
-    )]
-    Uncovered { test: String, selected: u64, cases: u64 },
-}
 
 /// Runs that are known to be all the shards of one, in order.
 pub(crate) struct Shards {
@@ -49,17 +18,25 @@ pub(crate) struct Shards {
 }
 
 impl Shards {
-    pub(crate) fn check(mut runs: Vec<StoredRun>) -> Result<Self, MergeError> {
+    pub(crate) fn check(mut runs: Vec<StoredRun>) -> Result<Self, Problem> {
         if let Some(whole) = runs.iter().find(|run| run.header().shard.is_none()) {
-            return Err(MergeError::NotAShard { id: whole.header().id.clone() });
+            return Err(Problem::new(format!("the run {} is not a shard", whole.header().id))
+                .hint("merge only runs that were made with `--shard`"));
         }
         runs.sort_by_key(|run| shard(run).index);
-        let first = runs.first().ok_or(MergeError::NoShards)?;
-        let foreign =
-            |run, what| MergeError::Foreign { shard: name(run), first: name(first), what };
+        let first = runs.first().ok_or_else(|| {
+            Problem::new("there is no shard to merge")
+                .hint("run each part with `--shard 1/4`, `--shard 2/4`, ...")
+        })?;
+        let foreign = |run, what| {
+            let (shard, first) = (name(run), name(first));
+            Problem::new(format!("{shard} is foreign: it differs from {first} in {what}"))
+                .hint("run every shard from the same commit, with the same flags")
+        };
         for run in &runs {
             if run.is_damaged() {
-                return Err(MergeError::Damaged { shard: name(run) });
+                return Err(Problem::new(format!("{} is damaged", name(run)))
+                    .hint("fetch it again, or run it again"));
             }
             for header in run.headers() {
                 if let Some(what) = difference(&identity(header), &identity(first.header())) {
@@ -77,7 +54,7 @@ impl Shards {
             for run in &runs {
                 let Some(part) = run.test(&whole.name) else {
                     let what = format!("it never began `{}`, which another shard ran", whole.name);
-                    return Err(MergeError::Unfinished { shard: name(run), what });
+                    return Err(unfinished(run, &what));
                 };
                 if let Some(what) = difference(&plan_identity(part), &plan_identity(whole)) {
                     return Err(foreign(run, format!("`{}`: {what}", whole.name)));
@@ -87,7 +64,11 @@ impl Shards {
             }
             let TestRecord { selected, cases, .. } = *whole;
             if !whole.filtered && selected != cases {
-                return Err(MergeError::Uncovered { test: whole.name.clone(), selected, cases });
+                let what =
+                    format!("the shards hold {selected} of the {cases} cases of `{}`", whole.name);
+                return Err(
+                    Problem::new(what).hint("run every shard again with one version of evalkit")
+                );
             }
         }
         Ok(Self { runs, tests })
@@ -146,17 +127,28 @@ fn name(run: &StoredRun) -> String {
     format!("shard {index}/{count} ({})", run.header().id)
 }
 
-fn check_each_is_there_once(runs: &[StoredRun], count: u32) -> Result<(), MergeError> {
+fn check_each_is_there_once(runs: &[StoredRun], count: u32) -> Result<(), Problem> {
     if let Some(pair) = runs.windows(2).find(|pair| shard(&pair[0]) == shard(&pair[1])) {
-        return Err(MergeError::Repeated { first: name(&pair[0]), second: name(&pair[1]) });
+        let what =
+            format!("{} and {} are the same shard, given twice", name(&pair[0]), name(&pair[1]));
+        return Err(Problem::new(what).hint("name one of them only"));
     }
     let present: BTreeSet<_> = runs.iter().map(|run| shard(run).index).collect();
     let missing = (1..=count).filter(|index| !present.contains(index)).take(30);
     let missing: Vec<_> = missing.map(|index| format!("{index}/{count}")).collect();
-    if missing.is_empty() { Ok(()) } else { Err(MergeError::Missing { missing }) }
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::new(format!("missing shard {}", missing.join(", ")))
+        .hint("merge needs every shard; did a job fail, or not upload its runs?"))
 }
 
-fn check_finished(run: &StoredRun, test: &TestRecord) -> Result<(), MergeError> {
+fn unfinished(run: &StoredRun, what: &str) -> Problem {
+    Problem::new(format!("{} is unfinished: {what}", name(run)))
+        .hint("finish it with `--resume`, or run it again")
+}
+
+fn check_finished(run: &StoredRun, test: &TestRecord) -> Result<(), Problem> {
     let (stored, planned) = (run.trial_count(&test.name), test.trials());
     if stored >= planned && !run.lacks_end(&test.name) {
         return Ok(());
@@ -165,7 +157,7 @@ fn check_finished(run: &StoredRun, test: &TestRecord) -> Result<(), MergeError> 
     if let Some(problem) = run.problems(&test.name).first() {
         what += &format!(" ({})", excerpt(problem.reason.lines().next().unwrap_or_default(), 200));
     }
-    Err(MergeError::Unfinished { shard: name(run), what })
+    Err(unfinished(run, &what))
 }
 
 /// What all the shards of a run have in common, under the names that an error gives them.

@@ -1,5 +1,6 @@
 //! Runs on disk: `runs/RUN_ID/*.jsonl`, one append-only file to a process.
 
+mod attempts;
 mod cursor;
 mod error;
 mod ids;
@@ -20,6 +21,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub(crate) use attempts::Attempt;
 pub(crate) use error::StoreError;
 #[cfg(feature = "cli")]
 pub(crate) use merge::Shards;
@@ -27,6 +29,7 @@ pub(crate) use run::StoredRun;
 pub(crate) use writer::RunWriter;
 
 use crate::results::record::RunRecord;
+use crate::support::Problem;
 use crate::support::files::check_writable;
 use crate::support::text::closest;
 
@@ -64,6 +67,11 @@ impl Store {
     /// The folder of the run `id`.
     pub(crate) fn folder(&self, id: &str) -> PathBuf {
         self.root.join("runs").join(id)
+    }
+
+    /// Where the run `id` keeps the answers that its unfinished trials have received.
+    pub(crate) fn answers_folder(&self, id: &str) -> PathBuf {
+        self.folder(id).join("answers")
     }
 
     /// Adds this process's file to the run `header.id`, which may be new, resumed or shared.
@@ -105,7 +113,11 @@ impl Store {
     pub(crate) fn resolve(&self, name: &str) -> Result<String, StoreError> {
         let mut ids = self.ids()?;
         let Some(newest) = ids.last() else {
-            return Err(StoreError::NoRuns { root: self.root.clone() });
+            let hint = "run the evaluations first, or set EVALKIT_DIR to where their runs are";
+            return Err(Problem::new("no run is stored here")
+                .in_file(&self.root)
+                .hint(hint)
+                .into());
         };
         if name == LATEST {
             return Ok(newest.clone());
@@ -118,15 +130,20 @@ impl Store {
             return Ok(id.clone());
         }
         ids.retain(|id| !name.is_empty() && id.starts_with(name));
-        match ids.len() {
-            0 => {
+        let problem = match &ids[..] {
+            [id] => return Ok(id.clone()),
+            [] => {
                 let names = tags.keys().map(String::as_str).filter(|tag| *tag != name);
-                let similar = closest(name, names.chain([LATEST])).map(str::to_owned);
-                Err(StoreError::Unknown { name: name.to_owned(), similar })
+                let hint = match closest(name, names.chain([LATEST])) {
+                    Some(similar) => format!("did you mean `{similar}`?"),
+                    None => "`evalkit history` lists the runs".to_owned(),
+                };
+                Problem::new(format!("no run is named `{name}`")).hint(hint)
             }
-            1 => Ok(ids.remove(0)),
-            _ => Err(StoreError::Ambiguous { name: name.to_owned(), ids }),
-        }
+            [.., last] => Problem::new(format!("`{name}` is the start of {} runs' ids", ids.len()))
+                .hint(format!("give more of one, such as {last}")),
+        };
+        Err(problem.into())
     }
 
     /// Reads and checks the run that `name` means.
@@ -179,7 +196,7 @@ pub(crate) fn run_files(folder: &Path) -> Result<Vec<PathBuf>, StoreError> {
 /// The header of the file at `path`, if it is a run's and not, say, a dataset.
 pub(crate) fn holds_run(path: &Path) -> Result<Option<RunRecord>, StoreError> {
     match scan::read_header(path) {
-        Err(StoreError::Damaged { .. }) => Ok(None),
+        Err(StoreError::Damaged(_)) => Ok(None),
         header => Ok(header?.filter(|header| !header.id.is_empty() && !header.evalkit.is_empty())),
     }
 }

@@ -1,8 +1,10 @@
 //! Removes runs, and nothing else that shares their folder.
 
-use std::fs;
+use std::path::Path;
+use std::{fs, io};
 
 use super::{Store, StoreError, holds_run, ids, list, run_files};
+use crate::support::Problem;
 
 impl Store {
     /// When the run `id` began, in milliseconds since 1970; `None` if the folder of that name is
@@ -20,15 +22,18 @@ impl Store {
             let (folder, hidden) = (self.folder(id), self.folder(&format!(".{id}.removed")));
             fs::rename(&folder, &hidden)
                 .and_then(|()| fs::remove_dir_all(&hidden))
-                .map_err(|error| StoreError::Remove { path: folder, error })?;
+                .map_err(|error| unremovable(&folder, &error))?;
         }
         for claim in list(&self.claims()).unwrap_or_default() {
             let claim = self.claims().join(claim);
             if fs::read_to_string(&claim).is_ok_and(|id| ids.contains(&id)) {
-                fs::remove_file(&claim)
-                    .map_err(|error| StoreError::Remove { path: claim, error })?;
+                fs::remove_file(&claim).map_err(|error| unremovable(&claim, &error))?;
             }
         }
         Ok(())
     }
+}
+
+fn unremovable(path: &Path, error: &io::Error) -> Problem {
+    Problem::new(format!("cannot remove: {error}")).in_file(path)
 }

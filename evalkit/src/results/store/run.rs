@@ -8,12 +8,12 @@ use serde::de::DeserializeOwned;
 
 use super::cursor::Cursor;
 use super::index::{Index, Place, trial_key};
-use super::line::{self, Line};
+use super::line::{self, ReadRecord};
 use super::scan::Part;
 use super::{StoreError, run_files};
 use crate::results::record::{BaselineRecord, ProblemRecord, RunRecord, TestRecord, TrialRecord};
 use crate::score::Fault;
-use crate::support::lock;
+use crate::support::{Problem, lock};
 
 /// A stored run. It holds the plans and an index; trials stay on disk until they are asked for.
 #[derive(Debug, Default)]
@@ -71,7 +71,10 @@ impl StoredRun {
     fn opened(mut self, path: &Path) -> Result<Self, StoreError> {
         self.read(|_| None)?;
         if self.headers().next().is_none() {
-            return Err(StoreError::Empty { folder: path.to_owned() });
+            let problem = Problem::new("the run holds no records").in_file(path);
+            return Err(StoreError::Empty(
+                problem.hint("it was stopped as it began; run it again"),
+            ));
         }
         Ok(self)
     }
@@ -81,7 +84,7 @@ impl StoredRun {
         self.read(line::skim)
     }
 
-    fn read(&mut self, skim: fn(&[u8]) -> Option<Line<'_>>) -> Result<(), StoreError> {
+    fn read(&mut self, skim: fn(&[u8]) -> Option<ReadRecord<'_>>) -> Result<(), StoreError> {
         if let Some(folder) = &self.folder {
             // Files are numbered as they appear, so the new ones are the last.
             let new = run_files(folder)?.into_iter().skip(self.parts.len());
@@ -91,10 +94,10 @@ impl StoredRun {
             part.read_on(|found| {
                 let target = &found.header.target;
                 match skim(found.bytes).map_or_else(|| line::parse(found.bytes), Ok) {
-                    Ok(Line::Test(plan)) => {
+                    Ok(ReadRecord::Test(plan)) => {
                         self.tests.entry(&plan.name, target, file).plan(file, plan)
                     }
-                    Ok(Line::Trial(trial)) => {
+                    Ok(ReadRecord::Trial(trial)) => {
                         let place = Place::new(file, found.offset, trial.finished);
                         let test = self.tests.entry(&trial.test, target, file);
                         lock(&test.index).add(trial.key, place);
@@ -104,20 +107,20 @@ impl StoredRun {
                         self.spent += cost;
                         self.dearest_trial = self.dearest_trial.max(cost);
                     }
-                    Ok(Line::Problem(problem)) => {
+                    Ok(ReadRecord::Problem(problem)) => {
                         self.tests
                             .entry(&problem.test, target, file)
                             .problems
                             .push((file, problem));
                     }
-                    Ok(Line::Baseline(verdict)) => {
+                    Ok(ReadRecord::Baseline(verdict)) => {
                         let test = self.tests.entry(&verdict.test, target, file);
                         test.baseline = Some((file, verdict));
                     }
-                    Ok(Line::End(end)) => {
+                    Ok(ReadRecord::End(end)) => {
                         self.tests.entry(&end.test, target, file).ended_in = Some(file);
                     }
-                    Ok(Line::Other) => {}
+                    Ok(ReadRecord::Other) => {}
                     Err(error) => match self.damage.iter_mut().find(|known| known.file == file) {
                         Some(known) => known.further += 1,
                         None => {
@@ -249,6 +252,17 @@ impl StoredRun {
     /// Whether a trial has a record that `--resume` keeps. `model` is the planned one.
     pub(crate) fn finished(&self, test: &str, row: Option<&str>, model: &str, repeat: u32) -> bool {
         self.place(test, trial_key(row, model, repeat)).is_some_and(Place::finished)
+    }
+
+    /// Whether a resume would find no trial left to run.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.tests.0.keys().all(|test| self.has_finished(test))
+    }
+
+    /// Whether a resume would find no trial of `test` left to run.
+    pub(crate) fn has_finished(&self, test: &str) -> bool {
+        let finished = self.places(test).into_iter().filter(|place| place.finished()).count();
+        self.test(test).is_some_and(|plan| finished as u64 >= plan.trials())
     }
 
     fn place(&self, test: &str, key: u64) -> Option<Place> {

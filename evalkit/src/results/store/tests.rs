@@ -191,7 +191,7 @@ fn two_targets_tests_of_one_name_do_not_replace_each_other() {
 #[test]
 fn a_run_is_named_by_id_prefix_tag_or_latest() {
     let (_folder, store) = store();
-    assert!(matches!(store.resolve(LATEST), Err(StoreError::NoRuns { .. })));
+    assert!(store.resolve(LATEST).unwrap_err().to_string().contains("no run is stored here"));
     let [old, future] = ["20200101-000000-000abc", "29990101-000000-3e7fff"];
     store.create(&header(old)).unwrap();
     store.create(&RunRecord { target: "other".to_owned(), ..header(future) }).unwrap();
@@ -199,7 +199,7 @@ fn a_run_is_named_by_id_prefix_tag_or_latest() {
     store.save_tags([("release".to_owned(), old.to_owned())].into()).unwrap();
     let resolved = [old, "202", "release", LATEST].map(|name| store.resolve(name).unwrap());
     assert_eq!(resolved, [old, old, old, future]);
-    assert!(matches!(store.resolve("2"), Err(StoreError::Ambiguous { .. })));
+    assert!(store.resolve("2").unwrap_err().to_string().contains("`2` is the start of"));
     assert!(store.resolve("relaese").unwrap_err().to_string().contains("`release`?"));
     assert!(store.resolve("").is_err() && store.resolve("..").is_err());
     assert_eq!(store.latest_where(|header| header.target == "evals").unwrap().unwrap(), old);

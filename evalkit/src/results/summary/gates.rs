@@ -4,14 +4,15 @@ use super::figures::GateResult;
 use super::measure::{BUILT_IN, Measure, Sample, Unit};
 use crate::results::record::{Bound, Gate, TestRecord};
 use crate::stats;
+use crate::support::Problem;
 use crate::support::text::closest;
 
-/// Refuses a gate that could not mean what its author intends. The message ends in a hint.
-pub(crate) fn check_gate(gate: &Gate) -> Result<(), String> {
+/// Refuses a gate that could not mean what its author intends.
+pub(crate) fn check_gate(gate: &Gate) -> Result<(), Problem> {
     let Gate { metric, bound, threshold, .. } = gate;
     let sign = if *bound == Bound::AtLeast { ">=" } else { "<=" };
     let refuse = |what: &str, hint: String| {
-        Err(format!("the gate `{metric} {sign} {threshold}` {what}\n  hint: {hint}"))
+        Err(Problem::new(format!("the gate `{metric} {sign} {threshold}` {what}")).hint(hint))
     };
     if ["latency", "latency_ms", "p50", "p95"].contains(&&**metric) && *threshold > 1.0 {
         let hint = "gate `latency_p50` or `latency_p95`, in milliseconds";

@@ -40,7 +40,7 @@ use crate::results::record::{Gate, Mode, NO_MODEL, RunRecord, TestRecord, TrialR
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::text::closest;
 
-type Trial = TrialRecord<IgnoredAny>;
+type TrialWithoutTrace = TrialRecord<IgnoredAny>;
 
 /// What a reader asks of a summary. The default gives the verdict that the run itself gave.
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! The first few of many, whatever order they arrive in.
 
-use super::Trial;
+use super::TrialWithoutTrace;
 use super::figures::Failure;
 use crate::results::record::Listed;
 use crate::support::text::excerpt;
@@ -21,7 +21,11 @@ pub(crate) fn row_order(row: &str) -> (&str, usize, &str) {
 pub(super) struct Shortlist<const N: usize>(pub(super) Vec<Failure>);
 
 impl<const N: usize> Shortlist<N> {
-    pub(super) fn offer(&mut self, trial: &Trial, reason: impl FnOnce() -> Option<String>) {
+    pub(super) fn offer(
+        &mut self,
+        trial: &TrialWithoutTrace,
+        reason: impl FnOnce() -> Option<String>,
+    ) {
         let wanted = row_order(trial.row.as_deref().unwrap_or_default());
         let place = self.0.binary_search_by(|failure| {
             row_order(failure.row.as_deref().unwrap_or_default()).cmp(&wanted)

@@ -6,7 +6,7 @@ use super::figures::{Failure, GateResult, Slice, SliceFigure, Slices};
 use super::measure::{Measure, Sample, bound_of};
 use super::shortlist::Shortlist;
 use super::trials::Trials;
-use super::{Plan, Trial, gates};
+use super::{Plan, TrialWithoutTrace, gates};
 use crate::results::record::Gate;
 
 /// The most values that a sliced field may have.
@@ -42,7 +42,7 @@ impl Slicer {
         self.values.len() > MAX_SLICES
     }
 
-    pub(super) fn add(&mut self, trial: &Trial, is_failure: bool) {
+    pub(super) fn add(&mut self, trial: &TrialWithoutTrace, is_failure: bool) {
         if self.overflowed() {
             return;
         }

@@ -12,7 +12,7 @@ use super::measure::{CALLS, Measure};
 use super::shortlist::{REASON_LIMIT, Shortlist};
 use super::slices::Slicer;
 use super::trials::{MAX_METRICS, Outcome, Trials};
-use super::{Plan, Trial};
+use super::{Plan, TrialWithoutTrace};
 use crate::results::record::{Bound, Gate};
 use crate::score::{CallScore, Fault};
 use crate::support::text::excerpt;
@@ -60,7 +60,7 @@ impl Tally {
     }
 
     /// Notes that a fallback answered in this model's place.
-    pub(super) fn add_replaced(&mut self, trial: &Trial) {
+    pub(super) fn add_replaced(&mut self, trial: &TrialWithoutTrace) {
         self.trials.add(trial, Outcome::Unanswered);
         self.slicers.iter_mut().for_each(|slicer| slicer.add(trial, false));
         self.replaced += 1;
@@ -68,7 +68,7 @@ impl Tally {
         self.add_fault(trial);
     }
 
-    pub(super) fn add(&mut self, trial: &Trial, plan: &Plan) {
+    pub(super) fn add(&mut self, trial: &TrialWithoutTrace, plan: &Plan) {
         let number = self.trials.add(trial, outcome(trial));
         let is_failure = trial.fault.map_or(trial.score != 1.0, |fault| !fault.is_outside());
         // A flaky case has a failed trial, so no other id is ever needed.
@@ -96,7 +96,7 @@ impl Tally {
         }
     }
 
-    fn add_amounts(&mut self, number: usize, trial: &Trial, plan: &Plan) {
+    fn add_amounts(&mut self, number: usize, trial: &TrialWithoutTrace, plan: &Plan) {
         for (purpose, usage) in &trial.usage {
             *self.usage.entry(*purpose).or_insert_with(Usage::zero) += *usage;
         }
@@ -112,7 +112,7 @@ impl Tally {
         }
     }
 
-    fn add_fault(&mut self, trial: &Trial) {
+    fn add_fault(&mut self, trial: &TrialWithoutTrace) {
         let Some(fault) = trial.fault else { return };
         let empty = || FaultGroup { fault, trials: 0, reasons: Vec::new() };
         let group = self.faults.entry(fault).or_insert_with(empty);
@@ -130,7 +130,7 @@ impl Tally {
         }
     }
 
-    fn add_scored(&mut self, trial: &Trial, plan: &Plan) {
+    fn add_scored(&mut self, trial: &TrialWithoutTrace, plan: &Plan) {
         trial.routes.iter().for_each(|route| self.routes.add(route));
         if let Some(count) =
             trial.blame.as_ref().and_then(|layer| entry(&mut self.blamed, &shown_as(layer)))
@@ -152,7 +152,7 @@ impl Tally {
     }
 }
 
-fn offer_if_against(shortlist: &mut Shortlist<3>, gate: &Gate, trial: &Trial) {
+fn offer_if_against(shortlist: &mut Shortlist<3>, gate: &Gate, trial: &TrialWithoutTrace) {
     let best = f64::from(gate.bound == Bound::AtLeast);
     if let Some(check) = gate.metric.strip_prefix(CALLS) {
         let calls = trial.call_scores.as_deref().unwrap_or_default();
@@ -185,7 +185,7 @@ fn entry<'a, T: Default>(map: &'a mut BTreeMap<String, T>, name: &str) -> Option
     map.get_mut(name)
 }
 
-pub(super) fn outcome(trial: &Trial) -> Outcome {
+pub(super) fn outcome(trial: &TrialWithoutTrace) -> Outcome {
     match trial.fault {
         None => Outcome::Scored,
         Some(fault) if fault.is_outside() => Outcome::Unanswered,
@@ -203,7 +203,7 @@ pub(super) fn shown_as(metric: &str) -> Cow<'_, str> {
 
 impl Trials {
     /// Adds a record's score, metrics and per-call results, and gives the trial's number.
-    pub(super) fn add(&mut self, trial: &Trial, outcome: Outcome) -> usize {
+    pub(super) fn add(&mut self, trial: &TrialWithoutTrace, outcome: Outcome) -> usize {
         let row = trial.row.as_deref().unwrap_or_default();
         let number = self.push(row, trial.repeat, outcome, trial.score);
         if outcome != Outcome::Scored {

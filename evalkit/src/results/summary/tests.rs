@@ -213,7 +213,12 @@ fn latency_and_cost_are_gated_and_neither_gains_from_faults_or_unknowns() {
 
 #[test]
 fn a_senseless_gate_is_refused_with_its_fix() {
-    assert!(check_gate(&gate("selection >= 95")).unwrap_err().ends_with("for 95%, write 0.95"));
+    assert!(
+        check_gate(&gate("selection >= 95"))
+            .unwrap_err()
+            .to_string()
+            .ends_with("for 95%, write 0.95")
+    );
     for text in [
         "score >= -0.1",
         "pass >= NaN",

@@ -9,9 +9,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
-use super::{BaselineError, Models};
+use super::Models;
 use crate::results::summary::shortlist::row_order;
 use crate::results::summary::trials::{Column, Outcome, Trials};
+use crate::support::Problem;
 
 pub(super) const VERSION: u64 = 1;
 
@@ -78,14 +79,11 @@ fn values(column: &Column, case: &[u32]) -> Vec<Option<Number>> {
     case.iter().map(|trial| number(column.get(*trial as usize)?)).collect()
 }
 
-pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, BaselineError> {
-    let text = crate::support::text_file::read_to_string(path).map_err(|why| {
-        BaselineError::Io { path: path.to_owned(), error: std::io::Error::other(why) }
-    })?;
-    let damaged = |line, what: &str| BaselineError::Damaged {
-        path: path.to_owned(),
-        line,
-        what: what.to_owned(),
+pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, Problem> {
+    let text = crate::support::text_file::read_to_string(path).map_err(|why| why.in_file(path))?;
+    let damaged = |line, what: &str| {
+        let hint = "restore the baseline from git, or delete it and save it again";
+        Problem::new(what).hint(hint).at(line).in_file(path)
     };
     let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
 
@@ -93,7 +91,10 @@ pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, BaselineErro
     let Opening { version } = serde_json::from_str(line)
         .map_err(|_| damaged(number, "expected the baseline's format version"))?;
     if version > VERSION {
-        return Err(BaselineError::Newer { path: path.to_owned(), version });
+        let what = format!(
+            "the baseline has format version {version}, but this evalkit reads only version {VERSION}"
+        );
+        return Err(Problem::new(what).hint("update evalkit").in_file(path));
     }
     let mut tests: BTreeMap<String, Models> = BTreeMap::new();
     while let Some((start, line)) = lines.next() {

@@ -5,7 +5,6 @@ mod file;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
@@ -15,7 +14,8 @@ use super::trials::{Outcome, Trials};
 use super::{Judging, Plan, Policy, TestProblem, TestSummary, paired, summarize};
 use crate::results::record::{BaselineRecord, Comparison, Listed};
 use crate::results::store::{StoreError, StoredRun};
-use crate::support::files::{check_writable, write_atomically};
+use crate::support::Problem;
+use crate::support::files::{check_writable, lock_folder, write_atomically};
 
 /// The baselines' folder in a package.
 const FOLDER: &str = "tests/baselines";
@@ -24,33 +24,6 @@ const LONGEST_NAME: usize = 100;
 
 /// One test's trials, by model.
 type Models = BTreeMap<String, Trials>;
-
-/// Why a baseline could not be read or saved.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum BaselineError {
-    #[error(
-        "{0:?} cannot name a baseline\n  hint: use up to {LONGEST_NAME} letters, digits, `-`, `_` \
-         and `.`, starting with a letter or a digit"
-    )]
-    Name(String),
-    #[error("{}: {error}", path.display())]
-    Io { path: PathBuf, error: io::Error },
-    #[error(
-        "{}:{line}: {what}\n  hint: restore the baseline from git, or delete it and save it again",
-        path.display()
-    )]
-    Damaged { path: PathBuf, line: usize, what: String },
-    #[error(
-        "{}: the baseline has format version {version}, but this evalkit reads only version {}\n  \
-         hint: update evalkit",
-        path.display(), file::VERSION
-    )]
-    Newer { path: PathBuf, version: u64 },
-    #[error("the baseline `{name}` was not saved: {why}\n  hint: {hint}")]
-    Refused { name: String, why: String, hint: &'static str },
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
 
 /// The results in `tests/baselines/NAME.jsonl`.
 #[derive(Debug)]
@@ -83,35 +56,45 @@ impl Saved {
 impl Baseline {
     /// Reads the baseline `name`. Call it before the run, to compare or to save: a bad name or a
     /// damaged file is an error. A missing file is not, but fails each test that it judges.
-    pub(crate) fn open(package_root: &Path, name: &str) -> Result<Self, BaselineError> {
+    pub(crate) fn open(package_root: &Path, name: &str) -> Result<Self, Problem> {
         let is_safe =
             |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
         let starts_well = name.starts_with(|character: char| character.is_ascii_alphanumeric());
         if !starts_well || name.len() > LONGEST_NAME || !name.chars().all(is_safe) {
-            return Err(BaselineError::Name(name.to_owned()));
+            return Err(Problem::new(format!("{name:?} cannot name a baseline")).hint(format!(
+                "use up to {LONGEST_NAME} letters, digits, `-`, `_` and `.`, starting with a letter \
+                 or a digit"
+            )));
         }
         let path = package_root.join(FOLDER).join(format!("{name}.jsonl"));
-        let exists =
-            path.try_exists().map_err(|error| BaselineError::Io { path: path.clone(), error })?;
+        Self::read(name, path)
+    }
+
+    fn read(name: &str, path: PathBuf) -> Result<Self, Problem> {
+        let exists = path.try_exists().map_err(|error| Problem::new(error).in_file(&path))?;
         let tests = if exists { file::read(&path)? } else { BTreeMap::new() };
         Ok(Self { name: name.to_owned(), path, exists, tests })
     }
 
     /// Finds out, before a run is paid for, whether it could be saved here.
-    pub(crate) fn check_writable(&self) -> Result<(), BaselineError> {
+    pub(crate) fn check_writable(&self) -> Result<(), Problem> {
         let written = self.path.parent().map_or(Ok(()), check_writable);
-        written.map_err(|error| BaselineError::Io { path: self.path.clone(), error })
+        written.map_err(|error| Problem::new(error).in_file(&self.path))
     }
 
     /// Why `test` is sure to fail against this baseline, so that a run need not pay to find out.
-    pub(crate) fn lacks(&self, test: &str) -> Option<String> {
+    pub(crate) fn lacks(&self, test: &str) -> Option<Problem> {
         let name = &self.name;
         let what = match self.exists {
             _ if self.tests.contains_key(test) => return None,
             true => format!("the baseline `{name}` is missing the test `{test}`"),
             false => format!("the baseline `{name}` is missing: there is no {FOLDER}/{name}.jsonl"),
         };
-        Some(format!("{what}\n  hint: save it with `--save-baseline {name}`"))
+        Some(self.missing(what))
+    }
+
+    fn missing(&self, what: String) -> Problem {
+        Problem::new(what).hint(format!("save it with `--save-baseline {}`", self.name))
     }
 
     /// Compares the test with this baseline. Write the record to the run and refresh it before
@@ -129,37 +112,43 @@ impl Baseline {
         let mut record =
             BaselineRecord { test: test.into(), name: name.clone(), ..Default::default() };
         let Some(before) = self.tests.get(test) else {
-            record.missing.extend(self.lacks(test));
+            record.missing.extend(self.lacks(test).as_ref().map(Problem::to_string));
             return Ok(Some(record));
-        };
-        let mut lacks = |what: String| {
-            record.missing.push(format!("{what}\n  hint: save it with `--save-baseline {name}`"));
         };
         let after = read_trials(run, test)?;
         for model in after.keys().filter(|model| counterpart(before, model).is_none()) {
-            lacks(format!(
-                "the baseline `{name}` is missing {model}, and has several other models"
-            ));
+            let what =
+                format!("the baseline `{name}` is missing {model}, and has several other models");
+            record.missing.push(self.missing(what).to_string());
         }
         record.comparisons = compare_models(before, &after, &plan);
         Ok(Some(record))
     }
 
     /// Replaces the tests that `run` ran fully, and keeps the others.
-    pub(crate) fn save(mut self, run: &StoredRun) -> Result<Saved, BaselineError> {
-        let refused = |why, hint| BaselineError::Refused { name: self.name.clone(), why, hint };
+    pub(crate) fn save(&self, run: &StoredRun) -> Result<Saved, Problem> {
+        let refused = |why: String, hint| {
+            Problem::new(format!("the baseline `{}` was not saved: {why}", self.name)).hint(hint)
+        };
         let mut saved = Saved { path: self.path.clone(), tests: Vec::new(), skipped: Vec::new() };
+        let mut new = BTreeMap::new();
         for test in run.tests().map(|test| &test.name) {
             let summary = summarize(run, test, &Policy::default())?;
             if let Some(fault) = outside_fault(&summary) {
                 let hint = "finish the run with `--resume`, or run it again, and save then";
                 return Err(refused(format!("{test} {fault}"), hint));
             }
+            // Otherwise the next try would be compared with the drop, and pass.
+            let compared = summary.baseline.filter(|it| it.name.eq_ignore_ascii_case(&self.name));
+            if compared.is_some_and(|it| it.regressed()) {
+                let hint = "to accept the change, start a run with `--save-baseline` alone";
+                return Err(refused(format!("{test} regressed against it"), hint));
+            }
             let is_whole = summary.judging == Judging::Gates
                 && summary.cases > 0
                 && summary.models.iter().all(|model| model.unrun == 0);
             if is_whole {
-                self.tests.insert(test.clone(), read_trials(run, test)?);
+                new.insert(test.clone(), read_trials(run, test)?);
                 saved.tests.push(test.clone());
             } else {
                 saved.skipped.push(test.clone());
@@ -169,8 +158,14 @@ impl Baseline {
             let hint = "run whole tests, without a row filter; merge shards first";
             return Err(refused("no test ran all its cases".to_owned(), hint));
         }
-        write_atomically(&self.path, |out| file::write(&self.tests, out))
-            .map_err(|error| BaselineError::Io { path: self.path, error })?;
+        let failed = |error| Problem::new(error).in_file(&self.path);
+        let folder = self.path.parent().unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder).map_err(failed)?;
+        // Another run may have saved its tests since this one began, or be saving them now.
+        let _one_at_a_time = lock_folder(folder);
+        let mut tests = Self::read(&self.name, self.path.clone())?.tests;
+        tests.extend(new);
+        write_atomically(&self.path, |out| file::write(&tests, out)).map_err(failed)?;
         Ok(saved)
     }
 }

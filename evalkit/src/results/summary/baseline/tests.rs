@@ -18,11 +18,11 @@ impl Package {
         package
     }
 
-    fn open(&self) -> Result<Baseline, BaselineError> {
+    fn open(&self) -> Result<Baseline, Problem> {
         Baseline::open(self.0.path(), "main")
     }
 
-    fn save(&self, script: &Script) -> Result<Saved, BaselineError> {
+    fn save(&self, script: &Script) -> Result<Saved, Problem> {
         self.open()?.save(&script.store([]))
     }
 
@@ -139,7 +139,7 @@ fn the_file_is_sorted_and_saving_replaces_only_whole_tests() {
         lenient([TrialRecord { asked: Some("m".into()), ..trial(0, 1).by("spare") }]),
     ];
     for script in refused {
-        assert!(matches!(package.save(&script), Err(BaselineError::Refused { .. })));
+        assert!(package.save(&script).unwrap_err().to_string().contains("was not saved"));
         assert_eq!(package.text(), saved);
     }
     package.save(&lenient([TrialRecord { test: "z".into(), ..trial(0, 1) }])).unwrap();
@@ -171,7 +171,7 @@ fn a_damaged_or_newer_file_is_refused_at_its_line_and_windows_endings_are_not_da
 fn a_name_cannot_leave_the_folder() {
     for name in ["", "../x", "/tmp/x", "a/b", "a\\b", ".hidden", "-x", "a b"] {
         assert!(
-            matches!(Baseline::open(Path::new("."), name), Err(BaselineError::Name(_))),
+            Baseline::open(Path::new("."), name).unwrap_err().to_string().contains("cannot name"),
             "{name}"
         );
     }

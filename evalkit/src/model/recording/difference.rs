@@ -1,5 +1,7 @@
 //! Says how a request differs from the one that was recorded.
 
+use std::sync::Arc;
+
 use evalkit_providers::{Message, Request, ToolSpec};
 use serde_json::{Value, json};
 
@@ -14,7 +16,7 @@ type FindPart<'a> = dyn FnMut(&str) -> Option<Part> + 'a;
 
 /// The differences from whichever of `recorded` has the fewest.
 pub(super) fn explain(recorded: &[&Call], request: &Request, part: &mut FindPart<'_>) -> String {
-    let now = StoredRequest::from(request);
+    let now = StoredRequest::new(request, &[]);
     let differences = recorded.iter().map(|call| {
         let then = &call.request;
         let mut changes = Vec::new();
@@ -32,13 +34,13 @@ pub(super) fn explain(recorded: &[&Call], request: &Request, part: &mut FindPart
     nearest.unwrap_or_default().1.join("; ")
 }
 
-fn messages(then: &[Message], now: &[Message]) -> Option<String> {
+fn messages(then: &[Arc<Message>], now: &[Arc<Message>]) -> Option<String> {
     let Some(at) = then.iter().zip(now).position(|(then, now)| then != now) else {
         let (then, now) = (then.len(), now.len());
         return (then != now).then(|| format!("it had {then} messages, and now has {now}"));
     };
     let number = at + 1;
-    match (&then[at], &now[at]) {
+    match (&*then[at], &*now[at]) {
         (Message::User { text: before }, Message::User { text }) => {
             let what =
                 if now.len() == 1 { "the prompt".into() } else { format!("message {number}") };

@@ -4,12 +4,11 @@ use std::sync::Mutex;
 
 use tokio::sync::Notify;
 
-use crate::results::store::StoredRun;
-use crate::support::lock;
+use crate::support::{Problem, lock};
 
 /// A call's cost is known only afterwards, so each is let through only if the budget would
 /// still hold were it, and every call in flight, as dear as the dearest so far.
-pub(super) struct Budget {
+pub(crate) struct Budget {
     limit: f64,
     ledger: Mutex<Ledger>,
     settled: Notify,
@@ -28,26 +27,22 @@ struct Ledger {
 pub(super) struct Permit<'a>(&'a Budget);
 
 impl Budget {
-    /// What a `resumed` run has spent counts too.
-    pub(super) fn new(limit: f64, resumed: Option<&StoredRun>) -> Self {
-        let spent = resumed.map_or(0.0, StoredRun::spent);
-        let dearest = resumed.map(StoredRun::dearest_trial).filter(|cost| *cost > 0.0);
+    /// A run that is resumed has `spent` something already, and knows what its `dearest` trial cost.
+    pub(crate) fn new(limit: f64, spent: f64, dearest: f64) -> Self {
+        let dearest = Some(dearest).filter(|cost| *cost > 0.0);
         let ledger = Ledger { spent, in_flight: 0, dearest, blind: false };
         Self { limit, ledger: Mutex::new(ledger), settled: Notify::new() }
     }
 
     /// Waits until a call may be made; `Err` says why none may.
-    pub(super) async fn permit(&self) -> Result<Permit<'_>, String> {
+    pub(super) async fn permit(&self) -> Result<Permit<'_>, Problem> {
         loop {
             let settled = self.settled.notified();
             {
                 let mut ledger = lock(&self.ledger);
                 if ledger.blind {
-                    return Err(
-                        "a reply came without token counts, so the budget cannot be kept\n  \
-                                hint: run without `--budget`"
-                            .to_owned(),
-                    );
+                    let what = "a reply came without token counts, so the budget cannot be kept";
+                    return Err(Problem::new(what).hint("run without `--budget`"));
                 }
                 // The slack absorbs the rounding of a sum that meets the limit exactly.
                 let fits = match ledger.dearest {
@@ -62,11 +57,8 @@ impl Budget {
                     return Ok(Permit(self));
                 }
                 if ledger.in_flight == 0 {
-                    return Err(format!(
-                        "the budget of ${} is spent\n  hint: go on with `--resume` and a larger \
-                         `--budget`",
-                        self.limit
-                    ));
+                    return Err(Problem::new(format!("the budget of ${} is spent", self.limit))
+                        .hint("go on with `--resume` and a larger `--budget`"));
                 }
             }
             settled.await;

@@ -7,7 +7,7 @@ use crate::support::lock;
 
 /// A stopwatch that stands still while anything holds it.
 #[derive(Debug)]
-pub(super) struct Clock(Mutex<Reading>);
+pub(crate) struct Clock(Mutex<Reading>);
 
 #[derive(Debug)]
 struct Reading {
@@ -18,12 +18,12 @@ struct Reading {
 }
 
 impl Clock {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(Mutex::new(Reading { banked: Duration::ZERO, since: Instant::now(), holds: 0 }))
     }
 
     /// Takes a hold, or gives one back. Concurrent calls of one trial each take their own.
-    pub(super) fn hold(&self, held: bool) {
+    pub(crate) fn hold(&self, held: bool) {
         let mut reading = lock(&self.0);
         let now = Instant::now();
         if reading.holds == 0 {
@@ -35,19 +35,19 @@ impl Clock {
     }
 
     /// Holds the clock until the result is dropped.
-    pub(super) fn pause(&self) -> Pause<'_> {
+    pub(crate) fn pause(&self) -> Pause<'_> {
         self.hold(true);
         Pause(self)
     }
 
-    pub(super) fn elapsed(&self) -> Duration {
+    pub(crate) fn elapsed(&self) -> Duration {
         let reading = lock(&self.0);
         reading.banked + if reading.holds == 0 { reading.since.elapsed() } else { Duration::ZERO }
     }
 }
 
 /// A hold on a [`Clock`].
-pub(super) struct Pause<'a>(&'a Clock);
+pub(crate) struct Pause<'a>(&'a Clock);
 
 impl Drop for Pause<'_> {
     fn drop(&mut self) {

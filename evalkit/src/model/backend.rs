@@ -1,0 +1,274 @@
+//! Answers one trial's model calls, from a recording or from a provider.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use evalkit_providers::{BoxFuture, Request};
+
+use super::live::LiveModel;
+use super::miss::Miss;
+use super::recording::{Access, Call, Recording, StoredRequest, TrialCalls};
+use super::source::{AnswerSource, RunWide, SelectedModel};
+use crate::context::{Answer, Backend, ModelError};
+use crate::score::Fault;
+use crate::support::clock::Clock;
+use crate::support::{Problem, lock};
+use crate::trace::{NO_MODEL, Purpose, milliseconds};
+
+pub(crate) struct TrialBackend {
+    run: Arc<RunWide>,
+    source: Arc<AnswerSource>,
+    /// What counts against the timeout: all but queueing and backing off.
+    pub(crate) clock: Arc<Clock>,
+    /// What counts as latency: nor the judge and the simulated user.
+    latency: Clock,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The trial's part of [`AnswerSource::recording`].
+    recording: Option<TrialCalls>,
+    /// The trial's part of [`AnswerSource::received`].
+    received: Option<TrialCalls>,
+    /// Every call so far, replayed or not.
+    answered: Vec<Arc<Call>>,
+    /// One of them was paid for by this run.
+    has_new_answers: bool,
+    /// The time that the replayed calls of the model under test once took.
+    replayed_time: Duration,
+    /// One of those calls was recorded without its time.
+    untimed: bool,
+    /// Why an answer could not be written down.
+    unsaved: Option<Problem>,
+    has_ended: bool,
+}
+
+/// How far a trial got, which decides how much of its recording `--rerecord` replaces.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TrialEnd {
+    Scored,
+    /// It failed by its own doing, perhaps before it had made all its calls.
+    OwnFault,
+    /// A resume will run it again.
+    Unfinished,
+}
+
+impl Backend for TrialBackend {
+    fn complete<'a>(
+        &'a self,
+        purpose: Purpose,
+        request: &'a Request,
+    ) -> BoxFuture<'a, Result<Answer, ModelError>> {
+        Box::pin(async move {
+            let _not_the_agent_s_time = (!purpose.is_agent()).then(|| self.latency.pause());
+            let stored = StoredRequest::new(request, &lock(&self.state).answered);
+            if let Some(answer) = self.replay(purpose, request, &stored).map_err(setup_fault)? {
+                return Ok(answer);
+            }
+            let selected = self.selected(purpose);
+            let Some((name, model)) = selected.and_then(|it| Some((&it.name, it.live.as_ref()?)))
+            else {
+                return Err(setup_fault(self.miss(purpose, request)));
+            };
+            // Nothing is paid for that would have no file to go to.
+            self.write(|state| state.arrivals().map_or(Ok(()), |calls| calls.open()))?;
+            let answer = self.ask(name, model, purpose, request).await?;
+            let call = Call {
+                purpose,
+                model: (!purpose.is_agent()).then(|| name.clone()),
+                answered_by: (answer.model != *name).then(|| answer.model.clone()),
+                request: stored,
+                response: Arc::new(answer.response.clone()),
+                latency_ms: answer.latency.map(milliseconds),
+            };
+            self.write(|state| state.keep(Arc::new(call), request))?;
+            Ok(answer)
+        })
+    }
+
+    fn has_model(&self, purpose: Purpose) -> bool {
+        self.selected(purpose).is_some_and(|model| model.name != NO_MODEL)
+            || self.source.recording.as_ref().is_some_and(|recording| recording.holds(purpose))
+    }
+
+    fn forget(&self, purpose: Purpose, request: &Request) {
+        // A failure to write is kept for the end of the trial.
+        let _ = self.write(|state| {
+            let stored = StoredRequest::new(request, &state.answered);
+            let is_meant = |call: &Arc<Call>| call.purpose == purpose && call.request == stored;
+            let Some(at) = state.answered.iter().rposition(is_meant) else { return Ok(()) };
+            let call = state.answered.remove(at);
+            state.recording.iter().chain(&state.received).try_for_each(|it| it.forget(&call))
+        });
+    }
+}
+
+impl TrialBackend {
+    pub(crate) fn new(
+        run: Arc<RunWide>,
+        source: Arc<AnswerSource>,
+        row: Option<&str>,
+        repeat: u32,
+    ) -> Self {
+        let part_of = |recording: &Option<Arc<Recording>>, with_latency| {
+            Some(TrialCalls::new(Arc::clone(recording.as_ref()?), row, repeat, with_latency))
+        };
+        let state = Mutex::new(State {
+            recording: part_of(&source.recording, source.records_latency),
+            received: part_of(&source.received, true),
+            ..State::default()
+        });
+        Self { run, source, clock: Arc::new(Clock::new()), latency: Clock::new(), state }
+    }
+
+    /// The latency so far; `None` when a recording does not hold it.
+    pub(crate) fn latency(&self) -> Option<Duration> {
+        let state = lock(&self.state);
+        (!state.untimed).then(|| self.latency.elapsed().saturating_add(state.replayed_time))
+    }
+
+    /// The models that answered as the one under test, joined by `+`.
+    pub(crate) fn who_answered(&self) -> Option<String> {
+        let state = lock(&self.state);
+        let calls = state.answered.iter().filter(|call| call.purpose.is_agent());
+        let mut models: Vec<_> = calls.map(|call| self.answerer(call)).collect();
+        models.sort_unstable();
+        models.dedup();
+        (!models.is_empty()).then(|| models.join("+"))
+    }
+
+    /// Answers nothing more. `Err` means that a paid answer is not on disk.
+    pub(crate) fn finish(&self, end: TrialEnd) -> Result<(), Problem> {
+        let state = &mut *lock(&self.state);
+        state.has_ended = true;
+        state.unsaved.take().map_or(Ok(()), Err)?;
+        let replaced = state.recording.as_mut().filter(|it| it.access() == Access::Replace);
+        match (replaced, end) {
+            (None, _) | (_, TrialEnd::Unfinished) => Ok(()),
+            (Some(recording), TrialEnd::Scored) if state.has_new_answers => {
+                recording.replace(&state.answered)
+            }
+            (Some(recording), _) => recording.replace_the_first(&state.answered),
+        }
+    }
+
+    fn selected(&self, purpose: Purpose) -> Option<&SelectedModel> {
+        match purpose {
+            Purpose::Agent => Some(&self.source.agent),
+            Purpose::Judge => self.run.judge.as_ref(),
+            Purpose::User => self.run.user.as_ref(),
+        }
+    }
+
+    fn answerer<'a>(&'a self, call: &'a Call) -> &'a str {
+        call.answered_by.as_ref().or(call.model.as_ref()).unwrap_or(&self.source.agent.name)
+    }
+
+    fn replay(
+        &self,
+        purpose: Purpose,
+        request: &Request,
+        stored: &StoredRequest,
+    ) -> Result<Option<Answer>, Problem> {
+        let selected = self.selected(purpose);
+        let is_live = selected.is_some_and(|model| model.live.is_some());
+        let state = &mut *lock(&self.state);
+        let is_resumed = is_live && state.received.is_some();
+        let calls = if is_resumed { &mut state.received } else { &mut state.recording };
+        let Some(calls) = calls else { return Ok(None) };
+        let name = selected.map(|model| model.name.as_str());
+        let Some(call) = calls.take(purpose, name, stored)? else { return Ok(None) };
+        if is_resumed && let Some(recording) = &state.recording {
+            recording.add_parts(request)?;
+        }
+
+        let latency = call.latency_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1000.0).ok());
+        if purpose.is_agent() {
+            state.replayed_time = state.replayed_time.saturating_add(latency.unwrap_or_default());
+            state.untimed |= latency.is_none();
+        }
+        let (model, mut response) = (self.answerer(&call).to_owned(), (*call.response).clone());
+        // It may have been recorded before its price was known.
+        let usage = &mut response.usage;
+        usage.cost = usage.cost.or_else(|| self.run.config.price(&model)?.cost(usage));
+        state.has_new_answers |= is_resumed;
+        state.answered.push(call);
+        Ok(Some(Answer { response, model, latency }))
+    }
+
+    async fn ask(
+        &self,
+        name: &str,
+        model: &LiveModel,
+        purpose: Purpose,
+        request: &Request,
+    ) -> Result<Answer, ModelError> {
+        let permit = match &self.run.budget {
+            Some(budget) => {
+                let _queued = (self.clock.pause(), self.latency.pause());
+                let permit = budget.permit().await;
+                Some(permit.map_err(|why| ModelError::new(Fault::Budget, why.to_string()))?)
+            }
+            None => None,
+        };
+        let waiting = |waits: bool| {
+            self.clock.hold(waits);
+            self.latency.hold(waits);
+        };
+        let answer = model.complete(request, &waiting).await.map_err(|error| {
+            let error = ModelError::from_provider(purpose, name, &error);
+            if model.halted().is_some() {
+                self.source.halt.get_or_init(|| error.clone());
+            }
+            error
+        })?;
+        if let Some(permit) = permit {
+            permit.pay(answer.response.usage.cost);
+        }
+        Ok(answer)
+    }
+
+    fn write(&self, to: impl FnOnce(&mut State) -> Result<(), Problem>) -> Result<(), ModelError> {
+        let state = &mut *lock(&self.state);
+        if state.has_ended {
+            return Err(setup_fault(Problem::new("a model was called after its trial had ended")));
+        }
+        to(state).map_err(|problem| setup_fault(state.unsaved.get_or_insert(problem).clone()))
+    }
+
+    fn miss(&self, purpose: Purpose, request: &Request) -> Problem {
+        let (has_model, state) = (self.has_model(purpose), lock(&self.state));
+        let model = self.selected(purpose).map(|model| model.name.as_str());
+        let is_first_call = state.answered.is_empty();
+        let miss = Miss { source: &self.source, purpose, model, request, is_first_call };
+        miss.explain(state.recording.as_ref().filter(|_| has_model))
+    }
+}
+
+impl State {
+    /// Where each answer goes as it arrives.
+    fn arrivals(&mut self) -> Option<&mut TrialCalls> {
+        self.received.as_mut().or(self.recording.as_mut())
+    }
+
+    fn keep(&mut self, call: Arc<Call>, request: &Request) -> Result<(), Problem> {
+        self.has_new_answers = true;
+        self.answered.push(Arc::clone(&call));
+        if let Some(received) = &mut self.received {
+            received.append(&call)?;
+        }
+        let Some(recording) = &mut self.recording else { return Ok(()) };
+        recording.add_parts(request)?;
+        match recording.access() {
+            Access::Read => Ok(()),
+            // An older answer stands until the trial has ended, since later calls build on it.
+            Access::Replace if recording.has_answer_to(&call) => Ok(()),
+            Access::Extend | Access::Replace => recording.append(&call),
+        }
+    }
+}
+
+fn setup_fault(problem: Problem) -> ModelError {
+    ModelError::new(Fault::Setup, problem.to_string())
+}

@@ -1,0 +1,136 @@
+//! Holds each message of a conversation once, on disk and in memory.
+//!
+//! Every request repeats the conversation so far. So a call names one earlier call of its trial as
+//! its base, and gives ranges of that call's messages in place of their text.
+
+use std::borrow::Borrow;
+use std::sync::Arc;
+
+use evalkit_providers::{Message, Request};
+use serde::de::Error;
+use serde_json::value::RawValue;
+
+use super::format::{Call, Piece, StoredRequest, system_id, tool_id};
+
+/// How many of the latest calls may serve as a base.
+const CANDIDATES: usize = 64;
+
+/// In a damaged file, a few ranges could ask for any number of messages.
+const MOST_MESSAGES: usize = 1 << 20;
+
+impl StoredRequest {
+    /// Shares what messages it can with the trial's `earlier` calls.
+    pub(crate) fn new(request: &Request, earlier: &[Arc<Call>]) -> Self {
+        let known = base_of(&request.messages, earlier).map(|at| conversation(&earlier[at]));
+        let known = known.unwrap_or_default();
+        let pieces = split(&request.messages, &known, |message| Arc::new(without_native(message)));
+        Self {
+            system: request.system.as_deref().map(system_id),
+            base: None,
+            messages: join(pieces, &known, usize::MAX).expect("the pieces were cut from these"),
+            tools: request.tools.iter().map(tool_id).collect(),
+            settings: request.settings.clone(),
+        }
+    }
+}
+
+/// The form in which `call` is written after `earlier`.
+pub(super) fn pack(call: &Call, earlier: &[Arc<Call>]) -> Call<Piece> {
+    let base = base_of(&call.request.messages, earlier);
+    let known = base.map(|at| conversation(&earlier[at])).unwrap_or_default();
+    let pieces = split(&call.request.messages, &known, Arc::clone);
+    let repeats = pieces.iter().any(|piece| matches!(piece, Piece::Repeated(..)));
+    call.with_messages(base.filter(|_| repeats).map(|at| at + 1), pieces)
+}
+
+/// Reads a call that was written after `earlier`.
+pub(super) fn unpack(line: &[u8], earlier: &[Arc<Call>]) -> serde_json::Result<Arc<Call>> {
+    let call: Call<&RawValue> = serde_json::from_slice(line)?;
+    let base = call.request.base.and_then(|number| earlier.get(number.checked_sub(1)?));
+    let known = base.map(|base| conversation(base)).unwrap_or_default();
+    let piece = |json: &&RawValue| match json.get() {
+        range if range.starts_with('[') => {
+            serde_json::from_str(range).map(|(first, last)| Piece::Repeated(first, last))
+        }
+        message => serde_json::from_str(message).map(Piece::New),
+    };
+    let pieces = call.request.messages.iter().map(piece).collect::<Result<_, _>>()?;
+    let messages = join(pieces, &known, MOST_MESSAGES)
+        .ok_or_else(|| Error::custom("a call repeats messages that no earlier call holds"))?;
+    Ok(Arc::new(call.with_messages(None, messages)))
+}
+
+/// The latest call whose request `messages` continue, or else the one that begins most like them.
+fn base_of(messages: &[impl Borrow<Message>], earlier: &[Arc<Call>]) -> Option<usize> {
+    let mut best = None;
+    for (at, call) in earlier.iter().enumerate().rev().take(CANDIDATES) {
+        let shared = common_start(messages, &call.request.messages);
+        if shared == call.request.messages.len() && best.is_none_or(|(most, _)| shared > most) {
+            return Some(at);
+        }
+        best = best.max(Some((shared, at)));
+    }
+    best.map(|(_, at)| at)
+}
+
+fn conversation(call: &Call) -> Vec<Arc<Message>> {
+    let (text, tool_calls) = (call.response.text.clone(), call.response.tool_calls.clone());
+    let reply = Arc::new(Message::Assistant { text, tool_calls, native: None });
+    call.request.messages.iter().cloned().chain([reply]).collect()
+}
+
+fn split<M: Borrow<Message>>(
+    mut messages: &[M],
+    known: &[Arc<Message>],
+    new: impl Fn(&M) -> Arc<Message>,
+) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    while let Some(first) = messages.first() {
+        let start = known.iter().position(|known| is_same(first.borrow(), known));
+        let count = start.map_or(1, |start| common_start(messages, &known[start..]));
+        pieces.push(match start {
+            Some(start) => Piece::Repeated(start + 1, start + count),
+            None => Piece::New(new(first)),
+        });
+        messages = &messages[count..];
+    }
+    pieces
+}
+
+fn join(pieces: Vec<Piece>, known: &[Arc<Message>], most: usize) -> Option<Vec<Arc<Message>>> {
+    let mut messages = Vec::with_capacity(known.len() + 1);
+    for piece in pieces {
+        match piece {
+            Piece::New(message) => messages.push(message),
+            Piece::Repeated(first, last) => {
+                let repeated = known.get(first.checked_sub(1)?..last);
+                messages.extend_from_slice(repeated.filter(|_| messages.len() < most)?);
+            }
+        }
+    }
+    Some(messages)
+}
+
+fn common_start(messages: &[impl Borrow<Message>], known: &[Arc<Message>]) -> usize {
+    messages.iter().zip(known).take_while(|(new, known)| is_same((*new).borrow(), known)).count()
+}
+
+/// A server's own form of a turn is kept with its response, and is no part of a stored request.
+fn is_same(a: &Message, b: &Message) -> bool {
+    std::ptr::eq(a, b)
+        || match (a, b) {
+            (
+                Message::Assistant { text, tool_calls, .. },
+                Message::Assistant { text: other_text, tool_calls: other_calls, .. },
+            ) => text == other_text && tool_calls == other_calls,
+            _ => a == b,
+        }
+}
+
+fn without_native(message: &Message) -> Message {
+    let mut message = message.clone();
+    if let Message::Assistant { native, .. } = &mut message {
+        *native = None;
+    }
+    message
+}

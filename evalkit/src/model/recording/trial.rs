@@ -1,0 +1,144 @@
+//! One trial's part of a recording.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use evalkit_providers::Request;
+
+use super::format::{Call, Piece, RecordingLine, StoredRequest, TrialKey};
+use super::history::pack;
+use super::{Access, Recording, difference};
+use crate::support::{Problem, lock};
+use crate::trace::Purpose;
+
+/// The calls that a recording holds for one trial, and those that the trial adds.
+pub(crate) struct TrialCalls {
+    recording: Arc<Recording>,
+    key: TrialKey,
+    with_latency: bool,
+    /// Read on first use.
+    recorded: Option<Vec<Arc<Call>>>,
+    /// Those of `recorded` that have not been replayed.
+    unused: Vec<Arc<Call>>,
+    /// What the trial has put in the journal.
+    appended: Vec<Arc<Call>>,
+}
+
+impl TrialCalls {
+    pub(crate) fn new(
+        recording: Arc<Recording>,
+        row: Option<&str>,
+        repeat: u32,
+        with_latency: bool,
+    ) -> Self {
+        let key = TrialKey { row: row.map(str::to_owned), repeat };
+        let (unused, appended) = Default::default();
+        Self { recording, key, with_latency, recorded: None, unused, appended }
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        self.recording.access
+    }
+
+    pub(crate) fn repeat(&self) -> u32 {
+        self.key.repeat
+    }
+
+    pub(crate) fn unused(&self) -> impl Iterator<Item = &Call> {
+        self.unused.iter().map(Arc::as_ref)
+    }
+
+    /// The first answer to this very request that has not been replayed yet.
+    pub(crate) fn take(
+        &mut self,
+        purpose: Purpose,
+        model: Option<&str>,
+        request: &StoredRequest,
+    ) -> Result<Option<Arc<Call>>, Problem> {
+        self.recorded()?;
+        let answers = |call: &Arc<Call>| {
+            call.purpose == purpose && call.was_put_to(model) && call.request == *request
+        };
+        let Some(at) = self.unused.iter().position(answers) else { return Ok(None) };
+        let call = self.unused.remove(at);
+        // Where no judge is named and two are recorded, the first one's verdicts stand alone.
+        self.unused.retain(|other| other.purpose != purpose || other.model == call.model);
+        Ok(Some(call))
+    }
+
+    /// Whether the recording has an older answer to the request of `new`.
+    pub(crate) fn has_answer_to(&mut self, new: &Call) -> bool {
+        self.recorded().unwrap_or_default().iter().any(|old| {
+            (old.purpose, &old.model, &old.request) == (new.purpose, &new.model, &new.request)
+        })
+    }
+
+    /// How `request` differs from the nearest of `recorded`, which must not be empty.
+    pub(crate) fn what_changed(&self, recorded: &[&Call], request: &Request) -> String {
+        let mut index = lock(&self.recording.index);
+        difference::explain(recorded, request, &mut |id| index.part(id))
+    }
+
+    /// Makes sure that there is a journal to append to.
+    pub(crate) fn open(&self) -> Result<(), Problem> {
+        self.recording.with_journal(|_| Ok(()))
+    }
+
+    /// Stores the system prompt and the tools of a request whose call may be added.
+    pub(crate) fn add_parts(&self, request: &Request) -> Result<(), Problem> {
+        self.recording.with_journal(|journal| journal.add_parts(request))
+    }
+
+    /// Puts a call where a crash cannot lose it.
+    pub(crate) fn append(&mut self, call: &Arc<Call>) -> Result<(), Problem> {
+        let packed = self.pack(call, &self.appended);
+        self.write(&RecordingLine::Call { trial: &self.key, call: packed })?;
+        self.appended.push(Arc::clone(call));
+        Ok(())
+    }
+
+    /// Takes back a call that was appended.
+    pub(crate) fn forget(&self, call: &Arc<Call>) -> Result<(), Problem> {
+        match self.appended.iter().position(|other| Arc::ptr_eq(call, other)) {
+            Some(at) => self.write(&RecordingLine::Forget { trial: &self.key, call: at + 1 }),
+            None => Ok(()),
+        }
+    }
+
+    /// Puts `calls` in place of all that the trial has.
+    pub(crate) fn replace(&self, calls: &[Arc<Call>]) -> Result<(), Problem> {
+        let calls = (0..calls.len()).map(|at| self.pack(&calls[at], &calls[..at])).collect();
+        self.write(&RecordingLine::Replace { trial: &self.key, calls })
+    }
+
+    /// Puts `calls` in place of as many of each purpose. A trial that failed before its later calls
+    /// has no newer answers to those, so they stay.
+    pub(crate) fn replace_the_first(&mut self, calls: &[Arc<Call>]) -> Result<(), Problem> {
+        let mut newer = BTreeMap::new();
+        calls.iter().for_each(|call| *newer.entry(call.purpose).or_insert(0_isize) += 1);
+        let later = self.recorded().unwrap_or_default().iter().filter(|old| {
+            let left = newer.entry(old.purpose).or_insert(0);
+            *left -= 1;
+            *left < 0
+        });
+        let calls: Vec<_> = calls.iter().chain(later).cloned().collect();
+        self.replace(&calls)
+    }
+
+    fn recorded(&mut self) -> Result<&[Arc<Call>], Problem> {
+        if self.recorded.is_none() {
+            self.unused = lock(&self.recording.index).calls(&self.key)?;
+            self.recorded = Some(self.unused.clone());
+        }
+        Ok(self.recorded.as_deref().unwrap_or_default())
+    }
+
+    fn pack(&self, call: &Call, earlier: &[Arc<Call>]) -> Call<Piece> {
+        Call { latency_ms: call.latency_ms.filter(|_| self.with_latency), ..pack(call, earlier) }
+    }
+
+    fn write(&self, line: &RecordingLine<'_>) -> Result<(), Problem> {
+        let line = line.to_bytes();
+        self.recording.with_journal(|journal| journal.append(&line))
+    }
+}

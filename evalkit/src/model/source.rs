@@ -1,0 +1,47 @@
+//! Where the answers of one test with one model under test come from.
+
+use std::sync::{Arc, OnceLock};
+
+use super::budget::Budget;
+use super::config::Config;
+use super::live::LiveModel;
+use super::recording::Recording;
+use crate::context::ModelError;
+
+/// A model that was chosen for some purpose.
+#[derive(Clone)]
+pub(crate) struct SelectedModel {
+    pub(crate) name: String,
+    /// `None` when it is only replayed.
+    pub(crate) live: Option<Arc<LiveModel>>,
+}
+
+impl SelectedModel {
+    pub(crate) fn replayed(name: impl Into<String>) -> Self {
+        Self { name: name.into(), live: None }
+    }
+}
+
+/// What the model calls of all tests share.
+pub(crate) struct RunWide {
+    pub(crate) judge: Option<SelectedModel>,
+    pub(crate) user: Option<SelectedModel>,
+    pub(crate) budget: Option<Budget>,
+    pub(crate) config: Config,
+}
+
+/// One test's model under test, and its recordings.
+pub(crate) struct AnswerSource {
+    pub(crate) agent: SelectedModel,
+    /// The one in `tests/recordings`, unless the run has no use for it.
+    pub(crate) recording: Option<Arc<Recording>>,
+    /// What this run has received, where `recording` does not take each answer as it arrives. It
+    /// lies in the run's folder until the test is complete, and only a resume reads it.
+    pub(crate) received: Option<Arc<Recording>>,
+    /// Times would change every line of a diff, so only a test that gates on them records them.
+    pub(crate) records_latency: bool,
+    /// The cases are logged conversations.
+    pub(crate) is_production: bool,
+    /// Why a model that a trial needed stopped answering for good.
+    pub(crate) halt: OnceLock<ModelError>,
+}

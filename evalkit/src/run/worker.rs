@@ -1,0 +1,148 @@
+//! What each lane does: it takes the next trial, runs it and stores it, and ends a test after its
+//! last trial.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use super::feed::{Feed, Job, Task};
+use super::lanes::Lane;
+use super::plan::PlannedTest;
+use super::{Shared, trial};
+use crate::model::{TrialBackend, TrialEnd};
+use crate::registry::State;
+use crate::results::record::{EndRecord, Record, TestRecord};
+use crate::score::Fault;
+use crate::support::{Problem, lock, unwind};
+
+pub(super) async fn work(run: Arc<Shared>, feed: Arc<Mutex<Feed>>, lane: Arc<Lane>) {
+    // A lane that died unnoticed would leave its test waiting for ever.
+    if let Err(panic) = unwind::catch_async(run.take_tasks(&feed, &lane)).await {
+        run.fail(Problem::new(format!("evalkit {panic}")));
+        for test in &run.tests {
+            test.awaited.store(0, Ordering::Release);
+        }
+    }
+}
+
+impl Shared {
+    async fn take_tasks(&self, feed: &Mutex<Feed>, lane: &Lane) {
+        loop {
+            let task = lock(feed).next();
+            let test = match task {
+                None => return,
+                Some(Task::End(test)) => test,
+                Some(Task::Trial(job)) => {
+                    self.run_and_store(&job, lane).await;
+                    job.test
+                }
+            };
+            if test.holds.fetch_sub(1, Ordering::AcqRel) == 1 {
+                self.end(&test, lane).await;
+            }
+        }
+    }
+
+    async fn run_and_store(&self, job: &Job, lane: &Lane) {
+        let (test, column) = (&job.test, job.column());
+        let states = self.open_scopes(test, lane).await;
+        let (models, source) = (Arc::clone(&self.models), Arc::clone(&column.source));
+        let backend = Arc::new(TrialBackend::new(models, source, job.row(), job.repeat));
+        let trial::Ended { record, mistake } = trial::run(job, lane, &backend, states).await;
+
+        // No gate may absorb it. It is stored before its trial, so that no crash can lose it.
+        if let Some(reason) = mistake {
+            let store = || self.problem(&test.record.name, None, Fault::Error, reason);
+            test.first_mistake.call_once(store);
+        }
+        // Ctrl-C reaches the case's child processes too, so a fault after it may not be the case's.
+        let interrupted = self.is_stopped() && record.fault.is_some();
+        let end = match record.fault {
+            None => TrialEnd::Scored,
+            Some(fault) if interrupted || fault.is_outside() => TrialEnd::Unfinished,
+            Some(_) => TrialEnd::OwnFault,
+        };
+        column.has_gaps.fetch_or(end == TrialEnd::Unfinished, Ordering::Relaxed);
+        // A resume skips a stored trial, so its calls must be safe first.
+        match backend.finish(end) {
+            Err(problem) => self.fail(problem),
+            Ok(()) if interrupted => {}
+            Ok(()) => {
+                self.store(Record::Trial(&record));
+                self.done.fetch_add(1, Ordering::Relaxed);
+            }
+        }
+    }
+
+    /// The states of the suites around `test`, made if it is the first to ask.
+    async fn open_scopes(&self, test: &PlannedTest, lane: &Lane) -> Result<Vec<State>, Problem> {
+        let mut states = Vec::new();
+        for scope in &test.scopes {
+            states = self.scopes[*scope].open(lane, states, test.timeout).await?;
+        }
+        Ok(states)
+    }
+
+    /// A resume clears a failed or unfinished `after_all`, so it must run that again even if no
+    /// trial is left.
+    async fn reopen_scopes(&self, test: &PlannedTest, lane: &Lane) -> Result<(), Problem> {
+        let mut earlier = self.resumed.iter().flat_map(|before| before.problems(&test.record.name));
+        let owed = earlier.find(|problem| problem.fault == Fault::Setup);
+        match owed.filter(|_| !test.scopes.is_empty()) {
+            None => Ok(()),
+            Some(problem) if self.is_stopped() => Err(problem.reason.into()),
+            Some(_) => self.open_scopes(test, lane).await.map(drop),
+        }
+    }
+
+    /// What follows a test's last trial.
+    async fn end(&self, test: &PlannedTest, lane: &Lane) {
+        if let Err(problem) = self.reopen_scopes(test, lane).await {
+            self.problem(&test.record.name, None, Fault::Setup, problem);
+        }
+        self.close_recordings(test);
+        for scope in test.scopes.iter().rev().map(|scope| &self.scopes[*scope]) {
+            if scope.end_test() {
+                let failures = scope.close(lane, test.timeout).await;
+                for served in scope.tests.iter().map(|served| &self.tests[*served]) {
+                    for failure in &failures {
+                        self.problem(&served.record.name, None, Fault::Setup, failure);
+                    }
+                    self.stop_awaiting(served);
+                }
+            }
+        }
+        self.stop_awaiting(test);
+    }
+
+    fn close_recordings(&self, test: &PlannedTest) {
+        let TestRecord { name, cases, selected, .. } = &test.record;
+        for column in &test.columns {
+            let source = &column.source;
+            let model = Some(source.agent.name.as_str());
+            if let Some(halt) = source.halt.get() {
+                self.problem(name, model, halt.fault, halt);
+            }
+            let is_complete = !self.is_stopped() && !column.has_gaps.load(Ordering::Relaxed);
+            let saw_everything = is_complete && selected == cases && self.resumed.is_none();
+            let finished = source.recording.as_ref().map(|it| it.finish(saw_everything));
+            if let Some(Err(problem)) = finished {
+                self.problem(name, model, Fault::Setup, problem);
+            }
+            match &source.received {
+                Some(received) if is_complete => received.discard(),
+                Some(received) => received.set_aside(),
+                None => {}
+            }
+        }
+    }
+
+    fn stop_awaiting(&self, test: &PlannedTest) {
+        let _no_waiter_misses_it = lock(&self.ended.0);
+        if test.record.awaits_end && test.awaited.load(Ordering::Acquire) == 1 {
+            self.store(Record::End(&EndRecord { test: test.record.name.clone() }));
+        }
+        let _ =
+            test.awaited.fetch_update(Ordering::AcqRel, Ordering::Acquire, |n| n.checked_sub(1));
+        self.ended.1.notify_all();
+    }
+}
