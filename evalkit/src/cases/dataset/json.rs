@@ -1,5 +1,6 @@
 //! JSON read strictly: of bounded depth, and with no key written twice.
 
+use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
@@ -12,18 +13,23 @@ use crate::support::text::excerpt;
 
 /// Parses `text`, which starts on `line` of its file.
 pub(super) fn parse_at(text: &str, line: u64) -> Result<Value, Problem> {
-    strictly(text).map_err(|error| syntax_error(&error, text, line))
+    strictly(text).map_err(|(problem, lines_down)| problem.at(line + lines_down))
 }
 
 /// Parses the JSON in a cell or a string, whose lines are not the file's.
 pub(super) fn parse_embedded(text: &str) -> Result<Value, Problem> {
-    strictly(text).map_err(|error| describe(&error, text))
+    strictly(text).map_err(|(problem, _)| problem)
 }
 
-fn strictly(text: &str) -> serde_json::Result<Value> {
+/// An error comes with how many lines into `text` it is.
+fn strictly(text: &str) -> Result<Value, (Problem, u64)> {
+    let (values, refusal) = (Cell::new(0), Cell::new(None));
     let mut parser = serde_json::Deserializer::from_str(text);
-    let value = Strict { depth: 0 }.deserialize(&mut parser)?;
-    parser.end().map(|()| value)
+    let value = Strict { depth: 0, values: &values, refusal: &refusal }.deserialize(&mut parser);
+    value.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
+        let problem = refusal.take().unwrap_or_else(|| describe(&error, text));
+        (problem, error.line().saturating_sub(1) as u64)
+    })
 }
 
 /// `error`, met in `text`, which starts on `line` of its file.
@@ -32,11 +38,10 @@ pub(super) fn syntax_error(error: &serde_json::Error, text: &str, line: u64) -> 
 }
 
 fn describe(error: &serde_json::Error, text: &str) -> Problem {
-    let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-    if error.is_data() {
-        return Problem::new(cause);
-    }
+    // The parser counts lines from the start of `text`, which would mislead beside the file's line.
+    let (message, position) =
+        (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+    let cause = message.trim_end_matches(&position);
     if error.is_eof() {
         return Problem::new("invalid JSON: it ends before every quote and bracket is closed");
     }
@@ -76,23 +81,35 @@ pub(super) fn duplicate_key(key: &str) -> Problem {
 }
 
 #[derive(Clone, Copy)]
-struct Strict {
+struct Strict<'a> {
     depth: usize,
+    /// How many have been read.
+    values: &'a Cell<usize>,
+    /// Why well-formed JSON was refused. The parser's own error can carry only words.
+    refusal: &'a Cell<Option<Problem>>,
 }
 
-impl Strict {
+impl Strict<'_> {
+    fn refuse<T, E: de::Error>(self, problem: Problem) -> Result<T, E> {
+        self.refusal.set(Some(problem));
+        Err(E::custom("refused"))
+    }
+
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
         if self.depth == limits::MAX_DEPTH {
-            return Err(E::custom(limits::too_deep()));
+            return self.refuse(limits::too_deep());
         }
-        Ok(Self { depth: self.depth + 1 })
+        Ok(Self { depth: self.depth + 1, ..self })
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Strict {
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
+        if self.values.replace(self.values.get() + 1) == limits::MAX_VALUES {
+            return self.refuse(limits::too_many_values());
+        }
         parser.deserialize_any(self)
     }
 }
@@ -105,7 +122,7 @@ macro_rules! scalars {
     )*};
 }
 
-impl<'de> Visitor<'de> for Strict {
+impl<'de> Visitor<'de> for Strict<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -134,7 +151,7 @@ impl<'de> Visitor<'de> for Strict {
             }
             match object.entry(key) {
                 Entry::Vacant(slot) => slot.insert(fields.next_value_seed(inner)?),
-                Entry::Occupied(slot) => return Err(de::Error::custom(duplicate_key(slot.key()))),
+                Entry::Occupied(slot) => return self.refuse(duplicate_key(slot.key())),
             };
         }
         Ok(Value::Object(object))

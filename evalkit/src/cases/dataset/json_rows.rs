@@ -1,11 +1,10 @@
 //! Rows in JSON: one on each line, or a list, or indented objects one after another.
 
 use std::io::BufRead;
-use std::ops::Range;
 
 use serde::de::IgnoredAny;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Deserializer, Value};
 
 use super::json;
 use super::limits::{self, MAX_ROW};
@@ -14,7 +13,12 @@ use crate::support::text_file::{Lines, Text};
 
 pub(super) enum JsonRows {
     Lines(Lines),
-    Document { text: String, rows: std::vec::IntoIter<(u64, Range<usize>)> },
+    /// Well-formed JSON, and the byte and the line at which the last row ended.
+    Document {
+        text: String,
+        end: usize,
+        line: u64,
+    },
 }
 
 impl JsonRows {
@@ -24,8 +28,20 @@ impl JsonRows {
             return Ok(Self::Lines(Lines::new(text, MAX_ROW)));
         }
         let text = text.read_rest()?;
-        let rows = locate_rows(&text)?.into_iter();
-        Ok(Self::Document { text, rows })
+        let (checked, end) = match text.trim_start().strip_prefix('[') {
+            Some(items) => {
+                (serde_json::from_str(&text).map(|IgnoredAny| ()), text.len() - items.len())
+            }
+            None => (
+                Deserializer::from_str(&text)
+                    .into_iter()
+                    .try_for_each(|it| it.map(|IgnoredAny| ())),
+                0,
+            ),
+        };
+        checked.map_err(|error| json::syntax_error(&error, text.trim_end(), 1))?;
+        let line = 1 + text[..end].matches('\n').count() as u64;
+        Ok(Self::Document { text, end, line })
     }
 
     pub(super) fn next_row(&mut self) -> Result<Option<(u64, Value)>, Problem> {
@@ -38,11 +54,22 @@ impl JsonRows {
                     None => return Ok(None),
                 }
             },
-            Self::Document { text, rows } => match rows.next() {
-                Some((line, span)) if span.len() > MAX_ROW => Err(limits::row_too_large().at(line)),
-                Some((line, span)) => parse(&text[span], line),
-                None => Ok(None),
-            },
+            Self::Document { text, end, line } => {
+                let rest = text[*end..].trim_start_matches([' ', '\t', '\n', ',']);
+                // In well-formed JSON, only the end of the list or of the text is no value.
+                let Some(Ok(row)) = Deserializer::from_str(rest).into_iter::<&RawValue>().next()
+                else {
+                    return Ok(None);
+                };
+                let (start, row) = (text.len() - rest.len(), row.get());
+                let first = *line + text[*end..start].matches('\n').count() as u64;
+                (*end, *line) = (start + row.len(), first + row.matches('\n').count() as u64);
+                if row.len() > MAX_ROW {
+                    Err(limits::row_too_large().at(first))
+                } else {
+                    parse(row, first)
+                }
+            }
         }
     }
 }
@@ -55,22 +82,4 @@ fn is_document(head: &str) -> bool {
     // An unfinished line that is followed by a new object is a broken row of JSON Lines.
     let goes_on = |next: &str| first.ends_with(['[', ':']) || next.starts_with(['"', '}', ',']);
     first.starts_with('[') || (lines.next().is_some_and(goes_on) && is_open())
-}
-
-/// The line and the bytes of each element of a list, or else of each value of `text`.
-fn locate_rows(text: &str) -> Result<Vec<(u64, Range<usize>)>, Problem> {
-    let rows: serde_json::Result<Vec<&RawValue>> = if text.trim_start().starts_with('[') {
-        serde_json::from_str(text)
-    } else {
-        serde_json::Deserializer::from_str(text).into_iter().collect()
-    };
-    let rows = rows.map_err(|error| json::syntax_error(&error, text.trim_end(), 1))?;
-    let (mut line, mut counted) = (1, 0);
-    let locate = |row: &RawValue| {
-        let start = row.get().as_ptr().addr() - text.as_ptr().addr();
-        line += text[counted..start].matches('\n').count() as u64;
-        counted = start;
-        (line, start..start + row.get().len())
-    };
-    Ok(rows.into_iter().map(locate).collect())
 }

@@ -5,6 +5,13 @@ use crate::support::Problem;
 /// The size of a row, in bytes of UTF-8: more than the largest context window holds.
 pub(super) const MAX_ROW: usize = 16 << 20;
 
+/// How many values a row may hold. One takes as little as two bytes of a file, but up to a few
+/// hundred of memory.
+pub(super) const MAX_VALUES: usize = 250_000;
+
+/// How many keys and values may be written in a YAML file, which is held whole.
+pub(super) const MAX_YAML_NODES: usize = 3_000_000;
+
 /// How deep lists and objects may nest in a row.
 pub(super) const MAX_DEPTH: usize = 100;
 
@@ -19,6 +26,10 @@ pub(super) const MAX_ID: usize = 500;
 
 pub(super) fn row_too_large() -> Problem {
     Problem::new(format!("the row is over the limit of {} MiB", MAX_ROW >> 20))
+}
+
+pub(super) fn too_many_values() -> Problem {
+    Problem::new(format!("the row is over the limit of {MAX_VALUES} values"))
 }
 
 pub(super) fn too_deep() -> Problem {

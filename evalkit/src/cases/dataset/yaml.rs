@@ -9,7 +9,7 @@ use granit_parser::{ErrorKind, Event, Parser, ScanError, Tag};
 use serde_json::{Map, Number, Value};
 
 use super::json;
-use super::limits::{self, MAX_DEPTH, MAX_EXPANDED, MAX_ROW};
+use super::limits::{self, MAX_DEPTH, MAX_EXPANDED, MAX_ROW, MAX_VALUES, MAX_YAML_NODES};
 use crate::support::Problem;
 
 /// What a node counts towards the limits, besides its text.
@@ -19,6 +19,8 @@ struct Node {
     content: Content,
     /// In bytes, with every alias expanded.
     size: usize,
+    /// Itself and all inside it but keys, with every alias expanded.
+    values: usize,
     depth: usize,
 }
 
@@ -51,6 +53,9 @@ impl YamlRows {
             if row.size > MAX_ROW {
                 return Err(limits::row_too_large().hint(ALIASES_COUNT).at(*line));
             }
+            if row.values > MAX_VALUES {
+                return Err(limits::too_many_values().hint(ALIASES_COUNT).at(*line));
+            }
             if row.depth > MAX_DEPTH {
                 return Err(limits::too_deep().at(*line));
             }
@@ -75,7 +80,7 @@ fn parse(text: &str) -> Result<Vec<Placed>, Problem> {
     let mut anchors: HashMap<usize, Arc<Node>> = HashMap::new();
     // The line, anchor and earlier siblings of each list or map that has not ended.
     let mut open: Vec<(u64, usize, Vec<Placed>)> = Vec::new();
-    let mut nodes = Vec::new();
+    let (mut nodes, mut count) = (Vec::new(), 0);
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| syntax_error(&error, text))?;
         let line = span.start.line() as u64;
@@ -92,7 +97,7 @@ fn parse(text: &str) -> Result<Vec<Placed>, Problem> {
                 let Some((line, anchor, siblings)) = open.pop() else { continue };
                 let children = std::mem::replace(&mut nodes, siblings);
                 let is_list = matches!(event, Event::SequenceEnd { .. });
-                let node = collection(children, if is_list { Content::List } else { Content::Map });
+                let node = collection(children, is_list);
                 if node.depth > MAX_DEPTH + 1 {
                     return Err(limits::too_deep().at(line));
                 }
@@ -104,7 +109,7 @@ fn parse(text: &str) -> Result<Vec<Placed>, Problem> {
                 });
                 let (size, text) = (NODE_SIZE + value.len(), value.into_owned());
                 let content = if is_text { Content::Text(text) } else { Content::Plain(text) };
-                (line, anchor_id, Arc::new(Node { content, size, depth: 0 }))
+                (line, anchor_id, Arc::new(Node { content, size, values: 1, depth: 0 }))
             }
             Event::Alias { anchor_id, .. } => {
                 let inside = || Problem::new("an alias is inside what it stands for").at(line);
@@ -112,6 +117,11 @@ fn parse(text: &str) -> Result<Vec<Placed>, Problem> {
             }
             _ => continue,
         };
+        count += 1;
+        if count > MAX_YAML_NODES {
+            let message = format!("the file is over the limit of {MAX_YAML_NODES} keys and values");
+            return Err(Problem::new(message).hint("JSONL has no such limit").at(line));
+        }
         if anchor != 0 {
             anchors.insert(anchor, Arc::clone(&node));
         }
@@ -120,10 +130,14 @@ fn parse(text: &str) -> Result<Vec<Placed>, Problem> {
     Ok(nodes)
 }
 
-fn collection(children: Vec<Placed>, content: fn(Vec<Placed>) -> Content) -> Node {
+fn collection(mut children: Vec<Placed>, is_list: bool) -> Node {
     let size = children.iter().map(|(_, child)| child.size).fold(NODE_SIZE, usize::saturating_add);
     let depth = 1 + children.iter().map(|(_, child)| child.depth).max().unwrap_or(0);
-    Node { content: content(children), size, depth }
+    let inside = children.iter().rev().step_by(if is_list { 1 } else { 2 });
+    let values = inside.map(|(_, child)| child.values).fold(1, usize::saturating_add);
+    children.shrink_to_fit();
+    let content = if is_list { Content::List(children) } else { Content::Map(children) };
+    Node { content, size, values, depth }
 }
 
 fn syntax_error(error: &ScanError, text: &str) -> Problem {

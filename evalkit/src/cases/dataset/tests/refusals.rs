@@ -200,6 +200,20 @@ fn a_row_over_the_size_limit_is_refused() {
 }
 
 #[test]
+fn values_are_read_up_to_the_limit_and_no_further() {
+    // The row and its list are two of the values.
+    let row = |values: usize| format!("{{\"a\": [{}]}}", vec!["0"; values - 2].join(","));
+    for (name, before, after) in
+        [("a.jsonl", "\n", ""), ("a.json", "[\n", "]"), ("a.yaml", "\n- ", "")]
+    {
+        let file = |values| format!("{before}{}{after}", row(values));
+        assert!(read::<Value>(name, file(limits::MAX_VALUES)).is_ok(), "{name}");
+        let words = [":2: the row is over the limit of 250000 values"];
+        assert_refused::<Value>(name, file(limits::MAX_VALUES + 1), &words);
+    }
+}
+
+#[test]
 fn aliases_are_measured_before_they_are_expanded() {
     let level =
         |n: usize, copies| format!("&a{n} [{}]", vec![format!("*a{}", n - 1); copies].join(","));
