@@ -33,7 +33,7 @@ pub(crate) fn health(panel: &Panel, style: Style) -> String {
         start = end;
     }
     let legend = format!(
-        "* differs from the unmarked periods before it, at a 5% risk over all {}. \
+        "* is part of a shift from the periods before it, at a 5% risk over all {}. \
          ± is the wider side of the 95% interval, in points.",
         text::plural(panel.comparisons as u64, "comparison")
     );

@@ -207,7 +207,7 @@ impl Collector {
         for (name, series) in self.cost {
             rows.push(Box::new(Measured { kind: Kind::Cost, name, series }));
         }
-        let (signals, shifts, comparisons) = shift::mark(&rows, &columns);
+        let (signals, shifts, comparisons) = shift::mark(&rows, &columns, &self.options.by);
         let (by, periods, warnings) = (self.options.by, columns.periods, self.warnings);
         Ok(Panel { version: VERSION, by, shifts, comparisons, periods, signals, warnings })
     }

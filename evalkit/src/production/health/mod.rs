@@ -57,7 +57,7 @@ pub(crate) struct Panel {
     pub(crate) by: By,
     /// The signals that moved: the earliest first, and of those the one that moved furthest.
     pub(crate) shifts: Vec<Shift>,
-    /// How many cells were compared, which is what each p-value is corrected for.
+    /// How many comparisons were made, which is what each p-value is corrected for.
     pub(crate) comparisons: usize,
     pub(crate) periods: Vec<Period>,
     /// In the order of their kinds, then of their names.
@@ -118,7 +118,7 @@ impl Kind {
 pub(crate) struct Cell {
     #[serde(flatten)]
     pub(crate) estimate: Estimate,
-    /// It differs from the unmarked periods before it by more than chance.
+    /// It is part of a shift.
     pub(crate) shifted: bool,
 }
 
@@ -127,9 +127,11 @@ pub(crate) struct Cell {
 pub(crate) struct Shift {
     pub(crate) kind: Kind,
     pub(crate) name: String,
+    /// In a panel by hour, a whole day when the hour cannot be told.
     pub(crate) period: String,
     /// Over all the periods before it.
     pub(crate) before: Estimate,
+    /// In that period, or from it on if it does not stand out alone.
     pub(crate) after: Estimate,
     /// How far it moved, as Cohen's h: from 0 to π.
     pub(crate) size: f64,

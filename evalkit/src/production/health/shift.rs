@@ -1,14 +1,25 @@
-//! Marks the cells that moved.
+//! Finds where each signal moved, and marks its cells.
 //!
-//! Each cell is compared with the unmarked cells before it, taken together, so a fault that lasts
-//! stays marked and never becomes the norm. Dividing the accepted risk by the number of
-//! comparisons keeps the chance of any false mark in the whole panel below it.
+//! Two comparisons are made at each period:
+//!
+//! 1. The period against the unmarked ones before it. This finds a fault that comes and goes.
+//! 2. All periods from it on against all before it. This finds a fault that lasts but is too small
+//!    to tell in one period, and which the first comparison would let become the norm.
+//!
+//! Dividing the accepted risk by the number of comparisons keeps the chance of any false mark in
+//! the whole panel below it.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::measure::Measure;
-use super::{Cell, Kind, Period, Shift, Signal};
+use super::{By, Cell, Kind, Period, Shift, Signal};
 use crate::stats::ALPHA;
+
+/// The days' share of the risk. The rest is kept for hours even in a panel by day, so that a panel
+/// by hour can make the very same comparisons of days, and find whatever they find.
+const DAYS_SHARE: f64 = 0.8;
 
 /// What was measured in each period, by the period's number.
 pub(super) type Series<M> = HashMap<usize, M>;
@@ -22,10 +33,37 @@ pub(super) struct Columns {
     pub(super) compared: usize,
 }
 
+/// Neighbouring columns that are compared as one period.
+pub(super) struct Group<'a> {
+    name: &'a str,
+    columns: Range<usize>,
+}
+
+impl Columns {
+    /// The compared columns, with those together whose names give the same `name`.
+    fn grouped(&self, name: fn(&str) -> &str) -> Vec<Group<'_>> {
+        let mut end = 0;
+        let chunks = self.periods[..self.compared].chunk_by(|a, b| name(&a.name) == name(&b.name));
+        let groups = chunks.map(|chunk| {
+            end += chunk.len();
+            Group { name: name(&chunk[0].name), columns: end - chunk.len()..end }
+        });
+        groups.collect()
+    }
+}
+
+/// A shift, and the columns that showed it.
+pub(super) struct Found {
+    shift: Shift,
+    columns: Range<usize>,
+}
+
 /// A signal before it is marked.
 pub(super) trait Row {
-    fn comparisons(&self, columns: &Columns) -> usize;
-    fn mark(&self, columns: &Columns, comparisons: usize) -> (Signal, Option<Shift>);
+    fn comparisons(&self, columns: &Columns, groups: &[Group]) -> usize;
+    /// The earliest shift comes first. Each p-value is multiplied by `correction`.
+    fn find(&self, columns: &Columns, groups: &[Group], correction: f64) -> Vec<Found>;
+    fn mark(&self, columns: &Columns, found: &[Found]) -> Signal;
 }
 
 pub(super) struct Measured<M> {
@@ -34,57 +72,127 @@ pub(super) struct Measured<M> {
     pub(super) series: Series<M>,
 }
 
+impl<M: Measure> Measured<M> {
+    /// The groups in which anything was observed.
+    fn observed<'a>(&self, columns: &Columns, groups: &'a [Group]) -> Vec<(&'a Group<'a>, M)> {
+        let pooled = groups.iter().map(|group| {
+            let mut all = M::default();
+            let numbers = columns.numbers[group.columns.clone()].iter();
+            numbers.filter_map(|at| self.series.get(at)).for_each(|cell| all.merge(cell));
+            (group, all)
+        });
+        pooled.filter(|(_, all)| all.estimate(self.kind).is_some()).collect()
+    }
+}
+
 impl<M: Measure> Row for Measured<M> {
-    fn comparisons(&self, columns: &Columns) -> usize {
-        let cells = columns.numbers[..columns.compared].iter().filter_map(|at| self.series.get(at));
-        cells.filter(|cell| cell.estimate(self.kind).is_some()).count().saturating_sub(1)
+    fn comparisons(&self, columns: &Columns, groups: &[Group]) -> usize {
+        // Of two periods, both comparisons are the same one.
+        match self.observed(columns, groups).len() {
+            periods @ ..=2 => periods.saturating_sub(1),
+            periods => 2 * (periods - 1),
+        }
     }
 
-    fn mark(&self, columns: &Columns, comparisons: usize) -> (Signal, Option<Shift>) {
-        let Self { kind, name, series } = self;
-        let (mut usual, mut first, mut cells) = (M::default(), None, Vec::new());
-        for (column, number) in columns.numbers.iter().enumerate() {
-            let measured = series.get(number).and_then(|it| Some((it, it.estimate(*kind)?)));
-            let Some((measure, after)) = measured else {
-                cells.push(None);
-                continue;
-            };
-            let before = usual.estimate(*kind).filter(|_| column < columns.compared);
-            let shift = before.and_then(|before| {
-                let difference = measure.difference(&usual, *kind);
-                let (p, size) = (difference.p * comparisons as f64, difference.size);
-                let period = columns.periods[column].name.clone();
-                (p < ALPHA).then(|| Shift {
-                    kind: *kind,
-                    name: name.clone(),
-                    period,
-                    before,
-                    after,
-                    size,
-                    p,
-                })
-            });
-            cells.push(Some(Cell { estimate: after, shifted: shift.is_some() }));
-            match shift {
-                Some(shift) => drop(first.get_or_insert(shift)),
+    fn find(&self, columns: &Columns, groups: &[Group], correction: f64) -> Vec<Found> {
+        let kind = self.kind;
+        let compare = |earlier: &M, later: &M, from: &Group, end: usize| {
+            let (before, after) = (earlier.estimate(kind)?, later.estimate(kind)?);
+            let difference = later.difference(earlier, kind);
+            let (p, size) = (difference.p * correction, difference.size);
+            (p < ALPHA).then(|| {
+                let (name, period) = (self.name.clone(), from.name.to_owned());
+                let shift = Shift { kind, name, period, before, after, size, p };
+                Found { shift, columns: from.columns.start..end }
+            })
+        };
+        let periods = self.observed(columns, groups);
+        let mut onwards: Vec<M> = periods.iter().map(|(_, measure)| measure.clone()).collect();
+        for at in (1..onwards.len()).rev() {
+            let (earlier, later) = onwards.split_at_mut(at);
+            earlier[at - 1].merge(&later[0]);
+        }
+        let (mut usual, mut earlier) = (M::default(), M::default());
+        let (mut found, mut lasting) = (Vec::new(), Vec::new());
+        for ((group, measure), onwards) in periods.iter().zip(&onwards) {
+            match compare(&usual, measure, group, group.columns.end) {
+                Some(alone) => found.push(alone),
                 None => usual.merge(measure),
             }
+            lasting.extend(compare(&earlier, onwards, group, columns.compared));
+            earlier.merge(measure);
         }
-        (Signal { kind: *kind, name: name.clone(), cells }, first)
+        // A lasting shift shows from its neighbours too. It began where it is clearest.
+        let clearest = lasting.into_iter().min_by(|a, b| {
+            a.shift.p.total_cmp(&b.shift.p).then(b.shift.size.total_cmp(&a.shift.size))
+        });
+        // It gives way to a period that stands out earlier or more clearly, which it may only echo.
+        if let Some(lasting) = clearest {
+            let order = found.first().map(|first| {
+                (lasting.columns.start.cmp(&first.columns.start), lasting.shift.p < first.shift.p)
+            });
+            match order {
+                None | Some((Ordering::Less, true)) => found.insert(0, lasting),
+                Some((Ordering::Equal, _)) => found.push(lasting),
+                Some(_) => {}
+            }
+        }
+        found
+    }
+
+    fn mark(&self, columns: &Columns, found: &[Found]) -> Signal {
+        let cell = |(column, number)| {
+            let estimate = self.series.get(number)?.estimate(self.kind)?;
+            // A cell that is nearer the old level, as after a recovery, is no part of the shift.
+            let is_part = |Found { shift, columns }: &Found| {
+                let distance = |level: f64| (estimate.value - level).abs();
+                columns.contains(&column)
+                    && distance(shift.after.value) <= distance(shift.before.value)
+            };
+            Some(Cell { estimate, shifted: found.iter().any(is_part) })
+        };
+        let cells = columns.numbers.iter().enumerate().map(cell).collect();
+        Signal { kind: self.kind, name: self.name.clone(), cells }
     }
 }
 
 /// The marked signals, their shifts by rank, and the number of comparisons.
-pub(super) fn mark(rows: &[Box<dyn Row>], columns: &Columns) -> (Vec<Signal>, Vec<Shift>, usize) {
-    let comparisons = rows.iter().map(|row| row.comparisons(columns)).sum();
-    let (mut signals, shifts): (Vec<_>, Vec<_>) =
-        rows.iter().map(|row| row.mark(columns, comparisons)).unzip();
+pub(super) fn mark(
+    rows: &[Box<dyn Row>],
+    columns: &Columns,
+    by: &By,
+) -> (Vec<Signal>, Vec<Shift>, usize) {
+    let each = columns.grouped(|name| name);
+    let days = match by {
+        By::Hour => columns.grouped(|hour| hour.split_once('T').map_or(hour, |(day, _)| day)),
+        _ => Vec::new(),
+    };
+    let [of_each, of_days] = [&each, &days]
+        .map(|groups| rows.iter().map(|row| row.comparisons(columns, groups)).sum::<usize>());
+    let share = match by {
+        By::Day => DAYS_SHARE,
+        _ if of_days > 0 => 1.0 - DAYS_SHARE,
+        _ => 1.0,
+    };
+    let (mut signals, mut shifts) = (Vec::new(), Vec::new());
+    for row in rows {
+        let mut found = row.find(columns, &each, of_each as f64 / share);
+        let daily = row.find(columns, &days, of_days as f64 / DAYS_SHARE);
+        // The hour is named where it can be told, and otherwise the day.
+        let first = match (daily.first(), found.first()) {
+            (Some(day), Some(hour)) if hour.shift.period.starts_with(&day.shift.period) => {
+                Some(hour)
+            }
+            (day, own) => day.or(own),
+        };
+        shifts.extend(first.map(|first| (first.columns.start, first.shift.clone())));
+        found.extend(daily);
+        signals.push(row.mark(columns, &found));
+    }
     signals.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
-    let mut shifts: Vec<_> = shifts.into_iter().flatten().collect();
-    let when = |shift: &Shift| columns.periods.iter().position(|it| it.name == shift.period);
-    shifts.sort_by(|a, b| {
-        let by_size = when(a).cmp(&when(b)).then(b.size.total_cmp(&a.size));
+    shifts.sort_by(|(a_start, a), (b_start, b)| {
+        let by_size = a_start.cmp(b_start).then(b.size.total_cmp(&a.size));
         by_size.then((a.kind, &a.name).cmp(&(b.kind, &b.name)))
     });
-    (signals, shifts, comparisons)
+    (signals, shifts.into_iter().map(|(_, shift)| shift).collect(), of_each + of_days)
 }

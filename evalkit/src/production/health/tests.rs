@@ -5,7 +5,7 @@ use super::measure::Rate;
 use super::shift::{self, Columns, Measured, Row};
 use super::*;
 use crate::stats::rates::fisher;
-use crate::trace::Trace;
+use crate::trace::{StepKind, ToolStatus, Trace};
 
 const DAY_MS: i64 = 86_400_000;
 
@@ -191,7 +191,7 @@ fn quiet_weeks_of_8000_runs_a_day_raise_an_alarm_at_most_one_time_in_twenty() {
             Box::new(Measured { kind: Kind::ToolErrors, name: rate.to_string(), series })
                 as Box<dyn Row>
         });
-        alarms += u32::from(!shift::mark(&rows, &columns).1.is_empty());
+        alarms += u32::from(!shift::mark(&rows, &columns, &By::Day).1.is_empty());
     }
     // Some must be raised, or the test is too blunt to find anything.
     assert!((5..=50).contains(&alarms), "{alarms} alarms in 1,000 weeks");
@@ -223,4 +223,90 @@ fn runs_that_stop_without_an_ending_are_a_shift() {
         ..run(day, json!({}), Vec::new())
     });
     assert_eq!(shifted(&panel), [(Kind::Outcome, "ending unknown")]);
+}
+
+/// A synthetic week with three tools, latencies and an outcome, in which `pay` fails 2% of the
+/// time, and `later` from the third day on.
+fn week(calls_a_day: i64, later: f64, random: &mut Rng) -> Vec<Trace> {
+    let steps = ["pay", "find", "notify"].map(|tool| call(tool, true));
+    let template = run(0, json!({}), steps.into());
+    let conversation = |index| {
+        let (day, mut trace) = (index / calls_a_day, template.clone());
+        trace.started_at_ms = Some(day * DAY_MS + random.i64(0..DAY_MS));
+        trace.attributes.insert("resolved".to_owned(), json!(random.f64() < 0.8));
+        for (step, rate) in
+            trace.steps.iter_mut().zip([if day < 2 { 0.02 } else { later }, 0.02, 0.05])
+        {
+            step.duration_ms = Some(100.0 + 400.0 * random.f64());
+            if let (StepKind::Tool(tool), true) = (&mut step.kind, random.f64() < rate) {
+                tool.status = ToolStatus::Error;
+            }
+        }
+        trace
+    };
+    (0..7 * calls_a_day).map(conversation).collect()
+}
+
+#[test]
+fn a_lasting_rise_is_named_with_its_tool_and_its_day() {
+    for (calls_a_day, later, least) in [(30, 0.3, 180), (67, 0.15, 160)] {
+        let mut random = Rng::with_seed(3);
+        let is_named = |_: &u32| {
+            let panel = panel(options("day"), week(calls_a_day, later, &mut random));
+            let mut shifts = panel.shifts.iter().map(|it| (it.kind, &*it.name, &*it.period));
+            shifts.any(|shift| shift == (Kind::ToolErrors, "pay", "1970-01-03"))
+        };
+        let named = (0..200).filter(is_named).count();
+        println!("{calls_a_day} calls a day rising to {later}: named in {named} of 200 weeks");
+        assert!(named >= least);
+    }
+}
+
+#[test]
+fn by_hour_finds_what_by_day_finds() {
+    let (mut random, mut found) = (Rng::with_seed(4), 0);
+    for _ in 0..20 {
+        let week = week(30, 0.25, &mut random);
+        let [daily, hourly] = ["day", "hour"].map(|by| panel(options(by), week.clone()));
+        for shift in &daily.shifts {
+            let same =
+                hourly.shifts.iter().find(|it| (it.kind, &it.name) == (shift.kind, &shift.name));
+            assert!(same.is_some_and(|same| same.period.starts_with(&shift.period)), "{shift:?}");
+            assert!(cells(&hourly, shift.kind, &shift.name).iter().any(|cell| cell.shifted));
+            found += 1;
+        }
+    }
+    assert!(found >= 10, "only {found} shifts to compare");
+}
+
+#[test]
+fn quiet_weeks_raise_an_alarm_at_most_one_time_in_twenty_by_day_or_by_hour() {
+    let mut random = Rng::with_seed(5);
+    for (by, weeks) in [("day", 200), ("hour", 40)] {
+        let panels = (0..weeks).map(|_| panel(options(by), week(30, 0.02, &mut random)));
+        let alarms = panels.filter(|panel| !panel.shifts.is_empty()).count();
+        println!("by {by}: {alarms} alarms in {weeks} weeks");
+        assert!(alarms * 20 <= weeks);
+    }
+}
+
+#[test]
+fn a_day_that_narrowly_misses_is_marked_with_the_rest_of_its_fault() {
+    let fails = |day, index| index < if day < 2 { 2 } else { 11 };
+    let panel = daily(7, |day, index| run(day, json!({}), vec![call("pay", !fails(day, index))]));
+    let marks = cells(&panel, Kind::ToolErrors, "pay").into_iter().map(|it| it.shifted);
+    assert_eq!(Vec::from_iter(marks), [false, false, true, true, true, true, true]);
+    assert_eq!((&*panel.shifts[0].period, panel.shifts[0].after.n), ("1970-01-03", 500));
+}
+
+#[test]
+fn one_bad_day_is_not_taken_for_a_lasting_rise_or_fall() {
+    for bad in 1..7 {
+        let fails = |day, index| index < if day == bad { 60 } else { 2 };
+        let panel =
+            daily(7, |day, index| run(day, json!({}), vec![call("pay", !fails(day, index))]));
+        let marks = cells(&panel, Kind::ToolErrors, "pay").into_iter().map(|it| it.shifted);
+        assert!(marks.eq((0..7).map(|day| day == bad)), "{bad}");
+        assert_eq!(panel.shifts[0].after.value, 0.6);
+    }
 }
