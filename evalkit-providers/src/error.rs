@@ -1,10 +1,10 @@
 //! Why a provider gave no answer.
 
+use std::fmt;
 use std::time::Duration;
 
 /// A provider gave no answer. Its message never holds a key.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct ProviderError {
     kind: ErrorKind,
     message: String,
@@ -13,9 +13,23 @@ pub struct ProviderError {
 }
 
 /// An [`Endpoint`](crate::Endpoint) cannot be used as it is set up. Its message never holds a key.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
+#[derive(Clone, Debug)]
 pub struct EndpointError(pub(crate) String);
+
+impl fmt::Display for ProviderError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl fmt::Display for EndpointError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for ProviderError {}
+impl std::error::Error for EndpointError {}
 
 /// What kind of failure it was, which decides what happens next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

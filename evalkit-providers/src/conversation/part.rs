@@ -1,5 +1,7 @@
 //! One message, read. It borrows from the JSON.
 
+use std::fmt;
+
 use serde_json::{Value, json};
 
 use super::fields::{first, word};
@@ -44,19 +46,30 @@ pub enum Part<'a> {
 }
 
 /// Why a message cannot be read at all.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Malformed {
-    #[error("it has no `role`")]
     NoRole,
-    #[error("the role must be system, user, assistant or tool, not `{0:.40}`")]
     Role(String),
-    #[error("`{0}` is neither text nor a list of parts")]
     Content(&'static str),
-    #[error("`tool_calls` is not a list")]
     Calls,
-    #[error("a tool call has no name")]
     NamelessCall,
 }
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoRole => f.write_str("it has no `role`"),
+            Self::Role(role) => {
+                write!(f, "the role must be system, user, assistant or tool, not `{role:.40}`")
+            }
+            Self::Content(key) => write!(f, "`{key}` is neither text nor a list of parts"),
+            Self::Calls => f.write_str("`tool_calls` is not a list"),
+            Self::NamelessCall => f.write_str("a tool call has no name"),
+        }
+    }
+}
+
+impl std::error::Error for Malformed {}
 
 pub struct Call<'a> {
     /// Empty when there is none.

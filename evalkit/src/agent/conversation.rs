@@ -9,14 +9,15 @@ use super::outage::is_own_doing;
 use super::{Agent, Answer, report};
 use crate::context::{Context, Prompt, Turn, trace_history};
 use crate::support::lock;
+use crate::support::public_error;
 use crate::trace::{Ending, Step, Trace};
 
 /// An agent returned an error, or an answer that cannot be read.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct AgentError {
     message: String,
 }
+public_error!(AgentError, message);
 
 /// A conversation between a user and an [`Agent`], one turn at a time.
 ///

@@ -4,6 +4,7 @@ use super::simulated_user::{self, UserTurn};
 use super::{Agent, Conversation, Scenario};
 use crate::context::Context;
 use crate::score::Fault;
+use crate::support::public_error;
 use crate::trace::Trace;
 
 /// The label under which a trial stores why its conversation ended.
@@ -34,11 +35,11 @@ pub enum End {
 
 /// A simulated conversation broke off: the agent returned an error, the simulated user gave no
 /// answer, or the scenario makes no sense.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct SimulationError {
     message: String,
 }
+public_error!(SimulationError, message);
 
 impl Simulation {
     /// The whole conversation. It has completed if every turn of the agent's did, whatever the

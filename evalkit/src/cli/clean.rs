@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use super::package::Package;
-use super::{Console, Exit, Failure, Outcome};
+use super::{Console, Exit, Outcome};
 use crate::report::text::{Tone, plural};
+use crate::support::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -37,7 +38,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let spare = |doomed: &mut Vec<String>| {
         let tags = store.tags()?;
         doomed.retain(|id| !tags.values().any(|tagged| tagged == id) && !store.is_running(id));
-        Ok::<_, Failure>(())
+        Ok::<_, Problem>(())
     };
     spare(&mut doomed)?;
     let count = plural(doomed.len() as u64, "run");
@@ -66,12 +67,12 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn agrees(console: &mut Console) -> Result<bool, Failure> {
+fn agrees(console: &mut Console) -> Result<bool, Problem> {
     console.flush()?;
     let mut answer = String::new();
     if io::stdin().read_line(&mut answer)? == 0 {
         writeln!(console)?;
-        return Err(Failure::new("there was no answer, so nothing was removed", "pass --yes"));
+        return Err(Problem::new("there was no answer, so nothing was removed").hint("pass --yes"));
     }
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::package::Package;
-use super::{Console, Exit, Failure, Outcome};
+use super::{Console, Exit, Outcome};
 use crate::report::run::{commit, gaps, is_unmoved_single, only_in, origin};
 use crate::report::text::{self, Cell, Style, Table, Tone, wrap};
 use crate::report::verdict;
@@ -11,6 +11,7 @@ use crate::results::record::{Comparison, Finding, Shift};
 use crate::results::store::{LATEST, StoredRun};
 use crate::results::summary::{self, ModelSummary, Policy, RunSummary, TestSummary};
 use crate::stats::Estimate;
+use crate::support::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -61,12 +62,12 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     Ok(Exit::Success)
 }
 
-pub(super) fn require_shared_test(a: &StoredRun, b: &StoredRun) -> Result<(), Failure> {
+pub(super) fn require_shared_test(a: &StoredRun, b: &StoredRun) -> Result<(), Problem> {
     if a.tests().any(|test| b.test(&test.name).is_some()) {
         return Ok(());
     }
     let what = format!("`{}` and `{}` have no test in common", a.header().id, b.header().id);
-    Err(Failure::new(what, "`evalkit history` shows each run's target"))
+    Err(Problem::new(what).hint("`evalkit history` shows each run's target"))
 }
 
 fn compared(old: &TestSummary, new: &TestSummary, found: &[Comparison], style: Style) -> String {

@@ -8,10 +8,11 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use crate::report::text::{Style, Tone, escape, wrap};
+use crate::support::Problem;
 use crate::support::files::write_atomically;
-use crate::support::text::closest;
 
-pub(super) type Outcome = Result<Exit, Failure>;
+/// A command that could not do its work ends with status 2.
+pub(super) type Outcome = Result<Exit, Problem>;
 
 /// How a command that did its work ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,34 +23,15 @@ pub(super) enum Exit {
     Failed,
 }
 
-/// Why a command could not do its work: status 2. Any error becomes one through `?`.
-#[derive(Debug)]
-pub(super) struct Failure(String);
-
-impl Failure {
-    /// What is wrong, and what to do about it.
-    pub(super) fn new(what: impl Display, hint: impl Display) -> Self {
-        Self(format!("{what}\n  hint: {hint}"))
-    }
-}
-
 /// There is no `kind` called `name`. The hint is the closest of `known`, or else `otherwise`.
 pub(super) fn unknown(
     kind: &str,
     name: &str,
     known: &BTreeSet<String>,
     otherwise: &str,
-) -> Failure {
-    let similar = closest(name, known.iter().map(String::as_str));
-    let hint =
-        similar.map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{name}`?"));
-    Failure::new(format!("there is no {kind} `{name}`"), hint)
-}
-
-impl<E: std::error::Error> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self(error.to_string())
-    }
+) -> Problem {
+    let problem = Problem::new(format!("there is no {kind} `{name}`")).hint(otherwise);
+    problem.suggest(name, known.iter().map(String::as_str))
 }
 
 /// Standard output, for `write!`. Once its reader has gone, what is written is dropped, so that a
@@ -75,7 +57,7 @@ impl Console {
         &mut self,
         path: &Path,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), Problem> {
         // A link, a pipe or a device such as /dev/stdout is written through, never replaced.
         let written = match fs::symlink_metadata(path) {
             Ok(existing) if !existing.is_file() => File::create(path).and_then(|file| {
@@ -84,7 +66,7 @@ impl Console {
             }),
             _ => write_atomically(path, fill),
         };
-        written.map_err(|error| Failure(format!("{}: cannot write: {error}", path.display())))?;
+        written.map_err(|error| Problem::new(format!("cannot write: {error}")).in_file(path))?;
         self.complain("wrote", &path.display().to_string());
         Ok(())
     }
@@ -111,8 +93,8 @@ impl Console {
         match outcome.and_then(|exit| Ok(self.flush().map(|()| exit)?)) {
             Ok(Exit::Success) => ExitCode::SUCCESS,
             Ok(Exit::Failed) => ExitCode::from(101),
-            Err(Failure(message)) => {
-                self.complain("error", &message);
+            Err(problem) => {
+                self.complain("error", &problem.to_string());
                 ExitCode::from(2)
             }
         }
@@ -122,7 +104,9 @@ impl Console {
         match self.out.as_mut().map_or(Ok(()), |out| act(out)) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.out = None,
             Err(error) => {
-                return Err(io::Error::other(format!("cannot write the output: {error}")));
+                return Err(io::Error::other(Problem::new(format!(
+                    "cannot write the output: {error}"
+                ))));
             }
             Ok(()) => {}
         }

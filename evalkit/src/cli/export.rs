@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use super::package::Package;
-use super::{Console, Exit, Failure, Outcome};
+use super::{Console, Exit, Outcome};
 use crate::report::export;
 use crate::results::store::{LATEST, StoredRun};
 use crate::results::summary::{Policy, RunSummary};
+use crate::support::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -48,12 +49,12 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn suggested(output: Option<&Path>) -> Result<Format, Failure> {
+fn suggested(output: Option<&Path>) -> Result<Format, Problem> {
     let Some(ending) = output.and_then(Path::extension) else { return Ok(Format::Jsonl) };
     let ending = ending.to_string_lossy();
     Format::from_str(&ending, true).map_err(|_| {
         let what = format!("no format goes by the ending `.{ending}`");
-        Failure::new(what, "pass --format jsonl, csv, junit or markdown")
+        Problem::new(what).hint("pass --format jsonl, csv, junit or markdown")
     })
 }
 

@@ -8,12 +8,13 @@ use serde::Serialize;
 
 use super::package::Package;
 use super::report::{STDOUT, is_page, write_page};
-use super::{Console, Exit, Failure, Outcome, logs};
+use super::{Console, Exit, Outcome, logs};
 use crate::context::Tool;
 use crate::production::health::{Collector, Options, Panel};
 use crate::report::export::json_line;
 use crate::report::health::health;
 use crate::report::html::HealthPage;
+use crate::support::Problem;
 
 const DEFAULT_PAGE: &str = "evalkit-health.html";
 
@@ -67,7 +68,7 @@ pub(super) fn run(mut args: Args, console: &mut Console) -> Outcome {
         args.paths.push(std::mem::replace(page, DEFAULT_PAGE.into()));
     }
     if args.paths.is_empty() && args.run.is_empty() {
-        return Err(Failure::new("no logs were named", "evalkit health PATH --html"));
+        return Err(Problem::new("no logs were named").hint("evalkit health PATH --html"));
     }
     let tools = args.tools.map(Tool::load).transpose()?;
     let mut collector = Collector::new(Options {
@@ -92,15 +93,16 @@ pub(super) fn run(mut args: Args, console: &mut Console) -> Outcome {
     match args.format {
         _ if args.html.as_ref().is_some_and(|path| path.as_os_str() == STDOUT) => {}
         Format::Text => console.write_all(health(&panel, console.style).as_bytes())?,
-        Format::Json => {
-            json_line(&serde_json::to_string(&Json { panel: &panel, skipped_lines })?, console)?
-        }
+        Format::Json => json_line(
+            &serde_json::to_string(&Json { panel: &panel, skipped_lines }).map_err(Problem::new)?,
+            console,
+        )?,
     }
     panel.warnings.iter().for_each(|warning| console.warn(warning));
     // A job that watches logs in which no shift could ever show must not stay green.
     if args.fail_on_shift && panel.comparisons == 0 {
         let what = format!("--fail-on-shift has nothing to compare by {}", args.by);
-        return Err(Failure::new(what, "name logs that cover at least two periods"));
+        return Err(Problem::new(what).hint("name logs that cover at least two periods"));
     }
     Ok(if args.fail_on_shift && !panel.shifts.is_empty() { Exit::Failed } else { Exit::Success })
 }

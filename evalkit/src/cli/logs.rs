@@ -3,9 +3,10 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use super::{Console, Failure};
+use super::Console;
 use crate::production::import::{self, Entry};
 use crate::report::text::{count, plural};
+use crate::support::Problem;
 use crate::trace::Trace;
 
 /// How many skipped lines are named. The rest are only counted.
@@ -15,8 +16,8 @@ const NAMED: u64 = 20;
 pub(super) fn each(
     paths: &[PathBuf],
     console: &mut Console,
-    mut take: impl FnMut(Trace, &mut Console) -> Result<ControlFlow<()>, Failure>,
-) -> Result<u64, Failure> {
+    mut take: impl FnMut(Trace, &mut Console) -> Result<ControlFlow<()>, Problem>,
+) -> Result<u64, Problem> {
     let (mut conversations, mut skipped) = (import::read_all(paths.to_vec()), 0);
     for entry in &mut conversations {
         match entry? {
@@ -47,6 +48,7 @@ pub(super) fn each(
     Ok(skipped)
 }
 
-pub(super) fn no_such_id(id: &str) -> Failure {
-    Failure::new(format!("no conversation has the id `{id}`"), "`evalkit trace PATH` shows the ids")
+pub(super) fn no_such_id(id: &str) -> Problem {
+    Problem::new(format!("no conversation has the id `{id}`"))
+        .hint("`evalkit trace PATH` shows the ids")
 }

@@ -6,12 +6,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::package::Package;
-use super::{Console, Exit, Failure, Outcome};
+use super::{Console, Exit, Outcome};
 use crate::report::run::{result_line, results};
 use crate::report::text::{Tone, plural};
 use crate::results::record::{Record, RunRecord};
 use crate::results::store::{Shards, Store, StoreError, StoredRun, holds_run, run_files};
 use crate::results::summary::{Baseline, Policy, RunSummary};
+use crate::support::Problem;
 use crate::support::env;
 
 /// How many folders deep runs are looked for: `artifacts/job/package/.evalkit/runs/ID` and more.
@@ -83,7 +84,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
 }
 
 /// The runs that the arguments name. A folder of runs gives only those that are shards.
-fn gather(args: &Args, store: &Store, console: &mut Console) -> Result<Vec<StoredRun>, Failure> {
+fn gather(args: &Args, store: &Store, console: &mut Console) -> Result<Vec<StoredRun>, Problem> {
     let mut runs = Vec::new();
     for shard in &args.shards {
         if shard.is_file() {
@@ -96,7 +97,9 @@ fn gather(args: &Args, store: &Store, console: &mut Console) -> Result<Vec<Store
             let found = shards_under(shard)?;
             if found.is_empty() {
                 let what = format!("{}: holds no readable shard", shard.display());
-                return Err(Failure::new(what, "name what a job left in its `.evalkit/` folder"));
+                return Err(
+                    Problem::new(what).hint("name what a job left in its `.evalkit/` folder")
+                );
             }
             for folder in found {
                 runs.push(StoredRun::open(&folder)?);
@@ -113,7 +116,7 @@ fn gather(args: &Args, store: &Store, console: &mut Console) -> Result<Vec<Store
     if targets.len() > 1 {
         let targets = Vec::from_iter(targets).join("; ");
         let what = format!("the shards are foreign to each other, being of the targets: {targets}");
-        return Err(Failure::new(what, "merge one target at a time, with `--target NAME`"));
+        return Err(Problem::new(what).hint("merge one target at a time, with `--target NAME`"));
     }
     Ok(runs)
 }

@@ -22,9 +22,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use console::{Console, Exit, Failure, Outcome, unknown};
+use console::{Console, Exit, Outcome, unknown};
 
 use crate::report::text::Tone;
+use crate::support::Problem;
 
 /// Look at, compare and export the runs of evalkit's evaluations.
 ///
@@ -83,7 +84,7 @@ pub fn main() -> ExitCode {
         Err(error) if error.use_stderr() => error.exit(),
         Err(help) => {
             let said = console.say(Tone::Plain, help.to_string());
-            return console.finish(said.map(|()| Exit::Success).map_err(Failure::from));
+            return console.finish(said.map(|()| Exit::Success).map_err(Problem::from));
         }
     };
     let outcome = match command {

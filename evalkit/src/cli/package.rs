@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::DocumentMut;
 
-use super::{Console, Failure};
+use super::Console;
 use crate::model::config;
 use crate::results::store::{Store, StoreError, StoredRun};
 use crate::results::summary::{Policy, RunSummary};
+use crate::support::Problem;
 
 pub(super) const MANIFEST: &str = "Cargo.toml";
 
@@ -26,13 +27,13 @@ pub(super) struct Package {
 impl Package {
     /// The package that the current folder is in or, at the root of a workspace, its one member
     /// that uses evalkit.
-    pub(super) fn find() -> Result<Self, Failure> {
+    pub(super) fn find() -> Result<Self, Problem> {
         let root = root_for(&std::env::current_dir()?)?;
         Ok(Self { store: Store::locate(&root), root })
     }
 
     /// Opens the run that `name` means, and warns of the lines that were skipped.
-    pub(super) fn open(&self, name: &str, console: &mut Console) -> Result<StoredRun, Failure> {
+    pub(super) fn open(&self, name: &str, console: &mut Console) -> Result<StoredRun, Problem> {
         let run = self.store.open(name)?;
         run.warnings().into_iter().for_each(|warning| console.warn(warning));
         Ok(run)
@@ -64,7 +65,7 @@ impl Tags {
     }
 }
 
-fn root_for(here: &Path) -> Result<PathBuf, Failure> {
+fn root_for(here: &Path) -> Result<PathBuf, Problem> {
     let Some(top) = here.ancestors().find(|top| top.join(MANIFEST).is_file() || has_runs(top))
     else {
         return Ok(here.ancestors().find(|top| has_config(top)).unwrap_or(here).to_owned());
@@ -79,10 +80,11 @@ fn root_for(here: &Path) -> Result<PathBuf, Failure> {
         ([member], _) => Ok((*member).clone()),
         ([], [member]) if !has_config(top) => Ok((*member).clone()),
         ([], _) => Ok(top.to_owned()),
-        (several, _) => Err(Failure::new(
-            format!("several packages of this workspace have runs: {}", listed(top, several)),
-            "run the command in the folder of the one that you mean",
-        )),
+        (several, _) => Err(Problem::new(format!(
+            "several packages of this workspace have runs: {}",
+            listed(top, several)
+        ))
+        .hint("run the command in the folder of the one that you mean")),
     }
 }
 

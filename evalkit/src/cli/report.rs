@@ -9,10 +9,11 @@ use std::{env, thread};
 
 use super::compare::require_shared_test;
 use super::package::Package;
-use super::{Console, Exit, Failure, Outcome};
+use super::{Console, Exit, Outcome};
 use crate::report::html::{RunPage, Sources, Trend};
 use crate::results::store::LATEST;
 use crate::results::summary::{Policy, RunSummary};
+use crate::support::Problem;
 
 /// Beside the runs, since a page holds their conversations and must stay out of git as they do.
 const DEFAULT_FILE: &str = "report.html";
@@ -40,7 +41,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let package = Package::find()?;
     let path = args.output.unwrap_or_else(|| package.store.root().join(DEFAULT_FILE));
     if args.open && path == Path::new(STDOUT) {
-        return Err(Failure::new("--open has no file to open", "name one with --output"));
+        return Err(Problem::new("--open has no file to open").hint("name one with --output"));
     }
     // Asked first, or a run that ended meanwhile would be read in part and pass for whole.
     let id = package.store.resolve(&args.run)?;
@@ -62,7 +63,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         && let Err(error) = open(&path)
     {
         let hint = "open the file yourself, or name a browser in BROWSER";
-        console.warn(format!("cannot open {}: {error}\n  hint: {hint}", path.display()));
+        console.warn(Problem::new(format!("cannot open {}: {error}", path.display())).hint(hint));
     }
     Ok(Exit::Success)
 }
@@ -71,7 +72,7 @@ pub(super) fn write_page(
     page: &impl Display,
     path: &Path,
     console: &mut Console,
-) -> Result<(), Failure> {
+) -> Result<(), Problem> {
     if path == Path::new(STDOUT) {
         return Ok(writeln!(console, "{page}")?);
     }

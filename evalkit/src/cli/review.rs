@@ -4,10 +4,11 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use super::{Console, Exit, Failure, Outcome, logs};
+use super::{Console, Exit, Outcome, logs};
 use crate::production::import::{self, Entry, Pick, Sample};
 use crate::production::review::{self, Tally};
 use crate::report::text::{self, Tone, count, plural, shell_quote};
+use crate::support::Problem;
 use crate::support::files::write_atomically;
 use crate::support::stable_hash;
 use crate::trace::Trace;
@@ -68,7 +69,7 @@ fn draw(args: &Args, console: &mut Console) -> Outcome {
         args.paths.iter().find(|path| path.extension().is_some_and(|it| it == "csv"))
     {
         let hint = format!("to read its labels, run `evalkit review --labels {}`", quoted(sheet));
-        return Err(Failure::new(format!("{} is a sheet, not a log", sheet.display()), hint));
+        return Err(Problem::new(format!("{} is a sheet, not a log", sheet.display())).hint(hint));
     }
     refuse_existing(&args.output)?;
     let by_attribute = args.high_risk.iter().map(|rule| match rule.split_once('=') {
@@ -99,7 +100,7 @@ fn draw(args: &Args, console: &mut Console) -> Outcome {
         console.warn(format!("the high-risk rule `{rule}` matches no conversation"));
     }
     if rows.is_empty() {
-        return Err(Failure::new("no conversation was chosen", "pass a --sample above 0"));
+        return Err(Problem::new("no conversation was chosen").hint("pass a --sample above 0"));
     }
     // Shuffled, so that the top of a half-labelled sheet is still a random sample.
     rows.sort_by_cached_key(|row| stable_hash(&["order", &row[0]]));
@@ -120,18 +121,16 @@ fn quoted(path: &Path) -> String {
     shell_quote(&path.to_string_lossy()).into_owned()
 }
 
-fn refuse_existing(sheet: &Path) -> Result<(), Failure> {
+fn refuse_existing(sheet: &Path) -> Result<(), Problem> {
     if sheet.symlink_metadata().is_err() {
         return Ok(());
     }
     let what = format!("{} exists, and may hold labels", sheet.display());
-    Err(Failure::new(
-        what,
-        format!("choose another --output, or read it with --labels {}", quoted(sheet)),
-    ))
+    Err(Problem::new(what)
+        .hint(format!("choose another --output, or read it with --labels {}", quoted(sheet))))
 }
 
-fn write_sheet(path: &Path, rows: &[[String; 8]]) -> Result<(), Failure> {
+fn write_sheet(path: &Path, rows: &[[String; 8]]) -> Result<(), Problem> {
     refuse_existing(path)?;
     let written = write_atomically(path, |file| {
         // Without the mark, Excel reads the file in a legacy encoding.
@@ -147,7 +146,7 @@ fn write_sheet(path: &Path, rows: &[[String; 8]]) -> Result<(), Failure> {
     });
     let hint = "choose another --output";
     written.map_err(|error| {
-        Failure::new(format!("{}: cannot be written: {error}", path.display()), hint)
+        Problem::new(format!("{}: cannot be written: {error}", path.display())).hint(hint)
     })
 }
 
@@ -155,7 +154,7 @@ fn report(sheet: &Path, console: &mut Console) -> Outcome {
     let (random, chosen) = Tally::of(&review::load(sheet)?);
     if random.pass_rate().is_none() && chosen.pass_rate().is_none() {
         let what = format!("{}: no row has a label", sheet.display());
-        return Err(Failure::new(what, "write pass or fail in the column `label`"));
+        return Err(Problem::new(what).hint("write pass or fail in the column `label`"));
     }
     let rate = match random.pass_rate() {
         Some(rate) => format!("pass rate {} in the random sample", text::rate(&rate)),

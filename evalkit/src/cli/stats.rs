@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use super::package::Package;
-use super::{Console, Exit, Failure, Outcome, unknown};
+use super::{Console, Exit, Outcome, unknown};
 use crate::report::run::{commit, standing};
 use crate::report::text::{Cell, Table, Tone, dollars, duration, fit, plural};
 use crate::report::verdict::{range, value};
@@ -12,6 +12,7 @@ use crate::results::record::NO_MODEL;
 use crate::results::store::StoredRun;
 use crate::results::summary::{Judging, MetricSummary, ModelSummary, TestSummary, Unit};
 use crate::stats::Estimate;
+use crate::support::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -66,7 +67,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     if trends.is_empty() && had_tests {
         let known = Vec::from_iter(metrics).join(", ");
         let what = format!("no run has the metric `{}`", args.metric);
-        return Err(Failure::new(what, format!("the runs have: {known}")));
+        return Err(Problem::new(what).hint(format!("the runs have: {known}")));
     }
     for (index, ((production, test, model), points)) in trends.into_iter().enumerate() {
         let model = if model == NO_MODEL { String::new() } else { format!(", {model}") };

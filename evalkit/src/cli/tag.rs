@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use super::package::Package;
-use super::{Console, Exit, Failure, Outcome};
+use super::{Console, Exit, Outcome};
 use crate::results::store::LATEST;
+use crate::support::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -34,13 +35,14 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
             && !args.force
         {
             let what = format!("the tag `{name}` already names the run {other}");
-            return Err(Failure::new(what, "pass --force to move it"));
+            return Err(Problem::new(what).hint("pass --force to move it"));
         }
         format!("tagged {id} as {name}")
     } else {
         let name = args.delete.unwrap_or_default();
         let id = tags.remove(&name).ok_or_else(|| {
-            Failure::new(format!("no run is tagged `{name}`"), "`evalkit history` shows the tags")
+            Problem::new(format!("no run is tagged `{name}`"))
+                .hint("`evalkit history` shows the tags")
         })?;
         format!("removed the tag {name} from {id}")
     };
@@ -49,14 +51,16 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn check(name: &str, ids: &[String]) -> Result<(), Failure> {
+fn check(name: &str, ids: &[String]) -> Result<(), Problem> {
     let allowed = |c: char| c.is_alphanumeric() || "._-/+".contains(c);
     if !name.starts_with(char::is_alphanumeric) || !name.chars().all(allowed) || name.len() > 64 {
         let hint = "use up to 64 letters, digits and . _ - / +, starting with a letter or a digit";
-        return Err(Failure::new(format!("{name:?} cannot be a tag"), hint));
+        return Err(Problem::new(format!("{name:?} cannot be a tag")).hint(hint));
     }
     if name == LATEST || ids.iter().any(|id| id == name) {
-        return Err(Failure::new(format!("`{name}` already means a run"), "choose another name"));
+        return Err(
+            Problem::new(format!("`{name}` already means a run")).hint("choose another name")
+        );
     }
     Ok(())
 }

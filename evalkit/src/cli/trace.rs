@@ -9,11 +9,12 @@ use evalkit_providers::{Arguments, ToolCall, Usage};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Console, Exit, Failure, Outcome, logs};
+use super::{Console, Exit, Outcome, logs};
 use crate::production::import;
 use crate::report::export::json_line;
 use crate::report::text::{self, Tone};
 use crate::report::tree::tree;
+use crate::support::Problem;
 use crate::trace::{FORMAT_VERSION, Step, ToolStatus, Trace};
 
 #[derive(clap::Args)]
@@ -43,9 +44,10 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     logs::each(&args.paths, console, |trace, console| {
         if args.id.is_empty() || wanted.remove(trace.id().unwrap_or_default()) {
             match args.format {
-                Format::Jsonl => {
-                    json_line(&serde_json::to_string(&ExportedTrace::of(&trace))?, console)?
-                }
+                Format::Jsonl => json_line(
+                    &serde_json::to_string(&ExportedTrace::of(&trace)).map_err(Problem::new)?,
+                    console,
+                )?,
                 Format::Tree => {
                     write!(console, "{}", std::mem::replace(&mut gap, "\n"))?;
                     print_tree(&trace, console)?;
@@ -61,7 +63,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     }
 }
 
-fn print_tree(trace: &Trace, console: &mut Console) -> Result<(), Failure> {
+fn print_tree(trace: &Trace, console: &mut Console) -> Result<(), Problem> {
     let mut facts = Vec::from_iter(import::timestamp(trace));
     facts.push(text::plural(trace.all_tool_uses().count() as u64, "tool call"));
     let Usage { input_tokens, output_tokens, .. } = trace.usage();

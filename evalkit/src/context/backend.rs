@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use evalkit_providers::{BoxFuture, Provider, ProviderError, Request, Response};
 
 use crate::score::Fault;
+use crate::support::public_error;
 use crate::trace::Purpose;
 
 /// Answers the model calls of one trial, live or from a recording.
@@ -35,12 +36,12 @@ pub(crate) struct Answer {
 /// loop also ends with it when a tool's server fails, and the judge when it has no usable answer.
 ///
 /// The trial is a fault from then on, even if the evaluation handles this error.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct ModelError {
     pub(crate) fault: Fault,
     message: String,
 }
+public_error!(ModelError, message);
 
 impl ModelError {
     pub(crate) fn new(fault: Fault, message: impl Into<String>) -> Self {

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::{Context, Tool};
 use crate::score::schema::Schema;
+use crate::support::public_error;
 use crate::support::{lock, unwind};
 use crate::trace::{ToolSpan, ToolStatus};
 
 /// A tool call did not succeed. The message is what a model would be told.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct ToolError {
     status: ToolStatus,
     message: String,
@@ -20,6 +20,7 @@ pub struct ToolError {
     /// that only moves lines.
     located: Option<String>,
 }
+public_error!(ToolError, message);
 
 impl ToolError {
     fn new(status: ToolStatus, message: impl Into<String>) -> Self {
@@ -30,10 +31,9 @@ impl ToolError {
         Self::new(ToolStatus::Error, message)
     }
 
-    fn panicked(panic: String) -> Self {
-        let message = panic.split_once(": ").map_or(&*panic, |(_, message)| message);
-        let error = Self::failed(format!("the tool panicked: {message}"));
-        Self { located: Some(panic), ..error }
+    fn panicked(panic: unwind::Panic) -> Self {
+        let error = Self::failed(format!("the tool panicked: {}", panic.message));
+        Self { located: Some(panic.to_string()), ..error }
     }
 
     /// Whether the call failed, was denied, or had nothing to run it.

@@ -15,7 +15,7 @@ pub(crate) mod unwind;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use problem::Problem;
-pub(crate) use problem::{Cause, wraps_problem};
+pub(crate) use problem::{Cause, public_error};
 
 /// Locks through poison: a panic in one trial must not take the others with it.
 pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -152,9 +152,13 @@ impl From<&str> for Problem {
     }
 }
 
-/// A file could not be read.
+/// A file could not be read, unless the error only carries a problem through a `Read` or a `Write`.
 impl From<io::Error> for Problem {
     fn from(error: io::Error) -> Self {
+        let error = match error.downcast() {
+            Ok(problem) => return problem,
+            Err(error) => error,
+        };
         let problem = Self::new(format!("cannot be read: {error}"));
         match (error.kind(), std::env::current_dir()) {
             (io::ErrorKind::NotFound, Ok(folder)) => {
@@ -185,16 +189,11 @@ impl serde::de::Error for Problem {
     }
 }
 
-/// Makes a public type, whose one field is a [`Problem`], an error that shows as that.
-macro_rules! wraps_problem {
+/// Makes a public type an error that shows as one of its fields: by default its only one, a
+/// [`Problem`].
+macro_rules! public_error {
     ($name:ident) => {
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                std::fmt::Display::fmt(&self.0, f)
-            }
-        }
-
-        impl std::error::Error for $name {}
+        $crate::support::public_error!($name, 0);
 
         impl From<$name> for $crate::support::Problem {
             fn from(error: $name) -> Self {
@@ -202,8 +201,17 @@ macro_rules! wraps_problem {
             }
         }
     };
+    ($name:ident, $field:tt) => {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{}", self.$field)
+            }
+        }
+
+        impl std::error::Error for $name {}
+    };
 }
-pub(crate) use wraps_problem;
+pub(crate) use public_error;
 
 #[cfg(test)]
 mod tests {

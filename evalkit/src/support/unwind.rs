@@ -2,11 +2,14 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::fmt;
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::pin;
 use std::sync::Once;
 use std::task::Poll;
+
+use super::Problem;
 
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };
@@ -14,24 +17,46 @@ thread_local! {
     static TRIPWIRE: Tripwire = const { Tripwire(Cell::new(false)) };
 }
 
-/// Runs `work`; a panic becomes `panicked at FILE:LINE:COLUMN: MESSAGE`.
-pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+/// Shows as `panicked at FILE:LINE:COLUMN: MESSAGE`.
+#[derive(Debug)]
+pub(crate) struct Panic {
+    location: Option<String>,
+    pub(crate) message: String,
+}
+
+impl fmt::Display for Panic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.location {
+            Some(location) => write!(f, "panicked at {location}: {}", self.message),
+            None => write!(f, "panicked: {}", self.message),
+        }
+    }
+}
+
+impl From<Panic> for Problem {
+    fn from(panic: Panic) -> Self {
+        Self::new(panic)
+    }
+}
+
+/// Runs `work`, and catches its panic.
+pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Panic> {
     install_hook();
     let was_catching = CATCHING.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     CATCHING.set(was_catching);
-    outcome.map_err(|payload| match LOCATION.take() {
-        Some(location) => format!("panicked at {location}: {}", message(&*payload)),
-        None => format!("panicked: {}", message(&*payload)),
+    outcome.map_err(|payload| Panic {
+        location: LOCATION.take(),
+        message: message(&*payload).to_owned(),
     })
 }
 
 /// [`catch`] for each poll of a future.
-pub(crate) async fn catch_async<T>(future: impl Future<Output = T>) -> Result<T, String> {
+pub(crate) async fn catch_async<T>(future: impl Future<Output = T>) -> Result<T, Panic> {
     let mut future = pin!(future);
     std::future::poll_fn(|cx| match catch(|| future.as_mut().poll(cx)) {
         Ok(poll) => poll.map(Ok),
-        Err(message) => Poll::Ready(Err(message)),
+        Err(panic) => Poll::Ready(Err(panic)),
     })
     .await
 }
@@ -58,11 +83,9 @@ impl Drop for ExitGuard {
 impl Drop for Tripwire {
     fn drop(&mut self) {
         if self.0.get() {
-            let _ = writeln!(
-                io::stderr(),
-                "error: an evaluation or a hook called `process::exit`, so the run has no verdict\n  \
-                 hint: return an error instead"
-            );
+            let what = "an evaluation or a hook called `process::exit`, so the run has no verdict";
+            let problem = Problem::new(what).hint("return an error instead");
+            let _ = writeln!(io::stderr(), "error: {problem}");
             crate::support::children::kill_all();
             std::process::abort();
         }

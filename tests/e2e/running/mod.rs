@@ -1,6 +1,7 @@
 //! The harness: flags, faults, recordings and runs that are cut short.
 
 mod answers;
+mod encodings;
 mod faults;
 mod libtest;
 mod recordings;

@@ -30,6 +30,7 @@ use crate::context::{Context, Tool};
 use crate::score::Fault;
 use crate::support::Problem;
 use crate::support::error::Error;
+use crate::support::public_error;
 use connection::Connection;
 use transport::Transport;
 
@@ -57,9 +58,9 @@ pub struct Connector {
 }
 
 /// A server could not be reached, hung or died. In a trial this is a `setup` fault.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error(transparent)]
+#[derive(Clone, Debug)]
 pub struct ServerError(Problem);
+public_error!(ServerError);
 
 impl ServerError {
     /// `what` goes on from the server's name, as in "did not answer".

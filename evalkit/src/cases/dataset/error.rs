@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::support::{Cause, Problem};
+use crate::support::{Cause, Problem, public_error};
 
 /// A dataset or a file of tools was refused. It shows as `file:line: cause`, often with a hint.
 #[derive(Debug)]
@@ -39,13 +39,7 @@ impl DatasetError {
     }
 }
 
-impl fmt::Display for DatasetError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.problem.fmt(f)
-    }
-}
-
-impl std::error::Error for DatasetError {}
+public_error!(DatasetError, problem);
 
 impl From<DatasetError> for Problem {
     fn from(error: DatasetError) -> Self {

@@ -6,9 +6,9 @@ use std::{fs, io};
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
 
 use super::newline_of;
-use crate::cli::Failure;
 use crate::cli::package::MANIFEST;
 use crate::results::store::StoreError;
+use crate::support::Problem;
 use crate::support::files::write_atomically;
 
 const MARK: &str = "\u{feff}";
@@ -20,7 +20,7 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
-    pub(super) fn read(folder: &Path) -> Result<Self, Failure> {
+    pub(super) fn read(folder: &Path) -> Result<Self, Problem> {
         let path = folder.join(MANIFEST);
         match fs::read_to_string(&path) {
             Ok(text) => Self::parse(path, text),
@@ -28,12 +28,12 @@ impl Manifest {
         }
     }
 
-    fn parse(path: PathBuf, text: String) -> Result<Self, Failure> {
+    fn parse(path: PathBuf, text: String) -> Result<Self, Problem> {
         let document = text.parse().map_err(|error: toml_edit::TomlError| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let line = before.matches('\n').count() + 1;
             let what = format!("{}:{line}: {}", path.display(), error.message());
-            Failure::new(what, "mend the manifest, then run `evalkit init` again")
+            Problem::new(what).hint("mend the manifest, then run `evalkit init` again")
         })?;
         Ok(Self { path, text, document })
     }
@@ -57,25 +57,21 @@ impl Manifest {
     }
 
     /// What would stop the starter from building.
-    pub(super) fn warnings(&self) -> Vec<String> {
+    pub(super) fn warnings(&self) -> Vec<Problem> {
         let mut warnings = Vec::new();
-        let path = self.path.display();
         let has_source = |item: &Item| {
             ["git", "path", "workspace", "registry"].iter().any(|key| item.get(key).is_some())
         };
         if !self.dependency().is_none_or(has_source) && !self.document.contains_key("patch") {
-            warnings.push(format!(
-                "{path}: the crate named `evalkit` in the public registry is another project\n  \
-                 hint: give the dependency a `git` or a `path`"
-            ));
+            let what = "the crate named `evalkit` in the public registry is another project";
+            warnings.push(Problem::new(what).hint("give the dependency a `git` or a `path`"));
         }
         let edition = self.document.get("package").and_then(|package| package.get("edition"));
         if edition.is_none_or(|edition| edition.as_str() == Some("2015")) {
-            warnings.push(format!(
-                "{path}: the 2015 edition has no `async fn`\n  hint: set `edition = \"2024\"`"
-            ));
+            let what = "the 2015 edition has no `async fn`";
+            warnings.push(Problem::new(what).hint("set `edition = \"2024\"`"));
         }
-        warnings
+        warnings.into_iter().map(|warning| warning.in_file(&self.path)).collect()
     }
 
     /// The entry of the test `name`, and its position among the tests.
@@ -93,10 +89,10 @@ impl Manifest {
     }
 
     /// The text with a test `name` that has no harness; `None` if it has that already.
-    pub(super) fn with_target(&self, name: &str) -> Result<Option<String>, Failure> {
+    pub(super) fn with_target(&self, name: &str) -> Result<Option<String>, Problem> {
         let refuse = |what: &str| {
             let hint = format!("write a [[test]] with `name = \"{name}\"` and `harness = false`");
-            Failure::new(format!("{}: {what}", self.path.display()), hint + ", or pass --name")
+            Problem::new(format!("{}: {what}", self.path.display())).hint(hint + ", or pass --name")
         };
         let mut document = self.document.clone();
         match (self.target(name), self.document.get("test")) {
@@ -147,7 +143,7 @@ impl Manifest {
 mod tests {
     use super::*;
 
-    fn edited(text: &str) -> Result<Option<String>, Failure> {
+    fn edited(text: &str) -> Result<Option<String>, Problem> {
         Manifest::parse(MANIFEST.into(), text.to_owned())?.with_target("evals")
     }
 

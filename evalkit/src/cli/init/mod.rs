@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 
 use self::manifest::Manifest;
 use super::package::{self, MANIFEST};
-use super::{Console, Exit, Failure, Outcome};
+use super::{Console, Exit, Outcome};
 use crate::model::config;
 use crate::report::text::{Tone, escape, shell_quote};
 use crate::results::store::{DEFAULT_DIR, StoreError};
+use crate::support::Problem;
 
 const STARTER: &str = include_str!("evals.rs.txt");
 const CONFIG: &str = include_str!("evalkit.toml.txt");
@@ -47,7 +48,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let existing = fs::read(&source).ok();
     if existing.is_some_and(|text| !String::from_utf8_lossy(&text).contains("evalkit")) {
         let what = format!("{}: exists, and does not use evalkit", source.display());
-        return Err(Failure::new(what, "choose another name: evalkit init --name llm_evals"));
+        return Err(Problem::new(what).hint("choose another name: evalkit init --name llm_evals"));
     }
 
     let mut report = |done: &str, path: &Path, note: &str| {
@@ -94,13 +95,13 @@ fn next_steps(manifest: &Manifest, member: &str, name: &str, out: &mut Console) 
 }
 
 /// The folder of the package to set up.
-fn find_root(here: &Path, args: &Args) -> Result<PathBuf, Failure> {
+fn find_root(here: &Path, args: &Args) -> Result<PathBuf, Problem> {
     let start = args.path.as_ref().map_or_else(|| here.to_owned(), |path| here.join(path));
     let start = start.canonicalize().map_err(StoreError::reading(&start))?;
     let mut manifests = start.ancestors().filter(|folder| folder.join(MANIFEST).is_file());
     let nearest = manifests.next().ok_or_else(|| {
         let what = format!("{}: there is no {MANIFEST} here or above", start.display());
-        Failure::new(what, "run `evalkit init` in a package; `cargo new` makes one")
+        Problem::new(what).hint("run `evalkit init` in a package; `cargo new` makes one")
     })?;
     let manifest = Manifest::read(nearest)?;
     if manifest.name().is_some_and(|own| args.package.as_ref().is_none_or(|name| name == own)) {
@@ -125,7 +126,7 @@ fn find_root(here: &Path, args: &Args) -> Result<PathBuf, Failure> {
         true => "make a member first, with `cargo new`".to_owned(),
         false => format!("choose a member with `evalkit init -p NAME`: {}", names.join(", ")),
     };
-    Err(Failure::new(what, hint))
+    Err(Problem::new(what).hint(hint))
 }
 
 /// The file that Cargo builds the test `name` from.
@@ -168,9 +169,9 @@ fn newline_of(text: &str) -> &'static str {
     if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
-fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
+fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Problem {
     move |error| {
         let what = format!("{}: cannot write: {error}", path.display());
-        Failure::new(what, "mend that and run `evalkit init` again; it keeps what is there")
+        Problem::new(what).hint("mend that and run `evalkit init` again; it keeps what is there")
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::draft::Draft;
 use super::table::{self, with_lines};
 use crate::cases::dataset::{self, Entry};
-use crate::cli::Failure;
+use crate::support::Problem;
 use crate::support::files::draft_in;
 use crate::support::text_file::Text;
 
@@ -27,7 +27,7 @@ pub(super) struct Dataset {
 
 impl Dataset {
     /// Reads the dataset, which may be missing or have no rows yet.
-    pub(super) fn open(path: &Path) -> Result<Self, Failure> {
+    pub(super) fn open(path: &Path) -> Result<Self, Problem> {
         let unreadable = |error| failure(path, "cannot be read", error);
         let bytes = match fs::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -49,7 +49,7 @@ impl Dataset {
     }
 
     /// Returns whether the file had to be converted to UTF-8.
-    pub(super) fn append(&self, drafts: &[Draft]) -> Result<bool, Failure> {
+    pub(super) fn append(&self, drafts: &[Draft]) -> Result<bool, Problem> {
         let original = str::from_utf8(&self.bytes).ok();
         let mut text = self.extended(drafts);
         if original.is_none_or(|original| original.contains("\r\n")) {
@@ -61,7 +61,7 @@ impl Dataset {
         self.replace(&text, drafts).map(|()| original.is_none())
     }
 
-    fn replace(&self, text: &str, drafts: &[Draft]) -> Result<(), Failure> {
+    fn replace(&self, text: &str, drafts: &[Draft]) -> Result<(), Problem> {
         let unwritable = |error| failure(&self.path, "cannot be written", error);
         // A link stays a link.
         let target = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
@@ -77,10 +77,9 @@ impl Dataset {
                 "{}: rows cannot be added to this file, so it is unchanged",
                 self.path.display()
             );
-            return Err(Failure::new(
-                what,
-                "promote into a .jsonl file, and copy the rows from there",
-            ));
+            return Err(
+                Problem::new(what).hint("promote into a .jsonl file, and copy the rows from there")
+            );
         }
         if let Ok(metadata) = fs::metadata(&target) {
             if metadata.permissions().readonly() {
@@ -142,6 +141,7 @@ impl Dataset {
     }
 }
 
-fn failure(path: &Path, what: &str, error: io::Error) -> Failure {
-    Failure::new(format!("{}: {what}: {error}", path.display()), "name another dataset with --to")
+fn failure(path: &Path, what: &str, error: io::Error) -> Problem {
+    Problem::new(format!("{}: {what}: {error}", path.display()))
+        .hint("name another dataset with --to")
 }

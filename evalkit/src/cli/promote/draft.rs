@@ -6,8 +6,8 @@ use std::num::NonZeroUsize;
 use evalkit_providers::{Arguments, Message};
 use serde_json::{Value, json};
 
-use crate::cli::Failure;
 use crate::production::review::is_formula;
+use crate::support::Problem;
 use crate::trace::{Role, Step, StepKind, ToolStatus, ToolUse, Trace};
 
 pub(super) struct Draft {
@@ -19,7 +19,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub(super) fn of(trace: &Trace, turn: Option<NonZeroUsize>) -> Result<Self, Failure> {
+    pub(super) fn of(trace: &Trace, turn: Option<NonZeroUsize>) -> Result<Self, Problem> {
         let id = trace.id().unwrap_or_default();
         let steps: Vec<_> = trace.outside_tools().collect();
         let is_user = |at: &usize| steps[*at].as_message().is_some_and(|it| it.role == Role::User);
@@ -27,7 +27,9 @@ impl Draft {
         let number = turn.map_or(turns.len(), NonZeroUsize::get);
         let Some(last) = number.checked_sub(1).and_then(|index| turns.get(index)) else {
             let what = format!("the conversation `{id}` has {} messages of the user", turns.len());
-            return Err(Failure::new(what, "a case ends at one; `evalkit trace --id` shows them"));
+            return Err(
+                Problem::new(what).hint("a case ends at one; `evalkit trace --id` shows them")
+            );
         };
         let answer = &steps[*last..turns.get(number).copied().unwrap_or(steps.len())];
         let observed = answer.iter().filter_map(|step| step.as_tool());

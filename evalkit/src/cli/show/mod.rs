@@ -9,13 +9,14 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::package::Package;
-use super::{Console, Exit, Failure, Outcome, unknown};
+use super::{Console, Exit, Outcome, unknown};
 use crate::report::run::{case_name, heading, result_line, results};
 use crate::report::text::{Tone, escape, plural, shell_quote};
 use crate::report::verdict;
 use crate::results::record::TrialRecord;
 use crate::results::store::{LATEST, StoredRun};
 use crate::results::summary::{Policy, RunSummary, TestSummary};
+use crate::support::Problem;
 
 /// A trial whose trace is parsed only if it is shown.
 type UnparsedTrial = TrialRecord<Box<RawValue>>;
@@ -44,7 +45,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let style = console.style;
     let tests = match args.case.as_deref().map(|name| select(&run, name)).transpose()? {
         Some(Selection::Trials(_)) if !args.by.is_empty() => {
-            return Err(Failure::new("one case cannot be split", "give --by a run or a test"));
+            return Err(Problem::new("one case cannot be split").hint("give --by a run or a test"));
         }
         Some(Selection::Trials(trials)) => return show_trials(&run, trials, args.failed, console),
         Some(Selection::Tests(tests)) => Some(tests),
@@ -74,7 +75,7 @@ enum Selection {
 }
 
 /// A test's whole name comes first, then a case's, and then the end of either, or a module.
-fn select(run: &StoredRun, name: &str) -> Result<Selection, Failure> {
+fn select(run: &StoredRun, name: &str) -> Result<Selection, Problem> {
     let ends_with = |whole: &str| whole.strip_suffix(name).is_some_and(|rest| rest.ends_with("::"));
     let is_test = run.test(name).is_some();
     let (mut exact, mut near, mut known) = (Vec::new(), Vec::new(), BTreeSet::new());
@@ -145,7 +146,7 @@ fn list_failures(
     run: &StoredRun,
     tests: &[TestSummary],
     console: &mut Console,
-) -> Result<(), Failure> {
+) -> Result<(), Problem> {
     let (mut count, mut first) = (0, None);
     for test in tests {
         if !test.passed() {
@@ -172,7 +173,7 @@ fn list_failures(
 }
 
 /// Refuses a field that no trial has.
-fn check_field(run: &StoredRun, tests: &[TestSummary], field: &str) -> Result<(), Failure> {
+fn check_field(run: &StoredRun, tests: &[TestSummary], field: &str) -> Result<(), Problem> {
     let mut known = BTreeSet::new();
     for trial in tests.iter().flat_map(|test| run.trials::<IgnoredAny>(&test.name)) {
         let labels = trial?.labels;

@@ -43,7 +43,7 @@ impl Collector {
             }
             let mut by_model = BTreeMap::<_, Figures>::new();
             for trial in run.trials::<IgnoredAny>(name) {
-                let trial = trial.map_err(Problem::new)?;
+                let trial = trial?;
                 let label =
                     |key: &str, or: &str| trial.labels.get(key).map_or(or, |it| it).to_owned();
                 // High-risk picks would bias a rate, and repeats would swell its sample.

@@ -1,8 +1,8 @@
 //! Cuts a file into JSON documents: one to a line, printed over many lines, or items of a list.
 
 use std::collections::VecDeque;
-use std::io;
 use std::ops::Range;
+use std::{fmt, io};
 
 use evalkit_providers::json::outside_strings;
 use serde::de::IgnoredAny;
@@ -14,20 +14,28 @@ use super::values::is_message;
 use crate::support::text_file::{LineError, Lines, Text};
 
 /// Why no document came.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(super) enum Obstacle {
     /// Reading can go on after it.
-    #[error("the line is over the limit of {} MiB", EXPORT_BYTES >> 20)]
     LongLine,
-    #[error("the JSON document is over the limit of {} MiB", EXPORT_BYTES >> 20)]
     LongDocument,
-    #[error(
-        "nothing readable within the limit of {UNREADABLE_LINES} lines or {} MiB",
-        UNREADABLE_BYTES >> 20
-    )]
     NothingReadable,
-    #[error(transparent)]
     Io(io::Error),
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (export, unreadable) = (EXPORT_BYTES >> 20, UNREADABLE_BYTES >> 20);
+        match self {
+            Self::LongLine => write!(f, "the line is over the limit of {export} MiB"),
+            Self::LongDocument => write!(f, "the JSON document is over the limit of {export} MiB"),
+            Self::NothingReadable => write!(
+                f,
+                "nothing readable within the limit of {UNREADABLE_LINES} lines or {unreadable} MiB"
+            ),
+            Self::Io(error) => error.fmt(f),
+        }
+    }
 }
 
 pub(super) struct Documents {

@@ -46,6 +46,7 @@ pub(crate) use {
 };
 
 use crate::support::Problem;
+use crate::support::public_error;
 use crate::trace::Trace;
 
 /// Streams the conversations in a file, or in all the logs beneath a folder.
@@ -89,9 +90,9 @@ impl fmt::Display for Skipped {
 }
 
 /// Why a log was refused. Nothing follows it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error(transparent)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ImportError(Problem);
+public_error!(ImportError);
 
 impl ImportError {
     fn new(path: &Path, line: Option<u64>, what: impl fmt::Display, hint: &str) -> Self {

@@ -1,24 +1,20 @@
 //! Why a run could not be stored or read.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
 use crate::support::Problem;
 
 /// Why a run could not be stored or read, by what its callers tell apart.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(crate) enum StoreError {
     /// The run was stopped before it stored a record.
-    #[error(transparent)]
     Empty(Problem),
-    #[error(transparent)]
     Damaged(Problem),
     /// A later evalkit wrote it.
-    #[error(transparent)]
     Newer(Problem),
-    #[error(transparent)]
-    Other(#[from] Problem),
+    Other(Problem),
 }
 
 impl StoreError {
@@ -36,6 +32,21 @@ impl StoreError {
     pub(super) fn damaged(place: impl Display, what: impl Display) -> Self {
         let problem = Problem::new(format!("damaged: {what}")).place(place);
         Self::Damaged(problem.hint("restore the file from a copy, or move it away"))
+    }
+}
+
+impl Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Empty(it) | Self::Damaged(it) | Self::Newer(it) | Self::Other(it)) = self;
+        it.fmt(f)
+    }
+}
+
+impl std::error::Error for StoreError {}
+
+impl From<Problem> for StoreError {
+    fn from(problem: Problem) -> Self {
+        Self::Other(problem)
     }
 }
 

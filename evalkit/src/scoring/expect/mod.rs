@@ -34,7 +34,7 @@ pub(crate) use score_calls::stopped_short;
 pub(crate) use verify::check;
 
 use crate::support::text::excerpt;
-use crate::support::{Problem, wraps_problem};
+use crate::support::{Problem, public_error};
 
 /// One expected call, a group of them, or a rule about the calls. Start with [`call`].
 ///
@@ -71,7 +71,7 @@ impl Call {
 /// An expectation is malformed, or does not fit the tools on offer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ExpectError(Problem);
-wraps_problem!(ExpectError);
+public_error!(ExpectError);
 
 /// Hints at the name that `word` misspells, or else lists the names under `title`.
 fn among(problem: Problem, word: &str, title: &str, names: &[&str]) -> Problem {

@@ -30,7 +30,7 @@ use serde_json::Value;
 use crate::context::{Context, Reply};
 use crate::score::{Fault, Score};
 use crate::scoring::expect::{arg, call, stopped_short};
-use crate::support::{Problem, wraps_problem};
+use crate::support::{Problem, public_error};
 
 /// Finds what is wrong with a program. Any `Fn(&str)` that returns a `Vec` or an `Option` of
 /// [`Diagnostic`] is one.
@@ -56,7 +56,7 @@ where
 /// A validator could give no verdict. This is a `setup` fault, and not the model's mistake.
 #[derive(Clone, Debug)]
 pub struct ValidatorError(Problem);
-wraps_problem!(ValidatorError);
+public_error!(ValidatorError);
 
 impl ValidatorError {
     /// Says why there is no verdict.
