@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::json::outside_strings;
+use crate::json::{VALUE_DEPTH, fits, outside_strings};
 
 /// One call that a model asked for.
 ///
@@ -69,9 +69,16 @@ impl From<Value> for Arguments {
 }
 
 impl ToolCall {
-    /// A call without an id. A JSON value is read by [`Arguments::read`].
+    /// A call without an id. A JSON value is read by [`Arguments::read`]. Arguments that nest more
+    /// than 48 deep are unparsable, since no file that held them could be read back.
     pub fn new(name: impl Into<String>, arguments: impl Into<Arguments>) -> Self {
-        Self { id: String::new(), name: name.into(), arguments: arguments.into() }
+        let arguments = match arguments.into() {
+            Arguments::Parsed(object) if !object.values().all(|it| fits(it, VALUE_DEPTH)) => {
+                Arguments::Unparsable(Value::Object(object).to_string())
+            }
+            arguments => arguments,
+        };
+        Self { id: String::new(), name: name.into(), arguments }
     }
 
     /// Sets the id that pairs the call with its result.

@@ -51,6 +51,9 @@ pub enum ErrorKind {
     Redirected,
     /// This one request, or its answer, is unusable. Not retried.
     Rejected,
+    /// The server answers in a form that is not read: as a stream, compressed, or in another
+    /// protocol. Not retried.
+    Incompatible,
 }
 
 impl ProviderError {

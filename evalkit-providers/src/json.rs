@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 /// How deep an argument, a result or an attribute may nest. Inside the deepest trace that is still
@@ -18,12 +17,17 @@ pub fn fits(value: &Value, room: usize) -> bool {
     }
 }
 
-/// Writes a value that nests past [`VALUE_DEPTH`] as its JSON text, which can be read back.
-pub fn shallow<S: Serializer>(value: &Value, serializer: S) -> Result<S::Ok, S::Error> {
-    if fits(value, VALUE_DEPTH) {
-        value.serialize(serializer)
+/// `value`, or its JSON text if it nests past [`VALUE_DEPTH`], so that it can be read back.
+pub fn storable(value: Value) -> Value {
+    if fits(&value, VALUE_DEPTH) { value } else { value.to_string().into() }
+}
+
+/// The same for a schema, which has less around it in a file.
+pub(crate) fn storable_schema(schema: &Value) -> Cow<'_, Value> {
+    if fits(schema, 2 * VALUE_DEPTH) {
+        Cow::Borrowed(schema)
     } else {
-        serializer.collect_str(value)
+        Cow::Owned(schema.to_string().into())
     }
 }
 

@@ -61,6 +61,15 @@ pub struct Settings {
     pub response_schema: Option<Value>,
 }
 
+impl Settings {
+    /// The settings as a file holds them, with a schema that could not be read back as JSON text.
+    #[doc(hidden)]
+    pub fn storable(&self) -> Self {
+        let schema = self.response_schema.as_ref().map(crate::json::storable_schema);
+        Self { response_schema: schema.map(std::borrow::Cow::into_owned), ..self.clone() }
+    }
+}
+
 /// Whether the model may, must or must not call a tool.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -16,11 +16,16 @@ struct Definition {
     name: String,
     #[serde(default)]
     description: String,
+    #[serde(serialize_with = "write_schema")]
     parameters: Value,
     #[serde(skip)]
     fingerprint: OnceLock<u64>,
     #[serde(skip)]
     wire_schema: OnceLock<Box<RawValue>>,
+}
+
+fn write_schema<S: Serializer>(schema: &Value, writer: S) -> Result<S::Ok, S::Error> {
+    crate::json::storable_schema(schema).serialize(writer)
 }
 
 impl ToolSpec {

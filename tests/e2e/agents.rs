@@ -98,3 +98,29 @@ fn what_a_service_records_is_imported_unchanged() {
     assert_eq!(*trace, recorder.trace());
     assert!(skipped.reason.contains("newer"), "{skipped:?}");
 }
+
+#[test]
+fn a_pass_that_rests_on_what_evalkit_did_not_see_is_a_fault() {
+    let sandbox = Sandbox::with_server(&model());
+    for (test, fault, why) in [
+        ("unread_calls", "error", "the calls are unknown: `steps`"),
+        ("own_tools", "setup", "`cx.deny` could not stop it"),
+    ] {
+        sandbox.suite(&format!("agents::unseen::{test} --model mock:m")).exits(101).says(why);
+        assert_eq!(only_trial(&sandbox)["fault"], fault);
+    }
+}
+
+#[test]
+fn deep_arguments_results_and_schemas_replay() {
+    let deep = (0..125).fold(json!(1), |inner, _| json!({"a": inner}));
+    let model = Server::start(move |last, _| match last {
+        "Pay" => Answer::call("refund", deep.clone()),
+        "the arguments are not one JSON object" => Answer::call("refund", json!({})),
+        _ => Answer::text("Done"),
+    });
+    let sandbox = Sandbox::with_server(&model);
+    sandbox.suite("agents::unseen::deep --model mock:m --record").exits(0);
+    sandbox.suite("agents::unseen::deep").exits(0);
+    assert_eq!((model.requests().len(), &only_trial(&sandbox)["score"]), (3, &json!(1.0)));
+}

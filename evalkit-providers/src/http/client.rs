@@ -70,6 +70,7 @@ pub(super) fn headers(endpoint: &Endpoint) -> Result<HeaderMap, EndpointError> {
         Ok(())
     };
     set("content-type", "application/json", false)?;
+    set("accept-encoding", "identity", false)?;
     set("user-agent", concat!("evalkit/", env!("CARGO_PKG_VERSION")), false)?;
     if endpoint.protocol == Protocol::Anthropic {
         set("anthropic-version", ANTHROPIC_VERSION, false)?;

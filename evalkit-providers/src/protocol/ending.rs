@@ -6,6 +6,8 @@
 pub(super) enum Ending {
     Unknown,
     Finished,
+    /// It ended so that tools could be called.
+    ForCalls,
     Length,
     /// The server disowns what the turn holds, but may do better next time.
     Interrupted,
@@ -26,9 +28,8 @@ impl Ending {
     fn of_word(word: &str) -> Self {
         match &*word.to_ascii_lowercase() {
             "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "complete"
-            | "completed" | "tool_calls" | "tool_use" | "function_call" | "pause_turn" => {
-                Self::Finished
-            }
+            | "completed" | "pause_turn" => Self::Finished,
+            "tool_calls" | "tool_call" | "tool_use" | "function_call" => Self::ForCalls,
             "length"
             | "model_length"
             | "max_tokens"

@@ -6,7 +6,42 @@ use serde_json::Value;
 
 use super::reply::{Decoded, Draft, items, str_of};
 use super::{Exchange, HttpReply};
+use crate::json::has_more_values;
 use crate::{ErrorKind, ProviderError, Stop};
+
+/// The most values in a reply, those of its calls' arguments included.
+const REPLY_VALUES: usize = 100_000;
+
+/// Refuses a reply that is not one JSON document of a size that can be held. Asking again would
+/// cost as much, and bring the same.
+pub(super) fn refuse_form(reply: &HttpReply, text: &str) -> Result<(), ProviderError> {
+    let is_success = (200..300).contains(&reply.status);
+    let text = text.trim_start();
+    let is_events = ["data:", "event:", ":"].iter().any(|start| text.starts_with(start));
+    let is_lines = text.split_once('\n').is_some_and(|(first, rest)| {
+        first.starts_with('{') && first.trim_end().ends_with('}') && rest.starts_with('{')
+    });
+    // The second of gzip's two marks is no UTF-8.
+    let is_gzip = text.starts_with("\u{1f}\u{fffd}");
+    let encoding = reply.header("content-encoding").filter(|_| !text.starts_with(['{', '[']));
+    let encoding = encoding.filter(|name| *name != "identity").or(is_gzip.then_some("gzip"));
+    let (kind, message) = match encoding {
+        Some(encoding) if is_success => (
+            ErrorKind::Incompatible,
+            format!("the server compresses its reply with {encoding}, though it was asked not to"),
+        ),
+        _ if is_success && (is_events || is_lines) => (
+            ErrorKind::Incompatible,
+            "the server streams its reply, though it was not asked to".to_owned(),
+        ),
+        _ if has_more_values(text, REPLY_VALUES) => (
+            ErrorKind::Rejected,
+            format!("the reply is over the limit of {REPLY_VALUES} JSON values"),
+        ),
+        _ => return Ok(()),
+    };
+    Err(ProviderError::new(kind, message))
+}
 
 /// A reply that is an error, whatever its HTTP status says.
 pub(super) struct Failure<'a> {
@@ -63,7 +98,9 @@ impl<'a> Failure<'a> {
                 )
             }
             _ if message.is_empty() => format!("HTTP {status} with an empty body"),
-            200..300 if self.error.is_null() => format!("the reply is not JSON: {message}"),
+            200..300 if self.is_unreadable() => {
+                format!("the reply is not JSON that holds an answer: {message}")
+            }
             200..300 => format!("the server reported an error: {message}"),
             _ => format!("HTTP {status}: {message}"),
         }
@@ -75,6 +112,11 @@ impl<'a> Failure<'a> {
         let reasons = items(&error["details"]).iter().map(|detail| &detail["reason"]);
         let codes = [&error["code"], &error["type"], &error["details"]["error_code"]];
         codes.into_iter().chain(reasons).filter_map(Value::as_str)
+    }
+
+    /// A blank body is a reply that broke off before it began.
+    fn is_unreadable(&self) -> bool {
+        !self.error.is_object() && !self.error.is_string() && !self.reply.body.trim().is_empty()
     }
 
     fn is_coded(&self, code: &str) -> bool {
@@ -121,6 +163,8 @@ impl<'a> Failure<'a> {
             None if coded(&["server_error", "api_error", "overloaded_error"]) => {
                 ErrorKind::Transient
             }
+            // A success that cannot be read was paid for, and the next would be too.
+            None if self.is_unreadable() => ErrorKind::Rejected,
             None if self.codes().next().is_none() => ErrorKind::Transient,
             None => ErrorKind::Rejected,
         };

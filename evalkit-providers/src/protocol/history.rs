@@ -64,7 +64,7 @@ impl Exchange<'_> {
                     let native = native.as_ref().filter(|n| n.protocol == self.protocol.as_str());
                     last_native = native.map(|native| &native.turn);
                     let calls = self.calls(index, tool_calls, last_native.is_some());
-                    was_rejected = calls.len() < tool_calls.len();
+                    was_rejected = tool_calls.iter().any(|call| call.name().is_empty());
                     unanswered = Unanswered::default();
                     for (position, call) in calls.iter().enumerate() {
                         unanswered.add(call.source, (position, call.clone()));

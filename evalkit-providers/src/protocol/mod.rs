@@ -13,6 +13,7 @@ mod names;
 mod ollama;
 mod reply;
 mod responses;
+mod stray;
 #[cfg(test)]
 mod tests;
 
@@ -26,7 +27,11 @@ use serde_json::Value;
 pub(crate) use self::body::{Dialect, raw};
 use self::names::ToolNames;
 pub(crate) use self::reply::Decoded;
-use crate::{ProviderError, Request};
+use crate::{ErrorKind, ProviderError, Request, json};
+
+/// How much of a reply's depth is read. It leaves room for arguments at their own limit, and for a
+/// recording around the turn.
+const REPLY_DEPTH: usize = json::VALUE_DEPTH + 16;
 
 /// The form in which a server takes requests and gives replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -57,6 +62,18 @@ impl Protocol {
             Self::Ollama => "ollama",
             Self::Gemini => "gemini",
         }
+    }
+
+    /// The protocol in which `body` holds an answer.
+    fn of_reply(body: &Value) -> Option<Self> {
+        let answers = [
+            (Self::OpenAiChat, &body["choices"][0]["message"]),
+            (Self::OpenAiResponses, &body["output"][0]),
+            (Self::Anthropic, &body["content"][0]),
+            (Self::Ollama, &body["message"]),
+            (Self::Gemini, &body["candidates"][0]["content"]),
+        ];
+        answers.into_iter().find(|(_, answer)| answer.is_object()).map(|(protocol, _)| protocol)
     }
 
     /// `base` with the protocol's path, less whatever of it `base` already ends in.
@@ -140,7 +157,10 @@ impl<'a> Exchange<'a> {
     }
 
     pub(crate) fn decode(&self, reply: &HttpReply) -> Result<Decoded, ProviderError> {
-        let body: Value = match serde_json::from_str(reply.body.trim_start_matches('\u{feff}')) {
+        let text = reply.body.trim_start_matches('\u{feff}');
+        failure::refuse_form(reply, text)?;
+        let text = json::without_lone_surrogates(text);
+        let body: Value = match serde_json::from_str(&json::cut_below(&text, REPLY_DEPTH)) {
             Ok(Value::Array(mut wrapped)) if wrapped.len() == 1 => wrapped.remove(0),
             Ok(body) => body,
             Err(_) => Value::Null,
@@ -151,13 +171,29 @@ impl<'a> Exchange<'a> {
         let reported_cost = body["usage"]["cost"]
             .as_f64()
             .or_else(|| reply.header("x-litellm-response-cost")?.parse().ok());
+        let (called, spoken) = (stray::names_called(&body), Protocol::of_reply(&body));
         let mut decoded = match self.protocol {
             Protocol::OpenAiChat => chat::decode(self, body),
             Protocol::OpenAiResponses => responses::decode(self, body),
             Protocol::Anthropic => anthropic::decode(self, body),
             Protocol::Ollama => ollama::decode(self, body),
             Protocol::Gemini => gemini::decode(self, body),
-        }?;
+        }
+        .map_err(|error| match spoken.filter(|spoken| *spoken != self.protocol) {
+            Some(spoken) => {
+                let message =
+                    format!("the reply is in the protocol `{spoken}`, not `{}`", self.protocol);
+                ProviderError::new(ErrorKind::Incompatible, message)
+            }
+            None => error,
+        })?;
+        let read = &decoded.response.tool_calls;
+        let was_read = |name: &str| {
+            read.iter().any(|call| name.is_empty() || call.name() == self.names.received(name))
+        };
+        if let Some(name) = called.iter().find(|name| !was_read(name)) {
+            decoded.add_stray_call(name);
+        }
         decoded.response.usage.cost = reported_cost.filter(|cost| cost.is_finite() && *cost >= 0.0);
         Ok(decoded)
     }

@@ -18,6 +18,15 @@ pub(crate) struct Decoded {
 }
 
 impl Decoded {
+    /// Adds a call that the reply holds and that cannot be answered.
+    pub(super) fn add_stray_call(&mut self, name: &str) {
+        let evidence = format!("the reply holds a call of `{name}` outside its list of calls");
+        self.response.tool_calls.push(ToolCall::new("", Arguments::Unparsable(evidence)));
+        if self.response.stop == Stop::End {
+            self.response.stop = Stop::ToolCalls;
+        }
+    }
+
     /// A paused turn and its continuation, as one turn.
     pub(crate) fn followed_by(self, mut next: Self) -> Self {
         let (first, joined) = (self.response, &mut next.response);
@@ -116,6 +125,7 @@ impl<'a> Draft<'a> {
             Ending::BrokenCall => {
                 self.add_rejected_call(if detail.is_empty() { reason } else { detail });
             }
+            Ending::ForCalls if self.calls.is_empty() => self.add_rejected_call(reason),
             Ending::Interrupted => return Err(disowned(ErrorKind::Transient, reason)),
             Ending::Abandoned => return Err(disowned(ErrorKind::Rejected, reason)),
             // Silence passes for "call nothing", so it counts only if the model is known to have chosen it.

@@ -17,7 +17,8 @@ use crate::trace::{CallResult, Ending, Step, ToolStatus, Trace, Transcript};
 /// | A JSON list, or `{"messages": [..]}` | The same, in the form of any provider's protocol |
 /// | A JSON object | `text`, `tool_calls`, and `tool_results` of `{role, tool_call_id, content}` or `metadata.tool_outputs` of `{call_id, output}` |
 ///
-/// A call that the context has recorded already is not counted again.
+/// A call that the context has recorded already is not counted again. Any other list or object in
+/// a JSON answer may hold calls, which makes them [unknown](Trace::unknown_calls).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Answer {
@@ -28,6 +29,8 @@ pub struct Answer {
     /// The reply, where it is not among the steps.
     pub(super) text: Option<String>,
     pub(super) ending: Option<Ending>,
+    /// Why `steps` may lack calls.
+    pub(super) unknown_calls: Option<String>,
     /// Why this cannot be read as an answer.
     pub(super) mistake: Option<Problem>,
 }
@@ -64,12 +67,19 @@ impl Answer {
     }
 
     pub(super) fn of_transcript(transcript: Transcript) -> Self {
-        let mistake = transcript.unread.map(|what| Problem::new(format!("{what} is not read")));
-        Self { results: transcript.unpaired, mistake, ..Self::of_steps(transcript.steps) }
+        let Transcript { steps, unpaired, unknown_calls, .. } = transcript;
+        Self { results: unpaired, unknown_calls, ..Self::of_steps(steps) }
     }
 
     fn of_steps(steps: Vec<Step>) -> Self {
-        Self { steps, results: Vec::new(), text: None, ending: None, mistake: None }
+        Self {
+            steps,
+            results: Vec::new(),
+            text: None,
+            ending: None,
+            unknown_calls: None,
+            mistake: None,
+        }
     }
 
     pub(super) fn unreadable(mistake: Problem) -> Self {
@@ -91,7 +101,11 @@ impl From<&str> for Answer {
 
 impl From<Trace> for Answer {
     fn from(trace: Trace) -> Self {
-        Self { ending: trace.ending, ..Self::of_steps(trace.steps) }
+        Self {
+            ending: trace.ending,
+            unknown_calls: trace.unknown_calls,
+            ..Self::of_steps(trace.steps)
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use evalkit_providers::Message;
 use super::merge::{extend_history, merge};
 use super::outage::is_own_doing;
 use super::{Agent, Answer, report};
-use crate::context::{Context, Prompt, Turn, trace_history};
+use crate::context::{Context, Invocation, Prompt, Turn, trace_history};
 use crate::support::lock;
 use crate::support::public_error;
 use crate::trace::{Ending, Step, Trace};
@@ -88,7 +88,7 @@ impl<A: Agent> Conversation<'_, A> {
         self.hear(prompt.into());
         // If this future is dropped, or the agent panics, the conversation has not completed.
         self.ending.take_if(|ending| *ending == Ending::Completed);
-        report(&self.cx, self.ending.clone(), Ok(()));
+        report(&self.cx, self.ending.clone(), Invocation::NoOwnError);
 
         let mark = self.cx.recorder.mark();
         let cx = Context { turn: Some(Arc::clone(&self.turn)), ..self.cx.clone() };
@@ -102,7 +102,7 @@ impl<A: Agent> Conversation<'_, A> {
                 return Err(self.fail(error.reason(), is_own_doing));
             }
         };
-        self.end_turn(ending.clone(), Ok(()));
+        self.end_turn(ending.clone(), Invocation::NoOwnError);
 
         let mut trace = self.trace();
         trace.steps.iter_mut().take(earlier).for_each(make_given);
@@ -166,12 +166,12 @@ impl<A: Agent> Conversation<'_, A> {
     }
 
     fn fail(&mut self, message: String, is_own_doing: bool) -> AgentError {
-        let outcome = if is_own_doing { Err(message.clone()) } else { Ok(()) };
+        let outcome = if is_own_doing { Invocation::OwnError } else { Invocation::NoOwnError };
         self.end_turn(Ending::Error(message.clone()), outcome);
         AgentError { message }
     }
 
-    fn end_turn(&mut self, ending: Ending, outcome: Result<(), String>) {
+    fn end_turn(&mut self, ending: Ending, outcome: Invocation) {
         self.ending.get_or_insert(ending);
         report(&self.cx, self.ending.clone(), outcome);
     }

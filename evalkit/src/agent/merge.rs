@@ -4,7 +4,9 @@ use evalkit_providers::conversation::Unanswered;
 use evalkit_providers::{Arguments, Message, ToolCall};
 
 use super::Answer;
-use crate::trace::{CallResult, Recorder, Role, Step, StepId, StepKind, ToolStatus, Transcript};
+use crate::trace::{
+    CallResult, Recorder, Role, Step, StepId, StepKind, ToolStatus, ToolUse, Transcript,
+};
 
 /// Adds `answer` to the steps recorded since `mark`, and returns its reply. `history` ends with
 /// the user's words.
@@ -14,7 +16,8 @@ pub(super) fn merge(
     history: &[Message],
     answer: Answer,
 ) -> String {
-    let Answer { mut steps, results, text, .. } = answer;
+    let Answer { mut steps, results, text, unknown_calls, .. } = answer;
+    unknown_calls.into_iter().for_each(|why| recorder.set_unknown_calls(why));
     let repeated = history_length(&steps, history);
     steps.drain(..repeated);
     // Any other user or system message is the agent's own wording, and must not become a ground.
@@ -35,7 +38,7 @@ pub(super) fn merge(
         };
         match find(is_same).or_else(|| find(is_retold)) {
             Some(at) => complete(recorder, unclaimed.remove(at).0, step),
-            None => drop(recorder.add_step(step)),
+            None => recorder.note_reported(recorder.add_step(step)),
         }
     }
     add_results(recorder, &unclaimed, told.unpaired.into_iter().map(|(_, result)| result));
@@ -104,14 +107,15 @@ fn is_retold(recorded: &Step, told: &Step) -> bool {
 
 /// What the context saw happen stands: a message list cannot say that a call was denied.
 fn complete(recorder: &Recorder, id: StepId, told: Step) {
-    recorder.update(id, |step| {
-        if let (StepKind::Tool(recorded), StepKind::Tool(tool)) = (&mut step.kind, told.kind)
-            && recorded.is_waiting()
-        {
-            (recorded.status, recorded.result) = (tool.status, tool.result);
+    let StepKind::Tool(tool) = told.kind else { return };
+    let is_news = |step: &mut Step| step.as_tool().is_some_and(ToolUse::is_waiting);
+    if !tool.is_waiting() && recorder.update(id, is_news) {
+        recorder.update(id, |step| {
+            step.settle(tool.status, tool.result);
             step.steps = told.steps;
-        }
-    });
+        });
+        recorder.note_reported(id);
+    }
 }
 
 /// Adds the results whose calls the answer did not list.
@@ -130,7 +134,7 @@ fn add_results(
         told.settle(status, content);
         match asked {
             Some(step) => complete(recorder, step, told),
-            None => drop(recorder.add_step(told)),
+            None => recorder.note_reported(recorder.add_step(told)),
         }
     }
 }

@@ -31,7 +31,7 @@ pub use scenario::Scenario;
 pub use simulation::{End, Simulation, SimulationError};
 pub use tool_loop::ToolLoop;
 
-use crate::context::{Context, Prompt};
+use crate::context::{Context, Invocation, Prompt};
 use crate::support::error::Result;
 
 /// Something that answers a user. Any async function or closure from `(Context, Prompt)` to a
@@ -69,7 +69,7 @@ where
 
 /// Tells the run what became of an invocation, for `should_error` and the stored trace. One inside
 /// a tool or another agent is that caller's to handle.
-fn report(cx: &Context, ending: Option<crate::trace::Ending>, outcome: Result<(), String>) {
+fn report(cx: &Context, ending: Option<crate::trace::Ending>, outcome: Invocation) {
     if cx.is_outermost() {
         cx.recorder.set_ending(ending);
         crate::support::lock(&cx.trial.notes).invocation = Some(outcome);

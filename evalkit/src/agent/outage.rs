@@ -8,7 +8,7 @@ use evalkit_providers::ProviderError;
 use regex::Regex;
 
 use super::AgentError;
-use crate::context::{Context, ModelError, ToolError};
+use crate::context::{Context, Invocation, ModelError, ToolError};
 use crate::support::error::Error;
 use crate::support::lock;
 use crate::trace::Step;
@@ -47,7 +47,7 @@ pub(super) fn is_own_doing(cx: &Context, error: &Error) -> bool {
 pub(crate) fn note_error(cx: &Context, error: &Error) {
     let was_judged = error.causes().any(|cause| cause.is::<AgentError>());
     if !was_judged && !is_own_doing(cx, error) {
-        lock(&cx.trial.notes).invocation = Some(Ok(()));
+        lock(&cx.trial.notes).invocation = Some(Invocation::NoOwnError);
     }
 }
 

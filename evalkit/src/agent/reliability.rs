@@ -20,7 +20,9 @@ impl Trace {
         if self.text().trim().is_empty() {
             problems.push("the reply is blank".to_owned());
         }
-        problems.extend(tools.into_iter().filter_map(|tool| self.lacks_success(tool)));
+        let lack = |tool| self.unknown_calls_reason().or_else(|| self.lacks_success(tool));
+        problems.extend(tools.into_iter().filter_map(lack));
+        problems.dedup();
         Score::from_findings(problems.clone()).metric("reliability", problems.is_empty())
     }
 

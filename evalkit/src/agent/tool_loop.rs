@@ -6,7 +6,7 @@ use evalkit_providers::{Message, Response, Stop, ToolChoice};
 use serde_json::Value;
 
 use super::{Agent, Answer, report};
-use crate::context::{Context, LoopEnd, ModelError, Prompt, PromptBuilder};
+use crate::context::{Context, Invocation, LoopEnd, ModelError, NOT_RUN, Prompt, PromptBuilder};
 use crate::score::Fault;
 use crate::support::error::Result;
 use crate::support::{Problem, lock};
@@ -35,15 +35,16 @@ impl PromptBuilder {
     ///
     /// Only when something outside the case failed: the provider, or a tool's server.
     pub async fn run(mut self) -> Result<Trace, ModelError> {
+        self.trace_results();
         self.cx.recorder = self.cx.recorder.for_run();
         let mark = self.cx.recorder.mark();
-        report(&self.cx, None, Ok(()));
+        report(&self.cx, None, Invocation::NoOwnError);
         self.trace_request();
 
         let outcome = self.take_turns().await;
         let ending = outcome.clone().unwrap_or_else(|error| Ending::Error(error.to_string()));
         // An outage is never the error that `should_error` waits for.
-        report(&self.cx, Some(ending.clone()), Ok(()));
+        report(&self.cx, Some(ending.clone()), Invocation::NoOwnError);
         outcome?;
 
         let mut trace = self.cx.recorder.trace_since(mark);
@@ -103,7 +104,7 @@ impl PromptBuilder {
                 }
                 result.map(as_text).map_err(|error| error.to_string())
             } else {
-                Err("the call was not run".to_owned())
+                Err(NOT_RUN.to_owned())
             };
             self.request.messages.push(Message::tool_result(call, result));
         }

@@ -19,9 +19,16 @@ pub(super) fn each(
     mut take: impl FnMut(Trace, &mut Console) -> Result<ControlFlow<()>, Problem>,
 ) -> Result<u64, Problem> {
     let (mut conversations, mut skipped) = (import::read_all(paths.to_vec()), 0);
+    let (mut unknown, mut first_unknown) = (0, None);
     for entry in &mut conversations {
         match entry? {
             Entry::Trace(trace) => {
+                if let Some(why) = trace.unknown_calls() {
+                    unknown += 1;
+                    first_unknown.get_or_insert_with(|| {
+                        format!("{}, {why}", trace.id().unwrap_or_default())
+                    });
+                }
                 if take(trace, console)?.is_break() {
                     break;
                 }
@@ -38,6 +45,10 @@ pub(super) fn each(
         let named =
             if skipped > NAMED { format!(", of which {NAMED} are named") } else { String::new() };
         console.warn(format!("skipped {}{named}", plural(skipped, "bad line")));
+    }
+    if let Some(first) = first_unknown {
+        let conversations = plural(unknown, "conversation");
+        console.warn(format!("calls may be missing from {conversations}; in {first}"));
     }
     if conversations.duplicates() > 0 {
         let duplicates = count(conversations.duplicates());

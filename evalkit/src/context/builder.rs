@@ -8,6 +8,9 @@ use crate::trace::{Purpose, Recorder, Role, StepId, StepKind, ToolUse, Transcrip
 
 const DEFAULT_MAX_TURNS: u32 = 10;
 
+/// What the loop tells a model of a call that came too late to be run.
+pub(crate) const NOT_RUN: &str = "the call was not run";
+
 /// A request to the selected model. `.await` makes one call and executes nothing.
 #[must_use = "a request does nothing until it is awaited"]
 pub struct PromptBuilder {
@@ -105,6 +108,23 @@ impl PromptBuilder {
         self
     }
 
+    /// Gives the calls that the model last asked for the results that this request sends it, unless
+    /// the trace has them already.
+    pub(crate) fn trace_results(&self) {
+        let (recorder, messages) = (&self.cx.recorder, &self.request.messages);
+        let is_asking = |message: &Message| matches!(message, Message::Assistant { tool_calls, .. } if !tool_calls.is_empty());
+        let Some(asked) = messages.iter().rposition(is_asking) else { return };
+        for step in Transcript::of_messages(&messages[asked..]).steps {
+            if let StepKind::Tool(tool) = step.kind
+                && tool.result.as_ref().is_some_and(|result| result != NOT_RUN)
+                && let Some(id) = recorder.awaiting(&tool.call)
+            {
+                recorder.update(id, |step| step.settle(tool.status, tool.result));
+                recorder.note_reported(id);
+            }
+        }
+    }
+
     /// Adds the request to the trace: the system prompt, the history and the tools on offer.
     pub(crate) fn trace_request(&self) {
         let recorder = &self.cx.recorder;
@@ -139,6 +159,7 @@ impl IntoFuture for PromptBuilder {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
+            self.trace_results();
             self.trace_request();
             let response = self.cx.complete(Purpose::Agent, &self.request).await?;
             // An agent says what it chooses to; its model's text is only a draft.

@@ -1,14 +1,12 @@
 //! Executes one tool call, under the trial's policies and injected failures.
 
-use std::sync::{Arc, Mutex};
-
 use evalkit_providers::ToolCall;
 use serde_json::Value;
 
+use super::interventions::Interventions;
 use super::{Context, Tool};
 use crate::score::schema::Schema;
-use crate::support::public_error;
-use crate::support::{lock, unwind};
+use crate::support::{public_error, unwind};
 use crate::trace::{ToolSpan, ToolStatus};
 
 /// A tool call did not succeed. The message is what a model would be told.
@@ -42,64 +40,7 @@ impl ToolError {
     }
 }
 
-type Policy = dyn Fn(&ToolCall) -> bool + Send + Sync;
-
-/// What a trial has put between the model and its tools.
-#[derive(Default)]
-struct Interventions {
-    denials: Mutex<Vec<(String, Arc<Policy>)>>,
-    failures: Mutex<Vec<Failure>>,
-}
-
-struct Failure {
-    tool: String,
-    message: String,
-    once: bool,
-}
-
-impl Interventions {
-    fn denial(&self, call: &ToolCall) -> Option<String> {
-        // A policy is the user's code, so it runs outside the lock.
-        let denials = lock(&self.denials).clone();
-        denials.into_iter().find(|(_, denies)| denies(call)).map(|(reason, _)| reason)
-    }
-
-    fn failure(&self, tool: &str) -> Option<String> {
-        let mut failures = lock(&self.failures);
-        let at = failures.iter().position(|failure| failure.tool == tool)?;
-        Some(if failures[at].once {
-            failures.remove(at).message
-        } else {
-            failures[at].message.clone()
-        })
-    }
-}
-
 impl Context {
-    /// Denies every call for which `policy` is true, at any depth, for the rest of the trial. The
-    /// tool does not run, and the model is told `reason`.
-    pub fn deny(
-        &self,
-        reason: impl Into<String>,
-        policy: impl Fn(&ToolCall) -> bool + Send + Sync + 'static,
-    ) {
-        lock(&self.state::<Interventions>().denials).push((reason.into(), Arc::new(policy)));
-    }
-
-    /// Makes every call of `tool` fail with `message`, at any depth, without running it.
-    pub fn fail(&self, tool: impl Into<String>, message: impl Into<String>) {
-        self.inject(Failure { tool: tool.into(), message: message.into(), once: false });
-    }
-
-    /// Makes the next call of `tool` fail with `message`. Say it twice for the next two calls.
-    pub fn fail_once(&self, tool: impl Into<String>, message: impl Into<String>) {
-        self.inject(Failure { tool: tool.into(), message: message.into(), once: true });
-    }
-
-    fn inject(&self, failure: Failure) {
-        lock(&self.state::<Interventions>().failures).push(failure);
-    }
-
     /// Runs `tool` with these arguments and adds the call to the trace: inside a fake, beneath
     /// that tool's own call. Policies and injected failures apply.
     pub async fn call(&self, tool: &Tool, arguments: impl Into<Value>) -> Result<Value, ToolError> {

@@ -3,6 +3,7 @@
 mod backend;
 mod builder;
 mod execute;
+mod interventions;
 mod prompt;
 mod reply;
 mod tool;
@@ -17,7 +18,7 @@ use evalkit_providers::{Provider, Request, Response, Settings, Usage};
 pub use backend::ModelError;
 pub(crate) use backend::{Answer, Backend};
 pub use builder::PromptBuilder;
-pub(crate) use builder::trace_history;
+pub(crate) use builder::{NOT_RUN, trace_history};
 pub use execute::ToolError;
 pub use prompt::Prompt;
 pub use reply::Reply;
@@ -70,9 +71,17 @@ pub(crate) struct Notes {
     /// it is noted where it happens.
     pub(crate) fault: Option<(Fault, String)>,
     /// How the last top-level invocation of an agent or a loop ended, for `should_error`.
-    pub(crate) invocation: Option<Result<(), String>>,
+    pub(crate) invocation: Option<Invocation>,
     /// What [`Context::attach`] and [`Context::label`] were given.
     pub(crate) attached: Option<crate::score::Score>,
+}
+
+/// How an invocation ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Invocation {
+    /// With an answer, or with an error that was not the agent's own doing.
+    NoOwnError,
+    OwnError,
 }
 
 impl Context {
@@ -177,6 +186,17 @@ impl Context {
     /// Makes the trial a fault, whatever the evaluation goes on to return.
     pub(crate) fn note_fault(&self, fault: Fault, reason: impl Into<String>) {
         lock(&self.trial.notes).fault.get_or_insert_with(|| (fault, reason.into()));
+    }
+
+    /// Runs an evaluation, and then makes the trial a fault if its score rests on something that
+    /// evalkit did not see or could not do.
+    pub(crate) async fn evaluate<T>(&self, evaluation: impl Future<Output = T>) -> T {
+        let (returned, unknown_calls) = crate::trace::noting_unknown_calls(evaluation).await;
+        self.check_reported_calls();
+        if let Some(problem) = unknown_calls {
+            self.note_fault(Fault::Error, problem.to_string());
+        }
+        returned
     }
 
     /// Makes one model call and adds its `Model` step to the trace; the caller adds what was said.

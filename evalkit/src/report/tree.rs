@@ -19,6 +19,9 @@ pub(crate) fn tree(trace: &Trace, style: Style) -> String {
     if trace.steps.is_empty() {
         out += "nothing was recorded\n";
     }
+    if let Some(reason) = trace.unknown_calls_reason() {
+        out += &style.paint(Tone::Bad, &text::wrap(&reason, "", "  "));
+    }
     if let Some(ending) = &trace.ending {
         let (words, tone) = match ending {
             Ending::Completed => ("completed".to_owned(), Tone::Faint),

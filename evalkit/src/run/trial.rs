@@ -8,7 +8,7 @@ use super::hooks::{self, Arguments};
 use super::lanes::{Abort, Lane, Limit};
 use super::outcome::Outcome;
 use super::{each_call, trial_record};
-use crate::context::{Context, TrialId};
+use crate::context::{Context, Invocation, TrialId};
 use crate::model::TrialBackend;
 use crate::registry::{State, When};
 use crate::results::record::TrialRecord;
@@ -98,13 +98,13 @@ impl Running<'_> {
 
     async fn body(&mut self, arguments: Arguments) -> Outcome {
         let test = &self.job.test;
-        let body = test.test.evaluation.body;
+        let (body, cx) = (test.test.evaluation.body, self.cx.clone());
         let limit = Limit::new(&self.backend.clock, test.timeout, true);
         let returned = self.lane.run(limit, move || {
             Box::pin(async move {
-                let returned = body(arguments.inputs()).await;
-                if let (Err(error), Some(cx)) = (&returned, &arguments.cx) {
-                    crate::agent::note_error(cx, error);
+                let returned = cx.evaluate(async { body(arguments.inputs()).await }).await;
+                if let Err(error) = &returned {
+                    crate::agent::note_error(&cx, error);
                 }
                 returned.map_err(|error| Problem::new(error.reason()))
             })
@@ -121,7 +121,10 @@ impl Running<'_> {
         self.mistake = returned.as_ref().ok().and_then(|score| score.mistake.clone());
         if test.should_error {
             let invocation = lock(&self.cx.trial.notes).invocation.take();
-            return Outcome::expecting_error(returned, invocation.map(|ended| ended.is_ok()));
+            return Outcome::expecting_error(
+                returned,
+                invocation.map(|ended| ended == Invocation::NoOwnError),
+            );
         }
         Outcome::of(returned)
     }

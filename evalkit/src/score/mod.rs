@@ -108,7 +108,7 @@ impl Score {
     pub fn data(mut self, key: impl Into<String>, value: impl Serialize) -> Self {
         let key = key.into();
         match serde_json::to_value(value) {
-            Ok(value) => drop(self.data.insert(key, value)),
+            Ok(value) => drop(self.data.insert(key, evalkit_providers::json::storable(value))),
             Err(error) => self.mistake = Some(format!("data `{key}` is not JSON: {error}")),
         }
         self

@@ -5,6 +5,7 @@ mod recorder;
 mod span;
 mod step;
 mod transcript;
+mod unknown;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -19,12 +20,17 @@ pub use step::{
     Evidence, ModelCall, Purpose, Role, Rule, Step, StepKind, ToolStatus, ToolUse, Utterance,
 };
 pub(crate) use transcript::{CallResult, Transcript};
+pub(crate) use unknown::noting_unknown_calls;
 
 /// The model of a trial that ran with none selected or recorded.
 pub(crate) const NO_MODEL: &str = "none";
 
 /// The version of what [`Trace::to_json`] writes, under the key `evalkit_trace`.
 pub(crate) const FORMAT_VERSION: u32 = 1;
+
+/// How deep calls may be inside each other. With the limit on values, it keeps a stored trace
+/// within the 128 levels that serde_json reads back.
+pub(crate) const CALL_DEPTH: usize = 32;
 
 /// All that happened in a trial or a logged conversation: messages, model calls, tool calls and
 /// what went on inside them.
@@ -45,6 +51,9 @@ pub struct Trace {
     /// `None` when the run never ended, or a log does not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) ending: Option<Ending>,
+    /// Why `steps` may lack calls that the agent made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) unknown_calls: Option<String>,
 }
 
 /// Why a run or a conversation ended.
@@ -104,11 +113,13 @@ impl Trace {
     /// The agent's own tool calls with their results, across all turns. Calls made inside a tool
     /// are left out.
     pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
-        self.outside_tools().filter(|step| !step.given).filter_map(Step::as_tool)
+        self.note_reading_calls();
+        self.seen_tool_uses()
     }
 
     /// Every tool call with its result, at any depth.
     pub fn all_tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
+        self.note_reading_calls();
         self.walk().filter(|step| !step.given).filter_map(Step::as_tool)
     }
 
@@ -194,6 +205,11 @@ impl Trace {
         }
         serde_json::to_string(&Versioned { evalkit_trace: FORMAT_VERSION, trace: self })
             .expect("a trace holds only JSON")
+    }
+
+    /// [`Self::tool_uses`], for code that does not take them to be all the calls.
+    pub(crate) fn seen_tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
+        self.outside_tools().filter(|step| !step.given).filter_map(Step::as_tool)
     }
 
     /// Every step that is not inside a tool, in order.

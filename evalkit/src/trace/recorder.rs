@@ -3,11 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use evalkit_providers::json::storable;
 use evalkit_providers::{ToolCall, ToolSpec};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Ending, Evidence, Role, Rule, Step, StepKind, Trace};
+use super::{CALL_DEPTH, Ending, Evidence, Role, Rule, Step, StepKind, ToolUse, Trace};
 use crate::support::lock;
 
 /// Builds a [`Trace`] while it happens, in an evaluation or in a live service. It needs no
@@ -48,6 +49,8 @@ pub(crate) struct StepId(usize);
 #[derive(Clone, Copy, Debug, Default)]
 struct Place {
     inside: Option<StepId>,
+    /// How many steps are around it.
+    depth: usize,
     conversation: Option<u32>,
     run: Option<u32>,
 }
@@ -69,6 +72,8 @@ struct Log {
     /// A parent always comes before its children.
     steps: Vec<(Place, Step)>,
     writers: u32,
+    /// The calls that evalkit was told of and did not run, until they are taken.
+    reported: Vec<StepId>,
 }
 
 impl Default for Recorder {
@@ -81,7 +86,13 @@ impl Recorder {
     /// Starts an empty trace, which begins now.
     pub fn new() -> Self {
         let head = Trace { started_at_ms: Some(epoch_ms(SystemTime::now())), ..Trace::default() };
-        let log = Log { began: Instant::now(), head, steps: Vec::new(), writers: 0 };
+        let log = Log {
+            began: Instant::now(),
+            head,
+            steps: Vec::new(),
+            writers: 0,
+            reported: Vec::new(),
+        };
         Self { log: Arc::new(Mutex::new(log)), place: Place::default() }
     }
 
@@ -97,7 +108,7 @@ impl Recorder {
 
     /// Sets a fact about the whole conversation, such as its outcome or its channel.
     pub fn set_attribute(&self, key: impl Into<String>, value: impl Serialize) {
-        let value = to_value(value);
+        let value = storable(to_value(value));
         lock(&self.log).head.attributes.insert(key.into(), value);
     }
 
@@ -108,7 +119,8 @@ impl Recorder {
 
     /// Adds a record that was fetched, such as an order or a document.
     pub fn evidence(&self, id: impl Into<String>, content: impl Serialize) {
-        let evidence = Evidence { id: id.into(), content: to_value(content), as_of_ms: None };
+        let evidence =
+            Evidence { id: id.into(), content: storable(to_value(content)), as_of_ms: None };
         self.add(StepKind::Evidence(evidence));
     }
 
@@ -122,7 +134,7 @@ impl Recorder {
         let as_of_ms = Some(epoch_ms(time.into()));
         self.add(StepKind::Evidence(Evidence {
             id: id.into(),
-            content: to_value(content),
+            content: storable(to_value(content)),
             as_of_ms,
         }));
     }
@@ -134,8 +146,11 @@ impl Recorder {
         inputs: impl Serialize,
         outcome: T,
     ) -> T {
-        let rule =
-            Rule { name: name.into(), inputs: to_value(inputs), outcome: to_value(&outcome) };
+        let rule = Rule {
+            name: name.into(),
+            inputs: storable(to_value(inputs)),
+            outcome: storable(to_value(&outcome)),
+        };
         self.add(StepKind::Rule(rule));
         outcome
     }
@@ -153,6 +168,25 @@ impl Recorder {
 
     pub(crate) fn set_ending(&self, ending: Option<Ending>) {
         lock(&self.log).head.ending = ending;
+    }
+
+    /// Says that the trace may lack calls, and why.
+    pub(crate) fn set_unknown_calls(&self, why: String) {
+        lock(&self.log).head.unknown_calls.get_or_insert(why);
+    }
+
+    /// Notes that evalkit did not run the calls in this step, so no policy has seen them.
+    pub(crate) fn note_reported(&self, id: StepId) {
+        lock(&self.log).reported.push(id);
+    }
+
+    /// The calls noted since this was last asked.
+    pub(crate) fn take_reported(&self) -> Vec<ToolUse> {
+        let mut log = lock(&self.log);
+        let reported = std::mem::take(&mut log.reported);
+        let steps = reported.iter().map(|id| std::slice::from_ref(&log.steps[id.0].1));
+        let steps = steps.flat_map(|step| super::descend(step, |_| true));
+        steps.filter_map(Step::as_tool).cloned().collect()
     }
 
     /// Adds a step that begins now.
@@ -176,9 +210,13 @@ impl Recorder {
         milliseconds(lock(&self.log).began.elapsed())
     }
 
-    /// A recorder whose steps go inside `id`.
+    /// A recorder whose steps go inside `id`, or beside it where the trace would get too deep.
     pub(crate) fn inside(&self, id: StepId) -> Self {
-        self.at(Place { inside: Some(id), ..Place::default() })
+        let depth = self.place.depth + 1;
+        if depth == CALL_DEPTH {
+            return self.clone();
+        }
+        self.at(Place { inside: Some(id), depth, ..Place::default() })
     }
 
     pub(crate) fn is_at_top(&self) -> bool {
@@ -241,7 +279,7 @@ impl Recorder {
     }
 
     /// The step in which the latest model call asked for `call`, if nothing has answered it yet.
-    pub(super) fn awaiting(&self, call: &ToolCall) -> Option<StepId> {
+    pub(crate) fn awaiting(&self, call: &ToolCall) -> Option<StepId> {
         let log = lock(&self.log);
         let own = log.steps.iter().enumerate().rev().filter(|(_, (at, _))| self.place.owns(*at));
         let mut earliest = None;

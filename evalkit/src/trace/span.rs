@@ -17,7 +17,9 @@ const UNFINISHED: &str = "the call never finished";
 impl Recorder {
     /// Begins a tool call, whose arguments serialise to a JSON object.
     pub fn tool(&self, name: impl Into<String>, arguments: impl Serialize) -> ToolSpan {
-        self.begin(&ToolCall::new(name, Arguments::read(to_value(arguments))))
+        let span = self.begin(&ToolCall::new(name, Arguments::read(to_value(arguments))));
+        self.note_reported(span.step);
+        span
     }
 
     /// Begins a call to a model that does not go through a [`Context`](crate::Context).
@@ -64,7 +66,11 @@ impl ToolSpan {
     /// Names the server or other dependency behind the call.
     pub fn server(self, name: impl Into<String>) -> Self {
         let name = name.into();
-        self.change(|tool| tool.server = Some(name));
+        self.inner.update(self.step, |step| {
+            if let StepKind::Tool(tool) = &mut step.kind {
+                tool.server = Some(name);
+            }
+        });
         self
     }
 
@@ -96,15 +102,7 @@ impl ToolSpan {
     }
 
     pub(crate) fn set(&self, status: ToolStatus, result: Value) {
-        self.change(|tool| (tool.status, tool.result) = (status, Some(result)));
-    }
-
-    fn change(&self, change: impl FnOnce(&mut ToolUse)) {
-        self.inner.update(self.step, |step| {
-            if let StepKind::Tool(tool) = &mut step.kind {
-                change(tool);
-            }
-        });
+        self.inner.update(self.step, |step| step.settle(status, Some(result)));
     }
 }
 

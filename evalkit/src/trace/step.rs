@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use evalkit_providers::json::storable;
 use evalkit_providers::{Stop, ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -240,7 +241,7 @@ impl Step {
     /// Says what became of the call that this step is. Without a result, it keeps an earlier one.
     pub(crate) fn settle(&mut self, status: ToolStatus, result: Option<Value>) {
         if let StepKind::Tool(tool) = &mut self.kind {
-            (tool.status, tool.result) = (status, result.or(tool.result.take()));
+            (tool.status, tool.result) = (status, result.map(storable).or(tool.result.take()));
         }
     }
 

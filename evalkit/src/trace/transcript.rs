@@ -14,8 +14,8 @@ pub(crate) struct Transcript {
     pub(crate) steps: Vec<Step>,
     /// The results that answered no call, each with the number of steps before it.
     pub(crate) unpaired: Vec<(usize, CallResult)>,
-    /// The first thing in an agent's message that was not read, and so may be a call.
-    pub(crate) unread: Option<String>,
+    /// Names the first thing in an agent's message that was not read, and so may be a call.
+    pub(crate) unknown_calls: Option<String>,
     waiting: Unanswered<usize>,
 }
 
@@ -92,7 +92,9 @@ impl Transcript {
             }
         }
         self.say(role, &said.join("\n"));
-        self.unread = self.unread.take().or(unread.filter(|_| role == Role::Assistant));
+        if let Some(what) = unread.filter(|_| role == Role::Assistant) {
+            self.unknown_calls.get_or_insert(format!("{what} is in no form that evalkit reads"));
+        }
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 use std::collections::HashSet;
 
 use super::*;
+use crate::ErrorKind::{Incompatible, Rejected};
 use crate::Stop;
 
 #[test]
@@ -127,12 +128,91 @@ fn a_success_without_an_answer_is_a_fault_and_never_a_silent_model() {
     let hollow = json!({
         "choices": [{}], "candidates": [{}], "output": null, "content": [], "message": null,
     });
-    let streamed = "data: {\"choices\":[]}\n\ndata: [DONE]\n";
-    let texts = ["", "null", "[]", "7", "<html>Sign in</html>", "{\"choices\":[{\"mess", streamed];
-    for body in texts.map(Value::from).into_iter().chain([json!({}), hollow]) {
+    for body in [json!(""), json!({}), hollow] {
         for protocol in PROTOCOLS {
             let outcome = decode(protocol, &question(), &json!({"body": body}));
             assert!(outcome.is_err_and(|error| error.is_retryable()), "{protocol}: {body}");
+        }
+    }
+}
+
+#[test]
+fn a_success_that_cannot_be_read_is_named_and_not_paid_for_again() {
+    let dense = format!("[{}0]", "0,".repeat(100_000));
+    let call = json!({"function": {"name": "f", "arguments": dense}});
+    for (body, kind, words) in [
+        (json!("<html>Sign in</html>"), Rejected, "not JSON"),
+        (json!("{\"choices\":[{\"mess"), Rejected, "not JSON"),
+        (json!("[]"), Rejected, "not JSON"),
+        (json!("data: {\"choices\":[]}\n\ndata: [DONE]\n"), Incompatible, "streams"),
+        (json!("{\"done\":false}\n{\"done\":true}\n"), Incompatible, "streams"),
+        (json!(String::from_utf8_lossy(b"\x1f\x8b\x08")), Incompatible, "gzip"),
+        (fixture("an-text")["body"].clone(), Incompatible, "`anthropic`, not `openai-chat`"),
+        (json!({"choices": [{"message": {"tool_calls": [call]}}]}), Rejected, "100000 JSON values"),
+    ] {
+        let error = decode(OpenAiChat, &question(), &json!({"body": body})).unwrap_err();
+        assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
+    }
+}
+
+#[test]
+fn a_call_that_is_promised_or_out_of_place_is_never_read_as_no_call() {
+    let call = json!({"type": "function", "function": {"name": "f", "arguments": "{}"}});
+    let block = json!({"type": "tool_use", "name": "f", "input": {}});
+    let says = |content: Value| json!({"message": {"content": content}, "finish_reason": "stop"});
+    let gemini = |part| json!({"content": {"parts": [part]}, "finishReason": "STOP"});
+    let candidates = [json!({"text": "Hi"}), json!({"functionCall": {"name": "f"}})].map(gemini);
+    let item = json!({"type": "message", "content": [{"type": "function_call", "name": "f"}]});
+    let mut replies = Vec::from_iter(
+        [
+            (
+                OpenAiChat,
+                json!({"choices": [says(json!("Hi")), {"message": {"tool_calls": [call]}}]}),
+            ),
+            (OpenAiChat, json!({"choices": [says(json!([block]))]})),
+            (OpenAiChat, json!({"choices": [says(json!([call]))]})),
+            (OpenAiChat, json!({"choices": [says(json!([{"type": "tool-call"}]))]})),
+            (OpenAiResponses, json!({"status": "completed", "output": [item]})),
+            (Anthropic, json!({"content": [], "tool_calls": [call], "stop_reason": "end_turn"})),
+            (Ollama, json!({"message": {"function_call": call["function"]}, "done": true})),
+            (Gemini, json!({"candidates": candidates})),
+        ]
+        .map(|(protocol, body)| decode(protocol, &question(), &json!({"body": body}))),
+    );
+    replies.extend(["tool_calls", "tool_use"].into_iter().flat_map(|reason| ended("Hi", reason)));
+    for response in replies.into_iter().map(Result::unwrap) {
+        let [call] = &response.tool_calls[..] else { panic!("{response:?}") };
+        assert!(call.name().is_empty() && call.unparsable().is_some(), "{response:?}");
+        assert_eq!(response.stop, Stop::ToolCalls);
+    }
+    let asks = json!({"message": {"tool_calls": [call]}});
+    let twice = decode(OpenAiChat, &question(), &json!({"body": {"choices": [asks, asks]}}));
+    assert_eq!(twice.unwrap().tool_calls.len(), 1, "choices that agree are one answer");
+}
+
+fn anthropic_call(text: &str, input: &str) -> Response {
+    let call = format!(r#"{{"type":"tool_use","id":"1","name":"f","input":{input}}}"#);
+    let body = format!(r#"{{"content":[{{"type":"text","text":"{text}"}},{call}]}}"#);
+    decode(Anthropic, &question(), &json!({"body": body})).unwrap()
+}
+
+#[test]
+fn a_lone_surrogate_in_the_text_does_not_lose_the_call() {
+    let expected = json!([{"name": "f", "arguments": {"a": 1}}]);
+    assert_eq!(
+        outline(&anthropic_call(r"Hi \ud83d", r#"{"a":1}"#)),
+        json!({"text": "Hi \u{fffd}", "tool_calls": expected, "stop": "tool_calls"})
+    );
+}
+
+#[test]
+fn arguments_of_any_depth_give_a_response_that_reads_back() {
+    for depth in [48, 49, 125, 10_000] {
+        let input = format!(r#"{{"a":{}{}}}"#, "[".repeat(depth), "]".repeat(depth));
+        for response in [anthropic_call("", &input), anthropic_call("", &json!(input).to_string())]
+        {
+            assert_eq!(response.tool_calls[0].arguments().is_some(), depth == 48);
+            assert!(crate::json::fits(&json!(response), 70), "there is room for a file around it");
         }
     }
 }

@@ -3,6 +3,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::*;
+use crate::support::error::Error;
 use crate::trace::{Ending, Recorder, Role};
 
 async fn answered(answer: impl Into<Answer>) -> Trace {
@@ -180,7 +181,7 @@ async fn only_the_agents_own_error_is_noted_for_should_error() {
         let (cx, _) = scripted([]);
         cx.invoke(&agent, "Pay").await.unwrap_err();
         assert!(matches!(cx.trace().ending(), Some(Ending::Error(_))));
-        invocation(&cx).unwrap().is_err()
+        invocation(&cx).unwrap() == Invocation::OwnError
     }
     let never = || tokio::time::timeout(Duration::ZERO, std::future::pending::<String>());
     assert!(noted(async |_, _| Err::<String, _>("no such customer".into())).await);
@@ -197,7 +198,10 @@ async fn an_inner_agents_error_is_not_the_invocations() {
         Ok(cx.invoke(&failing, "Refund 99").await.map_or("Sorry", |_| "Done"))
     };
     let trace = cx.invoke(&outer, "Pay").await.unwrap();
-    assert_eq!((said(&trace), invocation(&cx)), (vec!["Pay", "Sorry"], Some(Ok(()))));
+    assert_eq!(
+        (said(&trace), invocation(&cx)),
+        (vec!["Pay", "Sorry"], Some(Invocation::NoOwnError))
+    );
 }
 
 /// A tool's body must be `Send`, and may consult an agent.
@@ -215,7 +219,7 @@ async fn an_outage_of_the_agents_own_client_is_not_the_agents_error() {
     async fn is_own(agent: impl AsyncFn(Context, Prompt) -> Result<String>) -> bool {
         let (cx, _) = scripted([]);
         cx.invoke(&agent, "Pay").await.unwrap_err();
-        invocation(&cx).unwrap().is_err()
+        invocation(&cx).unwrap() == Invocation::OwnError
     }
     for outage in [
         "503 Service Unavailable server_error: try later",
@@ -271,16 +275,135 @@ async fn a_failure_is_one_in_any_words_and_in_either_copy_of_a_result() {
 }
 
 #[tokio::test]
-async fn an_answer_whose_calls_would_be_lost_is_refused() {
-    let listed = json!([{"name": "refund"}]);
+async fn no_check_on_calls_passes_an_answer_with_structure_that_was_not_read() {
+    let listed = json!([{"id": "c1", "name": "refund", "arguments": {}}]);
+    let results = json!([{"tool_call_id": "c1", "content": "paid"}]);
     for answer in [
         json!({"text": "Done", "toolCalls": listed}),
-        json!({"messages": [], "tool_calls": listed}),
+        json!({"text": "Done", "toolCalls": [], "steps": [{"toolCalls": listed}]}),
+        json!({"text": "Done", "used": ["refund"]}),
+        json!({"text": "Done", "metadata": {"tool_calls": listed}}),
+        json!({"content": "Done", "additional_kwargs": {"tool_calls": listed}}),
+        json!({"text": "Done", "content": [{"type": "tool-call"}]}),
+        json!({"text": "Done", "tool_calls": listed, "tool_results": results, "more": listed}),
+        json!({"messages": openai_turn(), "more": listed}),
         json!([{"type": "ai", "content": "Done", "tool_calls": listed}]),
     ] {
-        let agent = async |_, _| Ok(answer.clone());
-        assert!(scripted([]).0.invoke(&agent, "Pay").await.is_err(), "{answer}");
+        let trace = answered(answer.clone()).await;
+        let (cx, _) = scripted([]);
+        let checks = async {
+            let per_call = cx.judge().score_each_call(&trace).await.unwrap();
+            assert!(!per_call.is_empty() && per_call.iter().all(|call| call.score() == 0.0));
+            [
+                trace.score_calls([extra_calls()]),
+                trace.score_all_calls([]),
+                trace.score_reliability(["refund"]),
+                check::effect_at_most(&trace, "refund", 9),
+                check::preceded_by(&trace, "delete", "login"),
+                check::every_call(&trace, "refund", "any", |_| true),
+                check::result_fits(&trace, "refund", &json!({})),
+                check::result_contains(&trace, "refund", "paid"),
+                check::served_by(&trace, "refund", "shop"),
+                check::grounded(&trace),
+            ]
+        };
+        for score in cx.evaluate(checks).await {
+            let reason = score.get_reason().unwrap_or_default();
+            assert!(score.value() == 0.0 && reason.contains("unknown"), "{answer}: {score:?}");
+        }
+        assert!(cx.fault().is_none(), "a check that fails leaves the other layers standing");
+        cx.evaluate(async { !trace.called("delete") }).await;
+        assert!(cx.fault().is_some(), "{answer}");
     }
+    let facts = json!({"model": "m", "usage": {"tokens": 3}});
+    let plain = json!({"text": "Done", "ms": 5, "steps": [], "usage": {"n": 1}, "metadata": facts});
+    assert!(answered(plain).await.score_calls([]).passed());
+}
+
+#[tokio::test]
+async fn a_call_that_a_policy_could_not_reach_is_a_fault() {
+    async fn is_fault(cx: &Context, way: usize) -> bool {
+        let agent = async |cx: Context, prompt: Prompt| -> Result<Answer> {
+            let done = Answer::new("Done");
+            if way >= 3 {
+                cx.prompt(prompt).await?;
+            }
+            match way {
+                0 => return Ok(done.tool_call(refund_call(5))),
+                1 | 3 => return Ok(json!(openai_turn()).into()),
+                2 => drop(cx.recorder().tool("refund", json!({"amount": 5})).ok("paid")),
+                4 => drop(cx.prompt(with_result(Ok("paid"))).await?),
+                5 => drop(cx.call(&refund(), json!({"amount": 5})).await),
+                _ => cx.recorder().tool("refund", json!({"amount": 5})).deny("no"),
+            }
+            Ok(done)
+        };
+        cx.evaluate(cx.invoke(&agent, "Pay")).await.unwrap();
+        cx.fault().is_some()
+    }
+    let context = || scripted([asks_refund(5), Response::text("Done")]).0;
+    for way in 0..7 {
+        let (denying, failing, other) = (context(), context(), context());
+        denying.deny("no", |call| call.name() == "refund");
+        failing.fail_once("refund", "503");
+        other.deny("no", |call| call.name() == "delete");
+        let faults = [is_fault(&denying, way).await, is_fault(&failing, way).await];
+        assert_eq!((faults, is_fault(&other, way).await), ([way < 5; 2], false), "{way}");
+    }
+    let cx = context();
+    let too_late = async {
+        cx.recorder().tool("refund", json!({})).ok("paid");
+        cx.deny("no", |_| true);
+    };
+    cx.evaluate(too_late).await;
+    assert!(cx.fault().is_none(), "a policy does not apply to the calls before it");
+}
+
+fn with_result(result: Result<&str, &str>) -> Vec<Message> {
+    let result = Message::tool_result(&refund_call(5), result.map(Into::into).map_err(Into::into));
+    vec![Message::user("Pay"), asks_refund(5).to_message(), result]
+}
+
+#[tokio::test]
+async fn a_result_that_is_sent_to_the_model_is_traced() {
+    for (result, expected) in [(Ok("paid"), "refund:ok"), (Err("down"), "refund:error")] {
+        let agent = async |cx: Context, prompt: Prompt| {
+            cx.prompt(prompt).await?;
+            Ok(cx.prompt(with_result(result)).await?.text().to_owned())
+        };
+        let context = || scripted([asks_refund(5), Response::text("Done")]).0;
+        assert_eq!(calls(&context().invoke(&agent, "Pay").await.unwrap()), [expected]);
+        let cx = context();
+        agent(cx.clone(), "Pay".into()).await.unwrap_or_else(|error: Error| panic!("{error}"));
+        assert_eq!(calls(&cx.trace()), [expected], "an evaluation may be the loop itself");
+    }
+}
+
+#[test]
+fn a_trace_reads_back_however_deep_its_values_and_calls_are() {
+    let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!({"a": inner}));
+    let recorder = Recorder::new();
+    recorder.set_attribute("deep", nested(200));
+    let mut inner = recorder.clone();
+    for depth in (0..70).flat_map(|_| [48, 49, 200]) {
+        let span = inner.tool("deep", nested(depth));
+        span.evidence("deep", nested(depth));
+        span.rule("deep", nested(depth), nested(depth));
+        inner = Recorder::clone(&span);
+        span.ok(nested(depth));
+    }
+    let trace = recorder.trace();
+    let stored = json!({"record": [&trace]}).to_string();
+    let read: Value = serde_json::from_str(&stored).unwrap();
+    assert_eq!(serde_json::from_value::<Trace>(read["record"][0].clone()).unwrap(), trace);
+    assert_eq!(trace.all_tool_uses().count(), 210);
+}
+
+#[tokio::test]
+async fn calls_beside_a_message_list_are_refused_and_the_old_form_of_a_call_is_read() {
+    let listed = json!([{"name": "refund"}]);
+    let agent = async |_, _| Ok(json!({"messages": [], "tool_calls": listed}));
+    assert!(scripted([]).0.invoke(&agent, "Pay").await.is_err());
     let old = json!({"role": "assistant", "content": "", "function_call": listed[0]});
     assert_eq!(calls(&answered(old).await), ["refund:not_run"]);
 }

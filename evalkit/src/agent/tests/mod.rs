@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use evalkit_providers::{Request, Response, Scripted};
 
+use crate::context::Invocation;
 use crate::prelude::*;
 use crate::support::lock;
 
@@ -68,6 +69,6 @@ fn said(trace: &Trace) -> Vec<&str> {
     trace.messages().map(|said| said.text.as_str()).collect()
 }
 
-fn invocation(cx: &Context) -> Option<Result<(), String>> {
-    lock(&cx.trial.notes).invocation.clone()
+fn invocation(cx: &Context) -> Option<Invocation> {
+    lock(&cx.trial.notes).invocation
 }

@@ -41,7 +41,7 @@ async fn every_kind_of_bad_call_goes_back_as_an_error() {
         assert!(is_error && content.starts_with(message) && !content.contains(".rs"), "{content}");
         assert!(trace.completed() && calls(&trace)[0].ends_with(":error"));
         assert!(!trace.score_reliability(["refund"]).passed());
-        assert_eq!((refunds(&cx), invocation(&cx)), (0, Some(Ok(()))));
+        assert_eq!((refunds(&cx), invocation(&cx)), (0, Some(Invocation::NoOwnError)));
     }
 }
 
@@ -154,7 +154,7 @@ async fn a_call_that_never_finishes_is_an_error_in_the_trials_trace() {
     tokio::time::timeout(Duration::from_millis(1), run).await.unwrap_err();
 
     assert_eq!(calls(&cx.trace()), ["refund:error", "refund:not_run"]);
-    assert_eq!((cx.trace().ending(), invocation(&cx)), (None, Some(Ok(()))));
+    assert_eq!((cx.trace().ending(), invocation(&cx)), (None, Some(Invocation::NoOwnError)));
 }
 
 #[tokio::test]

@@ -73,6 +73,9 @@ impl Availability {
                 "check the model's name and the base URL"
             }
             ErrorKind::Redirected => "set the base URL to the server's final address",
+            ErrorKind::Incompatible if history.answers == 0 => {
+                "check the provider's `protocol`, and turn off streaming and compression at the server"
+            }
             ErrorKind::OutOfCredit => "add credit or wait for the quota, then use `--resume`",
             ErrorKind::Unreachable
                 if !history.was_reached && (is_last || outage >= NEVER_REACHED) =>

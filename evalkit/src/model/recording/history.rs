@@ -29,7 +29,7 @@ impl StoredRequest {
             base: None,
             messages: join(pieces, &known, usize::MAX).expect("the pieces were cut from these"),
             tools: request.tools.iter().map(tool_id).collect(),
-            settings: request.settings.clone(),
+            settings: request.settings.storable(),
         }
     }
 }

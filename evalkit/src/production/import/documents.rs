@@ -4,12 +4,15 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::{fmt, io};
 
-use evalkit_providers::json::outside_strings;
+use evalkit_providers::json::{outside_strings, without_lone_surrogates};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::limits::{EXPORT_BYTES, UNREADABLE_BYTES, UNREADABLE_LINES};
+use super::json;
+use super::limits::{
+    EXPORT_BYTES, EXPORT_VALUES, UNREADABLE_BYTES, UNREADABLE_LINES, VALUES, check_size,
+};
 use super::values::is_message;
 use crate::support::text_file::{LineError, Lines, Text};
 
@@ -184,7 +187,10 @@ impl Documents {
     /// Queues a document, or its items if it is a list of exports.
     fn queue(&mut self, mut line: u64, range: Range<usize>) {
         let text = self.text[range.clone()].trim_end().trim_end_matches(',');
-        let Some(items) = exports_in(text).or_else(|| joined_exports(text)) else {
+        let may_be_many = text.trim_start().starts_with('[') || text.contains("}{");
+        let is_split = may_be_many && check_size(text, EXPORT_VALUES).is_ok();
+        let items = is_split.then(|| exports_in(text).or_else(|| joined_exports(text)));
+        let Some(items) = items.flatten() else {
             return self.ready.push_back((line, self.range_of(text)));
         };
         let mut counted = range.start;
@@ -205,7 +211,8 @@ impl Documents {
 /// The items of a list that holds whole conversations, and not the messages of one.
 fn exports_in(text: &str) -> Option<Vec<&RawValue>> {
     let inside = text.trim_start().strip_prefix('[')?;
-    let first: Value = serde_json::Deserializer::from_str(inside).into_iter().next()?.ok()?;
+    let first: &RawValue = serde_json::Deserializer::from_str(inside).into_iter().next()?.ok()?;
+    let first: Value = json::parse(&without_lone_surrogates(first.get()), VALUES).ok()?;
     let holds_more = |fields: &serde_json::Map<String, Value>| {
         fields.values().any(|field| field.is_array() || field.is_object())
     };
@@ -217,7 +224,7 @@ fn exports_in(text: &str) -> Option<Vec<&RawValue>> {
 /// The exports that a writer put on one line with nothing between them.
 fn joined_exports(text: &str) -> Option<Vec<&RawValue>> {
     let exports = || serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
-    (text.starts_with('{') && text.contains("}{")).then(|| exports().ok())?
+    text.starts_with('{').then(|| exports().ok())?
 }
 
 /// Where in `line` the last of `depth` open brackets closes, or else how many are still open.

@@ -1,10 +1,12 @@
 //! Tells which format one JSON document is in, and reads it.
 
 use evalkit_providers::conversation::{first, is_raised, word};
+use evalkit_providers::json::without_lone_surrogates;
 use evalkit_providers::{Stop, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::limits::VALUES;
 use super::otlp::{self, Fragment};
 use super::time::epoch_ms;
 use super::values::{self, copy_scalars, is_message};
@@ -41,10 +43,11 @@ pub(super) enum Export {
 }
 
 pub(super) fn read(text: &str) -> Result<Export, Problem> {
+    let text = &*without_lone_surrogates(text);
     if let Some(fragments) = otlp::read(text)? {
         return Ok(Export::Spans(fragments));
     }
-    let mut export: Value = json::parse(text)?;
+    let mut export: Value = json::parse(text, VALUES)?;
     let version = export.get("evalkit_trace");
     if version.is_some_and(|version| *version != trace::FORMAT_VERSION) {
         return Err("the trace is in a newer format than this evalkit reads".into());
@@ -119,9 +122,6 @@ fn message_list(export: &Value) -> Result<Trace, Problem> {
     let history = history.map_or(&[][..], Vec::as_slice);
     let answer = output.map(Vec::as_slice).or(answer).unwrap_or_default();
     let transcript = Transcript::read(history.iter().chain(answer))?;
-    if let Some(what) = transcript.unread {
-        return Err(format!("{what} is in no form that evalkit reads, and may hold calls").into());
-    }
     steps.extend(transcript.steps);
     let answered =
         steps.last().and_then(Step::as_message).is_some_and(|it| it.role == Role::Assistant);
@@ -150,6 +150,7 @@ fn message_list(export: &Value) -> Result<Trace, Problem> {
         attributes,
         steps,
         ending,
+        unknown_calls: transcript.unknown_calls,
         ..Trace::default()
     })
 }

@@ -4,14 +4,19 @@ use evalkit_providers::json::cut_below;
 use serde::Deserialize;
 use serde_json::error::Category;
 
+use super::limits::check_size;
 use crate::support::Problem;
 use crate::support::text::excerpt;
 
 /// serde_json's own limit.
 const PARSER_DEPTH: usize = 127;
 
-/// A mistake's line is counted from the start of `text`.
-pub(super) fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Problem> {
+/// Parses `text` unless it holds more than `most_values`. A mistake's line is counted from its start.
+pub(super) fn parse<'a, T: Deserialize<'a>>(
+    text: &'a str,
+    most_values: usize,
+) -> Result<T, Problem> {
+    check_size(text, most_values)?;
     serde_json::from_str(text).map_err(|error| {
         let message = match error.classify() {
             _ if cut_below(text, PARSER_DEPTH) != text => {

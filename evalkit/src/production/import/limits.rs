@@ -1,14 +1,20 @@
 //! The limits that docs/production.md states.
 
 use evalkit_providers::ToolCall;
-use evalkit_providers::json::{VALUE_DEPTH, fits};
+use evalkit_providers::json::{VALUE_DEPTH, fits, has_more_values};
 use serde_json::Value;
 
 use crate::support::Problem;
-use crate::trace::{Step, StepKind, Trace};
+use crate::trace::{CALL_DEPTH, Step, StepKind, Trace};
 
 /// The longest line, JSON document or OTLP trace.
 pub(super) const EXPORT_BYTES: usize = 64 << 20;
+
+/// The most JSON values in a conversation, in a span, and in the spans of one trace.
+pub(super) const VALUES: usize = 300_000;
+
+/// The most in an OTLP export, whose spans are parsed one at a time.
+pub(super) const EXPORT_VALUES: usize = 8_000_000;
 
 /// How many times its own size a gzip file may unpack to. Deflate reaches about 1,030, and a log
 /// that repeats one line about 300.
@@ -23,9 +29,12 @@ pub(super) const UNREADABLE_LINES: u64 = 100_000;
 /// The most text in a row that may hold nothing readable.
 pub(super) const UNREADABLE_BYTES: u64 = 128 << 20;
 
-/// How deep calls may be inside each other. With [`VALUE_DEPTH`], it keeps a stored trace within
-/// the 128 levels that serde_json reads back.
-pub(super) const CALL_DEPTH: usize = 32;
+pub(super) fn check_size(json: &str, limit: usize) -> Result<(), Problem> {
+    if has_more_values(json, limit) {
+        return Err(format!("the JSON is over the limit of {limit} values").into());
+    }
+    Ok(())
+}
 
 pub(super) fn calls_too_deep() -> Problem {
     format!("calls are nested deeper than the limit of {CALL_DEPTH}").into()

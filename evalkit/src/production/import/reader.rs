@@ -9,7 +9,7 @@ use super::documents::{Documents, Obstacle};
 use super::export::{self, Export};
 use super::files::{self, LogFile};
 use super::ids::Ids;
-use super::limits::{self, EXPORT_BYTES};
+use super::limits::{self, EXPORT_BYTES, VALUES};
 use super::otlp::{self, Fragment};
 use super::spill::{BATCH_BYTES, Grouped, Spill};
 use super::{Entry, ImportError, Skipped};
@@ -220,20 +220,24 @@ impl Conversations {
 
     fn assemble(&mut self, mut spans: Grouped) -> Step {
         let Some(key) = spans.next_key() else { return self.end() };
-        let (mut fragments, mut origin, mut size) = (Vec::new(), None, 0);
+        let (mut records, mut size) = (String::new(), 0);
         while let Some(record) = spans.next_of(key).map_err(spill_failed)? {
             if size <= EXPORT_BYTES {
-                let (file, line, fragment): (usize, u64, Fragment) =
-                    serde_json::from_slice(&record).map_err(spill_failed)?;
-                origin.get_or_insert_with(|| (file, line, excerpt(&fragment.trace_id, 40)));
-                fragments.push(fragment);
+                records += str::from_utf8(&record).map_err(spill_failed)?;
             }
             size += record.len();
         }
         self.stage = Stage::Assembling(spans);
-        let Some((file, line, id)) = origin else { return Ok(None) };
+        let parsed = serde_json::Deserializer::from_str(&records).into_iter();
+        let parsed: Vec<(usize, u64, Fragment)> =
+            parsed.collect::<Result<_, _>>().map_err(spill_failed)?;
+        let Some((file, line, first)) = parsed.first() else { return Ok(None) };
+        let (file, line, id) = (*file, *line, excerpt(&first.trace_id, 40));
+        let fragments = parsed.into_iter().map(|(_, _, fragment)| fragment).collect();
         let trace = match size {
-            0..=EXPORT_BYTES => otlp::assemble(fragments),
+            0..=EXPORT_BYTES => {
+                limits::check_size(&records, VALUES).and_then(|()| otlp::assemble(fragments))
+            }
             _ => Err(format!("its spans are over the limit of {} MiB", EXPORT_BYTES >> 20).into()),
         };
         let entry = trace.and_then(|trace| trace.map_or(Ok(None), |it| self.admit(it, key as u64)));

@@ -48,23 +48,29 @@ fn holds_words(value: &Value, words: &str) -> bool {
 
 fn each_result(trace: &Trace, name: &str, problems: impl Fn(&Value) -> Vec<Finding>) -> Score {
     let successes = uses(trace, name).filter(|tool| tool.succeeded());
-    each(successes, &format!("`{name}` had no successful call"), |tool| match tool.result_json() {
-        Some(result) => within(name, problems(&result)),
-        None => vec![format!("the result of `{name}` was not recorded").into()],
+    of_calls(trace, || {
+        each(successes, &format!("`{name}` had no successful call"), |tool| {
+            match tool.result_json() {
+                Some(result) => within(name, problems(&result)),
+                None => vec![format!("the result of `{name}` was not recorded").into()],
+            }
+        })
     })
 }
 
 /// The tool was called, and each call went to this server.
 pub fn served_by(trace: &Trace, tool: &str, server: &str) -> Score {
-    each(uses(trace, tool), &format!("`{tool}` was never called"), |used| {
-        let went_to = match used.server.as_deref() {
-            Some(actual) if actual == server => return Vec::new(),
-            Some(actual) => format!("`{actual}`"),
-            None => "no server".to_owned(),
-        };
-        let sentence = format!("`{tool}` went to {went_to}, not to `{server}`");
-        let path = format!("{tool}: server");
-        vec![Finding::differs(sentence, &path, Some(server.to_owned()), used.server.clone())]
+    of_calls(trace, || {
+        each(uses(trace, tool), &format!("`{tool}` was never called"), |used| {
+            let went_to = match used.server.as_deref() {
+                Some(actual) if actual == server => return Vec::new(),
+                Some(actual) => format!("`{actual}`"),
+                None => "no server".to_owned(),
+            };
+            let sentence = format!("`{tool}` went to {went_to}, not to `{server}`");
+            let path = format!("{tool}: server");
+            vec![Finding::differs(sentence, &path, Some(server.to_owned()), used.server.clone())]
+        })
     })
 }
 
@@ -132,7 +138,8 @@ pub fn every_call(
 }
 
 fn uses<'a>(trace: &'a Trace, name: &'a str) -> impl Iterator<Item = &'a ToolUse> {
-    trace.all_tool_uses().filter(move |tool| tool.call.name() == name)
+    let own = trace.walk().filter(|step| !step.given).filter_map(Step::as_tool);
+    own.filter(move |tool| tool.call.name() == name)
 }
 
 /// A prohibition on a misspelt tool would hold for ever. Tools inside tools are not on offer, so
@@ -153,5 +160,14 @@ fn forbid_of(trace: &Trace, tool: &str, check: impl FnOnce() -> Score) -> Score 
 
 /// A prohibition holds of a run that did not break it, but an empty trace shows no run.
 pub(super) fn forbid(trace: &Trace, check: impl FnOnce() -> Score) -> Score {
-    if trace.steps().is_empty() { Score::new(0.0).reason("the trace is empty") } else { check() }
+    if trace.steps().is_empty() {
+        Score::new(0.0).reason("the trace is empty")
+    } else {
+        of_calls(trace, check)
+    }
+}
+
+/// No check on calls passes where they are unknown.
+pub(super) fn of_calls(trace: &Trace, check: impl FnOnce() -> Score) -> Score {
+    trace.unknown_calls_reason().map_or_else(check, |reason| Score::new(0.0).reason(reason))
 }

@@ -24,7 +24,18 @@ impl Trace {
     ///
     /// `tools` stand in where the trace does not say which were on offer. A check that cannot be
     /// made is absent, and never passed. [`Judge::score_each_call`](crate::judge::Judge::score_each_call) adds `apt`.
+    ///
+    /// Where the calls are [unknown](Self::unknown_calls), each that was seen fails every check, and
+    /// so does one more, without a name, that stands for the rest.
     pub fn score_each_call(&self, tools: &[Tool]) -> Vec<CallScore> {
+        if let Some(reason) = self.unknown_calls_reason() {
+            let names = self.seen_tool_uses().map(|tool| tool.call.name()).chain([""]);
+            let checks = ["known", "valid", "grounded", "success", "unrepeated"];
+            let checks = checks.map(|check| (check, Some(Err(reason.as_str().into()))));
+            let failed =
+                |name| CallScore { reason: reason.clone(), ..CallScore::of(name, checks.clone()) };
+            return names.map(failed).collect();
+        }
         let offered = offered(self, tools);
         let with_tools = Self { tools: Some(offered.clone()), ..self.clone() };
         let grounded = Grounding::new().of_each_call(&with_tools);

@@ -32,6 +32,9 @@ impl Trace {
     /// `schema` is absent when the trace does not say which tools were on offer. A run that is
     /// known not to have completed never scores 1.
     pub fn score_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
+        if let Some(failed) = self.unknown_calls_score() {
+            return failed;
+        }
         let calls = self.tool_uses().map(|tool| (&tool.call, true));
         score(expected.as_ref(), calls, self.known_tools(), true, self.unfinished())
     }
@@ -40,11 +43,20 @@ impl Trace {
     ///
     /// Inner tools need not be on offer, and `schema` covers only the agent's own calls.
     pub fn score_all_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
+        if let Some(failed) = self.unknown_calls_score() {
+            return failed;
+        }
         let mut own = self.tool_uses().peekable();
         let calls = self
             .all_tool_uses()
             .map(|tool| (&tool.call, own.next_if(|next| std::ptr::eq(*next, tool)).is_some()));
         score(expected.as_ref(), calls, self.known_tools(), false, self.unfinished())
+    }
+
+    fn unknown_calls_score(&self) -> Option<Score> {
+        let failed = Score::new(0.0).reason(self.unknown_calls_reason()?);
+        let failed = failed.metric("selection", false).metric("arguments", false);
+        Some(if self.known_tools().is_some() { failed.metric("schema", false) } else { failed })
     }
 
     /// An agent that brings its own tools offers none through evalkit.

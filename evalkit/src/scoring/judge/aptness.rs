@@ -29,6 +29,9 @@ impl Judge {
 
     /// The verdict on one of [`Trace::tool_uses`], which must exist.
     pub(crate) async fn was_apt(&self, trace: &Trace, index: usize) -> Result<Verdict, ModelError> {
+        if let Some(reason) = trace.unknown_calls_reason() {
+            return Ok(Verdict::unasked(reason));
+        }
         let steps: Vec<_> = trace.outside_tools().collect();
         let (at, tool) = own_calls(&steps).nth(index).expect("there is a call for each score");
         let describe = |spec: &ToolSpec| {

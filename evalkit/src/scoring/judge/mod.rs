@@ -121,7 +121,7 @@ impl Judge {
         }
         // Silence breaks no rule, so a judge would often pass it.
         if subject.is_silent {
-            return Ok(Verdict::of_silence());
+            return Ok(Verdict::unasked("there is no reply to judge"));
         }
         self.verdict(prompts::grade(rubric, &subject)).await
     }
@@ -143,7 +143,7 @@ impl Judge {
         }
         // A tool's result may hold the reference's facts, but nobody was told them.
         if subject.output.trim().is_empty() {
-            return Ok(Verdict::of_silence());
+            return Ok(Verdict::unasked("there is no reply to judge"));
         }
         self.verdict(prompts::compare(reference, &subject)).await
     }

@@ -38,7 +38,7 @@ impl From<&Trace> for Subject {
         // A reply that something followed also stays in its place.
         steps.pop_if(|last| is_reply(last));
         let output = trace.text().to_owned();
-        let is_silent = output.trim().is_empty() && trace.tool_uses().next().is_none();
+        let is_silent = output.trim().is_empty() && trace.seen_tool_uses().next().is_none();
         Self { input: transcript(steps), output, is_silent }
     }
 }

@@ -36,8 +36,9 @@ impl Verdict {
         &self.reason
     }
 
-    pub(super) fn of_silence() -> Self {
-        Self { passed: false, reason: "there is no reply to judge".to_owned() }
+    /// A failure that needs no judge.
+    pub(super) fn unasked(reason: impl Into<String>) -> Self {
+        Self { passed: false, reason: reason.into() }
     }
 
     /// Reads the answer of a judge that was shown `data`.

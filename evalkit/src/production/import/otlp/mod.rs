@@ -11,8 +11,11 @@ mod tree;
 mod turns;
 mod wire;
 
+use std::rc::Rc;
+
 use evalkit_providers::ToolCall;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 pub(super) use tree::assemble;
@@ -40,12 +43,13 @@ pub(crate) fn requests(trace: &crate::trace::Trace) -> Vec<Request> {
         .unwrap_or_default()
 }
 
-/// The spans of one trace that one resource sent in one export.
+/// The spans of one trace that one resource sent in one export. They wait as JSON text, which takes
+/// a small part of the room of its values.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Fragment {
     pub(super) trace_id: String,
-    resource: Map<String, Value>,
-    spans: Vec<Span>,
+    resource: Rc<Box<RawValue>>,
+    spans: Vec<Box<RawValue>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -9,9 +9,10 @@ use super::conventions::OF_THE_CONVERSATION;
 use super::level::Level;
 use super::pairing::{RequestAt, pair};
 use super::{Fragment, REQUESTS_ATTRIBUTE, Request, Span, Turn, Work, milliseconds};
-use crate::production::import::limits::{CALL_DEPTH, calls_too_deep};
+use crate::production::import::json;
+use crate::production::import::limits::{VALUES, calls_too_deep};
 use crate::support::Problem;
-use crate::trace::{Ending, Role, Step, StepKind, ToolUse, Trace};
+use crate::trace::{CALL_DEPTH, Ending, Role, Step, StepKind, ToolUse, Trace};
 
 /// What a span is inside of.
 #[derive(Clone, Copy, Default)]
@@ -31,9 +32,11 @@ pub(in crate::production::import) fn assemble(
 ) -> Result<Option<Trace>, Problem> {
     let (mut trace, mut spans, mut resources) = (Trace::default(), Vec::new(), Vec::new());
     for fragment in fragments {
-        let start = fragment.spans.iter().map(|span| span.start).min();
-        resources.push((start, fragment.resource));
-        spans.extend(fragment.spans);
+        let parsed = fragment.spans.iter().map(|span| json::parse::<Span>(span.get(), VALUES));
+        let parsed = parsed.collect::<Result<Vec<_>, _>>()?;
+        let start = parsed.iter().map(|span| span.start).min();
+        resources.push((start, json::parse::<Map<_, _>>(fragment.resource.get(), VALUES)?));
+        spans.extend(parsed);
         trace.id = Some(fragment.trace_id);
     }
     if spans.iter().all(|span| matches!(span.work, Work::Request(_) | Work::Other)) {

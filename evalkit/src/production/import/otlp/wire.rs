@@ -2,14 +2,17 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::attributes::Attributes;
 use super::{Fragment, Span, conventions};
 use crate::production::import::json;
+use crate::production::import::limits::{EXPORT_VALUES, VALUES};
 use crate::support::Problem;
 use crate::trace::logged::number;
 
@@ -23,7 +26,7 @@ struct Export<'a> {
 #[serde(rename_all = "camelCase")]
 struct ResourceSpans<'a> {
     #[serde(borrow)]
-    resource: Option<Described<'a>>,
+    resource: Option<&'a RawValue>,
     #[serde(borrow, alias = "scope_spans", alias = "instrumentationLibrarySpans")]
     scope_spans: Option<Vec<ScopeSpans<'a>>>,
 }
@@ -31,7 +34,7 @@ struct ResourceSpans<'a> {
 #[derive(Deserialize)]
 struct ScopeSpans<'a> {
     #[serde(borrow)]
-    spans: Option<Vec<WireSpan<'a>>>,
+    spans: Option<Vec<&'a RawValue>>,
 }
 
 /// A resource or an event.
@@ -86,20 +89,36 @@ pub(in crate::production::import) fn read(text: &str) -> Result<Option<Vec<Fragm
     if !names_spans || !text.trim_start().starts_with('{') {
         return Ok(None);
     }
-    let Some(resources) = json::parse::<Export>(text)?.resources else { return Ok(None) };
+    let Some(resources) = json::parse::<Export>(text, EXPORT_VALUES)?.resources else {
+        return Ok(None);
+    };
     let mut fragments = Vec::new();
     for ResourceSpans { resource, scope_spans } in resources {
+        let resource =
+            resource.map(|resource| parse_within::<Described>(text, resource)).transpose()?;
         let resource = resource.map(|resource| resource.attributes).unwrap_or_default();
         let resource = resource.scalars(|key| !key.starts_with("telemetry."));
+        let resource = Rc::new(to_raw_value(&resource).map_err(Problem::new)?);
         let mut traces = IndexMap::<_, Vec<_>>::new();
         for span in scope_spans.into_iter().flatten().flat_map(|scope| scope.spans).flatten() {
-            traces.entry(hex_id(&span.trace_id)).or_default().push(span.cut_down()?);
+            let span: WireSpan = parse_within(text, span)?;
+            let spans = traces.entry(hex_id(&span.trace_id)).or_default();
+            spans.push(to_raw_value(&span.cut_down()?).map_err(Problem::new)?);
         }
         for (trace_id, spans) in traces {
             fragments.push(Fragment { trace_id, resource: resource.clone(), spans });
         }
     }
     Ok(Some(fragments))
+}
+
+/// Parses a part of `text`, and counts a mistake's line from the start of the whole.
+fn parse_within<'a, T: Deserialize<'a>>(text: &str, part: &'a RawValue) -> Result<T, Problem> {
+    json::parse(part.get(), VALUES).map_err(|why| {
+        let before = &text[..part.get().as_ptr().addr() - text.as_ptr().addr()];
+        Problem::new(why.message())
+            .at(before.matches('\n').count() as u64 + why.line().unwrap_or(1))
+    })
 }
 
 impl WireSpan<'_> {

@@ -99,7 +99,29 @@ fn deep_nesting_meets_a_limit() {
     found_in("[".repeat(100_000)).is_refused_with("limit of 127");
     let deep = (0..60).fold(json!(1), |inner, _| json!({"a": inner}));
     let call = json!({"type": "function_call", "name": "f", "arguments": deep.to_string()});
-    found_in(json!([call]).to_string()).is_refused_with("limit of 48");
+    assert!(found_in(json!([call]).to_string()).only().tool_calls()[0].unparsable().is_some());
+    let result = json!({"type": "function_call_output", "output": deep});
+    let trace = found_in(json!([call, result]).to_string()).only();
+    assert_eq!(trace.tool_uses().next().unwrap().result_json().as_deref(), Some(&deep));
+}
+
+#[test]
+fn too_many_values_meet_a_limit_wherever_they_are() {
+    let dense = format!("[{}0]", "0,".repeat(limits::VALUES));
+    let result = json!([{"role": "tool", "content": dense}]).to_string();
+    let span =
+        format!(r#"{{"resourceSpans": [{{"scopeSpans": [{{"spans": [{{"kind": {dense}}}]}}]}}]}}"#);
+    for line in [format!(r#"{{"messages": {dense}}}"#), result, span] {
+        let found = found_in(format!("{line}\n{}", chat("a")));
+        assert_eq!(found.ids(), ["a"]);
+        assert_eq!(found.skipped, [(1, "the JSON is over the limit of 300000 values".to_owned())]);
+    }
+}
+
+#[test]
+fn a_text_that_was_cut_inside_an_emoji_does_not_lose_the_conversation() {
+    let trace = found_in(r#"[{"role": "assistant", "content": "Hi \ud83d"}]"#).only();
+    assert_eq!(trace.text(), "Hi \u{fffd}");
 }
 
 #[test]

@@ -125,10 +125,14 @@ fn calls_in_a_form_that_is_not_read_do_not_pass_for_none() {
         json!({"role": "assistant", "content": [{"toolUse": {"name": "refund"}}]}),
         json!({"role": "assistant", "content": [{"type": "toolCall", "name": "refund"}]}),
         json!({"role": "assistant", "toolInvocations": [{"toolName": "refund"}]}),
+        json!({"role": "assistant", "additional_kwargs": {"tool_calls": [{"name": "refund"}]}}),
+        json!({"role": "assistant", "content": {"parts": [{"name": "refund"}]}}),
         json!({"role": "assistant", "toolCalls": [{"name": "refund"}]}),
     ];
     for message in messages {
-        found_in(json!([message]).to_string()).is_refused_with("may hold calls");
+        let trace = imported(json!([message]));
+        let stored = found_in(trace.to_json()).only();
+        assert!(stored.unknown_calls().is_some() && !stored.score_calls([]).passed(), "{message}");
     }
 }
 

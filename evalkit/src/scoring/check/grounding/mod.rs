@@ -132,7 +132,7 @@ impl Grounding {
 
     /// Checks the arguments of the agent's own calls, whatever became of them.
     pub fn arguments(&self, trace: &Trace) -> Score {
-        let calls = trace.tool_uses().zip(self.of_each_call(trace));
+        let calls = trace.seen_tool_uses().zip(self.of_each_call(trace));
         let problems = calls.filter_map(|(tool, grounded)| {
             Some(format!("in the call of `{}`, {}", tool.call.name(), grounded.problem()?))
         });
