@@ -31,5 +31,5 @@ fn a_stray_byte_in_a_utf8_dataset_is_refused_before_any_trial() {
     sandbox.write("rows.jsonl", rows(&["Zürich".as_bytes(), b"caf\xE9"]));
     let outcome = sandbox.suite(&format!("{ROWS} --model mock:m"));
     outcome.exits(2).says("rows.jsonl:2: this line is not UTF-8");
-    assert!(sandbox.trials().is_empty());
+    assert!(sandbox.runs().is_empty());
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::format::{self, Source};
 use super::ids::Ids;
-use super::{DatasetError, json};
+use super::{DatasetError, json, limits};
 use crate::support::{Cause, Problem};
 
 /// One row, before it has a type.
@@ -53,6 +53,9 @@ impl Entries {
             let empty = || Problem::new("the file has no rows").because(Cause::Empty);
             return if self.any_row { Ok(None) } else { Err(empty()) };
         };
+        if limits::count_values(&fields) > limits::MAX_VALUES {
+            return Err(limits::too_many_values().hint("JSON inside text counts too").at(line));
+        }
         let from_table = source.is_table();
         let Value::Object(object) = &mut fields else {
             let message = format!("a row must be an object, but this is {}", json::kind(&fields));

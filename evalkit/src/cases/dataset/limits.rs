@@ -1,5 +1,7 @@
 //! How large and how deep a row may be.
 
+use serde_json::Value;
+
 use crate::support::Problem;
 
 /// The size of a row, in bytes of UTF-8: more than the largest context window holds.
@@ -7,7 +9,7 @@ pub(super) const MAX_ROW: usize = 16 << 20;
 
 /// How many values a row may hold. One takes as little as two bytes of a file, but up to a few
 /// hundred of memory.
-pub(super) const MAX_VALUES: usize = 250_000;
+pub(super) const MAX_VALUES: usize = 100_000;
 
 /// How many keys and values may be written in a YAML file, which is held whole.
 pub(super) const MAX_YAML_NODES: usize = 3_000_000;
@@ -26,6 +28,19 @@ pub(super) const MAX_ID: usize = 500;
 
 pub(super) fn row_too_large() -> Problem {
     Problem::new(format!("the row is over the limit of {} MiB", MAX_ROW >> 20))
+}
+
+/// The values of a row. Text that opens as JSON, such as a cell or a call's arguments, may be parsed
+/// later, so it counts as the most values that it could hold.
+pub(super) fn count_values(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(count_values).sum(),
+        Value::Object(fields) => fields.values().map(count_values).sum(),
+        Value::String(text) if text.trim_start().starts_with(['{', '[']) => {
+            text.bytes().filter(|byte| matches!(byte, b'{' | b'[' | b',')).count()
+        }
+        _ => 0,
+    }
 }
 
 pub(super) fn too_many_values() -> Problem {

@@ -208,9 +208,22 @@ fn values_are_read_up_to_the_limit_and_no_further() {
     {
         let file = |values| format!("{before}{}{after}", row(values));
         assert!(read::<Value>(name, file(limits::MAX_VALUES)).is_ok(), "{name}");
-        let words = [":2: the row is over the limit of 250000 values"];
+        let words = [":2: the row is over the limit of 100000 values"];
         assert_refused::<Value>(name, file(limits::MAX_VALUES + 1), &words);
     }
+}
+
+#[test]
+fn json_inside_text_counts_towards_the_values_and_prose_does_not() {
+    let zeros = vec!["0"; limits::MAX_VALUES / 2].join(",");
+    let words = ["over the limit of 100000 values"];
+    let [table, row] = [
+        format!("a\tb\n[{zeros}]\t[{zeros}]"),
+        json!({"a": format!("[{zeros},{zeros}]")}).to_string(),
+    ];
+    assert_refused::<Value>("a.tsv", table, &words);
+    assert_refused::<Value>("a.jsonl", row, &words);
+    assert!(read::<Value>("a.jsonl", json!({"a": zeros.repeat(3)}).to_string()).is_ok());
 }
 
 #[test]
@@ -223,7 +236,7 @@ fn aliases_are_measured_before_they_are_expanded() {
     };
     assert_refused::<Value>("a.yaml", row(60, 9), &["over the limit of 16 MiB", "alias"]);
     assert_refused::<Value>("a.yaml", row(10_000, 1), &["limit of 100 levels"]);
-    let many = row(6, 9) + &"- k: *a5\n".repeat(1000);
+    let many = row(5, 9) + &"- k: *a4\n".repeat(9000);
     assert_refused::<Value>("a.yaml", many, &["over the limit of 512 MiB"]);
 }
 
