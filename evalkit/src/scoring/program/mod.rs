@@ -65,7 +65,7 @@ impl ValidatorError {
     }
 
     fn note(&self, cx: &Context) {
-        cx.note_fault(Fault::Setup, &self.to_string());
+        cx.note_fault(Fault::Setup, self.to_string());
     }
 }
 
