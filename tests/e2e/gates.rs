@@ -179,6 +179,62 @@ fn merged_shards_are_judged_against_the_gates_and_the_baseline() {
     sandbox.cli(&format!("merge {first} {second}")).exits(101).says("regression").says("92.0% 100");
 }
 
+/// A pass is never plain when its gates left cases unjudged.
+mod partly_gated {
+    use super::*;
+    use crate::support::Outcome;
+
+    /// What each command makes of the latest run.
+    fn outputs(sandbox: &Sandbox) -> Vec<Outcome> {
+        sandbox.cli("report --output page.html").exits(0);
+        let page = Outcome { code: None, stdout: sandbox.read("page.html"), stderr: String::new() };
+        let commands =
+            ["show", "history -n 1", "export --format markdown", "export --format junit"];
+        commands.map(|command| sandbox.cli(command)).into_iter().chain([page]).collect()
+    }
+
+    #[test]
+    fn a_latency_gate_alone_passes_and_every_output_counts_the_wrong_cases() {
+        let sandbox = served(40, |_, row| yes_if(row == 0));
+        let words = "but 39 cases failed with no gate over them";
+        let outcome = sandbox.suite("gates::only_timed --model mock:m");
+        outcome.exits(0).says("39 of 40 cases failed with no gate").says(words);
+        for output in outputs(&sandbox) {
+            output.says(words);
+        }
+    }
+
+    #[test]
+    fn a_merge_counts_the_cases_that_failed_a_layer_with_no_gate() {
+        let sandbox = scripted(39, 40);
+        for shard in ["1/2", "2/2"] {
+            let outcome = sandbox.suite(&format!("gates::one_layer_of_two --shard {shard}"));
+            outcome.exits(0).never_says("no gate over");
+        }
+        let merged = sandbox.cli("merge .evalkit");
+        merged.exits(0).says("ok. 1 of 1 test passed, but 39 cases failed with no gate over them");
+    }
+
+    #[test]
+    fn every_output_says_when_a_gate_rests_on_few_cases() {
+        let sandbox = scripted(0, 40);
+        let outcome = sandbox.suite("gates::seldom_measured");
+        outcome.exits(0).says("the gate on reply rests on 1 of 40 cases");
+        for output in outputs(&sandbox) {
+            output.says("but 1 gate rests on under half of its cases");
+        }
+    }
+
+    #[test]
+    fn failures_that_a_gate_allows_leave_the_pass_plain() {
+        let sandbox = scripted(2, 40);
+        let outcome = sandbox.suite("gates::ninety");
+        for output in outputs(&sandbox).iter().chain([outcome.exits(0)]) {
+            output.never_says("no gate over").never_says("rests on").never_says("partly gated");
+        }
+    }
+}
+
 /// One test for each clause of the rule that nothing passes by absence.
 mod nothing_passes_by_absence {
     use super::*;

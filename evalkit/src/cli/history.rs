@@ -6,6 +6,7 @@ use super::package::Package;
 use super::{Console, Exit, Outcome};
 use crate::report::run::{commit, origin, tone};
 use crate::report::text::{Tone, count, fit, plural, wrap};
+use crate::report::verdict::but;
 use crate::results::store::{StoreError, StoredRun};
 use crate::results::summary::RunSummary;
 
@@ -35,11 +36,16 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         let result = |tone, words: &str| style.paint(tone, &pad(words));
         let (line, mut about) = match package.summarized(id, console) {
             Ok((run, summary)) => {
-                let result = result(tone(summary.verdict), &summary.verdict.to_string());
-                (
-                    columns(id, &result, figures(&run, &summary).each_ref().map(|x| &**x)),
-                    origin(&run),
-                )
+                let result = result(tone(&summary), &summary.verdict.to_string());
+                let mut about = origin(&run);
+                if !summary.unjudged.is_none() {
+                    about += &format!(
+                        "; {} passed{}",
+                        plural(summary.passed() as u64, "test"),
+                        but(summary.unjudged)
+                    );
+                }
+                (columns(id, &result, figures(&run, &summary).each_ref().map(|x| &**x)), about)
             }
             Err(error) => {
                 let words = match error {

@@ -110,6 +110,7 @@ impl Session {
 
         let (stored, summaries) = (lock(&session.stored), lock(&session.summaries));
         console.print(&terminal::summary(&summaries, console.style));
+        console.print(&terminal::caveat(&summaries, console.style));
         if let Some(failure) = run.failure() {
             console.error(
                 &failure.clone().hint("the run was stopped; mend this and resume it").to_string(),

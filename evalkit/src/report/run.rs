@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use super::text::{Style, Tone, plural, wrap};
 use super::tree::{moment, value};
-use super::{terminal, text};
+use super::{terminal, text, verdict};
 use crate::results::record::{Comparison, Mode, NO_MODEL, RunRecord, TrialRecord};
 use crate::results::store::StoredRun;
 use crate::results::summary::{Judging, ModelSummary, RunSummary, TestSummary, Verdict};
 use crate::trace::Purpose;
+
+/// A pass whose gates left cases unjudged, where there is no room to say how many.
+pub(crate) const PARTLY_GATED: &str = "ok, partly gated";
 
 /// The run's id, and what it was run on and with.
 pub(crate) fn heading(run: &StoredRun, tags: &[&str], style: Style) -> String {
@@ -60,6 +63,7 @@ pub(crate) fn results(tests: &[TestSummary], style: Style) -> String {
 pub(crate) fn conclusion(summary: &RunSummary) -> String {
     let (verdict, passed) = (summary.verdict, summary.passed());
     let counts = format!("{passed} of {} passed", plural(summary.tests.len() as u64, "test"));
+    let counts = counts + &verdict::but(summary.unjudged);
     match verdict {
         Verdict::Ok | Verdict::Failed => format!("{verdict}. {counts}"),
         Verdict::Filtered => format!("{verdict}. {counts}; a row filter left gates not judged"),
@@ -71,13 +75,13 @@ pub(crate) fn conclusion(summary: &RunSummary) -> String {
 
 /// The last line of a report.
 pub(crate) fn result_line(summary: &RunSummary, style: Style) -> String {
-    style.paint(tone(summary.verdict), &wrap(&conclusion(summary), "result: ", "  "))
+    style.paint(tone(summary), &wrap(&conclusion(summary), "result: ", "  "))
 }
 
-pub(crate) fn tone(verdict: Verdict) -> Tone {
-    match verdict {
-        Verdict::Ok => Tone::Good,
-        _ if verdict.is_failure() => Tone::Bad,
+pub(crate) fn tone(summary: &RunSummary) -> Tone {
+    match summary.verdict {
+        Verdict::Ok if summary.unjudged.is_none() => Tone::Good,
+        verdict if verdict.is_failure() => Tone::Bad,
         _ => Tone::Warning,
     }
 }
@@ -134,6 +138,7 @@ pub(crate) fn standing(test: &TestSummary, model: &ModelSummary) -> (&'static st
     match (test.passed_for(model), is_cut_short(model)) {
         _ if model.stands_in_for.is_some() => ("fallback", Tone::Faint),
         (true, _) if test.judging != Judging::Gates => ("not judged", Tone::Warning),
+        (true, false) if !model.coverage.is_whole() => (PARTLY_GATED, Tone::Warning),
         (true, false) => ("ok", Tone::Good),
         (true, true) => ("ok, faults", Tone::Warning),
         (false, false) => ("FAILED", Tone::Bad),

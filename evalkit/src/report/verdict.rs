@@ -4,7 +4,7 @@ use super::text::{Tone, dollars, duration, number, percent, plural, rate, shell_
 use crate::results::record::{Bound, Change, Comparison, Finding, Listed, NO_MODEL, Shift};
 use crate::results::summary::{
     FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, TestProblem,
-    TestSummary, Unit,
+    TestSummary, Unit, Unjudged,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -43,6 +43,7 @@ pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool)
     if test.passed() {
         notes.extend(by_model(test, &|model| faults(test, model)));
         notes.extend(Vec::from_iter(not_judged(test)));
+        notes.extend(by_model(test, &|model| coverage(test, model)));
     }
     notes.extend(by_model(test, &|model| {
         // One for each gate: the whole test's, or else its worst slice's.
@@ -60,6 +61,34 @@ pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool)
         notes.extend(passed.map(|passed| comparison(passed, &against)));
     }
     notes
+}
+
+fn coverage(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
+    let (cases, ungated) = (plural(test.cases, "case"), model.coverage.ungated());
+    let failed = (ungated > 0).then(|| {
+        let list = format!("evalkit show {} --failed", shell_quote(&test.run));
+        format!("{ungated} of {cases} failed with no gate over {}\n  {list}", them(ungated))
+    });
+    let sparse = model.coverage.sparse.iter();
+    let sparse = sparse.map(|(metric, n)| format!("the gate on {metric} rests on {n} of {cases}"));
+    failed.into_iter().chain(sparse).collect()
+}
+
+/// `, but 39 cases failed with no gate over them`, to follow a verdict; or nothing.
+pub(crate) fn but(Unjudged { failed_cases, sparse_gates }: Unjudged) -> String {
+    let failed = (failed_cases > 0).then(|| {
+        format!("{} failed with no gate over {}", plural(failed_cases, "case"), them(failed_cases))
+    });
+    let sparse = (sparse_gates > 0).then(|| match sparse_gates {
+        1 => "1 gate rests on under half of its cases".to_owned(),
+        gates => format!("{gates} gates rest on under half of their cases"),
+    });
+    let parts = Vec::from_iter(failed.into_iter().chain(sparse));
+    if parts.is_empty() { String::new() } else { format!(", but {}", parts.join(" and ")) }
+}
+
+fn them(count: u64) -> &'static str {
+    if count == 1 { "it" } else { "them" }
 }
 
 /// Says that the gates were not judged, and what was instead.

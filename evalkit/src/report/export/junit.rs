@@ -9,7 +9,7 @@ use super::printable;
 use crate::report::run::{conclusion, trial_outcome};
 use crate::report::verdict;
 use crate::results::store::StoredRun;
-use crate::results::summary::{RunSummary, TestSummary, Verdict};
+use crate::results::summary::{RunSummary, TestSummary, Unjudged, Verdict};
 use crate::support::text::excerpt;
 
 /// The most characters of one trial's reason.
@@ -86,6 +86,7 @@ fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
         cases.push(("(verdict)".to_owned(), Case::failing(reasons.join("\n"))));
     }
     let outcome = format!("{}: {}", test.name, if test.passed() { "ok" } else { "FAILED" });
+    let outcome = outcome + &verdict::but(Unjudged::in_passed([test]));
     let output = [outcome].into_iter().chain(reasons).chain(verdict::notes(test)).collect();
     Ok(Suite { name: test.name.clone(), cases, output })
 }

@@ -9,7 +9,9 @@ use crate::report::text::{self, Style, fit};
 use crate::report::verdict::{self, range, value};
 use crate::results::record::NO_MODEL;
 use crate::results::store::StoredRun;
-use crate::results::summary::{Judging, MetricSummary, ModelSummary, RunSummary, TestSummary};
+use crate::results::summary::{
+    Judging, MetricSummary, ModelSummary, RunSummary, TestSummary, Unjudged,
+};
 
 /// A comment on GitHub holds 65,536 characters. Failures, the table and details each have a share.
 const SHARE: usize = 20_000;
@@ -101,13 +103,15 @@ fn figures(score: Option<&MetricSummary>) -> String {
     format!("{} | {} | {}", text::percent(estimate.value), estimate.n, text::interval(estimate))
 }
 
-fn result(test: &TestSummary, model: &ModelSummary) -> &'static str {
-    match test.judging {
+fn result(test: &TestSummary, model: &ModelSummary) -> String {
+    let word = match test.judging {
         _ if model.stands_in_for.is_some() => "fallback",
         _ if !test.passed_for(model) => "**FAILED**",
         Judging::Gates => "ok",
         _ => "gates not judged",
-    }
+    };
+    let coverage = test.passed_for(model).then_some(&model.coverage);
+    word.to_owned() + &verdict::but(Unjudged::of(coverage.into_iter()))
 }
 
 /// A run of backticks that `text` does not hold.

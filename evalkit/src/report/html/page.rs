@@ -97,7 +97,7 @@ impl RunPage {
         let Sources { run, summary, trend, .. } = *sources;
         let against = sources.against.map(|other| Against::new(other, run, summary)).transpose()?;
         let caveats = caveats(sources, against.as_ref());
-        let tone = match tone(summary.verdict) {
+        let tone = match tone(summary) {
             Tone::Good if !caveats.is_empty() => Tone::Warning,
             tone => tone,
         };

@@ -10,10 +10,13 @@ use super::filter::{Scope, Tag};
 use super::heat::HeatMap;
 use super::trend::{Chart, Trend};
 use super::{Sentence, name};
+use crate::report::run::PARTLY_GATED;
 use crate::report::terminal::overview::label;
 use crate::report::text::{Tone, count, dollars, duration, number, plural, shell_quote};
 use crate::report::verdict::{self, gate_outcome, metric_name};
-use crate::results::summary::{Judging, MetricSummary, ModelSummary, Slices, TestSummary};
+use crate::results::summary::{
+    Judging, MetricSummary, ModelSummary, Slices, TestSummary, Unjudged,
+};
 
 /// The most slices shown of one field.
 const SLICES_SHOWN: usize = 50;
@@ -52,6 +55,7 @@ struct Part {
 pub(super) fn outcome(test: &TestSummary) -> (&'static str, Tone) {
     match test.judging {
         _ if !test.passed() => ("FAILED", Tone::Bad),
+        Judging::Gates if !Unjudged::in_passed([test]).is_none() => (PARTLY_GATED, Tone::Warning),
         Judging::Gates => ("ok", Tone::Good),
         Judging::Filtered | Judging::Shard(_) => ("not judged", Tone::Warning),
     }

@@ -6,9 +6,9 @@ pub(super) mod overview;
 #[cfg(test)]
 mod tests;
 
-use super::text::{Style, Tone, WIDTH, fit, shell_quote, width, wrap};
+use super::text::{Style, Tone, WIDTH, fit, plural, shell_quote, width, wrap};
 use super::verdict;
-use crate::results::summary::{Failure, Judging, ModelSummary, TestSummary, row_order};
+use crate::results::summary::{Failure, Judging, ModelSummary, TestSummary, Unjudged, row_order};
 
 /// The most failed cases shown for one model.
 const CASES_SHOWN: usize = 5;
@@ -66,6 +66,17 @@ pub(crate) fn summary(tests: &[TestSummary], style: Style) -> String {
         sections.push(overview::overview(&group, style));
     }
     sections.join("\n")
+}
+
+/// Qualifies the runner's own `ok`, which cannot say that gates left cases unjudged.
+pub(crate) fn caveat(tests: &[TestSummary], style: Style) -> String {
+    let unjudged = Unjudged::in_passed(tests);
+    if unjudged.is_none() {
+        return String::new();
+    }
+    let passed = plural(tests.iter().filter(|test| test.passed()).count() as u64, "test");
+    let line = format!("{passed} passed{}", verdict::but(unjudged));
+    format!("\n{}", style.paint(Tone::Warning, &wrap(&line, "", "  ")))
 }
 
 /// Sentences of [`verdict`], wrapped, with the first line of each in `tone`.

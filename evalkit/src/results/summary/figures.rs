@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use evalkit_providers::Usage;
 
 use super::confusion::Confusion;
+use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
 use crate::results::record::{BaselineRecord, Gate, Listed, ProblemRecord, Shard, Shift};
 use crate::score::Fault;
@@ -62,6 +63,18 @@ impl TestSummary {
     }
 }
 
+impl Unjudged {
+    /// For the tests that passed: one that failed is not mistaken for a clean one.
+    pub(crate) fn in_passed<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Self {
+        let passed = tests.into_iter().filter(|test| test.passed());
+        let each = passed.map(|test| Self::of(test.models.iter().map(|model| &model.coverage)));
+        each.fold(Self::default(), |all, one| Self {
+            failed_cases: all.failed_cases + one.failed_cases,
+            sparse_gates: all.sparse_gates + one.sparse_gates,
+        })
+    }
+}
+
 /// What decides a test's verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Judging {
@@ -114,6 +127,8 @@ pub(crate) struct ModelSummary {
     pub(crate) metrics: Vec<MetricSummary>,
     /// Each gate over the whole test, and then over each slice. Empty when they are not judged.
     pub(crate) gates: Vec<GateResult>,
+    /// Empty unless the gates were judged and held.
+    pub(crate) coverage: Coverage,
     pub(crate) slices: Vec<Slices>,
     /// The cases that passed on some repeats and not on others.
     pub(crate) flaky: Listed,

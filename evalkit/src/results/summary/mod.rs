@@ -2,6 +2,7 @@
 
 mod baseline;
 mod confusion;
+mod coverage;
 mod figures;
 mod gates;
 mod measure;
@@ -25,6 +26,7 @@ use serde::de::IgnoredAny;
 
 pub(crate) use baseline::{Baseline, compare};
 pub(crate) use confusion::{Choice, Confusion};
+pub(crate) use coverage::Unjudged;
 pub(crate) use figures::*;
 pub(crate) use gates::check_gate;
 pub(crate) use measure::Unit;

@@ -1,5 +1,6 @@
 //! Turns one model's tally into its figures and its verdict.
 
+use super::coverage::Coverage;
 use super::figures::{Calls, Failure, Judging, Latency, Mean, MetricSummary, ModelSummary};
 use super::measure::{CALLS, Measure, Sample, bound_of};
 use super::tally::{FAILURES, Tally};
@@ -58,6 +59,9 @@ pub(super) fn summarize(
         summary.faults.sort_by_key(|group| !group.fault.is_outside());
     }
     summary.passed = asked.is_some() || passed(&summary, plan.judging);
+    if is_judged && summary.passed {
+        summary.coverage = Coverage::of(sample, &plan.gates);
+    }
     summary
 }
 

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::scripted::{Script, TEST, failing, gate, trial};
 use super::*;
-use crate::results::record::{ProblemRecord, Record, Shard, Shift};
+use crate::results::record::{ProblemRecord, Record, Shard, Shift, TrialRecord};
 use crate::score::{CallScore, Fault, Route};
 use crate::stats::Estimate;
 
@@ -360,4 +360,62 @@ fn the_order_in_which_trials_end_changes_nothing() {
         ["first", "middle", "last"]
     );
     assert_eq!(model.data, [Mean { name: "turns".into(), value: 0.5, n: 300 }]);
+}
+
+fn unjudged(gates: &[&str], trials: Vec<TrialRecord>) -> (u64, u64) {
+    let summary = Script::new(gates, trials).summary();
+    assert!(summary.passed());
+    let Unjudged { failed_cases, sparse_gates } = Unjudged::in_passed([&summary]);
+    (failed_cases, sparse_gates)
+}
+
+#[test]
+fn a_failure_is_ungated_unless_it_counts_against_some_gate() {
+    let trials = || {
+        let timed = |trial: TrialRecord| trial.taking(1.0, Some(0.0));
+        let trials = [
+            trial(0, 1).with("right", 1).with("rude", 0),
+            trial(1, 0).with("right", 0).with("rude", 0),
+            trial(2, 0.5).with("right", 1).with("rude", 1),
+            trial(3, 0),
+            trial(4, 0).faulted(Fault::Panic),
+        ];
+        trials.map(timed).to_vec()
+    };
+    for (gates, failed) in [
+        (&["score >= 0.1"][..], 0),
+        (&["score <= 0.9"], 0),
+        (&["right >= 0.1"], 2),
+        (&["right >= 0.1", "rude <= 0.9"], 1),
+        (&["latency_p50 <= 5"], 3),
+        (&["cost <= 1"], 4),
+    ] {
+        assert_eq!(unjudged(gates, trials()), (failed, 0), "{gates:?}");
+    }
+}
+
+#[test]
+fn an_ungated_case_counts_once_over_its_repeats_and_models() {
+    let trials = ["a", "b"].map(|model| [0, 1].map(|n| trial(0, 0).by(model).repeated(n)));
+    let trials = trials.concat().into_iter().map(|trial| trial.with("right", 1));
+    assert_eq!(unjudged(&["right >= 1"], trials.collect()), (1, 0));
+}
+
+#[test]
+fn a_failed_call_needs_a_gate_on_calls() {
+    let call = json!({"name": "refund", "score": 0.0, "reason": "", "checks": {}});
+    let call_scores = Some(vec![serde_json::from_value::<CallScore>(call).unwrap()]);
+    let trials = || vec![TrialRecord { call_scores: call_scores.clone(), ..trial(0, 1) }];
+    assert_eq!(unjudged(&[], trials()), (1, 0));
+    assert_eq!(unjudged(&["calls.score >= 0"], trials()), (0, 0));
+}
+
+#[test]
+fn a_gate_is_sparse_when_under_half_of_the_cases_have_its_metric() {
+    let trials = |measured| {
+        let one = |row| if row < measured { trial(row, 1).with("right", 1) } else { trial(row, 1) };
+        (0..10).map(one).collect()
+    };
+    assert_eq!(unjudged(&["right >= 1"], trials(4)), (0, 1));
+    assert_eq!(unjudged(&["right >= 1"], trials(5)), (0, 0));
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Judging, ModelSummary, Policy, TestSummary, summarize};
+use super::{Judging, ModelSummary, Policy, TestSummary, Unjudged, summarize};
 use crate::results::record::{BaselineRecord, Comparison, Shard};
 use crate::results::store::{StoreError, StoredRun};
 
@@ -12,6 +12,7 @@ pub(crate) struct RunSummary {
     /// By name, so that shards and nextest's processes give the order that one process does.
     pub(crate) tests: Vec<TestSummary>,
     pub(crate) verdict: Verdict,
+    pub(crate) unjudged: Unjudged,
 }
 
 /// What a run as a whole says.
@@ -42,7 +43,7 @@ impl RunSummary {
             None if tests.iter().any(|test| test.judging == Judging::Filtered) => Verdict::Filtered,
             None => Verdict::Ok,
         };
-        Ok(Self { tests, verdict })
+        Ok(Self { unjudged: Unjudged::in_passed(&tests), tests, verdict })
     }
 
     /// How many of the tests passed.
