@@ -121,3 +121,39 @@ fn a_bfcl_file_runs_under_its_own_ids() {
     let expected = [("simple_python_0".into(), true), ("simple_python_1".into(), false)];
     assert_eq!(verdicts(&sandbox), expected);
 }
+
+/// What `test` says of a table with three fields of expectations and a blank one.
+fn unread_by(test: &str, reply_column: &str) -> (Sandbox, Outcome) {
+    let (_server, sandbox) = setup();
+    let table = format!(
+        "id,prompt,expected_tool,{reply_column},expected_intent,expected_blank\n\
+         a,Hi,none,Hello.,greet,\nb,Hey,none,Hello.,greet,\n"
+    );
+    let outcome = run(&sandbox, test, "rows.csv", table);
+    outcome.exits(0).never_says("expected_blank");
+    (sandbox, outcome)
+}
+
+#[test]
+fn an_expectation_that_nothing_reads_is_named_and_stays_named_when_shown() {
+    let (sandbox, outcome) = unread_by("rows", "expected_reply");
+    for output in [outcome, sandbox.cli("show")] {
+        output.says("nothing read the fields `expected_intent` and `expected_reply`, so they");
+    }
+    unread_by("loaded", "expected_reply").1.says("nothing read the field `expected_reply`, so it");
+}
+
+#[test]
+fn a_type_leaves_unread_the_expectations_that_it_does_not_declare() {
+    for column in ["expected_reply", "Expected Reply"] {
+        let (_, outcome) = unread_by("typed", column);
+        outcome.says("nothing read the fields `expected_intent` and `expected_tool`, so they");
+    }
+}
+
+#[test]
+fn an_expectation_that_any_trial_may_have_read_is_not_named() {
+    for test in ["reads_on_demand", "passes_the_row_on", "flattened"] {
+        unread_by(test, "expected_reply").1.never_says("nothing read");
+    }
+}

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Inputs;
 use super::each::{self, Kept};
-use crate::cases::dataset::{self, Entry, Row};
+use crate::cases::dataset::{self, Entry, Reads, Row};
 use crate::context::Tool;
 use crate::support::error::{Error, Result};
 use crate::support::{Problem, stable_hash};
@@ -25,11 +25,12 @@ pub struct Case {
     pub(crate) payload: Option<Box<dyn Any + Send + Sync>>,
     /// The case came from CSV or TSV, where every cell is text until a type says otherwise.
     pub(crate) from_table: bool,
+    pub(crate) reads: Reads,
 }
 
 impl From<Entry> for Case {
     fn from(Entry { id, fields, from_table, .. }: Entry) -> Self {
-        Self { id, fields, payload: None, from_table }
+        Self { id, reads: Reads::of(&fields), fields, payload: None, from_table }
     }
 }
 
@@ -40,7 +41,13 @@ impl From<Trace> for Case {
             format!("trace-{:012x}", stable_hash(&[&content]) >> 16)
         });
         let fields = Value::Object(trace.attributes.clone());
-        Self { id, fields, payload: Some(Box::new(trace)), from_table: false }
+        Self {
+            id,
+            fields,
+            payload: Some(Box::new(trace)),
+            from_table: false,
+            reads: Reads::default(),
+        }
     }
 }
 
@@ -68,11 +75,13 @@ impl Case {
 pub struct CaseReader<T> {
     /// For a case that does not hold a `T` already.
     convert: fn(&Case) -> Result<T>,
+    /// The fields that `convert` reads, if that can be known.
+    declared: fn() -> Option<&'static [&'static str]>,
 }
 
 impl<T: Any> CaseReader<T> {
     pub(super) fn new(convert: fn(&Case) -> Result<T>) -> Self {
-        Self { convert }
+        Self { convert, declared: || None }
     }
 
     /// The reader of a type that cannot be made from JSON.
@@ -89,9 +98,18 @@ impl<T: Any> CaseReader<T> {
     }
 
     fn read(&self, case: &Case) -> Result<T> {
-        if let Some(copy) = case.copy() {
-            return Ok(copy);
+        let (mut value, declared) = match case.copy() {
+            Some(copy) => (copy, None),
+            None => (self.converted(case)?, (self.declared)()),
+        };
+        match (&mut value as &mut dyn Any).downcast_mut::<Row>() {
+            Some(row) => row.report_to(&case.reads),
+            None => case.reads.taken_as(declared, case.from_table),
         }
+        Ok(value)
+    }
+
+    fn converted(&self, case: &Case) -> Result<T> {
         // Every field of a trace is optional, so any row would pass for a blameless conversation.
         if TypeId::of::<T>() == TypeId::of::<Trace>() && case.fields.get("steps").is_none() {
             let problem =
@@ -128,6 +146,7 @@ impl Inputs<'_> {
 )]
 pub trait FromRow: Sized {
     fn from_row(case: &Case) -> Result<Self>;
+    fn declared_fields() -> Option<&'static [&'static str]>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -136,11 +155,15 @@ impl<T: DeserializeOwned> FromRow for T {
         each::require_json::<T>(case)?;
         dataset::decode(&case.fields, case.from_table).map_err(Error::unlocated)
     }
+
+    fn declared_fields() -> Option<&'static [&'static str]> {
+        dataset::declared_fields::<T>()
+    }
 }
 
 /// The reader of a function with `dataset`.
 pub fn row_reader<T: FromRow + Any>() -> CaseReader<T> {
-    CaseReader::new(T::from_row)
+    CaseReader { convert: T::from_row, declared: T::declared_fields }
 }
 
 #[diagnostic::on_unimplemented(

@@ -96,7 +96,8 @@ pub(super) fn cases(values: impl Iterator<Item = EachValue>) -> Result<Vec<Arc<C
     let case = |(EachValue { json, kept, .. }, id): (EachValue, String)| {
         let payload = Box::new(Kept { serialized: json.is_some(), ..kept });
         let fields = json.unwrap_or_default();
-        Arc::new(Case { id, fields, payload: Some(payload), from_table: false })
+        let reads = crate::cases::dataset::Reads::of(&fields);
+        Arc::new(Case { id, fields, payload: Some(payload), from_table: false, reads })
     };
     Ok(values.into_iter().zip(ids).map(case).collect())
 }

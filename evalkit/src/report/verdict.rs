@@ -45,6 +45,7 @@ pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool)
         notes.extend(Vec::from_iter(not_judged(test)));
         notes.extend(by_model(test, &|model| coverage(test, model)));
     }
+    notes.extend(unread(&test.unread_fields));
     notes.extend(by_model(test, &|model| {
         // One for each gate: the whole test's, or else its worst slice's.
         let mut close: Vec<&GateResult> = Vec::new();
@@ -61,6 +62,18 @@ pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool)
         notes.extend(passed.map(|passed| comparison(passed, &against)));
     }
     notes
+}
+
+fn unread(fields: &[String]) -> Option<String> {
+    let names: Vec<_> = fields.iter().map(|name| format!("`{name}`")).collect();
+    let what = match names.split_last()? {
+        (only, []) => format!("the field {only}, so it was"),
+        (last, others) => format!("the fields {} and {last}, so they were", others.join(", ")),
+    };
+    Some(format!(
+        "nothing read {what} not checked\n  hint: read a field with `row.get`, or declare it in \
+         the case's type"
+    ))
 }
 
 fn coverage(test: &TestSummary, model: &ModelSummary) -> Vec<String> {

@@ -176,6 +176,10 @@ pub(crate) struct TrialRecord<T = Trace> {
     /// The metrics that came from a judge.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) judged: Vec<String>,
+    /// The case's `expected*` fields that its type does not take by itself, each with whether the
+    /// function asked for it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) fields_read: BTreeMap<String, bool>,
     /// One for each tool call, under `score_each_call`; empty when there was no call to evaluate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) call_scores: Option<Vec<CallScore>>,

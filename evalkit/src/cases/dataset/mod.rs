@@ -17,6 +17,7 @@ mod json_rows;
 #[cfg(feature = "cli")]
 mod layout;
 mod limits;
+mod reads;
 mod records;
 mod row;
 mod table;
@@ -36,6 +37,7 @@ pub use error::DatasetError;
 pub(crate) use ids::written as written_id;
 #[cfg(feature = "cli")]
 pub(crate) use layout::layout;
+pub(crate) use reads::{Reads, declared_fields};
 pub use row::Row;
 
 /// Reads every row of a dataset.

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use super::decode::refuse_draft;
 use super::header::{STANDARD, same_name};
 use super::history::{History, text_of};
+use super::reads::Reads;
 use super::{ids, json, tools};
 use crate::context::{Prompt, Tool};
 use crate::scoring::expect::{self, Expect};
@@ -35,6 +36,7 @@ pub struct Row {
     prompt: Prompt,
     expected: Vec<Expect>,
     fields: Fields,
+    reads: Reads,
 }
 
 impl Row {
@@ -55,7 +57,14 @@ impl Row {
 
     /// Any field, as it was written. A cell of a table is text.
     pub fn get(&self, field: &str) -> Option<&Value> {
+        self.reads.note(field);
         self.fields.get(field)
+    }
+
+    /// From now on, notes in `reads` which of its other fields are asked for.
+    pub(crate) fn report_to(&mut self, reads: &Reads) {
+        reads.taken_as(Some(&STANDARD), false);
+        self.reads = reads.clone();
     }
 
     /// Checks the row against its own tools, or else against `tools`, the evaluation's.
@@ -82,7 +91,8 @@ impl Row {
         refuse_draft(&fields)?;
         refuse_misnamed(&fields)?;
         let id = ids::written(fields.get("id"))?.unwrap_or_else(|| ids::generate(&fields));
-        Ok(Self { id, prompt: read_prompt(&fields)?, expected: read_expected(&fields)?, fields })
+        let (prompt, expected) = (read_prompt(&fields)?, read_expected(&fields)?);
+        Ok(Self { id, prompt, expected, fields, reads: Reads::default() })
     }
 }
 
@@ -95,6 +105,7 @@ impl<'de> Deserialize<'de> for Row {
 /// Gives the fields as they were written.
 impl Serialize for Row {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.reads.note_all();
         self.fields.serialize(serializer)
     }
 }

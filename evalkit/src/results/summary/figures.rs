@@ -33,6 +33,8 @@ pub(crate) struct TestSummary {
     pub(crate) default_gate: bool,
     /// Any of these fails the test.
     pub(crate) problems: Vec<TestProblem>,
+    /// The `expected*` fields of its rows that no trial read.
+    pub(crate) unread_fields: Vec<String>,
     /// The models that were asked, in order, and then any fallbacks that answered for them.
     pub(crate) models: Vec<ModelSummary>,
     pub(crate) baseline: Option<BaselineRecord>,

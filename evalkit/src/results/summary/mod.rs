@@ -129,6 +129,7 @@ pub(crate) fn summarize(
         judging: plan.judging,
         default_gate: plan.test.gates.is_empty(),
         problems,
+        unread_fields: tallies.unread_fields(&plan),
         models: tallies.summarize(&plan),
         baseline,
     })
@@ -191,6 +192,19 @@ impl Tallies {
             models.push(model::summarize(name, Some(asked), tally, plan));
         }
         models
+    }
+
+    fn unread_fields(&self, plan: &Plan) -> Vec<String> {
+        let mut fields = BTreeMap::<_, bool>::new();
+        let tallies = self.asked.values().chain(self.fallbacks.values());
+        for (name, read) in tallies.flat_map(|tally| &tally.fields_read) {
+            *fields.entry(name).or_default() |= read;
+        }
+        let is_sliced =
+            |name: &str| plan.test.slices.iter().any(|it| it.split('.').next() == Some(name));
+        // The trials that a filter or a shard left out may be the ones that read it.
+        fields.retain(|name, read| !*read && !is_sliced(name) && plan.judging == Judging::Gates);
+        fields.into_keys().cloned().collect()
     }
 
     fn slice_problem(&self, field: &str) -> Option<TestProblem> {

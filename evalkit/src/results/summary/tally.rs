@@ -38,6 +38,8 @@ pub(super) struct Tally {
     pub(super) judged: BTreeSet<String>,
     /// The fields that trials could be sliced by, gathered until the wanted ones turn up.
     pub(super) labels: BTreeSet<String>,
+    /// Whether any trial read each `expected*` field.
+    pub(super) fields_read: BTreeMap<String, bool>,
     pub(super) calls: u64,
     pub(super) without_calls: u64,
     pub(super) failures: Shortlist<FAILURES>,
@@ -83,6 +85,10 @@ impl Tally {
             if let Some((sum, count)) = entry(&mut self.data, name) {
                 (*sum, *count) = (*sum + value, *count + 1);
             }
+        }
+        // A fault may have come before the field's turn.
+        for (name, read) in trial.fields_read.iter().filter(|it| *it.1 || trial.fault.is_none()) {
+            entry(&mut self.fields_read, name).into_iter().for_each(|known| *known |= read);
         }
         self.slicers.iter_mut().for_each(|slicer| slicer.add(trial, is_failure));
         if self.labels.len() < MAX_METRICS && self.slicers.iter().any(|slicer| !slicer.found) {
