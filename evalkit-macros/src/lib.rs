@@ -34,7 +34,7 @@ use crate::hook::When;
 /// | `repeats = 3` | Trials of each case |
 /// | `timeout = "30s"` | The limit on one trial |
 /// | `slices = ["intent"]` | Fields or labels, for each value of which the gates must hold |
-/// | `should_error` | The agent is expected to fail |
+/// | `should_error`, `should_error = "text"` | The agent is expected to fail, with an error that holds the text |
 /// | `score_each_call` | Also score every tool call on its own |
 /// | `only` | Run nothing else; refused when `CI` is set |
 ///

@@ -215,6 +215,15 @@ fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStre
             let value = unwrapped(value, span);
             quote_spanned!(span=> #options.#set(#value);)
         }
+        // A value that can be a `bool` is one, so that `text.parse()?` needs no type.
+        "should_error" => quote_spanned! {span=>
+            match (true, #value) {
+                __pair => {
+                    (&__evalkit::probe(&__pair)).__unify();
+                    #options.#set(__pair.1);
+                }
+            };
+        },
         "repeats" | "sample" | "timeout" => quote_spanned!(span=> #options.#set(#value)?;),
         _ => quote_spanned!(span=> #options.#set(#value);),
     }

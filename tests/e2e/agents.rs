@@ -72,6 +72,29 @@ fn should_error_passes_only_on_the_agents_own_error() {
 }
 
 #[test]
+fn the_error_that_satisfied_should_error_is_printed_though_the_test_passes() {
+    let sandbox = Sandbox::new();
+    let outcome = sandbox.suite("agents::expected_errors::any_error");
+    for output in [outcome, sandbox.cli("show"), sandbox.cli("export --format junit")] {
+        output.exits(0).says("failed as expected").says("environment variable not found");
+    }
+}
+
+#[test]
+fn should_error_with_a_text_passes_only_when_the_agents_error_holds_it() {
+    let sandbox = Sandbox::new();
+    let outcome = sandbox.suite("agents::expected_errors::unset_variable");
+    outcome.exits(101).says("does not hold `no such customer`").says("variable not found");
+    for test in ["reworded", "only_in_the_place", "only_in_the_agents_place"] {
+        sandbox.suite(&format!("agents::expected_errors::{test}")).exits(101).says("does not hold");
+    }
+    for test in ["returned", "swallowed"] {
+        let outcome = sandbox.suite(&format!("agents::expected_errors::{test}"));
+        outcome.exits(101).says("50.0%").says("no such file").says("no such customer: 7");
+    }
+}
+
+#[test]
 fn what_a_service_records_is_imported_unchanged() {
     let recorder = Recorder::new();
     recorder.set_id("chat-17");

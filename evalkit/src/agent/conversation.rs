@@ -94,12 +94,15 @@ impl<A: Agent> Conversation<'_, A> {
         let cx = Context { turn: Some(Arc::clone(&self.turn)), ..self.cx.clone() };
         let ending = match self.agent.respond(cx, self.prompt.clone()).await {
             Ok(Answer { mistake: Some(mistake), .. }) => {
-                return Err(self.fail(mistake.to_string(), false));
+                return Err(self.fail(mistake.to_string(), Invocation::NoOwnError));
             }
             Ok(answer) => self.accept(answer, mark),
             Err(error) => {
-                let is_own_doing = is_own_doing(&self.cx, &error);
-                return Err(self.fail(error.reason(), is_own_doing));
+                let outcome = match is_own_doing(&self.cx, &error) {
+                    true => Invocation::OwnError(error.to_string()),
+                    false => Invocation::NoOwnError,
+                };
+                return Err(self.fail(error.reason(), outcome));
             }
         };
         self.end_turn(ending.clone(), Invocation::NoOwnError);
@@ -165,8 +168,7 @@ impl<A: Agent> Conversation<'_, A> {
         }
     }
 
-    fn fail(&mut self, message: String, is_own_doing: bool) -> AgentError {
-        let outcome = if is_own_doing { Invocation::OwnError } else { Invocation::NoOwnError };
+    fn fail(&mut self, message: String, outcome: Invocation) -> AgentError {
         self.end_turn(Ending::Error(message.clone()), outcome);
         AgentError { message }
     }

@@ -77,11 +77,12 @@ pub(crate) struct Notes {
 }
 
 /// How an invocation ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Invocation {
     /// With an answer, or with an error that was not the agent's own doing.
     NoOwnError,
-    OwnError,
+    /// The error and its causes, without its place.
+    OwnError(String),
 }
 
 impl Context {

@@ -24,7 +24,8 @@ pub struct Options {
     pub(crate) timeout: Option<Duration>,
     pub(crate) slices: Vec<String>,
     pub(crate) gates: Vec<Gate>,
-    pub(crate) should_error: bool,
+    /// The text that the error must hold, which is empty if any will do.
+    pub(crate) should_error: Option<String>,
     pub(crate) score_each_call: bool,
     /// With `traces`: how many conversations of each day to evaluate.
     pub(crate) sample: Option<usize>,
@@ -98,8 +99,8 @@ impl Options {
         self.slices = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
     }
 
-    pub fn set_should_error(&mut self, expected: bool) {
-        self.should_error = expected;
+    pub fn set_should_error(&mut self, expected: impl ExpectedError) {
+        self.should_error = expected.text();
     }
 
     pub fn set_score_each_call(&mut self, wanted: bool) {
@@ -119,6 +120,32 @@ fn above_zero<T: Default + PartialEq>(option: &str, value: T) -> Result<T> {
         return Err(Error::unlocated(format!("`{option}` must be more than 0")));
     }
     Ok(value)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`should_error` cannot be a `{Self}`",
+    note = "write it alone, or give the text that the error must hold: `should_error = \"text\"`"
+)]
+pub trait ExpectedError {
+    fn text(self) -> Option<String>;
+}
+
+impl ExpectedError for bool {
+    fn text(self) -> Option<String> {
+        self.then(String::new)
+    }
+}
+
+impl ExpectedError for &str {
+    fn text(self) -> Option<String> {
+        Some(self.to_owned())
+    }
+}
+
+impl ExpectedError for String {
+    fn text(self) -> Option<String> {
+        Some(self)
+    }
 }
 
 /// One gate.

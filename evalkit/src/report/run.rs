@@ -124,7 +124,8 @@ pub(crate) fn only_in<'a>(run: &'a StoredRun, other: &StoredRun) -> Vec<&'a str>
 /// The trials that say nothing of the model.
 pub(crate) fn gaps(model: &ModelSummary) -> Option<String> {
     let outside = model.faults.iter().filter(|group| group.fault.is_outside());
-    let faults = outside.map(|group| text::plural(group.trials, &format!("{} fault", group.fault)));
+    let faults =
+        outside.map(|group| text::plural(group.reasons.trials, &format!("{} fault", group.fault)));
     let others = [(model.unrun, "that never ran"), (model.replaced, "that a fallback answered")];
     let others = others.into_iter().filter(|(trials, _)| *trials > 0);
     let others = others.map(|(trials, what)| format!("{} {what}", text::plural(trials, "trial")));

@@ -3,7 +3,7 @@
 use super::text::{Tone, dollars, duration, number, percent, plural, rate, shell_quote};
 use crate::results::record::{Bound, Change, Comparison, Finding, Listed, NO_MODEL, Shift};
 use crate::results::summary::{
-    FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, TestProblem,
+    FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons, TestProblem,
     TestSummary, Unit, Unjudged,
 };
 use crate::score::Fault;
@@ -45,6 +45,7 @@ pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool)
         notes.extend(Vec::from_iter(not_judged(test)));
         notes.extend(by_model(test, &|model| coverage(test, model)));
     }
+    notes.extend(by_model(test, &|model| Vec::from_iter(expected_errors(model))));
     notes.extend(unread(&test.unread_fields));
     notes.extend(by_model(test, &|model| {
         // One for each gate: the whole test's, or else its worst slice's.
@@ -133,7 +134,8 @@ fn by_model(test: &TestSummary, lines: &dyn Fn(&ModelSummary) -> Vec<String>) ->
 fn is_told(test: &TestSummary, problem: &TestProblem) -> bool {
     let TestProblem::Recorded(record) = problem else { return false };
     let groups = test.models.iter().flat_map(|model| &model.faults);
-    let mut told = groups.filter(|group| group.fault.is_outside()).flat_map(|group| &group.reasons);
+    let mut told =
+        groups.filter(|group| group.fault.is_outside()).flat_map(|group| &group.reasons.first);
     told.any(|(reason, _)| *reason == record.reason)
 }
 
@@ -183,24 +185,14 @@ fn what_happened(fault: Fault) -> &'static str {
 }
 
 fn faults(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
-    let of_all = |count: u64| match model.trials {
-        1 => String::new(),
-        trials => format!(" in {count} of {trials} trials"),
-    };
-    let describe = |FaultGroup { fault, trials, reasons }: &FaultGroup| {
-        let mut text = format!("{}{} (fault: {fault})", what_happened(*fault), of_all(*trials));
+    let describe = |FaultGroup { fault, reasons }: &FaultGroup| {
+        let share = share(reasons.trials, model);
+        let mut text = format!("{}{share} (fault: {fault})", what_happened(*fault));
         // A case's own fault is shown with the case, unless the test passes and shows no cases.
         if fault.is_outside() || test.passed() {
-            for (reason, count) in reasons {
-                let times = if count == trials { String::new() } else { format!("{count} x ") };
-                text += &format!("\n{times}{reason}").replace('\n', "\n  ");
-            }
-            let others = trials - reasons.iter().map(|(_, count)| count).sum::<u64>();
-            if others > 0 {
-                text += &format!("\n  ... and {others} more");
-            }
+            text += &listed(reasons);
         }
-        if matches!(fault, Fault::Provider | Fault::Judge) && *trials < model.trials {
+        if matches!(fault, Fault::Provider | Fault::Judge) && reasons.trials < model.trials {
             return Problem::new(text)
                 .hint("these count as failures; `--resume` runs them again")
                 .to_string();
@@ -215,13 +207,43 @@ fn faults(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
             0,
             format!(
                 "the provider failed{}, and the fallback {} answered; that counts against {}",
-                of_all(fallback.trials),
+                share(fallback.trials, model),
                 fallback.model,
                 model.model
             ),
         );
     }
     lines
+}
+
+fn expected_errors(model: &ModelSummary) -> Option<String> {
+    let errors = Some(&model.expected_errors).filter(|errors| errors.trials > 0)?;
+    Some(format!(
+        "failed as expected{} (should_error){}",
+        share(errors.trials, model),
+        listed(errors)
+    ))
+}
+
+/// ` in 3 of 40 trials`, unless there was only one.
+fn share(count: u64, model: &ModelSummary) -> String {
+    match model.trials {
+        1 => String::new(),
+        trials => format!(" in {count} of {trials} trials"),
+    }
+}
+
+/// Each reason on an indented line of its own.
+fn listed(Reasons { trials, first }: &Reasons) -> String {
+    let mut text = String::new();
+    for (reason, count) in first {
+        let times = if count == trials { String::new() } else { format!("{count} x ") };
+        text += &format!("\n{times}{reason}").replace('\n', "\n  ");
+    }
+    match trials - first.iter().map(|(_, count)| count).sum::<u64>() {
+        0 => text,
+        others => format!("{text}\n  ... and {others} more"),
+    }
 }
 
 fn unrun(model: &ModelSummary) -> Option<String> {

@@ -176,6 +176,9 @@ pub(crate) struct TrialRecord<T = Trace> {
     /// The metrics that came from a judge.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) judged: Vec<String>,
+    /// The error that satisfied `should_error`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expected_error: Option<String>,
     /// The case's `expected*` fields that its type does not take by itself, each with whether the
     /// function asked for it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 
+use crate::context::Invocation;
 use crate::score::{Fault, Score};
 use crate::support::Problem;
+use crate::support::error::Error;
 
 /// A valid score; with a fault, it is 0 and has no metrics.
 pub(super) struct Outcome {
@@ -17,35 +19,42 @@ impl Outcome {
     }
 
     /// What the function returned.
-    pub(super) fn of(returned: Result<Score, Problem>) -> Self {
+    pub(super) fn of(returned: Result<Score, Error>) -> Self {
         match returned.map(|score| (score.invalid(), score)) {
             Ok((None, score)) => Self { score, fault: None },
             Ok((Some(why), score)) => Self { score, fault: None }.overruled(Fault::Error, why),
-            Err(reason) => Self::fault(Fault::Error, reason),
+            Err(error) => Self::fault(Fault::Error, error.reason()),
         }
     }
 
-    /// What a `should_error` function returned, and whether the agent that it invoked, if any, succeeded.
+    /// What a `should_error` function returned, and how the agent that it invoked, if any, ended.
+    /// With the outcome comes the error that held `text`.
     pub(super) fn expecting_error(
-        returned: Result<Score, Problem>,
-        invocation: Option<bool>,
-    ) -> Self {
-        match (returned, invocation) {
-            (Err(error), None | Some(false)) => {
-                Self::of(Ok(Score::new(1.0).reason(format!("failed as expected: {error}"))))
-            }
-            // The function looked at the agent's error.
-            (returned @ Ok(_), Some(false)) => Self::of(returned),
-            (Err(error), Some(true)) => {
+        text: &str,
+        returned: Result<Score, Error>,
+        invocation: Option<Invocation>,
+    ) -> (Self, Option<String>) {
+        let (words, shown, score) = match (returned, invocation) {
+            (Err(error), None) => (error.to_string(), error.reason(), None),
+            // The function may have looked at the agent's error, and scored it.
+            (returned, Some(Invocation::OwnError(words))) => (words.clone(), words, returned.ok()),
+            (Err(error), Some(Invocation::NoOwnError)) => {
                 let hint = "`should_error` waits for the agent's own error, and not for a timeout, \
                     a cancellation, an outage or a later error of the evaluation";
-                Self::fault(Fault::Error, error.hint(hint))
+                return (Self::fault(Fault::Error, Problem::new(error.reason()).hint(hint)), None);
             }
-            (Ok(Score { data, labels, .. }), None | Some(true)) => {
+            (Ok(Score { data, labels, .. }), None | Some(Invocation::NoOwnError)) => {
                 let missed = Score::new(0.0).reason("should_error: no error was returned");
-                Self::of(Ok(Score { data, labels, ..missed }))
+                return (Self::of(Ok(Score { data, labels, ..missed })), None);
             }
+        };
+        let expected = || Score::new(1.0).reason(format!("failed as expected: {shown}"));
+        let outcome = Self::of(Ok(score.unwrap_or_else(expected)));
+        if words.contains(text) {
+            return (outcome, Some(shown));
         }
+        let why = format!("should_error: the error does not hold `{text}`: {shown}");
+        (outcome.overruled(Fault::Error, why), None)
     }
 
     /// A fault in place of this outcome. The data and the labels stay.

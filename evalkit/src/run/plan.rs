@@ -42,7 +42,8 @@ pub(super) struct PlannedTest {
     pub(super) columns: Vec<Column>,
     pub(super) defaults: Arc<Defaults>,
     pub(super) timeout: Duration,
-    pub(super) should_error: bool,
+    /// The text that the error must hold.
+    pub(super) should_error: Option<String>,
     /// The scopes around it, outermost first, by their place in the plan.
     pub(super) scopes: Vec<usize>,
     /// One for each trial in flight, and one until the last has been handed out.
@@ -141,7 +142,10 @@ impl Planner<'_> {
         let system = options.system.or_else(|| config.system.clone());
         let tools: Vec<_> =
             options.tools.iter().map(|tool: &Tool| tool.spec.fingerprint()).collect();
-        let asked = json!([tools, system, timeout, options.should_error]).to_string();
+        // Without a text it is a `bool`, as in the fingerprints of stored runs.
+        let text = options.should_error.as_ref().filter(|text| !text.is_empty());
+        let should_error = text.map_or(json!(options.should_error.is_some()), |text| json!(text));
+        let asked = json!([tools, system, timeout, should_error]).to_string();
         let columns = self.columns(&test.name, &options.gates, cases.is_production())?;
         let scopes = self.join_scopes(index, &test);
         let config = &self.config;

@@ -8,7 +8,7 @@ use super::hooks::{self, Arguments};
 use super::lanes::{Abort, Lane, Limit};
 use super::outcome::Outcome;
 use super::{each_call, trial_record};
-use crate::context::{Context, Invocation, TrialId};
+use crate::context::{Context, TrialId};
 use crate::model::TrialBackend;
 use crate::registry::{State, When};
 use crate::results::record::TrialRecord;
@@ -37,16 +37,17 @@ pub(super) async fn run(
         repeat: job.repeat,
     };
     let cx = Context::new(id, Arc::clone(&job.test.defaults), Arc::clone(backend) as _);
-    let mut running = Running { job, lane, backend, cx: &cx, latency: None, mistake: None };
+    let mut running =
+        Running { job, lane, backend, cx: &cx, latency: None, mistake: None, expected_error: None };
     let outcome = match states {
         Ok(states) => running.with_hooks(states).await,
         Err(problem) => Outcome::fault(Fault::Setup, problem),
     };
-    let Running { latency, mistake, .. } = running;
+    let Running { latency, mistake, expected_error, .. } = running;
     let (outcome, call_scores) = each_call::score(job, lane, &backend.clock, &cx, outcome).await;
     let answered = backend.who_answered();
     let record = trial_record::build(job, &cx, outcome, call_scores, latency, answered);
-    Ended { record, mistake }
+    Ended { record: TrialRecord { expected_error, ..record }, mistake }
 }
 
 struct Running<'a> {
@@ -56,6 +57,7 @@ struct Running<'a> {
     cx: &'a Context,
     latency: Option<Duration>,
     mistake: Option<String>,
+    expected_error: Option<String>,
 }
 
 impl Running<'_> {
@@ -106,7 +108,7 @@ impl Running<'_> {
                 if let Err(error) = &returned {
                     crate::agent::note_error(&cx, error);
                 }
-                returned.map_err(|error| Problem::new(error.reason()))
+                returned
             })
         });
         let returned = match returned.await {
@@ -119,14 +121,11 @@ impl Running<'_> {
             Err(abort) => return timed_out(&self.cx.trace(), hooks::describe(abort, test.timeout)),
         };
         self.mistake = returned.as_ref().ok().and_then(|score| score.mistake.clone());
-        if test.should_error {
-            let invocation = lock(&self.cx.trial.notes).invocation.take();
-            return Outcome::expecting_error(
-                returned,
-                invocation.map(|ended| ended == Invocation::NoOwnError),
-            );
-        }
-        Outcome::of(returned)
+        let Some(text) = &test.should_error else { return Outcome::of(returned) };
+        let invocation = lock(&self.cx.trial.notes).invocation.take();
+        let (outcome, error) = Outcome::expecting_error(text, returned, invocation);
+        self.expected_error = error;
+        outcome
     }
 }
 

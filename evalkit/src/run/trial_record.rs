@@ -71,6 +71,7 @@ pub(super) fn build(
         routes: score.routes,
         blame: score.blame,
         judged: score.judged,
+        expected_error: None,
         fields_read: job.case.as_ref().map(|case| case.reads.so_far()).unwrap_or_default(),
         call_scores,
         usage: usage(&trace),

@@ -181,7 +181,7 @@ async fn only_the_agents_own_error_is_noted_for_should_error() {
         let (cx, _) = scripted([]);
         cx.invoke(&agent, "Pay").await.unwrap_err();
         assert!(matches!(cx.trace().ending(), Some(Ending::Error(_))));
-        invocation(&cx).unwrap() == Invocation::OwnError
+        invocation(&cx).unwrap() != Invocation::NoOwnError
     }
     let never = || tokio::time::timeout(Duration::ZERO, std::future::pending::<String>());
     assert!(noted(async |_, _| Err::<String, _>("no such customer".into())).await);
@@ -219,7 +219,7 @@ async fn an_outage_of_the_agents_own_client_is_not_the_agents_error() {
     async fn is_own(agent: impl AsyncFn(Context, Prompt) -> Result<String>) -> bool {
         let (cx, _) = scripted([]);
         cx.invoke(&agent, "Pay").await.unwrap_err();
-        invocation(&cx).unwrap() == Invocation::OwnError
+        invocation(&cx).unwrap() != Invocation::NoOwnError
     }
     for outage in [
         "503 Service Unavailable server_error: try later",

@@ -70,5 +70,5 @@ fn said(trace: &Trace) -> Vec<&str> {
 }
 
 fn invocation(cx: &Context) -> Option<Invocation> {
-    lock(&cx.trial.notes).invocation
+    lock(&cx.trial.notes).invocation.clone()
 }

@@ -150,7 +150,7 @@ fn facts(model: &ModelSummary) -> Vec<(String, String)> {
         );
     }
     for group in &model.faults {
-        add(&format!("{} faults", group.fault), count(group.trials));
+        add(&format!("{} faults", group.fault), count(group.reasons.trials));
     }
     if model.flaky.count > 0 {
         add(&format!("flaky ({})", model.flaky.count), verdict::list(&model.flaky));

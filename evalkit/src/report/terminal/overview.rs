@@ -60,7 +60,7 @@ fn row(name: Cell, model: &ModelSummary) -> Vec<Cell> {
         .own_usage()
         .map(|usage| count(usage.input_tokens.saturating_add(usage.output_tokens)));
     let time = model.latency.map(|latency| duration(latency.total));
-    let faults: u64 = model.faults.iter().map(|group| group.trials).sum();
+    let faults: u64 = model.faults.iter().map(|group| group.reasons.trials).sum();
     let figures = [
         percent(score.value),
         score.n.to_string(),

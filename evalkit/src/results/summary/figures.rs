@@ -123,6 +123,8 @@ pub(crate) struct ModelSummary {
     pub(crate) replaced: u64,
     /// Outside faults first.
     pub(crate) faults: Vec<FaultGroup>,
+    /// The errors that satisfied `should_error`.
+    pub(crate) expected_errors: Reasons,
     /// `None` when there was no trial.
     pub(crate) score: Option<Estimate>,
     /// `score`, `pass` and its kin, the evaluation's metrics in the order set, and `kappa`.
@@ -159,9 +161,15 @@ impl ModelSummary {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FaultGroup {
     pub(crate) fault: Fault,
+    pub(crate) reasons: Reasons,
+}
+
+/// Why some trials ended as they did.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Reasons {
     pub(crate) trials: u64,
     /// The first few distinct reasons, each with its number of trials.
-    pub(crate) reasons: Vec<(String, u64)>,
+    pub(crate) first: Vec<(String, u64)>,
 }
 
 /// One rate. Its `n` counts the cases that have it.

@@ -26,6 +26,7 @@ pub(super) fn summarize(
         trials: sample.members.len() as u64,
         answered: tally.trials.answered(),
         replaced: tally.replaced,
+        expected_errors: tally.expected_errors.clone(),
         score: sample.estimate(Measure::Score, None),
         metrics: metrics(tally, plan),
         gates: judged_gates.iter().map(|gate| gates::judge(gate, sample, plan.strict)).collect(),

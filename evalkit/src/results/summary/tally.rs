@@ -7,7 +7,7 @@ use evalkit_providers::Usage;
 use indexmap::IndexMap;
 
 use super::confusion::Routes;
-use super::figures::FaultGroup;
+use super::figures::{FaultGroup, Reasons};
 use super::measure::{CALLS, Measure};
 use super::shortlist::{REASON_LIMIT, Shortlist};
 use super::slices::Slicer;
@@ -30,6 +30,7 @@ pub(super) struct Tally {
     pub(super) slicers: Vec<Slicer>,
     pub(super) replaced: u64,
     pub(super) faults: BTreeMap<Fault, FaultGroup>,
+    pub(super) expected_errors: Reasons,
     pub(super) usage: BTreeMap<Purpose, Usage>,
     /// The sum and the count of each numeric field.
     pub(super) data: BTreeMap<String, (f64, u64)>,
@@ -120,23 +121,16 @@ impl Tally {
 
     fn add_fault(&mut self, trial: &TrialWithoutTrace) {
         let Some(fault) = trial.fault else { return };
-        let empty = || FaultGroup { fault, trials: 0, reasons: Vec::new() };
+        let empty = || FaultGroup { fault, reasons: Reasons::default() };
         let group = self.faults.entry(fault).or_insert_with(empty);
-        group.trials += 1;
-        // The reasons that sort first are kept, so their counts are whole in any order of arrival.
-        let reason =
-            excerpt(trial.reason.as_deref().unwrap_or("no reason was given"), REASON_LIMIT);
-        match group.reasons.binary_search_by(|(kept, _)| kept.cmp(&reason)) {
-            Ok(index) => group.reasons[index].1 += 1,
-            Err(index) => group.reasons.insert(index, (reason, 1)),
-        }
-        group.reasons.truncate(REASONS);
+        group.reasons.add(trial.reason.as_deref().unwrap_or("no reason was given"));
         if !fault.is_outside() {
             self.own_faults.offer(trial, || trial.reason.clone());
         }
     }
 
     fn add_scored(&mut self, trial: &TrialWithoutTrace, plan: &Plan) {
+        trial.expected_error.iter().for_each(|error| self.expected_errors.add(error));
         trial.routes.iter().for_each(|route| self.routes.add(route));
         if let Some(count) =
             trial.blame.as_ref().and_then(|layer| entry(&mut self.blamed, &shown_as(layer)))
@@ -155,6 +149,19 @@ impl Tally {
         for (gate, shortlist) in plan.gates.iter().zip(&mut self.against_gates) {
             offer_if_against(shortlist, gate, trial);
         }
+    }
+}
+
+impl Reasons {
+    /// The reasons that sort first are kept, so their counts are whole in any order of arrival.
+    fn add(&mut self, reason: &str) {
+        self.trials += 1;
+        let reason = excerpt(reason, REASON_LIMIT);
+        match self.first.binary_search_by(|(kept, _)| kept.cmp(&reason)) {
+            Ok(index) => self.first[index].1 += 1,
+            Err(index) => self.first.insert(index, (reason, 1)),
+        }
+        self.first.truncate(REASONS);
     }
 }
 
