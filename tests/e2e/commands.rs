@@ -70,7 +70,8 @@ fn edit(sandbox: &Sandbox, id: &str, change: impl FnOnce(String) -> String) {
 #[track_caller]
 fn assert_readable(outcome: &Outcome) {
     for line in outcome.stdout.lines() {
-        assert!(line.chars().count() <= 80 || line.starts_with("rerun: "), "too wide: {line}");
+        let is_command = line.starts_with("rerun: ") || line.starts_with("one case: ");
+        assert!(line.chars().count() <= 80 || is_command, "too wide: {line}");
         assert!(!line.contains(|c: char| c.is_control() || c == '\u{202e}'), "not text: {line:?}");
     }
 }

@@ -48,14 +48,9 @@ fn add_price(sandbox: &Sandbox) {
 }
 
 #[test]
-fn a_failed_gate_gives_a_command_that_works() {
+fn a_row_that_is_run_alone_must_pass_and_no_gate_is_judged() {
     let sandbox = scripted(4, 24);
-    let outcome = sandbox.suite("gates::ninety");
-    outcome.exits(101);
-    let rerun = outcome.stdout.lines().find(|line| line.starts_with("rerun: ")).unwrap();
-    let (_, filter) = rerun.split_once(" -- ").unwrap();
-    sandbox.suite(filter).exits(101).says("gates not judged");
-    assert_eq!(sandbox.trials().len(), 1);
+    sandbox.suite("gates::ninety::r0").exits(101).says("gates not judged");
     sandbox.suite("gates::ninety::r9").exits(0).says("gates not judged");
 }
 

@@ -13,6 +13,8 @@ mod matching;
 mod production;
 mod providers;
 mod report;
+#[cfg(unix)]
+mod rerun;
 mod running;
 mod snapshots;
 mod support;

@@ -26,6 +26,9 @@ pub(super) struct Flags {
     /// The first of evalkit's own flags on the command line, where a variable does not count.
     #[arg(skip)]
     pub(super) own_flag: Option<String>,
+    /// What a run's header keeps as its `flags`.
+    #[arg(skip)]
+    pub(super) to_repeat: Vec<String>,
 }
 
 impl Flags {

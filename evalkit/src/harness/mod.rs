@@ -15,7 +15,7 @@ mod variables;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use evalkit_providers::Provider;
 
 pub use target::Target;
@@ -107,8 +107,13 @@ fn read_flags(target: Target) -> Flags {
     });
     let mut words: Vec<_> = std::env::args_os().collect();
     words.splice(words.len().min(1)..words.len().min(1), from_variables);
-    let flags = Flags::try_parse_from(words).unwrap_or_else(|error| refuse(error));
-    Flags { own_flag: variables::first_own_flag(&given), ..flags }
+    let all = Flags::command().try_get_matches_from(words).unwrap_or_else(|error| refuse(error));
+    let flags = Flags::from_arg_matches(&all).unwrap_or_else(|error| refuse(error));
+    Flags {
+        own_flag: variables::first_own_flag(&given),
+        to_repeat: variables::to_repeat(&all),
+        ..flags
+    }
 }
 
 fn exit(exit: Exit) -> ! {

@@ -2,6 +2,7 @@
 
 use super::args::{Flags, RunFlags};
 use super::target::Target;
+use super::variables;
 use crate::results::record::{Filters, Mode, RunRecord};
 use crate::run::RunOptions;
 use crate::support::{Problem, env};
@@ -29,6 +30,10 @@ pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Probl
             models.push(model.to_owned());
         }
     }
+    // nextest's filters are not kept, and without this a rerun would pass the test over.
+    let runs_ignored =
+        nextest.is_some() && (flags.libtest.ignored || flags.libtest.include_ignored);
+    let ignored = runs_ignored.then(|| "--include-ignored".to_owned());
     let header = RunRecord {
         target: target.name().to_owned(),
         command: target.command(),
@@ -38,6 +43,8 @@ pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Probl
         strict_gates: run.strict_gates,
         baseline: run.baseline.clone(),
         filters: if nextest.is_some() { Filters::default() } else { flags.filters() },
+        flags: flags.to_repeat.iter().cloned().chain(ignored).collect(),
+        variables_to_clear: variables::to_clear(),
         ..RunRecord::default()
     };
     Ok(RunOptions {

@@ -16,6 +16,12 @@ const PREFIX: &str = "EVALKIT_";
 /// The flags that say where answers come from, of which one may be given.
 const MODES: [&str; 3] = ["record", "rerecord", "replay"];
 
+/// The flags that a rerun must not inherit.
+const NOT_FOR_A_RERUN: [&str; 5] = ["record", "rerecord", "replay", "resume", "save_baseline"];
+
+/// The flags that have a field in a run's header.
+const IN_THE_HEADER: [&str; 4] = ["models", "shard", "baseline", "strict_gates"];
+
 /// evalkit's own flags, each with its variable.
 fn own_flags() -> Vec<(Arg, String)> {
     let with_variable = |flag: &Arg| {
@@ -38,6 +44,34 @@ pub(super) fn first_own_flag(given: &ArgMatches) -> Option<String> {
     let (flag, _) =
         own_flags().into_iter().find(|(it, _)| is_given(given, it.get_id().as_str()))?;
     Some(format!("--{}", flag.get_long()?))
+}
+
+/// Every other flag of evalkit's that was given, as words, so that a new one is repeated too.
+pub(super) fn to_repeat(given: &ArgMatches) -> Vec<String> {
+    let own = own_flags();
+    let is_wanted = |flag: &&Arg| {
+        let id = flag.get_id().as_str();
+        let is_own = id == "test_threads" || own.iter().any(|(it, _)| it.get_id() == id);
+        is_own
+            && is_given(given, id)
+            && !NOT_FOR_A_RERUN.contains(&id)
+            && !IN_THE_HEADER.contains(&id)
+    };
+    let mut words = Vec::new();
+    for flag in Flags::command().get_arguments().filter(is_wanted) {
+        for value in given.get_raw(flag.get_id().as_str()).into_iter().flatten() {
+            words.push(format!("--{}", flag.get_long().unwrap_or_default()));
+            words.extend(flag.get_action().takes_values().then(|| value.to_string_lossy().into()));
+        }
+    }
+    words
+}
+
+/// The variables that a rerun would otherwise inherit from this shell.
+pub(super) fn to_clear() -> Vec<String> {
+    let flags =
+        own_flags().into_iter().filter(|(it, _)| NOT_FOR_A_RERUN.contains(&it.get_id().as_str()));
+    flags.map(|(_, name)| name).filter(|name| env::get(name).is_some()).collect()
 }
 
 /// Those of evalkit's variables that are set.

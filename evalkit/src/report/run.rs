@@ -136,7 +136,7 @@ pub(crate) fn gaps(model: &ModelSummary) -> Option<String> {
 /// How `model` stood in `test`, in a word or two. A dip that an outage or an interruption made
 /// must not be read as the model's.
 pub(crate) fn standing(test: &TestSummary, model: &ModelSummary) -> (&'static str, Tone) {
-    match (test.passed_for(model), is_cut_short(model)) {
+    match (test.passed_for(model), model.is_cut_short()) {
         _ if model.stands_in_for.is_some() => ("fallback", Tone::Faint),
         (true, _) if test.judging != Judging::Gates => ("not judged", Tone::Warning),
         (true, false) if !model.coverage.is_whole() => (PARTLY_GATED, Tone::Warning),
@@ -146,11 +146,6 @@ pub(crate) fn standing(test: &TestSummary, model: &ModelSummary) -> (&'static st
         (false, true) if model.unrun > 0 => ("unfinished", Tone::Bad),
         (false, true) => ("faults", Tone::Bad),
     }
-}
-
-/// Whether some trials are missing, or were not the model's own to pass.
-pub(crate) fn is_cut_short(model: &ModelSummary) -> bool {
-    model.unrun > 0 || model.replaced > 0 || model.faults.iter().any(|it| it.fault.is_outside())
 }
 
 /// `name value`, for each setting that can change the run's result.

@@ -3,8 +3,8 @@
 use super::text::{Tone, dollars, duration, number, percent, plural, rate, shell_quote};
 use crate::results::record::{Bound, Change, Comparison, Finding, Listed, NO_MODEL, Shift};
 use crate::results::summary::{
-    FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons, TestProblem,
-    TestSummary, Unit, Unjudged,
+    FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons, Rerun,
+    TestProblem, TestSummary, Unit, Unjudged,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -80,7 +80,7 @@ fn unread(fields: &[String]) -> Option<String> {
 fn coverage(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
     let (cases, ungated) = (plural(test.cases, "case"), model.coverage.ungated());
     let failed = (ungated > 0).then(|| {
-        let list = format!("evalkit show {} --failed", shell_quote(&test.run));
+        let list = format!("evalkit show {} --failed", shell_quote(&test.header.id));
         format!("{ungated} of {cases} failed with no gate over {}\n  {list}", them(ungated))
     });
     let sparse = model.coverage.sparse.iter();
@@ -444,15 +444,12 @@ pub(crate) fn list(cases: &Listed) -> String {
     }
 }
 
-/// The command that runs the test again, or one of its rows. It is safe to print as it is.
-pub(crate) fn rerun(test: &TestSummary, model: &str, row: Option<&str>) -> String {
-    let filter = row.map_or_else(|| test.name.clone(), |row| format!("{}::{row}", test.name));
-    let mut command = format!("{} {}", super::text::escape(&test.command), shell_quote(&filter));
-    if test.live && model != NO_MODEL {
-        command += &format!(" --model {}", shell_quote(model));
-    }
-    command.extend(test.flags.iter().map(|word| format!(" {}", shell_quote(word))));
-    command.trim_start().to_owned()
+/// A command for a shell. It is safe to print as it is.
+pub(crate) fn command(Rerun { variables_to_clear, command, arguments }: &Rerun) -> String {
+    let cleared = variables_to_clear.iter().map(|name| format!("{}=", shell_quote(name)));
+    let arguments = arguments.iter().map(|word| shell_quote(word).to_string());
+    let words = cleared.chain([super::text::escape(command).into_owned()]).chain(arguments);
+    words.collect::<Vec<_>>().join(" ")
 }
 
 /// The metric's name as people write it, with the number of repeats in place of `k`.

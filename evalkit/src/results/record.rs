@@ -56,6 +56,10 @@ pub(crate) struct RunRecord {
     pub(crate) baseline: Option<String>,
     /// What a resume selects again. Under nextest, which selects by itself, there are none.
     pub(crate) filters: Filters,
+    /// The flags, given as such or as variables, that bear on a result and have no field here.
+    pub(crate) flags: Vec<String>,
+    /// The variables that were set, and would make a rerun record, resume or save a baseline.
+    pub(crate) variables_to_clear: Vec<String>,
 }
 
 /// The flags that choose tests and rows.

@@ -196,7 +196,7 @@ fn results_are_printed_in_source_order_with_the_reason_for_ignoring() {
 #[test]
 fn the_rerun_of_an_ignored_test_runs_it() {
     let outcome = Sandbox::new().suite("running::plain --ignored");
-    outcome.exits(101).says("-- running::plain::ignored --include-ignored");
+    outcome.exits(101).says("-- running::plain::ignored --exact --include-ignored");
 }
 
 #[test]

@@ -9,13 +9,13 @@ use super::filter::Scope;
 use super::section::{Section, outcome};
 use super::{Assets, Sentence, Trend, name};
 use crate::report::export::printable;
-use crate::report::run::{commit, conclusion, is_cut_short, origin, settings, standing, tone};
+use crate::report::run::{commit, conclusion, origin, settings, standing, tone};
 use crate::report::terminal::details::has_details;
 use crate::report::terminal::overview::{label, spender};
 use crate::report::text::{Tone, count, dollars, plural};
 use crate::report::tree::moment;
 use crate::report::verdict;
-use crate::results::record::{Filters, NO_MODEL};
+use crate::results::record::Filters;
 use crate::results::store::{StoreError, StoredRun};
 use crate::results::summary::{Judging, RunSummary, TestSummary, Unit, spend};
 use crate::support::text::excerpt;
@@ -138,7 +138,8 @@ fn caveats(sources: &Sources, against: Option<&Against>) -> Vec<String> {
         let filters = name(&filters.join(" "));
         caveats.push(format!("A filter chose what ran, so other tests may fail: {filters}"));
     }
-    let is_hit = |test: &&TestSummary| test.passed() && test.models.iter().any(is_cut_short);
+    let is_hit =
+        |test: &&TestSummary| test.passed() && test.models.iter().any(|model| model.is_cut_short());
     let hit = sources.summary.tests.iter().filter(is_hit).count() as u64;
     caveats.extend((hit > 0).then(|| {
         format!("{} passed although a provider or a judge failed some trials.", plural(hit, "test"))
@@ -249,7 +250,7 @@ impl Failure {
             cases: Scope::failures(index),
             reasons: Sentence::all(&verdict::reasons(test), Tone::Bad),
             gates: Figures::new("", ["Metric", "Gate"], gates.take(GATES_DRAWN)),
-            rerun: verdict::rerun(test, blamed.map_or(NO_MODEL, |model| &model.model), None),
+            rerun: verdict::command(&test.reruns().0),
         }
     }
 }

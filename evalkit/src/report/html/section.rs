@@ -190,7 +190,7 @@ fn slices(
     }
     let more = slices.len().saturating_sub(SLICES_SHOWN) as u64;
     let rest = (more > 0).then(|| {
-        let (run, field) = (shell_quote(&test.run), shell_quote(field));
+        let (run, field) = (shell_quote(&test.header.id), shell_quote(field));
         format!("{} left out: evalkit show {run} --by {field}", plural(more, "better slice"))
     });
     (Figures::new(&format!("By {field}, worst first"), ["Slice", "Gate"], rows), rest)

@@ -94,7 +94,8 @@ impl Trend {
     /// Oldest first. There are none unless the series ends in this run, whose score is last.
     fn points(&self, test: &TestSummary, model: &str) -> Vec<&Point> {
         let points = self.series.get(&(test.production, test.name.clone(), model.to_owned()));
-        let is_current = |points: &&Vec<Point>| points.first().is_some_and(|it| it.run == test.run);
+        let is_current =
+            |points: &&Vec<Point>| points.first().is_some_and(|it| it.run == test.header.id);
         points.filter(is_current).into_iter().flatten().rev().collect()
     }
 

@@ -183,7 +183,7 @@ impl Detail {
             ending: trace.ending.map(|ending| text(&ending.to_string())),
             calls,
             data,
-            rerun: verdict::rerun(test, trial.planned_model(), trial.row.as_deref()),
+            rerun: verdict::command(&test.rerun_case(trial.planned_model(), trial.row.as_deref())),
             notes,
         }
     }

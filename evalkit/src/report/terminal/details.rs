@@ -61,7 +61,7 @@ pub(super) fn details(test: &TestSummary, style: Style) -> String {
         }
         let mut own = vec![figures + &facts(model, is_compared) + &doubts(model, style)];
         own.push(disagreements(test, model, style));
-        own.extend(model.slices.iter().map(|field| slices(field, &test.run, style)));
+        own.extend(model.slices.iter().map(|field| slices(field, &test.header.id, style)));
         own.extend(model.calls.iter().map(|found| calls(found, test, model, style)));
         own.extend(model.confusion.iter().flat_map(|matrix| confusion(matrix, style)));
         own.retain(|block| !block.is_empty());

@@ -16,36 +16,23 @@ const CASES_SHOWN: usize = 5;
 /// The most lines shown of one reason.
 const REASON_LINES: usize = 12;
 
-/// Why `test` failed, some cases behind that, and how to run the first alone. It goes under the
+/// Why `test` failed, some cases behind that, and how to run it again. It goes under the
 /// runner's own `---- name ----` heading, and is empty for a test that passed.
 pub(crate) fn failure(test: &TestSummary, style: Style) -> String {
     if test.passed() {
         return String::new();
     }
     let mut text = paragraphs(&verdict::reasons(test), Tone::Bad, "", style);
-    let regressed = |model: &ModelSummary| {
-        let mut comparisons = test.baseline.iter().flat_map(|baseline| &baseline.comparisons);
-        comparisons.find(|comparison| comparison.model == model.model && !comparison.passed())
-    };
-    let mut rerun = None;
-    for model in &test.models {
-        let first = match (model.passed, regressed(model)) {
-            (true, None) => continue,
-            (true, Some(comparison)) => comparison.broke.rows.first().map(String::as_str),
-            // A shard does not fail for its cases, so they would only hide why it did.
-            _ if matches!(test.judging, Judging::Shard(_)) => None,
-            _ => {
-                text += &cases(test, model, style);
-                model.failures.first().and_then(|failure| failure.row.as_deref())
-            }
-        };
-        rerun.get_or_insert_with(|| {
-            verdict::rerun(test, &model.model, first.filter(|row| !row.is_empty()))
-        });
+    // A shard does not fail for its cases, so they would only hide why it did.
+    if !matches!(test.judging, Judging::Shard(_)) {
+        let failed = test.models.iter().filter(|model| !model.passed);
+        text.extend(failed.map(|model| cases(test, model, style)));
     }
-    let rerun = rerun.or_else(|| Some(verdict::rerun(test, &test.models.first()?.model, None)));
-    // Not wrapped, so that it can be pasted.
-    format!("{}\nrerun: {}\n", text.trim_matches('\n'), rerun.unwrap_or_default())
+    // Not wrapped, so that they can be pasted.
+    let (rerun, case) = test.reruns();
+    let case = case.map(|case| format!("one case: {}\n", verdict::command(&case)));
+    let (text, case) = (text.trim_matches('\n'), case.unwrap_or_default());
+    format!("{text}\n{case}rerun: {}\n", verdict::command(&rerun))
 }
 
 /// What follows the tests: the details of each test that has any, and then one table of them all.
@@ -116,8 +103,10 @@ fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
     }
     let more = model.failed_cases.saturating_sub(shown.len() as u64);
     if more > 0 && !shown.is_empty() {
-        text +=
-            &format!("  ... and {more} more: evalkit show {} --failed\n", shell_quote(&test.run));
+        text += &format!(
+            "  ... and {more} more: evalkit show {} --failed\n",
+            shell_quote(&test.header.id)
+        );
     }
     if text.is_empty() { text } else { format!("\n{text}") }
 }

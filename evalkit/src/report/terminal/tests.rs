@@ -43,7 +43,9 @@ sf-1  "weather in sf?"  (score 0.5)
     location: expected "San Francisco", got "SF"
 sf-2 "#;
     assert!(text.starts_with(start), "{text}");
-    assert!(text.ends_with("\nrerun: cargo test --test evals -- suite::routing::sf-1\n"), "{text}");
+    let end = "\none case: cargo test --test evals -- suite::routing::sf-1\n\
+               rerun: cargo test --test evals -- suite::routing --exact\n";
+    assert!(text.ends_with(end), "{text}");
 }
 
 #[test]
@@ -133,7 +135,7 @@ fn hostile_text_stays_text_within_eighty_columns() {
         let text = failure(&test, PLAIN) + &summary(&[test], PLAIN);
         assert!(!text.contains(['\x1b', '\r', '\u{202e}']), "{text}");
         assert!(
-            text.lines().all(|line| width(line) <= WIDTH || line.starts_with("rerun:")),
+            text.lines().all(|line| width(line) <= WIDTH || line.contains(": cargo test ")),
             "{text}"
         );
     }

@@ -7,7 +7,9 @@ use evalkit_providers::Usage;
 use super::confusion::Confusion;
 use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
-use crate::results::record::{BaselineRecord, Gate, Listed, ProblemRecord, Shard, Shift};
+use crate::results::record::{
+    BaselineRecord, Comparison, Gate, Listed, ProblemRecord, RunRecord, Shard, Shift,
+};
 use crate::score::Fault;
 use crate::stats::Estimate;
 use crate::trace::Purpose;
@@ -16,13 +18,10 @@ use crate::trace::Purpose;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TestSummary {
     pub(crate) name: String,
-    pub(crate) run: String,
-    /// How to run the test's target again, up to its own arguments.
-    pub(crate) command: String,
-    /// The answers were not recorded, so running it again needs `--model`.
-    pub(crate) live: bool,
-    /// The other arguments that running it again needs.
-    pub(crate) flags: Vec<String>,
+    /// Of the process that ran it.
+    pub(crate) header: RunRecord,
+    /// A filter left out some of its rows.
+    pub(crate) is_filtered: bool,
     /// The cases that were meant to run.
     pub(crate) cases: u64,
     pub(crate) repeats: u32,
@@ -46,6 +45,15 @@ impl TestSummary {
         self.problems.is_empty()
             && self.models.iter().all(|model| model.passed)
             && self.baseline.as_ref().is_none_or(BaselineRecord::passed)
+    }
+
+    /// Whether the test passed as far as `model`, one of its own, is concerned.
+    pub(crate) fn passed_for(&self, model: &ModelSummary) -> bool {
+        let holds = |baseline: &BaselineRecord| {
+            let mut own = baseline.comparisons.iter().filter(|found| found.model == model.model);
+            baseline.missing.is_empty() && own.all(Comparison::passed)
+        };
+        model.passed && self.problems.is_empty() && self.baseline.as_ref().is_none_or(holds)
     }
 
     /// The providers' errors, if they stopped every model before it answered and are all that
@@ -151,6 +159,11 @@ pub(crate) struct ModelSummary {
 }
 
 impl ModelSummary {
+    /// Whether some trials are missing, or were not the model's own to pass.
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.unrun > 0 || self.replaced > 0 || self.faults.iter().any(|it| it.fault.is_outside())
+    }
+
     /// The tokens and cost of the model itself, without a judge's or a simulated user's.
     pub(crate) fn own_usage(&self) -> Option<Usage> {
         self.usage.get(&Purpose::Agent).copied()

@@ -8,6 +8,7 @@ mod gates;
 mod measure;
 mod model;
 mod paired;
+mod rerun;
 #[cfg(test)]
 pub(crate) mod scripted;
 mod shortlist;
@@ -30,6 +31,7 @@ pub(crate) use coverage::Unjudged;
 pub(crate) use figures::*;
 pub(crate) use gates::check_gate;
 pub(crate) use measure::Unit;
+pub(crate) use rerun::Rerun;
 pub(crate) use shortlist::row_order;
 pub(crate) use slices::MAX_SLICES;
 #[cfg(feature = "cli")]
@@ -38,7 +40,7 @@ use tally::Tally;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};
 
-use crate::results::record::{Gate, Mode, NO_MODEL, RunRecord, TestRecord, TrialRecord};
+use crate::results::record::{Gate, NO_MODEL, TestRecord, TrialRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::text::closest;
 
@@ -119,10 +121,8 @@ pub(crate) fn summarize(
     }
     Ok(TestSummary {
         name: name.to_owned(),
-        run: header.id.clone(),
-        command: header.command.clone(),
-        live: header.mode == Mode::Live && !header.models.is_empty(),
-        flags: flags_to_run_again(header),
+        header: header.clone(),
+        is_filtered: plan.test.filtered,
         cases: plan.cases,
         repeats: plan.repeats,
         production: plan.test.production,
@@ -133,20 +133,6 @@ pub(crate) fn summarize(
         models: tallies.summarize(&plan),
         baseline,
     })
-}
-
-/// Without these, running a test again would pass it over, or find no judge.
-fn flags_to_run_again(header: &RunRecord) -> Vec<String> {
-    let RunRecord { filters, settings, mode, .. } = header;
-    let ignored = (filters.ignored || filters.include_ignored).then_some("--include-ignored");
-    let mut flags = Vec::from_iter(ignored);
-    for (flag, key) in [("--judge-model", "judge_model"), ("--user-model", "user_model")] {
-        // Only a model that was called has settings of its own.
-        let name = settings.get(key).and_then(|name| name.as_str());
-        let called = name.filter(|name| *mode == Mode::Live && settings.contains_key(*name));
-        flags.extend(called.into_iter().flat_map(|name| [flag, name]));
-    }
-    flags.into_iter().map(str::to_owned).collect()
 }
 
 /// A test's trials, by who answered.

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::{Judging, ModelSummary, Policy, TestSummary, Unjudged, summarize};
-use crate::results::record::{BaselineRecord, Comparison, Shard};
+use super::{Judging, Policy, TestSummary, Unjudged, summarize};
+use crate::results::record::Shard;
 use crate::results::store::{StoreError, StoredRun};
 
 /// All the tests of a run.
@@ -49,17 +49,6 @@ impl RunSummary {
     /// How many of the tests passed.
     pub(crate) fn passed(&self) -> usize {
         self.tests.iter().filter(|test| test.passed()).count()
-    }
-}
-
-impl TestSummary {
-    /// Whether the test passed as far as `model`, one of its own, is concerned.
-    pub(crate) fn passed_for(&self, model: &ModelSummary) -> bool {
-        let holds = |baseline: &BaselineRecord| {
-            let mut own = baseline.comparisons.iter().filter(|found| found.model == model.model);
-            baseline.missing.is_empty() && own.all(Comparison::passed)
-        };
-        model.passed && self.problems.is_empty() && self.baseline.as_ref().is_none_or(holds)
     }
 }
 

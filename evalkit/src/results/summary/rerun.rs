@@ -1,0 +1,136 @@
+//! What it takes to make a test fail again, without changing a recording or a baseline.
+
+use super::figures::{Judging, ModelSummary, TestSummary};
+use crate::results::record::{Filters, Mode, RunRecord, Shard};
+use crate::score::Fault;
+
+/// A command to run, with none of its words quoted.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Rerun<'a> {
+    pub(crate) variables_to_clear: &'a [String],
+    /// Up to the target's own arguments.
+    pub(crate) command: &'a str,
+    pub(crate) arguments: Vec<String>,
+}
+
+impl TestSummary {
+    /// The command that reproduces the failure, and one for a case behind it if that is another.
+    pub(crate) fn reruns(&self) -> (Rerun<'_>, Option<Rerun<'_>>) {
+        let failed: Vec<_> = self.asked().filter(|model| !self.passed_for(model)).collect();
+        let first = failed.iter().find_map(|model| Some((*model, self.first_failed_row(model)?)));
+        match first.map(|(model, row)| (model, self.rerun_case(&model.model, Some(row)))) {
+            Some((model, case)) if self.fails_for_its_cases_alone(model) => (case, None),
+            first => (self.rerun_whole(&failed), first.map(|(_, case)| case)),
+        }
+    }
+
+    /// The command that runs one case, which must then pass.
+    pub(crate) fn rerun_case(&self, model: &str, row: Option<&str>) -> Rerun<'_> {
+        self.rerun(self.selection(row), &[model], Vec::new())
+    }
+
+    fn rerun_whole(&self, failed: &[&ModelSummary]) -> Rerun<'_> {
+        let RunRecord { filters, strict_gates, baseline, shard, models, .. } = &self.header;
+        // A budget is spent by all of a run's tests and models.
+        let is_over_budget = self.faults().any(|fault| fault == Fault::Budget);
+        let models: Vec<_> = match is_over_budget {
+            true => models.iter().map(String::as_str).collect(),
+            false => failed.iter().map(|model| &*model.model).collect(),
+        };
+        let selection = match is_over_budget || self.is_filtered {
+            true => arguments_of(filters),
+            false => self.selection(None),
+        };
+        let mut judging = Vec::from_iter(strict_gates.then(|| "--strict-gates".to_owned()));
+        judging.extend(baseline.iter().flat_map(|name| flag("--baseline", name)));
+        let shard = shard.map(|Shard { index, count }| format!("{index}/{count}"));
+        judging.extend(shard.iter().flat_map(|shard| flag("--shard", shard)));
+        self.rerun(selection, &models, judging)
+    }
+
+    fn rerun(
+        &self,
+        mut arguments: Vec<String>,
+        models: &[&str],
+        judging: Vec<String>,
+    ) -> Rerun<'_> {
+        let RunRecord { mode, models: named, settings, flags, .. } = &self.header;
+        let is_live = self.needs_live_answers();
+        let is_given = |name: &str| flags.iter().any(|word| word == name);
+        let models = named.iter().filter(|name| models.contains(&name.as_str()));
+        arguments.extend(models.flat_map(|name| flag("--model", name)));
+        let mut names_a_model = *mode != Mode::Replay || !named.is_empty();
+        for (name, key) in [("--judge-model", "judge_model"), ("--user-model", "user_model")] {
+            names_a_model |= is_given(name);
+            // Only a model that was called has settings of its own.
+            let model = settings.get(key).and_then(|model| model.as_str());
+            let called =
+                model.filter(|it| is_live && !is_given(name) && settings.contains_key(*it));
+            arguments.extend(called.into_iter().flat_map(|model| flag(name, model)));
+        }
+        arguments.extend((names_a_model && !is_live).then(|| "--replay".to_owned()));
+        arguments.extend(flags.iter().cloned().chain(judging));
+        let RunRecord { command, variables_to_clear, .. } = &self.header;
+        Rerun { variables_to_clear, command, arguments }
+    }
+
+    fn selection(&self, row: Option<&str>) -> Vec<String> {
+        let Filters { ignored, include_ignored, .. } = self.header.filters;
+        let name = row.map_or_else(|| self.name.clone(), |row| format!("{}::{row}", self.name));
+        let include_ignored = ignored || include_ignored;
+        let exact = row.is_none();
+        arguments_of(&Filters { include: vec![name], exact, include_ignored, ..Filters::default() })
+    }
+
+    /// A recording holds only answers, so it cannot show what kept one from arriving.
+    fn needs_live_answers(&self) -> bool {
+        match self.header.mode {
+            Mode::Replay => false,
+            Mode::Live => true,
+            Mode::Record | Mode::Rerecord => {
+                self.asked().any(ModelSummary::is_cut_short)
+                    || self.faults().any(|fault| fault == Fault::Timeout)
+            }
+        }
+    }
+
+    fn first_failed_row<'a>(&'a self, model: &'a ModelSummary) -> Option<&'a str> {
+        let comparisons = self.baseline.iter().flat_map(|baseline| &baseline.comparisons);
+        let regressed = comparisons.filter(|it| it.model == model.model && !it.passed());
+        // A shard does not fail for its cases, and a case may count against a gate and yet pass.
+        let is_blamed = !model.passed && !matches!(self.judging, Judging::Shard(_));
+        let failures = model.failures.iter().filter(|failure| is_blamed && failure.score < 1.0);
+        let rows = failures.filter_map(|failure| failure.row.as_ref());
+        rows.chain(regressed.flat_map(|it| &it.broke.rows))
+            .map(String::as_str)
+            .find(|row| !row.is_empty())
+    }
+
+    fn fails_for_its_cases_alone(&self, model: &ModelSummary) -> bool {
+        (self.default_gate || self.judging == Judging::Filtered)
+            && !model.is_cut_short()
+            && self.problems.is_empty()
+            && self.baseline.as_ref().is_none_or(|baseline| baseline.passed())
+    }
+
+    fn asked(&self) -> impl Iterator<Item = &ModelSummary> {
+        self.models.iter().filter(|model| model.stands_in_for.is_none())
+    }
+
+    fn faults(&self) -> impl Iterator<Item = Fault> {
+        self.models.iter().flat_map(|model| &model.faults).map(|group| group.fault)
+    }
+}
+
+fn flag(name: &str, value: &str) -> [String; 2] {
+    [name, value].map(str::to_owned)
+}
+
+fn arguments_of(filters: &Filters) -> Vec<String> {
+    let Filters { include, skip, exact, ignored, include_ignored } = filters;
+    let switches =
+        [(exact, "--exact"), (ignored, "--ignored"), (include_ignored, "--include-ignored")];
+    let switches = switches.into_iter().filter(|(on, _)| **on).map(|(_, name)| name.to_owned());
+    let skipped = skip.iter().flat_map(|filter| flag("--skip", filter));
+    include.iter().cloned().chain(skipped).chain(switches).collect()
+}
