@@ -75,3 +75,43 @@ fn a_bad_line_is_counted_and_named_and_a_file_of_them_is_an_error() {
     sandbox.cli("trace logs --id chat-7").exits(0).says("Order 7,").never_says("Order 8,");
     sandbox.cli("trace logs --id nobody").exits(2).says("no conversation has the id `nobody`");
 }
+
+fn append(sandbox: &Sandbox, text: &str) {
+    sandbox.write("logs/chats.jsonl", sandbox.read("logs/chats.jsonl") + text);
+}
+
+#[test]
+fn an_unreadable_conversation_is_a_faulted_trial_even_outside_the_sample() {
+    // The last has two on one line.
+    for (bad, faults) in [("{\"cut\n", 1), ("{\"talk\": []}", 1), ("{\"a\": 1}{\"a\": 2}\n", 2)] {
+        let sandbox = with_logs();
+        append(&sandbox, bad);
+        for test in ["in_all", "in_a_sample"] {
+            let outcome = sandbox.suite(&format!("no_chargebacks::{test}"));
+            outcome.exits(101).says("cannot be read").says("logs/chats.jsonl:201");
+            let trials = sandbox.trials();
+            assert_eq!(trials.iter().filter(|trial| trial["fault"] == "error").count(), faults);
+            outcome.never_says("never ran");
+        }
+        sandbox.suite("no_chargebacks::in_all::chats.jsonl:201").exits(101).says("cannot be read");
+    }
+}
+
+#[test]
+fn gates_count_unreadable_conversations() {
+    let sandbox = with_logs();
+    append(&sandbox, &"not JSON\n".repeat(10));
+    sandbox.suite("no_chargebacks::in_most").exits(0).says("in 10 of 210 trials");
+    append(&sandbox, &"not JSON\n".repeat(40));
+    sandbox.suite("no_chargebacks::in_most").exits(101).says("gate failed: none 80.0% (n = 250");
+}
+
+#[test]
+fn a_torn_last_line_and_an_empty_file_are_only_warned_of() {
+    let sandbox = with_logs();
+    append(&sandbox, "{\"messages\": [{\"role\": \"us");
+    sandbox.write("logs/rotated.jsonl", "");
+    let outcome = sandbox.suite("no_chargebacks::in_all");
+    outcome.exits(0).says("skipped logs/chats.jsonl:201").says("skipped logs/rotated.jsonl:1");
+    assert_eq!(sandbox.trials().len(), 200);
+}

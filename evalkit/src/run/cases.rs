@@ -1,23 +1,24 @@
 //! A test's cases, read twice: all of them to check them, and then the selected ones to run them.
 //! Neither pass holds more than one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Refusal;
 use super::filter::Rows;
 use crate::cases::dataset;
-use crate::production::import::{self, Sample};
+use crate::production::import::{self, Sample, UNDATED};
 use crate::registry::{Case, Cases, Options};
 use crate::results::record::Shard;
 use crate::support::text::{closest, excerpt};
 use crate::support::{Problem, stable_hash, unwind};
 use crate::trace::Trace;
 
-/// How many unreadable lines of a log are named.
+/// How many of the logs' torn last lines and empty files are named.
 const SKIPPED_SHOWN: usize = 5;
 
 /// The seed of `sample`. Changing it would change which conversations users have recorded.
@@ -114,7 +115,9 @@ impl Source {
                     continue;
                 }
             };
-            check(&case).map_err(|why| why.place(self.place(&case, line)))?;
+            if why_unreadable(&case).is_none() {
+                check(&case).map_err(|why| why.place(self.place(&case, line)))?;
+            }
             unseen.remove(&case.id);
             census.cases += 1;
             census.wanted += u64::from(self.rows.holds(&case.id));
@@ -122,7 +125,7 @@ impl Source {
             census.hash = census.hash.wrapping_add(hash(&case, &mut bytes));
         }
         if skipped > SKIPPED_SHOWN {
-            census.warnings.push(format!("skipped {skipped} unreadable lines in all"));
+            census.warnings.push(format!("skipped {skipped} torn lines and empty files in all"));
         }
         unseen.first().map_or(Ok(census), |id| Err(self.unknown_row(id)))
     }
@@ -167,11 +170,17 @@ impl Source {
                 }))
             }
             Origin::Traces { path, sample, high_risk } => {
-                Box::new(import::read(path).filter_map(move |entry| match entry {
+                let mut places = HashMap::new();
+                Box::new(import::read(&path).filter_map(move |entry| match entry {
                     Ok(import::Entry::Trace(trace)) => {
                         logged_case(trace, sample.as_deref(), high_risk).transpose()
                     }
-                    Ok(import::Entry::Skipped(line)) => Some(Ok(Found::Skipped(line))),
+                    Ok(import::Entry::Skipped(line)) if line.is_unwritten => {
+                        Some(Ok(Found::Skipped(line)))
+                    }
+                    Ok(import::Entry::Skipped(line)) => {
+                        Some(Ok(unreadable_case(line, &path, &mut places)))
+                    }
                     Err(error) => Some(Err(Problem::new(error).into())),
                 }))
             }
@@ -236,6 +245,28 @@ fn logged_case(
         }
     }
     Ok(Some(Found::Case(Arc::new(case), None)))
+}
+
+/// It may have held anything, so no sample leaves it out. `places` counts those at each place.
+fn unreadable_case(line: import::Skipped, logs: &Path, places: &mut HashMap<String, u64>) -> Found {
+    // The id must be the same on every machine, for shards and baselines.
+    let folder = if line.path == logs { logs.parent().unwrap_or(logs) } else { logs };
+    let file = line.path.strip_prefix(folder).unwrap_or(&line.path);
+    let file: Vec<_> = file.iter().map(|part| part.to_string_lossy()).collect();
+    let place = format!("{}:{}", file.join("/"), line.line);
+    let id = match *places.entry(place.clone()).and_modify(|count| *count += 1).or_insert(1) {
+        1 => place,
+        count => format!("{place}-{count}"),
+    };
+    let fields = json!({"day": UNDATED, "hour": UNDATED, "sample": "unreadable"});
+    let payload = Some(Box::new(line) as _);
+    let case = Case { id, fields, payload, from_table: false, reads: dataset::Reads::default() };
+    Found::Case(Arc::new(case), None)
+}
+
+/// The line that `case` stands for, if that could not be read.
+pub(super) fn why_unreadable(case: &Case) -> Option<&import::Skipped> {
+    case.payload.as_ref()?.downcast_ref()
 }
 
 fn hash(case: &Case, bytes: &mut Vec<u8>) -> u64 {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::cases::why_unreadable;
 use super::feed::Job;
 use super::hooks::{self, Arguments};
 use super::lanes::{Abort, Lane, Limit};
@@ -39,9 +40,12 @@ pub(super) async fn run(
     let cx = Context::new(id, Arc::clone(&job.test.defaults), Arc::clone(backend) as _);
     let mut running =
         Running { job, lane, backend, cx: &cx, latency: None, mistake: None, expected_error: None };
-    let outcome = match states {
-        Ok(states) => running.with_hooks(states).await,
-        Err(problem) => Outcome::fault(Fault::Setup, problem),
+    let outcome = match (states, job.case.as_deref().and_then(why_unreadable)) {
+        (Ok(states), None) => running.with_hooks(states).await,
+        (Ok(_), Some(line)) => {
+            Outcome::fault(Fault::Error, format!("the conversation cannot be read: {line}"))
+        }
+        (Err(problem), _) => Outcome::fault(Fault::Setup, problem),
     };
     let Running { latency, mistake, expected_error, .. } = running;
     let (outcome, call_scores) = each_call::score(job, lane, &backend.clock, &cx, outcome).await;

@@ -76,6 +76,14 @@ impl Documents {
         self.lines.number()
     }
 
+    /// Whether the last document, which began on `line`, is one that its writer has yet to finish.
+    pub(super) fn is_torn(&self, line: u64) -> bool {
+        let last = self.text.rsplit('\n').next().unwrap_or_default();
+        self.lines.unended() == Some(line)
+            && self.ready.is_empty()
+            && serde_json::from_str::<IgnoredAny>(last).is_err_and(|error| error.is_eof())
+    }
+
     /// Says that the last document was an export.
     pub(super) fn was_readable(&mut self) {
         // Once for a whole list of exports, or a long one would be searched for each of its items.

@@ -33,7 +33,7 @@ use std::path::{Path, PathBuf};
 
 pub use reader::Conversations;
 pub(crate) use sample::Sample;
-pub(crate) use time::{day, hour};
+pub(crate) use time::{UNDATED, day, hour};
 #[cfg(feature = "cli")]
 pub(crate) use {
     crate::trace::logged::number,
@@ -41,7 +41,7 @@ pub(crate) use {
     export::TEST_ATTRIBUTE,
     otlp::requests,
     sample::Pick,
-    time::{UNDATED, timestamp},
+    time::timestamp,
     values::{attribute, is_set},
 };
 
@@ -81,6 +81,8 @@ pub struct Skipped {
     pub line: u64,
     /// What is wrong with it.
     pub reason: String,
+    /// It is not the loss of a conversation: a torn last line, or an empty file.
+    pub(crate) is_unwritten: bool,
 }
 
 impl fmt::Display for Skipped {

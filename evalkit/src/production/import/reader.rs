@@ -142,7 +142,8 @@ impl Conversations {
                 entry
             }
             Err((line, reason)) => {
-                let skipped = self.skip(file.index, line, reason);
+                let is_unwritten = !file.cut_short && file.documents.is_torn(line);
+                let skipped = Skipped { is_unwritten, ..self.skip(file.index, line, reason) };
                 file.first_skipped.get_or_insert_with(|| skipped.clone());
                 Some(Entry::Skipped(skipped))
             }
@@ -211,7 +212,10 @@ impl Conversations {
         let entry = match file.first_skipped {
             _ if file.readable => None,
             Some(skipped) => return Err(nothing_readable(&skipped)),
-            None if *in_folder => Some(self.skip(file.index, 1, "the file is empty".into())),
+            None if *in_folder => Some(Skipped {
+                is_unwritten: true,
+                ..self.skip(file.index, 1, "the file is empty".into())
+            }),
             None => return Err(ImportError::new(path, None, "the file is empty", FORMATS_HINT)),
         };
         self.stage = Stage::Before(file.index + 1);
@@ -259,13 +263,14 @@ impl Conversations {
 
     fn skip(&mut self, file: usize, line: u64, why: Problem) -> Skipped {
         let reason = why.to_string();
-        let skipped = Skipped { path: self.files[file].path.clone(), line, reason };
+        let skipped =
+            Skipped { path: self.files[file].path.clone(), line, reason, is_unwritten: false };
         self.last_skipped = Some(skipped.clone());
         skipped
     }
 }
 
-fn nothing_readable(Skipped { path, line, reason }: &Skipped) -> ImportError {
+fn nothing_readable(Skipped { path, line, reason, .. }: &Skipped) -> ImportError {
     let what = format!("{reason}; no conversation in the file could be read");
     ImportError::new(path, Some(*line), what, FORMATS_HINT)
 }

@@ -24,6 +24,8 @@ pub(crate) struct Lines {
     has_stray_byte: bool,
     /// The rest of a line that was too long is still to be skipped.
     overflowed: bool,
+    /// The file ended within the latest line.
+    is_unended: bool,
 }
 
 impl Lines {
@@ -36,12 +38,18 @@ impl Lines {
             number: 0,
             has_stray_byte: false,
             overflowed: false,
+            is_unended: false,
         }
     }
 
     /// The number, from 1, of the line that was last read or refused.
     pub(crate) fn number(&self) -> u64 {
         self.number
+    }
+
+    /// The number of the file's last line, once that is read, if it has no line end.
+    pub(crate) fn unended(&self) -> Option<u64> {
+        self.is_unended.then_some(self.number)
     }
 
     /// The next line's number and its text, without the line end. `None` at the end of the file.
@@ -86,7 +94,8 @@ impl Lines {
             self.number -= 1;
             return Ok(false);
         }
-        bytes.pop_if(|last| *last == b'\n');
+        self.is_unended =
+            bytes.pop_if(|last| *last == b'\n').is_none() && bytes.len() <= self.limit;
         self.overflowed = bytes.len() > self.limit;
         if self.overflowed {
             return Err(LineError::TooLong);
