@@ -8,6 +8,7 @@ pub mod conversation;
 mod endpoint;
 mod error;
 mod http;
+mod image;
 #[doc(hidden)]
 pub mod json;
 mod message;
@@ -19,18 +20,21 @@ mod scripted;
 mod tool;
 mod vendor;
 
+pub use self::http::HttpProvider;
+#[doc(hidden)]
+pub use self::http::http_client;
+#[doc(hidden)]
+pub use self::http::install_default_cryptography;
 pub use call::{Arguments, ToolCall};
 pub use endpoint::{Endpoint, MaxTokensField};
 pub use error::{EndpointError, ErrorKind, ProviderError};
-pub use http::HttpProvider;
-#[doc(hidden)]
-pub use http::http_client;
-#[doc(hidden)]
-pub use http::install_default_cryptography;
+pub use image::Image;
 pub use message::{Message, NativeTurn};
 pub use protocol::Protocol;
 #[doc(hidden)]
-pub use protocol::forms::{read_content, read_message};
+pub use protocol::forms::{read_content, read_image, read_message};
+#[doc(hidden)]
+pub use protocol::serve;
 pub use provider::{BoxFuture, Provider};
 pub use request::{Request, Settings, ToolChoice};
 pub use response::{Response, Stop, Usage};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ToolCall;
+use crate::{Image, Protocol, ToolCall};
 
 /// One turn of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,12 @@ pub enum Message {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
     },
+    /// A picture. It belongs to the user's turn or the tool's result that it follows.
+    #[non_exhaustive]
+    Image {
+        /// The picture.
+        image: Image,
+    },
 }
 
 impl Message {
@@ -50,6 +56,11 @@ impl Message {
     /// A model's turn that holds only text.
     pub fn assistant(text: impl Into<String>) -> Self {
         Self::Assistant { text: text.into(), tool_calls: Vec::new(), native: None }
+    }
+
+    /// A picture, to follow a user's turn or a tool's result.
+    pub fn image(image: Image) -> Self {
+        Self::Image { image }
     }
 
     /// The answer to `call`: its result, or the message of its error.
@@ -71,4 +82,15 @@ impl Message {
 pub struct NativeTurn {
     pub(crate) protocol: String,
     pub(crate) turn: Value,
+}
+
+impl NativeTurn {
+    pub(crate) fn new(protocol: Protocol, turn: Value) -> Self {
+        Self { protocol: protocol.as_str().to_owned(), turn }
+    }
+
+    /// The turn, if it is in the form of `protocol`.
+    pub(crate) fn of(&self, protocol: Protocol) -> Option<&Value> {
+        (self.protocol == protocol.as_str()).then_some(&self.turn)
+    }
 }

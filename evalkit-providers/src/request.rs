@@ -1,8 +1,11 @@
 //! What is asked of a model, in no provider's form.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::serve::WireRequest;
 use crate::{Message, ToolSpec};
 
 /// One request to a model.
@@ -17,6 +20,9 @@ pub struct Request {
     pub tools: Vec<ToolSpec>,
     /// Sampling and the like.
     pub settings: Settings,
+    /// The request as an agent sent it to the proxy.
+    #[doc(hidden)]
+    pub wire: Option<Arc<WireRequest>>,
 }
 
 impl Request {

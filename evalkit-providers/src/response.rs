@@ -25,6 +25,9 @@ pub struct Response {
     /// The turn as the server sent it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub native: Option<NativeTurn>,
+    /// The server's reply less the turn, kept only for an agent that speaks the same protocol.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) envelope: Option<Box<NativeTurn>>,
 }
 
 impl Response {

@@ -83,6 +83,8 @@ pub struct Call<'a> {
     is_unparsable: bool,
     /// The MCP server that the vendor called.
     pub server: Option<&'a str>,
+    /// The vendor runs it, and the client never answers it.
+    pub(crate) is_vendors: bool,
 }
 
 impl<'a> Call<'a> {
@@ -90,7 +92,11 @@ impl<'a> Call<'a> {
     pub fn read(call: &'a Value) -> Self {
         let inner = first(call, &["function", "custom"]).unwrap_or(call);
         let keys = ["unparsable", "arguments", "input", "args"];
+        let kind = call["type"].as_str().unwrap_or_default();
         Self {
+            is_vendors: kind.ends_with("_tool_use")
+                || kind.ends_with("_call") && inner["name"].is_null() && call["call_id"].is_null()
+                || kind == "mcp_call",
             id: word(call, &["tool_call_id", "call_id", "tool_use_id", "id"]),
             name: word(inner, &["name"]),
             arguments: first(inner, &keys).or_else(|| keys.iter().find_map(|key| inner.get(key))),

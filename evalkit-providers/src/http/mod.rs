@@ -15,6 +15,7 @@ use reqwest::{Client, Method};
 pub use self::client::install_default_cryptography;
 use self::secrets::Secrets;
 use crate::protocol::{Decoded, Dialect, Exchange, HttpReply};
+use crate::serve::WireRequest;
 use crate::{
     BoxFuture, Endpoint, EndpointError, ErrorKind, MaxTokensField, Provider, ProviderError,
     Request, Response, Stop,
@@ -90,6 +91,8 @@ impl HttpProvider {
         // Some servers that obey the limit leave reasoning out of it.
         let written = response.usage.output_tokens.saturating_sub(response.usage.reasoning_tokens);
         self.endpoint.guesses_max_tokens_field
+            // An agent's own body goes on as it is.
+            && response.envelope.is_none()
             && response.stop != Stop::Length
             && request.settings.max_tokens.is_some_and(|limit| written > limit.into())
     }
@@ -102,9 +105,24 @@ impl HttpProvider {
     ) -> Result<Decoded, ProviderError> {
         let protocol = self.endpoint.protocol;
         let exchange = Exchange::new(protocol, dialect, model, request);
+        exchange.check()?;
         let mut post = reqwest::Request::new(Method::POST, protocol.model_url(&self.url, model));
-        *post.headers_mut() = self.headers.clone();
         *post.body_mut() = Some(exchange.encode().into());
+        self.send(post, exchange.wire, |reply| exchange.decode(reply)).await
+    }
+
+    async fn send<T>(
+        &self,
+        mut post: reqwest::Request,
+        wire: Option<&WireRequest>,
+        decode: impl FnOnce(&HttpReply) -> Result<T, ProviderError>,
+    ) -> Result<T, ProviderError> {
+        *post.headers_mut() = self.headers.clone();
+        for (name, value) in wire.iter().flat_map(|wire| &wire.headers) {
+            if !self.endpoint.headers.iter().any(|own| own.name == name.as_str()) {
+                post.headers_mut().insert(name, value.clone());
+            }
+        }
         if !self.url.username().is_empty() {
             // Only the builder turns a URL's user and password into a header.
             let login = self.client.post(post.url().clone()).build().map_err(|e| self.broken(e))?;
@@ -115,11 +133,7 @@ impl HttpProvider {
         let body = self.read_body(&mut reply).await?;
         let text = String::from_utf8_lossy(&body);
         let body = &self.secrets.hide_in_body(&text);
-        exchange.decode(&HttpReply {
-            status: reply.status().as_u16(),
-            headers: reply.headers(),
-            body,
-        })
+        decode(&HttpReply { status: reply.status().as_u16(), headers: reply.headers(), body })
     }
 
     async fn read_body(&self, reply: &mut reqwest::Response) -> Result<Vec<u8>, ProviderError> {

@@ -36,8 +36,14 @@ pub(crate) fn raw(value: &impl Serialize) -> Box<RawValue> {
 /// The tools are most of a request, so they go straight to text and are never a `Value`.
 #[derive(Default)]
 pub(super) struct Body {
-    fields: Map<String, Value>,
+    pub(super) fields: Map<String, Value>,
     tools: Option<Box<RawValue>>,
+}
+
+impl From<Map<String, Value>> for Body {
+    fn from(fields: Map<String, Value>) -> Self {
+        Self { fields, tools: None }
+    }
 }
 
 impl Body {
@@ -47,18 +53,22 @@ impl Body {
         if value.is_null() {
             return;
         }
-        let (name, inner) = path.split_once('.').map_or((path, None), |(n, i)| (n, Some(i)));
-        let field = self.fields.entry(name).or_insert(Value::Null);
-        let steps = inner.into_iter().flat_map(|inner| inner.split('.'));
-        *steps.fold(field, |field, step| &mut field[step]) = value;
+        let nested = path.rsplit('.').fold(value, |inner, name| Value::from_iter([(name, inner)]));
+        if let Value::Object(nested) = nested {
+            merge(&mut self.fields, nested);
+        }
     }
 
     pub(super) fn set_tools(&mut self, tools: &[impl Serialize]) {
         self.tools = (!tools.is_empty()).then(|| raw(&tools));
     }
 
+    pub(super) fn tools(&self) -> Value {
+        self.tools.as_ref().and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default()
+    }
+
     pub(super) fn finish(mut self, extra: &Map<String, Value>) -> Vec<u8> {
-        merge(&mut self.fields, extra);
+        merge(&mut self.fields, extra.clone());
         let mut text = Vec::with_capacity(512 + self.tools.as_ref().map_or(0, |t| t.get().len()));
         serde_json::to_writer(&mut text, &self).expect("every key of a body is a string");
         text
@@ -77,11 +87,11 @@ impl Serialize for Body {
     }
 }
 
-fn merge(fields: &mut Map<String, Value>, extra: &Map<String, Value>) {
+fn merge(fields: &mut Map<String, Value>, extra: Map<String, Value>) {
     for (name, value) in extra {
-        match (fields.get_mut(name), value) {
+        match (fields.get_mut(&name), value) {
             (Some(Value::Object(own)), Value::Object(extra)) => merge(own, extra),
-            _ => drop(fields.insert(name.clone(), value.clone())),
+            (_, value) => drop(fields.insert(name, value)),
         }
     }
 }

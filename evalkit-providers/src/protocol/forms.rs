@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{anthropic, chat, gemini, ollama, responses};
+use crate::Image;
 use crate::conversation::{Form, Malformed, Part, Speaker, Turn, first, is_raised};
 
 const FORMS: [Form; 5] = [
@@ -21,7 +22,16 @@ const CONTENT: [&str; 3] = ["content", "parts", "text"];
 
 /// Reads one item of a message list, in the form of any protocol or in evalkit's own.
 pub fn read_message(message: &Value) -> Result<Turn<'_>, Malformed> {
-    let turn = match (message["role"].as_str(), message["type"].as_str()) {
+    let turn = read_any_message(message)?;
+    if turn.parts.iter().any(|part| matches!(part, Part::Call(call) if call.name.is_empty())) {
+        return Err(Malformed::NamelessCall);
+    }
+    Ok(turn)
+}
+
+/// The same, where a call may lack its name, as one does that a server rejected.
+pub(super) fn read_any_message(message: &Value) -> Result<Turn<'_>, Malformed> {
+    Ok(match (message["role"].as_str(), message["type"].as_str()) {
         (Some(role), _) => with_role(speaker(role)?, message)?,
         (None, None) if message["parts"].is_array() => with_role(Speaker::User, message)?,
         (None, None | Some("message")) => return Err(Malformed::NoRole),
@@ -31,11 +41,21 @@ pub fn read_message(message: &Value) -> Result<Turn<'_>, Malformed> {
             let speaker = if is_result { Speaker::Tool } else { Speaker::Assistant };
             Turn { speaker, parts, unread_fields: Vec::new() }
         }
-    };
-    if turn.parts.iter().any(|part| matches!(part, Part::Call(call) if call.name.is_empty())) {
-        return Err(Malformed::NamelessCall);
+    })
+}
+
+/// The picture that a part of any protocol's content holds or links to.
+pub fn read_image(part: &Value) -> Option<Image> {
+    let (source, url) = (&part["source"], &part["image_url"]);
+    match part["type"].as_str() {
+        Some("image_url" | "input_image") => url.as_str().or(url["url"].as_str()).map(Image::at),
+        Some("image") if source["type"] == "url" => source["url"].as_str().map(Image::at),
+        Some("image") => {
+            Some(Image::from_base64(source["media_type"].as_str()?, source["data"].as_str()?))
+        }
+        Some(_) => None,
+        None => gemini::messages::image(part),
     }
-    Ok(turn)
 }
 
 /// Reads content that is text, one part or a list of parts; `None` if it is anything else.

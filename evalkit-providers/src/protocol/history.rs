@@ -1,15 +1,23 @@
 //! A conversation, arranged as every protocol needs it.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Exchange;
-use crate::conversation::Unanswered;
-use crate::{Message, Protocol, ToolCall};
+use super::forms::read_content;
+use super::reply::items;
+use crate::conversation::{self, Part, Unanswered};
+use crate::{Image, Message, Protocol, ToolCall};
 
 pub(super) enum Turn<'a> {
-    User(&'a str),
+    User {
+        text: &'a str,
+        images: Vec<&'a Image>,
+    },
+    /// Items of the history as an agent wrote them.
+    Verbatim(&'a [Value]),
     /// A model's turn in this protocol's own form, to be sent back unchanged.
     Native(&'a Value),
     /// A model's turn that was written by hand, or came through another protocol.
@@ -39,11 +47,23 @@ pub(super) struct ToolResult<'a> {
     pub(super) id: Cow<'a, str>,
     pub(super) name: Cow<'a, str>,
     pub(super) content: &'a str,
+    pub(super) images: Vec<&'a Image>,
     pub(super) is_error: bool,
     /// Which of the turn's calls it answers.
-    pub(super) position: usize,
+    position: usize,
     /// That turn, if it is native.
     pub(super) native: Option<&'a Value>,
+    /// The result as an agent wrote it.
+    pub(super) verbatim: Option<&'a Value>,
+}
+
+/// What an agent wrote for one message and its images, in a history that was edited elsewhere.
+#[derive(Clone, Default)]
+pub(super) struct Kept {
+    /// The system messages that stood before it.
+    pub(super) before: Vec<Value>,
+    /// A result, or the list of a turn's items.
+    pub(super) own: Option<Value>,
 }
 
 /// An id for a call that has no usable one. It is the same in every run, so requests replay, and
@@ -52,64 +72,172 @@ pub(super) fn fresh_id(message: usize, position: usize) -> String {
     format!("c{message:04}{position:04}")
 }
 
+/// Text alone, or a list of parts where there are images.
+pub(super) fn content(
+    text: &str,
+    images: &[&Image],
+    text_type: &str,
+    image: fn(&Image) -> Value,
+) -> Value {
+    if images.is_empty() {
+        return text.into();
+    }
+    let text = (!text.is_empty()).then(|| json!({"type": text_type, "text": text}));
+    text.into_iter().chain(images.iter().copied().map(image)).collect()
+}
+
+/// Each message with the images that follow it.
+pub(super) fn with_images(messages: &[Message]) -> impl Iterator<Item = &[Message]> {
+    messages.chunk_by(|before, next| {
+        matches!(next, Message::Image { .. }) && !matches!(before, Message::Assistant { .. })
+    })
+}
+
+pub(super) fn images(messages: &[Message]) -> impl Iterator<Item = &Image> {
+    messages.iter().filter_map(|message| match message {
+        Message::Image { image } => Some(image),
+        _ => None,
+    })
+}
+
+impl Protocol {
+    /// The list in a native turn that holds its calls.
+    pub(super) fn blocks(self, turn: &Value) -> &[Value] {
+        items(match self {
+            Self::OpenAiChat | Self::Ollama => &turn["tool_calls"],
+            Self::OpenAiResponses | Self::Anthropic => turn,
+            Self::Gemini => &turn["parts"],
+        })
+    }
+
+    /// The call that one of those blocks asks the client to run.
+    pub(super) fn call_in(self, block: &Value) -> Option<conversation::Call<'_>> {
+        if matches!(self, Self::OpenAiChat | Self::Ollama) {
+            return block.is_object().then(|| conversation::Call::read(block));
+        }
+        read_content(block)?.into_iter().find_map(|part| match part {
+            Part::Call(call) if !call.is_vendors => Some(call),
+            _ => None,
+        })
+    }
+}
+
 impl Exchange<'_> {
     pub(super) fn turns(&self) -> Vec<Turn<'_>> {
         let mut turns = Vec::new();
         let mut unanswered = Unanswered::default();
-        let (mut last_native, mut was_rejected) = (None, false);
-        for (index, message) in self.request.messages.iter().enumerate() {
-            match message {
-                Message::User { text } => turns.push(Turn::User(text)),
-                Message::Assistant { text, tool_calls, native } => {
-                    let native = native.as_ref().filter(|n| n.protocol == self.protocol.as_str());
-                    last_native = native.map(|native| &native.turn);
-                    let calls = self.calls(index, tool_calls, last_native.is_some());
+        let (mut last_native, mut was_rejected, mut index) = (None, false, 0);
+        let results_hold_images =
+            matches!(self.protocol, Protocol::Anthropic | Protocol::OpenAiResponses);
+        let mut after_results = Vec::new();
+        let mut groups = with_images(&self.request.messages);
+        for number in 0.. {
+            let (group, kept) = (groups.next().unwrap_or_default(), self.kept.get(number));
+            if !matches!(group, [Message::Tool { .. }, ..]) && !after_results.is_empty() {
+                turns.push(Turn::User { text: "", images: std::mem::take(&mut after_results) });
+            }
+            turns.extend(
+                kept.filter(|it| !it.before.is_empty()).map(|it| Turn::Verbatim(&it.before)),
+            );
+            let verbatim = kept.and_then(|kept| kept.own.as_ref());
+            let mut images: Vec<_> = images(group).collect();
+            let turn = match group.first() {
+                None => break,
+                Some(Message::User { text }) => Some(Turn::User { text, images }),
+                Some(Message::Image { .. }) => Some(Turn::User { text: "", images }),
+                Some(Message::Assistant { text, tool_calls, native }) => {
+                    last_native = verbatim.or_else(|| native.as_ref()?.of(self.protocol));
+                    let calls = match last_native {
+                        Some(turn) => {
+                            self.native_calls(tool_calls, verbatim.is_none().then_some(turn))
+                        }
+                        None => self.written_calls(index, tool_calls),
+                    };
                     was_rejected = tool_calls.iter().any(|call| call.name().is_empty());
                     unanswered = Unanswered::default();
                     for (position, call) in calls.iter().enumerate() {
                         unanswered.add(call.source, (position, call.clone()));
                     }
-                    turns.push(last_native.map_or(Turn::Written { text, calls }, Turn::Native));
+                    Some(last_native.map_or(Turn::Written { text, calls }, Turn::Native))
                 }
-                Message::Tool { call_id, name, content, is_error } => {
-                    // This answers a call that was rejected, and so was not sent.
-                    if name.is_empty() && call_id.is_empty() && was_rejected {
-                        continue;
+                // This answers a call that was rejected, and so was not sent.
+                Some(Message::Tool { call_id, name, .. })
+                    if name.is_empty()
+                        && was_rejected
+                        && (call_id.is_empty() || last_native.is_none()) =>
+                {
+                    None
+                }
+                Some(Message::Tool { call_id, name, content, is_error }) => {
+                    let is_blank = name.is_empty() && call_id.is_empty();
+                    let answered =
+                        unanswered.answer(call_id, name).map(|(at, call)| (at, call.id, call.name));
+                    let stray = || (usize::MAX, self.own_id(call_id), self.names.sent(name));
+                    if let Some((position, id, name)) = answered.or_else(|| (!is_blank).then(stray))
+                    {
+                        let verbatim = verbatim.filter(|_| id == *call_id || call_id.is_empty());
+                        if verbatim.is_none() && !results_hold_images {
+                            after_results.append(&mut images);
+                        }
+                        let (is_error, native) = (*is_error, last_native);
+                        add(
+                            &mut turns,
+                            ToolResult {
+                                id,
+                                name,
+                                content,
+                                images,
+                                is_error,
+                                position,
+                                native,
+                                verbatim,
+                            },
+                        );
                     }
-                    let (position, id, name) = match unanswered.answer(call_id, name) {
-                        Some((position, call)) => (position, call.id, call.name),
-                        None if name.is_empty() && call_id.is_empty() => continue,
-                        None => (usize::MAX, call_id.into(), self.names.sent(name)),
-                    };
-                    let (is_error, native) = (*is_error, last_native);
-                    add(&mut turns, ToolResult { id, name, content, is_error, position, native });
+                    None
                 }
-            }
+            };
+            turns.extend(turn.map(|turn| verbatim.map_or(turn, |it| Turn::Verbatim(items(it)))));
+            index += group.len();
         }
         turns
     }
 
-    fn calls<'s>(
-        &'s self,
-        message: usize,
-        calls: &'s [ToolCall],
-        is_native: bool,
-    ) -> Vec<Call<'s>> {
-        let mut sent: Vec<Call> = Vec::new();
+    /// Gemini's newer models demand their own id back, and its older ones refuse any.
+    fn own_id<'s>(&self, id: impl Into<Cow<'s, str>>) -> Cow<'s, str> {
+        if self.protocol == Protocol::Gemini { "".into() } else { id.into() }
+    }
+
+    /// The calls under the ids that `turn` has for them, which may be none: the ones that we or a
+    /// client made up mean nothing to the server.
+    fn native_calls<'s>(&'s self, calls: &'s [ToolCall], turn: Option<&Value>) -> Vec<Call<'s>> {
+        let blocks = turn.into_iter().flat_map(|turn| self.protocol.blocks(turn));
+        let ids: Vec<_> = blocks.filter_map(|it| Some(self.protocol.call_in(it)?.id)).collect();
+        let known: HashSet<_> =
+            ids.iter().map(String::as_str).filter(|id| !id.is_empty()).collect();
+        let calls = calls.iter().enumerate().map(|(position, source)| {
+            let id = ids.get(position).filter(|_| !known.contains(source.id()));
+            let id = id.map_or(source.id().into(), |id| id.clone().into());
+            Call { id, name: self.names.sent(source.name()), source }
+        });
+        calls.collect()
+    }
+
+    fn written_calls<'s>(&'s self, message: usize, calls: &'s [ToolCall]) -> Vec<Call<'s>> {
+        let mut taken = HashSet::new();
         // A call that the server rejected has no name, and cannot be sent back.
-        for source in calls.iter().filter(|call| is_native || !call.name().is_empty()) {
-            let id = source.id();
+        let calls = calls.iter().filter(|call| !call.name().is_empty());
+        let calls = calls.enumerate().map(|(position, source)| {
+            let mut id = Cow::from(source.id());
             let is_refused = self.protocol == Protocol::Anthropic
                 && !id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-            let is_unusable = id.is_empty() || is_refused || sent.iter().any(|call| call.id == id);
-            let id = if is_unusable && !is_native {
-                fresh_id(message, sent.len()).into()
-            } else {
-                id.into()
-            };
-            sent.push(Call { id, name: self.names.sent(source.name()), source });
-        }
-        sent
+            if id.is_empty() || is_refused || taken.contains(&id) {
+                id = fresh_id(message, position).into();
+            }
+            taken.insert(id.clone());
+            Call { id: self.own_id(id), name: self.names.sent(source.name()), source }
+        });
+        calls.collect()
     }
 }
 

@@ -1,5 +1,5 @@
-//! The five wire protocols. Each is two pure functions, `encode` and `decode`, and the form
-//! in which its `messages` are read.
+//! The five wire protocols. Each is two pure functions, `encode` and `decode`, the form in which
+//! its `messages` are read, and what it takes to `serve` it to an agent.
 
 mod anthropic;
 mod body;
@@ -13,6 +13,7 @@ mod names;
 mod ollama;
 mod reply;
 mod responses;
+pub mod serve;
 mod stray;
 #[cfg(test)]
 mod tests;
@@ -24,10 +25,13 @@ use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::body::Body;
 pub(crate) use self::body::{Dialect, raw};
+use self::history::Kept;
 use self::names::ToolNames;
 pub(crate) use self::reply::Decoded;
-use crate::{ErrorKind, ProviderError, Request, json};
+use self::serve::WireRequest;
+use crate::{ErrorKind, NativeTurn, ProviderError, Request, json};
 
 /// How much of a reply's depth is read. It leaves room for arguments at their own limit, and for a
 /// recording around the turn.
@@ -124,6 +128,18 @@ impl HttpReply<'_> {
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok().map(str::trim)
     }
+
+    /// The body; null if it is not JSON.
+    fn json(&self) -> Result<Value, ProviderError> {
+        let text = self.body.trim_start_matches('\u{feff}');
+        failure::refuse_form(self, text)?;
+        let text = json::without_lone_surrogates(text);
+        Ok(match serde_json::from_str(&json::cut_below(&text, REPLY_DEPTH)) {
+            Ok(Value::Array(mut wrapped)) if wrapped.len() == 1 => wrapped.remove(0),
+            Ok(body) => body,
+            Err(_) => Value::Null,
+        })
+    }
 }
 
 /// One request, and all that is needed to write it and to read its reply.
@@ -133,6 +149,10 @@ pub(crate) struct Exchange<'a> {
     model: &'a str,
     request: &'a Request,
     names: ToolNames<'a>,
+    /// The agent's own request, where it is in this protocol and so is passed on.
+    pub(crate) wire: Option<&'a WireRequest>,
+    /// For each message that is not an image, and once more for the end. Often empty.
+    kept: Vec<Kept>,
 }
 
 impl<'a> Exchange<'a> {
@@ -142,29 +162,46 @@ impl<'a> Exchange<'a> {
         model: &'a str,
         request: &'a Request,
     ) -> Self {
-        Self { protocol, dialect, model, request, names: ToolNames::new(protocol, &request.tools) }
+        let wire = request.wire.as_deref().filter(|wire| wire.protocol == protocol);
+        let as_written = wire.map_or(&[][..], |wire| &wire.read.tools);
+        let names = ToolNames::new(protocol, &request.tools, as_written);
+        Self { protocol, dialect, model, request, names, wire, kept: Vec::new() }
+    }
+
+    /// Refuses a request that this protocol would turn into another question.
+    pub(crate) fn check(&self) -> Result<(), ProviderError> {
+        let translated = self.request.wire.as_ref().filter(|_| self.wire.is_none());
+        let mut lost =
+            translated.map_or_else(Vec::new, |it| it.lost_in(self.protocol, self.request));
+        let mut images = history::images(&self.request.messages);
+        if self.protocol == Protocol::Ollama && images.any(|image| image.url().is_some()) {
+            lost.push("an image's URL".to_owned());
+        }
+        if lost.is_empty() {
+            return Ok(());
+        }
+        let message =
+            format!("the provider's protocol `{}` cannot carry {}", self.protocol, lost.join(", "));
+        Err(ProviderError::new(ErrorKind::Rejected, message))
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {
-        let body = match self.protocol {
+        let body = self.wire.map_or_else(|| self.body(), |wire| serve::forward::body(self, wire));
+        body.finish(&self.dialect.extra_body)
+    }
+
+    fn body(&self) -> Body {
+        match self.protocol {
             Protocol::OpenAiChat => chat::encode(self),
             Protocol::OpenAiResponses => responses::encode(self),
             Protocol::Anthropic => anthropic::encode(self),
             Protocol::Ollama => ollama::encode(self),
             Protocol::Gemini => gemini::encode(self),
-        };
-        body.finish(&self.dialect.extra_body)
+        }
     }
 
     pub(crate) fn decode(&self, reply: &HttpReply) -> Result<Decoded, ProviderError> {
-        let text = reply.body.trim_start_matches('\u{feff}');
-        failure::refuse_form(reply, text)?;
-        let text = json::without_lone_surrogates(text);
-        let body: Value = match serde_json::from_str(&json::cut_below(&text, REPLY_DEPTH)) {
-            Ok(Value::Array(mut wrapped)) if wrapped.len() == 1 => wrapped.remove(0),
-            Ok(body) => body,
-            Err(_) => Value::Null,
-        };
+        let mut body = reply.json()?;
         if let Some(failure) = failure::Failure::find(reply, &body) {
             return failure.outcome(self);
         }
@@ -173,11 +210,11 @@ impl<'a> Exchange<'a> {
             .or_else(|| reply.header("x-litellm-response-cost")?.parse().ok());
         let (called, spoken) = (stray::names_called(&body), Protocol::of_reply(&body));
         let mut decoded = match self.protocol {
-            Protocol::OpenAiChat => chat::decode(self, body),
-            Protocol::OpenAiResponses => responses::decode(self, body),
-            Protocol::Anthropic => anthropic::decode(self, body),
-            Protocol::Ollama => ollama::decode(self, body),
-            Protocol::Gemini => gemini::decode(self, body),
+            Protocol::OpenAiChat => chat::decode(self, &mut body),
+            Protocol::OpenAiResponses => responses::decode(self, &mut body),
+            Protocol::Anthropic => anthropic::decode(self, &mut body),
+            Protocol::Ollama => ollama::decode(self, &mut body),
+            Protocol::Gemini => gemini::decode(self, &mut body),
         }
         .map_err(|error| match spoken.filter(|spoken| *spoken != self.protocol) {
             Some(spoken) => {
@@ -195,6 +232,10 @@ impl<'a> Exchange<'a> {
             decoded.add_stray_call(name);
         }
         decoded.response.usage.cost = reported_cost.filter(|cost| cost.is_finite() && *cost >= 0.0);
+        if self.wire.is_some() {
+            let envelope = NativeTurn::new(self.protocol, serve::envelope(self.protocol, body));
+            decoded.response.envelope = Some(envelope.into());
+        }
         Ok(decoded)
     }
 }

@@ -63,11 +63,13 @@ impl Rule {
 }
 
 impl<'a> ToolNames<'a> {
-    pub(super) fn new(protocol: Protocol, tools: &'a [ToolSpec]) -> Self {
+    /// The tools `as_written` keep their names: an agent chose them for this protocol.
+    pub(super) fn new(protocol: Protocol, tools: &'a [ToolSpec], as_written: &[ToolSpec]) -> Self {
         let mut names = Self { rule: Rule::of(protocol), aliases: Vec::new() };
         let Some(rule) = names.rule else { return names };
         let own = || tools.iter().map(ToolSpec::name);
-        for name in own().filter(|name| !rule.accepts(name)) {
+        let is_kept = |name: &str| as_written.iter().any(|tool| tool.name() == name);
+        for name in own().filter(|name| !rule.accepts(name) && !is_kept(name)) {
             let alias = rule.alias(name, |alias| {
                 own().any(|name| name == alias) || names.aliases.iter().any(|pair| pair.1 == alias)
             });

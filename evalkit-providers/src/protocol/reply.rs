@@ -157,10 +157,9 @@ impl<'a> Draft<'a> {
         let has_calls = !self.calls.is_empty();
         let stop =
             if self.ending == Stop::End && has_calls { Stop::ToolCalls } else { self.ending };
-        let protocol = self.exchange.protocol.as_str();
-        let native = native.map(|turn| NativeTurn { protocol: protocol.to_owned(), turn });
-        let response =
-            Response { text: self.text, tool_calls: self.calls, stop, usage: self.usage, native };
+        let native = native.map(|turn| NativeTurn::new(self.exchange.protocol, turn));
+        let Self { text, calls: tool_calls, usage, .. } = self;
+        let response = Response { text, tool_calls, stop, usage, native, envelope: None };
         Decoded { response, is_paused: false }
     }
 }

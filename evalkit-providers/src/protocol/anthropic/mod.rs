@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::Exchange;
 use super::body::Body;
-use super::history::Turn;
+use super::history::{ToolResult, Turn, content};
 use super::reply::{Decoded, Draft, count, items, objects_mut, str_of};
-use crate::{ProviderError, ToolChoice, Usage};
+use crate::{Image, ProviderError, ToolChoice, Usage};
 
 /// The protocol demands a limit, and reasoning counts against it.
 const DEFAULT_MAX_TOKENS: u32 = 8192;
@@ -64,36 +64,53 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
 }
 
 fn messages(exchange: &Exchange) -> Vec<Value> {
-    let message = |turn| match turn {
-        Turn::User(text) => ("user", Value::from(text)),
-        Turn::Native(blocks) => ("assistant", blocks.clone()),
-        Turn::Written { text, calls } => {
-            let text = (!text.is_empty()).then(|| json!({"type": "text", "text": text}));
-            let calls = calls.iter().map(|call| {
-                json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments()})
-            });
-            ("assistant", text.into_iter().chain(calls).collect())
+    let mut messages = Vec::new();
+    for turn in exchange.turns() {
+        let (role, content) = match turn {
+            Turn::Verbatim(items) => {
+                messages.extend_from_slice(items);
+                continue;
+            }
+            Turn::User { text, images } => ("user", content(text, &images, "text", image)),
+            Turn::Native(blocks) => ("assistant", blocks.clone()),
+            Turn::Written { text, calls } => {
+                let text = (!text.is_empty()).then(|| json!({"type": "text", "text": text}));
+                let calls = calls.iter().map(|call| {
+                    json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments()})
+                });
+                ("assistant", text.into_iter().chain(calls).collect())
+            }
+            Turn::Results(results) => ("user", results.iter().map(tool_result).collect()),
+        };
+        // The server may end a turn with no content, yet refuses such a turn in a history.
+        if content.is_string() || !items(&content).is_empty() {
+            messages.push(json!({"role": role, "content": content}));
         }
-        Turn::Results(results) => {
-            let blocks = results.iter().map(|result| {
-                let mut block =
-                    json!({"type": "tool_result", "tool_use_id": result.id, "content": result.content});
-                if result.is_error {
-                    block["is_error"] = true.into();
-                }
-                block
-            });
-            ("user", blocks.collect())
-        }
-    };
-    let messages = exchange.turns().into_iter().map(message);
-    // The server may end a turn with no content, yet refuses such a turn in a history.
-    let messages =
-        messages.filter(|(_, content)| content.is_string() || !items(content).is_empty());
-    messages.map(|(role, content)| json!({"role": role, "content": content})).collect()
+    }
+    messages
 }
 
-pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
+fn tool_result(result: &ToolResult) -> Value {
+    if let Some(block) = result.verbatim {
+        return block.clone();
+    }
+    let content = content(result.content, &result.images, "text", image);
+    let mut block = json!({"type": "tool_result", "tool_use_id": result.id, "content": content});
+    if result.is_error {
+        block["is_error"] = true.into();
+    }
+    block
+}
+
+fn image(image: &Image) -> Value {
+    let source = match image.url() {
+        Some(url) => json!({"type": "url", "url": url}),
+        None => json!({"type": "base64", "media_type": image.media_type(), "data": image.base64()}),
+    };
+    json!({"type": "image", "source": source})
+}
+
+pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, ProviderError> {
     let mut draft = Draft::new(exchange);
     draft.usage = usage(&body["usage"]);
     let mut content = body["content"].take();

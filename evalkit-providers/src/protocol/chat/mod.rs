@@ -1,15 +1,16 @@
 //! OpenAI's Chat Completions, and the dialects of the servers that imitate it.
 
 pub(super) mod messages;
+pub(super) mod serve;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Exchange;
 use super::body::{Body, Declaration};
-use super::history::Turn;
+use super::history::{Turn, content};
 use super::reply::{Decoded, Draft, items, lacks, mend_for_replay, openai_usage, str_of};
-use crate::{MaxTokensField, ProviderError, ToolChoice};
+use crate::{Image, MaxTokensField, ProviderError, ToolChoice};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
@@ -65,7 +66,10 @@ fn messages(exchange: &Exchange) -> Vec<Value> {
         system.map(|text| json!({"role": "system", "content": text})).collect();
     for turn in exchange.turns() {
         match turn {
-            Turn::User(text) => messages.push(json!({"role": "user", "content": text})),
+            Turn::User { text, images } => {
+                messages.push(json!({"role": "user", "content": content(text, &images, "text", image)}));
+            }
+            Turn::Verbatim(items) => messages.extend_from_slice(items),
             Turn::Native(message) => messages.push(message.clone()),
             Turn::Written { text, calls } if calls.is_empty() => {
                 messages.push(json!({"role": "assistant", "content": text}));
@@ -78,15 +82,20 @@ fn messages(exchange: &Exchange) -> Vec<Value> {
                 let (calls, text) = (Value::from_iter(calls), (!text.is_empty()).then_some(text));
                 messages.push(json!({"role": "assistant", "content": text, "tool_calls": calls}));
             }
-            Turn::Results(results) => messages.extend(results.iter().map(
-                |result| json!({"role": "tool", "tool_call_id": result.id, "content": result.content}),
-            )),
+            Turn::Results(results) => messages.extend(results.iter().map(|result| {
+                let new = || json!({"role": "tool", "tool_call_id": result.id, "content": result.content});
+                result.verbatim.cloned().unwrap_or_else(new)
+            })),
         }
     }
     messages
 }
 
-pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
+pub(super) fn image(image: &Image) -> Value {
+    json!({"type": "image_url", "image_url": {"url": image.to_url()}})
+}
+
+pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, ProviderError> {
     let mut draft = Draft::new(exchange);
     let input = ["prompt_tokens", "prompt_tokens_details"];
     draft.usage =

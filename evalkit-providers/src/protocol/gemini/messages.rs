@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::Image;
 use crate::conversation::{Call, CallResult, Form, Part, first, is_raised};
 
 pub(in crate::protocol) const FORM: Form =
@@ -24,6 +25,19 @@ fn part(part: &Value) -> Vec<Part<'_>> {
     let is_alone = part.as_object().is_some_and(|fields| fields.len() == 1);
     let signature = (is_signed && is_alone).then_some(Part::Internal);
     [text, call, result, media, signature].into_iter().flatten().collect()
+}
+
+pub(in crate::protocol) fn image(part: &Value) -> Option<Image> {
+    let media = first(part, &MEDIA)?;
+    let media_type = first(media, &["mimeType", "mime_type"])?.as_str()?;
+    media_type.strip_prefix("image/")?;
+    match media["data"].as_str() {
+        // Python's SDK writes the alphabet for URLs, which the other vendors refuse.
+        Some(data) => {
+            Some(Image::from_base64(media_type, data.replace('-', "+").replace('_', "/")))
+        }
+        None => first(media, &["fileUri", "file_uri"])?.as_str().map(Image::at),
+    }
 }
 
 /// A response is the result itself, unless it has only `output` or `error`.

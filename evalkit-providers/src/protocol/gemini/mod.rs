@@ -9,7 +9,7 @@ use super::Exchange;
 use super::body::{Body, Declaration};
 use super::history::{ToolResult, Turn};
 use super::reply::{Decoded, Draft, count, items, lacks, str_of};
-use crate::{ProviderError, Stop, ToolChoice, Usage};
+use crate::{Image, ProviderError, Stop, ToolChoice, Usage};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,39 +56,55 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
 }
 
 fn contents(exchange: &Exchange) -> Vec<Value> {
-    let content = |turn| match turn {
-        Turn::User(text) => json!({"role": "user", "parts": [{"text": text}]}),
-        Turn::Native(content) => content.clone(),
-        Turn::Written { text, calls } => {
-            let text = (!text.is_empty()).then(|| json!({"text": text}));
-            let calls = calls
-                .iter()
-                .map(|call| json!({"functionCall": {"name": call.name, "args": call.arguments()}}));
-            json!({"role": "model", "parts": Value::from_iter(text.into_iter().chain(calls))})
+    let mut contents = Vec::new();
+    let said = |role: &str, parts: Value| json!({"role": role, "parts": parts});
+    for turn in exchange.turns() {
+        let content = match turn {
+            Turn::Verbatim(items) => {
+                contents.extend_from_slice(items);
+                continue;
+            }
+            Turn::User { text, images } => {
+                let text = (!text.is_empty() || images.is_empty()).then(|| json!({"text": text}));
+                said("user", text.into_iter().chain(images.into_iter().map(image)).collect())
+            }
+            Turn::Native(content) => content.clone(),
+            Turn::Written { text, calls } => {
+                let text = (!text.is_empty()).then(|| json!({"text": text}));
+                let calls = calls.iter().map(
+                    |call| json!({"functionCall": {"name": call.name, "args": call.arguments()}}),
+                );
+                said("model", text.into_iter().chain(calls).collect())
+            }
+            Turn::Results(results) => said("user", results.iter().map(function_response).collect()),
+        };
+        if !items(&content["parts"]).is_empty() {
+            contents.push(content);
         }
-        Turn::Results(results) => {
-            json!({"role": "user", "parts": Value::from_iter(results.iter().map(function_response))})
-        }
-    };
-    let contents = exchange.turns().into_iter().map(content);
-    contents.filter(|content| !items(&content["parts"]).is_empty()).collect()
+    }
+    contents
 }
 
 fn function_response(result: &ToolResult) -> Value {
+    if let Some(part) = result.verbatim {
+        return part.clone();
+    }
     let field = if result.is_error { "error" } else { "output" };
     let mut response = json!({"name": result.name, "response": {field: result.content}});
-    // Newer models demand their own id back, and older ones refuse any.
-    let parts = result.native.into_iter().flat_map(|content| items(&content["parts"]));
-    let mut calls = parts.map(|part| &part["functionCall"]).filter(|call| call.is_object());
-    if let Some(call) = calls.nth(result.position)
-        && !str_of(&call["id"]).is_empty()
-    {
-        response["id"] = call["id"].clone();
+    if !result.id.is_empty() {
+        response["id"] = result.id.as_ref().into();
     }
     json!({"functionResponse": response})
 }
 
-pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
+fn image(image: &Image) -> Value {
+    match image.url() {
+        Some(url) => json!({"fileData": {"fileUri": url}}),
+        None => json!({"inlineData": {"mimeType": image.media_type(), "data": image.base64()}}),
+    }
+}
+
+pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, ProviderError> {
     let mut draft = Draft::new(exchange);
     draft.usage = usage(&body["usageMetadata"]);
     if !str_of(&body["promptFeedback"]["blockReason"]).is_empty() {

@@ -40,7 +40,14 @@ fn messages(exchange: &Exchange) -> Vec<Value> {
         Vec::from_iter(exchange.request.system.as_ref().map(|text| said("system", text)));
     for turn in exchange.turns() {
         match turn {
-            Turn::User(text) => messages.push(said("user", text)),
+            Turn::User { text, images } => {
+                let mut message = said("user", text);
+                if !images.is_empty() {
+                    message["images"] = images.iter().map(|image| image.base64()).collect();
+                }
+                messages.push(message);
+            }
+            Turn::Verbatim(items) => messages.extend_from_slice(items),
             Turn::Native(message) => messages.push(message.clone()),
             Turn::Written { text, calls } => {
                 let mut message = said("assistant", text);
@@ -56,21 +63,17 @@ fn messages(exchange: &Exchange) -> Vec<Value> {
             Turn::Results(results) => messages.extend(results.iter().map(|result| {
                 let mut message = said("tool", result.content);
                 message["tool_name"] = result.name.as_ref().into();
-                // Older servers give no ids, and must not be sent the ones that we made up.
-                let id = result.native.map_or(result.id.as_ref(), |turn| {
-                    str_of(&turn["tool_calls"][result.position]["id"])
-                });
-                if !id.is_empty() {
-                    message["tool_call_id"] = id.into();
+                if !result.id.is_empty() {
+                    message["tool_call_id"] = result.id.as_ref().into();
                 }
-                message
+                result.verbatim.cloned().unwrap_or(message)
             })),
         }
     }
     messages
 }
 
-pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
+pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, ProviderError> {
     let mut draft = Draft::new(exchange);
     draft.usage = Usage::new(count(&body["prompt_eval_count"]), count(&body["eval_count"]));
     let mut message = body["message"].take();

@@ -5,12 +5,12 @@ pub(super) mod messages;
 use serde_json::{Value, json};
 
 use super::body::Body;
-use super::history::Turn;
+use super::history::{Turn, content};
 use super::reply::{
     Decoded, Draft, disowned, items, lacks, mend_for_replay, objects_mut, openai_usage, str_of,
 };
 use super::{Exchange, chat};
-use crate::{ErrorKind, ProviderError, Stop};
+use crate::{ErrorKind, Image, ProviderError, Stop};
 
 pub(super) fn encode(exchange: &Exchange) -> Body {
     let settings = &exchange.request.settings;
@@ -45,7 +45,12 @@ fn input(exchange: &Exchange) -> Vec<Value> {
     let mut input = Vec::new();
     for turn in exchange.turns() {
         match turn {
-            Turn::User(text) => input.push(json!({"role": "user", "content": text})),
+            Turn::User { text, images } => {
+                input.push(
+                    json!({"role": "user", "content": content(text, &images, "input_text", image)}),
+                );
+            }
+            Turn::Verbatim(items) => input.extend_from_slice(items),
             Turn::Native(output) => input.extend_from_slice(items(output)),
             Turn::Written { text, calls } => {
                 if !text.is_empty() {
@@ -62,14 +67,20 @@ fn input(exchange: &Exchange) -> Vec<Value> {
                 });
                 let kind =
                     if is_custom { "custom_tool_call_output" } else { "function_call_output" };
-                json!({"type": kind, "call_id": result.id, "output": result.content})
+                let output = content(result.content, &result.images, "input_text", image);
+                let new = || json!({"type": kind, "call_id": result.id, "output": output});
+                result.verbatim.cloned().unwrap_or_else(new)
             })),
         }
     }
     input
 }
 
-pub(super) fn decode(exchange: &Exchange, mut body: Value) -> Result<Decoded, ProviderError> {
+fn image(image: &Image) -> Value {
+    json!({"type": "input_image", "image_url": image.to_url(), "detail": "auto"})
+}
+
+pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, ProviderError> {
     let mut draft = Draft::new(exchange);
     let input = ["input_tokens", "input_tokens_details"];
     draft.usage = openai_usage(&body["usage"], [input, ["output_tokens", "output_tokens_details"]]);

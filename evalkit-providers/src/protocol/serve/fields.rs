@@ -1,0 +1,87 @@
+//! The fields of a request that have not been read yet.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+/// What is left in the end has no neutral form. A path has dots between its fields.
+#[derive(Clone)]
+pub(in crate::protocol) struct Fields(pub(super) Map<String, Value>);
+
+impl Fields {
+    /// Clients write null for what they leave unset.
+    pub(super) fn new(mut fields: Map<String, Value>) -> Self {
+        fields.retain(|_, value| !value.is_null());
+        for group in fields.values_mut().filter_map(Value::as_object_mut) {
+            group.retain(|_, value| !value.is_null());
+        }
+        Self(fields)
+    }
+
+    pub(in crate::protocol) fn get(&self, path: &str) -> &Value {
+        let mut steps = path.split('.');
+        let first = steps.next().and_then(|name| self.0.get(name));
+        steps.fold(first.unwrap_or(&Value::Null), |value, step| &value[step])
+    }
+
+    /// Takes a value of the right type. One of another type stays, for the server to judge.
+    pub(in crate::protocol) fn take<T: DeserializeOwned>(&mut self, path: &str) -> Option<T> {
+        let value = self.get(path);
+        let read = if value.is_null() { None } else { Some(T::deserialize(value).ok()?) };
+        self.remove(path);
+        read
+    }
+
+    pub(super) fn take_first<T: DeserializeOwned>(&mut self, paths: &[&str]) -> Option<T> {
+        paths.iter().find_map(|path| self.take(path))
+    }
+
+    /// Takes a field if it has this value, and says whether it did.
+    pub(in crate::protocol) fn take_if(&mut self, path: &str, value: impl Into<Value>) -> bool {
+        let is_it = *self.get(path) == value.into();
+        if is_it {
+            self.remove(path);
+        }
+        is_it
+    }
+
+    /// Removes a field, and the objects on its path that are then empty.
+    pub(in crate::protocol) fn remove(&mut self, path: &str) {
+        fn remove(fields: &mut Map<String, Value>, path: &str) {
+            let Some((name, inner)) = path.split_once('.') else {
+                fields.shift_remove(path);
+                return;
+            };
+            if let Some(Value::Object(group)) = fields.get_mut(name) {
+                remove(group, inner);
+                if group.is_empty() {
+                    fields.shift_remove(name);
+                }
+            }
+        }
+        remove(&mut self.0, path);
+    }
+}
+
+/// `fields` with Gemini's other spelling of their names undone. Names in a schema are the user's.
+pub(super) fn in_camel_case(fields: Map<String, Value>) -> Map<String, Value> {
+    let renamed = fields.into_iter().map(|(name, value)| {
+        let name = camel_case(&name);
+        match value {
+            Value::Object(inner) if !name.ends_with("Schema") && name != "labels" => {
+                (name, in_camel_case(inner).into())
+            }
+            value => (name, value),
+        }
+    });
+    renamed.collect()
+}
+
+pub(super) fn camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let mut joined = words.next().unwrap_or_default().to_owned();
+    for mut letters in words.map(str::chars) {
+        joined.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+        joined.extend(letters);
+    }
+    joined
+}

@@ -1,0 +1,180 @@
+//! What the five writers of replies share: to follow the neutral response, and keep all else.
+
+use std::fmt::Write;
+
+use serde_json::{Map, Value, json};
+
+use super::WireRequest;
+use crate::conversation::{Call, Part};
+use crate::protocol::ending::Ending;
+use crate::protocol::forms::{read_any_message, read_content};
+use crate::protocol::history::fresh_id;
+use crate::protocol::reply::str_of;
+use crate::{Arguments, Response, Stop, ToolCall};
+
+/// Where arguments must be an object, unparsable ones go under this key, as Anthropic advises.
+/// To send `{}` would repair them.
+const UNPARSABLE: &str = "INVALID_JSON";
+
+/// A response, on its way to an agent.
+pub(in crate::protocol) struct Reply<'a> {
+    pub(in crate::protocol) wire: &'a WireRequest,
+    pub(in crate::protocol) response: &'a Response,
+    /// The response's, each with an id.
+    pub(in crate::protocol) calls: Vec<ToolCall>,
+    /// The response's, as it is with the calls that are left.
+    pub(in crate::protocol) stop: Stop,
+    /// The server's turn and the rest of its reply; null unless they are in the agent's protocol.
+    pub(in crate::protocol) native: &'a Value,
+    pub(in crate::protocol) envelope: &'a Value,
+    number: usize,
+}
+
+impl<'a> Reply<'a> {
+    pub(super) fn new(wire: &'a WireRequest, response: &'a Response, number: usize) -> Self {
+        let calls = response.tool_calls.iter().enumerate().map(|(at, call)| match call.id() {
+            "" => call.clone().with_id(fresh_id(wire.read.messages.len(), at)),
+            _ => call.clone(),
+        });
+        let stop = match response.stop {
+            Stop::End | Stop::ToolCalls if response.tool_calls.is_empty() => Stop::End,
+            Stop::End => Stop::ToolCalls,
+            stop => stop,
+        };
+        let [native, envelope] = [response.native.as_ref(), response.envelope.as_deref()]
+            .map(|it| it.and_then(|it| it.of(wire.protocol)).unwrap_or(&Value::Null));
+        Self { wire, response, calls: calls.collect(), stop, native, envelope, number }
+    }
+
+    /// An id that no other reply of the session has.
+    pub(in crate::protocol) fn id(&self, prefix: &str) -> String {
+        format!("{prefix}evalkit{:04}", self.number)
+    }
+
+    /// The server's whole reply, with `defaults` for what it lacks and `facts` for what they say.
+    pub(in crate::protocol) fn body(&self, defaults: Value, facts: Value) -> Value {
+        layered([defaults, self.envelope.clone(), facts])
+    }
+
+    /// The server's word for the ending if it means the same as `ours`, since it may say more.
+    pub(in crate::protocol) fn reason<'r>(&self, servers: &'r Value, ours: &'r str) -> &'r str {
+        if Ending::of(str_of(servers)) == Ending::of(ours) { str_of(servers) } else { ours }
+    }
+
+    /// Puts `text` in place of the text in `blocks`, unless they say the same as the response.
+    pub(in crate::protocol) fn follow_text(&self, blocks: &mut Vec<Value>, text: Value) {
+        if blocks.iter().filter_map(text_in).collect::<String>() == self.response.text {
+            return;
+        }
+        let protocol = self.wire.protocol;
+        let at =
+            blocks.iter().position(|it| text_in(it).is_some() || protocol.call_in(it).is_some());
+        blocks.retain(|block| text_in(block).is_none());
+        if !self.response.text.is_empty() {
+            blocks.insert(at.unwrap_or(blocks.len()), text);
+        }
+    }
+
+    /// Makes the calls in `blocks` those of the response. `write` gives the fields of one, which
+    /// go on top of the server's block for it.
+    pub(in crate::protocol) fn follow_calls(
+        &self,
+        blocks: &mut Vec<Value>,
+        write: impl Fn(&mut Value, &ToolCall),
+    ) {
+        let read = |block| self.wire.protocol.call_in(block).map(|call| read_call(&call));
+        let mut own: Vec<_> = blocks.iter().map(read).collect();
+        let is_call: Vec<_> = own.iter().map(Option::is_some).collect();
+        let says_the_same = |a: &ToolCall, b: &ToolCall| {
+            (a.name(), a.raw_arguments()) == (b.name(), b.raw_arguments())
+        };
+        let (mut written, mut is_kept) = (Vec::new(), vec![false; blocks.len()]);
+        for call in &self.calls {
+            let find = |fits: &dyn Fn(&ToolCall) -> bool| {
+                own.iter().position(|it| it.as_ref().is_some_and(fits))
+            };
+            // Not every server gives ids.
+            let at = find(&|it| it.id() == call.id() && it.name() == call.name())
+                .or_else(|| find(&|it| says_the_same(it, call)));
+            let mut block = at.map_or_else(|| json!({}), |at| blocks[at].take());
+            if !at.and_then(|at| own[at].take()).is_some_and(|it| says_the_same(&it, call)) {
+                write(&mut block, call);
+            }
+            at.into_iter().for_each(|at| is_kept[at] = true);
+            written.push(block);
+        }
+        let mut written = written.into_iter();
+        let all = std::mem::take(blocks).into_iter().enumerate();
+        blocks.extend(all.filter_map(|(at, block)| match (is_call[at], is_kept[at]) {
+            (false, _) => Some(block),
+            (true, true) => written.next(),
+            (true, false) => None,
+        }));
+        blocks.extend(written);
+    }
+}
+
+/// The visible text of a block or a message, if it is one that holds text.
+pub(in crate::protocol) fn text_in(block: &Value) -> Option<String> {
+    let parts = if block["role"].is_string() {
+        read_any_message(block).ok()?.parts
+    } else {
+        read_content(block)?
+    };
+    let texts = parts.iter().filter_map(|part| match part {
+        Part::Text(text) => Some(*text),
+        _ => None,
+    });
+    Some(Vec::from_iter(texts)).filter(|texts| !texts.is_empty()).map(|texts| texts.concat())
+}
+
+/// Each layer on top of those before it, object by object. Null replaces nothing.
+pub(in crate::protocol) fn layered(layers: impl IntoIterator<Item = Value>) -> Value {
+    fn cover(base: &mut Value, top: Value) {
+        match (base, top) {
+            (_, Value::Null) => {}
+            (Value::Object(base), Value::Object(top)) => {
+                top.into_iter()
+                    .for_each(|(name, it)| cover(base.entry(name).or_insert(Value::Null), it));
+            }
+            (base, top) => *base = top,
+        }
+    }
+    let mut all = json!({});
+    layers.into_iter().filter(Value::is_object).for_each(|layer| cover(&mut all, layer));
+    all
+}
+
+pub(in crate::protocol) fn arguments_text(call: &ToolCall) -> String {
+    call.unparsable().map_or_else(|| arguments_object(call).to_string(), str::to_owned)
+}
+
+pub(in crate::protocol) fn arguments_object(call: &ToolCall) -> Value {
+    match call.unparsable() {
+        Some(text) => json!({UNPARSABLE: text}),
+        None => call.arguments().cloned().unwrap_or_default().into(),
+    }
+}
+
+/// A call that a client sends back, as it was before it was written.
+pub(super) fn read_call(call: &Call) -> ToolCall {
+    let read = call.to_call(Arguments::Parsed(Map::new()));
+    match read.arg(UNPARSABLE) {
+        Some(Value::String(text)) if read.arguments().is_some_and(|all| all.len() == 1) => {
+            ToolCall::new(read.name(), Arguments::Unparsable(text.clone())).with_id(read.id())
+        }
+        _ => read,
+    }
+}
+
+/// Server-sent events, each named by its `type` if it has one.
+pub(in crate::protocol) fn events(all: impl IntoIterator<Item = Value>) -> String {
+    let mut text = String::new();
+    for event in all {
+        if let Some(name) = event["type"].as_str().filter(|name| !name.contains(['\r', '\n'])) {
+            text.extend(["event: ", name, "\n"]);
+        }
+        let _ = write!(text, "data: {event}\n\n");
+    }
+    text
+}

@@ -1,0 +1,212 @@
+//! An agent's request, and what of it has no neutral form.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use http::{HeaderMap, HeaderValue};
+use serde_json::{Map, Value, json};
+
+use super::fields::{Fields, in_camel_case};
+use super::history::{History, Sources};
+use super::route::Route;
+use super::{Refusal, Server, tools};
+use crate::protocol::reply::{items, str_of};
+use crate::{Protocol, Request, Settings, ToolChoice, json};
+
+/// A parsed value takes many times the room of its text.
+const MOST_VALUES: usize = 1_000_000;
+
+/// The only headers that can change an answer.
+const HEADERS: [&str; 3] = ["anthropic-version", "anthropic-beta", "openai-beta"];
+
+/// A request as an agent sent it.
+#[derive(PartialEq)]
+pub struct WireRequest {
+    pub(crate) protocol: Protocol,
+    pub(crate) headers: HeaderMap,
+    /// With its references expanded.
+    pub(in crate::protocol) body: Value,
+    /// The neutral request, before any edit.
+    pub(in crate::protocol) read: Request,
+    pub(super) sources: Sources,
+    pub(super) streams: bool,
+    model: String,
+    rest: Value,
+    /// What no other protocol can carry, as a user would name it.
+    untranslatable: BTreeSet<String>,
+}
+
+/// What a request holds beside its neutral form.
+#[derive(Default)]
+pub(super) struct Remainder {
+    pub(super) rest: Map<String, Value>,
+    pub(super) untranslatable: BTreeSet<String>,
+}
+
+impl WireRequest {
+    /// The model that the agent named; may be empty.
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
+    /// False for embeddings, token counts and lists of models.
+    pub fn is_chat(&self) -> bool {
+        true
+    }
+
+    /// All that can change the answer and is not in the neutral request, with its keys sorted.
+    pub fn rest(&self) -> &Value {
+        &self.rest
+    }
+
+    pub(super) fn read(
+        route: Route,
+        head: &http::request::Parts,
+        body: &[u8],
+    ) -> Result<Self, Refusal> {
+        let (protocol, body) = (route.protocol, parse(body)?);
+        let mut remainder = Remainder::default();
+        let (read, sources) = read_chat(protocol, &body, &mut remainder)?;
+        let Remainder { mut rest, untranslatable } = remainder;
+        let headers = headers(&head.headers);
+        let texts = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().ok()));
+        if !headers.is_empty() {
+            rest.insert("headers".into(), texts.collect());
+        }
+        rest.insert("protocol".into(), protocol.as_str().into());
+        let mut rest =
+            Value::from_iter(rest.into_iter().map(|(name, it)| (name, json::storable(it))));
+        rest.sort_all_objects();
+        let streams = body["stream"].as_bool().unwrap_or(protocol == Protocol::Ollama);
+        let model = str_of(&body["model"]).to_owned();
+        Ok(Self { protocol, headers, body, read, sources, streams, model, rest, untranslatable })
+    }
+
+    /// What would be lost of `request`, which is this one with its edits, in another protocol.
+    pub(in crate::protocol) fn lost_in(
+        &self,
+        protocol: Protocol,
+        request: &Request,
+    ) -> Vec<String> {
+        let (settings, has_tools) = (&request.settings, !request.tools.is_empty());
+        let is_forced =
+            matches!(settings.tool_choice, Some(ToolChoice::Required | ToolChoice::Tool(_)));
+        let one_at_most = settings.parallel_tool_calls == Some(false);
+        let [own, other] = [self.protocol, protocol].map(|protocol| &protocol.server().paths);
+        let asked = [
+            (!settings.stop.is_empty(), own.stop, other.stop),
+            (has_tools && is_forced, own.tool_choice, other.tool_choice),
+            (has_tools && one_at_most, own.parallel_tool_calls, other.parallel_tool_calls),
+        ];
+        let lost = asked.into_iter().filter(|(is_asked, _, other)| *is_asked && other.is_empty());
+        let lost = lost.filter_map(|(_, own, _)| Some(format!("`{}`", own.first()?)));
+        self.untranslatable.iter().cloned().chain(lost).collect()
+    }
+}
+
+impl fmt::Debug for WireRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WireRequest")
+            .field("model", &self.model)
+            .field("rest", &self.rest)
+            .finish_non_exhaustive()
+    }
+}
+
+fn parse(body: &[u8]) -> Result<Value, Refusal> {
+    let invalid = |why: &dyn fmt::Display| {
+        Refusal::Invalid(format!("the request's body is not a JSON object: {why}"))
+    };
+    let text = str::from_utf8(body).map_err(|error| invalid(&error))?;
+    if json::has_more_values(text, MOST_VALUES) {
+        return Err(Refusal::TooLarge(MOST_VALUES));
+    }
+    let fields = serde_json::from_str(&json::without_lone_surrogates(text));
+    fields.map(Value::Object).map_err(|error| invalid(&error))
+}
+
+fn headers(all: &HeaderMap) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    for name in HEADERS {
+        let values: Vec<_> = all.get_all(name).iter().filter_map(|it| it.to_str().ok()).collect();
+        if let Ok(joined) = HeaderValue::try_from(values.join(","))
+            && !joined.is_empty()
+        {
+            headers.insert(name, joined);
+        }
+    }
+    headers
+}
+
+fn read_chat(
+    protocol: Protocol,
+    body: &Value,
+    remainder: &mut Remainder,
+) -> Result<(Request, Sources), Refusal> {
+    let server = protocol.server();
+    let is_read_elsewhere =
+        |name: &str| [server.history, "tools", "model", "stream"].contains(&name);
+    let others =
+        body.as_object().into_iter().flatten().filter(|(name, _)| !is_read_elsewhere(name));
+    let others = others.map(|(name, value)| (name.clone(), value.clone())).collect();
+    let mut fields =
+        Fields::new(if protocol == Protocol::Gemini { in_camel_case(others) } else { others });
+
+    let system = server.system.and_then(|name| fields.0.shift_remove(name)).unwrap_or_default();
+    let History { system, messages, sources, .. } =
+        History::read(protocol, &system, &body[server.history], remainder)?;
+    let tools = tools::read(protocol, &body["tools"], remainder)?;
+    let settings = read_settings(server, &mut fields);
+    // Calls that evalkit does not see could be neither scored nor withheld.
+    let has_tools = !items(&body["tools"]).is_empty();
+    let several = ["n", "generationConfig.candidateCount"].into_iter().filter(|_| has_tools);
+    if let Some(name) = several.chain(["functions"]).find(|name| !fields.get(name).is_null()) {
+        return Err(Refusal::Invalid(format!(
+            "the proxy follows the calls of one answer, made with `tools`; leave out `{name}`"
+        )));
+    }
+    server.incidental.iter().for_each(|path| fields.remove(path));
+    if !fields.0.is_empty() {
+        remainder.rest.insert("fields".into(), fields.0.clone().into());
+    }
+    server.hints.iter().for_each(|path| fields.remove(path));
+    remainder.untranslatable.extend(names_set(server, &fields));
+    Ok((Request { system, messages, tools, settings, wire: None }, sources))
+}
+
+fn read_settings(server: &Server, fields: &mut Fields) -> Settings {
+    let paths = &server.paths;
+    let stop = fields.take_first(paths.stop);
+    let mut settings = Settings {
+        temperature: fields.take_first(paths.temperature),
+        top_p: fields.take_first(paths.top_p),
+        max_tokens: fields.take_first(paths.max_tokens),
+        seed: fields.take_first(paths.seed),
+        stop: stop.unwrap_or_else(|| Vec::from_iter(fields.take_first(paths.stop))),
+        ..Settings::default()
+    };
+    (server.read_settings)(fields, &mut settings);
+    settings
+}
+
+/// The fields that ask for something. Many clients spell out a default, such as a penalty of 0.
+fn names_set(server: &Server, fields: &Fields) -> Vec<String> {
+    let is_set = |value: &Value| {
+        value.as_f64() != Some(0.0) && ![json!(false), json!(""), json!([])].contains(value)
+    };
+    let is_group = |name: &str| {
+        server.hints.iter().any(|it| it.split_once('.').is_some_and(|it| it.0 == name))
+    };
+    let mut names = Vec::new();
+    for (name, value) in &fields.0 {
+        match value {
+            Value::Object(group) if is_group(name) => {
+                let set = group.iter().filter(|(_, value)| is_set(value));
+                names.extend(set.map(|(inner, _)| format!("`{name}.{inner}`")));
+            }
+            _ if is_set(value) => names.push(format!("`{name}`")),
+            _ => {}
+        }
+    }
+    names
+}
