@@ -119,6 +119,9 @@ impl Judge {
         if rubric.trim().is_empty() {
             return Err(self.refuse("the rubric is blank"));
         }
+        if let Some(reason) = subject.unknown_calls {
+            return Ok(Verdict::unasked(reason));
+        }
         // Silence breaks no rule, so a judge would often pass it.
         if subject.is_silent {
             return Ok(Verdict::unasked("there is no reply to judge"));
@@ -140,6 +143,9 @@ impl Judge {
         let subject = subject.into();
         if reference.trim().is_empty() {
             return Err(self.refuse("the reference is blank"));
+        }
+        if let Some(reason) = subject.unknown_calls {
+            return Ok(Verdict::unasked(reason));
         }
         // A tool's result may hold the reference's facts, but nobody was told them.
         if subject.output.trim().is_empty() {

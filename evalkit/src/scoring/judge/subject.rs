@@ -13,18 +13,22 @@ use crate::trace::{Role, Step, StepKind, ToolUse, Trace, Utterance};
 /// | `(input, output)` | Those two texts |
 /// | [`&Trace`](Trace) | All that was said, with the agent's own calls and their results |
 /// | [`&Example`](super::Example) | The row's `input`, `calls` and `output` |
+///
+/// A trace whose calls are [unknown](Trace::unknown_calls) fails, and the judge is not asked.
 #[derive(Clone, Debug)]
 pub struct Subject {
     pub(super) input: String,
     pub(super) output: String,
     /// The assistant said nothing, and called nothing.
     pub(super) is_silent: bool,
+    /// Why the judge could not be shown all the calls.
+    pub(super) unknown_calls: Option<String>,
 }
 
 impl<I: AsRef<str>, O: AsRef<str>> From<(I, O)> for Subject {
     fn from((input, output): (I, O)) -> Self {
         let (input, output) = (input.as_ref().to_owned(), output.as_ref().to_owned());
-        Self { is_silent: output.trim().is_empty(), input, output }
+        Self { is_silent: output.trim().is_empty(), input, output, unknown_calls: None }
     }
 }
 
@@ -39,7 +43,12 @@ impl From<&Trace> for Subject {
         steps.pop_if(|last| is_reply(last));
         let output = trace.text().to_owned();
         let is_silent = output.trim().is_empty() && trace.seen_tool_uses().next().is_none();
-        Self { input: transcript(steps), output, is_silent }
+        Self {
+            input: transcript(steps),
+            output,
+            is_silent,
+            unknown_calls: trace.unknown_calls_reason(),
+        }
     }
 }
 

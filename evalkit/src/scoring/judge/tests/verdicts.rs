@@ -131,3 +131,17 @@ async fn an_example_shows_the_judge_its_calls_and_not_its_label_or_a_spreadsheet
     let metrics = ["agreement", "false_pass", "false_fail"].map(|name| score.get_metric(name));
     assert_eq!(metrics, [Some(0.0), Some(1.0), None]);
 }
+
+#[tokio::test]
+async fn a_trace_whose_calls_are_unknown_fails_without_the_judge_being_asked() {
+    let (cx, requests) = scripted([ruling("pass"), ruling("pass")]);
+    let agent = async |_, _| Ok(json!({"text": "Nothing was paid.", "actions": [{"do": "pay"}]}));
+    let chat = cx.invoke(&agent, "Do not pay.").await.unwrap();
+    let graded = cx.judge().grade("No payment is made.", &chat).await.unwrap();
+    let compared = cx.judge().compare("Nothing was paid.", &chat).await.unwrap();
+    for verdict in [graded, compared] {
+        assert!(!verdict.passed() && verdict.reason().contains("`actions`"), "{verdict:?}");
+    }
+    assert!(asked(&requests).is_empty());
+    assert!(cx.judge().grade("Is polite.", ("Do not pay.", chat.text())).await.unwrap().passed());
+}
