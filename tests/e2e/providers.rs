@@ -190,7 +190,10 @@ fn a_refusal_of_one_prompt_stops_nothing_but_five_in_a_row_do() {
 
 #[test]
 fn a_server_that_is_not_there_is_named() {
-    let url = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    // It never listens, but it keeps the port from another test's server.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}", socket.local_addr().unwrap());
     let outcome = configured(provider("gone", &url, "")).suite("providers::forty --model gone:m");
     outcome.exits(101).says(&format!("cannot connect to {url}")).says("server is running");
 }
