@@ -148,7 +148,7 @@ fn evaluate(
     let (mut selection, mut options) = (selection?, request::options(flags, target)?);
     let resume = flags.run.resume.as_ref().filter(|_| !is_passed_over);
     let resumed = resume.map(|run| resuming::resumed(&store, run.as_deref(), &mut options));
-    let resumed = resumed.transpose()?;
+    let (resumed, _reserved_to_the_end) = resumed.transpose()?.unzip();
     if resumed.is_some() && !under_nextest {
         selection = Selection::new(&options.header.filters, false)?;
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::variables;
 use crate::results::record::{Filters, Mode, RunRecord, Shard};
-use crate::results::store::{Attempt, Store, StoredRun};
+use crate::results::store::{Attempt, Reservation, Store, StoredRun};
 use crate::run::RunOptions;
 use crate::support::Problem;
 use crate::support::text::{escape, shell_quote};
@@ -16,18 +16,14 @@ pub(super) fn resumed(
     store: &Store,
     named: Option<&str>,
     options: &mut RunOptions,
-) -> Result<StoredRun, Problem> {
+) -> Result<(StoredRun, Option<Reservation>), Problem> {
     let (now, under_nextest) = (&mut options.header, options.nextest.is_some());
     let id = match named {
         Some(name) => store.resolve(name)?,
         None => latest(store, now)?,
     };
     // Under nextest, the other tests of this same resume are writing to it.
-    if !under_nextest && goes_on(store, &id) {
-        let what =
-            format!("the run {id} is still running, and a resume would pay for its trials twice");
-        return Err(Problem::new(what).hint("wait for it, or stop its process"));
-    }
+    let reservation = (!under_nextest).then(|| reserve(store, &id)).transpose()?;
     let before = store.open(&id)?;
     let refuse = |why: &str| Problem::new(format!("the run {id} cannot be resumed: {why}"));
     let then = match before.headers().filter(|header| header.target == now.target).last() {
@@ -58,7 +54,7 @@ pub(super) fn resumed(
     }
     now.id = then.id.clone();
     now.strict_gates |= then.strict_gates;
-    Ok(before)
+    Ok((before, reservation))
 }
 
 fn is_same_job(then: &RunRecord, now: &RunRecord) -> bool {
@@ -125,14 +121,16 @@ fn check_is_meant(
 }
 
 /// A process that has just been killed takes a moment to let go of its file.
-fn goes_on(store: &Store, id: &str) -> bool {
-    (0..10).all(|_| {
-        let is_running = store.is_running(id);
-        if is_running {
-            sleep(Duration::from_millis(50));
+fn reserve(store: &Store, id: &str) -> Result<Reservation, Problem> {
+    for _ in 0..10 {
+        match store.reserve(id) {
+            Some(reservation) => return Ok(reservation),
+            None => sleep(Duration::from_millis(50)),
         }
-        is_running
-    })
+    }
+    let what =
+        format!("the run {id} is still running, and a resume would pay for its trials twice");
+    Err(Problem::new(what).hint("wait for it, or stop its process"))
 }
 
 /// This process's own variables and command, resuming `run`, safe to paste.

@@ -175,6 +175,27 @@ fn a_run_that_is_still_running_is_not_resumed() {
     assert_eq!(server.requests().len(), 5);
 }
 
+#[cfg(unix)]
+#[test]
+fn resumes_that_start_together_pay_for_each_answer_once() {
+    let is_down = Arc::new(AtomicBool::new(true));
+    let outage = Arc::clone(&is_down);
+    let server = Server::start(move |place, _| match outage.load(Ordering::SeqCst) {
+        true => Answer::error(500, "Down."),
+        false => forecast(place),
+    });
+    // With so many rows to check, each starts before any has stored a thing.
+    let sandbox = with_rows(&server, 2000);
+    let args = "running::rows::r1 running::rows::r2 --model mock:m --retries 0";
+    sandbox.suite(args).exits(101);
+    is_down.store(false, Ordering::SeqCst);
+    let before = server.requests().len();
+    for child in [(); 3].map(|()| spawn(&sandbox, &format!("{args} --resume"))) {
+        child.wait_with_output().unwrap();
+    }
+    assert_eq!(server.requests().len() - before, 2);
+}
+
 #[test]
 fn a_resume_runs_a_failed_after_all_again_though_no_trial_is_left() {
     let sandbox = Sandbox::new();

@@ -166,14 +166,29 @@ impl Store {
         Ok(None)
     }
 
+    /// Keeps other resumes from the run `id`, unless it is still running. Checking the cases takes
+    /// time, and a resume has no file of its own until then.
+    pub(crate) fn reserve(&self, id: &str) -> Option<Reservation> {
+        let folder = File::open(self.folder(id)).ok();
+        let is_free = !folder.as_ref().is_some_and(is_locked) && !self.is_running(id);
+        is_free.then_some(Reservation { _folder: folder })
+    }
+
     /// Whether a process is still writing to the run `id`, where the system can tell.
     pub(crate) fn is_running(&self, id: &str) -> bool {
-        let is_held = |path: &Path| {
-            File::open(path)
-                .is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
-        };
+        let is_held = |path: &Path| File::open(path).is_ok_and(|file| is_locked(&file));
         run_files(&self.folder(id)).unwrap_or_default().iter().any(|path| is_held(path))
     }
+}
+
+/// Lasts until it is dropped, where the system can lock a folder.
+pub(crate) struct Reservation {
+    _folder: Option<File>,
+}
+
+/// Whether another holds the lock of `file`. If none does, `file` now holds it.
+fn is_locked(file: &File) -> bool {
+    matches!(file.try_lock(), Err(TryLockError::WouldBlock))
 }
 
 /// The names in `folder`, without hidden ones such as an editor's or an archiver's leavings.
