@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::Answer;
 use crate::support::Problem;
 use crate::support::text::excerpt;
-use crate::trace::{CallResult, Step, ToolStatus, Transcript, logged};
+use crate::trace::{CallResult, ToolStatus, Transcript, logged};
 
 const FORMS: &str = "answer with text, a message list, or an object with `text`, `tool_calls`, and \
     `tool_results` or `metadata.tool_outputs`";
@@ -15,7 +15,7 @@ impl From<Value> for Answer {
     fn from(value: Value) -> Self {
         let answer = match value {
             Value::String(text) => Ok(Self::new(text)),
-            Value::Array(messages) => Transcript::read(&messages).map(of_list),
+            Value::Array(messages) => Transcript::read(&messages).map(Self::of_transcript),
             Value::Object(object) => read_object(object),
             other => Err(format!("it is {other}").into()),
         };
@@ -23,14 +23,6 @@ impl From<Value> for Answer {
             Self::unreadable(why.place("the agent's answer cannot be read").hint(FORMS))
         })
     }
-}
-
-/// A list may repeat a result, which is then no sign of another call.
-fn of_list(mut transcript: Transcript) -> Answer {
-    let calls = transcript.steps.iter().filter_map(Step::as_tool);
-    let ids: std::collections::HashSet<_> = calls.map(|tool| tool.call.id()).collect();
-    transcript.unpaired.retain(|(_, result)| !ids.contains(&*result.id));
-    Answer::of_transcript(transcript)
 }
 
 /// Takes out what only an answer has, and reads the rest as the assistant's message.
@@ -57,7 +49,7 @@ fn read_object(mut object: Map<String, Value>) -> Result<Answer, Problem> {
     if !has_reply && messages.is_none() && transcript.steps.is_empty() {
         return Err(format!("it has no `text` among its keys ({keys})").into());
     }
-    let mut answer = Answer { text, ..of_list(transcript) };
+    let mut answer = Answer { text, ..Answer::of_transcript(transcript) };
 
     // An agent may give a result both raw and converted.
     let (results, outputs) = (read_results(&results)?, read_results(&outputs)?);

@@ -1,5 +1,7 @@
 //! Turns messages into steps, with each result put on its call.
 
+use std::collections::HashSet;
+
 use evalkit_providers::conversation::{self, Malformed, Part, Speaker, Unanswered};
 use evalkit_providers::{Arguments, Message, read_content, read_message};
 use serde_json::Value;
@@ -60,6 +62,10 @@ impl Transcript {
             let placed = |why| Problem::new(why).place(format_args!("message {number}"));
             transcript.read_message(message).map_err(placed)?;
         }
+        // A list may repeat a result, which is then no sign of another call.
+        let calls = transcript.steps.iter().filter_map(Step::as_tool);
+        let ids: HashSet<_> = calls.map(|tool| tool.call.id()).collect();
+        transcript.unpaired.retain(|(_, result)| !ids.contains(&*result.id));
         Ok(transcript)
     }
 

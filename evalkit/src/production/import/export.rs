@@ -72,6 +72,7 @@ pub(super) fn read(text: &str) -> Result<Export, Problem> {
             Some("run" | "test" | "problem") if export.get("messages").is_none() => {
                 return Ok(Export::Nothing);
             }
+            Some("baseline" | "end") if export["test"].is_string() => return Ok(Export::Nothing),
             _ => message_list(&export)?,
         }
     };
@@ -122,10 +123,11 @@ fn message_list(export: &Value) -> Result<Trace, Problem> {
     let history = history.map_or(&[][..], Vec::as_slice);
     let answer = output.map(Vec::as_slice).or(answer).unwrap_or_default();
     let transcript = Transcript::read(history.iter().chain(answer))?;
+    let model = model_call(request, response);
+    let missing = sign_of_missing_call(export, request, &transcript, model.as_ref());
     steps.extend(transcript.steps);
     let answered =
         steps.last().and_then(Step::as_message).is_some_and(|it| it.role == Role::Assistant);
-    let model = model_call(request, response);
     let ending = match model.as_ref().and_then(|call| call.stop) {
         Some(stop) if !matches!(stop, Stop::End | Stop::ToolCalls) => Some(Ending::Stopped(stop)),
         _ => answered.then_some(Ending::Completed),
@@ -150,9 +152,30 @@ fn message_list(export: &Value) -> Result<Trace, Problem> {
         attributes,
         steps,
         ending,
-        unknown_calls: transcript.unknown_calls,
+        unknown_calls: transcript.unknown_calls.or(missing.map(str::to_owned)),
         ..Trace::default()
     })
+}
+
+/// What shows that the conversation had a call which is not among its messages.
+fn sign_of_missing_call(
+    export: &Value,
+    request: &Value,
+    transcript: &Transcript,
+    model: Option<&ModelCall>,
+) -> Option<&'static str> {
+    let calls = transcript.steps.iter().filter_map(Step::as_tool).count();
+    // Such a request answers the calls of a response that is logged by itself.
+    let continues = request["previous_response_id"].is_string();
+    if !transcript.unpaired.is_empty() && !continues {
+        Some("a result answers a call that is not in the log")
+    } else if export["tool_calls"].as_array().is_some_and(|listed| listed.len() > calls) {
+        Some("`tool_calls` lists calls that are not among the messages")
+    } else if calls == 0 && model.is_some_and(|call| call.stop == Some(Stop::ToolCalls)) {
+        Some("the model stopped to make a call that is not in the log")
+    } else {
+        None
+    }
 }
 
 /// The one model call that stands for a logged `usage` or finish reason.

@@ -197,3 +197,29 @@ fn a_response_that_was_cut_off_or_failed_has_not_completed() {
     let failed = json!({"error": {"message": "Overloaded"}});
     assert_eq!(ending(failed), Some(Ending::Error("Overloaded".to_owned())));
 }
+
+#[test]
+fn a_log_that_shows_a_call_which_its_messages_lack_has_unknown_calls() {
+    let user = json!({"role": "user", "content": "Pay"});
+    let done = json!({"role": "assistant", "content": "Done"});
+    let listed = json!([{"id": "1", "function": {"name": "pay", "arguments": "{}"}}]);
+    let asks = json!({"role": "assistant", "tool_calls": listed});
+    let result = json!({"role": "tool", "tool_call_id": "1", "content": "paid"});
+    let promise = json!({"choices": [{"message": done, "finish_reason": "tool_calls"}]});
+    let output = json!({"type": "function_call_output", "call_id": "1", "output": "paid"});
+    for (export, is_unknown) in [
+        (json!([user, result, done]), true),
+        (json!({"messages": [user, done], "tool_calls": listed}), true),
+        (json!({"request": {"messages": [user]}, "response": promise}), true),
+        (json!({"messages": [user, asks, result, result, done], "tool_calls": listed}), false),
+        (json!({"previous_response_id": "resp_1", "input": [output, done]}), false),
+    ] {
+        assert_eq!(imported(export.clone()).unknown_calls().is_some(), is_unknown, "{export}");
+    }
+}
+
+#[test]
+fn the_baseline_and_end_records_of_a_stored_run_are_no_bad_lines() {
+    let records = ["baseline", "end"].map(|kind| json!({"type": kind, "test": "routing"}));
+    assert_eq!(found_in(lines(records.into_iter().chain([chat("a")]))).only().id(), Some("a"));
+}
