@@ -58,6 +58,8 @@ pub(super) struct Census {
     pub(super) selected: u64,
     /// It does not depend on the order of the cases.
     pub(super) hash: u64,
+    /// About how many bytes the largest selected case takes in memory.
+    pub(super) largest: usize,
     pub(super) warnings: Vec<String>,
 }
 
@@ -121,8 +123,11 @@ impl Source {
             unseen.remove(&case.id);
             census.cases += 1;
             census.wanted += u64::from(self.rows.holds(&case.id));
-            census.selected += u64::from(self.is_selected(&case));
             census.hash = census.hash.wrapping_add(hash(&case, &mut bytes));
+            if self.is_selected(&case) {
+                census.selected += 1;
+                census.largest = census.largest.max(size_when_parsed(&bytes));
+            }
         }
         if skipped > SKIPPED_SHOWN {
             census.warnings.push(format!("skipped {skipped} torn lines and empty files in all"));
@@ -273,4 +278,14 @@ fn hash(case: &Case, bytes: &mut Vec<u8>) -> u64 {
     bytes.clear();
     let _ = serde_json::to_writer(&mut *bytes, &(&case.id, &case.fields, case.trace()));
     xxh3_64(bytes)
+}
+
+/// An estimate from above. JSON inside text counts too, since it may be parsed later.
+fn size_when_parsed(json: &[u8]) -> usize {
+    let size = |byte: &u8| match byte {
+        b'{' | b'[' => 450,
+        b',' => 150,
+        _ => 1,
+    };
+    json.iter().map(size).fold(0, usize::saturating_add)
 }

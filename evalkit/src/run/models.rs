@@ -21,6 +21,7 @@ pub(super) struct RunModels {
     pub(super) user: Option<SelectedModel>,
     /// The trials in flight at once.
     pub(super) concurrency: usize,
+    concurrency_is_explicit: bool,
 }
 
 impl RunModels {
@@ -62,6 +63,7 @@ impl RunModels {
             judge: judge.map(|name| select(name, live)).transpose()?,
             user: user.map(|name| select(name, user_is_live)).transpose()?,
             concurrency,
+            concurrency_is_explicit: chosen.is_some(),
         };
         if options.budget.is_some()
             && let Some((name, _)) = models.live().find(|(_, model)| !model.is_priced())
@@ -73,6 +75,23 @@ impl RunModels {
             ));
         }
         Ok(models)
+    }
+
+    /// Lowers the default concurrency until trials of a case of `size` bytes fit in memory together.
+    pub(super) fn make_room_for(&mut self, size: usize, warnings: &mut Vec<String>) {
+        const MEMORY: usize = 768 << 20;
+        // Measured: the case, the prompt, the request, the trace, the record, and their JSON.
+        const COPIES: usize = 8;
+        let allowed = (MEMORY / COPIES / size.max(1)).max(1);
+        if allowed < self.concurrency && !self.concurrency_is_explicit {
+            warnings.push(format!(
+                "the concurrency is {allowed}, not {}, because a case takes about {} MiB of \
+                 memory; `--concurrency` overrides that",
+                self.concurrency,
+                size >> 20
+            ));
+            self.concurrency = allowed;
+        }
     }
 
     pub(super) fn live(&self) -> impl Iterator<Item = (&str, &LiveModel)> {

@@ -132,6 +132,7 @@ impl Planner<'_> {
             let checked = unwind::catch(|| (test.evaluation.check)(case, &options.tools))?;
             checked.map_err(Problem::new)
         })?;
+        self.models.make_room_for(census.largest, &mut self.warnings);
         for warning in census.warnings {
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);

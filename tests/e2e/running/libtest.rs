@@ -232,3 +232,16 @@ fn only_leaves_the_other_tests_out_with_a_warning_and_is_refused_in_ci() {
         run(args, ci).exits(2).says("tests/fixtures/only.rs:").says("refused when CI is set");
     }
 }
+
+#[test]
+fn the_default_concurrency_is_lowered_for_a_case_that_takes_much_memory() {
+    let sandbox = Sandbox::new();
+    let objects = vec!["{}"; 60_000].join(",");
+    let rows = format!("{{\"id\": \"small\", \"score\": 1}}\n{{\"score\": 1, \"x\": [{objects}]}}");
+    sandbox.write("rows.jsonl", rows);
+    let warning = "the concurrency is 2, not 16, because a case takes about";
+    sandbox.suite("gates::ninety").exits(0).says(warning);
+    for args in ["gates::ninety --concurrency 16", "gates::ninety::small"] {
+        sandbox.suite(args).exits(0).never_says("concurrency");
+    }
+}
