@@ -79,7 +79,7 @@ impl RunModels {
 
     /// Lowers the default concurrency until trials of a case of `size` bytes fit in memory together.
     pub(super) fn make_room_for(&mut self, size: usize, warnings: &mut Vec<String>) {
-        const MEMORY: usize = 768 << 20;
+        const MEMORY: usize = 512 << 20;
         // Measured: the case, the prompt, the request, the trace, the record, and their JSON.
         const COPIES: usize = 8;
         let allowed = (MEMORY / COPIES / size.max(1)).max(1);

@@ -236,7 +236,7 @@ fn only_leaves_the_other_tests_out_with_a_warning_and_is_refused_in_ci() {
 #[test]
 fn the_default_concurrency_is_lowered_for_a_case_that_takes_much_memory() {
     let sandbox = Sandbox::new();
-    let objects = vec!["{}"; 60_000].join(",");
+    let objects = vec!["{}"; 50_000].join(",");
     let rows = format!("{{\"id\": \"small\", \"score\": 1}}\n{{\"score\": 1, \"x\": [{objects}]}}");
     sandbox.write("rows.jsonl", rows);
     let warning = "the concurrency is 2, not 16, because a case takes about";
