@@ -1,5 +1,6 @@
 //! What became of a call, in whichever words a log or an agent says it.
 
+use evalkit_providers::Stop;
 use evalkit_providers::conversation::{CallResult, is_raised};
 use evalkit_providers::json::{VALUE_DEPTH, fits};
 use serde_json::Value;
@@ -60,4 +61,18 @@ pub(crate) fn reports_failure(result: &Value) -> bool {
                 || result["type"].as_str().is_some_and(|kind| kind.ends_with("_tool_result_error"))
         }
     }
+}
+
+/// A finish reason, in any vendor's words.
+pub(crate) fn stop(reason: &str) -> Option<Stop> {
+    Some(match reason.to_ascii_lowercase().as_str() {
+        "stop" | "end_turn" | "stop_sequence" => Stop::End,
+        "tool_call" | "tool_calls" | "tool_use" | "function_call" => Stop::ToolCalls,
+        "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => {
+            Stop::Length
+        }
+        "refusal" => Stop::Refusal,
+        "content_filter" | "safety" => Stop::Filtered,
+        _ => return None,
+    })
 }

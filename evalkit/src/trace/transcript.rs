@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use evalkit_providers::conversation::{self, Malformed, Part, Speaker, Unanswered};
-use evalkit_providers::{Arguments, Message, read_content, read_message};
+use evalkit_providers::{Arguments, Message, Stop, read_content, read_message};
 use serde_json::Value;
 
 use super::{Role, Step, StepKind, ToolStatus, ToolUse, logged};
@@ -100,6 +100,12 @@ impl Transcript {
         self.say(role, &said.join("\n"));
         if let Some(what) = unread.filter(|_| role == Role::Assistant) {
             self.unknown_calls.get_or_insert(format!("{what} is in no form that evalkit reads"));
+        }
+        let reason = conversation::first(message, &["finish_reason", "stop_reason"]);
+        if reason.and_then(Value::as_str).and_then(logged::stop) == Some(Stop::ToolCalls)
+            && self.steps.iter().rev().all(|step| step.as_tool().is_none())
+        {
+            self.unknown_calls.get_or_insert("a finish reason promises a missing call".to_owned());
         }
         Ok(())
     }

@@ -452,3 +452,18 @@ async fn dressing_up_a_reply_that_was_cut_off_is_not_completion_but_asking_again
         assert_eq!(cx.invoke(&agent, "Pay").await.unwrap().completed(), completed);
     }
 }
+
+#[tokio::test]
+async fn an_answer_that_promises_a_call_and_holds_none_has_unknown_calls() {
+    let calls = json!([{"name": "refund"}]);
+    for (answer, is_unknown) in [
+        (json!({"text": "Done", "finish_reason": "tool_calls"}), true),
+        (json!([{"role": "assistant", "content": "Done", "stop_reason": "tool_use"}]), true),
+        (json!({"text": "Done", "finish_reason": "tool_calls", "tool_calls": calls}), false),
+        (json!({"text": "Done", "finish_reason": "stop"}), false),
+    ] {
+        let (cx, _) = scripted([]);
+        let trace = cx.invoke(&async move |_, _| Ok(answer.clone()), "Pay").await.unwrap();
+        assert_eq!(trace.unknown_calls().is_some(), is_unknown, "{trace:?}");
+    }
+}

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::limits::VALUES;
 use super::otlp::{self, Fragment};
 use super::time::epoch_ms;
-use super::values::{self, copy_scalars, is_message};
+use super::values::{copy_scalars, is_message};
 use super::{json, vapi};
 use crate::results::record::FORMAT_VERSION;
 use crate::support::{Problem, stable_hash};
@@ -210,6 +210,6 @@ fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
     usage.output_tokens = count(&["output_tokens", "completion_tokens"]);
     usage.cost = logged::number(&counts["cost"]);
     let name = response["model"].as_str().or(request["model"].as_str()).unwrap_or_default();
-    let stop = reason.and_then(values::stop);
+    let stop = reason.and_then(logged::stop);
     Some(ModelCall { name: name.to_owned(), stop, usage, error, ..ModelCall::default() })
 }

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
+use evalkit_providers::Arguments;
 use evalkit_providers::conversation::scalar_text;
-use evalkit_providers::{Arguments, Stop};
 use serde_json::{Map, Value};
 
 use crate::trace::logged::REDACTED;
@@ -39,20 +39,6 @@ pub(super) fn is_scalar(value: &Value) -> bool {
 /// Arguments that a log leaves out or hides are unknown.
 pub(super) fn arguments(logged: Option<Value>) -> Arguments {
     logged.filter(|value| value != REDACTED).map_or(Arguments::Unknown, Arguments::read)
-}
-
-/// A finish reason, in any vendor's words.
-pub(super) fn stop(reason: &str) -> Option<Stop> {
-    Some(match reason.to_ascii_lowercase().as_str() {
-        "stop" | "end_turn" | "stop_sequence" => Stop::End,
-        "tool_call" | "tool_calls" | "tool_use" | "function_call" => Stop::ToolCalls,
-        "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => {
-            Stop::Length
-        }
-        "refusal" => Stop::Refusal,
-        "content_filter" | "safety" => Stop::Filtered,
-        _ => return None,
-    })
 }
 
 /// Whether `value` is one message of a list, and not a whole conversation.

@@ -138,7 +138,7 @@ fn model(attributes: &Attributes, error: Option<&str>) -> Result<Work, Problem> 
     let reason = reason.and_then(|reason| reason.get(0).unwrap_or(reason).as_str());
     let call = ModelCall {
         name: name.unwrap_or_default().to_owned(),
-        stop: reason.and_then(values::stop),
+        stop: reason.and_then(crate::trace::logged::stop),
         usage: usage(attributes),
         error: error.map(str::to_owned),
         ..ModelCall::default()
