@@ -253,3 +253,18 @@ fn a_shard_is_resumed_though_another_ran_after_it_and_the_command_keeps_the_vari
     sandbox.cli("merge .evalkit").exits(0);
     assert_eq!(server.requests().len(), 11);
 }
+
+#[test]
+fn the_answers_that_a_run_keeps_for_a_resume_are_not_read_as_logs() {
+    let server = Server::start(|said, _| match said.ends_with("turn 1") {
+        true => Answer::text("right"),
+        false => Answer::error(500, "Down."),
+    });
+    let sandbox = with_rows(&server, 1);
+    for flag in ["", "--resume"] {
+        sandbox.suite(&format!("running::chats --model mock:m --retries 0 {flag}")).exits(101);
+    }
+    let outcome = sandbox.cli("trace .evalkit/runs --format jsonl");
+    outcome.exits(0).never_says("bad line");
+    assert!(outcome.stdout.lines().all(|trace| trace.contains("running::chats/r1")));
+}

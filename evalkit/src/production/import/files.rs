@@ -11,6 +11,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::ImportError;
 use super::limits::{GZIP_ALLOWANCE, GZIP_RATIO};
+use crate::results::store::is_answers_folder;
 use crate::support::text_file::Text;
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -33,6 +34,10 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<Vec<LogFile>, ImportError> {
             let in_folder = path != *root;
             let metadata = fs::metadata(&path).map_err(failed)?;
             if in_folder && !metadata.is_dir() && !(metadata.is_file() && is_log(&path)) {
+                continue;
+            }
+            // A stored run's trials hold these calls already.
+            if is_answers_folder(&path) {
                 continue;
             }
             // Links can lead in a circle, or to a file that was read already.

@@ -42,6 +42,8 @@ pub(crate) const DEFAULT_DIR: &str = ".evalkit";
 /// The name of the newest run.
 pub(crate) const LATEST: &str = "latest";
 
+const ANSWERS: &str = "answers";
+
 /// A folder of runs. It need not exist: nothing is created until a run is.
 #[derive(Clone, Debug)]
 pub(crate) struct Store {
@@ -71,7 +73,7 @@ impl Store {
 
     /// Where the run `id` keeps the answers that its unfinished trials have received.
     pub(crate) fn answers_folder(&self, id: &str) -> PathBuf {
-        self.folder(id).join("answers")
+        self.folder(id).join(ANSWERS)
     }
 
     /// Adds this process's file to the run `header.id`, which may be new, resumed or shared.
@@ -214,6 +216,13 @@ pub(crate) fn holds_run(path: &Path) -> Result<Option<RunRecord>, StoreError> {
         Err(StoreError::Damaged(_)) => Ok(None),
         header => Ok(header?.filter(|header| !header.id.is_empty() && !header.evalkit.is_empty())),
     }
+}
+
+/// Whether `path` is some run's [`Store::answers_folder`].
+pub(crate) fn is_answers_folder(path: &Path) -> bool {
+    let run = path.parent().filter(|_| path.ends_with(ANSWERS));
+    let files = run.and_then(|run| run_files(run).ok()).unwrap_or_default();
+    files.first().is_some_and(|file| matches!(holds_run(file), Ok(Some(_))))
 }
 
 /// A file's place in its run. One that evalkit did not name comes before all that it did.
