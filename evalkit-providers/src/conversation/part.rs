@@ -85,6 +85,8 @@ pub struct Call<'a> {
     pub server: Option<&'a str>,
     /// The vendor runs it, and the client never answers it.
     pub(crate) is_vendors: bool,
+    /// What a call of one of the vendor's own tools has in place of arguments.
+    pub(crate) action: Option<&'a Value>,
 }
 
 impl<'a> Call<'a> {
@@ -97,6 +99,7 @@ impl<'a> Call<'a> {
             is_vendors: kind.ends_with("_tool_use")
                 || kind.ends_with("_call") && inner["name"].is_null() && call["call_id"].is_null()
                 || kind == "mcp_call",
+            action: first(call, &["action", "operation"]),
             id: word(call, &["tool_call_id", "call_id", "tool_use_id", "id"]),
             name: word(inner, &["name"]),
             arguments: first(inner, &keys).or_else(|| keys.iter().find_map(|key| inner.get(key))),

@@ -60,6 +60,12 @@ impl HttpProvider {
     }
 
     async fn answer(&self, model: &str, request: &Request) -> Result<Response, ProviderError> {
+        if let Some(wire) = request.wire.as_deref().filter(|wire| !wire.is_chat()) {
+            return match wire.passed_on(self.endpoint.protocol, &self.url, model) {
+                Some(request) => self.send(request, Some(wire), |reply| wire.decode(reply)).await,
+                None => wire.answer_alone(model),
+            };
+        }
         let older = self.older_dialect.get();
         let dialect = older.unwrap_or(&self.endpoint.dialect);
         let mut turn = self.exchange(dialect, model, request).await?;

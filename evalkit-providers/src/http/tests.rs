@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::*;
+use crate::serve::Session;
 use crate::{Message, Protocol, Stop};
 
 const KEY: &str = "made-up-key/0123456789";
@@ -197,4 +198,25 @@ async fn a_server_that_writes_past_the_limit_is_sent_its_older_name() {
     }
     let is_older = requests.iter().map(|request| request.contains(r#""max_tokens":5"#));
     assert_eq!(Vec::from_iter(is_older), [false, false, true, true, false]);
+}
+
+#[tokio::test]
+async fn an_agent_s_request_goes_on_with_its_version_and_without_its_key() {
+    let answer = json!({"content": [{"type": "text", "text": "Ho"}], "stop_reason": "end_turn"});
+    let (url, requests) = serve(vec![reply(200, answer), reply(200, json!({"input_tokens": 7}))]);
+    let endpoint = Endpoint::new(Protocol::Anthropic, &url).unwrap().key(KEY);
+    let (provider, mut session) = (HttpProvider::new(endpoint).unwrap(), Session::default());
+    let body = r#"{"model":"own","messages":[{"role":"user","content":"Hi"}],"novel":1}"#;
+    for (path, said) in [("/v1/messages", "\"Ho\""), ("/v1/messages/count_tokens", ":7}")] {
+        let head = http::Request::post(path).header("anthropic-version", "2023-06-01");
+        let (head, ()) = head.header("authorization", "agents").body(()).unwrap().into_parts();
+        let request = session.read(&head, body.as_bytes()).unwrap();
+        let response = provider.complete("m", &request).await.unwrap();
+        let written = String::from_utf8(session.write(&request, &response).into_body()).unwrap();
+        assert!(written.contains(said), "{written}");
+        let sent = requests.recv().unwrap();
+        assert!(sent.starts_with(&format!("POST {path} ")) && sent.contains(KEY), "{sent}");
+        assert!(sent.contains("anthropic-version: 2023-06-01\r\n") && !sent.contains("agents"));
+        assert!(sent.ends_with(&body.replace("own", "m")), "{sent}");
+    }
 }

@@ -10,11 +10,15 @@ use crate::json::has_more_values;
 use crate::{ErrorKind, ProviderError, Stop};
 
 /// The most values in a reply, those of its calls' arguments included.
-const REPLY_VALUES: usize = 100_000;
+pub(super) const REPLY_VALUES: usize = 100_000;
 
 /// Refuses a reply that is not one JSON document of a size that can be held. Asking again would
 /// cost as much, and bring the same.
-pub(super) fn refuse_form(reply: &HttpReply, text: &str) -> Result<(), ProviderError> {
+pub(super) fn refuse_form(
+    reply: &HttpReply,
+    text: &str,
+    most_values: usize,
+) -> Result<(), ProviderError> {
     let is_success = (200..300).contains(&reply.status);
     let text = text.trim_start();
     let is_events = ["data:", "event:", ":"].iter().any(|start| text.starts_with(start));
@@ -34,9 +38,9 @@ pub(super) fn refuse_form(reply: &HttpReply, text: &str) -> Result<(), ProviderE
             ErrorKind::Incompatible,
             "the server streams its reply, though it was not asked to".to_owned(),
         ),
-        _ if has_more_values(text, REPLY_VALUES) => (
+        _ if has_more_values(text, most_values) => (
             ErrorKind::Rejected,
-            format!("the reply is over the limit of {REPLY_VALUES} JSON values"),
+            format!("the reply is over the limit of {most_values} JSON values"),
         ),
         _ => return Ok(()),
     };
@@ -75,11 +79,15 @@ impl<'a> Failure<'a> {
         } else if message.starts_with("error parsing tool call") {
             draft.add_rejected_call(message);
         } else {
-            let error = ProviderError::new(self.kind(), self.description());
-            let error = error.with_status(self.status().unwrap_or(self.reply.status));
-            return Err(self.wait().into_iter().fold(error, ProviderError::with_retry_after));
+            return Err(self.error());
         }
         Ok(draft.finish(None))
+    }
+
+    pub(super) fn error(&self) -> ProviderError {
+        let error = ProviderError::new(self.kind(), self.description());
+        let error = error.with_status(self.status().unwrap_or(self.reply.status));
+        self.wait().into_iter().fold(error, ProviderError::with_retry_after)
     }
 
     fn message(&self) -> &str {

@@ -130,9 +130,9 @@ impl HttpReply<'_> {
     }
 
     /// The body; null if it is not JSON.
-    fn json(&self) -> Result<Value, ProviderError> {
+    fn json(&self, most_values: usize) -> Result<Value, ProviderError> {
         let text = self.body.trim_start_matches('\u{feff}');
-        failure::refuse_form(self, text)?;
+        failure::refuse_form(self, text, most_values)?;
         let text = json::without_lone_surrogates(text);
         Ok(match serde_json::from_str(&json::cut_below(&text, REPLY_DEPTH)) {
             Ok(Value::Array(mut wrapped)) if wrapped.len() == 1 => wrapped.remove(0),
@@ -201,7 +201,7 @@ impl<'a> Exchange<'a> {
     }
 
     pub(crate) fn decode(&self, reply: &HttpReply) -> Result<Decoded, ProviderError> {
-        let mut body = reply.json()?;
+        let mut body = reply.json(failure::REPLY_VALUES)?;
         if let Some(failure) = failure::Failure::find(reply, &body) {
             return failure.outcome(self);
         }

@@ -1,6 +1,7 @@
 //! Anthropic's Messages.
 
 pub(super) mod messages;
+pub(super) mod serve;
 
 use serde_json::{Value, json};
 

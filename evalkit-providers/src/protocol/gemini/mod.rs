@@ -1,6 +1,7 @@
 //! Google's `generateContent`.
 
 pub(super) mod messages;
+pub(super) mod serve;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -99,7 +100,18 @@ fn function_response(result: &ToolResult) -> Value {
 
 fn image(image: &Image) -> Value {
     match image.url() {
-        Some(url) => json!({"fileData": {"fileUri": url}}),
+        // The server wants a type, and a link gives only its ending to go by.
+        Some(url) => {
+            let ending = url
+                .split(['?', '#'])
+                .next()
+                .and_then(|it| it.rsplit('.').next())
+                .unwrap_or_default();
+            let known = ["png", "webp", "gif", "heic"]
+                .into_iter()
+                .find(|it| it.eq_ignore_ascii_case(ending));
+            json!({"fileData": {"fileUri": url, "mimeType": format!("image/{}", known.unwrap_or("jpeg"))}})
+        }
         None => json!({"inlineData": {"mimeType": image.media_type(), "data": image.base64()}}),
     }
 }

@@ -1,6 +1,7 @@
 //! Ollama's `/api/chat`.
 
 pub(super) mod messages;
+pub(super) mod serve;
 
 use serde_json::{Value, json};
 

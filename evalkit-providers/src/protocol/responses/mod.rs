@@ -1,6 +1,7 @@
 //! OpenAI's Responses.
 
 pub(super) mod messages;
+pub(super) mod serve;
 
 use serde_json::{Value, json};
 
@@ -9,6 +10,7 @@ use super::history::{Turn, content};
 use super::reply::{
     Decoded, Draft, disowned, items, lacks, mend_for_replay, objects_mut, openai_usage, str_of,
 };
+use super::serve::reply::{arguments_object, read_call};
 use super::{Exchange, chat};
 use crate::{ErrorKind, Image, ProviderError, Stop};
 
@@ -62,11 +64,15 @@ fn input(exchange: &Exchange) -> Vec<Value> {
                 }));
             }
             Turn::Results(results) => input.extend(results.iter().map(|result| {
-                let is_custom = result.native.into_iter().flat_map(items).any(|item| {
-                    item["type"] == "custom_tool_call" && item["call_id"] == *result.id
-                });
-                let kind =
-                    if is_custom { "custom_tool_call_output" } else { "function_call_output" };
+                let call = result
+                    .native
+                    .into_iter()
+                    .flat_map(items)
+                    .find(|it| it["call_id"] == *result.id);
+                let kind = format!(
+                    "{}_output",
+                    call.and_then(|it| it["type"].as_str()).unwrap_or("function_call")
+                );
                 let output = content(result.content, &result.images, "input_text", image);
                 let new = || json!({"type": kind, "call_id": result.id, "output": output});
                 result.verbatim.cloned().unwrap_or_else(new)
@@ -109,7 +115,17 @@ pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, P
                 read_content(&mut draft, &item["content"]);
                 continue;
             }
-            _ => continue,
+            // An agent runs these, such as `shell_call`, so they must be traced and may be withheld.
+            _ => {
+                match exchange.wire.and(exchange.protocol.call_in(item)).map(|it| read_call(&it)) {
+                    Some(call) => draft.add_call(
+                        &item["call_id"],
+                        &call.name().into(),
+                        &arguments_object(&call),
+                    ),
+                    None => continue,
+                }
+            }
         };
         item["call_id"] = call.id().into();
     }

@@ -44,6 +44,19 @@ impl Fields {
         is_it
     }
 
+    /// Takes a field that is one of these words in any case, and gives what the word stands for.
+    pub(in crate::protocol) fn take_word<T>(
+        &mut self,
+        path: &str,
+        words: impl IntoIterator<Item = (&'static str, T)>,
+    ) -> Option<T> {
+        let written = self.get(path).as_str()?;
+        let (_, meaning) =
+            words.into_iter().find(|(word, _)| word.eq_ignore_ascii_case(written))?;
+        self.remove(path);
+        Some(meaning)
+    }
+
     /// Removes a field, and the objects on its path that are then empty.
     pub(in crate::protocol) fn remove(&mut self, path: &str) {
         fn remove(fields: &mut Map<String, Value>, path: &str) {

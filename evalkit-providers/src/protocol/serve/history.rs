@@ -205,7 +205,7 @@ impl<'a> History<'a> {
         items(&result.source["parts"]).iter().for_each(|part| self.add_block(&mut content, part));
         let name =
             self.unanswered.answer(&result.id, &result.name).unwrap_or_else(|| result.name.clone());
-        let is_error = result.is_error || result.source["status"] == "error";
+        let is_error = result.is_error || result.source["status"] == "failed";
         let message = Message::Tool {
             call_id: result.id.clone(),
             name,

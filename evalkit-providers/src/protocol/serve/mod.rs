@@ -9,11 +9,14 @@
 pub(super) mod fields;
 pub(super) mod forward;
 mod history;
+mod other;
 pub(super) mod reply;
 mod request;
 mod route;
 mod state;
-mod tools;
+#[cfg(test)]
+mod tests;
+pub(super) mod tools;
 
 use http::HeaderValue;
 use serde_json::{Value, json};
@@ -23,7 +26,7 @@ use self::reply::Reply;
 pub use self::request::WireRequest;
 use self::route::Route;
 use self::state::State;
-use super::chat;
+use super::{anthropic, chat, gemini, ollama, responses};
 use crate::{Message, Protocol, Request, Response, Settings};
 
 /// A stream is derived from a whole reply, so one buffer holds either.
@@ -65,7 +68,13 @@ pub(super) struct SettingPaths {
 
 impl Protocol {
     fn server(self) -> &'static Server {
-        &chat::serve::SERVER
+        match self {
+            Self::OpenAiChat => &chat::serve::SERVER,
+            Self::OpenAiResponses => &responses::serve::SERVER,
+            Self::Anthropic => &anthropic::serve::SERVER,
+            Self::Ollama => &ollama::serve::SERVER,
+            Self::Gemini => &gemini::serve::SERVER,
+        }
     }
 }
 
@@ -74,18 +83,24 @@ enum Refusal {
     Route(String),
     Invalid(String),
     TooLarge(usize),
+    Thread,
 }
 
 impl Refusal {
     fn answer(self, protocol: Protocol) -> HttpAnswer {
         let (status, message) = match &self {
             Self::Route(route) => (404, format!("the proxy does not serve `{route}`")),
+            Self::Thread => (400, "the proxy keeps no threads; send the whole history".to_owned()),
             Self::Invalid(why) => (400, why.clone()),
             Self::TooLarge(limit) => {
                 (413, format!("the request is over the limit of {limit} JSON values"))
             }
         };
-        let body = (protocol.server().error)(status, &format!("evalkit: {message}"));
+        let mut body = (protocol.server().error)(status, &format!("evalkit: {message}"));
+        if let Self::Thread = self {
+            // Anthropic's SDKs then send whole histories by themselves.
+            body["error"]["details"] = json!({"error_code": "thread_unsupported_request"});
+        }
         failure(status, &body)
     }
 }
@@ -106,7 +121,8 @@ impl Session {
     ) -> Result<Request, HttpAnswer> {
         let route = Route::of(head).map_err(|refusal| refusal.answer(route::vendor(head)))?;
         let protocol = route.protocol;
-        let wire = WireRequest::read(route, head, body).map_err(|it| it.answer(protocol))?;
+        let wire =
+            WireRequest::read(route, head, body, &self.state).map_err(|it| it.answer(protocol))?;
         let mut request = wire.read.clone();
         self.state.restore_native_turns(&mut request.messages);
         Ok(Request { wire: Some(wire.into()), ..request })
@@ -117,16 +133,27 @@ impl Session {
         let Some(wire) = &request.wire else {
             return error(None, 500, "evalkit: the request did not come through the proxy");
         };
+        if !wire.is_chat() {
+            return other::write(wire, response);
+        }
         let server = wire.protocol.server();
         let reply = Reply::new(wire, response, self.state.next_number());
-        let body = (server.reply)(&reply);
+        let mut body = (server.reply)(&reply);
+        if wire.protocol == Protocol::OpenAiResponses {
+            self.state.keep_response(wire, &reply, &mut body);
+        }
         self.state.keep_native_turn(&reply);
         match wire.protocol {
             _ if !wire.streams => answer(200, JSON, body.to_string()),
+            Protocol::Gemini if !wire.asks_for_events => answer(200, JSON, format!("[{body}]")),
+            Protocol::Ollama => answer(200, "application/x-ndjson", (server.stream)(wire, body)),
             _ => answer(200, "text/event-stream", (server.stream)(wire, body)),
         }
     }
 }
+
+/// The time of a reply that has none: what is written must not depend on the clock.
+pub(super) const EPOCH: &str = "1970-01-01T00:00:00Z";
 
 const JSON: &str = "application/json";
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::WireRequest;
 use crate::conversation::{Call, Part};
@@ -145,6 +145,11 @@ pub(in crate::protocol) fn layered(layers: impl IntoIterator<Item = Value>) -> V
     all
 }
 
+/// Gives an object the `defaults` that it lacks, after its own fields.
+pub(in crate::protocol) fn fill(object: &mut Value, defaults: Value) {
+    *object = layered([object.clone(), defaults, object.take()]);
+}
+
 pub(in crate::protocol) fn arguments_text(call: &ToolCall) -> String {
     call.unparsable().map_or_else(|| arguments_object(call).to_string(), str::to_owned)
 }
@@ -157,8 +162,8 @@ pub(in crate::protocol) fn arguments_object(call: &ToolCall) -> Value {
 }
 
 /// A call that a client sends back, as it was before it was written.
-pub(super) fn read_call(call: &Call) -> ToolCall {
-    let read = call.to_call(Arguments::Parsed(Map::new()));
+pub(in crate::protocol) fn read_call(call: &Call) -> ToolCall {
+    let read = call.to_call(call.action.cloned().unwrap_or_default().into());
     match read.arg(UNPARSABLE) {
         Some(Value::String(text)) if read.arguments().is_some_and(|all| all.len() == 1) => {
             ToolCall::new(read.name(), Arguments::Unparsable(text.clone())).with_id(read.id())

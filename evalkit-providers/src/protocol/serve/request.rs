@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, Method};
 use serde_json::{Map, Value, json};
 
 use super::fields::{Fields, in_camel_case};
 use super::history::{History, Sources};
-use super::route::Route;
+use super::route::{GEMINI_STREAM, MODEL, Purpose, Route};
+use super::state::State;
 use super::{Refusal, Server, tools};
-use crate::protocol::reply::{items, str_of};
+use crate::conversation::word;
+use crate::protocol::reply::items;
 use crate::{Protocol, Request, Settings, ToolChoice, json};
 
 /// A parsed value takes many times the room of its text.
@@ -19,10 +21,20 @@ const MOST_VALUES: usize = 1_000_000;
 /// The only headers that can change an answer.
 const HEADERS: [&str; 3] = ["anthropic-version", "anthropic-beta", "openai-beta"];
 
+/// The only parts of a query that can. Another may hold a key.
+const PAGING: [&str; 5] = ["limit", "after_id", "before_id", "pageSize", "pageToken"];
+
+/// How the names of fields end in which a vendor is given the keys of another server.
+const SECRETS: [&str; 7] =
+    ["authorization", "authorization_token", "headers", "api_key", "apikey", "secret", "password"];
+
 /// A request as an agent sent it.
 #[derive(PartialEq)]
 pub struct WireRequest {
     pub(crate) protocol: Protocol,
+    pub(super) route: Route,
+    /// What of the query is passed on.
+    pub(super) query: Option<String>,
     pub(crate) headers: HeaderMap,
     /// With its references expanded.
     pub(in crate::protocol) body: Value,
@@ -30,6 +42,8 @@ pub struct WireRequest {
     pub(in crate::protocol) read: Request,
     pub(super) sources: Sources,
     pub(super) streams: bool,
+    /// Gemini streams a JSON list unless it is asked for events.
+    pub(super) asks_for_events: bool,
     model: String,
     rest: Value,
     /// What no other protocol can carry, as a user would name it.
@@ -51,7 +65,7 @@ impl WireRequest {
 
     /// False for embeddings, token counts and lists of models.
     pub fn is_chat(&self) -> bool {
-        true
+        self.route.purpose == Purpose::Chat
     }
 
     /// All that can change the answer and is not in the neutral request, with its keys sorted.
@@ -63,11 +77,38 @@ impl WireRequest {
         route: Route,
         head: &http::request::Parts,
         body: &[u8],
+        state: &State,
     ) -> Result<Self, Refusal> {
-        let (protocol, body) = (route.protocol, parse(body)?);
+        let protocol = route.protocol;
+        let mut body = if route.method == Method::GET { Value::Null } else { parse(body)? };
+        match protocol {
+            Protocol::OpenAiResponses => state.expand(&mut body)?,
+            Protocol::Anthropic if !body["thread"].is_null() => return Err(Refusal::Thread),
+            _ => {}
+        }
+        let model = route.model.clone().unwrap_or_else(|| word(&body, &["model", "name"]));
+        let pairs = || head.uri.query().unwrap_or_default().split('&');
+        let pages =
+            pairs().filter(|pair| PAGING.contains(&pair.split('=').next().unwrap_or_default()));
+        let query = Some(Vec::from_iter(pages).join("&")).filter(|query| !query.is_empty());
         let mut remainder = Remainder::default();
-        let (read, sources) = read_chat(protocol, &body, &mut remainder)?;
+        let (read, sources) = if route.purpose == Purpose::Chat {
+            read_chat(protocol, &body, &mut remainder)?
+        } else {
+            let path = route.path.replace(MODEL, &model);
+            let query = query.as_ref().map(|it| format!("?{it}")).unwrap_or_default();
+            remainder
+                .rest
+                .insert("route".into(), format!("{} /{path}{query}", route.method).into());
+            if let Some(fields) = body.as_object() {
+                let mut fields = Fields::new(fields.clone());
+                protocol.server().incidental.iter().for_each(|path| fields.remove(path));
+                remainder.rest.insert("body".into(), fields.0.into());
+            }
+            Default::default()
+        };
         let Remainder { mut rest, untranslatable } = remainder;
+        rest.values_mut().for_each(hide_keys);
         let headers = headers(&head.headers);
         let texts = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().ok()));
         if !headers.is_empty() {
@@ -77,9 +118,25 @@ impl WireRequest {
         let mut rest =
             Value::from_iter(rest.into_iter().map(|(name, it)| (name, json::storable(it))));
         rest.sort_all_objects();
-        let streams = body["stream"].as_bool().unwrap_or(protocol == Protocol::Ollama);
-        let model = str_of(&body["model"]).to_owned();
-        Ok(Self { protocol, headers, body, read, sources, streams, model, rest, untranslatable })
+        let streams = match protocol {
+            Protocol::Gemini => route.path == GEMINI_STREAM,
+            _ => body["stream"].as_bool().unwrap_or(protocol == Protocol::Ollama),
+        };
+        let asks_for_events = pairs().any(|pair| pair == "alt=sse");
+        Ok(Self {
+            protocol,
+            route,
+            query,
+            headers,
+            body,
+            read,
+            sources,
+            streams,
+            asks_for_events,
+            model,
+            rest,
+            untranslatable,
+        })
     }
 
     /// What would be lost of `request`, which is this one with its edits, in another protocol.
@@ -123,6 +180,17 @@ fn parse(body: &[u8]) -> Result<Value, Refusal> {
     }
     let fields = serde_json::from_str(&json::without_lone_surrogates(text));
     fields.map(Value::Object).map_err(|error| invalid(&error))
+}
+
+fn hide_keys(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(hide_keys),
+        Value::Object(fields) => {
+            fields.retain(|name, _| !SECRETS.iter().any(|end| name.to_lowercase().ends_with(end)));
+            fields.values_mut().for_each(hide_keys);
+        }
+        _ => {}
+    }
 }
 
 fn headers(all: &HeaderMap) -> HeaderMap {

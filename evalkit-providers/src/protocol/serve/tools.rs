@@ -106,10 +106,7 @@ pub(super) fn read(
         let kind = tool["type"].as_str().map(str::to_owned).or(only_field).unwrap_or_default();
         remainder.untranslatable.insert(format!("the vendor's tool `{kind}`"));
         if let Some(fields) = tool.as_object_mut() {
-            // A remote server's keys must not reach a recording.
-            fields.retain(|name, _| {
-                !["cache_control", "authorization", "headers"].contains(&name.as_str())
-            });
+            fields.shift_remove("cache_control");
         }
     }
     if !vendors.is_empty() {
