@@ -73,13 +73,14 @@ fn reply(reply: &Reply) -> Value {
         Stop::Refusal | Stop::Filtered => "refusal",
     };
     let usage = reply.response.usage;
+    let cached = usage.cached_tokens.saturating_add(usage.cache_write_tokens);
     let facts = json!({
         "type": "message",
         "role": "assistant",
         "content": content,
         "stop_reason": reply.reason(&reply.envelope["stop_reason"], reason),
         "usage": {
-            "input_tokens": usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(usage.cache_write_tokens),
+            "input_tokens": usage.input_tokens.saturating_sub(cached),
             "cache_read_input_tokens": usage.cached_tokens,
             "cache_creation_input_tokens": usage.cache_write_tokens,
             "output_tokens": usage.output_tokens,

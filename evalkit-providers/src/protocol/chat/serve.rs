@@ -157,7 +157,9 @@ pub(in crate::protocol) fn usage(usage: Usage, [input, output]: [&str; 2]) -> Va
         input: usage.input_tokens,
         output: usage.output_tokens,
         "total_tokens": usage.input_tokens.saturating_add(usage.output_tokens),
-        format!("{input}_details"): {"cached_tokens": usage.cached_tokens, "cache_write_tokens": usage.cache_write_tokens},
+        format!("{input}_details"): {
+            "cached_tokens": usage.cached_tokens, "cache_write_tokens": usage.cache_write_tokens,
+        },
         format!("{output}_details"): {"reasoning_tokens": usage.reasoning_tokens},
     })
 }

@@ -86,6 +86,9 @@ fn reply(reply: &Reply) -> Value {
 fn stream(_: &WireRequest, mut last: Value) -> String {
     let message =
         std::mem::replace(&mut last["message"], json!({"role": "assistant", "content": ""}));
-    let first = json!({"model": last["model"], "created_at": last["created_at"], "message": message, "done": false});
+    let first = json!({
+        "model": last["model"], "created_at": last["created_at"], "message": message,
+        "done": false,
+    });
     format!("{first}\n{last}\n")
 }

@@ -76,7 +76,10 @@ fn reply(reply: &Reply) -> Value {
         json!({"type": "message", "role": "assistant", "content": [part]}),
     );
     reply.follow_calls(&mut output, |item, call| {
-        let facts = json!({"type": "function_call", "call_id": call.id(), "name": call.name(), "arguments": arguments_text(call)});
+        let facts = json!({
+            "type": "function_call", "call_id": call.id(), "name": call.name(),
+            "arguments": arguments_text(call),
+        });
         *item = layered([item.take(), facts]);
     });
     output

@@ -77,10 +77,16 @@ impl WireRequest {
                 json!({"id": model, "object": "model", "created": 0, "owned_by": "evalkit"})
             }
             Anthropic => {
-                json!({"type": "model", "id": model, "display_name": model, "created_at": EPOCH, "lifecycle": "active"})
+                json!({
+                    "type": "model", "id": model, "display_name": model, "created_at": EPOCH,
+                    "lifecycle": "active",
+                })
             }
             Gemini => {
-                json!({"name": format!("models/{model}"), "displayName": model, "supportedGenerationMethods": ["generateContent"]})
+                json!({
+                    "name": format!("models/{model}"), "displayName": model,
+                    "supportedGenerationMethods": ["generateContent"],
+                })
             }
             Ollama => json!({
                 "name": model, "model": model, "modified_at": EPOCH, "size": 0, "digest": "",

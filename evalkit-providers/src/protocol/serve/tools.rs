@@ -65,7 +65,10 @@ pub(super) fn read(
         let schema = match first(tool, &SCHEMA) {
             _ if takes_text => {
                 remainder.untranslatable.insert(format!("the custom tool `{name}`"));
-                json!({"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]})
+                json!({
+                    "type": "object", "properties": {"input": {"type": "string"}},
+                    "required": ["input"],
+                })
             }
             Some(schema) if protocol == Protocol::Gemini && *schema == tool["parameters"] => {
                 json_schema(schema)

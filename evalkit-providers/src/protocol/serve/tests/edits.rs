@@ -83,7 +83,10 @@ fn each_edit_arrives_and_costs_only_the_marks_on_what_it_replaced() {
 
 #[test]
 fn a_denied_call_s_result_joins_the_agent_s_own_in_one_message() {
-    let result = json!({"type": "tool_result", "tool_use_id": "id_b", "content": "ran b", "cache_control": {"type": "ephemeral"}});
+    let result = json!({
+        "type": "tool_result", "tool_use_id": "id_b", "content": "ran b",
+        "cache_control": {"type": "ephemeral"},
+    });
     let file = json!({"type": "document", "source": {"type": "file", "file_id": "f"}});
     let reply = signed_reply(Anthropic);
     let messages = json!([
@@ -143,7 +146,10 @@ fn an_edited_setting_replaces_its_other_spelling() {
     let config = json!({"function_calling_config": {"mode": "ANY"}});
     let mut request = read(
         Gemini,
-        &json!({"contents": [], "tools": tools, "tool_config": config, "generation_config": {"top_p": 0.5, "top_k": 3}}),
+        &json!({
+            "contents": [], "tools": tools, "tool_config": config,
+            "generation_config": {"top_p": 0.5, "top_k": 3},
+        }),
     );
     assert_eq!(request.settings.tool_choice.take(), Some(ToolChoice::Required));
     request.settings.top_p = Some(0.25);

@@ -91,29 +91,54 @@ fn signed_reply(protocol: Protocol) -> Value {
     };
     let mut reply = match protocol {
         OpenAiChat => {
-            let calls = each(
-                |id, name, x| json!({"id": id, "type": "function", "function": {"name": name, "arguments": format!("{x:#}")}}),
-            );
-            let message = json!({"role": "assistant", "content": "Looking.", "reasoning_content": "SIGNED", "tool_calls": calls});
+            let calls = each(|id, name, x| {
+                json!({
+                    "id": id, "type": "function",
+                    "function": {"name": name, "arguments": format!("{x:#}")},
+                })
+            });
+            let message = json!({
+                "role": "assistant", "content": "Looking.", "reasoning_content": "SIGNED",
+                "tool_calls": calls,
+            });
             json!({"id": "theirs", "choices": [{"message": message, "finish_reason": "tool_calls"}]})
         }
         OpenAiResponses => {
-            let [a, b] = each(
-                |id, name, x| json!({"type": "function_call", "id": format!("fc_{name}"), "call_id": id, "name": name, "arguments": x.to_string()}),
-            );
-            let thought = json!({"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "Hm."}], "encrypted_content": "SIGNED"});
-            let said = json!({"type": "message", "id": "msg_1", "role": "assistant", "content": [{"type": "output_text", "text": "Looking."}]});
-            json!({"id": "theirs", "status": "completed", "output": [thought, said, a, b], "instructions": "Be brief."})
+            let [a, b] = each(|id, name, x| {
+                json!({
+                    "type": "function_call", "id": format!("fc_{name}"), "call_id": id,
+                    "name": name, "arguments": x.to_string(),
+                })
+            });
+            let thought = json!({
+                "type": "reasoning", "id": "rs_1",
+                "summary": [{"type": "summary_text", "text": "Hm."}],
+                "encrypted_content": "SIGNED",
+            });
+            let said = json!({
+                "type": "message", "id": "msg_1", "role": "assistant",
+                "content": [{"type": "output_text", "text": "Looking."}],
+            });
+            json!({
+                "id": "theirs", "status": "completed", "output": [thought, said, a, b],
+                "instructions": "Be brief.",
+            })
         }
         Anthropic => {
             let [a, b] =
                 each(|id, name, x| json!({"type": "tool_use", "id": id, "name": name, "input": x}));
             let thought = json!({"type": "thinking", "thinking": "Hm.", "signature": "SIGNED"});
-            json!({"id": "theirs", "content": [thought, {"type": "text", "text": "Looking."}, a, b], "stop_reason": "tool_use"})
+            json!({
+                "id": "theirs", "content": [thought, {"type": "text", "text": "Looking."}, a, b],
+                "stop_reason": "tool_use",
+            })
         }
         Ollama => {
             let calls = each(|_, name, x| json!({"function": {"name": name, "arguments": x}}));
-            json!({"message": {"role": "assistant", "content": "Looking.", "thinking": "SIGNED", "tool_calls": calls}, "done": true})
+            json!({
+                "message": {"role": "assistant", "content": "Looking.", "thinking": "SIGNED", "tool_calls": calls},
+                "done": true,
+            })
         }
         Gemini => {
             let [mut a, b] = each(|_, name, x| json!({"functionCall": {"name": name, "args": x}}));

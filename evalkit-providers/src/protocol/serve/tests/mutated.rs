@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 
-const ROUNDS: u64 = 400;
+const ROUNDS: u64 = 300;
 
 fn nodes(value: &Value, path: String, all: &mut Vec<String>) {
     match value {

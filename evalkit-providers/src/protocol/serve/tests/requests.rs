@@ -47,19 +47,31 @@ fn hints_and_spelt_out_defaults_do_not_stop_a_translation() {
     for (agent, more) in [
         (
             OpenAiChat,
-            json!({"n": 1, "frequency_penalty": 0.0, "logprobs": false, "audio": null, "service_tier": "auto", "response_format": {"type": "text"}}),
+            json!({
+                "n": 1, "frequency_penalty": 0.0, "logprobs": false, "audio": null,
+                "service_tier": "auto", "response_format": {"type": "text"},
+            }),
         ),
         (
             OpenAiResponses,
-            json!({"include": ["reasoning.encrypted_content"], "reasoning": {"summary": "auto"}, "text": {"format": {"type": "text"}}}),
+            json!({
+                "include": ["reasoning.encrypted_content"], "reasoning": {"summary": "auto"},
+                "text": {"format": {"type": "text"}},
+            }),
         ),
         (
             Anthropic,
-            json!({"thinking": {"type": "adaptive"}, "metadata": {"user_id": "u"}, "tool_choice": {"type": "auto"}}),
+            json!({
+                "thinking": {"type": "adaptive"}, "metadata": {"user_id": "u"},
+                "tool_choice": {"type": "auto"},
+            }),
         ),
         (
             Gemini,
-            json!({"safetySettings": [{}], "toolConfig": {}, "generationConfig": {"candidateCount": 1, "thinking_config": {"include_thoughts": true}}}),
+            json!({
+                "safetySettings": [{}], "toolConfig": {},
+                "generationConfig": {"candidateCount": 1, "thinking_config": {"include_thoughts": true}},
+            }),
         ),
         (Ollama, json!({"format": "", "think": true, "options": {"num_ctx": 4096, "top_k": null}})),
     ] {

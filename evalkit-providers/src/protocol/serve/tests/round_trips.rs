@@ -237,7 +237,10 @@ fn an_image_takes_each_vendor_s_form() {
         (
             Anthropic,
             "/messages/0/content/1",
-            json!({"type": "image", "source": {"type": "base64", "media_type": "image/gif", "data": "R0lGODlh"}}),
+            json!({
+                "type": "image",
+                "source": {"type": "base64", "media_type": "image/gif", "data": "R0lGODlh"},
+            }),
         ),
         (Ollama, "/messages/0/images", json!(["R0lGODlh"])),
         (

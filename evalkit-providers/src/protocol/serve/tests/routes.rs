@@ -53,7 +53,10 @@ fn each_route_is_passed_on_to_its_place_under_the_provider_s_address() {
 fn embeddings_come_back_whole_and_count_their_tokens() {
     let request = ask("POST", "/v1/embeddings", &[]).unwrap();
     let wire = request.wire.as_ref().unwrap();
-    let rest = json!({"body": {"input": "Hi", "model": "own"}, "protocol": "openai-chat", "route": "POST /embeddings"});
+    let rest = json!({
+        "body": {"input": "Hi", "model": "own"}, "protocol": "openai-chat",
+        "route": "POST /embeddings",
+    });
     assert_eq!(*wire.rest(), rest);
     let body = json!({"data": [{"embedding": vec![0.25; 120_000]}], "usage": {"prompt_tokens": 4}});
     let reply =
