@@ -12,7 +12,7 @@ use crate::literals::{duration, elements, literal};
 use crate::mistakes::{Mistakes, mistake};
 
 /// The options that need a value, each with an example of one.
-const VALUED: [(&str, &str); 10] = [
+const VALUED: [(&str, &str); 11] = [
     ("dataset", "\"tests/data/cases.jsonl\""),
     ("each", "[\"Paris\", \"Oslo\"]"),
     ("traces", "\"logs/\""),
@@ -23,6 +23,7 @@ const VALUED: [(&str, &str); 10] = [
     ("repeats", "3"),
     ("timeout", "\"30s\""),
     ("slices", "[\"intent\"]"),
+    ("mask", r#"[r"\d{4}-\d\d-\d\d"]"#),
 ];
 
 /// The options that are true when they stand alone.
@@ -179,7 +180,7 @@ fn value(key: &Ident, input: ParseStream, owner: Owner) -> syn::Result<Expr> {
         ("timeout", _) => return syn::parse2(duration(&value)?),
         ("repeats" | "sample", Some(it)) if !is_count(it) => "a whole number, at least 1",
         ("dataset" | "traces" | "system", Some(it)) if !matches!(it, Lit::Str(_)) => "text",
-        ("each" | "tools" | "slices", Some(_)) => "a list",
+        ("each" | "tools" | "slices" | "mask", Some(_)) => "a list",
         ("high_risk", Some(_)) => "a function",
         ("each", _) if elements(&value).is_some_and(|all| all.is_empty()) => "at least one value",
         _ => return Ok(value),
@@ -211,6 +212,7 @@ fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStre
         "slices" if elements(value).is_some_and(|all| all.is_empty()) => {
             quote!(#options.#set([""; 0]);)
         }
+        "mask" if elements(value).is_some_and(|all| all.is_empty()) => quote!(),
         "dataset" | "traces" | "system" | "slices" => {
             let value = unwrapped(value, span);
             quote_spanned!(span=> #options.#set(#value);)
@@ -224,7 +226,7 @@ fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStre
                 }
             };
         },
-        "repeats" | "sample" | "timeout" => quote_spanned!(span=> #options.#set(#value)?;),
+        "repeats" | "sample" | "timeout" | "mask" => quote_spanned!(span=> #options.#set(#value)?;),
         _ => quote_spanned!(span=> #options.#set(#value);),
     }
 }

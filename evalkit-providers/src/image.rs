@@ -43,7 +43,8 @@ impl Image {
     }
 
     /// The picture that a `data:` URL holds, or a link to one.
-    pub(crate) fn at(url: &str) -> Self {
+    #[doc(hidden)]
+    pub fn at(url: &str) -> Self {
         match url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
             Some((media_type, data)) => Self::from_base64(media_type, data),
             None => Self::new(Source::Url { url: url.to_owned() }),

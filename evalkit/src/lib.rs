@@ -81,6 +81,7 @@ mod support;
 pub mod trace;
 
 #[cfg(feature = "mcp")]
+#[doc(inline)]
 pub use agent::mcp;
 pub use cases::dataset::Row;
 pub use cases::{bfcl, dataset};
@@ -88,7 +89,7 @@ pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool, ToolE
 pub use evalkit_macros::{
     after_all, after_each, before_all, before_each, describe, evaluation, gate, tool,
 };
-pub use evalkit_providers::{Message, Stop, ToolCall, ToolChoice, Usage};
+pub use evalkit_providers::{Image, Message, Stop, ToolCall, ToolChoice, Usage};
 pub use production::import;
 #[doc(hidden)]
 pub use registry::private as __private;
@@ -122,7 +123,7 @@ pub mod prelude {
     };
     pub use serde_json::json;
 
-    pub use crate::agent::{Agent, Answer, Scenario, ToolLoop};
+    pub use crate::agent::{Agent, Answer, Process, Scenario, ToolLoop};
     pub use crate::check::{self, Layers};
     pub use crate::expect::{
         Expect, any_of, any_order, arg, at_most, call, extra_calls, in_order, never,

@@ -157,6 +157,10 @@ function difference({ path, expected, got }) {
 }
 
 function turn(step, calls) {
+  if (step.name === "image") {
+    const picture = step.image && Object.assign(make("img"), { src: step.image, alt: "What the model was shown" });
+    return make("div", "turn", make("small", "", "image"), make("div", "", picture || step.facts));
+  }
   if (step.text !== undefined) {
     const who = step.facts?.includes("given") ? `${step.name} (given)` : step.name;
     return make("div", `turn ${step.name}`, make("small", "", who), make("div", "words", step.text));

@@ -12,6 +12,7 @@ mod macros;
 mod matching;
 mod production;
 mod providers;
+mod proxy;
 mod report;
 #[cfg(unix)]
 mod rerun;

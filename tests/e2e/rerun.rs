@@ -149,7 +149,7 @@ fn the_command_neither_records_nor_saves_a_baseline_in_a_shell_that_would() {
     let outcome = Outcome::of(sandbox.suite_command("gates::asks").envs(variables));
     std::fs::remove_dir_all(sandbox.path("tests/baselines")).unwrap();
     let again = paste(&sandbox, &outcome, "rerun: ", &variables);
-    again.exits(101).says("gate failed: right 0.0%").says("no model is called");
+    again.exits(101).says("gate failed: right 0.0%").says("evalkit calls no model");
     assert!(!sandbox.path("tests/baselines").exists());
 
     let sandbox = package(0, |_, _| Answer::error(401, "bad key"));

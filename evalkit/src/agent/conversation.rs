@@ -125,6 +125,7 @@ impl<A: Agent> Conversation<'_, A> {
         if self.cx.turn.is_none() {
             trace_history(&self.cx.recorder, &said.messages);
         }
+        self.cx.add_canned_results(&said.results);
         let Prompt { messages, system, tools, results } = &mut self.prompt;
         messages.extend(said.messages);
         *system = said.system.or(system.take());

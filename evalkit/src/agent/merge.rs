@@ -141,7 +141,7 @@ fn add_results(
 
 /// Adds a turn's steps to the history that the agent is given next time.
 pub(super) fn extend_history(history: &mut Vec<Message>, steps: &[Step]) {
-    for step in steps {
+    for step in steps.iter().filter(|step| !step.aside) {
         match &step.kind {
             StepKind::Message(said) if said.role == Role::Assistant && !said.text.is_empty() => {
                 history.push(Message::assistant(&said.text));

@@ -3,6 +3,8 @@
 //! | To evaluate | Use |
 //! |---|---|
 //! | The model with the evaluation's tools | [`cx.prompt(..).run()`](crate::PromptBuilder::run) |
+//! | A program in any language, unchanged | [`Process`] |
+//! | An agent in this process, with a client of its own | [`cx.proxy()`](Context::proxy) |
 //! | An agent of your own | [`cx.invoke(&agent, ..)`](Context::invoke) |
 //! | Several turns with either | [`cx.conversation(&agent)`](Context::conversation) |
 //! | A simulated user with either | [`cx.simulate(&agent, &scenario)`](Context::simulate) |
@@ -13,9 +15,12 @@ mod answer;
 mod conversation;
 mod json_answer;
 #[cfg(feature = "mcp")]
+#[doc(hidden)]
 pub mod mcp;
 mod merge;
 mod outage;
+mod process;
+mod proxy;
 mod reliability;
 mod scenario;
 mod simulated_user;
@@ -27,6 +32,9 @@ mod tool_loop;
 pub use answer::Answer;
 pub use conversation::{AgentError, Conversation};
 pub(crate) use outage::note_error;
+pub use process::Process;
+pub use proxy::Proxy;
+pub(crate) use proxy::{BlindSpot, TrialProxy, without_keys};
 pub use scenario::Scenario;
 pub use simulation::{End, Simulation, SimulationError};
 pub use tool_loop::ToolLoop;

@@ -106,7 +106,9 @@ impl PromptBuilder {
             } else {
                 Err(NOT_RUN.to_owned())
             };
+            let images = result.is_ok().then(|| self.cx.recorder.images_inside(step));
             self.request.messages.push(Message::tool_result(call, result));
+            self.request.messages.extend(images.into_iter().flatten().map(Message::image));
         }
         Ok(())
     }

@@ -24,6 +24,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use console::{Console, Exit, Outcome, unknown};
 
+use crate::harness::dataset;
 use crate::report::text::Tone;
 use crate::support::Problem;
 
@@ -73,11 +74,16 @@ enum Command {
 fn parse() -> Result<Cli, clap::Error> {
     // With each description under its flag, help can be wrapped like any other text.
     let command = Cli::command().mut_subcommands(|command| command.next_line_help(true));
+    let command = command.subcommand(dataset::command().display_order(0));
     Cli::from_arg_matches(&command.try_get_matches()?)
 }
 
 /// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_some_and(|word| word == "run") {
+        dataset::main(words.collect());
+    }
     let mut console = Console::new();
     let command = match parse() {
         Ok(cli) => cli.command,

@@ -1,12 +1,12 @@
 //! Where a trial's model calls go.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use evalkit_providers::{BoxFuture, Provider, ProviderError, Request, Response};
 
 use crate::score::Fault;
 use crate::support::public_error;
-use crate::trace::Purpose;
+use crate::trace::{Purpose, epoch_ms};
 
 /// Answers the model calls of one trial, live or from a recording.
 pub(crate) trait Backend: Send + Sync {
@@ -18,6 +18,22 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Whether a model is named, or recorded, for this purpose.
     fn has_model(&self, purpose: Purpose) -> bool;
+
+    /// What `live` would get from the MCP server of this name, or what it once got.
+    #[cfg(feature = "mcp")]
+    fn ask_server<'a>(
+        &'a self,
+        _server: &'a str,
+        _request: &'a Request,
+        live: BoxFuture<'a, Result<Response, ModelError>>,
+    ) -> BoxFuture<'a, Result<Response, ModelError>> {
+        live
+    }
+
+    /// The trial's time, in milliseconds since 1970.
+    fn now_ms(&self) -> i64 {
+        epoch_ms(SystemTime::now())
+    }
 
     /// Keeps the latest answer to this request out of the recording.
     fn forget(&self, _: Purpose, _: &Request) {}
@@ -39,18 +55,26 @@ pub(crate) struct Answer {
 #[derive(Clone, Debug)]
 pub struct ModelError {
     pub(crate) fault: Fault,
+    /// The provider's HTTP status.
+    status: Option<u16>,
     message: String,
 }
 public_error!(ModelError, message);
 
 impl ModelError {
     pub(crate) fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into() }
+        Self { fault, status: None, message: message.into() }
     }
 
     pub(crate) fn from_provider(purpose: Purpose, model: &str, error: &ProviderError) -> Self {
         let fault = if purpose == Purpose::Judge { Fault::Judge } else { Fault::Provider };
-        Self::new(fault, format!("{model}: {error}"))
+        Self { status: error.status(), ..Self::new(fault, format!("{model}: {error}")) }
+    }
+
+    /// The HTTP status that tells an agent of it.
+    pub(crate) fn status(&self) -> u16 {
+        let own = if self.fault == Fault::Provider { 502 } else { 400 };
+        self.status.filter(|status| *status >= 400).unwrap_or(own)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
-use evalkit_providers::ToolCall;
+use evalkit_providers::{Message, ToolCall};
+use serde_json::{Map, Value};
 
 use super::Context;
 use crate::score::Fault;
 use crate::support::text::excerpt;
 use crate::support::{Problem, lock};
-use crate::trace::ToolStatus;
+use crate::trace::{StepId, ToolStatus};
 
 type Policy = dyn Fn(&ToolCall) -> bool + Send + Sync;
 
@@ -16,6 +17,8 @@ type Policy = dyn Fn(&ToolCall) -> bool + Send + Sync;
 pub(super) struct Interventions {
     denials: Mutex<Vec<(String, Arc<Policy>)>>,
     failures: Mutex<Vec<Failure>>,
+    /// The case's canned results by tool name, for an agent behind the proxy.
+    results: Mutex<Map<String, Value>>,
 }
 
 struct Failure {
@@ -70,6 +73,31 @@ impl Context {
         lock(&self.state::<Interventions>().failures).push(failure);
     }
 
+    /// Has [`Self::intercept`] answer the calls of these tools.
+    pub(crate) fn add_canned_results(&self, results: &Map<String, Value>) {
+        if !results.is_empty() {
+            lock(&self.state::<Interventions>().results).extend(results.clone());
+        }
+    }
+
+    /// Answers a call before it reaches an agent's own tool, if a policy, an injected failure or a
+    /// canned result applies. `step` is the call's.
+    pub(crate) fn intercept(&self, step: StepId, call: &ToolCall) -> Option<Message> {
+        let interventions = self.existing_state::<Interventions>()?;
+        let denial = interventions.denial(call).map(|why| (ToolStatus::Denied, why.into()));
+        let (status, result) = denial
+            .or_else(|| Some((ToolStatus::Error, interventions.failure(call.name())?.into())))
+            .or_else(|| {
+                Some((ToolStatus::Ok, lock(&interventions.results).get(call.name())?.clone()))
+            })?;
+        let text = result.as_str().map_or_else(|| result.to_string(), str::to_owned);
+        self.recorder.update(step, |step| step.settle(status, Some(result)));
+        Some(Message::tool_result(
+            call,
+            if status == ToolStatus::Ok { Ok(text) } else { Err(text) },
+        ))
+    }
+
     /// An agent that runs its own tools is out of reach of policies and injected failures. If one
     /// applied to such a call, the trial did not test what it says, and is a fault.
     pub(crate) fn check_reported_calls(&self) {
@@ -82,7 +110,7 @@ impl Context {
                 let name = excerpt(name, 60);
                 let what =
                     format!("the agent ran `{name}` itself, so `{missed}` could not stop it");
-                let hint = "have the agent run its calls with `cx.dispatch(call)`";
+                let hint = "point the agent at `cx.proxy()`, or have it run its calls with `cx.dispatch(call)`";
                 return self.note_fault(Fault::Setup, Problem::new(what).hint(hint).to_string());
             }
         }

@@ -11,7 +11,8 @@ mod turn;
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use evalkit_providers::{Provider, Request, Response, Settings, Usage};
 
@@ -38,12 +39,34 @@ pub struct Context {
     pub(crate) turn: Option<Arc<Turn>>,
 }
 
+/// A [`Context`] that does not keep its trial alive.
+pub(crate) struct WeakContext {
+    trial: Weak<TrialState>,
+    recorder: Recorder,
+    turn: Option<Arc<Turn>>,
+}
+
+impl WeakContext {
+    pub(crate) fn upgrade(&self) -> Option<Context> {
+        let (recorder, turn) = (self.recorder.clone(), self.turn.clone());
+        Some(Context { trial: self.trial.upgrade()?, recorder, turn })
+    }
+
+    /// Whether `cx`, of the same trial, traces as this one does.
+    pub(crate) fn is(&self, cx: &Context) -> bool {
+        let turn = |turn: &Option<Arc<Turn>>| turn.as_ref().map(Arc::as_ptr);
+        self.recorder.is_at(&cx.recorder) && turn(&self.turn) == turn(&cx.turn)
+    }
+}
+
 /// What every request of an evaluation starts from.
 #[derive(Default)]
 pub(crate) struct Defaults {
     pub(crate) tools: Vec<Tool>,
     pub(crate) system: Option<String>,
     pub(crate) settings: Settings,
+    /// The variables that hold the providers' own keys, which no agent may see.
+    pub(crate) secret_variables: Vec<String>,
 }
 
 /// Which trial this is.
@@ -117,6 +140,13 @@ impl Context {
         self.trial.id.repeat
     }
 
+    /// The time to tell an agent: the present in a live run, and the time of recording in a replay, so
+    /// that a prompt with today's date in it still replays tomorrow. It stands still within a trial.
+    pub fn now(&self) -> SystemTime {
+        let since = Duration::from_millis(self.trial.backend.now_ms().try_into().unwrap_or(0));
+        UNIX_EPOCH.checked_add(since).unwrap_or(UNIX_EPOCH)
+    }
+
     /// The tools that the evaluation offers.
     pub fn tools(&self) -> &[Tool] {
         &self.trial.defaults.tools
@@ -132,6 +162,16 @@ impl Context {
             Arc::clone(lock(&self.trial.state).entry(TypeId::of::<T>()).or_insert(fresh))
         });
         shared.downcast().expect("state is stored under its own type id")
+    }
+
+    /// [`Self::state`], if it has been made.
+    pub(crate) fn existing_state<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        lock(&self.trial.state).get(&TypeId::of::<T>()).cloned()?.downcast().ok()
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakContext {
+        let (recorder, turn) = (self.recorder.clone(), self.turn.clone());
+        WeakContext { trial: Arc::downgrade(&self.trial), recorder, turn }
     }
 
     /// Stores a value with the trial, even if the trial then fails, panics or times out.

@@ -26,7 +26,7 @@ pub(crate) struct LoopEnd {
 
 impl Turn {
     /// An agent that passes on a reply that was cut off, refused or filtered has not completed.
-    pub(super) fn note_draft(&self, draft: &Response) {
+    pub(crate) fn note_draft(&self, draft: &Response) {
         let mut last = lock(&self.last_loop);
         if matches!(draft.stop, Stop::End | Stop::ToolCalls) {
             // The agent asked again, and the new draft may well begin as the cut one did.

@@ -63,6 +63,9 @@ pub(super) struct RunFlags {
     /// Never call a model
     #[arg(long)]
     pub(super) replay: bool,
+    /// Replay a request even if text that matches this has changed; repeat the flag for more
+    #[arg(long = "mask", value_name = "REGEX", allow_hyphen_values = true)]
+    pub(super) masks: Vec<String>,
     /// Run each case this many times
     #[arg(long, value_name = "N", value_parser = positive)]
     pub(super) repeats: Option<u32>,

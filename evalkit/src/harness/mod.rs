@@ -1,7 +1,10 @@
 //! The test binary: flags in, libtest's output and a summary out.
 
 mod args;
+mod checks;
 mod console;
+#[cfg(feature = "cli")]
+pub(crate) mod dataset;
 mod libtest;
 mod progress;
 mod request;
@@ -12,21 +15,20 @@ mod signals;
 mod target;
 mod variables;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
 use evalkit_providers::Provider;
 
 pub use target::Target;
 
-use crate::model::recording::{self, Claim, Intent};
-use crate::results::record::Mode;
-use crate::results::store::{Attempt, Store, StoredRun};
-use crate::results::summary::Baseline;
-use crate::run::{Plan, Refusal, RunOptions, resume};
+use crate::results::store::{Attempt, Store};
+use crate::run::{Refusal, Test};
 use crate::support::Problem;
 use args::Flags;
+use checks::{Checked, check};
 use console::Console;
 use selection::Selection;
 use session::Session;
@@ -80,40 +82,64 @@ enum Exit {
 
 /// Runs the evaluations, and exits without waiting for any thread that a timeout left behind.
 pub fn main(target: Target, providers: fn() -> Providers) -> ! {
+    let (name, root, command) = (target.name().to_owned(), target.root(), target.command());
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    let note_refusal = || {
+        let attempt = Attempt { target: &name, shard: None, calls_a_model: true };
+        Store::locate(&root).note_attempt(attempt);
+    };
+    let (flags, _) = read_flags(Flags::command, &words, note_refusal);
+    let (start, agent, tests) = (command.clone(), Vec::new(), Test::all());
+    run(&flags, &Program { name, root, command, agent, start, words, tests, providers })
+}
+
+/// What is run, and how it was started: a test binary, or `evalkit run`.
+struct Program {
+    name: String,
+    root: PathBuf,
+    /// How to run it again, up to the harness's flags.
+    command: String,
+    /// What follows those flags, after `--`.
+    agent: Vec<String>,
+    /// The command line as it was given: `start`, and then `words`.
+    start: String,
+    words: Vec<OsString>,
+    tests: Vec<Test>,
+    providers: fn() -> Providers,
+}
+
+fn run(flags: &Flags, program: &Program) -> ! {
     evalkit_providers::install_default_cryptography();
-    let flags = read_flags(target);
     let console = Console::new(&flags.libtest);
-    exit(evaluate(&flags, target, providers, console).unwrap_or_else(|problem| {
+    exit(evaluate(flags, program, console).unwrap_or_else(|problem| {
         console.error(&problem.to_string());
         Exit::Refused
     }))
 }
 
 /// The command line and the variables. Exits if they cannot be read, or ask for help.
-fn read_flags(target: Target) -> Flags {
-    let note_refusal = || {
-        let attempt = Attempt { target: target.name(), shard: None, calls_a_model: true };
-        Store::locate(&target.root()).note_attempt(attempt);
-    };
+fn read_flags(
+    command: fn() -> Command,
+    words: &[OsString],
+    note_refusal: impl Fn(),
+) -> (Flags, ArgMatches) {
     let refuse = |error: clap::Error| -> ! {
-        error.use_stderr().then(note_refusal);
+        error.use_stderr().then(&note_refusal);
         error.exit()
     };
-    let given = Flags::command().try_get_matches().unwrap_or_else(|error| refuse(error));
-    let from_variables = variables::as_flags(&given).unwrap_or_else(|problem| {
+    let parse = |first: Vec<OsString>| {
+        let all = std::env::args_os().take(1).chain(first).chain(words.iter().cloned());
+        let matches = command().try_get_matches_from(all).unwrap_or_else(|error| refuse(error));
+        (Flags::from_arg_matches(&matches).unwrap_or_else(|error| refuse(error)), matches)
+    };
+    let (flags, given) = parse(Vec::new());
+    let (flags, all) = parse(variables::as_flags(&given).unwrap_or_else(|problem| {
         note_refusal();
-        Console::new(&Flags::parse().libtest).error(&problem.to_string());
+        Console::new(&flags.libtest).error(&problem.to_string());
         exit(Exit::Refused)
-    });
-    let mut words: Vec<_> = std::env::args_os().collect();
-    words.splice(words.len().min(1)..words.len().min(1), from_variables);
-    let all = Flags::command().try_get_matches_from(words).unwrap_or_else(|error| refuse(error));
-    let flags = Flags::from_arg_matches(&all).unwrap_or_else(|error| refuse(error));
-    Flags {
-        own_flag: variables::first_own_flag(&given),
-        to_repeat: variables::to_repeat(&all),
-        ..flags
-    }
+    }));
+    let (own_flag, to_repeat) = (variables::first_own_flag(&given), variables::to_repeat(&all));
+    (Flags { own_flag, to_repeat, ..flags }, all)
 }
 
 fn exit(exit: Exit) -> ! {
@@ -121,17 +147,12 @@ fn exit(exit: Exit) -> ! {
     std::process::exit(exit as i32)
 }
 
-fn evaluate(
-    flags: &Flags,
-    target: Target,
-    providers: fn() -> Providers,
-    console: Console,
-) -> Result<Exit, Problem> {
-    let selection = Selection::new(&flags.filters(), flags.libtest.bench);
+fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, Problem> {
+    let selection = Selection::new(&program.tests, &flags.filters(), flags.libtest.bench);
     if flags.libtest.list {
         return libtest::report(flags, &selection?, |_| None);
     }
-    let store = Store::locate(&target.root());
+    let store = Store::locate(&program.root);
     // A workspace's `cargo test NAME` starts every target, and most have nothing to run.
     let is_passed_over = selection.as_ref().is_ok_and(Selection::is_empty)
         && (flags.libtest.bench || !flags.filters.is_empty());
@@ -140,17 +161,17 @@ fn evaluate(
     if starts_a_run && !under_nextest && (!is_passed_over || flags.own_flag.is_some()) {
         let calls_a_model = flags.run.calls_a_model();
         store.note_attempt(Attempt {
-            target: target.name(),
+            target: &program.name,
             shard: flags.run.shard,
             calls_a_model,
         });
     }
-    let (mut selection, mut options) = (selection?, request::options(flags, target)?);
+    let (mut selection, mut options) = (selection?, request::options(flags, program)?);
     let resume = flags.run.resume.as_ref().filter(|_| !is_passed_over);
     let resumed = resume.map(|run| resuming::resumed(&store, run.as_deref(), &mut options));
     let (resumed, _reserved_to_the_end) = resumed.transpose()?.unzip();
     if resumed.is_some() && !under_nextest {
-        selection = Selection::new(&options.header.filters, false)?;
+        selection = Selection::new(&program.tests, &options.header.filters, false)?;
     }
     selection.warning.iter().for_each(|warning| console.warn(warning));
     if selection.is_empty() {
@@ -164,7 +185,7 @@ fn evaluate(
     libtest::check_logfile(flags)?;
     let runtime = session::runtime()?;
     let _inside = runtime.enter();
-    options.providers = providers();
+    options.providers = (program.providers)();
     let checked = check(flags, &options, &selection, &store, resumed.as_ref(), console);
     if let Err(refusal) = &checked
         && under_nextest
@@ -185,70 +206,5 @@ fn evaluate(
         return Ok(Exit::Passed);
     }
     let session = Session::start(plan, &options, &store, resumed, baseline, console)?;
-    session.finish(flags, &selection, to_save)
-}
-
-/// A run that may begin.
-struct Checked {
-    plan: Plan,
-    baseline: Option<Baseline>,
-    to_save: Option<Baseline>,
-    claim: Option<Claim>,
-}
-
-fn check(
-    flags: &Flags,
-    options: &RunOptions,
-    selection: &Selection,
-    store: &Store,
-    resumed: Option<&StoredRun>,
-    console: Console,
-) -> Result<Checked, Refusal> {
-    let open = |name: &Option<String>| name.as_ref().map(|it| Baseline::open(&options.root, it));
-    let baseline = open(&options.header.baseline).transpose()?;
-    let to_save = open(&flags.run.save_baseline).transpose()?;
-    to_save.iter().try_for_each(Baseline::check_writable)?;
-    let is_dry = flags.run.dry_run;
-    let records = matches!(options.header.mode, Mode::Record | Mode::Rerecord) && !is_dry;
-    let claim = records.then(|| wait_for_claim(options, selection, console)).transpose()?;
-    let plan = Plan::new(options, selection.to_run())?;
-    if let Some(before) = resumed {
-        resume::check(before, &plan, options.nextest.is_some())?;
-    }
-    if is_dry {
-        store.check_writable()?;
-        if let Some(empty) = plan.records().find(|test| test.cases == 0) {
-            let why = format!("`{}` has no cases, and an empty dataset does not pass", empty.name);
-            return Err(Refusal::failing_tests(why));
-        }
-    }
-    // A replay costs nothing, so it goes on and fails only the tests that the baseline lacks.
-    let is_early =
-        (is_dry || options.header.mode != Mode::Replay) && options.header.shard.is_none();
-    let asked = baseline.as_ref().filter(|_| is_early);
-    if let Some(why) = plan.records().find_map(|test| asked?.lacks(&test.name)) {
-        return Err(Refusal::failing_tests(why));
-    }
-    Ok(Checked { plan, baseline, to_save, claim })
-}
-
-/// Waits until no other run is recording the same trials, so that this one finds their answers.
-fn wait_for_claim(
-    options: &RunOptions,
-    selection: &Selection,
-    console: Console,
-) -> Result<Claim, Problem> {
-    let intent = Intent {
-        tests: selection.to_run().into_iter().map(|(test, _)| test.name).collect(),
-        models: options.header.models.clone(),
-        shard: options.header.shard.map(|shard| (shard.index, shard.count)),
-    };
-    let mut notice = Some("waiting for another run, which is recording the same tests");
-    loop {
-        if let Some(claim) = Claim::try_new(&recording::folder(&options.root), &intent)? {
-            return Ok(claim);
-        }
-        notice.take().into_iter().for_each(|notice| console.warn(notice));
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    session.finish(flags, program, &selection, to_save)
 }

@@ -1,13 +1,13 @@
 //! Turns flags into what a run is asked to do, and refuses those that contradict each other.
 
 use super::args::{Flags, RunFlags};
-use super::target::Target;
-use super::variables;
+use super::{Program, variables};
+use crate::model::recording::Masks;
 use crate::results::record::{Filters, Mode, RunRecord};
 use crate::run::RunOptions;
 use crate::support::{Problem, env};
 
-pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Problem> {
+pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Problem> {
     let run = &flags.run;
     let nextest = nextest_run(flags);
     let whole_run_flags =
@@ -35,8 +35,9 @@ pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Probl
         nextest.is_some() && (flags.libtest.ignored || flags.libtest.include_ignored);
     let ignored = runs_ignored.then(|| "--include-ignored".to_owned());
     let header = RunRecord {
-        target: target.name().to_owned(),
-        command: target.command(),
+        target: program.name.clone(),
+        command: program.command.clone(),
+        agent: program.agent.clone(),
         mode: mode(run)?,
         models,
         shard: run.shard,
@@ -47,8 +48,11 @@ pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Probl
         variables_to_clear: variables::to_clear(),
         ..RunRecord::default()
     };
+    let mut masks = Masks::default();
+    run.masks.iter().try_for_each(|mask| masks.add(mask))?;
     Ok(RunOptions {
-        root: target.root(),
+        masks,
+        root: program.root.clone(),
         header,
         judge_model: run.judge_model.clone(),
         user_model: run.user_model.clone(),
@@ -57,6 +61,8 @@ pub(super) fn options(flags: &Flags, target: Target) -> Result<RunOptions, Probl
         timeout: run.timeout,
         retries: run.retries,
         requests_per_minute: run.requests_per_minute,
+        #[cfg(feature = "mcp")]
+        is_dry_run: run.dry_run,
         budget: run.budget,
         providers: Vec::new(),
         nextest,

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::variables;
+use super::{Program, variables};
 use crate::results::record::{Filters, Mode, RunRecord, Shard};
 use crate::results::store::{Attempt, Reservation, Store, StoredRun};
 use crate::run::RunOptions;
@@ -46,11 +46,11 @@ pub(super) fn resumed(
         return Err(refuse("the filters changed")
             .hint("leave them out, and the run's own apply; or name another with `--resume=RUN`"));
     }
-    if let Some(name) = then.baseline.as_ref() {
-        if now.baseline.get_or_insert_with(|| name.clone()) != name {
-            return Err(refuse(&format!("it is gated against the baseline `{name}`"))
-                .hint("leave out `--baseline`, and the run's own applies"));
-        }
+    if let Some(name) = &then.baseline
+        && now.baseline.get_or_insert_with(|| name.clone()) != name
+    {
+        return Err(refuse(&format!("it is gated against the baseline `{name}`"))
+            .hint("leave out `--baseline`, and the run's own applies"));
     }
     now.id = then.id.clone();
     now.strict_gates |= then.strict_gates;
@@ -134,15 +134,17 @@ fn reserve(store: &Store, id: &str) -> Result<Reservation, Problem> {
 }
 
 /// This process's own variables and command, resuming `run`, safe to paste.
-pub(super) fn command(run: &RunRecord, under_nextest: bool) -> String {
+pub(super) fn command(program: &Program, run: &str, under_nextest: bool) -> String {
     let set = variables::set().filter(|(name, _)| name != "EVALKIT_RESUME");
     let set: String = set.map(|(name, value)| format!("{name}={} ", shell_quote(&value))).collect();
-    let id = shell_quote(&run.id);
+    let id = shell_quote(run);
     if under_nextest {
         return format!("{set}EVALKIT_RESUME={id} cargo nextest run");
     }
-    let given = std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned());
-    let given = given.filter(|word| word != "--resume" && !word.starts_with("--resume="));
-    let given: String = given.map(|word| format!(" {}", shell_quote(&word))).collect();
-    format!("{set}{} --resume={id}{given}", escape(&run.command))
+    let own = program.words.iter().take(program.words.len() - program.agent.len());
+    let own = own.map(|word| word.to_string_lossy().into_owned());
+    let own = own.filter(|word| word != "--resume" && !word.starts_with("--resume="));
+    let words = own.chain(program.agent.iter().cloned());
+    let words: String = words.map(|word| format!(" {}", shell_quote(&word))).collect();
+    format!("{set}{} --resume={id}{words}", escape(&program.start))
 }

@@ -19,8 +19,11 @@ pub(super) enum Fate {
 
 impl Selection {
     /// With `benchmarks`, no test runs, as in libtest.
-    pub(super) fn new(filters: &Filters, benchmarks: bool) -> Result<Self, Problem> {
-        let tests = Test::all();
+    pub(super) fn new(
+        tests: &[Test],
+        filters: &Filters,
+        benchmarks: bool,
+    ) -> Result<Self, Problem> {
         let only = tests.iter().find_map(Test::only);
         let is_ci = env::get("CI").is_some_and(|it| env::as_switch(&it) != Some(false));
         if let Some(place) = only.as_ref().filter(|_| is_ci) {
@@ -42,7 +45,7 @@ impl Selection {
         };
         let fates: Vec<_> = tests.iter().zip(filters.select(&names)).map(fate).collect();
         let warning = only.map(|place| format!("{place}: `only` leaves the other tests out"));
-        Ok(Self { tests: tests.into_iter().zip(fates).collect(), warning })
+        Ok(Self { tests: tests.iter().cloned().zip(fates).collect(), warning })
     }
 
     pub(super) fn is_empty(&self) -> bool {

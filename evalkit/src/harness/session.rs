@@ -11,7 +11,7 @@ use super::console::Console;
 use super::progress::Bar;
 use super::selection::Selection;
 use super::signals::Signals;
-use super::{Exit, libtest, resuming, target};
+use super::{Exit, Program, libtest, resuming, target};
 use crate::report::terminal;
 use crate::report::text::{self, Style, Table, Tone, plural};
 use crate::results::record::{BaselineRecord, Mode, NO_MODEL, ProblemRecord, Record, RunRecord};
@@ -100,6 +100,7 @@ impl Session {
     pub(super) fn finish(
         self,
         flags: &Flags,
+        program: &Program,
         selection: &Selection,
         to_save: Option<Baseline>,
     ) -> Result<Exit, Problem> {
@@ -129,6 +130,13 @@ impl Session {
                 }
             }
         }
+        // Under nextest, the run's other tests may well have.
+        if run.saw_no_request() && !session.is_replay && !session.under_nextest {
+            let problem =
+                Problem::new("no request reached evalkit, so nothing was called or recorded")
+                    .hint("if an agent has a client of its own, point it at `cx.proxy()`");
+            console.warn(&problem.to_string());
+        }
         let id = &stored.header().id;
         let stored_as = format!("\nstored as run {}\n", text::escape(id));
         console.print(&console.style.paint(Tone::Faint, &stored_as));
@@ -140,7 +148,7 @@ impl Session {
         let mut faults = models.flat_map(|model| &model.faults);
         let has_gaps = done < total || faults.any(|group| group.fault.is_outside());
         if has_gaps && (run.is_stopped() || !session.is_replay) {
-            let command = resuming::command(stored.header(), session.under_nextest);
+            let command = resuming::command(program, id, session.under_nextest);
             console.print(&format!("resume: {command}\n"));
         }
         console.print("\n");
@@ -237,9 +245,9 @@ fn opening(plan: &Plan, is_resumed: bool) -> String {
     let replaying = format!("replaying {models} from tests/recordings");
     let source = match plan.header.mode {
         Mode::Replay if models.is_empty() => {
-            "replaying; no model is called, and none under test is recorded".to_owned()
+            "replaying; evalkit calls no model, and none under test is recorded".to_owned()
         }
-        Mode::Replay => format!("{replaying}; no model is called"),
+        Mode::Replay => format!("{replaying}; evalkit calls no model"),
         Mode::Live => format!("calling {live}"),
         Mode::Record => format!("calling {live} for what is not recorded yet, and recording it"),
         Mode::Rerecord => format!("calling {live}, and replacing the recordings"),

@@ -1,19 +1,21 @@
 //! Answers one trial's model calls, from a recording or from a provider.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use evalkit_providers::{BoxFuture, Request};
 
-use super::live::LiveModel;
+use super::answers::{TrialAnswers, TrialEnd};
+use super::live::{LiveModel, sent_to};
 use super::miss::Miss;
-use super::recording::{Access, Call, Recording, StoredRequest, TrialCalls};
+use super::recording::{Call, Recording, StoredRequest, TrialCalls};
 use super::source::{AnswerSource, RunWide, SelectedModel};
 use crate::context::{Answer, Backend, ModelError};
 use crate::score::Fault;
 use crate::support::clock::Clock;
 use crate::support::{Problem, lock};
-use crate::trace::{NO_MODEL, Purpose, milliseconds};
+use crate::trace::{NO_MODEL, Purpose, epoch_ms, milliseconds};
 
 pub(crate) struct TrialBackend {
     run: Arc<RunWide>,
@@ -22,36 +24,7 @@ pub(crate) struct TrialBackend {
     pub(crate) clock: Arc<Clock>,
     /// What counts as latency: nor the judge and the simulated user.
     latency: Clock,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    /// The trial's part of [`AnswerSource::recording`].
-    recording: Option<TrialCalls>,
-    /// The trial's part of [`AnswerSource::received`].
-    received: Option<TrialCalls>,
-    /// Every call so far, replayed or not.
-    answered: Vec<Arc<Call>>,
-    /// One of them was paid for by this run.
-    has_new_answers: bool,
-    /// The time that the replayed calls of the model under test once took.
-    replayed_time: Duration,
-    /// One of those calls was recorded without its time.
-    untimed: bool,
-    /// Why an answer could not be written down.
-    unsaved: Option<Problem>,
-    has_ended: bool,
-}
-
-/// How far a trial got, which decides how much of its recording `--rerecord` replaces.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum TrialEnd {
-    Scored,
-    /// It failed by its own doing, perhaps before it had made all its calls.
-    OwnFault,
-    /// A resume will run it again.
-    Unfinished,
+    state: Mutex<TrialAnswers>,
 }
 
 impl Backend for TrialBackend {
@@ -62,17 +35,18 @@ impl Backend for TrialBackend {
     ) -> BoxFuture<'a, Result<Answer, ModelError>> {
         Box::pin(async move {
             let _not_the_agent_s_time = (!purpose.is_agent()).then(|| self.latency.pause());
-            let stored = StoredRequest::new(request, &lock(&self.state).answered);
+            self.run.was_asked.store(true, Ordering::Relaxed);
+            let stored = self.stored(purpose, request);
             if let Some(answer) = self.replay(purpose, request, &stored).map_err(setup_fault)? {
                 return Ok(answer);
             }
             let selected = self.selected(purpose);
             let Some((name, model)) = selected.and_then(|it| Some((&it.name, it.live.as_ref()?)))
             else {
-                return Err(setup_fault(self.miss(purpose, request)));
+                return Err(setup_fault(self.miss(purpose, request, &stored)));
             };
             // Nothing is paid for that would have no file to go to.
-            self.write(|state| state.arrivals().map_or(Ok(()), |calls| calls.open()))?;
+            self.write(|state| state.source(true).map_or(Ok(()), |calls| calls.open()))?;
             let answer = self.ask(name, model, purpose, request).await?;
             let call = Call {
                 purpose,
@@ -90,6 +64,51 @@ impl Backend for TrialBackend {
     fn has_model(&self, purpose: Purpose) -> bool {
         self.selected(purpose).is_some_and(|model| model.name != NO_MODEL)
             || self.source.recording.as_ref().is_some_and(|recording| recording.holds(purpose))
+    }
+
+    /// A server is live whenever the model under test is, and its results are that model's inputs.
+    #[cfg(feature = "mcp")]
+    fn ask_server<'a>(
+        &'a self,
+        server: &'a str,
+        request: &'a Request,
+        live: BoxFuture<'a, Result<evalkit_providers::Response, ModelError>>,
+    ) -> BoxFuture<'a, Result<evalkit_providers::Response, ModelError>> {
+        Box::pin(async move {
+            let (purpose, mut stored) = (Purpose::Agent, self.stored(Purpose::Agent, request));
+            stored.server = Some(server.to_owned());
+            if let Some(answer) = self.replay(purpose, request, &stored).map_err(setup_fault)? {
+                return Ok(answer.response);
+            }
+            if self.source.agent.live.is_none() {
+                return Err(setup_fault(self.miss(purpose, request, &stored)));
+            }
+            let began = std::time::Instant::now();
+            let response = live.await?;
+            let call = Call {
+                purpose,
+                model: None,
+                answered_by: None,
+                request: stored,
+                response: Arc::new(response.clone()),
+                latency_ms: Some(milliseconds(began.elapsed())),
+            };
+            self.write(|state| state.keep(Arc::new(call), request)).map(|()| response)
+        })
+    }
+
+    fn now_ms(&self) -> i64 {
+        let mut now_ms = epoch_ms(SystemTime::now());
+        // A failure to write is kept for the end of the trial.
+        let _ = self.write(|state| {
+            let is_first = state.now_ms.is_none();
+            let source = state.source(self.source.agent.live.is_some());
+            let recorded = source.and_then(TrialCalls::time);
+            now_ms = *state.now_ms.get_or_insert(recorded.unwrap_or(now_ms));
+            let all = state.recording.iter_mut().chain(&mut state.received);
+            all.filter(|_| is_first).try_for_each(|calls| calls.add_time(now_ms))
+        });
+        now_ms
     }
 
     fn forget(&self, purpose: Purpose, request: &Request) {
@@ -114,10 +133,10 @@ impl TrialBackend {
         let part_of = |recording: &Option<Arc<Recording>>, with_latency| {
             Some(TrialCalls::new(Arc::clone(recording.as_ref()?), row, repeat, with_latency))
         };
-        let state = Mutex::new(State {
+        let state = Mutex::new(TrialAnswers {
             recording: part_of(&source.recording, source.records_latency),
             received: part_of(&source.received, true),
-            ..State::default()
+            ..TrialAnswers::default()
         });
         Self { run, source, clock: Arc::new(Clock::new()), latency: Clock::new(), state }
     }
@@ -132,6 +151,7 @@ impl TrialBackend {
     pub(crate) fn who_answered(&self) -> Option<String> {
         let state = lock(&self.state);
         let calls = state.answered.iter().filter(|call| call.purpose.is_agent());
+        let calls = calls.filter(|call| call.request.server.is_none());
         let mut models: Vec<_> = calls.map(|call| self.answerer(call)).collect();
         models.sort_unstable();
         models.dedup();
@@ -140,17 +160,7 @@ impl TrialBackend {
 
     /// Answers nothing more. `Err` means that a paid answer is not on disk.
     pub(crate) fn finish(&self, end: TrialEnd) -> Result<(), Problem> {
-        let state = &mut *lock(&self.state);
-        state.has_ended = true;
-        state.unsaved.take().map_or(Ok(()), Err)?;
-        let replaced = state.recording.as_mut().filter(|it| it.access() == Access::Replace);
-        match (replaced, end) {
-            (None, _) | (_, TrialEnd::Unfinished) => Ok(()),
-            (Some(recording), TrialEnd::Scored) if state.has_new_answers => {
-                recording.replace(&state.answered)
-            }
-            (Some(recording), _) => recording.replace_the_first(&state.answered),
-        }
+        lock(&self.state).finish(end)
     }
 
     fn selected(&self, purpose: Purpose) -> Option<&SelectedModel> {
@@ -159,6 +169,14 @@ impl TrialBackend {
             Purpose::Judge => self.run.judge.as_ref(),
             Purpose::User => self.run.user.as_ref(),
         }
+    }
+
+    fn stored(&self, purpose: Purpose, request: &Request) -> StoredRequest {
+        let mut stored = StoredRequest::new(request, &lock(&self.state).answered);
+        let is_kept = self.selected(purpose).is_some_and(SelectedModel::is_the_request_s);
+        stored.model =
+            request.wire.as_ref().filter(|_| is_kept).map(|wire| wire.model().to_owned());
+        stored
     }
 
     fn answerer<'a>(&'a self, call: &'a Call) -> &'a str {
@@ -175,10 +193,10 @@ impl TrialBackend {
         let is_live = selected.is_some_and(|model| model.live.is_some());
         let state = &mut *lock(&self.state);
         let is_resumed = is_live && state.received.is_some();
-        let calls = if is_resumed { &mut state.received } else { &mut state.recording };
-        let Some(calls) = calls else { return Ok(None) };
+        let Some(calls) = state.source(is_live) else { return Ok(None) };
         let name = selected.map(|model| model.name.as_str());
-        let Some(call) = calls.take(purpose, name, stored)? else { return Ok(None) };
+        let taken = calls.take((purpose, name), (request, stored), &self.source.masks)?;
+        let Some((call, mut response)) = taken else { return Ok(None) };
         if is_resumed && let Some(recording) = &state.recording {
             recording.add_parts(request)?;
         }
@@ -188,10 +206,11 @@ impl TrialBackend {
             state.replayed_time = state.replayed_time.saturating_add(latency.unwrap_or_default());
             state.untimed |= latency.is_none();
         }
-        let (model, mut response) = (self.answerer(&call).to_owned(), (*call.response).clone());
+        let model = self.answerer(&call).to_owned();
         // It may have been recorded before its price was known.
         let usage = &mut response.usage;
-        usage.cost = usage.cost.or_else(|| self.run.config.price(&model)?.cost(usage));
+        usage.cost =
+            usage.cost.or_else(|| self.run.config.price(&sent_to(&model, request))?.cost(usage));
         state.has_new_answers |= is_resumed;
         state.answered.push(call);
         Ok(Some(Answer { response, model, latency }))
@@ -229,7 +248,10 @@ impl TrialBackend {
         Ok(answer)
     }
 
-    fn write(&self, to: impl FnOnce(&mut State) -> Result<(), Problem>) -> Result<(), ModelError> {
+    fn write(
+        &self,
+        to: impl FnOnce(&mut TrialAnswers) -> Result<(), Problem>,
+    ) -> Result<(), ModelError> {
         let state = &mut *lock(&self.state);
         if state.has_ended {
             return Err(setup_fault(Problem::new("a model was called after its trial had ended")));
@@ -237,35 +259,18 @@ impl TrialBackend {
         to(state).map_err(|problem| setup_fault(state.unsaved.get_or_insert(problem).clone()))
     }
 
-    fn miss(&self, purpose: Purpose, request: &Request) -> Problem {
+    fn miss(&self, purpose: Purpose, request: &Request, stored: &StoredRequest) -> Problem {
         let (has_model, state) = (self.has_model(purpose), lock(&self.state));
         let model = self.selected(purpose).map(|model| model.name.as_str());
         let is_first_call = state.answered.is_empty();
-        let miss = Miss { source: &self.source, purpose, model, request, is_first_call };
+        let miss = Miss {
+            source: &self.source,
+            purpose,
+            model,
+            request: (request, stored),
+            is_first_call,
+        };
         miss.explain(state.recording.as_ref().filter(|_| has_model))
-    }
-}
-
-impl State {
-    /// Where each answer goes as it arrives.
-    fn arrivals(&mut self) -> Option<&mut TrialCalls> {
-        self.received.as_mut().or(self.recording.as_mut())
-    }
-
-    fn keep(&mut self, call: Arc<Call>, request: &Request) -> Result<(), Problem> {
-        self.has_new_answers = true;
-        self.answered.push(Arc::clone(&call));
-        if let Some(received) = &mut self.received {
-            received.append(&call)?;
-        }
-        let Some(recording) = &mut self.recording else { return Ok(()) };
-        recording.add_parts(request)?;
-        match recording.access() {
-            Access::Read => Ok(()),
-            // An older answer stands until the trial has ended, since later calls build on it.
-            Access::Replace if recording.has_answer_to(&call) => Ok(()),
-            Access::Extend | Access::Replace => recording.append(&call),
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use evalkit_providers::Request;
 
-use super::recording::TrialCalls;
+use super::recording::{StoredRequest, TrialCalls};
 use super::source::AnswerSource;
 use crate::support::Problem;
 use crate::support::text::shell_quote;
@@ -14,7 +14,7 @@ pub(super) struct Miss<'a> {
     pub(super) purpose: Purpose,
     /// The run's model for that purpose.
     pub(super) model: Option<&'a str>,
-    pub(super) request: &'a Request,
+    pub(super) request: (&'a Request, &'a StoredRequest),
     pub(super) is_first_call: bool,
 }
 
@@ -27,6 +27,8 @@ impl Miss<'_> {
             Purpose::Judge => ("judge", "--judge-model"),
             Purpose::User => ("simulated user", "--user-model"),
         };
+        let server = &self.request.1.server;
+        let part = if server.is_some() { "MCP server" } else { part };
         if self.purpose.is_agent() && self.source.is_production {
             return Problem::new("an evaluation of traces has no model under test to prompt")
                 .hint("ask the judge instead");
@@ -37,7 +39,9 @@ impl Miss<'_> {
                 "run with `{flag} PROVIDER:NAME`, and add `--record` to keep its answers"
             ));
         };
-        let unused = recorded.unused().filter(|call| call.purpose == self.purpose);
+        let unused = recorded
+            .unused()
+            .filter(|call| call.purpose == self.purpose && call.request.server == *server);
         let (same, other): (Vec<_>, Vec<_>) = unused.partition(|call| call.was_put_to(self.model));
         let what = match other.first().and_then(|call| call.model.as_ref()) {
             _ if !same.is_empty() => {
@@ -49,6 +53,17 @@ impl Miss<'_> {
             None if recorded.repeat() > 0 => "this repeat of the case is not recorded".to_owned(),
             None => "this case is not recorded".to_owned(),
         };
+        if let Some(masks) = recorded.masks_lacking(&same, self.request, &self.source.masks) {
+            let literals: Vec<_> = masks.iter().map(|mask| format!("r\"{mask}\"")).collect();
+            let flags: Vec<_> =
+                masks.iter().map(|it| format!("--mask {}", shell_quote(it))).collect();
+            return Problem::new(what).hint(format!(
+                "if only a date or an id changes from run to run, add the option `mask = [{}]`, or \
+                 run with `{}`",
+                literals.join(", "),
+                flags.join(" "),
+            ));
+        }
         let agent = &self.source.agent.name;
         let mut flags = vec!["--record".to_owned()];
         if agent != NO_MODEL {

@@ -1,11 +1,12 @@
 //! Where the answers of one test with one model under test come from.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use super::budget::Budget;
 use super::config::Config;
 use super::live::LiveModel;
-use super::recording::Recording;
+use super::recording::{Masks, Recording};
 use crate::context::ModelError;
 
 /// A model that was chosen for some purpose.
@@ -17,6 +18,11 @@ pub(crate) struct SelectedModel {
 }
 
 impl SelectedModel {
+    /// Whether it is `PROVIDER:*`, which keeps the model that each request names.
+    pub(crate) fn is_the_request_s(&self) -> bool {
+        self.name.ends_with(":*")
+    }
+
     pub(crate) fn replayed(name: impl Into<String>) -> Self {
         Self { name: name.into(), live: None }
     }
@@ -28,6 +34,8 @@ pub(crate) struct RunWide {
     pub(crate) user: Option<SelectedModel>,
     pub(crate) budget: Option<Budget>,
     pub(crate) config: Config,
+    /// Some trial has put a request to evalkit.
+    pub(crate) was_asked: AtomicBool,
 }
 
 /// One test's model under test, and its recordings.
@@ -38,6 +46,7 @@ pub(crate) struct AnswerSource {
     /// What this run has received, where `recording` does not take each answer as it arrives. It
     /// lies in the run's folder until the test is complete, and only a resume reads it.
     pub(crate) received: Option<Arc<Recording>>,
+    pub(crate) masks: Masks,
     /// Times would change every line of a diff, so only a test that gates on them records them.
     pub(crate) records_latency: bool,
     /// The cases are logged conversations.

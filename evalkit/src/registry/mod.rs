@@ -14,8 +14,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 pub use case::Case;
-pub(crate) use options::Cases;
+pub(crate) use case::row_reader;
 pub use options::Options;
+pub(crate) use options::{Cases, Condition};
 use state::StateType;
 
 use crate::context::{Context, Tool};

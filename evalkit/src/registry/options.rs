@@ -9,6 +9,7 @@ use super::Case;
 use super::each::{self, EachValue};
 use crate::context::Tool;
 use crate::model::config::parse_duration;
+use crate::model::recording::Masks;
 use crate::results::record::{Bound, Gate};
 use crate::support::Problem;
 use crate::support::error::{Error, Result};
@@ -23,6 +24,7 @@ pub struct Options {
     pub(crate) repeats: Option<u32>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) slices: Vec<String>,
+    pub(crate) masks: Masks,
     pub(crate) gates: Vec<Gate>,
     /// The text that the error must hold, which is empty if any will do.
     pub(crate) should_error: Option<String>,
@@ -99,6 +101,14 @@ impl Options {
         self.slices = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
     }
 
+    /// Adds to the suites' masks: one more can only let more replay.
+    pub fn set_mask(&mut self, patterns: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
+        patterns
+            .into_iter()
+            .try_for_each(|it| self.masks.add(it.as_ref()))
+            .map_err(Error::unlocated)
+    }
+
     pub fn set_should_error(&mut self, expected: impl ExpectedError) {
         self.should_error = expected.text();
     }
@@ -156,6 +166,29 @@ impl Condition {
         let bound = if at_least { Bound::AtLeast } else { Bound::AtMost };
         let threshold = limit.for_metric(metric)?;
         Ok(Self(Gate { metric: metric.to_owned(), bound, threshold, overall }))
+    }
+
+    /// Reads one as `#[gate]` takes it: `selection >= 0.9`, or `overall(latency_p95 <= 2s)`.
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let whole = text.trim().strip_prefix("overall(").and_then(|rest| rest.strip_suffix(')'));
+        let unreadable = || {
+            let problem = Problem::new(format!("the gate `{}` cannot be read", text.trim()));
+            Error::unlocated(problem.hint("write it in quotes, as in `--gate 'selection >= 0.9'`"))
+        };
+        let split = |sign| Some((whole.unwrap_or(text).split_once(sign)?, sign == ">="));
+        let (sides, at_least) = split(">=").or_else(|| split("<=")).ok_or_else(unreadable)?;
+        let [metric, limit] = [sides.0, sides.1].map(|side| side.trim().trim_matches('"'));
+        match limit.parse::<f64>() {
+            _ if metric.is_empty() => Err(unreadable()),
+            Ok(number) => Self::new(metric, at_least, number, whole.is_some()),
+            Err(_) => Self::new(metric, at_least, limit, whole.is_some()),
+        }
+    }
+}
+
+impl From<Condition> for Gate {
+    fn from(condition: Condition) -> Self {
+        condition.0
     }
 }
 

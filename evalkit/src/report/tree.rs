@@ -90,6 +90,11 @@ impl Node {
                 details.push(format!("content: {}", value(&evidence.content)));
                 format!("evidence {}", text::escape(&evidence.id))
             }
+            StepKind::Image(image) => {
+                let what = image.url().or(image.media_type()).unwrap_or_default();
+                facts.push(text::fit(what, 60));
+                "image".to_owned()
+            }
             StepKind::Rule(rule) => {
                 details.push(format!("inputs: {}", value(&rule.inputs)));
                 details.push(format!("outcome: {}", value(&rule.outcome)));
@@ -98,6 +103,7 @@ impl Node {
         };
         facts.extend(step.duration_ms.map(text::duration));
         facts.extend(usage(step).map(|usage| cost(&usage)));
+        facts.extend(step.aside.then(|| "aside".to_owned()));
         facts.extend(step.given.then(|| "given".to_owned()));
         Self { name: name.trim_end().to_owned(), facts, tone, details }
     }

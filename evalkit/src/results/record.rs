@@ -42,6 +42,9 @@ pub(crate) struct RunRecord {
     pub(crate) target: String,
     /// How to run that target again, up to its own arguments: `cargo test --test evals --`.
     pub(crate) command: String,
+    /// The program that `evalkit run` evaluates, with its arguments.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) agent: Vec<String>,
     pub(crate) commit: Option<String>,
     /// The work tree differed from the commit.
     pub(crate) dirty: bool,

@@ -1,6 +1,6 @@
 //! The registered evaluations, each with the suites and hooks around it.
 
-use crate::registry::{Evaluation, Hook, Suite, encloses};
+use crate::registry::{Evaluation, Hook, Position, Suite, encloses};
 
 /// One evaluation, as libtest names it.
 #[derive(Clone)]
@@ -37,6 +37,11 @@ impl Test {
         evaluations.into_iter().map(test).collect()
     }
 
+    /// One that no macro registered, with no suite around it.
+    pub(crate) fn alone(evaluation: &'static Evaluation) -> Self {
+        Self { name: evaluation.name.to_owned(), evaluation, suites: Vec::new(), hooks: Vec::new() }
+    }
+
     /// If it is ignored, the reason, which may be empty.
     pub(crate) fn ignored(&self) -> Option<&'static str> {
         self.evaluation.ignore.or_else(|| self.suites.iter().rev().find_map(|suite| suite.ignore))
@@ -51,6 +56,9 @@ impl Test {
 
     /// Where the evaluation is written.
     pub(crate) fn location(&self) -> String {
-        format!("{}:{}", self.evaluation.position.file, self.evaluation.position.line)
+        match self.evaluation.position {
+            Position { file, line: 0, .. } => file.to_owned(),
+            Position { file, line, .. } => format!("{file}:{line}"),
+        }
     }
 }

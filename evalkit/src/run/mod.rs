@@ -14,6 +14,7 @@ mod models;
 mod options;
 mod outcome;
 mod plan;
+mod proxied;
 pub(crate) mod resume;
 mod trial;
 mod trial_record;
@@ -82,7 +83,13 @@ impl Run {
         let budget = budget.map(|limit| Budget::new(limit, spent, dearest));
         let Plan { models, config, tests, scopes, .. } = plan;
         let run = Arc::new(Shared {
-            models: Arc::new(RunWide { judge: models.judge, user: models.user, budget, config }),
+            models: Arc::new(RunWide {
+                judge: models.judge,
+                user: models.user,
+                budget,
+                config,
+                was_asked: AtomicBool::new(false),
+            }),
             tests: tests.into_iter().map(Arc::new).collect(),
             scopes,
             resumed,
@@ -133,6 +140,14 @@ impl Run {
 
     pub(crate) fn is_stopped(&self) -> bool {
         self.0.is_stopped()
+    }
+
+    /// Whether the run has had trials, and none of them has put a request to evalkit.
+    pub(crate) fn saw_no_request(&self) -> bool {
+        let Shared { resumed, models, done, .. } = &*self.0;
+        resumed.is_none()
+            && done.load(Ordering::Relaxed) > 0
+            && !models.was_asked.load(Ordering::Relaxed)
     }
 
     /// Why the run could not go on, such as a full disk.

@@ -36,11 +36,9 @@ impl RunModels {
         let judge = options.judge_model.as_ref().or(config.judge_model.as_ref());
         let user = options.user_model.as_ref().or(config.user_model.as_ref());
         let chosen = options.concurrency.or(config.concurrency);
-        let mut concurrency = chosen.unwrap_or(DEFAULT_CONCURRENCY);
-        if live {
-            let names = named.iter().chain(judge).chain(user);
-            concurrency = within_open_files(concurrency, names.count(), warnings);
-        }
+        let in_use = named.iter().chain(judge).chain(user).count();
+        let concurrency =
+            within_open_files(chosen.unwrap_or(DEFAULT_CONCURRENCY), in_use, warnings);
         let models = Models::new(
             config,
             ModelOptions {
@@ -115,8 +113,8 @@ impl RunModels {
 fn within_open_files(wanted: usize, models: usize, warnings: &mut Vec<String>) -> usize {
     // For the store, the runtime and the evaluations' own files.
     const RESERVE: usize = 96;
-    // A connection to each model, and a recording and two journals if it is its test's only trial.
-    let each = models + 3;
+    // A connection to each model, both ends of one to the proxy, and the pipes of a process.
+    let each = models + 7;
     let limit = open_files::raise_limit_to(RESERVE + wanted * each);
     let allowed = (limit.saturating_sub(RESERVE) / each).clamp(1, wanted);
     if allowed < wanted {

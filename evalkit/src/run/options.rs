@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use evalkit_providers::Provider;
 
+use crate::model::recording::Masks;
 use crate::results::record::RunRecord;
 use crate::support::Problem;
 
@@ -18,11 +19,14 @@ pub(crate) struct RunOptions {
     pub(crate) header: RunRecord,
     pub(crate) judge_model: Option<String>,
     pub(crate) user_model: Option<String>,
+    pub(crate) masks: Masks,
     pub(crate) repeats: Option<u32>,
     pub(crate) concurrency: Option<usize>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) retries: Option<u32>,
     pub(crate) requests_per_minute: Option<u32>,
+    #[cfg(feature = "mcp")]
+    pub(crate) is_dry_run: bool,
     pub(crate) budget: Option<f64>,
     /// The providers that `main!` was given.
     pub(crate) providers: Vec<(String, Arc<dyn Provider>)>,

@@ -18,7 +18,7 @@ use crate::model::config::Config;
 use crate::model::recording::{self, Access, Recording, recorded_models};
 use crate::model::{AnswerSource, SelectedModel};
 use crate::registry::{Hook, Options, When};
-use crate::results::record::{Gate, Mode, NO_MODEL, RunRecord, TestRecord};
+use crate::results::record::{Mode, NO_MODEL, RunRecord, TestRecord};
 use crate::results::summary::check_gate;
 use crate::support::{Problem, stable_hash, unwind};
 
@@ -67,6 +67,22 @@ impl Plan {
         let config = Config::load(&options.root)?;
         let mut warnings = Vec::new();
         let models = RunModels::new(options, &config, &mut warnings)?;
+        #[cfg(feature = "mcp")]
+        match options.header.mode {
+            _ if models.agents.iter().all(|agent| agent.live.is_none()) => {
+                recording::tool_list::use_tool_lists(
+                    recording::folder(&options.root),
+                    Access::Read,
+                );
+            }
+            Mode::Record | Mode::Rerecord if !options.is_dry_run => {
+                recording::tool_list::use_tool_lists(
+                    recording::folder(&options.root),
+                    Access::Replace,
+                );
+            }
+            _ => {}
+        }
         let mut header = options.header.clone();
         header.settings = models.settings();
         header.settings.insert("sampling".to_owned(), json!(config.settings));
@@ -140,14 +156,15 @@ impl Planner<'_> {
         }
 
         let timeout = run.timeout.or(options.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT);
-        let system = options.system.or_else(|| config.system.clone());
+        let system = options.system.take().or_else(|| config.system.clone());
         let tools: Vec<_> =
             options.tools.iter().map(|tool: &Tool| tool.spec.fingerprint()).collect();
         // Without a text it is a `bool`, as in the fingerprints of stored runs.
         let text = options.should_error.as_ref().filter(|text| !text.is_empty());
         let should_error = text.map_or(json!(options.should_error.is_some()), |text| json!(text));
         let asked = json!([tools, system, timeout, should_error]).to_string();
-        let columns = self.columns(&test.name, &options.gates, cases.is_production())?;
+        [&run.masks, &config.masks].into_iter().for_each(|masks| options.masks.extend(masks));
+        let columns = self.columns(&test.name, &options, cases.is_production())?;
         let scopes = self.join_scopes(index, &test);
         let config = &self.config;
         let record = TestRecord {
@@ -164,7 +181,12 @@ impl Planner<'_> {
             score_each_call: options.score_each_call,
             awaits_end: !scopes.is_empty(),
         };
-        let defaults = Defaults { tools: options.tools, system, settings: config.settings.clone() };
+        let defaults = Defaults {
+            tools: options.tools,
+            system,
+            settings: config.settings.clone(),
+            secret_variables: config.secret_variables(),
+        };
         Ok(PlannedTest {
             test,
             record,
@@ -183,7 +205,7 @@ impl Planner<'_> {
     fn columns(
         &self,
         test: &str,
-        gates: &[Gate],
+        options: &Options,
         is_production: bool,
     ) -> Result<Vec<Column>, Problem> {
         let folder = &recording::folder(&self.options.root);
@@ -207,7 +229,11 @@ impl Planner<'_> {
                 agent,
                 recording: recording.transpose()?.map(Arc::new),
                 received: None,
-                records_latency: gates.iter().any(|gate| gate.metric.starts_with("latency")),
+                masks: options.masks.clone(),
+                records_latency: options
+                    .gates
+                    .iter()
+                    .any(|gate| gate.metric.starts_with("latency")),
                 is_production,
                 halt: OnceLock::new(),
             };

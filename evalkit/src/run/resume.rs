@@ -47,6 +47,9 @@ fn header_difference(then: &RunRecord, now: &RunRecord) -> Option<String> {
         };
         return Some(format!("the mode changed: it ran {}", flag(then.mode)));
     }
+    if then.agent != now.agent {
+        return Some("the command after `--` changed".to_owned());
+    }
     if then.shard != now.shard {
         return Some(match then.shard {
             Some(shard) => format!("it ran with `--shard {}/{}`", shard.index, shard.count),

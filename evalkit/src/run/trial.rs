@@ -8,7 +8,8 @@ use super::feed::Job;
 use super::hooks::{self, Arguments};
 use super::lanes::{Abort, Lane, Limit};
 use super::outcome::Outcome;
-use super::{each_call, trial_record};
+use super::{each_call, proxied, trial_record};
+use crate::agent::TrialProxy;
 use crate::context::{Context, TrialId};
 use crate::model::TrialBackend;
 use crate::registry::{State, When};
@@ -38,6 +39,8 @@ pub(super) async fn run(
         repeat: job.repeat,
     };
     let cx = Context::new(id, Arc::clone(&job.test.defaults), Arc::clone(backend) as _);
+    let results = job.case.as_ref().and_then(|case| case.fields.get("results")?.as_object());
+    results.into_iter().for_each(|results| cx.add_canned_results(results));
     let mut running =
         Running { job, lane, backend, cx: &cx, latency: None, mistake: None, expected_error: None };
     let outcome = match (states, job.case.as_deref().and_then(why_unreadable)) {
@@ -47,6 +50,7 @@ pub(super) async fn run(
         }
         (Err(problem), _) => Outcome::fault(Fault::Setup, problem),
     };
+    TrialProxy::of(&cx).into_iter().for_each(TrialProxy::close);
     let Running { latency, mistake, expected_error, .. } = running;
     let (outcome, call_scores) = each_call::score(job, lane, &backend.clock, &cx, outcome).await;
     let answered = backend.who_answered();
@@ -84,7 +88,7 @@ impl Running<'_> {
                 let outcome = self.body(arguments.clone()).await;
                 let times = backend.latency().zip(before);
                 self.latency = times.map(|(now, then)| now.saturating_sub(then));
-                outcome
+                proxied::conclude(cx, outcome, lane, (&backend.clock, test.timeout)).await
             }
         };
         // Innermost first, and in source order within a module.

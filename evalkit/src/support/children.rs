@@ -2,8 +2,9 @@
 
 use std::sync::{Mutex, Weak};
 
+pub(crate) use spawn::register;
 #[cfg(any(feature = "lsp", feature = "mcp"))]
-pub(crate) use spawn::{Registration, last_words, register};
+pub(crate) use spawn::{Registration, last_words};
 
 use crate::support::lock;
 
@@ -22,9 +23,8 @@ pub(crate) fn kill_all() {
     }
 }
 
-#[cfg(any(feature = "lsp", feature = "mcp"))]
 mod spawn {
-    use std::io::{self, Read};
+    use std::io;
     use std::process::{self, Stdio};
     use std::sync::{Arc, Mutex};
 
@@ -46,10 +46,10 @@ mod spawn {
         Ok((child, Registration(tree)))
     }
 
-    const LAST_WORDS: usize = 600;
-
     /// Reads to the end, so that the writer never blocks, and keeps the last of it.
-    pub(crate) fn last_words(mut stream: impl Read) -> String {
+    #[cfg(any(feature = "lsp", feature = "mcp"))]
+    pub(crate) fn last_words(mut stream: impl io::Read) -> String {
+        const LAST_WORDS: usize = 600;
         let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
         while let Ok(count @ 1..) = stream.read(&mut chunk) {
             kept.extend(&chunk[..count]);

@@ -65,7 +65,6 @@ impl Problem {
     }
 
     /// Changes the message, and keeps the place and the hint.
-    #[cfg(feature = "mcp")]
     pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
         self.0.message = reword(&self.0.message);
         self

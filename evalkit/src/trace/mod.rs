@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use recorder::Recorder;
-pub(crate) use recorder::{StepId, epoch_ms, milliseconds};
+pub(crate) use recorder::{RunId, StepId, epoch_ms, milliseconds};
 pub use span::{ModelSpan, ToolSpan};
 pub use step::{
     Evidence, ModelCall, Purpose, Role, Rule, Step, StepKind, ToolStatus, ToolUse, Utterance,
@@ -212,9 +212,9 @@ impl Trace {
         self.outside_tools().filter(|step| !step.given).filter_map(Step::as_tool)
     }
 
-    /// Every step that is not inside a tool, in order.
+    /// Every step that is neither inside a tool nor aside, in order.
     pub(crate) fn outside_tools(&self) -> impl Iterator<Item = &Step> {
-        descend(&self.steps, |step| step.as_tool().is_none())
+        descend(&self.steps, |step| step.as_tool().is_none()).filter(|step| !step.aside)
     }
 }
 

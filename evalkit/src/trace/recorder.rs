@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use evalkit_providers::json::storable;
-use evalkit_providers::{ToolCall, ToolSpec};
+use evalkit_providers::{Image, ToolCall, ToolSpec};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -44,9 +44,13 @@ pub struct Recorder {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct StepId(usize);
 
+/// One loop, or one conversation through the proxy, among all that write to a recorder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct RunId(Option<u32>);
+
 /// Where a step goes, and who wrote it: loops and conversations that run side by side in one
 /// trial must not take credit for each other's calls.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Place {
     inside: Option<StepId>,
     /// How many steps are around it.
@@ -72,6 +76,8 @@ struct Log {
     /// A parent always comes before its children.
     steps: Vec<(Place, Step)>,
     writers: u32,
+    /// The runs whose steps are [`Step::aside`].
+    asides: Vec<RunId>,
     /// The calls that evalkit was told of and did not run, until they are taken.
     reported: Vec<StepId>,
 }
@@ -91,6 +97,7 @@ impl Recorder {
             head,
             steps: Vec::new(),
             writers: 0,
+            asides: Vec::new(),
             reported: Vec::new(),
         };
         Self { log: Arc::new(Mutex::new(log)), place: Place::default() }
@@ -155,6 +162,11 @@ impl Recorder {
         outcome
     }
 
+    /// Adds an image. Inside a fake it is part of the call's result, and the loop shows it to the model.
+    pub fn image(&self, image: Image) {
+        self.add(StepKind::Image(image));
+    }
+
     /// Says why the run ended.
     pub fn end(&self, ending: Ending) {
         self.set_ending(Some(ending));
@@ -173,6 +185,11 @@ impl Recorder {
     /// Says that the trace may lack calls, and why.
     pub(crate) fn set_unknown_calls(&self, why: String) {
         lock(&self.log).head.unknown_calls.get_or_insert(why);
+    }
+
+    /// Takes that back, if it was said for this reason.
+    pub(crate) fn clear_unknown_calls(&self, why: &str) {
+        lock(&self.log).head.unknown_calls.take_if(|said| said == why);
     }
 
     /// Notes that evalkit did not run the calls in this step, so no policy has seen them.
@@ -228,6 +245,51 @@ impl Recorder {
         self.at(Place { run: Some(self.new_writer()), ..self.place })
     }
 
+    pub(crate) fn run(&self) -> RunId {
+        RunId(self.place.run)
+    }
+
+    /// A recorder whose steps belong to `run`.
+    pub(crate) fn in_run(&self, run: RunId) -> Self {
+        self.at(Place { run: run.0, ..self.place })
+    }
+
+    /// Says whether the steps of `run`, earlier and later ones alike, are [`Step::aside`].
+    pub(crate) fn set_aside(&self, run: RunId, is_aside: bool) {
+        let asides = &mut lock(&self.log).asides;
+        asides.retain(|other| *other != run);
+        asides.extend(is_aside.then_some(run));
+    }
+
+    /// Whether steps that are added to `other` go where this recorder's do.
+    pub(crate) fn is_at(&self, other: &Self) -> bool {
+        self.place == other.place
+    }
+
+    /// Whether the last thing that the user said, outside any run, is `text`.
+    pub(crate) fn was_just_told(&self, text: &str) -> bool {
+        let log = lock(&self.log);
+        let outside = log.steps.iter().filter(|(at, _)| at.run.is_none());
+        let mut said = outside.filter_map(|(_, step)| step.as_message());
+        said.next_back().is_some_and(|said| said.role == Role::User && said.text == text)
+    }
+
+    /// The images that were added directly inside the step `id`.
+    pub(crate) fn images_inside(&self, id: StepId) -> Vec<Image> {
+        let log = lock(&self.log);
+        let images = log.steps[id.0..].iter().filter_map(|(at, step)| match &step.kind {
+            StepKind::Image(image) if at.inside == Some(id) && at.run.is_none() && !step.given => {
+                Some(image.clone())
+            }
+            _ => None,
+        });
+        images.collect()
+    }
+
+    pub(crate) fn attribute(&self, key: &str) -> Option<Value> {
+        lock(&self.log).head.attributes.get(key).cloned()
+    }
+
     /// A recorder that can tell one conversation's steps from another's. An agent that consults
     /// another agent stays in its own conversation.
     pub(crate) fn for_conversation(&self) -> Self {
@@ -273,8 +335,8 @@ impl Recorder {
     /// This recorder's own steps since `mark`, without what was added inside them.
     pub(crate) fn own_since(&self, mark: usize) -> Vec<(StepId, Step)> {
         let log = lock(&self.log);
-        let own =
-            log.steps.iter().enumerate().skip(mark).filter(|(_, (at, _))| self.place.owns(*at));
+        let is_own = |at: Place| self.place.owns(at) && !log.asides.contains(&RunId(at.run));
+        let own = log.steps.iter().enumerate().skip(mark).filter(|(_, (at, _))| is_own(*at));
         own.map(|(index, (_, step))| (StepId(index), step.clone())).collect()
     }
 
@@ -297,7 +359,10 @@ impl Recorder {
     }
 
     fn tree(&self, root: Place, from: usize) -> Vec<Step> {
-        let mut flat = lock(&self.log).steps[from..].to_vec();
+        let log = lock(&self.log);
+        let mut flat = log.steps[from..].to_vec();
+        flat.iter_mut().for_each(|(at, step)| step.aside |= log.asides.contains(&RunId(at.run)));
+        drop(log);
         let mut top = Vec::new();
         let mut inner: Vec<Vec<Step>> = vec![Vec::new(); flat.len()];
         // Children come after their parents, so each step is whole by the time it is taken.

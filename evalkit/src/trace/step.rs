@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use evalkit_providers::json::storable;
-use evalkit_providers::{Stop, ToolCall, Usage};
+use evalkit_providers::{Image, Stop, ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -23,6 +23,10 @@ pub struct Step {
     /// It is part of a history that the case supplied, so the agent gets no credit or blame for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub given: bool,
+    /// It is part of a side conversation that went through the proxy, such as a title's or a
+    /// sub-agent's. Like what happens inside a tool, it is not among the agent's own calls and words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aside: bool,
     /// What happened inside it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<Step>,
@@ -44,6 +48,8 @@ pub enum StepKind {
     Evidence(Evidence),
     /// A business rule that was applied.
     Rule(Rule),
+    /// An image that the model was shown: the user's, or one in a tool's result.
+    Image(Image),
 }
 
 /// Who spoke.
@@ -226,7 +232,14 @@ pub struct Rule {
 impl Step {
     /// A step with no times and nothing inside.
     pub(crate) fn new(kind: StepKind) -> Self {
-        Self { kind, start_ms: None, duration_ms: None, given: false, steps: Vec::new() }
+        Self {
+            kind,
+            start_ms: None,
+            duration_ms: None,
+            given: false,
+            aside: false,
+            steps: Vec::new(),
+        }
     }
 
     pub(crate) fn said(role: Role, text: impl Into<String>) -> Self {

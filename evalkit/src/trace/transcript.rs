@@ -49,6 +49,9 @@ impl Transcript {
                     let content = Some(content.as_str().into());
                     transcript.answer(CallResult { id, name, status, content });
                 }
+                Message::Image { image, .. } => {
+                    transcript.push(Step::new(StepKind::Image(image.clone())));
+                }
                 _ => {}
             }
         }

@@ -51,6 +51,23 @@ fn a_server_that_is_down_is_a_setup_fault() {
 }
 
 #[test]
+fn a_recorded_server_replays_its_tools_results_and_errors_without_being_started() {
+    let answers = r#"*'"b":3'*) answer '"result":{"content":[{"type":"text","text":"is 5"}]}';;
+    *tools/call*) answer '"error":{"code":-32602,"message":"b is missing"}';;"#;
+    let sandbox = sandbox(&STUBBORN.replace("*tools/call*) echo called >&3;;", answers));
+    let test = "agents::mcp::is_recorded";
+    sandbox.suite(test).exits(2).says("its tools are not recorded");
+    for flags in ["--model mock:m --record", ""] {
+        sandbox.suite(&format!("{test} {flags}")).exits(0);
+        assert_eq!(only_trial(&sandbox)["data"]["said"], json!(["is 5", "b is missing"]));
+        sandbox.write("server.sh", "touch started");
+    }
+    let changed = crate::support::Outcome::of(sandbox.suite_command(test).env("ADDEND", "7"));
+    changed.exits(101).says("the request to the MCP server differs from the recorded one");
+    assert!(!sandbox.path("started").exists());
+}
+
+#[test]
 fn a_trial_that_times_out_on_a_server_is_a_setup_fault() {
     let sandbox = sandbox(STUBBORN);
     sandbox.suite("agents::mcp::in_a_hook --model mock:m --timeout 3s").exits(101);

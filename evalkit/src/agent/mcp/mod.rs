@@ -24,9 +24,11 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use evalkit_providers::{Request, Response, Stop, ToolCall, ToolSpec};
 use serde_json::{Map, Value};
 
-use crate::context::{Context, Tool};
+use crate::context::{Context, ModelError, Tool};
+use crate::model::recording::tool_list::tool_list;
 use crate::score::Fault;
 use crate::support::Problem;
 use crate::support::error::Error;
@@ -44,7 +46,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Server {
     name: Arc<str>,
     tools: Vec<Tool>,
-    _connection: Arc<Connection>,
+    /// `None` when it is replayed.
+    _connection: Option<Arc<Connection>>,
 }
 
 /// Says how to reach a [`Server`].
@@ -55,6 +58,7 @@ pub struct Connector {
     headers: Vec<(String, String)>,
     timeout: Duration,
     prefix: String,
+    is_recorded: bool,
 }
 
 /// A server could not be reached, hung or died. In a trial this is a `setup` fault.
@@ -112,6 +116,7 @@ impl Connector {
             headers: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
             prefix: String::new(),
+            is_recorded: false,
         }
     }
 
@@ -133,39 +138,92 @@ impl Connector {
         self
     }
 
+    /// Records its tool list and its results with the model's answers, so that a replay needs no
+    /// server. The list is kept under the server's name, so give different servers different ones.
+    pub fn recorded(mut self) -> Self {
+        self.is_recorded = true;
+        self
+    }
+
     /// Starts or reaches the server, and lists its tools.
     ///
     /// It blocks until then, so it works in an option such as `tools = ..` as well as in a hook.
     pub fn connect(self) -> Result<Server, ServerError> {
         let name = Arc::<str>::from(self.name.as_str());
-        let (connection, listed) =
-            Connection::open(self.name, self.transport, self.headers, self.timeout)?;
-        let connection = Arc::new(connection);
-        let tools = listed.into_iter().map(|listed| {
-            let schema = Value::Object(Map::clone(&listed.input_schema));
-            let description = listed.description.unwrap_or_default();
-            let tool = Tool::new(format!("{}{}", self.prefix, listed.name), description, schema);
-            let connection = Arc::clone(&connection);
+        let mut connection = None;
+        let connect = || {
+            let (opened, listed) =
+                Connection::open(self.name, self.transport, self.headers, self.timeout)?;
+            connection = Some(Arc::new(opened));
+            let spec = |listed: rmcp::model::Tool| {
+                let schema = Value::Object(Map::clone(&listed.input_schema));
+                ToolSpec::new(listed.name, listed.description.unwrap_or_default(), schema)
+            };
+            Ok(listed.into_iter().map(spec).collect())
+        };
+        let listed = if self.is_recorded { tool_list(&name, connect) } else { Ok(connect()) };
+        let listed =
+            listed.map_err(|why| ServerError(why.place(format!("MCP server `{name}`"))))?;
+        let tools = listed?.into_iter().map(|spec| {
+            let shown = format!("{}{}", self.prefix, spec.name());
+            let tool = Tool::new(shown, spec.description(), spec.parameters().clone());
+            let recorded_as = self.is_recorded.then(|| Arc::clone(&name));
+            let forwarder = Forwarder { connection: connection.clone(), recorded_as };
             Tool { server: Some(Arc::clone(&name)), ..tool }.fake(move |cx, arguments| {
-                forward(cx, Arc::clone(&connection), listed.name.to_string(), arguments)
+                forwarder.clone().forward(cx, ToolCall::new(spec.name(), Value::from(arguments)))
             })
         });
         Ok(Server { tools: tools.collect(), name, _connection: connection })
     }
 }
 
-async fn forward(
-    cx: Context,
-    connection: Arc<Connection>,
-    tool: String,
-    arguments: Map<String, Value>,
-) -> Result<Value, Error> {
-    match connection.call(tool, arguments).await {
-        Ok(answer) => answer,
-        Err(broken) => {
+/// Gets a call its result, from the server or from the recording.
+#[derive(Clone)]
+struct Forwarder {
+    connection: Option<Arc<Connection>>,
+    /// The server's name, if it is recorded.
+    recorded_as: Option<Arc<str>>,
+}
+
+impl Forwarder {
+    async fn forward(self, cx: Context, call: ToolCall) -> Result<Value, Error> {
+        let answer = match &self.recorded_as {
+            None => self.ask(&call).await,
+            Some(server) => {
+                let request = Request::new([Response::calls([call.clone()]).to_message()]);
+                let live = Box::pin(async { self.ask(&call).await.map(to_response) });
+                cx.trial.backend.ask_server(server, &request, live).await.map(from_response)
+            }
+        };
+        answer.unwrap_or_else(|broken| {
             cx.note_fault(Fault::Setup, broken.to_string());
             Err(Error::unlocated(broken))
-        }
+        })
+    }
+
+    /// The inner error is the server's answer to a call that failed; the outer, that it gave none.
+    async fn ask(&self, call: &ToolCall) -> Result<Result<Value, Error>, ModelError> {
+        let broken = |why: String| ModelError::new(Fault::Setup, why);
+        let connection = self.connection.as_ref();
+        let connection = connection.ok_or_else(|| broken("the server is only replayed".into()))?;
+        let arguments = call.arguments().cloned().unwrap_or_default();
+        connection.call(call.name().into(), arguments).await.map_err(|why| broken(why.to_string()))
+    }
+}
+
+/// A result in the form that recordings hold: its JSON, or a refusal with the error's message.
+fn to_response(result: Result<Value, Error>) -> Response {
+    let stop = if result.is_ok() { Stop::End } else { Stop::Refusal };
+    let mut response =
+        Response::text(result.map_or_else(|why| why.to_string(), |it| it.to_string()));
+    response.stop = stop;
+    response
+}
+
+fn from_response(response: Response) -> Result<Value, Error> {
+    match response.stop {
+        Stop::End => serde_json::from_str(&response.text).map_err(Error::unlocated),
+        _ => Err(Error::unlocated(response.text)),
     }
 }
 

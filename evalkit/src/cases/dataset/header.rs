@@ -8,9 +8,10 @@ use crate::support::Problem;
 const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 
 /// The fields that `Row` gives a meaning to.
-pub(super) const STANDARD: [&str; 9] = [
+pub(super) const STANDARD: [&str; 10] = [
     "id",
     "prompt",
+    "prompt_images",
     "messages",
     "system",
     "tools",

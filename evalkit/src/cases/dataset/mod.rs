@@ -12,6 +12,7 @@ mod format;
 mod header;
 mod history;
 mod ids;
+mod images;
 mod json;
 mod json_rows;
 #[cfg(feature = "cli")]

@@ -10,7 +10,7 @@ use super::decode::refuse_draft;
 use super::header::{STANDARD, same_name};
 use super::history::{History, text_of};
 use super::reads::Reads;
-use super::{ids, json, tools};
+use super::{ids, images, json, tools};
 use crate::context::{Prompt, Tool};
 use crate::scoring::expect::{self, Expect};
 use crate::support::Problem;
@@ -24,6 +24,7 @@ type Fields = Map<String, Value>;
 /// |---|---|
 /// | `id` | Text or a number. Without it, the row gets an id made from its content. |
 /// | `prompt`, `messages` | What the user says, or a history in OpenAI's or Anthropic's form. |
+/// | `prompt_images` | The path of an image to show with them, or a list of paths. |
 /// | `expected` | A list of `{"name": .., "arguments": ..}`. `[]` means "call nothing". |
 /// | `expected_tool`, `expected_args` | In place of `expected`: one call, or `none`. |
 /// | `system`, `tools` | Replace the evaluation's, for this row. |
@@ -182,6 +183,9 @@ fn read_prompt(fields: &Fields) -> Result<Prompt, Problem> {
         }
         (None, Some(_)) => {}
     }
+    let images = filled(fields, "prompt_images").map(images::read).transpose();
+    let images = images.map_err(|why| why.within("prompt_images"))?;
+    messages.extend(images.into_iter().flatten().map(Message::image));
     let system = match (text("system")?, system) {
         (Some(field), Some(message)) if field != message => {
             return Err(Problem::new("`system` and `messages` hold different system prompts"));

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{DatasetError, format, json};
 use crate::context::Tool;
 use crate::support::Problem;
+use crate::support::error::Error;
 
 impl Tool {
     /// Reads a JSON or YAML list of tools, each in the form of OpenAI (Chat Completions or
@@ -19,6 +20,33 @@ impl Tool {
     pub fn load(path: impl AsRef<Path>) -> Result<Vec<Tool>, DatasetError> {
         let path = path.as_ref();
         read_file(path).map_err(|why| DatasetError::new(path, why))
+    }
+
+    /// Reads definitions that a program already holds: one tool or a list, in any form that
+    /// [`load`](Self::load) takes, as JSON text or as any value that serialises to it.
+    ///
+    /// ```
+    /// use evalkit::prelude::*;
+    ///
+    /// let tools = Tool::from_json(json!([{"name": "hang_up", "input_schema": {"type": "object"}}]))?;
+    /// assert_eq!(tools[0].name(), "hang_up");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// There is no tool, or a broken one, or two of one name.
+    pub fn from_json(definitions: impl serde::Serialize) -> Result<Vec<Tool>, Error> {
+        let read = || {
+            let value = match serde_json::to_value(definitions).map_err(Problem::new)? {
+                Value::String(text) => json::parse_embedded(&text)?,
+                value => value,
+            };
+            let mut tools = Vec::new();
+            collect(value, &mut tools)?;
+            if tools.is_empty() { Err(Problem::new("there are no tools")) } else { Ok(tools) }
+        };
+        read().map_err(|why| Error::unlocated(why.place("`Tool::from_json`")))
     }
 }
 

@@ -20,6 +20,7 @@ use self::values::{
     BaseUrl, Count, ModelName, NonNegative, ProviderName, Share, TimeSpan, VariableName,
 };
 pub(crate) use self::values::{Price, parse_duration, split_model_name};
+use super::recording::Masks;
 use crate::support::{Problem, text_file};
 
 pub(crate) const FILE_NAME: &str = "evalkit.toml";
@@ -41,6 +42,7 @@ pub(crate) struct Config {
     pub(crate) retries: Option<u32>,
     pub(crate) judge_model: Option<String>,
     pub(crate) user_model: Option<String>,
+    pub(crate) masks: Masks,
     pub(crate) providers: BTreeMap<String, ProviderConfig>,
     /// By `PROVIDER:NAME`, or by `PROVIDER:*` for all of a provider's models.
     pub(crate) prices: BTreeMap<String, Price>,
@@ -91,6 +93,7 @@ struct File {
     retries: Option<u32>,
     judge_model: Option<ModelName>,
     user_model: Option<ModelName>,
+    mask: Vec<Spanned<String>>,
     settings: Sampling,
     providers: BTreeMap<Spanned<ProviderName>, ProviderConfig>,
     prices: BTreeMap<ModelName, Price>,
@@ -139,6 +142,20 @@ impl Config {
         self.prices.get(model).or_else(of_all).copied()
     }
 
+    /// Whether `PROVIDER:NAME` has a price, or for `PROVIDER:*` whether any of its models does.
+    pub(crate) fn has_price(&self, model: &str) -> bool {
+        let any_of = |provider| self.prices.keys().any(|name| name.starts_with(provider));
+        self.price(model).is_some() || model.strip_suffix('*').is_some_and(any_of)
+    }
+
+    /// The variables that hold providers' keys and secret headers.
+    pub(crate) fn secret_variables(&self) -> Vec<String> {
+        let providers = self.providers.values();
+        let variables =
+            providers.flat_map(|it| it.api_key_env.iter().chain(it.headers_env.values()));
+        variables.map(|name| name.0.clone()).collect()
+    }
+
     pub(crate) fn parse(text: &str, root: &Path) -> Result<Self, Problem> {
         let source = Source(text);
         let table = DeTable::parse(text).map_err(|error| source.explain(&error))?;
@@ -149,8 +166,13 @@ impl Config {
             let line = source.line(name.span());
             check_provider(&name.get_ref().0, provider).map_err(|why| why.at(line))?;
         }
+        let mut masks = Masks::default();
+        for mask in &file.mask {
+            masks.add(mask.get_ref()).map_err(|why| why.at(source.line(mask.span())))?;
+        }
         let providers = file.providers.into_iter();
         Ok(Self {
+            masks,
             settings: file.settings.into(),
             system: file.system_file.map(|path| read_system(source, root, &path)).transpose()?,
             repeats: file.repeats.map(|count| count.0),
@@ -222,9 +244,13 @@ fn read_system(source: Source, root: &Path, path: &Spanned<String>) -> Result<St
         let why = if root.join(path.get_ref()).exists() { why } else { why.hint(hint) };
         why.in_file(path.get_ref().as_ref()).place("`system_file`").at(source.line(path.span()))
     };
-    // Whether an editor ends the file with a newline must not change the request.
-    match text_file::read_to_string(&root.join(path.get_ref())).map_err(fail)?.trim_end() {
-        "" => Err(fail("the file is empty".into())),
+    read_system_prompt(&root.join(path.get_ref())).map_err(fail)
+}
+
+/// Whether an editor ends the file with a newline must not change the request.
+pub(crate) fn read_system_prompt(path: &Path) -> Result<String, Problem> {
+    match text_file::read_to_string(path)?.trim_end() {
+        "" => Err("the file is empty".into()),
         text => Ok(text.to_owned()),
     }
 }

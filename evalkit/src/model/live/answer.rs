@@ -1,5 +1,6 @@
 //! A model that is really asked.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use evalkit_providers::{ErrorKind, ProviderError, Request};
@@ -12,7 +13,8 @@ use super::limiter::Slot;
 use super::resolve::Service;
 use super::retry::{LONGEST_HINT, RetryPolicy};
 use crate::context::Answer;
-use crate::model::config::Price;
+use crate::model::config::Config;
+use crate::support::Problem;
 
 /// Told `true` when a request starts to queue or to back off, and `false` when that ends.
 type Waiting<'a> = &'a (dyn Fn(bool) + Sync);
@@ -58,7 +60,9 @@ impl LiveModel {
 
     /// Whether an answer's cost can be known, whoever gives it.
     pub(crate) fn is_priced(&self) -> bool {
-        self.routes.iter().all(|route| route.price.is_some() || route.service.reports_cost)
+        self.routes
+            .iter()
+            .all(|route| route.config.has_price(&route.name) || route.service.reports_cost)
     }
 
     /// What can change the model's answers, beyond its name. It holds no secret.
@@ -71,9 +75,9 @@ impl LiveModel {
 pub(super) struct Route {
     /// `PROVIDER:NAME`.
     pub(super) name: String,
-    pub(super) model: String,
     pub(super) service: Arc<Service>,
-    pub(super) price: Option<Price>,
+    /// For the prices.
+    pub(super) config: Arc<Config>,
     pub(super) retry: RetryPolicy,
     pub(super) availability: Availability,
 }
@@ -84,19 +88,22 @@ impl Route {
         request: &Request,
         waiting: Waiting<'_>,
     ) -> Result<Answer, ProviderError> {
+        let name = sent_to(&self.name, request);
+        let model = name.split_once(':').map_or("", |(_, model)| model);
+        self.check_can_answer(model, request)?;
         let (mut retry, mut attempts) = (self.retry, 0_u64);
         let mut answers_seen = self.availability.answers();
         loop {
             let slot = self.admit(waiting).await?;
             let began = Instant::now();
             attempts += 1;
-            let error = match self.service.provider.complete(&self.model, request).await {
+            let error = match self.service.provider.complete(model, request).await {
                 Ok(mut response) => {
                     let latency = Some(began.elapsed());
                     slot.answered();
                     self.availability.note_answer();
                     let usage = &mut response.usage;
-                    usage.cost = usage.cost.or_else(|| self.price?.cost(usage));
+                    usage.cost = usage.cost.or_else(|| self.config.price(&name)?.cost(usage));
                     return Ok(Answer { response, model: self.name.clone(), latency });
                 }
                 Err(error) => error,
@@ -115,6 +122,18 @@ impl Route {
                 wait.ok_or_else(|| with_advice(given_up(error, attempts), &request.settings))?;
             while_waiting(waiting, self.availability.sleep(wait)).await;
         }
+    }
+
+    fn check_can_answer(&self, model: &str, request: &Request) -> Result<(), ProviderError> {
+        let problem = match &request.wire {
+            None if model == "*" => Problem::new("this request names no model of its own")
+                .hint("`PROVIDER:*` serves agents behind the proxy; name a model for the others"),
+            Some(wire) if !wire.is_chat() && !self.service.is_http => {
+                Problem::new("a provider that was given to `main!` answers nothing but chats")
+            }
+            _ => return Ok(()),
+        };
+        Err(ProviderError::new(ErrorKind::Rejected, problem.to_string()))
     }
 
     /// Waits until the provider's limits allow one more request.
@@ -141,6 +160,17 @@ impl Route {
     fn also_failed(&self, first: ProviderError, own: &ProviderError) -> ProviderError {
         let message = format!("{first}\n  fallback {}: {own}", self.name);
         first.with_message(message)
+    }
+}
+
+/// The `PROVIDER:NAME` that `request` goes to when `selected` is the model under test. A request
+/// keeps its own model under `PROVIDER:*`, and when it is no chat, as for embeddings.
+pub(crate) fn sent_to<'a>(selected: &'a str, request: &Request) -> Cow<'a, str> {
+    match (selected.split_once(':'), &request.wire) {
+        (Some((provider, model)), Some(wire)) if model == "*" || !wire.is_chat() => {
+            format!("{provider}:{}", wire.model()).into()
+        }
+        _ => selected.into(),
     }
 }
 

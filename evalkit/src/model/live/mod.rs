@@ -15,8 +15,8 @@ use std::sync::{Arc, Mutex};
 
 use evalkit_providers::Provider;
 
-pub(crate) use self::answer::LiveModel;
 use self::answer::Route;
+pub(crate) use self::answer::{LiveModel, sent_to};
 use self::resolve::Service;
 use self::retry::RetryPolicy;
 use crate::model::config::{Config, split_model_name};
@@ -41,7 +41,7 @@ type Variables = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
 /// A run's models. Those of one provider share its connections and its limits.
 pub(crate) struct Models {
-    config: Config,
+    config: Arc<Config>,
     options: ModelOptions,
     variables: Variables,
     services: Mutex<HashMap<String, Arc<Service>>>,
@@ -56,7 +56,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), Problem> {
 impl Models {
     pub(crate) fn new(config: &Config, options: ModelOptions) -> Self {
         Self {
-            config: config.clone(),
+            config: Arc::new(config.clone()),
             options,
             variables: Box::new(env::get),
             services: Mutex::default(),
@@ -87,12 +87,11 @@ impl Models {
         if let Some(route) = routes.get(name) {
             return Ok(Arc::clone(route));
         }
-        let (provider, model) = split_model_name(name)?;
+        let (provider, _) = split_model_name(name)?;
         let route = Arc::new(Route {
             name: name.to_owned(),
-            model: model.to_owned(),
             service: self.service(provider)?,
-            price: self.config.price(name),
+            config: Arc::clone(&self.config),
             retry: RetryPolicy::new(self.options.retries.or(self.config.retries)),
             availability: availability::Availability::default(),
         });

@@ -21,6 +21,8 @@ pub(super) struct Service {
     pub(super) provider: Arc<dyn Provider>,
     pub(super) limiter: Limiter,
     pub(super) reports_cost: bool,
+    /// It is a server, and not a provider that was given to `main!`.
+    pub(super) is_http: bool,
     /// What about it can change an answer.
     pub(super) identity: Value,
 }
@@ -32,7 +34,13 @@ impl Models {
         let reports_cost = own.reports_cost.unwrap_or(false);
         if let Some((_, provider)) = self.options.custom.iter().find(|custom| custom.0 == name) {
             let (provider, limiter) = (Arc::clone(provider), self.limiter(own, false));
-            return Ok(Service { provider, limiter, reports_cost, identity: "custom".into() });
+            return Ok(Service {
+                provider,
+                limiter,
+                reports_cost,
+                is_http: false,
+                identity: "custom".into(),
+            });
         }
         if !BUILT_IN_PROVIDERS.contains(&name) && own.protocol.is_none() {
             return Err(self.unknown(name));
@@ -42,6 +50,7 @@ impl Models {
         Ok(Service {
             limiter: self.limiter(own, endpoint.is_own_ollama()),
             reports_cost: own.reports_cost.unwrap_or_else(|| endpoint.is_at("openrouter.ai")),
+            is_http: true,
             identity: identity(&endpoint, own),
             provider: Arc::new(HttpProvider::new(endpoint).map_err(|e| fail(Problem::new(e)))?),
         })

@@ -6,6 +6,7 @@ use evalkit_providers::{Message, Request, ToolSpec};
 use serde_json::{Value, json};
 
 use super::format::{Call, Part, StoredRequest, tool_name};
+use super::mask::Compared;
 use crate::support::text::excerpt;
 
 /// How much of a changed text is shown, and how much of that comes before the first difference.
@@ -15,8 +16,12 @@ const LEAD_IN: usize = 25;
 type FindPart<'a> = dyn FnMut(&str) -> Option<Part> + 'a;
 
 /// The differences from whichever of `recorded` has the fewest.
-pub(super) fn explain(recorded: &[&Call], request: &Request, part: &mut FindPart<'_>) -> String {
-    let now = StoredRequest::new(request, &[]);
+pub(super) fn explain(
+    recorded: &[&Call],
+    request: &Request,
+    now: &StoredRequest,
+    part: &mut FindPart<'_>,
+) -> String {
     let differences = recorded.iter().map(|call| {
         let then = &call.request;
         let mut changes = Vec::new();
@@ -27,11 +32,45 @@ pub(super) fn explain(recorded: &[&Call], request: &Request, part: &mut FindPart
         changes.extend(messages(&then.messages, &now.messages));
         changes.extend(tools(&then.tools, &now.tools, &request.tools, part));
         changes.extend(first_difference("", &json!(then.settings), &json!(now.settings)));
+        if then.model != now.model {
+            changes.push(changed("the model", &json!(then.model), &json!(now.model)));
+        }
+        let rest = |request: &StoredRequest| request.rest.clone().unwrap_or_else(|| json!({}));
+        changes.extend(first_difference("", &rest(then), &rest(now)));
         // A turn of the same loop with another length is further off than any edit.
         (then.messages.len().abs_diff(now.messages.len()), changes)
     });
     let nearest = differences.min_by_key(|(distance, changes)| (*distance, changes.len()));
     nearest.unwrap_or_default().1.join("; ")
+}
+
+/// Both requests in full, unless they differ in a way that no mask could hide.
+pub(super) fn side_by_side(
+    then: &StoredRequest,
+    request: &Request,
+    now: &StoredRequest,
+    part: &mut FindPart<'_>,
+) -> Option<Vec<Compared>> {
+    let shape = |it: &StoredRequest| (it.messages.len(), it.tools.len(), it.system.is_some());
+    if shape(then) != shape(now) || (&then.server, &then.model) != (&now.server, &now.model) {
+        return None;
+    }
+    let pair = |then, now| Compared { then, now, is_the_model_s: false };
+    let system = match &then.system {
+        Some(id) if then.system != now.system => part(id)?.text,
+        _ => request.system.clone(),
+    };
+    let mut parts = vec![pair(json!(system), json!(request.system))];
+    for ((before, id), tool) in then.tools.iter().zip(&now.tools).zip(&request.tools) {
+        let before = if before == id { json!(tool) } else { json!(part(before)?.tool) };
+        parts.push(pair(before, json!(tool)));
+    }
+    parts.push(pair(json!((&then.settings, &then.rest)), json!((&now.settings, &now.rest))));
+    for (then, now) in then.messages.iter().zip(&now.messages) {
+        let is_the_model_s = matches!(**then, Message::Assistant { .. });
+        parts.push(Compared { is_the_model_s, ..pair(json!(then), json!(now)) });
+    }
+    Some(parts)
 }
 
 fn messages(then: &[Arc<Message>], now: &[Arc<Message>]) -> Option<String> {
@@ -50,6 +89,9 @@ fn messages(then: &[Arc<Message>], now: &[Arc<Message>]) -> Option<String> {
             if before != content =>
         {
             Some(changed(&format!("the result of `{name}`"), &json!(before), &json!(content)))
+        }
+        (Message::Image { .. }, Message::Image { .. }) => {
+            Some(format!("the image in message {number} changed"))
         }
         (before, after) => first_difference("", &json!(before), &json!(after))
             .map(|change| format!("in message {number}, {change}")),

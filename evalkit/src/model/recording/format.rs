@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use evalkit_providers::{Message, Response, Settings, ToolSpec};
+use evalkit_providers::{Image, Message, Response, Settings, ToolSpec};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::support::stable_hash;
@@ -30,13 +31,20 @@ pub(super) enum RecordingLine<'a> {
         #[serde(flatten)]
         trial: &'a TrialKey,
         #[serde(flatten)]
-        call: Call<Piece>,
+        call: &'a Call<Piece>,
+    },
+    /// What `cx.now()` gave the trial, in milliseconds since 1970.
+    Time {
+        #[serde(flatten)]
+        trial: &'a TrialKey,
+        now_ms: i64,
     },
     /// Only in a journal: these calls stand in place of all that the trial had. They share a line,
     /// so that a crash cannot leave half of them.
     Replace {
         #[serde(flatten)]
         trial: &'a TrialKey,
+        now_ms: Option<i64>,
         calls: Vec<Call<Piece>>,
     },
     /// Only in a journal: the trial's call of this number there, from 1, is not to be kept.
@@ -71,6 +79,7 @@ pub(super) struct Head<'a> {
     pub(super) purpose: Purpose,
     #[serde(default)]
     pub(super) call: usize,
+    pub(super) now_ms: Option<i64>,
     #[serde(borrow, default)]
     pub(super) calls: Vec<&'a RawValue>,
 }
@@ -81,6 +90,7 @@ pub(super) enum Kind {
     Recording,
     Part,
     Call,
+    Time,
     Replace,
     Forget,
 }
@@ -99,14 +109,16 @@ impl Header {
     }
 }
 
-/// A tool or a system prompt, stored once however many requests hold it.
-#[derive(Serialize, Deserialize)]
+/// A tool, a system prompt or an image, stored once however many requests hold it.
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Part {
     pub(super) id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) tool: Option<ToolSpec>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) text: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) image: Option<Image>,
 }
 
 /// One request and its answer. `M` is a message in memory, and a [`Piece`] on disk.
@@ -133,13 +145,21 @@ impl<M> Call<M> {
     }
 
     pub(super) fn with_messages<N>(&self, base: Option<usize>, messages: Vec<N>) -> Call<N> {
-        let StoredRequest { system, tools, settings, .. } = &self.request;
-        let (system, tools, settings) = (system.clone(), tools.clone(), settings.clone());
+        let request = StoredRequest {
+            server: self.request.server.clone(),
+            model: self.request.model.clone(),
+            system: self.request.system.clone(),
+            base,
+            messages,
+            tools: self.request.tools.clone(),
+            settings: self.request.settings.clone(),
+            rest: self.request.rest.clone(),
+        };
         Call {
             purpose: self.purpose,
             model: self.model.clone(),
             answered_by: self.answered_by.clone(),
-            request: StoredRequest { system, base, messages, tools, settings },
+            request,
             response: Arc::clone(&self.response),
             latency_ms: self.latency_ms,
         }
@@ -149,6 +169,13 @@ impl<M> Call<M> {
 /// A provider-neutral request whose system prompt and tools are named by their parts' ids.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredRequest<M = Arc<Message>> {
+    /// The MCP server that was asked in place of a model. The one message is then a call of its
+    /// tool, and the response is the result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) server: Option<String>,
+    /// The model that an agent named, where `PROVIDER:*` let it choose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) model: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) system: Option<String>,
     /// On disk: the trial's earlier call, from 1, whose messages this one repeats.
@@ -160,6 +187,27 @@ pub(crate) struct StoredRequest<M = Arc<Message>> {
     pub(super) tools: Vec<String>,
     #[serde(default)]
     pub(super) settings: Settings,
+    /// Of a request that came through the proxy: all else that could change the answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) rest: Option<Value>,
+}
+
+/// All that is recorded of one trial.
+#[derive(Clone, Default)]
+pub(super) struct RecordedTrial {
+    pub(super) now_ms: Option<i64>,
+    pub(super) calls: Vec<Arc<Call>>,
+}
+
+impl StoredRequest {
+    /// The ids of the parts that it refers to.
+    pub(super) fn parts(&self) -> impl Iterator<Item = &str> {
+        let images = self.messages.iter().filter_map(|message| match &**message {
+            Message::Image { image, .. } => image.url(),
+            _ => None,
+        });
+        self.system.iter().chain(&self.tools).map(String::as_str).chain(images)
+    }
 }
 
 /// Some of a request's messages, on disk.
@@ -173,6 +221,11 @@ pub(super) enum Piece {
 
 pub(super) fn system_id(text: &str) -> String {
     format!("system#{:016x}", stable_hash(&[text]))
+}
+
+/// In a stored request it stands as the image's address. One that is only an address has none.
+pub(super) fn image_id(image: &Image) -> Option<String> {
+    image.base64().map(|_| format!("image#{:016x}", image.fingerprint()))
 }
 
 pub(super) fn tool_id(tool: &ToolSpec) -> String {

@@ -6,11 +6,12 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use evalkit_providers::{Message, Request};
+use evalkit_providers::conversation::Unanswered;
+use evalkit_providers::{Image, Message, Request};
 use serde::de::Error;
 use serde_json::value::RawValue;
 
-use super::format::{Call, Piece, StoredRequest, system_id, tool_id};
+use super::format::{Call, Piece, StoredRequest, image_id, system_id, tool_id};
 
 /// How many of the latest calls may serve as a base.
 const CANDIDATES: usize = 64;
@@ -21,10 +22,15 @@ const MOST_MESSAGES: usize = 1 << 20;
 impl StoredRequest {
     /// Shares what messages it can with the trial's `earlier` calls.
     pub(crate) fn new(request: &Request, earlier: &[Arc<Call>]) -> Self {
-        let known = base_of(&request.messages, earlier).map(|at| conversation(&earlier[at]));
+        let anonymous = request.wire.as_ref().map(|_| without_ids(&request.messages));
+        let messages = anonymous.as_ref().unwrap_or(&request.messages);
+        let known = base_of(messages, earlier).map(|at| conversation(&earlier[at]));
         let known = known.unwrap_or_default();
-        let pieces = split(&request.messages, &known, |message| Arc::new(without_native(message)));
+        let pieces = split(messages, &known, |message| Arc::new(as_stored(message)));
         Self {
+            server: None,
+            model: None,
+            rest: request.wire.as_ref().map(|wire| wire.rest().clone()),
             system: request.system.as_deref().map(system_id),
             base: None,
             messages: join(pieces, &known, usize::MAX).expect("the pieces were cut from these"),
@@ -75,8 +81,11 @@ fn base_of(messages: &[impl Borrow<Message>], earlier: &[Arc<Call>]) -> Option<u
 
 fn conversation(call: &Call) -> Vec<Arc<Message>> {
     let (text, tool_calls) = (call.response.text.clone(), call.response.tool_calls.clone());
-    let reply = Arc::new(Message::Assistant { text, tool_calls, native: None });
-    call.request.messages.iter().cloned().chain([reply]).collect()
+    let mut reply = vec![Message::Assistant { text, tool_calls, native: None }];
+    if call.request.rest.is_some() {
+        reply = without_ids(&reply);
+    }
+    call.request.messages.iter().cloned().chain(reply.into_iter().map(Arc::new)).collect()
 }
 
 fn split<M: Borrow<Message>>(
@@ -123,14 +132,52 @@ fn is_same(a: &Message, b: &Message) -> bool {
                 Message::Assistant { text, tool_calls, .. },
                 Message::Assistant { text: other_text, tool_calls: other_calls, .. },
             ) => text == other_text && tool_calls == other_calls,
+            (Message::Image { image, .. }, Message::Image { image: stored, .. }) => {
+                image_id(image).as_deref().or(image.url()) == stored.url()
+            }
             _ => a == b,
         }
 }
 
-fn without_native(message: &Message) -> Message {
+/// Agents make up call ids, and send parallel results in the order in which they came. So an id
+/// gives way to the number of the call within its turn, and results are put in that order.
+fn without_ids(messages: &[Message]) -> Vec<Message> {
+    let mut messages: Vec<_> = messages.iter().map(as_stored).collect();
+    let mut waiting = Unanswered::default();
+    for message in &mut messages {
+        match message {
+            Message::Assistant { tool_calls, .. } => {
+                waiting.end_turn();
+                for (call, number) in tool_calls.iter_mut().zip(1_u32..) {
+                    waiting.add(call, number);
+                    *call = call.clone().with_id(format!("#{number}"));
+                }
+            }
+            Message::Tool { call_id, name, .. } => {
+                if let Some(number) = waiting.answer(call_id, name) {
+                    *call_id = format!("#{number}");
+                }
+            }
+            _ => {}
+        }
+    }
+    let id = |message: &Message| match message {
+        Message::Tool { call_id, .. } => Some((call_id.len(), call_id.clone())),
+        _ => None,
+    };
+    let runs = messages.chunk_by_mut(|a, b| id(a).is_some() && id(b).is_some());
+    runs.for_each(|results| results.sort_by_cached_key(id));
+    messages
+}
+
+fn as_stored(message: &Message) -> Message {
     let mut message = message.clone();
-    if let Message::Assistant { native, .. } = &mut message {
-        *native = None;
+    match &mut message {
+        Message::Assistant { native, .. } => *native = None,
+        Message::Image { image, .. } => {
+            image_id(image).into_iter().for_each(|id| *image = Image::at(&id))
+        }
+        _ => {}
     }
     message
 }

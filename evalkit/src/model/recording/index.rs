@@ -3,11 +3,10 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::error::{damaged, unreadable};
-use super::format::{Call, Head, Header, Kind, Part, TrialKey, VERSION};
+use super::format::{Head, Header, Kind, Part, RecordedTrial, TrialKey, VERSION};
 use super::history::unpack;
 use crate::support::text_file::without_mark;
 use crate::support::{Problem, stable_hash};
@@ -143,6 +142,9 @@ impl Index {
                         self.purposes.push(head.purpose);
                     }
                 }
+                Kind::Time => {
+                    self.offsets.push((trial_hash(head.row.as_deref(), head.repeat), offset));
+                }
                 Kind::Part => self.offsets.push((stable_hash(&[&head.id]), offset)),
                 Kind::Recording | Kind::Replace | Kind::Forget => {}
             })?;
@@ -156,18 +158,20 @@ impl Index {
         self.purposes.contains(&purpose)
     }
 
-    /// The calls of one trial, in order.
-    pub(super) fn calls(&mut self, trial: &TrialKey) -> Result<Vec<Arc<Call>>, Problem> {
-        let mut calls = Vec::new();
+    pub(super) fn trial(&mut self, trial: &TrialKey) -> Result<RecordedTrial, Problem> {
+        let mut found = RecordedTrial::default();
         self.read(trial_hash(trial.row.as_deref(), trial.repeat), |line| {
             // Two trials may share a hash.
             let head: Head<'_> = serde_json::from_slice(line)?;
-            if head.row.as_deref() == trial.row.as_deref() && head.repeat == trial.repeat {
-                calls.push(unpack(line, &calls)?);
+            match head.kind {
+                _ if head.row.as_deref() != trial.row.as_deref() || head.repeat != trial.repeat => {
+                }
+                Kind::Call => found.calls.push(unpack(line, &found.calls)?),
+                _ => found.now_ms = found.now_ms.or(head.now_ms),
             }
             Ok(())
         })?;
-        Ok(calls)
+        Ok(found)
     }
 
     pub(super) fn part(&mut self, id: &str) -> Option<Part> {

@@ -7,10 +7,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use evalkit_providers::Request;
+use evalkit_providers::{Message, Request};
 
 use super::error::unwritable;
-use super::format::{Part, RecordingLine, system_id, tool_id};
+use super::format::{Part, RecordingLine, image_id, system_id, tool_id};
 use crate::support::files::{self, lock_folder};
 use crate::support::{Problem, stable_hash};
 
@@ -67,17 +67,31 @@ impl Journal {
         journals
     }
 
-    /// Adds the system prompt and the tools that it does not hold yet.
+    /// Adds the system prompt, the tools and the images that it does not hold yet.
     pub(super) fn add_parts(&mut self, request: &Request) -> Result<(), Problem> {
-        let system = request.system.iter().map(|text| (system_id(text), None, Some(text)));
-        let tools = request.tools.iter().map(|tool| (tool_id(tool), Some(tool), None));
-        for (id, tool, text) in system.chain(tools) {
-            if self.parts.insert(stable_hash(&[&id])) {
-                let part = Part { id, tool: tool.cloned(), text: text.cloned() };
-                self.append(&RecordingLine::Part(&part).to_bytes())?;
+        if let Some(text) = &request.system {
+            self.add_part(system_id(text), |part| part.text = Some(text.clone()))?;
+        }
+        for tool in &request.tools {
+            self.add_part(tool_id(tool), |part| part.tool = Some(tool.clone()))?;
+        }
+        for message in &request.messages {
+            if let Message::Image { image, .. } = message
+                && let Some(id) = image_id(image)
+            {
+                self.add_part(id, |part| part.image = Some(image.clone()))?;
             }
         }
         Ok(())
+    }
+
+    fn add_part(&mut self, id: String, fill: impl FnOnce(&mut Part)) -> Result<(), Problem> {
+        if !self.parts.insert(stable_hash(&[&id])) {
+            return Ok(());
+        }
+        let mut part = Part { id, ..Part::default() };
+        fill(&mut part);
+        self.append(&RecordingLine::Part(&part).to_bytes())
     }
 
     /// Adds a line in one write.

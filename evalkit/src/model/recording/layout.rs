@@ -19,6 +19,12 @@ pub(super) fn path(folder: &Path, model: &str, test: &str) -> PathBuf {
     folder.join(folder_name(model)).join(file_name(test))
 }
 
+/// No model's folder is called `mcp`, since each has a `+` in its name.
+#[cfg(feature = "mcp")]
+pub(super) fn tool_list(folder: &Path, server: &str) -> PathBuf {
+    folder.join("mcp").join(format!("{}.json", folder_name(server)))
+}
+
 /// The models that hold a recording of `test` in `folder`, sorted.
 pub(crate) fn recorded_models(folder: &Path, test: &str) -> Result<Vec<String>, Problem> {
     let folders = fs::read_dir(folder).into_iter().flatten().flatten();

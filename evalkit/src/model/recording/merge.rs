@@ -5,10 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
 use super::error::{damaged, unwritable};
-use super::format::{Call, Head, Header, Kind, RecordingLine, TrialKey};
+use super::format::{Head, Header, Kind, RecordedTrial, RecordingLine, TrialKey};
 use super::history::{pack, unpack};
 use super::index::LineReader;
 use super::journal::{Journal, folder};
@@ -97,7 +96,7 @@ impl Merge {
         let place = (self.sources.len() as u32, offset);
         match head.kind {
             Kind::Part => drop(self.parts.insert(head.id.to_string(), place)),
-            Kind::Call | Kind::Replace | Kind::Forget => {
+            Kind::Call | Kind::Time | Kind::Replace | Kind::Forget => {
                 let start = self.rows.len() as u32;
                 self.rows.push_str(head.row.as_deref().unwrap_or_default());
                 let (row, repeat) = (start..self.rows.len() as u32, head.repeat);
@@ -130,10 +129,16 @@ impl Merge {
         let mut used = HashSet::new();
         for entries in entries.chunk_by(|a, b| trial(a) == trial(b)) {
             let read = read_trial(entries, &mut sources);
-            let (trial, calls) = read.map_err(|error| damaged(error).in_file(path))?;
+            let (trial, RecordedTrial { now_ms, calls }) =
+                read.map_err(|error| damaged(error).in_file(path))?;
+            if let Some(now_ms) = now_ms.filter(|_| !calls.is_empty()) {
+                let line = RecordingLine::Time { trial: &trial, now_ms };
+                body.write_all(&line.to_bytes()).map_err(failed)?;
+            }
             for (at, call) in calls.iter().enumerate() {
-                used.extend(call.request.system.iter().chain(&call.request.tools).cloned());
-                let line = RecordingLine::Call { trial: &trial, call: pack(call, &calls[..at]) };
+                used.extend(call.request.parts().map(str::to_owned));
+                let call = &pack(call, &calls[..at]);
+                let line = RecordingLine::Call { trial: &trial, call };
                 body.write_all(&line.to_bytes()).map_err(failed)?;
             }
         }
@@ -153,13 +158,13 @@ impl Merge {
     }
 }
 
-/// The calls that stand after all the lines about one trial.
+/// What stands after all the lines about one trial.
 fn read_trial(
     entries: &[Entry],
     sources: &mut [LineReader],
-) -> io::Result<(TrialKey, Vec<Arc<Call>>)> {
+) -> io::Result<(TrialKey, RecordedTrial)> {
     let start = entries.iter().rposition(|entry| entry.kind == Kind::Replace).unwrap_or(0);
-    let (mut trial, mut calls) = (TrialKey { row: None, repeat: 0 }, Vec::new());
+    let (mut trial, mut recorded) = (TrialKey { row: None, repeat: 0 }, RecordedTrial::default());
     // Each file numbers a trial's calls for itself.
     for entries in entries[start..].chunk_by(|a, b| a.place.0 == b.place.0) {
         let (mut numbered, mut forgotten) = (Vec::new(), Vec::new());
@@ -175,10 +180,11 @@ fn read_trial(
                     }
                 }
             }
+            recorded.now_ms = recorded.now_ms.or(head.now_ms);
             trial = TrialKey { row: head.row.map(Into::into), repeat: head.repeat };
         }
         let kept = (1..).zip(numbered).filter(|(number, _)| !forgotten.contains(number));
-        calls.extend(kept.map(|(_, call)| call));
+        recorded.calls.extend(kept.map(|(_, call)| call));
     }
-    Ok((trial, calls))
+    Ok((trial, recorded))
 }

@@ -11,9 +11,12 @@ mod history;
 mod index;
 mod journal;
 mod layout;
+mod mask;
 mod merge;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "mcp")]
+pub(crate) mod tool_list;
 mod trial;
 
 use std::fs;
@@ -23,6 +26,7 @@ use std::sync::Mutex;
 pub(crate) use claim::{Claim, Intent};
 pub(crate) use format::{Call, StoredRequest};
 pub(crate) use layout::{folder, recorded_models};
+pub(crate) use mask::Masks;
 pub(crate) use trial::TrialCalls;
 
 use crate::support::{Problem, lock};
@@ -101,6 +105,10 @@ impl Recording {
         let journal = self.close().map(|journal| journal.path);
         journal.iter().chain([&self.path]).for_each(|file| drop(fs::remove_file(file)));
         self.path.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+
+    fn part(&self, id: &str) -> Option<format::Part> {
+        lock(&self.index).part(id)
     }
 
     fn close(&self) -> Option<Journal> {

@@ -33,13 +33,16 @@ fn save(recording: &Arc<Recording>, row: &str, request: Request, answer: &str) {
     let (mut trial, call) = (trial(recording, row), call(&request, Response::text(answer)));
     trial.add_parts(&request).unwrap();
     match recording.access {
-        Access::Replace => trial.replace(&[call]).unwrap(),
+        Access::Replace => trial.replace(&[call], None).unwrap(),
         _ => trial.append(&call).unwrap(),
     }
 }
 
 fn calls(recording: &Recording, row: &str) -> Vec<Arc<Call>> {
-    lock(&recording.index).calls(&format::TrialKey { row: Some(row.into()), repeat: 0 }).unwrap()
+    lock(&recording.index)
+        .trial(&format::TrialKey { row: Some(row.into()), repeat: 0 })
+        .unwrap()
+        .calls
 }
 
 fn recorded(rows: &[&str]) -> TempDir {
@@ -134,7 +137,8 @@ fn a_miss_says_what_changed() {
     let after = |edit: fn(&mut Request)| {
         let mut request = request("a");
         edit(&mut request);
-        trial(&recording, "a").what_changed(&[&calls[0]], &request)
+        trial(&recording, "a")
+            .what_changed(&[&calls[0]], (&request, &StoredRequest::new(&request, &[])))
     };
     assert_eq!(
         after(|request| request.messages = vec![Message::user("z")]),

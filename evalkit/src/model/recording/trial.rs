@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use evalkit_providers::Request;
+use evalkit_providers::{Request, Response};
 
-use super::format::{Call, Piece, RecordingLine, StoredRequest, TrialKey};
+use super::format::{Call, Piece, RecordedTrial, RecordingLine, StoredRequest, TrialKey};
 use super::history::pack;
+use super::mask::{Compared, Masks};
 use super::{Access, Recording, difference};
 use crate::support::{Problem, lock};
 use crate::trace::Purpose;
@@ -17,7 +18,7 @@ pub(crate) struct TrialCalls {
     key: TrialKey,
     with_latency: bool,
     /// Read on first use.
-    recorded: Option<Vec<Arc<Call>>>,
+    recorded: Option<RecordedTrial>,
     /// Those of `recorded` that have not been replayed.
     unused: Vec<Arc<Call>>,
     /// What the trial has put in the journal.
@@ -48,35 +49,79 @@ impl TrialCalls {
         self.unused.iter().map(Arc::as_ref)
     }
 
-    /// The first answer to this very request that has not been replayed yet.
+    /// The first call with this request that has not been replayed yet, and its answer for this run.
+    /// `stored` is `request`.
     pub(crate) fn take(
         &mut self,
-        purpose: Purpose,
-        model: Option<&str>,
-        request: &StoredRequest,
-    ) -> Result<Option<Arc<Call>>, Problem> {
+        (purpose, model): (Purpose, Option<&str>),
+        (request, stored): (&Request, &StoredRequest),
+        masks: &Masks,
+    ) -> Result<Option<(Arc<Call>, Response)>, Problem> {
         self.recorded()?;
-        let answers = |call: &Arc<Call>| {
-            call.purpose == purpose && call.was_put_to(model) && call.request == *request
+        let candidates = || {
+            let unused = self.unused.iter().enumerate();
+            unused.filter(|(_, call)| call.purpose == purpose && call.was_put_to(model))
         };
-        let Some(at) = self.unused.iter().position(answers) else { return Ok(None) };
+        let same = candidates().find(|(_, call)| call.request == *stored);
+        let found = same.map(|(at, call)| (at, (*call.response).clone())).or_else(|| {
+            candidates().filter(|_| !masks.is_empty()).find_map(|(at, call)| {
+                let renaming = masks.relate(&self.side_by_side(call, request, stored)?)?;
+                Some((at, masks.rename(&call.response, &renaming)))
+            })
+        });
+        let Some((at, response)) = found else { return Ok(None) };
         let call = self.unused.remove(at);
         // Where no judge is named and two are recorded, the first one's verdicts stand alone.
         self.unused.retain(|other| other.purpose != purpose || other.model == call.model);
-        Ok(Some(call))
+        Ok(Some((call, response)))
+    }
+
+    /// The patterns to add to `masks` so that one of `recorded` answers `request`, if there are any.
+    pub(crate) fn masks_lacking(
+        &self,
+        recorded: &[&Call],
+        (request, stored): (&Request, &StoredRequest),
+        masks: &Masks,
+    ) -> Option<Vec<&'static str>> {
+        recorded.iter().find_map(|call| masks.lacking(&self.side_by_side(call, request, stored)?))
+    }
+
+    fn side_by_side(
+        &self,
+        then: &Call,
+        request: &Request,
+        now: &StoredRequest,
+    ) -> Option<Vec<Compared>> {
+        difference::side_by_side(&then.request, request, now, &mut |id| self.recording.part(id))
+    }
+
+    /// The time that the trial was given when it was recorded.
+    pub(crate) fn time(&mut self) -> Option<i64> {
+        self.recorded().ok()?.now_ms
+    }
+
+    /// Records the time that the trial is given, unless it has one.
+    pub(crate) fn add_time(&mut self, now_ms: i64) -> Result<(), Problem> {
+        match self.time() {
+            Some(_) => Ok(()),
+            None => self.write(&RecordingLine::Time { trial: &self.key, now_ms }),
+        }
     }
 
     /// Whether the recording has an older answer to the request of `new`.
     pub(crate) fn has_answer_to(&mut self, new: &Call) -> bool {
-        self.recorded().unwrap_or_default().iter().any(|old| {
+        self.recorded().into_iter().flat_map(|it| &it.calls).any(|old| {
             (old.purpose, &old.model, &old.request) == (new.purpose, &new.model, &new.request)
         })
     }
 
     /// How `request` differs from the nearest of `recorded`, which must not be empty.
-    pub(crate) fn what_changed(&self, recorded: &[&Call], request: &Request) -> String {
-        let mut index = lock(&self.recording.index);
-        difference::explain(recorded, request, &mut |id| index.part(id))
+    pub(crate) fn what_changed(
+        &self,
+        recorded: &[&Call],
+        (request, stored): (&Request, &StoredRequest),
+    ) -> String {
+        difference::explain(recorded, request, stored, &mut |id| self.recording.part(id))
     }
 
     /// Makes sure that there is a journal to append to.
@@ -92,7 +137,7 @@ impl TrialCalls {
     /// Puts a call where a crash cannot lose it.
     pub(crate) fn append(&mut self, call: &Arc<Call>) -> Result<(), Problem> {
         let packed = self.pack(call, &self.appended);
-        self.write(&RecordingLine::Call { trial: &self.key, call: packed })?;
+        self.write(&RecordingLine::Call { trial: &self.key, call: &packed })?;
         self.appended.push(Arc::clone(call));
         Ok(())
     }
@@ -106,31 +151,36 @@ impl TrialCalls {
     }
 
     /// Puts `calls` in place of all that the trial has.
-    pub(crate) fn replace(&self, calls: &[Arc<Call>]) -> Result<(), Problem> {
+    pub(crate) fn replace(&self, calls: &[Arc<Call>], now_ms: Option<i64>) -> Result<(), Problem> {
         let calls = (0..calls.len()).map(|at| self.pack(&calls[at], &calls[..at])).collect();
-        self.write(&RecordingLine::Replace { trial: &self.key, calls })
+        self.write(&RecordingLine::Replace { trial: &self.key, now_ms, calls })
     }
 
     /// Puts `calls` in place of as many of each purpose. A trial that failed before its later calls
     /// has no newer answers to those, so they stay.
-    pub(crate) fn replace_the_first(&mut self, calls: &[Arc<Call>]) -> Result<(), Problem> {
+    pub(crate) fn replace_the_first(
+        &mut self,
+        calls: &[Arc<Call>],
+        now_ms: Option<i64>,
+    ) -> Result<(), Problem> {
         let mut newer = BTreeMap::new();
         calls.iter().for_each(|call| *newer.entry(call.purpose).or_insert(0_isize) += 1);
-        let later = self.recorded().unwrap_or_default().iter().filter(|old| {
+        let later = self.recorded().into_iter().flat_map(|it| &it.calls).filter(|old| {
             let left = newer.entry(old.purpose).or_insert(0);
             *left -= 1;
             *left < 0
         });
         let calls: Vec<_> = calls.iter().chain(later).cloned().collect();
-        self.replace(&calls)
+        let now_ms = now_ms.or_else(|| self.time());
+        self.replace(&calls, now_ms)
     }
 
-    fn recorded(&mut self) -> Result<&[Arc<Call>], Problem> {
+    fn recorded(&mut self) -> Result<&RecordedTrial, Problem> {
         if self.recorded.is_none() {
-            self.unused = lock(&self.recording.index).calls(&self.key)?;
-            self.recorded = Some(self.unused.clone());
+            let recorded = lock(&self.recording.index).trial(&self.key)?;
+            self.unused.clone_from(&self.recorded.insert(recorded).calls);
         }
-        Ok(self.recorded.as_deref().unwrap_or_default())
+        Ok(self.recorded.get_or_insert_default())
     }
 
     fn pack(&self, call: &Call, earlier: &[Arc<Call>]) -> Call<Piece> {

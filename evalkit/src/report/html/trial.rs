@@ -122,6 +122,9 @@ struct StepRow {
     facts: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     details: Vec<String>,
+    /// An image, as a `data:` URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<String>,
     /// A message's words.
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
@@ -160,6 +163,13 @@ impl Detail {
         let mut lines = Vec::new();
         flatten(&trace.steps, 0, false, &mut 0, &mut lines);
         let size = |line: &StepRow| line.details.iter().chain(&line.text).map(String::len).sum();
+        let mut image_bytes = 0;
+        for line in &mut lines {
+            image_bytes += line.image.as_ref().map_or(0, String::len);
+            if line.image.take_if(|_| image_bytes > MOST_IMAGE_BYTES).is_some() {
+                line.facts += ", too large to show";
+            }
+        }
         let steps = within(lines, size, "steps", &mut notes);
         let calls = trial.call_scores.as_ref().map(|calls| {
             let calls = calls.iter().map(Call::new).collect();
@@ -199,6 +209,7 @@ fn flatten(
     for step in steps {
         let node = Node::of(step);
         let is_tool = step.as_tool().is_some();
+        let in_tool = in_tool || step.aside;
         let is_own_call = is_tool && !in_tool && !step.given;
         *calls += usize::from(is_own_call);
         lines.push(StepRow {
@@ -207,13 +218,29 @@ fn flatten(
             depth,
             facts: name(&node.facts.join(", ")),
             details: node.details.iter().map(|detail| text(detail)).collect(),
+            image: data_url(step),
             text: step.as_message().map(|message| text(&message.text)),
             span: step.start_ms.map(|start| [start, step.duration_ms.unwrap_or(0.0)]),
-            spoken: !in_tool && matches!(step.kind, StepKind::Message(_) | StepKind::Tool(_)),
+            spoken: match step.kind {
+                StepKind::Message(_) | StepKind::Tool(_) => !in_tool,
+                StepKind::Image(_) => !step.aside,
+                _ => false,
+            },
             call: if is_own_call { *calls } else { 0 },
         });
         flatten(&step.steps, depth + 1, in_tool || is_tool, calls, lines);
     }
+}
+
+/// The images of one trial, which would otherwise crowd all others out of the page.
+const MOST_IMAGE_BYTES: usize = 2 << 20;
+
+/// An image that an agent sent by its address is only named: the page fetches nothing.
+fn data_url(step: &Step) -> Option<String> {
+    let StepKind::Image(image) = &step.kind else { return None };
+    let kinds = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+    let kind = kinds.into_iter().find(|kind| Some(*kind) == image.media_type())?;
+    Some(format!("data:{kind};base64,{}", image.base64()?))
 }
 
 /// The first of `pieces`, as far as [`LONGEST_PART`], with a note if that is not all.

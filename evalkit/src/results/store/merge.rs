@@ -170,6 +170,7 @@ fn identity(header: &RunRecord) -> Identity {
         ("the number of shards", json!(header.shard.map(|shard| shard.count))),
         ("the commit", json!(header.commit)),
         ("the models", json!(models)),
+        ("the command after `--`", json!(header.agent)),
         ("being a replay", json!(header.mode == Mode::Replay)),
         ("the filters", json!(header.filters)),
         ("--strict-gates", json!(header.strict_gates)),

@@ -70,7 +70,8 @@ impl TestSummary {
         }
         arguments.extend((names_a_model && !is_live).then(|| "--replay".to_owned()));
         arguments.extend(flags.iter().cloned().chain(judging));
-        let RunRecord { command, variables_to_clear, .. } = &self.header;
+        let RunRecord { command, agent, variables_to_clear, .. } = &self.header;
+        arguments.extend(agent.first().map(|_| "--".to_owned()).into_iter().chain(agent.clone()));
         Rerun { variables_to_clear, command, arguments }
     }
 

@@ -120,7 +120,7 @@ impl Text {
                 self.warn(Problem::new(what).at(line));
             }
         }
-        if self.after_cr || self.block.contains(&b'\r') {
+        if self.after_cr || memchr::memchr(b'\r', &self.block).is_some() {
             self.block.retain_mut(|byte| {
                 let ends_crlf = self.after_cr && *byte == b'\n';
                 self.after_cr = *byte == b'\r';
@@ -168,5 +168,5 @@ pub(super) fn stray_byte() -> Problem {
 }
 
 fn line_ends(bytes: &[u8]) -> u64 {
-    bytes.iter().filter(|byte| **byte == b'\n').count() as u64
+    memchr::memchr_iter(b'\n', bytes).count() as u64
 }

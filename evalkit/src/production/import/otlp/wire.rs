@@ -17,24 +17,23 @@ use crate::support::Problem;
 use crate::trace::logged::number;
 
 #[derive(Deserialize)]
-struct Export<'a> {
+struct Export<'a, S> {
     #[serde(borrow, rename = "resourceSpans", alias = "resource_spans")]
-    resources: Option<Vec<ResourceSpans<'a>>>,
+    resources: Option<Vec<ResourceSpans<'a, S>>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct ResourceSpans<'a> {
+struct ResourceSpans<'a, S> {
     #[serde(borrow)]
     resource: Option<&'a RawValue>,
-    #[serde(borrow, alias = "scope_spans", alias = "instrumentationLibrarySpans")]
-    scope_spans: Option<Vec<ScopeSpans<'a>>>,
+    #[serde(alias = "scope_spans", alias = "instrumentationLibrarySpans")]
+    scope_spans: Option<Vec<ScopeSpans<S>>>,
 }
 
 #[derive(Deserialize)]
-struct ScopeSpans<'a> {
-    #[serde(borrow)]
-    spans: Option<Vec<&'a RawValue>>,
+struct ScopeSpans<S> {
+    spans: Option<Vec<S>>,
 }
 
 /// A resource or an event.
@@ -85,11 +84,24 @@ fn nanoseconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Err
 
 /// The spans in `text`, by trace; `None` if it is not an OTLP export.
 pub(in crate::production::import) fn read(text: &str) -> Result<Option<Vec<Fragment>>, Problem> {
-    let names_spans = text.contains("\"resourceSpans\"") || text.contains("\"resource_spans\"");
-    if !names_spans || !text.trim_start().starts_with('{') {
+    let holds = |key: &str| memchr::memmem::find(text.as_bytes(), key.as_bytes()).is_some();
+    if !text.trim_start().starts_with('{')
+        || !holds("\"resourceSpans\"") && !holds("\"resource_spans\"")
+    {
         return Ok(None);
     }
-    let Some(resources) = json::parse::<Export>(text, EXPORT_VALUES)?.resources else {
+    // Holding one span's values at a time takes a second pass, which only a long export needs.
+    match text.len() <= VALUES {
+        true => read_spans(text, Ok),
+        false => read_spans(text, |span| parse_within(text, span)),
+    }
+}
+
+fn read_spans<'a, S: Deserialize<'a>>(
+    text: &'a str,
+    parse: impl Fn(S) -> Result<WireSpan<'a>, Problem>,
+) -> Result<Option<Vec<Fragment>>, Problem> {
+    let Some(resources) = json::parse::<Export<S>>(text, EXPORT_VALUES)?.resources else {
         return Ok(None);
     };
     let mut fragments = Vec::new();
@@ -101,7 +113,7 @@ pub(in crate::production::import) fn read(text: &str) -> Result<Option<Vec<Fragm
         let resource = Rc::new(to_raw_value(&resource).map_err(Problem::new)?);
         let mut traces = IndexMap::<_, Vec<_>>::new();
         for span in scope_spans.into_iter().flatten().flat_map(|scope| scope.spans).flatten() {
-            let span: WireSpan = parse_within(text, span)?;
+            let span = parse(span)?;
             let spans = traces.entry(hex_id(&span.trace_id)).or_default();
             spans.push(to_raw_value(&span.cut_down()?).map_err(Problem::new)?);
         }

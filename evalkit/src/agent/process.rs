@@ -1,0 +1,199 @@
+//! An agent that is a program, in any language.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use evalkit_providers::Message;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+
+use super::{Agent, Answer};
+use crate::context::{Context, ModelError, Prompt};
+use crate::score::Fault;
+use crate::support::error::{Error, Result};
+use crate::support::{Problem, children};
+
+/// How much of the end of each output is kept.
+const KEPT_BYTES: usize = 64 << 10;
+
+/// How many of its last lines of errors stand in the reason when it fails.
+const QUOTED_LINES: usize = 5;
+
+/// How long its output may stay open once it has ended, in a process that left its group.
+const LAST_OUTPUT: Duration = Duration::from_millis(500);
+
+/// Any program as an [`Agent`]. Its model calls go through the trial's [`Proxy`](super::Proxy), so
+/// they are traced, recorded and replayed, and the program needs no change.
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// async fn evaluate(cx: &Context, row: Row) -> Result<Score> {
+///     let agent = Process::new("python").args(["agent.py", "{prompt}"]);
+///     Ok(cx.invoke(&agent, row.prompt()).await?.score_calls(row.expected()))
+/// }
+/// ```
+///
+/// It is started for each turn, with no shell, and does not outlive the turn. It gets:
+///
+/// - the user's words on standard input, and in place of an argument that is exactly `{prompt}`;
+/// - the conversation so far, as Chat Completions messages, in the JSON file that `EVALKIT_MESSAGES`
+///   names;
+/// - [`Context::now`] in `EVALKIT_NOW`, as in `2026-03-14T09:26:53.589Z`;
+/// - [`Proxy::env`](super::Proxy::env), which wins over [`Self::env`].
+///
+/// The reply is the model's last text. The program's output is kept as the trace's attributes
+/// `stdout` and `stderr`, and a status other than 0 is the agent's error.
+#[derive(Clone)]
+#[must_use]
+pub struct Process {
+    program: OsString,
+    args: Vec<OsString>,
+    env: Vec<(OsString, OsString)>,
+    folder: Option<PathBuf>,
+    withholds_calls: bool,
+}
+
+impl Process {
+    /// The program at this path, or of this name on `PATH`.
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        let (args, env, folder, withholds_calls) = Default::default();
+        Self { program: program.as_ref().into(), args, env, folder, withholds_calls }
+    }
+
+    /// Adds an argument.
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self
+    }
+
+    /// Sets a variable, beside those that it inherits.
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.as_ref().into(), value.as_ref().into()));
+        self
+    }
+
+    /// Starts it in this folder.
+    pub fn current_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.folder = Some(folder.into());
+        self
+    }
+
+    /// Keeps the model's calls from it, as [`Proxy::withhold_calls`](super::Proxy::withhold_calls) does.
+    pub fn withhold_calls(mut self) -> Self {
+        self.withholds_calls = true;
+        self
+    }
+
+    fn name(&self) -> String {
+        self.program.to_string_lossy().into_owned()
+    }
+
+    /// Runs it to its end, and gives its status and its errors.
+    async fn run(
+        &self,
+        cx: &Context,
+        prompt: &Prompt,
+        variables: Vec<(String, String)>,
+    ) -> io::Result<(ExitStatus, String)> {
+        let mut messages =
+            tempfile::Builder::new().prefix("evalkit-").suffix(".json").tempfile()?;
+        let system = prompt.system().or(cx.trial.defaults.system.as_deref());
+        messages.write_all(chat_messages(system, prompt.messages()).to_string().as_bytes())?;
+        let messages = messages.into_temp_path();
+        let now = jiff::Timestamp::try_from(cx.now()).map_err(io::Error::other)?;
+
+        let mut command = Command::new(&self.program);
+        let words = OsStr::new(prompt.as_str());
+        command.args(self.args.iter().map(|arg| if arg == "{prompt}" { words } else { arg }));
+        command.envs(self.env.iter().cloned());
+        for (name, value) in variables {
+            if value.is_empty() {
+                command.env_remove(name)
+            } else {
+                command.env(name, value)
+            };
+        }
+        command.env("EVALKIT_MESSAGES", &messages).env("EVALKIT_NOW", format!("{now:.3}"));
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder);
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (mut child, registration) = children::register(&mut command)?;
+
+        let (input, words) = (child.stdin.take(), prompt.as_str().to_owned());
+        // A program need not read it.
+        tokio::spawn(async move { input?.write_all(words.as_bytes()).await.ok() });
+        let readers = [
+            tokio::spawn(keep_output(cx.clone(), "stdout", child.stdout.take())),
+            tokio::spawn(keep_output(cx.clone(), "stderr", child.stderr.take())),
+        ];
+        let status = child.wait().await?;
+        drop(registration);
+        let mut last = None;
+        for reader in readers {
+            last = tokio::time::timeout(LAST_OUTPUT, reader).await.ok().and_then(|read| read.ok());
+        }
+        Ok((status, last.unwrap_or_default()))
+    }
+}
+
+impl Agent for Process {
+    async fn respond(&self, cx: Context, prompt: Prompt) -> Result<Answer> {
+        let proxy = cx.proxy()?;
+        let proxy = if self.withholds_calls { proxy.withhold_calls() } else { proxy };
+        let since = proxy.replies();
+        let (status, errors) = self.run(&cx, &prompt, proxy.env()).await.map_err(|error| {
+            let reason = Problem::new(format!("cannot run `{}`: {error}", self.name()))
+                .hint("check the program's path, and the folder that it starts in");
+            cx.note_fault(Fault::Setup, reason.to_string());
+            Error::unlocated(ModelError::new(Fault::Setup, reason.to_string()))
+        })?;
+        if status.success() {
+            return Ok(proxy.last_reply(since).unwrap_or_else(|| Answer::new("")));
+        }
+        let lines: Vec<_> = errors.trim().lines().collect();
+        let quoted = lines[lines.len().saturating_sub(QUOTED_LINES)..].iter();
+        let quoted: String = quoted.map(|line| format!("\n  {line:.300}")).collect();
+        Err(Error::unlocated(Problem::new(format!(
+            "`{}` ended with {status}{quoted}",
+            self.name()
+        ))))
+    }
+}
+
+impl std::fmt::Debug for Process {
+    // A variable or an argument may hold a key.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Process").field("program", &self.program).finish_non_exhaustive()
+    }
+}
+
+/// Adds `output` to the trace's attribute `name` as it comes, so that a timeout loses none of it.
+async fn keep_output(cx: Context, name: &str, output: Option<impl AsyncRead + Unpin>) -> String {
+    let Some(mut output) = output else { return String::new() };
+    let earlier = cx.recorder.attribute(name);
+    let earlier = earlier.as_ref().and_then(Value::as_str).unwrap_or_default();
+    let (mut kept, mut chunk) = (Vec::new(), vec![0; 8 << 10]);
+    while let Ok(count @ 1..) = output.read(&mut chunk).await {
+        kept.extend(&chunk[..count]);
+        kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
+        cx.recorder.set_attribute(name, format!("{earlier}{}", String::from_utf8_lossy(&kept)));
+    }
+    String::from_utf8_lossy(&kept).into_owned()
+}
+
+/// The form that most programs can pass straight to their client.
+fn chat_messages(system: Option<&str>, messages: &[Message]) -> Value {
+    let system = system.map(|text| json!({"role": "system", "content": text}));
+    system.into_iter().chain(messages.iter().map(evalkit_providers::serve::chat_message)).collect()
+}

@@ -1,0 +1,151 @@
+//! The process's one port on loopback, and which trial each path on it belongs to.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use evalkit_providers::serve::{self, HttpAnswer};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::{Body, Bytes, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::Runtime;
+use tokio::sync::oneshot;
+
+use super::{Proxied, relay};
+use crate::context::{Context, WeakContext};
+use crate::support::{Problem, lock};
+
+/// The most that any of the vendors takes.
+const MOST_REQUEST_BYTES: usize = 32 << 20;
+
+const PREFIX: &str = "/t/";
+
+/// It has a runtime of its own, so that an agent may block the one that it runs on.
+static LISTENER: Mutex<Option<(SocketAddr, Runtime)>> = Mutex::new(None);
+
+/// By the secret in the path.
+static TRIALS: Mutex<BTreeMap<u128, WeakContext>> = Mutex::new(BTreeMap::new());
+
+/// A path that leads to one context, until this is dropped.
+pub(super) struct Address {
+    secret: u128,
+    url: Arc<str>,
+}
+
+impl Address {
+    pub(super) fn open(cx: &Context) -> Result<Self, Problem> {
+        let failed = |why| Problem::new(format!("the proxy cannot listen on loopback: {why}"));
+        let socket = listen().map_err(|error| failed(error.to_string()))?;
+        let mut secret = [0; 16];
+        getrandom::fill(&mut secret).map_err(|error| failed(error.to_string()))?;
+        let secret = u128::from_le_bytes(secret);
+        lock(&TRIALS).insert(secret, cx.downgrade());
+        Ok(Self { secret, url: format!("http://{socket}{PREFIX}{secret:032x}").into() })
+    }
+
+    pub(super) fn url(&self) -> Arc<str> {
+        Arc::clone(&self.url)
+    }
+
+    /// Whether its steps go where those of `cx` do.
+    pub(super) fn serves(&self, cx: &Context) -> bool {
+        lock(&TRIALS).get(&self.secret).is_some_and(|own| own.is(cx))
+    }
+}
+
+impl Drop for Address {
+    fn drop(&mut self) {
+        lock(&TRIALS).remove(&self.secret);
+    }
+}
+
+fn listen() -> io::Result<SocketAddr> {
+    let mut listener = lock(&LISTENER);
+    if let Some((socket, _)) = &*listener {
+        return Ok(*socket);
+    }
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.thread_name("evalkit-proxy").enable_all().build()?;
+    let bind = || {
+        let _inside = runtime.enter();
+        let socket = TcpSocket::new_v4()?;
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        // Every trial may connect in the same instant.
+        let port = socket.listen(4096)?;
+        io::Result::Ok((port.local_addr()?, port))
+    };
+    match bind() {
+        Ok((socket, port)) => {
+            runtime.spawn(accept(port));
+            Ok(listener.insert((socket, runtime)).0)
+        }
+        Err(error) => {
+            runtime.shutdown_background();
+            Err(error)
+        }
+    }
+}
+
+async fn accept(port: TcpListener) {
+    loop {
+        let Ok((stream, _)) = port.accept().await else {
+            // Too many files are open, which passes.
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let service = service_fn(|request| async {
+            Ok::<_, Infallible>(answer(request).await.map(Full::<Bytes>::from))
+        });
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+    }
+}
+
+async fn answer(request: hyper::Request<Incoming>) -> HttpAnswer {
+    let ended = || serve::error(None, 403, "evalkit: this address belongs to no running trial");
+    let (head, body) = request.into_parts();
+    let Some(cx) = context_of(head.uri.path()) else { return ended() };
+    let proxied = cx.state::<Proxied>();
+    proxied.was_used.store(true, Ordering::Relaxed);
+
+    let too_large = || {
+        let limit = MOST_REQUEST_BYTES >> 20;
+        serve::error(None, 413, &format!("evalkit: the request is over the limit of {limit} MiB"))
+    };
+    if body.size_hint().lower() > MOST_REQUEST_BYTES as u64 {
+        return too_large();
+    }
+    let body = match Limited::new(body, MOST_REQUEST_BYTES).collect().await {
+        Ok(body) => body.to_bytes(),
+        Err(error) if error.is::<LengthLimitError>() => return too_large(),
+        Err(error) => return serve::error(None, 400, &format!("evalkit: {error}")),
+    };
+    let request = match lock(&proxied.session).read(&head, &body) {
+        Ok(request) => request,
+        Err(refusal) => return refusal,
+    };
+    let (sender, answer) = oneshot::channel();
+    let in_flight = Arc::clone(&proxied.in_flight).read_owned().await;
+    {
+        let mut requests = lock(&proxied.requests);
+        while requests.try_join_next().is_some() {}
+        requests.spawn(async move {
+            relay::answer(&cx, request, sender).await;
+            drop(in_flight);
+        });
+    }
+    answer.await.unwrap_or_else(|_| ended())
+}
+
+fn context_of(path: &str) -> Option<Context> {
+    let secret = path.strip_prefix(PREFIX)?.split('/').next()?;
+    let secret = u128::from_str_radix(secret, 16).ok()?;
+    lock(&TRIALS).get(&secret)?.upgrade()
+}

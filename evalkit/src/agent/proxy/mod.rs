@@ -1,0 +1,175 @@
+//! An address on loopback that stands in for the vendors, so that any agent is evaluated unchanged.
+//!
+//! The [`listener`] finds a request's trial by its path, and [`relay`] has the trial's backend answer
+//! it like any other. [`traffic`] works out from the requests and replies what the agent did.
+
+mod environment;
+mod listener;
+mod relay;
+#[cfg(test)]
+mod tests;
+mod traffic;
+mod unseen;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use evalkit_providers::serve::Session;
+use tokio::sync::RwLock;
+use tokio::task::JoinSet;
+
+use crate::context::Context;
+use crate::score::Fault;
+use crate::support::error::Result;
+use crate::support::lock;
+pub(crate) use environment::without_keys;
+use listener::Address;
+use traffic::Traffic;
+
+/// Why the calls of an agent that has the proxy are unknown until a model has answered it there.
+const NO_CHAT: &str = "no chat with a model went through the proxy";
+
+/// A trial's stand-in for the vendors' servers. An agent that is pointed at it is traced, recorded,
+/// replayed, retried and budgeted like [`Context::prompt`], and needs no change.
+///
+/// ```
+/// use evalkit::prelude::*;
+/// # mod my_app {
+/// #     pub struct Assistant;
+/// #     impl Assistant {
+/// #         pub fn new(_: &str) -> Self { Self }
+/// #         pub async fn ask(&self, _: &str) -> std::io::Result<()> { Ok(()) }
+/// #     }
+/// # }
+///
+/// async fn evaluate(cx: &Context, row: Row) -> Result<Score> {
+///     let agent = my_app::Assistant::new(cx.proxy()?.url());
+///     agent.ask(row.prompt().as_str()).await?;
+///     Ok(cx.trace().score_calls(row.expected()))
+/// }
+/// ```
+///
+/// The address works until the trial ends, even if this value is dropped.
+#[derive(Clone)]
+pub struct Proxy {
+    url: Arc<str>,
+    cx: Context,
+}
+
+/// What the addresses of one trial share.
+#[derive(Default)]
+struct Proxied {
+    addresses: Mutex<Vec<Address>>,
+    session: Mutex<Session>,
+    traffic: Mutex<Traffic>,
+    withholds_calls: AtomicBool,
+    /// Some request reached the trial, if only one that was refused.
+    was_used: AtomicBool,
+    /// The requests being answered, which go on if the agent stops waiting: they are paid for.
+    requests: Mutex<JoinSet<()>>,
+    /// Each of those holds it for reading.
+    in_flight: Arc<RwLock<()>>,
+}
+
+impl Context {
+    /// The trial's [`Proxy`]. A trial that asks for it and sends it nothing is a `setup` fault, since
+    /// its agent may have called a vendor itself.
+    ///
+    /// # Errors
+    ///
+    /// When no port on loopback can be opened.
+    pub fn proxy(&self) -> Result<Proxy> {
+        let proxied = self.state::<Proxied>();
+        let mut addresses = lock(&proxied.addresses);
+        let url = match addresses.iter().find(|address| address.serves(self)) {
+            Some(address) => address.url(),
+            None => {
+                let address = Address::open(self).inspect_err(|problem| {
+                    self.note_fault(Fault::Setup, problem.to_string());
+                })?;
+                if addresses.is_empty() {
+                    self.recorder.set_unknown_calls(NO_CHAT.to_owned());
+                }
+                let url = address.url();
+                addresses.push(address);
+                url
+            }
+        };
+        Ok(Proxy { url, cx: self.clone() })
+    }
+}
+
+impl Proxy {
+    /// The base URL for a client of any vendor, with or without `/v1` after it.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The variables that point the vendors' SDKs and the usual frameworks here, put placeholders in
+    /// place of the keys, and turn off the upload of traces. An empty value means "unset".
+    pub fn env(&self) -> Vec<(String, String)> {
+        environment::variables(&self.url, &self.cx.trial.defaults.secret_variables)
+    }
+
+    /// Keeps the model's calls from the agent for the rest of the trial, so that no real tool runs.
+    /// They are traced as `not_run`, and the agent gets a plain final text.
+    pub fn withhold_calls(self) -> Self {
+        self.cx.state::<Proxied>().withholds_calls.store(true, Ordering::Relaxed);
+        self
+    }
+
+    /// How many replies the trial's agents have had, to give to [`Self::last_reply`] later.
+    pub(super) fn replies(&self) -> usize {
+        lock(&self.cx.state::<Proxied>().traffic).replies()
+    }
+
+    /// The model's last words in the main conversation, unless it has had none `since`.
+    pub(super) fn last_reply(&self, since: usize) -> Option<super::Answer> {
+        let proxied = self.cx.state::<Proxied>();
+        let traffic = lock(&proxied.traffic);
+        let (text, ending) = traffic.last_reply(since)?;
+        Some(super::Answer { ending, ..text.into() })
+    }
+}
+
+impl std::fmt::Debug for Proxy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Proxy").field(&self.url).finish()
+    }
+}
+
+/// The proxy of a trial that has asked for it, as the run sees it.
+pub(crate) struct TrialProxy(Arc<Proxied>);
+
+impl TrialProxy {
+    pub(crate) fn of(cx: &Context) -> Option<Self> {
+        cx.existing_state().map(Self)
+    }
+
+    /// Ends when no request is waiting. A replay would miss one that was never recorded.
+    pub(crate) fn answered(&self) -> impl Future<Output = ()> + use<> {
+        let in_flight = Arc::clone(&self.0.in_flight);
+        async move { drop(in_flight.write().await) }
+    }
+
+    pub(crate) fn blind_spot(&self) -> Option<BlindSpot> {
+        if !self.0.was_used.load(Ordering::Relaxed) {
+            return Some(BlindSpot::Unused);
+        }
+        lock(&self.0.traffic).lacks_a_reply().then_some(BlindSpot::Unanswered)
+    }
+
+    /// Closes the trial's addresses, and cancels their requests.
+    pub(crate) fn close(self) {
+        lock(&self.0.addresses).clear();
+        lock(&self.0.requests).abort_all();
+    }
+}
+
+/// Why a score that was given now would rest on nothing.
+pub(crate) enum BlindSpot {
+    /// No request has reached the trial.
+    Unused,
+    /// The agent has asked something that matters, and has not been given the answer.
+    Unanswered,
+}

@@ -1,0 +1,282 @@
+//! Works out an agent's conversations from its requests, and traces each message once.
+//!
+//! Every request repeats a history. The latest of the model's replies in it says which conversation
+//! it goes on with, and only what follows that reply is new.
+//!
+//! A conversation is set aside, so that its calls and words are not taken for the agent's own, if
+//!
+//! - it offers no tools while another does, as for a title or a guard; or
+//! - it is a sub-agent's: it has another system prompt or other tools than a conversation whose
+//!   call was running from before its first request until after its last reply.
+
+use evalkit_providers::conversation::Unanswered;
+use evalkit_providers::{Message, Request, Response, ToolCall};
+
+use super::unseen::Unseen;
+use crate::context::{Context, trace_history};
+use crate::support::stable_hash;
+use crate::trace::{Ending, Recorder, Role, RunId, StepId, ToolStatus, logged};
+
+#[derive(Default)]
+pub(super) struct Traffic {
+    conversations: Vec<Conversation>,
+    replies: Vec<Reply>,
+}
+
+struct Conversation {
+    run: RunId,
+    /// A hash of its first request's system prompt and tools.
+    setup: u64,
+    opening: Option<Message>,
+    system_prompts: Vec<String>,
+    /// The user's words that are traced, each with the reply that they followed.
+    heard: Vec<(Option<usize>, String)>,
+    offers_tools: bool,
+    is_a_sub_agent_s: bool,
+    /// Its latest request has had no reply.
+    is_waiting: bool,
+}
+
+/// A reply that an agent was given.
+struct Reply {
+    conversation: usize,
+    /// The one that its request went on from.
+    previous: Option<usize>,
+    shown_text: String,
+    shown_calls: Vec<ToolCall>,
+    /// How many conversations there were when the agent got it.
+    conversations_before: usize,
+    waiting: Unanswered<StepId>,
+    text: String,
+    ending: Option<Ending>,
+    unseen: Option<Unseen>,
+}
+
+/// A request that is waiting for its reply.
+pub(super) struct Asked {
+    pub(super) recorder: Recorder,
+    conversation: usize,
+    previous: Option<usize>,
+}
+
+/// What the model made of a request.
+pub(super) struct Outcome {
+    pub(super) text: String,
+    /// `None` while the agent has calls to run.
+    pub(super) ending: Option<Ending>,
+    pub(super) handed_on: Vec<(ToolCall, StepId)>,
+    pub(super) unseen: Option<Unseen>,
+}
+
+impl Traffic {
+    /// Traces what is new in `request`, and gives the request as the model must see it.
+    pub(super) fn hear(&mut self, cx: &Context, request: &Request) -> (Asked, Request) {
+        let messages = &request.messages;
+        let found = self.latest_reply_in(messages);
+        let continued =
+            found.filter(|(at, reply)| self.goes_on(*reply, request, &messages[at + 1..]));
+        let conversation = match continued {
+            Some((_, reply)) => Some(self.replies[reply].conversation),
+            // It was sent again, or the agent rewords the model's turns.
+            None => self.conversations.iter().rposition(|known| {
+                known.setup == setup(request) && known.opening.as_ref() == messages.first()
+            }),
+        };
+        let last_turn = messages.iter().rposition(|it| matches!(it, Message::Assistant { .. }));
+        let known = found.map(|(at, _)| at).or(last_turn.filter(|_| conversation.is_some()));
+        let conversation = conversation.unwrap_or_else(|| self.begin(cx, request));
+        let asked = Asked {
+            recorder: cx.recorder.in_run(self.conversations[conversation].run),
+            conversation,
+            previous: continued.map(|(_, reply)| reply),
+        };
+        let new = &messages[known.map_or(0, |at| at + 1)..];
+        self.trace_request(cx, &asked, request, new);
+        self.set_aside(&cx.recorder);
+
+        let mut sent = request.clone();
+        if self.replies.iter().any(|reply| reply.unseen.is_some()) {
+            self.restore(&mut sent.messages, found);
+        }
+        (asked, sent)
+    }
+
+    /// Notes that the agent is given `shown`.
+    pub(super) fn reply(&mut self, cx: &Context, asked: Asked, shown: &Response, outcome: Outcome) {
+        let Outcome { text, ending, handed_on, unseen } = outcome;
+        let mut waiting = Unanswered::default();
+        handed_on.iter().for_each(|(call, step)| waiting.add(call, *step));
+        let conversation = &mut self.conversations[asked.conversation];
+        conversation.is_waiting = false;
+        // Calls are never set aside for want of a list of tools that evalkit could read.
+        conversation.offers_tools |= !handed_on.is_empty();
+        self.set_aside(&cx.recorder);
+        self.replies.push(Reply {
+            conversation: asked.conversation,
+            previous: asked.previous,
+            shown_text: shown.text.clone(),
+            shown_calls: shown.tool_calls.clone(),
+            conversations_before: self.conversations.len(),
+            waiting,
+            text,
+            ending,
+            unseen,
+        });
+        if cx.is_outermost() {
+            cx.recorder.set_ending(self.last_reply(0).and_then(|(_, ending)| ending));
+        }
+    }
+
+    pub(super) fn replies(&self) -> usize {
+        self.replies.len()
+    }
+
+    /// The model's last text in a conversation that is not set aside, and how that ended.
+    pub(super) fn last_reply(&self, since: usize) -> Option<(&str, Option<Ending>)> {
+        let is_main = |reply: &&Reply| !self.is_aside(&self.conversations[reply.conversation]);
+        let reply = self.replies[since..].iter().rfind(is_main)?;
+        Some((&reply.text, reply.ending.clone()))
+    }
+
+    /// Whether the agent has asked something that matters, and has not been given the answer.
+    pub(super) fn lacks_a_reply(&self) -> bool {
+        self.conversations.iter().any(|it| it.is_waiting && !self.is_aside(it))
+    }
+
+    fn is_aside(&self, conversation: &Conversation) -> bool {
+        conversation.is_a_sub_agent_s
+            || !conversation.offers_tools && self.conversations.iter().any(|it| it.offers_tools)
+    }
+
+    fn set_aside(&self, recorder: &Recorder) {
+        self.conversations.iter().for_each(|it| recorder.set_aside(it.run, self.is_aside(it)));
+    }
+
+    fn begin(&mut self, cx: &Context, request: &Request) -> usize {
+        self.conversations.push(Conversation {
+            run: cx.recorder.for_run().run(),
+            setup: setup(request),
+            opening: request.messages.first().cloned(),
+            system_prompts: Vec::new(),
+            heard: Vec::new(),
+            offers_tools: false,
+            is_a_sub_agent_s: false,
+            is_waiting: false,
+        });
+        self.conversations.len() - 1
+    }
+
+    /// The last of `messages` that is one of the model's replies, and which it is.
+    fn latest_reply_in(&self, messages: &[Message]) -> Option<(usize, usize)> {
+        messages.iter().enumerate().rev().find_map(|(at, message)| {
+            // Models repeat themselves, and some servers number their calls from 1 each time.
+            let fits = self.replies.iter().enumerate().filter_map(|(number, reply)| {
+                let opening = self.conversations[reply.conversation].opening.as_ref();
+                Some((reply.likeness(message)?, opening == messages.first(), number))
+            });
+            Some((at, fits.max()?.2))
+        })
+    }
+
+    /// A request for a title or a summary may quote the whole conversation, and is no part of it.
+    fn goes_on(&self, reply: usize, request: &Request, new: &[Message]) -> bool {
+        let conversation = &self.conversations[self.replies[reply].conversation];
+        !request.tools.is_empty()
+            || new.iter().any(|message| matches!(message, Message::Tool { .. }))
+            || !conversation.offers_tools
+    }
+
+    fn trace_request(&mut self, cx: &Context, asked: &Asked, request: &Request, new: &[Message]) {
+        let (recorder, at) = (&asked.recorder, asked.conversation);
+        let answered =
+            asked.previous.or_else(|| self.replies.iter().rposition(|it| it.conversation == at));
+        let mut unpaired = Vec::new();
+        for message in new {
+            let is_known = match message {
+                Message::Tool { .. } => {
+                    answered.is_some_and(|to| self.settle(to, message, recorder))
+                }
+                Message::User { text } => {
+                    let (heard, words) =
+                        (&mut self.conversations[at].heard, (asked.previous, text.clone()));
+                    let is_known = heard.contains(&words) || recorder.was_just_told(text);
+                    heard.push(words);
+                    is_known
+                }
+                _ => false,
+            };
+            unpaired.extend((!is_known).then(|| message.clone()));
+        }
+        let conversation = &mut self.conversations[at];
+        conversation.is_waiting = true;
+        conversation.offers_tools |= !request.tools.is_empty();
+        recorder.offer(&request.tools);
+        if let Some(system) = &request.system
+            && !conversation.system_prompts.contains(system)
+        {
+            conversation.system_prompts.push(system.clone());
+            recorder.message(Role::System, system);
+        }
+        // The user's words are traced already, and the agent's own must not pass for them.
+        if cx.turn.is_none() {
+            trace_history(recorder, &unpaired);
+        }
+    }
+
+    /// Puts `result` on its call in `reply`, and says whether it has one there.
+    fn settle(&mut self, reply: usize, result: &Message, recorder: &Recorder) -> bool {
+        let Message::Tool { call_id, name, content, is_error } = result else { return false };
+        let reply = &mut self.replies[reply];
+        // Some clients make up ids of their own.
+        let is_ours = reply.shown_calls.iter().any(|call| call.id() == call_id);
+        let id = if is_ours { call_id.as_str() } else { "" };
+        let Some(step) = reply.waiting.answer(id, name) else { return false };
+        let content = content.as_str().into();
+        let failed = *is_error || logged::reports_failure(&content);
+        let status = if failed { ToolStatus::Error } else { ToolStatus::Ok };
+        recorder.update(step, |step| step.settle(status, Some(content)));
+
+        let setup = self.conversations[reply.conversation].setup;
+        for since in &mut self.conversations[reply.conversations_before..] {
+            since.is_a_sub_agent_s |= since.setup != setup && !since.is_waiting;
+        }
+        true
+    }
+
+    /// Puts back what the agent never saw, from the reply at `latest` backwards.
+    fn restore(&self, messages: &mut Vec<Message>, mut latest: Option<(usize, usize)>) {
+        while let Some((at, number)) = latest {
+            let reply = &self.replies[number];
+            if let Some(unseen) = &reply.unseen {
+                unseen.restore(messages, at);
+            }
+            latest = reply.previous.and_then(|previous| {
+                let is_it = |message| self.replies[previous].likeness(message).is_some();
+                Some((messages[..at].iter().rposition(is_it)?, previous))
+            });
+        }
+    }
+}
+
+impl Reply {
+    /// `None` unless `message` is this reply, as a client may have rewritten it.
+    fn likeness(&self, message: &Message) -> Option<(bool, bool)> {
+        let Message::Assistant { text, tool_calls, .. } = message else { return None };
+        let all = |agree: fn(&ToolCall, &ToolCall) -> bool| {
+            tool_calls.len() == self.shown_calls.len()
+                && tool_calls
+                    .iter()
+                    .zip(&self.shown_calls)
+                    .all(|(a, b)| a.name() == b.name() && agree(a, b))
+        };
+        let same_arguments = all(|a, b| a.raw_arguments() == b.raw_arguments());
+        let same_ids = all(|a, b| !a.id().is_empty() && a.id() == b.id());
+        let has_more_than_words = !tool_calls.is_empty() || text.trim() == self.shown_text.trim();
+        (has_more_than_words && (same_arguments || same_ids)).then_some((same_arguments, same_ids))
+    }
+}
+
+fn setup(request: &Request) -> u64 {
+    let tools = request.tools.iter().map(|tool| tool.name());
+    stable_hash(&Vec::from_iter(request.system.as_deref().into_iter().chain(tools)))
+}

@@ -1,0 +1,48 @@
+//! The turns that the model has taken and the agent has not seen.
+
+use evalkit_providers::{Message, ToolCall};
+
+/// What the model went through for a reply, where the proxy answered some of its calls. The agent
+/// knows nothing of it, so it is put back into each later request.
+pub(super) struct Unseen {
+    pub(super) before: Vec<Message>,
+    pub(super) turn: Message,
+    /// For each call of `turn`, the result if the proxy gave it.
+    pub(super) own_results: Vec<Option<Message>>,
+}
+
+impl Unseen {
+    /// Replaces the reply at `at`, and the agent's results after it.
+    pub(super) fn restore(&self, messages: &mut Vec<Message>, at: usize) {
+        let is_result = |it: &&Message| matches!(it, Message::Tool { .. } | Message::Image { .. });
+        let end = at + 1 + messages[at + 1..].iter().take_while(is_result).count();
+        // Each result with the images that belong to it.
+        let theirs =
+            messages[at + 1..end].chunk_by(|_, next| matches!(next, Message::Image { .. }));
+        let mut theirs: Vec<_> = theirs.map(<[_]>::to_vec).collect();
+        let Message::Assistant { tool_calls, .. } = &self.turn else { return };
+        let mut restored: Vec<_> = self.before.iter().chain([&self.turn]).cloned().collect();
+        // Protocols without ids pair results by their order.
+        for (call, own) in tool_calls.iter().zip(&self.own_results) {
+            match own {
+                Some(result) => restored.push(result.clone()),
+                None => restored.extend(take_result(&mut theirs, call).into_iter().flatten()),
+            }
+        }
+        messages.splice(at..end, restored.into_iter().chain(theirs.into_iter().flatten()));
+    }
+}
+
+/// Takes the result of `call` out of `results`, and gives it the id that the model chose.
+fn take_result(results: &mut Vec<Vec<Message>>, call: &ToolCall) -> Option<Vec<Message>> {
+    let find = |is_it: &dyn Fn(&str, &str) -> bool| {
+        let fits = |it: &Message| matches!(it, Message::Tool { call_id, name, .. } if is_it(call_id, name));
+        results.iter().position(|result| fits(&result[0]))
+    };
+    let at = find(&|id, _| id == call.id()).or_else(|| find(&|_, name| name == call.name()))?;
+    let mut result = results.remove(at);
+    if let Message::Tool { call_id, .. } = &mut result[0] {
+        call.id().clone_into(call_id);
+    }
+    Some(result)
+}

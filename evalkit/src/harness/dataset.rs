@@ -1,0 +1,145 @@
+//! `evalkit run`: the harness without a compiler, for one dataset.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use clap::{Args, Command, FromArgMatches};
+
+use super::args::Flags;
+use super::{Program, read_flags};
+use crate::agent::{Process, without_keys};
+use crate::cases::dataset::Row;
+use crate::context::{Context, Tool};
+use crate::model::config::read_system_prompt;
+use crate::registry::{Case, Condition, Evaluation, Inputs, Options, Position, row_reader};
+use crate::run::Test;
+use crate::score::Score;
+use crate::support::Problem;
+use crate::support::error::{Error, Result};
+use crate::support::text::shell_quote;
+
+/// An evaluation's functions capture nothing, and a process runs one dataset.
+static GIVEN: OnceLock<Given> = OnceLock::new();
+
+#[derive(Args)]
+struct Given {
+    /// The cases: JSONL, JSON, CSV, TSV or YAML. The test is named after the file
+    dataset: PathBuf,
+    /// The tools to offer, as JSON or YAML. With an agent, they only check the cases
+    #[arg(long, value_name = "FILE")]
+    tools: Option<PathBuf>,
+    /// The system prompt. An agent finds it in the file that EVALKIT_MESSAGES names
+    #[arg(long, value_name = "FILE")]
+    system: Option<PathBuf>,
+    /// Demand this, such as 'selection >= 0.9'; repeat the flag for more [default: pass >= 1]
+    #[arg(long = "gate", value_name = "EXPR")]
+    gates: Vec<String>,
+    /// Keep the model's calls from the agent, so that no real tool runs
+    #[arg(long)]
+    withhold_calls: bool,
+}
+
+#[derive(Args)]
+struct AgentCommand {
+    /// The agent, which gets the user's words on standard input, and in place of {prompt}
+    #[arg(last = true, value_name = "COMMAND")]
+    agent: Vec<String>,
+}
+
+/// Its arguments, after the word `run`.
+pub(crate) fn command() -> Command {
+    let own = Given::augment_args(Command::new("run").bin_name("evalkit run"));
+    let all = AgentCommand::augment_args(Flags::augment_args(own).next_help_heading(None));
+    all.about("Evaluate any program, or the model alone, on a dataset").long_about(None)
+}
+
+static AGENT: OnceLock<Option<Process>> = OnceLock::new();
+
+pub(crate) fn main(words: Vec<OsString>) -> ! {
+    let (flags, matches) = read_flags(command, &words, || ());
+    let given = Given::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let agent = AgentCommand::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).agent;
+    // The command is stored and printed, and its program must get no real key either.
+    let agent: Vec<_> = agent.iter().map(|word| without_keys(word)).collect();
+    AGENT.get_or_init(|| agent.split_first().map(|(name, args)| Process::new(name).args(args)));
+    let given = GIVEN.get_or_init(|| given);
+
+    let name = given.dataset.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let evaluation = Box::leak(Box::new(Evaluation {
+        module: "",
+        name: name.clone().leak(),
+        position: Position { file: "evalkit run", line: 0, column: 0 },
+        ignore: None,
+        only: false,
+        options: set_options,
+        check,
+        takes_case: true,
+        body: |inputs| Box::pin(evaluate(inputs)),
+    }));
+    let (command, start) = (given.command(), "evalkit run".to_owned());
+    let (root, tests) = (PathBuf::new(), vec![Test::alone(evaluation)]);
+    let program = Program { name, root, command, agent, start, words, tests, providers: Vec::new };
+    super::run(&flags, &program)
+}
+
+impl Given {
+    fn get() -> &'static Self {
+        GIVEN.wait()
+    }
+
+    fn command(&self) -> String {
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let files = [("--tools", &self.tools), ("--system", &self.system)].into_iter();
+        let files = files.filter_map(|(flag, path)| Some([flag.into(), text(path.as_ref()?)]));
+        let gates = self.gates.iter().map(|gate| ["--gate".into(), gate.clone()]);
+        let words = [text(&self.dataset)].into_iter().chain(files.chain(gates).flatten());
+        let words = words.chain(self.withhold_calls.then(|| "--withhold-calls".into()));
+        words.fold("evalkit run".into(), |all, word| format!("{all} {}", shell_quote(&word)))
+    }
+}
+
+fn set_options(options: &mut Options) -> Result<()> {
+    let given = Given::get();
+    options.set_dataset(&given.dataset);
+    if let Some(path) = &given.tools {
+        options.set_tools([Tool::load(path)?])?;
+    }
+    if let Some(path) = &given.system {
+        options.set_system(read_system_prompt(path).map_err(|why| why.in_file(path))?);
+    }
+    for condition in given.gates.iter().flat_map(|gate| gate.split(',')) {
+        options.gates.push(Condition::parse(condition)?.into());
+    }
+    Ok(())
+}
+
+fn check(case: &Case, tools: &[Tool]) -> Result<()> {
+    let has_tools =
+        AGENT.wait().is_some() || !tools.is_empty() || case.fields.get("tools").is_some();
+    if !has_tools {
+        // With nothing to call, every row that expects no call would pass.
+        let problem = Problem::new("there are no tools to offer, and no agent that has its own")
+            .hint("add `--tools FILE`, or the agent's command after `--`");
+        return Err(Error::unlocated(problem));
+    }
+    row_reader::<Row>().check(case, tools)
+}
+
+async fn evaluate(inputs: Inputs<'_>) -> Result<Score> {
+    let row: Row = inputs.case(row_reader())?;
+    let cx: &Context = inputs.cx.expect("a trial has a context");
+    let (prompt, withholds) = (row.prompt(), Given::get().withhold_calls);
+    Ok(match AGENT.wait().clone() {
+        Some(agent) => {
+            let agent = if withholds { agent.withhold_calls() } else { agent };
+            cx.invoke(&agent, prompt).await.map_err(Error::unlocated)?.score_calls(row.expected())
+        }
+        None if withholds || prompt.results.is_empty() => {
+            cx.prompt(prompt).await.map_err(Error::unlocated)?.score_calls(row.expected())
+        }
+        None => {
+            cx.prompt(prompt).run().await.map_err(Error::unlocated)?.score_calls(row.expected())
+        }
+    })
+}

@@ -1,0 +1,63 @@
+//! The tools that a recorded MCP server advertised: `tests/recordings/mcp/NAME.json`.
+//!
+//! A server is connected in an option or a suite's hook, outside any trial. So the run says here,
+//! once, whether servers are replayed.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use evalkit_providers::ToolSpec;
+use serde::{Deserialize, Serialize};
+
+use super::error::{damaged, unwritable};
+use super::{Access, layout};
+use crate::support::files::write_atomically;
+use crate::support::{Problem, text_file};
+
+const VERSION: u32 = 1;
+
+static OF_THIS_RUN: OnceLock<(PathBuf, Access)> = OnceLock::new();
+
+#[derive(Serialize, Deserialize)]
+struct ToolList {
+    version: u32,
+    tools: Vec<ToolSpec>,
+}
+
+/// Has tool lists read from `folder`, or written to it. Until then, they are neither.
+pub(crate) fn use_tool_lists(folder: PathBuf, access: Access) {
+    OF_THIS_RUN.get_or_init(|| (folder, access));
+}
+
+/// The recorded tools of `server` in a replay, and otherwise those that `connect` lists.
+pub(crate) fn tool_list<E>(
+    server: &str,
+    connect: impl FnOnce() -> Result<Vec<ToolSpec>, E>,
+) -> Result<Result<Vec<ToolSpec>, E>, Problem> {
+    let Some((folder, access)) = OF_THIS_RUN.get() else { return Ok(connect()) };
+    let path = layout::tool_list(folder, server);
+    if *access != Access::Read {
+        let list = match connect() {
+            Ok(tools) => ToolList { version: VERSION, tools },
+            failed => return Ok(failed),
+        };
+        let text = serde_json::to_string_pretty(&list).map_err(Problem::new)? + "\n";
+        write_atomically(&path, |file| file.write_all(text.as_bytes()))
+            .map_err(unwritable(&path))?;
+        return Ok(Ok(list.tools));
+    }
+    if !path.exists() {
+        let hint = "record it with `--record --model PROVIDER:NAME`";
+        return Err(Problem::new("its tools are not recorded").hint(hint).in_file(&path));
+    }
+    let read = || {
+        let text = text_file::read_to_string(&path)?;
+        match serde_json::from_str(&text).map_err(damaged)? {
+            ToolList { version: ..=VERSION, tools } => Ok(Ok(tools)),
+            ToolList { version, .. } => {
+                Err(Problem::new(format!("it has format version {version}")).hint("update evalkit"))
+            }
+        }
+    };
+    read().map_err(|why| why.in_file(&path))
+}

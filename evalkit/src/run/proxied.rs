@@ -1,0 +1,68 @@
+//! Ends a trial whose agent was given the proxy.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::hooks;
+use super::lanes::{Lane, Limit};
+use super::outcome::Outcome;
+use crate::agent::{BlindSpot, TrialProxy};
+use crate::context::Context;
+use crate::score::Fault;
+use crate::support::clock::Clock;
+use crate::support::{Problem, lock};
+
+/// Faults a trial whose score rests on traffic that the proxy never saw, and waits for the answers
+/// that are still on their way.
+pub(super) async fn conclude(
+    cx: &Context,
+    outcome: Outcome,
+    lane: &Lane,
+    (clock, timeout): (&Arc<Clock>, Duration),
+) -> Outcome {
+    let Some(proxy) = TrialProxy::of(cx) else { return outcome };
+    let is_late = matches!(outcome.fault, Some(Fault::Timeout | Fault::Provider));
+    let outcome = match proxy.blind_spot() {
+        None => outcome,
+        Some(BlindSpot::Unused) => unused(cx, outcome),
+        // An agent that blocks its thread while it waits has not timed out by its own doing.
+        Some(BlindSpot::Unanswered) if is_late => {
+            Outcome { fault: Some(Fault::Provider), ..outcome }
+        }
+        Some(BlindSpot::Unanswered) => {
+            let problem = Problem::new("the agent stopped waiting before the model had answered")
+                .hint("give the agent's client a longer timeout");
+            overrule(cx, Fault::Provider, &problem);
+            outcome
+        }
+    };
+    if !is_late {
+        let answered = proxy.answered();
+        let waited = lane.run(Limit::new(clock, timeout, true), || Box::pin(answered));
+        if let Err(abort) = waited.await {
+            let what = hooks::describe(abort, timeout);
+            cx.note_fault(Fault::Provider, format!("{what}, waiting for the model"));
+        }
+    }
+    outcome
+}
+
+fn unused(cx: &Context, outcome: Outcome) -> Outcome {
+    let problem = Problem::new("the agent was given the proxy, and sent it no request").hint(
+        "it may have called a vendor itself; make its client take its base URL from \
+         `cx.proxy()?.url()`, or from a variable such as OPENAI_BASE_URL",
+    );
+    let Some(fault) = outcome.fault else {
+        overrule(cx, Fault::Setup, &problem);
+        return outcome;
+    };
+    // It may have failed before it got that far, and then its own error is the news.
+    let reason = format!("{}\n{problem}", outcome.score.get_reason().unwrap_or_default());
+    outcome.overruled(fault, reason)
+}
+
+/// It explains why the calls were unknown, so it takes the place of that fault, but of no outside one.
+fn overrule(cx: &Context, fault: Fault, problem: &Problem) {
+    lock(&cx.trial.notes).fault.take_if(|(earlier, _)| !earlier.is_outside());
+    cx.note_fault(fault, problem.to_string());
+}
