@@ -4,7 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use super::reply::{Decoded, Draft, items, str_of};
+use super::reply::{Decoded, Draft};
+use super::values::{items, str_of};
 use super::{Exchange, HttpReply};
 use crate::json::has_more_values;
 use crate::{ErrorKind, ProviderError, Stop};

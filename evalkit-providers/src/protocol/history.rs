@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Exchange;
 use super::forms::read_content;
-use super::reply::items;
+use super::values::items;
 use crate::conversation::{self, Part, Unanswered};
 use crate::{Image, Message, Protocol, ToolCall};
 

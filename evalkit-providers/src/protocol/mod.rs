@@ -1,7 +1,8 @@
-//! The five wire protocols. Each is two pure functions, `encode` and `decode`, the form in which
-//! its `messages` are read, and what it takes to `serve` it to an agent.
+//! The five wire protocols. Each is two pure functions, `encode` and `decode`. Below them, `forms`
+//! reads the messages of all five; above them, `serve` speaks each to an agent.
 
 mod anthropic;
+mod arguments;
 mod body;
 mod chat;
 mod ending;
@@ -17,6 +18,7 @@ pub mod serve;
 mod stray;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::fmt;
 

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::Exchange;
 use super::ending::Ending;
 use super::history::fresh_id;
+use super::values::{count, str_of};
 use crate::{Arguments, ErrorKind, NativeTurn, ProviderError, Response, Stop, ToolCall, Usage};
 
 /// One reply, read.
@@ -172,24 +173,6 @@ pub(super) fn lacks(field: &str) -> ProviderError {
 /// The server ended the turn in a way that disowns what it holds.
 pub(super) fn disowned(kind: ErrorKind, reason: &str) -> ProviderError {
     ProviderError::new(kind, format!("the server gave up on the reply: {reason}"))
-}
-
-pub(super) fn str_of(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The objects in a list, which can be indexed for writing without a panic.
-pub(super) fn objects_mut(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
-    list.and_then(Value::as_array_mut).into_iter().flatten().filter(|item| item.is_object())
-}
-
-/// A count of tokens, which some gateways write as `12.0`.
-pub(super) fn count(value: &Value) -> u64 {
-    value.as_u64().or_else(|| value.as_f64().map(|count| count as u64)).unwrap_or(0)
 }
 
 /// The usage of either OpenAI protocol, whose fields differ only in their names.

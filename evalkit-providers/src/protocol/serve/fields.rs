@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 /// What is left in the end has no neutral form. A path has dots between its fields.
 #[derive(Clone)]
-pub(in crate::protocol) struct Fields(pub(super) Map<String, Value>);
+pub(super) struct Fields(pub(super) Map<String, Value>);
 
 impl Fields {
     /// Clients write null for what they leave unset.
@@ -17,14 +17,14 @@ impl Fields {
         Self(fields)
     }
 
-    pub(in crate::protocol) fn get(&self, path: &str) -> &Value {
+    pub(super) fn get(&self, path: &str) -> &Value {
         let mut steps = path.split('.');
         let first = steps.next().and_then(|name| self.0.get(name));
         steps.fold(first.unwrap_or(&Value::Null), |value, step| &value[step])
     }
 
     /// Takes a value of the right type. One of another type stays, for the server to judge.
-    pub(in crate::protocol) fn take<T: DeserializeOwned>(&mut self, path: &str) -> Option<T> {
+    pub(super) fn take<T: DeserializeOwned>(&mut self, path: &str) -> Option<T> {
         let value = self.get(path);
         let read = if value.is_null() { None } else { Some(T::deserialize(value).ok()?) };
         self.remove(path);
@@ -36,7 +36,7 @@ impl Fields {
     }
 
     /// Takes a field if it has this value, and says whether it did.
-    pub(in crate::protocol) fn take_if(&mut self, path: &str, value: impl Into<Value>) -> bool {
+    pub(super) fn take_if(&mut self, path: &str, value: impl Into<Value>) -> bool {
         let is_it = *self.get(path) == value.into();
         if is_it {
             self.remove(path);
@@ -45,7 +45,7 @@ impl Fields {
     }
 
     /// Takes a field that is one of these words in any case, and gives what the word stands for.
-    pub(in crate::protocol) fn take_word<T>(
+    pub(super) fn take_word<T>(
         &mut self,
         path: &str,
         words: impl IntoIterator<Item = (&'static str, T)>,
@@ -58,7 +58,7 @@ impl Fields {
     }
 
     /// Removes a field, and the objects on its path that are then empty.
-    pub(in crate::protocol) fn remove(&mut self, path: &str) {
+    pub(super) fn remove(&mut self, path: &str) {
         fn remove(fields: &mut Map<String, Value>, path: &str) {
             let Some((name, inner)) = path.split_once('.') else {
                 fields.shift_remove(path);

@@ -6,11 +6,11 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Refusal;
-use super::reply::read_call;
-use super::request::Remainder;
+use super::remainder::Remainder;
 use crate::conversation::{CallResult, Malformed, Part, Speaker, Unanswered, word};
+use crate::protocol::arguments::read_call;
 use crate::protocol::forms::{read_any_message, read_content, read_image};
-use crate::protocol::reply::items;
+use crate::protocol::values::items;
 use crate::{Image, Message, Protocol};
 
 /// Where the neutral conversation stands among the items of a request's history.

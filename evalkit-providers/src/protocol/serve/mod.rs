@@ -6,17 +6,23 @@
 //! 3. [`Session::write`] makes one whole reply that follows the neutral response, on top of the
 //!    server's own where there is one, and derives a stream from it.
 
-pub(super) mod fields;
+mod anthropic;
+mod chat;
+mod fields;
 pub(super) mod forward;
+mod gemini;
 mod history;
+mod ollama;
 mod other;
-pub(super) mod reply;
+mod remainder;
+mod reply;
 mod request;
+mod responses;
 mod route;
 mod state;
 #[cfg(test)]
 mod tests;
-pub(super) mod tools;
+mod tools;
 
 use http::HeaderValue;
 use serde_json::{Value, json};
@@ -26,54 +32,53 @@ use self::reply::Reply;
 pub use self::request::WireRequest;
 use self::route::Route;
 use self::state::State;
-use super::{anthropic, chat, gemini, ollama, responses};
 use crate::{Message, Protocol, Request, Response, Settings};
 
 /// A stream is derived from a whole reply, so one buffer holds either.
 pub type HttpAnswer = http::Response<Vec<u8>>;
 
 /// What sets one protocol's server apart. A path has dots between its fields.
-pub(super) struct Server {
+struct Server {
     /// The field that holds the conversation.
-    pub(super) history: &'static str,
+    history: &'static str,
     /// The field that holds the system prompt, unless only messages do.
-    pub(super) system: Option<&'static str>,
-    pub(super) paths: SettingPaths,
+    system: Option<&'static str>,
+    paths: SettingPaths,
     /// Takes the settings that are more than a number or a list of texts.
-    pub(super) read_settings: fn(&mut Fields, &mut Settings),
+    read_settings: fn(&mut Fields, &mut Settings),
     /// The paths that do not change the answer, and may differ between runs.
-    pub(super) incidental: &'static [&'static str],
+    incidental: &'static [&'static str],
     /// The paths that a translation may drop.
-    pub(super) hints: &'static [&'static str],
+    hints: &'static [&'static str],
     /// The fields in which a reply repeats its request.
-    pub(super) echoed: &'static [&'static str],
-    pub(super) reply: fn(&Reply) -> Value,
+    echoed: &'static [&'static str],
+    reply: fn(&Reply) -> Value,
     /// The stream that amounts to a whole reply.
-    pub(super) stream: fn(&WireRequest, Value) -> String,
-    pub(super) error: fn(u16, &str) -> Value,
+    stream: fn(&WireRequest, Value) -> String,
+    error: fn(u16, &str) -> Value,
 }
 
 /// Every path at which a request may hold each setting; none if the protocol lacks it.
-pub(super) struct SettingPaths {
-    pub(super) temperature: &'static [&'static str],
-    pub(super) top_p: &'static [&'static str],
-    pub(super) max_tokens: &'static [&'static str],
-    pub(super) seed: &'static [&'static str],
-    pub(super) stop: &'static [&'static str],
-    pub(super) reasoning_effort: &'static [&'static str],
-    pub(super) tool_choice: &'static [&'static str],
-    pub(super) parallel_tool_calls: &'static [&'static str],
-    pub(super) response_schema: &'static [&'static str],
+struct SettingPaths {
+    temperature: &'static [&'static str],
+    top_p: &'static [&'static str],
+    max_tokens: &'static [&'static str],
+    seed: &'static [&'static str],
+    stop: &'static [&'static str],
+    reasoning_effort: &'static [&'static str],
+    tool_choice: &'static [&'static str],
+    parallel_tool_calls: &'static [&'static str],
+    response_schema: &'static [&'static str],
 }
 
 impl Protocol {
     fn server(self) -> &'static Server {
         match self {
-            Self::OpenAiChat => &chat::serve::SERVER,
-            Self::OpenAiResponses => &responses::serve::SERVER,
-            Self::Anthropic => &anthropic::serve::SERVER,
-            Self::Ollama => &ollama::serve::SERVER,
-            Self::Gemini => &gemini::serve::SERVER,
+            Self::OpenAiChat => &chat::SERVER,
+            Self::OpenAiResponses => &responses::SERVER,
+            Self::Anthropic => &anthropic::SERVER,
+            Self::Ollama => &ollama::SERVER,
+            Self::Gemini => &gemini::SERVER,
         }
     }
 }
@@ -153,7 +158,7 @@ impl Session {
 }
 
 /// The time of a reply that has none: what is written must not depend on the clock.
-pub(super) const EPOCH: &str = "1970-01-01T00:00:00Z";
+const EPOCH: &str = "1970-01-01T00:00:00Z";
 
 const JSON: &str = "application/json";
 
@@ -181,8 +186,8 @@ fn answer(status: u16, content_type: &'static str, body: String) -> HttpAnswer {
 pub fn chat_message(message: &Message) -> Value {
     match message {
         Message::User { text } => json!({"role": "user", "content": text}),
-        Message::Image { image } => json!({"role": "user", "content": [chat::image(image)]}),
-        Message::Assistant { text, tool_calls, .. } => chat::serve::assistant(text, tool_calls),
+        Message::Image { image } => json!({"role": "user", "content": [super::chat::image(image)]}),
+        Message::Assistant { text, tool_calls, .. } => chat::assistant(text, tool_calls),
         Message::Tool { call_id, content, .. } => {
             json!({"role": "tool", "tool_call_id": call_id, "content": content})
         }

@@ -8,7 +8,7 @@ use super::{EPOCH, HttpAnswer, JSON, Refusal, WireRequest, answer};
 use crate::Protocol::{self, Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses};
 use crate::protocol::HttpReply;
 use crate::protocol::failure::Failure;
-use crate::protocol::reply::count;
+use crate::protocol::values::count;
 use crate::{ErrorKind, NativeTurn, ProviderError, Response, Usage};
 
 /// A batch of embeddings is far longer than any chat's reply.

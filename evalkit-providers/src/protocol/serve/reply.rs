@@ -5,28 +5,25 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::WireRequest;
-use crate::conversation::{Call, Part};
+use crate::conversation::Part;
+use crate::protocol::arguments::read_call;
 use crate::protocol::ending::Ending;
 use crate::protocol::forms::{read_any_message, read_content};
 use crate::protocol::history::fresh_id;
-use crate::protocol::reply::str_of;
-use crate::{Arguments, Response, Stop, ToolCall};
-
-/// Where arguments must be an object, unparsable ones go under this key, as Anthropic advises.
-/// To send `{}` would repair them.
-const UNPARSABLE: &str = "INVALID_JSON";
+use crate::protocol::values::str_of;
+use crate::{Response, Stop, ToolCall};
 
 /// A response, on its way to an agent.
-pub(in crate::protocol) struct Reply<'a> {
-    pub(in crate::protocol) wire: &'a WireRequest,
-    pub(in crate::protocol) response: &'a Response,
+pub(super) struct Reply<'a> {
+    pub(super) wire: &'a WireRequest,
+    pub(super) response: &'a Response,
     /// The response's, each with an id.
-    pub(in crate::protocol) calls: Vec<ToolCall>,
+    pub(super) calls: Vec<ToolCall>,
     /// The response's, as it is with the calls that are left.
-    pub(in crate::protocol) stop: Stop,
+    pub(super) stop: Stop,
     /// The server's turn and the rest of its reply; null unless they are in the agent's protocol.
-    pub(in crate::protocol) native: &'a Value,
-    pub(in crate::protocol) envelope: &'a Value,
+    pub(super) native: &'a Value,
+    pub(super) envelope: &'a Value,
     number: usize,
 }
 
@@ -47,22 +44,22 @@ impl<'a> Reply<'a> {
     }
 
     /// An id that no other reply of the session has.
-    pub(in crate::protocol) fn id(&self, prefix: &str) -> String {
+    pub(super) fn id(&self, prefix: &str) -> String {
         format!("{prefix}evalkit{:04}", self.number)
     }
 
     /// The server's whole reply, with `defaults` for what it lacks and `facts` for what they say.
-    pub(in crate::protocol) fn body(&self, defaults: Value, facts: Value) -> Value {
+    pub(super) fn body(&self, defaults: Value, facts: Value) -> Value {
         layered([defaults, self.envelope.clone(), facts])
     }
 
     /// The server's word for the ending if it means the same as `ours`, since it may say more.
-    pub(in crate::protocol) fn reason<'r>(&self, servers: &'r Value, ours: &'r str) -> &'r str {
+    pub(super) fn reason<'r>(&self, servers: &'r Value, ours: &'r str) -> &'r str {
         if Ending::of(str_of(servers)) == Ending::of(ours) { str_of(servers) } else { ours }
     }
 
     /// Puts `text` in place of the text in `blocks`, unless they say the same as the response.
-    pub(in crate::protocol) fn follow_text(&self, blocks: &mut Vec<Value>, text: Value) {
+    pub(super) fn follow_text(&self, blocks: &mut Vec<Value>, text: Value) {
         if blocks.iter().filter_map(text_in).collect::<String>() == self.response.text {
             return;
         }
@@ -77,7 +74,7 @@ impl<'a> Reply<'a> {
 
     /// Makes the calls in `blocks` those of the response. `write` gives the fields of one, which
     /// go on top of the server's block for it.
-    pub(in crate::protocol) fn follow_calls(
+    pub(super) fn follow_calls(
         &self,
         blocks: &mut Vec<Value>,
         write: impl Fn(&mut Value, &ToolCall),
@@ -115,7 +112,7 @@ impl<'a> Reply<'a> {
 }
 
 /// The visible text of a block or a message, if it is one that holds text.
-pub(in crate::protocol) fn text_in(block: &Value) -> Option<String> {
+pub(super) fn text_in(block: &Value) -> Option<String> {
     let parts = if block["role"].is_string() {
         read_any_message(block).ok()?.parts
     } else {
@@ -129,7 +126,7 @@ pub(in crate::protocol) fn text_in(block: &Value) -> Option<String> {
 }
 
 /// Each layer on top of those before it, object by object. Null replaces nothing.
-pub(in crate::protocol) fn layered(layers: impl IntoIterator<Item = Value>) -> Value {
+pub(super) fn layered(layers: impl IntoIterator<Item = Value>) -> Value {
     fn cover(base: &mut Value, top: Value) {
         match (base, top) {
             (_, Value::Null) => {}
@@ -146,34 +143,12 @@ pub(in crate::protocol) fn layered(layers: impl IntoIterator<Item = Value>) -> V
 }
 
 /// Gives an object the `defaults` that it lacks, after its own fields.
-pub(in crate::protocol) fn fill(object: &mut Value, defaults: Value) {
+pub(super) fn fill(object: &mut Value, defaults: Value) {
     *object = layered([object.clone(), defaults, object.take()]);
 }
 
-pub(in crate::protocol) fn arguments_text(call: &ToolCall) -> String {
-    call.unparsable().map_or_else(|| arguments_object(call).to_string(), str::to_owned)
-}
-
-pub(in crate::protocol) fn arguments_object(call: &ToolCall) -> Value {
-    match call.unparsable() {
-        Some(text) => json!({UNPARSABLE: text}),
-        None => call.arguments().cloned().unwrap_or_default().into(),
-    }
-}
-
-/// A call that a client sends back, as it was before it was written.
-pub(in crate::protocol) fn read_call(call: &Call) -> ToolCall {
-    let read = call.to_call(call.action.cloned().unwrap_or_default().into());
-    match read.arg(UNPARSABLE) {
-        Some(Value::String(text)) if read.arguments().is_some_and(|all| all.len() == 1) => {
-            ToolCall::new(read.name(), Arguments::Unparsable(text.clone())).with_id(read.id())
-        }
-        _ => read,
-    }
-}
-
 /// Server-sent events, each named by its `type` if it has one.
-pub(in crate::protocol) fn events(all: impl IntoIterator<Item = Value>) -> String {
+pub(super) fn events(all: impl IntoIterator<Item = Value>) -> String {
     let mut text = String::new();
     for event in all {
         if let Some(name) = event["type"].as_str().filter(|name| !name.contains(['\r', '\n'])) {

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use http::{HeaderMap, HeaderValue, Method};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::fields::{Fields, in_camel_case};
 use super::history::{History, Sources};
+use super::remainder::Remainder;
 use super::route::{GEMINI_STREAM, MODEL, Purpose, Route};
 use super::state::State;
 use super::{Refusal, Server, tools};
 use crate::conversation::word;
-use crate::protocol::reply::items;
+use crate::protocol::values::items;
 use crate::{Protocol, Request, Settings, ToolChoice, json};
 
 /// A parsed value takes many times the room of its text.
@@ -48,13 +49,6 @@ pub struct WireRequest {
     rest: Value,
     /// What no other protocol can carry, as a user would name it.
     untranslatable: BTreeSet<String>,
-}
-
-/// What a request holds beside its neutral form.
-#[derive(Default)]
-pub(super) struct Remainder {
-    pub(super) rest: Map<String, Value>,
-    pub(super) untranslatable: BTreeSet<String>,
 }
 
 impl WireRequest {

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::history::one_or_many;
 use super::reply::Reply;
 use super::{Refusal, WireRequest};
-use crate::protocol::reply::{items, objects_mut, str_of};
+use crate::protocol::values::{items, objects_mut, str_of};
 use crate::{Message, NativeTurn, Protocol, ToolCall};
 
 #[derive(Default)]

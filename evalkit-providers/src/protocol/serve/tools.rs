@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 use super::Refusal;
 use super::fields::camel_case;
 use super::history::one_or_many;
-use super::request::Remainder;
+use super::remainder::Remainder;
 use crate::conversation::first;
-use crate::protocol::reply::str_of;
+use crate::protocol::values::str_of;
 use crate::{Protocol, ToolSpec};
 
 const SCHEMA: [&str; 4] =
@@ -119,7 +119,7 @@ pub(super) fn read(
 }
 
 /// The JSON Schema that one in Gemini's dialect of OpenAPI stands for.
-pub(in crate::protocol) fn json_schema(schema: &Value) -> Value {
+pub(super) fn json_schema(schema: &Value) -> Value {
     let Some(fields) = schema.as_object() else { return schema.clone() };
     let mut converted = Map::new();
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {

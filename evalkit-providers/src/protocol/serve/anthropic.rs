@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::protocol::reply::{items, str_of};
-use crate::protocol::serve::fields::Fields;
-use crate::protocol::serve::reply::{Reply, arguments_object, events, layered};
-use crate::protocol::serve::{Server, SettingPaths, WireRequest};
+use super::fields::Fields;
+use super::reply::{Reply, events, layered};
+use super::{Server, SettingPaths, WireRequest};
+use crate::protocol::arguments::arguments_object;
+use crate::protocol::values::{items, str_of};
 use crate::{Settings, Stop, ToolChoice};
 
-pub(in crate::protocol) const SERVER: Server = Server {
+pub(super) const SERVER: Server = Server {
     history: "messages",
     system: Some("system"),
     paths: SettingPaths {

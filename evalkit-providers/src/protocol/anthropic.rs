@@ -1,14 +1,12 @@
 //! Anthropic's Messages.
 
-pub(super) mod messages;
-pub(super) mod serve;
-
 use serde_json::{Value, json};
 
 use super::Exchange;
 use super::body::Body;
 use super::history::{ToolResult, Turn, content};
-use super::reply::{Decoded, Draft, count, items, objects_mut, str_of};
+use super::reply::{Decoded, Draft};
+use super::values::{count, items, objects_mut, str_of};
 use crate::{Image, ProviderError, ToolChoice, Usage};
 
 /// The protocol demands a limit, and reasoning counts against it.

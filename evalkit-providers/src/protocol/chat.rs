@@ -1,15 +1,13 @@
 //! OpenAI's Chat Completions, and the dialects of the servers that imitate it.
 
-pub(super) mod messages;
-pub(super) mod serve;
-
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Exchange;
 use super::body::{Body, Declaration};
 use super::history::{Turn, content};
-use super::reply::{Decoded, Draft, items, lacks, mend_for_replay, openai_usage, str_of};
+use super::reply::{Decoded, Draft, lacks, mend_for_replay, openai_usage};
+use super::values::{items, str_of};
 use crate::{Image, MaxTokensField, ProviderError, ToolChoice};
 
 #[derive(Serialize)]

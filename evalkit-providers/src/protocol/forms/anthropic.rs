@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::conversation::{Call, CallResult, Form, Part};
-use crate::protocol::reply::str_of;
+use crate::protocol::values::str_of;
 
-pub(in crate::protocol) const FORM: Form = Form {
+pub(super) const FORM: Form = Form {
     fields: &["usage", "stop_details", "container", "context_management", "cache_control"],
     beside_content: |_| Vec::new(),
     part,

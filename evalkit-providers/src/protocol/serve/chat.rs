@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::protocol::reply::{items, str_of};
-use crate::protocol::serve::fields::Fields;
-use crate::protocol::serve::reply::{Reply, arguments_text, events, layered, text_in};
-use crate::protocol::serve::{Server, SettingPaths, WireRequest};
+use super::fields::Fields;
+use super::reply::{Reply, events, layered, text_in};
+use super::{Server, SettingPaths, WireRequest};
+use crate::protocol::arguments::arguments_text;
+use crate::protocol::values::{items, str_of};
 use crate::{Settings, Stop, ToolCall, ToolChoice, Usage};
 
-pub(in crate::protocol) const SERVER: Server = Server {
+pub(super) const SERVER: Server = Server {
     history: "messages",
     system: None,
     paths: SettingPaths {
@@ -40,7 +41,7 @@ pub(in crate::protocol) const SERVER: Server = Server {
 };
 
 /// The same in both of OpenAI's protocols.
-pub(in crate::protocol) const INCIDENTAL: &[&str] = &[
+pub(super) const INCIDENTAL: &[&str] = &[
     "stream_options",
     "store",
     "background",
@@ -62,11 +63,7 @@ fn read_settings(fields: &mut Fields, settings: &mut Settings) {
 }
 
 /// OpenAI's two protocols differ in where they name one tool.
-pub(in crate::protocol) fn read_tool_choice(
-    fields: &mut Fields,
-    settings: &mut Settings,
-    name: &str,
-) {
+pub(super) fn read_tool_choice(fields: &mut Fields, settings: &mut Settings, name: &str) {
     settings.parallel_tool_calls = fields.take("parallel_tool_calls");
     settings.tool_choice = if fields.take_if("tool_choice.type", "function") {
         fields.take(name).map(ToolChoice::Tool)
@@ -76,11 +73,7 @@ pub(in crate::protocol) fn read_tool_choice(
 }
 
 /// The schema that a format of either of OpenAI's protocols asks for.
-pub(in crate::protocol) fn read_format(
-    fields: &mut Fields,
-    kind: &str,
-    schema: &str,
-) -> Option<Value> {
+pub(super) fn read_format(fields: &mut Fields, kind: &str, schema: &str) -> Option<Value> {
     fields.take_if(kind, "text");
     fields
         .take(schema)
@@ -88,7 +81,7 @@ pub(in crate::protocol) fn read_format(
 }
 
 /// A model's turn that no server wrote.
-pub(in crate::protocol) fn assistant(text: &str, calls: &[ToolCall]) -> Value {
+pub(super) fn assistant(text: &str, calls: &[ToolCall]) -> Value {
     let entries = calls.iter().map(|call| {
         let mut entry = json!({});
         write_call(&mut entry, call);
@@ -152,7 +145,7 @@ fn reply(reply: &Reply) -> Value {
 }
 
 /// The usage of either OpenAI protocol, whose fields differ only in their names.
-pub(in crate::protocol) fn usage(usage: Usage, [input, output]: [&str; 2]) -> Value {
+pub(super) fn usage(usage: Usage, [input, output]: [&str; 2]) -> Value {
     json!({
         input: usage.input_tokens,
         output: usage.output_tokens,
@@ -199,7 +192,7 @@ fn stream(wire: &WireRequest, mut body: Value) -> String {
     events(chunks.into_iter().map(|chunk| layered([body.clone(), chunk]))) + "data: [DONE]\n\n"
 }
 
-pub(in crate::protocol) fn error(status: u16, message: &str) -> Value {
+pub(super) fn error(status: u16, message: &str) -> Value {
     let kind = if status < 500 { "invalid_request_error" } else { "server_error" };
     json!({"error": {"message": message, "type": kind, "param": null, "code": null}})
 }

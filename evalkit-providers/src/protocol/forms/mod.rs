@@ -2,20 +2,19 @@
 //!
 //! To read another form, write its [`Form`] and add it to [`FORMS`].
 
+mod anthropic;
+mod chat;
+mod gemini;
+mod ollama;
+mod responses;
+
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{anthropic, chat, gemini, ollama, responses};
 use crate::Image;
 use crate::conversation::{Form, Malformed, Part, Speaker, Turn, first, is_raised};
 
-const FORMS: [Form; 5] = [
-    chat::messages::FORM,
-    anthropic::messages::FORM,
-    responses::messages::FORM,
-    gemini::messages::FORM,
-    ollama::messages::FORM,
-];
+const FORMS: [Form; 5] = [chat::FORM, anthropic::FORM, responses::FORM, gemini::FORM, ollama::FORM];
 
 /// Where a message has its content.
 const CONTENT: [&str; 3] = ["content", "parts", "text"];
@@ -54,7 +53,7 @@ pub fn read_image(part: &Value) -> Option<Image> {
             Some(Image::from_base64(source["media_type"].as_str()?, source["data"].as_str()?))
         }
         Some(_) => None,
-        None => gemini::messages::image(part),
+        None => gemini::image(part),
     }
 }
 
@@ -87,7 +86,7 @@ fn with_role(speaker: Speaker, message: &Value) -> Result<Turn<'_>, Malformed> {
     let is_filled = |key: &&str| message[key] != "" && first(message, &[key]).is_some();
     let content = CONTENT.into_iter().find(is_filled).unwrap_or(CONTENT[0]);
     let mut parts = match speaker {
-        Speaker::Tool if content != "parts" => vec![Part::Result(chat::messages::result(message))],
+        Speaker::Tool if content != "parts" => vec![Part::Result(chat::result(message))],
         _ => read_content(&message[content]).ok_or(Malformed::Content(content))?,
     };
     if is_raised(&message["tool_calls"]) && !message["tool_calls"].is_array() {

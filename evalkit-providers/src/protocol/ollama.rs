@@ -1,13 +1,11 @@
 //! Ollama's `/api/chat`.
 
-pub(super) mod messages;
-pub(super) mod serve;
-
 use serde_json::{Value, json};
 
 use super::body::Body;
 use super::history::Turn;
-use super::reply::{Decoded, Draft, count, disowned, lacks, str_of};
+use super::reply::{Decoded, Draft, disowned, lacks};
+use super::values::{count, str_of};
 use super::{Exchange, chat};
 use crate::{ErrorKind, ProviderError, ToolChoice, Usage};
 

@@ -1,15 +1,13 @@
 //! Google's `generateContent`.
 
-pub(super) mod messages;
-pub(super) mod serve;
-
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Exchange;
 use super::body::{Body, Declaration};
 use super::history::{ToolResult, Turn};
-use super::reply::{Decoded, Draft, count, items, lacks, str_of};
+use super::reply::{Decoded, Draft, lacks};
+use super::values::{count, items, str_of};
 use crate::{Image, ProviderError, Stop, ToolChoice, Usage};
 
 #[derive(Serialize)]

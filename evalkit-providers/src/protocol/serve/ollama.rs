@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::protocol::reply::items;
-use crate::protocol::serve::fields::Fields;
-use crate::protocol::serve::reply::{Reply, arguments_object, layered};
-use crate::protocol::serve::{EPOCH, Server, SettingPaths, WireRequest};
+use super::fields::Fields;
+use super::reply::{Reply, layered};
+use super::{EPOCH, Server, SettingPaths, WireRequest};
+use crate::protocol::arguments::arguments_object;
+use crate::protocol::values::items;
 use crate::{Settings, Stop};
 
-pub(in crate::protocol) const SERVER: Server = Server {
+pub(super) const SERVER: Server = Server {
     history: "messages",
     system: None,
     paths: SettingPaths {

@@ -3,10 +3,9 @@
 use serde_json::Value;
 
 use crate::conversation::{Call, CallResult, Form, Part, is_raised};
-use crate::protocol::reply::str_of;
+use crate::protocol::values::str_of;
 
-pub(in crate::protocol) const FORM: Form =
-    Form { fields: &[], beside_content: |_| Vec::new(), part };
+pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new(), part };
 
 fn part(item: &Value) -> Vec<Part<'_>> {
     vec![match str_of(&item["type"]) {

@@ -5,8 +5,7 @@ use serde_json::Value;
 use crate::Image;
 use crate::conversation::{Call, CallResult, Form, Part, first, is_raised};
 
-pub(in crate::protocol) const FORM: Form =
-    Form { fields: &[], beside_content: |_| Vec::new(), part };
+pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new(), part };
 
 const MEDIA: [&str; 4] = ["inlineData", "inline_data", "fileData", "file_data"];
 
@@ -27,7 +26,7 @@ fn part(part: &Value) -> Vec<Part<'_>> {
     [text, call, result, media, signature].into_iter().flatten().collect()
 }
 
-pub(in crate::protocol) fn image(part: &Value) -> Option<Image> {
+pub(super) fn image(part: &Value) -> Option<Image> {
     let media = first(part, &MEDIA)?;
     let media_type = first(media, &["mimeType", "mime_type"])?.as_str()?;
     media_type.strip_prefix("image/")?;

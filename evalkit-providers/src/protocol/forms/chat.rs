@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::conversation::{Call, CallResult, Form, Part, first};
-use crate::protocol::reply::{items, str_of};
+use crate::protocol::values::{items, str_of};
 
-pub(in crate::protocol) const FORM: Form = Form {
+pub(super) const FORM: Form = Form {
     fields: &[
         "tool_calls",
         "function_call",
@@ -30,7 +30,7 @@ fn beside_content(message: &Value) -> Vec<Part<'_>> {
 }
 
 /// A message of the role `tool`, or of the older `function`.
-pub(in crate::protocol) fn result(message: &Value) -> CallResult<'_> {
+pub(super) fn result(message: &Value) -> CallResult<'_> {
     CallResult::read(message, &["tool_call_id", "call_id", "tool_use_id"], &["content", "text"])
 }
 

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::protocol::reply::{count, items};
-use crate::protocol::serve::fields::Fields;
-use crate::protocol::serve::reply::{Reply, arguments_object, events, layered};
-use crate::protocol::serve::tools::json_schema;
-use crate::protocol::serve::{Server, SettingPaths};
+use super::fields::Fields;
+use super::reply::{Reply, events, layered};
+use super::tools::json_schema;
+use super::{Server, SettingPaths};
+use crate::protocol::arguments::arguments_object;
+use crate::protocol::values::{count, items};
 use crate::{Settings, Stop, ToolChoice};
 
-pub(in crate::protocol) const SERVER: Server = Server {
+pub(super) const SERVER: Server = Server {
     history: "contents",
     system: Some("systemInstruction"),
     paths: SettingPaths {

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::protocol::chat::serve::{INCIDENTAL, error, read_format, read_tool_choice, usage};
-use crate::protocol::reply::{items, objects_mut, str_of};
-use crate::protocol::serve::fields::Fields;
-use crate::protocol::serve::reply::{Reply, arguments_text, events, fill, layered};
-use crate::protocol::serve::{Server, SettingPaths, WireRequest};
+use super::chat::{INCIDENTAL, error, read_format, read_tool_choice, usage};
+use super::fields::Fields;
+use super::reply::{Reply, events, fill, layered};
+use super::{Server, SettingPaths, WireRequest};
+use crate::protocol::arguments::arguments_text;
+use crate::protocol::values::{items, objects_mut, str_of};
 use crate::{Settings, Stop};
 
-pub(in crate::protocol) const SERVER: Server = Server {
+pub(super) const SERVER: Server = Server {
     history: "input",
     system: Some("instructions"),
     paths: SettingPaths {

@@ -1,16 +1,12 @@
 //! OpenAI's Responses.
 
-pub(super) mod messages;
-pub(super) mod serve;
-
 use serde_json::{Value, json};
 
+use super::arguments::{arguments_object, read_call};
 use super::body::Body;
 use super::history::{Turn, content};
-use super::reply::{
-    Decoded, Draft, disowned, items, lacks, mend_for_replay, objects_mut, openai_usage, str_of,
-};
-use super::serve::reply::{arguments_object, read_call};
+use super::reply::{Decoded, Draft, disowned, lacks, mend_for_replay, openai_usage};
+use super::values::{items, objects_mut, str_of};
 use super::{Exchange, chat};
 use crate::{ErrorKind, Image, ProviderError, Stop};
 
