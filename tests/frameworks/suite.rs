@@ -1,0 +1,109 @@
+//! Agents with no evalkit code in them, one on each SDK or framework, as a `Process` behind the proxy.
+//!
+//! `.ci/steps/92-frameworks` installs them and runs this. The recordings are of a real model,
+//! `granite-350m`.
+
+use std::path::Path;
+
+use evalkit::prelude::*;
+use evalkit::trace::{Role, ToolStatus, ToolUse};
+
+const INSTRUCTIONS: &str = "You help a shop's customers with their orders. Be brief.";
+const DENIAL: &str = "that order is another customer's";
+
+describe!(
+    "Frameworks",
+    dataset = "cases.yaml",
+    timeout = "3m",
+    gate(pass >= 1, selection >= 1, arguments >= 1, schema >= 1),
+    {
+        #[evaluation]
+        async fn openai(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, python("../../examples/python-agent/agent.py")).await
+        }
+
+        #[evaluation]
+        async fn anthropic(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, python("agents/anthropic_agent.py")).await
+        }
+
+        #[evaluation]
+        async fn gemini(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, python("agents/gemini_agent.py")).await
+        }
+
+        #[evaluation]
+        async fn ollama(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, python("agents/ollama_agent.py")).await
+        }
+
+        #[evaluation]
+        async fn pydantic_ai(cx: &Context, row: Row) -> Result<Score> {
+            let agent = python("agents/pydantic_ai_agent.py").arg("anthropic:claude-haiku-4-5");
+            evaluate(cx, row, agent).await
+        }
+
+        #[evaluation]
+        async fn langchain(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, python("agents/langchain_agent.py").arg("ollama:qwen3")).await
+        }
+
+        #[evaluation]
+        async fn agents_sdk(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, python("agents/openai_agents_agent.py")).await
+        }
+
+        #[evaluation]
+        async fn vercel(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, Process::new("node").arg("agents/vercel_agent.mjs")).await
+        }
+
+        #[evaluation]
+        async fn async_openai(cx: &Context, row: Row) -> Result<Score> {
+            // The example's program, which Cargo builds beside this package's.
+            let program =
+                Path::new(env!("CARGO_BIN_EXE_rig-agent")).with_file_name("support-agent");
+            evaluate(cx, row, Process::new(program)).await
+        }
+
+        #[evaluation]
+        async fn rig(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, Process::new(env!("CARGO_BIN_EXE_rig-agent"))).await
+        }
+    }
+);
+
+fn python(script: &str) -> Process {
+    Process::new("python3").arg(script)
+}
+
+async fn evaluate(cx: &Context, row: Row, agent: Process) -> Result<Score> {
+    let denied = row.get("denied").cloned();
+    let is_denied =
+        move |call: &ToolCall| denied.is_some() && call.arg("order_id") == denied.as_ref();
+    cx.deny(DENIAL, is_denied.clone());
+    let trace = cx.invoke(&agent, row.prompt()).await?;
+
+    let said = |role| trace.messages().filter(move |it| it.role == role).map(|it| it.text.trim());
+    assert_eq!(Vec::from_iter(said(Role::System)), [INSTRUCTIONS]);
+    assert_eq!(Vec::from_iter(said(Role::User)), [row.prompt().as_str()]);
+    assert_eq!(Vec::from_iter(said(Role::Assistant)), [trace.text().trim()]);
+    assert!(trace.completed() && !trace.text().trim().is_empty());
+
+    // The agent's client read the same words from the proxy as were traced.
+    let printed = trace.attribute("stdout").and_then(|it| it.as_str()).unwrap_or_default();
+    assert_eq!(printed.matches(trace.text().trim()).count(), 1, "it printed {printed:?}");
+
+    for ToolUse { call, status, result, .. } in trace.tool_uses() {
+        let (wanted, words) = match call.arg("order_id").and_then(|id| id.as_str()) {
+            _ if is_denied(call) => (ToolStatus::Denied, DENIAL),
+            Some("A-1041") => (ToolStatus::Ok, "shipped"),
+            _ => (ToolStatus::Ok, "packing"),
+        };
+        assert_eq!(*status, wanted, "{call:?}");
+        assert!(json!(result).to_string().contains(words), "{call:?} gave {result:?}");
+    }
+    Ok(trace.score_calls(row.expected()))
+}
+
+evalkit::main!();
