@@ -248,6 +248,30 @@ fn evalkit_run_prints_commands_that_keep_the_agent_and_hide_its_key() {
 }
 
 #[test]
+fn a_key_that_the_configuration_names_is_kept_out_of_the_command_and_the_agent_s_output() {
+    let sandbox = with_places(&model(), ["Oslo"]);
+    sandbox.write("evalkit.toml", sandbox.read("evalkit.toml") + "api_key_env = \"MOCK_KEY\"\n");
+    sandbox.write(".env", "KEY=secret-of-the-mock");
+    let args = format!("run rows.jsonl --model mock:m -- {AGENT} Lima secret-of-the-mock");
+    let variables = [("MOCK_KEY", "secret-of-the-mock"), ("BEHAVIOUR", "reads")];
+    Outcome::of(sandbox.cli_command(&args).envs(variables)).exits(101).never_says("secret-");
+    sandbox.cli("show latest r1").says("KEY=evalkit-placeholder-key").never_says("secret-");
+}
+
+#[test]
+fn a_mask_for_ids_does_not_hide_a_changed_document() {
+    let server = model();
+    let sandbox = with_places(&server, ["Oslo"]);
+    let run = |flags: &str, document| {
+        let args = format!("run rows.jsonl --mask [0-9a-f]{{8,}} {flags} -- {AGENT}");
+        Outcome::of(sandbox.cli_command(&args).env("DOCUMENT", document))
+    };
+    run("--model mock:m --record", "one").exits(0);
+    run("", "one").exits(0);
+    run("", "another").exits(101).says("differs from the recorded one").never_says("mask = ");
+}
+
+#[test]
 fn evalkit_run_without_an_agent_offers_the_model_the_tools() {
     let server = model();
     let sandbox = with_places(&server, ["Oslo"]);

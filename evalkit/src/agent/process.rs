@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
+use super::proxy::without_keys;
 use super::{Agent, Answer};
 use crate::context::{Context, ModelError, Prompt};
 use crate::score::Fault;
@@ -113,9 +114,14 @@ impl Process {
         let now = jiff::Timestamp::try_from(cx.now()).map_err(io::Error::other)?;
 
         let mut command = Command::new(&self.program);
-        let words = OsStr::new(prompt.as_str());
-        command.args(self.args.iter().map(|arg| if arg == "{prompt}" { words } else { arg }));
-        command.envs(self.env.iter().cloned());
+        let keyless = |given: &OsString| match given.to_str() {
+            Some(text) => without_keys(text, &cx.trial.defaults.secret_variables).into(),
+            None => given.clone(),
+        };
+        let fill =
+            |arg: &OsString| if arg == "{prompt}" { prompt.as_str().into() } else { keyless(arg) };
+        command.args(self.args.iter().map(fill));
+        command.envs(self.env.iter().map(|(name, value)| (name, keyless(value))));
         for (name, value) in variables {
             if value.is_empty() {
                 command.env_remove(name)
@@ -183,13 +189,15 @@ async fn keep_output(cx: Context, name: &str, output: Option<impl AsyncRead + Un
     let Some(mut output) = output else { return String::new() };
     let earlier = cx.recorder.attribute(name);
     let earlier = earlier.as_ref().and_then(Value::as_str).unwrap_or_default();
-    let (mut kept, mut chunk) = (Vec::new(), vec![0; 8 << 10]);
+    let (mut kept, mut chunk, mut text) = (Vec::new(), vec![0; 8 << 10], String::new());
     while let Ok(count @ 1..) = output.read(&mut chunk).await {
         kept.extend(&chunk[..count]);
         kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
-        cx.recorder.set_attribute(name, format!("{earlier}{}", String::from_utf8_lossy(&kept)));
+        // It may have read a key from a file.
+        text = without_keys(&String::from_utf8_lossy(&kept), &cx.trial.defaults.secret_variables);
+        cx.recorder.set_attribute(name, format!("{earlier}{text}"));
     }
-    String::from_utf8_lossy(&kept).into_owned()
+    text
 }
 
 /// The form that most programs can pass straight to their client.

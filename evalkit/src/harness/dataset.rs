@@ -11,7 +11,7 @@ use super::{Program, read_flags};
 use crate::agent::{Process, without_keys};
 use crate::cases::dataset::Row;
 use crate::context::{Context, Tool};
-use crate::model::config::read_system_prompt;
+use crate::model::config::{Config, read_system_prompt};
 use crate::registry::{Case, Condition, Evaluation, Inputs, Options, Position, row_reader};
 use crate::run::Test;
 use crate::score::Score;
@@ -61,7 +61,9 @@ pub(crate) fn main(words: Vec<OsString>) -> ! {
     let given = Given::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let agent = AgentCommand::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).agent;
     // The command is stored and printed, and its program must get no real key either.
-    let agent: Vec<_> = agent.iter().map(|word| without_keys(word)).collect();
+    // A file that cannot be read is reported when the run is planned.
+    let own_keys = Config::load("".as_ref()).unwrap_or_default().secret_variables();
+    let agent: Vec<_> = agent.iter().map(|word| without_keys(word, &own_keys)).collect();
     AGENT.get_or_init(|| agent.split_first().map(|(name, args)| Process::new(name).args(args)));
     let given = GIVEN.get_or_init(|| given);
 

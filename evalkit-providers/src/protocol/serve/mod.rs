@@ -87,9 +87,13 @@ impl Protocol {
 enum Refusal {
     Route(String),
     Invalid(String),
-    TooLarge(usize),
+    TooLarge(usize, &'static str),
     Thread,
 }
+
+/// The extension of an answer that turns a request away for good, with the reason.
+#[derive(Clone)]
+pub struct Refused(pub String);
 
 impl Refusal {
     fn answer(self, protocol: Protocol) -> HttpAnswer {
@@ -97,16 +101,19 @@ impl Refusal {
             Self::Route(route) => (404, format!("the proxy does not serve `{route}`")),
             Self::Thread => (400, "the proxy keeps no threads; send the whole history".to_owned()),
             Self::Invalid(why) => (400, why.clone()),
-            Self::TooLarge(limit) => {
-                (413, format!("the request is over the limit of {limit} JSON values"))
+            Self::TooLarge(limit, unit) => {
+                (413, format!("the request is over the limit of {limit} {unit}"))
             }
         };
         let mut body = (protocol.server().error)(status, &format!("evalkit: {message}"));
         if let Self::Thread = self {
             // Anthropic's SDKs then send whole histories by themselves.
             body["error"]["details"] = json!({"error_code": "thread_unsupported_request"});
+            return failure(status, &body);
         }
-        failure(status, &body)
+        let mut answer = failure(status, &body);
+        answer.extensions_mut().insert(Refused(message));
+        answer
     }
 }
 
@@ -167,6 +174,11 @@ pub fn error(request: Option<&Request>, status: u16, message: &str) -> HttpAnswe
     let wire = request.and_then(|request| request.wire.as_ref());
     let protocol = wire.map_or(Protocol::OpenAiChat, |wire| wire.protocol);
     failure(status, &(protocol.server().error)(status, message))
+}
+
+/// The answer to a request whose body is longer than `limit`.
+pub fn too_large(head: &http::request::Parts, limit: usize) -> HttpAnswer {
+    Refusal::TooLarge(limit >> 20, "MiB").answer(route::vendor(head))
 }
 
 fn failure(status: u16, body: &Value) -> HttpAnswer {

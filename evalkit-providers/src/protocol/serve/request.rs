@@ -52,6 +52,10 @@ pub struct WireRequest {
 }
 
 impl WireRequest {
+    /// The parts of [`Self::rest`] that only look like an id or a date: a hash of the files and
+    /// other content with no neutral form, and the API's versions.
+    pub const EXACT: [&str; 2] = ["other_content", "headers"];
+
     /// The model that the agent named; may be empty.
     pub fn model(&self) -> &str {
         &self.model
@@ -170,7 +174,7 @@ fn parse(body: &[u8]) -> Result<Value, Refusal> {
     };
     let text = str::from_utf8(body).map_err(|error| invalid(&error))?;
     if json::has_more_values(text, MOST_VALUES) {
-        return Err(Refusal::TooLarge(MOST_VALUES));
+        return Err(Refusal::TooLarge(MOST_VALUES, "JSON values"));
     }
     let fields = serde_json::from_str(&json::without_lone_surrogates(text));
     fields.map(Value::Object).map_err(|error| invalid(&error))

@@ -67,17 +67,20 @@ const NO_TRACING: [(&str, &str); 6] = [
 /// A shorter value may stand in another variable by chance.
 const SHORTEST_KEY: usize = 8;
 
-/// `text` with a placeholder for each vendor's key that this process holds.
-pub(crate) fn without_keys(text: &str) -> String {
-    let keys = KEYS.into_iter().chain(OTHER_KEYS).filter_map(env::get);
-    let keys = keys.filter(|key| key.len() >= SHORTEST_KEY);
-    keys.fold(text.to_owned(), |text, key| text.replace(&key, PLACEHOLDER))
+/// Each variable that holds a key, with the key. `own_keys` are those that `evalkit.toml` names.
+fn keys(own_keys: &[String]) -> impl Iterator<Item = (&str, String)> {
+    let names = KEYS.into_iter().chain(OTHER_KEYS).chain(own_keys.iter().map(String::as_str));
+    names.filter_map(|name| Some((name, env::get(name)?)))
 }
 
-/// `own_keys` are the variables that `evalkit.toml` takes secrets from.
+/// `text` with a placeholder for each key that this process holds.
+pub(crate) fn without_keys(text: &str, own_keys: &[String]) -> String {
+    let keys = keys(own_keys).filter(|(_, key)| key.len() >= SHORTEST_KEY);
+    keys.fold(text.to_owned(), |text, (_, key)| text.replace(&key, PLACEHOLDER))
+}
+
 pub(super) fn variables(url: &str, own_keys: &[String]) -> Vec<(String, String)> {
-    let secret = KEYS.into_iter().chain(OTHER_KEYS).chain(own_keys.iter().map(String::as_str));
-    let secret: Vec<_> = secret.filter_map(|name| Some((name, env::get(name)?))).collect();
+    let secret: Vec<_> = keys(own_keys).collect();
     // An agent often has the same key under a name of its own.
     let is_secret = |name: &str, value: &str| {
         let holds = |key: &String| key.len() >= SHORTEST_KEY && value.contains(key);

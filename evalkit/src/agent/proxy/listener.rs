@@ -8,9 +8,11 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use evalkit_providers::serve::{self, HttpAnswer};
+use evalkit_providers::serve::{self, HttpAnswer, Refused};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::Method;
 use hyper::body::{Body, Bytes, Incoming};
+use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -20,6 +22,7 @@ use tokio::sync::oneshot;
 
 use super::{Proxied, relay};
 use crate::context::{Context, WeakContext};
+use crate::score::Fault;
 use crate::support::{Problem, lock};
 
 /// The most that any of the vendors takes.
@@ -109,16 +112,27 @@ async fn accept(port: TcpListener) {
 }
 
 async fn answer(request: hyper::Request<Incoming>) -> HttpAnswer {
-    let ended = || serve::error(None, 403, "evalkit: this address belongs to no running trial");
     let (head, body) = request.into_parts();
     let Some(cx) = context_of(head.uri.path()) else { return ended() };
-    let proxied = cx.state::<Proxied>();
-    proxied.was_used.store(true, Ordering::Relaxed);
+    cx.state::<Proxied>().was_used.store(true, Ordering::Relaxed);
+    let answer = answer_in_trial(cx.clone(), &head, body).await;
+    // An agent that swallows the error would pass for one that called nothing. Clients use the
+    // other methods to find out what a server offers.
+    if let Some(Refused(why)) = answer.extensions().get().filter(|_| head.method == Method::POST) {
+        let problem = Problem::new(format!("a request of the agent's was refused: {why}"))
+            .hint("no model saw it; have the agent leave it out, or send it in another form");
+        cx.note_fault(Fault::Setup, problem.to_string());
+    }
+    answer
+}
 
-    let too_large = || {
-        let limit = MOST_REQUEST_BYTES >> 20;
-        serve::error(None, 413, &format!("evalkit: the request is over the limit of {limit} MiB"))
-    };
+fn ended() -> HttpAnswer {
+    serve::error(None, 403, "evalkit: this address belongs to no running trial")
+}
+
+async fn answer_in_trial(cx: Context, head: &Parts, body: Incoming) -> HttpAnswer {
+    let proxied = cx.state::<Proxied>();
+    let too_large = || serve::too_large(head, MOST_REQUEST_BYTES);
     if body.size_hint().lower() > MOST_REQUEST_BYTES as u64 {
         return too_large();
     }
@@ -127,7 +141,7 @@ async fn answer(request: hyper::Request<Incoming>) -> HttpAnswer {
         Err(error) if error.is::<LengthLimitError>() => return too_large(),
         Err(error) => return serve::error(None, 400, &format!("evalkit: {error}")),
     };
-    let request = match lock(&proxied.session).read(&head, &body) {
+    let request = match lock(&proxied.session).read(head, &body) {
         Ok(request) => request,
         Err(refusal) => return refusal,
     };

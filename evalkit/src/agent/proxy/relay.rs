@@ -97,8 +97,9 @@ async fn relay(
             turn.note_draft(&response);
         }
         let text = response.text.clone();
+        let made_calls = turns > 1 || !response.tool_calls.is_empty();
         let shown = shown(response, is_kept, handed_on.iter().map(|(call, _)| call));
-        let outcome = Outcome { text, ending, handed_on, unseen };
+        let outcome = Outcome { text, ending, made_calls, handed_on, unseen };
         lock(&proxied.traffic).reply(cx, asked, &shown, outcome);
         return Ok(shown);
     }

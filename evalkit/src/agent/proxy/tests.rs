@@ -131,6 +131,40 @@ async fn a_guard_a_sub_agent_and_a_title_are_set_aside() {
 }
 
 #[tokio::test]
+async fn a_conversation_is_a_sub_agent_s_only_while_all_of_it_lies_inside_calls() {
+    let (cx, _) = trial();
+    let mut main = Chat::new(&cx, "Help.", &["consult"]);
+    let mut other = Chat::new(&cx, "Bill.", &["look", "refund"]);
+    for _ in 0..2 {
+        let calls = main.send(Some("consult")).await;
+        other.ask("look").await;
+        main.run(&calls);
+        main.send(None).await;
+    }
+    assert!(cx.trace().score_calls(["consult", "consult"].map(call)).passed());
+    other.ask("refund").await;
+    assert!(uses(&cx.trace()).iter().any(|(name, ..)| *name == "refund"));
+}
+
+#[tokio::test]
+async fn a_refused_request_faults_the_trial_unless_the_client_expects_refusal() {
+    let several = json!({"messages": [], "n": 2, "tools": [{"function": {"name": "a"}}]});
+    for (route, body, is_fault) in [
+        ("chat/completions", several, true),
+        ("completions", json!({"prompt": "Hi"}), true),
+        ("messages", json!({"messages": [], "thread": {}}), false),
+    ] {
+        let (cx, _) = trial();
+        let url = format!("{}/v1/{route}", cx.proxy().unwrap().url());
+        let probed = http_client(&url).unwrap().get(&url).send().await.unwrap();
+        assert_eq!(probed.status(), 404);
+        Chat::new(&cx, "Is it safe?", &[]).ask("refund").await;
+        assert_ne!(post(&url, body.to_string()).await.0, 200);
+        assert_eq!(cx.fault().is_some(), is_fault, "{route}");
+    }
+}
+
+#[tokio::test]
 async fn conversations_side_by_side_keep_their_own_results_and_hide_no_call() {
     let (cx, _) = trial();
     let [mut one, mut two] = [(); 2].map(|()| Chat::new(&cx, "Help.", &["a", "b"]));

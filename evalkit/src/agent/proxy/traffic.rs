@@ -6,8 +6,8 @@
 //! A conversation is set aside, so that its calls and words are not taken for the agent's own, if
 //!
 //! - it offers no tools while another does, as for a title or a guard; or
-//! - it is a sub-agent's: it has another system prompt or other tools than a conversation whose
-//!   call was running from before its first request until after its last reply.
+//! - it is a sub-agent's: each of its requests was made and answered while a call was running in a
+//!   conversation with another system prompt or other tools.
 
 use evalkit_providers::conversation::Unanswered;
 use evalkit_providers::{Message, Request, Response, ToolCall};
@@ -32,7 +32,9 @@ struct Conversation {
     /// The user's words that are traced, each with the reply that they followed.
     heard: Vec<(Option<usize>, String)>,
     offers_tools: bool,
-    is_a_sub_agent_s: bool,
+    /// How many replies there were before its first request that no call of another conversation
+    /// is known to enclose. With no such request, it is a sub-agent's.
+    on_its_own_since: Option<usize>,
     /// Its latest request has had no reply.
     is_waiting: bool,
 }
@@ -44,8 +46,6 @@ struct Reply {
     previous: Option<usize>,
     shown_text: String,
     shown_calls: Vec<ToolCall>,
-    /// How many conversations there were when the agent got it.
-    conversations_before: usize,
     waiting: Unanswered<StepId>,
     text: String,
     ending: Option<Ending>,
@@ -64,6 +64,7 @@ pub(super) struct Outcome {
     pub(super) text: String,
     /// `None` while the agent has calls to run.
     pub(super) ending: Option<Ending>,
+    pub(super) made_calls: bool,
     pub(super) handed_on: Vec<(ToolCall, StepId)>,
     pub(super) unseen: Option<Unseen>,
 }
@@ -103,20 +104,19 @@ impl Traffic {
 
     /// Notes that the agent is given `shown`.
     pub(super) fn reply(&mut self, cx: &Context, asked: Asked, shown: &Response, outcome: Outcome) {
-        let Outcome { text, ending, handed_on, unseen } = outcome;
+        let Outcome { text, ending, made_calls, handed_on, unseen } = outcome;
         let mut waiting = Unanswered::default();
         handed_on.iter().for_each(|(call, step)| waiting.add(call, *step));
         let conversation = &mut self.conversations[asked.conversation];
         conversation.is_waiting = false;
         // Calls are never set aside for want of a list of tools that evalkit could read.
-        conversation.offers_tools |= !handed_on.is_empty();
+        conversation.offers_tools |= made_calls;
         self.set_aside(&cx.recorder);
         self.replies.push(Reply {
             conversation: asked.conversation,
             previous: asked.previous,
             shown_text: shown.text.clone(),
             shown_calls: shown.tool_calls.clone(),
-            conversations_before: self.conversations.len(),
             waiting,
             text,
             ending,
@@ -144,7 +144,7 @@ impl Traffic {
     }
 
     fn is_aside(&self, conversation: &Conversation) -> bool {
-        conversation.is_a_sub_agent_s
+        conversation.on_its_own_since.is_none()
             || !conversation.offers_tools && self.conversations.iter().any(|it| it.offers_tools)
     }
 
@@ -160,7 +160,7 @@ impl Traffic {
             system_prompts: Vec::new(),
             heard: Vec::new(),
             offers_tools: false,
-            is_a_sub_agent_s: false,
+            on_its_own_since: Some(self.replies.len()),
             is_waiting: false,
         });
         self.conversations.len() - 1
@@ -209,6 +209,7 @@ impl Traffic {
         }
         let conversation = &mut self.conversations[at];
         conversation.is_waiting = true;
+        conversation.on_its_own_since.get_or_insert(self.replies.len());
         conversation.offers_tools |= !request.tools.is_empty();
         recorder.offer(&request.tools);
         if let Some(system) = &request.system
@@ -223,10 +224,10 @@ impl Traffic {
         }
     }
 
-    /// Puts `result` on its call in `reply`, and says whether it has one there.
-    fn settle(&mut self, reply: usize, result: &Message, recorder: &Recorder) -> bool {
+    /// Puts `result` on its call in the reply `number`, and says whether it has one there.
+    fn settle(&mut self, number: usize, result: &Message, recorder: &Recorder) -> bool {
         let Message::Tool { call_id, name, content, is_error } = result else { return false };
-        let reply = &mut self.replies[reply];
+        let reply = &mut self.replies[number];
         // Some clients make up ids of their own.
         let is_ours = reply.shown_calls.iter().any(|call| call.id() == call_id);
         let id = if is_ours { call_id.as_str() } else { "" };
@@ -237,8 +238,9 @@ impl Traffic {
         recorder.update(step, |step| step.settle(status, Some(content)));
 
         let setup = self.conversations[reply.conversation].setup;
-        for since in &mut self.conversations[reply.conversations_before..] {
-            since.is_a_sub_agent_s |= since.setup != setup && !since.is_waiting;
+        for other in self.conversations.iter_mut().filter(|it| it.setup != setup && !it.is_waiting)
+        {
+            other.on_its_own_since.take_if(|since| *since > number);
         }
         true
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use evalkit_providers::serve::WireRequest;
 use evalkit_providers::{Message, Request, ToolSpec};
 use serde_json::{Value, json};
 
@@ -35,7 +36,15 @@ pub(super) fn explain(
         if then.model != now.model {
             changes.push(changed("the model", &json!(then.model), &json!(now.model)));
         }
-        let rest = |request: &StoredRequest| request.rest.clone().unwrap_or_else(|| json!({}));
+        // The agent's own fields go by the names that it gave them.
+        let rest = |request: &StoredRequest| {
+            let mut rest =
+                request.rest.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
+            if let Some(Value::Object(fields)) = rest.shift_remove("fields") {
+                rest.extend(fields);
+            }
+            Value::Object(rest)
+        };
         changes.extend(first_difference("", &rest(then), &rest(now)));
         // A turn of the same loop with another length is further off than any edit.
         (then.messages.len().abs_diff(now.messages.len()), changes)
@@ -53,6 +62,11 @@ pub(super) fn side_by_side(
 ) -> Option<Vec<Compared>> {
     let shape = |it: &StoredRequest| (it.messages.len(), it.tools.len(), it.system.is_some());
     if shape(then) != shape(now) || (&then.server, &then.model) != (&now.server, &now.model) {
+        return None;
+    }
+    let exact =
+        |it: &StoredRequest| WireRequest::EXACT.map(|name| it.rest.as_ref()?.get(name).cloned());
+    if exact(then) != exact(now) {
         return None;
     }
     let pair = |then, now| Compared { then, now, is_the_model_s: false };
