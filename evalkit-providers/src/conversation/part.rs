@@ -11,7 +11,7 @@ use crate::{Arguments, ToolCall};
 pub(crate) struct Form {
     /// The fields of a message that it reads, or knows to hold no call.
     pub(crate) fields: &'static [&'static str],
-    /// What a message holds beside its content.
+    /// What a message holds beside its content. It is asked only if one of `fields` is there.
     pub(crate) beside_content: fn(&Value) -> Vec<Part<'_>>,
     /// What a part of the content is, or an item that has no role; empty if it is not in this form.
     pub(crate) part: fn(&Value) -> Vec<Part<'_>>,
@@ -128,6 +128,8 @@ pub struct CallResult<'a> {
     pub content: &'a Value,
     /// The protocol's own flag.
     pub is_error: bool,
+    /// A person or a policy refused the call.
+    pub is_denied: bool,
     /// All that was written about it, where a log may say more of how the call went.
     pub source: &'a Value,
 }
@@ -140,6 +142,7 @@ impl<'a> CallResult<'a> {
             name: word(source, &["name", "tool_name"]),
             content: first(source, content).unwrap_or(&source["error"]),
             is_error: source["is_error"] == true,
+            is_denied: false,
             source,
         }
     }

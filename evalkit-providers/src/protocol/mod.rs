@@ -1,5 +1,5 @@
 //! The five wire protocols. Each is two pure functions, `encode` and `decode`. Below them, `forms`
-//! reads the messages of all five; above them, `serve` speaks each to an agent.
+//! reads the messages of all five, and of frameworks; above them, `serve` speaks each to an agent.
 
 mod anthropic;
 mod arguments;

@@ -1,11 +1,12 @@
 //! What became of a call, in whichever words a log or an agent says it.
 
-use evalkit_providers::Stop;
-use evalkit_providers::conversation::{CallResult, is_raised};
+use evalkit_providers::conversation::{Call, CallResult, Part, Speaker, Turn, is_raised};
+use evalkit_providers::{Arguments, Stop, ToolCall, read_content};
 use evalkit_providers::json::{VALUE_DEPTH, fits};
 use serde_json::Value;
 
-use super::ToolStatus;
+use super::{Role, ToolStatus};
+use crate::support::text::excerpt;
 
 /// What OpenInference writes in place of a hidden value.
 pub(crate) const REDACTED: &str = "__REDACTED__";
@@ -23,6 +24,50 @@ pub(crate) fn result(logged: Value) -> Option<Value> {
     }
 }
 
+/// The same, for a result that may be a list of text parts. A list of bare strings is data.
+pub(crate) fn content(logged: &Value) -> Option<Value> {
+    let is_typed = |parts: &Vec<Value>| parts.iter().all(|part| part["type"].is_string());
+    let text = logged.as_array().filter(|parts| is_typed(parts)).and_then(|_| only_text(logged));
+    result(text.map_or_else(|| logged.clone(), Value::String))
+}
+
+/// The text of content whose parts are all text.
+pub(crate) fn only_text(content: &Value) -> Option<String> {
+    content.as_array().filter(|parts| !parts.is_empty())?;
+    let texts = read_content(content)?.into_iter().map(|part| match part {
+        Part::Text(text) => Some(text),
+        _ => None,
+    });
+    Some(texts.collect::<Option<Vec<_>>>()?.join("\n"))
+}
+
+/// Arguments that a log leaves out or hides are unknown.
+pub(crate) fn call(mut call: Call) -> ToolCall {
+    call.arguments.take_if(|arguments| *arguments == REDACTED);
+    call.to_call(Arguments::Unknown)
+}
+
+pub(crate) fn role(speaker: Speaker) -> Role {
+    match speaker {
+        Speaker::System => Role::System,
+        Speaker::User | Speaker::Tool => Role::User,
+        Speaker::Assistant => Role::Assistant,
+    }
+}
+
+/// Names something in a message that was not read, and so may be a call.
+pub(crate) fn unread(turn: &Turn) -> Option<String> {
+    let part = turn.parts.iter().rev().find_map(|part| match part {
+        // A log that hides what was said keeps the type of the part.
+        Part::Unknown(Some("text")) => None,
+        Part::Unknown(Some(kind)) => Some(format!("a part of type `{}`", excerpt(kind, 60))),
+        Part::Unknown(None) => Some("a part without a type".to_owned()),
+        _ => None,
+    });
+    let what = part.or_else(|| Some(format!("`{}`", excerpt(turn.unread_fields.first()?, 60))))?;
+    Some(format!("{what} is in no form that evalkit reads"))
+}
+
 /// A number, be it written as one or as text.
 pub(crate) fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| it.is_finite())
@@ -32,6 +77,9 @@ pub(crate) fn number(value: &Value) -> Option<f64> {
 ///
 /// A `status` that is not known to mean success is a failure.
 pub(crate) fn status(result: &CallResult) -> Option<ToolStatus> {
+    if result.is_denied {
+        return Some(ToolStatus::Denied);
+    }
     let entry = result.source;
     let word = entry["status"].as_str().unwrap_or_default().trim().to_ascii_lowercase();
     let is_good = match (number(&entry["status"]), word.as_str()) {
@@ -65,7 +113,7 @@ pub(crate) fn reports_failure(result: &Value) -> bool {
 
 /// A finish reason, in any vendor's words.
 pub(crate) fn stop(reason: &str) -> Option<Stop> {
-    Some(match reason.to_ascii_lowercase().as_str() {
+    Some(match reason.to_ascii_lowercase().replace('-', "_").as_str() {
         "stop" | "end_turn" | "stop_sequence" => Stop::End,
         "tool_call" | "tool_calls" | "tool_use" | "function_call" => Stop::ToolCalls,
         "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => {

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use evalkit_providers::conversation::{self, Malformed, Part, Speaker, Unanswered};
-use evalkit_providers::{Arguments, Message, Stop, read_content, read_message};
+use evalkit_providers::conversation::{self, Malformed, Part, Unanswered};
+use evalkit_providers::{Message, Stop, read_message};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Role, Step, StepKind, ToolStatus, ToolUse, logged};
 use crate::support::Problem;
-use crate::support::text::excerpt;
 
 /// Steps in order, and the calls among them that still wait for a result.
 #[derive(Default)]
@@ -22,12 +22,21 @@ pub(crate) struct Transcript {
 }
 
 /// A result, with the id and the name of its call as far as it gives them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct CallResult {
     pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) status: ToolStatus,
     pub(crate) content: Option<Value>,
+}
+
+impl CallResult {
+    /// A call that is still running when the log ends never finished.
+    pub(crate) fn read(result: &conversation::CallResult) -> Self {
+        let status = logged::status(result).unwrap_or(ToolStatus::Error);
+        let content = logged::content(result.content);
+        Self { id: result.id.clone(), name: result.name.clone(), status, content }
+    }
 }
 
 impl Transcript {
@@ -74,12 +83,10 @@ impl Transcript {
 
     pub(crate) fn read_message(&mut self, message: &Value) -> Result<(), Malformed> {
         let turn = read_message(message)?;
-        let role = match turn.speaker {
-            Speaker::System => Role::System,
-            Speaker::User | Speaker::Tool => Role::User,
-            Speaker::Assistant => Role::Assistant,
-        };
-        let mut unread = turn.unread_fields.first().map(|key| format!("`{}`", excerpt(key, 60)));
+        let role = logged::role(turn.speaker);
+        if role == Role::Assistant && self.unknown_calls.is_none() {
+            self.unknown_calls = logged::unread(&turn);
+        }
         // A writer may give each call of a turn a message of its own, but not the same id.
         if turn.parts.iter().any(|part| matches!(part, Part::Call(call) if !call.id.is_empty())) {
             self.waiting.end_turn();
@@ -93,17 +100,10 @@ impl Transcript {
                     self.call(call);
                 }
                 Part::Result(result) => self.read_result(result),
-                Part::Unknown(None) => unread = Some("a part without a type".to_owned()),
-                Part::Unknown(Some(kind)) => {
-                    unread = Some(format!("a part of type `{}`", excerpt(kind, 60)));
-                }
-                Part::Internal | Part::Media(_) => {}
+Part::Unknown(_) | Part::Internal | Part::Media(_) => {}
             }
         }
         self.say(role, &said.join("\n"));
-        if let Some(what) = unread.filter(|_| role == Role::Assistant) {
-            self.unknown_calls.get_or_insert(format!("{what} is in no form that evalkit reads"));
-        }
         let reason = conversation::first(message, &["finish_reason", "stop_reason"]);
         if reason.and_then(Value::as_str).and_then(logged::stop) == Some(Stop::ToolCalls)
             && self.steps.iter().rev().all(|step| step.as_tool().is_none())
@@ -130,10 +130,9 @@ impl Transcript {
         }
     }
 
-    pub(crate) fn call(&mut self, mut call: conversation::Call) {
-        call.arguments.take_if(|arguments| *arguments == logged::REDACTED);
+    pub(crate) fn call(&mut self, call: conversation::Call) {
         let server = call.server.map(str::to_owned);
-        let tool = ToolUse { server, ..ToolUse::not_run(call.to_call(Arguments::Unknown)) };
+        let tool = ToolUse { server, ..ToolUse::not_run(logged::call(call)) };
         self.push(Step::new(StepKind::Tool(tool)));
     }
 
@@ -148,25 +147,11 @@ impl Transcript {
     }
 
     fn read_result(&mut self, result: conversation::CallResult) {
-        let status = logged::status(&result);
-        let text = typed_text(result.content).map(Value::String);
-        let content = logged::result(text.unwrap_or_else(|| result.content.clone()));
-        if let Some(status) = status {
-            self.answer(CallResult { id: result.id, name: result.name, status, content });
+        let read = CallResult::read(&result);
+        if logged::status(&result).is_some() {
+            self.answer(read);
         } else if let Some(at) = self.waiting.find(&result.id, &result.name) {
-            // A call that is still running when the list ends never finished.
-            self.steps[*at].settle(ToolStatus::Error, content);
+            self.steps[*at].settle(read.status, read.content);
         }
     }
-}
-
-/// The text of a list that holds only text parts. A list of bare strings is data.
-fn typed_text(content: &Value) -> Option<String> {
-    let is_typed = |part: &Value| part["type"].is_string();
-    content.as_array().filter(|parts| !parts.is_empty() && parts.iter().all(is_typed))?;
-    let texts = read_content(content)?.into_iter().map(|part| match part {
-        Part::Text(text) => Some(text),
-        _ => None,
-    });
-    Some(texts.collect::<Option<Vec<_>>>()?.join("\n"))
 }

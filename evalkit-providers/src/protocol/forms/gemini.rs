@@ -20,10 +20,12 @@ fn part(part: &Value) -> Vec<Part<'_>> {
     };
     let call = first(part, &["functionCall", "function_call"]).map(Call::read).map(Part::Call);
     let result = first(part, &["functionResponse", "function_response"]).map(result);
+    let code = first(part, &["executableCode", "executable_code"]).map(code);
+    let ran = first(part, &["codeExecutionResult", "code_execution_result"]).map(code_result);
     let media = MEDIA.into_iter().find(|key| !part[key].is_null()).map(Part::Media);
     let is_alone = part.as_object().is_some_and(|fields| fields.len() == 1);
     let signature = (is_signed && is_alone).then_some(Part::Internal);
-    [text, call, result, media, signature].into_iter().flatten().collect()
+    [text, call, result, code, ran, media, signature].into_iter().flatten().collect()
 }
 
 pub(super) fn image(part: &Value) -> Option<Image> {
@@ -37,6 +39,23 @@ pub(super) fn image(part: &Value) -> Option<Image> {
         }
         None => first(media, &["fileUri", "file_uri"])?.as_str().map(Image::at),
     }
+}
+
+/// The tool that Gemini runs code with has parts of its own, which do not name it.
+const CODE_TOOL: &str = "code_execution";
+
+fn code(source: &Value) -> Part<'_> {
+    let mut call = Call::read(source);
+    (call.name, call.arguments, call.is_vendors) = (CODE_TOOL.to_owned(), Some(source), true);
+    Part::Call(call)
+}
+
+fn code_result(source: &Value) -> Part<'_> {
+    Part::Result(CallResult {
+        name: CODE_TOOL.to_owned(),
+        is_error: source["outcome"] != "OUTCOME_OK",
+        ..CallResult::read(source, &["id"], &["output"])
+    })
 }
 
 /// A response is the result itself, unless it has only `output` or `error`.

@@ -2,11 +2,17 @@
 //!
 //! To read another form, write its [`Form`] and add it to [`FORMS`].
 
+mod ai_sdk;
 mod anthropic;
+mod bedrock;
 mod chat;
 mod gemini;
+mod genai;
+mod langchain;
 mod ollama;
 mod responses;
+
+use std::collections::HashSet;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -14,10 +20,25 @@ use serde_json::Value;
 use crate::Image;
 use crate::conversation::{Form, Malformed, Part, Speaker, Turn, first, is_raised};
 
-const FORMS: [Form; 5] = [chat::FORM, anthropic::FORM, responses::FORM, gemini::FORM, ollama::FORM];
+/// The first that reads a part has it. Anthropic and Responses go by how a type ends, so they come
+/// after the forms whose types end alike.
+const FORMS: [Form; 9] = [
+    genai::FORM,
+    chat::FORM,
+    langchain::FORM,
+    anthropic::FORM,
+    responses::FORM,
+    gemini::FORM,
+    ollama::FORM,
+    ai_sdk::FORM,
+    bedrock::FORM,
+];
 
 /// Where a message has its content.
 const CONTENT: [&str; 3] = ["content", "parts", "text"];
+
+/// Fields that gather facts about a message, among which a call may hide.
+const GATHERED: [&str; 2] = ["metadata", "additional_kwargs"];
 
 /// Reads one item of a message list, in the form of any protocol or in evalkit's own.
 pub fn read_message(message: &Value) -> Result<Turn<'_>, Malformed> {
@@ -30,11 +51,18 @@ pub fn read_message(message: &Value) -> Result<Turn<'_>, Malformed> {
 
 /// The same, where a call may lack its name, as one does that a server rejected.
 pub(super) fn read_any_message(message: &Value) -> Result<Turn<'_>, Malformed> {
-    Ok(match (message["role"].as_str(), message["type"].as_str()) {
-        (Some(role), _) => with_role(speaker(role)?, message)?,
-        (None, None) if message["parts"].is_array() => with_role(Speaker::User, message)?,
-        (None, None | Some("message")) => return Err(Malformed::NoRole),
-        (None, Some(_)) => {
+    if let Some(role) = message["role"].as_str() {
+        return with_role(speaker(role)?, message);
+    }
+    if let Some((role, inner)) = langchain::unwrapped(message) {
+        return with_role(speaker(role)?, inner);
+    }
+    Ok(match message["type"].as_str() {
+        // An event of Google's ADK.
+        None if message["content"]["parts"].is_array() => read_any_message(&message["content"])?,
+        None if message["parts"].is_array() => with_role(Speaker::User, message)?,
+        None | Some("message") => return Err(Malformed::NoRole),
+        Some(_) => {
             let parts = read_part(message);
             let is_result = matches!(parts[..], [Part::Result(_)]);
             let speaker = if is_result { Speaker::Tool } else { Speaker::Assistant };
@@ -75,39 +103,76 @@ fn read_part(part: &Value) -> Vec<Part<'_>> {
 fn speaker(role: &str) -> Result<Speaker, Malformed> {
     Ok(match &*role.trim().to_ascii_lowercase() {
         "system" | "developer" => Speaker::System,
-        "user" => Speaker::User,
-        "assistant" | "model" => Speaker::Assistant,
+        "user" | "human" => Speaker::User,
+        "assistant" | "model" | "ai" => Speaker::Assistant,
         "tool" | "function" => Speaker::Tool,
         _ => return Err(Malformed::Role(role.to_owned())),
     })
 }
 
 fn with_role(speaker: Speaker, message: &Value) -> Result<Turn<'_>, Malformed> {
-    let is_filled = |key: &&str| message[key] != "" && first(message, &[key]).is_some();
-    let content = CONTENT.into_iter().find(is_filled).unwrap_or(CONTENT[0]);
-    let mut parts = match speaker {
-        Speaker::Tool if content != "parts" => vec![Part::Result(chat::result(message))],
-        _ => read_content(&message[content]).ok_or(Malformed::Content(content))?,
+    let fields = || message.as_object().into_iter().flatten();
+    let filled = |key: &'static str| {
+        let found = fields().find(|(it, value)| *it == key && !value.is_null() && *value != "");
+        found.map(|(_, value)| (key, value))
     };
-    if is_raised(&message["tool_calls"]) && !message["tool_calls"].is_array() {
+    let content = CONTENT.into_iter().find_map(filled);
+    let (mut content, mut value) = content.unwrap_or_else(|| ("content", &message["content"]));
+    // Beside a list of parts, text repeats those of them that are text.
+    if let Some(parts) = filled("parts").filter(|it| value.is_string() && it.1[0].is_object()) {
+        (content, value) = parts;
+    }
+    let (mut parts, mut unread_fields) = match speaker {
+        Speaker::Tool if content != "parts" => (results(message, value), Vec::new()),
+        _ if value["parts"].is_array() => {
+            let inner = with_role(speaker, value)?;
+            (inner.parts, inner.unread_fields)
+        }
+        _ => (read_content(value).ok_or(Malformed::Content(content))?, Vec::new()),
+    };
+    if filled("tool_calls").is_some_and(|(_, calls)| is_raised(calls) && !calls.is_array()) {
         return Err(Malformed::Calls);
     }
-    parts.extend(FORMS.iter().flat_map(|form| (form.beside_content)(message)));
+    for form in FORMS.iter().filter(|form| fields().any(|it| form.fields.contains(&&**it.0))) {
+        add_unless_repeated(&mut parts, (form.beside_content)(message));
+    }
     let is_known = |key: &str| FORMS.iter().any(|form| form.fields.contains(&key));
-    let mut unread_fields = Vec::new();
-    for (key, value) in message.as_object().into_iter().flatten() {
+    for (key, value) in fields() {
         match value {
-            _ if key == content || is_known(key) => {}
-            // Plain facts about a message are often gathered here.
-            Value::Object(facts) if key == "metadata" => {
-                let unread = facts.iter().filter(|(key, it)| *key != "usage" && is_structure(it));
-                unread_fields.extend(unread.map(|(key, _)| format!("metadata.{key}")));
+            Value::Object(facts) if GATHERED.contains(&key.as_str()) => {
+                let is_read = |fact: &str| fact == "usage" || is_known(key) && is_known(fact);
+                let unread = facts.iter().filter(|(fact, it)| !is_read(fact) && is_structure(it));
+                unread_fields.extend(unread.map(|(fact, _)| format!("{key}.{fact}")));
             }
-            _ if is_structure(value) => unread_fields.push(key.clone()),
-            _ => {}
+            _ if key == content || !is_structure(value) || is_known(key) => {}
+            _ => unread_fields.push(key.clone()),
         }
     }
     Ok(Turn { speaker, parts, unread_fields })
+}
+
+/// A tool's message is one result, unless it names no call and its content is a list of results.
+fn results<'a>(message: &'a Value, content: &'a Value) -> Vec<Part<'a>> {
+    let whole = chat::result(message);
+    let parts = (whole.id.is_empty() && content.is_array()).then(|| read_content(content));
+    let is_answer = |part: &Part| matches!(part, Part::Result(_));
+    let is_approval = content[0]["approvalId"].is_string();
+    let parts = parts.flatten().filter(|parts| is_approval || parts.iter().any(is_answer));
+    parts.unwrap_or_else(|| vec![Part::Result(whole)])
+}
+
+/// Frameworks list beside the content the calls that are in it too.
+fn add_unless_repeated<'a>(parts: &mut Vec<Part<'a>>, mut more: Vec<Part<'a>>) {
+    fn identity<'a>(part: &'a Part) -> Option<(bool, &'a str)> {
+        match part {
+            Part::Call(call) if !call.id.is_empty() => Some((true, &call.id)),
+            Part::Result(result) if !result.id.is_empty() => Some((false, &result.id)),
+            _ => None,
+        }
+    }
+    let known: HashSet<_> = parts.iter().filter_map(identity).collect();
+    more.retain(|part| identity(part).is_none_or(|it| !known.contains(&it)));
+    parts.extend(more);
 }
 
 /// Whether `value` is a list or an object with something in it, or the JSON text of one.

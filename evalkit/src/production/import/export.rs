@@ -10,7 +10,7 @@ use super::limits::VALUES;
 use super::otlp::{self, Fragment};
 use super::time::epoch_ms;
 use super::values::{copy_scalars, is_message};
-use super::{json, vapi};
+use super::{foreign, json, vapi};
 use crate::results::record::FORMAT_VERSION;
 use crate::support::{Problem, stable_hash};
 use crate::trace::{self, Ending, ModelCall, Role, Step, StepKind, Trace, Transcript, logged};
@@ -48,6 +48,10 @@ pub(super) fn read(text: &str) -> Result<Export, Problem> {
         return Ok(Export::Spans(fragments));
     }
     let mut export: Value = json::parse(text, VALUES)?;
+    foreign::refuse(&export)?;
+    if let Some(export) = otlp::as_export(&export) {
+        return Ok(Export::Spans(otlp::read(&export.to_string())?.unwrap_or_default()));
+    }
     let version = export.get("evalkit_trace");
     if version.is_some_and(|version| *version != trace::FORMAT_VERSION) {
         return Err("the trace is in a newer format than this evalkit reads".into());
@@ -117,6 +121,7 @@ fn message_list(export: &Value) -> Result<Trace, Problem> {
     }
     let answer = first(&response["choices"][0], &["message"])
         .or(first(&response["candidates"][0], &["content"]))
+        .or(first(&response["output"], &["message"]))
         .or(response.get("message").filter(|message| is_message(message)))
         .or(response.get("role").map(|_| response))
         .map(std::slice::from_ref);
@@ -183,6 +188,8 @@ fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
     let reasons = [
         &response["choices"][0]["finish_reason"],
         &response["stop_reason"],
+        &response["stopReason"],
+        &response["finishReason"],
         &response["candidates"][0]["finishReason"],
         &response["done_reason"],
         &response["incomplete_details"]["reason"],
@@ -204,10 +211,10 @@ fn model_call(request: &Value, response: &Value) -> Option<ModelCall> {
     // Anthropic counts cached tokens apart from the rest of the input.
     usage.cached_tokens = count(&["cache_read_input_tokens"]);
     usage.cache_write_tokens = count(&["cache_creation_input_tokens"]);
-    usage.input_tokens = count(&["input_tokens", "prompt_tokens"])
+    usage.input_tokens = count(&["input_tokens", "prompt_tokens", "inputTokens"])
         .saturating_add(usage.cached_tokens)
         .saturating_add(usage.cache_write_tokens);
-    usage.output_tokens = count(&["output_tokens", "completion_tokens"]);
+    usage.output_tokens = count(&["output_tokens", "completion_tokens", "outputTokens"]);
     usage.cost = logged::number(&counts["cost"]);
     let name = response["model"].as_str().or(request["model"].as_str()).unwrap_or_default();
     let stop = reason.and_then(logged::stop);

@@ -15,6 +15,7 @@
 mod documents;
 mod export;
 mod files;
+mod foreign;
 mod ids;
 mod json;
 mod limits;

@@ -44,8 +44,9 @@ pub(super) fn arguments(logged: Option<Value>) -> Arguments {
 /// Whether `value` is one message of a list, and not a whole conversation.
 pub(super) fn is_message(value: &Value) -> bool {
     value["role"].is_string()
+        || value["content"]["parts"].is_array()
         || value["type"].as_str().is_some_and(|kind| {
-            matches!(kind, "message" | "reasoning")
+            matches!(kind, "message" | "reasoning" | "human" | "ai" | "constructor")
                 || kind.ends_with("_call")
                 || kind.ends_with("_call_output")
         })

@@ -120,7 +120,8 @@ fn answer(message: &Value) -> CallResult {
 }
 
 fn ending(reason: String) -> Option<Ending> {
-    if ["error", "failed", "fault"].iter().any(|word| reason.contains(word)) {
+    let failures = ["error", "failed", "fault", "not-found", "not-valid", "invalid", "join-timed-out", "shutdown"];
+    if failures.iter().any(|word| reason.contains(word)) {
         return Some(Ending::Error(reason));
     }
     let ordinary =

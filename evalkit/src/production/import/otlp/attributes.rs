@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::keys::{self, Keys};
 use crate::production::import::values::is_scalar;
 
 #[derive(Deserialize)]
@@ -81,6 +82,11 @@ impl Attributes<'_> {
     pub(super) fn get(&self, keys: &[&str]) -> Option<&Value> {
         let find = |key: &&str| self.0.iter().find(|(it, value)| it == key && !value.is_null());
         keys.iter().find_map(find).map(|(_, value)| value)
+    }
+
+    /// The first value that is not empty, under any library's keys for one thing.
+    pub(super) fn find(&self, keys: fn(&Keys) -> &'static [&'static str]) -> Option<&Value> {
+        keys::ALL.iter().flat_map(keys).find_map(|key| self.get(&[key]).filter(|it| **it != ""))
     }
 
     pub(super) fn text(&self, keys: &[&str]) -> Option<&str> {

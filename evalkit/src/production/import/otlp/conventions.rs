@@ -1,18 +1,18 @@
-//! What a span's attributes mean, under OpenTelemetry GenAI and under OpenInference.
+//! What kind of work a span describes, and what it says of a model or an agent.
 
-use evalkit_providers::{ToolCall, Usage};
+use evalkit_providers::Usage;
 use serde_json::{Map, Value};
 
 use super::attributes::Attributes;
-use super::{Turn, Work, turns};
+use super::{Gap, ModelSpan, Turn, Work, tool, turns};
 use crate::production::import::limits::{check_tool, check_values};
-use crate::production::import::values::{self, copy_scalars};
+use crate::production::import::values::copy_scalars;
 use crate::support::Problem;
-use crate::trace::logged::{self, REDACTED, reports_failure};
-use crate::trace::{ModelCall, Role, ToolStatus, ToolUse};
+use crate::trace::logged::{self, REDACTED};
+use crate::trace::{ModelCall, Role};
 
 /// The attributes that name what a span talked to, the most telling first.
-const PEER: &[&str] = &[
+pub(super) const PEER: &[&str] = &[
     "peer.service",
     "service.peer.name",
     "rpc.service",
@@ -42,6 +42,10 @@ const OF_ONE_SPAN: &[&str] = &[
     "thread.",
     "retrieval.",
     "embedding.",
+    "ai.prompt",
+    "ai.response.",
+    "traceloop.entity.",
+    "pydantic_ai.all_messages",
 ];
 
 /// These describe the conversation, whichever span has them.
@@ -53,11 +57,17 @@ pub(super) fn work(
     name: &str,
     is_client: bool,
     error: Option<&str>,
+    waits: bool,
 ) -> Result<Work, Problem> {
     let kind = attributes.text(&["openinference.span.kind"]).map(str::to_ascii_uppercase);
     let has = |keys| attributes.get(keys).is_some();
-    let work = match (attributes.text(&["gen_ai.operation.name"]), kind.as_deref()) {
-        (Some("execute_tool"), _) | (_, Some("TOOL")) => tool(attributes, name, error),
+    let tool = || Work::Tool(tool::read(attributes, name, error, waits));
+    let operation = attributes.text(&["gen_ai.operation.name"]).or_else(|| own_operation(attributes));
+    let work = match (operation, kind.as_deref()) {
+        // ADK adds this span after calls that ran together.
+        _ if name == "execute_tool (merged)"
+            || attributes.text(&["gen_ai.tool.name", "tool.name"]) == Some("(merged tools)") => Work::Other,
+        (Some("execute_tool"), _) | (_, Some("TOOL")) => tool(),
         (Some("chat" | "generate_content" | "text_completion"), _) | (_, Some("LLM")) => {
             model(attributes, error)?
         }
@@ -65,7 +75,7 @@ pub(super) fn work(
             agent(attributes)
         }
         // Older instrumentation names no operation.
-        (None, None) if has(&["gen_ai.tool.name"]) => tool(attributes, name, error),
+        (None, None) if has(&["gen_ai.tool.name"]) => tool(),
         (None, None) if has(&["gen_ai.request.model"]) => model(attributes, error)?,
         _ => match attributes.text(PEER).or_else(|| host(attributes)) {
             Some(peer) if is_client => Work::Request(peer.to_owned()),
@@ -74,18 +84,35 @@ pub(super) fn work(
     };
     match &work {
         Work::Tool(tool) => check_tool(&tool.call, tool.result.as_ref())?,
-        Work::Model { input, output, .. } | Work::Agent { input, output } => {
-            for turn in input.iter().chain(output) {
+        Work::Model(model) => {
+            for turn in model.input.iter().chain(&model.output) {
                 match turn {
                     Turn::Call(call) => check_tool(call, None)?,
-                    Turn::Result(_, result) => check_values([result])?,
+                    Turn::Result(result) => check_values(&result.content)?,
                     Turn::Said(..) => {}
                 }
             }
         }
-        Work::Request(_) | Work::Other => {}
+        Work::Agent { .. } |         Work::Request(_) | Work::Other => {}
     }
     Ok(work)
+}
+
+/// The operation of GenAI that a library's own name for one stands for.
+fn own_operation(attributes: &Attributes) -> Option<&'static str> {
+    if attributes.get(&["ai.toolCall.name"]).is_some() {
+        return Some("execute_tool");
+    }
+    let keys = ["ai.operationId", "mcp.method.name", "traceloop.span.kind", "llm.request.type"];
+    match attributes.text(&keys)? {
+        "tools/call" | "tool" => Some("execute_tool"),
+        "ai.generateText" | "ai.streamText" | "ai.generateObject" | "ai.streamObject" => {
+            Some("invoke_agent")
+        }
+        "embedding" => Some("embeddings"),
+        step if step.ends_with(".doGenerate") || step.ends_with(".doStream") => Some("chat"),
+        _ => None,
+    }
 }
 
 /// The attributes that may describe the whole conversation.
@@ -109,41 +136,25 @@ fn host<'a>(attributes: &'a Attributes) -> Option<&'a str> {
     rest.split(['/', '?', '#']).next()?.rsplit('@').next()
 }
 
-fn tool(attributes: &Attributes, span_name: &str, error: Option<&str>) -> Work {
-    let name = attributes.text(&["gen_ai.tool.name", "tool.name"]);
-    let name = name.unwrap_or(span_name.strip_prefix("execute_tool ").unwrap_or(span_name));
-    let id = attributes.text(&["gen_ai.tool.call.id", "tool.id", "tool_call.id"]);
-    let stated = attributes.get(&["gen_ai.tool.call.arguments", "tool_call.function.arguments"]);
-    // A tool's input may be any text that a framework made of the arguments, and that is not the
-    // model's mistake.
-    let input = attributes.get(&["input.value"]).filter(|input| {
-        input.is_object() || input.as_str().is_some_and(|text| text.trim_start().starts_with('{'))
-    });
-    let arguments = values::arguments(stated.or(input).cloned());
-    let output = attributes.get(&["gen_ai.tool.call.result", "output.value"]);
-    let failed = error.is_some() || output.is_some_and(reports_failure);
-    let output = || output.cloned().and_then(logged::result);
-    Work::Tool(ToolUse {
-        status: if failed { ToolStatus::Error } else { ToolStatus::Ok },
-        result: error.filter(|message| !message.is_empty()).map(Value::from).or_else(output),
-        server: attributes.text(PEER).map(str::to_owned),
-        ..ToolUse::not_run(ToolCall::new(name, arguments).with_id(id.unwrap_or_default()))
-    })
-}
-
 fn model(attributes: &Attributes, error: Option<&str>) -> Result<Work, Problem> {
-    let name =
-        attributes.text(&["gen_ai.response.model", "gen_ai.request.model", "llm.model_name"]);
-    let reason = attributes.get(&["gen_ai.response.finish_reasons", "llm.finish_reason"]);
-    let reason = reason.and_then(|reason| reason.get(0).unwrap_or(reason).as_str());
+    let name = attributes.find(|keys| keys.model).and_then(Value::as_str);
+    let reason = attributes.find(|keys| keys.finish_reason).cloned().and_then(logged::result);
+    let reason = reason.as_ref().and_then(|reason| reason.get(0).unwrap_or(reason).as_str());
+    let output = turns::output(attributes)?;
     let call = ModelCall {
         name: name.unwrap_or_default().to_owned(),
-        stop: reason.and_then(crate::trace::logged::stop),
+        stop: reason.and_then(logged::stop).or(output.stop),
         usage: usage(attributes),
         error: error.map(str::to_owned),
         ..ModelCall::default()
     };
-    Ok(Work::Model { call, input: turns::input(attributes), output: turns::output(attributes)? })
+    Ok(Work::Model(Box::new(ModelSpan {
+        call,
+        response_id: attributes.text(&["gen_ai.response.id"]).unwrap_or_default().to_owned(),
+        input: turns::input(attributes),
+        gap: output.unread.map(Gap::Unread).or((!output.is_logged).then_some(Gap::NoContent)),
+        output: output.all,
+    })))
 }
 
 fn usage(attributes: &Attributes) -> Usage {
@@ -154,11 +165,15 @@ fn usage(attributes: &Attributes) -> Usage {
             "gen_ai.usage.input_tokens",
             "gen_ai.usage.prompt_tokens",
             "llm.token_count.prompt",
+"ai.usage.inputTokens",
+"ai.usage.promptTokens",
         ]),
         count(&[
             "gen_ai.usage.output_tokens",
             "gen_ai.usage.completion_tokens",
             "llm.token_count.completion",
+"ai.usage.outputTokens",
+"ai.usage.completionTokens",
         ]),
     );
     usage.cached_tokens = count(&[
@@ -188,7 +203,7 @@ fn agent(attributes: &Attributes) -> Work {
         }
         turns
     };
-    let (input, output) = (turns::input(attributes), turns::output(attributes).unwrap_or_default());
+    let (input, output) = (turns::input(attributes), turns::output(attributes).unwrap_or_default().all);
     Work::Agent {
         input: or_plain(input, Role::User, "input.value", "input.mime_type"),
         output: or_plain(output, Role::Assistant, "output.value", "output.mime_type"),

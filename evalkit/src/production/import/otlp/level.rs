@@ -4,12 +4,10 @@
 use std::collections::HashMap;
 
 use evalkit_providers::conversation::Unanswered;
-use serde_json::Value;
 
 use super::Turn;
 use crate::support::stable_hash;
-use crate::trace::logged::{self, reports_failure};
-use crate::trace::{Role, Step, StepKind, ToolStatus};
+use crate::trace::{CallResult, Role, Step, StepKind, ToolStatus};
 
 #[derive(Default)]
 pub(super) struct Level {
@@ -30,9 +28,9 @@ impl Level {
             StepKind::Message(said) => {
                 *self.said.entry(key(said.role, &said.text)).or_default() += 1
             }
-            StepKind::Tool(tool) if !tool.call.id().is_empty() => {
+            StepKind::Tool(tool) => {
                 // Each input repeats earlier results, which are not those of an earlier call of this id.
-                self.unanswered.answer(tool.call.id(), "");
+if !tool.call.id().is_empty() { self.unanswered.answer(tool.call.id(), ""); }
                 self.unanswered.add(&tool.call, self.steps.len());
             }
             _ => {}
@@ -55,8 +53,9 @@ impl Level {
                     }
                 }
                 // Where an id was used twice, the later result answers the later call.
-                Turn::Result(id, result) if !id.is_empty() => drop(results.insert(id, result)),
-                Turn::Result(..) | Turn::Call(_) => {}
+                Turn::Result(result) if !result.id.is_empty() => drop(results.insert(result.id.clone(), result)),
+                Turn::Result(result) => self.answer(result),
+                Turn::Call(_) => {}
             }
         }
         // An answer that no span of this trace gave belongs to an earlier turn, as does all
@@ -65,18 +64,23 @@ impl Level {
             |step: &Step| step.as_message().is_some_and(|it| it.role == Role::Assistant);
         let earlier = self.steps[before..].iter().rposition(is_answer).map_or(0, |at| at + 1);
         self.steps[before..before + earlier].iter_mut().for_each(|step| step.given = true);
-        results.into_iter().for_each(|(id, result)| self.answer(&id, result));
+        results.into_values().for_each(|result| self.answer(result));
     }
 
     /// Where only the model's client is instrumented, this is the one sign that a tool ran.
-    fn answer(&mut self, id: &str, result: Value) {
-        let Some(at) = self.unanswered.answer(id, "") else { return };
+    pub(super) fn answer(&mut self, result: CallResult) {
+        let Some(at) = self.unanswered.answer(&result.id, &result.name) else { return };
+        let has_span = self.steps[at].duration_ms.is_some();
         if let StepKind::Tool(tool) = &mut self.steps[at].kind {
-            if tool.status == ToolStatus::NotRun {
-                tool.status =
-                    if reports_failure(&result) { ToolStatus::Error } else { ToolStatus::Ok };
-            }
-            tool.result = tool.result.take().or_else(|| logged::result(result));
+            tool.status = match (tool.status, result.status) {
+                // A call that waited would have another span if it had been approved.
+                (ToolStatus::NotRun, ToolStatus::Ok) if has_span => ToolStatus::NotRun,
+                (ToolStatus::NotRun, said) => said,
+                // Spans of calls that ran together are in no order, so only an id tells which failed.
+                (ToolStatus::Ok, said) if !result.id.is_empty() => said,
+                (status, _) => status,
+            };
+            tool.result = tool.result.take().or(result.content);
         }
     }
 }

@@ -1,14 +1,21 @@
-//! OTLP/JSON with OpenTelemetry GenAI or OpenInference attributes.
+//! OTLP/JSON with the attributes of OpenTelemetry GenAI, OpenInference, or a library in [`keys`].
 //!
-//! Each span is first cut down to a [`Span`], which is the same for both conventions and small
+//! Each span is first cut down to a [`Span`], which is the same for all of them and small
 //! enough to wait until the whole log has been read.
 
 mod attributes;
 mod conventions;
+mod events;
+mod flattened;
+mod keys;
 mod level;
+mod lone;
 mod pairing;
+mod repeats;
+mod tool;
 mod tree;
 mod turns;
+mod unseen;
 mod wire;
 
 use std::rc::Rc;
@@ -18,10 +25,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+pub(super) use lone::as_export;
 pub(super) use tree::assemble;
 pub(super) use wire::read;
 
-use crate::trace::{ModelCall, Role, ToolUse};
+use crate::trace::{CallResult, ModelCall, Role, ToolUse};
 
 /// The attribute that holds a conversation's [`Request`]s.
 const REQUESTS_ATTRIBUTE: &str = "evalkit.requests";
@@ -56,6 +64,11 @@ pub(super) struct Fragment {
 struct Span {
     id: String,
     parent: String,
+    /// Hashes of its instrumentation and of its name, which tell two reports of a call from two calls.
+    writer: u32,
+    name: u32,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_mcp: bool,
     /// Nanoseconds since 1970; 0 when not recorded.
     start: u64,
     end: u64,
@@ -70,11 +83,7 @@ struct Span {
 #[derive(Debug, Serialize, Deserialize)]
 enum Work {
     Tool(ToolUse),
-    Model {
-        call: ModelCall,
-        input: Vec<Turn>,
-        output: Vec<Turn>,
-    },
+    Model(Box<ModelSpan>),
     /// An agent or a chain: what it was asked, and what it answered.
     Agent {
         input: Vec<Turn>,
@@ -85,13 +94,39 @@ enum Work {
     Other,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+struct ModelSpan {
+    call: ModelCall,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    response_id: String,
+    input: Vec<Turn>,
+    output: Vec<Turn>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gap: Option<Gap>,
+}
+
+/// Why a model's answer may have had more calls than were read.
+#[derive(Debug, Serialize, Deserialize)]
+enum Gap {
+    NoContent,
+    Unread(String),
+}
+
+impl ModelSpan {
+    fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.output.iter().filter_map(|turn| match turn {
+            Turn::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+}
+
 /// One part of a model's input or output.
 #[derive(Debug, Serialize, Deserialize)]
 enum Turn {
     Said(Role, String),
     Call(ToolCall),
-    /// The result of the call with this id.
-    Result(String, Value),
+    Result(CallResult),
 }
 
 impl Span {

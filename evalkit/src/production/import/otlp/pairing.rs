@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use evalkit_providers::ToolCall;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Span, Turn, Work};
 
@@ -23,19 +23,29 @@ pub(super) fn pair(spans: &mut [Span]) -> HashSet<RequestAt> {
     let either_unread =
         |asked: &ToolCall, ran: &ToolCall| asked.arguments().is_none() || ran.arguments().is_none();
     pairs.by(spans, |call| Some(call.name().to_owned()), either_unread, true);
+    // A framework may fill in defaults or convert values, and the call is still the one asked for.
+    let one_id = |asked: &ToolCall, ran: &ToolCall| asked.id().is_empty() || ran.id().is_empty();
+    pairs.by(spans, |call| Some(call.name().to_owned()), one_id, true);
 
     for (at, asked) in pairs.tools {
         if let Work::Tool(tool) = &mut spans[at].work {
             let ran = &tool.call;
             let unknown =
                 |call: &ToolCall| call.arguments().is_none() && call.unparsable().is_none();
-            let source = if ran.arguments().is_some() || unknown(&asked) { ran } else { &asked };
+            let is_own = ran.arguments().is_some_and(|ran| !wraps(ran, &asked));
+            let source = if is_own || unknown(&asked) { ran } else { &asked };
             let id = if ran.id().is_empty() { asked.id() } else { ran.id() };
             let name = if asked.name().is_empty() { ran.name() } else { asked.name() };
             tool.call = ToolCall::new(name, source.raw_arguments().clone()).with_id(id);
         }
     }
     pairs.requests
+}
+
+/// Whether what a span logs as arguments only holds those that were asked for.
+fn wraps(ran: &Map<String, Value>, asked: &ToolCall) -> bool {
+    let asked = asked.arguments().filter(|asked| !asked.is_empty());
+    asked.is_some() && ran.values().any(|field| field.as_object() == asked)
 }
 
 fn name_and_arguments(call: &ToolCall) -> Option<String> {
@@ -72,8 +82,8 @@ impl Pairs {
         }
         for (at, span) in order {
             match &span.work {
-                Work::Model { output, .. } => {
-                    for (place, turn) in output.iter().enumerate().rev() {
+                Work::Model(model) => {
+                    for (place, turn) in model.output.iter().enumerate().rev() {
                         if let Turn::Call(call) = turn
                             && !self.requests.contains(&(at, place))
                             && let Some(key) = key(call)

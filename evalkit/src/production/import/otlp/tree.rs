@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::conventions::OF_THE_CONVERSATION;
 use super::level::Level;
 use super::pairing::{RequestAt, pair};
-use super::{Fragment, REQUESTS_ATTRIBUTE, Request, Span, Turn, Work, milliseconds};
+use super::{Fragment, ModelSpan, REQUESTS_ATTRIBUTE, Request, Span, Turn, Work, milliseconds, repeats, unseen};
 use crate::production::import::json;
 use crate::production::import::limits::{VALUES, calls_too_deep};
 use crate::support::Problem;
@@ -16,12 +16,12 @@ use crate::trace::{CALL_DEPTH, Ending, Role, Step, StepKind, ToolUse, Trace};
 
 /// What a span is inside of.
 #[derive(Clone, Copy, Default)]
-struct Place {
+pub(super) struct Place {
     parent: Option<usize>,
     /// The nearest tool span above it.
-    tool: Option<usize>,
+    pub(super) tool: Option<usize>,
     /// The nearest model span above it, unless a tool span is nearer.
-    model: Option<usize>,
+    pub(super) model: Option<usize>,
     tools_above: usize,
 }
 
@@ -46,8 +46,13 @@ pub(in crate::production::import) fn assemble(
     spans.sort_by(|a, b| a.id.cmp(&b.id).then(b.end.cmp(&a.end)));
     spans.dedup_by(|later, kept| later.id == kept.id);
     spans.sort_by_key(|span| (span.start, matches!(span.work, Work::Tool(_)), span.end));
-    let places = places(&spans)?;
-    drop_wrapping_models(&mut spans, &places);
+    let mut places = places(&spans)?;
+    for merge in [repeats::merge_nested, repeats::merge_beside] {
+        if merge(&mut spans, &places) {
+            places = self::places(&spans)?;
+        }
+    }
+    trace.unknown_calls = unseen::why(&spans);
 
     trace.attributes = attributes(&mut spans, &places);
     resources.sort_by_key(|(start, _)| *start);
@@ -89,7 +94,7 @@ fn places(spans: &[Span]) -> Result<Vec<Place>, Problem> {
                 (inside.tool, inside.model) = (Some(at), None);
                 inside.tools_above += 1;
             }
-            Work::Model { .. } => inside.model = Some(at),
+            Work::Model(_) => inside.model = Some(at),
             _ => {}
         }
         children[at].iter().for_each(|child| places[*child] = inside);
@@ -99,21 +104,6 @@ fn places(spans: &[Span]) -> Result<Vec<Place>, Problem> {
         return Err("its spans form a cycle: one is its own ancestor".into());
     }
     Ok(places)
-}
-
-/// A framework and the client beneath it may both report one model call. The inner span counts,
-/// with the outer one's messages if it recorded none.
-fn drop_wrapping_models(spans: &mut [Span], places: &[Place]) {
-    for (at, place) in places.iter().enumerate() {
-        let (Some(outer), Work::Model { .. }) = (place.model, &spans[at].work) else { continue };
-        let wrapper = std::mem::replace(&mut spans[outer].work, Work::Other);
-        if let Work::Model { input: heard, output: said, .. } = wrapper
-            && let Work::Model { input, output, .. } = &mut spans[at].work
-            && output.is_empty()
-        {
-            (*input, *output) = (heard, said);
-        }
-    }
 }
 
 /// Also names each tool's server, where all its requests went to one.
@@ -131,8 +121,8 @@ fn attributes(spans: &mut [Span], places: &[Place]) -> Map<String, Value> {
             }
         }
         match &span.work {
-            Work::Model { call, .. } if place.tool.is_none() && !call.name.is_empty() => {
-                attributes.entry("model").or_insert_with(|| call.name.clone().into());
+            Work::Model(model) if place.tool.is_none() && !model.call.name.is_empty() => {
+                attributes.entry("model").or_insert_with(|| model.call.name.clone().into());
             }
             // A model's own HTTP request is that model call again.
             Work::Request(to) if place.model.is_none() => {
@@ -219,7 +209,8 @@ impl Builder {
                     let steps = self.level(Some(at));
                     level.push(Step { steps, ..timed(StepKind::Tool(tool)) });
                 }
-                Work::Model { call, input, output } => {
+                Work::Model(model) => {
+let ModelSpan { call, input, output, .. } = *model;
                     level.add_input(input, start_ms);
                     level.push(timed(StepKind::Model(call)));
                     for (place, turn) in output.into_iter().enumerate() {
@@ -228,7 +219,9 @@ impl Builder {
                             Turn::Call(call) if !self.executed.contains(&(at, place)) => {
                                 StepKind::Tool(ToolUse::not_run(call))
                             }
-                            Turn::Call(_) | Turn::Result(..) => continue,
+                            Turn::Call(_) => continue,
+// A tool that the vendor ran is answered in the same output.
+Turn::Result(result) => { level.answer(result); continue; }
                         };
                         level.push(Step { start_ms: end_ms, ..Step::new(kind) });
                     }

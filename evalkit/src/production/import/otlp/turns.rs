@@ -1,192 +1,147 @@
-//! The messages in a span's attributes: GenAI's lists of parts, and OpenInference's flattened keys.
+//! The messages in a span's attributes, in whichever form they are.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 
-use evalkit_providers::ToolCall;
-use serde::Deserialize;
-use serde_json::Value;
+use evalkit_providers::conversation::{Part, Speaker, first};
+use evalkit_providers::{Stop, read_content, read_message};
+use serde_json::{Value, json};
 
-use super::Turn;
 use super::attributes::Attributes;
-use crate::production::import::values;
+use super::keys::OUTPUT;
+use super::{Turn, flattened};
 use crate::support::Problem;
-use crate::trace::Role;
-use crate::trace::logged::REDACTED;
+use crate::trace::logged::{self, REDACTED};
+use crate::trace::{CallResult, Role};
+
+/// What a model was given, or what it answered.
+#[derive(Default)]
+pub(super) struct Turns {
+    pub(super) all: Vec<Turn>,
+    /// The span shows the messages, if only that they are empty.
+    pub(super) is_logged: bool,
+    /// Why they may hold a call that was not read.
+    pub(super) unread: Option<String>,
+    pub(super) stop: Option<Stop>,
+}
 
 /// What a model was given. The calls in it are left out: they were counted when they were made.
 pub(super) fn input(attributes: &Attributes) -> Vec<Turn> {
-    let mut turns = Vec::new();
+    let mut turns = Turns::default();
     if let Some(instructions) = attributes.get(&["gen_ai.system_instructions"]) {
-        match list::<Part>(instructions) {
-            Some(parts) => parts.into_iter().for_each(|part| part.add_to(&mut turns, "system")),
-            None => say(&mut turns, "system", instructions.as_str()),
+        let parts = structured(instructions).filter(|it| it.is_array());
+        for part in read_content(parts.as_deref().unwrap_or(instructions)).unwrap_or_default() {
+            if let Part::Text(text) = part {
+                turns.say(Role::System, text);
+            }
         }
     }
     // Exporters cut long attributes short, and a history adds no call, so it may be lost.
-    let history = attributes.get(&["gen_ai.input.messages"]).and_then(list);
-    match history {
-        Some(messages) => add_messages(&mut turns, messages, "user"),
-        None => {
-            add_flattened(&mut turns, attributes, ["llm.input_messages.", "gen_ai.prompt."], "user")
-        }
+    match attributes.find(|keys| keys.input).and_then(structured) {
+        Some(history) => turns.add_all(&history, "user"),
+        None => flattened::add(&mut turns, attributes, ["llm.input_messages.", "gen_ai.prompt."], "user"),
     }
-    turns.retain(|turn| !matches!(turn, Turn::Call(_)));
-    turns
+    // Without an id, only its place after the last answer shows that a result is new.
+    let is_answer = |turn: &Turn| matches!(turn, Turn::Call(_) | Turn::Said(Role::Assistant, _));
+    let new = turns.all.iter().rposition(is_answer).unwrap_or(0);
+    let kept = turns.all.into_iter().enumerate().filter(|(at, turn)| match turn {
+        Turn::Call(_) => false,
+        Turn::Result(result) => !result.id.is_empty() || *at >= new && !result.name.is_empty(),
+        Turn::Said(..) => true,
+    });
+    kept.map(|(_, turn)| turn).collect()
 }
 
 /// What a model answered. An answer that cannot be read may hold a call, so it is an error.
-pub(super) fn output(attributes: &Attributes) -> Result<Vec<Turn>, Problem> {
-    let mut turns = Vec::new();
-    let logged = attributes.get(&["gen_ai.output.messages"]);
-    match logged.filter(|logged| **logged != "" && **logged != REDACTED).map(list) {
-        Some(Some(messages)) => add_messages(&mut turns, messages, "assistant"),
-        Some(None) => return Err("`gen_ai.output.messages` is cut short or malformed".into()),
-        None => add_flattened(
-            &mut turns,
-            attributes,
-            ["llm.output_messages.", "gen_ai.completion."],
-            "assistant",
-        ),
+pub(super) fn output(attributes: &Attributes) -> Result<Turns, Problem> {
+    let mut turns = Turns::default();
+    let logged = attributes.find(|keys| keys.output).filter(|it| **it != REDACTED);
+    match logged.and_then(structured) {
+        Some(answer) => turns.add_all(&answer, "assistant"),
+        None if logged.is_some() && logged == attributes.get(&[OUTPUT]) => {
+            return Err(format!("`{OUTPUT}` is cut short or malformed").into());
+        }
+        None => {}
+    }
+    if !turns.is_logged {
+        let prefixes = ["llm.output_messages.", "gen_ai.completion."];
+        flattened::add(&mut turns, attributes, prefixes, "assistant");
+    }
+    if !turns.is_logged {
+        turns.add_ai_sdk_answer(attributes)?;
     }
     Ok(turns)
 }
 
-fn say(turns: &mut Vec<Turn>, role: &str, text: Option<&str>) {
-    let role = match role {
-        "system" | "developer" => Role::System,
-        "user" | "human" => Role::User,
-        "assistant" | "model" | "ai" => Role::Assistant,
-        _ => return,
+/// A list or an object that is either given as one or is JSON in a string.
+fn structured(value: &Value) -> Option<Cow<'_, Value>> {
+    let value = match value {
+        Value::String(text) => Cow::Owned(serde_json::from_str(text).ok()?),
+        value => Cow::Borrowed(value),
     };
-    let text = text.filter(|text| !text.trim().is_empty() && *text != REDACTED);
-    turns.extend(text.map(|text| Turn::Said(role, text.to_owned())));
+    (value.is_array() || value.is_object()).then_some(value)
 }
 
-/// A list that is either structured or JSON in a string.
-fn list<T: for<'a> Deserialize<'a>>(value: &Value) -> Option<Vec<T>> {
-    value.as_str().map_or_else(|| Vec::deserialize(value), serde_json::from_str).ok()
-}
-
-#[derive(Deserialize)]
-struct Message {
-    role: Option<String>,
-    parts: Option<Vec<Part>>,
-    content: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct Part {
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    content: Option<Value>,
-    id: Option<String>,
-    name: Option<String>,
-    arguments: Option<Value>,
-    response: Option<Value>,
-    result: Option<Value>,
-}
-
-impl Part {
-    fn add_to(self, turns: &mut Vec<Turn>, role: &str) {
-        let id = self.id.unwrap_or_default();
-        match self.kind.as_deref() {
-            Some("text") => say(turns, role, self.content.as_ref().and_then(Value::as_str)),
-            Some("tool_call") => {
-                let arguments = values::arguments(self.arguments);
-                let call = ToolCall::new(self.name.unwrap_or_default(), arguments);
-                turns.push(Turn::Call(call.with_id(id)));
-            }
-            Some("tool_call_response") => {
-                turns.push(Turn::Result(id, self.response.or(self.result).unwrap_or_default()));
-            }
-            _ => {}
+impl Turns {
+    pub(super) fn say(&mut self, role: Role, text: &str) {
+        if !text.trim().is_empty() && text != REDACTED {
+            self.all.push(Turn::Said(role, text.to_owned()));
         }
     }
-}
 
-fn add_messages(turns: &mut Vec<Turn>, messages: Vec<Message>, usual_role: &str) {
-    for message in messages {
-        let role = message.role.as_deref().unwrap_or(usual_role);
-        match message.parts {
-            Some(parts) => parts.into_iter().for_each(|part| part.add_to(turns, role)),
-            None => say(turns, role, message.content.as_ref().and_then(Value::as_str)),
+    /// `logged` is a list of messages, one message, or a request or response that holds them.
+    fn add_all(&mut self, logged: &Value, usual_role: &str) {
+        let held = first(logged, &["messages", "contents", "choices", "candidates", "output"]);
+        match held.unwrap_or(logged) {
+            Value::Array(messages) => messages.iter().for_each(|it| self.add(it, usual_role)),
+            Value::Object(fields) if fields.is_empty() => {}
+            message => self.add(message, usual_role),
         }
     }
-}
 
-#[derive(Default)]
-struct Flattened<'a> {
-    role: Option<&'a str>,
-    content: Option<&'a Value>,
-    contents: BTreeMap<u64, &'a str>,
-    answers: Option<&'a str>,
-    calls: BTreeMap<u64, FlattenedCall<'a>>,
-}
-
-#[derive(Default)]
-struct FlattenedCall<'a> {
-    id: Option<&'a str>,
-    name: Option<&'a str>,
-    arguments: Option<&'a Value>,
-}
-
-/// Splits `PREFIX12.rest` into 12 and `rest`.
-fn numbered<'a>(key: &'a str, prefix: &str) -> Option<(u64, &'a str)> {
-    let (number, rest) = key.strip_prefix(prefix)?.split_once('.')?;
-    Some((number.parse().ok()?, rest))
-}
-
-impl<'a> Flattened<'a> {
-    /// The shorter keys are those that GenAI instrumentation wrote before it had lists of parts.
-    fn set(&mut self, key: &str, value: &'a Value) {
-        let key = key.strip_prefix("message.").unwrap_or(key);
-        if let Some((number, key)) = numbered(key, "tool_calls.") {
-            let call = self.calls.entry(number).or_default();
-            match key {
-                "tool_call.id" | "id" => call.id = value.as_str(),
-                "tool_call.function.name" | "name" => call.name = value.as_str(),
-                "tool_call.function.arguments" | "arguments" => call.arguments = Some(value),
-                _ => {}
+    fn add(&mut self, item: &Value, usual_role: &str) {
+        let reason = first(item, &["finish_reason", "stop_reason"]).and_then(Value::as_str);
+        self.stop = self.stop.or(reason.and_then(logged::stop));
+        let mut message = Cow::Borrowed(item);
+        if item["role"].is_null() {
+            let content = item.get("content").filter(|it| it["parts"].is_array());
+            message = Cow::Borrowed(item.get("message").or(content).unwrap_or(item));
+            if message.is_object() && first(&message, &["role", "type"]).is_none() {
+                message.to_mut()["role"] = usual_role.into();
             }
-        } else if let Some((number, "message_content.text")) = numbered(key, "contents.") {
-            self.contents.extend(value.as_str().map(|text| (number, text)));
         }
-        match key {
-            "role" => self.role = value.as_str(),
-            "content" => self.content = Some(value),
-            "tool_call_id" => self.answers = value.as_str(),
-            "function_call_name" => self.calls.entry(0).or_default().name = value.as_str(),
-            "function_call_arguments_json" => {
-                self.calls.entry(0).or_default().arguments = Some(value);
+        let turn = match read_message(&message) {
+            Ok(turn) => turn,
+            Err(why) => return self.unread = Some(format!("a message cannot be read: {why}")),
+        };
+        let role = logged::role(turn.speaker);
+        if turn.speaker == Speaker::Assistant {
+            self.unread = self.unread.take().or_else(|| logged::unread(&turn));
+        }
+        self.is_logged |= !turn.parts.is_empty() || message["content"] == "" || message["parts"].is_array();
+        for part in turn.parts {
+            match part {
+                Part::Text(text) => self.say(role, text),
+                Part::Call(call) => self.all.push(Turn::Call(logged::call(call))),
+                Part::Result(result) => self.all.push(Turn::Result(CallResult::read(&result))),
+                Part::Internal | Part::Media(_) | Part::Unknown(_) => {}
             }
-            _ => {}
         }
     }
-}
 
-fn add_flattened(
-    turns: &mut Vec<Turn>,
-    attributes: &Attributes,
-    prefixes: [&str; 2],
-    usual_role: &str,
-) {
-    let mut messages = BTreeMap::<u64, Flattened>::new();
-    for (key, value) in &attributes.0 {
-        if let Some((number, key)) = prefixes.iter().find_map(|prefix| numbered(key, prefix)) {
-            messages.entry(number).or_default().set(key, value);
+    /// The AI SDK logs an answer's text and its calls apart.
+    fn add_ai_sdk_answer(&mut self, attributes: &Attributes) -> Result<(), Problem> {
+        if let Some(text) = attributes.get(&["ai.response.text", "ai.response.object", "ai.result.text"]) {
+            self.add(&json!({"role": "assistant", "content": text}), "assistant");
         }
-    }
-    for message in messages.into_values() {
-        let parts = || message.contents.values().copied().collect::<Vec<_>>().join("\n").into();
-        let content = message.content.cloned().unwrap_or_else(parts);
-        match message.answers {
-            Some(id) => turns.push(Turn::Result(id.to_owned(), content)),
-            None => say(turns, message.role.unwrap_or(usual_role), content.as_str()),
+        let Some(calls) = attributes.get(&["ai.response.toolCalls", "ai.result.toolCalls"]) else {
+            return Ok(());
+        };
+        let calls = structured(calls).ok_or("`ai.response.toolCalls` is cut short or malformed")?;
+        let mut calls = calls.into_owned();
+        for call in calls.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+            call.insert("type".to_owned(), "tool-call".into());
         }
-        for call in message.calls.into_values() {
-            let arguments = values::arguments(call.arguments.cloned());
-            let named = ToolCall::new(call.name.unwrap_or_default(), arguments);
-            turns.push(Turn::Call(named.with_id(call.id.unwrap_or_default())));
-        }
+        self.add(&json!({"role": "assistant", "content": calls}), "assistant");
+        Ok(())
     }
 }

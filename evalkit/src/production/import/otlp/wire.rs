@@ -10,16 +10,19 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::attributes::Attributes;
-use super::{Fragment, Span, conventions};
+use super::{Fragment, Span, conventions, events};
 use crate::production::import::json;
 use crate::production::import::limits::{EXPORT_VALUES, VALUES};
-use crate::support::Problem;
+use crate::support::{Problem, stable_hash};
 use crate::trace::logged::number;
 
 #[derive(Deserialize)]
 struct Export<'a, S> {
-    #[serde(borrow, rename = "resourceSpans", alias = "resource_spans")]
+    #[serde(borrow, rename = "resourceSpans", alias = "resource_spans", alias = "batches")]
     resources: Option<Vec<ResourceSpans<'a, S>>>,
+    /// Tempo's answer to a query for one trace.
+    #[serde(borrow)]
+    trace: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -33,12 +36,23 @@ struct ResourceSpans<'a, S> {
 
 #[derive(Deserialize)]
 struct ScopeSpans<S> {
+    #[serde(alias = "instrumentationLibrary")]
+    scope: Option<Scope>,
     spans: Option<Vec<S>>,
 }
+
+#[derive(Deserialize)]
+struct Scope {
+    name: Option<String>,
+}
+
+/// The exceptions by which a framework stops a run until a person has answered.
+const PAUSES: [&str; 4] = ["GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred"];
 
 /// A resource or an event.
 #[derive(Deserialize)]
 struct Described<'a> {
+    name: Option<String>,
     #[serde(borrow, default)]
     attributes: Attributes<'a>,
 }
@@ -84,25 +98,32 @@ fn nanoseconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Err
 
 /// The spans in `text`, by trace; `None` if it is not an OTLP export.
 pub(in crate::production::import) fn read(text: &str) -> Result<Option<Vec<Fragment>>, Problem> {
+    read_export(text, true)
+}
+
+fn read_export(text: &str, may_be_wrapped: bool) -> Result<Option<Vec<Fragment>>, Problem> {
     let holds = |key: &str| memchr::memmem::find(text.as_bytes(), key.as_bytes()).is_some();
     if !text.trim_start().starts_with('{')
-        || !holds("\"resourceSpans\"") && !holds("\"resource_spans\"")
+        || !holds("Spans\"") && !holds("\"resource_spans\"")
     {
         return Ok(None);
     }
     // Holding one span's values at a time takes a second pass, which only a long export needs.
     match text.len() <= VALUES {
-        true => read_spans(text, Ok),
-        false => read_spans(text, |span| parse_within(text, span)),
+        true => read_spans(text, may_be_wrapped, Ok),
+        false => read_spans(text, may_be_wrapped, |span| parse_within(text, span)),
     }
 }
 
 fn read_spans<'a, S: Deserialize<'a>>(
     text: &'a str,
+    may_be_wrapped: bool,
     parse: impl Fn(S) -> Result<WireSpan<'a>, Problem>,
 ) -> Result<Option<Vec<Fragment>>, Problem> {
-    let Some(resources) = json::parse::<Export<S>>(text, EXPORT_VALUES)?.resources else {
-        return Ok(None);
+    let Export { resources, trace } = json::parse::<Export<S>>(text, EXPORT_VALUES)?;
+    let Some(resources) = resources else {
+        let inner = trace.filter(|_| may_be_wrapped).map(|trace| read_export(trace.get(), false));
+        return inner.unwrap_or(Ok(None));
     };
     let mut fragments = Vec::new();
     for ResourceSpans { resource, scope_spans } in resources {
@@ -112,10 +133,13 @@ fn read_spans<'a, S: Deserialize<'a>>(
         let resource = resource.scalars(|key| !key.starts_with("telemetry."));
         let resource = Rc::new(to_raw_value(&resource).map_err(Problem::new)?);
         let mut traces = IndexMap::<_, Vec<_>>::new();
-        for span in scope_spans.into_iter().flatten().flat_map(|scope| scope.spans).flatten() {
-            let span = parse(span)?;
-            let spans = traces.entry(hex_id(&span.trace_id)).or_default();
-            spans.push(to_raw_value(&span.cut_down()?).map_err(Problem::new)?);
+        for ScopeSpans { scope, spans } in scope_spans.into_iter().flatten() {
+            let scope = scope.and_then(|scope| scope.name).unwrap_or_default();
+            for span in spans.into_iter().flatten() {
+                let span = parse(span)?;
+                let spans = traces.entry(hex_id(&span.trace_id)).or_default();
+                spans.push(to_raw_value(&span.cut_down(&scope)?).map_err(Problem::new)?);
+            }
         }
         for (trace_id, spans) in traces {
             fragments.push(Fragment { trace_id, resource: resource.clone(), spans });
@@ -134,25 +158,43 @@ fn parse_within<'a, T: Deserialize<'a>>(text: &str, part: &'a RawValue) -> Resul
 }
 
 impl WireSpan<'_> {
-    fn cut_down(self) -> Result<Span, Problem> {
+    fn cut_down(mut self, scope: &str) -> Result<Span, Problem> {
         if self.trace_id.is_empty() || self.span_id.is_empty() {
             return Err("a span has an empty id".into());
         }
         let error = self.error();
+        let waits = self.waits(error.as_deref());
+        let error = error.filter(|_| !waits);
+        let events = self.events.into_iter().flatten().map(|event| (event.name, event.attributes));
+        events::move_to_attributes(events, &mut self.attributes);
         // A server's span gives its own address, and hand-made client spans often lack a kind.
-        let is_client = number(&self.kind) != Some(2.0) && self.kind != "SPAN_KIND_SERVER";
+        let is_client = number(&self.kind) != Some(2.0) && !self.kind.as_str().is_some_and(|it| it.ends_with("SERVER"));
         let name = self.name.as_deref().unwrap_or_default();
-        let work = conventions::work(&self.attributes, name, is_client, error.as_deref())?;
+        let work = conventions::work(&self.attributes, name, is_client, error.as_deref(), waits)?;
+        let convention = self.attributes.text(&["openinference.span.kind"]).unwrap_or_default();
         let parent = hex_id(self.parent_span_id.as_deref().unwrap_or_default());
         Ok(Span {
             id: hex_id(&self.span_id),
             parent,
+            writer: stable_hash(&[scope, convention]) as u32,
+            name: stable_hash(&[name]) as u32,
+            is_mcp: name.starts_with("tools/call") || self.attributes.get(&["mcp.method.name"]).is_some(),
             start: self.start_time_unix_nano,
             end: self.end_time_unix_nano,
             facts: conventions::facts(&self.attributes, &work),
             error,
             work,
         })
+    }
+
+    /// Whether the span ended because the run waits for a person, which is no failure.
+    fn waits(&self, error: Option<&str>) -> bool {
+        let events = self.events.iter().flatten().map(|event| &event.attributes);
+        let thrown = events.chain([&self.attributes]).filter_map(|it| it.text(&["exception.type", "error.type"]));
+        // Some instrumentors give the exception's type only at the start of the message.
+        let mut types = thrown.chain(error.and_then(|error| error.split([':', '(']).next()));
+        types.any(|kind| kind.rsplit('.').next().is_some_and(|name| PAUSES.contains(&name)))
+            || self.attributes.find(|keys| keys.waits).is_some()
     }
 
     /// The most telling message, if the span failed. An exception alone is no failure, since it

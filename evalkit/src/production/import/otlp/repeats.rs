@@ -1,0 +1,174 @@
+//! Two layers, or two instrumentors, may each report one model call or one tool call.
+//!
+//! The spans are then one inside the other, or side by side at the same time. One of them is kept,
+//! and takes from the other what it lacks.
+
+use std::collections::HashSet;
+
+use evalkit_providers::ToolCall;
+
+use super::tree::Place;
+use super::{Gap, ModelSpan, Span, Turn, Work};
+use crate::trace::{ToolStatus, ToolUse};
+
+/// How many earlier calls a span is compared with, so that a wide trace takes linear time.
+const NEIGHBOURS: usize = 256;
+
+/// Merges a span with the one around it. Says whether a tool's span went, which moves others.
+pub(super) fn merge_nested(spans: &mut [Span], places: &[Place]) -> bool {
+    // The span that stands for each; and those that have taken one in, so a second is another call.
+    let (mut kept, mut full) = (Vec::from_iter(0..spans.len()), HashSet::new());
+    for (at, place) in places.iter().enumerate() {
+        match (&spans[at].work, place.model, place.tool) {
+            // Of several attempts, the one that succeeded gave the outer span its answer.
+            (Work::Model(_), Some(outer), _)
+                if spans[at].error.is_none() || spans[outer].error.is_some() =>
+            {
+                merge(spans, at, outer);
+            }
+            (Work::Tool(inner), _, Some(outer)) if !full.contains(&outer) => {
+                let (span, around) = (&spans[at], &spans[kept[outer]]);
+                let Work::Tool(tool) = &around.work else { continue };
+                let (a, b) = (&tool.call, &inner.call);
+                // A client may put its server's name before that of the tool.
+                let prefix = a.name().strip_suffix(b.name());
+                let is_same = if span.is_mcp {
+                    prefix.is_some_and(|it| !it.ends_with(char::is_alphanumeric))
+                        && (prefix == Some("") || arguments_agree(a, b))
+                } else {
+                    let is_other_layer = span.writer != around.writer || span.name != around.name;
+                    agree(a, b) && (is_other_layer || !a.id().is_empty() && a.id() == b.id())
+                };
+                if is_same {
+                    kept[at] = kept[outer];
+                    full.insert(outer);
+                    merge(spans, kept[at], at);
+                }
+            }
+            _ => {}
+        }
+    }
+    !full.is_empty()
+}
+
+/// Merges spans that are side by side. Says whether a tool's span went.
+pub(super) fn merge_beside(spans: &mut [Span], places: &[Place]) -> bool {
+    let (mut open, mut taken, mut moved) = (Vec::<usize>::new(), HashSet::new(), false);
+    for at in 0..spans.len() {
+        let span = &spans[at];
+        if !matches!(span.work, Work::Model(_) | Work::Tool(_)) {
+            continue;
+        }
+        let source = (span.writer, span.name);
+        let repeats = |earlier: &usize| {
+            let other = &spans[*earlier];
+            let is_same = || match (&other.work, &span.work) {
+                (Work::Model(a), Work::Model(b)) => {
+                    span.start < other.end && (other.writer, other.name) != source && answer_alike(a, b)
+                }
+                (Work::Tool(a), Work::Tool(b)) => {
+                    span.start < other.end && other.writer != span.writer && agree(&a.call, &b.call)
+                        || a.status == ToolStatus::NotRun && resumes(&a.call, &b.call)
+                }
+                _ => false,
+            };
+            places[*earlier].tool == places[at].tool && is_same() && !taken.contains(&(*earlier, source))
+        };
+        let recent = &open[open.len().saturating_sub(NEIGHBOURS)..];
+        let Some(earlier) = recent.iter().copied().find(repeats) else {
+            open.push(at);
+            continue;
+        };
+        let waited = matches!(&spans[earlier].work, Work::Tool(it) if it.status == ToolStatus::NotRun);
+        let (kept, gone) = if waited { (at, earlier) } else { (earlier, at) };
+        if waited {
+            open.push(at);
+        }
+        taken.insert((kept, (spans[gone].writer, spans[gone].name)));
+        if matches!(spans[gone].work, Work::Tool(_)) {
+            (spans[gone].parent, moved) = (spans[kept].id.clone(), true);
+        }
+        merge(spans, kept, gone);
+    }
+    moved
+}
+
+fn agree(a: &ToolCall, b: &ToolCall) -> bool {
+    match a.id().is_empty() || b.id().is_empty() {
+        true => a.name() == b.name() && arguments_agree(a, b),
+        false => a.name() == b.name() && a.id() == b.id(),
+    }
+}
+
+fn arguments_agree(a: &ToolCall, b: &ToolCall) -> bool {
+    a.arguments().zip(b.arguments()).is_none_or(|(a, b)| a == b)
+}
+
+/// A call that waited for a person has a second span once it is approved.
+fn resumes(waited: &ToolCall, ran: &ToolCall) -> bool {
+    agree(waited, ran) && arguments_agree(waited, ran)
+}
+
+fn answer_alike(a: &ModelSpan, b: &ModelSpan) -> bool {
+    if !a.response_id.is_empty() && !b.response_id.is_empty() {
+        return a.response_id == b.response_id;
+    }
+    let tokens = |it: &ModelSpan| (it.call.usage.input_tokens, it.call.usage.output_tokens);
+    let is_counted = tokens(a) != (0, 0) && tokens(b) != (0, 0);
+    let (x, y) = (&a.call.name, &b.call.name);
+    if is_counted && tokens(a) != tokens(b) || !x.contains(y) && !y.contains(x) {
+        return false;
+    }
+    if a.gap.is_some() || b.gap.is_some() {
+        return is_counted;
+    }
+    let (ours, theirs) = (Vec::from_iter(a.calls()), Vec::from_iter(b.calls()));
+    ours.len() == theirs.len()
+        && ours.iter().zip(&theirs).all(|(a, b)| agree(a, b))
+        && (!ours.is_empty() || words(a) == words(b))
+}
+
+fn words(model: &ModelSpan) -> Vec<&str> {
+    let said = model.output.iter().filter_map(|turn| match turn {
+        Turn::Said(_, text) => Some(text.split_whitespace()),
+        _ => None,
+    });
+    said.flatten().collect()
+}
+
+fn merge(spans: &mut [Span], kept: usize, gone: usize) {
+    match (std::mem::replace(&mut spans[gone].work, Work::Other), &mut spans[kept].work) {
+        (Work::Model(other), Work::Model(model)) => fill_model(model, *other),
+        (Work::Tool(other), Work::Tool(tool)) => fill_tool(tool, other),
+        _ => {}
+    }
+}
+
+fn fill_model(model: &mut ModelSpan, other: ModelSpan) {
+    let detail = |it: &ModelSpan| {
+        let ids = it.calls().filter(|call| !call.id().is_empty()).count();
+        (it.calls().count(), !matches!(it.gap, Some(Gap::NoContent)), ids, !it.output.is_empty())
+    };
+    if detail(&other) > detail(model) {
+        (model.output, model.gap) = (other.output, other.gap);
+    }
+    if model.input.is_empty() {
+        model.input = other.input;
+    }
+    if model.call.usage.input_tokens == 0 && model.call.usage.output_tokens == 0 {
+        model.call.usage = other.call.usage;
+    }
+    model.call.stop = model.call.stop.or(other.call.stop);
+}
+
+fn fill_tool(tool: &mut ToolUse, other: ToolUse) {
+    let id = if tool.call.id().is_empty() { other.call.id() } else { tool.call.id() };
+    let source = if tool.call.arguments().is_some() { &tool.call } else { &other.call };
+    tool.call = ToolCall::new(tool.call.name(), source.raw_arguments().clone()).with_id(id);
+    // One layer may hand on a failure as an ordinary result.
+    if tool.status == ToolStatus::Ok && other.status == ToolStatus::Error {
+        tool.status = ToolStatus::Error;
+    }
+    tool.result = tool.result.take().or(other.result);
+    tool.server = tool.server.take().or(other.server);
+}
