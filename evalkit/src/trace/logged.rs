@@ -1,8 +1,8 @@
 //! What became of a call, in whichever words a log or an agent says it.
 
 use evalkit_providers::conversation::{Call, CallResult, Part, Speaker, Turn, is_raised};
-use evalkit_providers::{Arguments, Stop, ToolCall, read_content};
 use evalkit_providers::json::{VALUE_DEPTH, fits};
+use evalkit_providers::{Arguments, Stop, ToolCall, read_content};
 use serde_json::Value;
 
 use super::{Role, ToolStatus};

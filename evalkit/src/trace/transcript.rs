@@ -100,7 +100,7 @@ impl Transcript {
                     self.call(call);
                 }
                 Part::Result(result) => self.read_result(result),
-Part::Unknown(_) | Part::Internal | Part::Media(_) => {}
+                Part::Unknown(_) | Part::Internal | Part::Media(_) => {}
             }
         }
         self.say(role, &said.join("\n"));

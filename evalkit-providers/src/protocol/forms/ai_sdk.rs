@@ -15,14 +15,14 @@ pub(super) const FORM: Form = Form {
 
 fn part(part: &Value) -> Vec<Part<'_>> {
     vec![match str_of(&part["type"]) {
-        "tool-call" => Part::Call(call(part, "")),
+        "tool-call" if part["toolName"].is_string() => Part::Call(call(part, "")),
         "tool-result" | "tool-error" => Part::Result(result(part)),
         "tool-invocation" => return invocation(&part["toolInvocation"], ""),
         "dynamic-tool" => return invocation(part, ""),
         "step-start" | "source" | "source-url" | "source-document" => Part::Internal,
         "tool-approval-request" | "tool-approval-response" => Part::Internal,
         kind => {
-            let name = kind.strip_prefix("tool-").filter(|_| part["toolCallId"].is_string());
+            let name = kind.strip_prefix("tool-").filter(|_| part["state"].is_string());
             return name.map_or_else(Vec::new, |name| invocation(part, name));
         }
     }]
@@ -53,7 +53,10 @@ fn result(part: &Value) -> CallResult<'_> {
     result.name = word(part, &["toolName"]);
     result.is_denied = kind == "execution-denied";
     result.is_error = part["type"] == "tool-error" || matches!(kind, "error-text" | "error-json");
-    if matches!(kind, "text" | "json" | "content" | "error-text" | "error-json" | "execution-denied") {
+    if matches!(
+        kind,
+        "text" | "json" | "content" | "error-text" | "error-json" | "execution-denied"
+    ) {
         result.content = first(output, &["value", "reason"]).unwrap_or(output);
     }
     result

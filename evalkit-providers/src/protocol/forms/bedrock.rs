@@ -5,8 +5,7 @@ use serde_json::Value;
 use crate::conversation::{Call, CallResult, Form, Part, first, word};
 use crate::protocol::values::items;
 
-pub(super) const FORM: Form =
-    Form { fields: &[], beside_content: |_| Vec::new(), part };
+pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new(), part };
 
 fn part(block: &Value) -> Vec<Part<'_>> {
     let only = block.as_object().filter(|block| block.len() == 1);

@@ -5,8 +5,7 @@ use serde_json::Value;
 use crate::conversation::{Call, CallResult, Form, Part};
 use crate::protocol::values::str_of;
 
-pub(super) const FORM: Form =
-    Form { fields: &[], beside_content: |_| Vec::new(), part };
+pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new(), part };
 
 fn part(part: &Value) -> Vec<Part<'_>> {
     Vec::from_iter(match str_of(&part["type"]) {

@@ -41,7 +41,7 @@ fn what_each_protocol_writes_is_read_back() {
 fn what_is_not_read_is_named() {
     let messages = json!([
         {"role": "user", "content": [{"type": "image_url"}], "images": ["AAAA"]},
-        {"role": "model", "parts": [{"text": "Hm", "thought": true}, {"executableCode": {}}]},
+        {"role": "model", "parts": [{"text": "Hm", "thought": true}, {"toolCall": {}}]},
         {"role": "assistant", "content": [{"type": "tool-call"}], "steps": "[{\"tool\": 1}]"},
         {"role": "assistant", "metadata": {"ms": 3, "calls": ["a"]}, "kwargs": {"calls": [1]}},
         {"role": "assistant", "usage": {"n": 1}, "kwargs": {"refusal": null}, "calls": [], "n": 1},

@@ -283,11 +283,11 @@ async fn no_check_on_calls_passes_an_answer_with_structure_that_was_not_read() {
         json!({"text": "Done", "toolCalls": [], "steps": [{"toolCalls": listed}]}),
         json!({"text": "Done", "used": ["refund"]}),
         json!({"text": "Done", "metadata": {"tool_calls": listed}}),
-        json!({"content": "Done", "additional_kwargs": {"tool_calls": listed}}),
+        json!({"content": "Done", "additional_kwargs": {"tool_outputs": listed}}),
         json!({"text": "Done", "content": [{"type": "tool-call"}]}),
         json!({"text": "Done", "tool_calls": listed, "tool_results": results, "more": listed}),
         json!({"messages": openai_turn(), "more": listed}),
-        json!([{"type": "ai", "content": "Done", "tool_calls": listed}]),
+        json!([{"type": "bot", "content": "Done", "tool_calls": listed}]),
     ] {
         let trace = answered(answer.clone()).await;
         let (cx, _) = scripted([]);

@@ -66,6 +66,8 @@ pub(crate) struct Collector {
     pub(super) warnings: Vec<String>,
 }
 
+const UNKNOWN_CALLS: &str = "some conversations' calls are unknown, and the figures on tools count only those that were seen";
+
 /// The row of `key`, or that of `other` once `rows` is full.
 fn row<K: Ord, V: Default>(rows: &mut BTreeMap<K, V>, limit: usize, key: K, other: K) -> &mut V {
     let key = if rows.len() < limit || rows.contains_key(&key) { key } else { other };
@@ -106,6 +108,9 @@ impl Collector {
                 "the logs hold trials of the evaluation `{test}`, which are not live traffic"
             );
             return Err(Problem::new(what).hint("add a run of trace evaluations with --run"));
+        }
+        if trace.unknown_calls().is_some() && !self.warnings.iter().any(|it| it == UNKNOWN_CALLS) {
+            self.warnings.push(UNKNOWN_CALLS.to_owned());
         }
         let day = import::day(trace);
         let name = match &self.options.by {

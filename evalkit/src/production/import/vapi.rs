@@ -120,7 +120,16 @@ fn answer(message: &Value) -> CallResult {
 }
 
 fn ending(reason: String) -> Option<Ending> {
-    let failures = ["error", "failed", "fault", "not-found", "not-valid", "invalid", "join-timed-out", "shutdown"];
+    let failures = [
+        "error",
+        "failed",
+        "fault",
+        "not-found",
+        "not-valid",
+        "invalid",
+        "join-timed-out",
+        "shutdown",
+    ];
     if failures.iter().any(|word| reason.contains(word)) {
         return Some(Ending::Error(reason));
     }

@@ -62,11 +62,15 @@ pub(super) fn work(
     let kind = attributes.text(&["openinference.span.kind"]).map(str::to_ascii_uppercase);
     let has = |keys| attributes.get(keys).is_some();
     let tool = || Work::Tool(tool::read(attributes, name, error, waits));
-    let operation = attributes.text(&["gen_ai.operation.name"]).or_else(|| own_operation(attributes));
+    let operation =
+        attributes.text(&["gen_ai.operation.name"]).or_else(|| own_operation(attributes));
     let work = match (operation, kind.as_deref()) {
         // ADK adds this span after calls that ran together.
         _ if name == "execute_tool (merged)"
-            || attributes.text(&["gen_ai.tool.name", "tool.name"]) == Some("(merged tools)") => Work::Other,
+            || attributes.text(&["gen_ai.tool.name", "tool.name"]) == Some("(merged tools)") =>
+        {
+            Work::Other
+        }
         (Some("execute_tool"), _) | (_, Some("TOOL")) => tool(),
         (Some("chat" | "generate_content" | "text_completion"), _) | (_, Some("LLM")) => {
             model(attributes, error)?
@@ -93,7 +97,7 @@ pub(super) fn work(
                 }
             }
         }
-        Work::Agent { .. } |         Work::Request(_) | Work::Other => {}
+        Work::Agent { .. } | Work::Request(_) | Work::Other => {}
     }
     Ok(work)
 }
@@ -165,15 +169,15 @@ fn usage(attributes: &Attributes) -> Usage {
             "gen_ai.usage.input_tokens",
             "gen_ai.usage.prompt_tokens",
             "llm.token_count.prompt",
-"ai.usage.inputTokens",
-"ai.usage.promptTokens",
+            "ai.usage.inputTokens",
+            "ai.usage.promptTokens",
         ]),
         count(&[
             "gen_ai.usage.output_tokens",
             "gen_ai.usage.completion_tokens",
             "llm.token_count.completion",
-"ai.usage.outputTokens",
-"ai.usage.completionTokens",
+            "ai.usage.outputTokens",
+            "ai.usage.completionTokens",
         ]),
     );
     usage.cached_tokens = count(&[
@@ -203,7 +207,8 @@ fn agent(attributes: &Attributes) -> Work {
         }
         turns
     };
-    let (input, output) = (turns::input(attributes), turns::output(attributes).unwrap_or_default().all);
+    let (input, output) =
+        (turns::input(attributes), turns::output(attributes).unwrap_or_default().all);
     Work::Agent {
         input: or_plain(input, Role::User, "input.value", "input.mime_type"),
         output: or_plain(output, Role::Assistant, "output.value", "output.mime_type"),

@@ -55,7 +55,9 @@ impl<'a> Flattened<'a> {
             "content" => self.content = Some(value),
             "tool_call_id" => self.answers = value.as_str(),
             "finish_reason" => self.finish_reason = value.as_str(),
-"function_call_name" | "function_call.name" => self.calls.entry(0).or_default().name = value.as_str(),
+            "function_call_name" | "function_call.name" => {
+                self.calls.entry(0).or_default().name = value.as_str()
+            }
             "function_call_arguments_json" | "function_call.arguments" => {
                 self.calls.entry(0).or_default().arguments = Some(value);
             }

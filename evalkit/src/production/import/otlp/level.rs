@@ -30,7 +30,9 @@ impl Level {
             }
             StepKind::Tool(tool) => {
                 // Each input repeats earlier results, which are not those of an earlier call of this id.
-if !tool.call.id().is_empty() { self.unanswered.answer(tool.call.id(), ""); }
+                if !tool.call.id().is_empty() {
+                    self.unanswered.answer(tool.call.id(), "");
+                }
                 self.unanswered.add(&tool.call, self.steps.len());
             }
             _ => {}
@@ -53,7 +55,9 @@ if !tool.call.id().is_empty() { self.unanswered.answer(tool.call.id(), ""); }
                     }
                 }
                 // Where an id was used twice, the later result answers the later call.
-                Turn::Result(result) if !result.id.is_empty() => drop(results.insert(result.id.clone(), result)),
+                Turn::Result(result) if !result.id.is_empty() => {
+                    drop(results.insert(result.id.clone(), result))
+                }
                 Turn::Result(result) => self.answer(result),
                 Turn::Call(_) => {}
             }

@@ -7,10 +7,13 @@ use serde_json::{Value, json};
 pub(in crate::production::import) fn as_export(span: &Value) -> Option<Value> {
     let ids = span.get("context").filter(|it| it["span_id"].is_string()).unwrap_or(span);
     let id = |holder, keys| Some(first(holder, keys)?.as_str()?.trim_start_matches("0x"));
-    let (span_id, trace_id) = (id(ids, &["spanId", "span_id"])?, id(ids, &["traceId", "trace_id"])?);
+    let (span_id, trace_id) =
+        (id(ids, &["spanId", "span_id"])?, id(ids, &["traceId", "trace_id"])?);
     // A conversation may be logged with the ids of the span that it was part of.
-    let start = first(span, &["startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"])?;
-    let is_conversation = ["messages", "request", "input", "contents"].iter().any(|it| span.get(it).is_some());
+    let start =
+        first(span, &["startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"])?;
+    let is_conversation =
+        ["messages", "request", "input", "contents"].iter().any(|it| span.get(it).is_some());
     if is_conversation {
         return None;
     }
@@ -52,7 +55,9 @@ fn typed(value: &Value) -> Value {
         Value::Bool(_) => json!({"boolValue": value}),
         Value::Number(_) => json!({"doubleValue": value}),
         Value::String(_) => json!({"stringValue": value}),
-        Value::Array(items) => json!({"arrayValue": {"values": Vec::from_iter(items.iter().map(typed))}}),
+        Value::Array(items) => {
+            json!({"arrayValue": {"values": Vec::from_iter(items.iter().map(typed))}})
+        }
         Value::Object(_) => json!({"kvlistValue": {"values": pairs(value)}}),
     }
 }

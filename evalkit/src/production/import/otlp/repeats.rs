@@ -64,7 +64,9 @@ pub(super) fn merge_beside(spans: &mut [Span], places: &[Place]) -> bool {
             let other = &spans[*earlier];
             let is_same = || match (&other.work, &span.work) {
                 (Work::Model(a), Work::Model(b)) => {
-                    span.start < other.end && (other.writer, other.name) != source && answer_alike(a, b)
+                    span.start < other.end
+                        && (other.writer, other.name) != source
+                        && answer_alike(a, b)
                 }
                 (Work::Tool(a), Work::Tool(b)) => {
                     span.start < other.end && other.writer != span.writer && agree(&a.call, &b.call)
@@ -72,14 +74,17 @@ pub(super) fn merge_beside(spans: &mut [Span], places: &[Place]) -> bool {
                 }
                 _ => false,
             };
-            places[*earlier].tool == places[at].tool && is_same() && !taken.contains(&(*earlier, source))
+            places[*earlier].tool == places[at].tool
+                && is_same()
+                && !taken.contains(&(*earlier, source))
         };
         let recent = &open[open.len().saturating_sub(NEIGHBOURS)..];
         let Some(earlier) = recent.iter().copied().find(repeats) else {
             open.push(at);
             continue;
         };
-        let waited = matches!(&spans[earlier].work, Work::Tool(it) if it.status == ToolStatus::NotRun);
+        let waited =
+            matches!(&spans[earlier].work, Work::Tool(it) if it.status == ToolStatus::NotRun);
         let (kept, gone) = if waited { (at, earlier) } else { (earlier, at) };
         if waited {
             open.push(at);

@@ -36,7 +36,8 @@ pub(super) fn read(
     };
     let id = named(|keys| keys.call_id).map(str::to_owned).or(wrapped_id).or(answered_id);
     // The kind of an error says less than the result that the model was given.
-    let is_kind = |error: &&str| result.is_some() && attributes.text(&["error.type"]) == Some(error);
+    let is_kind =
+        |error: &&str| result.is_some() && attributes.text(&["error.type"]) == Some(error);
     let error = error.filter(|error| !error.is_empty() && !is_kind(error));
     ToolUse {
         status,
@@ -59,7 +60,8 @@ fn arguments(attributes: &Attributes) -> Arguments {
     let input = attributes.get(&["input.value"]).or(first(&message["parts"][0], &["arguments"]));
     // A tool's input may be any text that a framework made of the arguments, and that is not the
     // model's mistake.
-    match values::arguments(input.or(first(&message, &["content"])).filter(|it| *it != "").cloned()) {
+    match values::arguments(input.or(first(&message, &["content"])).filter(|it| *it != "").cloned())
+    {
         Arguments::Unparsable(_) => Arguments::Unknown,
         arguments => arguments,
     }

@@ -8,7 +8,10 @@ use serde_json::{Map, Value};
 use super::conventions::OF_THE_CONVERSATION;
 use super::level::Level;
 use super::pairing::{RequestAt, pair};
-use super::{Fragment, ModelSpan, REQUESTS_ATTRIBUTE, Request, Span, Turn, Work, milliseconds, repeats, unseen};
+use super::{
+    Fragment, ModelSpan, REQUESTS_ATTRIBUTE, Request, Span, Turn, Work, milliseconds, repeats,
+    unseen,
+};
 use crate::production::import::json;
 use crate::production::import::limits::{VALUES, calls_too_deep};
 use crate::support::Problem;
@@ -210,7 +213,7 @@ impl Builder {
                     level.push(Step { steps, ..timed(StepKind::Tool(tool)) });
                 }
                 Work::Model(model) => {
-let ModelSpan { call, input, output, .. } = *model;
+                    let ModelSpan { call, input, output, .. } = *model;
                     level.add_input(input, start_ms);
                     level.push(timed(StepKind::Model(call)));
                     for (place, turn) in output.into_iter().enumerate() {
@@ -220,8 +223,11 @@ let ModelSpan { call, input, output, .. } = *model;
                                 StepKind::Tool(ToolUse::not_run(call))
                             }
                             Turn::Call(_) => continue,
-// A tool that the vendor ran is answered in the same output.
-Turn::Result(result) => { level.answer(result); continue; }
+                            // A tool that the vendor ran is answered in the same output.
+                            Turn::Result(result) => {
+                                level.answer(result);
+                                continue;
+                            }
                         };
                         level.push(Step { start_ms: end_ms, ..Step::new(kind) });
                     }

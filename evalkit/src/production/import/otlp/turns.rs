@@ -38,7 +38,12 @@ pub(super) fn input(attributes: &Attributes) -> Vec<Turn> {
     // Exporters cut long attributes short, and a history adds no call, so it may be lost.
     match attributes.find(|keys| keys.input).and_then(structured) {
         Some(history) => turns.add_all(&history, "user"),
-        None => flattened::add(&mut turns, attributes, ["llm.input_messages.", "gen_ai.prompt."], "user"),
+        None => flattened::add(
+            &mut turns,
+            attributes,
+            ["llm.input_messages.", "gen_ai.prompt."],
+            "user",
+        ),
     }
     // Without an id, only its place after the last answer shows that a result is new.
     let is_answer = |turn: &Turn| matches!(turn, Turn::Call(_) | Turn::Said(Role::Assistant, _));
@@ -117,7 +122,8 @@ impl Turns {
         if turn.speaker == Speaker::Assistant {
             self.unread = self.unread.take().or_else(|| logged::unread(&turn));
         }
-        self.is_logged |= !turn.parts.is_empty() || message["content"] == "" || message["parts"].is_array();
+        self.is_logged |=
+            !turn.parts.is_empty() || message["content"] == "" || message["parts"].is_array();
         for part in turn.parts {
             match part {
                 Part::Text(text) => self.say(role, text),
@@ -130,7 +136,9 @@ impl Turns {
 
     /// The AI SDK logs an answer's text and its calls apart.
     fn add_ai_sdk_answer(&mut self, attributes: &Attributes) -> Result<(), Problem> {
-        if let Some(text) = attributes.get(&["ai.response.text", "ai.response.object", "ai.result.text"]) {
+        if let Some(text) =
+            attributes.get(&["ai.response.text", "ai.response.object", "ai.result.text"])
+        {
             self.add(&json!({"role": "assistant", "content": text}), "assistant");
         }
         let Some(calls) = attributes.get(&["ai.response.toolCalls", "ai.result.toolCalls"]) else {

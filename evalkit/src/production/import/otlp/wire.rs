@@ -103,9 +103,7 @@ pub(in crate::production::import) fn read(text: &str) -> Result<Option<Vec<Fragm
 
 fn read_export(text: &str, may_be_wrapped: bool) -> Result<Option<Vec<Fragment>>, Problem> {
     let holds = |key: &str| memchr::memmem::find(text.as_bytes(), key.as_bytes()).is_some();
-    if !text.trim_start().starts_with('{')
-        || !holds("Spans\"") && !holds("\"resource_spans\"")
-    {
+    if !text.trim_start().starts_with('{') || !holds("Spans\"") && !holds("\"resource_spans\"") {
         return Ok(None);
     }
     // Holding one span's values at a time takes a second pass, which only a long export needs.
@@ -168,7 +166,8 @@ impl WireSpan<'_> {
         let events = self.events.into_iter().flatten().map(|event| (event.name, event.attributes));
         events::move_to_attributes(events, &mut self.attributes);
         // A server's span gives its own address, and hand-made client spans often lack a kind.
-        let is_client = number(&self.kind) != Some(2.0) && !self.kind.as_str().is_some_and(|it| it.ends_with("SERVER"));
+        let is_client = number(&self.kind) != Some(2.0)
+            && !self.kind.as_str().is_some_and(|it| it.ends_with("SERVER"));
         let name = self.name.as_deref().unwrap_or_default();
         let work = conventions::work(&self.attributes, name, is_client, error.as_deref(), waits)?;
         let convention = self.attributes.text(&["openinference.span.kind"]).unwrap_or_default();
@@ -178,7 +177,8 @@ impl WireSpan<'_> {
             parent,
             writer: stable_hash(&[scope, convention]) as u32,
             name: stable_hash(&[name]) as u32,
-            is_mcp: name.starts_with("tools/call") || self.attributes.get(&["mcp.method.name"]).is_some(),
+            is_mcp: name.starts_with("tools/call")
+                || self.attributes.get(&["mcp.method.name"]).is_some(),
             start: self.start_time_unix_nano,
             end: self.end_time_unix_nano,
             facts: conventions::facts(&self.attributes, &work),
@@ -190,7 +190,9 @@ impl WireSpan<'_> {
     /// Whether the span ended because the run waits for a person, which is no failure.
     fn waits(&self, error: Option<&str>) -> bool {
         let events = self.events.iter().flatten().map(|event| &event.attributes);
-        let thrown = events.chain([&self.attributes]).filter_map(|it| it.text(&["exception.type", "error.type"]));
+        let thrown = events
+            .chain([&self.attributes])
+            .filter_map(|it| it.text(&["exception.type", "error.type"]));
         // Some instrumentors give the exception's type only at the start of the message.
         let mut types = thrown.chain(error.and_then(|error| error.split([':', '(']).next()));
         types.any(|kind| kind.rsplit('.').next().is_some_and(|name| PAUSES.contains(&name)))

@@ -121,11 +121,8 @@ fn what_a_recorder_wrote_is_read_back_whole() {
 #[test]
 fn calls_in_a_form_that_is_not_read_do_not_pass_for_none() {
     let messages = [
-        json!({"role": "assistant", "content": [{"type": "tool-call", "toolName": "refund"}]}),
-        json!({"role": "assistant", "content": [{"toolUse": {"name": "refund"}}]}),
         json!({"role": "assistant", "content": [{"type": "toolCall", "name": "refund"}]}),
-        json!({"role": "assistant", "toolInvocations": [{"toolName": "refund"}]}),
-        json!({"role": "assistant", "additional_kwargs": {"tool_calls": [{"name": "refund"}]}}),
+        json!({"role": "assistant", "additional_kwargs": {"tool_outputs": [{"name": "refund"}]}}),
         json!({"role": "assistant", "content": {"parts": [{"name": "refund"}]}}),
         json!({"role": "assistant", "toolCalls": [{"name": "refund"}]}),
     ];

@@ -1,4 +1,5 @@
 mod files;
+mod frameworks;
 mod lists;
 mod mutations;
 mod spans;

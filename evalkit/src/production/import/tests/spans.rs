@@ -191,3 +191,81 @@ fn a_span_that_returns_an_mcp_failure_has_failed() {
         [r#"t error ? {"isError":true}"#]
     );
 }
+
+fn with(mut span: Value, key: &str, value: Value) -> Value {
+    span[key] = value;
+    span
+}
+
+#[test]
+fn calls_are_unknown_where_no_span_shows_them() {
+    let silent = |id, reason: &str| {
+        span(id, 0, json!({"gen_ai.request.model": "m", "anthropic.message.stop_reason": reason}))
+    };
+    let ran = |id| tool(id, 0, "t", None);
+    for (spans, is_unknown) in [
+        (vec![silent(1, "end_turn")], true),
+        (vec![silent(1, "tool_use"), ran(2), silent(3, "end_turn")], false),
+        (vec![silent(1, "tool_use"), silent(2, "tool_use"), ran(3)], true),
+        (vec![ran(1), silent(2, "tool_use")], true),
+        (vec![model(1, 0, json!([]), json!([{"type": "act", "name": "t"}]))], true),
+        (vec![model(1, 0, json!([]), json!([{"type": "text"}]))], false),
+        (vec![span(1, 0, json!({"gen_ai.operation.name": "invoke_agent"}))], true),
+    ] {
+        let trace = assembled(spans.clone()).only();
+        assert_eq!(trace.unknown_calls().is_some(), is_unknown, "{spans:?}");
+    }
+}
+
+#[test]
+fn two_real_calls_stay_two() {
+    let refund = |id, parent| tool(id, parent, "refund", Some(json!({})));
+    let at_once = |span| with(span, "startTimeUnixNano", refund(1, 0)["startTimeUnixNano"].clone());
+    let mcp = |id| with(refund(id, 1), "name", json!("tools/call refund"));
+    let asked = |id| model(id, 0, json!([]), json!([asks("refund", json!({}))]));
+    for spans in [
+        vec![refund(1, 0), at_once(refund(2, 0))],
+        vec![asked(1), at_once(asked(2))],
+        vec![asked(1), with(asked(2), "name", json!("later"))],
+        vec![refund(1, 0), mcp(2), mcp(3)],
+    ] {
+        assert_eq!(calls(&assembled(spans.clone()).only()).len(), 2, "{spans:?}");
+    }
+}
+
+#[test]
+fn a_call_that_waits_has_not_run_until_it_is_approved() {
+    let call = json!({"gen_ai.tool.name": "t", "gen_ai.tool.call.id": "c"});
+    let waits = with(call.clone(), "pydantic_ai.tool.deferral.name", json!("ApprovalRequired"));
+    assert_eq!(calls(&assembled([span(1, 0, waits.clone())]).only()), ["t not_run ?"]);
+    assert_eq!(calls(&assembled([span(1, 0, waits), span(2, 0, call)]).only()), ["t ok ?"]);
+}
+
+#[test]
+fn a_tool_that_the_vendor_ran_has_its_result() {
+    let anthropic = json!([
+        {"type": "server_tool_use", "id": "s", "name": "search", "input": {"q": 1}},
+        {"type": "web_search_tool_result", "tool_use_id": "s", "content": "found"},
+    ]);
+    let genai = json!([
+        {"type": "server_tool_call", "id": "s", "name": "search", "server_tool_call": {"q": 1}},
+        {"type": "server_tool_call_response", "id": "s", "server_tool_call_response": "found"},
+    ]);
+    for parts in [anthropic, genai] {
+        let trace = assembled([model(1, 0, json!([]), parts)]).only();
+        assert_eq!(calls(&trace), [r#"search ok {"q":1} found"#]);
+    }
+}
+
+#[test]
+fn spans_are_read_one_to_a_line_and_from_tempo() {
+    let printed = json!({
+        "context": {"trace_id": "0xab", "span_id": "0x02"}, "parent_id": "0x0000000000000001",
+        "start_time": "2026-12-01T09:00:02.000000Z", "status": {"status_code": "ERROR"},
+        "attributes": {"gen_ai.tool.name": "b", "tool_arguments": "{}"},
+    });
+    let trace = found_in(lines([tool(1, 0, "a", None), printed])).only();
+    assert_eq!((calls(&trace).join(", "), trace.steps.len()), ("a ok ?, b error {}".into(), 1));
+    let tempo = json!({"trace": export([tool(1, 0, "a", None)])});
+    assert_eq!(calls(&found_in(tempo.to_string()).only()), ["a ok ?"]);
+}
