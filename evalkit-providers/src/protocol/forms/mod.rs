@@ -18,7 +18,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::Image;
-use crate::conversation::{Form, Malformed, Part, Speaker, Turn, first, is_raised};
+use crate::conversation::{Form, Malformed, Part, Speaker, Turn, is_raised};
 
 /// The first that reads a part has it. Anthropic and Responses go by how a type ends, so they come
 /// after the forms whose types end alike.

@@ -4,23 +4,13 @@ use evalkit_providers::Usage;
 use serde_json::{Map, Value};
 
 use super::attributes::Attributes;
+use super::keys::PEER;
 use super::{Gap, ModelSpan, Turn, Work, tool, turns};
 use crate::production::import::limits::{check_tool, check_values};
 use crate::production::import::values::copy_scalars;
 use crate::support::Problem;
 use crate::trace::logged::{self, REDACTED};
 use crate::trace::{ModelCall, Role};
-
-/// The attributes that name what a span talked to, the most telling first.
-pub(super) const PEER: &[&str] = &[
-    "peer.service",
-    "service.peer.name",
-    "rpc.service",
-    "server.address",
-    "net.peer.name",
-    "db.system.name",
-    "db.system",
-];
 
 /// Attributes under these prefixes describe one span, and not the conversation.
 const OF_ONE_SPAN: &[&str] = &[

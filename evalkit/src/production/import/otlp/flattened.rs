@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use evalkit_providers::ToolCall;
 use serde_json::Value;
 
-use super::Turn;
 use super::attributes::Attributes;
-use super::turns::Turns;
+use super::{Turn, Turns};
 use crate::production::import::values;
 use crate::trace::logged::{self, REDACTED, reports_failure};
 use crate::trace::{CallResult, Role, ToolStatus};

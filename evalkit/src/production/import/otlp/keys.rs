@@ -99,3 +99,14 @@ const OPENLLMETRY: Keys = Keys {
     finish_reason: &["llm.response.finish_reason", "llm.response.stop_reason"],
     ..NONE
 };
+
+/// The attributes that name what a span talked to, the most telling first.
+pub(super) const PEER: &[&str] = &[
+    "peer.service",
+    "service.peer.name",
+    "rpc.service",
+    "server.address",
+    "net.peer.name",
+    "db.system.name",
+    "db.system",
+];

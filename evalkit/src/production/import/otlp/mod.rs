@@ -20,7 +20,7 @@ mod wire;
 
 use std::rc::Rc;
 
-use evalkit_providers::ToolCall;
+use evalkit_providers::{Stop, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -29,6 +29,7 @@ pub(super) use lone::as_export;
 pub(super) use tree::assemble;
 pub(super) use wire::read;
 
+use crate::trace::logged::REDACTED;
 use crate::trace::{CallResult, ModelCall, Role, ToolUse};
 
 /// The attribute that holds a conversation's [`Request`]s.
@@ -127,6 +128,36 @@ enum Turn {
     Said(Role, String),
     Call(ToolCall),
     Result(CallResult),
+}
+
+/// What a model was given, or what it answered.
+#[derive(Default)]
+struct Turns {
+    all: Vec<Turn>,
+    /// The span shows the messages, if only that they are empty.
+    is_logged: bool,
+    /// Why they may hold a call that was not read.
+    unread: Option<String>,
+    stop: Option<Stop>,
+}
+
+impl Turns {
+    fn say(&mut self, role: Role, text: &str) {
+        if !text.trim().is_empty() && text != REDACTED {
+            self.all.push(Turn::Said(role, text.to_owned()));
+        }
+    }
+}
+
+/// What a span is inside of.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    parent: Option<usize>,
+    /// The nearest tool span above it.
+    tool: Option<usize>,
+    /// The nearest model span above it, unless a tool span is nearer.
+    model: Option<usize>,
+    tools_above: usize,
 }
 
 impl Span {

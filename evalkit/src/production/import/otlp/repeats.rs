@@ -7,8 +7,7 @@ use std::collections::HashSet;
 
 use evalkit_providers::ToolCall;
 
-use super::tree::Place;
-use super::{Gap, ModelSpan, Span, Turn, Work};
+use super::{Gap, ModelSpan, Place, Span, Turn, Work};
 use crate::trace::{ToolStatus, ToolUse};
 
 /// How many earlier calls a span is compared with, so that a wide trace takes linear time.

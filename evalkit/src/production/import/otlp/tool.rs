@@ -5,8 +5,7 @@ use evalkit_providers::{Arguments, ToolCall, read_message};
 use serde_json::Value;
 
 use super::attributes::Attributes;
-use super::conventions::PEER;
-use super::keys::{ADK, INPUT, OUTPUT};
+use super::keys::{ADK, INPUT, OUTPUT, PEER};
 use crate::production::import::values;
 use crate::trace::logged::{self, reports_failure};
 use crate::trace::{CallResult, ToolStatus, ToolUse};

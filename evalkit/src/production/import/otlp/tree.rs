@@ -9,24 +9,13 @@ use super::conventions::OF_THE_CONVERSATION;
 use super::level::Level;
 use super::pairing::{RequestAt, pair};
 use super::{
-    Fragment, ModelSpan, REQUESTS_ATTRIBUTE, Request, Span, Turn, Work, milliseconds, repeats,
-    unseen,
+    Fragment, ModelSpan, Place, REQUESTS_ATTRIBUTE, Request, Span, Turn, Work, milliseconds,
+    repeats, unseen,
 };
 use crate::production::import::json;
 use crate::production::import::limits::{VALUES, calls_too_deep};
 use crate::support::Problem;
 use crate::trace::{CALL_DEPTH, Ending, Role, Step, StepKind, ToolUse, Trace};
-
-/// What a span is inside of.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Place {
-    parent: Option<usize>,
-    /// The nearest tool span above it.
-    pub(super) tool: Option<usize>,
-    /// The nearest model span above it, unless a tool span is nearer.
-    pub(super) model: Option<usize>,
-    tools_above: usize,
-}
 
 /// The conversation that `fragments` describe; `None` if no span is an agent's, a model's or a
 /// tool's, as in the trace of a health check.

@@ -3,26 +3,15 @@
 use std::borrow::Cow;
 
 use evalkit_providers::conversation::{Part, Speaker, first};
-use evalkit_providers::{Stop, read_content, read_message};
+use evalkit_providers::{read_content, read_message};
 use serde_json::{Value, json};
 
 use super::attributes::Attributes;
 use super::keys::OUTPUT;
-use super::{Turn, flattened};
+use super::{Turn, Turns, flattened};
 use crate::support::Problem;
 use crate::trace::logged::{self, REDACTED};
 use crate::trace::{CallResult, Role};
-
-/// What a model was given, or what it answered.
-#[derive(Default)]
-pub(super) struct Turns {
-    pub(super) all: Vec<Turn>,
-    /// The span shows the messages, if only that they are empty.
-    pub(super) is_logged: bool,
-    /// Why they may hold a call that was not read.
-    pub(super) unread: Option<String>,
-    pub(super) stop: Option<Stop>,
-}
 
 /// What a model was given. The calls in it are left out: they were counted when they were made.
 pub(super) fn input(attributes: &Attributes) -> Vec<Turn> {
@@ -87,12 +76,6 @@ fn structured(value: &Value) -> Option<Cow<'_, Value>> {
 }
 
 impl Turns {
-    pub(super) fn say(&mut self, role: Role, text: &str) {
-        if !text.trim().is_empty() && text != REDACTED {
-            self.all.push(Turn::Said(role, text.to_owned()));
-        }
-    }
-
     /// `logged` is a list of messages, one message, or a request or response that holds them.
     fn add_all(&mut self, logged: &Value, usual_role: &str) {
         let held = first(logged, &["messages", "contents", "choices", "candidates", "output"]);
