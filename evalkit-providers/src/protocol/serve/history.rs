@@ -103,9 +103,16 @@ impl<'a> History<'a> {
         let content = &item[content_field(self.protocol)];
         if turn.speaker != Speaker::Tool && item["role"].is_string() {
             self.note(&item["name"]);
+            // A switch such as `prefix` changes what the model makes of the message.
+            let switches = item.as_object().into_iter().flatten().filter(|(_, it)| **it == true);
+            switches.for_each(|(name, _)| self.note(&name.as_str().into()));
         }
         match (turn.speaker, &turn.parts[..]) {
             (Speaker::System, _) => {
+                // The neutral prompt does not say where a later part of it stood.
+                if !self.messages.is_empty() {
+                    self.note(&self.system.as_ref().map_or(0, |it| it.lines().count()).into());
+                }
                 self.add_system(content);
                 self.sources.system.push(at);
             }

@@ -185,7 +185,9 @@ fn hide_keys(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(hide_keys),
         Value::Object(fields) => {
             fields.retain(|name, _| !SECRETS.iter().any(|end| name.to_lowercase().ends_with(end)));
-            fields.values_mut().for_each(hide_keys);
+            // A schema may describe a password, and holds none.
+            let others = fields.iter_mut().filter(|(name, _)| *name != "properties");
+            others.for_each(|(_, value)| hide_keys(value));
         }
         _ => {}
     }

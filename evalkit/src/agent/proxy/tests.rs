@@ -9,7 +9,7 @@ use super::{BlindSpot, TrialProxy};
 use crate::context::Context;
 use crate::scoring::expect::call;
 use crate::support::lock;
-use crate::trace::{Ending, Role, ToolStatus, Trace};
+use crate::trace::{Ending, Role, StepKind, ToolStatus, Trace};
 
 type Seen = Arc<Mutex<Vec<Request>>>;
 
@@ -162,6 +162,19 @@ async fn a_refused_request_faults_the_trial_unless_the_client_expects_refusal() 
         assert_ne!(post(&url, body.to_string()).await.0, 200);
         assert_eq!(cx.fault().is_some(), is_fault, "{route}");
     }
+}
+
+#[tokio::test]
+async fn an_image_in_a_result_is_traced_inside_its_call() {
+    let (cx, _) = trial();
+    let mut chat = Chat::new(&cx, "Help.", &["look"]);
+    chat.send(Some("look")).await;
+    let image = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}});
+    chat.messages.push(json!({"role": "tool", "tool_call_id": "look", "content": [image]}));
+    chat.send(None).await;
+    let trace = cx.trace();
+    let call = trace.steps.iter().find(|step| step.as_tool().is_some()).unwrap();
+    assert!(matches!(&call.steps[..], [step] if matches!(step.kind, StepKind::Image(_))));
 }
 
 #[tokio::test]

@@ -190,11 +190,17 @@ impl Traffic {
         let (recorder, at) = (&asked.recorder, asked.conversation);
         let answered =
             asked.previous.or_else(|| self.replies.iter().rposition(|it| it.conversation == at));
-        let mut unpaired = Vec::new();
+        let (mut unpaired, mut settled) = (Vec::new(), None);
         for message in new {
+            let before = settled.take();
             let is_known = match message {
                 Message::Tool { .. } => {
-                    answered.is_some_and(|to| self.settle(to, message, recorder))
+                    settled = answered.and_then(|to| self.settle(to, message, recorder));
+                    settled.is_some()
+                }
+                Message::Image { image, .. } => {
+                    settled = before.inspect(|step| recorder.inside(*step).image(image.clone()));
+                    settled.is_some()
                 }
                 Message::User { text } => {
                     let (heard, words) =
@@ -224,14 +230,14 @@ impl Traffic {
         }
     }
 
-    /// Puts `result` on its call in the reply `number`, and says whether it has one there.
-    fn settle(&mut self, number: usize, result: &Message, recorder: &Recorder) -> bool {
-        let Message::Tool { call_id, name, content, is_error } = result else { return false };
+    /// Puts `result` on its call in the reply `number`, and gives that call's step.
+    fn settle(&mut self, number: usize, result: &Message, recorder: &Recorder) -> Option<StepId> {
+        let Message::Tool { call_id, name, content, is_error } = result else { return None };
         let reply = &mut self.replies[number];
         // Some clients make up ids of their own.
         let is_ours = reply.shown_calls.iter().any(|call| call.id() == call_id);
         let id = if is_ours { call_id.as_str() } else { "" };
-        let Some(step) = reply.waiting.answer(id, name) else { return false };
+        let step = reply.waiting.answer(id, name)?;
         let content = content.as_str().into();
         let failed = *is_error || logged::reports_failure(&content);
         let status = if failed { ToolStatus::Error } else { ToolStatus::Ok };
@@ -242,7 +248,7 @@ impl Traffic {
         {
             other.on_its_own_since.take_if(|since| *since > number);
         }
-        true
+        Some(step)
     }
 
     /// Puts back what the agent never saw, from the reply at `latest` backwards.

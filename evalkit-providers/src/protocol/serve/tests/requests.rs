@@ -110,6 +110,24 @@ fn the_rest_holds_what_matters_and_no_key_and_nothing_that_differs_between_runs(
 }
 
 #[test]
+fn a_moved_system_message_a_switch_and_a_schema_s_password_change_the_request() {
+    let (system, user) =
+        (json!({"role": "system", "content": "S"}), json!({"role": "user", "content": "U"}));
+    let prefill =
+        |prefix| json!({"messages": [{"role": "assistant", "content": "A", "prefix": prefix}]});
+    let guided =
+        |kind| json!({"messages": [], "guided_json": {"properties": {"password": {"type": kind}}}});
+    for pair in [
+        [json!({"messages": [system, user]}), json!({"messages": [user, system]})],
+        [false, true].map(prefill),
+        ["string", "integer"].map(guided),
+    ] {
+        let [one, other] = pair.map(|body| read(OpenAiChat, &body).wire.unwrap());
+        assert_ne!(one.rest(), other.rest());
+    }
+}
+
+#[test]
 fn gemini_s_own_schemas_and_a_turn_kept_in_chunks_are_read() {
     let properties = json!({"max_items": {"type": "ARRAY", "max_items": "2", "items": {"type": "STRING", "nullable": true}}});
     let request = read(
