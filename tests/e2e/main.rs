@@ -4,6 +4,7 @@ mod agents;
 mod architecture;
 mod bfcl;
 mod commands;
+mod convert;
 mod datasets;
 mod formats;
 mod gates;

@@ -3,6 +3,7 @@
 mod clean;
 mod compare;
 mod console;
+mod convert;
 mod export;
 mod health;
 mod history;
@@ -43,6 +44,8 @@ struct Cli {
 enum Command {
     /// Set up a package: its test target, a first evaluation and evalkit.toml
     Init(init::Args),
+    /// Print another tool's dataset, or a workbook, as JSONL rows
+    Convert(convert::Args),
     /// List the stored runs, newest first
     History(history::Args),
     /// Show a run's summary, its failures, or one case in full
@@ -95,6 +98,7 @@ pub fn main() -> ExitCode {
     };
     let outcome = match command {
         Command::Init(args) => init::run(args, &mut console),
+        Command::Convert(args) => convert::run(args, &mut console),
         Command::History(args) => history::run(args, &mut console),
         Command::Show(args) => show::run(args, &mut console),
         Command::Compare(args) => compare::run(args, &mut console),

@@ -61,7 +61,7 @@ fn refuse_containers(extension: &str, head: &[u8]) -> Result<(), Problem> {
     } else if is_office || matches!(extension, "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" | "numbers")
     {
         Err(Problem::new("this is a spreadsheet workbook, which evalkit does not read")
-            .hint("save the sheet as CSV"))
+            .hint("make rows of an .xlsx file with `evalkit convert FILE > cases.jsonl`, or save the sheet as CSV"))
     } else {
         Ok(())
     }

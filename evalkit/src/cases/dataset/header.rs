@@ -22,7 +22,7 @@ pub(super) const STANDARD: [&str; 10] = [
 ];
 
 /// Whether two names differ only in case, spaces and punctuation.
-pub(super) fn same_name(a: &str, b: &str) -> bool {
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
     }
@@ -34,7 +34,7 @@ fn standard(heading: &str) -> Option<&'static str> {
 }
 
 /// The field that a column fills: `User Tier` is `user_tier`.
-pub(super) fn field_name(heading: &str) -> String {
+pub(crate) fn field_name(heading: &str) -> String {
     if let Some(name) = standard(heading) {
         return name.to_owned();
     }

@@ -8,6 +8,7 @@ mod decode;
 mod deserializer;
 mod entries;
 mod error;
+mod foreign;
 mod format;
 mod header;
 mod history;
@@ -35,6 +36,8 @@ pub(crate) use decode::decode;
 pub(crate) use deserializer::Tracked;
 pub(crate) use entries::{Entry, open};
 pub use error::DatasetError;
+pub(crate) use foreign::Foreign;
+pub(crate) use header::{field_name, same_name};
 pub(crate) use ids::written as written_id;
 #[cfg(feature = "cli")]
 pub(crate) use layout::layout;
@@ -56,4 +59,17 @@ pub fn load<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<Vec<T>, Datas
             .map_err(|why| DatasetError::new(path, why.at(entry.line)))
     };
     open(path).map(|entry| read(entry?)).collect()
+}
+
+/// Shows each of a file's rows to `visit` as it was written, with its line.
+#[cfg(feature = "cli")]
+pub(crate) fn for_each_value(
+    path: &Path,
+    mut visit: impl FnMut(u64, serde_json::Value) -> Result<(), crate::support::Problem>,
+) -> Result<(), crate::support::Problem> {
+    let mut source = format::open(path)?;
+    while let Some((line, value)) = source.next_row()? {
+        visit(line, value)?;
+    }
+    Ok(())
 }

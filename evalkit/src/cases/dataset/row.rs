@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::decode::refuse_draft;
+use super::foreign::Foreign;
 use super::header::{STANDARD, same_name};
 use super::history::{History, text_of};
 use super::reads::Reads;
@@ -90,6 +91,9 @@ impl Row {
 
     fn read(fields: Fields) -> Result<Self, Problem> {
         refuse_draft(&fields)?;
+        if let Some(foreign) = Foreign::of(&fields) {
+            return Err(foreign.refusal());
+        }
         refuse_misnamed(&fields)?;
         let id = ids::written(fields.get("id"))?.unwrap_or_else(|| ids::generate(&fields));
         let (prompt, expected) = (read_prompt(&fields)?, read_expected(&fields)?);

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{DatasetError, format, json};
 use crate::context::Tool;
+use crate::score::schema::check_parameters;
 use crate::support::Problem;
 use crate::support::error::Error;
 
@@ -134,6 +135,7 @@ fn read_tool(mut object: Map<String, Value>) -> Result<Tool, Problem> {
     if !schema.is_object() || schema.get("type").is_some_and(|kind| kind != "object") {
         return Err(about("its parameters must be a JSON Schema of type `object`"));
     }
+    check_parameters(&schema).map_err(|why| why.reworded(|why| format!("tool `{name}`: {why}")))?;
     Ok(Tool::new(name, description, schema))
 }
 

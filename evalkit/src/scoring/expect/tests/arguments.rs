@@ -242,7 +242,7 @@ fn a_pattern_that_opens_with_look_aheads_is_enforced() {
             assert_eq!(metrics(&score(pattern, json!(text))), "110", "{pattern} {text}");
         }
     }
-    for unsupported in ["^(?!a)b|c", "^(?=a)?b", "a(?!b)", "^(?!a", "^(?="] {
-        assert!(score(unsupported, json!("c")).mistake.is_some(), "{unsupported}");
+    for broken in ["^(?!a", "^(?="] {
+        assert!(score(broken, json!("c")).mistake.is_some(), "{broken}");
     }
 }

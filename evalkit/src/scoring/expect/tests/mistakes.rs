@@ -75,7 +75,7 @@ fn a_broken_schema_is_a_mistake_and_no_reference_is_fetched() {
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     server.set_nonblocking(true).unwrap();
     let cases = [
-        (json!({"type": "dict"}), "type: value must be one of"),
+        (json!({"type": "dict"}), "not `dict`"),
         (json!({"$ref": "#/$defs/missing"}), "missing"),
         (
             json!({"$ref": format!("file://{}", file.display())}),

@@ -1,5 +1,10 @@
 //! JSON Schema validation that reads nothing but the schema itself.
 
+mod dialects;
+mod patterns;
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::error::Error;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -8,10 +13,12 @@ use boon::{CompileError, Compiler, Draft, ErrorKind, SchemaIndex, Schemas, Valid
 use evalkit_providers::ToolSpec;
 use indexmap::IndexSet;
 use regex::Regex;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use crate::support::text::excerpt;
 use crate::support::{Problem, lock, stable_hash};
+pub(crate) use dialects::check_parameters;
+use patterns::Patterns;
 
 /// A dataset whose every row brings its own tools must not fill the memory with their schemas.
 const CACHE_LIMIT: usize = 1024;
@@ -24,13 +31,15 @@ type Compiled = Result<Arc<Schema>, Problem>;
 pub(crate) struct Schema {
     schemas: Schemas,
     root: SchemaIndex,
+    patterns: Patterns,
     properties: Properties,
 }
 
 impl Schema {
     /// The schema of a tool's arguments, compiled once.
     pub(crate) fn of_tool(tool: &ToolSpec) -> Compiled {
-        cached(tool.fingerprint(), tool.parameters())
+        check_parameters(tool.parameters())
+            .and_then(|()| cached(tool.fingerprint(), tool.parameters()))
             .map_err(|why| why.place(format!("the schema of `{}` is broken", tool.name())))
     }
 
@@ -42,8 +51,10 @@ impl Schema {
 
     /// Each way in which `value` breaks the schema; empty when it fits.
     pub(crate) fn violations(&self, value: &Value) -> Vec<String> {
-        let validated = self.schemas.validate(value, self.root);
-        validated.err().map(|error| describe(&error)).unwrap_or_default()
+        self.patterns.during(|| {
+            let validated = self.schemas.validate(value, self.root);
+            validated.err().map(|error| describe(&error)).unwrap_or_default()
+        })
     }
 
     /// Whether the schema provides for a property of this name, and does not merely tolerate it.
@@ -63,8 +74,6 @@ fn cached(key: u64, schema: &Value) -> Compiled {
     if let Some(known) = lock(&CACHE).get(&key) {
         return known.clone();
     }
-    let schema = &mut schema.clone();
-    without_look_aheads(schema);
     // Schemas written for older drafts seldom say so.
     let compiled = compile(schema, Draft::V2020_12).or_else(|why| {
         compile(schema, Draft::V7).or_else(|_| compile(schema, Draft::V4)).map_err(|_| why)
@@ -81,65 +90,16 @@ fn compile(schema: &Value, draft: Draft) -> Compiled {
     let mut compiler = Compiler::new();
     compiler.set_default_draft(draft);
     compiler.use_loader(Box::new(NoLoader));
+    let declared = schema["$schema"].as_str().map(|url| url.contains("/draft-0"));
+    let mut rewritten = schema.clone();
+    let patterns = dialects::rewrite(&mut rewritten, declared.unwrap_or(draft != Draft::V2020_12))?;
+    if !patterns.is_empty() {
+        Patterns::register(&mut compiler);
+    }
     let mut schemas = Schemas::new();
-    compiler.add_resource(LOCATION, schema.clone()).map_err(why_broken)?;
+    compiler.add_resource(LOCATION, rewritten).map_err(why_broken)?;
     let root = compiler.compile(LOCATION, &mut schemas).map_err(why_broken)?;
-    Ok(Arc::new(Schema { schemas, root, properties: Properties::of(schema) }))
-}
-
-/// Rewrites each pattern that opens with look-aheads as plain ones that accept the same texts.
-/// The validator has none, yet Zod writes them for every email address and Pydantic for every decimal.
-fn without_look_aheads(schema: &mut Value) {
-    match schema {
-        Value::Array(members) => members.iter_mut().for_each(without_look_aheads),
-        Value::Object(keywords) => {
-            let inner = keywords.iter_mut().filter(|(key, _)| *key != "const" && *key != "enum");
-            inner.for_each(|(_, value)| without_look_aheads(value));
-            split_pattern(keywords);
-        }
-        _ => {}
-    }
-}
-
-fn split_pattern(keywords: &mut Map<String, Value>) -> Option<()> {
-    let mut rest = keywords.get("pattern")?.as_str()?.strip_prefix('^')?;
-    let mut conditions = Vec::new();
-    while rest.starts_with("(?=") || rest.starts_with("(?!") {
-        let (end, _) = outermost(rest).next()?;
-        let pattern = format!("^(?:{})", &rest[3..end]);
-        conditions.push(match rest.starts_with("(?=") {
-            true => json!({"pattern": pattern}),
-            false => json!({"not": {"type": "string", "pattern": pattern}}),
-        });
-        rest = &rest[end + 1..];
-    }
-    // An alternative or a quantifier would make a look-ahead optional.
-    let is_optional =
-        rest.starts_with(['?', '*', '+', '{']) || outermost(rest).any(|(_, mark)| mark == '|');
-    if conditions.is_empty() || is_optional {
-        return None;
-    }
-    let plain = format!("^{rest}");
-    keywords.entry("allOf").or_insert(json!([])).as_array_mut()?.extend(conditions);
-    keywords["pattern"] = plain.into();
-    Some(())
-}
-
-/// Each `|` outside every group, and each `)` that closes an outermost one.
-fn outermost(pattern: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut depth, mut in_class, mut is_escaped) = (0, false, false);
-    pattern.char_indices().filter(move |&(_, mark)| {
-        match mark {
-            _ if std::mem::take(&mut is_escaped) => return false,
-            '\\' => is_escaped = true,
-            '[' | ']' => in_class = mark == '[',
-            _ if in_class => return false,
-            '(' => depth += 1,
-            ')' => depth -= 1,
-            _ => {}
-        }
-        depth == 0 && matches!(mark, '|' | ')')
-    })
+    Ok(Arc::new(Schema { schemas, root, patterns, properties: Properties::of(schema) }))
 }
 
 fn why_broken(error: CompileError) -> Problem {
@@ -173,6 +133,7 @@ fn describe(error: &ValidationError) -> Vec<String> {
             }
             error.kind.to_string()
         }
+        ErrorKind::Format { want: patterns::MATCH, err, .. } => err.to_string(),
         ErrorKind::Not => "is a value that the schema rules out".to_owned(),
         _ if causes.is_empty() => error.kind.to_string(),
         ErrorKind::AnyOf | ErrorKind::OneOf(None) => {
