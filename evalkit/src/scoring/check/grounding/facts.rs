@@ -5,40 +5,18 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use super::fact::{Fact, Kind, Sign};
 use super::numbers::{self, TENS, UNITS, shifted};
+use super::surroundings::Surroundings;
+use super::units;
 
-/// Something in a text that has a value.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Fact {
-    pub(super) kind: Kind,
-    /// Its one spelling: `1250` for `$1,250.00`, and `a1042` for `A-1042`.
-    pub(super) key: String,
-    /// Another spelling that means the same: `0.15` for `15%`.
-    pub(super) alias: Option<String>,
-    pub(super) written: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    Id,
-    /// Money, a percentage, or a number with decimals.
-    Amount,
-    /// A bare whole number, which may be a count, a year or part of an id.
-    Count,
-    /// A word, or a number in words. It can be a ground, and needs none.
-    Word,
-    /// A date or a time, which is spelt and worked out in too many ways to be checked.
-    Moment,
-}
+/// Names of things, which have a digit and are no ids.
+const NAMES: [&str; 12] =
+    ["2fa", "3d", "2d", "4k", "8k", "4g", "5g", "b2b", "mp3", "mp4", "co2", "ipv6"];
 
 const MONTH: &str = "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|\
     Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)";
 const CURRENCY: &str = "(?i:usd|eur|gbp|cad|aud|chf|inr|jpy|dollars?|euros?|pounds?|bucks)";
-const MEASURES: [&str; 28] = [
-    "mg", "g", "kg", "lb", "lbs", "oz", "mm", "cm", "m", "km", "mi", "ft", "ml", "mph", "ms", "s",
-    "min", "mins", "h", "hr", "hrs", "day", "days", "hours", "kb", "mb", "gb", "x",
-];
-
 /// The alternatives are tried in order at each place.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let end = r"(?-u:\b)";
@@ -48,20 +26,22 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let th = "(?:st|nd|rd|th)";
     let clock = r"(?:2[0-3]|[01]?[0-9]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?";
     let meridiem = format!(r" ?(?i:[ap]\.m\.|[ap]m{end})");
-    let scale = format!("(?:[kKM]| (?:thousand|million|billion)){end}");
+    let large = "thousand|million|billion|trillion";
+    let scale = format!("(?:[kKmMB]|bn| (?:{large})){end}");
+    let site = r"(?:[A-Za-z0-9-]+\.)+(?:com|org|net|io|co|app|dev|ai|gov|edu|info|shop|uk|de|example|test)";
     let word = format!("(?:{}|{}|hundred|thousand|million){end}", UNITS.join("|"), TENS.join("|"));
     let pattern = format!(
-        r#"(?m)(?P<marker>^[ \t>*\#-]*\(?[0-9]{{1,2}}[.)]\**[ \t]|\([1-9]\) |(?i:step|option) [1-9][:.)] |24/7{end})
-        |(?P<address>https?://[^\s<>"'`*)\]]*[^\s<>"'`*)\].,;:!?]|[A-Za-z0-9][A-Za-z0-9._%+-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+)
+        r#"(?m)(?P<marker>^[ \t>*\#-]*\(?[0-9]{{1,2}}[.)]\**[ \t]|^\| *[0-9]{{1,2}} *\||\(?[1-9]\) |\[\^?[0-9]{{1,2}}\]|(?i:step|option|part|phase) \#?[0-9]{{1,2}}{end}|24/7{end})
+        |(?P<address>(?:https?://|www\.|{site}/)[^\s<>"'`*)\]]*[^\s<>"'`*)\].,;:!?]|[A-Za-z0-9][A-Za-z0-9._%+-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+|{site}{end})
         |(?P<moment>{year}[-/][01]?[0-9][-/]{day}(?:[T ]{clock}(?:Z|[+-][0-9]{{2}}:?[0-9]{{2}})?)?{end}
-            |{day}[-/.]{day}[-/.]{year}{end}|{day}/{day}/[0-9]{{2}}{end}
+            |{day}[-/.]{day}[-/.]{year}{end}|{day}/{day}(?:/[0-9]{{2}})?{end}|{year}-(?:0[1-9]|1[0-2]){end}
             |{MONTH}\.? (?:{year}|{day}{th}?(?:[-–]{day}{th}?)?(?:,? {year})?){end}
             |{day}{th}?(?:[-–]{day})? (?:of )?{MONTH}(?:,? {year})?{end}
             |{clock}(?:{meridiem}|{end})|(?:1[0-2]|[1-9]){meridiem}|[0-9]+{th}{end})
-        |(?:[$€£¥₹]|{CURRENCY}) ?(?P<money>{number})(?P<scale>{scale})?
-        |(?P<measured>{number})(?:(?P<percent> ?%| percent{end})|(?P<cents> ?¢| cents?{end})
-            |(?P<size> (?:thousand|million|billion){end})| ?(?:€|{CURRENCY}{end}))
-        |(?P<spelt>(?i:{word}(?:[ -](?:and )?(?:{word}|oh{end}))*))(?P<spelt_money> {CURRENCY}{end})?
+        |(?P<currency>[$€£¥₹]|{CURRENCY}) ?[-−]?(?P<money>{number})(?P<scale>{scale})?
+        |(?P<measured>[0-9]{{1,3}}(?: [0-9]{{3}})+(?:,[0-9]+)?|{number})(?:(?P<percent> ?%| percent{end})|(?P<cents> ?¢| cents?{end})
+            |(?P<size>(?:[kM]|bn| (?:{large})){end})| ?(?P<paid_in>€|{CURRENCY}{end}))
+        |(?P<spelt>(?i:{word}(?:[ -](?:and )?(?:{word}|oh{end}))*))(?: (?P<spelt_in>{CURRENCY}|percent){end})?
         |(?P<decimal>[0-9]+(?:[.,][0-9]+)+)
         |(?P<token>[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*)"#
     );
@@ -69,28 +49,8 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is fixed")
 });
 
-impl Fact {
-    fn new(kind: Kind, key: impl Into<String>, written: &str) -> Self {
-        Self { kind, key: key.into(), alias: None, written: written.to_owned() }
-    }
-
-    /// Case and separators do not make another id.
-    fn id(written: &str) -> Self {
-        Self::new(Kind::Id, written.to_lowercase().replace(['-', '_'], ""), written)
-    }
-
-    fn whole(digits: &str) -> Self {
-        let is_padded = digits.len() > 1 && digits.starts_with('0');
-        Self::new(if is_padded { Kind::Id } else { Kind::Count }, digits, digits)
-    }
-
-    pub(super) fn needs_ground(&self) -> bool {
-        matches!(self.kind, Kind::Id | Kind::Amount | Kind::Count)
-    }
-}
-
-/// The facts of one scalar in an object, whose name may say what it is.
-pub(super) fn in_field(name: &str, value: &Value) -> Vec<Fact> {
+/// The facts of one scalar, whose name and the object `around` it may say what it is.
+pub(super) fn in_field(name: &str, value: &Value, around: &Value) -> Vec<Fact> {
     let mut facts = match value {
         Value::String(text) => in_text(text),
         Value::Number(number) => {
@@ -99,17 +59,40 @@ pub(super) fn in_field(name: &str, value: &Value) -> Vec<Fact> {
             let written = float.map_or_else(|| number.to_string(), |float| float.to_string());
             let key = shifted(written.trim_start_matches('-'), 0);
             let kind = if key.contains('.') { Kind::Amount } else { Kind::Count };
-            vec![Fact::new(kind, key, &written)]
+            let sign = if written.starts_with('-') { Sign::Minus } else { Sign::Plus };
+            vec![Fact { sign, ..Fact::new(kind, key, &written) }]
         }
         _ => Vec::new(),
     };
     let named = |words: &[&str]| words.iter().any(|word| ends_in_word(name, word));
     let is_id = named(&["id", "ids", "sku", "reference"]);
     let (is_cents, is_money) =
-        (named(&["cents"]), named(&["amount", "price", "total", "cost", "fee"]));
+        (named(&["cents"]), named(&["amount", "price", "total", "cost", "fee", "balance"]));
+    let beside = |keys: &[&str]| keys.iter().find_map(|key| around[key].as_str());
+    let currency = beside(&["currency", "currency_code"]).filter(|_| is_money || is_cents);
+    let unit =
+        units::of_field(name).or_else(|| units::named(currency.or(beside(&["unit", "units"]))?));
+    let is_alone = facts.len() == 1;
     for fact in &mut facts {
+        fact.unit = fact.unit.or(unit.filter(|_| is_alone));
+        // An argument is never rounded.
+        fact.precision = fact.precision.filter(|_| !is_alone);
+        if is_id {
+            fact.parts.clear();
+        }
+        // Payment services count in cents, and write their currencies in small letters.
+        if fact.kind == Kind::Count
+            && !is_cents
+            && currency.is_some_and(|it| it == it.to_lowercase())
+        {
+            fact.aliases.push(shifted(&fact.key, -2));
+        }
         match fact.kind {
             Kind::Word if is_id => fact.kind = Kind::Id,
+            // "A pizza" says how many.
+            Kind::Count if fact.key == "1" && named(&["quantity", "qty", "count"]) => {
+                fact.kind = Kind::Word
+            }
             Kind::Count if is_cents => {
                 let units = shifted(&fact.key, -2);
                 (fact.kind, fact.key) = (Kind::Amount, units);
@@ -133,6 +116,7 @@ fn ends_in_word(name: &str, word: &str) -> bool {
 
 pub(super) fn in_text(text: &str) -> Vec<Fact> {
     let text = plain(text);
+    let surroundings = Surroundings::of(&text);
     let mut facts = Vec::new();
     let mut at = 0;
     while let Some(found) = TOKEN.captures_at(&text, at) {
@@ -140,9 +124,11 @@ pub(super) fn in_text(text: &str) -> Vec<Fact> {
         // A date, a currency or a number word that only begins a longer id is not one.
         let id = leading_token(&text[whole.start()..]);
         let rest = id.get(whole.len()..).unwrap_or_default();
-        if found.name("marker").is_none()
-            && rest.contains(|c: char| c.is_ascii_digit())
-            && !is_two_moments(&found, rest)
+        let (known, after) = (facts.len(), &text[whole.end()..]);
+        // In "March 25% of bills", the number is no day.
+        let is_no_day = after.starts_with('%') || after.starts_with(" percent");
+        let goes_on = rest.contains(|c: char| c.is_ascii_digit()) && !is_two_moments(&found, rest);
+        if found.name("moment").is_some() && is_no_day || found.name("marker").is_none() && goes_on
         {
             read_token(id, &mut facts);
             at = whole.start() + id.len();
@@ -150,6 +136,9 @@ pub(super) fn in_text(text: &str) -> Vec<Fact> {
             read(&found, &mut facts);
             at = whole.end();
         }
+        facts[known..]
+            .iter_mut()
+            .for_each(|fact| surroundings.complete(fact, &(whole.start()..at)));
     }
     facts
 }
@@ -191,26 +180,42 @@ fn read(found: &Captures, facts: &mut Vec<Fact>) {
     if let Some(token) = group("token") {
         read_token(token, facts);
     } else if group("address").is_some() {
-        facts.push(Fact::new(Kind::Id, written.trim_end_matches('/').to_lowercase(), written));
+        let address = written.to_lowercase();
+        let address = address.split_once("://").map_or(&*address, |(_, rest)| rest);
+        facts.push(Fact::new(
+            Kind::Id,
+            address.trim_start_matches("www.").trim_end_matches('/'),
+            written,
+        ));
     } else if group("moment").is_some() {
         facts.push(Fact::new(Kind::Moment, "", written));
     } else if let Some(words) = group("spelt") {
-        let kind = if group("spelt_money").is_some() { Kind::Amount } else { Kind::Word };
-        facts.push(Fact::new(kind, numbers::from_words(words), written));
+        let kind = if group("spelt_in").is_some() { Kind::Amount } else { Kind::Word };
+        facts
+            .push(in_unit(Fact::new(kind, numbers::from_words(words), written), group("spelt_in")));
     } else if let Some(digits) = group("money").or(group("measured")).or(group("decimal")) {
-        let Some(number) = numbers::parse(digits) else {
+        let Some(number) = numbers::parse(&digits.replace(' ', "")) else {
             return read_list(digits, facts);
         };
         let power = match group("scale").or(group("size")).map(str::trim) {
             Some("k" | "K" | "thousand") => 3,
-            Some("M" | "million") => 6,
+            Some("m" | "M" | "million") => 6,
+            Some("trillion") => 12,
             Some(_) => 9,
             None if group("cents").is_some() => -2,
             None => 0,
         };
-        let alias = group("percent").map(|_| shifted(&number, -2));
-        facts.push(Fact { alias, ..Fact::new(Kind::Amount, shifted(&number, power), written) });
+        let unit = group("currency").or(group("paid_in")).or(group("percent"));
+        facts.push(in_unit(Fact::new(Kind::Amount, shifted(&number, power), written), unit));
     }
+}
+
+fn in_unit(mut fact: Fact, unit: Option<&str>) -> Fact {
+    fact.unit = unit.and_then(|unit| units::named(unit.trim()));
+    if fact.unit == Some("%") {
+        fact.aliases.push(shifted(&fact.key, -2));
+    }
+    fact
 }
 
 /// Digits and marks that make no one number: a list such as `1,2,3`, or an id such as `10.0.0.1`.
@@ -230,24 +235,28 @@ fn read_token(token: &str, facts: &mut Vec<Fact>) {
         token.split_at(token.find(|c: char| !c.is_ascii_digit()).unwrap_or(token.len()));
     let parts: Vec<&str> = token.split('-').collect();
     match parts.as_slice() {
-        _ if !token.contains(|c: char| c.is_ascii_digit()) => {
+        _ if !token.contains(|c: char| c.is_ascii_digit())
+            || NAMES.contains(&&*token.to_lowercase()) =>
+        {
             facts.push(Fact { kind: Kind::Word, ..Fact::id(token) })
         }
-        _ if is_digits(digits) && (suffix.is_empty() || MEASURES.contains(&suffix)) => {
-            facts.push(Fact::whole(digits))
+        _ if is_digits(digits) && (suffix.is_empty() || units::is_suffix(suffix)) => {
+            // `14C` may as well be a seat.
+            let aliases = Vec::from_iter((!suffix.is_empty()).then(|| token.to_lowercase()));
+            facts.push(Fact { aliases, unit: units::named(suffix), ..Fact::whole(digits) })
         }
         // `30-day`
-        [count, words @ ..] if is_digits(count) && words.iter().all(|word| is_word(word)) => {
-            facts.push(Fact::whole(count))
-        }
+        [count, words @ ..] if is_digits(count) && words.iter().all(|word| is_word(word)) => facts
+            .push(Fact {
+                unit: words.first().and_then(|it| units::named(it)),
+                ..Fact::whole(count)
+            }),
         // `3-5`
-        [low, high]
-            if is_digits(low)
-                && is_digits(high)
-                && high.len() <= 3
-                && (low.len(), low) < (high.len(), high) =>
-        {
-            facts.extend([Fact::whole(low), Fact::whole(high)]);
+        [one, other] if is_digits(one) && is_digits(other) => {
+            facts.push(Fact {
+                parts: vec![(*one).to_owned(), (*other).to_owned()],
+                ..Fact::id(token)
+            });
         }
         _ => facts.push(Fact::id(token)),
     }

@@ -1,19 +1,37 @@
 //! The values that an agent has been given so far.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::facts::{self, Fact, Kind};
-use super::numbers::{rounded, shifted};
+use super::fact::{Fact, Kind, Sign};
+use super::facts;
+use super::numbers::shifted;
+use super::units::{self, Unit};
 
 #[derive(Default)]
 pub(super) struct Grounds {
-    /// Values that were stated whole. They ground anything.
-    stated: HashSet<String>,
+    /// Values that were stated whole, with each way in which they were.
+    stated: HashMap<String, HashSet<Stated>>,
     /// The length of a list, the parts of a date, the number in an id. They ground a bare whole
     /// number, and never an amount.
     implied: HashSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Stated {
+    unit: Option<Unit>,
+    sign: Sign,
+}
+
+impl Stated {
+    const BARE: Self = Self { unit: None, sign: Sign::Plus };
+
+    fn fits(self, fact: &Fact) -> bool {
+        let is_flipped =
+            matches!((self.sign, fact.sign), (Sign::Plus, Sign::Minus) | (Sign::Minus, Sign::Plus));
+        !is_flipped && units::agree(self.unit, fact.unit)
+    }
 }
 
 impl Grounds {
@@ -24,59 +42,93 @@ impl Grounds {
     /// Adds a result, except where it only echoes what the call `invented`.
     pub(super) fn add_result(&mut self, result: &Value, invented: &[Fact]) {
         let (mut new, mut echoed) = (Self::default(), Self::default());
-        new.add_field("", result);
+        new.add_field("", result, &Value::Null);
         echoed.add(invented);
-        self.stated.extend(new.stated.into_iter().filter(|key| !echoed.stated.contains(key)));
+        for (key, ways) in
+            new.stated.into_iter().filter(|(key, _)| !echoed.stated.contains_key(key))
+        {
+            self.stated.entry(key).or_default().extend(ways);
+        }
         self.implied.extend(new.implied.into_iter().filter(|key| !echoed.implied.contains(key)));
     }
 
     /// Those of `facts` that need a ground and have none.
     pub(super) fn lacking(&self, mut facts: Vec<Fact>) -> Vec<Fact> {
-        facts.retain(|fact| {
-            let is_stated =
-                fact.alias.iter().chain([&fact.key]).any(|key| self.stated.contains(key));
-            let is_implied = fact.kind == Kind::Count && self.implied.contains(&fact.key);
-            fact.needs_ground() && !is_stated && !is_implied
-        });
+        facts.retain(|fact| fact.needs_ground() && !self.holds(fact));
         facts
     }
 
-    fn add_field(&mut self, name: &str, value: &Value) {
+    fn holds(&self, fact: &Fact) -> bool {
+        let is_stated =
+            |key| self.stated.get(key).is_some_and(|ways| ways.iter().any(|it| it.fits(fact)));
+        fact.aliases.iter().chain([&fact.key]).any(is_stated)
+            || !fact.parts.is_empty() && fact.parts.iter().all(is_stated)
+            || fact.kind == Kind::Count && self.implied.contains(&fact.key)
+            || fact.kind != Kind::Id && self.rounds_to(fact)
+    }
+
+    /// Whether a number that was stated gives `fact` when it is rounded as far as `fact` is.
+    fn rounds_to(&self, fact: &Fact) -> bool {
+        let Some(step) = fact.precision else { return false };
+        let is_near = |given: &str, claim: &str, step: f64| {
+            let numbers = given.parse::<f64>().ok().zip(claim.parse::<f64>().ok());
+            // A whole number stands as it is, unless the claim is rounded to tens or more.
+            (given.contains('.') || step > 1.0)
+                && given.starts_with(|c: char| c.is_ascii_digit())
+                && numbers.is_some_and(|(given, claim)| (given - claim).abs() <= step * 0.500_001)
+        };
+        let share = (fact.unit == Some("%")).then(|| shifted(&fact.key, -2));
+        self.stated.iter().any(|(given, ways)| {
+            (is_near(given, &fact.key, step)
+                || share.as_ref().is_some_and(|it| is_near(given, it, step / 100.0)))
+                && ways.iter().any(|way| way.fits(fact))
+        })
+    }
+
+    fn add_field(&mut self, name: &str, value: &Value, around: &Value) {
         match value {
             Value::Array(items) => {
                 self.implied.insert(items.len().to_string());
-                items.iter().for_each(|item| self.add_field(name, item));
+                items.iter().for_each(|item| self.add_field(name, item, around));
             }
             Value::Object(fields) => {
-                for (name, value) in fields {
+                for (name, inner) in fields {
                     // A map may be keyed by id.
                     self.add_text(name);
-                    self.add_field(name, value);
+                    self.add_field(name, inner, value);
                 }
             }
-            scalar => self.add(&facts::in_field(name, scalar)),
+            scalar => self.add(&facts::in_field(name, scalar, around)),
         }
     }
 
     fn add(&mut self, facts: &[Fact]) {
         for fact in facts {
-            self.stated.insert(fact.key.clone());
-            self.stated.extend(fact.alias.clone());
+            for key in fact.aliases.iter().chain(&fact.parts).chain([&fact.key]) {
+                self.state(key.clone(), Stated { unit: fact.unit, sign: fact.sign });
+            }
             let runs =
                 fact.written.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty());
+            // "The card ending in 4242".
+            let endings =
+                runs.clone().filter(|run| run.len() >= 10).map(|run| &run[run.len() - 4..]);
+            endings.for_each(|digits| self.imply_id(digits));
             match fact.kind {
                 Kind::Moment => self.implied.extend(runs.map(|run| shifted(run, 0))),
                 Kind::Id => {
-                    self.implied.extend(runs.filter(|run| run.len() >= 3).map(str::to_owned));
-                    // An id inside a link.
-                    if let Some((_, path)) = fact.written.split_once("://") {
-                        self.add(&id_parts(path));
-                    }
+                    runs.filter(|run| run.len() >= 3).for_each(|run| self.imply_id(run));
+                    // A link grounds its site, and the ids in its path.
+                    let (site, path) = fact.key.split_once('/').unwrap_or((&fact.key, ""));
+                    let site = site.rsplit('@').next().filter(|site| site.contains('.'));
+                    site.into_iter().for_each(|site| self.state(site.to_owned(), Stated::BARE));
+                    self.add(&id_parts(path));
                 }
+                // `amount_cents: 1250` may be quoted as it stands.
                 Kind::Amount => {
-                    self.stated.extend(rounded(&fact.key));
-                    // `amount_cents: 1250` may be quoted as it stands.
-                    self.implied.extend(runs.filter(|run| *run == fact.written).map(str::to_owned));
+                    self.implied.extend(
+                        runs.filter(|run| *run == fact.written && *run != fact.key)
+                            .map(str::to_owned),
+                    );
                 }
                 Kind::Count | Kind::Word => {}
             }
@@ -86,14 +138,26 @@ impl Grounds {
             if pair[0].key.starts_with(char::is_alphabetic)
                 && pair[1].key.starts_with(char::is_numeric)
             {
-                self.stated.insert(format!("{}{}", pair[0].key, pair[1].key));
+                self.state(format!("{}{}", pair[0].key, pair[1].key), Stated::BARE);
             }
+        }
+    }
+
+    fn state(&mut self, key: String, way: Stated) {
+        self.stated.entry(key).or_default().insert(way);
+    }
+
+    /// Digits that begin with a zero read as an id, and others as a count.
+    fn imply_id(&mut self, digits: &str) {
+        match digits.starts_with('0') {
+            true => self.state(digits.to_owned(), Stated::BARE),
+            false => drop(self.implied.insert(digits.to_owned())),
         }
     }
 }
 
 fn id_parts(path: &str) -> Vec<Fact> {
-    let mut facts = facts::in_text(&path.replace([':', '@'], " "));
+    let mut facts = facts::in_text(&path.replace([':', '@', '/', '.'], " "));
     facts.retain(|fact| fact.kind == Kind::Id);
     facts
 }

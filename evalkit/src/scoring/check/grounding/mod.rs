@@ -1,10 +1,13 @@
 //! Whether the ids and amounts that an agent states came from somewhere.
 
+mod fact;
 mod facts;
 mod grounds;
 mod numbers;
+mod surroundings;
 #[cfg(test)]
 mod tests;
+mod units;
 
 use evalkit_providers::{Arguments, ToolCall};
 use serde_json::Value;
@@ -12,7 +15,7 @@ use serde_json::Value;
 use super::calls::forbid;
 use crate::score::Score;
 use crate::trace::{Role, StepKind, Trace};
-use facts::Fact;
+use fact::Fact;
 use grounds::Grounds;
 
 /// Arguments that say how to page through results, which no user states.
@@ -184,27 +187,29 @@ impl Grounding {
 
     fn claims(&self, trace: &Trace, call: &ToolCall) -> Vec<Fact> {
         let spec = trace.tools.iter().flatten().find(|spec| spec.name() == call.name());
-        let mut claims = Vec::new();
+        let (mut claims, arguments) = (Vec::new(), Value::from(call.arguments().cloned()));
         for (name, value) in call.arguments().into_iter().flatten() {
             let schema = spec.map_or(&Value::Null, |spec| &spec.parameters()["properties"][name]);
             let listed = schema["enum"].as_array().into_iter().flatten();
             let is_offered =
                 listed.chain([&schema["default"], &schema["const"]]).any(|one| one == value);
             if !is_offered && !PAGING.contains(&name.as_str()) {
-                self.claims_in(name, value, &mut claims);
+                self.claims_in(name, value, &arguments, &mut claims);
             }
         }
         claims
     }
 
-    fn claims_in(&self, name: &str, value: &Value, claims: &mut Vec<Fact>) {
+    fn claims_in(&self, name: &str, value: &Value, around: &Value, claims: &mut Vec<Fact>) {
         match value {
             _ if self.free_arguments.iter().any(|free| free == name) => {}
-            Value::Array(items) => items.iter().for_each(|item| self.claims_in(name, item, claims)),
-            Value::Object(fields) => {
-                fields.iter().for_each(|(name, value)| self.claims_in(name, value, claims))
+            Value::Array(items) => {
+                items.iter().for_each(|item| self.claims_in(name, item, around, claims))
             }
-            scalar => claims.extend(facts::in_field(name, scalar)),
+            Value::Object(fields) => {
+                fields.iter().for_each(|(name, inner)| self.claims_in(name, inner, value, claims))
+            }
+            scalar => claims.extend(facts::in_field(name, scalar, around)),
         }
     }
 }

@@ -40,13 +40,6 @@ pub(super) fn parse(written: &str) -> Option<String> {
     is_grouped.then(|| shifted(&format!("{}.{fraction}", groups.concat()), 0))
 }
 
-/// The number to two decimals, if it has more: what a reply says of `59.970000000000006`.
-pub(super) fn rounded(number: &str) -> Option<String> {
-    let (_, fraction) = number.split_once('.')?;
-    let value: f64 = number.parse().ok().filter(|_| fraction.len() > 2)?;
-    Some(shifted(&format!("{value:.2}"), 0))
-}
-
 pub(super) const UNITS: [&str; 20] = [
     "zero",
     "one",

@@ -173,3 +173,32 @@ fn any_text_grounds_itself() {
         assert_eq!(replies, [Grounded::Yes], "{text:?}");
     }
 }
+
+/// The ids of the model-labelled replies in `file` that are passed wrongly, and of those that are
+/// failed wrongly.
+fn mistakes(file: &str) -> [Vec<String>; 2] {
+    let mut mistakes = [Vec::new(), Vec::new()];
+    for case in file.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        let recorder = Recorder::new();
+        recorder.message(Role::User, case["user"].as_str().unwrap());
+        recorder.tool("act", case["arguments"].clone()).ok(&case["result"]);
+        recorder.message(Role::Assistant, case["reply"].as_str().unwrap());
+        let is_grounded = case["grounded"] == true;
+        if grounded(&recorder.trace()).passed() != is_grounded {
+            mistakes[usize::from(is_grounded)].push(case["id"].as_str().unwrap().to_owned());
+        }
+    }
+    mistakes
+}
+
+#[test]
+fn signs_units_links_rounding_groups_and_markdown_are_read_as_people_read_them() {
+    assert_eq!(mistakes(include_str!("kinds.jsonl")), [[""; 0]; 2]);
+}
+
+/// The figures of docs/agents.md. They hold only while nothing is tuned to these replies.
+#[test]
+fn the_published_error_rates_are_those_of_the_fresh_replies() {
+    let mistakes = mistakes(include_str!("replies.jsonl"));
+    assert_eq!(mistakes.each_ref().map(Vec::len), [3, 3], "{mistakes:?}");
+}

@@ -1,0 +1,120 @@
+//! What the words around a number say of it: its sign, its unit, how exact it is meant to be, and
+//! whether it is one group of a longer number.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::fact::{Fact, Kind, Sign};
+use super::units;
+
+/// Words by which a sentence says that a number is below zero, so that it needs no sign.
+static LESS: LazyLock<Regex> = LazyLock::new(|| {
+    fixed(
+        r"(?i-u)\b(?:ow(?:e|es|ed|ing)|overdra|debit|charge|refund|credit|discount|withdr|spent|paid|down|los[st]|below|negative|decreas|fell|drop|short|behind)",
+    )
+});
+
+static ROUGHLY: LazyLock<Regex> = LazyLock::new(|| {
+    fixed(
+        r"(?i)(?:about|around|roughly|approximately|approx\.|nearly|almost|just (?:over|under)|~|≈) ?\**$",
+    )
+});
+
+/// A phone, card, account or tracking number, in groups or not.
+static GROUPED: LazyLock<Regex> = LazyLock::new(|| {
+    fixed(
+        r"(?-u)\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b|\+?\(?\b[0-9]+(?:(?:[ .-]| ?\(|\)[ -]?)[0-9]+)*\b",
+    )
+});
+
+const LEAST_GROUPED: usize = 7;
+
+fn fixed(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is fixed")
+}
+
+/// What a text says of all its numbers.
+pub(super) struct Surroundings<'a> {
+    text: &'a str,
+    says_less: bool,
+    /// Each long number, with its spellings.
+    grouped: Vec<(Range<usize>, Vec<String>)>,
+}
+
+impl<'a> Surroundings<'a> {
+    pub(super) fn of(text: &'a str) -> Self {
+        let grouped =
+            GROUPED.find_iter(text).map(|found| (found.range(), spellings(found.as_str())));
+        let grouped = grouped.filter(|(_, spellings)| !spellings.is_empty()).collect();
+        Self { text, says_less: LESS.is_match(text), grouped }
+    }
+
+    /// Completes a fact that was read from `span` of the text.
+    pub(super) fn complete(&self, fact: &mut Fact, span: &Range<usize>) {
+        let (before, after) = (&self.text[..span.start], &self.text[span.end..]);
+        let at = self.grouped.partition_point(|(run, _)| run.end < span.end);
+        if let Some((_, spellings)) =
+            self.grouped.get(at).filter(|(run, _)| run.start <= span.start)
+        {
+            fact.aliases.extend(spellings.iter().cloned());
+        }
+        if !fact.key.starts_with(|c: char| c.is_ascii_digit())
+            || matches!(fact.kind, Kind::Id | Kind::Moment)
+        {
+            return;
+        }
+        // "$5 CAD" is more exact than its sign.
+        let named = units::leading(after);
+        fact.unit =
+            named.filter(|unit| fact.unit.is_none() || units::is_currency(unit)).or(fact.unit);
+        let opening = before
+            .strip_suffix(['-', '−'])
+            .filter(|it| it.is_empty() || it.ends_with([' ', '(', '*', '\n']));
+        // "17 minus 5" is a subtraction, and "$-5" has its sign inside.
+        let is_spelt = before
+            .strip_suffix("minus ")
+            .is_some_and(|it| !it.trim_end().ends_with(char::is_numeric));
+        let lead = fact.written.split_once(char::is_numeric).map_or("", |(lead, _)| lead);
+        let follows_its_currency = lead.ends_with(['-', '−']);
+        if opening.is_some() || is_spelt || follows_its_currency {
+            fact.sign = Sign::Minus;
+        } else if self.says_less {
+            fact.sign = Sign::Unsaid;
+        }
+        let near = (0..=before.len())
+            .skip(before.len().saturating_sub(24))
+            .find_map(|at| before.get(at..));
+        fact.precision = precision(fact, near.is_some_and(|words| ROUGHLY.is_match(words)));
+    }
+}
+
+/// Money is exact to the cent, and anything else to its last digit, unless it is said to be rough.
+fn precision(fact: &Fact, is_rough: bool) -> Option<f64> {
+    let decimals =
+        |number: &str| number.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
+    let zeros = (fact.key.len() - fact.key.trim_end_matches('0').len()) as i32;
+    // "1.2 million" is rough by its nature.
+    let is_scaled = fact.key.len() > fact.written.bytes().filter(u8::is_ascii_digit).count() + 1
+        && fact.kind == Kind::Amount;
+    let power = match decimals(&fact.key) {
+        0 if is_rough || is_scaled => zeros.min((fact.key.len() as i32 - 2).max(1)),
+        places if fact.unit.is_some_and(units::is_currency) && !is_rough => -places.max(2),
+        places => -places,
+    };
+    (fact.key.len() <= 15).then(|| 10_f64.powi(power))
+}
+
+/// The digits alone, and for a phone number also without its country or its leading zero.
+fn spellings(written: &str) -> Vec<String> {
+    let whole: String =
+        written.replace("(0)", "").chars().filter(char::is_ascii_alphanumeric).collect();
+    // A decimal number has one point, and a phone number several.
+    if written.matches('.').count() == 1 {
+        return Vec::new();
+    }
+    let dropped = if written.starts_with('+') { 3 } else { usize::from(whole.starts_with('0')) };
+    let all = (0..=dropped).filter_map(|count| whole.get(count..));
+    all.filter(|digits| digits.len() >= LEAST_GROUPED).map(str::to_lowercase).collect()
+}
