@@ -99,6 +99,22 @@ mod language_server {
         sandbox
     }
 
+    #[tokio::test]
+    #[ignore = "it needs the language server `ty`, which .ci/steps/40-lsp installs"]
+    async fn one_that_is_asked_for_its_diagnostics_is_told_the_language() {
+        let program = std::env::var("TY").unwrap();
+        let cx = evalkit::Context::with_provider(evalkit::providers::Scripted::new([]), "none");
+        let server = evalkit::program::LanguageServer::command(program, "py")
+            .args(["server"])
+            .start()
+            .await
+            .unwrap();
+        for (program, is_valid) in [("def f(:\n", false), ("def f(): pass\n", true)] {
+            let found = evalkit::program::Validator::validate(&server, &cx, program).await.unwrap();
+            assert_eq!(found.iter().next().is_none(), is_valid, "{found:?}");
+        }
+    }
+
     #[test]
     #[cfg(unix)]
     fn one_that_dies_fails_the_test_whatever_the_gates_say() {

@@ -81,9 +81,14 @@ impl HttpProvider {
             if !turn.is_paused {
                 break;
             }
-            let mut continued = request.clone();
-            continued.messages.push(turn.response.to_message());
-            turn = turn.followed_by(self.exchange(dialect, model, &continued).await?);
+            let (mut continued, mut dialect) = (request.clone(), dialect.clone());
+            match turn.continuation.take() {
+                Some(token) => {
+                    drop(dialect.extra_body.insert("continuationToken".into(), token.into()))
+                }
+                None => continued.messages.push(turn.response.to_message()),
+            }
+            turn = turn.followed_by(self.exchange(&dialect, model, &continued).await?);
         }
         if turn.is_paused {
             let message = format!("the server paused its turn more than {MAX_PAUSES} times");

@@ -167,6 +167,55 @@ async fn a_paused_turn_is_continued_and_reads_as_one_answer() {
     assert!(requests.iter().nth(1).unwrap().contains(turn));
 }
 
+#[tokio::test]
+async fn gemini_is_continued_with_its_token_and_is_told_that_a_written_call_is_unsigned() {
+    let part = |text: &str, reason: &str| {
+        let content = json!({"parts": [{"text": text}]});
+        reply(
+            200,
+            json!({"candidates": [{"content": content, "finishReason": reason, "continuationToken": "dG9r"}]}),
+        )
+    };
+    let (url, requests) = serve(vec![part("One ", "CONTINUATION"), part("two.", "STOP")]);
+    let calls = ["a", "b"].map(|name| crate::ToolCall::new(name, json!({})).with_id(name));
+    let mut request =
+        Request::new([Message::user("Hi"), Response::calls(calls.clone()).to_message()]);
+    request.messages.extend(calls.iter().map(|call| Message::tool_result(call, Ok("ok".into()))));
+    let provider = HttpProvider::new(Endpoint::new(Protocol::Gemini, &url).unwrap()).unwrap();
+    let response = provider.complete("m", &request).await.unwrap();
+    assert_eq!((response.text.as_str(), response.stop), ("One two.", Stop::End));
+    assert_eq!(response.native.unwrap().turn["parts"], json!([{"text": "One "}, {"text": "two."}]));
+    for (request, tokens) in requests.iter().zip(0..2) {
+        assert_eq!(request.matches(r#""continuationToken":"dG9r""#).count(), tokens);
+        assert_eq!(request.matches("skip_thought_signature_validator").count(), 1);
+    }
+}
+
+#[tokio::test]
+async fn ollama_drops_no_history_and_each_parser_s_complaint_is_the_model_s_mistake() {
+    for message in ["failed to parse JSON: unexpected end", "failed to parse XML: EOF"] {
+        let (url, requests) = serve(vec![reply(500, json!({"error": message}))]);
+        let response = ask(Endpoint::new(Protocol::Ollama, &url).unwrap()).await.unwrap();
+        assert_eq!(response.tool_calls[0].unparsable(), Some(message));
+        assert!(requests.recv().unwrap().contains(r#""truncate":false"#));
+    }
+}
+
+#[tokio::test]
+async fn anthropic_caches_a_loop_s_history_up_to_its_last_result() {
+    let call = crate::ToolCall::new("a", json!({})).with_id("a");
+    let asked = Response::calls([call.clone()]).to_message();
+    let request =
+        Request::new([Message::user("Hi"), asked, Message::tool_result(&call, Ok("ok".into()))]);
+    let (url, requests) =
+        serve(vec![reply(200, json!({"content": [], "stop_reason": "end_turn"}))]);
+    let endpoint = Endpoint::new(Protocol::Anthropic, &url).unwrap().prompt_caching(true);
+    HttpProvider::new(endpoint).unwrap().complete("m", &request).await.unwrap();
+    assert!(
+        requests.recv().unwrap().contains(r#""content":"ok","cache_control":{"type":"ephemeral"}"#)
+    );
+}
+
 #[test]
 fn extra_fields_cannot_replace_the_question() {
     let fields = json!({"stream": true}).as_object().unwrap().clone();

@@ -30,7 +30,16 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     } else {
         body.set("system", system);
     }
-    body.set("messages", messages(exchange));
+    let mut messages = messages(exchange);
+    // The next request of a loop begins with all of this one. A single call would only pay more.
+    if let [_, .., last] = &mut messages[..]
+        && exchange.dialect.prompt_caching
+        && last["role"] == "user"
+        && let Some(block) = last["content"].as_array_mut().and_then(|blocks| blocks.last_mut())
+    {
+        block["cache_control"] = json!({"type": "ephemeral"});
+    }
+    body.set("messages", messages);
     body.set_tools(&tools);
     let one_at_most = exchange.parallel_tool_calls() == Some(false);
     match exchange.tool_choice().or(one_at_most.then_some(&ToolChoice::Auto)) {

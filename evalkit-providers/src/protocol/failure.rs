@@ -77,7 +77,9 @@ impl<'a> Failure<'a> {
         } else if self.is_coded("tool_use_failed") {
             let generation = str_of(&self.error["failed_generation"]);
             draft.add_rejected_call(if generation.is_empty() { message } else { generation });
-        } else if message.starts_with("error parsing tool call") {
+        } else if message.starts_with("error parsing tool call")
+            || self.is_another_parser_s(message)
+        {
             draft.add_rejected_call(message);
         } else {
             return Err(self.error());
@@ -126,6 +128,15 @@ impl<'a> Failure<'a> {
     /// A blank body is a reply that broke off before it began.
     fn is_unreadable(&self) -> bool {
         !self.error.is_object() && !self.error.is_string() && !self.reply.body.trim().is_empty()
+    }
+
+    /// Ollama has a parser of calls for each family of models, each with words of its own. It gives
+    /// an error as bare text, and a request that it cannot parse gets a 400.
+    fn is_another_parser_s(&self, message: &str) -> bool {
+        let text = self.error.is_string() || self.error["type"] == "api_error";
+        let says =
+            ["failed to parse JSON", "failed to parse XML"].map(|it| message.starts_with(it));
+        self.reply.status == 500 && text && says.contains(&true)
     }
 
     fn is_coded(&self, code: &str) -> bool {

@@ -70,9 +70,15 @@ fn contents(exchange: &Exchange) -> Vec<Value> {
             Turn::Native(content) => content.clone(),
             Turn::Written { text, calls } => {
                 let text = (!text.is_empty()).then(|| json!({"text": text}));
-                let calls = calls.iter().map(
-                    |call| json!({"functionCall": {"name": call.name, "args": call.arguments()}}),
-                );
+                let calls = calls.iter().enumerate().map(|(at, call)| {
+                    let mut part =
+                        json!({"functionCall": {"name": call.name, "args": call.arguments()}});
+                    // The server refuses a turn whose first call it did not sign, unless told this.
+                    if at == 0 {
+                        part["thoughtSignature"] = "skip_thought_signature_validator".into();
+                    }
+                    part
+                });
                 said("model", text.into_iter().chain(calls).collect())
             }
             Turn::Results(results) => said("user", results.iter().map(function_response).collect()),
@@ -130,12 +136,15 @@ pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, P
             draft.add_call(&call["id"], &call["name"], &call["args"]);
         }
     }
-    draft.end(str_of(&candidate["finishReason"]), str_of(&candidate["finishMessage"]))?;
+    let reason = str_of(&candidate["finishReason"]);
+    let continuation = candidate["continuationToken"].as_str().map(str::to_owned);
+    let continuation = continuation.filter(|_| reason == "CONTINUATION");
+    draft.end(reason, str_of(&candidate["finishMessage"]))?;
     let native = content.map(|mut content| {
         content["role"] = "model".into();
         content
     });
-    Ok(draft.finish(native))
+    Ok(Decoded { is_paused: continuation.is_some(), continuation, ..draft.finish(native) })
 }
 
 fn usage(usage: &Value) -> Usage {

@@ -15,6 +15,8 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     body.set("model", exchange.model);
     body.set("messages", messages(exchange));
     body.set("stream", false);
+    // The server would otherwise drop the history that does not fit, without a sign.
+    body.set("truncate", false);
     // The protocol has no tool choice, and this is the only one that can be had without it.
     if exchange.tool_choice() != Some(&ToolChoice::None) {
         body.set_tools(&chat::functions(exchange));

@@ -16,6 +16,8 @@ pub(crate) struct Decoded {
     pub(crate) response: Response,
     /// The turn is not over: the server goes on when it is sent back.
     pub(crate) is_paused: bool,
+    /// It goes on when the same request is sent with this token instead.
+    pub(crate) continuation: Option<String>,
 }
 
 impl Decoded {
@@ -30,17 +32,22 @@ impl Decoded {
 
     /// A paused turn and its continuation, as one turn.
     pub(crate) fn followed_by(self, mut next: Self) -> Self {
-        let (first, joined) = (self.response, &mut next.response);
+        let (mut first, joined) = (self.response, &mut next.response);
         joined.text.insert_str(0, &first.text);
         joined.tool_calls.splice(..0, first.tool_calls);
         joined.usage += first.usage;
         if joined.stop == Stop::End && !joined.tool_calls.is_empty() {
             joined.stop = Stop::ToolCalls;
         }
-        if let Some(NativeTurn { turn: Value::Array(earlier), .. }) = first.native
-            && let Some(NativeTurn { turn: Value::Array(blocks), .. }) = &mut joined.native
-        {
-            blocks.splice(..0, earlier);
+        fn parts(native: &mut Option<NativeTurn>) -> Option<&mut Vec<Value>> {
+            match &mut native.as_mut()?.turn {
+                Value::Array(blocks) => Some(blocks),
+                content => content.get_mut("parts")?.as_array_mut(),
+            }
+        }
+        match (parts(&mut first.native), parts(&mut joined.native)) {
+            (Some(earlier), Some(later)) => drop(later.splice(..0, earlier.drain(..))),
+            _ => joined.native = joined.native.take().or(first.native),
         }
         next
     }
@@ -161,7 +168,7 @@ impl<'a> Draft<'a> {
         let native = native.map(|turn| NativeTurn::new(self.exchange.protocol, turn));
         let Self { text, calls: tool_calls, usage, .. } = self;
         let response = Response { text, tool_calls, stop, usage, native, envelope: None };
-        Decoded { response, is_paused: false }
+        Decoded { response, is_paused: false, continuation: None }
     }
 }
 

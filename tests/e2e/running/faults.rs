@@ -123,3 +123,25 @@ fn a_case_that_exits_with_status_0_is_no_pass() {
     let outcome = Sandbox::new().suite("running::exits --ignored");
     assert_ne!(outcome.says("called `process::exit`").code, Some(0));
 }
+
+#[test]
+#[cfg(unix)]
+fn a_key_that_a_command_prints_is_fetched_before_the_run_and_again_once_it_is_refused() {
+    let has_expired = std::sync::atomic::AtomicBool::new(false);
+    let server = Server::start(move |place, _| {
+        let expires =
+            place == "place 3" && !has_expired.swap(true, std::sync::atomic::Ordering::SeqCst);
+        if expires { Answer::error(401, "expired") } else { super::forecast(place) }
+    });
+    let sandbox = with_rows(&server, 4);
+    sandbox.write(
+        "evalkit.toml",
+        sandbox.read("evalkit.toml") + "api_key_command = ['sh', 'token.sh']",
+    );
+    let args = format!("{ROWS} --model mock:m --concurrency 1");
+    sandbox.write("token.sh", "echo secret-token; echo log in first >&2; exit 1");
+    sandbox.suite(&args).exits(2).says("log in first").never_says("secret-token");
+    sandbox.write("token.sh", "echo run >> runs.log; echo secret-token");
+    sandbox.suite(&args).exits(0);
+    assert_eq!((sandbox.read("runs.log").as_str(), server.requests().len()), ("run\nrun\n", 5));
+}

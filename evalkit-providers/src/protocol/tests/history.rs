@@ -126,7 +126,8 @@ fn a_written_history_takes_each_protocols_form() {
         ]),
         json!([
             {"role": "model", "parts": [
-                {"text": "Wait."}, {"functionCall": {"name": "f", "args": object}},
+                {"text": "Wait."},
+                {"functionCall": {"name": "f", "args": object}, "thoughtSignature": "skip_thought_signature_validator"},
             ]},
             {"role": "user", "parts": [{"functionResponse": {"name": "f", "response": {"error": "No."}}}]},
         ]),

@@ -23,7 +23,7 @@ fn nothing_is_sent_that_was_not_set() {
         json!({"model": "m", "messages": messages}),
         json!({"model": "m", "input": messages, "store": false}),
         json!({"model": "m", "messages": messages, "max_tokens": 8192}),
-        json!({"model": "m", "messages": messages, "stream": false}),
+        json!({"model": "m", "messages": messages, "stream": false, "truncate": false}),
         json!({"contents": [{"role": "user", "parts": [{"text": "Hi"}]}]}),
     ];
     assert_eq!(PROTOCOLS.map(|protocol| encode(protocol, &question())), expected);
@@ -93,7 +93,7 @@ fn the_shape_of_anthropic() {
 fn the_shape_of_ollama() {
     let chat = encode(OpenAiChat, &elaborate());
     let expected = json!({
-        "model": "m", "messages": chat["messages"], "tools": chat["tools"], "stream": false,
+        "model": "m", "messages": chat["messages"], "tools": chat["tools"], "stream": false, "truncate": false,
         "options": {"temperature": 0.5, "top_p": 0.9, "num_predict": 64, "seed": 7, "stop": ["END"]},
         "think": "low", "format": {"type": "string"},
     });

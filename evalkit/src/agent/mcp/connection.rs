@@ -5,9 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use rmcp::RoleClient;
 use rmcp::model::CallToolRequestParams;
-use rmcp::service::{Peer, ServiceError};
+use rmcp::service::ServiceError;
 use serde_json::{Map, Value};
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
@@ -24,7 +23,8 @@ const MAX_PAGES: usize = 1000;
 type Listed = Vec<rmcp::model::Tool>;
 
 pub(super) struct Connection {
-    peer: Peer<RoleClient>,
+    /// Unlike its peer, it follows a result that takes several rounds.
+    session: Arc<Session>,
     runtime: Handle,
     timeout: Duration,
     diagnosis: Arc<Diagnosis>,
@@ -81,10 +81,13 @@ impl Connection {
             match greeting
                 .unwrap_or_else(|_| Err(format!("did not answer within {timeout:?}").into()))
             {
-                Ok((mut session, listed)) => {
-                    let _ = opened.send(Ok((session.peer().clone(), Handle::current(), listed)));
+                Ok((session, listed)) => {
+                    let session = Arc::new(session);
+                    let _ = opened.send(Ok((Arc::clone(&session), Handle::current(), listed)));
                     let _ = dropped.await;
-                    let _ = session.close_with_timeout(Duration::from_secs(1)).await;
+                    if let Some(mut session) = Arc::into_inner(session) {
+                        let _ = session.close_with_timeout(Duration::from_secs(1)).await;
+                    }
                 }
                 Err(what) => drop(opened.send(Err(what))),
             }
@@ -98,8 +101,8 @@ impl Connection {
         thread.map_err(|error| diagnosis.error(format!("cannot be given a thread: {error}")))?;
 
         let outcome = outcome.recv().unwrap_or_else(|_| Err("cannot be given a runtime".into()));
-        let (peer, runtime, listed) = outcome.map_err(|what| diagnosis.abandon(what))?;
-        Ok((Self { peer, runtime, timeout, diagnosis, _alive: alive }, listed))
+        let (session, runtime, listed) = outcome.map_err(|what| diagnosis.abandon(what))?;
+        Ok((Self { session, runtime, timeout, diagnosis, _alive: alive }, listed))
     }
 
     /// The inner error is the server's answer to a call that failed; the outer, that it gave none.
@@ -109,10 +112,10 @@ impl Connection {
         arguments: Map<String, Value>,
     ) -> Result<Result<Value, Error>, ServerError> {
         let request = CallToolRequestParams::new(tool.clone()).with_arguments(arguments);
-        let (peer, timeout) = (self.peer.clone(), self.timeout);
+        let (session, timeout) = (self.session.clone(), self.timeout);
         let answer = self
             .runtime
-            .spawn(async move { tokio::time::timeout(timeout, peer.call_tool(request)).await });
+            .spawn(async move { tokio::time::timeout(timeout, session.call_tool(request)).await });
         let failed =
             |what: &str| self.diagnosis.error(format!("gave no answer to `{tool}`: {what}"));
         match answer.await.map_err(|error| failed(&error.to_string()))? {

@@ -55,6 +55,8 @@ pub(crate) struct ProviderConfig {
     pub(crate) protocol: Option<Protocol>,
     pub(crate) base_url: Option<BaseUrl>,
     pub(crate) api_key_env: Option<VariableName>,
+    /// A program and its arguments.
+    pub(crate) api_key_command: Option<Vec<String>>,
     #[serde(deserialize_with = "values::headers")]
     pub(crate) headers: BTreeMap<String, String>,
     #[serde(deserialize_with = "values::headers")]
@@ -226,9 +228,14 @@ fn check_provider(name: &str, provider: &ProviderConfig) -> Result<(), Problem> 
             "add `protocol = \"openai-chat\"`, or `openai-responses`, `anthropic`, `ollama` or `gemini`",
         ));
     }
+    if provider.api_key_command.is_some() && provider.api_key_env.is_some() {
+        let what = format!("provider `{name}` has both `api_key_env` and `api_key_command`");
+        return Err(Problem::new(what).hint("keep one"));
+    }
     // The protocol's vendor would get another's key, or prompts that were meant for another.
     let is_anothers = BUILT_IN_PROVIDERS.contains(&name)
         || provider.api_key_env.is_some()
+        || provider.api_key_command.is_some()
         || !provider.headers_env.is_empty();
     if is_anothers && provider.base_url.is_none() && !provider.is_the_vendors(name) {
         return Err(Problem::new(format!("provider `{name}` has no base URL"))

@@ -1,12 +1,12 @@
-//! What to do about a request that a server refused for one of its settings.
+//! What to do about a request that a server refused for one of its tools or settings.
 
-use evalkit_providers::{ErrorKind, ProviderError, Settings};
+use evalkit_providers::{ErrorKind, ProviderError, Request, ToolChoice, ToolSpec};
 
 use crate::model::config::FILE_NAME;
 use crate::support::Problem;
 
-/// Adds a hint if the refusal names a setting that was sent.
-pub(super) fn with_advice(error: ProviderError, sent: &Settings) -> ProviderError {
+/// Adds a hint if the refusal names something that was sent.
+pub(super) fn with_advice(error: ProviderError, sent: &Request) -> ProviderError {
     let message = error.to_string();
     match hint(&message, sent).filter(|_| error.kind() == ErrorKind::Rejected) {
         Some(hint) => error.with_message(Problem::new(message).hint(hint).to_string()),
@@ -14,11 +14,34 @@ pub(super) fn with_advice(error: ProviderError, sent: &Settings) -> ProviderErro
     }
 }
 
-fn hint(message: &str, sent: &Settings) -> Option<String> {
+fn hint(message: &str, request: &Request) -> Option<String> {
+    let sent = &request.settings;
     let says = |words: &[&str]| {
         let mut own = message.split(|c: char| !c.is_alphanumeric() && c != '_');
         own.any(|own| words.iter().any(|word| word.eq_ignore_ascii_case(own)))
     };
+    let unions = ["oneOf", "anyOf", "allOf"];
+    let at_root = |tool: &&ToolSpec| unions.iter().any(|it| tool.parameters().get(it).is_some());
+    if let Some(tool) = request.tools.iter().find(at_root).filter(|_| says(&unions)) {
+        return Some(format!(
+            "the schema of `{}` has `oneOf`, `anyOf` or `allOf` at its root; move that into a \
+             property, or make a tool of each choice",
+            tool.name()
+        ));
+    }
+    let is_forced = matches!(sent.tool_choice, Some(ToolChoice::Required | ToolChoice::Tool(_)));
+    if is_forced && says(&["tool_choice"]) {
+        return Some(
+            "this model refuses a forced `tool_choice`; leave it out, and ask in the prompt".into(),
+        );
+    }
+    if says(&["context"]) && says(&["exceeds", "exceeded", "longer"]) {
+        return Some(
+            "the history does not fit the model's context; for Ollama, give the provider a larger \
+             `extra_body = { options = { num_ctx = 32768 } }`"
+                .into(),
+        );
+    }
     let settings: [(_, _, &[_]); 6] = [
         ("temperature", sent.temperature.is_some(), &["temperature"]),
         ("top_p", sent.top_p.is_some(), &["top_p", "topP"]),
@@ -50,12 +73,23 @@ mod tests {
 
     #[test]
     fn a_refusal_gets_a_hint_only_about_a_setting_that_was_sent() {
-        let mut sent = Settings::default();
-        (sent.temperature, sent.max_tokens) = (Some(0.0), Some(64));
+        let mut sent = Request::default();
+        (sent.settings.temperature, sent.settings.max_tokens) = (Some(0.0), Some(64));
+        sent.settings.tool_choice = Some(ToolChoice::Required);
+        sent.settings.reasoning_effort = Some("none".into());
+        let schemas = [("plain", serde_json::json!({})), ("pay", serde_json::json!({"oneOf": []}))];
+        sent.tools = schemas.map(|(name, schema)| ToolSpec::new(name, "", schema)).into();
         let advised =
             |kind, message| with_advice(ProviderError::new(kind, message), &sent).to_string();
         for (message, hint) in [
             ("`temperature` is not supported.", "hint: many models refuse `temperature`"),
+            ("input_schema does not support oneOf, allOf, or anyOf", "the schema of `pay`"),
+            (
+                "Thinking may not be enabled when tool_choice forces tool use.",
+                "forced `tool_choice`",
+            ),
+            ("\"thinking.type.disabled\" is not supported", "refuse `reasoning_effort`"),
+            ("the input length exceeds the context length", "num_ctx"),
             ("Extra input: max_completion_tokens", "`max_tokens_field = \"max_tokens\"`"),
         ] {
             assert!(advised(ErrorKind::Rejected, message).contains(hint), "{message}");

@@ -118,8 +118,7 @@ impl Route {
                 drop(slot)
             }
             self.check_in_service()?;
-            let wait =
-                wait.ok_or_else(|| with_advice(given_up(error, attempts), &request.settings))?;
+            let wait = wait.ok_or_else(|| with_advice(given_up(error, attempts), request))?;
             while_waiting(waiting, self.availability.sleep(wait)).await;
         }
     }

@@ -4,6 +4,7 @@
 mod advice;
 mod answer;
 mod availability;
+mod key_command;
 mod limiter;
 mod resolve;
 mod retry;

@@ -7,6 +7,7 @@ use evalkit_providers::{Endpoint, HttpProvider, Protocol, Provider};
 use serde_json::{Value, json};
 
 use super::Models;
+use super::key_command::KeyFromCommand;
 use super::limiter::Limiter;
 use crate::model::config::{BUILT_IN_PROVIDERS, FILE_NAME, ProviderConfig};
 use crate::support::text::closest;
@@ -52,7 +53,14 @@ impl Models {
             reports_cost: own.reports_cost.unwrap_or_else(|| endpoint.is_at("openrouter.ai")),
             is_http: true,
             identity: identity(&endpoint, own),
-            provider: Arc::new(HttpProvider::new(endpoint).map_err(|e| fail(Problem::new(e)))?),
+            provider: match &own.api_key_command {
+                Some(command) => {
+                    let at_vertex =
+                        own.base_url.as_ref().is_some_and(|it| it.0.contains("/publishers/"));
+                    Arc::new(KeyFromCommand::new(command, endpoint, at_vertex).map_err(fail)?)
+                }
+                None => Arc::new(HttpProvider::new(endpoint).map_err(|e| fail(Problem::new(e)))?),
+            },
         })
     }
 
@@ -116,7 +124,9 @@ impl Models {
         let mut endpoint = self.server(name, own)?;
         if let Some(variable) = &own.api_key_env {
             endpoint = endpoint.key(&read(&variable.0, "the key")?);
-        } else if own.is_the_vendors(name) || own.base_url.is_none() {
+        } else if own.api_key_command.is_none()
+            && (own.is_the_vendors(name) || own.base_url.is_none())
+        {
             // A vendor's key never goes to a server that was given a name and a URL of its own.
             let hint = "export the key, or leave out `--model` to replay the recordings";
             let keyed = endpoint.with_vendors_key(&self.variables);

@@ -48,7 +48,7 @@ impl LanguageServer {
     pub fn command(program: impl AsRef<OsStr>, extension: &str) -> LanguageServerBuilder {
         let extension = extension.trim_start_matches('.').to_owned();
         let options = Options {
-            language_id: extension.clone(),
+            language_id: language_id(&extension).to_owned(),
             extension,
             initialization: Value::Null,
             timeout: Duration::from_secs(20),
@@ -65,7 +65,7 @@ impl LanguageServerBuilder {
         self
     }
 
-    /// Sets the protocol's name for the language, where it is not the extension: `python` for `py`.
+    /// Sets the protocol's name for the language, where evalkit does not know it from the extension.
     pub fn language_id(mut self, id: impl Into<String>) -> Self {
         self.options.language_id = id.into();
         self
@@ -131,5 +131,38 @@ impl Validator for LanguageServer {
         let (verdict, answer) = oneshot::channel();
         let _ = self.jobs.send((program.to_owned(), verdict));
         self.wait(answer).await.inspect_err(|error| error.note(cx))
+    }
+}
+
+/// The protocol's name for a language. A server that does not know the name may find nothing wrong.
+fn language_id(extension: &str) -> &str {
+    match extension {
+        "py" | "pyi" => "python",
+        "rs" => "rust",
+        "js" | "mjs" | "cjs" => "javascript",
+        "jsx" => "javascriptreact",
+        "ts" | "mts" | "cts" => "typescript",
+        "tsx" => "typescriptreact",
+        "h" => "c",
+        "cc" | "cxx" | "hpp" => "cpp",
+        "cs" => "csharp",
+        "fs" => "fsharp",
+        "rb" => "ruby",
+        "kt" | "kts" => "kotlin",
+        "sh" | "bash" => "shellscript",
+        "ps1" => "powershell",
+        "pl" | "pm" => "perl",
+        "hs" => "haskell",
+        "ml" => "ocaml",
+        "ex" | "exs" => "elixir",
+        "erl" => "erlang",
+        "clj" => "clojure",
+        "jl" => "julia",
+        "tf" => "terraform",
+        "md" => "markdown",
+        "tex" => "latex",
+        "yml" => "yaml",
+        "htm" => "html",
+        same => same,
     }
 }
