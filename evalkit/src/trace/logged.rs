@@ -111,6 +111,15 @@ pub(crate) fn reports_failure(result: &Value) -> bool {
     }
 }
 
+/// Whether a result is an object with an `error` and nothing else. Frameworks pass on a tool's
+/// exception in this form where the protocol has no flag for it.
+pub(crate) fn is_only_an_error(result: &Value) -> bool {
+    let read = result.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    read.is_some_and(|it| {
+        it.as_object().is_some_and(|all| all.len() == 1) && is_raised(&it["error"])
+    })
+}
+
 /// A finish reason, in any vendor's words.
 pub(crate) fn stop(reason: &str) -> Option<Stop> {
     Some(match reason.to_ascii_lowercase().replace('-', "_").as_str() {

@@ -112,6 +112,25 @@ async fn each_message_is_traced_once_and_each_result_is_on_its_call() {
 }
 
 #[tokio::test]
+async fn a_result_that_is_only_an_error_is_a_failed_call() {
+    // The first is what pydantic-ai and Vercel's SDK send for a tool that threw.
+    for (result, status) in [
+        (r#"{"error":"database down"}"#, ToolStatus::Error),
+        (r#"{"error": {"code": 503}}"#, ToolStatus::Error),
+        (r#"{"error": null}"#, ToolStatus::Ok),
+        (r#"{"job": 7, "error": "out of memory"}"#, ToolStatus::Ok),
+        ("error", ToolStatus::Ok),
+    ] {
+        let (cx, _) = trial();
+        let mut chat = Chat::new(&cx, "Be brief.", &["a"]);
+        chat.send(Some("a")).await;
+        chat.messages.push(json!({"role": "tool", "tool_call_id": "a", "content": result}));
+        chat.send(None).await;
+        assert_eq!(uses(&cx.trace()), [("a", status, result.to_owned())]);
+    }
+}
+
+#[tokio::test]
 async fn a_guard_a_sub_agent_and_a_title_are_set_aside() {
     let (cx, _) = trial();
     Chat::new(&cx, "Is it safe?", &[]).ask("research").await;

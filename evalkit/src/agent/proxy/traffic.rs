@@ -239,7 +239,8 @@ impl Traffic {
         let id = if is_ours { call_id.as_str() } else { "" };
         let step = reply.waiting.answer(id, name)?;
         let content = content.as_str().into();
-        let failed = *is_error || logged::reports_failure(&content);
+        let failed =
+            *is_error || logged::reports_failure(&content) || logged::is_only_an_error(&content);
         let status = if failed { ToolStatus::Error } else { ToolStatus::Ok };
         recorder.update(step, |step| step.settle(status, Some(content)));
 
