@@ -1,7 +1,7 @@
 //! Agents with no evalkit code in them, one on each SDK or framework, as a `Process` behind the proxy.
 //!
 //! `.ci/steps/92-frameworks` installs them and runs this. The recordings are of a real model,
-//! `granite-350m`.
+//! `granite-350m`: each agent's through Ollama's protocol, and through its own where Ollama serves it.
 
 use std::path::Path;
 
