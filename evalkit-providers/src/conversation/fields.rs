@@ -4,14 +4,23 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+/// Messages and their parts have few keys, which are compared faster than one is hashed.
+fn field<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
+    let fields = object.as_object()?;
+    if fields.len() > 8 {
+        return fields.get(key);
+    }
+    fields.iter().find(|(it, _)| it.len() == key.len() && *it == key).map(|(_, value)| value)
+}
+
 /// The first of `keys` that `object` has, and that is not null.
 pub fn first<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a Value> {
-    keys.iter().map(|key| &object[*key]).find(|value| !value.is_null())
+    keys.iter().find_map(|key| field(object, key).filter(|value| !value.is_null()))
 }
 
 /// The first of `keys` that holds text or a number, as text; empty if none does.
 pub fn word(object: &Value, keys: &[&str]) -> String {
-    let mut words = keys.iter().filter_map(|key| scalar_text(&object[*key]));
+    let mut words = keys.iter().filter_map(|key| scalar_text(field(object, key)?));
     words.find(|word| !word.trim().is_empty()).unwrap_or_default().into_owned()
 }
 

@@ -1,6 +1,6 @@
 //! What became of a call, in whichever words a log or an agent says it.
 
-use evalkit_providers::conversation::{Call, CallResult, Part, Speaker, Turn, is_raised};
+use evalkit_providers::conversation::{Call, CallResult, Part, Speaker, Turn, first, is_raised};
 use evalkit_providers::json::{VALUE_DEPTH, fits};
 use evalkit_providers::{Arguments, Stop, ToolCall, read_content};
 use serde_json::Value;
@@ -81,8 +81,9 @@ pub(crate) fn status(result: &CallResult) -> Option<ToolStatus> {
         return Some(ToolStatus::Denied);
     }
     let entry = result.source;
-    let word = entry["status"].as_str().unwrap_or_default().trim().to_ascii_lowercase();
-    let is_good = match (number(&entry["status"]), word.as_str()) {
+    let stated = first(entry, &["status"]).unwrap_or(&Value::Null);
+    let word = stated.as_str().unwrap_or_default().trim().to_ascii_lowercase();
+    let is_good = match (number(stated), word.as_str()) {
         (Some(code), _) => code == 0.0 || (200.0..300.0).contains(&code),
         (_, "running" | "in_progress" | "pending" | "queued") => return None,
         (_, "denied" | "rejected" | "declined" | "blocked") => return Some(ToolStatus::Denied),
@@ -91,8 +92,12 @@ pub(crate) fn status(result: &CallResult) -> Option<ToolStatus> {
         _ => false,
     };
     let failed = !is_good
-        || ["is_error", "isError", "error"].iter().any(|key| is_raised(&entry[key]))
-        || ["success", "ok", "status"].iter().any(|key| entry[key] == false)
+        || ["is_error", "isError", "error"]
+            .iter()
+            .any(|key| first(entry, &[key]).is_some_and(is_raised))
+        || ["success", "ok", "status"]
+            .iter()
+            .any(|key| first(entry, &[key]).is_some_and(|it| *it == false))
         || result.is_error
         || reports_failure(result.content);
     Some(if failed { ToolStatus::Error } else { ToolStatus::Ok })

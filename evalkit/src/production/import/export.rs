@@ -1,8 +1,8 @@
 //! Tells which format one JSON document is in, and reads it.
 
-use evalkit_providers::conversation::{first, is_raised, word};
+use evalkit_providers::conversation::{Part, Turn, first, is_raised, word};
 use evalkit_providers::json::without_lone_surrogates;
-use evalkit_providers::{Stop, Usage};
+use evalkit_providers::{Stop, Usage, read_message};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -129,7 +129,8 @@ fn message_list(export: &Value) -> Result<Trace, Problem> {
     let answer = output.map(Vec::as_slice).or(answer).unwrap_or_default();
     let transcript = Transcript::read(history.iter().chain(answer))?;
     let model = model_call(request, response);
-    let missing = sign_of_missing_call(export, request, &transcript, model.as_ref());
+    let missing = sign_of_missing_call(export, request, &transcript, model.as_ref())
+        .or_else(|| sign_in_response(response, answer, model.as_ref()));
     steps.extend(transcript.steps);
     let answered =
         steps.last().and_then(Step::as_message).is_some_and(|it| it.role == Role::Assistant);
@@ -181,6 +182,21 @@ fn sign_of_missing_call(
     } else {
         None
     }
+}
+
+/// What shows that the response had a call which its `answer` lacks, whatever the history holds.
+fn sign_in_response(
+    response: &Value,
+    answer: &[Value],
+    model: Option<&ModelCall>,
+) -> Option<&'static str> {
+    let has_call = |turn: Turn| turn.parts.iter().any(|part| matches!(part, Part::Call(_)));
+    let stopped = !answer.is_empty() && model.is_some_and(|it| it.stop == Some(Stop::ToolCalls));
+    if stopped && !answer.iter().filter_map(|it| read_message(it).ok()).any(has_call) {
+        return Some("the model stopped to make a call that is not in the log");
+    }
+    let searched = is_raised(&response["candidates"][0]["groundingMetadata"]["webSearchQueries"]);
+    searched.then_some("`groundingMetadata` shows a search that is not among the messages")
 }
 
 /// The one model call that stands for a logged `usage` or finish reason.

@@ -29,6 +29,5 @@ const FORMATS: &[(&str, IsIn)] = &[
 
 pub(super) fn refuse(export: &Value) -> Result<(), Problem> {
     let Some((name, _)) = FORMATS.iter().find(|(_, is_in)| is_in(export)) else { return Ok(()) };
-    Err(Problem::new(format!("this is {name}, which evalkit does not read"))
-        .hint("export spans as OTLP/JSON, or each conversation as a list of messages"))
+    Err(format!("this is {name}, which evalkit does not read").into())
 }

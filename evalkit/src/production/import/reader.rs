@@ -18,8 +18,8 @@ use crate::support::text::excerpt;
 use crate::support::text_file::Text;
 use crate::trace::Trace;
 
-const FORMATS_HINT: &str = "evalkit reads OpenAI, Anthropic, Gemini and Ollama message lists, Vapi calls, \
-                            its own traces, and OTLP/JSON with GenAI or OpenInference attributes";
+const FORMATS_HINT: &str = "evalkit reads message lists, Vapi calls, its own traces, and \
+                            OpenTelemetry spans as OTLP/JSON";
 
 /// The iterator that [`read`](super::read) returns.
 ///

@@ -80,8 +80,14 @@ impl<'a> From<Option<Vec<KeyValue<'a>>>> for Attributes<'a> {
 impl Attributes<'_> {
     /// The value of the first of `keys` that is set.
     pub(super) fn get(&self, keys: &[&str]) -> Option<&Value> {
-        let find = |key: &&str| self.0.iter().find(|(it, value)| it == key && !value.is_null());
-        keys.iter().find_map(find).map(|(_, value)| value)
+        for key in keys {
+            for (it, value) in &self.0 {
+                if it.len() == key.len() && it == key && !value.is_null() {
+                    return Some(value);
+                }
+            }
+        }
+        None
     }
 
     /// The first value that is not empty, under any library's keys for one thing.

@@ -119,3 +119,14 @@ fn a_vapi_call_that_never_reached_its_assistant_is_an_error() {
         assert_eq!(ending, Some(crate::trace::Ending::Error(reason.to_owned())));
     }
 }
+
+#[test]
+fn a_response_that_shows_a_call_and_lacks_it_has_unknown_calls() {
+    let earlier = json!([{"role": "assistant", "tool_calls": [{"name": "t"}]}]);
+    let choice = json!({"message": {"role": "assistant"}, "finish_reason": "tool_calls"});
+    let searched = json!({"groundingMetadata": {"webSearchQueries": ["tides"]}});
+    for response in [json!({"choices": [choice]}), json!({"candidates": [searched]})] {
+        let export = json!({"request": {"messages": earlier}, "response": response});
+        assert!(found_in(export.to_string()).only().unknown_calls().is_some(), "{export}");
+    }
+}
