@@ -124,10 +124,7 @@ fn table(comparison: &Comparison, sides: Vec<&ModelSummary>) -> Table {
             table.row([name.to_owned()].into_iter().chain(amounts));
         }
     };
-    amounts("tokens", |model| {
-        let usage = model.own_usage()?;
-        Some(text::count(usage.input_tokens.saturating_add(usage.output_tokens)))
-    });
+    amounts("tokens", |model| model.own_usage().map(text::total_tokens));
     amounts("cost", |model| Some(text::dollars(model.own_usage()?.cost)));
     amounts("latency p50", |model| Some(text::duration(model.latency?.median)));
     amounts("latency p95", |model| Some(text::duration(model.latency?.p95)));

@@ -145,3 +145,20 @@ fn a_key_that_a_command_prints_is_fetched_before_the_run_and_again_once_it_is_re
     sandbox.suite(&args).exits(0);
     assert_eq!((sandbox.read("runs.log").as_str(), server.requests().len()), ("run\nrun\n", 5));
 }
+
+#[test]
+fn a_provider_that_counts_no_tokens_does_not_use_fewer() {
+    let counting = super::forecaster();
+    let silent = Server::start(|place, _| {
+        let mut answer = super::forecast(place);
+        answer.body["usage"].take();
+        answer
+    });
+    let sandbox = super::with_rows(&counting, 20);
+    let config = Sandbox::with_server(&silent).read("evalkit.toml").replace("mock", "silent");
+    sandbox.write("evalkit.toml", format!("{}\n{config}", sandbox.read("evalkit.toml")));
+    let compared = sandbox.suite(&format!("{} --model mock:m --model silent:m", super::ROWS));
+    let lines = compared.exits(0).stdout.lines().map(str::trim);
+    let tokens = lines.skip_while(|line| *line != "tokens").nth(2).unwrap();
+    assert_eq!(Vec::from_iter(tokens.split_whitespace()), ["silent:m", "unknown"]);
+}

@@ -12,7 +12,7 @@ use crate::report::export::printable;
 use crate::report::run::{commit, conclusion, origin, settings, standing, tone};
 use crate::report::terminal::details::has_details;
 use crate::report::terminal::overview::{label, spender};
-use crate::report::text::{Tone, count, dollars, plural};
+use crate::report::text::{Tone, count, dollars, plural, tokens};
 use crate::report::tree::moment;
 use crate::report::verdict;
 use crate::results::record::Filters;
@@ -271,8 +271,8 @@ impl Group {
         }
         let spent = spend(tests.iter().map(|it| it.test));
         let spent = spent.iter().filter(|spend| spend.usage != Usage::zero()).map(|spend| {
-            let Usage { input_tokens, output_tokens, cost, .. } = spend.usage;
-            [name(spender(spend)), count(input_tokens), count(output_tokens), dollars(cost)]
+            let [input, output, _] = tokens(spend.usage);
+            [name(spender(spend)), input, output, dollars(spend.usage.cost)]
         });
         let detailed: Vec<_> = tests.iter().filter(|it| it.has_section).collect();
         let sections = detailed.iter().enumerate().map(|(place, Placed { index, test, .. })| {

@@ -12,7 +12,9 @@ use super::trend::{Chart, Trend};
 use super::{Sentence, name};
 use crate::report::run::PARTLY_GATED;
 use crate::report::terminal::overview::label;
-use crate::report::text::{Tone, count, dollars, duration, number, plural, shell_quote};
+use crate::report::text::{
+    Tone, count, dollars, duration, number, plural, shell_quote, total_tokens,
+};
 use crate::report::verdict::{self, gate_outcome, metric_name};
 use crate::results::summary::{
     Judging, MetricSummary, ModelSummary, Slices, TestSummary, Unjudged,
@@ -206,7 +208,7 @@ fn comparison(test: &TestSummary) -> Figures {
         let rates = model.metrics.iter().chain(calls);
         let rates = rates.map(|metric| (false, &*metric.name, figure(metric, test)));
         let usage = model.own_usage();
-        let tokens = usage.map(|it| count(it.input_tokens.saturating_add(it.output_tokens)));
+        let tokens = usage.map(total_tokens);
         let amounts = [
             ("tokens", "tokens", tokens),
             ("cost", "cost", usage.map(|usage| dollars(usage.cost))),

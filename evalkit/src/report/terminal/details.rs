@@ -6,7 +6,7 @@ use super::confusion::confusion;
 use super::overview::label;
 use super::{cases, paragraphs, reason};
 use crate::report::text::{
-    Cell, Style, Table, Tone, count, dollars, duration, number, plural, wrap,
+    Cell, Style, Table, Tone, dollars, duration, number, plural, total_tokens, wrap,
 };
 use crate::report::verdict::{self, gate_outcome, metric_name, range, value};
 use crate::results::record::Shift;
@@ -264,7 +264,7 @@ fn comparison(test: &TestSummary, style: Style) -> String {
             rows.entry(name.to_owned()).or_default().push((model, figure, key))
         };
         if let Some(usage) = model.own_usage() {
-            add("tokens", count(usage.input_tokens.saturating_add(usage.output_tokens)), "tokens");
+            add("tokens", total_tokens(usage), "tokens");
             add("cost", dollars(usage.cost), "cost");
         }
         if let Some(latency) = model.latency {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::paragraphs;
 use crate::report::text::{
-    Cell, Style, Table, Tone, count, dollars, duration, interval, percent, wrap,
+    Cell, Style, Table, Tone, count, dollars, duration, interval, percent, tokens, total_tokens,
+    wrap,
 };
 use crate::report::verdict;
 use crate::results::record::NO_MODEL;
@@ -56,9 +57,7 @@ pub(crate) fn label(model: &ModelSummary) -> String {
 
 fn row(name: Cell, model: &ModelSummary) -> Vec<Cell> {
     let Some(score) = &model.score else { return vec![name, "not run".into(), "0".into()] };
-    let tokens = model
-        .own_usage()
-        .map(|usage| count(usage.input_tokens.saturating_add(usage.output_tokens)));
+    let tokens = model.own_usage().map(total_tokens);
     let time = model.latency.map(|latency| duration(latency.total));
     let faults: u64 = model.faults.iter().map(|group| group.reasons.trials).sum();
     let figures = [
@@ -81,12 +80,13 @@ fn spent(tests: &[&TestSummary], style: Style) -> String {
             continue;
         }
         let usage = spend.usage;
+        let [input, output, _] = tokens(usage);
         let part = |tokens| if tokens == 0 { String::new() } else { count(tokens) };
         table.row([
             spender(&spend).to_owned(),
-            count(usage.input_tokens),
+            input,
             part(usage.cached_tokens),
-            count(usage.output_tokens),
+            output,
             part(usage.reasoning_tokens),
             dollars(usage.cost),
         ]);

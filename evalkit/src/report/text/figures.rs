@@ -1,5 +1,7 @@
 //! Numbers, as every report writes them.
 
+use evalkit_providers::Usage;
+
 use crate::stats::Estimate;
 
 /// A rate in percent to one decimal, without the sign. Only all is 100.0, and only none is 0.0.
@@ -7,6 +9,19 @@ fn points(rate: f64) -> String {
     let points = rate * 100.0;
     let is_partial = rate > 1e-12 && rate < 1.0 - 1e-12;
     format!("{:.1}", if is_partial { points.clamp(0.1, 99.9) } else { points })
+}
+
+/// The tokens in, out, and in all. Calls that all failed used none, but an answer always uses some.
+pub(crate) fn tokens(usage: Usage) -> [String; 3] {
+    let all = usage.input_tokens.saturating_add(usage.output_tokens);
+    let is_known = all > 0 || usage == Usage::zero();
+    [usage.input_tokens, usage.output_tokens, all]
+        .map(|tokens| if is_known { count(tokens) } else { "unknown".to_owned() })
+}
+
+pub(crate) fn total_tokens(usage: Usage) -> String {
+    let [.., all] = tokens(usage);
+    all
 }
 
 /// `83.3%`

@@ -10,7 +10,9 @@ use std::fmt::Write;
 use anstyle::AnsiColor;
 use unicode_width::UnicodeWidthChar;
 
-pub(crate) use figures::{count, dollars, interval, number, percent, plural, rate};
+pub(crate) use figures::{
+    count, dollars, interval, number, percent, plural, rate, tokens, total_tokens,
+};
 pub(crate) use table::{Cell, Table};
 
 pub(crate) use crate::support::text::{duration, escape, shell_quote};

@@ -115,7 +115,9 @@ impl Tally {
         }
         if let Some(usage) = trial.usage.get(&Purpose::Agent).filter(|_| plan.needs_costs) {
             self.trials.cost.set(number, usage.cost.unwrap_or(f64::INFINITY));
-            self.trials.tokens.set(number, usage.input_tokens as f64 + usage.output_tokens as f64);
+            // No answer takes no tokens: its provider did not count them.
+            let tokens = usage.input_tokens as f64 + usage.output_tokens as f64;
+            self.trials.tokens.set(number, if tokens > 0.0 { tokens } else { f64::INFINITY });
         }
     }
 
