@@ -25,7 +25,7 @@ const ABOUT_PROPERTIES: [&str; 8] = [
 ];
 
 /// What a schema with no properties may still hold.
-const ABOUT_NOTHING: [&str; 14] = [
+const ABOUT_NOTHING: [&str; 17] = [
     "type",
     "title",
     "description",
@@ -33,6 +33,9 @@ const ABOUT_NOTHING: [&str; 14] = [
     "definitions",
     "default",
     "examples",
+    "example",
+    "deprecated",
+    "readOnly",
     "nullable",
     "strict",
     "propertyNames",

@@ -53,10 +53,10 @@ impl Patterns {
         let regex = match regress::Regex::with_flags(source, "u") {
             Ok(regex) => regex,
             Err(_) if regex::Regex::new(source).is_ok() => return Ok(None),
-            // The older syntax allows `[\w-.]`, and would take `\p{L}` for four letters.
-            Err(why) => regress::Regex::new(source)
+            Err(why) => regress::Regex::with_flags(&in_strict_syntax(source), "u")
                 .ok()
-                .filter(|_| !source.contains(r"\p{"))
+                // The older syntax allows a lone `{`, and would take `\p{L}` for four letters.
+                .or_else(|| regress::Regex::new(source).ok().filter(|_| !has_newer_escape(source)))
                 .ok_or_else(|| {
                     format!(
                         "the pattern `{}` is no regular expression: {why}",
@@ -87,6 +87,44 @@ impl Patterns {
         let violations = validate();
         VALIDATION.take().undecided.map_or(violations, |why| vec![why])
     }
+}
+
+/// Respells what Python and the older syntax allow, and the strict one does not: `\A`, `\Z`,
+/// `(?P<name>`, any escaped mark, and the hyphen of `[\w-.]`.
+fn in_strict_syntax(source: &str) -> String {
+    let (mut strict, mut rest, mut in_class) = (String::new(), source.chars(), false);
+    while let Some(character) = rest.next() {
+        match character {
+            '\\' => match rest.next() {
+                Some('A') if !in_class => strict.push('^'),
+                Some('Z' | 'z') if !in_class => strict.push('$'),
+                Some(mark) if mark.is_ascii() && !mark.is_alphanumeric() => {
+                    strict += &format!(r"\x{:02x}", u32::from(mark));
+                }
+                Some(set @ ('d' | 'D' | 's' | 'S' | 'w' | 'W'))
+                    if in_class && rest.as_str().starts_with('-') =>
+                {
+                    strict.extend(['\\', set, '\\']);
+                }
+                other => strict.extend(['\\'].into_iter().chain(other)),
+            },
+            'P' if !in_class && strict.ends_with("(?") && rest.as_str().starts_with('<') => {}
+            other => {
+                in_class = other == '[' || in_class && other != ']';
+                strict.push(other);
+            }
+        }
+    }
+    strict
+}
+
+/// Whether `source` has an escape that the older syntax would take for a plain letter.
+fn has_newer_escape(source: &str) -> bool {
+    let mut escapes = source.split(r"\\").flat_map(|part| part.split('\\').skip(1));
+    escapes.any(|escape| {
+        escape.starts_with("u{")
+            || escape.starts_with(|c: char| c.is_alphabetic() && !"bBcdDfknrsStuvwWx".contains(c))
+    })
 }
 
 fn digit<const DIGIT: usize>(_: &Value) -> Result<(), Box<dyn Error>> {

@@ -17,11 +17,18 @@ fn patterns_are_read_as_ecma_262_reads_them() {
         (r"^(a|b)\1$", "bb", "ab"),
         (r"^\d$", "3", "٣"),
         (r"(?i)^ok$", "OK", "no"),
+        (r"\A(?!x)\w+\Z", "ab", "AabZ!"),
+        (r"^(?P<year>\d{4})(?!-)", "2020", "2020-"),
+        (r"^(?=.*\d)[\p{L}\d\_]+$", "é_1", "é"),
+        (r"^[\w-.]+\P{L}$", "a-1", "aP{L}x"),
+        (r"^(?=.){\\A}$", r"{\A}", "{A}"),
     ] {
         let schema = json!({"pattern": pattern});
         assert!(fits(&schema, good) && !fits(&schema, bad) && fits(&schema, 7), "{pattern}");
     }
-    assert!(Schema::of(&json!({"pattern": "(a"})).is_err());
+    for broken in ["(a", r"(?=a)\h"] {
+        assert!(Schema::of(&json!({"pattern": broken})).is_err(), "{broken}");
+    }
 }
 
 #[test]
