@@ -12,9 +12,12 @@ use super::units;
 /// Words by which a sentence says that a number is below zero, so that it needs no sign.
 static LESS: LazyLock<Regex> = LazyLock::new(|| {
     fixed(
-        r"(?i-u)\b(?:ow(?:e|es|ed|ing)|overdra|debit|charge|refund|credit|discount|withdr|spent|paid|down|los[st]|below|negative|decreas|fell|drop|short|behind)",
+        r"(?i-u)\b(?:ow(?:e|es|ed|ing)|overdra|debit|charge|refund|credit|discount|withdr|spent|paid|down\b|los[st]|below|negative|decreas|fell\b|drop|short(?:fall)?\b|behind)",
     )
 });
+
+/// A line's end is none, since "You owe:" speaks for the list beneath it.
+static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| fixed(r"[.!?]\s+[A-Z]"));
 
 static ROUGHLY: LazyLock<Regex> = LazyLock::new(|| {
     fixed(
@@ -38,7 +41,9 @@ fn fixed(pattern: &str) -> Regex {
 /// What a text says of all its numbers.
 pub(super) struct Surroundings<'a> {
     text: &'a str,
-    says_less: bool,
+    /// Where each sentence but the last ends, and the sentences that say "less", by their number.
+    sentence_ends: Vec<usize>,
+    saying_less: Vec<usize>,
     /// Each long number, with its spellings.
     grouped: Vec<(Range<usize>, Vec<String>)>,
 }
@@ -48,7 +53,15 @@ impl<'a> Surroundings<'a> {
         let grouped =
             GROUPED.find_iter(text).map(|found| (found.range(), spellings(found.as_str())));
         let grouped = grouped.filter(|(_, spellings)| !spellings.is_empty()).collect();
-        Self { text, says_less: LESS.is_match(text), grouped }
+        let sentence_ends = Vec::from_iter(SENTENCE_END.find_iter(text).map(|end| end.start()));
+        let sentence = |at| sentence_ends.partition_point(|end| *end < at);
+        let saying_less = LESS.find_iter(text).map(|word| sentence(word.start())).collect();
+        Self { text, sentence_ends, saying_less, grouped }
+    }
+
+    fn says_less(&self, at: usize) -> bool {
+        let sentence = self.sentence_ends.partition_point(|end| *end < at);
+        self.saying_less.binary_search(&sentence).is_ok()
     }
 
     /// Completes a fact that was read from `span` of the text.
@@ -70,8 +83,8 @@ impl<'a> Surroundings<'a> {
         fact.unit =
             named.filter(|unit| fact.unit.is_none() || units::is_currency(unit)).or(fact.unit);
         let opening = before
-            .strip_suffix(['-', '−'])
-            .filter(|it| it.is_empty() || it.ends_with([' ', '(', '*', '\n']));
+            .strip_suffix(['-', '−', '–'])
+            .filter(|it| it.is_empty() || it.ends_with([' ', '(', '*', '\n', ':', '=', '|', '`']));
         // "17 minus 5" is a subtraction, and "$-5" has its sign inside.
         let is_spelt = before
             .strip_suffix("minus ")
@@ -80,7 +93,7 @@ impl<'a> Surroundings<'a> {
         let follows_its_currency = lead.ends_with(['-', '−']);
         if opening.is_some() || is_spelt || follows_its_currency {
             fact.sign = Sign::Minus;
-        } else if self.says_less {
+        } else if self.says_less(span.start) {
             fact.sign = Sign::Unsaid;
         }
         let near = (0..=before.len())
@@ -98,7 +111,10 @@ fn precision(fact: &Fact, is_rough: bool) -> Option<f64> {
     // "1.2 million" is rough by its nature.
     let is_scaled = fact.key.len() > fact.written.bytes().filter(u8::is_ascii_digit).count() + 1
         && fact.kind == Kind::Amount;
-    let power = match decimals(&fact.key) {
+    // "5.0" is exact to a tenth, though its key is `5`.
+    let shown = fact.written.trim_matches(|c: char| !c.is_ascii_digit());
+    let is_padded = shown.contains('.') && shown.parse::<f64>().ok() == fact.key.parse().ok();
+    let power = match decimals(if is_padded && !is_rough { shown } else { &fact.key }) {
         0 if is_rough || is_scaled => zeros.min((fact.key.len() as i32 - 2).max(1)),
         places if fact.unit.is_some_and(units::is_currency) && !is_rough => -places.max(2),
         places => -places,
