@@ -80,3 +80,27 @@ fn a_sheet_keeps_its_numbers_and_dates_and_loses_a_row_with_a_broken_formula() {
     said.says("cases.xlsx:4: left out here: a row in which a formula gives #N/A")
         .says("the sheet `Notes`");
 }
+
+#[test]
+fn a_turn_that_is_not_to_be_learnt_is_not_expected() {
+    let example = |weight| json!({"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "No.", "weight": weight}]});
+    let (rows, said) =
+        convert("train.jsonl", format!("{}\n{}\n", example(0), example(1)), "fine-tuning");
+    assert_eq!(rows.len(), 1);
+    said.says("train.jsonl:1: left out here: a case whose last turn has `weight` 0");
+}
+
+#[test]
+fn an_adk_turn_expects_neither_thoughts_nor_arguments_that_it_lacks_and_names_its_rubrics() {
+    let turn = json!({
+        "user_content": {"parts": [{"text": "List them."}]},
+        "final_response": {"parts": [{"text": "Hm.", "thought": true}, {"text": "Two."}]},
+        "intermediate_data": {"tool_uses": [{"name": "list", "args": null}]},
+        "rubrics": [{"rubric_id": "polite"}],
+    });
+    let set = json!({"eval_cases": [{"eval_id": "desk", "conversation": [turn]}]});
+    let (rows, said) = convert("desk.evalset.json", set.to_string(), "Google ADK");
+    assert_eq!(rows[0]["expected"], json!([{"name": "list", "arguments": {}}]));
+    assert_eq!(rows[0]["reference"], "Two.");
+    said.says("`rubrics`");
+}

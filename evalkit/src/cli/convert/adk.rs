@@ -25,6 +25,10 @@ fn case(mut case: Fields, out: &mut Converted<'_>) -> Result<(), Problem> {
         let said = text(take(&mut turn, "user_content"), out);
         let reply = text(take(&mut turn, "final_response"), out);
         let calls = calls(object(take(&mut turn, "intermediate_data")));
+        for name in ["invocation_id", "creation_timestamp"] {
+            take(&mut turn, name);
+        }
+        out.leave_out_rest(&turn);
         if !calls.is_empty() && !is_alone {
             out.leave_out("a turn's calls, from the history of later turns");
         }
@@ -63,7 +67,10 @@ fn calls(mut data: Fields) -> Vec<Value> {
     let asked = parts.map(|part| take(&mut object(part), "function_call")).filter(Value::is_object);
     let listed = list(take(&mut data, "tool_uses"));
     let all = if listed.is_empty() { asked.collect() } else { listed };
-    let call = |mut call: Fields| expected_call(take(&mut call, "name"), take(&mut call, "args"));
+    // The kit writes no `args` for a call that has none.
+    let call = |mut call: Fields| {
+        expected_call(take(&mut call, "name"), object(take(&mut call, "args")).into())
+    };
     all.into_iter().map(object).map(call).collect()
 }
 
@@ -75,6 +82,10 @@ fn in_order(calls: Vec<Value>) -> Value {
 fn text(content: Value, out: &mut Converted<'_>) -> String {
     let mut texts = Vec::new();
     for mut part in list(take(&mut object(content), "parts")).into_iter().map(object) {
+        if take(&mut part, "thought") == true {
+            out.leave_out("the model's thoughts");
+            continue;
+        }
         texts.extend(take(&mut part, "text").as_str().map(str::to_owned));
         out.leave_out_rest(&part);
     }

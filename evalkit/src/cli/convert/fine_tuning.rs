@@ -14,6 +14,10 @@ pub(super) fn convert(mut example: Fields, out: &mut Converted<'_>) -> Result<()
     if answer.len() > 1 {
         out.leave_out("what follows the assistant's last turn");
     }
+    // Such a turn is marked as one not to learn from, often because it is wrong.
+    if answer[0]["weight"].as_f64() == Some(0.0) {
+        return out.skip("a case whose last turn has `weight` 0");
+    }
     let turn = match read_message(&answer[0]) {
         Ok(turn) if turn.unread_fields.is_empty() => turn,
         _ => return out.skip("a case whose last turn cannot be read"),
