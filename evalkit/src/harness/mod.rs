@@ -176,7 +176,8 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
     selection.warning.iter().for_each(|warning| console.warn(warning));
     if selection.is_empty() {
         return match &flags.own_flag {
-            Some(flag) => Err(selection.nothing_for(flag, &options.header.filters)),
+            Some(flag) => Err(resuming::run_among_filters(&store, flags)
+                .unwrap_or_else(|| selection.nothing_for(flag, &options.header.filters))),
             None => libtest::report(flags, &selection, |_| None),
         };
     }

@@ -3,6 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use super::args::Flags;
 use super::{Program, variables};
 use crate::results::record::{Filters, Mode, RunRecord, Shard};
 use crate::results::store::{Attempt, Reservation, Store, StoredRun};
@@ -55,6 +56,14 @@ pub(super) fn resumed(
     now.id = then.id.clone();
     now.strict_gates |= then.strict_gates;
     Ok((before, reservation))
+}
+
+/// `--resume RUN` is a bare `--resume` and a filter, which selects nothing.
+pub(super) fn run_among_filters(store: &Store, flags: &Flags) -> Option<Problem> {
+    let filters = matches!(flags.run.resume, Some(None)).then_some(&flags.filters)?;
+    let run = filters.iter().find(|filter| store.resolve(filter).is_ok())?;
+    let what = format!("`{run}` was read as a filter, and selects no test");
+    Some(Problem::new(what).hint(format!("to name the run, write `--resume={run}`")))
 }
 
 fn is_same_job(then: &RunRecord, now: &RunRecord) -> bool {

@@ -268,3 +268,12 @@ fn the_answers_that_a_run_keeps_for_a_resume_are_not_read_as_logs() {
     outcome.exits(0).never_says("bad line");
     assert!(outcome.stdout.lines().all(|trace| trace.contains("running::chats/r1")));
 }
+
+#[test]
+fn a_run_named_after_a_space_gets_a_hint_to_write_an_equals_sign() {
+    let server = forecaster();
+    let sandbox = with_rows(&server, 1);
+    sandbox.suite(&format!("{ROWS} --model mock:m")).exits(0);
+    sandbox.suite("--model mock:m --resume latest").exits(2).says("write `--resume=latest`");
+    sandbox.suite("--model mock:m --resume=latest").exits(0);
+}
