@@ -91,6 +91,17 @@ async fn an_error_that_the_server_reports_is_a_failed_call_and_no_fault() {
 }
 
 #[tokio::test]
+async fn a_result_that_takes_several_rounds_is_followed_to_its_end() {
+    let rounds = r#"*'"requestState":"half"'*) answer '"result":{"content":[{"type":"text","text":"whole"}]}';;
+    *'"name":"hang"'*) answer '"result":{"resultType":"input_required","requestState":"half"}';;"#;
+    let script = SCRIPT.replace(r#"*'"name":"hang"'*) ;;"#, rounds);
+    let shop = Server::stdio("shop", shell(&script)).connect().unwrap();
+    let trace = calling(&["hang"]).prompt("Go").tools(shop.tools()).run().await.unwrap();
+    let results: Vec<_> = trace.tool_uses().map(|tool| (tool.status, tool.result_text())).collect();
+    assert_eq!(results, [(ToolStatus::Ok, "whole".into())]);
+}
+
+#[tokio::test]
 async fn a_server_that_dies_is_a_setup_fault_with_its_last_words_and_no_key() {
     let shop = shop();
     for tool in ["die", "pid"] {
