@@ -71,10 +71,8 @@ fn unread(fields: &[String]) -> Option<String> {
         (only, []) => format!("the field {only}, so it was"),
         (last, others) => format!("the fields {} and {last}, so they were", others.join(", ")),
     };
-    Some(format!(
-        "nothing read {what} not checked\n  hint: read a field with `row.get`, or declare it in \
-         the case's type"
-    ))
+    let problem = Problem::new(format!("nothing read {what} not checked"));
+    Some(problem.hint("read a field with `row.get`, or declare it in the case's type").to_string())
 }
 
 fn coverage(test: &TestSummary, model: &ModelSummary) -> Vec<String> {

@@ -24,7 +24,10 @@ pub(super) fn read(
         && attributes.find(|keys| keys.arguments).is_some_and(|it| it == "{}");
     let (arguments, wrapped_id) =
         if is_hidden { (Arguments::Unknown, None) } else { unwrapped(arguments(attributes)) };
-    let outcome = result(attributes).filter(|_| !is_hidden && !waits).map(outcome);
+    let result = result(attributes);
+    let waits = waits || awaits_approval(attributes, result.as_ref(), error);
+    let error = error.filter(|_| !waits);
+    let outcome = result.filter(|_| !is_hidden && !waits).map(outcome);
     let (said, result, answered_id) = outcome.unwrap_or((ToolStatus::Ok, None, None));
     let status = match said {
         _ if waits => ToolStatus::NotRun,
@@ -44,6 +47,19 @@ pub(super) fn read(
         server: attributes.text(PEER).map(str::to_owned),
         ..ToolUse::not_run(ToolCall::new(name, arguments).with_id(id.unwrap_or_default()))
     }
+}
+
+/// ADK answers a waiting call with a placeholder, and Strands ends its span with no status.
+fn awaits_approval(attributes: &Attributes, result: Option<&Value>, error: Option<&str>) -> bool {
+    let Some(result) = result else {
+        return error.is_none()
+            && attributes.text(&["gen_ai.provider.name", "gen_ai.system"])
+                == Some("strands-agents")
+            && attributes.get(&["gen_ai.tool.status", "tool.status"]).is_none();
+    };
+    result["error"]
+        .as_str()
+        .is_some_and(|it| it.starts_with("This tool call requires confirmation"))
 }
 
 /// The one message that a span may have in place of arguments or a result.

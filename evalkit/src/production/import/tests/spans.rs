@@ -236,9 +236,23 @@ fn two_real_calls_stay_two() {
 #[test]
 fn a_call_that_waits_has_not_run_until_it_is_approved() {
     let call = json!({"gen_ai.tool.name": "t", "gen_ai.tool.call.id": "c"});
-    let waits = with(call.clone(), "pydantic_ai.tool.deferral.name", json!("ApprovalRequired"));
-    assert_eq!(calls(&assembled([span(1, 0, waits.clone())]).only()), ["t not_run ?"]);
-    assert_eq!(calls(&assembled([span(1, 0, waits), span(2, 0, call)]).only()), ["t ok ?"]);
+    let adk = json!({"error": "This tool call requires confirmation, please approve or reject."});
+    for (key, value) in [
+        ("pydantic_ai.tool.deferral.name", json!("ApprovalRequired")),
+        ("gcp.vertex.agent.tool_response", json!(adk.to_string())),
+        ("gen_ai.system", json!("strands-agents")),
+    ] {
+        let waits = span(1, 0, with(call.clone(), key, value));
+        assert_eq!(calls(&assembled([waits.clone()]).only()), ["t not_run ?"], "{key}");
+        assert_eq!(
+            calls(&assembled([waits, span(2, 0, call.clone())]).only()),
+            ["t ok ?"],
+            "{key}"
+        );
+    }
+    let strands = with(call, "gen_ai.system", json!("strands-agents"));
+    let ran = with(strands, "gen_ai.tool.status", json!("success"));
+    assert_eq!(calls(&assembled([span(1, 0, ran)]).only()), ["t ok ?"]);
 }
 
 #[test]
