@@ -15,7 +15,6 @@ mod answer;
 mod conversation;
 mod json_answer;
 #[cfg(feature = "mcp")]
-#[doc(hidden)]
 pub mod mcp;
 mod merge;
 mod outage;
