@@ -23,6 +23,8 @@ pub struct Turn<'a> {
     pub parts: Vec<Part<'a>>,
     /// The fields that no form reads and that hold a list or an object, so perhaps a call.
     pub unread_fields: Vec<String>,
+    /// Why the model stopped, in its vendor's word, if the message says.
+    pub finish_reason: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -91,6 +91,14 @@ impl Transcript {
         if turn.parts.iter().any(|part| matches!(part, Part::Call(call) if !call.id.is_empty())) {
             self.waiting.end_turn();
         }
+        // A call that still waits may be this turn's, in a message of its own.
+        let last_call = || self.steps.iter().rev().find_map(Step::as_tool);
+        if turn.finish_reason.and_then(logged::stop) == Some(Stop::ToolCalls)
+            && !turn.parts.iter().any(|part| matches!(part, Part::Call(_)))
+            && last_call().is_none_or(|call| call.status != ToolStatus::NotRun)
+        {
+            self.unknown_calls.get_or_insert("a finish reason promises a missing call".to_owned());
+        }
         let mut said = Vec::new();
         for part in turn.parts {
             match part {
@@ -104,12 +112,6 @@ impl Transcript {
             }
         }
         self.say(role, &said.join("\n"));
-        let reason = conversation::first(message, &["finish_reason", "stop_reason"]);
-        if reason.and_then(Value::as_str).and_then(logged::stop) == Some(Stop::ToolCalls)
-            && self.steps.iter().rev().all(|step| step.as_tool().is_none())
-        {
-            self.unknown_calls.get_or_insert("a finish reason promises a missing call".to_owned());
-        }
         Ok(())
     }
 

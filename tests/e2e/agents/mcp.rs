@@ -164,6 +164,6 @@ async fn the_reference_server_works_over_both_transports_at_once() {
 #[ignore = "needs Node and the reference server: .ci/steps/50-mcp"]
 fn the_reference_server_serves_concurrent_trials_from_an_option_and_from_a_hook() {
     let sandbox = sandbox(&format!("exec node '{}' stdio", everything()));
-    sandbox.suite("agents::mcp --model mock:m").exits(0).says("3 passed");
-    assert_eq!(sandbox.trials().len(), 6);
+    sandbox.suite("agents::mcp --model mock:m").exits(0).says("4 passed");
+    assert_eq!(sandbox.trials().len(), 7);
 }

@@ -18,7 +18,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::Image;
-use crate::conversation::{Form, Malformed, Part, Speaker, Turn, is_raised};
+use crate::conversation::{Form, Malformed, Part, Speaker, Turn, first, is_raised};
 
 /// The first that reads a part has it. Anthropic and Responses go by how a type ends, so they come
 /// after the forms whose types end alike.
@@ -66,7 +66,7 @@ pub(super) fn read_any_message(message: &Value) -> Result<Turn<'_>, Malformed> {
             let parts = read_part(message);
             let is_result = matches!(parts[..], [Part::Result(_)]);
             let speaker = if is_result { Speaker::Tool } else { Speaker::Assistant };
-            Turn { speaker, parts, unread_fields: Vec::new() }
+            Turn { speaker, parts, unread_fields: Vec::new(), finish_reason: None }
         }
     })
 }
@@ -99,6 +99,8 @@ fn read_part(part: &Value) -> Vec<Part<'_>> {
     let read = FORMS.iter().map(|form| (form.part)(part)).find(|parts| !parts.is_empty());
     read.unwrap_or_else(|| vec![Part::Unknown(part["type"].as_str())])
 }
+
+const FINISH_REASON: [&str; 4] = ["finish_reason", "stop_reason", "finishReason", "stopReason"];
 
 fn speaker(role: &str) -> Result<Speaker, Malformed> {
     Ok(match &*role.trim().to_ascii_lowercase() {
@@ -148,7 +150,10 @@ fn with_role(speaker: Speaker, message: &Value) -> Result<Turn<'_>, Malformed> {
             _ => unread_fields.push(key.clone()),
         }
     }
-    Ok(Turn { speaker, parts, unread_fields })
+    let finish_reason = [message, &message["response_metadata"]]
+        .into_iter()
+        .find_map(|facts| first(facts, &FINISH_REASON)?.as_str());
+    Ok(Turn { speaker, parts, unread_fields, finish_reason })
 }
 
 /// A tool's message is one result, unless it names no call and its content is a list of results.

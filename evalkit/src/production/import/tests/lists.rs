@@ -204,7 +204,12 @@ fn a_log_that_shows_a_call_which_its_messages_lack_has_unknown_calls() {
     let result = json!({"role": "tool", "tool_call_id": "1", "content": "paid"});
     let promise = json!({"choices": [{"message": done, "finish_reason": "tool_calls"}]});
     let output = json!({"type": "function_call_output", "call_id": "1", "output": "paid"});
+    let stopped = json!({"content": "x", "response_metadata": {"finish_reason": "tool_calls"}});
+    let stopped = json!({"type": "ai", "data": stopped});
     for (export, is_unknown) in [
+        (json!([user, stopped]), true),
+        (json!([user, asks, result, stopped]), true),
+        (json!([user, asks, stopped, result, done]), false),
         (json!([user, result, done]), true),
         (json!({"messages": [user, done], "tool_calls": listed}), true),
         (json!({"request": {"messages": [user]}, "response": promise}), true),
