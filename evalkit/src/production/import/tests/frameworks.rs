@@ -130,3 +130,21 @@ fn a_response_that_shows_a_call_and_lacks_it_has_unknown_calls() {
         assert!(found_in(export.to_string()).only().unknown_calls().is_some(), "{export}");
     }
 }
+
+#[test]
+fn other_known_formats_are_refused_by_name() {
+    for (name, export) in [
+        ("OTLP export of logs", json!({"resourceLogs": []})),
+        ("OTLP export of metrics", json!({"resourceMetrics": []})),
+        ("Jaeger", json!({"data": [{"traceID": "ab", "spans": [], "processes": {}}]})),
+        ("Zipkin", json!({"traceId": "ab", "id": "1", "localEndpoint": {"serviceName": "shop"}})),
+        ("LangSmith", json!({"run_type": "llm", "inputs": {"messages": []}})),
+        ("Langfuse", json!({"observations": [{"traceId": "ab"}], "input": []})),
+        ("MLflow", json!({"info": {}, "data": {"spans": []}})),
+        ("Agents SDK", json!({"object": "trace.span", "span_data": {"type": "function"}})),
+        ("Inspect", json!({"eval": {"task": "routing"}, "samples": []})),
+        ("HAR", json!({"log": {"entries": []}})),
+    ] {
+        found_in(export.to_string()).is_refused_with(name);
+    }
+}

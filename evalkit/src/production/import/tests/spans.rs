@@ -256,6 +256,13 @@ fn a_call_that_waits_has_not_run_until_it_is_approved() {
 }
 
 #[test]
+fn the_anthropic_sdks_result_is_read_from_its_text_part() {
+    let result = json!([{"type": "text", "text": "paid"}]);
+    let call = json!({"gen_ai.tool.name": "t", "anthropic.tool_result.content": result});
+    assert_eq!(calls(&assembled([span(1, 0, call)]).only()), ["t ok ? paid"]);
+}
+
+#[test]
 fn a_tool_that_the_vendor_ran_has_its_result() {
     let anthropic = json!([
         {"type": "server_tool_use", "id": "s", "name": "search", "input": {"q": 1}},
