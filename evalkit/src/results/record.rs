@@ -1,6 +1,7 @@
 //! The stored form of a run: one record to a line.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use evalkit_providers::Usage;
 use indexmap::IndexMap;
@@ -102,6 +103,9 @@ pub(crate) struct Shard {
 pub(crate) struct TestRecord {
     pub(crate) name: String,
     pub(crate) models: Vec<String>,
+    /// Each model runs under each of these. Empty when there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) variants: Vec<VariantRecord>,
     pub(crate) repeats: u32,
     /// All the cases that the evaluation has.
     pub(crate) cases: u64,
@@ -124,7 +128,47 @@ pub(crate) struct TestRecord {
 impl TestRecord {
     /// The trials that this process is meant to run.
     pub(crate) fn trials(&self) -> u64 {
-        self.selected.saturating_mul(self.repeats.into()).saturating_mul(self.models.len() as u64)
+        let columns = self.models.len() * self.variants.len().max(1);
+        self.selected.saturating_mul(self.repeats.into()).saturating_mul(columns as u64)
+    }
+
+    /// Each model under each variant, in order.
+    pub(crate) fn columns(&self) -> Vec<ColumnId> {
+        let plain = self.variants.is_empty().then_some(None);
+        let variants = self.variants.iter().map(|it| it.name.as_deref()).chain(plain);
+        let of_model = |model| variants.clone().map(move |variant| ColumnId::new(model, variant));
+        self.models.iter().map(String::as_str).flat_map(of_model).collect()
+    }
+}
+
+/// One variant of a test.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct VariantRecord {
+    /// `None` for the test as it is written.
+    pub(crate) name: Option<String>,
+}
+
+/// One model under one variant. Each column of a test has its own figures and its own verdict.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ColumnId {
+    pub(crate) model: String,
+    pub(crate) variant: Option<String>,
+}
+
+impl ColumnId {
+    pub(crate) fn new(model: &str, variant: Option<&str>) -> Self {
+        Self { model: model.to_owned(), variant: variant.map(str::to_owned) }
+    }
+}
+
+impl fmt::Display for ColumnId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.variant {
+            None => f.write_str(&self.model),
+            Some(variant) if self.model == NO_MODEL => write!(f, "[{variant}]"),
+            Some(variant) => write!(f, "{} [{variant}]", self.model),
+        }
     }
 }
 
@@ -162,6 +206,8 @@ pub(crate) struct TrialRecord<T = Trace> {
     /// The model that was asked, when a fallback answered in its place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) asked: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) variant: Option<String>,
     pub(crate) repeat: u32,
     pub(crate) score: f64,
     pub(crate) reason: Option<String>,
@@ -207,7 +253,12 @@ pub(crate) struct TrialRecord<T = Trace> {
 }
 
 impl<T> TrialRecord<T> {
-    /// The model that the plan named. With test, row and repeat, it identifies the trial.
+    /// With test, row and repeat, it identifies the trial.
+    pub(crate) fn column(&self) -> ColumnId {
+        ColumnId::new(self.planned_model(), self.variant.as_deref())
+    }
+
+    /// The model that the plan named.
     pub(crate) fn planned_model(&self) -> &str {
         self.asked.as_deref().unwrap_or(&self.model)
     }
@@ -259,8 +310,9 @@ impl BaselineRecord {
 /// One model's cases, paired by id with those of a baseline or an earlier run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Comparison {
+    /// The column, as [`ColumnId`] shows it.
     pub(crate) model: String,
-    /// The model on the earlier side.
+    /// The column on the earlier side.
     pub(crate) against: String,
     pub(crate) finding: Finding,
     /// The cases on both sides.

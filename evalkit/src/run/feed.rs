@@ -71,9 +71,10 @@ fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Jo
         })
     });
     jobs.filter(move |job| {
-        let (test, model) = (&job.test.record.name, job.model());
+        let (test, column) = (&job.test.record.name, &job.column().id);
         let before = run.resumed.as_ref();
-        let kept = before.is_some_and(|before| before.finished(test, job.row(), model, job.repeat));
+        let kept =
+            before.is_some_and(|before| before.finished(test, job.row(), column, job.repeat));
         run.done.fetch_add(kept.into(), Ordering::Relaxed);
         !kept
     })

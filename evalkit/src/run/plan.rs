@@ -18,7 +18,7 @@ use crate::model::config::Config;
 use crate::model::recording::{self, Access, Recording, recorded_models};
 use crate::model::{AnswerSource, SelectedModel};
 use crate::registry::{Hook, Options, When};
-use crate::results::record::{Mode, NO_MODEL, RunRecord, TestRecord};
+use crate::results::record::{ColumnId, Mode, NO_MODEL, RunRecord, TestRecord};
 use crate::results::summary::check_gate;
 use crate::support::{Problem, stable_hash, unwind};
 
@@ -56,6 +56,7 @@ pub(super) struct PlannedTest {
 
 /// One test against one model.
 pub(super) struct Column {
+    pub(super) id: ColumnId,
     pub(super) source: Arc<AnswerSource>,
     /// Some trial was interrupted or ended in an outside fault.
     pub(super) has_gaps: AtomicBool,
@@ -170,6 +171,7 @@ impl Planner<'_> {
         let record = TestRecord {
             name: test.name.clone(),
             models: columns.iter().map(|column| column.source.agent.name.clone()).collect(),
+            variants: Vec::new(),
             repeats: run.repeats.or(options.repeats).or(config.repeats).unwrap_or(1),
             cases: census.cases,
             selected: census.selected,
@@ -237,7 +239,11 @@ impl Planner<'_> {
                 is_production,
                 halt: OnceLock::new(),
             };
-            Ok(Column { source: Arc::new(source), has_gaps: AtomicBool::new(false) })
+            Ok(Column {
+                id: ColumnId::new(&source.agent.name, None),
+                source: Arc::new(source),
+                has_gaps: AtomicBool::new(false),
+            })
         };
         agents.into_iter().map(column).collect()
     }

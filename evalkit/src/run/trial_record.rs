@@ -60,6 +60,7 @@ pub(super) fn build(
         row: job.row().map(str::to_owned),
         asked: answered.is_some().then(|| asked.to_owned()),
         model: answered.unwrap_or_else(|| asked.to_owned()),
+        variant: job.column().id.variant.clone(),
         repeat: job.repeat,
         score: score.value,
         reason: score.reason,

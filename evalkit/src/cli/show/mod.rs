@@ -122,7 +122,7 @@ fn show_trials(
 ) -> Outcome {
     trials.retain(|(_, trial)| !only_failed || went_wrong(trial));
     trials.sort_by_cached_key(|(test, trial)| {
-        (test.clone(), trial.row.clone(), trial.planned_model().to_owned(), trial.repeat)
+        (test.clone(), trial.row.clone(), trial.column(), trial.repeat)
     });
     if trials.is_empty() {
         writeln!(console, "no trial of this case failed")?;

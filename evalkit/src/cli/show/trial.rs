@@ -78,7 +78,7 @@ fn trace(trial: &UnparsedTrial) -> serde_json::Result<Trace> {
 
 fn title(test: &str, trial: &UnparsedTrial, repeats: u32, style: Style) -> String {
     let mut facts = vec![trial_outcome(trial)];
-    facts.extend(Some(trial.planned_model().to_owned()).filter(|model| model != NO_MODEL));
+    facts.extend(Some(trial.column().to_string()).filter(|model| model != NO_MODEL));
     facts.extend((repeats > 1).then(|| format!("repeat {}", trial.repeat)));
     let name = case_name(test, trial.row.as_deref());
     let line = format!("{}  ({})", text::escape(&name), facts.join(", "));

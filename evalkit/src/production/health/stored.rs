@@ -37,7 +37,7 @@ impl Collector {
         }
         for test in tests {
             let name = &test.name;
-            let planned = test.selected * u64::from(test.repeats) * test.models.len() as u64;
+            let planned = test.trials();
             if run.trial_count(name) < planned || !run.problems(name).is_empty() {
                 self.warnings.push(format!("{name} did not finish, so its figures are partial"));
             }
@@ -50,10 +50,7 @@ impl Collector {
                 if label("sample", "") != Pick::HighRisk.as_str() && trial.repeat == 0 {
                     let period =
                         self.period(label(self.options.by.name(), UNSET), label("day", UNDATED))?;
-                    by_model
-                        .entry(trial.planned_model().to_owned())
-                        .or_default()
-                        .add(&trial, period);
+                    by_model.entry(trial.column().to_string()).or_default().add(&trial, period);
                 }
             }
             let several = by_model.len() > 1;

@@ -25,6 +25,7 @@ struct Names {
     metrics: BTreeSet<String>,
     labels: BTreeSet<String>,
     data: BTreeSet<String>,
+    has_variants: bool,
 }
 
 pub(crate) fn csv(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
@@ -35,6 +36,7 @@ pub(crate) fn csv(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
     let mut names = Names::default();
     for trial in trials() {
         let trial = trial?;
+        names.has_variants |= trial.variant.is_some();
         names.metrics.extend(trial.metrics.into_keys());
         names.labels.extend(trial.labels.into_keys());
         names.data.extend(trial.data.into_iter().map(|(key, _)| key));
@@ -51,7 +53,8 @@ pub(crate) fn csv(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
     let further = groups
         .into_iter()
         .flat_map(|(group, names)| names.iter().map(move |name| text(&format!("{group}.{name}"))));
-    writer.write_record(COLUMNS.split(' ').map(str::to_owned).chain(further))?;
+    let fixed = COLUMNS.split(' ').chain(names.has_variants.then_some("variant"));
+    writer.write_record(fixed.map(str::to_owned).chain(further))?;
     for trial in trials() {
         writer.write_record(row(&run.header().id, &trial?, &names))?;
     }
@@ -76,6 +79,7 @@ fn row(run: &str, trial: &TrialRecord<IgnoredAny>, names: &Names) -> Vec<String>
         plain(usage.map(|usage| usage.output_tokens)),
         plain(usage.and_then(|usage| usage.cost)),
     ];
+    row.extend(names.has_variants.then(|| words(trial.variant.as_ref())));
     row.extend(names.metrics.iter().map(|name| plain(trial.metrics.get(name))));
     row.extend(names.labels.iter().map(|name| words(trial.labels.get(name))));
     row.extend(names.data.iter().map(|name| match trial.data.get(name) {

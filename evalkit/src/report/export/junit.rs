@@ -57,7 +57,7 @@ fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
     let mut cases = BTreeMap::<_, Case>::new();
     for trial in run.trials::<IgnoredAny>(&test.name) {
         let trial = trial.map_err(io::Error::other)?;
-        let case = cases.entry((trial.row.clone(), trial.planned_model().to_owned())).or_default();
+        let case = cases.entry((trial.row.clone(), trial.column().to_string())).or_default();
         case.seconds += trial.latency_ms.unwrap_or_default() / 1000.0;
         if !trial.passed() {
             case.is_error |= trial.fault.is_some() || trial.asked.is_some();

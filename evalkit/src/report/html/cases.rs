@@ -11,6 +11,7 @@ use super::name;
 use super::trial::{Detail, Entry, Kind, UnparsedTrial};
 use crate::report::terminal::overview::label;
 use crate::report::text::{count, shell_quote};
+use crate::results::record::ColumnId;
 use crate::results::store::{StoreError, StoredRun};
 use crate::results::summary::{RunSummary, TestSummary, row_order};
 
@@ -131,11 +132,10 @@ impl Cases {
 
 /// The place among the test's models of the one that answered.
 fn who(test: &TestSummary, trial: &UnparsedTrial) -> usize {
-    let asked = Some(trial.planned_model()).filter(|asked| *asked != trial.model);
+    let asked = (trial.planned_model() != trial.model).then(|| trial.column().to_string());
+    let column = ColumnId::new(&trial.model, trial.variant.as_deref());
     let mut models = test.models.iter();
-    models
-        .position(|it| it.model == trial.model && it.stands_in_for.as_deref() == asked)
-        .unwrap_or_default()
+    models.position(|it| it.column == column && it.stands_in_for == asked).unwrap_or_default()
 }
 
 fn about(run: &StoredRun, summary: &RunSummary) -> String {

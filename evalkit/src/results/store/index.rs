@@ -6,8 +6,13 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Identifies a trial within its test. Should two ever collide, one looks as if it never ran, and
 /// the test fails.
-pub(super) fn trial_key(row: Option<&str>, model: &str, repeat: u32) -> u64 {
+pub(super) fn trial_key(
+    row: Option<&str>,
+    (model, variant): (&str, Option<&str>),
+    repeat: u32,
+) -> u64 {
     let seed = xxh3_64_with_seed(model.as_bytes(), repeat.into());
+    let seed = variant.map_or(seed, |variant| xxh3_64_with_seed(variant.as_bytes(), !seed));
     row.map_or(seed, |row| xxh3_64_with_seed(row.as_bytes(), seed))
 }
 

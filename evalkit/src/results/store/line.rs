@@ -77,7 +77,11 @@ fn parse_trial(line: &str) -> serde_json::Result<ReadRecord<'static>> {
         usages.filter_map(|(_, usage)| usage.cost).sum()
     };
     Ok(ReadRecord::Trial(TrialHead {
-        key: trial_key(trial.row.as_deref(), trial.planned_model(), trial.repeat),
+        key: trial_key(
+            trial.row.as_deref(),
+            (trial.planned_model(), trial.variant.as_deref()),
+            trial.repeat,
+        ),
         finished: !trial.fault.is_some_and(Fault::is_outside),
         agent_cost: cost(true),
         other_cost: cost(false),
@@ -92,13 +96,14 @@ pub(super) fn skim(line: &[u8]) -> Option<ReadRecord<'_>> {
     let test: &str = field(&mut rest, TRIAL_START)?;
     let row: Option<Cow<'_, str>> = field(&mut rest, br#","row":"#)?;
     let model: &str = field(&mut rest, br#","model":"#)?;
+    let variant: Option<Cow<'_, str>> = field(&mut rest, br#","variant":"#);
     let repeat = field(&mut rest, br#","repeat":"#)?;
     let IgnoredAny = field(&mut rest, br#","score":"#)?;
     let IgnoredAny = field(&mut rest, br#","reason":"#)?;
     let fault: Option<Fault> = field(&mut rest, br#","fault":"#)?;
     Some(ReadRecord::Trial(TrialHead {
         test: test.into(),
-        key: trial_key(row.as_deref(), model, repeat),
+        key: trial_key(row.as_deref(), (model, variant.as_deref()), repeat),
         finished: !fault.is_some_and(Fault::is_outside),
         agent_cost: 0.0,
         other_cost: 0.0,

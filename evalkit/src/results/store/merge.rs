@@ -189,6 +189,7 @@ fn plan_identity(test: &TestRecord) -> Identity {
         ("fingerprint of the cases and options", json!(test.fingerprint)),
         ("gates", json!(test.gates)),
         ("models", json!(models)),
+        ("variants", json!(test.variants)),
         ("repeats", json!(test.repeats)),
         ("row filter", json!(test.filtered)),
         ("slices", json!(test.slices)),

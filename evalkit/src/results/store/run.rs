@@ -11,7 +11,9 @@ use super::index::{Index, Place, trial_key};
 use super::line::{self, ReadRecord};
 use super::scan::Part;
 use super::{StoreError, run_files};
-use crate::results::record::{BaselineRecord, ProblemRecord, RunRecord, TestRecord, TrialRecord};
+use crate::results::record::{
+    BaselineRecord, ColumnId, ProblemRecord, RunRecord, TestRecord, TrialRecord,
+};
 use crate::score::Fault;
 use crate::support::{Problem, lock};
 
@@ -250,8 +252,15 @@ impl StoredRun {
     }
 
     /// Whether a trial has a record that `--resume` keeps. `model` is the planned one.
-    pub(crate) fn finished(&self, test: &str, row: Option<&str>, model: &str, repeat: u32) -> bool {
-        self.place(test, trial_key(row, model, repeat)).is_some_and(Place::finished)
+    pub(crate) fn finished(
+        &self,
+        test: &str,
+        row: Option<&str>,
+        column: &ColumnId,
+        repeat: u32,
+    ) -> bool {
+        let key = trial_key(row, (&column.model, column.variant.as_deref()), repeat);
+        self.place(test, key).is_some_and(Place::finished)
     }
 
     /// Whether a resume would find no trial left to run.

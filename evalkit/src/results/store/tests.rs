@@ -6,7 +6,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
-use crate::results::record::{ProblemRecord, Record, TestRecord, TrialRecord};
+use crate::results::record::{ColumnId, ProblemRecord, Record, TestRecord, TrialRecord};
 use crate::score::Fault;
 use crate::trace::{Purpose, Trace};
 use evalkit_providers::Usage;
@@ -64,7 +64,8 @@ fn a_resume_replaces_trials_plans_and_problems_but_not_what_was_spent() {
     first.write(Record::Problem(&problem("t"))).unwrap();
 
     let run = store.open("r").unwrap();
-    let finished = ["a", "b", "c", "d"].map(|row| run.finished("t", Some(row), "m", 0));
+    let finished =
+        ["a", "b", "c", "d"].map(|row| run.finished("t", Some(row), &ColumnId::new("m", None), 0));
     assert_eq!(finished, [true, false, true, false]);
     assert_eq!(run.problems("t"), [problem("t")]);
 
@@ -106,7 +107,10 @@ fn a_refresh_finds_what_a_fresh_reading_does() {
         writer.write(Record::Trial(&trial)).unwrap();
         followed.refresh().unwrap();
         let (test, row, repeat) = (&trial.test, trial.row.as_deref(), trial.repeat);
-        assert_eq!(followed.finished(test, row, "m", repeat), trial.fault.is_none());
+        assert_eq!(
+            followed.finished(test, row, &ColumnId::new("m", None), repeat),
+            trial.fault.is_none()
+        );
         assert_eq!(followed.trials::<Trace>(test).last().unwrap().unwrap(), trial);
     }
     let opened = store.open("r").unwrap();

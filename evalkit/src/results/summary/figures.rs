@@ -8,7 +8,7 @@ use super::confusion::Confusion;
 use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
 use crate::results::record::{
-    BaselineRecord, Comparison, Gate, Listed, ProblemRecord, RunRecord, Shard, Shift,
+    BaselineRecord, ColumnId, Comparison, Gate, Listed, ProblemRecord, RunRecord, Shard, Shift,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -117,7 +117,9 @@ pub(crate) enum TestProblem {
 /// One model's part of a test.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ModelSummary {
+    /// `column`, as it is shown.
     pub(crate) model: String,
+    pub(crate) column: ColumnId,
     /// For a fallback, the model that was asked. A fallback's figures are shown and never gated.
     pub(crate) stands_in_for: Option<String>,
     pub(crate) passed: bool,
@@ -313,7 +315,7 @@ pub(crate) fn spend<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Vec
     let mut totals = BTreeMap::new();
     for model in tests.into_iter().flat_map(|test| &test.models) {
         for (purpose, usage) in &model.usage {
-            let name = purpose.is_agent().then(|| model.model.clone());
+            let name = purpose.is_agent().then(|| model.column.model.clone());
             *totals.entry((*purpose, name)).or_insert_with(Usage::zero) += *usage;
         }
     }

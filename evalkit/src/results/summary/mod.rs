@@ -40,7 +40,7 @@ use tally::Tally;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};
 
-use crate::results::record::{Gate, NO_MODEL, TestRecord, TrialRecord};
+use crate::results::record::{ColumnId, Gate, NO_MODEL, TestRecord, TrialRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::text::closest;
 
@@ -90,7 +90,7 @@ impl Plan {
             by: policy.by.clone(),
             cases,
             repeats: test.repeats.max(1),
-            needs_costs: test.models.len() > 1
+            needs_costs: test.columns().len() > 1
                 || test.gates.iter().any(|gate| gate.metric == "cost"),
             test,
         }
@@ -137,26 +137,24 @@ pub(crate) fn summarize(
 
 /// A test's trials, by who answered.
 struct Tallies {
-    asked: IndexMap<String, Tally>,
+    asked: IndexMap<ColumnId, Tally>,
     /// By the model that was asked and the one that answered.
-    fallbacks: BTreeMap<(String, String), Tally>,
+    fallbacks: BTreeMap<(ColumnId, ColumnId), Tally>,
 }
 
 impl Tallies {
     fn read(run: &StoredRun, name: &str, plan: &Plan) -> Result<Self, StoreError> {
         let mut asked: IndexMap<_, _> =
-            plan.test.models.iter().map(|model| (model.clone(), Tally::new(plan))).collect();
+            plan.test.columns().into_iter().map(|column| (column, Tally::new(plan))).collect();
         let mut fallbacks = BTreeMap::new();
         for trial in run.trials::<IgnoredAny>(name) {
             let trial = trial?;
-            let model = trial.planned_model();
-            let index = (asked.get_index_of(model))
-                .unwrap_or_else(|| asked.insert_full(model.to_owned(), Tally::new(plan)).0);
-            if model == trial.model {
-                asked[index].add(&trial, plan);
+            let tally = asked.entry(trial.column()).or_insert_with(|| Tally::new(plan));
+            if trial.planned_model() == trial.model {
+                tally.add(&trial, plan);
             } else {
-                asked[index].add_replaced(&trial);
-                let pair = (model.to_owned(), trial.model.clone());
+                tally.add_replaced(&trial);
+                let pair = (trial.column(), ColumnId::new(&trial.model, trial.variant.as_deref()));
                 fallbacks.entry(pair).or_insert_with(|| Tally::new(plan)).add(&trial, plan);
             }
         }
@@ -165,7 +163,7 @@ impl Tallies {
     }
 
     fn summarize(&self, plan: &Plan) -> Vec<ModelSummary> {
-        let own = |(name, tally): (&String, _)| model::summarize(name, None, tally, plan);
+        let own = |(name, tally): (&ColumnId, _)| model::summarize(name, None, tally, plan);
         let mut models: Vec<_> = self.asked.iter().map(own).collect();
         let trials: Vec<_> = self.asked.values().map(|tally| &tally.trials).collect();
         if let Some((first, others)) = trials.split_first() {

@@ -6,14 +6,14 @@ use super::measure::{CALLS, Measure, Sample, bound_of};
 use super::tally::{FAILURES, Tally};
 use super::trials::Outcome;
 use super::{Plan, gates};
-use crate::results::record::Gate;
+use crate::results::record::{ColumnId, Gate};
 use crate::score::Fault;
 use crate::stats;
 
 /// `asked` is the model that this one stood in for, if it is a fallback.
 pub(super) fn summarize(
-    model: &str,
-    asked: Option<&str>,
+    column: &ColumnId,
+    asked: Option<&ColumnId>,
     tally: &Tally,
     plan: &Plan,
 ) -> ModelSummary {
@@ -21,8 +21,9 @@ pub(super) fn summarize(
     let is_judged = asked.is_none() && plan.judging == Judging::Gates;
     let judged_gates: &[Gate] = if is_judged { &plan.gates } else { &[] };
     let mut summary = ModelSummary {
-        model: model.to_owned(),
-        stands_in_for: asked.map(str::to_owned),
+        model: column.to_string(),
+        column: column.clone(),
+        stands_in_for: asked.map(ColumnId::to_string),
         trials: sample.members.len() as u64,
         answered: tally.trials.answered(),
         replaced: tally.replaced,

@@ -18,7 +18,7 @@ impl TestSummary {
     pub(crate) fn reruns(&self) -> (Rerun<'_>, Option<Rerun<'_>>) {
         let failed: Vec<_> = self.asked().filter(|model| !self.passed_for(model)).collect();
         let first = failed.iter().find_map(|model| Some((*model, self.first_failed_row(model)?)));
-        match first.map(|(model, row)| (model, self.rerun_case(&model.model, Some(row)))) {
+        match first.map(|(model, row)| (model, self.rerun_case(&model.column.model, Some(row)))) {
             Some((model, case)) if self.fails_for_its_cases_alone(model) => (case, None),
             first => (self.rerun_whole(&failed), first.map(|(_, case)| case)),
         }
@@ -35,7 +35,7 @@ impl TestSummary {
         let is_over_budget = self.faults().any(|fault| fault == Fault::Budget);
         let models: Vec<_> = match is_over_budget {
             true => models.iter().map(String::as_str).collect(),
-            false => failed.iter().map(|model| &*model.model).collect(),
+            false => failed.iter().map(|model| &*model.column.model).collect(),
         };
         let selection = match is_over_budget || self.is_filtered {
             true => arguments_of(filters),

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use tempfile::TempDir;
 
 use super::{Policy, TestSummary, summarize};
-use crate::results::record::{Bound, Gate, Record, RunRecord, TestRecord, TrialRecord};
+use crate::results::record::{
+    Bound, Gate, Record, RunRecord, TestRecord, TrialRecord, VariantRecord,
+};
 use crate::results::store::{Store, StoredRun};
 use crate::score::Fault;
 use crate::trace::Purpose;
@@ -80,7 +82,9 @@ impl Script {
         let cases = BTreeSet::from_iter(trials.iter().map(|trial| &trial.row)).len() as u64;
         let models =
             BTreeSet::from_iter(trials.iter().map(|trial| trial.planned_model().to_owned()));
+        let variants = BTreeSet::from_iter(trials.iter().filter_map(|trial| trial.variant.clone()));
         let plan = TestRecord {
+            variants: variants.into_iter().map(|name| VariantRecord { name: Some(name) }).collect(),
             name: trials.first().map_or(TEST, |trial| &trial.test).to_owned(),
             models: models.into_iter().collect(),
             repeats: trials.iter().map(|trial| trial.repeat + 1).max().unwrap_or(1),

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
 use super::Models;
+use crate::results::record::ColumnId;
 use crate::results::summary::shortlist::row_order;
 use crate::results::summary::trials::{Column, Outcome, Trials};
 use crate::support::Problem;
@@ -25,6 +26,8 @@ struct Opening {
 struct Heading {
     test: String,
     model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    variant: Option<String>,
     /// So that a lost line is noticed: a case that the baseline lacks is never compared.
     cases: usize,
 }
@@ -41,14 +44,12 @@ struct Case {
 pub(super) fn write(tests: &BTreeMap<String, Models>, out: &mut dyn Write) -> io::Result<()> {
     write_line(out, &Opening { version: VERSION })?;
     for (test, models) in tests {
-        for (model, trials) in models {
+        for (column, trials) in models {
+            let ColumnId { model, variant } = column.clone();
             let mut cases: Vec<_> =
                 trials.cases(trials.order()).map(|case| (trials.name(case), case)).collect();
             cases.sort_unstable_by_key(|(row, _)| row_order(row));
-            write_line(
-                out,
-                &Heading { test: test.clone(), model: model.clone(), cases: cases.len() },
-            )?;
+            write_line(out, &Heading { test: test.clone(), model, variant, cases: cases.len() })?;
             for (row, case) in cases {
                 let metrics = trials
                     .metrics
@@ -98,7 +99,7 @@ pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, Problem> {
     }
     let mut tests: BTreeMap<String, Models> = BTreeMap::new();
     while let Some((start, line)) = lines.next() {
-        let Heading { test, model, cases } = serde_json::from_str(line)
+        let Heading { test, model, variant, cases } = serde_json::from_str(line)
             .map_err(|_| damaged(start, "expected a test, its model and its number of cases"))?;
         let (mut trials, mut rows) = (Trials::default(), BTreeSet::new());
         for _ in 0..cases {
@@ -113,7 +114,9 @@ pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, Problem> {
             }
         }
         trials.sort();
-        if cases == 0 || tests.entry(test).or_default().insert(model, trials).is_some() {
+        if cases == 0
+            || tests.entry(test).or_default().insert(ColumnId { model, variant }, trials).is_some()
+        {
             return Err(damaged(start, "this test has no cases, or appears twice"));
         }
     }

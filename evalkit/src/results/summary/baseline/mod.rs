@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use super::tally::outcome;
 use super::trials::{Outcome, Trials};
 use super::{Judging, Plan, Policy, TestProblem, TestSummary, paired, summarize};
-use crate::results::record::{BaselineRecord, Comparison, Listed};
+use crate::results::record::{BaselineRecord, ColumnId, Comparison, Listed};
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::Problem;
 use crate::support::files::{check_writable, lock_folder, write_atomically};
@@ -22,8 +22,8 @@ const FOLDER: &str = "tests/baselines";
 
 const LONGEST_NAME: usize = 100;
 
-/// One test's trials, by model.
-type Models = BTreeMap<String, Trials>;
+/// One test's trials, by model and variant.
+type Models = BTreeMap<ColumnId, Trials>;
 
 /// The results in `tests/baselines/NAME.jsonl`.
 #[derive(Debug)]
@@ -117,8 +117,9 @@ impl Baseline {
         };
         let after = read_trials(run, test)?;
         for model in after.keys().filter(|model| counterpart(before, model).is_none()) {
-            let what =
-                format!("the baseline `{name}` is missing {model}, and has several other models");
+            let what = format!(
+                "the baseline `{name}` is missing {model}, and has several other models or variants"
+            );
             record.missing.push(self.missing(what).to_string());
         }
         record.comparisons = compare_models(before, &after, &plan);
@@ -196,7 +197,7 @@ pub(crate) fn compare(
 }
 
 fn compare_models(before: &Models, after: &Models, plan: &Plan) -> Vec<Comparison> {
-    let compare = |(model, trials): (&String, &Trials)| {
+    let compare = |(model, trials): (&ColumnId, &Trials)| {
         let (against, earlier) = counterpart(before, model)?;
         let mut comparison = paired::compare(earlier, trials, &plan.gates);
         // A case that was left out, or whose trials never ran, has not gone from the dataset.
@@ -204,14 +205,22 @@ fn compare_models(before: &Models, after: &Models, plan: &Plan) -> Vec<Compariso
         if plan.judging != Judging::Gates || ran < plan.cases {
             comparison.vanished = Listed::default();
         }
-        Some(Comparison { model: model.clone(), against: against.clone(), ..comparison })
+        Some(Comparison { model: model.to_string(), against: against.to_string(), ..comparison })
     };
     after.iter().filter_map(compare).collect()
 }
 
 /// A baseline of one model serves any other, since trying a new model is what baselines are for.
-fn counterpart<'a>(before: &'a Models, model: &str) -> Option<(&'a String, &'a Trials)> {
-    before.get_key_value(model).or_else(|| before.first_key_value().filter(|_| before.len() == 1))
+/// Likewise, one that was saved without variants serves each variant.
+fn counterpart<'a>(before: &'a Models, column: &ColumnId) -> Option<(&'a ColumnId, &'a Trials)> {
+    let only = |fits: &dyn Fn(&ColumnId) -> bool| {
+        let mut found = before.iter().filter(|(other, _)| fits(other));
+        found.next().filter(|_| found.next().is_none())
+    };
+    (before.get_key_value(column))
+        .or_else(|| only(&|other| other.model == column.model))
+        .or_else(|| only(&|other| other.variant == column.variant))
+        .or_else(|| only(&|_| true))
 }
 
 /// The test's trials with their row ids, by the model that was asked.
@@ -219,9 +228,9 @@ fn read_trials(run: &StoredRun, test: &str) -> Result<Models, StoreError> {
     let mut models = Models::new();
     for trial in run.trials::<IgnoredAny>(test) {
         let trial = trial?;
-        let model = trial.planned_model();
-        let outcome = if model == trial.model { outcome(&trial) } else { Outcome::Unanswered };
-        let trials = models.entry(model.to_owned()).or_default();
+        let is_own = trial.planned_model() == trial.model;
+        let outcome = if is_own { outcome(&trial) } else { Outcome::Unanswered };
+        let trials = models.entry(trial.column()).or_default();
         let number = trials.add(&trial, outcome);
         trials.keep_name(number, trial.row.as_deref().unwrap_or_default());
     }
