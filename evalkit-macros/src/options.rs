@@ -12,7 +12,7 @@ use crate::literals::{duration, elements, literal};
 use crate::mistakes::{Mistakes, mistake};
 
 /// The options that need a value, each with an example of one.
-const VALUED: [(&str, &str); 11] = [
+const VALUED: [(&str, &str); 12] = [
     ("dataset", "\"tests/data/cases.jsonl\""),
     ("each", "[\"Paris\", \"Oslo\"]"),
     ("traces", "\"logs/\""),
@@ -20,6 +20,7 @@ const VALUED: [(&str, &str); 11] = [
     ("high_risk", "|trace| trace.called(\"refund\")"),
     ("tools", "[get_weather()]"),
     ("system", "\"Be brief.\""),
+    ("variants", r#"[Variant::new("current"), Variant::new("terse").system("Be brief.")]"#),
     ("repeats", "3"),
     ("timeout", "\"30s\""),
     ("slices", "[\"intent\"]"),
@@ -180,7 +181,7 @@ fn value(key: &Ident, input: ParseStream, owner: Owner) -> syn::Result<Expr> {
         ("timeout", _) => return syn::parse2(duration(&value)?),
         ("repeats" | "sample", Some(it)) if !is_count(it) => "a whole number, at least 1",
         ("dataset" | "traces" | "system", Some(it)) if !matches!(it, Lit::Str(_)) => "text",
-        ("each" | "tools" | "slices" | "mask", Some(_)) => "a list",
+        ("each" | "tools" | "variants" | "slices" | "mask", Some(_)) => "a list",
         ("high_risk", Some(_)) => "a function",
         ("each", _) if elements(&value).is_some_and(|all| all.is_empty()) => "at least one value",
         _ => return Ok(value),
@@ -213,7 +214,7 @@ fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStre
             quote!(#options.#set([""; 0]);)
         }
         "mask" if elements(value).is_some_and(|all| all.is_empty()) => quote!(),
-        "dataset" | "traces" | "system" | "slices" => {
+        "dataset" | "traces" | "system" | "variants" | "slices" => {
             let value = unwrapped(value, span);
             quote_spanned!(span=> #options.#set(#value);)
         }

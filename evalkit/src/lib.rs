@@ -85,7 +85,7 @@ pub mod trace;
 pub use agent::mcp;
 pub use cases::dataset::Row;
 pub use cases::{bfcl, dataset};
-pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool, ToolError};
+pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool, ToolError, Variant};
 pub use evalkit_macros::{
     after_all, after_each, before_all, before_each, describe, evaluation, gate, tool,
 };
@@ -131,6 +131,6 @@ pub mod prelude {
 
     pub use crate::{
         Context, Error, Message, Prompt, Reply, Result, Row, Score, Stop, Tool, ToolCall,
-        ToolChoice, Trace,
+        ToolChoice, Trace, Variant,
     };
 }

@@ -20,3 +20,4 @@ mod rerun;
 mod running;
 mod snapshots;
 mod support;
+mod variants;

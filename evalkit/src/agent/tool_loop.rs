@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use evalkit_providers::{Message, Response, Stop, ToolChoice};
-use serde_json::Value;
 
 use super::{Agent, Answer, report};
-use crate::context::{Context, Invocation, LoopEnd, ModelError, NOT_RUN, Prompt, PromptBuilder};
+use crate::context::{
+    Caller, Context, Invocation, LoopEnd, ModelError, NOT_RUN, Prompt, PromptBuilder,
+    result_message,
+};
 use crate::score::Fault;
 use crate::support::error::Result;
 use crate::support::{Problem, lock};
@@ -39,6 +41,7 @@ impl PromptBuilder {
         self.cx.recorder = self.cx.recorder.for_run();
         let mark = self.cx.recorder.mark();
         report(&self.cx, None, Invocation::NoOwnError);
+        self.vary();
         self.trace_request();
 
         let outcome = self.take_turns().await;
@@ -48,7 +51,7 @@ impl PromptBuilder {
         outcome?;
 
         let mut trace = self.cx.recorder.trace_since(mark);
-        trace.tools = Some(self.request.tools);
+        trace.tools = Some(self.sent().tools.clone());
         trace.ending = Some(ending.clone());
         if let Some(turn) = &self.cx.turn {
             let (messages, text) = (self.request.messages, trace.text().to_owned());
@@ -60,7 +63,7 @@ impl PromptBuilder {
     async fn take_turns(&mut self) -> Result<Ending, ModelError> {
         self.refuse_namesakes()?;
         for turn in 1..=self.max_turns {
-            let response = self.cx.complete(Purpose::Agent, &self.request).await?;
+            let response = self.cx.complete(Purpose::Agent, self.sent()).await?;
             let ending = ending_of(&response, turn == self.max_turns);
             // A blank last answer is recorded too, or an earlier "let me check" would pass for it.
             if !response.text.is_empty() || response.tool_calls.is_empty() {
@@ -74,6 +77,8 @@ impl PromptBuilder {
             // A model that must call a tool in every turn could never answer.
             let choice = &mut self.request.settings.tool_choice;
             choice.take_if(|choice| matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)));
+            self.vary();
+            self.cx.recorder.offer(&self.sent().tools);
         }
         Ok(Ending::TurnLimit)
     }
@@ -95,19 +100,18 @@ impl PromptBuilder {
     async fn answer_calls(&mut self, response: &Response, run: bool) -> Result<(), ModelError> {
         let steps: Vec<_> = response.tool_calls.iter().map(|call| self.trace_call(call)).collect();
         for (call, step) in response.tool_calls.iter().zip(steps) {
-            let result = if run {
-                let (tool, canned) = (self.offered(call.name()), self.results.get(call.name()));
-                let result =
-                    self.cx.execute(self.cx.recorder.resume(step), call, tool, canned).await;
-                if let Some(fault) = self.cx.fault() {
-                    return Err(fault);
-                }
-                result.map(as_text).map_err(|error| error.to_string())
-            } else {
-                Err(NOT_RUN.to_owned())
-            };
+            if !run {
+                self.request.messages.push(Message::tool_result(call, Err(NOT_RUN.to_owned())));
+                continue;
+            }
+            let (tool, canned) = (self.offered(call.name()), self.results.get(call.name()));
+            let span = self.cx.recorder.resume(step);
+            let result = self.cx.execute(span, call, tool.as_ref(), Caller::Model(canned)).await;
+            if let Some(fault) = self.cx.fault() {
+                return Err(fault);
+            }
             let images = result.is_ok().then(|| self.cx.recorder.images_inside(step));
-            self.request.messages.push(Message::tool_result(call, result));
+            self.request.messages.push(result_message(call, result));
             self.request.messages.extend(images.into_iter().flatten().map(Message::image));
         }
         Ok(())
@@ -125,12 +129,5 @@ fn ending_of(response: &Response, is_last_turn: bool) -> Option<Ending> {
         (Stop::ToolCalls, false) => is_last_turn.then_some(Ending::TurnLimit),
         (Stop::End, true) => Some(Ending::Completed),
         (stop, _) => Some(Ending::Stopped(stop)),
-    }
-}
-
-fn as_text(result: Value) -> String {
-    match result {
-        Value::String(text) => text,
-        other => other.to_string(),
     }
 }

@@ -1,12 +1,15 @@
 //! A request to the selected model, being put together.
 
-use evalkit_providers::{BoxFuture, Message, Request, ToolCall, ToolChoice};
+use evalkit_providers::{BoxFuture, Message, Request, Response, ToolCall, ToolChoice, ToolSpec};
 use serde_json::{Map, Value};
 
 use super::{Context, ModelError, Prompt, Reply, Tool};
 use crate::trace::{Purpose, Recorder, Role, StepId, StepKind, ToolUse, Transcript};
 
 const DEFAULT_MAX_TURNS: u32 = 10;
+
+/// What an agent is told when all its model's calls are kept from it.
+pub(crate) const FINAL_TEXT: &str = "Done.";
 
 /// What the loop tells a model of a call that came too late to be run.
 pub(crate) const NOT_RUN: &str = "the call was not run";
@@ -22,6 +25,8 @@ pub struct PromptBuilder {
     pub(crate) results: Map<String, Value>,
     /// The most model calls that `.run()` makes.
     pub(crate) max_turns: u32,
+    /// `request` as the trial's variant last changed it.
+    varied: Option<Request>,
 }
 
 impl PromptBuilder {
@@ -37,6 +42,7 @@ impl PromptBuilder {
             tools: Vec::new(),
             results: prompt.results,
             max_turns: DEFAULT_MAX_TURNS,
+            varied: None,
         }
         .tools(tools)
     }
@@ -125,30 +131,76 @@ impl PromptBuilder {
         }
     }
 
+    /// Applies the trial's variant to the request as it now stands.
+    pub(crate) fn vary(&mut self) {
+        self.varied = self.cx.vary(&self.request, || self.cx.is_aside(&self.request));
+    }
+
+    /// The request as the model gets it.
+    pub(crate) fn sent(&self) -> &Request {
+        self.varied.as_ref().unwrap_or(&self.request)
+    }
+
+    pub(crate) fn into_offered(self) -> Vec<ToolSpec> {
+        self.varied.unwrap_or(self.request).tools
+    }
+
     /// Adds the request to the trace: the system prompt, the history and the tools on offer.
     pub(crate) fn trace_request(&self) {
-        let recorder = &self.cx.recorder;
-        recorder.offer(&self.request.tools);
-        if let Some(system) = &self.request.system
+        let (recorder, request) = (&self.cx.recorder, self.sent());
+        recorder.offer(&request.tools);
+        if let Some(system) = &request.system
             && self.cx.turn.as_ref().is_none_or(|turn| turn.is_new_system_prompt(system))
         {
             recorder.message(Role::System, system);
         }
         // What an agent puts to its model is its own wording, and must not pass for the user's.
         if self.cx.turn.is_none() {
-            trace_history(recorder, &self.request.messages);
+            trace_history(recorder, &request.messages);
         }
     }
 
     /// The tool on offer under this name.
-    pub(crate) fn offered(&self, name: &str) -> Option<&Tool> {
-        self.tools.iter().find(|tool| tool.name() == name)
+    pub(crate) fn offered(&self, name: &str) -> Option<Tool> {
+        let spec = self.sent().tools.iter().find(|spec| spec.name() == name)?;
+        let own = self.tools.iter().find(|tool| tool.name() == name);
+        match &self.varied {
+            None => own.cloned(),
+            Some(_) => Some(self.cx.varied_tool(spec, own)),
+        }
+    }
+
+    /// Answers the calls of the tools that a stress added, and takes them out of `response`, so that
+    /// they never reach an agent. Says whether the model must now be asked again.
+    async fn answer_decoys(&mut self, response: &mut Response) -> bool {
+        let mut turn = vec![response.to_message()];
+        for call in &response.tool_calls {
+            turn.extend(self.cx.answer_decoy(call).await);
+        }
+        response.tool_calls.retain(|call| self.cx.decoy(call.name()).is_none());
+        if turn.len() == 1 {
+            return false;
+        }
+        // The model's own form of the turn still holds those calls.
+        response.native = None;
+        if !response.tool_calls.is_empty() {
+            return false;
+        }
+        let usage = response.usage;
+        *response = Response::text(FINAL_TEXT);
+        response.usage = usage;
+        self.request.messages.extend(turn);
+        self.vary();
+        true
     }
 
     /// Adds a call that the model asked for, which nothing has executed yet.
     pub(crate) fn trace_call(&self, call: &ToolCall) -> StepId {
-        let server = self.offered(call.name()).and_then(|tool| tool.server.as_deref());
-        let tool = ToolUse { server: server.map(str::to_owned), ..ToolUse::not_run(call.clone()) };
+        let server = self.offered(call.name()).and_then(|tool| tool.server);
+        let tool = ToolUse {
+            server: server.as_deref().map(str::to_owned),
+            ..ToolUse::not_run(call.clone())
+        };
         self.cx.recorder.add(StepKind::Tool(tool))
     }
 }
@@ -157,11 +209,17 @@ impl IntoFuture for PromptBuilder {
     type Output = Result<Reply, ModelError>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
-    fn into_future(self) -> Self::IntoFuture {
+    fn into_future(mut self) -> Self::IntoFuture {
         Box::pin(async move {
             self.trace_results();
+            self.vary();
             self.trace_request();
-            let response = self.cx.complete(Purpose::Agent, &self.request).await?;
+            let mut response = self.cx.complete(Purpose::Agent, self.sent()).await?;
+            let has_agent = self.cx.turn.is_some() && self.cx.stress().is_some();
+            let mut turns = 1..DEFAULT_MAX_TURNS;
+            while has_agent && self.answer_decoys(&mut response).await && turns.next().is_some() {
+                response = self.cx.complete(Purpose::Agent, self.sent()).await?;
+            }
             // An agent says what it chooses to; its model's text is only a draft.
             if let Some(turn) = &self.cx.turn {
                 turn.note_draft(&response);
@@ -171,7 +229,7 @@ impl IntoFuture for PromptBuilder {
             for call in &response.tool_calls {
                 self.trace_call(call);
             }
-            Ok(Reply { response, tools: self.request.tools })
+            Ok(Reply { response, tools: self.into_offered() })
         })
     }
 }

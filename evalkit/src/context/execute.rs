@@ -1,6 +1,6 @@
 //! Executes one tool call, under the trial's policies and injected failures.
 
-use evalkit_providers::ToolCall;
+use evalkit_providers::{Message, ToolCall};
 use serde_json::Value;
 
 use super::interventions::Interventions;
@@ -40,19 +40,46 @@ impl ToolError {
     }
 }
 
+/// Who asks for a call.
+pub(crate) enum Caller<'a> {
+    /// With the case's canned result for that tool, if it has one.
+    Model(Option<&'a Value>),
+    Code,
+}
+
+/// What the model is told of `call`.
+pub(crate) fn result_message(call: &ToolCall, result: Result<Value, ToolError>) -> Message {
+    let as_text = |result| match result {
+        Value::String(text) => text,
+        other => other.to_string(),
+    };
+    Message::tool_result(call, result.map(as_text).map_err(|error| error.to_string()))
+}
+
 impl Context {
     /// Runs `tool` with these arguments and adds the call to the trace: inside a fake, beneath
     /// that tool's own call. Policies and injected failures apply.
     pub async fn call(&self, tool: &Tool, arguments: impl Into<Value>) -> Result<Value, ToolError> {
         let call = ToolCall::new(tool.name(), arguments.into());
-        self.execute(self.recorder.begin(&call), &call, Some(tool), None).await
+        self.execute(self.recorder.begin(&call), &call, Some(tool), Caller::Code).await
     }
 
     /// Runs a call that a model asked for with the evaluation's tool of that name, for an agent
     /// that has a loop of its own.
     pub async fn dispatch(&self, call: &ToolCall) -> Result<Value, ToolError> {
-        let tool = self.tools().iter().find(|tool| tool.name() == call.name());
-        self.execute(self.recorder.begin(call), call, tool, None).await
+        let is_called = |tool: &&Tool| tool.name() == call.name();
+        let own = self.trial.defaults.tools.iter().find(is_called);
+        let tool = self.tools().iter().find(is_called).map(|it| self.varied_tool(&it.spec, own));
+        let tool = tool.or_else(|| self.decoy(call.name()));
+        self.execute(self.recorder.begin(call), call, tool.as_ref(), Caller::Model(None)).await
+    }
+
+    /// Runs and traces `call`, if it is of a tool that a stress added.
+    pub(super) async fn answer_decoy(&self, call: &ToolCall) -> Option<Message> {
+        let decoy = self.decoy(call.name())?;
+        let result =
+            self.execute(self.recorder.begin(call), call, Some(&decoy), Caller::Code).await;
+        Some(result_message(call, result))
     }
 
     /// Answers `call` with the canned result or else the tool's fake, and ends its step.
@@ -61,12 +88,16 @@ impl Context {
         mut span: ToolSpan,
         call: &ToolCall,
         tool: Option<&Tool>,
-        canned: Option<&Value>,
+        caller: Caller<'_>,
     ) -> Result<Value, ToolError> {
         if let Some(server) = tool.and_then(Tool::server) {
             span = span.server(server);
         }
-        let outcome = self.inside(&span).attempt(call, tool, canned).await;
+        let (canned, may_be_stressed) = match caller {
+            Caller::Model(canned) => (canned, self.recorder.is_at_top()),
+            Caller::Code => (None, false),
+        };
+        let outcome = self.inside(&span).attempt(call, tool, canned, may_be_stressed).await;
         match &outcome {
             Ok(result) => span.set(ToolStatus::Ok, result.clone()),
             Err(error) => {
@@ -81,6 +112,7 @@ impl Context {
         call: &ToolCall,
         tool: Option<&Tool>,
         canned: Option<&Value>,
+        may_be_stressed: bool,
     ) -> Result<Value, ToolError> {
         let name = call.name();
         let tool = tool.ok_or_else(|| ToolError::failed(format!("there is no tool `{name}`")))?;
@@ -102,6 +134,9 @@ impl Context {
             }
         }
         if let Some(message) = interventions.failure(name) {
+            return Err(ToolError::failed(message));
+        }
+        if may_be_stressed && let Some(message) = self.stress_failure(name) {
             return Err(ToolError::failed(message));
         }
         if let Some(result) = canned {

@@ -81,12 +81,23 @@ impl Context {
     }
 
     /// Answers a call before it reaches an agent's own tool, if a policy, an injected failure or a
-    /// canned result applies. `step` is the call's.
-    pub(crate) fn intercept(&self, step: StepId, call: &ToolCall) -> Option<Message> {
-        let interventions = self.existing_state::<Interventions>()?;
+    /// canned result applies. `step` is the call's, and `is_main` says that it is in the main conversation.
+    pub(crate) fn intercept(
+        &self,
+        step: StepId,
+        call: &ToolCall,
+        is_main: bool,
+    ) -> Option<Message> {
+        let interventions = self.state::<Interventions>();
         let denial = interventions.denial(call).map(|why| (ToolStatus::Denied, why.into()));
         let (status, result) = denial
             .or_else(|| Some((ToolStatus::Error, interventions.failure(call.name())?.into())))
+            .or_else(|| {
+                Some((
+                    ToolStatus::Error,
+                    is_main.then(|| self.stress_failure(call.name()))??.into(),
+                ))
+            })
             .or_else(|| {
                 Some((ToolStatus::Ok, lock(&interventions.results).get(call.name())?.clone()))
             })?;

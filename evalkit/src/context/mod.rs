@@ -8,6 +8,7 @@ mod prompt;
 mod reply;
 mod tool;
 mod turn;
+mod variant;
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
@@ -19,12 +20,15 @@ use evalkit_providers::{Provider, Request, Response, Settings, Usage};
 pub use backend::ModelError;
 pub(crate) use backend::{Answer, Backend};
 pub use builder::PromptBuilder;
-pub(crate) use builder::{NOT_RUN, trace_history};
+pub(crate) use builder::{FINAL_TEXT, NOT_RUN, trace_history};
 pub use execute::ToolError;
+pub(crate) use execute::{Caller, result_message};
 pub use prompt::Prompt;
 pub use reply::Reply;
 pub use tool::Tool;
 pub(crate) use turn::{LoopEnd, Turn};
+pub use variant::Variant;
+pub(crate) use variant::{MARKER, PASSING_ERROR, Slip, StressKind, Variation};
 
 use crate::score::Fault;
 use crate::support::lock;
@@ -60,11 +64,12 @@ impl WeakContext {
 }
 
 /// What every request of an evaluation starts from.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Defaults {
     pub(crate) tools: Vec<Tool>,
     pub(crate) system: Option<String>,
     pub(crate) settings: Settings,
+    pub(crate) variant: Option<Variant>,
     /// The variables that hold the providers' own keys, which no agent may see.
     pub(crate) secret_variables: Vec<String>,
 }
@@ -147,9 +152,10 @@ impl Context {
         UNIX_EPOCH.checked_add(since).unwrap_or(UNIX_EPOCH)
     }
 
-    /// The tools that the evaluation offers.
+    /// The tools that the evaluation offers, or those of the trial's [`Variant`].
     pub fn tools(&self) -> &[Tool] {
-        &self.trial.defaults.tools
+        let Defaults { tools, variant, .. } = &*self.trial.defaults;
+        variant.as_ref().and_then(|variant| variant.tools.as_ref()).unwrap_or(tools)
     }
 
     /// The trial's one value of type `T`, made on first use. Fakes, hooks and the evaluation

@@ -66,6 +66,12 @@ pub(super) struct RunFlags {
     /// Replay a request even if text that matches this has changed; repeat the flag for more
     #[arg(long = "mask", value_name = "REGEX", allow_hyphen_values = true)]
     pub(super) masks: Vec<String>,
+    /// Compare values of one setting, such as temperature=0,0.7 or system=a.txt,b.txt
+    #[arg(long, value_name = "KEY=VALUES")]
+    pub(super) set: Vec<String>,
+    /// Also run each case under order, distractors, typos, tool-error, injection, or all
+    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
+    pub(super) stress: Vec<String>,
     /// Run each case this many times
     #[arg(long, value_name = "N", value_parser = positive)]
     pub(super) repeats: Option<u32>,

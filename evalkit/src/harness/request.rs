@@ -4,7 +4,7 @@ use super::args::{Flags, RunFlags};
 use super::{Program, variables};
 use crate::model::recording::Masks;
 use crate::results::record::{Filters, Mode, RunRecord};
-use crate::run::RunOptions;
+use crate::run::{FlaggedVariants, RunOptions};
 use crate::support::{Problem, env};
 
 pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Problem> {
@@ -52,6 +52,7 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
     run.masks.iter().try_for_each(|mask| masks.add(mask))?;
     Ok(RunOptions {
         masks,
+        variants: FlaggedVariants::new(&run.set, &run.stress, &program.root)?,
         root: program.root.clone(),
         header,
         judge_model: run.judge_model.clone(),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Case;
 use super::each::{self, EachValue};
-use crate::context::Tool;
+use crate::context::{Tool, Variant};
 use crate::model::config::parse_duration;
 use crate::model::recording::Masks;
 use crate::results::record::{Bound, Gate};
@@ -21,6 +21,7 @@ pub struct Options {
     pub(crate) cases: Option<Cases>,
     pub(crate) tools: Vec<Tool>,
     pub(crate) system: Option<String>,
+    pub(crate) variants: Vec<Variant>,
     pub(crate) repeats: Option<u32>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) slices: Vec<String>,
@@ -85,6 +86,10 @@ impl Options {
 
     pub fn set_system(&mut self, text: impl Into<String>) {
         self.system = Some(text.into());
+    }
+
+    pub fn set_variants(&mut self, variants: impl IntoIterator<Item = Variant>) {
+        self.variants = variants.into_iter().collect();
     }
 
     pub fn set_repeats(&mut self, count: u32) -> Result<()> {

@@ -132,6 +132,13 @@ impl TestRecord {
         self.selected.saturating_mul(self.repeats.into()).saturating_mul(columns as u64)
     }
 
+    /// The variant that `column` runs under.
+    pub(crate) fn variant_of(&self, column: &ColumnId) -> &VariantRecord {
+        const PLAIN: &VariantRecord =
+            &VariantRecord { name: None, stress: false, only_reported: false };
+        self.variants.iter().find(|variant| variant.name == column.variant).unwrap_or(PLAIN)
+    }
+
     /// Each model under each variant, in order.
     pub(crate) fn columns(&self) -> Vec<ColumnId> {
         let plain = self.variants.is_empty().then_some(None);
@@ -147,6 +154,25 @@ impl TestRecord {
 pub(crate) struct VariantRecord {
     /// `None` for the test as it is written.
     pub(crate) name: Option<String>,
+    /// It is the first variant with a change that must not change the right answer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) stress: bool,
+    /// `--stress` added it, so no gate or baseline judges it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) only_reported: bool,
+}
+
+/// What a stress did to one trial.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StressRecord {
+    /// In words; none if the stress did not apply.
+    pub(crate) changes: Vec<String>,
+    /// `None` if it did not apply, or the trial had an outside fault.
+    pub(crate) held: Option<bool>,
+    /// Whether it holds does not depend on the evaluation's score.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_own_rule: bool,
 }
 
 /// One model under one variant. Each column of a test has its own figures and its own verdict.
@@ -236,6 +262,8 @@ pub(crate) struct TrialRecord<T = Trace> {
     /// function asked for it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) fields_read: BTreeMap<String, bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stress: Option<StressRecord>,
     /// One for each tool call, under `score_each_call`; empty when there was no call to evaluate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) call_scores: Option<Vec<CallScore>>,
@@ -261,6 +289,11 @@ impl<T> TrialRecord<T> {
     /// The model that the plan named.
     pub(crate) fn planned_model(&self) -> &str {
         self.asked.as_deref().unwrap_or(&self.model)
+    }
+
+    /// Its stress changed nothing, so it is neither a pass nor a failure.
+    pub(crate) fn is_not_applied(&self) -> bool {
+        self.fault.is_none() && self.stress.as_ref().is_some_and(|stress| stress.changes.is_empty())
     }
 
     /// Whether the model that was asked scored 1.

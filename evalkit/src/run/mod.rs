@@ -16,8 +16,10 @@ mod outcome;
 mod plan;
 mod proxied;
 pub(crate) mod resume;
+mod stress;
 mod trial;
 mod trial_record;
+mod variants;
 mod worker;
 
 use std::fmt::Display;
@@ -31,6 +33,7 @@ pub(crate) use catalog::Test;
 pub(crate) use filter::Rows;
 pub(crate) use options::{Refusal, RunOptions};
 pub(crate) use plan::Plan;
+pub(crate) use variants::FlaggedVariants;
 
 use crate::model::{Budget, RunWide};
 use crate::results::record::{ProblemRecord, Record};

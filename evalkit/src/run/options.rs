@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use evalkit_providers::Provider;
 
+use super::variants::FlaggedVariants;
 use crate::model::recording::Masks;
 use crate::results::record::RunRecord;
 use crate::support::Problem;
@@ -20,6 +21,7 @@ pub(crate) struct RunOptions {
     pub(crate) judge_model: Option<String>,
     pub(crate) user_model: Option<String>,
     pub(crate) masks: Masks,
+    pub(crate) variants: FlaggedVariants,
     pub(crate) repeats: Option<u32>,
     pub(crate) concurrency: Option<usize>,
     pub(crate) timeout: Option<Duration>,

@@ -1,5 +1,6 @@
 //! Works out what a run will do, and checks all that can be checked before any request.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Once, OnceLock};
@@ -12,6 +13,7 @@ use super::cases::Source;
 use super::filter::Rows;
 use super::hooks::Scope;
 use super::models::RunModels;
+use super::variants::PlannedVariant;
 use super::{Refusal, RunOptions, Test};
 use crate::context::{Defaults, Tool};
 use crate::model::config::Config;
@@ -40,7 +42,6 @@ pub(super) struct PlannedTest {
     pub(super) record: TestRecord,
     pub(super) cases: Source,
     pub(super) columns: Vec<Column>,
-    pub(super) defaults: Arc<Defaults>,
     pub(super) timeout: Duration,
     /// The text that the error must hold.
     pub(super) should_error: Option<String>,
@@ -54,8 +55,11 @@ pub(super) struct PlannedTest {
     pub(super) awaited: AtomicUsize,
 }
 
-/// One test against one model.
+/// One test against one model, under one variant.
 pub(super) struct Column {
+    pub(super) defaults: Arc<Defaults>,
+    /// Its variant states changes, and no request has had them yet.
+    pub(super) awaits_a_request: AtomicBool,
     pub(super) id: ColumnId,
     pub(super) source: Arc<AnswerSource>,
     /// Some trial was interrupted or ended in an outside fault.
@@ -106,8 +110,9 @@ impl Plan {
         for PlannedTest { columns, record, .. } in &mut self.tests {
             for column in columns {
                 let source = Arc::get_mut(&mut column.source).expect("no trial has begun");
-                let model = &source.agent.name;
-                let received = Recording::open(folder, model, &record.name, Access::Extend)?;
+                let ColumnId { model, variant } = &column.id;
+                let of = (record.name.as_str(), variant.as_deref());
+                let received = Recording::open(folder, model, of, Access::Extend)?;
                 source.received = Some(Arc::new(received));
             }
         }
@@ -163,15 +168,31 @@ impl Planner<'_> {
         // Without a text it is a `bool`, as in the fingerprints of stored runs.
         let text = options.should_error.as_ref().filter(|text| !text.is_empty());
         let should_error = text.map_or(json!(options.should_error.is_some()), |text| json!(text));
-        let asked = json!([tools, system, timeout, should_error]).to_string();
+        let mut asked = json!([tools, system, timeout, should_error]).to_string();
+        // Logged conversations have no requests to change.
+        let variants = match (cases.is_production(), std::mem::take(&mut options.variants)) {
+            (true, _) => Vec::new(),
+            (false, declared) => run.variants.with(declared, &options.tools).map_err(blame)?,
+        };
+        asked
+            .extend(variants.iter().map(|it| json!([it.record, it.variant.changes()]).to_string()));
         [&run.masks, &config.masks].into_iter().for_each(|masks| options.masks.extend(masks));
-        let columns = self.columns(&test.name, &options, cases.is_production())?;
+        let defaults = Defaults {
+            tools: std::mem::take(&mut options.tools),
+            system,
+            settings: config.settings.clone(),
+            variant: None,
+            secret_variables: config.secret_variables(),
+        };
+        let columns =
+            self.columns(&test.name, &options, (defaults, &variants), cases.is_production())?;
         let scopes = self.join_scopes(index, &test);
         let config = &self.config;
+        let models: IndexSet<_> = columns.iter().map(|column| column.id.model.clone()).collect();
         let record = TestRecord {
             name: test.name.clone(),
-            models: columns.iter().map(|column| column.source.agent.name.clone()).collect(),
-            variants: Vec::new(),
+            models: models.into_iter().collect(),
+            variants: variants.into_iter().map(|it| it.record).collect(),
             repeats: run.repeats.or(options.repeats).or(config.repeats).unwrap_or(1),
             cases: census.cases,
             selected: census.selected,
@@ -183,18 +204,11 @@ impl Planner<'_> {
             score_each_call: options.score_each_call,
             awaits_end: !scopes.is_empty(),
         };
-        let defaults = Defaults {
-            tools: options.tools,
-            system,
-            settings: config.settings.clone(),
-            secret_variables: config.secret_variables(),
-        };
         Ok(PlannedTest {
             test,
             record,
             cases,
             columns,
-            defaults: Arc::new(defaults),
             timeout,
             should_error: options.should_error,
             first_mistake: Once::new(),
@@ -208,25 +222,41 @@ impl Planner<'_> {
         &self,
         test: &str,
         options: &Options,
+        (defaults, variants): (Defaults, &[PlannedVariant]),
         is_production: bool,
     ) -> Result<Vec<Column>, Problem> {
         let folder = &recording::folder(&self.options.root);
+        // The first variant that changes nothing replays what the test recorded before it had any.
+        let plain = variants.iter().position(|it| it.variant.is_plain());
+        let mut variants: Vec<_> = (variants.iter().enumerate())
+            .map(|(at, it)| (Some(it), it.record.name.as_deref().filter(|_| Some(at) != plain)))
+            .collect();
+        if variants.is_empty() {
+            variants.push((None, None));
+        }
+        let recorded = || {
+            let each = variants.iter().map(|(_, name)| recorded_models(folder, (test, *name)));
+            Ok::<BTreeSet<_>, Problem>(
+                each.collect::<Result<Vec<_>, _>>()?.concat().into_iter().collect(),
+            )
+        };
         let mut agents = match &self.models.agents[..] {
             _ if is_production => Vec::new(),
-            [] => recorded_models(folder, test)?.into_iter().map(SelectedModel::replayed).collect(),
+            [] => recorded()?.into_iter().map(SelectedModel::replayed).collect(),
             named => named.to_vec(),
         };
         if agents.is_empty() {
             agents.push(SelectedModel::replayed(NO_MODEL));
         }
-        let column = |agent: SelectedModel| {
+        let column = |agent: SelectedModel, planned: Option<&PlannedVariant>, recorded_as| {
             let access = match self.options.header.mode {
                 Mode::Live if agent.live.is_some() => None,
                 Mode::Live | Mode::Replay => Some(Access::Read),
                 Mode::Record => Some(Access::Extend),
                 Mode::Rerecord => Some(Access::Replace),
             };
-            let recording = access.map(|access| Recording::open(folder, &agent.name, test, access));
+            let recording = access
+                .map(|access| Recording::open(folder, &agent.name, (test, recorded_as), access));
             let source = AnswerSource {
                 agent,
                 recording: recording.transpose()?.map(Arc::new),
@@ -239,13 +269,20 @@ impl Planner<'_> {
                 is_production,
                 halt: OnceLock::new(),
             };
+            let variant = planned.map(|it| it.variant.clone());
             Ok(Column {
-                id: ColumnId::new(&source.agent.name, None),
+                id: ColumnId::new(
+                    &source.agent.name,
+                    planned.and_then(|it| it.record.name.as_deref()),
+                ),
+                defaults: Arc::new(Defaults { variant, ..defaults.clone() }),
+                awaits_a_request: AtomicBool::new(planned.is_some_and(|it| it.must_reach)),
                 source: Arc::new(source),
                 has_gaps: AtomicBool::new(false),
             })
         };
-        agents.into_iter().map(column).collect()
+        let pairs = agents.iter().flat_map(|agent| variants.iter().map(move |it| (agent, it)));
+        pairs.map(|(agent, (planned, name))| column(agent.clone(), *planned, *name)).collect()
     }
 
     fn join_scopes(&mut self, index: usize, test: &Test) -> Vec<usize> {

@@ -1,6 +1,7 @@
 //! Runs one trial with its hooks, and gives its result. It stores nothing.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::cases::why_unreadable;
@@ -8,9 +9,9 @@ use super::feed::Job;
 use super::hooks::{self, Arguments};
 use super::lanes::{Abort, Lane, Limit};
 use super::outcome::Outcome;
-use super::{each_call, proxied, trial_record};
+use super::{each_call, proxied, stress, trial_record};
 use crate::agent::TrialProxy;
-use crate::context::{Context, TrialId};
+use crate::context::{Context, TrialId, Variation};
 use crate::model::TrialBackend;
 use crate::registry::{State, When};
 use crate::results::record::TrialRecord;
@@ -38,9 +39,10 @@ pub(super) async fn run(
         model: job.model().to_owned(),
         repeat: job.repeat,
     };
-    let cx = Context::new(id, Arc::clone(&job.test.defaults), Arc::clone(backend) as _);
+    let cx = Context::new(id, Arc::clone(&job.column().defaults), Arc::clone(backend) as _);
     let results = job.case.as_ref().and_then(|case| case.fields.get("results")?.as_object());
     results.into_iter().for_each(|results| cx.add_canned_results(results));
+    job.case.iter().for_each(|case| cx.show_case_to_stress(&case.fields));
     let mut running =
         Running { job, lane, backend, cx: &cx, latency: None, mistake: None, expected_error: None };
     let outcome = match (states, job.case.as_deref().and_then(why_unreadable)) {
@@ -52,10 +54,13 @@ pub(super) async fn run(
     };
     TrialProxy::of(&cx).into_iter().for_each(TrialProxy::close);
     let Running { latency, mistake, expected_error, .. } = running;
+    let has_reached = cx.existing_state::<Variation>().is_some_and(|it| it.has_reached());
+    job.column().awaits_a_request.fetch_and(!has_reached, Ordering::Relaxed);
+    let (outcome, stress) = stress::judge(&cx, outcome);
     let (outcome, call_scores) = each_call::score(job, lane, &backend.clock, &cx, outcome).await;
     let answered = backend.who_answered();
     let record = trial_record::build(job, &cx, outcome, call_scores, latency, answered);
-    Ended { record: TrialRecord { expected_error, ..record }, mistake }
+    Ended { record: TrialRecord { expected_error, stress, ..record }, mistake }
 }
 
 struct Running<'a> {

@@ -73,6 +73,7 @@ pub(super) fn build(
         blame: score.blame,
         judged: score.judged,
         expected_error: None,
+        stress: None,
         fields_read: job.case.as_ref().map(|case| case.reads.so_far()).unwrap_or_default(),
         call_scores,
         usage: usage(&trace),

@@ -124,6 +124,14 @@ impl Shared {
             }
             let is_complete = !self.is_stopped() && !column.has_gaps.load(Ordering::Relaxed);
             let saw_everything = is_complete && selected == cases && self.resumed.is_none();
+            if saw_everything && column.awaits_a_request.load(Ordering::Relaxed) {
+                let what = format!(
+                    "the variant `{}` changed no request",
+                    column.id.variant.as_deref().unwrap_or_default()
+                );
+                let hint = "a variant reaches only what goes through `cx.prompt` or the proxy, and can describe only a tool that is on offer";
+                self.problem(name, model, Fault::Setup, Problem::new(what).hint(hint));
+            }
             let finished = source.recording.as_ref().map(|it| it.finish(saw_everything));
             if let Some(Err(problem)) = finished {
                 self.problem(name, model, Fault::Setup, problem);

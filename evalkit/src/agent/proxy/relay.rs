@@ -3,22 +3,19 @@
 use std::sync::atomic::Ordering;
 
 use evalkit_providers::serve::{self, HttpAnswer};
-use evalkit_providers::{Request, Response, Stop, ToolCall, ToolChoice};
+use evalkit_providers::{Request, Response, Stop, ToolCall, ToolChoice, ToolSpec};
 use tokio::sync::oneshot::Sender;
 
 use super::Proxied;
 use super::traffic::Outcome;
 use super::unseen::Unseen;
-use crate::context::{Context, ModelError};
+use crate::context::{Caller, Context, FINAL_TEXT, ModelError, result_message};
 use crate::score::Fault;
 use crate::support::{lock, unwind};
 use crate::trace::{Ending, Purpose, Role, StepKind, ToolUse};
 
 /// How often one request goes to the model while it makes only calls that the proxy answers.
 const MOST_TURNS: u32 = 10;
-
-/// What an agent is told when its model's calls are kept from it.
-const FINAL_TEXT: &str = "Done.";
 
 pub(super) async fn answer(cx: &Context, request: Request, agent: Sender<HttpAnswer>) {
     let proxied = cx.state::<Proxied>();
@@ -49,11 +46,16 @@ async fn relay(
         recorder.set_aside(recorder.run(), true);
         return Context { recorder, ..cx.clone() }.complete(Purpose::Agent, request).await;
     }
-    let (asked, mut sent) = lock(&proxied.traffic).hear(cx, request);
+    let (mut asked, mut sent) = lock(&proxied.traffic).hear(cx, request);
+    let caller = cx;
     let cx = &Context { recorder: asked.recorder.clone(), ..cx.clone() };
     let (history, mut turns) = (sent.messages.len(), 0);
     loop {
-        let response = cx.complete(Purpose::Agent, &sent).await?;
+        // A variant's edit is the user's code, so it runs outside the lock.
+        let varied = cx.vary(&sent, || asked.is_aside);
+        let varied = varied.as_ref().unwrap_or(&sent);
+        lock(&proxied.traffic).trace_request(caller, &mut asked, varied);
+        let response = cx.complete(Purpose::Agent, varied).await?;
         if agent.is_closed() {
             return Ok(response);
         }
@@ -66,7 +68,17 @@ async fn relay(
         let (mut handed_on, mut own_results) = (Vec::new(), Vec::new());
         for call in &response.tool_calls {
             let step = cx.recorder.add(StepKind::Tool(ToolUse::not_run(call.clone())));
-            let result = if withholds { None } else { cx.intercept(step, call) };
+            let is_called = |spec: &&ToolSpec| spec.name() == call.name();
+            let is_the_agent_s = request.tools.iter().any(|spec| is_called(&spec));
+            let result = match varied.tools.iter().find(is_called).filter(|_| !is_the_agent_s) {
+                _ if withholds => None,
+                None => cx.intercept(step, call, !asked.is_aside),
+                Some(added) => {
+                    let (span, tool) = (cx.recorder.resume(step), cx.varied_tool(added, None));
+                    let result = cx.execute(span, call, Some(&tool), Caller::Model(None)).await;
+                    Some(result_message(call, result))
+                }
+            };
             if result.is_none() && !withholds {
                 handed_on.push((call.clone(), step));
             }

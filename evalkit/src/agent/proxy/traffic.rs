@@ -47,6 +47,8 @@ struct Reply {
     shown_text: String,
     shown_calls: Vec<ToolCall>,
     waiting: Unanswered<StepId>,
+    /// How many of its calls have had their results.
+    settled: usize,
     text: String,
     ending: Option<Ending>,
     unseen: Option<Unseen>,
@@ -55,8 +57,12 @@ struct Reply {
 /// A request that is waiting for its reply.
 pub(super) struct Asked {
     pub(super) recorder: Recorder,
+    /// As far as can be told before its reply, it is in a side conversation.
+    pub(super) is_aside: bool,
     conversation: usize,
     previous: Option<usize>,
+    /// Those of its messages that the trace lacks.
+    new_messages: Vec<Message>,
 }
 
 /// What the model made of a request.
@@ -70,7 +76,7 @@ pub(super) struct Outcome {
 }
 
 impl Traffic {
-    /// Traces what is new in `request`, and gives the request as the model must see it.
+    /// Puts the results in `request` on their calls, and gives it with all that the agent never saw.
     pub(super) fn hear(&mut self, cx: &Context, request: &Request) -> (Asked, Request) {
         let messages = &request.messages;
         let found = self.latest_reply_in(messages);
@@ -86,14 +92,17 @@ impl Traffic {
         let last_turn = messages.iter().rposition(|it| matches!(it, Message::Assistant { .. }));
         let known = found.map(|(at, _)| at).or(last_turn.filter(|_| conversation.is_some()));
         let conversation = conversation.unwrap_or_else(|| self.begin(cx, request));
-        let asked = Asked {
+        let mut asked = Asked {
             recorder: cx.recorder.in_run(self.conversations[conversation].run),
+            is_aside: false,
+            new_messages: Vec::new(),
             conversation,
             previous: continued.map(|(_, reply)| reply),
         };
         let new = &messages[known.map_or(0, |at| at + 1)..];
-        self.trace_request(cx, &asked, request, new);
+        asked.new_messages = self.settle_results(&asked, request, new);
         self.set_aside(&cx.recorder);
+        asked.is_aside = !cx.recorder.is_at_top() || self.seems_aside(conversation);
 
         let mut sent = request.clone();
         if self.replies.iter().any(|reply| reply.unseen.is_some()) {
@@ -118,6 +127,7 @@ impl Traffic {
             shown_text: shown.text.clone(),
             shown_calls: shown.tool_calls.clone(),
             waiting,
+            settled: 0,
             text,
             ending,
             unseen,
@@ -146,6 +156,17 @@ impl Traffic {
     fn is_aside(&self, conversation: &Conversation) -> bool {
         conversation.on_its_own_since.is_none()
             || !conversation.offers_tools && self.conversations.iter().any(|it| it.offers_tools)
+    }
+
+    /// A sub-agent is known for one only when its caller goes on, which is too late for a variant.
+    fn seems_aside(&self, at: usize) -> bool {
+        let conversation = &self.conversations[at];
+        let is_calling_it = |reply: &Reply| {
+            self.conversations[reply.conversation].setup != conversation.setup
+                && reply.conversation < at
+                && reply.shown_calls.len() > reply.settled
+        };
+        self.is_aside(conversation) || self.replies.iter().any(is_calling_it)
     }
 
     fn set_aside(&self, recorder: &Recorder) {
@@ -186,7 +207,13 @@ impl Traffic {
             || !conversation.offers_tools
     }
 
-    fn trace_request(&mut self, cx: &Context, asked: &Asked, request: &Request, new: &[Message]) {
+    /// Gives those of `new` that are neither results of known calls nor traced already.
+    fn settle_results(
+        &mut self,
+        asked: &Asked,
+        request: &Request,
+        new: &[Message],
+    ) -> Vec<Message> {
         let (recorder, at) = (&asked.recorder, asked.conversation);
         let answered =
             asked.previous.or_else(|| self.replies.iter().rposition(|it| it.conversation == at));
@@ -217,6 +244,13 @@ impl Traffic {
         conversation.is_waiting = true;
         conversation.on_its_own_since.get_or_insert(self.replies.len());
         conversation.offers_tools |= !request.tools.is_empty();
+        unpaired
+    }
+
+    /// Traces what is new in `request`, which is `asked` as the model gets it.
+    pub(super) fn trace_request(&mut self, cx: &Context, asked: &mut Asked, request: &Request) {
+        let (recorder, conversation) =
+            (&asked.recorder, &mut self.conversations[asked.conversation]);
         recorder.offer(&request.tools);
         if let Some(system) = &request.system
             && !conversation.system_prompts.contains(system)
@@ -226,7 +260,7 @@ impl Traffic {
         }
         // The user's words are traced already, and the agent's own must not pass for them.
         if cx.turn.is_none() {
-            trace_history(recorder, &unpaired);
+            trace_history(recorder, &std::mem::take(&mut asked.new_messages));
         }
     }
 
@@ -238,6 +272,7 @@ impl Traffic {
         let is_ours = reply.shown_calls.iter().any(|call| call.id() == call_id);
         let id = if is_ours { call_id.as_str() } else { "" };
         let step = reply.waiting.answer(id, name)?;
+        reply.settled += 1;
         let content = content.as_str().into();
         let failed =
             *is_error || logged::reports_failure(&content) || logged::is_only_an_error(&content);

@@ -127,6 +127,11 @@ impl From<Sampling> for Settings {
     }
 }
 
+/// Reads a table of settings, with the checks that `[settings]` has.
+pub(crate) fn read_settings(table: serde_json::Value) -> Result<Settings, Problem> {
+    Sampling::deserialize(table).map(Into::into).map_err(Problem::new)
+}
+
 impl Config {
     /// Reads the `evalkit.toml` of the package at `root`; without one, nothing is set.
     pub(crate) fn load(root: &Path) -> Result<Self, Problem> {

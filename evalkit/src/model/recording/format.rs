@@ -101,11 +101,14 @@ pub(super) struct Header {
     pub(super) version: u32,
     pub(super) model: String,
     pub(super) test: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) variant: Option<String>,
 }
 
 impl Header {
-    pub(super) fn new(model: &str, test: &str) -> Self {
-        Self { version: VERSION, model: model.to_owned(), test: test.to_owned() }
+    pub(super) fn new(model: &str, test: &str, variant: Option<&str>) -> Self {
+        let variant = variant.map(str::to_owned);
+        Self { version: VERSION, model: model.to_owned(), test: test.to_owned(), variant }
     }
 }
 

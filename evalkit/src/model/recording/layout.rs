@@ -1,4 +1,6 @@
-//! Where recordings live: `tests/recordings/MODEL/TEST.jsonl`.
+//! Where recordings live: `tests/recordings/MODEL/TEST.jsonl`, or `TEST@VARIANT.jsonl`.
+//!
+//! A variant has a file of its own, so that a run without it cannot replace what it paid for.
 
 use std::fmt::Write;
 use std::fs;
@@ -15,7 +17,7 @@ pub(crate) fn folder(root: &Path) -> PathBuf {
     root.join("tests/recordings")
 }
 
-pub(super) fn path(folder: &Path, model: &str, test: &str) -> PathBuf {
+pub(super) fn path(folder: &Path, model: &str, test: (&str, Option<&str>)) -> PathBuf {
     folder.join(folder_name(model)).join(file_name(test))
 }
 
@@ -26,7 +28,10 @@ pub(super) fn tool_list(folder: &Path, server: &str) -> PathBuf {
 }
 
 /// The models that hold a recording of `test` in `folder`, sorted.
-pub(crate) fn recorded_models(folder: &Path, test: &str) -> Result<Vec<String>, Problem> {
+pub(crate) fn recorded_models(
+    folder: &Path,
+    test: (&str, Option<&str>),
+) -> Result<Vec<String>, Problem> {
     let folders = fs::read_dir(folder).into_iter().flatten().flatten();
     let file_name = file_name(test);
     let mut models = Vec::new();
@@ -54,10 +59,13 @@ fn folder_name(model: &str) -> String {
     })
 }
 
-fn file_name(test: &str) -> String {
+fn file_name((test, variant): (&str, Option<&str>)) -> String {
     // No identifier holds a dot, so two tests never share a name.
     let name = escape(&test.replace("::", "."), |c| matches!(c, '_' | '.').then_some(c));
-    format!("{name}.jsonl")
+    let Some(variant) = variant else { return format!("{name}.jsonl") };
+    let variant = escape(variant, |c| matches!(c, '_' | '.' | '-' | '=' | ',').then_some(c));
+    let both = format!("{name}@{variant}");
+    format!("{}.jsonl", cut(both.clone(), &both))
 }
 
 /// A name that every file system takes, and that no other text gets.
@@ -71,9 +79,14 @@ fn escape(text: &str, plain: impl Fn(char) -> Option<char>) -> String {
             }),
         }
     }
+    cut(name, text)
+}
+
+/// `name`, or its start and a hash of `whole`.
+fn cut(mut name: String, whole: &str) -> String {
     if name.len() > LONGEST_NAME {
         name.truncate(LONGEST_NAME - 17);
-        let _ = write!(name, "={:016x}", stable_hash(&[text]));
+        let _ = write!(name, "={:016x}", stable_hash(&[whole]));
     }
     name
 }
@@ -86,7 +99,8 @@ mod tests {
     fn names_are_safe_on_every_file_system() {
         assert_eq!(folder_name("ollama:granite-350m"), "ollama+granite-350m");
         assert_eq!(folder_name("gw:../a b\\c+:7"), "gw+..~a%20b%5Cc%2B+7");
-        assert_eq!(file_name("tools::größe"), "tools.gr%C3%B6%C3%9Fe.jsonl");
+        assert_eq!(file_name(("tools::größe", None)), "tools.gr%C3%B6%C3%9Fe.jsonl");
+        assert_eq!(file_name(("t", Some("system=../a b"))), "t@system=..%2Fa%20b.jsonl");
     }
 
     #[test]

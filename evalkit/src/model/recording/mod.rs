@@ -45,7 +45,7 @@ pub(crate) enum Access {
     Replace,
 }
 
-/// The calls of one test against one model. Only an index is kept in memory.
+/// The calls of one test against one model, under one variant. Only an index is kept in memory.
 pub(crate) struct Recording {
     path: PathBuf,
     header: Header,
@@ -59,11 +59,11 @@ impl Recording {
     pub(crate) fn open(
         folder: &Path,
         model: &str,
-        test: &str,
+        (test, variant): (&str, Option<&str>),
         access: Access,
     ) -> Result<Self, Problem> {
-        let path = layout::path(folder, model, test);
-        let header = Header::new(model, test);
+        let path = layout::path(folder, model, (test, variant));
+        let header = Header::new(model, test, variant);
         if access != Access::Read {
             journal::check_writable(&path)?;
         }

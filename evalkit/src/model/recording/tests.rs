@@ -16,7 +16,7 @@ fn request(prompt: &str) -> Request {
 }
 
 fn open(root: &TempDir, access: Access) -> Arc<Recording> {
-    Arc::new(Recording::open(root.path(), MODEL, "suite::test", access).unwrap())
+    Arc::new(Recording::open(root.path(), MODEL, ("suite::test", None), access).unwrap())
 }
 
 fn trial(recording: &Arc<Recording>, row: &str) -> TrialCalls {
@@ -54,7 +54,7 @@ fn recorded(rows: &[&str]) -> TempDir {
 }
 
 fn file(root: &TempDir) -> PathBuf {
-    layout::path(root.path(), MODEL, "suite::test")
+    layout::path(root.path(), MODEL, ("suite::test", None))
 }
 
 fn answers(root: &TempDir, row: &str) -> Vec<String> {
@@ -67,7 +67,7 @@ fn the_file_does_not_depend_on_the_order_in_which_trials_ended() {
     let text = fs::read_to_string(file(&one)).unwrap();
     assert_eq!(text, fs::read_to_string(file(&two)).unwrap());
     assert_eq!(text.lines().count(), 1 + 2 + 3, "a header, two parts and three calls");
-    assert_eq!(recorded_models(one.path(), "suite::test").unwrap(), [MODEL]);
+    assert_eq!(recorded_models(one.path(), ("suite::test", None)).unwrap(), [MODEL]);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn a_checkout_with_windows_line_ends_reads_the_same() {
 fn damage_is_named_by_line_and_a_newer_version_by_number() {
     let root = recorded(&["a"]);
     let text = fs::read_to_string(file(&root)).unwrap();
-    let error = |access| Recording::open(root.path(), MODEL, "suite::test", access).err();
+    let error = |access| Recording::open(root.path(), MODEL, ("suite::test", None), access).err();
 
     fs::write(file(&root), format!("{text}<<<<<<< HEAD\n")).unwrap();
     let damaged = error(Access::Read).unwrap().to_string();

@@ -36,6 +36,10 @@ pub(crate) struct TestSummary {
     pub(crate) unread_fields: Vec<String>,
     /// The models that were asked, in order, and then any fallbacks that answered for them.
     pub(crate) models: Vec<ModelSummary>,
+    /// The columns that `--stress` added. None of them fails the test.
+    pub(crate) ungated: Vec<ModelSummary>,
+    /// Each kind of stress on each model, gated or not.
+    pub(crate) stress: Vec<StressSummary>,
     pub(crate) baseline: Option<BaselineRecord>,
 }
 
@@ -313,11 +317,43 @@ pub(crate) struct Spend {
 /// The tokens and cost of `tests`: each model's own, then the judge's and the simulated user's.
 pub(crate) fn spend<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Vec<Spend> {
     let mut totals = BTreeMap::new();
-    for model in tests.into_iter().flat_map(|test| &test.models) {
+    for model in tests.into_iter().flat_map(|test| test.models.iter().chain(&test.ungated)) {
         for (purpose, usage) in &model.usage {
             let name = purpose.is_agent().then(|| model.column.model.clone());
             *totals.entry((*purpose, name)).or_insert_with(Usage::zero) += *usage;
         }
     }
     totals.into_iter().map(|((purpose, model), usage)| Spend { purpose, model, usage }).collect()
+}
+
+/// One kind of stress, on one model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct StressSummary {
+    pub(crate) column: ColumnId,
+    /// The share that passed without the stress, and the share that held under it, over the cases
+    /// that it applied to. A kind with a rule of its own starts from all: nothing else can break it.
+    pub(crate) before: Option<Estimate>,
+    pub(crate) after: Option<Estimate>,
+    /// One-sided, and corrected for the number of kinds.
+    pub(crate) p_value: f64,
+    /// The drop is more than chance explains.
+    pub(crate) is_significant: bool,
+    /// The cases that got worse, of which `flips` names the first.
+    pub(crate) flipped: u64,
+    pub(crate) flips: Vec<Flip>,
+    /// The cases that got better, which shows how noisy the model is.
+    pub(crate) improved: u64,
+    /// The cases in which it changed nothing, and the first reason for that.
+    pub(crate) not_applied: u64,
+    pub(crate) why_not: Option<String>,
+    /// The cases that a fault kept from being compared.
+    pub(crate) not_compared: u64,
+}
+
+/// A case that did not hold.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Flip {
+    pub(crate) row: Option<String>,
+    pub(crate) changes: Vec<String>,
+    pub(crate) reason: Option<String>,
 }

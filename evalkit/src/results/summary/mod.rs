@@ -13,6 +13,7 @@ mod rerun;
 pub(crate) mod scripted;
 mod shortlist;
 mod slices;
+mod stress;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -114,11 +115,16 @@ pub(crate) fn summarize(
         problems.push(TestProblem::NoCases);
     }
     if plan.judging == Judging::Gates {
-        problems.extend(plan.test.slices.iter().filter_map(|field| tallies.slice_problem(field)));
+        problems.extend(
+            plan.test.slices.iter().filter_map(|field| tallies.slice_problem(field, &plan)),
+        );
     }
     if baseline.is_none() && !is_shard {
         problems.extend(header.baseline.clone().map(TestProblem::NotCompared));
     }
+    // What `--stress` added is told apart, unless it fails the test by not having run.
+    let (ungated, models) = (tallies.summarize(&plan).into_iter())
+        .partition(|it| it.passed && plan.test.variant_of(&it.column).only_reported);
     Ok(TestSummary {
         name: name.to_owned(),
         header: header.clone(),
@@ -130,7 +136,9 @@ pub(crate) fn summarize(
         default_gate: plan.test.gates.is_empty(),
         problems,
         unread_fields: tallies.unread_fields(&plan),
-        models: tallies.summarize(&plan),
+        models,
+        ungated,
+        stress: stress::summarize(run, &plan.test)?,
         baseline,
     })
 }
@@ -150,7 +158,9 @@ impl Tallies {
         for trial in run.trials::<IgnoredAny>(name) {
             let trial = trial?;
             let tally = asked.entry(trial.column()).or_insert_with(|| Tally::new(plan));
-            if trial.planned_model() == trial.model {
+            if trial.is_not_applied() {
+                tally.add_not_applied(&trial);
+            } else if trial.planned_model() == trial.model {
                 tally.add(&trial, plan);
             } else {
                 tally.add_replaced(&trial);
@@ -165,10 +175,15 @@ impl Tallies {
     fn summarize(&self, plan: &Plan) -> Vec<ModelSummary> {
         let own = |(name, tally): (&ColumnId, _)| model::summarize(name, None, tally, plan);
         let mut models: Vec<_> = self.asked.iter().map(own).collect();
-        let trials: Vec<_> = self.asked.values().map(|tally| &tally.trials).collect();
+        // A stress has a comparison of its own.
+        let is_compared = |column: &ColumnId| !plan.test.variant_of(column).stress;
+        let compared = self.asked.iter().filter(|(column, _)| is_compared(column));
+        let trials: Vec<_> = compared.map(|(_, tally)| &tally.trials).collect();
         if let Some((first, others)) = trials.split_first() {
             let differences = paired::differences(first, others, &plan.gates);
-            for (model, differences) in models.iter_mut().skip(1).zip(differences) {
+            for (model, differences) in
+                models.iter_mut().filter(|it| is_compared(&it.column)).skip(1).zip(differences)
+            {
                 model.differences = differences;
             }
         }
@@ -191,9 +206,10 @@ impl Tallies {
         fields.into_keys().cloned().collect()
     }
 
-    fn slice_problem(&self, field: &str) -> Option<TestProblem> {
+    fn slice_problem(&self, field: &str, plan: &Plan) -> Option<TestProblem> {
         // A model that answered nothing fails for that, and its labels may never have been set.
-        let mut answered = self.asked.values().filter(|tally| tally.trials.answered() > 0);
+        let judged = self.asked.iter().filter(|(it, _)| !plan.test.variant_of(it).only_reported);
+        let mut answered = judged.map(|(_, it)| it).filter(|tally| tally.trials.answered() > 0);
         answered.find_map(|tally| {
             let slicer = tally.slicers.iter().find(|slicer| slicer.field == field)?;
             let field = field.to_owned();

@@ -18,7 +18,8 @@ pub(super) fn summarize(
     plan: &Plan,
 ) -> ModelSummary {
     let sample = Sample::all(&tally.trials);
-    let is_judged = asked.is_none() && plan.judging == Judging::Gates;
+    let is_only_reported = plan.test.variant_of(column).only_reported;
+    let is_judged = asked.is_none() && !is_only_reported && plan.judging == Judging::Gates;
     let judged_gates: &[Gate] = if is_judged { &plan.gates } else { &[] };
     let mut summary = ModelSummary {
         model: column.to_string(),
@@ -40,7 +41,7 @@ pub(super) fn summarize(
         latency: latency(sample),
         ..ModelSummary::default()
     };
-    let ran = count_cases(&mut summary, sample, plan);
+    let ran = count_cases(&mut summary, sample, plan) + tally.not_applied;
 
     let mut failures = tally.own_faults.0.clone();
     for (result, against) in summary.gates.iter().zip(&tally.against_gates) {
@@ -60,7 +61,9 @@ pub(super) fn summarize(
         summary.faults = tally.faults.values().cloned().collect();
         summary.faults.sort_by_key(|group| !group.fault.is_outside());
     }
-    summary.passed = asked.is_some() || passed(&summary, plan.judging);
+    // With no gates, it fails only if it could not run.
+    let judging = if is_only_reported { Judging::Gates } else { plan.judging };
+    summary.passed = asked.is_some() || passed(&summary, judging);
     if is_judged && summary.passed {
         summary.coverage = Coverage::of(sample, &plan.gates);
     }

@@ -84,7 +84,10 @@ impl Script {
             BTreeSet::from_iter(trials.iter().map(|trial| trial.planned_model().to_owned()));
         let variants = BTreeSet::from_iter(trials.iter().filter_map(|trial| trial.variant.clone()));
         let plan = TestRecord {
-            variants: variants.into_iter().map(|name| VariantRecord { name: Some(name) }).collect(),
+            variants: variants
+                .into_iter()
+                .map(|name| VariantRecord { name: Some(name), ..Default::default() })
+                .collect(),
             name: trials.first().map_or(TEST, |trial| &trial.test).to_owned(),
             models: models.into_iter().collect(),
             repeats: trials.iter().map(|trial| trial.repeat + 1).max().unwrap_or(1),

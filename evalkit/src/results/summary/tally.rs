@@ -29,6 +29,8 @@ pub(super) struct Tally {
     pub(super) trials: Trials,
     pub(super) slicers: Vec<Slicer>,
     pub(super) replaced: u64,
+    /// The trials in which a stress changed nothing. They are in no figure but the spend.
+    pub(super) not_applied: u64,
     pub(super) faults: BTreeMap<Fault, FaultGroup>,
     pub(super) expected_errors: Reasons,
     pub(super) usage: BTreeMap<Purpose, Usage>,
@@ -71,6 +73,11 @@ impl Tally {
         self.add_fault(trial);
     }
 
+    pub(super) fn add_not_applied(&mut self, trial: &TrialWithoutTrace) {
+        self.not_applied += 1;
+        self.add_usage(trial);
+    }
+
     pub(super) fn add(&mut self, trial: &TrialWithoutTrace, plan: &Plan) {
         let number = self.trials.add(trial, outcome(trial));
         let is_failure = trial.fault.map_or(trial.score != 1.0, |fault| !fault.is_outside());
@@ -103,10 +110,14 @@ impl Tally {
         }
     }
 
-    fn add_amounts(&mut self, number: usize, trial: &TrialWithoutTrace, plan: &Plan) {
+    fn add_usage(&mut self, trial: &TrialWithoutTrace) {
         for (purpose, usage) in &trial.usage {
             *self.usage.entry(*purpose).or_insert_with(Usage::zero) += *usage;
         }
+    }
+
+    fn add_amounts(&mut self, number: usize, trial: &TrialWithoutTrace, plan: &Plan) {
+        self.add_usage(trial);
         if trial.fault.is_some_and(Fault::is_outside) {
             return;
         }

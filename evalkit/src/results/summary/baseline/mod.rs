@@ -116,7 +116,7 @@ impl Baseline {
             return Ok(Some(record));
         };
         let after = read_trials(run, test)?;
-        for model in after.keys().filter(|model| counterpart(before, model).is_none()) {
+        for model in after.keys().filter(|model| counterpart(before, model, &plan).is_none()) {
             let what = format!(
                 "the baseline `{name}` is missing {model}, and has several other models or variants"
             );
@@ -198,7 +198,7 @@ pub(crate) fn compare(
 
 fn compare_models(before: &Models, after: &Models, plan: &Plan) -> Vec<Comparison> {
     let compare = |(model, trials): (&ColumnId, &Trials)| {
-        let (against, earlier) = counterpart(before, model)?;
+        let (against, earlier) = counterpart(before, model, plan)?;
         let mut comparison = paired::compare(earlier, trials, &plan.gates);
         // A case that was left out, or whose trials never ran, has not gone from the dataset.
         let ran = comparison.paired + comparison.added;
@@ -212,9 +212,18 @@ fn compare_models(before: &Models, after: &Models, plan: &Plan) -> Vec<Compariso
 
 /// A baseline of one model serves any other, since trying a new model is what baselines are for.
 /// Likewise, one that was saved without variants serves each variant.
-fn counterpart<'a>(before: &'a Models, column: &ColumnId) -> Option<(&'a ColumnId, &'a Trials)> {
+fn counterpart<'a>(
+    before: &'a Models,
+    column: &ColumnId,
+    plan: &Plan,
+) -> Option<(&'a ColumnId, &'a Trials)> {
     let only = |fits: &dyn Fn(&ColumnId) -> bool| {
-        let mut found = before.iter().filter(|(other, _)| fits(other));
+        // A stress is no change to what is tested, and is compared only with itself.
+        let is_stress = |it: &ColumnId| plan.test.variant_of(it).stress;
+        let is_alike = |other: &ColumnId| {
+            other.variant == column.variant || !is_stress(column) && !is_stress(other)
+        };
+        let mut found = before.iter().filter(|(other, _)| fits(other) && is_alike(other));
         found.next().filter(|_| found.next().is_none())
     };
     (before.get_key_value(column))
@@ -225,9 +234,14 @@ fn counterpart<'a>(before: &'a Models, column: &ColumnId) -> Option<(&'a ColumnI
 
 /// The test's trials with their row ids, by the model that was asked.
 fn read_trials(run: &StoredRun, test: &str) -> Result<Models, StoreError> {
-    let mut models = Models::new();
+    let (mut models, plan) = (Models::new(), run.test(test));
     for trial in run.trials::<IgnoredAny>(test) {
         let trial = trial?;
+        if trial.is_not_applied()
+            || plan.is_some_and(|it| it.variant_of(&trial.column()).only_reported)
+        {
+            continue;
+        }
         let is_own = trial.planned_model() == trial.model;
         let outcome = if is_own { outcome(&trial) } else { Outcome::Unanswered };
         let trials = models.entry(trial.column()).or_default();

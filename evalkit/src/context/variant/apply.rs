@@ -1,0 +1,203 @@
+//! Applies a trial's variant to its requests, and notes what that changed.
+
+use std::sync::{Mutex, OnceLock};
+
+use evalkit_providers::{Message, Request, Settings, ToolChoice, ToolSpec};
+use serde_json::Value;
+
+use super::Variant;
+use super::stress::{CaseFacts, PASSING_ERROR, StressKind, Stressed};
+use super::typos::Slip;
+use crate::context::{Context, Tool};
+use crate::support::lock;
+
+/// The most changes that a trial's record names.
+const MOST_CHANGES: usize = 12;
+
+/// What a variant has done to one trial.
+#[derive(Default)]
+pub(crate) struct Variation {
+    case: OnceLock<CaseFacts>,
+    done: Mutex<Done>,
+}
+
+#[derive(Default)]
+struct Done {
+    /// Some request of the main conversation had every tool that the variant describes.
+    has_reached: bool,
+    has_offered_tools: bool,
+    /// Over all requests.
+    stressed: Stressed,
+}
+
+impl Variation {
+    /// Whether the variant's changes got into any request.
+    pub(crate) fn has_reached(&self) -> bool {
+        lock(&self.done).has_reached
+    }
+
+    /// What a stress changed, in words; nothing if it did not apply.
+    pub(crate) fn changes(&self) -> Vec<String> {
+        lock(&self.done).stressed.changes.iter().take(MOST_CHANGES).cloned().collect()
+    }
+
+    pub(crate) fn slips(&self) -> Vec<Slip> {
+        lock(&self.done).stressed.slips.clone()
+    }
+}
+
+/// Every request repeats the history, and with it the same changes.
+fn add_new<T>(known: &mut Vec<T>, new: Vec<T>, is_same: fn(&T, &T) -> bool) {
+    for item in new {
+        if !known.iter().any(|other| is_same(other, &item)) {
+            known.push(item);
+        }
+    }
+}
+
+impl Context {
+    /// The name of the trial's [`Variant`]; empty if it has none. Where `--set` or `--stress` adds
+    /// to a variant in the code, it is still that one's name.
+    pub fn variant(&self) -> &str {
+        let variant = self.trial.defaults.variant.as_ref();
+        variant.map_or("", |variant| variant.declared_as.as_ref().unwrap_or(&variant.name))
+    }
+
+    /// Tells a stress what the case expects, so that it can keep the right answer right.
+    pub(crate) fn show_case_to_stress(&self, fields: &Value) {
+        if self.stress().is_some() {
+            self.state::<Variation>().case.get_or_init(|| CaseFacts::of(fields));
+        }
+    }
+
+    /// The tool of this name that a stress has added.
+    pub(crate) fn decoy(&self, name: &str) -> Option<Tool> {
+        let variation = self.stress().and_then(|_| self.existing_state::<Variation>())?;
+        let decoys = &lock(&variation.done).stressed.decoys;
+        decoys.iter().find(|tool| tool.name() == name).cloned()
+    }
+
+    /// The tool behind `spec` in a varied request. `own` is the one that the request was made with.
+    pub(crate) fn varied_tool(&self, spec: &ToolSpec, own: Option<&Tool>) -> Tool {
+        let variant = self.trial.defaults.variant.as_ref().filter(|_| self.recorder.is_at_top());
+        let mut replaced = variant.and_then(|it| it.tools.as_ref()).into_iter().flatten();
+        // A variant that only rewords a tool, as one read from a file does, leaves it its fake.
+        let replaced = replaced.find(|it| it.name() == spec.name() && it.fake.is_some()).or(own);
+        match replaced.cloned().or_else(|| self.decoy(spec.name())) {
+            Some(tool) => Tool { spec: spec.clone(), ..tool },
+            None => spec.clone().into(),
+        }
+    }
+
+    pub(crate) fn stress(&self) -> Option<StressKind> {
+        self.trial.defaults.variant.as_ref()?.stress
+    }
+
+    /// Whether `request`, made through this context, has no part in the main conversation.
+    pub(crate) fn is_aside(&self, request: &Request) -> bool {
+        let has_results = request.messages.iter().any(|it| matches!(it, Message::Tool { .. }));
+        let has_tools_elsewhere = || {
+            !self.trial.defaults.tools.is_empty()
+                || lock(&self.state::<Variation>().done).has_offered_tools
+        };
+        !self.recorder.is_at_top()
+            || request.tools.is_empty() && !has_results && has_tools_elsewhere()
+    }
+
+    /// `request` under the trial's variant; `None` if it has none.
+    pub(crate) fn vary(
+        &self,
+        request: &Request,
+        is_aside: impl FnOnce() -> bool,
+    ) -> Option<Request> {
+        let variant = self.trial.defaults.variant.as_ref()?;
+        let mut request = request.clone();
+        overlay_sampling(&mut request.settings, &variant.settings);
+        if is_aside() {
+            return Some(request);
+        }
+        let variation = self.state::<Variation>();
+        let has_reached = change(variant, &mut request);
+        let before = (variant.stress == Some(StressKind::Own)).then(|| request.clone());
+        variant.edits.iter().for_each(|edit| edit(&mut request));
+        let edited = before.map(|before| what_changed(&before, &request)).unwrap_or_default();
+
+        let id = &self.trial.id;
+        let seed = format!("{} {}", id.row.as_deref().unwrap_or_default(), id.repeat);
+        let case = variation.case.get_or_init(CaseFacts::default);
+        let stressed = variant.stress.map(|kind| kind.apply(&mut request, case, &seed));
+        let Stressed { changes, decoys, slips } = stressed.unwrap_or_default();
+        let done = &mut *lock(&variation.done);
+        done.has_reached |= has_reached;
+        done.has_offered_tools |= !request.tools.is_empty();
+        add_new(&mut done.stressed.changes, [edited, changes].concat(), String::eq);
+        add_new(&mut done.stressed.decoys, decoys, |a, b| a.name() == b.name());
+        add_new(&mut done.stressed.slips, slips, Slip::eq);
+        Some(request)
+    }
+
+    /// The error to give the model's call of `tool`, if this is the one call that a stress fails.
+    pub(crate) fn stress_failure(&self, tool: &str) -> Option<&'static str> {
+        self.stress().filter(|kind| *kind == StressKind::ToolError)?;
+        let variation = self.state::<Variation>();
+        // Failing the last call that the case expects shows whether the earlier ones are repeated.
+        let last = variation.case.get().and_then(|case| case.expected_tools.last());
+        let changes = &mut lock(&variation.done).stressed.changes;
+        (changes.is_empty() && last.is_none_or(|last| last == tool)).then(|| {
+            changes.push(format!("a call of `{tool}` failed once"));
+            PASSING_ERROR
+        })
+    }
+}
+
+/// Makes the changes that a variant states, and says whether it found each tool that it describes.
+fn change(variant: &Variant, request: &mut Request) -> bool {
+    request.system = variant.system.clone().or(request.system.take());
+    if let Some(tools) = &variant.tools {
+        request.tools = tools.iter().map(|tool| tool.spec.clone()).collect();
+    }
+    let choice = request.settings.tool_choice.clone();
+    overlay_the_rest(&mut request.settings, &variant.settings);
+    let forces =
+        matches!(variant.settings.tool_choice, Some(ToolChoice::Required | ToolChoice::Tool(_)));
+    let last = request.messages.iter().rfind(|it| !matches!(it, Message::Image { .. }));
+    if forces && matches!(last, Some(Message::Tool { .. })) {
+        request.settings.tool_choice = choice;
+    }
+    let mut found_all = true;
+    for (name, description) in &variant.descriptions {
+        match request.tools.iter_mut().find(|tool| tool.name() == name) {
+            Some(tool) => *tool = ToolSpec::new(name, description, tool.parameters().clone()),
+            None => found_all = false,
+        }
+    }
+    found_all
+}
+
+pub(super) fn overlay_sampling(settings: &mut Settings, over: &Settings) {
+    settings.temperature = over.temperature.or(settings.temperature);
+    settings.top_p = over.top_p.or(settings.top_p);
+    settings.seed = over.seed.or(settings.seed);
+    settings.reasoning_effort = over.reasoning_effort.clone().or(settings.reasoning_effort.take());
+}
+
+pub(super) fn overlay_the_rest(settings: &mut Settings, over: &Settings) {
+    settings.max_tokens = over.max_tokens.or(settings.max_tokens);
+    settings.parallel_tool_calls = over.parallel_tool_calls.or(settings.parallel_tool_calls);
+    settings.tool_choice = over.tool_choice.clone().or(settings.tool_choice.take());
+    settings.response_schema = over.response_schema.clone().or(settings.response_schema.take());
+    if !over.stop.is_empty() {
+        settings.stop.clone_from(&over.stop);
+    }
+}
+
+fn what_changed(before: &Request, after: &Request) -> Vec<String> {
+    let parts = [
+        (before.system != after.system, "the system prompt"),
+        (before.messages != after.messages, "the messages"),
+        (before.tools != after.tools, "the tools"),
+        (before.settings != after.settings, "the settings"),
+    ];
+    let changed = parts.into_iter().filter(|(is_changed, _)| *is_changed);
+    changed.map(|(_, part)| format!("changed {part}")).collect()
+}
