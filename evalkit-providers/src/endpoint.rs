@@ -4,9 +4,9 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use url::Url;
 
 use crate::protocol::Dialect;
 use crate::{EndpointError, Protocol};

@@ -21,6 +21,7 @@ mod tool;
 mod vendor;
 
 pub use self::http::HttpProvider;
+#[cfg(feature = "reqwest")]
 #[doc(hidden)]
 pub use self::http::http_client;
 #[doc(hidden)]

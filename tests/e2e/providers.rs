@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 use crate::support::{Answer, Outcome, Sandbox, Server};
 
 const KEY: &str = "made-up-key-0123456789";
+/// The example of RFC 7617.
+#[cfg(target_os = "linux")]
+const ALADDIN: &str = "Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ==";
 
 fn provider(name: &str, url: &str, more: &str) -> String {
     format!("[providers.{name}]\nprotocol = 'openai-chat'\nbase_url = '{url}/v1'\n{more}\n")
@@ -90,10 +93,9 @@ fn a_vendors_key_goes_to_the_vendors_base_url_and_not_to_a_named_server() {
     }
 }
 
-// Elsewhere the system's roots cannot be replaced through a variable.
+/// Answers a connection with the certificate of `tests/fixtures/tls`.
 #[cfg(target_os = "linux")]
-#[test]
-fn https_works_with_a_certificate_that_the_system_trusts_and_with_no_other() {
+fn secured(tcp: TcpStream) -> impl Read + Write {
     use rustls::{ServerConfig, ServerConnection, StreamOwned};
     let certificate = include_bytes!("../fixtures/tls/certificate.der").to_vec();
     let key = include_bytes!("../fixtures/tls/key.der").to_vec();
@@ -103,8 +105,14 @@ fn https_works_with_a_certificate_that_the_system_trusts_and_with_no_other() {
     let tls = tls.unwrap().with_no_client_auth();
     let tls =
         Arc::new(tls.with_single_cert(vec![certificate.into()], key.try_into().unwrap()).unwrap());
-    let (address, requests) =
-        wiretap(move |tcp| StreamOwned::new(ServerConnection::new(Arc::clone(&tls)).unwrap(), tcp));
+    StreamOwned::new(ServerConnection::new(tls).unwrap(), tcp)
+}
+
+// Elsewhere the system's roots cannot be replaced through a variable.
+#[cfg(target_os = "linux")]
+#[test]
+fn https_works_with_a_certificate_that_the_system_trusts_and_with_no_other() {
+    let (address, requests) = wiretap(secured);
     let sandbox = configured(provider("safe", &format!("https://{address}"), ""));
     let args = "providers::once --model safe:m --retries 0";
 
@@ -115,6 +123,46 @@ fn https_works_with_a_certificate_that_the_system_trusts_and_with_no_other() {
     sandbox.write("roots.pem", include_bytes!("../fixtures/tls/authority.pem"));
     run_with(&sandbox, args, &[("SSL_CERT_FILE", "roots.pem")]).exits(0);
     assert!(requests.try_recv().unwrap().starts_with("POST /v1/chat/completions"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn https_goes_through_a_proxy_s_tunnel_and_the_server_s_name_is_still_checked() {
+    let (sender, tunnels) = mpsc::channel();
+    let (proxy, requests) = wiretap(move |mut tcp| {
+        let (mut reader, mut head) = (BufReader::new(&tcp), String::new());
+        while reader.read_line(&mut head).unwrap() > 2 {}
+        sender.send(head).unwrap();
+        tcp.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        secured(tcp)
+    });
+    // The name is reserved and belongs to no host: only the proxy above ever sees it.
+    let sandbox = configured(provider("far", "https://model.invalid", ""));
+    sandbox.write("roots.pem", include_bytes!("../fixtures/tls/authority.pem"));
+    let proxy = format!("http://Aladdin:open%20sesame@{proxy}");
+    let variables = [("HTTPS_PROXY", &*proxy), ("SSL_CERT_FILE", "roots.pem")];
+    let outcome = run_with(&sandbox, "providers::once --model far:m --retries 0", &variables);
+    outcome.exits(101).says("certificate not valid for name").never_says("sesame");
+    let head = tunnels.try_recv().unwrap();
+    assert!(head.starts_with("CONNECT model.invalid:443 ") && head.contains(ALADDIN), "{head}");
+    assert!(requests.try_recv().is_err());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_proxy_may_itself_be_behind_tls_and_one_of_another_kind_is_refused() {
+    let (proxy, requests) = wiretap(secured);
+    let sandbox = configured(provider("far", "http://model.invalid", ""));
+    sandbox.write("roots.pem", include_bytes!("../fixtures/tls/authority.pem"));
+    let through = |scheme: &str| {
+        let proxy = format!("{scheme}://Aladdin:open%20sesame@{proxy}");
+        let variables = [("ALL_PROXY", &*proxy), ("SSL_CERT_FILE", "roots.pem")];
+        run_with(&sandbox, "providers::once --model far:m --retries 0", &variables)
+    };
+    through("https").exits(0);
+    let request = requests.try_recv().unwrap();
+    assert!(request.contains(&format!("proxy-authorization: {ALADDIN}")), "{request}");
+    through("socks5").exits(101).says("the proxy is `socks5`, and must be `http` or `https`");
 }
 
 #[test]

@@ -1,20 +1,26 @@
 //! The one transport under all five protocols.
 
 mod client;
+mod connector;
 mod secrets;
 #[cfg(test)]
 mod tests;
 
 use std::error::Error;
-use std::fmt;
 use std::sync::OnceLock;
+use std::{fmt, io};
 
-use reqwest::header::HeaderMap;
-use reqwest::{Client, Method};
+use http::{HeaderMap, Method};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use url::Url;
 
+use self::client::Client;
+#[cfg(feature = "reqwest")]
+pub use self::client::http_client;
 pub use self::client::install_default_cryptography;
 use self::secrets::Secrets;
-use crate::protocol::{Decoded, Dialect, Exchange, HttpReply};
+use crate::protocol::{Decoded, Dialect, Exchange, HttpReply, HttpRequest};
 use crate::serve::WireRequest;
 use crate::{
     BoxFuture, Endpoint, EndpointError, ErrorKind, MaxTokensField, Provider, ProviderError,
@@ -25,11 +31,6 @@ use crate::{
 const MAX_PAUSES: usize = 8;
 const MAX_MESSAGE_CHARS: usize = 600;
 
-/// A client for another kind of server at `url`, with a provider's TLS, proxy and redirect rules.
-pub fn http_client(url: &str) -> Result<Client, EndpointError> {
-    client::build(&Endpoint::new(crate::Protocol::OpenAiChat, url)?)
-}
-
 /// A provider behind an HTTP or HTTPS [`Endpoint`]. It needs a Tokio runtime.
 ///
 /// It trusts the system's root certificates, obeys `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and
@@ -39,7 +40,7 @@ pub struct HttpProvider {
     client: Client,
     headers: HeaderMap,
     /// The same for every model, in all protocols but Gemini's.
-    url: reqwest::Url,
+    url: Url,
     secrets: Secrets,
     /// Replaces the endpoint's, once the server is seen to ignore `max_completion_tokens`.
     older_dialect: OnceLock<Dialect>,
@@ -49,10 +50,13 @@ impl HttpProvider {
     /// Checks the endpoint and prepares its pool of connections. It makes no request.
     pub fn new(endpoint: Endpoint) -> Result<Self, EndpointError> {
         endpoint.dialect.check()?;
+        // A user and a password travel in a header.
+        let mut url = endpoint.protocol.url(&endpoint.base_url);
+        let _ = (url.set_username(""), url.set_password(None));
         Ok(Self {
             headers: client::headers(&endpoint)?,
             client: client::build(&endpoint)?,
-            url: endpoint.protocol.url(&endpoint.base_url),
+            url,
             secrets: Secrets::of(&endpoint),
             older_dialect: OnceLock::new(),
             endpoint,
@@ -117,51 +121,58 @@ impl HttpProvider {
         let protocol = self.endpoint.protocol;
         let exchange = Exchange::new(protocol, dialect, model, request);
         exchange.check()?;
-        let mut post = reqwest::Request::new(Method::POST, protocol.model_url(&self.url, model));
-        *post.body_mut() = Some(exchange.encode().into());
+        let url = protocol.model_url(&self.url, model);
+        let post = HttpRequest { method: Method::POST, url, body: exchange.encode().into() };
         self.send(post, exchange.wire, |reply| exchange.decode(reply)).await
     }
 
     async fn send<T>(
         &self,
-        mut post: reqwest::Request,
+        HttpRequest { method, url, body }: HttpRequest,
         wire: Option<&WireRequest>,
         decode: impl FnOnce(&HttpReply) -> Result<T, ProviderError>,
     ) -> Result<T, ProviderError> {
-        *post.headers_mut() = self.headers.clone();
+        let request = http::Request::builder().method(method).uri(String::from(url));
+        let mut request = request.body(body.into()).map_err(|error| {
+            ProviderError::new(ErrorKind::Rejected, format!("the URL cannot be sent: {error}"))
+        })?;
+        *request.headers_mut() = self.headers.clone();
         for (name, value) in wire.iter().flat_map(|wire| &wire.headers) {
             if !self.endpoint.headers.iter().any(|own| own.name == name.as_str()) {
-                post.headers_mut().insert(name, value.clone());
+                request.headers_mut().insert(name, value.clone());
             }
         }
-        if !self.url.username().is_empty() {
-            // Only the builder turns a URL's user and password into a header.
-            let login = self.client.post(post.url().clone()).build().map_err(|e| self.broken(e))?;
-            *post.url_mut() = login.url().clone();
-            post.headers_mut().extend(login.headers().clone());
-        }
-        let mut reply = self.client.execute(post).await.map_err(|error| self.broken(error))?;
-        let body = self.read_body(&mut reply).await?;
+        let whole_reply = async {
+            let reply = self.client.request(request).await;
+            let reply = reply.map_err(|error| self.broken(&error, error.is_connect()))?;
+            let (head, body) = reply.into_parts();
+            Ok((head, self.read_body(body).await?))
+        };
+        let timed_out = |_| Err(self.broken(&io::Error::from(io::ErrorKind::TimedOut), false));
+        let in_time = tokio::time::timeout(self.endpoint.request_timeout, whole_reply).await;
+        let (head, body) = in_time.unwrap_or_else(timed_out)?;
         let text = String::from_utf8_lossy(&body);
         let body = &self.secrets.hide_in_body(&text);
-        decode(&HttpReply { status: reply.status().as_u16(), headers: reply.headers(), body })
+        decode(&HttpReply { status: head.status.as_u16(), headers: &head.headers, body })
     }
 
-    async fn read_body(&self, reply: &mut reqwest::Response) -> Result<Vec<u8>, ProviderError> {
+    async fn read_body(&self, mut incoming: Incoming) -> Result<Vec<u8>, ProviderError> {
         let limit = self.endpoint.max_reply_bytes;
         let too_long = || {
             let message = format!("the reply is over the limit of {limit} bytes");
             ProviderError::new(ErrorKind::Rejected, message)
         };
-        let promised = reply.content_length();
+        let promised = incoming.size_hint().exact();
         if promised.is_some_and(|length| length > limit as u64) {
             return Err(too_long());
         }
         let mut body = Vec::new();
         // Stopping at the promised length saves waiting for the connection's task once more.
         while promised != Some(body.len() as u64)
-            && let Some(chunk) = reply.chunk().await.map_err(|error| self.broken(error))?
+            && let Some(frame) = incoming.frame().await
         {
+            let frame = frame.map_err(|error| self.broken(&error, false))?;
+            let chunk = frame.into_data().unwrap_or_default();
             if body.len() + chunk.len() > limit {
                 return Err(too_long());
             }
@@ -170,16 +181,17 @@ impl HttpProvider {
         Ok(body)
     }
 
-    fn broken(&self, error: reqwest::Error) -> ProviderError {
-        let (kind, what) = if error.is_connect() {
-            (ErrorKind::Unreachable, "cannot connect to")
-        } else {
-            (ErrorKind::Transient, "no complete reply from")
+    fn broken(&self, error: &(dyn Error + 'static), while_connecting: bool) -> ProviderError {
+        let (kind, what) = match while_connecting {
+            true => (ErrorKind::Unreachable, "cannot connect to"),
+            false => (ErrorKind::Transient, "no complete reply from"),
         };
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        let cause = if error.is_timeout() { "timed out" } else { &cause };
+        let causes = || std::iter::successors(Some(error), |&cause| cause.source());
+        let mut of_io = causes().filter_map(|cause| cause.downcast_ref::<io::Error>());
+        let cause = match of_io.any(|cause| cause.kind() == io::ErrorKind::TimedOut) {
+            true => "timed out".to_owned(),
+            false => causes().last().map(ToString::to_string).unwrap_or_default(),
+        };
         ProviderError::new(kind, format!("{what} {}: {cause}", self.endpoint.origin()))
     }
 

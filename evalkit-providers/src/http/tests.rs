@@ -146,6 +146,14 @@ async fn a_server_that_hangs_up_or_hangs_was_reached_and_one_that_refuses_was_no
     let error = ask(chat(&url).request_timeout(Duration::from_millis(50))).await.unwrap_err();
     assert_eq!(error.to_string(), format!("no complete reply from {url}: timed out"));
 
+    let url_of_tls = url.replace("http", "https");
+    if let Ok(provider) =
+        HttpProvider::new(chat(&url_of_tls).connect_timeout(Duration::from_millis(50)))
+    {
+        let error = provider.complete("m", &Request::new([Message::user("Hi")])).await.unwrap_err();
+        assert_eq!(error.to_string(), format!("cannot connect to {url_of_tls}: timed out"));
+    }
+
     drop(silent);
     let error = ask(chat(&url)).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unreachable);

@@ -22,10 +22,10 @@ mod values;
 
 use std::fmt;
 
-use reqwest::Url;
-use reqwest::header::HeaderMap;
+use http::{HeaderMap, Method};
 use serde::Deserialize;
 use serde_json::Value;
+use url::Url;
 
 use self::body::Body;
 pub(crate) use self::body::{Dialect, raw};
@@ -117,6 +117,13 @@ impl fmt::Display for Protocol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
     }
+}
+
+/// A request to a server, but for its headers.
+pub(crate) struct HttpRequest {
+    pub(crate) method: Method,
+    pub(crate) url: Url,
+    pub(crate) body: Vec<u8>,
 }
 
 /// What a server sent back.

@@ -1,14 +1,14 @@
 //! The routes that are no chat: embeddings, token counts and lists of models.
 
-use reqwest::Url;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::route::{MODEL, Purpose};
 use super::{EPOCH, HttpAnswer, JSON, Refusal, WireRequest, answer};
 use crate::Protocol::{self, Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses};
-use crate::protocol::HttpReply;
 use crate::protocol::failure::Failure;
 use crate::protocol::values::count;
+use crate::protocol::{HttpReply, HttpRequest};
 use crate::{ErrorKind, NativeTurn, ProviderError, Response, Usage};
 
 /// A batch of embeddings is far longer than any chat's reply.
@@ -21,7 +21,7 @@ impl WireRequest {
         protocol: Protocol,
         url: &Url,
         model: &str,
-    ) -> Option<reqwest::Request> {
+    ) -> Option<HttpRequest> {
         let (own_segments, version) = match (self.protocol, protocol) {
             (OpenAiChat | OpenAiResponses, OpenAiChat) => (2, None),
             (OpenAiChat, OpenAiResponses) => (1, None),
@@ -42,7 +42,7 @@ impl WireRequest {
             let both = Vec::from_iter(url.query().into_iter().chain([query.as_str()]));
             url.set_query(Some(&both.join("&")));
         }
-        let mut request = reqwest::Request::new(self.route.method.clone(), url);
+        let mut request = HttpRequest { method: self.route.method.clone(), url, body: Vec::new() };
         if self.body.is_object() {
             let mut body = self.body.clone();
             if self.route.model.is_none() {
@@ -50,7 +50,7 @@ impl WireRequest {
             } else if let Some(own) = body.pointer_mut("/generateContentRequest/model") {
                 *own = format!("models/{}", model.trim_start_matches("models/")).into();
             }
-            *request.body_mut() = Some(body.to_string().into());
+            request.body = body.to_string().into();
         }
         Some(request)
     }

@@ -4,7 +4,7 @@ mod history;
 mod replies;
 mod requests;
 
-use reqwest::header::{HeaderMap, HeaderName};
+use http::header::{HeaderMap, HeaderName};
 use serde_json::{Value, json};
 
 use super::{Dialect, Exchange, HttpReply};

@@ -42,10 +42,10 @@ fn each_route_is_passed_on_to_its_place_under_the_provider_s_address() {
         let url = provider.url(&"http://127.0.0.1:1/base".parse().unwrap());
         let passed = wire.passed_on(provider, &url, "m").unwrap();
         assert_eq!(
-            (passed.method().as_str(), passed.url().as_str()),
+            (passed.method.as_str(), passed.url.as_str()),
             (method, &*format!("http://127.0.0.1:1/base{place}"))
         );
-        assert_eq!((wire.is_chat(), passed.body().is_some()), (false, method == "POST"));
+        assert_eq!((wire.is_chat(), !passed.body.is_empty()), (false, method == "POST"));
     }
 }
 
