@@ -14,6 +14,7 @@ mod matching;
 mod production;
 mod providers;
 mod proxy;
+mod replies;
 mod report;
 #[cfg(unix)]
 mod rerun;

@@ -125,7 +125,9 @@ fn check(case: &Case, tools: &[Tool]) -> Result<()> {
             .hint("add `--tools FILE`, or the agent's command after `--`");
         return Err(Error::unlocated(problem));
     }
-    row_reader::<Row>().check(case, tools)
+    row_reader::<Row>().check(case, tools)?;
+    // No function of the user's could read a field that only looks like a demand on the reply.
+    case.reads.unchecked(true).map_or(Ok(()), |problem| Err(Error::unlocated(problem)))
 }
 
 async fn evaluate(inputs: Inputs<'_>) -> Result<Score> {

@@ -98,13 +98,14 @@ impl<T: Any> CaseReader<T> {
     }
 
     fn read(&self, case: &Case) -> Result<T> {
-        let (mut value, declared) = match case.copy() {
-            Some(copy) => (copy, None),
-            None => (self.converted(case)?, (self.declared)()),
+        let (mut value, is_copy) = match case.copy() {
+            Some(copy) => (copy, true),
+            None => (self.converted(case)?, false),
         };
         match (&mut value as &mut dyn Any).downcast_mut::<Row>() {
             Some(row) => row.report_to(&case.reads),
-            None => case.reads.taken_as(declared, case.from_table),
+            None if is_copy => case.reads.taken_whole(),
+            None => case.reads.taken_as((self.declared)(), case.from_table),
         }
         Ok(value)
     }

@@ -72,7 +72,13 @@ fn unread(fields: &[String]) -> Option<String> {
         (last, others) => format!("the fields {} and {last}, so they were", others.join(", ")),
     };
     let problem = Problem::new(format!("nothing read {what} not checked"));
-    Some(problem.hint("read a field with `row.get`, or declare it in the case's type").to_string())
+    let hint = match fields.iter().any(|name| name.starts_with("expected_reply")) {
+        true => {
+            "evalkit checks `expected_reply_contains`, `_lacks`, `_regex` and `_asks`; read any other field with `row.get`"
+        }
+        false => "read a field with `row.get`, or declare it in the case's type",
+    };
+    Some(problem.hint(hint).to_string())
 }
 
 fn coverage(test: &TestSummary, model: &ModelSummary) -> Vec<String> {

@@ -15,7 +15,8 @@ use crate::context::{Context, TrialId, Variation};
 use crate::model::TrialBackend;
 use crate::registry::{State, When};
 use crate::results::record::TrialRecord;
-use crate::score::Fault;
+use crate::score::{Fault, Score};
+use crate::scoring::expect::noting_reply_scored;
 use crate::support::{Problem, lock};
 use crate::trace::{Purpose, Trace};
 
@@ -117,11 +118,16 @@ impl Running<'_> {
         let limit = Limit::new(&self.backend.clock, test.timeout, true);
         let returned = self.lane.run(limit, move || {
             Box::pin(async move {
-                let returned = cx.evaluate(async { body(arguments.inputs()).await }).await;
+                let evaluated = cx.evaluate(async { body(arguments.inputs()).await });
+                let (returned, was_scored) = noting_reply_scored(evaluated).await;
                 if let Err(error) = &returned {
                     crate::agent::note_error(&cx, error);
                 }
-                returned
+                let unchecked = || arguments.case.as_ref()?.reads.unchecked(was_scored);
+                returned.map(|score| match score.passed().then(unchecked).flatten() {
+                    Some(problem) => Score::mistaken(problem),
+                    None => score,
+                })
             })
         });
         let returned = match returned.await {

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 
 use super::records::{NO_DELIMITER, Record, Splitter};
+use super::reply;
 use crate::support::Problem;
 
 const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 
 /// The fields that `Row` gives a meaning to.
-pub(super) const STANDARD: [&str; 10] = [
+pub(super) const STANDARD: [&str; 14] = [
     "id",
     "prompt",
     "prompt_images",
@@ -19,6 +20,10 @@ pub(super) const STANDARD: [&str; 10] = [
     "expected",
     "expected_tool",
     "expected_args",
+    reply::FIELDS[0],
+    reply::FIELDS[1],
+    reply::FIELDS[2],
+    reply::FIELDS[3],
 ];
 
 /// Whether two names differ only in case, spaces and punctuation.

@@ -21,6 +21,7 @@ mod layout;
 mod limits;
 mod reads;
 mod records;
+mod reply;
 mod row;
 mod table;
 #[cfg(test)]

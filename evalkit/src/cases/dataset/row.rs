@@ -11,7 +11,7 @@ use super::foreign::Foreign;
 use super::header::{STANDARD, same_name};
 use super::history::{History, text_of};
 use super::reads::Reads;
-use super::{ids, images, json, tools};
+use super::{ids, images, json, reply, tools};
 use crate::context::{Prompt, Tool};
 use crate::scoring::expect::{self, Expect};
 use crate::support::Problem;
@@ -28,6 +28,8 @@ type Fields = Map<String, Value>;
 /// | `prompt_images` | The path of an image to show with them, or a list of paths. |
 /// | `expected` | A list of `{"name": .., "arguments": ..}`. `[]` means "call nothing". |
 /// | `expected_tool`, `expected_args` | In place of `expected`: one call, or `none`. |
+/// | `expected_reply_contains`, `expected_reply_lacks`, `expected_reply_regex` | A text or a list of them, for the reply. |
+/// | `expected_reply_asks` | Whether the reply asks a question. |
 /// | `system`, `tools` | Replace the evaluation's, for this row. |
 /// | `results` | What each tool returns under `.run()`, by name. |
 ///
@@ -52,7 +54,8 @@ impl Row {
         &self.prompt
     }
 
-    /// What to give to `score_calls`. It is empty when the model should call nothing.
+    /// What to give to `score_calls`. It holds what is expected of the calls and of the reply, and
+    /// is empty when the row asks only that nothing be called.
     pub fn expected(&self) -> &[Expect] {
         &self.expected
     }
@@ -65,7 +68,7 @@ impl Row {
 
     /// From now on, notes in `reads` which of its other fields are asked for.
     pub(crate) fn report_to(&mut self, reads: &Reads) {
-        reads.taken_as(Some(&STANDARD), false);
+        reads.taken_as(Some(&STANDARD[..STANDARD.len() - reply::FIELDS.len()]), false);
         self.reads = reads.clone();
     }
 
@@ -96,7 +99,8 @@ impl Row {
         }
         refuse_misnamed(&fields)?;
         let id = ids::written(fields.get("id"))?.unwrap_or_else(|| ids::generate(&fields));
-        let (prompt, expected) = (read_prompt(&fields)?, read_expected(&fields)?);
+        let (prompt, mut expected) = (read_prompt(&fields)?, read_expected(&fields)?);
+        expected.extend(reply::read(&fields)?);
         Ok(Self { id, prompt, expected, fields, reads: Reads::default() })
     }
 }

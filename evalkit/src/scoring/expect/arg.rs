@@ -3,12 +3,14 @@
 //! Wherever a matcher is taken, a plain value stands for equality with it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Matcher;
 use super::matcher::{Predicate, Rule};
+use super::moment::Near;
 use crate::support::text::excerpt;
 
 /// Pairing elements takes cubic time at worst.
@@ -48,15 +50,17 @@ pub fn contains(part: impl Into<String>) -> Matcher {
 
 /// Text in which the regular expression is found. Anchor it with `^` and `$` to match the whole.
 pub fn regex(pattern: &str) -> Matcher {
-    match regex::Regex::new(pattern) {
-        Ok(_) if pattern.is_empty() => Matcher::broken("`regex` has an empty pattern"),
-        Ok(regex) => Matcher(Rule::Regex(regex)),
-        Err(error) => Matcher::broken(format!(
-            "`{}` is not a regular expression: {}",
-            excerpt(pattern, 80),
-            excerpt(&error.to_string(), 500)
-        )),
+    compile(pattern).map_or_else(Matcher::broken, |regex| Matcher(Rule::Regex(regex)))
+}
+
+pub(super) fn compile(pattern: &str) -> Result<regex::Regex, String> {
+    if pattern.is_empty() {
+        return Err("`regex` has an empty pattern".to_owned());
     }
+    regex::Regex::new(pattern).map_err(|error| {
+        let (pattern, error) = (excerpt(pattern, 80), excerpt(&error.to_string(), 500));
+        format!("`{pattern}` is not a regular expression: {error}")
+    })
 }
 
 /// A number that differs from `target` by `tolerance` at most.
@@ -68,6 +72,28 @@ pub fn approx(target: impl Serialize, tolerance: impl Into<f64>) -> Matcher {
         }
         _ => Matcher::broken("`approx` takes a number, and a finite tolerance of 0 or more"),
     }
+}
+
+/// A date or a time that differs from `target` by `tolerance` at most.
+///
+/// Both may be in any spelling of ISO 8601: calendar, week or ordinal dates, extended or basic, with
+/// a `T` or a space. A time alone starts with `T`, unless it has a colon or all six digits.
+///
+/// | `target` | Accepts |
+/// |---|---|
+/// | `2026-03-14T09:30+01:00` | That instant, with any offset. Without one it is no instant. |
+/// | `2026-03-14T09:30` | That reading of the clock, without an offset. |
+/// | `2026-03-14` | That date as it is written, with any time or none. The tolerance is whole days. |
+/// | `09:30`, `09:30Z` | That time, with any date or none, and with an offset if `target` has one. |
+///
+/// ```
+/// # use evalkit::prelude::*;
+/// # use std::time::Duration;
+/// let booked = call("book").arg("at", arg::near("2026-03-14T09:30Z", Duration::from_secs(300)));
+/// ```
+pub fn near(target: impl AsRef<str>, tolerance: Duration) -> Matcher {
+    let near = Near::new(target.as_ref(), tolerance);
+    near.map_or_else(Matcher::broken, |near| Matcher(Rule::Near(Box::new(near))))
 }
 
 /// A list of exactly these elements, of which there may be 1000, in any order.

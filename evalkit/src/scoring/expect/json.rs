@@ -1,9 +1,12 @@
 //! Expectations as a dataset writes them.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::matcher::Rule;
+use super::moment::parse_tolerance;
 use super::{Expect, ExpectError, Matcher, among, arg, verify};
 use crate::support::Problem;
 use crate::support::text::excerpt;
@@ -18,6 +21,7 @@ const MATCHERS: &[&str] = &[
     "$contains",
     "$regex",
     "$approx",
+    "$near",
     "$tolerance",
     "$unordered",
     "$any_element",
@@ -121,9 +125,9 @@ fn single_call(object: &Object) -> Result<Expect, Problem> {
 fn matcher(value: &Value) -> Result<Matcher, Problem> {
     match value {
         Value::Object(object) if object.keys().any(|key| key.starts_with('$')) => {
-            // A tolerance is read together with its number.
-            let keys =
-                object.keys().filter(|key| *key != "$tolerance" || !object.contains_key("$approx"));
+            // A tolerance is read together with its target.
+            let has_target = object.contains_key("$approx") || object.contains_key("$near");
+            let keys = object.keys().filter(|key| *key != "$tolerance" || !has_target);
             let mut all = keys.map(|key| condition(key, object)).collect::<Result<Vec<_>, _>>()?;
             Ok(if all.len() == 1 { all.remove(0) } else { arg::all_of(all) })
         }
@@ -150,6 +154,10 @@ fn condition(key: &str, object: &Object) -> Result<Matcher, Problem> {
                     .hint(r#"write {"$approx": 19.99, "$tolerance": 0.01}"#));
             }
         },
+        "$near" => {
+            let tolerance = object.get("$tolerance").map(length_of_time).transpose()?;
+            arg::near(text(key, value)?, tolerance.unwrap_or_default())
+        }
         "$unordered" => arg::unordered(list(key, value, matcher)?),
         "$any_element" => arg::any_element(matcher(value)?),
         "$present" => flag(key, value).map(|()| arg::present())?,
@@ -190,6 +198,15 @@ fn text<'a>(key: &str, value: &'a Value) -> Result<&'a str, Problem> {
 
 fn number(key: &str, value: &Value) -> Result<f64, Problem> {
     value.as_f64().ok_or_else(|| wrong_type(&format!("`{key}`"), "a number", value))
+}
+
+fn length_of_time(value: &Value) -> Result<Duration, Problem> {
+    let length =
+        value.as_str().and_then(parse_tolerance).or((*value == 0).then_some(Duration::ZERO));
+    length.ok_or_else(|| {
+        wrong_type("the `$tolerance` of `$near`", "a length of time", value)
+            .hint(r#"write it with its unit, as in "30s", "15m", "2h" or "1d""#)
+    })
 }
 
 fn flag(key: &str, value: &Value) -> Result<(), Problem> {

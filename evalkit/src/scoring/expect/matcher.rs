@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::{Number, Value};
 
 use super::equal::within;
+use super::moment::Near;
 use super::{json_eq, pair_all};
 use crate::support::Problem;
 
@@ -25,6 +26,7 @@ pub(super) enum Rule {
     Contains(String),
     Regex(Regex),
     Approx(Number, f64),
+    Near(Box<Near>),
     List(Vec<Matcher>),
     Unordered(Vec<Matcher>),
     AnyElement(Box<Matcher>),
@@ -87,6 +89,7 @@ impl Matcher {
             (Rule::Approx(target, tolerance), Some(Value::Number(number))) => {
                 within(target, number, *tolerance)
             }
+            (Rule::Near(near), Some(Value::String(text))) => near.accepts(text),
             (Rule::List(expected), Some(Value::Array(items))) => {
                 expected.len() == items.len()
                     && expected.iter().zip(items).all(|(each, item)| each.accepts(Some(item)))
@@ -111,7 +114,7 @@ impl Matcher {
 }
 
 /// Going through upper case makes `ß` equal `SS`, and both of Greek's small sigmas equal.
-fn fold(text: &str) -> impl Iterator<Item = char> {
+pub(super) fn fold(text: &str) -> impl Iterator<Item = char> {
     text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
@@ -129,6 +132,7 @@ impl fmt::Display for Matcher {
             Rule::Contains(part) => write!(f, "text containing {part:?}"),
             Rule::Regex(regex) => write!(f, "text matching /{regex}/"),
             Rule::Approx(target, tolerance) => write!(f, "{target} ± {tolerance}"),
+            Rule::Near(near) => near.fmt(f),
             Rule::List(elements) => write!(f, "[{}]", join(elements, ", ")),
             Rule::Unordered(elements) => write!(f, "[{}] in any order", join(elements, ", ")),
             Rule::AnyElement(element) => write!(f, "a list with {element}"),

@@ -19,6 +19,7 @@ mod explain;
 mod grade;
 mod json;
 mod matcher;
+mod moment;
 mod observed;
 mod pairing;
 mod plan;
@@ -26,12 +27,14 @@ mod score_calls;
 #[cfg(test)]
 mod tests;
 mod verify;
+mod wording;
 
 pub(crate) use assign::{assign, pair_all};
 pub(crate) use equal::json_eq;
 pub use matcher::Matcher;
 pub(crate) use score_calls::stopped_short;
 pub(crate) use verify::check;
+pub(crate) use wording::{Wording, noting_reply_scored};
 
 use crate::support::text::excerpt;
 use crate::support::{Problem, public_error};
@@ -51,6 +54,7 @@ enum Node {
     AnyOf(Vec<Expect>),
     AtMost(usize, Call),
     ExtraCalls,
+    Reply(Wording),
     Mistake(Problem),
 }
 

@@ -105,7 +105,7 @@ fn shape<'a>(
                 return None;
             }
         },
-        Node::AtMost(..) | Node::ExtraCalls | Node::Mistake(_) => return None,
+        Node::AtMost(..) | Node::ExtraCalls | Node::Reply(_) | Node::Mistake(_) => return None,
     };
     slots.push(patterns);
     Some(Shape { slots: slots.len() - 1..slots.len(), ordered: false, parts: Vec::new() })

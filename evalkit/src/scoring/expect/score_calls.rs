@@ -3,11 +3,11 @@
 use evalkit_providers::{Stop, ToolCall, ToolSpec};
 
 use super::observed::{Made, Observed};
-use super::{Expect, explain, grade, verify};
+use super::{Expect, explain, grade, verify, wording};
 use crate::context::Reply;
 use crate::score::Score;
 use crate::support::Problem;
-use crate::trace::{Ending, Trace};
+use crate::trace::{Ending, Role, Trace};
 
 impl Reply {
     /// Pairs the calls with the expectations, one to one and optimally. `[]` means "call nothing".
@@ -18,11 +18,14 @@ impl Reply {
     /// - `arguments`: every expected call that was made had the right arguments. It is absent
     ///   when none was made.
     /// - `schema`: every call names an offered tool and fits its schema.
+    /// - `reply`: the text is as a [row](crate::Row) expects. It is absent unless the row says.
     ///
     /// A reply that was cut off, refused or filtered never scores 1.
     pub fn score_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
         let calls = self.tool_calls().iter().map(|call| (call, true));
-        score(expected.as_ref(), calls, Some(&self.tools), true, stopped_short(self.stop()))
+        let (expected, unfinished) = (expected.as_ref(), stopped_short(self.stop()));
+        let of_calls = score(expected, calls, Some(&self.tools), true, unfinished);
+        wording::add_to(of_calls, expected, whole(self.text(), unfinished))
     }
 }
 
@@ -32,25 +35,38 @@ impl Trace {
     /// `schema` is absent when the trace does not say which tools were on offer. A run that is
     /// known not to have completed never scores 1.
     pub fn score_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
-        if let Some(failed) = self.unknown_calls_score() {
-            return failed;
-        }
-        let calls = self.tool_uses().map(|tool| (&tool.call, true));
-        score(expected.as_ref(), calls, self.known_tools(), true, self.unfinished())
+        let of_calls = self.unknown_calls_score().unwrap_or_else(|| {
+            let calls = self.tool_uses().map(|tool| (&tool.call, true));
+            score(expected.as_ref(), calls, self.known_tools(), true, self.unfinished())
+        });
+        wording::add_to(of_calls, expected.as_ref(), self.reply())
     }
 
     /// [`Self::score_calls`] over the calls at any depth, each before the calls made inside it.
     ///
     /// Inner tools need not be on offer, and `schema` covers only the agent's own calls.
     pub fn score_all_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
-        if let Some(failed) = self.unknown_calls_score() {
-            return failed;
+        let of_calls = self.unknown_calls_score().unwrap_or_else(|| {
+            let mut own = self.tool_uses().peekable();
+            let calls = self
+                .all_tool_uses()
+                .map(|tool| (&tool.call, own.next_if(|next| std::ptr::eq(*next, tool)).is_some()));
+            score(expected.as_ref(), calls, self.known_tools(), false, self.unfinished())
+        });
+        wording::add_to(of_calls, expected.as_ref(), self.reply())
+    }
+
+    /// The agent's last words, or why they are not known to be its whole reply.
+    fn reply(&self) -> Result<&str, &'static str> {
+        if self.unknown_calls().is_some() {
+            return Err("evalkit did not see all that the agent did");
         }
-        let mut own = self.tool_uses().peekable();
-        let calls = self
-            .all_tool_uses()
-            .map(|tool| (&tool.call, own.next_if(|next| std::ptr::eq(*next, tool)).is_some()));
-        score(expected.as_ref(), calls, self.known_tools(), false, self.unfinished())
+        let own = self.outside_tools().filter(|step| !step.given);
+        let last =
+            own.filter(|step| step.as_message().is_some() || step.as_tool().is_some()).last();
+        // Words that came before a call, or before the user's last turn, were not the reply.
+        let said = last.and_then(|step| step.as_message()).filter(|it| it.role == Role::Assistant);
+        whole(said.map_or("", |said| &said.text), self.unfinished())
     }
 
     fn unknown_calls_score(&self) -> Option<Score> {
@@ -74,6 +90,11 @@ impl Trace {
             None => self.stop().and_then(stopped_short),
         }
     }
+}
+
+fn whole<'a>(text: &'a str, unfinished: Option<&'static str>) -> Result<&'a str, &'static str> {
+    let blank = text.trim().is_empty().then_some("the turn did not end with any text");
+    unfinished.or(blank).map_or(Ok(text), Err)
 }
 
 /// Why an answer that ended in this way may be incomplete.

@@ -2,9 +2,11 @@
 
 mod arguments;
 mod mistakes;
+mod moments;
 mod properties;
 mod scores;
 mod traces;
+mod wording;
 
 use evalkit_providers::{Response, ToolCall, ToolSpec};
 use serde_json::{Value, json};

@@ -1,0 +1,92 @@
+//! The fields in which a row says what the reply's text must be.
+
+use serde_json::{Map, Value};
+
+use super::{cell, json};
+use crate::scoring::expect::{Expect, Wording};
+use crate::support::Problem;
+use crate::support::text::excerpt;
+
+pub(super) const FIELDS: [&str; 4] = [
+    "expected_reply_contains",
+    "expected_reply_lacks",
+    "expected_reply_regex",
+    "expected_reply_asks",
+];
+
+pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> {
+    let [contains, lacks, regex, asks] = FIELDS;
+    let filled = |name| fields.get(name).filter(|value| !json::is_blank(value));
+    let texts = |name| filled(name).map_or(Ok(Vec::new()), texts).map_err(|why| why.within(name));
+    let mut all = Vec::from_iter(texts(contains)?.into_iter().map(Wording::Contains));
+    all.extend(texts(lacks)?.into_iter().map(Wording::Lacks));
+    for pattern in texts(regex)? {
+        all.push(Wording::matching(&pattern).map_err(|why| why.within(regex))?);
+    }
+    if let Some(value) = filled(asks) {
+        let truth = value.as_bool().or_else(|| cell::truth(value.as_str()?));
+        all.push(Wording::Asks(truth.ok_or_else(|| is_not("true or false", value).within(asks))?));
+    }
+    Ok(all.into_iter().map(Expect::from).collect())
+}
+
+/// One text, or a list of them, which a table holds as JSON.
+fn texts(value: &Value) -> Result<Vec<String>, Problem> {
+    match value {
+        Value::Array(items) => items.iter().map(text).collect(),
+        Value::String(cell) if cell.trim_start().starts_with('[') => {
+            // As one text, a list with a slip in it would be lacking from every reply.
+            let opens_a_list =
+                cell.trim_start()[1..].trim_start().starts_with(['"', '\'', '“', '‘']);
+            match json::parse_embedded(cell) {
+                Ok(list) => texts(&list),
+                Err(why) if opens_a_list => Err(why.hint(r#"write a list as ["one", "two"]"#)),
+                Err(_) => Ok(vec![cell.clone()]),
+            }
+        }
+        one => Ok(vec![text(one)?]),
+    }
+}
+
+/// Whether it is `[]`, which demands nothing.
+pub(super) fn is_empty_list(value: &Value) -> bool {
+    texts(value).is_ok_and(|texts| texts.is_empty())
+}
+
+fn text(value: &Value) -> Result<String, Problem> {
+    match value {
+        Value::String(text) if !text.trim().is_empty() => Ok(text.clone()),
+        Value::String(_) => Err("a text of the list is blank".into()),
+        Value::Number(whole) if !whole.is_f64() => Ok(whole.to_string()),
+        // `14.50` has become 14.5 by now.
+        other => Err(is_not("text", other).hint("put it in quotes")),
+    }
+}
+
+fn is_not(wanted: &str, value: &Value) -> Problem {
+    Problem::new(format!("{} is not {wanted}", excerpt(&value.to_string(), 60)))
+}
+
+/// The one of [`FIELDS`] that this field is, or that its writer may take it for: `reply_contains`,
+/// `expected_reply_not_contains`, or `expected_reply` with an object such as `{"$regex": ..}`.
+pub(super) fn taken_for(name: &str, value: &Value) -> Option<&'static str> {
+    let letters = |text: &str| text.replace(|it: char| !it.is_alphabetic(), "").to_lowercase();
+    let name = letters(name);
+    let subject = name.strip_prefix("expected").or(name.strip_prefix("expect")).unwrap_or(&name);
+    let verb = ["reply", "response", "text"].iter().find_map(|it| subject.strip_prefix(it))?;
+    let [contains, lacks, regex, asks] = FIELDS;
+    let meaning = |verb: &str| match verb.trim_end_matches('s') {
+        "contain" | "include" | "mustcontain" => Some(contains),
+        "lack" | "notcontain" | "exclude" | "mustnotcontain" | "doesnotcontain" => Some(lacks),
+        "regex" | "regexp" | "matche" | "pattern" => Some(regex),
+        "ask" | "question" | "asksquestion" | "asksaquestion" | "isquestion" => Some(asks),
+        _ => None,
+    };
+    if !verb.is_empty() {
+        let is_a_slip = |field: &&str| strsim::damerau_levenshtein(&name, &letters(field)) <= 1;
+        return meaning(verb).or_else(|| FIELDS.into_iter().find(is_a_slip));
+    }
+    let embedded = value.as_str().and_then(|cell| json::parse_embedded(cell).ok());
+    let object = embedded.as_ref().unwrap_or(value).as_object().filter(|_| subject != name)?;
+    object.keys().find_map(|key| meaning(&letters(key)))
+}

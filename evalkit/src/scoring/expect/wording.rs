@@ -1,0 +1,126 @@
+//! What a row expects of the reply's text.
+
+use std::cell::Cell;
+
+use regex::Regex;
+
+use super::matcher::fold;
+use super::{Expect, Node, arg};
+use crate::score::{Finding, Score};
+use crate::support::Problem;
+use crate::support::text::excerpt;
+
+const SHOWN: usize = 120;
+
+tokio::task_local! {
+    static WAS_SCORED: Cell<bool>;
+}
+
+/// One demand on the reply's text.
+#[derive(Clone, Debug)]
+pub(crate) enum Wording {
+    Contains(String),
+    Lacks(String),
+    Matches(Regex),
+    Asks(bool),
+}
+
+impl From<Wording> for Expect {
+    fn from(wording: Wording) -> Self {
+        Self(Node::Reply(wording))
+    }
+}
+
+impl Wording {
+    pub(crate) fn matching(pattern: &str) -> Result<Self, Problem> {
+        arg::compile(pattern).map(Self::Matches).map_err(Problem::new)
+    }
+
+    /// `plain` is [`plain`] of `text`.
+    fn is_met(&self, text: &str, plain: &str) -> bool {
+        match self {
+            Self::Contains(part) => plain.contains(&self::plain(part)),
+            Self::Lacks(part) => !plain.contains(&self::plain(part)),
+            Self::Matches(regex) => regex.is_match(text),
+            Self::Asks(asks) => asks_a_question(text) == *asks,
+        }
+    }
+
+    /// Completes the words "expected ...".
+    fn description(&self) -> String {
+        match self {
+            Self::Contains(part) => format!("text with {part:?}"),
+            Self::Lacks(part) => format!("text without {part:?}"),
+            Self::Matches(regex) => format!("text matching /{regex}/"),
+            Self::Asks(true) => "a question".to_owned(),
+            Self::Asks(false) => "no question".to_owned(),
+        }
+    }
+}
+
+/// Adds the reply's part to the score of the calls. `text` is the reply, or why there is none.
+pub(super) fn add_to(
+    mut score: Score,
+    expected: &[Expect],
+    text: Result<&str, &'static str>,
+) -> Score {
+    let demands = Vec::from_iter(expected.iter().filter_map(|expect| match &expect.0 {
+        Node::Reply(wording) => Some(wording),
+        _ => None,
+    }));
+    if demands.is_empty() {
+        return score;
+    }
+    let _ = WAS_SCORED.try_with(|noted| noted.set(true));
+    let findings: Vec<Finding> = match text {
+        // What was never seen may hold anything, so it lacks nothing either.
+        Err(why) => vec![format!("the reply cannot be checked: {why}").into()],
+        Ok(text) => {
+            let (plain, shown) = (plain(text), excerpt(text, SHOWN));
+            let unmet = demands.into_iter().filter(|demand| !demand.is_met(text, &plain));
+            let finding = |expected: String| {
+                let sentence =
+                    format!("reply was {shown:?}, expected {}", excerpt(&expected, SHOWN));
+                Finding::differs(sentence, "reply", Some(expected), Some(format!("{text:?}")))
+            };
+            unmet.map(Wording::description).map(finding).collect()
+        }
+    };
+    if findings.is_empty() {
+        return score.metric("reply", true);
+    }
+    let of_reply = Score::new(0.0).explained(findings, "\n");
+    score.value /= 2.0;
+    score.differences.extend(of_reply.differences);
+    let reasons = Vec::from_iter(score.reason.take().into_iter().chain(of_reply.reason));
+    score.reason(reasons.join("\n")).metric("reply", false)
+}
+
+/// Runs `evaluation`, and also says whether it scored a row's demands on the reply.
+pub(crate) async fn noting_reply_scored<T>(evaluation: impl Future<Output = T>) -> (T, bool) {
+    let noted = async { (evaluation.await, WAS_SCORED.with(Cell::get)) };
+    WAS_SCORED.scope(Cell::new(false), noted).await
+}
+
+/// The text without what a reader would not call a difference: case, spacing, and the shape of
+/// quotes and hyphens.
+fn plain(text: &str) -> String {
+    let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let straighten = |letter| match letter {
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        '\u{2010}' | '\u{2011}' => '-',
+        _ => letter,
+    };
+    fold(&spaced).map(straighten).collect()
+}
+
+/// Whether a question mark ends something that is neither code nor an address.
+fn asks_a_question(text: &str) -> bool {
+    let prose = text.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2));
+    prose.flat_map(str::split_whitespace).any(|word| {
+        let goes_on = |rest: &str| rest.starts_with(|it: char| it.is_ascii_alphanumeric());
+        word.contains(['？', '؟', '\u{37e}', '՞', '፧', '‽'])
+            || word.split('?').skip(1).any(|rest| !goes_on(rest))
+    })
+}
