@@ -14,6 +14,7 @@ mod matching;
 mod production;
 mod providers;
 mod proxy;
+mod prune;
 mod replies;
 mod report;
 #[cfg(unix)]
@@ -22,3 +23,4 @@ mod running;
 mod snapshots;
 mod support;
 mod variants;
+mod workspaces;

@@ -23,7 +23,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
-    let package = Package::find()?;
+    let package = Package::holding(&args.a)?;
     let (a, b) = (package.open(&args.a, console)?, package.open(&args.b, console)?);
     require_shared_test(&a, &b)?;
     let before = RunSummary::of(&a, &Policy::default())?;

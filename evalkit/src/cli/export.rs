@@ -41,7 +41,7 @@ enum Format {
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let format = args.format.map_or_else(|| suggested(args.output.as_deref()), Ok)?;
-    let run = Package::find()?.open(&args.run, console)?;
+    let run = Package::holding(&args.run)?.open(&args.run, console)?;
     match args.output.filter(|path| path != Path::new("-")) {
         Some(path) => console.save(&path, |file| write(&run, format, file))?,
         None => write(&run, format, console)?,

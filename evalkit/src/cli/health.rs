@@ -78,7 +78,7 @@ pub(super) fn run(mut args: Args, console: &mut Console) -> Outcome {
         outcomes: args.outcome,
     });
     for name in &args.run {
-        collector.add_run(&Package::find()?.open(name, console)?)?;
+        collector.add_run(&Package::holding(name)?.open(name, console)?)?;
     }
     let mut skipped_lines = 0;
     if !args.paths.is_empty() {

@@ -72,7 +72,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     }
     if ids.len() > shown {
         let older = plural((ids.len() - shown) as u64, "older run");
-        writeln!(console, "... and {older}: evalkit history --all")?;
+        writeln!(console, "... and {older}: evalkit history{} --all", super::package::flag())?;
     }
     Ok(Exit::Success)
 }

@@ -12,6 +12,7 @@ mod logs;
 mod merge;
 mod package;
 mod promote;
+mod prune;
 mod report;
 mod review;
 mod show;
@@ -38,6 +39,9 @@ use crate::support::Problem;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// The member of the workspace to work on
+    #[arg(long, short, global = true, value_name = "NAME", display_order = 100)]
+    package: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -62,6 +66,8 @@ enum Command {
     Merge(merge::Args),
     /// Remove stored runs, after asking; tagged runs are kept
     Clean(clean::Args),
+    /// Remove recordings and baseline entries that no test has any more
+    Prune(prune::Args),
     /// Name a run, which also keeps it from `clean`
     Tag(tag::Args),
     /// Print logged conversations as trees, or as JSON
@@ -83,13 +89,24 @@ fn parse() -> Result<Cli, clap::Error> {
 
 /// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
-    let mut words = std::env::args_os().skip(1);
-    if words.next().is_some_and(|word| word == "run") {
-        dataset::main(words.collect());
+    let mut words = Vec::from_iter(std::env::args_os().skip(1));
+    // Only `-p NAME` can stand before the subcommand.
+    let verb = match words.first().and_then(|word| word.to_str()) {
+        Some("-p" | "--package") => 2,
+        first => {
+            first.is_some_and(|it| it.starts_with("-p") || it.starts_with("--package=")).into()
+        }
+    };
+    if words.get(verb).is_some_and(|word| word == "run") {
+        words.remove(verb);
+        dataset::main(words, |name| package::named(&std::env::current_dir()?, name));
     }
     let mut console = Console::new();
     let command = match parse() {
-        Ok(cli) => cli.command,
+        Ok(Cli { command, package }) => {
+            package.into_iter().for_each(|name| drop(package::CHOSEN.set(name)));
+            command
+        }
         Err(error) if error.use_stderr() => error.exit(),
         Err(help) => {
             let said = console.say(Tone::Plain, help.to_string());
@@ -107,6 +124,7 @@ pub fn main() -> ExitCode {
         Command::Export(args) => export::run(args, &mut console),
         Command::Merge(args) => merge::run(args, &mut console),
         Command::Clean(args) => clean::run(args, &mut console),
+        Command::Prune(args) => prune::run(args, &mut console),
         Command::Tag(args) => tag::run(args, &mut console),
         Command::Trace(args) => trace::run(args, &mut console),
         Command::Health(args) => health::run(args, &mut console),

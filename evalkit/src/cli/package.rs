@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use toml_edit::DocumentMut;
 
 use super::Console;
-use crate::model::config;
-use crate::results::store::{Store, StoreError, StoredRun};
+use crate::model::{config, recording};
+use crate::results::store::{LATEST, Store, StoreError, StoredRun};
 use crate::results::summary::{Policy, RunSummary};
 use crate::support::Problem;
+use crate::support::text::shell_quote;
+use crate::support::workspace::{self, MANIFEST};
 
-pub(super) const MANIFEST: &str = "Cargo.toml";
+/// The name that `-p` gave.
+pub(super) static CHOSEN: OnceLock<String> = OnceLock::new();
 
 /// How many folders below a workspace's root its members are looked for.
 const MEMBER_DEPTH: usize = 4;
@@ -25,11 +29,47 @@ pub(super) struct Package {
 }
 
 impl Package {
-    /// The package that the current folder is in or, at the root of a workspace, its one member
-    /// that uses evalkit.
+    fn at(root: PathBuf) -> Self {
+        Self { store: Store::locate(&root), root }
+    }
+
+    /// The package that `-p` names; or else the one that the current folder is in or, at the root
+    /// of a workspace, its one member that uses evalkit.
     pub(super) fn find() -> Result<Self, Problem> {
-        let root = root_for(&std::env::current_dir()?)?;
-        Ok(Self { store: Store::locate(&root), root })
+        let here = std::env::current_dir()?;
+        CHOSEN.get().map_or_else(|| root_for(&here), |name| named(&here, name)).map(Self::at)
+    }
+
+    /// [`Self::find`], unless only another package of the workspace has `run`. So a command that a
+    /// test printed works wherever `cargo test` was started.
+    pub(super) fn holding(run: &str) -> Result<Self, Problem> {
+        let (found, has_it) = (Self::find(), |it: &Self| it.store.resolve(run).is_ok());
+        if CHOSEN.get().is_some() || run == LATEST || found.as_ref().is_ok_and(has_it) {
+            return found;
+        }
+        let all = workspace_of(&std::env::current_dir()?).into_iter().map(Self::at);
+        let mut holders = all.filter(has_it);
+        holders.next().filter(|_| holders.next().is_none()).map_or(found, Ok)
+    }
+
+    /// At the root of a workspace and without `-p`, all of its packages; otherwise the one.
+    pub(super) fn all() -> Result<Vec<Self>, Problem> {
+        let here = std::env::current_dir()?;
+        let nearest = here.ancestors().find(|top| has_tests(top) || top.join(MANIFEST).is_file());
+        Ok(match nearest.filter(|_| CHOSEN.get().is_none()) {
+            Some(top) if has_table(top, "workspace") => {
+                workspace_of(top).into_iter().map(Self::at).collect()
+            }
+            Some(root) => vec![Self::at(root.to_owned())],
+            None => vec![Self::find()?],
+        })
+    }
+
+    /// A command for this package, to be pasted in the current folder.
+    pub(super) fn command(&self, verb: &str, argument: &str) -> String {
+        let name = name_of(&self.root).filter(|_| workspace::has_others(&self.root));
+        let flag = name.map(|name| format!(" -p {}", shell_quote(&name))).unwrap_or_default();
+        format!("evalkit {verb}{flag} {}", shell_quote(argument))
     }
 
     /// Opens the run that `name` means, and warns of the lines that were skipped.
@@ -76,15 +116,17 @@ fn root_for(here: &Path) -> Result<PathBuf, Problem> {
     let members = members(top);
     let with_runs: Vec<_> = members.iter().filter(|member| has_runs(member)).collect();
     let configured: Vec<_> = members.iter().filter(|member| has_config(member)).collect();
+    // A file at a root that is no package is there for the members.
+    let is_its_own = has_tests(top) || has_config(top) && has_table(top, "package");
     match (with_runs.as_slice(), configured.as_slice()) {
         ([member], _) => Ok((*member).clone()),
-        ([], [member]) if !has_config(top) => Ok((*member).clone()),
+        ([], [member]) if !is_its_own => Ok((*member).clone()),
         ([], _) => Ok(top.to_owned()),
         (several, _) => Err(Problem::new(format!(
             "several packages of this workspace have runs: {}",
-            listed(top, several)
+            several.iter().filter_map(|member| name_of(member)).collect::<Vec<_>>().join(", ")
         ))
-        .hint("run the command in the folder of the one that you mean")),
+        .hint("choose one with `-p NAME`")),
     }
 }
 
@@ -95,7 +137,43 @@ fn has_runs(folder: &Path) -> bool {
 }
 
 fn has_config(folder: &Path) -> bool {
-    folder.join(config::FILE_NAME).is_file() || folder.join("tests/baselines").is_dir()
+    folder.join(config::FILE_NAME).is_file() || has_tests(folder)
+}
+
+fn has_tests(folder: &Path) -> bool {
+    recording::folder(folder).is_dir() || folder.join("tests/baselines").is_dir()
+}
+
+pub(super) fn name_of(folder: &Path) -> Option<String> {
+    Some(manifest(folder)?.get("package")?.get("name")?.as_str()?.to_owned())
+}
+
+/// The root of the workspace that `here` is in, and then its members.
+fn workspace_of(here: &Path) -> Vec<PathBuf> {
+    let nearest = here.ancestors().find(|folder| folder.join(MANIFEST).is_file());
+    let top = nearest.map(|folder| workspace::above(folder).unwrap_or(folder.to_owned()));
+    top.into_iter().flat_map(|top| [vec![top.clone()], members(&top)].concat()).collect()
+}
+
+/// The folder of the package `name` in the workspace that `here` is in.
+pub(super) fn named(here: &Path, name: &str) -> Result<PathBuf, Problem> {
+    let folders = workspace_of(here);
+    let all = Vec::from_iter(folders.iter().filter_map(|folder| Some((name_of(folder)?, folder))));
+    let names = Vec::from_iter(all.iter().map(|(name, _)| name.as_str()));
+    let found = all.iter().find(|(own, _)| own == name).map(|(_, folder)| (*folder).clone());
+    found.ok_or_else(|| {
+        let top = folders.first().map_or(here, PathBuf::as_path);
+        let hint = match names.is_empty() {
+            true => "run the command in a Cargo workspace".to_owned(),
+            false => format!("choose a member with `-p NAME`: {}", names.join(", ")),
+        };
+        Problem::new(format!("has no package named `{name}`")).hint(hint).in_file(top)
+    })
+}
+
+/// What repeats the choice of a package in a printed command.
+pub(super) fn flag() -> String {
+    CHOSEN.get().map_or_else(String::new, |name| format!(" -p {}", shell_quote(name)))
 }
 
 fn has_table(folder: &Path, table: &str) -> bool {
@@ -107,28 +185,31 @@ pub(super) fn manifest(folder: &Path) -> Option<DocumentMut> {
     fs::read_to_string(folder.join(MANIFEST)).ok()?.parse().ok()
 }
 
-/// The folders of the packages under `workspace`, itself left out.
-pub(super) fn members(workspace: &Path) -> Vec<PathBuf> {
-    let is_searched = |entry: &fs::DirEntry| {
-        let name = entry.file_name();
-        let name = name.to_string_lossy();
-        entry.file_type().is_ok_and(|kind| kind.is_dir())
-            && !name.starts_with('.')
-            && !["target", "node_modules", "vendor"].contains(&&*name)
-    };
-    let mut members = Vec::new();
-    let mut level = vec![workspace.to_owned()];
+/// Whether it is a folder that may hold a user's own files.
+pub(super) fn is_searched(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    let name = name.to_string_lossy();
+    entry.file_type().is_ok_and(|kind| kind.is_dir())
+        && !name.starts_with('.')
+        && !["target", "node_modules", "vendor"].contains(&&*name)
+}
+
+/// The folders of the members of the workspace at `top`, itself left out.
+pub(super) fn members(top: &Path) -> Vec<PathBuf> {
+    let manifest = manifest(top);
+    let listed = manifest.as_ref().and_then(|it| it.get("workspace")?.get("members")?.as_array());
+    let listed = listed.into_iter().flatten().filter_map(|member| member.as_str());
+    let mut folders = Vec::from_iter(listed.filter_map(|it| top.join(it).canonicalize().ok()));
+    let mut level = vec![top.to_owned()];
     for _ in 0..MEMBER_DEPTH {
         let entries = level.iter().flat_map(fs::read_dir).flatten().flatten();
         level = entries.filter(is_searched).map(|entry| entry.path()).collect();
-        members.extend(level.iter().filter(|folder| has_table(folder, "package")).cloned());
+        folders.extend(level.iter().filter_map(|folder| folder.canonicalize().ok()));
     }
-    members.sort();
-    members
-}
-
-/// `folders` as a list, each relative to `base`.
-pub(super) fn listed(base: &Path, folders: &[impl AsRef<Path>]) -> String {
-    let name = |folder: &Path| folder.strip_prefix(base).unwrap_or(folder).display().to_string();
-    folders.iter().map(|folder| name(folder.as_ref())).collect::<Vec<_>>().join(", ")
+    let root = |folder: &Path| workspace::above(folder)?.canonicalize().ok();
+    let top = top.canonicalize().ok();
+    folders.retain(|folder| top.is_some() && root(folder) == top);
+    folders.sort();
+    folders.dedup();
+    folders
 }

@@ -38,7 +38,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
-    let package = Package::find()?;
+    let package = Package::holding(&args.run)?;
     let path = args.output.unwrap_or_else(|| package.store.root().join(DEFAULT_FILE));
     if args.open && path == Path::new(STDOUT) {
         return Err(Problem::new("--open has no file to open").hint("name one with --output"));

@@ -24,7 +24,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
-    let store = Package::find()?.store;
+    let store = args.run.as_deref().map_or_else(Package::find, Package::holding)?.store;
     let mut tags = store.tags()?;
     let done = if let (Some(run), Some(name)) = (args.run, args.name) {
         let id = store.resolve(&run)?;

@@ -1,13 +1,14 @@
 //! `evalkit run`: the harness without a compiler, for one dataset.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use clap::{Args, Command, FromArgMatches};
 
 use super::args::Flags;
-use super::{Program, read_flags};
+use super::console::Console;
+use super::{Exit, Program, read_flags};
 use crate::agent::{Process, without_keys};
 use crate::cases::dataset::Row;
 use crate::context::{Context, Tool};
@@ -38,6 +39,9 @@ struct Given {
     /// Keep the model's calls from the agent, so that no real tool runs
     #[arg(long)]
     withhold_calls: bool,
+    /// Run in the folder of this member of the workspace, where all paths then start
+    #[arg(long, short, value_name = "NAME")]
+    package: Option<String>,
 }
 
 #[derive(Args)]
@@ -56,10 +60,16 @@ pub(crate) fn command() -> Command {
 
 static AGENT: OnceLock<Option<Process>> = OnceLock::new();
 
-pub(crate) fn main(words: Vec<OsString>) -> ! {
+/// `folder_of` finds the package that `-p` names.
+pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, Problem>) -> ! {
     let (flags, matches) = read_flags(command, &words, || ());
     let given = Given::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let agent = AgentCommand::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).agent;
+    let enter = |name| Ok::<_, Problem>(std::env::set_current_dir(folder_of(name)?)?);
+    if let Some(Err(problem)) = given.package.as_deref().map(enter) {
+        Console::new(&flags.libtest).error(&problem.to_string());
+        super::exit(Exit::Refused);
+    }
     // The command is stored and printed, and its program must get no real key either.
     // A file that cannot be read is reported when the run is planned.
     let own_keys = Config::load("".as_ref()).unwrap_or_default().secret_variables();
@@ -80,7 +90,7 @@ pub(crate) fn main(words: Vec<OsString>) -> ! {
         body: |inputs| Box::pin(evaluate(inputs)),
     }));
     let (command, start) = (given.command(), "evalkit run".to_owned());
-    let (root, tests) = (PathBuf::new(), vec![Test::alone(evaluation)]);
+    let (root, tests) = (PathBuf::new(), vec![Test::alone(evaluation, given.place())]);
     let program = Program { name, root, command, agent, start, words, tests, providers: Vec::new };
     super::run(&flags, &program)
 }
@@ -90,12 +100,24 @@ impl Given {
         GIVEN.wait()
     }
 
+    /// Where the dataset is, for a recording that others will check out: `../NAME` if it is
+    /// anywhere outside the current folder.
+    fn place(&self) -> String {
+        let whole = |path: &Path| path.canonicalize().unwrap_or_default();
+        let outside = Path::new("..").join(self.dataset.file_name().unwrap_or_default());
+        let dataset = whole(&self.dataset);
+        let path = dataset.strip_prefix(whole(".".as_ref())).unwrap_or(&outside);
+        Vec::from_iter(path.iter().map(|part| part.to_string_lossy())).join("/")
+    }
+
     fn command(&self) -> String {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let files = [("--tools", &self.tools), ("--system", &self.system)].into_iter();
         let files = files.filter_map(|(flag, path)| Some([flag.into(), text(path.as_ref()?)]));
         let gates = self.gates.iter().map(|gate| ["--gate".into(), gate.clone()]);
-        let words = [text(&self.dataset)].into_iter().chain(files.chain(gates).flatten());
+        let package = self.package.iter().map(|name| ["-p".into(), name.clone()]);
+        let words =
+            [text(&self.dataset)].into_iter().chain(package.chain(files).chain(gates).flatten());
         let words = words.chain(self.withhold_calls.then(|| "--withhold-calls".into()));
         words.fold("evalkit run".into(), |all, word| format!("{all} {}", shell_quote(&word)))
     }

@@ -4,6 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::support::workspace;
+
 /// What [`main!`](crate::main) gathers at compile time.
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
@@ -45,7 +47,9 @@ impl Target {
         };
         let at_root =
             ["tests", "examples", "src"].iter().any(|f| Path::new(self.file).starts_with(f));
-        let package = self.package.filter(|_| !at_root).map(|name| format!(" -p {name}"));
+        // With `-p` it works from any folder of a workspace.
+        let is_alone = at_root && !workspace::has_others(&self.root());
+        let package = self.package.filter(|_| !is_alone).map(|name| format!(" -p {name}"));
         let profile = if self.debug { "" } else { " --release" };
         format!("cargo {verb}{profile}{} --{kind} {} --", package.unwrap_or_default(), self.name())
     }

@@ -35,9 +35,9 @@ impl Miss<'_> {
         }
         let Some(recorded) = recorded else {
             let what = format!("no {part} is selected, and none is recorded for this test");
-            return Problem::new(what).hint(format!(
-                "run with `{flag} PROVIDER:NAME`, and add `--record` to keep its answers"
-            ));
+            let hint =
+                format!("run with `{flag} PROVIDER:NAME`, and add `--record` to keep its answers");
+            return Problem::new(what).hint(self.unless_renamed(hint));
         };
         let unused = recorded
             .unused()
@@ -64,15 +64,46 @@ impl Miss<'_> {
                 flags.join(" "),
             ));
         }
-        let agent = &self.source.agent.name;
-        let mut flags = vec!["--record".to_owned()];
-        if agent != NO_MODEL {
-            flags.push(format!("--model {}", shell_quote(agent)));
+        let add = format!("--record {}", self.models(flag, true));
+        let Some(recording) = &self.source.recording else {
+            return Problem::new(what).hint(format!("record it with `{add}`"));
+        };
+        // The test is named, or every other would be paid for again; and so would the model under
+        // test, though a judge can be shown its recorded answers.
+        let models = self.models(flag, self.purpose != Purpose::Judge);
+        let replace = format!("--rerecord {models} --exact {}", shell_quote(recording.test()));
+        Problem::new(what).hint(if !same.is_empty() {
+            format!("replace the old answers with `{replace}`")
+        } else if recording.has_a_dead_row_in_place_of(recorded.row()) {
+            format!(
+                "a recorded row was edited or removed; replace the old answers with `{replace}`, \
+                 or keep them and add this one with `{add}`"
+            )
+        } else {
+            self.unless_renamed(format!("record it with `{add}`"))
+        })
+    }
+
+    /// The flags that name the models to call. `flag` is that of the purpose.
+    fn models(&self, flag: &str, with_agent: bool) -> String {
+        let agent = Some(&self.source.agent.name).filter(|name| with_agent && *name != NO_MODEL);
+        let agent = agent.map(|name| format!("--model {}", shell_quote(name)));
+        let name = self.model.map(shell_quote);
+        let helper = (!self.purpose.is_agent())
+            .then(|| format!("{flag} {}", name.as_deref().unwrap_or("PROVIDER:NAME")));
+        Vec::from_iter(agent.into_iter().chain(helper)).join(" ")
+    }
+
+    /// `hint`, after a way that costs nothing if the answers lie under the test's old name.
+    fn unless_renamed(&self, hint: String) -> String {
+        let recording = self.source.recording.as_ref();
+        match recording.and_then(|recording| recording.left_behind(self.request.1)) {
+            Some((old, new)) => format!(
+                "if the test was renamed, its recording was left behind: rename {} to {new}, and \
+                 likewise for each model and variant; otherwise {hint}",
+                old.display()
+            ),
+            None => hint,
         }
-        if !self.purpose.is_agent() {
-            let name = self.model.map(shell_quote);
-            flags.push(format!("{flag} {}", name.as_deref().unwrap_or("PROVIDER:NAME")));
-        }
-        Problem::new(what).hint(format!("record it with `{}`", flags.join(" ")))
     }
 }

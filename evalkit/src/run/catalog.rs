@@ -11,6 +11,8 @@ pub(crate) struct Test {
     pub(super) suites: Vec<&'static Suite>,
     /// Outermost first, and in source order within a module.
     pub(super) hooks: Vec<&'static Hook>,
+    /// The file that `evalkit run` made it from.
+    pub(super) dataset: Option<String>,
 }
 
 impl Test {
@@ -32,14 +34,16 @@ impl Test {
                 evaluation,
                 suites: suites.iter().copied().filter(|suite| around(suite.module)).collect(),
                 hooks: hooks.iter().copied().filter(|hook| around(hook.module)).collect(),
+                dataset: None,
             }
         };
         evaluations.into_iter().map(test).collect()
     }
 
     /// One that no macro registered, with no suite around it.
-    pub(crate) fn alone(evaluation: &'static Evaluation) -> Self {
-        Self { name: evaluation.name.to_owned(), evaluation, suites: Vec::new(), hooks: Vec::new() }
+    pub(crate) fn alone(evaluation: &'static Evaluation, dataset: String) -> Self {
+        let (name, dataset) = (evaluation.name.to_owned(), Some(dataset));
+        Self { name, evaluation, suites: Vec::new(), hooks: Vec::new(), dataset }
     }
 
     /// If it is ignored, the reason, which may be empty.

@@ -17,7 +17,7 @@ use super::variants::PlannedVariant;
 use super::{Refusal, RunOptions, Test};
 use crate::context::{Defaults, Tool};
 use crate::model::config::Config;
-use crate::model::recording::{self, Access, Recording, recorded_models};
+use crate::model::recording::{self, Access, Recording, Subject, recorded_models};
 use crate::model::{AnswerSource, SelectedModel};
 use crate::registry::{Hook, Options, When};
 use crate::results::record::{ColumnId, Mode, NO_MODEL, RunRecord, TestRecord};
@@ -184,8 +184,15 @@ impl Planner<'_> {
             variant: None,
             secret_variables: config.secret_variables(),
         };
-        let columns =
-            self.columns(&test.name, &options, (defaults, &variants), cases.is_production())?;
+        let tests = || Test::all().into_iter().map(|test| test.name).collect();
+        let subject = Subject { cases: census.cases, dataset: test.dataset.clone(), tests };
+        let columns = self.columns(
+            &test.name,
+            &subject,
+            &options,
+            (defaults, &variants),
+            cases.is_production(),
+        )?;
         let scopes = self.join_scopes(index, &test);
         let config = &self.config;
         let models: IndexSet<_> = columns.iter().map(|column| column.id.model.clone()).collect();
@@ -221,6 +228,7 @@ impl Planner<'_> {
     fn columns(
         &self,
         test: &str,
+        subject: &Subject,
         options: &Options,
         (defaults, variants): (Defaults, &[PlannedVariant]),
         is_production: bool,
@@ -259,7 +267,7 @@ impl Planner<'_> {
                 .map(|access| Recording::open(folder, &agent.name, (test, recorded_as), access));
             let source = AnswerSource {
                 agent,
-                recording: recording.transpose()?.map(Arc::new),
+                recording: recording.transpose()?.map(|it| Arc::new(it.of(subject.clone()))),
                 received: None,
                 masks: options.masks.clone(),
                 records_latency: options

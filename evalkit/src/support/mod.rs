@@ -11,6 +11,7 @@ pub(crate) mod text;
 pub(crate) mod text_file;
 pub(crate) mod type_schema;
 pub(crate) mod unwind;
+pub(crate) mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

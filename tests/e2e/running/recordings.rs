@@ -103,3 +103,63 @@ fn no_key_reaches_a_recording_or_a_run() {
     let run = std::fs::read_to_string(sandbox.runs()[0].join("000001.jsonl")).unwrap();
     assert!(!(run + &sandbox.read(FILE)).contains("made-up"));
 }
+
+/// The first flags that a hint gives after `words`.
+fn hinted(outcome: &Outcome, words: &str) -> String {
+    let text = outcome.says(words).text().split_whitespace().collect::<Vec<_>>().join(" ");
+    text.split_once(words).unwrap().1.split('`').nth(1).unwrap().to_owned()
+}
+
+#[test]
+fn after_a_prompt_edit_the_hinted_command_leaves_no_dead_entry() {
+    let server = forecaster();
+    let sandbox = recorded(&server, 3);
+    let lines = sandbox.read(FILE).lines().count();
+    let config = sandbox.read("evalkit.toml");
+    sandbox.write("evalkit.toml", format!("system_file = 'system.txt'\n{config}"));
+    for prompt in ["Be brief.", "Be kind."] {
+        sandbox.write("system.txt", prompt);
+        let missed = sandbox.suite(ROWS);
+        sandbox.suite(&hinted(missed.never_says("--record"), "old answers with")).exits(0);
+        sandbox.suite(ROWS).exits(0);
+    }
+    let recording = sandbox.read(FILE);
+    assert!(!recording.contains("Be brief.") && recording.lines().count() == lines + 1);
+    assert_eq!(server.requests().len(), 9, "no other test was paid for");
+}
+
+#[test]
+fn a_row_that_took_another_s_place_is_told_from_one_that_was_added() {
+    let server = forecaster();
+    let sandbox = recorded(&server, 2);
+    let rows = sandbox.read("rows.jsonl");
+    append(&sandbox, "rows.jsonl", &rows.lines().next().unwrap().replace("r1", "extra"));
+    let added = sandbox.suite(ROWS);
+    assert_eq!(hinted(added.never_says("--rerecord"), "record it with"), "--record --model mock:m");
+
+    sandbox.write("rows.jsonl", rows.replace("r1", "edited"));
+    sandbox.suite(&hinted(&sandbox.suite(ROWS), "was edited or removed")).exits(0);
+    assert!(!sandbox.read(FILE).contains("\"r1\""));
+}
+
+#[test]
+fn after_a_rename_the_miss_points_at_the_recording_that_was_left_behind() {
+    let server = forecaster();
+    let sandbox = recorded(&server, 2);
+    let recording = sandbox.read(FILE);
+    std::fs::remove_file(sandbox.path(FILE)).unwrap();
+    // It has the same requests, but its test is still there.
+    let of_another = "tests/recordings/mock+m/datasets.rows.jsonl";
+    sandbox.write(of_another, recording.replace("running::rows", "datasets::rows"));
+    sandbox.suite(ROWS).exits(101).never_says("left behind");
+
+    let old = "tests/recordings/mock+m/running.old.jsonl";
+    sandbox.write(old, recording.replace("running::rows", "running::old"));
+    for flags in ["", "--model mock:m --replay"] {
+        let outcome = sandbox.suite(&format!("{ROWS} {flags}"));
+        outcome.exits(101).says(&format!("left behind: rename {old} to running.rows.jsonl"));
+    }
+    std::fs::rename(sandbox.path(old), sandbox.path(FILE)).unwrap();
+    sandbox.suite(ROWS).exits(0);
+    assert_eq!(server.requests().len(), 2);
+}

@@ -6,10 +6,10 @@ use std::{fs, io};
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
 
 use super::newline_of;
-use crate::cli::package::MANIFEST;
 use crate::results::store::StoreError;
 use crate::support::Problem;
 use crate::support::files::write_atomically;
+use crate::support::workspace::MANIFEST;
 
 const MARK: &str = "\u{feff}";
 

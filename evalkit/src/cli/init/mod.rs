@@ -7,12 +7,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use self::manifest::Manifest;
-use super::package::{self, MANIFEST};
+use super::package;
 use super::{Console, Exit, Outcome};
 use crate::model::config;
 use crate::report::text::{Tone, escape, shell_quote};
 use crate::results::store::{DEFAULT_DIR, StoreError};
 use crate::support::Problem;
+use crate::support::workspace::{self, MANIFEST};
 
 const STARTER: &str = include_str!("evals.rs.txt");
 const CONFIG: &str = include_str!("evalkit.toml.txt");
@@ -21,9 +22,6 @@ const CONFIG: &str = include_str!("evalkit.toml.txt");
 pub(super) struct Args {
     /// The package's folder [default: the package that the current folder is in]
     path: Option<PathBuf>,
-    /// The member of the workspace to set up
-    #[arg(long, short, value_name = "NAME")]
-    package: Option<String>,
     /// The name of the test target, and of its file
     #[arg(long, default_value = "evals", value_parser = target_name)]
     name: String,
@@ -55,7 +53,10 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         let path = path.strip_prefix(&here).unwrap_or(path).display().to_string();
         writeln!(console, "{done:>7} {}{note}", escape(&path))
     };
-    for (path, content) in [(source, STARTER), (root.join(config::FILE_NAME), CONFIG)] {
+    // A member's own file would override the one that it inherits.
+    let inherited = workspace::above(&root).map(|top| top.join(config::FILE_NAME));
+    let config = inherited.filter(|it| it.is_file()).unwrap_or(root.join(config::FILE_NAME));
+    for (path, content) in [(source, STARTER), (config, CONFIG)] {
         let created = create(&path, content).map_err(cannot_write(&path))?;
         report(if created { "created" } else { "kept" }, &path, "")?;
     }
@@ -91,7 +92,7 @@ fn next_steps(manifest: &Manifest, member: &str, name: &str, out: &mut Console) 
     )?;
     out.say(Tone::Strong, "Then replay them with no key, and look at the run:")?;
     writeln!(out, "  cargo test{member} --test {name}")?;
-    writeln!(out, "  evalkit show latest")
+    writeln!(out, "  evalkit show{member} latest")
 }
 
 /// The folder of the package to set up.
@@ -104,24 +105,14 @@ fn find_root(here: &Path, args: &Args) -> Result<PathBuf, Problem> {
         Problem::new(what).hint("run `evalkit init` in a package; `cargo new` makes one")
     })?;
     let manifest = Manifest::read(nearest)?;
-    if manifest.name().is_some_and(|own| args.package.as_ref().is_none_or(|name| name == own)) {
-        return Ok(nearest.to_owned());
+    match package::CHOSEN.get() {
+        Some(name) => return package::named(nearest, name),
+        None if manifest.name().is_some() => return Ok(nearest.to_owned()),
+        None => {}
     }
-    let is_workspace =
-        |folder: &&Path| package::manifest(folder).is_some_and(|top| top.contains_key("workspace"));
-    let top = [nearest].into_iter().chain(manifests).find(is_workspace).unwrap_or(nearest);
-    let mut names = Vec::new();
-    for member in [top.to_owned()].into_iter().chain(package::members(top)) {
-        let Some(name) = Manifest::read(&member)?.name().map(str::to_owned) else { continue };
-        if args.package.as_ref() == Some(&name) {
-            return Ok(member);
-        }
-        names.push(name);
-    }
-    let what = match &args.package {
-        Some(name) => format!("{}: has no package named `{name}`", top.display()),
-        None => format!("{}: is a workspace, and not a package", manifest.path().display()),
-    };
+    let names =
+        Vec::from_iter(package::members(nearest).iter().filter_map(|it| package::name_of(it)));
+    let what = format!("{}: is a workspace, and not a package", manifest.path().display());
     let hint = match names.is_empty() {
         true => "make a member first, with `cargo new`".to_owned(),
         false => format!("choose a member with `evalkit init -p NAME`: {}", names.join(", ")),

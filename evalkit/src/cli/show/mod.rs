@@ -40,7 +40,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
-    let package = Package::find()?;
+    let package = Package::holding(&args.run)?;
     let run = package.open(&args.run, console)?;
     let style = console.style;
     let tests = match args.case.as_deref().map(|name| select(&run, name)).transpose()? {

@@ -96,7 +96,7 @@ fn advice(word: &str, known: &[&str]) -> String {
         "model" | "models" => "name the model with `--model` or EVALKIT_MODEL".to_owned(),
         "temperature" | "top_p" | "max_tokens" | "seed" | "stop" | "reasoning_effort"
         | "parallel_tool_calls" => "it belongs under `[settings]`".to_owned(),
-        "version" | "system_file" | "repeats" | "concurrency" | "timeout" | "retries"
+        "version" | "inherit" | "system_file" | "repeats" | "concurrency" | "timeout" | "retries"
         | "judge_model" | "user_model" => "it belongs at the top, above the first table".to_owned(),
         _ => match closest(word, known.iter().copied()) {
             Some(meant) => format!("did you mean `{meant}`?"),

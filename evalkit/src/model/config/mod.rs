@@ -1,4 +1,6 @@
 //! `evalkit.toml`: providers, prices, sampling and a run's defaults. The file is optional.
+//!
+//! A member of a workspace lays its own file over the root's, key by key.
 
 mod explain;
 #[cfg(test)]
@@ -21,7 +23,7 @@ use self::values::{
 };
 pub(crate) use self::values::{Price, parse_duration, split_model_name};
 use super::recording::Masks;
-use crate::support::{Problem, text_file};
+use crate::support::{Problem, text_file, workspace};
 
 pub(crate) const FILE_NAME: &str = "evalkit.toml";
 const VERSION: i64 = 1;
@@ -63,7 +65,7 @@ pub(crate) struct ProviderConfig {
     pub(crate) headers_env: BTreeMap<String, VariableName>,
     pub(crate) extra_body: Map<String, Value>,
     /// Each is `PROVIDER:NAME`, or a provider alone that is asked for the same model.
-    pub(crate) fallbacks: Vec<String>,
+    pub(crate) fallbacks: Option<Vec<String>>,
     pub(crate) requests_per_minute: Option<Count>,
     pub(crate) concurrency: Option<Count>,
     pub(crate) max_tokens_field: Option<MaxTokensField>,
@@ -75,6 +77,44 @@ pub(crate) struct ProviderConfig {
 }
 
 impl ProviderConfig {
+    /// This entry, with what it leaves out taken from the workspace's entry of the same name.
+    fn over(self, mut root: Self) -> Self {
+        let url = |provider: &Self| provider.base_url.as_ref().map(|url| url.0.clone());
+        // What was meant for one server, a key above all, never goes to another.
+        let is_elsewhere = self.base_url.is_some() && url(&self) != url(&root);
+        if is_elsewhere {
+            (root.headers, root.headers_env) = Default::default();
+        }
+        if is_elsewhere || self.api_key_env.is_some() || self.api_key_command.is_some() {
+            (root.api_key_env, root.api_key_command) = (None, None);
+        }
+        let is_set = |name: &String| {
+            let mut own = self.headers.keys().chain(self.headers_env.keys());
+            own.any(|own| own.eq_ignore_ascii_case(name))
+        };
+        root.headers.retain(|name, _| !is_set(name));
+        root.headers_env.retain(|name, _| !is_set(name));
+        merge(&mut root.extra_body, self.extra_body);
+        Self {
+            protocol: self.protocol.or(root.protocol),
+            base_url: self.base_url.or(root.base_url),
+            api_key_env: self.api_key_env.or(root.api_key_env),
+            api_key_command: self.api_key_command.or(root.api_key_command),
+            headers: root.headers.into_iter().chain(self.headers).collect(),
+            headers_env: root.headers_env.into_iter().chain(self.headers_env).collect(),
+            extra_body: root.extra_body,
+            fallbacks: self.fallbacks.or(root.fallbacks),
+            requests_per_minute: self.requests_per_minute.or(root.requests_per_minute),
+            concurrency: self.concurrency.or(root.concurrency),
+            max_tokens_field: self.max_tokens_field.or(root.max_tokens_field),
+            prompt_caching: self.prompt_caching.or(root.prompt_caching),
+            reports_cost: self.reports_cost.or(root.reports_cost),
+            max_reply_bytes: self.max_reply_bytes.or(root.max_reply_bytes),
+            connect_timeout: self.connect_timeout.or(root.connect_timeout),
+            request_timeout: self.request_timeout.or(root.request_timeout),
+        }
+    }
+
     /// Whether `name` is built in and keeps to its own vendor's protocols.
     pub(crate) fn is_the_vendors(&self, name: &str) -> bool {
         let vendor = name.split('-').next().unwrap_or(name);
@@ -83,11 +123,21 @@ impl ProviderConfig {
     }
 }
 
+fn merge(into: &mut Map<String, Value>, fields: Map<String, Value>) {
+    for (name, value) in fields {
+        match (into.get_mut(&name), value) {
+            (Some(Value::Object(inner)), Value::Object(fields)) => merge(inner, fields),
+            (_, value) => drop(into.insert(name, value)),
+        }
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
     #[serde(rename = "version")]
     _version: Option<i64>,
+    inherit: Option<bool>,
     system_file: Option<Spanned<String>>,
     repeats: Option<Count>,
     concurrency: Option<Count>,
@@ -95,7 +145,7 @@ struct File {
     retries: Option<u32>,
     judge_model: Option<ModelName>,
     user_model: Option<ModelName>,
-    mask: Vec<Spanned<String>>,
+    mask: Option<Vec<Spanned<String>>>,
     settings: Sampling,
     providers: BTreeMap<Spanned<ProviderName>, ProviderConfig>,
     prices: BTreeMap<ModelName, Price>,
@@ -108,39 +158,99 @@ struct Sampling {
     top_p: Option<Share>,
     max_tokens: Option<Count>,
     seed: Option<u64>,
-    stop: Vec<String>,
+    stop: Option<Vec<String>>,
     reasoning_effort: Option<String>,
     parallel_tool_calls: Option<bool>,
 }
 
-impl From<Sampling> for Settings {
-    fn from(sampling: Sampling) -> Self {
-        let mut settings = Self::default();
-        settings.temperature = sampling.temperature.map(|number| number.0);
-        settings.top_p = sampling.top_p.map(|number| number.0);
-        settings.max_tokens = sampling.max_tokens.map(|count| count.0);
-        settings.seed = sampling.seed;
-        settings.stop = sampling.stop;
-        settings.reasoning_effort = sampling.reasoning_effort;
-        settings.parallel_tool_calls = sampling.parallel_tool_calls;
+impl Sampling {
+    fn over(self, mut settings: Settings) -> Settings {
+        settings.temperature = self.temperature.map(|number| number.0).or(settings.temperature);
+        settings.top_p = self.top_p.map(|number| number.0).or(settings.top_p);
+        settings.max_tokens = self.max_tokens.map(|count| count.0).or(settings.max_tokens);
+        settings.seed = self.seed.or(settings.seed);
+        settings.stop = self.stop.unwrap_or(settings.stop);
+        settings.reasoning_effort = self.reasoning_effort.or(settings.reasoning_effort);
+        settings.parallel_tool_calls = self.parallel_tool_calls.or(settings.parallel_tool_calls);
         settings
     }
 }
 
 /// Reads a table of settings, with the checks that `[settings]` has.
 pub(crate) fn read_settings(table: serde_json::Value) -> Result<Settings, Problem> {
-    Sampling::deserialize(table).map(Into::into).map_err(Problem::new)
+    Sampling::deserialize(table).map(|it| it.over(Settings::default())).map_err(Problem::new)
+}
+
+impl File {
+    fn parse(source: Source) -> Result<Self, Problem> {
+        let table = DeTable::parse(source.0).map_err(|error| source.explain(&error))?;
+        check_version(source, table.get_ref())?;
+        check_names(source, table.get_ref())?;
+        toml::from_str(source.0).map_err(|error| source.explain(&error))
+    }
+
+    /// What `base` becomes with this file, which lies in `folder`, laid over it.
+    fn over(self, mut base: Config, source: Source, folder: &Path) -> Result<Config, Problem> {
+        for (name, provider) in self.providers {
+            let (line, name) = (source.line(name.span()), name.into_inner().0);
+            let provider = provider.over(base.providers.remove(&name).unwrap_or_default());
+            check_provider(&name, &provider).map_err(|why| why.at(line))?;
+            base.providers.insert(name, provider);
+        }
+        if let Some(masks) = &self.mask {
+            base.masks = Masks::default();
+            for mask in masks {
+                base.masks.add(mask.get_ref()).map_err(|why| why.at(source.line(mask.span())))?;
+            }
+        }
+        base.prices.extend(self.prices.into_iter().map(|(name, price)| (name.0, price)));
+        let system = self.system_file.map(|path| read_system(source, folder, &path)).transpose()?;
+        Ok(Config {
+            settings: self.settings.over(base.settings),
+            system: system.or(base.system),
+            repeats: self.repeats.map(|count| count.0).or(base.repeats),
+            concurrency: self.concurrency.map(|count| count.0 as usize).or(base.concurrency),
+            timeout: self.timeout.map(|span| span.0).or(base.timeout),
+            retries: self.retries.or(base.retries),
+            judge_model: self.judge_model.map(|name| name.0).or(base.judge_model),
+            user_model: self.user_model.map(|name| name.0).or(base.user_model),
+            ..base
+        })
+    }
 }
 
 impl Config {
-    /// Reads the `evalkit.toml` of the package at `root`; without one, nothing is set.
+    /// Reads the `evalkit.toml` of the package at `root`, over that of its workspace. Without
+    /// either, nothing is set.
     pub(crate) fn load(root: &Path) -> Result<Self, Problem> {
-        let path = root.join(FILE_NAME);
+        Self::read(root, FILE_NAME.as_ref(), || {
+            let Some(top) = workspace::above(root) else { return Ok(Self::default()) };
+            let mut config = Self::read(&top, &top.join(FILE_NAME), || Ok(Self::default()))?;
+            // A member's tests run in the member's folder.
+            let commands = config.providers.values_mut().flat_map(|it| &mut it.api_key_command);
+            for program in commands.filter_map(|command| command.first_mut()) {
+                if program.contains(std::path::is_separator) {
+                    *program = top.join(&program).to_string_lossy().into_owned();
+                }
+            }
+            Ok(config)
+        })
+    }
+
+    /// Reads the file in `folder`, which a mistake calls `name`.
+    fn read(
+        folder: &Path,
+        name: &Path,
+        inherited: impl FnOnce() -> Result<Self, Problem>,
+    ) -> Result<Self, Problem> {
+        let (path, placed) = (folder.join(FILE_NAME), |why: Problem| why.in_file(name));
         if matches!(path.try_exists(), Ok(false)) {
-            return Ok(Self::default());
+            return inherited();
         }
-        let config = text_file::read_to_string(&path).and_then(|text| Self::parse(&text, root));
-        config.map_err(|why| why.in_file(FILE_NAME.as_ref()))
+        let text = text_file::read_to_string(&path).map_err(placed)?;
+        let file = File::parse(Source(&text)).map_err(placed)?;
+        let base = if file.inherit == Some(false) { Self::default() } else { inherited()? };
+        file.over(base, Source(&text), folder).map_err(placed)
     }
 
     /// The price of `PROVIDER:NAME`.
@@ -163,34 +273,9 @@ impl Config {
         variables.map(|name| name.0.clone()).collect()
     }
 
+    #[cfg(test)]
     pub(crate) fn parse(text: &str, root: &Path) -> Result<Self, Problem> {
-        let source = Source(text);
-        let table = DeTable::parse(text).map_err(|error| source.explain(&error))?;
-        check_version(source, table.get_ref())?;
-        check_names(source, table.get_ref())?;
-        let file: File = toml::from_str(text).map_err(|error| source.explain(&error))?;
-        for (name, provider) in &file.providers {
-            let line = source.line(name.span());
-            check_provider(&name.get_ref().0, provider).map_err(|why| why.at(line))?;
-        }
-        let mut masks = Masks::default();
-        for mask in &file.mask {
-            masks.add(mask.get_ref()).map_err(|why| why.at(source.line(mask.span())))?;
-        }
-        let providers = file.providers.into_iter();
-        Ok(Self {
-            masks,
-            settings: file.settings.into(),
-            system: file.system_file.map(|path| read_system(source, root, &path)).transpose()?,
-            repeats: file.repeats.map(|count| count.0),
-            concurrency: file.concurrency.map(|count| count.0 as usize),
-            timeout: file.timeout.map(|span| span.0),
-            retries: file.retries,
-            judge_model: file.judge_model.map(|name| name.0),
-            user_model: file.user_model.map(|name| name.0),
-            providers: providers.map(|(name, provider)| (name.into_inner().0, provider)).collect(),
-            prices: file.prices.into_iter().map(|(name, price)| (name.0, price)).collect(),
-        })
+        File::parse(Source(text))?.over(Self::default(), Source(text), root)
     }
 }
 
@@ -246,7 +331,7 @@ fn check_provider(name: &str, provider: &ProviderConfig) -> Result<(), Problem> 
         return Err(Problem::new(format!("provider `{name}` has no base URL"))
             .hint("add `base_url`; without it, the protocol's own vendor would be called"));
     }
-    let mut models = provider.fallbacks.iter().filter(|fallback| fallback.contains(':'));
+    let mut models = provider.fallbacks.iter().flatten().filter(|fallback| fallback.contains(':'));
     models.try_for_each(|model| split_model_name(model).map(drop))
 }
 

@@ -42,6 +42,68 @@ fn mistake(text: &str) -> String {
     load(text).err().unwrap_or_else(|| panic!("accepted: {text}")).to_string()
 }
 
+/// The member's configuration, in a workspace whose root has `FULL` and then `more`.
+fn of_member(workspace: &str, more: &str, own: Option<&str>) -> Result<Config, Problem> {
+    let top = TempDir::new().unwrap();
+    let member = top.path().join("crates/a");
+    fs::create_dir_all(&member).unwrap();
+    fs::write(top.path().join("Cargo.toml"), format!("[workspace]\n{workspace}")).unwrap();
+    fs::write(top.path().join(FILE_NAME), format!("{FULL}{more}")).unwrap();
+    fs::write(top.path().join("system.txt"), "The root's.").unwrap();
+    fs::write(member.join("Cargo.toml"), "[package]\nname = 'a'").unwrap();
+    own.into_iter().for_each(|own| fs::write(member.join(FILE_NAME), own).unwrap());
+    Config::load(&member)
+}
+
+#[test]
+fn a_member_inherits_each_key_that_it_does_not_set() {
+    let own = "repeats = 5
+        settings = { temperature = 1, stop = [] }
+        providers.gateway = { concurrency = 2, extra_body = { provider = { sort = 'price' } } }";
+    let config = of_member("members = ['crates/*']", "", Some(own)).unwrap();
+    assert_eq!((config.repeats, config.concurrency), (Some(5), Some(8)));
+    assert_eq!(config.system.as_deref(), Some("The root's."));
+    let Settings { temperature, max_tokens, stop, .. } = &config.settings;
+    assert_eq!((*temperature, *max_tokens, stop.len()), (Some(1.0), Some(64), 0));
+    let gateway = &config.providers["gateway"];
+    assert_eq!(gateway.extra_body["provider"], json!({"order": ["a", "b"], "sort": "price"}));
+    assert!(gateway.base_url.is_some() && config.has_price("gateway:big"));
+    assert_eq!(of_member("", "", None).unwrap().repeats, Some(3));
+}
+
+#[test]
+fn a_package_that_is_excluded_or_declines_inherits_nothing() {
+    assert_eq!(of_member("exclude = ['crates']", "", None).unwrap().repeats, None);
+    assert_eq!(of_member("", "broken", Some("inherit = false")).unwrap().repeats, None);
+}
+
+#[test]
+fn a_member_s_own_server_gets_none_of_the_root_s_keys() {
+    let root = "[providers.p]
+        protocol = 'ollama'
+        base_url = 'http://127.0.0.1:1'
+        api_key_env = 'A'
+        headers_env = { b = 'B' }";
+    let secrets = |own: &str| {
+        of_member("", root, Some(&format!("[providers.p]\n{own}"))).unwrap().secret_variables()
+    };
+    assert_eq!(secrets("concurrency = 1"), ["A", "B"]);
+    assert_eq!(secrets("api_key_command = ['c']"), ["B"]);
+    assert_eq!(secrets("headers = { B = 'own' }"), ["A"]);
+    assert!(secrets("base_url = 'http://127.0.0.1:2'").is_empty());
+}
+
+#[test]
+fn the_root_s_paths_start_there_and_its_mistakes_name_its_file() {
+    let root = "[providers.ollama]\napi_key_command = ['./token', 'a/b']";
+    let config = of_member("", root, None).unwrap();
+    let command = config.providers["ollama"].api_key_command.as_ref().unwrap();
+    assert!(Path::new(&command[0]).is_absolute() && command[1] == "a/b");
+    let mistake = of_member("", "inptu = 1", Some("")).err().unwrap().to_string();
+    let (file, _) = mistake.split_once(":24: unknown key `inptu`").expect(&mistake);
+    assert!(Path::new(file).is_absolute());
+}
+
 #[test]
 fn without_a_file_nothing_is_set() {
     let config = Config::load(TempDir::new().unwrap().path()).unwrap();

@@ -69,7 +69,9 @@ impl Models {
     pub(crate) fn connect(&self, name: &str) -> Result<Arc<LiveModel>, Problem> {
         let (provider, model) = split_model_name(name)?;
         let mut routes = vec![self.route(name)?];
-        for fallback in self.config.providers.get(provider).iter().flat_map(|own| &own.fallbacks) {
+        for fallback in
+            self.config.providers.get(provider).iter().flat_map(|own| &own.fallbacks).flatten()
+        {
             let fallback = if fallback.contains(':') {
                 fallback.clone()
             } else {

@@ -101,6 +101,9 @@ pub(super) struct Header {
     pub(super) version: u32,
     pub(super) model: String,
     pub(super) test: String,
+    /// The file that `evalkit run` was given; `../NAME` for any that is outside its folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) dataset: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) variant: Option<String>,
 }
@@ -108,7 +111,13 @@ pub(super) struct Header {
 impl Header {
     pub(super) fn new(model: &str, test: &str, variant: Option<&str>) -> Self {
         let variant = variant.map(str::to_owned);
-        Self { version: VERSION, model: model.to_owned(), test: test.to_owned(), variant }
+        Self {
+            version: VERSION,
+            model: model.to_owned(),
+            test: test.to_owned(),
+            variant,
+            dataset: None,
+        }
     }
 }
 

@@ -50,6 +50,47 @@ pub(crate) fn recorded_models(
     Ok(models)
 }
 
+/// A recording, as its place and its first line describe it.
+pub(crate) struct RecordingFile {
+    pub(crate) path: PathBuf,
+    /// The test that replays it.
+    pub(crate) test: String,
+    pub(super) variant: Option<String>,
+    /// The file that `evalkit run` was given, from the package's folder.
+    pub(crate) dataset: Option<String>,
+}
+
+/// The recordings in `folder`, sorted. A file that cannot be read as one is left out.
+pub(crate) fn recordings(folder: &Path) -> Vec<RecordingFile> {
+    let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let describe = |path: PathBuf| {
+        let name = path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?;
+        let stem = name.strip_suffix(".jsonl")?;
+        let header = index::read_header(&path).ok()?;
+        // A file that was renamed with its test still has the old name inside.
+        let is_in_place = file_name((&header.test, header.variant.as_deref())) == name;
+        let test = if is_in_place { header.test } else { unescape(stem.split('@').next()?)? };
+        Some(RecordingFile { test, variant: header.variant, dataset: header.dataset, path })
+    };
+    let paths = inside(folder).flat_map(|model| inside(&model.path())).map(|file| file.path());
+    let mut files = Vec::from_iter(paths.filter_map(describe));
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    files
+}
+
+/// The test of a file's stem; `None` if it was cut short, or evalkit names no file so.
+fn unescape(stem: &str) -> Option<String> {
+    let mut parts = stem.split('%');
+    let mut bytes = parts.next()?.as_bytes().to_vec();
+    for part in parts {
+        let (digits, rest) = part.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(digits, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    let test = String::from_utf8(bytes).ok()?.replace('.', "::");
+    (file_name((&test, None)) == format!("{stem}.jsonl")).then_some(test)
+}
+
 fn folder_name(model: &str) -> String {
     escape(model, |character| match character {
         ':' => Some('+'),
@@ -101,6 +142,8 @@ mod tests {
         assert_eq!(folder_name("gw:../a b\\c+:7"), "gw+..~a%20b%5Cc%2B+7");
         assert_eq!(file_name(("tools::größe", None)), "tools.gr%C3%B6%C3%9Fe.jsonl");
         assert_eq!(file_name(("t", Some("system=../a b"))), "t@system=..%2Fa%20b.jsonl");
+        assert_eq!(unescape("tools.gr%C3%B6%C3%9Fe").unwrap(), "tools::größe");
+        assert_eq!(["a=0123", "a%4", "a copy"].map(unescape), [None, None, None]);
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod journal;
 mod layout;
 mod mask;
 mod merge;
+mod survey;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "mcp")]
@@ -25,8 +26,9 @@ use std::sync::Mutex;
 
 pub(crate) use claim::{Claim, Intent};
 pub(crate) use format::{Call, StoredRequest};
-pub(crate) use layout::{folder, recorded_models};
+pub(crate) use layout::{RecordingFile, folder, recorded_models, recordings};
 pub(crate) use mask::Masks;
+pub(crate) use survey::Subject;
 pub(crate) use trial::TrialCalls;
 
 use crate::support::{Problem, lock};
@@ -52,6 +54,7 @@ pub(crate) struct Recording {
     access: Access,
     index: Mutex<Index>,
     journal: Mutex<Option<Journal>>,
+    survey: survey::Survey,
 }
 
 impl Recording {
@@ -78,7 +81,8 @@ impl Recording {
             Err(_) if access == Access::Replace && !index::is_newer(&path) => Index::empty(&path),
             index => index?,
         };
-        Ok(Self { path, header, access, index: Mutex::new(index), journal: Mutex::new(None) })
+        let (journal, survey) = Default::default();
+        Ok(Self { path, header, access, index: Mutex::new(index), journal, survey })
     }
 
     /// Whether any call was recorded for this purpose.

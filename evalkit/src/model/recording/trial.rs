@@ -41,6 +41,10 @@ impl TrialCalls {
         self.recording.access
     }
 
+    pub(crate) fn row(&self) -> Option<&str> {
+        self.key.row.as_deref()
+    }
+
     pub(crate) fn repeat(&self) -> u32 {
         self.key.repeat
     }

@@ -88,7 +88,7 @@ impl Store {
         check_writable(&self.root.join("runs")).map_err(StoreError::writing(&self.root))
     }
 
-    fn create_root(&self) -> Result<(), StoreError> {
+    pub(crate) fn create_root(&self) -> Result<(), StoreError> {
         if self.root.is_dir() {
             return Ok(());
         }

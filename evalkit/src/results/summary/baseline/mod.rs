@@ -70,6 +70,33 @@ impl Baseline {
         Self::read(name, path)
     }
 
+    /// Every baseline of a package, by name.
+    pub(crate) fn all(package_root: &Path) -> Result<Vec<Self>, Problem> {
+        let files = std::fs::read_dir(package_root.join(FOLDER)).into_iter().flatten().flatten();
+        let name = |file: std::fs::DirEntry| {
+            Some((file.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned(), file.path()))
+        };
+        let files = BTreeMap::from_iter(files.filter_map(name));
+        files.into_iter().map(|(name, path)| Self::read(&name, path)).collect()
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn tests(&self) -> impl Iterator<Item = &str> {
+        self.tests.keys().map(String::as_str)
+    }
+
+    /// Takes these tests out of the file, and keeps the others.
+    pub(crate) fn remove(&self, gone: &[&str]) -> Result<(), Problem> {
+        let _one_at_a_time = self.path.parent().map(lock_folder);
+        let mut tests = file::read(&self.path)?;
+        tests.retain(|test, _| !gone.contains(&test.as_str()));
+        let written = write_atomically(&self.path, |out| file::write(&tests, out));
+        written.map_err(|error| Problem::new(error).in_file(&self.path))
+    }
+
     fn read(name: &str, path: PathBuf) -> Result<Self, Problem> {
         let exists = path.try_exists().map_err(|error| Problem::new(error).in_file(&path))?;
         let tests = if exists { file::read(&path)? } else { BTreeMap::new() };

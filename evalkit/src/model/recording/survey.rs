@@ -1,0 +1,106 @@
+//! What lies in the folder of recordings that a test no longer asks for.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::format::{Kind, StoredRequest};
+use super::history::unpack;
+use super::index::LineReader;
+use super::{Recording, layout};
+use crate::support::stable_hash;
+
+/// What a run knows of the test that a recording is for.
+#[derive(Clone)]
+pub(crate) struct Subject {
+    pub(crate) cases: u64,
+    /// The file that `evalkit run` was given.
+    pub(crate) dataset: Option<String>,
+    /// Names every test of this program.
+    pub(crate) tests: fn() -> Vec<String>,
+}
+
+/// It is filled in at the first miss, so a replay that has all its answers pays nothing for it.
+#[derive(Default)]
+pub(super) struct Survey {
+    subject: Option<Subject>,
+    rows: OnceLock<HashSet<u64>>,
+    /// By [`keys`], the recording of no test that has such a request.
+    strays: OnceLock<HashMap<u64, PathBuf>>,
+}
+
+impl Recording {
+    /// Says what it is for, so that a miss can be explained and `evalkit prune` can tell whose it is.
+    pub(crate) fn of(mut self, subject: Subject) -> Self {
+        self.header.dataset.clone_from(&subject.dataset);
+        self.survey.subject = Some(subject);
+        self
+    }
+
+    pub(crate) fn test(&self) -> &str {
+        &self.header.test
+    }
+
+    /// Whether it lacks `row` and yet has as many rows as the test, so that one of them is gone.
+    pub(crate) fn has_a_dead_row_in_place_of(&self, row: Option<&str>) -> bool {
+        let hash = |row: Option<&str>| stable_hash(&[row.unwrap_or_default()]);
+        let rows = self.survey.rows.get_or_init(|| {
+            let mut rows = HashSet::new();
+            if let Ok(mut lines) = File::open(&self.path).and_then(LineReader::new) {
+                let _ = lines.scan(&self.path, |_, head| {
+                    rows.extend((head.kind == Kind::Call).then(|| hash(head.row.as_deref())));
+                });
+            }
+            rows
+        });
+        let cases = self.survey.subject.as_ref().map_or(u64::MAX, |subject| subject.cases);
+        !rows.contains(&hash(row)) && rows.len() as u64 >= cases
+    }
+
+    /// Where this recording does not exist: one of its variant that has `request` and is named
+    /// after no test of this program, and the name that its file should have.
+    pub(crate) fn left_behind(&self, request: &StoredRequest) -> Option<(&Path, String)> {
+        let strays = self.survey.strays.get_or_init(|| self.strays().unwrap_or_default());
+        let found = keys(request).into_iter().find_map(|key| strays.get(&key))?;
+        Some((found, self.path.file_name()?.to_string_lossy().into_owned()))
+    }
+
+    fn strays(&self) -> Option<HashMap<u64, PathBuf>> {
+        let subject = self.survey.subject.as_ref().filter(|_| !self.path.exists())?;
+        let tests: HashSet<_> = (subject.tests)().into_iter().collect();
+        let name = self.path.file_name()?;
+        let mut files = layout::recordings(self.path.parent()?.parent()?);
+        files.retain(|file| {
+            let is_gone = match (&subject.dataset, &file.dataset) {
+                (Some(_), Some(dataset)) => !Path::new(dataset).exists(),
+                (None, None) => !tests.contains(&file.test),
+                _ => false,
+            };
+            is_gone
+                && file.variant == self.header.variant
+                && !file.path.with_file_name(name).exists()
+        });
+        // Where several have the request, the last stands: this model's, with the likest name.
+        files.sort_by_cached_key(|file| {
+            let likeness = (strsim::jaro(&file.test, self.test()) * 1000.0) as u32;
+            (file.path.parent() == self.path.parent(), likeness)
+        });
+        let mut strays = HashMap::new();
+        for file in files {
+            let Ok(mut lines) = File::open(&file.path).and_then(LineReader::new) else { continue };
+            while let Ok(Some((_, line))) = lines.next() {
+                // A call that builds on no other is read alone, and a trial's first is one.
+                let keys = unpack(line, &[]).into_iter().flat_map(|call| keys(&call.request));
+                strays.extend(keys.map(|key| (key, file.path.clone())));
+            }
+        }
+        Some(strays)
+    }
+}
+
+/// Hashes of the whole request, and of its last message for when more than the name has changed.
+fn keys(request: &StoredRequest) -> [u64; 2] {
+    [serde_json::to_string(request), serde_json::to_string(&request.messages.last())]
+        .map(|json| stable_hash(&[&json.unwrap_or_default()]))
+}

@@ -1,0 +1,55 @@
+//! Which Cargo workspace a package is in.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub(crate) const MANIFEST: &str = "Cargo.toml";
+
+#[derive(Deserialize)]
+struct Manifest {
+    package: Option<Package>,
+    workspace: Option<Workspace>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    workspace: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Workspace {
+    members: Vec<PathBuf>,
+    exclude: Vec<PathBuf>,
+}
+
+fn manifest(folder: &Path) -> Option<Manifest> {
+    toml::from_str(&fs::read_to_string(folder.join(MANIFEST)).ok()?).ok()
+}
+
+/// The root of the workspace that the package in `folder` is a member of, unless it is that root.
+pub(crate) fn above(folder: &Path) -> Option<PathBuf> {
+    let own = manifest(folder).filter(|own| own.workspace.is_none())?;
+    let folder = Path::new(".").join(folder);
+    let folder = std::path::absolute(folder).ok()?;
+    if let Some(named) = own.package?.workspace {
+        return folder.join(named).canonicalize().ok();
+    }
+    let takes_it = |top: &&Path| {
+        let lists = |paths: &[PathBuf]| paths.iter().any(|it| folder.starts_with(top.join(it)));
+        let workspace = manifest(top).and_then(|manifest| manifest.workspace);
+        workspace.is_some_and(|it| lists(&it.members) || !lists(&it.exclude))
+    };
+    folder.ancestors().skip(1).find(takes_it).map(Path::to_owned)
+}
+
+/// Whether the package in `folder` shares a workspace, so that a command must name it.
+pub(crate) fn has_others(folder: &Path) -> bool {
+    let own = manifest(folder).and_then(|manifest| manifest.workspace);
+    own.map_or_else(
+        || above(folder).is_some(),
+        |it| it.members.iter().any(|it| it != Path::new(".")),
+    )
+}
