@@ -192,6 +192,21 @@ fn the_proxy_variable_is_obeyed_for_any_host_but_this_machine() {
     assert_eq!((proxied.len(), near.requests().len()), (1, 1));
 }
 
+// There `0.0.0.0` reaches the server below, and is not taken for loopback.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_host_in_no_proxy_is_reached_directly() {
+    let (proxy, requests) = wiretap(|tcp| tcp);
+    let server = Server::start(|_, _| Answer::text("yes"));
+    let sandbox = configured(provider("own", &server.url().replace("127.0.0.1", "0.0.0.0"), ""));
+    let proxy = format!("http://{proxy}");
+    for (exempt, proxied_and_direct) in [("10.0.0.0/8", (1, 0)), ("a.invalid, 0.0.0.0", (0, 1))] {
+        let variables = [("http_proxy", &*proxy), ("NO_PROXY", exempt)];
+        run_with(&sandbox, "providers::once --model own:m", &variables).exits(0);
+        assert_eq!((requests.try_iter().count(), server.requests().len()), proxied_and_direct);
+    }
+}
+
 #[test]
 fn bad_input_is_one_message_before_any_request() {
     let server = Server::start(|_, _| Answer::text("yes"));

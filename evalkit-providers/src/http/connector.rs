@@ -41,6 +41,9 @@ impl Connector {
         tcp.set_keepalive(Some(KEEPALIVE));
         tcp.set_keepalive_interval(Some(KEEPALIVE));
         tcp.set_keepalive_retries(Some(3));
+        // Keepalives stop while a request waits to be acknowledged, so a dead link needs this too.
+        #[cfg(target_os = "linux")]
+        tcp.set_tcp_user_timeout(Some(2 * KEEPALIVE));
         // It is shared among a host's addresses, so that a dead one leaves time for the next.
         tcp.set_connect_timeout(Some(timeout));
         Self { tcp, tls: Arc::new(tls), proxy, timeout }
