@@ -4,7 +4,6 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
-use syn::punctuated::Punctuated;
 use syn::{
     Attribute, BinOp, Expr, Ident, Lit, LitStr, Meta, Token, parenthesized, parse_quote, token,
 };
@@ -105,8 +104,20 @@ fn metric(input: ParseStream) -> syn::Result<String> {
     if input.peek(LitStr) {
         return Ok(input.parse::<LitStr>()?.value());
     }
-    let parts = Punctuated::<_, Token![.]>::parse_separated_nonempty_with(input, Ident::parse_any)?;
-    Ok(parts.iter().map(|part| part.unraw().to_string()).collect::<Vec<_>>().join("."))
+    let mut name = input.call(Ident::parse_any)?.unraw().to_string();
+    // A tool's name need not be an identifier, and `*` stands for each tool.
+    let is_of_tool = ["recall", "precision"].contains(&&*name) && input.peek(Token![.]);
+    while input.peek(Token![.]) || is_of_tool && input.peek(Token![-]) {
+        name += &input.parse::<TokenTree>()?.to_string();
+        name += &if is_of_tool && input.peek(LitStr) {
+            input.parse::<LitStr>()?.value()
+        } else if is_of_tool && (input.peek(Token![*]) || input.peek(Lit)) {
+            input.parse::<TokenTree>()?.to_string()
+        } else {
+            input.call(Ident::parse_any)?.unraw().to_string()
+        };
+    }
+    Ok(name)
 }
 
 fn threshold(metric: &str, value: &Expr) -> syn::Result<TokenStream> {

@@ -32,6 +32,9 @@ pub(super) struct Args {
     /// Gate against this baseline [default: the one that the shards named]
     #[arg(long, value_name = "NAME")]
     baseline: Option<String>,
+    /// Fail if any case that always passed in the baseline fails now
+    #[arg(long)]
+    no_broken: bool,
     /// Save the merged results as this baseline
     #[arg(long, value_name = "NAME")]
     save_baseline: Option<String>,
@@ -42,12 +45,13 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let shards = Shards::check(gather(&args, &store, console)?)?;
     let mut header = RunRecord { id: store.new_run_id(), ..shards.header() };
     header.strict_gates |= args.strict_gates || env::is_on("EVALKIT_STRICT_GATES")?;
+    header.no_broken |= args.no_broken || env::is_on("EVALKIT_NO_BROKEN")?;
     let given = |flag: Option<String>, variable| {
         flag.filter(|name| !name.is_empty()).or_else(|| env::get(variable))
     };
     header.baseline = given(args.baseline, "EVALKIT_BASELINE").or(header.baseline);
     let open = |name: &String| Baseline::open(&root, name);
-    let baseline = header.baseline.as_ref().map(open).transpose()?;
+    let baseline = Baseline::named_by(&root, &header)?;
     let to_save =
         given(args.save_baseline, "EVALKIT_SAVE_BASELINE").as_ref().map(open).transpose()?;
 

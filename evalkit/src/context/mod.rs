@@ -32,7 +32,7 @@ pub(crate) use variant::{MARKER, PASSING_ERROR, Slip, StressKind, Variation};
 
 use crate::score::Fault;
 use crate::support::lock;
-use crate::trace::{ModelCall, Purpose, Recorder, StepKind, ToolSpan, Trace, milliseconds};
+use crate::trace::{ModelCall, Offer, Purpose, Recorder, StepKind, ToolSpan, Trace, milliseconds};
 
 /// An evaluation's handle on its trial. Clones are cheap, and belong to the same trial.
 #[derive(Clone)]
@@ -102,6 +102,8 @@ pub(crate) struct Notes {
     pub(crate) invocation: Option<Invocation>,
     /// What [`Context::attach`] and [`Context::label`] were given.
     pub(crate) attached: Option<crate::score::Score>,
+    /// What the model under test was offered, once it has been asked.
+    pub(crate) offer: Option<Offer>,
 }
 
 /// How an invocation ended.
@@ -253,6 +255,9 @@ impl Context {
         purpose: Purpose,
         request: &Request,
     ) -> Result<Response, ModelError> {
+        if purpose.is_agent() {
+            Offer::note(&mut lock(&self.trial.notes).offer, request);
+        }
         // The step is there before the answer is, so a trial that times out shows what it waited for.
         let pending = ModelCall { purpose, usage: Usage::zero(), ..ModelCall::default() };
         let step = self.recorder.add(StepKind::Model(pending.clone()));

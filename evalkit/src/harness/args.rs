@@ -102,6 +102,9 @@ pub(super) struct RunFlags {
     /// Fail on a significant drop from this baseline
     #[arg(long, value_name = "NAME")]
     pub(super) baseline: Option<String>,
+    /// With --baseline, fail if any case that always passed there fails now
+    #[arg(long)]
+    pub(super) no_broken: bool,
     /// Pass a gate only if the whole 95% interval clears it
     #[arg(long)]
     pub(super) strict_gates: bool,

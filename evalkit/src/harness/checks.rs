@@ -28,9 +28,9 @@ pub(super) fn check(
     resumed: Option<&StoredRun>,
     console: Console,
 ) -> Result<Checked, Refusal> {
-    let open = |name: &Option<String>| name.as_ref().map(|it| Baseline::open(&options.root, it));
-    let baseline = open(&options.header.baseline).transpose()?;
-    let to_save = open(&flags.run.save_baseline).transpose()?;
+    let baseline = Baseline::named_by(&options.root, &options.header)?;
+    let to_save = flags.run.save_baseline.as_ref();
+    let to_save = to_save.map(|name| Baseline::open(&options.root, name)).transpose()?;
     to_save.iter().try_for_each(Baseline::check_writable)?;
     let is_dry = flags.run.dry_run;
     let records = matches!(options.header.mode, Mode::Record | Mode::Rerecord) && !is_dry;

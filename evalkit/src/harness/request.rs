@@ -43,6 +43,7 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
         shard: run.shard,
         strict_gates: run.strict_gates,
         baseline: run.baseline.clone(),
+        no_broken: run.no_broken,
         filters: if nextest.is_some() { Filters::default() } else { flags.filters() },
         flags: flags.to_repeat.iter().cloned().chain(ignored).collect(),
         variables_to_clear: variables::to_clear(),

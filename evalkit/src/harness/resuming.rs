@@ -55,6 +55,7 @@ pub(super) fn resumed(
     }
     now.id = then.id.clone();
     now.strict_gates |= then.strict_gates;
+    now.no_broken |= then.no_broken;
     Ok((before, reservation))
 }
 

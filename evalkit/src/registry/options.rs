@@ -182,7 +182,8 @@ impl Condition {
         };
         let split = |sign| Some((whole.unwrap_or(text).split_once(sign)?, sign == ">="));
         let (sides, at_least) = split(">=").or_else(|| split("<=")).ok_or_else(unreadable)?;
-        let [metric, limit] = [sides.0, sides.1].map(|side| side.trim().trim_matches('"'));
+        let [metric, limit] = [sides.0, sides.1].map(|side| side.trim().replace('"', ""));
+        let (metric, limit) = (metric.as_str(), limit.as_str());
         match limit.parse::<f64>() {
             _ if metric.is_empty() => Err(unreadable()),
             Ok(number) => Self::new(metric, at_least, number, whole.is_some()),

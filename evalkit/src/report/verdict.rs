@@ -4,7 +4,7 @@ use super::text::{Tone, dollars, duration, number, percent, plural, rate, shell_
 use crate::results::record::{Bound, Change, Comparison, Finding, Listed, NO_MODEL, Shift};
 use crate::results::summary::{
     FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons, Rerun,
-    TestProblem, TestSummary, Unit, Unjudged,
+    TestProblem, TestSummary, ToolRate, Unit, Unjudged,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -12,6 +12,8 @@ use crate::support::Problem;
 
 /// The most gates of one model that are spelt out; the table of slices has the rest.
 const GATES_TOLD: usize = 6;
+
+const TOOLS_TOLD: usize = 12;
 
 /// Why the test failed, faults first; nothing if it passed.
 pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
@@ -34,10 +36,18 @@ pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
 
 /// What a reader should know of a test, apart from its [`reasons`].
 pub(crate) fn notes(test: &TestSummary) -> Vec<String> {
-    notes_with(test, |_| true)
+    [against_baseline(test), notes_with(test, |_| true)].concat()
 }
 
-/// [`notes`], with only those of the narrowly met gates that `is_untold`.
+/// The comparisons with the baseline that passed. The others are among the [`reasons`].
+pub(crate) fn against_baseline(test: &TestSummary) -> Vec<String> {
+    let Some(baseline) = &test.baseline else { return Vec::new() };
+    let against = format!("the baseline `{}`", baseline.name);
+    let passed = baseline.comparisons.iter().filter(|comparison| comparison.passed());
+    passed.map(|passed| comparison(passed, &against)).collect()
+}
+
+/// [`notes`] without the baseline, and with only those of the narrowly met gates that `is_untold`.
 pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool) -> Vec<String> {
     let mut notes = Vec::new();
     if test.passed() {
@@ -57,12 +67,14 @@ pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool)
         }
         close.into_iter().filter(|result| is_untold(result)).map(gate).collect()
     }));
-    if let Some(baseline) = &test.baseline {
-        let against = format!("the baseline `{}`", baseline.name);
-        let passed = baseline.comparisons.iter().filter(|comparison| comparison.passed());
-        notes.extend(passed.map(|passed| comparison(passed, &against)));
-    }
     notes
+}
+
+/// Names the tools that no case tests the choice of, if there are any.
+pub(crate) fn never_expected(tools: &[impl AsRef<str>]) -> Option<String> {
+    let rows = tools.iter().take(TOOLS_TOLD).map(|tool| tool.as_ref().to_owned()).collect();
+    let tools = Listed { count: tools.len() as u64, rows };
+    (!tools.is_empty()).then(|| format!("offered and never expected: {}", list(&tools)))
 }
 
 fn unread(fields: &[String]) -> Option<String> {
@@ -93,7 +105,9 @@ fn coverage(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
 }
 
 /// `, but 39 cases failed with no gate over them`, to follow a verdict; or nothing.
-pub(crate) fn but(Unjudged { failed_cases, sparse_gates }: Unjudged) -> String {
+pub(crate) fn but(Unjudged { failed_cases, sparse_gates, broken_cases }: Unjudged) -> String {
+    let broken = (broken_cases > 0)
+        .then(|| format!("{} broke since the baseline", plural(broken_cases, "case")));
     let failed = (failed_cases > 0).then(|| {
         format!("{} failed with no gate over {}", plural(failed_cases, "case"), them(failed_cases))
     });
@@ -101,7 +115,7 @@ pub(crate) fn but(Unjudged { failed_cases, sparse_gates }: Unjudged) -> String {
         1 => "1 gate rests on under half of its cases".to_owned(),
         gates => format!("{gates} gates rest on under half of their cases"),
     });
-    let parts = Vec::from_iter(failed.into_iter().chain(sparse));
+    let parts = Vec::from_iter(broken.into_iter().chain(failed).chain(sparse));
     if parts.is_empty() { String::new() } else { format!(", but {}", parts.join(" and ")) }
 }
 
@@ -306,20 +320,38 @@ pub(crate) fn gate(result: &GateResult) -> String {
     format!("gate {outcome}{place}: {} {figure} {relation} {limit}{doubt}", gate.metric)
 }
 
-/// `90% is inside the interval; about 78 cases would settle it`, if it is.
+/// `pass >= 0.62`, to paste: the gate with a threshold that would hold in 95% of reruns.
+pub(crate) fn steady_gate(GateResult { gate, steady, .. }: &GateResult) -> Option<String> {
+    let is_word = |part: &str| {
+        part.starts_with(|first: char| first.is_alphabetic() || first == '_')
+            && part.chars().all(|character| character.is_alphanumeric() || character == '_')
+    };
+    let quote = if gate.metric.split('.').all(is_word) { "" } else { "\"" };
+    Some(format!("{quote}{}{quote} {} {}", gate.metric, sign(gate.bound), (*steady)?))
+}
+
+/// `90% is inside the interval; pass >= 0.62 would hold in 95% of reruns`, if it is.
 pub(crate) fn doubt(result: &GateResult) -> Option<String> {
     let limit = threshold(result.gate.threshold, result.unit);
     let strict = if result.met && !result.passed { ", which --strict-gates refuses" } else { "" };
-    let remedy = match result.cases_to_settle {
-        Some(cases) => format!("about {} would settle it", plural(cases, "case")),
-        None if result.unit == Unit::Rate => "no number of cases would settle a tie".to_owned(),
-        None => "more cases would settle it".to_owned(),
+    let remedy = match (steady_gate(result), result.cases_to_settle) {
+        (Some(gate), _) => format!("{gate} would hold in 95% of reruns"),
+        (_, Some(cases)) => format!("about {} would settle it", plural(cases, "case")),
+        _ if result.unit == Unit::Rate => "no number of cases would settle a tie".to_owned(),
+        _ => "more cases would settle it".to_owned(),
     };
     result.unsettled.then(|| format!("{limit} is inside the interval{strict}; {remedy}"))
 }
 
 fn unmeasured(result: &GateResult) -> String {
     let metric = &result.gate.metric;
+    if let Some(rate) = ToolRate::of(metric).filter(|_| result.closest.is_none()) {
+        let verb = if rate.is_recall { "expected" } else { "called" };
+        let tool =
+            if rate.is_for_each() { "a tool".to_owned() } else { format!("`{}`", rate.tool) };
+        let slices = result.slice.as_ref().map_or("", |_| "; `overall(..)` leaves out the slices");
+        return format!("no trial that was scored {verb} {tool}{slices}");
+    }
     match (result.unit, &result.closest) {
         (_, Some(closest)) => format!("did you mean `{closest}`?"),
         (Unit::Dollars, _) => "the cost is unknown; give the model a price in evalkit.toml".into(),
@@ -389,6 +421,7 @@ pub(crate) fn comparison(comparison: &Comparison, against: &str) -> String {
         Finding::NotSignificant => "no significant change from",
         Finding::TooFewCases => "too few cases to tell against",
         Finding::Unchanged => "no case changed from",
+        Finding::NotCompared => "not compared with",
     };
     let models = match &comparison.against {
         other if other != model => format!(", {model} against {other}"),
@@ -396,14 +429,27 @@ pub(crate) fn comparison(comparison: &Comparison, against: &str) -> String {
         same => format!(", {same}"),
     };
     let new = if *added > 0 { format!(", {added} new") } else { String::new() };
+    let unanswered = format!("{} got no answer", plural(comparison.unanswered, "case"));
     let mut text = format!("{found} {against} ({} paired{new}{models})", plural(*paired, "case"));
+    if *finding == Finding::NotCompared {
+        text = format!("{found} {against} ({unanswered}{models})");
+    } else if comparison.unanswered > 0 {
+        text = format!("not compared: {unanswered}; of the others:\n{text}");
+    }
     if comparison.vanished.count > 0 {
         let (count, rows) = (plural(comparison.vanished.count, "case"), list(&comparison.vanished));
         text = format!("{count} vanished since {against}: {rows}\n{text}");
     }
-    if comparison.unanswered > 0 {
-        let cases = plural(comparison.unanswered, "case");
-        text = format!("outside faults hit {cases}, and count as failures here\n{text}");
+    let forbidden = &comparison.forbidden;
+    if !forbidden.is_empty() {
+        let (cases, rows) = (plural(forbidden.count, "case"), list(forbidden));
+        let what = format!("--no-broken: {cases} that always passed in {against} broke: {rows}");
+        let whose = models.strip_prefix(", ").map(|it| format!(" ({it})")).unwrap_or_default();
+        // That too few cases changed for the test would read as an excuse.
+        let is_beside_the_point = *finding == Finding::TooFewCases
+            && comparison.vanished.count + comparison.unanswered == 0;
+        text =
+            if is_beside_the_point { format!("{what}{whose}") } else { format!("{what}\n{text}") };
     }
     let is_told = |change: &&Change| {
         change.shift.is_some() || change.metric == "score" && change.worse + change.better > 0
@@ -414,7 +460,7 @@ pub(crate) fn comparison(comparison: &Comparison, against: &str) -> String {
         text += &format!("\n  {}: {shift}\n    was {before}\n    now {after}", change.metric);
     }
     for (what, cases) in [("broke", &comparison.broke), ("fixed", &comparison.fixed)] {
-        if cases.count > 0 {
+        if !cases.is_empty() && cases != forbidden {
             text += &format!("\n  {what} ({}): {}", cases.count, list(cases));
         }
     }

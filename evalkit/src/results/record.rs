@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::score::{CallScore, Difference, Fault, Metrics, Route};
 use crate::stats::Estimate;
 pub(crate) use crate::trace::NO_MODEL;
-use crate::trace::{Purpose, Trace};
+use crate::trace::{Offer, Purpose, Trace};
 
 /// The version of the stored form. Fields and kinds of record may be added without changing it.
 pub(crate) const FORMAT_VERSION: u32 = 1;
@@ -24,6 +24,11 @@ pub(crate) enum Record<'a> {
     Run(&'a RunRecord),
     Test(&'a TestRecord),
     Trial(&'a TrialRecord),
+    Offer {
+        id: &'a str,
+        #[serde(flatten)]
+        offer: &'a Offer,
+    },
     Problem(&'a ProblemRecord),
     Baseline(&'a BaselineRecord),
     End(&'a EndRecord),
@@ -58,6 +63,9 @@ pub(crate) struct RunRecord {
     pub(crate) strict_gates: bool,
     /// The baseline that the run is gated against.
     pub(crate) baseline: Option<String>,
+    /// No case that always passed in that baseline may fail.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) no_broken: bool,
     /// What a resume selects again. Under nextest, which selects by itself, there are none.
     pub(crate) filters: Filters,
     /// The flags, given as such or as variables, that bear on a result and have no field here.
@@ -211,7 +219,7 @@ pub(crate) struct Gate {
 }
 
 /// Which side of its threshold a gate demands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Bound {
     #[serde(rename = ">=")]
     AtLeast,
@@ -247,8 +255,12 @@ pub(crate) struct TrialRecord<T = Trace> {
     /// The case's short scalar fields and the score's labels: what trials can be sliced by.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) labels: IndexMap<String, String>,
+    /// After a fault, the calls that its row expects, if that is known, with none of them made.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) routes: Vec<Route>,
+    /// The id of the [`Offer`] that its model was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) offer: Option<String>,
     /// The first layer that failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) blame: Option<String>,
@@ -332,11 +344,11 @@ pub(crate) struct BaselineRecord {
 impl BaselineRecord {
     /// It failed for what the comparison found, and not only for what the baseline lacks.
     pub(crate) fn regressed(&self) -> bool {
-        !self.comparisons.iter().all(Comparison::passed)
+        self.comparisons.iter().any(Comparison::regressed)
     }
 
     pub(crate) fn passed(&self) -> bool {
-        self.missing.is_empty() && !self.regressed()
+        self.missing.is_empty() && self.comparisons.iter().all(Comparison::passed)
     }
 }
 
@@ -348,16 +360,19 @@ pub(crate) struct Comparison {
     /// The column on the earlier side.
     pub(crate) against: String,
     pub(crate) finding: Finding,
-    /// The cases on both sides.
+    /// The cases that were answered on both sides.
     pub(crate) paired: u64,
     /// The cases on the later side only.
     pub(crate) added: u64,
-    /// The paired cases that an outside fault or a fallback hit on either side.
+    /// The cases that were not compared, as an outside fault or a fallback hit either side.
     pub(crate) unanswered: u64,
     /// The cases on the earlier side only, unless a filter or a shard left them out.
     pub(crate) vanished: Listed,
     pub(crate) broke: Listed,
     pub(crate) fixed: Listed,
+    /// Under `--no-broken`, the cases that always passed on the earlier side, and fail now.
+    #[serde(default, skip_serializing_if = "Listed::is_empty")]
+    pub(crate) forbidden: Listed,
     pub(crate) changes: Vec<Change>,
     /// The earlier side's metrics that no case has on both sides.
     pub(crate) untested: Vec<String>,
@@ -365,7 +380,12 @@ pub(crate) struct Comparison {
 
 impl Comparison {
     pub(crate) fn passed(&self) -> bool {
-        self.finding != Finding::Worse && self.vanished.count == 0
+        !self.regressed() && self.finding != Finding::NotCompared
+    }
+
+    /// It failed for what the model answered, or for what became of the dataset.
+    pub(crate) fn regressed(&self) -> bool {
+        self.finding == Finding::Worse || !self.vanished.is_empty() || !self.forbidden.is_empty()
     }
 }
 
@@ -383,6 +403,8 @@ pub(crate) enum Finding {
     #[default]
     TooFewCases,
     Unchanged,
+    /// No case was answered, or those that were not could hide what would fail the comparison.
+    NotCompared,
 }
 
 /// One metric, over the cases that have it on both sides.
@@ -414,4 +436,10 @@ pub(crate) enum Shift {
 pub(crate) struct Listed {
     pub(crate) count: u64,
     pub(crate) rows: Vec<String>,
+}
+
+impl Listed {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.count == 0
+    }
 }

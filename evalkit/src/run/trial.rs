@@ -18,11 +18,13 @@ use crate::results::record::TrialRecord;
 use crate::score::{Fault, Score};
 use crate::scoring::expect::noting_reply_scored;
 use crate::support::{Problem, lock};
-use crate::trace::{Purpose, Trace};
+use crate::trace::{Offer, Purpose, Trace};
 
 /// A trial that has ended.
 pub(super) struct Ended {
     pub(super) record: TrialRecord,
+    /// The one that the record names.
+    pub(super) offer: Option<Offer>,
     /// A mistake in the test's own code, such as expecting a tool that is not on offer.
     pub(super) mistake: Option<String>,
 }
@@ -61,7 +63,10 @@ pub(super) async fn run(
     let (outcome, call_scores) = each_call::score(job, lane, &backend.clock, &cx, outcome).await;
     let answered = backend.who_answered();
     let record = trial_record::build(job, &cx, outcome, call_scores, latency, answered);
-    Ended { record: TrialRecord { expected_error, stress, ..record }, mistake }
+    let offer = trial_record::offer(&cx);
+    let record =
+        TrialRecord { expected_error, stress, offer: offer.as_ref().map(Offer::id), ..record };
+    Ended { record, offer, mistake }
 }
 
 struct Running<'a> {

@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use evalkit_providers::Usage;
 use indexmap::IndexMap;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::feed::Job;
 use super::outcome::Outcome;
+use crate::cases::dataset::Row;
 use crate::context::Context;
 use crate::registry::Case;
 use crate::results::record::TrialRecord;
-use crate::score::{CallScore, Fault, Score};
+use crate::score::{CallScore, Fault, Route, Score};
 use crate::scoring::judge::APT;
 use crate::support::lock;
 use crate::support::text::excerpt;
-use crate::trace::{Purpose, Role, Step, Trace, milliseconds};
+use crate::trace::{Offer, Purpose, Role, Step, Trace, milliseconds};
 
 /// A longer field is no category, and is kept as a label only if the test is sliced by it.
 const LONGEST_LABEL: usize = 80;
@@ -69,7 +71,11 @@ pub(super) fn build(
         metrics: score.metrics,
         data,
         labels,
-        routes: score.routes,
+        routes: match fault {
+            Some(_) => job.case.as_deref().map(missed).unwrap_or_default(),
+            None => score.routes,
+        },
+        offer: None,
         blame: score.blame,
         judged: score.judged,
         expected_error: None,
@@ -81,6 +87,24 @@ pub(super) fn build(
         ended_at_ms: jiff::Timestamp::now().as_millisecond(),
         trace,
     }
+}
+
+/// What the model was offered or, if no request passed through evalkit, the evaluation's own tools.
+pub(super) fn offer(cx: &Context) -> Option<Offer> {
+    lock(&cx.trial.notes).offer.take().or_else(|| {
+        let tools: Vec<_> = cx.tools().iter().map(|tool| tool.spec.clone()).collect();
+        (!tools.is_empty()).then(|| Offer { tools, ..Offer::default() })
+    })
+}
+
+/// The calls that the case expects, all missed, so that a fault cannot hide a tool from its gate.
+/// None if the case is no row, and only its function knows.
+fn missed(case: &Case) -> Vec<Route> {
+    let Ok(row) = Row::deserialize(&case.fields) else { return Vec::new() };
+    let tools = row.expected().iter().flat_map(|expected| expected.required_tools());
+    let route = |expected| Route { expected, called: None, invented: false };
+    let routes: Vec<_> = tools.map(|tool| route(Some(tool.to_owned()))).collect();
+    if routes.is_empty() { vec![route(None)] } else { routes }
 }
 
 /// The trial's trace, after the logged conversation that is its case, if it is one.

@@ -47,7 +47,7 @@ impl Shared {
         let states = self.open_scopes(test, lane).await;
         let (models, source) = (Arc::clone(&self.models), Arc::clone(&column.source));
         let backend = Arc::new(TrialBackend::new(models, source, job.row(), job.repeat));
-        let trial::Ended { record, mistake } = trial::run(job, lane, &backend, states).await;
+        let trial::Ended { record, offer, mistake } = trial::run(job, lane, &backend, states).await;
 
         // No gate may absorb it. It is stored before its trial, so that no crash can lose it.
         if let Some(reason) = mistake {
@@ -67,6 +67,9 @@ impl Shared {
             Err(problem) => self.fail(problem),
             Ok(()) if interrupted => {}
             Ok(()) => {
+                if let Some((id, offer)) = record.offer.as_ref().zip(offer.as_ref()) {
+                    self.store(Record::Offer { id, offer });
+                }
                 self.store(Record::Trial(&record));
                 self.done.fetch_add(1, Ordering::Relaxed);
             }

@@ -1,6 +1,7 @@
 //! All that happened in a trial or a logged conversation, as one tree.
 
 pub(crate) mod logged;
+mod offer;
 mod recorder;
 mod span;
 mod step;
@@ -13,6 +14,7 @@ use evalkit_providers::{Stop, ToolCall, ToolSpec, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub(crate) use offer::Offer;
 pub use recorder::Recorder;
 pub(crate) use recorder::{RunId, StepId, epoch_ms, milliseconds};
 pub use span::{ModelSpan, ToolSpan};

@@ -76,6 +76,9 @@ pub(super) fn read(text: &str) -> Result<Export, Problem> {
             Some("run" | "test" | "problem") if export.get("messages").is_none() => {
                 return Ok(Export::Nothing);
             }
+            Some("offer") if export["tools"].is_array() && export.get("messages").is_none() => {
+                return Ok(Export::Nothing);
+            }
             Some("baseline" | "end") if export["test"].is_string() => return Ok(Export::Nothing),
             _ => message_list(&export)?,
         }

@@ -110,8 +110,8 @@ fn result(test: &TestSummary, model: &ModelSummary) -> String {
         Judging::Gates => "ok",
         _ => "gates not judged",
     };
-    let coverage = test.passed_for(model).then_some(&model.coverage);
-    word.to_owned() + &verdict::but(Unjudged::of(coverage.into_iter()))
+    let unjudged = test.passed_for(model).then(|| Unjudged::of(test, std::slice::from_ref(model)));
+    word.to_owned() + &verdict::but(unjudged.unwrap_or_default())
 }
 
 /// A run of backticks that `text` does not hold.

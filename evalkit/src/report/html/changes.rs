@@ -128,6 +128,7 @@ fn finding(comparison: &Comparison) -> (u8, &'static str, Tone) {
     match comparison.finding {
         Finding::Worse => (0, "worse", Tone::Bad),
         _ if !comparison.passed() => (1, "cases vanished", Tone::Bad),
+        Finding::NotCompared => (1, "not compared", Tone::Warning),
         Finding::TooFewCases => (2, "too few cases to tell", Tone::Plain),
         Finding::NotSignificant => (3, "not significant", Tone::Plain),
         Finding::Better => (4, "better", Tone::Good),

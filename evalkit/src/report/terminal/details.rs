@@ -86,7 +86,8 @@ fn doubts(model: &ModelSummary, style: Style) -> String {
 
 /// The overview says once, for all tests, that a shard judges no gates.
 fn notes(test: &TestSummary) -> Vec<String> {
-    let mut notes = verdict::notes_with(test, |result| result.slice.is_some());
+    let mut notes = verdict::against_baseline(test);
+    notes.extend(verdict::notes_with(test, |result| result.slice.is_some()));
     if matches!(test.judging, Judging::Shard(_)) {
         notes.retain(|note| Some(note) != verdict::not_judged(test).as_ref());
     }

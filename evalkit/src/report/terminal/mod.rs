@@ -8,7 +8,9 @@ mod tests;
 
 use super::text::{Style, Tone, WIDTH, fit, plural, shell_quote, width, wrap};
 use super::verdict;
-use crate::results::summary::{Failure, Judging, ModelSummary, TestSummary, Unjudged, row_order};
+use crate::results::summary::{
+    Failure, Judging, ModelSummary, TestSummary, Unjudged, never_expected, row_order,
+};
 
 /// The most failed cases shown for one model.
 const CASES_SHOWN: usize = 5;
@@ -52,6 +54,8 @@ pub(crate) fn summary(tests: &[TestSummary], style: Style) -> String {
         sections.extend(detailed.map(|test| details::details(test, style)));
         sections.push(overview::overview(&group, style));
     }
+    let unexpected = verdict::never_expected(&never_expected(tests));
+    sections.extend(unexpected.map(|line| paragraphs(&[line], Tone::Warning, "", style)));
     sections.join("\n")
 }
 
@@ -89,7 +93,10 @@ fn paragraphs(sentences: &[String], tone: Tone, margin: &str, style: Style) -> S
 fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
     let mut text = String::new();
     let mut shown: Vec<_> = model.failures.iter().take(CASES_SHOWN).collect();
-    shown.sort_by_key(|failure| failure.row.as_deref().map(row_order));
+    shown.sort_by_key(|failure| (failure.fault.is_none(), failure.row.as_deref().map(row_order)));
+    // The test's reasons begin with those of outside faults.
+    let outside = model.faults.iter().filter(|group| group.fault.is_outside());
+    let told: Vec<_> = outside.flat_map(|group| &group.reasons.first).map(|it| &it.0).collect();
     for (index, failure) in shown.iter().enumerate() {
         let is_repeated =
             failure.fault.is_some() && index > 0 && shown[index - 1].reason == failure.reason;
@@ -99,7 +106,9 @@ fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
         {
             text += &heading(failure, named, test.repeats, style);
         }
-        text += &if is_repeated { "  the same\n".to_owned() } else { reason(failure, "  ") };
+        if failure.reason.as_ref().is_none_or(|reason| !told.contains(&reason)) {
+            text += &if is_repeated { "  the same\n".to_owned() } else { reason(failure, "  ") };
+        }
     }
     let more = model.failed_cases.saturating_sub(shown.len() as u64);
     if more > 0 && !shown.is_empty() {

@@ -36,7 +36,7 @@ fn a_failure_gives_the_gate_the_first_cases_and_the_command() {
     });
     let text = failure(&script.summary(), PLAIN);
     let start = r#"gate failed: arguments 83.3% (n = 24, 95% interval 64.1-93.3%) is below 90%
-  90% is inside the interval; about 78 cases would settle it
+  90% is inside the interval; arguments >= 0.58 would hold in 95% of reruns
 
 sf-1  "weather in sf?"  (score 0.5)
   calculator
@@ -96,7 +96,10 @@ fn the_matrix_is_shown_when_a_tool_was_confused_and_shrinks_when_none_was() {
 fn a_gate_that_was_only_just_met_says_so_once_under_its_table() {
     let text = summary(&[Script::new(&["arguments >= 0.8"], routing("m", 4)).summary()], PLAIN);
     assert_eq!(text.matches("inside the interval").count(), 1, "{text}");
-    assert!(text.contains("\n  arguments: 80% is inside the interval; about "), "{text}");
+    assert!(
+        text.contains("\n  arguments: 80% is inside the interval; arguments >= 0.58 "),
+        "{text}"
+    );
 }
 
 #[test]

@@ -8,7 +8,6 @@ use serde::de::DeserializeOwned;
 use super::index::Place;
 use super::scan::{Part, open_at};
 use super::{StoreError, line};
-use crate::results::record::TrialRecord;
 
 /// Reads lines at ascending places, jumping over those of other tests.
 pub(super) struct Cursor<'a> {
@@ -43,10 +42,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    pub(super) fn trial<T: DeserializeOwned>(
-        &mut self,
-        place: Place,
-    ) -> Result<TrialRecord<T>, StoreError> {
+    pub(super) fn record<T: DeserializeOwned>(&mut self, place: Place) -> Result<T, StoreError> {
         let path = &self.parts[place.file()].path;
         serde_json::from_slice(self.line(place)?).map_err(|error| {
             let place = format!("{}, at byte {}", path.display(), place.offset());

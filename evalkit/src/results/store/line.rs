@@ -21,6 +21,8 @@ const TRIAL_START: &[u8] = br#"{"type":"trial","test":"#;
 pub(super) enum ReadRecord<'a> {
     Test(TestRecord),
     Trial(TrialHead<'a>),
+    /// By its id. The rest is parsed by whoever asks for it.
+    Offer(String),
     Problem(ProblemRecord),
     Baseline(BaselineRecord),
     End(EndRecord),
@@ -47,6 +49,11 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<ReadRecord<'static>> {
         fault: Option<IgnoredAny>,
     }
 
+    #[derive(Deserialize)]
+    struct Named {
+        id: String,
+    }
+
     let line = str::from_utf8(line).map_err(|_| Error::custom("it is not UTF-8"))?;
     if line.as_bytes().starts_with(TRIAL_START) {
         return parse_trial(line);
@@ -55,6 +62,7 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<ReadRecord<'static>> {
     match kind.r#type.as_str() {
         "test" => serde_json::from_str(line).map(ReadRecord::Test),
         "trial" => parse_trial(line),
+        "offer" => serde_json::from_str(line).map(|Named { id }| ReadRecord::Offer(id)),
         "problem" => serde_json::from_str(line).map(ReadRecord::Problem),
         "baseline" => serde_json::from_str(line).map(ReadRecord::Baseline),
         "end" => serde_json::from_str(line).map(ReadRecord::End),

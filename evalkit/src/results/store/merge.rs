@@ -90,6 +90,10 @@ impl Shards {
 
     fn copy_to(&self, writer: &RunWriter) -> Result<(), StoreError> {
         let failed = StoreError::writing(writer.path());
+        for offer in self.runs.iter().flat_map(|run| run.offers(run.offer_ids())) {
+            let (id, offer) = offer?;
+            writer.write(Record::Offer { id, offer: &offer }).map_err(&failed)?;
+        }
         for test in &self.tests {
             writer.write(Record::Test(test)).map_err(&failed)?;
             for run in &self.runs {
@@ -175,6 +179,7 @@ fn identity(header: &RunRecord) -> Identity {
         ("the filters", json!(header.filters)),
         ("--strict-gates", json!(header.strict_gates)),
         ("--baseline", json!(header.baseline)),
+        ("--no-broken", json!(header.no_broken)),
     ];
     let settings = header.settings.iter();
     let settings = settings.map(|(key, value)| (format!("the setting `{key}`"), value.clone()));

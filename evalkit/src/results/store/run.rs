@@ -1,5 +1,6 @@
 //! A run as its files tell it.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -25,6 +26,8 @@ pub(crate) struct StoredRun {
     header: RunRecord,
     parts: Vec<Part>,
     tests: Tests,
+    /// By their ids.
+    offers: HashMap<String, Place>,
     damage: Vec<Damage>,
     spent: f64,
     dearest_trial: f64,
@@ -108,6 +111,9 @@ impl StoredRun {
                         let cost = agent_cost + trial.other_cost;
                         self.spent += cost;
                         self.dearest_trial = self.dearest_trial.max(cost);
+                    }
+                    Ok(ReadRecord::Offer(id)) => {
+                        self.offers.insert(id, Place::new(file, found.offset, true));
                     }
                     Ok(ReadRecord::Problem(problem)) => {
                         self.tests
@@ -290,7 +296,7 @@ impl StoredRun {
         test: &str,
     ) -> impl Iterator<Item = Result<TrialRecord<T>, StoreError>> + use<'_, T> {
         let mut cursor = Cursor::new(&self.parts);
-        self.places(test).into_iter().map(move |place| cursor.trial(place))
+        self.places(test).into_iter().map(move |place| cursor.record(place))
     }
 
     /// As [`Self::trials`], but the lines as they are stored, with any fields of later releases.
@@ -300,6 +306,23 @@ impl StoredRun {
     ) -> impl Iterator<Item = Result<Vec<u8>, StoreError>> + use<'_> {
         let mut cursor = Cursor::new(&self.parts);
         self.places(test).into_iter().map(move |place| cursor.line(place).map(<[u8]>::to_vec))
+    }
+
+    /// Those of the offers `ids` that are stored, each read as a `T`.
+    pub(crate) fn offers<'a, T: DeserializeOwned>(
+        &'a self,
+        ids: impl IntoIterator<Item = &'a String>,
+    ) -> impl Iterator<Item = Result<(&'a str, T), StoreError>> {
+        let found = ids.into_iter().filter_map(|id| Some((*self.offers.get(id)?, id.as_str())));
+        let mut found: Vec<_> = found.collect();
+        found.sort_unstable();
+        let mut cursor = Cursor::new(&self.parts);
+        found.into_iter().map(move |(place, id)| Ok((id, cursor.record(place)?)))
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn offer_ids(&self) -> impl Iterator<Item = &String> {
+        self.offers.keys()
     }
 
     fn places(&self, test: &str) -> Vec<Place> {

@@ -1,5 +1,6 @@
 //! Appends one process's records to its own file.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,6 +16,8 @@ pub(crate) struct RunWriter {
     path: PathBuf,
     /// After a failure, the failure: a further line would be joined to a torn one.
     file: Mutex<io::Result<File>>,
+    /// The ids of the offers in it.
+    offers: Mutex<HashSet<String>>,
 }
 
 impl RunWriter {
@@ -32,17 +35,25 @@ impl RunWriter {
     }
 
     pub(super) fn new(path: PathBuf, file: File) -> Self {
-        Self { path, file: Mutex::new(Ok(file)) }
+        Self { path, file: Mutex::new(Ok(file)), offers: Mutex::default() }
     }
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Appends `record` in one write. Once a write has failed, all do.
+    /// Appends `record` in one write, unless it is an offer that the file has. Once a write has
+    /// failed, all do.
     pub(crate) fn write(&self, record: Record<'_>) -> io::Result<()> {
+        let Record::Offer { id, .. } = record else { return self.append(&record) };
+        // Held while it is written, so that no trial comes before the offer that it names.
+        let mut known = lock(&self.offers);
+        if known.insert(id.to_owned()) { self.append(&record) } else { Ok(()) }
+    }
+
+    fn append(&self, record: &Record<'_>) -> io::Result<()> {
         let mut line = Vec::with_capacity(2048);
-        serde_json::to_writer(&mut line, &record)?;
+        serde_json::to_writer(&mut line, record)?;
         self.write_line(line)
     }
 

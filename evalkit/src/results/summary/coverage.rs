@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::measure::{CALLS, Measure, Reader, Sample};
+use super::tools::Share;
 use super::trials::{Outcome, Trials};
 use crate::results::record::{Bound, Gate};
 
@@ -22,7 +23,8 @@ impl Coverage {
         let ungated = sample.cases().filter(is_ungated).map(|case| trials.key(case[0])).collect();
         let cases = sample.cases().count();
         let mut sparse = Vec::new();
-        for gate in gates {
+        // A gate on one tool is meant for a few of the cases.
+        for gate in gates.iter().filter(|gate| trials.tool_rate(&gate.metric).is_none()) {
             let has_it = |members: &&[u32]| Sample { trials, members }.has(of_one_case(gate));
             let measured = sample.cases().filter(has_it).count();
             let entry = (gate.metric.clone(), measured as u64);
@@ -43,19 +45,21 @@ impl Coverage {
     }
 }
 
-/// [`Coverage`] in two numbers, which add up over tests.
+/// What qualifies a pass, in numbers that add up over tests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Unjudged {
     pub(crate) failed_cases: u64,
     pub(crate) sparse_gates: u64,
+    /// The cases that broke since the baseline, too few to fail the test.
+    pub(crate) broken_cases: u64,
 }
 
 impl Unjudged {
     /// For models of one test. A case or a gate counts once, whichever models it concerns.
-    pub(crate) fn of<'a>(models: impl Iterator<Item = &'a Coverage> + Clone) -> Self {
+    pub(super) fn of_coverage<'a>(models: impl Iterator<Item = &'a Coverage> + Clone) -> Self {
         let cases: HashSet<_> = models.clone().flat_map(|model| &model.ungated).collect();
         let gates: HashSet<_> = models.flat_map(|model| &model.sparse).map(|it| &it.0).collect();
-        Self { failed_cases: cases.len() as u64, sparse_gates: gates.len() as u64 }
+        Self { failed_cases: cases.len() as u64, sparse_gates: gates.len() as u64, broken_cases: 0 }
     }
 
     pub(crate) fn is_none(self) -> bool {
@@ -85,6 +89,11 @@ fn fails_ungated(trials: &Trials, trial: u32, gates: &[Gate]) -> bool {
 /// Whether a trial that failed brings the gate any nearer to failing.
 fn counts_against(trials: &Trials, trial: u32, gate: &Gate) -> bool {
     match of_one_case(gate) {
+        Measure::Named(name) if trials.tool_rate(name).is_some() => {
+            let best = |share: Share| if gate.bound == Bound::AtLeast { share.calls } else { 0 };
+            trials.outcome(trial) != Outcome::Scored
+                || trials.share(name, trial).is_some_and(|share| share.right != best(share))
+        }
         measure @ Measure::Named(_) => {
             let value = Reader::new(trials, measure, Some(gate.bound)).mean(&[trial]);
             value.is_some_and(|(value, _)| value != f64::from(gate.bound == Bound::AtLeast))

@@ -1,6 +1,6 @@
 //! What a summary holds: plain data, with every figure and verdict worked out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evalkit_providers::Usage;
 
@@ -60,6 +60,18 @@ impl TestSummary {
         model.passed && self.problems.is_empty() && self.baseline.as_ref().is_none_or(holds)
     }
 
+    /// How `model`, one of its own, stood against the baseline.
+    pub(crate) fn comparison_of(&self, model: &ModelSummary) -> Option<&Comparison> {
+        let comparisons = &self.baseline.as_ref()?.comparisons;
+        comparisons.iter().find(|found| found.model == model.model && model.stands_in_for.is_none())
+    }
+
+    /// The tools that were offered, and that none of its cases expects. A variant's additions are
+    /// left out. Empty where some cases did not run, or did not say what they expect.
+    pub(crate) fn never_expected(&self) -> &[String] {
+        self.models.first().map_or(&[], |model| &model.never_expected)
+    }
+
     /// The providers' errors, if they stopped every model before it answered and are all that
     /// went wrong.
     pub(crate) fn outage(&self) -> Option<Vec<String>> {
@@ -78,13 +90,23 @@ impl TestSummary {
 }
 
 impl Unjudged {
+    /// For `models` of `test`. A case counts once, whichever models it concerns.
+    pub(crate) fn of(test: &TestSummary, models: &[ModelSummary]) -> Self {
+        let broke = models.iter().filter_map(|model| Some(&test.comparison_of(model)?.broke));
+        let named: BTreeSet<_> = broke.clone().flat_map(|cases| &cases.rows).collect();
+        // Only the first few are named, and the rest may be the same cases for every model.
+        let broken_cases = broke.map(|cases| cases.count).fold(named.len() as u64, u64::max);
+        Self { broken_cases, ..Self::of_coverage(models.iter().map(|model| &model.coverage)) }
+    }
+
     /// For the tests that passed: one that failed is not mistaken for a clean one.
     pub(crate) fn in_passed<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Self {
         let passed = tests.into_iter().filter(|test| test.passed());
-        let each = passed.map(|test| Self::of(test.models.iter().map(|model| &model.coverage)));
+        let each = passed.map(|test| Self::of(test, &test.models));
         each.fold(Self::default(), |all, one| Self {
             failed_cases: all.failed_cases + one.failed_cases,
             sparse_gates: all.sparse_gates + one.sparse_gates,
+            broken_cases: all.broken_cases + one.broken_cases,
         })
     }
 }
@@ -152,8 +174,13 @@ pub(crate) struct ModelSummary {
     pub(crate) flaky: Listed,
     /// The cases with a trial that did not pass.
     pub(crate) failed_cases: u64,
-    /// A few cases to look at, those behind a failed gate first. Always the same for the same records.
+    /// A few cases to look at: faulted ones, those behind a failed gate, broken ones, and then
+    /// others. Always the same for the same records.
     pub(crate) failures: Vec<Failure>,
+    /// A few of the cases that broke since the baseline.
+    pub(crate) broken: Vec<Failure>,
+    /// The tools that it was offered, and that no case expects, by name.
+    pub(crate) never_expected: Vec<String>,
     pub(crate) calls: Option<Calls>,
     pub(crate) confusion: Option<Confusion>,
     /// The numeric `data` fields, by name.
@@ -219,6 +246,8 @@ pub(crate) struct GateResult {
     pub(crate) unsettled: bool,
     /// For an unsettled rate, about how many cases would settle it.
     pub(crate) cases_to_settle: Option<u64>,
+    /// For an unsettled rate, a threshold that would hold in 95% of reruns.
+    pub(crate) steady: Option<f64>,
     /// It was met, and under `--strict-gates` settled too.
     pub(crate) passed: bool,
     /// For a metric that no trial has, the one that was probably meant.
@@ -299,6 +328,10 @@ pub(crate) struct Latency {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Difference {
     pub(crate) metric: String,
+    /// The cases in which it did worse.
+    pub(crate) worse: u64,
+    /// The cases in which it did better.
+    pub(crate) better: u64,
     /// Two-sided, and corrected for all the differences of the test.
     pub(crate) p_value: f64,
     /// `None` when the difference is not significant.
@@ -312,6 +345,16 @@ pub(crate) struct Spend {
     /// The model under test; `None` for a judge or a simulated user, who serve them all.
     pub(crate) model: Option<String>,
     pub(crate) usage: Usage,
+}
+
+/// The tools that a test of several cases offered, and that no case of any of `tests` expects.
+pub(crate) fn never_expected(tests: &[TestSummary]) -> Vec<&str> {
+    let matrices = tests.iter().flat_map(|test| &test.models).flat_map(|model| &model.confusion);
+    let expected = matrices.flat_map(|matrix| &matrix.choices).filter(|it| it.recall.is_some());
+    let expected: BTreeSet<_> = expected.map(|it| it.choice.label()).collect();
+    let unexpected = tests.iter().filter(|it| it.cases > 1).flat_map(TestSummary::never_expected);
+    let unexpected: BTreeSet<_> = unexpected.map(String::as_str).collect();
+    unexpected.difference(&expected).copied().collect()
 }
 
 /// The tokens and cost of `tests`: each model's own, then the judge's and the simulated user's.

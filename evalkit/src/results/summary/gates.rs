@@ -2,6 +2,7 @@
 
 use super::figures::GateResult;
 use super::measure::{BUILT_IN, Measure, Sample, Unit};
+use super::trials::{Outcome, Trials};
 use crate::results::record::{Bound, Gate, TestRecord};
 use crate::stats;
 use crate::support::Problem;
@@ -60,7 +61,23 @@ pub(super) fn gates_of(test: &TestRecord) -> Vec<Gate> {
     vec![Gate { metric: "pass".into(), bound: Bound::AtLeast, threshold: 1.0, overall: true }]
 }
 
-pub(super) fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
+/// `gates`, with one for each of the sample's tools in place of `recall.*` and `precision.*`. One
+/// that finds no tool stays as it is, and is not measured.
+pub(super) fn spelt_out(gates: &[Gate], sample: Sample) -> Vec<Gate> {
+    let spell = |gate: &Gate| {
+        let rate = sample.trials.tool_rate(&gate.metric).filter(|rate| rate.is_for_each())?;
+        let tools = sample.trials.tools.each(rate, sample.members);
+        let of_tool = |tool: &&str| Gate { metric: rate.name_for(tool), ..gate.clone() };
+        (!tools.is_empty()).then(|| tools.iter().map(of_tool).collect())
+    };
+    gates.iter().flat_map(|gate| spell(gate).unwrap_or_else(|| vec![gate.clone()])).collect()
+}
+
+pub(super) fn judge_all(gates: &[Gate], sample: Sample, strict: bool) -> Vec<GateResult> {
+    spelt_out(gates, sample).iter().map(|gate| judge(gate, sample, strict)).collect()
+}
+
+fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
     let measure = Measure::of(&gate.metric);
     let unit = measure.unit();
     let estimate =
@@ -91,10 +108,14 @@ pub(super) fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
                     .max(sample.cases().count() as u64 + 1),
             )
         });
-    let is_unknown =
-        matches!(measure, Measure::Named(name) if !sample.trials.metrics.contains_key(name));
-    let known =
-        sample.trials.metrics.keys().map(String::as_str).chain(BUILT_IN.map(|(name, _)| name));
+    // An outage is no ground for a lower threshold, and a strict gate would not hold at it.
+    let is_answered = |trial: &u32| sample.trials.outcome(*trial) != Outcome::Unanswered;
+    let may_suggest =
+        unsettled && unit == Unit::Rate && !strict && sample.members.iter().all(is_answered);
+    let steady = estimate.filter(|_| may_suggest).and_then(|estimate| match gate.bound {
+        Bound::AtLeast => stats::rerun_floor(&estimate),
+        Bound::AtMost => stats::rerun_ceiling(&estimate),
+    });
     GateResult {
         gate: gate.clone(),
         unit,
@@ -103,7 +124,23 @@ pub(super) fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
         met,
         unsettled,
         cases_to_settle,
+        steady,
         passed: met && !(strict && unsettled),
-        closest: is_unknown.then(|| closest(&gate.metric, known)).flatten().map(str::to_owned),
+        closest: estimate.is_none().then(|| meant(&gate.metric, sample.trials)).flatten(),
     }
+}
+
+/// What was probably meant by `metric`, if nothing has that name.
+fn meant(metric: &str, trials: &Trials) -> Option<String> {
+    if let Some(rate) = trials.tool_rate(metric) {
+        let tool = closest(rate.tool, trials.tools.names()).filter(|tool| *tool != rate.tool);
+        return tool.map(|tool| rate.name_for(tool));
+    }
+    if !matches!(Measure::of(metric), Measure::Named(name) if !trials.metrics.contains_key(name)) {
+        return None;
+    }
+    let of_tool = |tool| [format!("recall.{tool}"), format!("precision.{tool}")];
+    let of_tools: Vec<_> = trials.tools.names().flat_map(of_tool).collect();
+    let known = trials.metrics.keys().chain(&of_tools).map(String::as_str);
+    closest(metric, known.chain(BUILT_IN.map(|(name, _)| name))).map(str::to_owned)
 }

@@ -1,5 +1,8 @@
 //! What a gate can name, and how each is estimated.
 
+use std::collections::BTreeMap;
+
+use super::tools::Share;
 use super::trials::{Column, Outcome, Trials};
 use crate::results::record::{Bound, Gate};
 use crate::stats::{self, Clusters, Estimate};
@@ -32,7 +35,7 @@ pub(super) enum Measure<'a> {
     Latency(f64),
     /// The mean cost of a trial.
     Cost,
-    /// A metric of the evaluation's own, or of its calls.
+    /// A metric of the evaluation's own, of its calls, or failing those of one tool.
     Named(&'a str),
 }
 
@@ -103,7 +106,9 @@ impl<'a> Sample<'a> {
             ),
             Measure::Cost => self.cost(),
             Measure::Named(name) => {
-                let column = self.trials.metrics.get(name)?;
+                let Some(column) = self.trials.metrics.get(name) else {
+                    return self.of_tool(self.trials.tools.rates.get(name)?, bound);
+                };
                 match column.is_per_call() {
                     true => self.per_call(column, bound),
                     false => self.rate(measure, bound),
@@ -118,8 +123,10 @@ impl<'a> Sample<'a> {
         let trials = self.trials;
         let mut members = self.members.iter().map(|trial| *trial as usize);
         match measure {
-            Measure::Named(name) => (trials.metrics.get(name))
-                .is_some_and(|column| members.any(|trial| column.get(trial).is_some())),
+            Measure::Named(name) => match trials.metrics.get(name) {
+                Some(column) => members.any(|trial| column.get(trial).is_some()),
+                None => self.members.iter().any(|trial| trials.share(name, *trial).is_some()),
+            },
             Measure::Kappa => self.kappa(false).is_some(),
             Measure::Latency(_) => members.any(|trial| trials.latency.get(trial).is_some()),
             Measure::Cost => members.any(|trial| trials.cost.get(trial).is_some()),
@@ -155,6 +162,24 @@ impl<'a> Sample<'a> {
             }
             if calls > 0 {
                 cases.add_weighted(sum / calls as f64, calls, calls as f64);
+            }
+        }
+        Some(Estimate { n: cases.observations(), ..cases.rate()? })
+    }
+
+    /// A tool's recall or precision, over its calls as in [`Self::per_call`].
+    fn of_tool(self, shares: &BTreeMap<u32, Share>, bound: Option<Bound>) -> Option<Estimate> {
+        let most = shares.values().map(|share| share.calls).max()?;
+        let share = |trial: &u32| match self.trials.outcome(*trial) {
+            Outcome::Scored => shares.get(trial).copied(),
+            _ => Some(Share { right: if bound? == Bound::AtMost { most } else { 0 }, calls: most }),
+        };
+        let mut cases = Clusters::default();
+        for case in self.cases() {
+            let (right, calls) = (case.iter().filter_map(share))
+                .fold((0, 0), |(right, calls), one| (right + one.right, calls + one.calls));
+            if calls > 0 {
+                cases.add_weighted(f64::from(right) / f64::from(calls), calls.into(), calls.into());
             }
         }
         Some(Estimate { n: cases.observations(), ..cases.rate()? })

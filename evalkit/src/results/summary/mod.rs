@@ -17,6 +17,7 @@ mod stress;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod trials;
 #[cfg(feature = "cli")]
 mod whole;
@@ -24,6 +25,7 @@ mod whole;
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 pub(crate) use baseline::{Baseline, compare};
@@ -38,10 +40,11 @@ pub(crate) use slices::MAX_SLICES;
 #[cfg(feature = "cli")]
 pub(crate) use slices::WITHOUT;
 use tally::Tally;
+pub(crate) use tools::ToolRate;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};
 
-use crate::results::record::{ColumnId, Gate, NO_MODEL, TestRecord, TrialRecord};
+use crate::results::record::{BaselineRecord, ColumnId, Gate, NO_MODEL, TestRecord, TrialRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::text::closest;
 
@@ -69,6 +72,7 @@ struct Plan {
     repeats: u32,
     /// Each trial's cost and tokens are kept only for a gate or a comparison.
     needs_costs: bool,
+    baseline: Option<BaselineRecord>,
 }
 
 impl Plan {
@@ -93,8 +97,18 @@ impl Plan {
             repeats: test.repeats.max(1),
             needs_costs: test.columns().len() > 1
                 || test.gates.iter().any(|gate| gate.metric == "cost"),
+            baseline: run.baseline(name).cloned(),
             test,
         }
+    }
+
+    /// Whether the comparison with the baseline names the trial's case as broken.
+    fn is_broken(&self, trial: &TrialWithoutTrace) -> bool {
+        let row = trial.row.as_deref().unwrap_or_default();
+        self.baseline.iter().flat_map(|baseline| &baseline.comparisons).any(|found| {
+            let broken = if found.forbidden.is_empty() { &found.broke } else { &found.forbidden };
+            broken.rows.iter().any(|it| it == row) && found.model == trial.column().to_string()
+        })
     }
 }
 
@@ -107,7 +121,6 @@ pub(crate) fn summarize(
     let plan = Plan::of(run, name, policy);
     let tallies = Tallies::read(run, name, &plan)?;
     let header = run.header_of(name);
-    let baseline = run.baseline(name).cloned();
 
     let mut problems: Vec<_> = run.problems(name).into_iter().map(TestProblem::Recorded).collect();
     let is_shard = matches!(plan.judging, Judging::Shard(_));
@@ -119,7 +132,7 @@ pub(crate) fn summarize(
             plan.test.slices.iter().filter_map(|field| tallies.slice_problem(field, &plan)),
         );
     }
-    if baseline.is_none() && !is_shard {
+    if plan.baseline.is_none() && !is_shard {
         problems.extend(header.baseline.clone().map(TestProblem::NotCompared));
     }
     // What `--stress` added is told apart, unless it fails the test by not having run.
@@ -139,8 +152,19 @@ pub(crate) fn summarize(
         models,
         ungated,
         stress: stress::summarize(run, &plan.test)?,
-        baseline,
+        baseline: plan.baseline,
     })
+}
+
+/// All that a summary reads of an offer.
+#[derive(Deserialize)]
+struct OfferedNames {
+    tools: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: String,
 }
 
 /// A test's trials, by who answered.
@@ -163,12 +187,18 @@ impl Tallies {
             } else if trial.planned_model() == trial.model {
                 tally.add(&trial, plan);
             } else {
-                tally.add_replaced(&trial);
+                tally.add_replaced(&trial, plan);
                 let pair = (trial.column(), ColumnId::new(&trial.model, trial.variant.as_deref()));
                 fallbacks.entry(pair).or_insert_with(|| Tally::new(plan)).add(&trial, plan);
             }
         }
-        asked.values_mut().chain(fallbacks.values_mut()).for_each(|tally| tally.trials.sort());
+        for Tally { trials, offers, .. } in asked.values_mut().chain(fallbacks.values_mut()) {
+            trials.sort();
+            for offer in run.offers(&*offers) {
+                let (_, OfferedNames { tools }) = offer?;
+                trials.tools.offered.extend(tools.into_iter().map(|tool| tool.name));
+            }
+        }
         Ok(Self { asked, fallbacks })
     }
 

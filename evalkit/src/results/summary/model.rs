@@ -31,7 +31,7 @@ pub(super) fn summarize(
         expected_errors: tally.expected_errors.clone(),
         score: sample.estimate(Measure::Score, None),
         metrics: metrics(tally, plan),
-        gates: judged_gates.iter().map(|gate| gates::judge(gate, sample, plan.strict)).collect(),
+        gates: gates::judge_all(judged_gates, sample, plan.strict),
         calls: calls(tally, plan),
         confusion: tally.routes.finish(plan.repeats),
         data: (tally.data.iter())
@@ -43,9 +43,13 @@ pub(super) fn summarize(
     };
     let ran = count_cases(&mut summary, sample, plan) + tally.not_applied;
 
-    let mut failures = tally.own_faults.0.clone();
-    for (result, against) in summary.gates.iter().zip(&tally.against_gates) {
-        failures.extend(against.0.iter().filter(|_| !result.passed).cloned());
+    let mut failures: Vec<_> = tally.outside_faults.values().flat_map(|it| it.0.clone()).collect();
+    // The one fault that no gate tolerates and that a single case can show.
+    failures.sort_by_key(|failure| failure.fault != Some(Fault::Setup));
+    failures.extend(tally.own_faults.0.iter().cloned());
+    for result in summary.gates.iter().filter(|result| !result.passed) {
+        let against = tally.against_gates.get(&(result.gate.metric.clone(), result.gate.bound));
+        failures.extend(against.into_iter().flat_map(|it| &it.0).cloned());
     }
     for slicer in &tally.slicers {
         let sliced = slicer.finish(&tally.trials, plan, judged_gates);
@@ -53,7 +57,9 @@ pub(super) fn summarize(
         summary.gates.extend(sliced.gates);
         failures.extend(sliced.failures);
     }
-    summary.failures = one_for_each_case(failures.into_iter().chain(tally.failures.0.clone()));
+    failures.extend(tally.broken.0.iter().chain(&tally.failures.0).cloned());
+    summary.failures = one_for_each_case(failures.into_iter());
+    summary.broken = tally.broken.0.clone();
 
     // A fallback's faults and absences are counted with the model that was asked.
     if asked.is_none() {
@@ -61,11 +67,14 @@ pub(super) fn summarize(
         summary.faults = tally.faults.values().cloned().collect();
         summary.faults.sort_by_key(|group| !group.fault.is_outside());
     }
+    if is_judged && summary.unrun == 0 {
+        summary.never_expected = tally.trials.tools.never_expected();
+    }
     // With no gates, it fails only if it could not run.
     let judging = if is_only_reported { Judging::Gates } else { plan.judging };
     summary.passed = asked.is_some() || passed(&summary, judging);
     if is_judged && summary.passed {
-        summary.coverage = Coverage::of(sample, &plan.gates);
+        summary.coverage = Coverage::of(sample, &gates::spelt_out(&plan.gates, sample));
     }
     summary
 }

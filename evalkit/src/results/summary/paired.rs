@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::figures::Difference;
 use super::measure::{Measure, Reader, bound_of, mean};
 use super::trials::{Amounts, Outcome, Trials};
-use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Listed, Shift};
+use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Shift};
 use crate::stats::{self, ALPHA, Clusters};
 
 /// The steps that a continuous score's differences are rounded to.
@@ -60,11 +60,25 @@ impl<'a> Pairs<'a> {
 
     /// The cases on both sides. Surplus repeats are dropped: unequal ones raise false alarms.
     fn shared(&self) -> impl Iterator<Item = (&'a [u32], &'a [u32])> {
-        self.all().filter_map(|(old, new)| {
+        self.all().filter(|(old, new)| self.is_kept(old, new)).map(|(old, new)| {
             let repeats = old.len().min(new.len());
-            let is_kept = repeats > 0 && (!self.answered_only || self.is_answered(old, new));
-            is_kept.then(|| (&old[..repeats], &new[..repeats]))
+            (&old[..repeats], &new[..repeats])
         })
+    }
+
+    fn is_kept(&self, old: &[u32], new: &[u32]) -> bool {
+        !old.is_empty() && !new.is_empty() && (!self.answered_only || self.is_answered(old, new))
+    }
+
+    /// Whether a case passed on every repeat before, and fails on any now, surplus ones included.
+    fn is_lost(&self, old: &[u32], new: &[u32]) -> bool {
+        let fails = |trial: &u32| match self.after.outcome(*trial) {
+            Outcome::Unanswered => !self.answered_only,
+            _ => !self.after.passed(*trial),
+        };
+        !old.is_empty()
+            && old.iter().all(|trial| self.before.passed(*trial))
+            && new.iter().any(fails)
     }
 
     fn is_answered(&self, old: &[u32], new: &[u32]) -> bool {
@@ -123,17 +137,39 @@ impl<'a> Pairs<'a> {
 }
 
 /// Whether `after` is worse than `before`. The caller names the two sides.
-pub(super) fn compare(before: &Trials, after: &Trials, gates: &[Gate]) -> Comparison {
-    let pairs = Pairs { before, after, gates, answered_only: false };
+///
+/// A case that got no answer says nothing of the model, so it is left out. Nor may it help: where
+/// counting it as a failure would fail the comparison, nothing is compared.
+pub(super) fn compare(
+    before: &Trials,
+    after: &Trials,
+    gates: &[Gate],
+    no_broken: bool,
+) -> Comparison {
+    let pairs = Pairs { before, after, gates, answered_only: true };
+    let mut found = compare_pairs(&pairs, no_broken);
+    if found.unanswered > 0 && found.finding != Finding::Worse {
+        let at_worst = compare_pairs(&Pairs { answered_only: false, ..pairs }, no_broken);
+        let hides_a_break = at_worst.forbidden.count > found.forbidden.count;
+        if found.paired == 0 || at_worst.finding == Finding::Worse || hides_a_break {
+            found.finding = Finding::NotCompared;
+        }
+    }
+    found
+}
+
+fn compare_pairs(pairs: &Pairs, no_broken: bool) -> Comparison {
+    let Pairs { before, after, .. } = *pairs;
     let mut comparison = Comparison::default();
     for (old, new) in pairs.all() {
         match (old.is_empty(), new.is_empty()) {
             (true, _) => comparison.added += 1,
             (_, true) => comparison.vanished.add(before.name(old)),
-            _ => {
-                comparison.paired += 1;
-                comparison.unanswered += u64::from(!pairs.is_answered(old, new));
-            }
+            _ if pairs.is_kept(old, new) => comparison.paired += 1,
+            _ => comparison.unanswered += 1,
+        }
+        if no_broken && pairs.is_lost(old, new) {
+            comparison.forbidden.add(after.name(new));
         }
     }
     let rates = pairs.rates().into_iter().map(|metric| (metric, pairs.moves(metric)));
@@ -156,16 +192,21 @@ pub(super) fn compare(before: &Trials, after: &Trials, gates: &[Gate]) -> Compar
             shift: (p_value <= ALPHA).then_some(shift),
         });
     }
-    for (index, (_, new)) in pairs.shared().enumerate() {
+    let mut shared = 0..;
+    for (old, new) in pairs.all() {
+        let index = pairs.is_kept(old, new).then(|| shared.next()).flatten();
         // The score comes first, so another metric decides only where the score stood still.
-        match rates.iter().map(|(_, moves)| moves.steps[index]).find(|step| *step != 0) {
+        let mut steps = rates.iter().filter_map(|(_, moves)| Some(moves.steps[index?]));
+        match steps.find(|step| *step != 0) {
+            _ if pairs.is_lost(old, new) => comparison.broke.add(after.name(new)),
             Some(..0) => comparison.broke.add(after.name(new)),
             Some(_) => comparison.fixed.add(after.name(new)),
             None => {}
         }
     }
     let is_tested = |name: &str| rates.iter().any(|(metric, _)| *metric == name);
-    comparison.untested = before.metrics.keys().filter(|name| !is_tested(name)).cloned().collect();
+    let untested = before.metrics.keys().filter(|name| comparison.paired > 0 && !is_tested(name));
+    comparison.untested = untested.cloned().collect();
     comparison.finding = finding(&comparison);
     comparison
 }
@@ -179,15 +220,14 @@ fn finding(comparison: &Comparison) -> Finding {
     let has = |shift| changes.iter().any(|change| change.shift == Some(shift));
     // Whether this many cases would be significant even if every one went the same way.
     let could_tell = |cases: u64| changes.len().max(1) as f64 * 0.5_f64.powf(cases as f64) <= ALPHA;
-    let is_still = |listed: &Listed| listed.count == 0;
     let telling = |change: &Change| {
-        (change.worse > 0 || is_still(broke)) && could_tell(change.worse + change.better)
+        (change.worse > 0 || broke.is_empty()) && could_tell(change.worse + change.better)
     };
     if has(Shift::Worse) {
         Finding::Worse
     } else if has(Shift::Better) {
         Finding::Better
-    } else if is_still(broke) && is_still(fixed) && could_tell(*paired) {
+    } else if broke.is_empty() && fixed.is_empty() && could_tell(*paired) {
         Finding::Unchanged
     } else if changes.iter().any(telling) {
         Finding::NotSignificant
@@ -214,14 +254,24 @@ pub(super) fn differences(
         ];
         for (metric, moves) in rates.chain(amounts) {
             let moves = moves.filter(|moves| !moves.steps.is_empty());
-            found.extend(moves.map(|moves| (model, metric, likelier(moves.p_values()))));
+            found.extend(moves.map(|moves| {
+                (model, metric, [-1, 1].map(|sign| moves.count(sign)), likelier(moves.p_values()))
+            }));
         }
     }
     let two_sided: Vec<f64> = found.iter().map(|(.., (_, p_value))| 2.0 * p_value).collect();
     let mut differences = vec![Vec::new(); others.len()];
-    for ((model, metric, (shift, _)), p_value) in found.into_iter().zip(stats::holm(&two_sided)) {
+    for ((model, metric, [worse, better], (shift, _)), p_value) in
+        found.into_iter().zip(stats::holm(&two_sided))
+    {
         let shift = (p_value <= ALPHA).then_some(shift);
-        differences[model].push(Difference { metric: metric.to_owned(), p_value, shift });
+        differences[model].push(Difference {
+            metric: metric.to_owned(),
+            worse,
+            better,
+            p_value,
+            shift,
+        });
     }
     differences
 }

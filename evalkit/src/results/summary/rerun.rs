@@ -17,9 +17,13 @@ impl TestSummary {
     /// The command that reproduces the failure, and one for a case behind it if that is another.
     pub(crate) fn reruns(&self) -> (Rerun<'_>, Option<Rerun<'_>>) {
         let failed: Vec<_> = self.asked().filter(|model| !self.passed_for(model)).collect();
-        let first = failed.iter().find_map(|model| Some((*model, self.first_failed_row(model)?)));
+        // A model with a faulted case comes first, as that case does.
+        let has_fault = |model: &ModelSummary| model.failures.iter().any(|it| it.fault.is_some());
+        let rows = failed.iter().filter_map(|model| Some((*model, self.first_failed_row(model)?)));
+        let first = rows.min_by_key(|(model, _)| !has_fault(model));
         match first.map(|(model, row)| (model, self.rerun_case(&model.column.model, Some(row)))) {
             Some((model, case)) if self.fails_for_its_cases_alone(model) => (case, None),
+            Some((model, case)) if self.fails_for_its_first_case(model) => (case, None),
             first => (self.rerun_whole(&failed), first.map(|(_, case)| case)),
         }
     }
@@ -30,7 +34,8 @@ impl TestSummary {
     }
 
     fn rerun_whole(&self, failed: &[&ModelSummary]) -> Rerun<'_> {
-        let RunRecord { filters, strict_gates, baseline, shard, models, .. } = &self.header;
+        let RunRecord { filters, strict_gates, baseline, no_broken, shard, models, .. } =
+            &self.header;
         // A budget is spent by all of a run's tests and models.
         let is_over_budget = self.faults().any(|fault| fault == Fault::Budget);
         let models: Vec<_> = match is_over_budget {
@@ -43,6 +48,7 @@ impl TestSummary {
         };
         let mut judging = Vec::from_iter(strict_gates.then(|| "--strict-gates".to_owned()));
         judging.extend(baseline.iter().flat_map(|name| flag("--baseline", name)));
+        judging.extend(no_broken.then(|| "--no-broken".to_owned()));
         let shard = shard.map(|Shard { index, count }| format!("{index}/{count}"));
         judging.extend(shard.iter().flat_map(|shard| flag("--shard", shard)));
         self.rerun(selection, &models, judging)
@@ -100,9 +106,13 @@ impl TestSummary {
         let regressed = comparisons.filter(|it| it.model == model.model && !it.passed());
         // A shard does not fail for its cases, and a case may count against a gate and yet pass.
         let is_blamed = !model.passed && !matches!(self.judging, Judging::Shard(_));
-        let failures = model.failures.iter().filter(|failure| is_blamed && failure.score < 1.0);
+        let is_uncompared = regressed.clone().any(|it| it.unanswered > 0);
+        let failures = model.failures.iter().filter(|failure| {
+            is_blamed && failure.score < 1.0
+                || is_uncompared && failure.fault.is_some_and(Fault::is_outside)
+        });
         let rows = failures.filter_map(|failure| failure.row.as_ref());
-        rows.chain(regressed.flat_map(|it| &it.broke.rows))
+        rows.chain(regressed.flat_map(|it| it.forbidden.rows.iter().chain(&it.broke.rows)))
             .map(String::as_str)
             .find(|row| !row.is_empty())
     }
@@ -114,7 +124,14 @@ impl TestSummary {
             && self.baseline.as_ref().is_none_or(|baseline| baseline.passed())
     }
 
-    fn asked(&self) -> impl Iterator<Item = &ModelSummary> {
+    /// No gate tolerates a `setup` fault, such as a missing recording, so one is enough.
+    fn fails_for_its_first_case(&self, model: &ModelSummary) -> bool {
+        model.failures.first().is_some_and(|first| first.fault == Some(Fault::Setup))
+            && self.problems.is_empty()
+            && model.unrun == 0
+    }
+
+    pub(crate) fn asked(&self) -> impl Iterator<Item = &ModelSummary> {
         self.models.iter().filter(|model| model.stands_in_for.is_none())
     }
 

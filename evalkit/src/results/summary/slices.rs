@@ -60,7 +60,8 @@ impl Slicer {
     /// `gates` are those that are judged for this model.
     pub(super) fn finish(&self, trials: &Trials, plan: &Plan, gates: &[Gate]) -> Sliced {
         let is_gated = plan.test.slices.contains(&self.field);
-        let gates: Vec<_> = gates.iter().filter(|gate| is_gated && !gate.overall).collect();
+        let gates: Vec<_> =
+            gates.iter().filter(|gate| is_gated && !gate.overall).cloned().collect();
         let mut members =
             if self.found && !self.overflowed() { trials.order().to_vec() } else { Vec::new() };
         let slice_of = |trial: &u32| usize::from(self.of_trial[*trial as usize]);
@@ -72,11 +73,10 @@ impl Slicer {
                 continue;
             };
             let sample = Sample { trials, members };
-            let judge = |gate: &&Gate| GateResult {
-                slice: Some((self.field.clone(), value.clone())),
-                ..gates::judge(gate, sample, plan.strict)
-            };
-            let results: Vec<_> = gates.iter().map(judge).collect();
+            let mut results = gates::judge_all(&gates, sample, plan.strict);
+            for result in &mut results {
+                result.slice = Some((self.field.clone(), value.clone()));
+            }
             let slice = Slice { value: value.clone(), figures: figures(sample, plan, &results) };
             found.push((results.iter().all(|result| result.passed), slice, results, example));
         }
@@ -99,13 +99,14 @@ impl Slicer {
 
 fn figures(sample: Sample, plan: &Plan, results: &[GateResult]) -> Vec<SliceFigure> {
     let mut figures: Vec<SliceFigure> = Vec::new();
-    let gated = plan.gates.iter().filter(|gate| !gate.overall).map(|gate| &*gate.metric);
+    let gates = gates::spelt_out(&plan.gates, sample);
+    let gated = gates.iter().filter(|gate| !gate.overall).map(|gate| &*gate.metric);
     for metric in std::iter::once("score").chain(gated) {
         if figures.iter().any(|figure| figure.metric == metric) {
             continue;
         }
         let measure = Measure::of(metric);
-        let bound = bound_of(metric, &plan.gates).filter(|_| measure != Measure::Score);
+        let bound = bound_of(metric, &gates).filter(|_| measure != Measure::Score);
         let is_shown = measure == Measure::Score || sample.has(measure);
         let own = || results.iter().filter(|result| result.gate.metric == metric);
         figures.push(SliceFigure {

@@ -11,6 +11,7 @@ use super::figures::{FaultGroup, Reasons};
 use super::measure::{CALLS, Measure};
 use super::shortlist::{REASON_LIMIT, Shortlist};
 use super::slices::Slicer;
+use super::tools::{self, ToolRate};
 use super::trials::{MAX_METRICS, Outcome, Trials};
 use super::{Plan, TrialWithoutTrace};
 use crate::results::record::{Bound, Gate};
@@ -20,6 +21,9 @@ use crate::trace::Purpose;
 
 /// The most failures that a summary holds for one model.
 pub(super) const FAILURES: usize = 20;
+
+/// The most cases that it holds for one kind of outside fault, which may have hit them all.
+const FAULTED: usize = 3;
 
 /// The most distinct reasons kept for one kind of fault.
 const REASONS: usize = 3;
@@ -46,10 +50,15 @@ pub(super) struct Tally {
     pub(super) calls: u64,
     pub(super) without_calls: u64,
     pub(super) failures: Shortlist<FAILURES>,
+    pub(super) outside_faults: BTreeMap<Fault, Shortlist<FAULTED>>,
     pub(super) own_faults: Shortlist<2>,
+    /// The cases that the baseline's record names as broken.
+    pub(super) broken: Shortlist<FAILURES>,
     pub(super) failed_calls: Shortlist<FAILURES>,
-    /// For each gate, cases that count against it.
-    pub(super) against_gates: Vec<Shortlist<3>>,
+    /// For each gated metric, cases that count against it.
+    pub(super) against_gates: BTreeMap<(String, Bound), Shortlist<3>>,
+    /// The ids of what its trials were offered.
+    pub(super) offers: BTreeSet<String>,
 }
 
 impl Tally {
@@ -60,13 +69,13 @@ impl Tally {
                 slicers.push(Slicer::new(field));
             }
         }
-        let against_gates = plan.gates.iter().map(|_| Shortlist::default()).collect();
-        Self { slicers, against_gates, ..Self::default() }
+        Self { slicers, ..Self::default() }
     }
 
     /// Notes that a fallback answered in this model's place.
-    pub(super) fn add_replaced(&mut self, trial: &TrialWithoutTrace) {
-        self.trials.add(trial, Outcome::Unanswered);
+    pub(super) fn add_replaced(&mut self, trial: &TrialWithoutTrace, plan: &Plan) {
+        let number = self.trials.add(trial, Outcome::Unanswered);
+        self.add_tools(number as u32, trial, plan);
         self.slicers.iter_mut().for_each(|slicer| slicer.add(trial, false));
         self.replaced += 1;
         // A fault counts against the run whoever was answering.
@@ -87,6 +96,7 @@ impl Tally {
         }
         self.calls += trial.call_scores.as_ref().map_or(0, Vec::len) as u64;
         self.add_amounts(number, trial, plan);
+        self.add_tools(number as u32, trial, plan);
         self.add_fault(trial);
         for (name, value) in &trial.data {
             let Some(value) = value.as_f64() else { continue };
@@ -104,9 +114,29 @@ impl Tally {
         }
         if is_failure {
             self.failures.offer(trial, || trial.reason.clone());
+            if plan.is_broken(trial) {
+                self.broken.offer(trial, || trial.reason.clone());
+            }
         }
         if trial.fault.is_none() {
             self.add_scored(trial, plan);
+        }
+    }
+
+    fn add_tools(&mut self, number: u32, trial: &TrialWithoutTrace, plan: &Plan) {
+        self.offers
+            .extend(trial.offer.iter().filter(|id| !self.offers.contains(*id)).cloned().next());
+        let is_scored = self.trials.outcome(number) == Outcome::Scored;
+        self.trials.tools.add(&trial.routes, is_scored);
+        if plan.gates.iter().all(|gate| ToolRate::of(&gate.metric).is_none()) {
+            return;
+        }
+        for (rate, share) in tools::shares(&trial.routes) {
+            if is_scored && share.right < share.calls {
+                let against = self.against_gates.entry((rate.clone(), Bound::AtLeast));
+                against.or_default().offer(trial, || trial.reason.clone());
+            }
+            self.trials.tools.rates.entry(rate).or_default().insert(number, share);
         }
     }
 
@@ -137,8 +167,10 @@ impl Tally {
         let empty = || FaultGroup { fault, reasons: Reasons::default() };
         let group = self.faults.entry(fault).or_insert_with(empty);
         group.reasons.add(trial.reason.as_deref().unwrap_or("no reason was given"));
-        if !fault.is_outside() {
-            self.own_faults.offer(trial, || trial.reason.clone());
+        let reason = || trial.reason.clone();
+        match fault.is_outside() {
+            true => self.outside_faults.entry(fault).or_default().offer(trial, reason),
+            false => self.own_faults.offer(trial, reason),
         }
     }
 
@@ -159,8 +191,10 @@ impl Tally {
                 self.failed_calls.offer(trial, || failed_calls(calls, |call| call.score != 1.0));
             }
         }
-        for (gate, shortlist) in plan.gates.iter().zip(&mut self.against_gates) {
-            offer_if_against(shortlist, gate, trial);
+        for gate in &plan.gates {
+            let Some(reason) = why_against(gate, trial) else { continue };
+            let against = self.against_gates.entry((gate.metric.clone(), gate.bound));
+            against.or_default().offer(trial, || Some(reason));
         }
     }
 }
@@ -178,22 +212,19 @@ impl Reasons {
     }
 }
 
-fn offer_if_against(shortlist: &mut Shortlist<3>, gate: &Gate, trial: &TrialWithoutTrace) {
+/// Why the trial counts against a gate on a metric, if it does.
+fn why_against(gate: &Gate, trial: &TrialWithoutTrace) -> Option<String> {
     let best = f64::from(gate.bound == Bound::AtLeast);
-    if let Some(check) = gate.metric.strip_prefix(CALLS) {
-        let calls = trial.call_scores.as_deref().unwrap_or_default();
-        let is_against = |call: &CallScore| match check {
-            "score" => call.score != best,
-            _ => call.checks.get(check).is_some_and(|value| *value != best),
-        };
-        if calls.iter().any(is_against) {
-            shortlist.offer(trial, || failed_calls(calls, is_against));
-        }
-    } else if let Some(value) = trial.metrics.get(&gate.metric).filter(|value| **value != best) {
-        let reason =
-            || trial.reason.clone().or_else(|| Some(format!("{} was {value}", gate.metric)));
-        shortlist.offer(trial, reason);
-    }
+    let Some(check) = gate.metric.strip_prefix(CALLS) else {
+        let value = trial.metrics.get(&gate.metric).filter(|value| **value != best)?;
+        return trial.reason.clone().or_else(|| Some(format!("{} was {value}", gate.metric)));
+    };
+    let calls = trial.call_scores.as_deref()?;
+    let is_against = |call: &CallScore| match check {
+        "score" => call.score != best,
+        _ => call.checks.get(check).is_some_and(|value| *value != best),
+    };
+    calls.iter().any(is_against).then(|| failed_calls(calls, is_against))?
 }
 
 fn failed_calls(calls: &[CallScore], failed: impl Fn(&CallScore) -> bool) -> Option<String> {

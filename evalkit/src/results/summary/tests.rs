@@ -365,7 +365,7 @@ fn the_order_in_which_trials_end_changes_nothing() {
 fn unjudged(gates: &[&str], trials: Vec<TrialRecord>) -> (u64, u64) {
     let summary = Script::new(gates, trials).summary();
     assert!(summary.passed());
-    let Unjudged { failed_cases, sparse_gates } = Unjudged::in_passed([&summary]);
+    let Unjudged { failed_cases, sparse_gates, .. } = Unjudged::in_passed([&summary]);
     (failed_cases, sparse_gates)
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::tools::{Share, ToolRate, Tools};
 use crate::support::stable_hash;
 
 /// Values are whole billionths, which hold any short decimal exactly in four bytes.
@@ -104,6 +105,7 @@ pub(super) struct Trials {
     unscored_calls: BTreeMap<u32, u32>,
     pub(super) score: Column,
     pub(super) metrics: BTreeMap<String, Column>,
+    pub(super) tools: Tools,
     pub(super) latency: Amounts,
     /// Infinite where a model was called at an unknown price.
     pub(super) cost: Amounts,
@@ -206,6 +208,17 @@ impl Trials {
 
     pub(super) fn passed(&self, trial: u32) -> bool {
         self.score.get(trial as usize) == Some(1.0)
+    }
+
+    /// What a trial that was scored adds to a tool's rate.
+    pub(super) fn share(&self, rate: &str, trial: u32) -> Option<Share> {
+        let share = self.tools.rates.get(rate)?.get(&trial)?;
+        (self.outcome(trial) == Outcome::Scored).then_some(*share)
+    }
+
+    /// The tool's rate that `metric` names, unless the evaluation has a metric of that name.
+    pub(super) fn tool_rate<'a>(&self, metric: &'a str) -> Option<ToolRate<'a>> {
+        ToolRate::of(metric).filter(|_| !self.metrics.contains_key(metric))
     }
 
     /// The row id of a case, if it was kept for any of its trials.

@@ -66,6 +66,20 @@ struct Call {
     weight: f64,
 }
 
+impl Expect {
+    /// The tool of each call that it requires; of several choices, those of the first.
+    pub(crate) fn required_tools(&self) -> Vec<&str> {
+        match &self.0 {
+            Node::Call(call) => vec![&call.name],
+            Node::InOrder(all) | Node::AnyOrder(all) => {
+                all.iter().flat_map(Self::required_tools).collect()
+            }
+            Node::AnyOf(choices) => choices.first().map(Self::required_tools).unwrap_or_default(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 impl Call {
     fn lists(&self, argument: &str) -> bool {
         self.arguments.iter().any(|(name, _)| name == argument)

@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use super::tally::outcome;
 use super::trials::{Outcome, Trials};
 use super::{Judging, Plan, Policy, TestProblem, TestSummary, paired, summarize};
-use crate::results::record::{BaselineRecord, ColumnId, Comparison, Listed};
+use crate::results::record::{BaselineRecord, ColumnId, Comparison, Listed, RunRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::Problem;
 use crate::support::files::{check_writable, lock_folder, write_atomically};
@@ -97,6 +97,15 @@ impl Baseline {
         written.map_err(|error| Problem::new(error).in_file(&self.path))
     }
 
+    /// The baseline that a run is gated against, if it is.
+    pub(crate) fn named_by(package_root: &Path, run: &RunRecord) -> Result<Option<Self>, Problem> {
+        if run.no_broken && run.baseline.is_none() {
+            return Err(Problem::new("`--no-broken` needs a baseline, and none is named")
+                .hint("add `--baseline NAME`; `--save-baseline NAME` makes one"));
+        }
+        run.baseline.as_ref().map(|name| Self::open(package_root, name)).transpose()
+    }
+
     fn read(name: &str, path: PathBuf) -> Result<Self, Problem> {
         let exists = path.try_exists().map_err(|error| Problem::new(error).in_file(&path))?;
         let tests = if exists { file::read(&path)? } else { BTreeMap::new() };
@@ -149,7 +158,7 @@ impl Baseline {
             );
             record.missing.push(self.missing(what).to_string());
         }
-        record.comparisons = compare_models(before, &after, &plan);
+        record.comparisons = compare_models(before, &after, &plan, run.header_of(test).no_broken);
         Ok(Some(record))
     }
 
@@ -220,15 +229,20 @@ pub(crate) fn compare(
     test: &str,
 ) -> Result<Vec<Comparison>, StoreError> {
     let plan = Plan::of(after, test, &Policy::default());
-    Ok(compare_models(&read_trials(before, test)?, &read_trials(after, test)?, &plan))
+    Ok(compare_models(&read_trials(before, test)?, &read_trials(after, test)?, &plan, false))
 }
 
-fn compare_models(before: &Models, after: &Models, plan: &Plan) -> Vec<Comparison> {
+fn compare_models(
+    before: &Models,
+    after: &Models,
+    plan: &Plan,
+    no_broken: bool,
+) -> Vec<Comparison> {
     let compare = |(model, trials): (&ColumnId, &Trials)| {
         let (against, earlier) = counterpart(before, model, plan)?;
-        let mut comparison = paired::compare(earlier, trials, &plan.gates);
+        let mut comparison = paired::compare(earlier, trials, &plan.gates, no_broken);
         // A case that was left out, or whose trials never ran, has not gone from the dataset.
-        let ran = comparison.paired + comparison.added;
+        let ran = comparison.paired + comparison.unanswered + comparison.added;
         if plan.judging != Judging::Gates || ran < plan.cases {
             comparison.vanished = Listed::default();
         }

@@ -198,7 +198,7 @@ fn alarms(cases: u32, repeats: [u32; 2], broken: f64, draws: u32) -> f64 {
             }
         }
         sides.iter_mut().for_each(Trials::sort);
-        paired::compare(&sides[0], &sides[1], &[]).finding == Finding::Worse
+        paired::compare(&sides[0], &sides[1], &[], false).finding == Finding::Worse
     };
     let rate = (0..draws).filter(&mut alarm).count() as f64 / f64::from(draws);
     println!(
