@@ -31,6 +31,8 @@ use crate::hook::When;
 /// | `high_risk = FUNCTION` | With `sample`: the conversations that are never left out |
 /// | `tools = [..]` | The tools that every request offers |
 /// | `system = TEXT` | The system prompt |
+/// | `variants = [..]` | Other prompts, tools or settings, to compare on the same cases |
+/// | `mask = [REGEX, ..]` | Text that may differ from the recording |
 /// | `repeats = 3` | Trials of each case |
 /// | `timeout = "30s"` | The limit on one trial |
 /// | `slices = ["intent"]` | Fields or labels, for each value of which the gates must hold |

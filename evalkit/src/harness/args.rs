@@ -72,6 +72,10 @@ pub(super) struct RunFlags {
     /// Also run each case under order, distractors, typos, tool-error, injection, or all
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     pub(super) stress: Vec<String>,
+    /// Find the tools and prompt lines that make a case fail, for this many cases [default: 5]
+    #[arg(long, value_name = "CASES", num_args = 0..=1, require_equals = true)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=100))]
+    pub(super) explain: Option<Option<u8>>,
     /// Run each case this many times
     #[arg(long, value_name = "N", value_parser = positive)]
     pub(super) repeats: Option<u32>,

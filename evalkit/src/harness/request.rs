@@ -7,6 +7,8 @@ use crate::results::record::{Filters, Mode, RunRecord};
 use crate::run::{FlaggedVariants, RunOptions};
 use crate::support::{Problem, env};
 
+const CASES_TO_EXPLAIN: usize = 5;
+
 pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Problem> {
     let run = &flags.run;
     let nextest = nextest_run(flags);
@@ -23,6 +25,12 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
             "`--save-baseline` needs whole tests, and a shard runs part of each",
         )
         .hint("give `--save-baseline` to `evalkit merge`"));
+    }
+    if run.explain.is_some() && (run.replay || run.models.is_empty()) {
+        let what = "`--explain` sends requests that no recording holds, so it cannot replay";
+        return Err(
+            Problem::new(what).hint("add `--model PROVIDER:NAME`, and leave out `--replay`")
+        );
     }
     let mut models: Vec<String> = Vec::new();
     for model in run.models.iter().map(|model| model.trim()) {
@@ -54,6 +62,7 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
     Ok(RunOptions {
         masks,
         variants: FlaggedVariants::new(&run.set, &run.stress, &program.root)?,
+        explain: run.explain.map(|cases| cases.map_or(CASES_TO_EXPLAIN, usize::from)),
         root: program.root.clone(),
         header,
         judge_model: run.judge_model.clone(),

@@ -17,8 +17,8 @@ const PREFIX: &str = "EVALKIT_";
 const MODES: [&str; 3] = ["record", "rerecord", "replay"];
 
 /// The flags that a rerun must not inherit.
-const NOT_FOR_A_RERUN: [&str; 6] =
-    ["record", "rerecord", "replay", "resume", "save_baseline", "no_broken"];
+const NOT_FOR_A_RERUN: [&str; 7] =
+    ["record", "rerecord", "replay", "resume", "save_baseline", "no_broken", "explain"];
 
 /// The flags that have a field in a run's header.
 const IN_THE_HEADER: [&str; 4] = ["models", "shard", "baseline", "strict_gates"];

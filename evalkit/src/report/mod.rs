@@ -1,5 +1,6 @@
 //! Renders summaries and traces. Nothing here computes a figure.
 
+pub(crate) mod explanation;
 #[cfg(feature = "cli")]
 pub(crate) mod export;
 #[cfg(feature = "cli")]
@@ -8,6 +9,7 @@ pub(crate) mod health;
 pub(crate) mod html;
 #[cfg(feature = "cli")]
 pub(crate) mod run;
+pub(crate) mod stress;
 pub(crate) mod terminal;
 pub(crate) mod text;
 #[cfg(feature = "cli")]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::text::{Style, Tone, plural, wrap};
 use super::tree::{moment, value};
-use super::{terminal, text, verdict};
+use super::{explanation, terminal, text, verdict};
 use crate::results::record::{Comparison, Mode, NO_MODEL, RunRecord, TrialRecord};
 use crate::results::store::StoredRun;
 use crate::results::summary::{Judging, ModelSummary, RunSummary, TestSummary, Verdict};
@@ -94,6 +94,7 @@ pub(crate) fn case_name(test: &str, row: Option<&str>) -> String {
 /// `score 0.5` or `provider fault`, and whether a fallback answered.
 pub(crate) fn trial_outcome<T>(trial: &TrialRecord<T>) -> String {
     let outcome = match trial.fault {
+        None if trial.is_not_applied() => "not applied".to_owned(),
         Some(fault) => format!("{fault} fault"),
         // Rounded down, so that a near miss never reads as 1.
         None => format!("score {}", text::number((trial.score * 1e4 + 1e-9).floor() / 1e4)),
@@ -174,7 +175,9 @@ pub(crate) fn trial_facts<T>(trial: &TrialRecord<T>) -> Vec<String> {
         let (input, output) = (text::count(usage.input_tokens), text::count(usage.output_tokens));
         format!("{who}: {input} tokens in, {output} out, cost {}", text::dollars(usage.cost))
     });
-    let lists: [(&str, Vec<String>); 4] = [
+    let lists: [(&str, Vec<String>); 6] = [
+        ("explanation", trial.explanation.iter().map(|it| explanation::sentence(it)).collect()),
+        ("stress", trial.stress.iter().flat_map(|stress| stress.changes.clone()).collect()),
         ("metrics", metrics.collect()),
         ("first to fail", trial.blame.iter().cloned().collect()),
         ("labels", labels.collect()),

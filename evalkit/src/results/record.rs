@@ -183,6 +183,44 @@ pub(crate) struct StressRecord {
     pub(crate) has_own_rule: bool,
 }
 
+/// What `--explain` found out about a failing trial.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Explanation {
+    pub(crate) outcome: SearchOutcome,
+    /// The case passes without these. Both are empty unless a cause was confirmed.
+    pub(crate) tools: Vec<String>,
+    /// Numbered from 1.
+    pub(crate) system_lines: Vec<usize>,
+    /// How each of those lines begins.
+    pub(crate) system_texts: Vec<String>,
+    /// Of the `tries` that decided the outcome.
+    pub(crate) passes: u32,
+    pub(crate) tries: u32,
+    /// The answers that the whole search took, and their tokens and cost.
+    pub(crate) requests: u32,
+    pub(crate) usage: BTreeMap<Purpose, Usage>,
+    /// Why the search was stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+}
+
+/// How the search for a failure's cause ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum SearchOutcome {
+    Cause,
+    /// It passed when it was run again unchanged.
+    Flaky,
+    /// A removal passed once, and not every time after that.
+    NotConfirmed,
+    NothingToRemove,
+    NothingHelps,
+    #[default]
+    #[serde(other)]
+    Stopped,
+}
+
 /// One model under one variant. Each column of a test has its own figures and its own verdict.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ColumnId {
@@ -276,6 +314,8 @@ pub(crate) struct TrialRecord<T = Trace> {
     pub(crate) fields_read: BTreeMap<String, bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stress: Option<StressRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) explanation: Option<Box<Explanation>>,
     /// One for each tool call, under `score_each_call`; empty when there was no call to evaluate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) call_scores: Option<Vec<CallScore>>,

@@ -12,8 +12,10 @@ use crate::score::Fault;
 pub(super) struct Job {
     pub(super) test: Arc<PlannedTest>,
     pub(super) case: Option<Arc<Case>>,
-    column: usize,
+    column: Arc<Column>,
     pub(super) repeat: u32,
+    /// Jobs are numbered in the order of the feed.
+    pub(super) number: usize,
 }
 
 impl Job {
@@ -27,7 +29,13 @@ impl Job {
     }
 
     pub(super) fn column(&self) -> &Column {
-        &self.test.columns[self.column]
+        &self.column
+    }
+
+    /// The same trial in a column that the plan does not have.
+    pub(super) fn under(&self, column: Column) -> Self {
+        let (test, case) = (Arc::clone(&self.test), self.case.clone());
+        Self { test, case, column: Arc::new(column), ..*self }
     }
 }
 
@@ -43,13 +51,17 @@ pub(super) type Feed = Box<dyn Iterator<Item = Task> + Send>;
 /// Every test's trials and then its end, in order. Once the run is stopped, only the ends.
 pub(super) fn feed(run: &Arc<Shared>) -> Feed {
     let run = Arc::clone(run);
-    Box::new(run.tests.clone().into_iter().flat_map(move |test| {
+    let tasks = run.tests.clone().into_iter().flat_map(move |test| {
         let going = Arc::clone(&run);
         let trials = trials(&run, &test).take_while(move |_| !going.is_stopped()).map(|job| {
             job.test.holds.fetch_add(1, Ordering::Relaxed);
             Task::Trial(job)
         });
         trials.chain([Task::End(test)])
+    });
+    Box::new(tasks.enumerate().map(|(number, task)| match task {
+        Task::Trial(job) => Task::Trial(Job { number, ..job }),
+        end => end,
     }))
 }
 
@@ -66,8 +78,9 @@ fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Jo
         slots.map(move |(column, repeat)| Job {
             test: Arc::clone(&test),
             case: case.clone(),
-            column,
+            column: Arc::clone(&test.columns[column]),
             repeat,
+            number: 0,
         })
     });
     jobs.filter(move |job| {

@@ -6,6 +6,7 @@
 mod cases;
 mod catalog;
 mod each_call;
+mod explain;
 mod feed;
 mod filter;
 mod hooks;
@@ -55,6 +56,7 @@ struct Shared {
     /// What was stored before a resume.
     resumed: Option<StoredRun>,
     writer: RunWriter,
+    to_explain: Option<explain::Choice>,
     lanes: Arc<Lanes>,
     /// The trials that are stored.
     done: AtomicU64,
@@ -84,7 +86,9 @@ impl Run {
         let (spent, dearest) =
             resumed.as_ref().map_or((0.0, 0.0), |before| (before.spent(), before.dearest_trial()));
         let budget = budget.map(|limit| Budget::new(limit, spent, dearest));
-        let Plan { models, config, tests, scopes, .. } = plan;
+        let trials = plan.records().map(|test| test.trials()).fold(0, u64::saturating_add);
+        let Plan { models, config, tests, scopes, explain, .. } = plan;
+        let lanes = trials.clamp(1, models.concurrency as u64) as usize;
         let run = Arc::new(Shared {
             models: Arc::new(RunWide {
                 judge: models.judge,
@@ -97,6 +101,7 @@ impl Run {
             scopes,
             resumed,
             writer,
+            to_explain: explain.map(|most| explain::Choice::new(most, lanes)),
             lanes: Lanes::new(runtime.clone()).map_err(no_thread)?,
             done: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
@@ -106,7 +111,7 @@ impl Run {
         let feed = Arc::new(Mutex::new(feed::feed(&run)));
         // No trial starts unless every lane does.
         let gate = lock(&feed);
-        for _ in 0..run.total().clamp(1, models.concurrency as u64) {
+        for _ in 0..lanes {
             let spawned =
                 run.lanes.spawn(|lane| worker::work(Arc::clone(&run), Arc::clone(&feed), lane));
             spawned

@@ -22,6 +22,8 @@ pub(crate) struct RunOptions {
     pub(crate) user_model: Option<String>,
     pub(crate) masks: Masks,
     pub(crate) variants: FlaggedVariants,
+    /// How many failing cases to explain.
+    pub(crate) explain: Option<usize>,
     pub(crate) repeats: Option<u32>,
     pub(crate) concurrency: Option<usize>,
     pub(crate) timeout: Option<Duration>,

@@ -34,6 +34,8 @@ pub(crate) struct Plan {
     pub(super) config: Config,
     pub(super) tests: Vec<PlannedTest>,
     pub(super) scopes: Vec<Scope>,
+    /// How many failing cases to explain.
+    pub(super) explain: Option<usize>,
 }
 
 /// One test, with all its options settled.
@@ -41,7 +43,7 @@ pub(super) struct PlannedTest {
     pub(super) test: Test,
     pub(super) record: TestRecord,
     pub(super) cases: Source,
-    pub(super) columns: Vec<Column>,
+    pub(super) columns: Vec<Arc<Column>>,
     pub(super) timeout: Duration,
     /// The text that the error must hold.
     pub(super) should_error: Option<String>,
@@ -99,7 +101,7 @@ impl Plan {
         }
         let Planner { models, config, scopes, warnings, .. } = planner;
         let scopes = scopes.into_values().map(|(hooks, tests)| Scope::new(hooks, tests)).collect();
-        Ok(Self { header, warnings, models, config, tests, scopes })
+        Ok(Self { header, warnings, models, config, tests, scopes, explain: options.explain })
     }
 
     /// Has the answers that go into no recording as they arrive kept in `folder`, for a resume.
@@ -109,6 +111,7 @@ impl Plan {
         }
         for PlannedTest { columns, record, .. } in &mut self.tests {
             for column in columns {
+                let column = Arc::get_mut(column).expect("no trial has begun");
                 let source = Arc::get_mut(&mut column.source).expect("no trial has begun");
                 let ColumnId { model, variant } = &column.id;
                 let of = (record.name.as_str(), variant.as_deref());
@@ -215,7 +218,7 @@ impl Planner<'_> {
             test,
             record,
             cases,
-            columns,
+            columns: columns.into_iter().map(Arc::new).collect(),
             timeout,
             should_error: options.should_error,
             first_mistake: Once::new(),

@@ -43,8 +43,7 @@ pub(super) fn judge(cx: &Context, outcome: Outcome) -> (Outcome, Option<StressRe
     }
     if changes.is_empty() {
         let Score { data, labels, .. } = outcome.score;
-        let score =
-            Score { data, labels, ..Score::new(0.0).reason(format!("not applied: {why_not}")) };
+        let score = Score { data, labels, ..Score::new(0.0).reason(why_not) };
         return (
             Outcome { score, fault: None },
             Some(StressRecord { changes, held: None, has_own_rule }),

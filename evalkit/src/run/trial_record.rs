@@ -80,6 +80,7 @@ pub(super) fn build(
         judged: score.judged,
         expected_error: None,
         stress: None,
+        explanation: None,
         fields_read: job.case.as_ref().map(|case| case.reads.so_far()).unwrap_or_default(),
         call_scores,
         usage: usage(&trace),

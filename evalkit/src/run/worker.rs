@@ -4,13 +4,14 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
+use super::explain::Failing;
 use super::feed::{Feed, Job, Task};
 use super::lanes::Lane;
 use super::plan::PlannedTest;
 use super::{Shared, trial};
 use crate::model::{TrialBackend, TrialEnd};
 use crate::registry::State;
-use crate::results::record::{EndRecord, Record, TestRecord};
+use crate::results::record::{EndRecord, Explanation, Record, TestRecord, TrialRecord};
 use crate::score::Fault;
 use crate::support::{Problem, lock, unwind};
 
@@ -28,21 +29,49 @@ impl Shared {
     async fn take_tasks(&self, feed: &Mutex<Feed>, lane: &Lane) {
         loop {
             let task = lock(feed).next();
-            let test = match task {
-                None => return,
-                Some(Task::End(test)) => test,
-                Some(Task::Trial(job)) => {
-                    self.run_and_store(&job, lane).await;
-                    job.test
-                }
-            };
-            if test.holds.fetch_sub(1, Ordering::AcqRel) == 1 {
-                self.end(&test, lane).await;
+            match task {
+                None => break,
+                Some(Task::End(test)) => self.release(&test, lane).await,
+                Some(Task::Trial(job)) => match (self.run(&job, lane).await, &self.to_explain) {
+                    (None, _) => self.release(&job.test, lane).await,
+                    (Some(record), None) => self.store_trial(&job, &record, lane).await,
+                    (Some(record), Some(choice)) => {
+                        if let Some((job, record)) = choice.offer(job, record) {
+                            self.store_trial(&job, &record, lane).await;
+                        }
+                    }
+                },
             }
+        }
+        let Some(choice) = &self.to_explain else { return };
+        choice.wait_for_all_trials();
+        while let Some((job, mut record)) = choice.next() {
+            record.explanation = self.explain(&job, &record, lane).await.map(Box::new);
+            self.store_trial(&job, &record, lane).await;
         }
     }
 
-    async fn run_and_store(&self, job: &Job, lane: &Lane) {
+    async fn explain(&self, job: &Job, record: &TrialRecord, lane: &Lane) -> Option<Explanation> {
+        let states = self.open_scopes(&job.test, lane).await.ok()?;
+        let (models, is_stopped) = (&self.models, &|| self.is_stopped());
+        Some(Failing { job, record, lane, models, states, is_stopped }.explain().await)
+    }
+
+    async fn store_trial(&self, job: &Job, record: &TrialRecord, lane: &Lane) {
+        self.store(Record::Trial(record));
+        self.done.fetch_add(1, Ordering::Relaxed);
+        self.release(&job.test, lane).await;
+    }
+
+    /// Gives back one of the test's holds.
+    async fn release(&self, test: &PlannedTest, lane: &Lane) {
+        if test.holds.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.end(test, lane).await;
+        }
+    }
+
+    /// Runs a trial, and gives its record unless that must not be stored.
+    async fn run(&self, job: &Job, lane: &Lane) -> Option<TrialRecord> {
         let (test, column) = (&job.test, job.column());
         let states = self.open_scopes(test, lane).await;
         let (models, source) = (Arc::clone(&self.models), Arc::clone(&column.source));
@@ -63,17 +92,11 @@ impl Shared {
         };
         column.has_gaps.fetch_or(end == TrialEnd::Unfinished, Ordering::Relaxed);
         // A resume skips a stored trial, so its calls must be safe first.
-        match backend.finish(end) {
-            Err(problem) => self.fail(problem),
-            Ok(()) if interrupted => {}
-            Ok(()) => {
-                if let Some((id, offer)) = record.offer.as_ref().zip(offer.as_ref()) {
-                    self.store(Record::Offer { id, offer });
-                }
-                self.store(Record::Trial(&record));
-                self.done.fetch_add(1, Ordering::Relaxed);
-            }
+        backend.finish(end).map_err(|problem| self.fail(problem)).ok()?;
+        if let Some((id, offer)) = record.offer.as_ref().zip(offer.as_ref()) {
+            self.store(Record::Offer { id, offer });
         }
+        (!interrupted).then_some(record)
     }
 
     /// The states of the suites around `test`, made if it is the first to ask.

@@ -139,7 +139,8 @@ fn repeats(run: &StoredRun, test: &str) -> u32 {
 }
 
 fn went_wrong(trial: &UnparsedTrial) -> bool {
-    !trial.passed() || trial.call_scores.iter().flatten().any(|call| call.score < 1.0)
+    let has_wrong_call = trial.call_scores.iter().flatten().any(|call| call.score < 1.0);
+    (!trial.passed() || has_wrong_call) && !trial.is_not_applied()
 }
 
 fn list_failures(

@@ -1,6 +1,7 @@
 //! One trial, in a few lines or in full.
 
 use super::UnparsedTrial;
+use crate::report::explanation;
 use crate::report::run::{case_name, trial_facts, trial_outcome};
 use crate::report::text::{self, Style, Tone, WIDTH, wrap};
 use crate::report::transcript::{call_results, transcript};
@@ -22,6 +23,9 @@ pub(super) fn in_brief(test: &str, trial: &UnparsedTrial, repeats: u32, style: S
     if let Some(reason) = trial.reason.as_ref().filter(|_| !trial.passed()) {
         out += &wrap(&excerpt(reason, BRIEF_REASON), "  ", "  ");
     }
+    let changes = trial.stress.iter().map(|it| format!("stress: {}", it.changes.join(", ")));
+    let found = trial.explanation.iter().map(|it| format!("it {}", explanation::sentence(it)));
+    out.extend(changes.chain(found).map(|line| wrap(&line, "  ", "    ")));
     for (number, call) in (1..).zip(trial.call_scores.iter().flatten()) {
         if call.score < 1.0 {
             let line = format!("call {number}, {}: {}", call.name, call.reason);

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::printable;
 use crate::report::run::{conclusion, trial_outcome};
-use crate::report::verdict;
+use crate::report::{explanation, stress, verdict};
 use crate::results::store::StoredRun;
 use crate::results::summary::{RunSummary, TestSummary, Unjudged, Verdict};
 use crate::support::text::excerpt;
@@ -23,9 +23,16 @@ struct Case {
     wrong: BTreeMap<u32, String>,
     /// Some trial could not be scored.
     is_error: bool,
+    /// Some trial was judged. If none was, `skipped` says why not.
+    is_judged: bool,
+    skipped: Option<String>,
 }
 
 impl Case {
+    fn why_skipped(&self) -> Option<&String> {
+        self.skipped.as_ref().filter(|_| !self.is_judged)
+    }
+
     fn failing(why: String) -> Self {
         Self { wrong: [(0, why)].into(), ..Self::default() }
     }
@@ -59,6 +66,14 @@ fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
         let trial = trial.map_err(io::Error::other)?;
         let case = cases.entry((trial.row.clone(), trial.column().to_string())).or_default();
         case.seconds += trial.latency_ms.unwrap_or_default() / 1000.0;
+        let is_ungated = test.ungated.iter().any(|it| it.column == trial.column());
+        if trial.is_not_applied() || is_ungated && !trial.passed() {
+            let why = excerpt(trial.reason.as_deref().unwrap_or_default(), 200);
+            let what = if trial.is_not_applied() { "not applied" } else { "failed, but not gated" };
+            case.skipped = Some(format!("{what}: {why}"));
+            continue;
+        }
+        case.is_judged |= !is_ungated;
         if !trial.passed() {
             case.is_error |= trial.fault.is_some() || trial.asked.is_some();
             let mut what = trial_outcome(&trial);
@@ -72,6 +87,7 @@ fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
         }
     }
     let asked = test.models.iter().filter(|model| model.stands_in_for.is_none()).count();
+    let asked = asked + test.ungated.len();
     let named = |((row, model), case): ((Option<String>, String), Case)| {
         let name = row.unwrap_or_else(|| test.name.clone());
         (if asked > 1 { format!("{name} [{model}]") } else { name }, case)
@@ -87,19 +103,25 @@ fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
     }
     let outcome = format!("{}: {}", test.name, if test.passed() { "ok" } else { "FAILED" });
     let outcome = outcome + &verdict::but(Unjudged::in_passed([test]));
-    let output = [outcome].into_iter().chain(reasons).chain(verdict::notes(test)).collect();
+    let stress = stress::paragraphs(test).into_iter().map(|(paragraph, _)| paragraph);
+    let notes = verdict::notes(test).into_iter().chain(stress).chain(explanation::sentences(test));
+    let output = [outcome].into_iter().chain(reasons).chain(notes).collect();
     Ok(Suite { name: test.name.clone(), cases, output })
 }
 
 fn totals<'a>(cases: impl Iterator<Item = &'a (String, Case)>) -> String {
-    let (mut tests, mut failures, mut errors, mut seconds) = (0, 0, 0, 0.0);
+    let (mut tests, mut failures, mut errors, mut skipped, mut seconds) = (0, 0, 0, 0, 0.0);
     for (_, case) in cases {
         tests += 1;
         failures += u64::from(!case.wrong.is_empty() && !case.is_error);
         errors += u64::from(case.is_error);
+        skipped += u64::from(case.why_skipped().is_some());
         seconds += case.seconds;
     }
-    format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" time="{seconds:.3}""#)
+    let skipped = if skipped > 0 { format!(r#" skipped="{skipped}""#) } else { String::new() };
+    format!(
+        r#"tests="{tests}" failures="{failures}" errors="{errors}"{skipped} time="{seconds:.3}""#
+    )
 }
 
 fn write_suite(suite: &Suite, out: &mut dyn Write) -> io::Result<()> {
@@ -108,6 +130,10 @@ fn write_suite(suite: &Suite, out: &mut dyn Write) -> io::Result<()> {
     for (name, case) in &suite.cases {
         let (name, seconds) = (attribute(name), case.seconds);
         write!(out, r#"    <testcase classname="{class}" name="{name}" time="{seconds:.3}""#)?;
+        if let Some(why) = case.why_skipped() {
+            writeln!(out, ">\n      <skipped message=\"{}\"/>\n    </testcase>", attribute(why))?;
+            continue;
+        }
         let Some(first) = case.wrong.values().next() else {
             writeln!(out, "/>")?;
             continue;

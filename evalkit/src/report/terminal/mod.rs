@@ -3,6 +3,7 @@
 mod confusion;
 pub(super) mod details;
 pub(super) mod overview;
+mod probes;
 #[cfg(test)]
 mod tests;
 
@@ -56,6 +57,7 @@ pub(crate) fn summary(tests: &[TestSummary], style: Style) -> String {
     }
     let unexpected = verdict::never_expected(&never_expected(tests));
     sections.extend(unexpected.map(|line| paragraphs(&[line], Tone::Warning, "", style)));
+    sections.extend(Some(probes::probes(tests, style)).filter(|text| !text.is_empty()));
     sections.join("\n")
 }
 

@@ -38,6 +38,8 @@ pub(super) struct TrialHead<'a> {
     pub(super) agent_cost: f64,
     /// That of the judge and the simulated user.
     pub(super) other_cost: f64,
+    /// That of its explanation.
+    pub(super) search_cost: f64,
 }
 
 /// Parses and checks the whole of `line`, apart from the inside of a trace.
@@ -82,8 +84,10 @@ fn parse_trial(line: &str) -> serde_json::Result<ReadRecord<'static>> {
     }
     let cost = |of_agent| {
         let usages = trial.usage.iter().filter(|(purpose, _)| purpose.is_agent() == of_agent);
-        usages.filter_map(|(_, usage)| usage.cost).sum()
+        usages.filter_map(|(_, usage)| usage.cost).sum::<f64>()
     };
+    let searches = trial.explanation.iter().flat_map(|explanation| explanation.usage.values());
+    let search_cost = searches.filter_map(|usage| usage.cost).sum();
     Ok(ReadRecord::Trial(TrialHead {
         key: trial_key(
             trial.row.as_deref(),
@@ -93,6 +97,7 @@ fn parse_trial(line: &str) -> serde_json::Result<ReadRecord<'static>> {
         finished: !trial.fault.is_some_and(Fault::is_outside),
         agent_cost: cost(true),
         other_cost: cost(false),
+        search_cost,
         test: trial.test.into(),
     }))
 }
@@ -115,6 +120,7 @@ pub(super) fn skim(line: &[u8]) -> Option<ReadRecord<'_>> {
         finished: !fault.is_some_and(Fault::is_outside),
         agent_cost: 0.0,
         other_cost: 0.0,
+        search_cost: 0.0,
     }))
 }
 

@@ -109,7 +109,7 @@ impl StoredRun {
                         // What a logged conversation once cost is no spend of this run.
                         let agent_cost = if test.plan.production { 0.0 } else { trial.agent_cost };
                         let cost = agent_cost + trial.other_cost;
-                        self.spent += cost;
+                        self.spent += cost + trial.search_cost;
                         self.dearest_trial = self.dearest_trial.max(cost);
                     }
                     Ok(ReadRecord::Offer(id)) => {

@@ -8,7 +8,8 @@ use super::confusion::Confusion;
 use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
 use crate::results::record::{
-    BaselineRecord, ColumnId, Comparison, Gate, Listed, ProblemRecord, RunRecord, Shard, Shift,
+    BaselineRecord, ColumnId, Comparison, Explanation, Gate, Listed, ProblemRecord, RunRecord,
+    Shard, Shift,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -40,6 +41,7 @@ pub(crate) struct TestSummary {
     pub(crate) ungated: Vec<ModelSummary>,
     /// Each kind of stress on each model, gated or not.
     pub(crate) stress: Vec<StressSummary>,
+    pub(crate) explained: Vec<Explained>,
     pub(crate) baseline: Option<BaselineRecord>,
 }
 
@@ -360,13 +362,25 @@ pub(crate) fn never_expected(tests: &[TestSummary]) -> Vec<&str> {
 /// The tokens and cost of `tests`: each model's own, then the judge's and the simulated user's.
 pub(crate) fn spend<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Vec<Spend> {
     let mut totals = BTreeMap::new();
-    for model in tests.into_iter().flat_map(|test| test.models.iter().chain(&test.ungated)) {
-        for (purpose, usage) in &model.usage {
-            let name = purpose.is_agent().then(|| model.column.model.clone());
+    let of_test = |test: &'a TestSummary| {
+        let trials = test.models.iter().chain(&test.ungated).map(|it| (&it.column, &it.usage));
+        trials.chain(test.explained.iter().map(|it| (&it.column, &it.explanation.usage)))
+    };
+    for (column, usages) in tests.into_iter().flat_map(of_test) {
+        for (purpose, usage) in usages {
+            let name = purpose.is_agent().then(|| column.model.clone());
             *totals.entry((*purpose, name)).or_insert_with(Usage::zero) += *usage;
         }
     }
     totals.into_iter().map(|((purpose, model), usage)| Spend { purpose, model, usage }).collect()
+}
+
+/// A failing case that `--explain` searched.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Explained {
+    pub(crate) row: Option<String>,
+    pub(crate) column: ColumnId,
+    pub(crate) explanation: Explanation,
 }
 
 /// One kind of stress, on one model.

@@ -152,6 +152,7 @@ pub(crate) fn summarize(
         models,
         ungated,
         stress: stress::summarize(run, &plan.test)?,
+        explained: tallies.explained,
         baseline: plan.baseline,
     })
 }
@@ -172,15 +173,20 @@ struct Tallies {
     asked: IndexMap<ColumnId, Tally>,
     /// By the model that was asked and the one that answered.
     fallbacks: BTreeMap<(ColumnId, ColumnId), Tally>,
+    explained: Vec<Explained>,
 }
 
 impl Tallies {
     fn read(run: &StoredRun, name: &str, plan: &Plan) -> Result<Self, StoreError> {
         let mut asked: IndexMap<_, _> =
             plan.test.columns().into_iter().map(|column| (column, Tally::new(plan))).collect();
-        let mut fallbacks = BTreeMap::new();
+        let (mut fallbacks, mut explained) = (BTreeMap::new(), Vec::new());
         for trial in run.trials::<IgnoredAny>(name) {
-            let trial = trial?;
+            let mut trial = trial?;
+            if let Some(explanation) = trial.explanation.take() {
+                let (row, column) = (trial.row.clone(), trial.column());
+                explained.push(Explained { row, column, explanation: *explanation });
+            }
             let tally = asked.entry(trial.column()).or_insert_with(|| Tally::new(plan));
             if trial.is_not_applied() {
                 tally.add_not_applied(&trial);
@@ -199,7 +205,11 @@ impl Tallies {
                 trials.tools.offered.extend(tools.into_iter().map(|tool| tool.name));
             }
         }
-        Ok(Self { asked, fallbacks })
+        explained.sort_by(|a, b| {
+            let [a, b] = [a, b].map(|it| (it.row.as_deref().map(row_order), &it.column));
+            a.cmp(&b)
+        });
+        Ok(Self { asked, fallbacks, explained })
     }
 
     fn summarize(&self, plan: &Plan) -> Vec<ModelSummary> {

@@ -1,0 +1,71 @@
+//! `--explain`: chooses some failing trials, and looks for the cause of each.
+//!
+//! The searches wait until every trial of the run has ended, so they cannot use up the budget or
+//! the patience of a provider that the verdict needs. A chosen trial is stored after its search.
+
+mod retry;
+mod search;
+
+use std::sync::{Barrier, Mutex};
+
+pub(super) use retry::Failing;
+
+use super::feed::Job;
+use crate::results::record::TrialRecord;
+use crate::score::Fault;
+use crate::support::lock;
+
+/// A failing trial that is not stored yet.
+pub(super) type Chosen = (Job, TrialRecord);
+
+/// The failing trials to explain: each test's first, then each test's second, and so on.
+pub(super) struct Choice {
+    most: usize,
+    /// In the order of the feed, so the choice does not depend on which trial ended first.
+    chosen: Mutex<Vec<Chosen>>,
+    lanes: Barrier,
+}
+
+impl Choice {
+    pub(super) fn new(most: usize, lanes: usize) -> Self {
+        Self { most, chosen: Mutex::default(), lanes: Barrier::new(lanes) }
+    }
+
+    /// Keeps the trial if it is among the first. Gives back the one that is not, if any.
+    pub(super) fn offer(&self, job: Job, record: TrialRecord) -> Option<Chosen> {
+        // A stress names its own changes, and a logged conversation cannot be run again.
+        let can_be_explained = !record.passed()
+            && !record.fault.is_some_and(Fault::is_outside)
+            && record.asked.is_none()
+            && record.stress.is_none()
+            && job.column().source.agent.live.is_some();
+        if !can_be_explained {
+            return Some((job, record));
+        }
+        let chosen = &mut *lock(&self.chosen);
+        let place = chosen.partition_point(|(other, _)| other.number < job.number);
+        chosen.insert(place, (job, record));
+        let earlier = |at: usize| {
+            let record = &chosen[at].1;
+            chosen[..at].iter().map(|it| &it.1).filter(move |other| other.test == record.test)
+        };
+        let is_a_repeat = |at: &usize| {
+            let record = &chosen[*at].1;
+            earlier(*at).any(|other| other.row == record.row && other.column() == record.column())
+        };
+        let last = || (0..chosen.len()).max_by_key(|at| earlier(*at).count());
+        let dropped = (0..chosen.len()).find(is_a_repeat);
+        let dropped = dropped.or_else(|| last().filter(|_| chosen.len() > self.most))?;
+        Some(chosen.remove(dropped))
+    }
+
+    /// Waits until no lane has a trial left. Each lane must call it once.
+    pub(super) fn wait_for_all_trials(&self) {
+        self.lanes.wait();
+    }
+
+    pub(super) fn next(&self) -> Option<Chosen> {
+        let chosen = &mut *lock(&self.chosen);
+        (!chosen.is_empty()).then(|| chosen.remove(0))
+    }
+}
