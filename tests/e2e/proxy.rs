@@ -72,6 +72,14 @@ fn a_star_keeps_the_agent_s_model_and_its_price_counts_against_the_budget() {
 }
 
 #[test]
+fn a_program_s_system_prompt_is_stored_before_the_user_s_words() {
+    let sandbox = with_places(&model(), ["Oslo"]);
+    run(&sandbox, "proxy::as_a_program --model mock:m", &[("SYSTEM", "Be brief.")]).exits(0);
+    let steps = &sandbox.trials()[0]["trace"]["steps"];
+    assert_eq!([0, 1].map(|at| steps[at]["message"]["text"].clone()), ["Be brief.", "Oslo"]);
+}
+
+#[test]
 fn a_changed_prompt_is_a_miss_that_the_agent_cannot_swallow() {
     let sandbox = with_places(&model(), ["Oslo"]);
     run(&sandbox, "proxy::as_a_program --model mock:m --record", &[("SYSTEM", "Be brief.")])

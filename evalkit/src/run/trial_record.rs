@@ -43,7 +43,9 @@ pub(super) fn build(
     }
     data.extend(score.data);
 
-    let trace = whole_trace(job, cx);
+    let mut trace = whole_trace(job, cx);
+    let logged = job.case.as_deref().and_then(Case::trace).map_or(0, |it| it.steps.len());
+    lead_with_system_prompts(&mut trace.steps[logged..]);
     let asked = job.model();
     let answered = answered.filter(|answered| answered != asked);
     let logged = job.case.as_deref().and_then(Case::trace);
@@ -117,6 +119,31 @@ pub(super) fn whole_trace(job: &Job, cx: &Context) -> Trace {
     whole
 }
 
+/// Puts each system prompt where its model read it. An agent's is learnt from its first request,
+/// when the user's words are traced already.
+///
+/// Only the stored trace is put in order: a judge is shown the trace as it grew, and its recorded
+/// answers would not replay for another.
+fn lead_with_system_prompts(steps: &mut [Step]) {
+    // Where the words begin that no model has read yet.
+    let mut unread = None;
+    for at in 0..steps.len() {
+        let step = &steps[at];
+        match step.as_message().map(|said| said.role) {
+            _ if step.aside => {}
+            Some(Role::System) => {
+                let Some(start) = unread.take() else { continue };
+                steps[start..=at].rotate_right(1);
+                steps[start].start_ms = steps[start + 1].start_ms;
+            }
+            role if step.given || role == Some(Role::User) => unread = unread.or(Some(at)),
+            Some(_) => unread = None,
+            None if step.as_model().is_some_and(|call| call.purpose.is_agent()) => unread = None,
+            None => {}
+        }
+    }
+}
+
 fn duration_ms(trace: &Trace) -> Option<f64> {
     let start = trace.walk().filter_map(|step| step.start_ms).reduce(f64::min)?;
     let ends =
@@ -161,4 +188,42 @@ fn slice_of(fields: &Value, key: &str) -> Option<String> {
     names.sort_unstable();
     names.dedup();
     if expected.is_empty() { Some("none".to_owned()) } else { Some(names.join("+")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_system_prompt_comes_before_the_words_that_were_sent_with_it() {
+        // A capital is a step of a side conversation.
+        let step = |letter: char| {
+            let mut step = match letter.to_ascii_lowercase() {
+                's' => json!({"message": {"role": "system", "text": ""}}),
+                'u' => json!({"message": {"role": "user", "text": ""}}),
+                'a' => json!({"message": {"role": "assistant", "text": ""}}),
+                'g' => json!({"message": {"role": "assistant", "text": ""}, "given": true}),
+                'e' => json!({"evidence": {"id": "", "content": 1}}),
+                _ => json!({"model": {}}),
+            };
+            step["aside"] = letter.is_uppercase().into();
+            serde_json::from_value::<Step>(step).unwrap()
+        };
+        for (traced, stored) in [
+            ("usma", "suma"),
+            ("suma", "suma"),
+            ("ugusma", "suguma"),
+            ("uesma", "suema"),
+            ("uSMAsma", "suSMAma"),
+            ("usmausma", "sumasuma"),
+            ("usmsma", "sumsma"),
+            ("umsma", "umsma"),
+        ] {
+            let mut steps: Vec<_> = traced.chars().map(step).collect();
+            lead_with_system_prompts(&mut steps);
+            assert_eq!(steps, Vec::from_iter(stored.chars().map(step)), "{traced}");
+        }
+    }
 }
