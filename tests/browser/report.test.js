@@ -1,42 +1,15 @@
-// Uses the pages that tests/e2e/report/browser.rs wrote into the folder PAGES, as a reader would.
+// The parts of a page, used as a reader would.
 "use strict";
 
 const assert = require("node:assert/strict");
-const { existsSync } = require("node:fs");
 const { loadavg } = require("node:os");
-const { delimiter, join } = require("node:path");
-const { after, test } = require("node:test");
-const { pathToFileURL } = require("node:url");
-const { chromium } = require("playwright-core");
-
-const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
-const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
-const launched = chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-after(async () => (await launched).close());
-
-/** Runs `use` on a page, which must make no request and raise no error meanwhile. */
-async function visit(file, options, use) {
-  const context = await (await launched).newContext({ offline: true, ...options });
-  const page = await context.newPage();
-  const address = pathToFileURL(join(process.env.PAGES, file)).href;
-  const trouble = [];
-  page.on("request", (request) => request.url() !== address && trouble.push(request.url()));
-  page.on("console", (message) => message.type() === "error" && trouble.push(message.text()));
-  page.on("pageerror", (error) => trouble.push(error.message));
-  await page.goto(address);
-  await use(page, trouble);
-  assert.deepEqual(trouble, []);
-  await context.close();
-}
-
-const listed = (page) => page.locator("#list b").allTextContents();
-const focused = (page) => page.evaluate(() => document.activeElement.id || document.activeElement.innerText);
-const sheet = (page) => page.locator("dialog").innerText();
+const { test } = require("node:test");
+const { PHONE, counts, focused, listed, overflow, sheet, visit } = require("./pages.js");
 
 test("markup in a reply is shown as it was written, and never runs", () =>
   visit("run.html", {}, async (page) => {
     await page.fill("#search", "onerror");
-    await page.locator("#list button").first().click();
+    await page.locator("#list a").first().click();
     const shown = process.env.MARKUP.replace("\u202e", "\\u{202e}");
     assert.equal(await page.locator(".turn.assistant .words").textContent(), shown);
     assert.deepEqual(await page.evaluate(() => [window.ran, document.images.length]), [undefined, 0]);
@@ -60,10 +33,10 @@ test("the verdict and the figures need no script", () =>
 test("a cell of the heat map, and a slice, list their own cases", () =>
   visit("run.html", {}, async (page) => {
     await page.getByTitle("expected weather, called clock").click();
-    await page.getByText("3 of 44 trials").waitFor();
+    await counts(page, "3 calls in 3 of 44 trials");
     assert.deepEqual(await listed(page), ["c0", "c2", "c4"]);
     await page.click("#tag");
-    assert.equal(await page.locator("#count").innerText(), "40 of 44 trials");
+    assert.equal(await page.locator("#count").innerText(), "20 of 44 trials");
     await page.getByTitle("kind = rare").last().click();
     await page.getByText("4 of 44 trials").waitFor();
     assert.deepEqual(await listed(page), ["c0", "c1", "c2", "c3"]);
@@ -73,7 +46,7 @@ test("search finds arguments, and a case shows the expected beside the actual", 
   visit("run.html", {}, async (page) => {
     await page.fill("#search", "ATLANTIS weather");
     assert.deepEqual(await listed(page), ["c1", "c3"]);
-    await page.locator("#list button").first().click();
+    await page.locator("#list a").first().click();
     assert.deepEqual(await page.locator(".diff mark").allTextContents(), ["town 1", "Atlantis"]);
     await page.click("#close");
     await page.selectOption("#show", "passed");
@@ -87,32 +60,83 @@ test("all of it works by keyboard", () =>
     };
     await page.getByTitle("expected weather, called clock").focus();
     await press("Enter");
-    await page.getByText("3 of 44 trials").waitFor();
+    await counts(page, "3 calls in 3 of 44 trials");
     await press("Tab");
     assert.equal(await focused(page), "search");
-    await press("Tab", "Tab", "Tab", "Tab", "ArrowDown", "Enter");
+    await press("Tab", "Tab", "Tab", "Tab", "Tab", "ArrowDown", "Enter");
     assert.match(await sheet(page), /Weather in town 2/);
     await press("j");
     assert.match(await sheet(page), /Weather in town 4/);
     await press("Escape");
-    await page.locator("#list button:focus", { hasText: "c4" }).waitFor();
+    await page.locator("#list a:focus", { hasText: "c4" }).waitFor();
     await press("/", "c", "2");
     assert.deepEqual(await listed(page), ["c2"]);
   }));
 
-for (const file of ["run.html", "health.html"]) {
+test("a cell says how many calls it counts, and in how many trials", () =>
+  visit("variants.html", {}, async (page) => {
+    const cell = page.getByTitle("expected buy, called sell").first();
+    assert.equal(await cell.innerText(), "4");
+    await cell.click();
+    await counts(page, "4 calls in 2 of 24 trials");
+  }));
+
+test("a score reads the same in the list and in its trial", () =>
+  visit("variants.html", {}, async (page) => {
+    assert.equal(await page.locator("#list .pill").first().innerText(), "✕ 0.4167");
+    await page.locator("#list a").first().click();
+    assert.equal(await page.locator("dialog .pill").first().innerText(), "score 0.4167");
+  }));
+
+/** `words` in the order in which the element draws them, from the left. */
+function fromLeft(element, words) {
+  const left = (word) => {
+    const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+    while (!walker.nextNode().data.includes(word));
+    const [range, at] = [new Range(), walker.currentNode.data.indexOf(word)];
+    range.setStart(walker.currentNode, at);
+    range.setEnd(walker.currentNode, at + word.length);
+    return range.getBoundingClientRect().left;
+  };
+  return words.toSorted((a, b) => left(a) - left(b));
+}
+
+for (const [row, sentence] of [["arabic", "أريد شراء iPhone اليوم"], ["hebrew", "iPhone חדש בבקשה"]]) {
+  test(`${row} with a Latin word reads from the right, also inside JSON and English`, () =>
+    visit("variants.html", {}, async (page) => {
+      const words = sentence.split(" ").reverse();
+      const reads = async (selector, order) =>
+        assert.deepEqual(await page.locator(selector, { hasText: sentence }).first().evaluate(fromLeft, order), order, selector);
+      for (const selector of [".examples dd > span", "#list .said > span"]) await reads(selector, words);
+      for (const selector of [".examples dd > small", "#list .why"]) await reads(selector, ["item", ...words, "expected"]);
+      await page.locator("#list a", { hasText: row }).first().click();
+      for (const selector of [".turn.user .words", ".preview", ".detail dd"]) await reads(selector, words);
+      await reads(".turn.call pre", ["arguments", "item", ...words]);
+      await reads(".turn.call pre:last-child", ["result", ...words]);
+      await reads("dialog .sentence", ["item", ...words, "expected"]);
+    }));
+}
+
+test("a trace shows the user's image and the tool's", () =>
+  visit("images.html", {}, async (page) => {
+    await page.locator("#list a").click();
+    const widths = (images) => Promise.all(images.map((image) => image.decode().then(() => image.naturalWidth)));
+    const [map, sky, ...others] = await page.locator("dialog img").evaluateAll(widths);
+    assert.deepEqual([map > 320, sky, others], [true, 1, []]);
+  }));
+
+for (const file of ["run.html", "baseline.html", "variants.html", "production.html", "images.html", "health.html", "hours.html"]) {
   test(`${file} fits a phone, and is dark in the dark`, () =>
-    visit(file, { viewport: { width: 320, height: 640 } }, async (page) => {
-      const overflow = (selector) => page.locator(selector).evaluate((it) => it.scrollWidth - it.clientWidth);
+    visit(file, PHONE, async (page) => {
       await page.evaluate(() => document.querySelectorAll("details").forEach((it) => (it.open = true)));
-      assert.equal(await overflow("html"), 0);
+      assert.equal(await overflow(page, "html"), 0);
       const red = () => page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)));
       assert.ok((await red()) > 200);
       await page.emulateMedia({ colorScheme: "dark" });
       assert.ok((await red()) < 50);
-      if (file === "health.html") return;
-      await page.locator("#list button").first().click();
-      assert.equal(await overflow("#trial-body"), 0);
+      if ((await page.locator("#list").count()) === 0) return;
+      await page.locator("#list a").first().click();
+      assert.equal(await overflow(page, "#trial-body"), 0);
     }));
 }
 
@@ -126,7 +150,7 @@ test("10,000 trials are all there, each with its transcript, trace, calls and da
     await page.fill("#search", "P9999X");
     assert.deepEqual(await listed(page), ["o9999"]);
     await page.fill("#search", "P9990X");
-    await page.locator("#list button").click();
+    await page.locator("#list a").click();
     const parts = [/Parcel P9990X/, /1\. lookup\s*score 0/, /✕ grounded/, /tool lookup\s*ok, 200 ms/, /rule overdue/, /"name": "rail"/];
     for (const part of parts) assert.match(await sheet(page), part);
     const share = (bar) => bar.offsetWidth / bar.parentElement.offsetWidth;

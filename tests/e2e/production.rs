@@ -4,7 +4,7 @@ mod health;
 mod review;
 mod samples;
 #[path = "../../examples/production/week.rs"]
-mod week;
+pub mod week;
 
 use serde_json::{Value, json};
 

@@ -13,9 +13,13 @@ const MARKUP: &str = "</script><!--<script>window.ran = 1</script><img src=x one
 
 const ROUTING: &str = "report::page::routing";
 
-/// A package with 20 cases, `c0` to `c19`, of which the first 4 are in the slice `rare`. The model
-/// `mock:wrong-N` gets the first N wrong: even ones by the tool, and odd ones by the city.
 fn package() -> Sandbox {
+    package_of(20)
+}
+
+/// A package with the cases `c0`, `c1` and so on, of which the first 4 are in the slice `rare`. The model
+/// `mock:wrong-N` gets the first N wrong: even ones by the tool, and odd ones by the city.
+fn package_of(cases: u32) -> Sandbox {
     let server = Server::start(|prompt, body| {
         let wrong: u32 = body["model"].as_str().unwrap()["wrong-".len()..].parse().unwrap();
         let Some(town) = prompt.strip_prefix("Weather in town ") else {
@@ -36,7 +40,7 @@ fn package() -> Sandbox {
         let kind = if n < 4 { "rare" } else { "common" };
         format!("{}\n", json!({"id": id, "prompt": prompt, "kind": kind, "expected": expected}))
     };
-    sandbox.write("cases.jsonl", (0..20).map(row).collect::<String>());
+    sandbox.write("cases.jsonl", (0..cases).map(row).collect::<String>());
     sandbox
 }
 
@@ -187,7 +191,9 @@ fn a_page_compares_models_and_runs_and_follows_the_trend_up_to_its_own_run() {
 
     sandbox.suite(&format!("{ROUTING} --model mock:wrong-12"));
     let page = Page::of(&sandbox, &format!("--compare {}", id(0)));
-    page.says("1 test got worse").says("significantly worse than the other run").says("broke (12)");
+    page.says("1 test got worse")
+        .says("significantly worse than the other run")
+        .says("12 cases broke against run");
     sandbox.suite("report::page::parrot --model mock:wrong-0");
     sandbox.cli(&format!("report --compare {}", id(0))).exits(2).says("no test in common");
     sandbox.cli("report nothing").exits(2).says("hint:");

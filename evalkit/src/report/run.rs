@@ -96,8 +96,8 @@ pub(crate) fn trial_outcome<T>(trial: &TrialRecord<T>) -> String {
     let outcome = match trial.fault {
         None if trial.is_not_applied() => "not applied".to_owned(),
         Some(fault) => format!("{fault} fault"),
-        // Rounded down, so that a near miss never reads as 1.
-        None => format!("score {}", text::number((trial.score * 1e4 + 1e-9).floor() / 1e4)),
+        None if trial.is_not_applied() => "not applied".to_owned(),
+        None => format!("score {}", verdict::score(trial.score)),
     };
     match trial.asked {
         Some(_) => format!("{outcome}, from the fallback {}", trial.model),
@@ -163,7 +163,7 @@ pub(crate) fn settings(header: &RunRecord) -> Vec<String> {
 pub(crate) fn trial_facts<T>(trial: &TrialRecord<T>) -> Vec<String> {
     let metrics = trial.metrics.iter().map(|(name, metric)| {
         let judged = if trial.judged.contains(name) { " (judged)" } else { "" };
-        format!("{name} {}{judged}", text::number(*metric))
+        format!("{name} {}{judged}", verdict::score(*metric))
     });
     let labels = trial.labels.iter().map(|(name, label)| format!("{name} = {label}"));
     let usage = trial.usage.iter().map(|(purpose, usage)| {

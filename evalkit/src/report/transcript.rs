@@ -2,6 +2,7 @@
 
 use super::text::{self, Style, Tone};
 use super::tree::{arguments, speaker, status_tone};
+use super::verdict;
 use crate::score::CallScore;
 use crate::trace::{Role, Step, StepKind, Trace};
 
@@ -57,7 +58,7 @@ pub(crate) fn call_results(scores: &[CallScore], style: Style) -> String {
     for (number, call) in (1..).zip(scores) {
         let failed = call.checks.iter().filter(|(_, value)| **value < 1.0);
         let failed: Vec<_> = failed.map(|(name, _)| name.as_str()).collect();
-        let (name, score) = (text::escape(&call.name), text::number(call.score));
+        let (name, score) = (text::escape(&call.name), verdict::score(call.score));
         let mut title = format!("call {number}: {name}, score {score}");
         if !failed.is_empty() {
             title += &format!(", failed {}", failed.join(", "));

@@ -413,6 +413,10 @@ pub(crate) struct Comparison {
     /// Under `--no-broken`, the cases that always passed on the earlier side, and fail now.
     #[serde(default, skip_serializing_if = "Listed::is_empty")]
     pub(crate) forbidden: Listed,
+    /// The cases behind `broke` and `fixed`, so that a report can show each after the baseline's
+    /// file has changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) moved: Vec<Moved>,
     pub(crate) changes: Vec<Change>,
     /// The earlier side's metrics that no case has on both sides.
     pub(crate) untested: Vec<String>,
@@ -463,7 +467,18 @@ pub(crate) struct Change {
     pub(crate) shift: Option<Shift>,
 }
 
-/// The direction of a significant difference.
+/// A case that broke or was fixed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Moved {
+    pub(crate) row: String,
+    pub(crate) shift: Shift,
+    /// The earlier side's score in each repeat; `None` for a fault.
+    pub(crate) scores: Vec<Option<f64>>,
+    /// Each compared metric, before and after: its mean over the paired repeats that have it.
+    pub(crate) values: IndexMap<String, [Option<f64>; 2]>,
+}
+
+/// The direction of a difference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Shift {

@@ -1,19 +1,21 @@
 //! The trials that a page lists, as JSON for its script.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::filter::Scope;
-use super::name;
-use super::trial::{Detail, Entry, Kind, UnparsedTrial};
+use super::address::{case_id, model_of, side_id, variant_of};
+use super::menus::Menu;
+use super::moves::Pairing;
+use super::trial::{Detail, Entry, Kind, Scope, UnparsedTrial};
+use super::{Sources, name};
 use crate::report::terminal::overview::label;
 use crate::report::text::{count, shell_quote};
-use crate::results::record::ColumnId;
+use crate::results::record::{ColumnId, Shift};
 use crate::results::store::{StoreError, StoredRun};
-use crate::results::summary::{RunSummary, TestSummary, row_order};
+use crate::results::summary::{ModelSummary, TestSummary, row_order};
 
 /// How much of a run a page holds.
 #[derive(Clone, Copy)]
@@ -30,9 +32,22 @@ impl Default for Limits {
     }
 }
 
-/// A trial's rank, the best first: failures before passes, and then each test and
-/// model in turn, so that one test's thousands cannot crowd out another's few.
-type Rank = (Kind, u64, Scope);
+/// Why a trial should have a place on the page, the best reason first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Claim {
+    /// It is on either side of a case that broke since a baseline or an earlier run.
+    Broke,
+    Failed,
+    FailedCall,
+    /// It is on either side of another case that moved.
+    Moved,
+    Ungated,
+    Passed,
+}
+
+/// A trial's rank, the best first: by its claim, and then each test and column in turn, so that one
+/// test's thousands cannot crowd out another's few. Broken and failed cases take turns too.
+type Rank = (Claim, u64, Scope, Claim);
 
 /// Keeps the items with the best ranks that fit in its room.
 struct Selection<T> {
@@ -69,94 +84,145 @@ pub(super) struct Cases {
     /// A line about the run, and then one for each trial: its entry, a tab and its detail if that
     /// was kept. None holds a `<`.
     pub(super) lines: Vec<String>,
-    /// Each test's name, and whether it is of production traces.
-    pub(super) tests: Vec<(String, bool)>,
+    pub(super) menus: [Menu; 4],
     pub(super) left_out: Vec<String>,
 }
 
 impl Cases {
     pub(super) fn read(
-        run: &StoredRun,
-        summary: &RunSummary,
+        sources: &Sources,
+        pairings: &[Pairing],
         limits: Limits,
     ) -> Result<Self, StoreError> {
+        let tests = &sources.summary.tests;
         let (mut entries, mut details) =
             (Selection::new(limits.trials), Selection::new(limits.detail_bytes));
-        let mut seen = HashMap::<(Kind, Scope), u64>::new();
-        for (index, test) in summary.tests.iter().enumerate() {
-            for trial in run.trials::<Box<RawValue>>(&test.name) {
-                let trial = trial?;
-                let (kind, scope) =
-                    (Kind::of(&trial), Scope { test: index, model: who(test, &trial) });
-                let turn = seen.entry((kind, scope)).or_default();
-                let rank = (kind, *turn, scope);
-                *turn += 1;
-                if entries.offer(rank, || (Entry::new(&trial, test, scope), 1)) {
-                    details.offer(rank, || {
-                        let detail = embedded(&Detail::new(&trial, test));
-                        let size = detail.len();
-                        (detail, size)
+        let claims = claims(pairings);
+        let mut turns = HashMap::<(Claim, Scope), u64>::new();
+        let mut dropped = HashMap::<Kind, u64>::new();
+        let runs = [(sources.run, false)].into_iter().chain(sources.against.map(|it| (it, true)));
+        for (run, earlier) in runs {
+            for (index, test) in tests.iter().enumerate() {
+                for trial in run.trials::<Box<RawValue>>(&test.name) {
+                    let trial = trial?;
+                    let case = case_id(&test.name, trial.row.as_deref().unwrap_or_default());
+                    let moved = claims.get(&(case, side_id(&trial.column().to_string(), earlier)));
+                    let kind = Kind::of(&trial, test);
+                    *dropped.entry(kind).or_default() += u64::from(!earlier);
+                    let own = (!earlier).then_some(match kind {
+                        Kind::Failed => Claim::Failed,
+                        Kind::FailedCall => Claim::FailedCall,
+                        Kind::Ungated => Claim::Ungated,
+                        Kind::Passed | Kind::NotApplied => Claim::Passed,
                     });
+                    let Some(claim) = own.into_iter().chain(moved.copied()).min() else { continue };
+                    let scope = Scope { test: index, column: who(test, &trial), earlier };
+                    let turn = turns.entry((claim, scope)).or_default();
+                    let rank = (claim.max(Claim::Failed), *turn, scope, claim);
+                    *turn += 1;
+                    if entries.offer(rank, || (Entry::new(&trial, test, scope), 1)) {
+                        details.offer(rank, || {
+                            let detail = embedded(&Detail::new(&trial, test));
+                            let size = detail.len();
+                            (detail, size)
+                        });
+                    }
                 }
             }
         }
-        let mut kept: Vec<_> = entries.items.into_iter().collect();
-        kept.sort_by(|(a, (first, _)), (b, (second, _))| {
-            let order =
-                |(kind, _, scope): &Rank| (*kind, summary.tests[scope.test].production, scope.test);
-            let rows = || row_order(&first.row).cmp(&row_order(&second.row));
-            order(a)
-                .cmp(&order(b))
-                .then_with(rows)
-                .then((a.2, first.repeat).cmp(&(b.2, second.repeat)))
+        let mut kept: Vec<_> = entries.items.into_iter().map(|(rank, it)| (rank, it.0)).collect();
+        kept.sort_by(|(_, a), (_, b)| {
+            let group = |it: &Entry| (it.kind, tests[it.scope.test].production, it.scope.test);
+            (group(a).cmp(&group(b)))
+                .then_with(|| row_order(&a.row).cmp(&row_order(&b.row)))
+                .then((a.scope, a.repeat).cmp(&(b.scope, b.repeat)))
         });
-        let mut lines = vec![about(run, summary)];
+        let mut lines = vec![about(sources, pairings, kept.iter().map(|(_, entry)| entry))];
         let mut bare = 0;
-        for (rank, (entry, _)) in &kept {
+        for (rank, entry) in &kept {
             let detail = details.items.remove(rank).map(|(detail, _)| detail);
-            bare += u64::from(detail.is_none());
+            if !entry.scope.earlier {
+                dropped.entry(entry.kind).and_modify(|trials| *trials -= 1);
+                bare += u64::from(detail.is_none());
+            }
             lines.push(format!("{}\t{}", embedded(entry), detail.unwrap_or_default()));
         }
-        let dropped = |is_passed: bool| {
-            let is_meant = |kind: Kind| (kind == Kind::Passed) == is_passed;
-            let all: u64 = seen.iter().filter(|(key, _)| is_meant(key.0)).map(|(_, n)| n).sum();
-            all - kept.iter().filter(|(rank, _)| is_meant(rank.0)).count() as u64
-        };
-        Ok(Self {
-            lines,
-            tests: summary.tests.iter().map(|test| (name(&test.name), test.production)).collect(),
-            left_out: left_out(limits, [dropped(false), dropped(true)], bare),
-        })
+        let left_out = left_out(limits, &dropped, bare);
+        Ok(Self { lines, menus: Menu::all(tests, pairings), left_out })
     }
 }
 
-/// The place among the test's models of the one that answered.
+/// The claim of each side of the cases that moved, by the ids of the case and of the side.
+fn claims(pairings: &[Pairing]) -> HashMap<(String, String), Claim> {
+    let mut claims = HashMap::new();
+    for pairing in pairings {
+        let (before, after) = pairing.sides();
+        for moved in pairing.moved().iter() {
+            let broke = moved.shift == Shift::Worse && pairing.is_over_time();
+            let claim = if broke { Claim::Broke } else { Claim::Moved };
+            for side in before.iter().chain([&after]) {
+                let key = (case_id(&pairing.test.name, &moved.row), side.clone());
+                claims.entry(key).and_modify(|best| *best = claim.min(*best)).or_insert(claim);
+            }
+        }
+    }
+    claims
+}
+
+/// The place among the test's columns of the one that answered.
 fn who(test: &TestSummary, trial: &UnparsedTrial) -> usize {
     let asked = (trial.planned_model() != trial.model).then(|| trial.column().to_string());
     let column = ColumnId::new(&trial.model, trial.variant.as_deref());
-    let mut models = test.models.iter();
+    let mut models = test.columns();
     models.position(|it| it.column == column && it.stands_in_for == asked).unwrap_or_default()
 }
 
-fn about(run: &StoredRun, summary: &RunSummary) -> String {
+fn about<'a>(
+    Sources { run, summary, against, .. }: &Sources,
+    pairings: &[Pairing],
+    kept: impl Iterator<Item = &'a Entry>,
+) -> String {
     let test = |test: &TestSummary| {
-        let models: Vec<_> = test.models.iter().map(|model| name(&label(model))).collect();
+        let column = |column: &ModelSummary| {
+            let asked = test.columns().find(|it| Some(&it.model) == column.stands_in_for.as_ref());
+            let (model, variant) = (model_of(column), variant_of(test, column));
+            let (label, asked) = (name(&label(column)), asked.map(model_of));
+            let ungated = test.ungated.iter().any(|it| it.column == column.column);
+            json!({"label": label, "model": model, "variant": variant, "asked": asked, "ungated": ungated})
+        };
+        let columns = Vec::from_iter(test.columns().map(column));
         let (production, repeats) = (test.production, test.repeats);
-        json!({"name": name(&test.name), "models": models, "production": production, "repeats": repeats})
+        json!({"name": name(&test.name), "columns": columns, "production": production, "repeats": repeats})
     };
-    let tests: Vec<_> = summary.tests.iter().map(test).collect();
-    embedded(&json!({"run": shell_quote(&run.header().id), "tests": tests}))
+    let kept: HashSet<_> = kept.map(|entry| (&*entry.case, &*entry.side)).collect();
+    let pairing = |pairing: &Pairing| {
+        let (_, side) = pairing.sides();
+        pairing.json(|case| kept.contains(&(case, &side)))
+    };
+    let id = |run: &StoredRun| shell_quote(&run.header().id).into_owned();
+    embedded(&json!({
+        "run": id(run),
+        "earlierRun": against.map(id),
+        "tests": Vec::from_iter(summary.tests.iter().map(test)),
+        "pairings": Vec::from_iter(pairings.iter().map(pairing)),
+    }))
 }
 
-fn left_out(limits: Limits, [failed, passed]: [u64; 2], bare: u64) -> Vec<String> {
+fn left_out(limits: Limits, dropped: &HashMap<Kind, u64>, bare: u64) -> Vec<String> {
+    let of = |kinds: &[Kind]| kinds.iter().filter_map(|kind| dropped.get(kind)).sum::<u64>();
+    let failed = of(&[Kind::Failed, Kind::FailedCall, Kind::Ungated]);
+    let (passed, not_applied) = (of(&[Kind::Passed]), of(&[Kind::NotApplied]));
     let mut sentences = Vec::new();
-    if failed + passed > 0 {
+    if failed + passed + not_applied > 0 {
         let failed = if failed == 0 { "none".to_owned() } else { count(failed) };
+        let others = (not_applied > 0)
+            .then(|| format!(", besides {} that a stress did not apply to", count(not_applied)));
         sentences.push(format!(
             "A page lists at most {} trials, failures first. This one left out {} that passed and \
-             {failed} that failed. The figures count them all, and `evalkit show` has every one.",
+             {failed} that failed{}. The figures count them all, and `evalkit show` has every one.",
             count(limits.trials as u64),
             count(passed),
+            others.unwrap_or_default(),
         ));
     }
     if bare > 0 {

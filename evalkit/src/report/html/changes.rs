@@ -4,6 +4,7 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 
 use super::figures::{Figure, Figures};
+use super::moves::{Earlier, Moves, Pairing};
 use super::{Sentence, name};
 use crate::report::run::{gaps, is_unmoved_single, only_in, origin};
 use crate::report::text::{Tone, plural};
@@ -31,14 +32,16 @@ pub(super) struct ComparedTest {
 }
 
 impl Against {
-    pub(super) fn new(
-        earlier: &StoredRun,
+    /// Adds what it compared to `pairings`.
+    pub(super) fn new<'a>(
+        earlier: &'a StoredRun,
         run: &StoredRun,
-        summary: &RunSummary,
+        summary: &'a RunSummary,
+        pairings: &mut Vec<Pairing<'a>>,
     ) -> Result<Self, StoreError> {
         let before = RunSummary::of(earlier, &Policy::default())?;
         let (mut tests, mut unmoved) = (Vec::new(), 0);
-        for new in &summary.tests {
+        for (index, new) in summary.tests.iter().enumerate() {
             let Some(old) = before.tests.iter().find(|old| old.name == new.name) else { continue };
             let mut found = summary::compare(earlier, run, &new.name)?;
             found.sort_by_key(|comparison| finding(comparison).0);
@@ -55,6 +58,13 @@ impl Against {
             });
             lines.extend(unpaired.map(|model| format!("{}: nothing to compare", model.model)));
             let kind = if new.production { " (production traces)" } else { "" };
+            let start = pairings.len();
+            pairings.extend(found.iter().cloned().map(|found| Pairing {
+                index,
+                test: new,
+                earlier: Earlier::Run(&earlier.header().id),
+                found,
+            }));
             tests.push(ComparedTest {
                 name: name(&new.name) + kind,
                 is_worse: !found.iter().all(Comparison::passed),
@@ -63,7 +73,10 @@ impl Against {
                         (words, tone)
                     }),
                 gaps: Sentence::all(&lines, Tone::Warning),
-                changes: found.iter().map(|it| Changes::new(it, "the other run")).collect(),
+                changes: pairings[start..]
+                    .iter()
+                    .map(|it| Changes::new(it, "the other run"))
+                    .collect(),
             });
         }
         tests.sort_by_key(|test| !test.is_worse);
@@ -84,19 +97,22 @@ impl Against {
 
 /// One model's metrics, before and after.
 #[derive(Template)]
-#[template(source = "{{ finding }}{{ metrics }}", ext = "html")]
+#[template(source = "{{ finding }}{{ moves }}{{ metrics }}", ext = "html")]
 pub(super) struct Changes {
     finding: Sentence,
+    moves: Moves,
     metrics: Figures,
 }
 
 impl HtmlSafe for Changes {}
 
 impl Changes {
-    pub(super) fn new(comparison: &Comparison, against: &str) -> Self {
+    pub(super) fn new(pairing: &Pairing, against: &str) -> Self {
+        let comparison = &pairing.found;
         let (.., tone) = finding(comparison);
-        // The table gives every metric, so the sentence need not repeat the significant ones.
-        let cases = Comparison { changes: Vec::new(), ..comparison.clone() };
+        // The table gives every metric and the links every case, so the sentence repeats neither.
+        let (changes, broke, fixed) = Default::default();
+        let cases = Comparison { changes, broke, fixed, ..comparison.clone() };
         let sides = |change: &Change| {
             let side = |note, rate| Figure::new(&change.metric, Some(rate), Unit::Rate).note(note);
             let (words, tone) = match change.worse + change.better {
@@ -109,6 +125,7 @@ impl Changes {
         let rows = comparison.changes.iter().flat_map(sides);
         Self {
             finding: Sentence::new(&verdict::comparison(&cases, against), tone),
+            moves: Moves::both_ways([pairing]),
             metrics: Figures::new("", ["Metric", "Change"], rows),
         }
     }

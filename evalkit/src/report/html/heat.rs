@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use askama::Template;
 use askama::filters::HtmlSafe;
 
+use super::address::{Address, Tag};
 use super::figures::{Figure, Figures, Link};
-use super::filter::{Scope, Tag};
 use super::name;
 use crate::report::text::count;
 use crate::results::summary::{Confusion, Unit};
@@ -39,7 +39,7 @@ struct Cell {
 }
 
 impl HeatMap {
-    pub(super) fn new(matrix: &Confusion, scope: Scope) -> Self {
+    pub(super) fn new(matrix: &Confusion, cases: &Address) -> Self {
         let drawn = most_confused(matrix);
         let counts: HashMap<_, _> =
             matrix.cells.iter().map(|cell| ((cell.expected, cell.called), cell.count)).collect();
@@ -57,7 +57,7 @@ impl HeatMap {
                     count: count(*calls),
                     is_right: row == *column,
                     shade: (calls * SHADES).div_ceil(total),
-                    link: scope.only(
+                    link: cases.only(
                         Tag::route(expected, called),
                         &format!("expected {}, called {}", expected.label(), called.label()),
                     ),

@@ -3,13 +3,15 @@
 //! Whatever users and models wrote is escaped by the templates, or travels as JSON that the script
 //! only ever shows as text. Should either fail, the page's policy still runs and loads nothing.
 
+mod address;
 mod cases;
 mod changes;
 mod chart;
 mod figures;
-mod filter;
 mod health;
 mod heat;
+mod menus;
+mod moves;
 mod page;
 mod section;
 #[cfg(test)]
@@ -45,7 +47,12 @@ impl Assets {
                 include_str!("../../../templates/page.css"),
                 include_str!("../../../templates/cases.css")
             ),
-            include_str!("../../../templates/cases.js"),
+            concat!(
+                include_str!("../../../templates/text.js"),
+                include_str!("../../../templates/trials.js"),
+                include_str!("../../../templates/sheet.js"),
+                include_str!("../../../templates/cases.js")
+            ),
         ]
         .map(|text| text.replace("\r\n", "\n"));
         let hash = |text: &str| {

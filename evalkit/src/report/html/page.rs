@@ -2,10 +2,11 @@
 
 use askama::Template;
 
+use super::address::Address;
 use super::cases::{Cases, Limits};
 use super::changes::Against;
 use super::figures::{Figure, Figures, Link};
-use super::filter::Scope;
+use super::moves::{Earlier, Moves, Pairing};
 use super::section::{Section, outcome};
 use super::{Assets, Sentence, Trend, name};
 use crate::report::export::printable;
@@ -15,9 +16,9 @@ use crate::report::terminal::overview::{label, spender};
 use crate::report::text::{Tone, count, dollars, plural, tokens};
 use crate::report::tree::moment;
 use crate::report::verdict;
-use crate::results::record::Filters;
+use crate::results::record::{Filters, NO_MODEL};
 use crate::results::store::{StoreError, StoredRun};
-use crate::results::summary::{Judging, RunSummary, TestSummary, Unit, spend};
+use crate::results::summary::{Judging, ModelSummary, RunSummary, TestSummary, Unit, spend};
 use crate::support::text::excerpt;
 use evalkit_providers::Usage;
 
@@ -30,8 +31,14 @@ const MOST_SECTIONS: usize = 200;
 /// The most failed gates drawn for one test. Its section has them all.
 const GATES_DRAWN: usize = 6;
 
-/// How many of a failed test's cases are shown with it, and the most characters of their reasons.
+/// The most lines of broken cases beside the verdict.
+const BROKEN_TOLD: usize = 8;
+
+/// How many of a failed test's cases are shown with it: for each column, and in all.
 const EXAMPLES: usize = 3;
+const MOST_EXAMPLES: usize = 9;
+
+/// The most characters of an example's reason.
 const EXAMPLE_REASON: usize = 300;
 
 /// What a run's page is drawn from.
@@ -55,6 +62,7 @@ pub(crate) struct RunPage {
     verdict: String,
     conclusion: String,
     tone: Tone,
+    broken: Moves,
     /// What the verdict does not vouch for.
     caveats: Vec<Sentence>,
     facts: Vec<(&'static str, String)>,
@@ -74,9 +82,19 @@ struct Failure {
     cases: Link,
     reasons: Vec<Sentence>,
     gates: Figures,
-    /// The row, the prompt and the reason of a few cases behind the failure.
-    examples: Vec<[String; 3]>,
+    /// Against the baseline.
+    moves: Moves,
+    examples: Vec<Example>,
     rerun: String,
+}
+
+/// A case behind a failure.
+struct Example {
+    link: Link,
+    /// Its model and variant.
+    whose: String,
+    prompt: String,
+    reason: String,
 }
 
 /// The release's tests, or those of production traces.
@@ -95,10 +113,18 @@ impl RunPage {
 
     pub(super) fn within(sources: &Sources, limits: Limits) -> Result<Self, StoreError> {
         let Sources { run, summary, trend, .. } = *sources;
-        let against = sources.against.map(|other| Against::new(other, run, summary)).transpose()?;
-        let caveats = caveats(sources, against.as_ref());
+        let mut pairings = Pairing::within(run, &summary.tests)?;
+        let against = sources.against.map(|other| Against::new(other, run, summary, &mut pairings));
+        let against = against.transpose()?;
+        let is_broken = |it: &&Pairing| it.is_over_time() && it.found.broke.count > 0;
+        let broken: Vec<_> = pairings.iter().filter(is_broken).collect();
+        let mut caveats = caveats(sources, against.as_ref());
+        if let untold @ 1.. = broken.len().saturating_sub(BROKEN_TOLD) as u64 {
+            let untold = plural(untold, "more comparison");
+            caveats.insert(0, format!("Cases broke in {untold}. The list of cases has them all."));
+        }
         let tone = match tone(summary) {
-            Tone::Good if !caveats.is_empty() => Tone::Warning,
+            Tone::Good if !caveats.is_empty() || !broken.is_empty() => Tone::Warning,
             tone => tone,
         };
         let (verdict, conclusion) = (summary.verdict.to_string(), conclusion(summary));
@@ -113,13 +139,14 @@ impl RunPage {
             conclusion: conclusion.strip_prefix(&verdict).unwrap_or(&conclusion).to_owned(),
             verdict,
             tone,
+            broken: Moves::broken(broken.into_iter().take(BROKEN_TOLD)),
             caveats: Sentence::all(&caveats, Tone::Warning),
             facts: facts(sources),
             ticks: tests.iter().map(|it| (it.link(), outcome(it.test).1)).collect(),
-            failures: failed.map(Failure::new).collect(),
+            failures: failed.map(|it| Failure::new(it, &pairings)).collect(),
             against,
-            groups: groups.map(|tests| Group::new(tests, trend)).collect(),
-            cases: Cases::read(run, summary, limits)?,
+            groups: groups.map(|tests| Group::new(tests, &pairings, trend)).collect(),
+            cases: Cases::read(sources, &pairings, limits)?,
             footnotes: [left_out, trend.left_out(), settings].into_iter().flatten().collect(),
         })
     }
@@ -209,13 +236,14 @@ impl<'a> Placed<'a> {
 
     fn link(&self) -> Link {
         let Self { index, test, has_section } = *self;
-        let href = if has_section { format!("#test-{index}") } else { Scope::whole(index).href };
-        Link { href, title: format!("{}: {}", name(&test.name), outcome(test).0) }
+        let cases =
+            Address::of_test(test).link(&format!("{}: {}", name(&test.name), outcome(test).0));
+        if has_section { Link { href: format!("#test-{index}"), ..cases } } else { cases }
     }
 }
 
 impl Failure {
-    fn new(placed: &Placed) -> Self {
+    fn new(placed: &Placed, pairings: &[Pairing]) -> Self {
         let Placed { index, test, .. } = *placed;
         let asked = test.models.iter().filter(|model| model.answered > 0 && model.trials > 1);
         let gates = asked.flat_map(|model| {
@@ -233,30 +261,61 @@ impl Failure {
                     )
             })
         });
-        let blamed = test.models.iter().find(|model| !test.passed_for(model));
-        // A shard does not fail for its cases, so they would only hide why it did.
-        let is_shard = matches!(test.judging, Judging::Shard(_));
-        let cases = blamed.filter(|model| !model.passed && !is_shard).map(|model| &model.failures);
-        let examples = cases.into_iter().flatten().take(EXAMPLES).map(|case| {
-            let reason = excerpt(case.reason.as_deref().unwrap_or_default(), EXAMPLE_REASON);
-            let row = case.row.as_deref().unwrap_or("its case");
-            [name(row), name(case.prompt.as_deref().unwrap_or_default()), printable(&reason)]
-        });
+        let of_baseline =
+            |it: &&Pairing| it.index == index && matches!(it.earlier, Earlier::Baseline(_));
         Self {
-            examples: examples.collect(),
+            moves: Moves::both_ways(pairings.iter().filter(of_baseline)),
+            examples: Example::all(test),
             name: name(&test.name),
             is_production: test.production,
             link: placed.link(),
-            cases: Scope::failures(index),
-            reasons: Sentence::all(&verdict::reasons(test), Tone::Bad),
+            cases: Address::of_test(test).with("show", "failed").link("Failed cases"),
+            reasons: Sentence::all(&reasons(test), Tone::Bad),
             gates: Figures::new("", ["Metric", "Gate"], gates.take(GATES_DRAWN)),
             rerun: verdict::command(&test.reruns().0),
         }
     }
 }
 
+/// Why the test failed, without the first few cases that moved: its links lead to them all.
+fn reasons(test: &TestSummary) -> Vec<String> {
+    let mut test = test.clone();
+    for found in test.baseline.iter_mut().flat_map(|baseline| &mut baseline.comparisons) {
+        (found.broke, found.fixed) = Default::default();
+    }
+    verdict::reasons(&test)
+}
+
+impl Example {
+    fn all(test: &TestSummary) -> Vec<Self> {
+        // A shard does not fail for its cases, so they would only hide why it did.
+        let is_shard = matches!(test.judging, Judging::Shard(_));
+        let blamed: Vec<_> = test.models.iter().filter(|it| !it.passed && !is_shard).collect();
+        let each = (MOST_EXAMPLES / blamed.len().max(1)).clamp(1, EXAMPLES);
+        let of_column = |column: &ModelSummary| {
+            let failed = Address::of_column(test, column).with("show", "failed");
+            let examples = column.failures.iter().take(each).map(|case| {
+                let row = case.row.as_deref().unwrap_or_default();
+                let reason = excerpt(case.reason.as_deref().unwrap_or_default(), EXAMPLE_REASON);
+                Self {
+                    link: failed.open(test, row, &column.model, Some(case.repeat)),
+                    whose: if column.model == NO_MODEL {
+                        String::new()
+                    } else {
+                        name(&column.model)
+                    },
+                    prompt: name(case.prompt.as_deref().unwrap_or_default()),
+                    reason: printable(&reason),
+                }
+            });
+            Vec::from_iter(examples)
+        };
+        blamed.into_iter().flat_map(of_column).take(MOST_EXAMPLES).collect()
+    }
+}
+
 impl Group {
-    fn new(tests: &[Placed], trend: &Trend) -> Self {
+    fn new(tests: &[Placed], pairings: &[Pairing], trend: &Trend) -> Self {
         let mut rows = Vec::new();
         for placed @ Placed { test, .. } in tests {
             for model in &test.models {
@@ -278,7 +337,7 @@ impl Group {
         let sections = detailed.iter().enumerate().map(|(place, Placed { index, test, .. })| {
             let is_open =
                 detailed.len() <= SECTIONS_OPEN || !test.passed() && place < SECTIONS_OPEN;
-            Section::new(*index, test, trend, is_open)
+            Section::new(*index, test, pairings, trend, is_open)
         });
         Self {
             is_production: tests.iter().any(|it| it.test.production),

@@ -4,10 +4,11 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use indexmap::IndexMap;
 
+use super::address::{Address, Tag};
 use super::changes::{Changes, significance};
 use super::figures::{Figure, Figures, Link};
-use super::filter::{Scope, Tag};
 use super::heat::HeatMap;
+use super::moves::{Earlier, Moves, Pairing};
 use super::trend::{Chart, Trend};
 use super::{Sentence, name};
 use crate::report::run::PARTLY_GATED;
@@ -35,6 +36,8 @@ pub(super) struct Section {
     cases: Link,
     notes: Vec<Sentence>,
     comparison: Figures,
+    /// Of each column against the first.
+    moves: Moves,
     models: Vec<Part>,
     baseline: Vec<Changes>,
 }
@@ -65,15 +68,27 @@ pub(super) fn outcome(test: &TestSummary) -> (&'static str, Tone) {
 
 impl Section {
     /// `index` is the test's place in the run's summary.
-    pub(super) fn new(index: usize, test: &TestSummary, trend: &Trend, is_open: bool) -> Self {
+    pub(super) fn new(
+        index: usize,
+        test: &TestSummary,
+        pairings: &[Pairing],
+        trend: &Trend,
+        is_open: bool,
+    ) -> Self {
         let (outcome, tone) = outcome(test);
         let repeats = (test.repeats > 1).then(|| format!(" × {} repeats", test.repeats));
-        let models = test.models.iter().enumerate().filter(|(_, model)| model.trials > 0);
-        let part = |(at, model)| Part::new(test, model, Scope { test: index, model: at }, trend);
-        let baseline = test.baseline.iter().flat_map(|baseline| {
-            let against = format!("the baseline `{}`", baseline.name);
-            baseline.comparisons.iter().map(move |found| Changes::new(found, &against))
+        let models = test.models.iter().filter(|model| model.trials > 0);
+        let own = || pairings.iter().filter(|it| it.index == index);
+        let baseline = own().filter_map(|pairing| match pairing.earlier {
+            Earlier::Baseline(name) => {
+                Some(Changes::new(pairing, &format!("the baseline `{name}`")))
+            }
+            _ => None,
         });
+        let is_against_first = |it: &&Pairing| {
+            it.earlier == Earlier::Unstressed
+                || it.earlier == Earlier::Column && it.found.against == test.models[0].model
+        };
         // The baseline has a part of its own.
         let mut notes = verdict::notes(test);
         notes.truncate(notes.len() - passed_comparisons(test));
@@ -84,10 +99,11 @@ impl Section {
             outcome,
             tone,
             is_open,
-            cases: Scope::whole(index),
+            cases: Address::of_test(test).link("Cases"),
             notes: Sentence::all(&notes, Tone::Warning),
             comparison: comparison(test),
-            models: models.map(part).collect(),
+            moves: Moves::both_ways(own().filter(is_against_first)),
+            models: models.map(|model| Part::new(test, model, trend)).collect(),
             baseline: baseline.collect(),
         }
     }
@@ -99,7 +115,8 @@ fn passed_comparisons(test: &TestSummary) -> usize {
 }
 
 impl Part {
-    fn new(test: &TestSummary, model: &ModelSummary, scope: Scope, trend: &Trend) -> Self {
+    fn new(test: &TestSummary, model: &ModelSummary, trend: &Trend) -> Self {
+        let cases = &Address::of_column(test, model);
         let row = |metric: &MetricSummary| {
             let row = gated(figure(metric, test), &metric.name, model);
             if metric.blamed == 0 {
@@ -107,7 +124,7 @@ impl Part {
             }
             let layer = metric.name.strip_prefix("metrics.").unwrap_or(&metric.name);
             row.note(&format!("first to fail in {}", count(metric.blamed)))
-                .link(scope.only(Tag::blame(layer), &format!("{layer} failed first")))
+                .link(cases.only(Tag::blame(layer), &format!("{layer} failed first")))
         };
         let calls = || model.calls.iter().flat_map(|calls| &calls.metrics);
         // A gated latency or cost has no row of its own, nor has a metric that no trial set.
@@ -124,9 +141,9 @@ impl Part {
             name: if test.models.len() > 1 { name(&label(model)) } else { String::new() },
             metrics: Figures::new("", ["Metric", "Gate"], metrics),
             facts: facts(model),
-            slices: model.slices.iter().map(|field| slices(field, test, model, scope)).collect(),
+            slices: model.slices.iter().map(|field| slices(field, test, model, cases)).collect(),
             calls: Figures::new("Each call", ["Check", "Gate"], calls().map(row)),
-            heat: model.confusion.as_ref().map(|matrix| HeatMap::new(matrix, scope)),
+            heat: model.confusion.as_ref().map(|matrix| HeatMap::new(matrix, cases)),
             trend: trend.chart(test, &model.model).filter(|_| model.stands_in_for.is_none()),
         }
     }
@@ -171,7 +188,7 @@ fn slices(
     Slices { field, slices, .. }: &Slices,
     test: &TestSummary,
     model: &ModelSummary,
-    scope: Scope,
+    cases: &Address,
 ) -> (Figures, Option<String>) {
     let mut rows = Vec::new();
     for slice in slices.iter().take(SLICES_SHOWN) {
@@ -186,7 +203,7 @@ fn slices(
             let title = format!("{field} = {}", slice.value);
             let row = Figure::new(&slice.value, found.estimate.as_ref(), found.unit)
                 .note(&found.metric)
-                .link(scope.only(Tag::slice(field, &slice.value), &title));
+                .link(cases.only(Tag::slice(field, &slice.value), &title));
             rows.push(row.outcome(words, tone).thresholds(gates.map(|it| it.gate.threshold)));
         }
     }
@@ -226,5 +243,11 @@ fn comparison(test: &TestSummary) -> Figures {
         }
     }
     rows.sort_by(|a, _, b, _| a.0.cmp(&b.0));
-    Figures::new("Models compared", ["Metric", "Against the first"], rows.into_values().flatten())
+    let has_variants = models.iter().any(|it| it.column.variant.is_some());
+    let title = match models.iter().all(|it| it.column.model == models[0].column.model) {
+        true => "Variants compared",
+        false if has_variants => "Models and variants compared",
+        false => "Models compared",
+    };
+    Figures::new(title, ["Metric", "Against the first"], rows.into_values().flatten())
 }

@@ -2,9 +2,9 @@ use serde_json::{Value, json};
 
 use super::cases::Limits;
 use super::{RunPage, Sources, Trend};
-use crate::results::record::{Record, TestRecord, TrialRecord};
+use crate::results::record::{BaselineRecord, Comparison, Listed, Record, TestRecord, TrialRecord};
 use crate::results::store::StoredRun;
-use crate::results::summary::scripted::{Script, failing, trial};
+use crate::results::summary::scripted::{Script, TEST, failing, trial};
 use crate::results::summary::{Policy, RunSummary};
 use crate::score::{Fault, Route, Score};
 use crate::scoring::check::{self, Layers};
@@ -173,4 +173,43 @@ fn a_pass_despite_an_outage_says_so_beside_the_verdict() {
     };
     assert!(is_told(trial(2, 0).faulted(Fault::Provider)));
     assert!(!is_told(trial(2, 0)));
+}
+
+/// The page's comparisons, as its script reads them.
+fn pairings(page: &str) -> Value {
+    let about = page.split_once("x-ndjson\">").unwrap().1.lines().next().unwrap();
+    serde_json::from_str::<Value>(about).unwrap()["pairings"].take()
+}
+
+#[test]
+fn past_its_size_a_page_keeps_both_sides_of_what_moved_before_other_passes() {
+    let of = |model, failed| (0..30).map(move |row| trial(row, row != failed).by(model));
+    let script = Script::new(&[], of("a", 28).chain(of("b", 29)));
+    let page = page(&script.store([]), Limits { trials: 4, ..Limits::default() });
+    let rows: Vec<_> = listed(&page).into_iter().map(|(row, _)| row).collect();
+    assert_eq!(rows, ["28", "29", "28", "29"]);
+    assert!(page.contains("left out 56 that passed and none that failed"));
+}
+
+#[test]
+fn an_outage_breaks_no_case_between_two_models() {
+    let faulted = trial(1, 0).by("b").faulted(Fault::Provider);
+    let trials = [trial(0, 1).by("a"), trial(1, 1).by("a"), trial(0, 0).by("b"), faulted];
+    let page = page(&Script::new(&[], trials).store([]), Limits::default());
+    assert!(page.contains(">1 case broke<"));
+    assert_eq!(pairings(&page)[0]["cases"].as_object().unwrap().len(), 1);
+}
+
+#[test]
+fn a_pass_with_broken_cases_is_not_green_and_an_old_run_says_which_ids_it_lacks() {
+    let broke = Listed { count: 3, rows: vec!["0".to_owned(), "1".to_owned()] };
+    let found = Comparison { model: "m".into(), against: "m".into(), broke, ..Default::default() };
+    let (test, name) = (TEST.to_owned(), "main".to_owned());
+    let record = BaselineRecord { test, name, comparisons: vec![found], ..Default::default() };
+    let script = Script::new(&["score >= 0.5"], failing(3, 30));
+    let page = page(&script.store([Record::Baseline(&record)]), Limits::default());
+    let verdict = page.split_once("class=\"verdict ").unwrap().1.split_once("</header>").unwrap().0;
+    assert!(verdict.starts_with("warning") && verdict.contains(">3 cases broke<"), "{verdict}");
+    assert!(verdict.contains("the ids of only 2 of them"));
+    assert_eq!(pairings(&page)[0]["cases"].as_object().unwrap().len(), 2);
 }

@@ -1,12 +1,10 @@
 //! One trial as the page's script reads it: an entry in the list, and what that opens to.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::filter::{Scope, Tag};
+use super::address::{Tag, case_id, side_id};
 use super::name;
 use crate::report::export::printable;
 use crate::report::run::{trial_facts, trial_outcome};
@@ -40,37 +38,57 @@ pub(super) enum Kind {
     Failed,
     /// It scored 1, though one of its calls did not.
     FailedCall,
+    /// It failed in a column that `--stress` added, which no gate judges.
+    Ungated,
     Passed,
+    /// Its stress changed nothing, so it neither passed nor failed.
+    NotApplied,
 }
 
 impl Kind {
-    pub(super) fn of(trial: &UnparsedTrial) -> Self {
+    pub(super) fn of(trial: &UnparsedTrial, test: &TestSummary) -> Self {
         match trial.call_scores.iter().flatten().all(|call| call.score == 1.0) {
-            _ if !trial.passed() => Self::Failed,
-            false => Self::FailedCall,
-            true => Self::Passed,
+            _ if trial.is_not_applied() => Self::NotApplied,
+            true if trial.passed() => Self::Passed,
+            _ if test.ungated.iter().any(|it| it.column.variant == trial.variant) => Self::Ungated,
+            false if trial.passed() => Self::FailedCall,
+            _ => Self::Failed,
         }
     }
+}
+
+/// One column's trials of one test, by their places in the summary.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub(super) struct Scope {
+    pub(super) test: usize,
+    pub(super) column: usize,
+    /// They are of the run that this one is compared with, and so are never listed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) earlier: bool,
 }
 
 #[derive(Serialize)]
 pub(super) struct Entry {
     #[serde(flatten)]
-    scope: Scope,
+    pub(super) scope: Scope,
+    /// With the side and the repeat, it makes the trial's address.
+    pub(super) case: String,
+    pub(super) side: String,
     pub(super) row: String,
     pub(super) repeat: u32,
-    kind: Kind,
+    pub(super) kind: Kind,
     /// The score, or the fault.
     outcome: String,
     prompt: String,
     reason: String,
     time: String,
-    tags: BTreeSet<Tag>,
+    /// A route is here once for each call that took it.
+    tags: Vec<Tag>,
 }
 
 impl Entry {
     pub(super) fn new(trial: &UnparsedTrial, test: &TestSummary, scope: Scope) -> Self {
-        let fields = test.models.get(scope.model).into_iter().flat_map(|model| &model.slices);
+        let fields = test.columns().nth(scope.column).into_iter().flat_map(|model| &model.slices);
         let slices = fields.map(|it| {
             Tag::slice(&it.field, trial.labels.get(&it.field).map_or(WITHOUT, String::as_str))
         });
@@ -78,20 +96,27 @@ impl Entry {
             trial.routes.iter().map(Choice::of).map(|(row, column)| Tag::route(&row, &column));
         // The summary counts no route and no blame of a faulted trial.
         let scored = routes.chain(trial.blame.as_deref().map(Tag::blame));
+        let tags = slices.chain(scored.filter(|_| trial.fault.is_none()));
         let failed_call = trial.call_scores.iter().flatten().find(|call| call.score != 1.0);
         let reason = trial.reason.as_ref().filter(|_| !trial.passed());
         let reason = reason.or(failed_call.map(|call| &call.reason));
         let brief = |text: &String| fit(&excerpt(text, BRIEF).replace('\n', " · "), BRIEF);
         Self {
             scope,
+            case: case_id(&test.name, trial.row.as_deref().unwrap_or_default()),
+            side: side_id(&trial.column().to_string(), scope.earlier),
             row: name(trial.row.as_deref().unwrap_or_default()),
             repeat: trial.repeat,
-            kind: Kind::of(trial),
-            outcome: trial.fault.map_or_else(|| verdict::score(trial.score), |it| it.to_string()),
+            kind: Kind::of(trial, test),
+            outcome: match trial.fault {
+                Some(fault) => fault.to_string(),
+                None if trial.is_not_applied() => "not applied".to_owned(),
+                None => verdict::score(trial.score),
+            },
             prompt: trial.labels.get("prompt").map(brief).unwrap_or_default(),
             reason: reason.map(brief).unwrap_or_default(),
             time: trial.latency_ms.map(duration).unwrap_or_default(),
-            tags: slices.chain(scored.filter(|_| trial.fault.is_none())).collect(),
+            tags: tags.filter(|_| !trial.is_not_applied()).collect(),
         }
     }
 }
@@ -100,7 +125,11 @@ impl Entry {
 pub(super) struct Detail {
     outcome: String,
     facts: Vec<String>,
+    labels: Vec<[String; 2]>,
     reason: String,
+    /// What a stress changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stress: Vec<String>,
     differences: Vec<Difference>,
     steps: Vec<StepRow>,
     ending: Option<String>,
@@ -184,9 +213,13 @@ impl Detail {
         };
         let size = |it: &Difference| it.expected.iter().chain(&it.got).map(String::len).sum();
         let differences = trial.differences.iter().map(shown).collect();
+        // Each label has a line of its own here, since it may read from the right.
+        let unlabelled = TrialRecord { labels: Default::default(), ..trial.clone() };
         Self {
             outcome: name(&trial_outcome(trial)),
-            facts: trial_facts(trial).iter().map(|fact| text(fact)).collect(),
+            facts: trial_facts(&unlabelled).iter().map(|fact| text(fact)).collect(),
+            labels: trial.labels.iter().map(|(key, label)| [name(key), text(label)]).collect(),
+            stress: trial.stress.iter().flat_map(|it| &it.changes).map(|it| text(it)).collect(),
             differences: within(differences, size, "differences", &mut notes),
             reason: text(trial.reason.as_deref().unwrap_or_default()),
             steps,

@@ -53,6 +53,11 @@ impl TestSummary {
             && self.baseline.as_ref().is_none_or(BaselineRecord::passed)
     }
 
+    /// Every column that has trials: those that are judged, and then those that are only reported.
+    pub(crate) fn columns(&self) -> impl Iterator<Item = &ModelSummary> {
+        self.models.iter().chain(&self.ungated)
+    }
+
     /// Whether the test passed as far as `model`, one of its own, is concerned.
     pub(crate) fn passed_for(&self, model: &ModelSummary) -> bool {
         let holds = |baseline: &BaselineRecord| {
@@ -363,7 +368,7 @@ pub(crate) fn never_expected(tests: &[TestSummary]) -> Vec<&str> {
 pub(crate) fn spend<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Vec<Spend> {
     let mut totals = BTreeMap::new();
     let of_test = |test: &'a TestSummary| {
-        let trials = test.models.iter().chain(&test.ungated).map(|it| (&it.column, &it.usage));
+        let trials = test.columns().map(|it| (&it.column, &it.usage));
         trials.chain(test.explained.iter().map(|it| (&it.column, &it.explanation.usage)))
     };
     for (column, usages) in tests.into_iter().flat_map(of_test) {

@@ -28,7 +28,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-pub(crate) use baseline::{Baseline, compare};
+pub(crate) use baseline::{Baseline, compare, compare_columns};
 pub(crate) use confusion::{Choice, Confusion};
 pub(crate) use coverage::Unjudged;
 pub(crate) use figures::*;

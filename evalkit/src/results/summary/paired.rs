@@ -5,11 +5,14 @@ use std::cmp::Ordering;
 use super::figures::Difference;
 use super::measure::{Measure, Reader, bound_of, mean};
 use super::trials::{Amounts, Outcome, Trials};
-use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Shift};
+use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Moved, Shift};
 use crate::stats::{self, ALPHA, Clusters};
 
 /// The steps that a continuous score's differences are rounded to.
 const FINE_STEPS: u32 = 100;
+
+/// The most broken cases that a comparison describes, and the most fixed ones. A page lists no more.
+const MOST_MOVED: u64 = 20_000;
 
 /// The cases of two sets of trials, side by side.
 struct Pairs<'a> {
@@ -121,6 +124,35 @@ impl<'a> Pairs<'a> {
         moves
     }
 
+    /// Adds to `comparison` the cases that broke and those that were fixed.
+    fn list_moved(&self, rates: &[(&str, Moves)], comparison: &mut Comparison) {
+        let mut shared = 0..;
+        for (old, new) in self.all() {
+            let index = self.is_kept(old, new).then(|| shared.next()).flatten();
+            // The score comes first, so another metric decides only where the score stood still.
+            let mut steps = rates.iter().filter_map(|(_, moves)| Some(moves.steps[index?]));
+            let (shift, listed) = match steps.find(|step| *step != 0) {
+                _ if self.is_lost(old, new) => (Shift::Worse, &mut comparison.broke),
+                Some(..0) => (Shift::Worse, &mut comparison.broke),
+                Some(_) => (Shift::Better, &mut comparison.fixed),
+                None => continue,
+            };
+            listed.add(self.after.name(new));
+            let values = rates.iter().filter_map(|(metric, _)| {
+                let (measure, bound) = (Measure::of(metric), bound_of(metric, self.gates));
+                let mean = |trials, case| Some(Reader::new(trials, measure, bound).mean(case)?.0);
+                let means = [mean(self.before, old), mean(self.after, new)];
+                (means != [None; 2]).then(|| ((*metric).to_owned(), means))
+            });
+            comparison.moved.extend((listed.count <= MOST_MOVED).then(|| Moved {
+                row: self.after.name(new).to_owned(),
+                shift,
+                scores: old.iter().map(|trial| self.before.score.get(*trial as usize)).collect(),
+                values: values.collect(),
+            }));
+        }
+    }
+
     /// Which side had less of an amount, case by case; `None` if no case has it on both.
     fn savings(&self, amounts: fn(&Trials) -> &Amounts) -> Option<Moves> {
         let of = |trials: &Trials, case: &[u32]| {
@@ -192,22 +224,20 @@ fn compare_pairs(pairs: &Pairs, no_broken: bool) -> Comparison {
             shift: (p_value <= ALPHA).then_some(shift),
         });
     }
-    let mut shared = 0..;
-    for (old, new) in pairs.all() {
-        let index = pairs.is_kept(old, new).then(|| shared.next()).flatten();
-        // The score comes first, so another metric decides only where the score stood still.
-        let mut steps = rates.iter().filter_map(|(_, moves)| Some(moves.steps[index?]));
-        match steps.find(|step| *step != 0) {
-            _ if pairs.is_lost(old, new) => comparison.broke.add(after.name(new)),
-            Some(..0) => comparison.broke.add(after.name(new)),
-            Some(_) => comparison.fixed.add(after.name(new)),
-            None => {}
-        }
-    }
+    pairs.list_moved(&rates, &mut comparison);
     let is_tested = |name: &str| rates.iter().any(|(metric, _)| *metric == name);
     let untested = before.metrics.keys().filter(|name| comparison.paired > 0 && !is_tested(name));
     comparison.untested = untested.cloned().collect();
     comparison.finding = finding(&comparison);
+    comparison
+}
+
+/// Only the cases that broke or were fixed from one column to another, which no outage counts in.
+pub(super) fn moved(before: &Trials, after: &Trials, gates: &[Gate]) -> Comparison {
+    let pairs = Pairs { before, after, gates, answered_only: true };
+    let rates = pairs.rates().into_iter().map(|metric| (metric, pairs.moves(metric)));
+    let mut comparison = Comparison::default();
+    pairs.list_moved(&Vec::from_iter(rates), &mut comparison);
     comparison
 }
 

@@ -232,6 +232,26 @@ pub(crate) fn compare(
     Ok(compare_models(&read_trials(before, test)?, &read_trials(after, test)?, &plan, false))
 }
 
+/// The cases that broke or were fixed between the test's columns: in each against each other, or,
+/// since pairs grow by the square, only against the first where there are many.
+pub(crate) fn compare_columns(run: &StoredRun, test: &str) -> Result<Vec<Comparison>, StoreError> {
+    const FEW: usize = 5;
+    let plan = Plan::of(run, test, &Policy::default());
+    let mut columns = plan.test.columns();
+    // A stress has a comparison of its own.
+    columns.retain(|column| !plan.test.variant_of(column).stress);
+    let trials = if columns.len() > 1 { read_trials(run, test)? } else { Models::new() };
+    let sides: Vec<_> = columns.iter().filter_map(|column| trials.get_key_value(column)).collect();
+    let mut found = Vec::new();
+    for (against, before) in sides.iter().take(if sides.len() > FEW { 1 } else { FEW }) {
+        found.extend(sides.iter().filter(|(other, _)| other != against).map(|(column, after)| {
+            let (model, against) = (column.to_string(), against.to_string());
+            Comparison { model, against, ..paired::moved(before, after, &plan.gates) }
+        }));
+    }
+    Ok(found)
+}
+
 fn compare_models(
     before: &Models,
     after: &Models,

@@ -1,0 +1,220 @@
+//! The cases that broke or were fixed: against a baseline, an earlier run or another column.
+
+use std::borrow::Cow;
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use serde_json::{Map, Value, json};
+
+use super::address::{Address, case_id, side_id};
+use super::figures::Link;
+use super::name;
+use crate::report::text::{Tone, count, plural};
+use crate::report::verdict::score;
+use crate::results::record::{Comparison, Listed, Moved, NO_MODEL, Shift};
+use crate::results::store::{StoreError, StoredRun};
+use crate::results::summary::{StressSummary, TestSummary, compare_columns};
+
+/// How many cases a line names, beside the link to all of them.
+const NAMED: usize = 6;
+
+/// Where the earlier side of a comparison is from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Earlier<'a> {
+    Baseline(&'a str),
+    Run(&'a str),
+    /// Another column of the same run.
+    Column,
+    /// The same model in the same run, without the stress.
+    Unstressed,
+}
+
+/// One column of a test, paired by case with an earlier side.
+pub(super) struct Pairing<'a> {
+    /// The test's place in the summary.
+    pub(super) index: usize,
+    pub(super) test: &'a TestSummary,
+    pub(super) earlier: Earlier<'a>,
+    pub(super) found: Comparison,
+}
+
+impl<'a> Pairing<'a> {
+    /// Those that a run holds by itself: with its baseline, and between its columns.
+    pub(super) fn within(
+        run: &StoredRun,
+        tests: &'a [TestSummary],
+    ) -> Result<Vec<Self>, StoreError> {
+        let mut pairings = Vec::new();
+        for (index, test) in tests.iter().enumerate() {
+            let pair = |earlier, found| Self { index, test, earlier, found };
+            if let Some(baseline) = &test.baseline {
+                let found = baseline.comparisons.iter().cloned();
+                pairings.extend(found.map(|it| pair(Earlier::Baseline(&baseline.name), it)));
+            }
+            let found = compare_columns(run, &test.name)?;
+            pairings.extend(found.into_iter().map(|it| pair(Earlier::Column, it)));
+            let flips = test.stress.iter().filter_map(|stress| flips(test, stress));
+            pairings.extend(flips.map(|it| pair(Earlier::Unstressed, it)));
+        }
+        Ok(pairings)
+    }
+
+    /// Whether the earlier side is from before this run.
+    pub(super) fn is_over_time(&self) -> bool {
+        matches!(self.earlier, Earlier::Baseline(_) | Earlier::Run(_))
+    }
+
+    /// Each case that moved. A stress, and a run that did not store these, have only some ids.
+    pub(super) fn moved(&self) -> Cow<'_, [Moved]> {
+        if !self.found.moved.is_empty() {
+            return Cow::Borrowed(&self.found.moved);
+        }
+        let bare = |shift| {
+            let (scores, values) = Default::default();
+            let bare = Moved { row: String::new(), shift, scores, values };
+            self.listed(shift)
+                .rows
+                .iter()
+                .map(move |row| Moved { row: row.clone(), ..bare.clone() })
+        };
+        [Shift::Worse, Shift::Better].into_iter().flat_map(bare).collect()
+    }
+
+    fn listed(&self, shift: Shift) -> &Listed {
+        if shift == Shift::Worse { &self.found.broke } else { &self.found.fixed }
+    }
+
+    /// The ids of the earlier side's trials, unless it has none, and of the later side's.
+    pub(super) fn sides(&self) -> (Option<String>, String) {
+        let before = match self.earlier {
+            Earlier::Baseline(_) => None,
+            _ => Some(side_id(&self.found.against, self.is_over_time())),
+        };
+        (before, side_id(&self.found.model, false))
+    }
+
+    /// What an address calls the earlier side, and what a reader does.
+    fn against(&self) -> (String, String) {
+        match self.earlier {
+            Earlier::Baseline(name) => ("baseline".to_owned(), format!("the baseline `{name}`")),
+            Earlier::Run(id) => ("run".to_owned(), format!("run {id}")),
+            Earlier::Column => (side_id(&self.found.against, false), self.found.against.clone()),
+            Earlier::Unstressed => {
+                ("stress".to_owned(), "the same model without stress".to_owned())
+            }
+        }
+    }
+
+    /// The value and the words of its entries in the menu of results.
+    pub(super) fn choices(&self) -> impl Iterator<Item = (String, String)> {
+        let (id, words) = self.against();
+        let fixed = (self.earlier != Earlier::Unstressed).then_some(("fixed", "Fixed"));
+        [("broke", "Broke")].into_iter().chain(fixed).map(move |(key, what)| {
+            (format!("{key}-{id}"), name(&format!("{what} against {words}")))
+        })
+    }
+
+    /// For the page's script, with the cases that `is_listed` by their id.
+    pub(super) fn json(&self, is_listed: impl Fn(&str) -> bool) -> Value {
+        let case = |Moved { row, shift, scores, values }: &Moved| {
+            let id = Some(case_id(&self.test.name, row)).filter(|id| is_listed(id))?;
+            let scores = Vec::from_iter(scores.iter().map(|it| it.map(score)));
+            let values =
+                values.iter().map(|(metric, [a, b])| (name(metric), a.map(score), b.map(score)));
+            let values = Vec::from_iter(values);
+            Some((id, json!({"shift": word(*shift), "scores": scores, "values": values})))
+        };
+        let ((id, against), (before, after)) = (self.against(), self.sides());
+        let titled = |place: &str, column: &str| match self.earlier {
+            Earlier::Column | Earlier::Unstressed => name(column),
+            _ if column == NO_MODEL => name(place),
+            _ => name(&format!("{place}, {column}")),
+        };
+        json!({
+            "test": self.index,
+            "against": id,
+            "before": {"side": before, "title": titled(&against, &self.found.against)},
+            "after": {"side": after, "title": titled("this run", &self.found.model)},
+            "cases": Map::from_iter(self.moved().iter().filter_map(case)),
+        })
+    }
+
+    /// `None` if no case moved that way. `place` says which test it is, where that is not plain.
+    fn line(&self, shift: Shift, place: &str) -> Option<Line> {
+        let Self { test, found, .. } = self;
+        let listed = Some(self.listed(shift)).filter(|listed| listed.count > 0)?;
+        let column = test.columns().find(|it| it.model == found.model)?;
+        let (id, against) = self.against();
+        let all = Address::of_column(test, column).with("show", &format!("{}-{id}", word(shift)));
+        let first = listed.rows.iter().take(NAMED);
+        let first: Vec<_> = first.map(|row| all.open(test, row, &found.model, None)).collect();
+        let known = self.moved().iter().filter(|moved| moved.shift == shift).count() as u64;
+        let whose = (test.columns().count() > 1).then(|| format!("with {} ", found.model));
+        let is_ungated = test.ungated.iter().any(|it| it.model == found.model);
+        let gating = if is_ungated { " (not gated)" } else { "" };
+        Some(Line {
+            all: all.link(&format!("{} {}", plural(listed.count, "case"), word(shift))),
+            context: format!(
+                "{place}{}against {}{gating}",
+                name(&whose.unwrap_or_default()),
+                name(&against)
+            ),
+            more: listed.count - first.len() as u64,
+            first,
+            tone: match shift {
+                Shift::Better => Tone::Good,
+                Shift::Worse if is_ungated => Tone::Warning,
+                Shift::Worse => Tone::Bad,
+            },
+            gap: (known < listed.count)
+                .then(|| format!("This page has the ids of only {} of them.", count(known))),
+        })
+    }
+}
+
+/// The cases that did not hold under a stress, against the same model's first variant.
+fn flips(test: &TestSummary, stress: &StressSummary) -> Option<Comparison> {
+    let plain = test.columns().find(|it| it.column.model == stress.column.model)?;
+    let rows = stress.flips.iter().map(|flip| flip.row.clone().unwrap_or_default()).collect();
+    Some(Comparison {
+        model: stress.column.to_string(),
+        against: plain.model.clone(),
+        broke: Listed { count: stress.flipped, rows },
+        ..Comparison::default()
+    })
+}
+
+fn word(shift: Shift) -> &'static str {
+    if shift == Shift::Worse { "broke" } else { "fixed" }
+}
+
+/// Lines that lead to the cases that moved.
+#[derive(Template)]
+#[template(path = "moves.html", whitespace = "minimize")]
+pub(super) struct Moves {
+    lines: Vec<Line>,
+}
+
+impl HtmlSafe for Moves {}
+
+struct Line {
+    all: Link,
+    context: String,
+    first: Vec<Link>,
+    more: u64,
+    tone: Tone,
+    gap: Option<String>,
+}
+
+impl Moves {
+    pub(super) fn both_ways<'a>(pairings: impl IntoIterator<Item = &'a Pairing<'a>>) -> Self {
+        let lines = |it: &Pairing| [Shift::Worse, Shift::Better].map(|shift| it.line(shift, ""));
+        Self { lines: pairings.into_iter().flat_map(lines).flatten().collect() }
+    }
+
+    /// What broke, each line with its test's name.
+    pub(super) fn broken<'a>(pairings: impl IntoIterator<Item = &'a Pairing<'a>>) -> Self {
+        let line = |it: &Pairing| it.line(Shift::Worse, &format!("in {} ", name(&it.test.name)));
+        Self { lines: pairings.into_iter().filter_map(line).collect() }
+    }
+}
