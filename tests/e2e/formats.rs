@@ -56,6 +56,10 @@ fn a_stored_run_opens_whole_under_its_tag() {
 fn recordings_and_settings_replay_to_the_stored_results_and_match_the_baseline() {
     let sandbox = version_1();
     let stored = results(sandbox.trials());
-    sandbox.suite("formats:: --baseline first").exits(0).says("2 passed").says("3 cases paired");
+    sandbox
+        .suite("formats:: --baseline first")
+        .exits(0)
+        .says("2 passed")
+        .says("no case changed from the baseline `first` in 2 tests");
     assert_eq!(results(sandbox.trials()), stored);
 }

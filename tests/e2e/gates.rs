@@ -73,7 +73,7 @@ fn repeats_that_disagree_name_the_flaky_case() {
     let sandbox =
         served(4, move |_, row| yes_if(row != 2 || asked.fetch_add(1, Ordering::Relaxed) > 0));
     sandbox
-        .suite("gates::tolerant --model mock:m --repeats 3")
+        .suite("gates::tolerant --model mock:m --repeats 3 --show-output")
         .exits(0)
         .says("pass@3 100.0%")
         .says("pass^3 75.0%")
@@ -93,7 +93,7 @@ fn a_gate_must_hold_for_every_model() {
         .suite("gates::asks --model mock:good --model mock:poor")
         .exits(101)
         .says("[mock:poor] gate failed: right 50.0%")
-        .says("mock:poor 50.0% (n = 30, 33.2-66.8%) worse (p < 0.001)")
+        .says("mock:poor against mock:good: worse (p < 0.001) in score; 0 cases better, 15 worse")
         .never_says("[mock:good] gate failed");
 }
 

@@ -51,7 +51,11 @@ fn the_judge_is_recorded_costed_and_marked_apart_and_the_configuration_never_sta
     assert!(server.requests().is_empty());
 
     sandbox.suite("judging::tone --model mock:agent --record").exits(0);
-    sandbox.suite("judging::tone").exits(0).says("tone (judged)").never_says("answered (judged)");
+    sandbox
+        .suite("judging::tone --show-output")
+        .exits(0)
+        .says("tone (judged)")
+        .never_says("answered (judged)");
     assert_eq!(server.requests().len(), 2);
     // 100 tokens at $10,000 a million.
     let usage = &first(&sandbox)["usage"];
@@ -104,7 +108,7 @@ fn a_verdict_that_took_two_attempts_replays() {
 fn a_sample_limits_the_judged_metric_and_the_aptness_check_to_the_same_cases() {
     let server = cast("");
     let sandbox = Sandbox::with_server(&server);
-    let outcome = sandbox.suite("judging::sampled --judge-model mock:judge");
+    let outcome = sandbox.suite("judging::sampled --judge-model mock:judge --show-output");
     outcome.exits(0).says("apt (judged)");
     let trials = sandbox.trials();
     let is_judged = |trial: &&Value| trial["metrics"].get("tone").is_some();
@@ -127,7 +131,7 @@ fn a_calibration_is_gated_on_kappa_and_lists_its_disagreements() {
     let rows = rows.into_iter().flat_map(|(row, times)| std::iter::repeat_n(row, times));
     let rows: String = rows.enumerate().map(|(at, row)| format!("r{at},Hi,{row}\n")).collect();
     sandbox.write("labels.csv", format!("id,input,output,label\n{rows}"));
-    let outcome = sandbox.suite("judging::calibration --judge-model mock:judge");
+    let outcome = sandbox.suite("judging::calibration --judge-model mock:judge --show-output");
     outcome.exits(101).says("kappa 0.4").says("agreement (judged) 70.0%");
     outcome.says("false_pass (judged) 40.0%").says("false_fail (judged) 20.0%");
     outcome.says("\"Fine\" is labelled pass, and the judge failed it: So it seems.");
@@ -136,7 +140,7 @@ fn a_calibration_is_gated_on_kappa_and_lists_its_disagreements() {
     // With six more true fails, kappa is (13/16 - 140/256) / (1 - 140/256) = 0.59.
     let more: String = (0..6).map(|at| format!("more{at},Hi,Fool,fail\n")).collect();
     sandbox.write("labels.csv", sandbox.read("labels.csv") + &more);
-    let outcome = sandbox.suite("judging::calibration --judge-model mock:judge");
+    let outcome = sandbox.suite("judging::calibration --judge-model mock:judge --show-output");
     outcome.exits(0).says("kappa 0.59").says("3 disagreements").says("\"Fine\" is labelled pass");
 }
 
@@ -195,7 +199,11 @@ fn a_contented_user_is_no_success_and_no_calls_are_no_pass() {
         false => Answer::text("All done."),
     }));
     sandbox.write("scenarios.csv", "situation,outcome\nA-1042 is late,News\n");
-    sandbox.suite(SIMULATED).exits(101).says("no calls to evaluate").says("was never called");
+    sandbox
+        .suite(SIMULATED)
+        .exits(101)
+        .says("calls.grounded was not measured")
+        .says("was never called");
     assert_eq!(first(&sandbox)["call_scores"], json!([]));
 
     sandbox.write("scenarios.csv", "situation,outcome\nA-1042 is late,\n");

@@ -5,6 +5,7 @@ mod architecture;
 mod bfcl;
 mod commands;
 mod convert;
+mod daily;
 mod datasets;
 mod explain;
 mod formats;

@@ -43,7 +43,7 @@ fn many_trials_at_once_record_and_replay_without_crosstalk() {
         let server = model();
         let sandbox = with_places(&server, (1..=40).map(|number| format!("place {number}")));
         for flags in ["--model mock:m --record", ""] {
-            sandbox.suite(&format!("{test} {flags}")).exits(0).says("schema");
+            sandbox.suite(&format!("{test} {flags} --show-output")).exits(0).says("schema");
             for trial in sandbox.trials() {
                 let number = &trial["row"].as_str().unwrap()[1..];
                 assert_eq!(trial["data"]["reply"], format!("foggy in place {number}"));

@@ -238,7 +238,9 @@ fn a_test_s_variants_stay_and_move_and_go_with_it() {
     for name in &recorded {
         fs::rename(folder.join(name), folder.join(name.replacen("old", "new", 1))).unwrap();
     }
-    cli(&sandbox, "prune").exits(0).says("removed `old` from").says("pruned 1 test");
+    // A baseline does not say which dataset an entry came from.
+    cli(&sandbox, "prune").exits(0).says("if it is gone: evalkit prune old");
+    cli(&sandbox, "prune old").exits(0).says("removed `old` from").says("pruned 1 test");
     assert_eq!(sandbox.read("tests/baselines/main.jsonl"), baseline(&[]));
     run("new", "").exits(0);
 

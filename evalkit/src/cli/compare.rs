@@ -6,25 +6,30 @@ use super::package::Package;
 use super::{Console, Exit, Outcome};
 use crate::report::run::{commit, gaps, is_unmoved_single, only_in, origin};
 use crate::report::text::{self, Cell, Style, Table, Tone, wrap};
-use crate::report::verdict;
+use crate::report::{self, verdict};
 use crate::results::record::{Comparison, Finding, Shift};
 use crate::results::store::{LATEST, StoredRun};
-use crate::results::summary::{self, ModelSummary, Policy, RunSummary, TestSummary};
+use crate::results::summary::{self, InputChanges, ModelSummary, Policy, RunSummary, TestSummary};
 use crate::stats::Estimate;
 use crate::support::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The earlier run: an id, the start of one, a tag or `latest`
+    /// The earlier run: an id, the start of one or a tag. Alone, it is compared with the latest
+    /// run, and the latest run with the one before it
+    #[arg(default_value = LATEST)]
     a: String,
     /// The later run
-    #[arg(default_value = LATEST)]
-    b: String,
+    b: Option<String>,
 }
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let package = Package::holding(&args.a)?;
-    let (a, b) = (package.open(&args.a, console)?, package.open(&args.b, console)?);
+    let b = package.open(args.b.as_deref().unwrap_or(LATEST), console)?;
+    let a = match args.b {
+        Some(_) => package.open(&args.a, console)?,
+        None => earlier(&package, &args.a, &b, console)?,
+    };
     require_shared_test(&a, &b)?;
     let before = RunSummary::of(&a, &Policy::default())?;
     let after = RunSummary::of(&b, &Policy::default())?;
@@ -46,7 +51,10 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         let kind = if new.production { "production traces; " } else { "" };
         let title = format!("\n{} ({kind}{} in A, {} in B)", new.name, outcome(old), outcome(new));
         console.say(Tone::Strong, title)?;
-        let text = compared(old, new, &comparisons, console.style);
+        let inputs =
+            comparisons.iter().map(|found| summary::input_changes(&a, &b, &new.name, found));
+        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+        let text = compared(old, new, &comparisons, &inputs, console.style);
         write!(console, "{text}")?;
     }
     if unmoved > 0 {
@@ -62,6 +70,28 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     Ok(Exit::Success)
 }
 
+/// The run that `name` means; or, if that is `later` itself, the last before it with a test in common.
+pub(super) fn earlier(
+    package: &Package,
+    name: &str,
+    later: &StoredRun,
+    console: &mut Console,
+) -> Result<StoredRun, Problem> {
+    let id = &later.header().id;
+    if package.store.resolve(name)? != *id {
+        return package.open(name, console);
+    }
+    let ids = package.store.ids()?;
+    let shares_a_test = |other: &&String| {
+        package.store.open(other).is_ok_and(|run| require_shared_test(&run, later).is_ok())
+    };
+    match ids.iter().rev().skip_while(|other| *other != id).skip(1).find(shares_a_test) {
+        Some(before) => package.open(before, console),
+        None => Err(Problem::new(format!("no run before `{id}` has a test in common with it"))
+            .hint("run the evaluations again after a change, and then compare")),
+    }
+}
+
 pub(super) fn require_shared_test(a: &StoredRun, b: &StoredRun) -> Result<(), Problem> {
     if a.tests().any(|test| b.test(&test.name).is_some()) {
         return Ok(());
@@ -70,7 +100,13 @@ pub(super) fn require_shared_test(a: &StoredRun, b: &StoredRun) -> Result<(), Pr
     Err(Problem::new(what).hint("`evalkit history` shows each run's target"))
 }
 
-fn compared(old: &TestSummary, new: &TestSummary, found: &[Comparison], style: Style) -> String {
+fn compared(
+    old: &TestSummary,
+    new: &TestSummary,
+    found: &[Comparison],
+    inputs: &[InputChanges],
+    style: Style,
+) -> String {
     let paragraph = |tone, words: &str| style.paint(tone, &wrap(words, "  ", "  "));
     let mut text = String::new();
     // A failure of the provider is not the model getting worse, so it is said first.
@@ -80,7 +116,9 @@ fn compared(old: &TestSummary, new: &TestSummary, found: &[Comparison], style: S
         }
     }
     for model in new.models.iter().filter(|model| model.stands_in_for.is_none()) {
-        let Some(comparison) = found.iter().find(|found| found.model == model.model) else {
+        let Some((comparison, changes)) =
+            found.iter().zip(inputs).find(|it| it.0.model == model.model)
+        else {
             text += &paragraph(Tone::Warning, &format!("{}: nothing to compare", model.model));
             continue;
         };
@@ -92,6 +130,7 @@ fn compared(old: &TestSummary, new: &TestSummary, found: &[Comparison], style: S
         // The table gives every metric, so the sentence need not repeat the significant ones.
         let cases = Comparison { changes: Vec::new(), ..comparison.clone() };
         text += &paragraph(tone, &verdict::comparison(&cases, "A"));
+        text += &paragraph(Tone::Plain, &report::run::inputs(changes));
         let earlier = old.models.iter().find(|earlier| earlier.model == comparison.against);
         text += &table(comparison, earlier.into_iter().chain([model]).collect()).render(style);
     }

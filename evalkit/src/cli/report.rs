@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, thread};
 
-use super::compare::require_shared_test;
+use super::compare::{earlier, require_shared_test};
 use super::package::Package;
 use super::{Console, Exit, Outcome};
 use crate::report::html::{RunPage, Sources, Trend};
@@ -29,7 +29,7 @@ pub(super) struct Args {
     /// The file to write, or `-` for standard output [default: .evalkit/report.html]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Also show what changed since this run
+    /// Also show what changed since this run; the run itself means the one before it
     #[arg(long, value_name = "RUN")]
     compare: Option<String>,
     /// Open the page in a browser: the one that BROWSER names, or the system's
@@ -47,7 +47,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let id = package.store.resolve(&args.run)?;
     let is_running = package.store.is_running(&id);
     let run = package.open(&id, console)?;
-    let against = args.compare.map(|name| package.open(&name, console)).transpose()?;
+    let against = args.compare.map(|name| earlier(&package, &name, &run, console)).transpose()?;
     against.iter().try_for_each(|earlier| require_shared_test(earlier, &run))?;
     let summary = RunSummary::of(&run, &Policy::default())?;
     let page = RunPage::new(&Sources {

@@ -151,6 +151,9 @@ pub(super) struct LibtestFlags {
     /// Print one character for each test
     #[arg(short, long)]
     pub(super) quiet: bool,
+    /// End with every figure, as `evalkit show` gives them
+    #[arg(long, overrides_with = "show_output")]
+    pub(super) show_output: bool,
     /// When to use colour
     #[arg(long, value_enum)]
     pub(super) color: Option<ColorSetting>,
@@ -168,7 +171,7 @@ pub(super) struct LibtestFlags {
         hide = true,
         action = ArgAction::Count,
         aliases = [
-            "no-capture", "show-output", "report-time", "ensure-time", "exclude-should-panic",
+            "no-capture", "report-time", "ensure-time", "exclude-should-panic",
             "force-run-in-process", "shuffle", "fail-fast",
         ],
     )]

@@ -110,7 +110,8 @@ impl Session {
         let Self { run, console, .. } = &*session;
 
         let (stored, summaries) = (lock(&session.stored), lock(&session.summaries));
-        console.print(&terminal::summary(&summaries, console.style));
+        let ending = if flags.libtest.show_output { terminal::summary } else { terminal::brief };
+        console.print(&ending(&summaries, console.style));
         console.print(&terminal::caveat(&summaries, console.style));
         if let Some(failure) = run.failure() {
             console.error(
@@ -138,7 +139,7 @@ impl Session {
             console.warn(&problem.to_string());
         }
         let id = &stored.header().id;
-        let stored_as = format!("\nstored as run {}\n", text::escape(id));
+        let stored_as = format!("stored as run {}\n", text::escape(id));
         console.print(&console.style.paint(Tone::Faint, &stored_as));
         let (done, total) = run.progress();
         if run.is_stopped() && done < total {
@@ -260,10 +261,15 @@ fn opening(plan: &Plan, is_resumed: bool) -> String {
 
 /// What `--dry-run` prints.
 pub(super) fn dry_run(plan: &Plan, resumed: Option<&StoredRun>, style: Style) -> String {
-    let mut table = Table::new(["test", ">cases", ">repeats", ">models", ">trials"]);
+    let mut table = Table::new(["test", ">cases", ">repeats", ">models", ">variants", ">trials"]);
     for test in plan.records() {
-        let counts = [test.selected, test.repeats.into(), test.models.len() as u64, test.trials()];
-        table.row([test.name.clone()].into_iter().chain(counts.map(|count| count.to_string())));
+        let (models, variants) = (test.models.len() as u64, test.variants.len() as u64);
+        let counts = [test.selected, test.repeats.into(), models, variants, test.trials()];
+        let mut counts = counts.map(|count| count.to_string());
+        if variants == 0 {
+            counts[3].clear();
+        }
+        table.row([test.name.clone()].into_iter().chain(counts));
     }
     let trials = plan.records().map(|test| test.trials()).fold(0, u64::saturating_add);
     let tests = plural(plan.records().count() as u64, "test");

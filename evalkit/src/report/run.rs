@@ -7,7 +7,9 @@ use super::tree::{moment, value};
 use super::{explanation, terminal, text, verdict};
 use crate::results::record::{Comparison, Mode, NO_MODEL, RunRecord, TrialRecord};
 use crate::results::store::StoredRun;
-use crate::results::summary::{Judging, ModelSummary, RunSummary, TestSummary, Verdict};
+use crate::results::summary::{
+    InputChanges, Judging, ModelSummary, RunSummary, TestSummary, Verdict,
+};
 use crate::trace::Purpose;
 
 /// A pass whose gates left cases unjudged, where there is no room to say how many.
@@ -94,7 +96,6 @@ pub(crate) fn case_name(test: &str, row: Option<&str>) -> String {
 /// `score 0.5` or `provider fault`, and whether a fallback answered.
 pub(crate) fn trial_outcome<T>(trial: &TrialRecord<T>) -> String {
     let outcome = match trial.fault {
-        None if trial.is_not_applied() => "not applied".to_owned(),
         Some(fault) => format!("{fault} fault"),
         None if trial.is_not_applied() => "not applied".to_owned(),
         None => format!("score {}", verdict::score(trial.score)),
@@ -120,6 +121,30 @@ pub(crate) fn is_unmoved_single(
 
 pub(crate) fn only_in<'a>(run: &'a StoredRun, other: &StoredRun) -> Vec<&'a str> {
     run.tests().map(|test| &*test.name).filter(|name| other.test(name).is_none()).collect()
+}
+
+/// The most differences between two runs that are told for one model.
+const INPUTS_TOLD: usize = 8;
+
+/// What the model was given differently in the later run.
+pub(crate) fn inputs(InputChanges { cases, changes, has_unknown_offers }: &InputChanges) -> String {
+    let told = changes.iter().take(INPUTS_TOLD).map(|(what, count)| match count < cases {
+        true => format!("\n  {what} ({count} of {})", plural(*cases, "case")),
+        false => format!("\n  {what}"),
+    });
+    let mut text = match (changes.is_empty(), has_unknown_offers) {
+        _ if *cases == 0 => return String::new(),
+        (true, false) => "the model, prompts, tools and settings are the same".to_owned(),
+        (true, true) => "the model and prompts are the same".to_owned(),
+        (false, _) => format!("what differed:{}", String::from_iter(told)),
+    };
+    if let more @ 1.. = changes.len().saturating_sub(INPUTS_TOLD) {
+        text += &format!("\n  ... and {more} more");
+    }
+    if *has_unknown_offers {
+        text += "\n  tools and settings are unknown, since one of the runs did not store them";
+    }
+    text
 }
 
 /// The trials that say nothing of the model.
@@ -151,9 +176,12 @@ pub(crate) fn standing(test: &TestSummary, model: &ModelSummary) -> (&'static st
 
 /// `name value`, for each setting that can change the run's result.
 pub(crate) fn settings(header: &RunRecord) -> Vec<String> {
-    let settings = header.settings.iter().filter(|(_, setting)| !setting.is_null());
-    let settings =
-        settings.map(|(key, setting)| format!("{key} {}", text::fit(&value(setting), 60)));
+    // A model's entry only tells a resume whether its provider is still the same.
+    let helpers = header.settings.iter().filter(|(_, setting)| setting.is_string());
+    let sampling = header.settings.get("sampling").and_then(|it| it.as_object());
+    let settings = sampling.into_iter().flatten().chain(helpers).map(|(key, setting)| {
+        format!("{} {}", key.replace("_model", " model"), text::fit(&value(setting), 60))
+    });
     let strict = header.strict_gates.then(|| "strict gates".to_owned());
     let baseline = header.baseline.iter().map(|name| format!("baseline {name}"));
     settings.chain(strict).chain(baseline).collect()

@@ -1,10 +1,10 @@
 //! A verdict in sentences, which every kind of report shares. They are neither escaped nor wrapped.
 
 use super::text::{Tone, dollars, duration, number, percent, plural, rate, shell_quote};
-use crate::results::record::{Bound, Change, Comparison, Finding, Listed, NO_MODEL, Shift};
+use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Listed, NO_MODEL, Shift};
 use crate::results::summary::{
-    FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons, Rerun,
-    TestProblem, TestSummary, ToolRate, Unit, Unjudged,
+    Difference, FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons,
+    Rerun, TestProblem, TestSummary, ToolRate, Unit, Unjudged,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -45,6 +45,59 @@ pub(crate) fn against_baseline(test: &TestSummary) -> Vec<String> {
     let against = format!("the baseline `{}`", baseline.name);
     let passed = baseline.comparisons.iter().filter(|comparison| comparison.passed());
     passed.map(|passed| comparison(passed, &against)).collect()
+}
+
+/// How each model or variant did against the first, on the same cases.
+pub(crate) fn against_first(test: &TestSummary) -> Vec<(String, Tone)> {
+    let Some((first, others)) = test.models.split_first() else { return Vec::new() };
+    let compared = |model: &ModelSummary| {
+        let (score, rest) = model.differences.split_first().filter(|_| test.cases > 1)?;
+        let [new, old] = match [model, first].map(|it| it.column.variant.as_ref()) {
+            [Some(new), Some(old)]
+                if model.column.model == first.column.model && has_one_model(test) =>
+            {
+                [new, old]
+            }
+            _ => [&model.model, &first.model],
+        };
+        let moved = |it: &Difference| match (it.better, it.worse) {
+            (0, 0) => "no case differs".to_owned(),
+            (better, worse) => format!("{} better, {worse} worse", plural(better, "case")),
+        };
+        let (found, tone) = match score.shift {
+            None => ("no significant difference".to_owned(), Tone::Plain),
+            Some(Shift::Worse) => (significance(score.shift, score.p_value), Tone::Bad),
+            Some(Shift::Better) => (significance(score.shift, score.p_value), Tone::Good),
+        };
+        let mut text =
+            format!("{new} against {old}: {found} in {}; {}", score.metric, moved(score));
+        // Metrics that only follow the score would bury it.
+        let is_news = |it: &&Difference| it.shift.is_some() && it.shift != score.shift;
+        let news = rest.iter().filter(is_news);
+        let news =
+            news.map(|it| format!("{} in {}", significance(it.shift, it.p_value), it.metric));
+        let news = Vec::from_iter(news).join(", ");
+        if !news.is_empty() {
+            text += &format!("\n  but {news}");
+        }
+        Some((text, tone))
+    };
+    others.iter().filter_map(compared).collect()
+}
+
+fn has_one_model(test: &TestSummary) -> bool {
+    test.models.windows(2).all(|pair| pair[0].column.model == pair[1].column.model)
+}
+
+/// Says of the gates that were only just met what would be steadier.
+pub(crate) fn close_gates<'a>(close: impl Iterator<Item = &'a GateResult>) -> Vec<String> {
+    let (steady, others): (Vec<_>, Vec<_>) = close.partition(|result| result.steady.is_some());
+    let steady = Vec::from_iter(steady.into_iter().filter_map(steady_gate)).join(", ");
+    let steady =
+        (!steady.is_empty()).then(|| format!("close: {steady} would hold in 95% of reruns"));
+    let others =
+        others.into_iter().filter_map(|it| Some(format!("{}: {}", it.gate.metric, doubt(it)?)));
+    steady.into_iter().chain(others).collect()
 }
 
 /// [`notes`] without the baseline, and with only those of the narrowly met gates that `is_untold`.
@@ -514,7 +567,16 @@ pub(crate) fn metric_name(metric: &MetricSummary, repeats: u32) -> String {
 
 /// `>= 90% ok`, for the whole test and all its slices together.
 pub(crate) fn gate_outcome(metric: &str, model: &ModelSummary) -> Option<(String, Tone)> {
-    let results = || model.gates.iter().filter(|result| result.gate.metric == metric);
+    outcome_of(model, &|gate| gate.metric == metric)
+}
+
+/// The same for one gate, where a metric may have two.
+pub(crate) fn one_gate_outcome(gate: &Gate, model: &ModelSummary) -> (String, Tone) {
+    outcome_of(model, &|other| other == gate).unwrap_or_default()
+}
+
+fn outcome_of(model: &ModelSummary, is_meant: &dyn Fn(&Gate) -> bool) -> Option<(String, Tone)> {
+    let results = || model.gates.iter().filter(|result| is_meant(&result.gate));
     let whole = results().filter(|result| result.slice.is_none());
     let limits: Vec<_> = whole
         .clone()

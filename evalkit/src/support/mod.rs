@@ -2,6 +2,7 @@
 
 pub(crate) mod children;
 pub(crate) mod clock;
+pub(crate) mod difference;
 pub(crate) mod env;
 pub(crate) mod error;
 pub(crate) mod files;

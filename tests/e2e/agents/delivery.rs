@@ -34,8 +34,9 @@ fn run_with(bug: &'static str) -> (Sandbox, Outcome) {
     let sandbox = Sandbox::with_server(&model);
     let tickets = include_str!("../../../examples/delivery/tickets.jsonl");
     sandbox.write("tickets.jsonl", tickets.lines().next().unwrap());
-    let outcome =
-        Outcome::of(sandbox.suite_command("agents::delivery --model mock:m").env("BUG", bug));
+    let outcome = Outcome::of(
+        sandbox.suite_command("agents::delivery --model mock:m --show-output").env("BUG", bug),
+    );
     (sandbox, outcome)
 }
 

@@ -45,7 +45,7 @@ fn the_starters_settings_are_valid_with_every_example_switched_on() {
     let settings = sandbox.read("evalkit.toml");
     let examples = settings.lines().map(|line| line.trim_start_matches("# ")).filter(is_example);
     sandbox.write("evalkit.toml", examples.collect::<Vec<_>>().join("\n"));
-    sandbox.suite("commands::fails_without").exits(101).says("3 repeats");
+    sandbox.suite("commands::fails_without --show-output").exits(101).says("3 repeats");
 }
 
 #[test]

@@ -182,7 +182,8 @@ fn the_store_is_found_from_a_subfolder_a_workspace_root_or_the_variable() {
     let workspace = Sandbox::new();
     workspace.write("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\n");
     let add_runs = |member: &str| {
-        workspace.write(&format!("crates/{member}/Cargo.toml"), "[package]\nname = \"a\"\n");
+        workspace
+            .write(&format!("crates/{member}/Cargo.toml"), format!("[package]\nname = '{member}'"));
         let records = fs::read(file_of(&sandbox, &id)).unwrap();
         workspace.write(&format!("crates/{member}/.evalkit/runs/{id}/000001.jsonl"), records);
     };
@@ -193,7 +194,7 @@ fn the_store_is_found_from_a_subfolder_a_workspace_root_or_the_variable() {
     history("crates/a/src").says(&id);
     history(".").says(&id);
     add_runs("b");
-    history(".").exits(2).says("crates/a, crates/b");
+    history(".").exits(2).says("have runs: a, b");
     Outcome::of(workspace.cli_command("history").env("EVALKIT_DIR", sandbox.path(".evalkit")))
         .says(&id);
 }

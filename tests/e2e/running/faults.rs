@@ -157,7 +157,8 @@ fn a_provider_that_counts_no_tokens_does_not_use_fewer() {
     let sandbox = super::with_rows(&counting, 20);
     let config = Sandbox::with_server(&silent).read("evalkit.toml").replace("mock", "silent");
     sandbox.write("evalkit.toml", format!("{}\n{config}", sandbox.read("evalkit.toml")));
-    let compared = sandbox.suite(&format!("{} --model mock:m --model silent:m", super::ROWS));
+    let compared =
+        sandbox.suite(&format!("{} --model mock:m --model silent:m --show-output", super::ROWS));
     let lines = compared.exits(0).stdout.lines().map(str::trim);
     let tokens = lines.skip_while(|line| *line != "tokens").nth(2).unwrap();
     assert_eq!(Vec::from_iter(tokens.split_whitespace()), ["silent:m", "unknown"]);

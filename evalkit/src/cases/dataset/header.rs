@@ -3,10 +3,17 @@
 use std::cmp::Reverse;
 
 use super::records::{NO_DELIMITER, Record, Splitter};
-use super::reply;
 use crate::support::Problem;
 
 const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+
+/// The fields that say what the reply's text must be.
+pub(super) const REPLY_FIELDS: [&str; 4] = [
+    "expected_reply_contains",
+    "expected_reply_lacks",
+    "expected_reply_regex",
+    "expected_reply_asks",
+];
 
 /// The fields that `Row` gives a meaning to.
 pub(super) const STANDARD: [&str; 14] = [
@@ -20,10 +27,10 @@ pub(super) const STANDARD: [&str; 14] = [
     "expected",
     "expected_tool",
     "expected_args",
-    reply::FIELDS[0],
-    reply::FIELDS[1],
-    reply::FIELDS[2],
-    reply::FIELDS[3],
+    REPLY_FIELDS[0],
+    REPLY_FIELDS[1],
+    REPLY_FIELDS[2],
+    REPLY_FIELDS[3],
 ];
 
 /// Whether two names differ only in case, spaces and punctuation.

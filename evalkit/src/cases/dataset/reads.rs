@@ -13,6 +13,7 @@ use serde::de::{DeserializeOwned, Deserializer, Error, Visitor, value};
 use serde::forward_to_deserialize_any;
 use serde_json::Value;
 
+use super::header::REPLY_FIELDS;
 use super::{cell, json, reply};
 use crate::support::{Problem, lock};
 
@@ -93,7 +94,7 @@ impl Reads {
 }
 
 fn is_standard(name: &str) -> bool {
-    reply::FIELDS.contains(&name)
+    REPLY_FIELDS.contains(&name)
 }
 
 /// The names and aliases of the fields of `T`, if it is a struct.

@@ -2,17 +2,11 @@
 
 use serde_json::{Map, Value};
 
+use super::header::REPLY_FIELDS as FIELDS;
 use super::{cell, json};
 use crate::scoring::expect::{Expect, Wording};
 use crate::support::Problem;
 use crate::support::text::excerpt;
-
-pub(super) const FIELDS: [&str; 4] = [
-    "expected_reply_contains",
-    "expected_reply_lacks",
-    "expected_reply_regex",
-    "expected_reply_asks",
-];
 
 pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> {
     let [contains, lacks, regex, asks] = FIELDS;

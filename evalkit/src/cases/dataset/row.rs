@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::decode::refuse_draft;
 use super::foreign::Foreign;
-use super::header::{STANDARD, same_name};
+use super::header::{REPLY_FIELDS, STANDARD, same_name};
 use super::history::{History, text_of};
 use super::reads::Reads;
 use super::{ids, images, json, reply, tools};
@@ -68,7 +68,7 @@ impl Row {
 
     /// From now on, notes in `reads` which of its other fields are asked for.
     pub(crate) fn report_to(&mut self, reads: &Reads) {
-        reads.taken_as(Some(&STANDARD[..STANDARD.len() - reply::FIELDS.len()]), false);
+        reads.taken_as(Some(&STANDARD[..STANDARD.len() - REPLY_FIELDS.len()]), false);
         self.reads = reads.clone();
     }
 

@@ -8,11 +8,7 @@ use serde_json::{Value, json};
 
 use super::format::{Call, Part, StoredRequest, tool_name};
 use super::mask::Compared;
-use crate::support::text::excerpt;
-
-/// How much of a changed text is shown, and how much of that comes before the first difference.
-const SHOWN: usize = 70;
-const LEAD_IN: usize = 25;
+use crate::support::difference::{changed, first_difference};
 
 type FindPart<'a> = dyn FnMut(&str) -> Option<Part> + 'a;
 
@@ -140,30 +136,4 @@ fn tools(
         changes.push("the order of the tools changed".to_owned());
     }
     changes
-}
-
-fn first_difference(path: &str, then: &Value, now: &Value) -> Option<String> {
-    match (then, now) {
-        _ if then == now => None,
-        (Value::Object(before), Value::Object(after)) => {
-            before.keys().chain(after.keys()).find_map(|key| {
-                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
-                first_difference(&path, &then[key], &now[key])
-            })
-        }
-        _ => Some(changed(&format!("`{path}`"), then, now)),
-    }
-}
-
-fn changed(what: &str, then: &Value, now: &Value) -> String {
-    let show = |value: &Value| if value.is_null() { "not set".into() } else { value.to_string() };
-    let (then, now) = (show(then), show(now));
-    let same = then.chars().zip(now.chars()).take_while(|(a, b)| a == b).count();
-    let around_difference = |text: &str| match same.checked_sub(LEAD_IN) {
-        Some(skip) if same + LEAD_IN > SHOWN => {
-            format!("…{}", excerpt(&text.chars().skip(skip).collect::<String>(), SHOWN))
-        }
-        _ => excerpt(text, SHOWN),
-    };
-    format!("{what} was {}, and is now {}", around_difference(&then), around_difference(&now))
 }

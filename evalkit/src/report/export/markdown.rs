@@ -14,7 +14,7 @@ use crate::results::summary::{
 };
 
 /// A comment on GitHub holds 65,536 characters. Failures, the table and details each have a share.
-const SHARE: usize = 20_000;
+const SHARE: usize = 18_000;
 
 const TABLE_HEAD: &str = "| Test | Model | Metric | Value | n | 95% interval | Result |\n|---|---|---|--:|--:|--:|---|\n";
 
@@ -27,6 +27,11 @@ pub(crate) fn markdown(
     writeln!(out, "## evalkit: {}\n", conclusion(summary))?;
     let commit = commit(header).map(|commit| format!(" at {}", code(&commit))).unwrap_or_default();
     writeln!(out, "Run {}{commit}: {}\n", code(&header.id), code(&origin(run)))?;
+
+    let answers = terminal::answers(&summary.tests, Style::default());
+    if !answers.is_empty() {
+        writeln!(out, "{}", fenced(&answers))?;
+    }
 
     let mut tests: Vec<_> = summary.tests.iter().collect();
     tests.sort_by_key(|test| test.passed());

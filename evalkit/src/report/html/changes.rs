@@ -6,7 +6,7 @@ use askama::filters::HtmlSafe;
 use super::figures::{Figure, Figures};
 use super::moves::{Earlier, Moves, Pairing};
 use super::{Sentence, name};
-use crate::report::run::{gaps, is_unmoved_single, only_in, origin};
+use crate::report::run::{gaps, inputs, is_unmoved_single, only_in, origin};
 use crate::report::text::{Tone, plural};
 use crate::report::verdict;
 use crate::results::record::{Change, Comparison, Finding, Shift};
@@ -28,6 +28,8 @@ pub(super) struct ComparedTest {
     /// The gravest of its models' findings.
     pub(super) finding: (&'static str, Tone),
     pub(super) gaps: Vec<Sentence>,
+    /// What the model was given differently.
+    pub(super) inputs: Vec<Sentence>,
     pub(super) changes: Vec<Changes>,
 }
 
@@ -57,6 +59,13 @@ impl Against {
                 model.stands_in_for.is_none() && found.iter().all(|it| it.model != model.model)
             });
             lines.extend(unpaired.map(|model| format!("{}: nothing to compare", model.model)));
+            let mut differed = Vec::new();
+            for found in &found {
+                let whose =
+                    if new.models.len() > 1 { format!("{}: ", found.model) } else { String::new() };
+                let words = inputs(&summary::input_changes(earlier, run, &new.name, found)?);
+                differed.extend((!words.is_empty()).then(|| whose + &words));
+            }
             let kind = if new.production { " (production traces)" } else { "" };
             let start = pairings.len();
             pairings.extend(found.iter().cloned().map(|found| Pairing {
@@ -73,6 +82,7 @@ impl Against {
                         (words, tone)
                     }),
                 gaps: Sentence::all(&lines, Tone::Warning),
+                inputs: Sentence::all(&differed, Tone::Plain),
                 changes: pairings[start..]
                     .iter()
                     .map(|it| Changes::new(it, "the other run"))

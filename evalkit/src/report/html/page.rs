@@ -15,7 +15,7 @@ use crate::report::terminal::details::has_details;
 use crate::report::terminal::overview::{label, spender};
 use crate::report::text::{Tone, count, dollars, plural, tokens};
 use crate::report::tree::moment;
-use crate::report::verdict;
+use crate::report::{explanation, verdict};
 use crate::results::record::{Filters, NO_MODEL};
 use crate::results::store::{StoreError, StoredRun};
 use crate::results::summary::{Judging, ModelSummary, RunSummary, TestSummary, Unit, spend};
@@ -147,7 +147,10 @@ impl RunPage {
             against,
             groups: groups.map(|tests| Group::new(tests, &pairings, trend)).collect(),
             cases: Cases::read(sources, &pairings, limits)?,
-            footnotes: [left_out, trend.left_out(), settings].into_iter().flatten().collect(),
+            footnotes: [left_out, trend.left_out(), explanation::left(&summary.tests), settings]
+                .into_iter()
+                .flatten()
+                .collect(),
         })
     }
 }
@@ -215,7 +218,9 @@ impl<'a> Placed<'a> {
     fn all(tests: &'a [TestSummary]) -> (Vec<Self>, Option<String>) {
         let place = |(index, test): (usize, &'a TestSummary)| {
             let is_a_rate = test.models.iter().any(|model| model.answered > 1);
-            Self { index, test, has_section: is_a_rate || has_details(test, true) }
+            let is_probed = !test.stress.is_empty() || !test.explained.is_empty();
+            let has_more = is_probed || test.baseline.is_some() || has_details(test, true);
+            Self { index, test, has_section: is_a_rate || has_more }
         };
         let mut tests: Vec<_> = tests.iter().enumerate().map(place).collect();
         tests.sort_by_key(|it| it.test.passed());

@@ -17,6 +17,7 @@ use crate::report::text::{
     Tone, count, dollars, duration, number, plural, shell_quote, total_tokens,
 };
 use crate::report::verdict::{self, gate_outcome, metric_name};
+use crate::report::{explanation, stress};
 use crate::results::summary::{
     Judging, MetricSummary, ModelSummary, Slices, TestSummary, Unjudged,
 };
@@ -35,6 +36,10 @@ pub(super) struct Section {
     is_open: bool,
     cases: Link,
     notes: Vec<Sentence>,
+    /// How each model or variant did against the first.
+    answers: Vec<Sentence>,
+    stress: Vec<Sentence>,
+    explained: Vec<Sentence>,
     comparison: Figures,
     /// Of each column against the first.
     moves: Moves,
@@ -90,8 +95,9 @@ impl Section {
                 || it.earlier == Earlier::Column && it.found.against == test.models[0].model
         };
         // The baseline has a part of its own.
-        let mut notes = verdict::notes(test);
-        notes.truncate(notes.len() - passed_comparisons(test));
+        let mut notes = verdict::notes_with(test, |_| true);
+        notes.extend(verdict::never_expected(test.never_expected()).filter(|_| test.cases > 1));
+        let toned = |(words, tone): (String, Tone)| Sentence::new(&words, tone);
         Self {
             index,
             name: name(&test.name),
@@ -101,17 +107,15 @@ impl Section {
             is_open,
             cases: Address::of_test(test).link("Cases"),
             notes: Sentence::all(&notes, Tone::Warning),
+            answers: verdict::against_first(test).into_iter().map(toned).collect(),
+            stress: stress::paragraphs(test).into_iter().map(toned).collect(),
+            explained: Sentence::all(&explanation::sentences(test), Tone::Plain),
             comparison: comparison(test),
             moves: Moves::both_ways(own().filter(is_against_first)),
             models: models.map(|model| Part::new(test, model, trend)).collect(),
             baseline: baseline.collect(),
         }
     }
-}
-
-fn passed_comparisons(test: &TestSummary) -> usize {
-    let comparisons = test.baseline.iter().flat_map(|baseline| &baseline.comparisons);
-    comparisons.filter(|comparison| comparison.passed()).count()
 }
 
 impl Part {

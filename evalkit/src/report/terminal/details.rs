@@ -63,7 +63,8 @@ pub(super) fn details(test: &TestSummary, style: Style) -> String {
         own.push(disagreements(test, model, style));
         own.extend(model.slices.iter().map(|field| slices(field, &test.header.id, style)));
         own.extend(model.calls.iter().map(|found| calls(found, test, model, style)));
-        own.extend(model.confusion.iter().flat_map(|matrix| confusion(matrix, style)));
+        let matrix = model.confusion.iter().filter(|_| model.trials > 1);
+        own.extend(matrix.flat_map(|matrix| confusion(matrix, style)));
         own.retain(|block| !block.is_empty());
         if let Some(first) = own.first_mut().filter(|_| test.models.len() > 1) {
             first.insert_str(0, &style.paint(Tone::Strong, &wrap(&label(model), MARGIN, MARGIN)));
@@ -85,9 +86,8 @@ fn doubts(model: &ModelSummary, style: Style) -> String {
 }
 
 /// The overview says once, for all tests, that a shard judges no gates.
-fn notes(test: &TestSummary) -> Vec<String> {
-    let mut notes = verdict::against_baseline(test);
-    notes.extend(verdict::notes_with(test, |result| result.slice.is_some()));
+pub(super) fn notes(test: &TestSummary) -> Vec<String> {
+    let mut notes = verdict::notes_with(test, |result| result.slice.is_some());
     if matches!(test.judging, Judging::Shard(_)) {
         notes.retain(|note| Some(note) != verdict::not_judged(test).as_ref());
     }

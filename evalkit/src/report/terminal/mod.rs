@@ -1,11 +1,14 @@
 //! A run's results in a terminal: why a test failed, and the summary that follows the tests.
 
+mod brief;
 mod confusion;
 pub(super) mod details;
 pub(super) mod overview;
 mod probes;
 #[cfg(test)]
 mod tests;
+
+pub(crate) use brief::{answers, brief};
 
 use super::text::{Style, Tone, WIDTH, fit, plural, shell_quote, width, wrap};
 use super::verdict;
@@ -38,27 +41,36 @@ pub(crate) fn failure(test: &TestSummary, style: Style) -> String {
     format!("{text}\n{case}rerun: {}\n", verdict::command(&rerun))
 }
 
-/// What follows the tests: the details of each test that has any, and then one table of them all.
+/// All figures: the answers, the details of each test that has any, and then one table of them all.
 pub(crate) fn summary(tests: &[TestSummary], style: Style) -> String {
-    let mut sections = Vec::new();
-    for production in [false, true] {
-        let group: Vec<_> = tests.iter().filter(|test| test.production == production).collect();
-        if group.is_empty() {
-            continue;
-        }
-        if production {
-            sections.push(
-                style.paint(Tone::Strong, "Production traces (no part of the release figures)\n"),
-            );
-        }
+    let mut sections = vec![answers(tests, style)];
+    for (title, group) in sides(tests, style) {
+        sections.push(title);
         let detailed = group.iter().filter(|test| details::has_details(test, tests.len() == 1));
         sections.extend(detailed.map(|test| details::details(test, style)));
         sections.push(overview::overview(&group, style));
     }
-    let unexpected = verdict::never_expected(&never_expected(tests));
-    sections.extend(unexpected.map(|line| paragraphs(&[line], Tone::Warning, "", style)));
-    sections.extend(Some(probes::probes(tests, style)).filter(|text| !text.is_empty()));
+    sections.extend(closing(tests, style));
+    sections.retain(|section| !section.is_empty());
     sections.join("\n")
+}
+
+/// The release's tests and then production's, whose figures are never mixed, each with its title.
+fn sides(tests: &[TestSummary], style: Style) -> Vec<(String, Vec<&TestSummary>)> {
+    let (production, release) = tests.iter().partition(|test| test.production);
+    let title = style.paint(Tone::Strong, "Production traces (no part of the release figures)\n");
+    let mut sides: Vec<(_, Vec<_>)> = vec![(String::new(), release), (title, production)];
+    sides.retain(|(_, tests)| !tests.is_empty());
+    sides
+}
+
+/// What is said once, of all tests.
+fn closing(tests: &[TestSummary], style: Style) -> [String; 2] {
+    let shard = tests.iter().find(|test| matches!(test.judging, Judging::Shard(_)));
+    let lines =
+        [verdict::never_expected(&never_expected(tests)), shard.and_then(verdict::not_judged)];
+    let lines = Vec::from_iter(lines.into_iter().flatten());
+    [paragraphs(&lines, Tone::Warning, "", style), probes::probes(tests, style)]
 }
 
 /// Qualifies the runner's own `ok`, which cannot say that gates left cases unjudged.

@@ -2,26 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use super::paragraphs;
 use crate::report::text::{
     Cell, Style, Table, Tone, count, dollars, duration, interval, percent, tokens, total_tokens,
     wrap,
 };
-use crate::report::verdict;
 use crate::results::record::NO_MODEL;
-use crate::results::summary::{Judging, ModelSummary, Spend, TestSummary, spend};
+use crate::results::summary::{ModelSummary, Spend, TestSummary, spend};
 use crate::trace::Purpose;
 use evalkit_providers::Usage;
 
 pub(super) fn overview(tests: &[&TestSummary], style: Style) -> String {
-    let models = tests.iter().flat_map(|test| &test.models);
-    let names: BTreeSet<_> = models.map(label).filter(|name| name != NO_MODEL).collect();
+    let only = only_model(tests);
     let mut table =
         Table::new(["test", ">score", ">n", ">95% interval", ">tokens", ">time", ">faults"]);
     for test in tests {
         let name = Cell::toned(&test.name, if test.passed() { Tone::Plain } else { Tone::Bad });
         match &test.models[..] {
-            [only] if names.len() <= 1 || only.model == NO_MODEL => table.row(row(name, only)),
+            [model] if only.is_some() || !model.has_a_name() => table.row(row(name, model)),
             models => {
                 table.row([name]);
                 for model in models {
@@ -31,7 +28,7 @@ pub(super) fn overview(tests: &[&TestSummary], style: Style) -> String {
             }
         }
     }
-    let mut text = match names.first().filter(|_| names.len() == 1) {
+    let mut text = match only {
         Some(only) => style.paint(Tone::Strong, &wrap(&format!("model: {only}"), "", "  ")),
         None => String::new(),
     };
@@ -40,11 +37,14 @@ pub(super) fn overview(tests: &[&TestSummary], style: Style) -> String {
     if !spent.is_empty() {
         text = format!("{text}\n{spent}");
     }
-    let shard = tests.iter().find(|test| matches!(test.judging, Judging::Shard(_)));
-    if let Some(line) = shard.and_then(|test| verdict::not_judged(test)) {
-        text = format!("{text}\n{}", paragraphs(&[line], Tone::Warning, "", style));
-    }
     text
+}
+
+/// The name of the model, if all of `tests` that have one have the same.
+pub(super) fn only_model(tests: &[&TestSummary]) -> Option<String> {
+    let models = tests.iter().flat_map(|test| &test.models).filter(|model| model.has_a_name());
+    let mut names: BTreeSet<_> = models.map(label).collect();
+    names.pop_first().filter(|_| names.is_empty())
 }
 
 /// The model's name, which for a fallback says that it is one.

@@ -47,7 +47,7 @@ impl Style {
     /// `text`, which must be escaped already, in the colour of `tone`.
     pub(crate) fn paint(self, tone: Tone, text: &str) -> String {
         let plain = anstyle::Style::new();
-        let style = match if self.colour { tone } else { Tone::Plain } {
+        let style = match if self.colour && !text.is_empty() { tone } else { Tone::Plain } {
             Tone::Plain => plain,
             Tone::Good => AnsiColor::Green.on_default(),
             Tone::Bad => AnsiColor::Red.on_default(),

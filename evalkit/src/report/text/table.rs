@@ -33,6 +33,8 @@ pub(crate) struct Table {
     /// For each column, whether it holds figures, which are aligned right and never cut.
     figures: Vec<bool>,
     rows: Vec<Vec<Cell>>,
+    /// Finished lines, each to follow that many rows.
+    lines: Vec<(usize, String)>,
     indent: usize,
 }
 
@@ -60,6 +62,11 @@ impl Table {
         self.rows.push(cells);
     }
 
+    /// Puts `lines`, which are escaped and wrapped already, below the last row.
+    pub(crate) fn lines(&mut self, lines: String) {
+        self.lines.push((self.rows.len(), lines));
+    }
+
     /// The table's lines; nothing if it has no rows. Where it is too wide, the widest columns of
     /// text give way: a first cell moves to a line of its own, and any other is cut.
     pub(crate) fn render(&self, style: Style) -> String {
@@ -69,7 +76,8 @@ impl Table {
         let widths = self.widths();
         let margin = " ".repeat(self.indent);
         let mut text = String::new();
-        for row in std::iter::once(&self.headings).chain(&self.rows) {
+        let mut lines = self.lines.iter().peekable();
+        for (index, row) in std::iter::once(&self.headings).chain(&self.rows).enumerate() {
             let mut cells = Vec::new();
             for (column, cell) in row.iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
                 let mut shown = fit(&cell.text, widths[column]);
@@ -84,6 +92,9 @@ impl Table {
             let line = format!("{margin}{}", cells.join(GAP));
             if !line.trim().is_empty() {
                 text = text + line.trim_end() + "\n";
+            }
+            while let Some((_, lines)) = lines.next_if(|(after, _)| *after == index) {
+                text += lines;
             }
         }
         text

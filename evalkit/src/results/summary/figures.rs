@@ -8,8 +8,8 @@ use super::confusion::Confusion;
 use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
 use crate::results::record::{
-    BaselineRecord, ColumnId, Comparison, Explanation, Gate, Listed, ProblemRecord, RunRecord,
-    Shard, Shift,
+    BaselineRecord, ColumnId, Comparison, Explanation, Gate, Listed, NO_MODEL, ProblemRecord,
+    RunRecord, Shard, Shift,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -202,6 +202,11 @@ impl ModelSummary {
     /// Whether some trials are missing, or were not the model's own to pass.
     pub(crate) fn is_cut_short(&self) -> bool {
         self.unrun > 0 || self.replaced > 0 || self.faults.iter().any(|it| it.fault.is_outside())
+    }
+
+    /// Whether there is a model or a variant to name.
+    pub(crate) fn has_a_name(&self) -> bool {
+        self.model != NO_MODEL
     }
 
     /// The tokens and cost of the model itself, without a judge's or a simulated user's.

@@ -5,6 +5,8 @@ mod confusion;
 mod coverage;
 mod figures;
 mod gates;
+#[cfg(feature = "cli")]
+mod inputs;
 mod measure;
 mod model;
 mod paired;
@@ -33,6 +35,8 @@ pub(crate) use confusion::{Choice, Confusion};
 pub(crate) use coverage::Unjudged;
 pub(crate) use figures::*;
 pub(crate) use gates::check_gate;
+#[cfg(feature = "cli")]
+pub(crate) use inputs::{InputChanges, input_changes};
 pub(crate) use measure::Unit;
 pub(crate) use rerun::Rerun;
 pub(crate) use shortlist::row_order;

@@ -1,0 +1,160 @@
+//! How what the model was given differs between two runs of a test, case by case.
+
+use std::collections::{BTreeSet, HashMap};
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Value, json};
+
+use crate::results::record::{Comparison, TrialRecord};
+use crate::results::store::{StoreError, StoredRun};
+use crate::support::difference::{changed, first_difference};
+use crate::support::stable_hash;
+use crate::trace::{Offer, Role, Step, StepKind};
+
+/// The most pairs of system prompts, and of offers, that are compared. A prompt that holds the
+/// case's own data differs in every case, and the first few show how.
+const MOST_PAIRS: usize = 200;
+
+/// What differs between the two sides of a comparison.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct InputChanges {
+    /// The cases that are on both sides.
+    pub(crate) cases: u64,
+    /// Each difference in words, with the number of cases that have it.
+    pub(crate) changes: IndexMap<String, u64>,
+    /// A side called a model and stored no tools or settings, as older runs did not.
+    pub(crate) has_unknown_offers: bool,
+}
+
+/// What a case's first trial was given. Texts and offers are shared, so it holds their places.
+#[derive(Clone, Copy)]
+struct Given {
+    system: usize,
+    /// `None` if no model was called.
+    offer: Option<usize>,
+    prompt: u64,
+}
+
+#[derive(Default)]
+struct Side {
+    cases: HashMap<Option<String>, Given>,
+    systems: IndexSet<Option<String>>,
+    offers: IndexSet<Option<String>>,
+}
+
+impl Side {
+    fn read(run: &StoredRun, test: &str, column: &str) -> Result<Self, StoreError> {
+        let mut side = Self::default();
+        for trial in run.trials(test) {
+            let trial: TrialRecord = trial?;
+            if trial.column().to_string() != column || side.cases.contains_key(&trial.row) {
+                continue;
+            }
+            let said = |role| {
+                trial.trace.steps.iter().find_map(|step| match &step.kind {
+                    StepKind::Message(said) if said.role == role => Some(said.text.as_str()),
+                    _ => None,
+                })
+            };
+            // A trial that ended before its first request shows nothing of what it would have sent.
+            let Some(prompt) = said(Role::User) else { continue };
+            let has_asked = trial.trace.walk().any(|step| Step::as_model(step).is_some());
+            let given = Given {
+                system: side.systems.insert_full(said(Role::System).map(str::to_owned)).0,
+                offer: has_asked.then(|| side.offers.insert_full(trial.offer.clone()).0),
+                prompt: stable_hash(&[prompt]),
+            };
+            side.cases.insert(trial.row, given);
+        }
+        Ok(side)
+    }
+
+    fn offer(&self, run: &StoredRun, place: usize) -> Result<Option<Offer>, StoreError> {
+        Ok(run.offers(&self.offers[place]).next().transpose()?.map(|(_, offer)| offer))
+    }
+}
+
+/// How the inputs of `test` differ between the two columns of `found`.
+pub(crate) fn input_changes(
+    before: &StoredRun,
+    after: &StoredRun,
+    test: &str,
+    found: &Comparison,
+) -> Result<InputChanges, StoreError> {
+    let old = Side::read(before, test, &found.against)?;
+    let new = Side::read(after, test, &found.model)?;
+    let (mut systems, mut offers) = (HashMap::new(), HashMap::new());
+    let (mut inputs, mut prompts) = (InputChanges::default(), 0);
+    for (then, now) in new.cases.iter().filter_map(|(row, now)| Some((old.cases.get(row)?, now))) {
+        inputs.cases += 1;
+        prompts += u64::from(then.prompt != now.prompt);
+        if old.systems[then.system] != new.systems[now.system] {
+            *systems.entry((then.system, now.system)).or_default() += 1;
+        }
+        if let Some(pair) = then.offer.zip(now.offer) {
+            *offers.entry(pair).or_default() += 1;
+        }
+    }
+    let mut note = |what: String, cases| *inputs.changes.entry(what).or_default() += cases;
+    let [then, now] = [(before, &found.against), (after, &found.model)].map(|(run, column)| {
+        let header = run.header_of(test);
+        let helper = |key| header.settings.get(key).cloned().unwrap_or_default();
+        let command = Some(header.agent.join(" ")).filter(|it| !it.is_empty());
+        [json!(column), json!(command), helper("judge_model"), helper("user_model")]
+    });
+    let names = ["the model", "the agent's command", "the judge", "the simulated user"];
+    for ((what, then), now) in names.into_iter().zip(then).zip(now).filter(|it| it.0.1 != it.1) {
+        note(changed(what, &then, &now), inputs.cases);
+    }
+    for ((then, now), cases) in commonest(systems) {
+        let [then, now] = [&old.systems[then], &new.systems[now]].map(|text| json!(text));
+        note(changed("the system prompt", &then, &now), cases);
+    }
+    offers.retain(|(then, now), _| {
+        let (then, now) = (&old.offers[*then], &new.offers[*now]);
+        then != now || then.is_none()
+    });
+    for ((then, now), cases) in commonest(offers) {
+        match old.offer(before, then)?.zip(new.offer(after, now)?) {
+            Some((then, now)) => of_offers(&then, &now).into_iter().for_each(|it| note(it, cases)),
+            None => inputs.has_unknown_offers = true,
+        }
+    }
+    if prompts > 0 {
+        note("the user's first message changed".to_owned(), prompts);
+    }
+    Ok(inputs)
+}
+
+fn commonest(pairs: HashMap<(usize, usize), u64>) -> Vec<((usize, usize), u64)> {
+    let mut pairs = Vec::from_iter(pairs);
+    pairs.sort_by_key(|(pair, cases)| (std::cmp::Reverse(*cases), *pair));
+    pairs.truncate(MOST_PAIRS);
+    pairs
+}
+
+fn of_offers(then: &Offer, now: &Offer) -> Vec<String> {
+    let mut changes = Vec::new();
+    for tool in &now.tools {
+        let name = tool.name();
+        changes.extend(match then.tools.iter().find(|old| old.name() == name) {
+            None => Some(format!("tool `{name}` was added")),
+            Some(old) if old.fingerprint() == tool.fingerprint() => None,
+            Some(old) => Some(match first_difference("", &json!(old), &json!(tool)) {
+                Some(change) => format!("in tool `{name}`, {change}"),
+                None => format!("in tool `{name}`, the order of the schema changed"),
+            }),
+        });
+    }
+    let gone = then.tools.iter().filter(|old| now.tools.iter().all(|it| it.name() != old.name()));
+    changes.extend(gone.map(|tool| format!("tool `{}` was removed", tool.name())));
+    if changes.is_empty() && then.tools != now.tools {
+        changes.push("the order of the tools changed".to_owned());
+    }
+    let settings = [json!(then.settings), json!(now.settings)];
+    let keys: BTreeSet<_> =
+        settings.iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
+    let [then, now] = &settings;
+    changes.extend(keys.into_iter().filter_map(|key| first_difference(key, &then[key], &now[key])));
+    changes
+}
