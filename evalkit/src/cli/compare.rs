@@ -111,7 +111,7 @@ fn compared(
     let mut text = String::new();
     // A failure of the provider is not the model getting worse, so it is said first.
     for (label, test) in [("A", old), ("B", new)] {
-        for line in test.models.iter().filter_map(gaps) {
+        for line in gaps(test) {
             text += &paragraph(Tone::Warning, &format!("in {label}, {line}"));
         }
     }

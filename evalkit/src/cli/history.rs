@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::package::Package;
 use super::{Console, Exit, Outcome};
-use crate::report::run::{commit, origin, tone};
+use crate::report::run::{commit, origin, settled_early, tone};
 use crate::report::text::{Tone, count, fit, plural, wrap};
 use crate::report::verdict::but;
 use crate::results::store::{StoreError, StoredRun};
@@ -45,6 +45,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
                         but(summary.unjudged)
                     );
                 }
+                about += &settled_early(&summary);
                 (columns(id, &result, figures(&run, &summary).each_ref().map(|x| &**x)), about)
             }
             Err(error) => {

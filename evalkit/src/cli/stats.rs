@@ -7,7 +7,7 @@ use super::package::Package;
 use super::{Console, Exit, Outcome, unknown};
 use crate::report::run::{commit, standing};
 use crate::report::text::{Cell, Table, Tone, dollars, duration, fit, plural};
-use crate::report::verdict::{range, value};
+use crate::report::verdict::{range, settled, value};
 use crate::results::record::NO_MODEL;
 use crate::results::store::StoredRun;
 use crate::results::summary::{Judging, MetricSummary, ModelSummary, TestSummary, Unit};
@@ -30,6 +30,7 @@ pub(super) struct Args {
 /// One test and model in one run.
 struct Point {
     cells: Vec<Cell>,
+    settled: Option<String>,
     fingerprint: String,
     is_measured: bool,
 }
@@ -99,6 +100,7 @@ fn table(metric: &str, points: Vec<Point>) -> Table {
             table.row([Cell::toned("(the test changed)", Tone::Warning)]);
         }
         table.row(point.cells);
+        point.settled.iter().for_each(|settled| table.lines(format!("    {settled}\n")));
     }
     table
 }
@@ -116,7 +118,7 @@ fn point(run: &StoredRun, test: &TestSummary, model: &ModelSummary, metric: &str
     let place = [run.header().id.clone(), commit(run.header()).unwrap_or_default()];
     let cells = place.into_iter().chain(figures).map(Cell::from).chain([result]).collect();
     let fingerprint = run.test(&test.name).map(|plan| plan.fingerprint.clone()).unwrap_or_default();
-    Point { cells, fingerprint, is_measured }
+    Point { cells, settled: settled(test), fingerprint, is_measured }
 }
 
 /// The value, its n and its interval.

@@ -112,6 +112,9 @@ pub(super) struct RunFlags {
     /// Pass a gate only if the whole 95% interval clears it
     #[arg(long)]
     pub(super) strict_gates: bool,
+    /// Take cases in a random order, and stop each test once its verdict is 99% sure
+    #[arg(long)]
+    pub(super) settle: bool,
     /// Check everything and count the trials, without running any
     #[arg(long)]
     pub(super) dry_run: bool,

@@ -35,7 +35,7 @@ pub(super) fn check(
     let is_dry = flags.run.dry_run;
     let records = matches!(options.header.mode, Mode::Record | Mode::Rerecord) && !is_dry;
     let claim = records.then(|| wait_for_claim(options, selection, console)).transpose()?;
-    let plan = Plan::new(options, selection.to_run())?;
+    let plan = Plan::new(options, selection.to_run(), resumed)?;
     if let Some(before) = resumed {
         resume::check(before, &plan, options.nextest.is_some())?;
     }

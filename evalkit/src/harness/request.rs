@@ -75,6 +75,8 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
         #[cfg(feature = "mcp")]
         is_dry_run: run.dry_run,
         budget: run.budget,
+        settle: run.settle,
+        saves_baseline: run.save_baseline.is_some(),
         providers: Vec::new(),
         nextest,
     })

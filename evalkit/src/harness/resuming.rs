@@ -7,6 +7,7 @@ use super::args::Flags;
 use super::{Program, variables};
 use crate::results::record::{Filters, Mode, RunRecord, Shard};
 use crate::results::store::{Attempt, Reservation, Store, StoredRun};
+use crate::results::summary::is_finished;
 use crate::run::RunOptions;
 use crate::support::Problem;
 use crate::support::text::{escape, shell_quote};
@@ -56,6 +57,10 @@ pub(super) fn resumed(
     now.id = then.id.clone();
     now.strict_gates |= then.strict_gates;
     now.no_broken |= then.no_broken;
+    if !options.settle && before.tests().any(|test| test.settle.is_some()) {
+        options.settle = true;
+        now.flags.push("--settle".to_owned());
+    }
     Ok((before, reservation))
 }
 
@@ -118,10 +123,10 @@ fn check_is_meant(
             }
     };
     let Some(rival) = store.latest_where(is_rival)? else { return Ok(()) };
-    let rival_is_open = store.open(&rival).is_ok_and(|run| !run.is_finished());
+    let rival_is_open = store.open(&rival).is_ok_and(|run| !is_finished(&run));
     let is_unclear = match lends_filters {
-        true => latest.is_finished() || rival_is_open,
-        false => latest.is_finished() && rival_is_open,
+        true => is_finished(latest) || rival_is_open,
+        false => is_finished(latest) && rival_is_open,
     };
     if is_unclear {
         return Err(Problem::new(format!("`--resume` could mean the run {id} or the run {rival}"))

@@ -66,12 +66,21 @@ pub(crate) fn conclusion(summary: &RunSummary) -> String {
     let (verdict, passed) = (summary.verdict, summary.passed());
     let counts = format!("{passed} of {} passed", plural(summary.tests.len() as u64, "test"));
     let counts = counts + &verdict::but(summary.unjudged);
+    let counts = counts + &settled_early(summary);
     match verdict {
         Verdict::Ok | Verdict::Failed => format!("{verdict}. {counts}"),
         Verdict::Filtered => format!("{verdict}. {counts}; a row filter left gates not judged"),
         Verdict::Shard(_) => format!("{verdict} is complete; gates not judged"),
         Verdict::Damaged => format!("{verdict}. Some of the run's records are unreadable"),
         Verdict::Empty => format!("{verdict}. The run holds no test"),
+    }
+}
+
+/// `; 2 tests settled early`, or nothing.
+pub(crate) fn settled_early(summary: &RunSummary) -> String {
+    match summary.tests.iter().filter(|test| test.settled.is_some()).count() as u64 {
+        0 => String::new(),
+        tests => format!("; {} settled early", plural(tests, "test")),
     }
 }
 
@@ -147,8 +156,15 @@ pub(crate) fn inputs(InputChanges { cases, changes, has_unknown_offers }: &Input
     text
 }
 
+/// What a comparison with `test` cannot rest on.
+pub(crate) fn gaps(test: &TestSummary) -> impl Iterator<Item = String> {
+    let settled = verdict::settled(test)
+        .map(|it| format!("{it}, so there are no intervals, and p-values are only a guide"));
+    test.models.iter().filter_map(gaps_of).chain(settled)
+}
+
 /// The trials that say nothing of the model.
-pub(crate) fn gaps(model: &ModelSummary) -> Option<String> {
+fn gaps_of(model: &ModelSummary) -> Option<String> {
     let outside = model.faults.iter().filter(|group| group.fault.is_outside());
     let faults =
         outside.map(|group| text::plural(group.reasons.trials, &format!("{} fault", group.fault)));
@@ -165,6 +181,7 @@ pub(crate) fn standing(test: &TestSummary, model: &ModelSummary) -> (&'static st
     match (test.passed_for(model), model.is_cut_short()) {
         _ if model.stands_in_for.is_some() => ("fallback", Tone::Faint),
         (true, _) if test.judging != Judging::Gates => ("not judged", Tone::Warning),
+        (true, _) if model.is_open() => (verdict::NOT_SETTLED, Tone::Warning),
         (true, false) if !model.coverage.is_whole() => (PARTLY_GATED, Tone::Warning),
         (true, false) => ("ok", Tone::Good),
         (true, true) => ("ok, faults", Tone::Warning),

@@ -4,11 +4,14 @@ use super::text::{Tone, dollars, duration, number, percent, plural, rate, shell_
 use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Listed, NO_MODEL, Shift};
 use crate::results::summary::{
     Difference, FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons,
-    Rerun, TestProblem, TestSummary, ToolRate, Unit, Unjudged,
+    Rerun, Settled, TestProblem, TestSummary, ToolRate, Unit, Unjudged,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
 use crate::support::Problem;
+
+/// Said of a gate or a model when `--settle` stopped for the failure of another.
+pub(crate) const NOT_SETTLED: &str = "not settled";
 
 /// The most gates of one model that are spelt out; the table of slices has the rest.
 const GATES_TOLD: usize = 6;
@@ -31,7 +34,32 @@ pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
         let failed = baseline.comparisons.iter().filter(|comparison| !comparison.passed());
         reasons.extend(failed.map(|failed| comparison(failed, &against)));
     }
+    reasons.extend(settling(test));
     reasons
+}
+
+/// `settled after 212 of 1000 cases`, if `--settle` stopped the test early.
+pub(crate) fn settled(test: &TestSummary) -> Option<String> {
+    Some(format!(
+        "settled after {} of {}",
+        test.settled.as_ref()?.after,
+        plural(test.cases, "case")
+    ))
+}
+
+/// The same, with all that a reader of its figures must know.
+fn settling(test: &TestSummary) -> Option<String> {
+    let (Settled { after, stops, surplus }, mut text) = test.settled.as_ref().zip(settled(test))?;
+    let sooner = stops.iter().filter(|(_, stop)| stop < after);
+    text.extend(sooner.map(|(column, stop)| format!(", {column} after {stop}")));
+    text += "\n  the verdict is 99% sure; the rates are rough, and have no interval";
+    if *surplus > 0 {
+        text += &format!(
+            "\n  not counted, but in the cost: {} past the stop",
+            plural(*surplus, "trial")
+        );
+    }
+    Some(text)
 }
 
 /// What a reader should know of a test, apart from its [`reasons`].
@@ -106,8 +134,11 @@ pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool)
     if test.passed() {
         notes.extend(by_model(test, &|model| faults(test, model)));
         notes.extend(Vec::from_iter(not_judged(test)));
+        notes.extend(settling(test));
         notes.extend(by_model(test, &|model| coverage(test, model)));
     }
+    let in_full = test.in_full.as_ref().filter(|_| test.cases > 1);
+    notes.extend(in_full.map(|why| format!("ran in full, since {why}")));
     notes.extend(by_model(test, &|model| Vec::from_iter(expected_errors(model))));
     notes.extend(unread(&test.unread_fields));
     notes.extend(by_model(test, &|model| {
@@ -147,7 +178,7 @@ fn unread(fields: &[String]) -> Option<String> {
 }
 
 fn coverage(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
-    let (cases, ungated) = (plural(test.cases, "case"), model.coverage.ungated());
+    let (cases, ungated) = (plural(test.cases_of(model), "case"), model.coverage.ungated());
     let failed = (ungated > 0).then(|| {
         let list = format!("evalkit show {} --failed", shell_quote(&test.header.id));
         format!("{ungated} of {cases} failed with no gate over {}\n  {list}", them(ungated))
@@ -587,6 +618,7 @@ fn outcome_of(model: &ModelSummary, is_meant: &dyn Fn(&Gate) -> bool) -> Option<
     let (outcome, tone) =
         match (whole.clone().all(|result| result.passed), results().all(|result| result.passed)) {
             _ if limits.is_empty() => return None,
+            (true, true) if results().any(|result| result.is_open) => (NOT_SETTLED, Tone::Warning),
             (true, true) => ("ok", Tone::Good),
             (true, false) => ("FAILED in a slice", Tone::Bad),
             (false, _) => ("FAILED", Tone::Bad),

@@ -131,6 +131,20 @@ pub(crate) struct TestRecord {
     pub(crate) score_each_call: bool,
     /// A suite's hooks can still fail it after its last trial, so it needs an [`EndRecord`].
     pub(crate) awaits_end: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) settle: Option<SettleRecord>,
+}
+
+/// What `--settle` made of a test before it ran. Whether and where it stopped follows from its trials.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SettleRecord {
+    /// Why it cannot stop early.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) in_full: Option<String>,
+    /// How many cases have each value of each field that it is sliced by.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) slices: BTreeMap<String, BTreeMap<String, u64>>,
 }
 
 impl TestRecord {
@@ -326,6 +340,12 @@ pub(crate) struct TrialRecord<T = Trace> {
     /// user. `None` in a replay of a recording that holds no times.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) latency_ms: Option<f64>,
+    /// Under `--settle`, where its case comes in the seeded order, from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) place: Option<u64>,
+    /// Under `--settle`, the function put it in another slice than its row did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) relabelled: bool,
     /// When the trial ended, in milliseconds since 1970.
     #[serde(default)]
     pub(crate) ended_at_ms: i64,

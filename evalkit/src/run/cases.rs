@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Refusal;
 use super::filter::Rows;
+use super::shuffle;
 use crate::cases::dataset;
 use crate::production::import::{self, Sample, UNDATED};
 use crate::registry::{Case, Cases, Options};
@@ -97,7 +98,7 @@ impl Source {
     /// Reads every case, and refuses the first that fails `check`.
     pub(super) fn census(
         &self,
-        check: impl Fn(&Case) -> Result<(), Problem>,
+        mut check: impl FnMut(&Case) -> Result<(), Problem>,
     ) -> Result<Census, Refusal> {
         let mut unseen: BTreeSet<&String> = self.rows.named.union(&self.rows.skipped).collect();
         let mut census = Census::default();
@@ -146,6 +147,20 @@ impl Source {
             Ok(Found::Skipped(_)) => None,
             Err(refusal) => Some(Err(refusal.problem.place("the cases changed during the run"))),
         }))
+    }
+
+    /// The same in the order of `--settle`. There must be `planned` of them.
+    pub(super) fn shuffled(&self, planned: u64) -> shuffle::Cases {
+        let mut source = self.clone();
+        if let Origin::Each(cases) = &mut source.origin {
+            cases.sort_by_key(|case| shuffle::rank(&case.id));
+        }
+        let cases = Box::new(source.selected());
+        match source.origin {
+            Origin::Dataset(_) => shuffle::rows(cases, planned)
+                .unwrap_or_else(|problem| Box::new(std::iter::once(Err(problem)))),
+            _ => cases,
+        }
     }
 
     fn is_selected(&self, case: &Case) -> bool {

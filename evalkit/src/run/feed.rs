@@ -16,6 +16,8 @@ pub(super) struct Job {
     pub(super) repeat: u32,
     /// Jobs are numbered in the order of the feed.
     pub(super) number: usize,
+    /// Where its case comes among the test's.
+    pub(super) place: u64,
 }
 
 impl Job {
@@ -68,10 +70,18 @@ pub(super) fn feed(run: &Arc<Shared>) -> Feed {
 fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Job> + use<> {
     let (run, planned) = (Arc::clone(run), Arc::clone(test));
     let (reporter, name) = (Arc::clone(&run), test.record.name.clone());
-    let cases = test.cases.selected().map_while(move |case| {
+    let cases = match test.pace {
+        Some(_) => test.cases.shuffled(test.record.selected),
+        None => Box::new(test.cases.selected()),
+    };
+    let cases = cases.map_while(move |case| {
         case.map_err(|why| reporter.problem(&name, None, Fault::Setup, why)).ok()
     });
-    let jobs = cases.flat_map(move |case| {
+    let (waiting, paced) = (Arc::clone(&run), Arc::clone(test));
+    let cases = cases.zip(0..).take_while(move |(_, place)| {
+        paced.pace.as_ref().is_none_or(|pace| pace.wait_for_turn(*place, &waiting))
+    });
+    let jobs = cases.flat_map(move |(case, place)| {
         let test = Arc::clone(&planned);
         let (repeats, columns) = (test.record.repeats, test.columns.len());
         let slots = (0..repeats).flat_map(move |repeat| (0..columns).map(move |at| (at, repeat)));
@@ -81,10 +91,17 @@ fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Jo
             column: Arc::clone(&test.columns[column]),
             repeat,
             number: 0,
+            place,
         })
     });
     jobs.filter(move |job| {
         let (test, column) = (&job.test.record.name, &job.column().id);
+        if let Some(pace) = &job.test.pace {
+            if pace.settling().is_past_the_stop(column, Some(job.place)) {
+                return false;
+            }
+            pace.begun.fetch_add(1, Ordering::Relaxed);
+        }
         let before = run.resumed.as_ref();
         let kept =
             before.is_some_and(|before| before.finished(test, job.row(), column, job.repeat));

@@ -10,13 +10,17 @@ mod explain;
 mod feed;
 mod filter;
 mod hooks;
+mod labels;
 mod lanes;
 mod models;
 mod options;
 mod outcome;
+mod pace;
 mod plan;
 mod proxied;
 pub(crate) mod resume;
+mod settle;
+mod shuffle;
 mod stress;
 mod trial;
 mod trial_record;
@@ -43,6 +47,7 @@ use crate::score::Fault;
 use crate::support::{Problem, lock};
 use hooks::Scope;
 use lanes::Lanes;
+use pace::Pace;
 use plan::PlannedTest;
 
 /// A run in progress. Clones are handles on the same run.
@@ -87,8 +92,11 @@ impl Run {
             resumed.as_ref().map_or((0.0, 0.0), |before| (before.spent(), before.dearest_trial()));
         let budget = budget.map(|limit| Budget::new(limit, spent, dearest));
         let trials = plan.records().map(|test| test.trials()).fold(0, u64::saturating_add);
-        let Plan { models, config, tests, scopes, explain, .. } = plan;
+        let Plan { header, models, config, mut tests, scopes, explain, .. } = plan;
         let lanes = trials.clamp(1, models.concurrency as u64) as usize;
+        for test in &mut tests {
+            test.pace = Pace::new(&test.record, resumed.as_ref(), header.mode, lanes)?;
+        }
         let run = Arc::new(Shared {
             models: Arc::new(RunWide {
                 judge: models.judge,
@@ -175,7 +183,11 @@ impl Run {
 
 impl Shared {
     fn total(&self) -> u64 {
-        self.tests.iter().map(|test| test.record.trials()).fold(0, u64::saturating_add)
+        let trials = |test: &Arc<PlannedTest>| match &test.pace {
+            Some(pace) if pace.settling().has_ended() => pace.begun.load(Ordering::Relaxed),
+            _ => test.record.trials(),
+        };
+        self.tests.iter().map(trials).fold(0, u64::saturating_add)
     }
 
     fn is_stopped(&self) -> bool {

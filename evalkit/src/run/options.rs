@@ -32,6 +32,8 @@ pub(crate) struct RunOptions {
     #[cfg(feature = "mcp")]
     pub(crate) is_dry_run: bool,
     pub(crate) budget: Option<f64>,
+    pub(crate) settle: bool,
+    pub(crate) saves_baseline: bool,
     /// The providers that `main!` was given.
     pub(crate) providers: Vec<(String, Arc<dyn Provider>)>,
     /// The id of the nextest run that this process is one test of.

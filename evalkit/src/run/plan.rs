@@ -13,6 +13,8 @@ use super::cases::Source;
 use super::filter::Rows;
 use super::hooks::Scope;
 use super::models::RunModels;
+use super::pace::Pace;
+use super::settle::{self, SliceSizes};
 use super::variants::PlannedVariant;
 use super::{Refusal, RunOptions, Test};
 use crate::context::{Defaults, Tool};
@@ -21,6 +23,7 @@ use crate::model::recording::{self, Access, Recording, Subject, recorded_models}
 use crate::model::{AnswerSource, SelectedModel};
 use crate::registry::{Hook, Options, When};
 use crate::results::record::{ColumnId, Mode, NO_MODEL, RunRecord, TestRecord};
+use crate::results::store::StoredRun;
 use crate::results::summary::check_gate;
 use crate::support::{Problem, stable_hash, unwind};
 
@@ -55,6 +58,8 @@ pub(super) struct PlannedTest {
     pub(super) first_mistake: Once,
     /// What its verdict still waits for: its trials, and the end of each scope.
     pub(super) awaited: AtomicUsize,
+    /// Once the run has begun, if `--settle` may stop it early.
+    pub(super) pace: Option<Pace>,
 }
 
 /// One test against one model, under one variant.
@@ -70,7 +75,11 @@ pub(super) struct Column {
 
 impl Plan {
     /// Needs a runtime to be entered, since options are the user's code.
-    pub(crate) fn new(options: &RunOptions, selected: Vec<(Test, Rows)>) -> Result<Self, Refusal> {
+    pub(crate) fn new(
+        options: &RunOptions,
+        selected: Vec<(Test, Rows)>,
+        resumed: Option<&StoredRun>,
+    ) -> Result<Self, Refusal> {
         let config = Config::load(&options.root)?;
         let mut warnings = Vec::new();
         let models = RunModels::new(options, &config, &mut warnings)?;
@@ -94,7 +103,8 @@ impl Plan {
         header.settings = models.settings();
         header.settings.insert("sampling".to_owned(), json!(config.settings));
 
-        let mut planner = Planner { options, config, models, scopes: IndexMap::new(), warnings };
+        let mut planner =
+            Planner { options, resumed, config, models, scopes: IndexMap::new(), warnings };
         let mut tests = Vec::new();
         for (index, (test, rows)) in selected.into_iter().enumerate() {
             tests.push(planner.plan(index, test, rows)?);
@@ -135,6 +145,7 @@ impl Plan {
 
 struct Planner<'a> {
     options: &'a RunOptions,
+    resumed: Option<&'a StoredRun>,
     config: Config,
     models: RunModels,
     /// Each module's suite-wide hooks, and the tests that they serve.
@@ -153,7 +164,9 @@ impl Planner<'_> {
             let why = Problem::new("the function takes a case, but the evaluation has none");
             return Err(blame(why.hint("add `dataset`, `each` or `traces`")).into());
         }
+        let mut slice_sizes = SliceSizes::new(if run.settle { &options.slices } else { &[] });
         let census = cases.census(|case| {
+            slice_sizes.add(case);
             let checked = unwind::catch(|| (test.evaluation.check)(case, &options.tools))?;
             checked.map_err(Problem::new)
         })?;
@@ -199,7 +212,7 @@ impl Planner<'_> {
         let scopes = self.join_scopes(index, &test);
         let config = &self.config;
         let models: IndexSet<_> = columns.iter().map(|column| column.id.model.clone()).collect();
-        let record = TestRecord {
+        let mut record = TestRecord {
             name: test.name.clone(),
             models: models.into_iter().collect(),
             variants: variants.into_iter().map(|it| it.record).collect(),
@@ -213,7 +226,16 @@ impl Planner<'_> {
             production: cases.is_production(),
             score_each_call: options.score_each_call,
             awaits_end: !scopes.is_empty(),
+            settle: None,
         };
+        record.settle = run.settle.then(|| settle::plan(run, &record, self.resumed, slice_sizes));
+        // The summary says so too, but only after it is paid for.
+        let is_paid = run.header.mode != Mode::Replay && record.selected > 1;
+        if let Some(why) =
+            record.settle.as_ref().and_then(|it| it.in_full.as_ref()).filter(|_| is_paid)
+        {
+            self.warnings.push(format!("`{}` will run in full, since {why}", record.name));
+        }
         Ok(PlannedTest {
             test,
             record,
@@ -225,6 +247,7 @@ impl Planner<'_> {
             holds: AtomicU64::new(1),
             awaited: AtomicUsize::new(1 + scopes.len()),
             scopes,
+            pace: None,
         })
     }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use evalkit_providers::Usage;
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::feed::Job;
+use super::labels::{LONGEST_LABEL, case_labels};
 use super::outcome::Outcome;
 use crate::cases::dataset::Row;
 use crate::context::Context;
@@ -19,10 +19,6 @@ use crate::scoring::judge::APT;
 use crate::support::lock;
 use crate::support::text::excerpt;
 use crate::trace::{Offer, Purpose, Role, Step, Trace, milliseconds};
-
-/// A longer field is no category, and is kept as a label only if the test is sliced by it.
-const LONGEST_LABEL: usize = 80;
-const MOST_LABELS: usize = 32;
 
 pub(super) fn build(
     job: &Job,
@@ -55,10 +51,14 @@ pub(super) fn build(
         .case
         .as_deref()
         .map_or_else(IndexMap::new, |case| case_labels(&case.fields, &job.test.record.slices));
+    let place = job.test.pace.as_ref().map(|_| job.place);
+    let slices = job.test.record.slices.iter().filter(|_| place.is_some());
+    let planned = Vec::from_iter(slices.map(|field| (field, labels.get(field).cloned())));
     labels.extend(attached_labels.into_iter().chain(score.labels));
     if let Some(prompt) = trace.messages().find(|message| message.role == Role::User) {
         labels.entry("prompt".to_owned()).or_insert_with(|| excerpt(&prompt.text, LONGEST_LABEL));
     }
+    let relabelled = planned.iter().any(|(field, value)| labels.get(*field) != value.as_ref());
     TrialRecord {
         test: job.test.record.name.clone(),
         row: job.row().map(str::to_owned),
@@ -87,6 +87,8 @@ pub(super) fn build(
         call_scores,
         usage: usage(&trace),
         latency_ms,
+        place,
+        relabelled,
         ended_at_ms: jiff::Timestamp::now().as_millisecond(),
         trace,
     }
@@ -157,37 +159,6 @@ fn usage(trace: &Trace) -> BTreeMap<Purpose, Usage> {
         *usage.entry(call.purpose).or_insert_with(Usage::zero) += call.usage;
     }
     usage
-}
-
-/// The labels that a case's own fields give.
-fn case_labels(fields: &Value, slices: &[String]) -> IndexMap<String, String> {
-    let is_input = |key: &str| matches!(key, "id" | "system" | "expected" | "expected_args");
-    let fields_of = fields.as_object().into_iter().flatten().filter(|(key, _)| !is_input(key));
-    let short = fields_of.filter_map(|(key, value)| {
-        let text = match value {
-            Value::String(text) if key == "prompt" => excerpt(text, LONGEST_LABEL),
-            Value::String(text) if text.len() <= LONGEST_LABEL => text.clone(),
-            Value::Bool(_) | Value::Number(_) => value.to_string(),
-            _ => return None,
-        };
-        Some((key.clone(), text))
-    });
-    let sliced = slices.iter().filter_map(|key| Some((key.clone(), slice_of(fields, key)?)));
-    short.take(MOST_LABELS).chain(sliced).filter(|(_, text)| !text.trim().is_empty()).collect()
-}
-
-/// A field by its name or its dotted path. `tool` is, failing that, the tools that a row expects.
-fn slice_of(fields: &Value, key: &str) -> Option<String> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let nested = || key.split('.').try_fold(fields, |value, part| value.get(part));
-    if let Some(value) = fields.get(key).or_else(nested) {
-        return (!value.is_null()).then(|| text(value));
-    }
-    let expected = fields.get("expected").filter(|_| key == "tool")?.as_array()?;
-    let mut names: Vec<_> = expected.iter().filter_map(|call| call["name"].as_str()).collect();
-    names.sort_unstable();
-    names.dedup();
-    if expected.is_empty() { Some("none".to_owned()) } else { Some(names.join("+")) }
 }
 
 #[cfg(test)]

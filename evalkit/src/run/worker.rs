@@ -96,7 +96,11 @@ impl Shared {
         if let Some((id, offer)) = record.offer.as_ref().zip(offer.as_ref()) {
             self.store(Record::Offer { id, offer });
         }
-        (!interrupted).then_some(record)
+        let record = (!interrupted).then_some(record)?;
+        match &test.pace {
+            Some(pace) => pace.take(record, column.source.agent.live.is_none(), self),
+            None => Some(record),
+        }
     }
 
     /// The states of the suites around `test`, made if it is the first to ask.
@@ -149,8 +153,15 @@ impl Shared {
                 self.problem(name, model, halt.fault, halt);
             }
             let is_complete = !self.is_stopped() && !column.has_gaps.load(Ordering::Relaxed);
-            let saw_everything = is_complete && selected == cases && self.resumed.is_none();
-            if saw_everything && column.awaits_a_request.load(Ordering::Relaxed) {
+            let (is_settled, has_passed) = test.pace.as_ref().map_or((false, false), |pace| {
+                let settling = pace.settling();
+                let stops_early = settling.is_past_the_stop(&column.id, cases.checked_sub(1));
+                (stops_early, stops_early && settling.has_passed(&column.id))
+            });
+            let is_first_try = self.resumed.is_none();
+            let saw_everything = is_complete && selected == cases && is_first_try && !is_settled;
+            let is_conclusive = saw_everything || has_passed && is_first_try;
+            if is_conclusive && column.awaits_a_request.load(Ordering::Relaxed) {
                 let what = format!(
                     "the variant `{}` changed no request",
                     column.id.variant.as_deref().unwrap_or_default()

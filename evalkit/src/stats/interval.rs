@@ -20,6 +20,15 @@ impl Estimate {
         (n > 0).then(|| Self::wilson(hits as f64 / n as f64, n as f64, n))
     }
 
+    /// Takes away an interval that does not hold, as at a stop that the values themselves chose.
+    pub(crate) fn drop_interval(&mut self) {
+        (self.low, self.high) = (f64::NEG_INFINITY, f64::INFINITY);
+    }
+
+    pub(crate) fn has_interval(&self) -> bool {
+        self.low != f64::NEG_INFINITY
+    }
+
     /// `rate`, as sure as `size` independent tries would make it.
     pub(crate) fn wilson(rate: f64, size: f64, n: u64) -> Self {
         let pull = Z * Z / size;

@@ -1,5 +1,6 @@
 //! Arithmetic on samples: intervals, exact tests and agreement. Intervals are 95%.
 
+mod betting;
 mod interval;
 #[cfg(feature = "cli")]
 pub(crate) mod rates;
@@ -8,6 +9,7 @@ mod significance;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use betting::Bet;
 pub(crate) use interval::{Clusters, Estimate, all_drawn, cases_to_settle, kappa, quantile};
 pub(crate) use rerun::{rerun_ceiling, rerun_floor};
 pub(crate) use significance::{ALPHA, holm, sign_flip, whole_steps};

@@ -157,7 +157,7 @@ fn list_failures(
         }
         for trial in run.trials(&test.name) {
             let trial = trial?;
-            if went_wrong(&trial) {
+            if went_wrong(&trial) && !test.is_surplus(&trial) {
                 let text = trial::in_brief(&test.name, &trial, test.repeats, console.style);
                 writeln!(console, "{text}")?;
                 count += 1;

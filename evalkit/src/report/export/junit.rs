@@ -64,6 +64,9 @@ fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
     let mut cases = BTreeMap::<_, Case>::new();
     for trial in run.trials::<IgnoredAny>(&test.name) {
         let trial = trial.map_err(io::Error::other)?;
+        if test.is_surplus(&trial) {
+            continue;
+        }
         let case = cases.entry((trial.row.clone(), trial.column().to_string())).or_default();
         case.seconds += trial.latency_ms.unwrap_or_default() / 1000.0;
         let is_ungated = test.ungated.iter().any(|it| it.column == trial.column());

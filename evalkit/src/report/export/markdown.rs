@@ -93,6 +93,7 @@ fn rows(test: &TestSummary) -> String {
             let condition = cell(&format!("{} {sign} {limit}", gate.gate.metric));
             let mut results = model.gates.iter().filter(|other| other.gate == gate.gate);
             let result = match (gate.passed, results.all(|other| other.passed)) {
+                (true, true) if gate.is_open => verdict::NOT_SETTLED,
                 (true, true) => "met",
                 (true, false) => "**failed in a slice**",
                 (false, _) => "**failed**",
@@ -112,11 +113,13 @@ fn result(test: &TestSummary, model: &ModelSummary) -> String {
     let word = match test.judging {
         _ if model.stands_in_for.is_some() => "fallback",
         _ if !test.passed_for(model) => "**FAILED**",
+        _ if model.is_open() => verdict::NOT_SETTLED,
         Judging::Gates => "ok",
         _ => "gates not judged",
     };
     let unjudged = test.passed_for(model).then(|| Unjudged::of(test, std::slice::from_ref(model)));
-    word.to_owned() + &verdict::but(unjudged.unwrap_or_default())
+    let settled = verdict::settled(test).filter(|_| !model.is_open()).map(|it| format!(" ({it})"));
+    word.to_owned() + &settled.unwrap_or_default() + &verdict::but(unjudged.unwrap_or_default())
 }
 
 /// A run of backticks that `text` does not hold.

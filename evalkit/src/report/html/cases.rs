@@ -105,6 +105,9 @@ impl Cases {
             for (index, test) in tests.iter().enumerate() {
                 for trial in run.trials::<Box<RawValue>>(&test.name) {
                     let trial = trial?;
+                    if !earlier && test.is_surplus(&trial) {
+                        continue;
+                    }
                     let case = case_id(&test.name, trial.row.as_deref().unwrap_or_default());
                     let moved = claims.get(&(case, side_id(&trial.column().to_string(), earlier)));
                     let kind = Kind::of(&trial, test);

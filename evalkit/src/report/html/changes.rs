@@ -53,7 +53,7 @@ impl Against {
             }
             let mut lines = Vec::new();
             for (side, test) in [("in the other run", old), ("in this run", new)] {
-                lines.extend(test.models.iter().filter_map(gaps).map(|it| format!("{side}, {it}")));
+                lines.extend(gaps(test).map(|it| format!("{side}, {it}")));
             }
             let unpaired = new.models.iter().filter(|model| {
                 model.stands_in_for.is_none() && found.iter().all(|it| it.model != model.model)

@@ -4,10 +4,16 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 
 use crate::report::text::Tone;
+use crate::stats::Estimate;
 
 /// A share from 0 to 1 in percent, as finely as a screen can show it.
 pub(super) fn place(share: f64) -> f64 {
     if share.is_nan() { 0.0 } else { (share.clamp(0.0, 1.0) * 1e4).round() / 100.0 }
+}
+
+/// The ends of the band around a dot, which has no width where no interval holds.
+pub(super) fn band(it: &Estimate) -> (f64, f64) {
+    if it.has_interval() { (it.low, it.high) } else { (it.value, it.value) }
 }
 
 /// The middle of column `index` of `count`, in percent.

@@ -3,7 +3,7 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 
-use super::chart::{Spark, place};
+use super::chart::{Spark, band, place};
 use crate::report::text::{Tone, count};
 use crate::report::verdict::{range, value};
 use crate::results::summary::Unit;
@@ -77,7 +77,7 @@ impl Figure {
         let Some(estimate) = estimate else {
             return Self { n: "0".to_owned(), ..Self::amount(name, "not measured".to_owned()) };
         };
-        let Estimate { low, high, .. } = *estimate;
+        let (low, high) = band(estimate);
         let bar = Bar { low: place(low), high: place(high), value: place(estimate.value) };
         Self {
             n: count(estimate.n),

@@ -101,7 +101,8 @@ impl Section {
         Self {
             index,
             name: name(&test.name),
-            size: plural(test.cases, "case") + &repeats.unwrap_or_default(),
+            size: verdict::settled(test).unwrap_or_else(|| plural(test.cases, "case"))
+                + &repeats.unwrap_or_default(),
             outcome,
             tone,
             is_open,

@@ -6,7 +6,7 @@ use std::fs;
 use askama::Template;
 use askama::filters::HtmlSafe;
 
-use super::chart::{Spark, column, place};
+use super::chart::{Spark, band, column, place};
 use super::figures::{Figure, Figures};
 use crate::report::run::{commit, standing};
 use crate::report::text::{Tone, plural, rate};
@@ -118,8 +118,8 @@ impl Trend {
             marks.push(Mark {
                 x: column(index, points.len()),
                 y: place(1.0 - score.value),
-                low: place(1.0 - score.low),
-                high: place(1.0 - score.high),
+                low: place(1.0 - band(score).0),
+                high: place(1.0 - band(score).1),
                 from: marks.last().map(|mark| (mark.x, mark.y)),
                 changed,
                 tone: *tone,

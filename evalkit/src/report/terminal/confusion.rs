@@ -92,7 +92,9 @@ fn by_tool(Confusion { choices, .. }: &Confusion, style: Style) -> String {
         choices.iter().filter(|summary| summary.choice != Choice::Invented).collect();
     let hidden = tools.len().saturating_sub(LISTED);
     if hidden > 0 {
-        let upper = |estimate: Option<Estimate>| estimate.map_or(1.0, |estimate| estimate.high);
+        let upper = |estimate: Option<Estimate>| {
+            estimate.map_or(1.0, |it| if it.has_interval() { it.high } else { it.value })
+        };
         tools.sort_by(|a, b| {
             upper(a.recall)
                 .min(upper(a.precision))

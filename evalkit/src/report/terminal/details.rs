@@ -47,7 +47,8 @@ fn is_only_a_score(model: &ModelSummary) -> bool {
 pub(super) fn details(test: &TestSummary, style: Style) -> String {
     let repeats =
         if test.repeats > 1 { format!(" x {} repeats", test.repeats) } else { String::new() };
-    let title = format!("{} ({}{repeats})", test.name, plural(test.cases, "case"));
+    let cases = verdict::settled(test).unwrap_or_else(|| plural(test.cases, "case"));
+    let title = format!("{} ({cases}{repeats})", test.name);
     let title = style.paint(Tone::Strong, &wrap(&title, "", MARGIN));
     let (mut blocks, comparison) = (Vec::new(), comparison(test, style));
     for model in test.models.iter().filter(|model| model.answered > 0) {

@@ -29,13 +29,19 @@ pub(crate) fn percent(rate: f64) -> String {
     format!("{}%", points(rate))
 }
 
-/// `64.1-93.3%`
+/// `64.1-93.3%`, or `-` where none holds.
 pub(crate) fn interval(estimate: &Estimate) -> String {
+    if !estimate.has_interval() {
+        return "-".to_owned();
+    }
     format!("{:.1}-{:.1}%", estimate.low * 100.0, estimate.high * 100.0)
 }
 
 /// `83.3% (n = 24, 95% interval 64.1-93.3%)`
 pub(crate) fn rate(estimate: &Estimate) -> String {
+    if !estimate.has_interval() {
+        return format!("{} (n = {})", percent(estimate.value), estimate.n);
+    }
     format!("{} (n = {}, 95% interval {})", percent(estimate.value), estimate.n, interval(estimate))
 }
 

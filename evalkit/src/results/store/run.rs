@@ -269,12 +269,7 @@ impl StoredRun {
         self.place(test, key).is_some_and(Place::finished)
     }
 
-    /// Whether a resume would find no trial left to run.
-    pub(crate) fn is_finished(&self) -> bool {
-        self.tests.0.keys().all(|test| self.has_finished(test))
-    }
-
-    /// Whether a resume would find no trial of `test` left to run.
+    /// Whether every trial that `test` planned has a record that a resume keeps.
     pub(crate) fn has_finished(&self, test: &str) -> bool {
         let finished = self.places(test).into_iter().filter(|place| place.finished()).count();
         self.test(test).is_some_and(|plan| finished as u64 >= plan.trials())

@@ -9,7 +9,7 @@ use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
 use crate::results::record::{
     BaselineRecord, ColumnId, Comparison, Explanation, Gate, Listed, NO_MODEL, ProblemRecord,
-    RunRecord, Shard, Shift,
+    RunRecord, Shard, Shift, TrialRecord,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -43,6 +43,21 @@ pub(crate) struct TestSummary {
     pub(crate) stress: Vec<StressSummary>,
     pub(crate) explained: Vec<Explained>,
     pub(crate) baseline: Option<BaselineRecord>,
+    /// `--settle` stopped it early. Its figures then have no intervals, and its models no differences.
+    pub(crate) settled: Option<Settled>,
+    /// Why `--settle` did not.
+    pub(crate) in_full: Option<String>,
+}
+
+/// Where a test stopped, once its verdict was known.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Settled {
+    /// The cases that it took.
+    pub(crate) after: u64,
+    /// Those that each column took, since one that passes stops before the others.
+    pub(crate) stops: Vec<(ColumnId, u64)>,
+    /// The trials that were stored from past a stop. They are in no figure but the spend.
+    pub(crate) surplus: u64,
 }
 
 impl TestSummary {
@@ -51,6 +66,18 @@ impl TestSummary {
         self.problems.is_empty()
             && self.models.iter().all(|model| model.passed)
             && self.baseline.as_ref().is_none_or(BaselineRecord::passed)
+    }
+
+    /// Whether `--settle` stopped before this trial's case, so that it counts for nothing.
+    pub(crate) fn is_surplus<T>(&self, trial: &TrialRecord<T>) -> bool {
+        let mut stops = self.settled.iter().flat_map(|settled| &settled.stops);
+        stops.any(|(column, stop)| trial.place >= Some(*stop) && *column == trial.column())
+    }
+
+    /// The cases that `model`, one of its own, was meant to run in the end.
+    pub(crate) fn cases_of(&self, model: &ModelSummary) -> u64 {
+        let mut stops = self.settled.iter().flat_map(|settled| &settled.stops);
+        stops.find(|(column, _)| *column == model.column).map_or(self.cases, |(_, stop)| *stop)
     }
 
     /// Every column that has trials: those that are judged, and then those that are only reported.
@@ -209,6 +236,31 @@ impl ModelSummary {
         self.model != NO_MODEL
     }
 
+    /// Whether `--settle` stopped, for another model's failure, before this one's verdict was known.
+    pub(crate) fn is_open(&self) -> bool {
+        self.passed && self.gates.iter().any(|result| result.is_open)
+    }
+
+    /// Takes away all that holds only for a number of cases that was fixed beforehand.
+    pub(super) fn drop_intervals(&mut self) {
+        let mut estimates = Vec::from_iter(&mut self.score);
+        let of_calls = self.calls.iter_mut().flat_map(|calls| &mut calls.metrics);
+        estimates.extend(self.metrics.iter_mut().chain(of_calls).map(|it| &mut it.estimate));
+        for result in &mut self.gates {
+            (result.unsettled, result.cases_to_settle, result.steady) = (false, None, None);
+            estimates.extend(&mut result.estimate);
+        }
+        let slices = self.slices.iter_mut().flat_map(|it| &mut it.slices);
+        for figure in slices.flat_map(|slice| &mut slice.figures) {
+            figure.unsettled = false;
+            estimates.extend(&mut figure.estimate);
+        }
+        for choice in self.confusion.iter_mut().flat_map(|matrix| &mut matrix.choices) {
+            estimates.extend(choice.precision.iter_mut().chain(&mut choice.recall));
+        }
+        estimates.into_iter().for_each(Estimate::drop_interval);
+    }
+
     /// The tokens and cost of the model itself, without a judge's or a simulated user's.
     pub(crate) fn own_usage(&self) -> Option<Usage> {
         self.usage.get(&Purpose::Agent).copied()
@@ -262,6 +314,8 @@ pub(crate) struct GateResult {
     pub(crate) steady: Option<f64>,
     /// It was met, and under `--strict-gates` settled too.
     pub(crate) passed: bool,
+    /// `--settle` stopped for another gate's failure, so this one is `passed` without being known.
+    pub(crate) is_open: bool,
     /// For a metric that no trial has, the one that was probably meant.
     pub(crate) closest: Option<String>,
 }

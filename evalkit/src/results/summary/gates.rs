@@ -8,6 +8,9 @@ use crate::stats;
 use crate::support::Problem;
 use crate::support::text::closest;
 
+/// How far a rate may be from its threshold, for what was rounded on the way.
+pub(super) const RATE_SLACK: f64 = 1e-9;
+
 /// Refuses a gate that could not mean what its author intends.
 pub(crate) fn check_gate(gate: &Gate) -> Result<(), Problem> {
     let Gate { metric, bound, threshold, .. } = gate;
@@ -91,7 +94,7 @@ fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
     // A mean of exactly the threshold must meet it, whatever was rounded on the way.
     let slack = match unit {
         _ if is_absolute => 0.0,
-        Unit::Rate | Unit::Coefficient => 1e-9,
+        Unit::Rate | Unit::Coefficient => RATE_SLACK,
         Unit::Milliseconds | Unit::Dollars => gate.threshold * 1e-7,
     };
     let meets = |value: f64| match gate.bound {
@@ -126,6 +129,7 @@ fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
         cases_to_settle,
         steady,
         passed: met && !(strict && unsettled),
+        is_open: false,
         closest: estimate.is_none().then(|| meant(&gate.metric, sample.trials)).flatten(),
     }
 }

@@ -13,6 +13,7 @@ mod paired;
 mod rerun;
 #[cfg(test)]
 pub(crate) mod scripted;
+mod settling;
 mod shortlist;
 mod slices;
 mod stress;
@@ -39,10 +40,9 @@ pub(crate) use gates::check_gate;
 pub(crate) use inputs::{InputChanges, input_changes};
 pub(crate) use measure::Unit;
 pub(crate) use rerun::Rerun;
+pub(crate) use settling::{Settling, can_settle};
 pub(crate) use shortlist::row_order;
-pub(crate) use slices::MAX_SLICES;
-#[cfg(feature = "cli")]
-pub(crate) use slices::WITHOUT;
+pub(crate) use slices::{MAX_SLICES, WITHOUT};
 use tally::Tally;
 pub(crate) use tools::ToolRate;
 #[cfg(feature = "cli")]
@@ -77,6 +77,8 @@ struct Plan {
     /// Each trial's cost and tokens are kept only for a gate or a comparison.
     needs_costs: bool,
     baseline: Option<BaselineRecord>,
+    /// Where `--settle` stopped it, if it did.
+    settling: Option<Settling>,
 }
 
 impl Plan {
@@ -102,6 +104,7 @@ impl Plan {
             needs_costs: test.columns().len() > 1
                 || test.gates.iter().any(|gate| gate.metric == "cost"),
             baseline: run.baseline(name).cloned(),
+            settling: None,
             test,
         }
     }
@@ -122,7 +125,10 @@ pub(crate) fn summarize(
     name: &str,
     policy: &Policy,
 ) -> Result<TestSummary, StoreError> {
-    let plan = Plan::of(run, name, policy);
+    let mut plan = Plan::of(run, name, policy);
+    if !plan.strict {
+        plan.settling = Settling::stopped(run, name)?;
+    }
     let tallies = Tallies::read(run, name, &plan)?;
     let header = run.header_of(name);
 
@@ -131,7 +137,8 @@ pub(crate) fn summarize(
     if problems.is_empty() && (plan.test.cases == 0 || plan.cases == 0 && !is_shard) {
         problems.push(TestProblem::NoCases);
     }
-    if plan.judging == Judging::Gates {
+    // The slices of a test that stopped early were checked before it began.
+    if plan.judging == Judging::Gates && plan.settling.is_none() {
         problems.extend(
             plan.test.slices.iter().filter_map(|field| tallies.slice_problem(field, &plan)),
         );
@@ -158,7 +165,22 @@ pub(crate) fn summarize(
         stress: stress::summarize(run, &plan.test)?,
         explained: tallies.explained,
         baseline: plan.baseline,
+        settled: plan.settling.map(|settling| settling.summary(tallies.surplus)),
+        in_full: plan.test.settle.and_then(|settle| {
+            let was_open = || "its verdict was not known sooner".to_owned();
+            settle.in_full.or_else(|| run.has_finished(name).then(was_open))
+        }),
     })
+}
+
+/// Whether a resume would find no trial left to run.
+pub(crate) fn is_finished(run: &StoredRun) -> bool {
+    let is_settled = |test: &TestRecord| {
+        let is_whole = |model: &ModelSummary| model.faults.iter().all(|it| !it.fault.is_outside());
+        let summary = test.settle.as_ref().map(|_| summarize(run, &test.name, &Policy::default()));
+        matches!(summary, Some(Ok(it)) if it.settled.is_some() && it.models.iter().all(is_whole))
+    };
+    run.tests().all(|test| run.has_finished(&test.name) || is_settled(test))
 }
 
 /// All that a summary reads of an offer.
@@ -178,13 +200,15 @@ struct Tallies {
     /// By the model that was asked and the one that answered.
     fallbacks: BTreeMap<(ColumnId, ColumnId), Tally>,
     explained: Vec<Explained>,
+    /// The trials from past the place where `--settle` stopped.
+    surplus: u64,
 }
 
 impl Tallies {
     fn read(run: &StoredRun, name: &str, plan: &Plan) -> Result<Self, StoreError> {
         let mut asked: IndexMap<_, _> =
             plan.test.columns().into_iter().map(|column| (column, Tally::new(plan))).collect();
-        let (mut fallbacks, mut explained) = (BTreeMap::new(), Vec::new());
+        let (mut fallbacks, mut explained, mut surplus) = (BTreeMap::new(), Vec::new(), 0);
         for trial in run.trials::<IgnoredAny>(name) {
             let mut trial = trial?;
             if let Some(explanation) = trial.explanation.take() {
@@ -192,7 +216,11 @@ impl Tallies {
                 explained.push(Explained { row, column, explanation: *explanation });
             }
             let tally = asked.entry(trial.column()).or_insert_with(|| Tally::new(plan));
-            if trial.is_not_applied() {
+            let is_past = |it: &Settling| it.is_past_the_stop(&trial.column(), trial.place);
+            if plan.settling.as_ref().is_some_and(is_past) {
+                tally.add_usage(&trial);
+                surplus += 1;
+            } else if trial.is_not_applied() {
                 tally.add_not_applied(&trial);
             } else if trial.planned_model() == trial.model {
                 tally.add(&trial, plan);
@@ -213,7 +241,7 @@ impl Tallies {
             let [a, b] = [a, b].map(|it| (it.row.as_deref().map(row_order), &it.column));
             a.cmp(&b)
         });
-        Ok(Self { asked, fallbacks, explained })
+        Ok(Self { asked, fallbacks, explained, surplus })
     }
 
     fn summarize(&self, plan: &Plan) -> Vec<ModelSummary> {
@@ -223,7 +251,7 @@ impl Tallies {
         let is_compared = |column: &ColumnId| !plan.test.variant_of(column).stress;
         let compared = self.asked.iter().filter(|(column, _)| is_compared(column));
         let trials: Vec<_> = compared.map(|(_, tally)| &tally.trials).collect();
-        if let Some((first, others)) = trials.split_first() {
+        if let Some((first, others)) = trials.split_first().filter(|_| plan.settling.is_none()) {
             let differences = paired::differences(first, others, &plan.gates);
             for (model, differences) in
                 models.iter_mut().filter(|it| is_compared(&it.column)).skip(1).zip(differences)
@@ -245,8 +273,9 @@ impl Tallies {
         }
         let is_sliced =
             |name: &str| plan.test.slices.iter().any(|it| it.split('.').next() == Some(name));
-        // The trials that a filter or a shard left out may be the ones that read it.
-        fields.retain(|name, read| !*read && !is_sliced(name) && plan.judging == Judging::Gates);
+        // The trials that were left out may be the ones that read it.
+        let is_whole = plan.judging == Judging::Gates && plan.settling.is_none();
+        fields.retain(|name, read| !*read && !is_sliced(name) && is_whole);
         fields.into_keys().cloned().collect()
     }
 

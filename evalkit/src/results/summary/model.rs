@@ -61,13 +61,19 @@ pub(super) fn summarize(
     summary.failures = one_for_each_case(failures.into_iter());
     summary.broken = tally.broken.0.clone();
 
+    let stop = plan.settling.as_ref().and_then(|it| it.stop(asked.unwrap_or(column)));
+    let cases = stop.unwrap_or(plan.cases);
+    if let Some(settling) = plan.settling.as_ref().filter(|_| cases < plan.cases) {
+        settling.answer(&mut summary);
+        summary.drop_intervals();
+    }
     // A fallback's faults and absences are counted with the model that was asked.
     if asked.is_none() {
-        summary.unrun = plan.cases.saturating_mul(plan.repeats.into()).saturating_sub(ran);
+        summary.unrun = cases.saturating_mul(plan.repeats.into()).saturating_sub(ran);
         summary.faults = tally.faults.values().cloned().collect();
         summary.faults.sort_by_key(|group| !group.fault.is_outside());
     }
-    if is_judged && summary.unrun == 0 {
+    if is_judged && summary.unrun == 0 && cases == plan.cases {
         summary.never_expected = tally.trials.tools.never_expected();
     }
     // With no gates, it fails only if it could not run.

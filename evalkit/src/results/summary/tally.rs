@@ -140,7 +140,7 @@ impl Tally {
         }
     }
 
-    fn add_usage(&mut self, trial: &TrialWithoutTrace) {
+    pub(super) fn add_usage(&mut self, trial: &TrialWithoutTrace) {
         for (purpose, usage) in &trial.usage {
             *self.usage.entry(*purpose).or_insert_with(Usage::zero) += *usage;
         }

@@ -9,11 +9,13 @@ use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
 
+use super::settling::Settling;
 use super::tally::outcome;
 use super::trials::{Outcome, Trials};
 use super::{Judging, Plan, Policy, TestProblem, TestSummary, paired, summarize};
 use crate::results::record::{BaselineRecord, ColumnId, Comparison, Listed, RunRecord};
 use crate::results::store::{StoreError, StoredRun};
+use crate::stats::Estimate;
 use crate::support::Problem;
 use crate::support::files::{check_writable, lock_folder, write_atomically};
 
@@ -183,6 +185,7 @@ impl Baseline {
             }
             let is_whole = summary.judging == Judging::Gates
                 && summary.cases > 0
+                && summary.settled.is_none()
                 && summary.models.iter().all(|model| model.unrun == 0);
             if is_whole {
                 new.insert(test.clone(), read_trials(run, test)?);
@@ -229,7 +232,13 @@ pub(crate) fn compare(
     test: &str,
 ) -> Result<Vec<Comparison>, StoreError> {
     let plan = Plan::of(after, test, &Policy::default());
-    Ok(compare_models(&read_trials(before, test)?, &read_trials(after, test)?, &plan, false))
+    let mut found =
+        compare_models(&read_trials(before, test)?, &read_trials(after, test)?, &plan, false);
+    if Settling::stopped(before, test)?.is_some() || Settling::stopped(after, test)?.is_some() {
+        let changes = found.iter_mut().flat_map(|comparison| &mut comparison.changes);
+        changes.flat_map(|it| [&mut it.before, &mut it.after]).for_each(Estimate::drop_interval);
+    }
+    Ok(found)
 }
 
 /// The cases that broke or were fixed between the test's columns: in each against each other, or,
@@ -296,9 +305,11 @@ fn counterpart<'a>(
 /// The test's trials with their row ids, by the model that was asked.
 fn read_trials(run: &StoredRun, test: &str) -> Result<Models, StoreError> {
     let (mut models, plan) = (Models::new(), run.test(test));
+    let settling = Settling::stopped(run, test)?;
     for trial in run.trials::<IgnoredAny>(test) {
         let trial = trial?;
         if trial.is_not_applied()
+            || settling.as_ref().is_some_and(|it| it.is_past_the_stop(&trial.column(), trial.place))
             || plan.is_some_and(|it| it.variant_of(&trial.column()).only_reported)
         {
             continue;

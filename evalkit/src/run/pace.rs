@@ -1,0 +1,110 @@
+//! `--settle`: which of a test's trials still start, and which are stored.
+//!
+//! Trials that are in flight at the stop count in no figure. Those that were paid for are stored,
+//! for their cost. A replay's are dropped, since its recording may well end at the stop.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, Once, PoisonError};
+use std::time::Duration;
+
+use serde::de::IgnoredAny;
+
+use super::Shared;
+use crate::results::record::{Mode, Record, TestRecord, TrialRecord};
+use crate::results::store::{StoreError, StoredRun};
+use crate::results::summary::Settling;
+use crate::score::Fault;
+use crate::support::lock;
+
+/// How soon a lane that waits for its turn notices that the run was stopped.
+const PATIENCE: Duration = Duration::from_millis(20);
+
+/// A test that may stop early, while it runs.
+pub(super) struct Pace {
+    settling: Mutex<Settling>,
+    advanced: Condvar,
+    /// A replay's trials, until it is known whether they come before the stop.
+    held: Mutex<Vec<TrialRecord>>,
+    lanes: usize,
+    is_replay: bool,
+    first_fatal_fault: Once,
+    /// The trials that were started, or kept from before a resume.
+    pub(super) begun: AtomicU64,
+}
+
+impl Pace {
+    /// `None` for a test that runs in full.
+    pub(super) fn new(
+        test: &TestRecord,
+        resumed: Option<&StoredRun>,
+        mode: Mode,
+        lanes: usize,
+    ) -> Result<Option<Self>, StoreError> {
+        let Some(mut settling) = Settling::of(test) else { return Ok(None) };
+        for trial in resumed.iter().flat_map(|before| before.trials::<IgnoredAny>(&test.name)) {
+            let trial = trial?;
+            if !trial.fault.is_some_and(Fault::is_outside) {
+                settling.add(&trial);
+            }
+        }
+        Ok(Some(Self {
+            settling: Mutex::new(settling),
+            advanced: Condvar::new(),
+            held: Mutex::default(),
+            lanes,
+            is_replay: mode == Mode::Replay,
+            first_fatal_fault: Once::new(),
+            begun: AtomicU64::new(0),
+        }))
+    }
+
+    pub(super) fn settling(&self) -> MutexGuard<'_, Settling> {
+        lock(&self.settling)
+    }
+
+    /// Waits until the case at `place` may start, and says whether it is still needed.
+    ///
+    /// Otherwise, while one slow case held up the verdict, other lanes would pay for all the rest.
+    /// The lead grows as the test goes on, when a few more cases matter less than idle lanes.
+    pub(super) fn wait_for_turn(&self, place: u64, run: &Shared) -> bool {
+        let mut settling = self.settling();
+        while !settling.has_ended() && !run.is_stopped() {
+            let in_flight = (self.lanes / settling.trials_of_a_case() + 1) as u64;
+            if place < settling.next() + in_flight + (place / 32).min(4 * in_flight) {
+                return true;
+            }
+            let waited = self.advanced.wait_timeout(settling, PATIENCE);
+            settling = waited.unwrap_or_else(PoisonError::into_inner).0;
+        }
+        false
+    }
+
+    /// Takes in a trial that has ended, and gives it back if it is to be stored as usual.
+    /// `is_replayed` is said of its model under test.
+    pub(super) fn take(
+        &self,
+        trial: TrialRecord,
+        is_replayed: bool,
+        run: &Shared,
+    ) -> Option<TrialRecord> {
+        let is_held = self.is_replay || is_replayed && trial.fault == Some(Fault::Setup);
+        // No gate tolerates these, so they fail the test even from past the stop.
+        if let Some(fault @ (Fault::Setup | Fault::Budget)) = trial.fault.filter(|_| !is_held) {
+            let reason = trial.reason.as_deref().unwrap_or_default();
+            self.first_fatal_fault.call_once(|| run.problem(&trial.test, None, fault, reason));
+        }
+        let (mut settling, mut held) = (self.settling(), lock(&self.held));
+        settling.add(&trial);
+        self.advanced.notify_one();
+        let mut trial = Some(trial);
+        held.extend(trial.take_if(|_| is_held));
+        let is_past = |it: &TrialRecord| settling.is_past_the_stop(&it.column(), it.place);
+        for known in held.extract_if(.., |it| it.place < Some(settling.next()) || is_past(it)) {
+            if !is_past(&known) {
+                run.store(Record::Trial(&known));
+            }
+            run.done.fetch_add(1, Ordering::Relaxed);
+        }
+        trial
+    }
+}

@@ -1,0 +1,65 @@
+//! `--settle`: whether a test may stop early.
+
+use std::collections::BTreeMap;
+
+use super::RunOptions;
+use super::labels::case_labels;
+use crate::registry::Case;
+use crate::results::record::{SettleRecord, TestRecord};
+use crate::results::store::StoredRun;
+use crate::results::summary::{MAX_SLICES, WITHOUT, can_settle};
+
+/// Counts the cases of each slice, by what the rows themselves say.
+pub(super) struct SliceSizes(BTreeMap<String, BTreeMap<String, u64>>);
+
+impl SliceSizes {
+    pub(super) fn new(fields: &[String]) -> Self {
+        Self(fields.iter().map(|field| (field.clone(), BTreeMap::new())).collect())
+    }
+
+    pub(super) fn add(&mut self, case: &Case) {
+        for (field, sizes) in self.0.iter_mut().filter(|it| it.1.len() <= MAX_SLICES) {
+            let value = case_labels(&case.fields, std::slice::from_ref(field)).swap_remove(field);
+            *sizes.entry(value.unwrap_or_else(|| WITHOUT.to_owned())).or_default() += 1;
+        }
+    }
+}
+
+/// What `--settle` makes of a test.
+pub(super) fn plan(
+    run: &RunOptions,
+    test: &TestRecord,
+    resumed: Option<&StoredRun>,
+    SliceSizes(slices): SliceSizes,
+) -> SettleRecord {
+    let header = &run.header;
+    let earlier = resumed.and_then(|before| before.test(&test.name)).filter(|it| it.cases > 0);
+    let was_in_full =
+        earlier.is_some_and(|it| it.settle.as_ref().is_none_or(|it| it.in_full.is_some()));
+    let reasons = [
+        (header.shard.is_some(), "a shard does not judge the gates"),
+        (test.filtered, "a filter chose its rows"),
+        (header.baseline.is_some() || run.saves_baseline, "a baseline needs every case"),
+        (header.strict_gates, "`--strict-gates` judges the interval over all cases"),
+        (test.variants.iter().any(|it| it.stress), "stress is compared on every case"),
+        (test.production, "production's figures need every conversation"),
+    ];
+    let gate = || {
+        let gate = test.gates.iter().find(|gate| !can_settle(gate))?;
+        Some(format!("the gate on {} is not on a rate over cases", gate.metric))
+    };
+    let slice = || {
+        slices.iter().find_map(|(field, sizes)| match sizes.len() {
+            _ if sizes.keys().all(|it| it == WITHOUT) => {
+                Some(format!("the rows do not give the slice field `{field}`"))
+            }
+            count => (count > MAX_SLICES).then(|| format!("`{field}` has too many values")),
+        })
+    };
+    let in_full = reasons.iter().find(|it| it.0).map(|it| it.1.to_owned());
+    let resume = || was_in_full.then(|| "it did before the resume".to_owned());
+    match in_full.or_else(gate).or_else(slice).or_else(resume) {
+        None => SettleRecord { in_full: None, slices },
+        in_full => SettleRecord { in_full, ..SettleRecord::default() },
+    }
+}
