@@ -154,3 +154,24 @@ fn a_pass_names_its_failed_cases_and_one_case_has_no_figures() {
     write_cases(&sandbox, 1, 0);
     run(&sandbox, "pass >= 1", "--model mock:m").exits(0).never_says("interval");
 }
+
+#[test]
+fn an_extra_body_neither_overrules_a_variant_nor_changes_unseen() {
+    let sandbox = sandbox();
+    run(&sandbox, "pass >= 0", "--model mock:m").exits(0);
+    let extra = "[providers.mock.extra_body]\noptions = { temperature = 0 }";
+    sandbox.write("evalkit.toml", format!("{}\n{extra}", sandbox.read("evalkit.toml")));
+    run(&sandbox, "pass >= 0", "--model mock:m").exits(0);
+    sandbox.cli("compare").says("the provider's `extra_body` changed");
+    run(&sandbox, "pass >= 0", "--model mock:m --set temperature=0,1").exits(2).says("overrules");
+    run(&sandbox, "pass >= 0", "--model mock:m --set seed=0,1").exits(0);
+}
+
+#[test]
+fn a_run_in_a_subfolder_says_that_the_settings_above_do_not_apply() {
+    let sandbox = sandbox();
+    sandbox.write("data/cases.jsonl", sandbox.read("cases.jsonl"));
+    let mut command = sandbox.cli_command("run cases.jsonl --tools ../tools.json");
+    Outcome::of(command.current_dir(sandbox.path("data"))).says("evalkit.toml does not apply");
+    run(&sandbox, "pass >= 0", "").never_says("does not apply");
+}

@@ -123,3 +123,16 @@ fn no_function_passes_with_the_reply_unchecked() {
     run("rows", "reply_lacks").exits(101).says("did you mean `expected_reply_lacks`?");
     run("checks_the_reply_itself", "reply_lacks").exits(0);
 }
+
+#[test]
+fn neither_markdown_nor_a_mistyped_list_hides_a_word() {
+    let server = Server::start(|_, _| Answer::text("It is **booked**. Press ` then. What time?"));
+    let sandbox = Sandbox::with_server(&server);
+    sandbox.write("tools.json", include_str!("../../examples/data/tools.json"));
+    let head = "id,prompt,expected_tool,expected_reply_lacks,expected_reply_asks\n";
+    let rows = "a,hi,none,is booked,\nb,hi,none,,no\nc,hi,none,[sic],yes\n";
+    run(&sandbox, "rows.csv", &format!("{head}{rows}")).exits(101);
+    assert_eq!(passed(&sandbox), ["c"]);
+    let unquoted = format!("{head}a,hi,none,\"[booked, confirmed]\",\n");
+    run(&sandbox, "rows.csv", &unquoted).exits(2).says("write a list as");
+}

@@ -162,3 +162,23 @@ fn an_effect_that_is_repeated_after_an_error_does_not_hold() {
         flowing(run.exits(0).text()).contains("repeated a call of `charge` that had succeeded")
     );
 }
+
+#[test]
+fn a_stress_that_the_provider_refused_fails_and_a_weakness_is_said_beside_the_verdict() {
+    let run = |server: &Server| {
+        let sandbox = sandbox(server);
+        sandbox.write("tools.json", include_str!("../../examples/data/tools.json"));
+        let outcome =
+            sandbox.cli("run rows.jsonl --tools tools.json --model mock:m --stress distractors");
+        (sandbox, outcome)
+    };
+    let fragile = Server::start(|last, body| match body["tools"].as_array().unwrap().len() {
+        2 => Answer::call("get_weather", json!({"location": last.split_whitespace().last()})),
+        _ => Answer::error(400, "too many tools"),
+    });
+    run(&fragile).1.exits(101).says("too many tools").says("resume:");
+
+    let (sandbox, outcome) = run(&model("distractors"));
+    outcome.exits(0).says("1 test passed, but stress found 1 weak spot");
+    sandbox.cli("export --format markdown").says("passed, but stress found 1 weak spot");
+}

@@ -12,13 +12,14 @@ use super::{Exit, Program, read_flags};
 use crate::agent::{Process, without_keys};
 use crate::cases::dataset::Row;
 use crate::context::{Context, Tool};
-use crate::model::config::{Config, read_system_prompt};
+use crate::model::config::{Config, FILE_NAME, read_system_prompt};
 use crate::registry::{Case, Condition, Evaluation, Inputs, Options, Position, row_reader};
 use crate::run::Test;
 use crate::score::Score;
 use crate::support::Problem;
 use crate::support::error::{Error, Result};
 use crate::support::text::shell_quote;
+use crate::support::workspace::MANIFEST;
 
 /// An evaluation's functions capture nothing, and a process runs one dataset.
 static GIVEN: OnceLock<Given> = OnceLock::new();
@@ -70,6 +71,12 @@ pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, 
         Console::new(&flags.libtest).error(&problem.to_string());
         super::exit(Exit::Refused);
     }
+    if let Some(file) = unread_config() {
+        let what = format!("{} does not apply in this folder", file.display());
+        let problem =
+            Problem::new(what).hint("to use it and its recordings, run the command there");
+        Console::new(&flags.libtest).warn(&problem.to_string());
+    }
     // The command is stored and printed, and its program must get no real key either.
     // A file that cannot be read is reported when the run is planned.
     let own_keys = Config::load("".as_ref()).unwrap_or_default().secret_variables();
@@ -93,6 +100,14 @@ pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, 
     let (root, tests) = (PathBuf::new(), vec![Test::alone(evaluation, given.place())]);
     let program = Program { name, root, command, agent, start, words, tests, providers: Vec::new };
     super::run(&flags, &program)
+}
+
+/// The `evalkit.toml` of a folder above, which the user may well expect to apply.
+fn unread_config() -> Option<PathBuf> {
+    let here = std::env::current_dir().ok()?;
+    let is_a_root = [FILE_NAME, MANIFEST].iter().any(|name| here.join(name).is_file());
+    let mut above = here.ancestors().map(|folder| folder.join(FILE_NAME));
+    above.find(|file| !is_a_root && file.is_file())
 }
 
 impl Given {

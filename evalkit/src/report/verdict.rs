@@ -189,7 +189,10 @@ fn coverage(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
 }
 
 /// `, but 39 cases failed with no gate over them`, to follow a verdict; or nothing.
-pub(crate) fn but(Unjudged { failed_cases, sparse_gates, broken_cases }: Unjudged) -> String {
+pub(crate) fn but(unjudged: Unjudged) -> String {
+    let Unjudged { failed_cases, sparse_gates, broken_cases, weaknesses } = unjudged;
+    let weak =
+        (weaknesses > 0).then(|| format!("stress found {}", plural(weaknesses, "weak spot")));
     let broken = (broken_cases > 0)
         .then(|| format!("{} broke since the baseline", plural(broken_cases, "case")));
     let failed = (failed_cases > 0).then(|| {
@@ -199,7 +202,7 @@ pub(crate) fn but(Unjudged { failed_cases, sparse_gates, broken_cases }: Unjudge
         1 => "1 gate rests on under half of its cases".to_owned(),
         gates => format!("{gates} gates rest on under half of their cases"),
     });
-    let parts = Vec::from_iter(broken.into_iter().chain(failed).chain(sparse));
+    let parts = Vec::from_iter(broken.into_iter().chain(failed).chain(sparse).chain(weak));
     if parts.is_empty() { String::new() } else { format!(", but {}", parts.join(" and ")) }
 }
 

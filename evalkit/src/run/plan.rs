@@ -283,6 +283,9 @@ impl Planner<'_> {
             agents.push(SelectedModel::replayed(NO_MODEL));
         }
         let column = |agent: SelectedModel, planned: Option<&PlannedVariant>, recorded_as| {
+            if let Some(planned) = planned.filter(|_| agent.live.is_some()) {
+                planned.check_reaches(&agent.name, &self.config)?;
+            }
             let access = match self.options.header.mode {
                 Mode::Live if agent.live.is_some() => None,
                 Mode::Live | Mode::Replay => Some(Access::Read),

@@ -23,7 +23,7 @@ static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
     let english = r"fail|error|unable|unavailable|unsuccessful|n[o'’]t (be |been |currently )?(able|available|possible|work|go through|respond)|could ?n[o'’]t|can ?not|can['’]t|went wrong|(a|an|some|temporary|technical|having) (problem|issue|trouble)|try (again|later)|timed out|outage|is down";
     let others = "fehl|nicht (verfügbar|möglich)|échou|échec|erreur|indisponible|fall[oó]|no (pude|se pudo)|falh|erro\\b|失败|失敗|错误|エラー|无法|ошибк|не удалось";
     Regex::new(&format!(
-        r"(?i)(?<denied>\b(no|not|without|never|zero)( an?| any)? )?({english}|{others})"
+        r"(?i)(?<denied>\b(no|not|without|never|zero|nothing)( an?| any| has)? )?({english}|{others})"
     ))
     .expect("the pattern is valid")
 });

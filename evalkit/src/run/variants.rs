@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use evalkit_providers::ToolChoice;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::context::{StressKind, Tool, Variant};
-use crate::model::config::{read_settings, read_system_prompt};
+use crate::model::config::{Config, read_settings, read_system_prompt};
 use crate::results::record::VariantRecord;
 use crate::support::Problem;
 use crate::support::text::closest;
@@ -110,6 +110,44 @@ impl FlaggedVariants {
         let all: Vec<_> = all.map(plan).collect();
         refuse_namesakes(&all).map(|()| all)
     }
+}
+
+impl PlannedVariant {
+    /// Refuses a setting that `extra_body` would overrule, since nothing would then be compared.
+    pub(super) fn check_reaches(&self, model: &str, config: &Config) -> Result<(), Problem> {
+        let provider = model.split_once(':').map_or(model, |(provider, _)| provider);
+        let Some(own) = config.providers.get(provider) else { return Ok(()) };
+        let settings = json!(self.variant.settings);
+        let mut keys = settings.as_object().into_iter().flat_map(Map::keys);
+        let Some(key) = keys.find(|key| fixes(&own.extra_body, key)) else { return Ok(()) };
+        let name = &self.variant.name;
+        let what = format!(
+            "the variant `{name}` sets `{key}`, but the `extra_body` of `{provider}` overrules it"
+        );
+        Err(Problem::new(what).hint("take it out of `extra_body`; `[settings]` can give a default"))
+    }
+}
+
+/// Whether `body` holds `setting` at any depth, under any protocol's name for it.
+fn fixes(body: &Map<String, Value>, setting: &str) -> bool {
+    let others: &[_] = match setting {
+        "top_p" => &["topP"],
+        "max_tokens" => {
+            &["max_completion_tokens", "max_output_tokens", "maxOutputTokens", "num_predict"]
+        }
+        "stop" => &["stop_sequences", "stopSequences"],
+        "reasoning_effort" => {
+            &["effort", "think", "thinkingLevel", "thinkingBudget", "budget_tokens"]
+        }
+        "tool_choice" => &["functionCallingConfig"],
+        "parallel_tool_calls" => &["disable_parallel_tool_use"],
+        _ => &[],
+    };
+    body.iter().any(|(key, value)| {
+        key == setting
+            || others.contains(&key.as_str())
+            || value.as_object().is_some_and(|it| fixes(it, setting))
+    })
 }
 
 /// Each of `first` with each of `second`, or whichever is not empty.

@@ -11,7 +11,11 @@ use crate::support::text::excerpt;
 pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> {
     let [contains, lacks, regex, asks] = FIELDS;
     let filled = |name| fields.get(name).filter(|value| !json::is_blank(value));
-    let texts = |name| filled(name).map_or(Ok(Vec::new()), texts).map_err(|why| why.within(name));
+    let texts = |name| {
+        filled(name)
+            .map_or(Ok(Vec::new()), |it| texts(it, name == regex))
+            .map_err(|why| why.within(name))
+    };
     let mut all = Vec::from_iter(texts(contains)?.into_iter().map(Wording::Contains));
     all.extend(texts(lacks)?.into_iter().map(Wording::Lacks));
     for pattern in texts(regex)? {
@@ -25,15 +29,16 @@ pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> 
 }
 
 /// One text, or a list of them, which a table holds as JSON.
-fn texts(value: &Value) -> Result<Vec<String>, Problem> {
+fn texts(value: &Value, is_pattern: bool) -> Result<Vec<String>, Problem> {
     match value {
         Value::Array(items) => items.iter().map(text).collect(),
         Value::String(cell) if cell.trim_start().starts_with('[') => {
             // As one text, a list with a slip in it would be lacking from every reply.
             let opens_a_list =
-                cell.trim_start()[1..].trim_start().starts_with(['"', '\'', '“', '‘']);
+                cell.trim_start()[1..].trim_start().starts_with(['"', '\'', '“', '‘'])
+                    || cell.contains(',') && cell.trim_end().ends_with(']') && !is_pattern;
             match json::parse_embedded(cell) {
-                Ok(list) => texts(&list),
+                Ok(list) => texts(&list, is_pattern),
                 Err(why) if opens_a_list => Err(why.hint(r#"write a list as ["one", "two"]"#)),
                 Err(_) => Ok(vec![cell.clone()]),
             }
@@ -44,7 +49,7 @@ fn texts(value: &Value) -> Result<Vec<String>, Problem> {
 
 /// Whether it is `[]`, which demands nothing.
 pub(super) fn is_empty_list(value: &Value) -> bool {
-    texts(value).is_ok_and(|texts| texts.is_empty())
+    texts(value, false).is_ok_and(|texts| texts.is_empty())
 }
 
 fn text(value: &Value) -> Result<String, Problem> {

@@ -62,7 +62,12 @@ impl Protected {
 
 fn texts(value: &Value, all: &mut Vec<String>) {
     match value {
-        Value::String(text) => all.push(text.clone()),
+        Value::String(text) => {
+            all.push(text.clone());
+            // In a pattern such as `\bword`, the letter of an escape is no part of the word.
+            let after_escapes = text.split('\\').skip(1).filter_map(|rest| rest.get(1..));
+            all.extend(after_escapes.map(str::to_owned));
+        }
         Value::Array(items) => items.iter().for_each(|item| texts(item, all)),
         Value::Object(fields) => fields.values().for_each(|value| texts(value, all)),
         _ => {}
@@ -219,6 +224,12 @@ mod tests {
         let new = changed("Answer this question: weather in Oslo", &row, 1);
         assert!(new.starts_with("Answer this question: w") && new.ends_with("r in Oslo"), "{new}");
         assert!(!new.contains("weather"), "{new}");
+    }
+
+    #[test]
+    fn a_word_of_an_expected_pattern_is_protected() {
+        let row = json!({"expected_args": {"city": {"$regex": r"(?i)\bspringfield\b"}}});
+        assert!(changed("weather springfield", &row, 1).ends_with(" springfield"));
     }
 
     #[test]

@@ -73,6 +73,8 @@ impl Recording {
         let mut files = layout::recordings(self.path.parent()?.parent()?);
         files.retain(|file| {
             let is_gone = match (&subject.dataset, &file.dataset) {
+                // Of a dataset outside the folder only the name is known, so it may well exist.
+                (Some(_), Some(dataset)) if dataset.starts_with("../") => false,
                 (Some(_), Some(dataset)) => !Path::new(dataset).exists(),
                 (None, None) => !tests.contains(&file.test),
                 _ => false,

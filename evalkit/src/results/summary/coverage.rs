@@ -52,6 +52,8 @@ pub(crate) struct Unjudged {
     pub(crate) sparse_gates: u64,
     /// The cases that broke since the baseline, too few to fail the test.
     pub(crate) broken_cases: u64,
+    /// The kinds of stress that no gate covers, and under which it did significantly worse.
+    pub(crate) weaknesses: u64,
 }
 
 impl Unjudged {
@@ -59,7 +61,11 @@ impl Unjudged {
     pub(super) fn of_coverage<'a>(models: impl Iterator<Item = &'a Coverage> + Clone) -> Self {
         let cases: HashSet<_> = models.clone().flat_map(|model| &model.ungated).collect();
         let gates: HashSet<_> = models.flat_map(|model| &model.sparse).map(|it| &it.0).collect();
-        Self { failed_cases: cases.len() as u64, sparse_gates: gates.len() as u64, broken_cases: 0 }
+        Self {
+            failed_cases: cases.len() as u64,
+            sparse_gates: gates.len() as u64,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn is_none(self) -> bool {

@@ -130,7 +130,18 @@ impl Unjudged {
         let named: BTreeSet<_> = broke.clone().flat_map(|cases| &cases.rows).collect();
         // Only the first few are named, and the rest may be the same cases for every model.
         let broken_cases = broke.map(|cases| cases.count).fold(named.len() as u64, u64::max);
-        Self { broken_cases, ..Self::of_coverage(models.iter().map(|model| &model.coverage)) }
+        let is_ungated =
+            |it: &&StressSummary| test.ungated.iter().any(|own| own.column == it.column);
+        let is_theirs =
+            |it: &&StressSummary| models.iter().any(|own| own.column.model == it.column.model);
+        let weak =
+            test.stress.iter().filter(|it| it.is_significant).filter(is_ungated).filter(is_theirs);
+        let weaknesses = BTreeSet::from_iter(weak.map(|it| &it.column.variant)).len() as u64;
+        Self {
+            broken_cases,
+            weaknesses,
+            ..Self::of_coverage(models.iter().map(|model| &model.coverage))
+        }
     }
 
     /// For the tests that passed: one that failed is not mistaken for a clean one.
@@ -141,6 +152,7 @@ impl Unjudged {
             failed_cases: all.failed_cases + one.failed_cases,
             sparse_gates: all.sparse_gates + one.sparse_gates,
             broken_cases: all.broken_cases + one.broken_cases,
+            weaknesses: all.weaknesses + one.weaknesses,
         })
     }
 }

@@ -106,6 +106,16 @@ pub(crate) fn input_changes(
     for ((what, then), now) in names.into_iter().zip(then).zip(now).filter(|it| it.0.1 != it.1) {
         note(changed(what, &then, &now), inputs.cases);
     }
+    // Only a run that called the model knows how its provider was set up.
+    let provider = |run: &StoredRun, column: &str| {
+        let model = column.split_once(" [").map_or(column, |(model, _)| model);
+        run.header_of(test).settings.get(model).cloned()
+    };
+    if let Some((then, now)) = provider(before, &found.against).zip(provider(after, &found.model)) {
+        for key in ["headers", "extra_body"].into_iter().filter(|key| then[key] != now[key]) {
+            note(format!("the provider's `{key}` changed"), inputs.cases);
+        }
+    }
     for ((then, now), cases) in commonest(systems) {
         let [then, now] = [&old.systems[then], &new.systems[now]].map(|text| json!(text));
         note(changed("the system prompt", &then, &now), cases);

@@ -76,8 +76,8 @@ pub(super) fn summarize(
     if is_judged && summary.unrun == 0 && cases == plan.cases {
         summary.never_expected = tally.trials.tools.never_expected();
     }
-    // With no gates, it fails only if it could not run.
-    let judging = if is_only_reported { Judging::Gates } else { plan.judging };
+    // With no gates, it fails only if some of it could not run.
+    let judging = Some(plan.judging).filter(|_| !is_only_reported);
     summary.passed = asked.is_some() || passed(&summary, judging);
     if is_judged && summary.passed {
         summary.coverage = Coverage::of(sample, &gates::spelt_out(&plan.gates, sample));
@@ -85,13 +85,13 @@ pub(super) fn summarize(
     summary
 }
 
-fn passed(summary: &ModelSummary, judging: Judging) -> bool {
+fn passed(summary: &ModelSummary, judging: Option<Judging>) -> bool {
     let mut faults = summary.faults.iter().map(|group| group.fault);
     summary.unrun == 0
         && match judging {
-            Judging::Shard(_) => !faults.any(Fault::is_outside),
-            Judging::Filtered => summary.failed_cases == 0,
-            Judging::Gates => {
+            None | Some(Judging::Shard(_)) => !faults.any(Fault::is_outside),
+            Some(Judging::Filtered) => summary.failed_cases == 0,
+            Some(Judging::Gates) => {
                 !faults.any(|fault| matches!(fault, Fault::Setup | Fault::Budget))
                     && summary.gates.iter().all(|result| result.passed)
             }

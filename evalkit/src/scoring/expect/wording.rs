@@ -38,9 +38,14 @@ impl Wording {
 
     /// `plain` is [`plain`] of `text`.
     fn is_met(&self, text: &str, plain: &str) -> bool {
+        // Markdown's emphasis does not part words.
+        let holds = |part: &str| {
+            let part = self::plain(part);
+            plain.contains(&part) || plain.replace(['*', '`'], "").contains(&part)
+        };
         match self {
-            Self::Contains(part) => plain.contains(&self::plain(part)),
-            Self::Lacks(part) => !plain.contains(&self::plain(part)),
+            Self::Contains(part) => holds(part),
+            Self::Lacks(part) => !holds(part),
             Self::Matches(regex) => regex.is_match(text),
             Self::Asks(asks) => asks_a_question(text) == *asks,
         }
@@ -117,7 +122,15 @@ fn plain(text: &str) -> String {
 
 /// Whether a question mark ends something that is neither code nor an address.
 fn asks_a_question(text: &str) -> bool {
-    let prose = text.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2));
+    // A mark that is never closed opens no code.
+    fn outside<'a>(text: &'a str, mark: &'a str) -> impl Iterator<Item = &'a str> {
+        let last = text.matches(mark).count();
+        text.split(mark)
+            .enumerate()
+            .filter(move |(at, _)| at % 2 == 0 || *at == last)
+            .map(|it| it.1)
+    }
+    let prose = outside(text, "```").flat_map(|part| outside(part, "`"));
     prose.flat_map(str::split_whitespace).any(|word| {
         let goes_on = |rest: &str| rest.starts_with(|it: char| it.is_ascii_alphanumeric());
         word.contains(['？', '؟', '\u{37e}', '՞', '፧', '‽'])
