@@ -7,6 +7,13 @@ use crate::json::{VALUE_DEPTH, fits, outside_strings};
 
 /// One call that a model asked for.
 ///
+/// ```
+/// # use evalkit_providers::ToolCall;
+/// # use serde_json::json;
+/// let call = ToolCall::new("get_weather", json!({"location": "Oslo"}));
+/// assert_eq!(call.arg("location"), Some(&json!("Oslo")));
+/// ```
+///
 /// It serialises with `name` and either `arguments` or `unparsable`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "StoredCall", into = "StoredCall")]

@@ -6,6 +6,17 @@ use serde_json::Value;
 use crate::{Image, Protocol, ToolCall};
 
 /// One turn of a conversation.
+///
+/// ```
+/// # use evalkit_providers::{Message, Response, ToolCall};
+/// # use serde_json::json;
+/// let lookup = ToolCall::new("lookup_order", json!({"id": "A-1042"})).with_id("c1");
+/// let history = [
+///     Message::user("Where is order A-1042?"),
+///     Response::calls([lookup.clone()]).to_message(),
+///     Message::tool_result(&lookup, Ok("shipped".to_owned())),
+/// ];
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 #[non_exhaustive]

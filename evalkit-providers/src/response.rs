@@ -8,6 +8,29 @@ use serde::{Deserialize, Serialize};
 use crate::{Message, NativeTurn, ToolCall};
 
 /// One answer of a model: text, then calls in order.
+///
+/// Every protocol gives the same reply: text, then calls in order. A server's dialect is tolerated,
+/// and a model's mistake is never repaired.
+///
+/// | The server sends | The evaluation sees |
+/// |---|---|
+/// | Arguments as an object or as a string; null, blank or none | Parsed arguments; `{}` for the last three, unless the token limit cut that call |
+/// | Arguments that are not exactly one JSON object, or whose text names a key twice | `unparsable()`, with the raw text |
+/// | An error that says the model's call was malformed (Groq, Ollama, and Gemini, also behind a gateway) | One call with the name `""` and the evidence as `unparsable()`. It is scored, not retried. |
+/// | Arguments nested more than 48 deep | `unparsable()` |
+/// | A stop reason that promises a call, with none; a call in a later choice or inside the content | One call with the name `""`, so the reply never passes as calling nothing |
+/// | Half of a surrogate pair | U+FFFD in its place |
+/// | `<tool_call>` or `<think>` inside the text | Text |
+/// | Reasoning, and tools that the server ran itself | Neither text nor calls |
+/// | Missing or repeated call ids | Fresh ids, the same in every run |
+/// | A blocked prompt or answer | The stop `filtered` |
+/// | Responses' `completed` with exactly `max_tokens` tokens written | The stop `length`, since local servers say `completed` after cutting a call |
+/// | HTTP 200 with an error, with no answer, or with an empty one that did not end for a known reason | A provider's failure, never a silent model |
+///
+/// A tool name that a protocol refuses is sent in the nearest form that it takes (`math.add` as
+/// `math_add`, numbered if that is taken), and calls come back under the tool's own name. In a loop
+/// the model's turn goes back as the server sent it, with its reasoning and signatures; only
+/// unparsable arguments go back as `{}`, because servers refuse them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Response {

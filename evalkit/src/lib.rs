@@ -55,6 +55,18 @@
 //! None is on by default. `cli` builds the `evalkit` command, `mcp` takes tools from Model Context
 //! Protocol servers, and `lsp` validates programs with a language server.
 
+// The macros' examples, which their own crate cannot compile.
+#![cfg_attr(
+    doctest,
+    doc = include_str!("../../evalkit-macros/doc/evaluation.md"),
+    doc = include_str!("../../evalkit-macros/doc/gate.md"),
+    doc = include_str!("../../evalkit-macros/doc/describe.md"),
+    doc = include_str!("../../evalkit-macros/doc/tool.md"),
+    doc = include_str!("../../evalkit-macros/doc/before_all.md"),
+    doc = include_str!("../../evalkit-macros/doc/before_each.md"),
+    doc = include_str!("../../evalkit-macros/doc/after_each.md"),
+    doc = include_str!("../../evalkit-macros/doc/after_all.md")
+)]
 #![warn(missing_docs)]
 // Shared modules hold items that only the command uses. The build with `cli` finds dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]

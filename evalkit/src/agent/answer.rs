@@ -19,6 +19,18 @@ use crate::trace::{CallResult, Ending, Step, ToolStatus, Trace, Transcript};
 ///
 /// A call that the context has recorded already is not counted again. Any other list or object in
 /// a JSON answer may hold calls, which makes them [unknown](Trace::unknown_calls).
+///
+/// OpenAI's list has no error flag, so report a failed call with [`tool_error`](Self::tool_error),
+/// `is_error` or the recorder. Unknown calls fail every check on calls and a judge's verdict on the
+/// trace, and an evaluation that reads them itself is an `error` fault. Checks on the text are not
+/// affected.
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// let lookup = ToolCall::new("lookup_order", json!({"id": "A-1042"})).with_id("c1");
+/// let answer = Answer::new("It has shipped.").tool_call(lookup).tool_result("c1", "shipped");
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Answer {

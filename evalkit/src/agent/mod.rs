@@ -10,6 +10,14 @@
 //! | A simulated user with either | [`cx.simulate(&agent, &scenario)`](Context::simulate) |
 //!
 //! Each gives a [`Trace`](crate::Trace).
+//!
+//! # `should_error`
+//!
+//! It passes only when the agent's invocation returns an error. With no `cx.invoke` or `.run()`,
+//! the evaluation itself is the invocation. An outage does not satisfy it. That of an agent's own
+//! client is known by the error's type, by its wording (an HTTP status such as 503, 429 or 401, a
+//! rate limit, "timed out", a failed connection), or by a last `cx.recorder().model(..)` call that
+//! did not end in `ok`. An outage that the agent rewords is known only by the last of these.
 
 mod answer;
 mod conversation;

@@ -49,6 +49,10 @@ const LAST_OUTPUT: Duration = Duration::from_millis(500);
 ///
 /// The reply is the model's last text. The program's output is kept as the trace's attributes
 /// `stdout` and `stderr`, and a status other than 0 is the agent's error.
+///
+/// The last 64 KiB of its output in each turn are kept. Any variable or argument that holds a
+/// provider's key gets a placeholder, which also replaces the key in its output. A daemon that has
+/// left its process group is not killed.
 #[derive(Clone)]
 #[must_use]
 pub struct Process {

@@ -10,8 +10,19 @@ const DEFAULT_MAX_TURNS: u32 = 8;
 /// What drives a simulated user: a persona, a situation and a wanted outcome for a model to play,
 /// or a fixed script.
 ///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// let played = Scenario::new("Order A-1042 is nine days late.", "A refund.").persona("Terse.");
+/// let fixed = Scenario::scripted(["I want my money back.", "It is order A-1042."]);
+/// ```
+///
 /// A dataset's row has the fields `persona`, `situation`, `outcome`, `opening` and `max_turns`,
 /// or `script`. To keep what should happen beside them, `#[serde(flatten)]` it into your own type.
+///
+/// Other fields are ignored, and so is a misspelt optional one. The model that plays the user hears
+/// what the agent says, sees neither the system prompt nor the tools, and is sent no settings. The
+/// trial's timeout covers the whole conversation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Written")]
 #[must_use]

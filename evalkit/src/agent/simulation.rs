@@ -11,6 +11,14 @@ use crate::trace::Trace;
 const ENDED: &str = "ended";
 
 /// A simulated conversation that has ended. It is no score: checks on its trace decide success.
+///
+/// | `ended` | Meaning |
+/// |---|---|
+/// | `user_done`, `script_ended` | The user had no more to say, content or not. |
+/// | `turn_limit` | They had more to say. This fails nothing by itself; to fail it, check `simulation.end()`. |
+/// | `agent_stopped` | A turn was cut off, or reached the agent's own limit. The trace has not completed. |
+/// | `agent_error`, `user_error` | `simulate` returned an error. |
+/// | `unfinished` | The trial panicked or timed out. |
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Simulation {

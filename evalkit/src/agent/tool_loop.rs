@@ -16,6 +16,9 @@ use crate::trace::{Ending, Purpose, Role, Trace};
 
 /// The built-in loop as an [`Agent`]: the selected model, with the evaluation's tools and system
 /// prompt. For other settings, write a closure around [`PromptBuilder::run`].
+///
+/// A forced `tool_choice` holds for the first turn only. A fake's result goes to the model as it is
+/// if it is a string, and otherwise as JSON.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ToolLoop;
 

@@ -1,4 +1,8 @@
 //! `evalkit merge`: joins the shards of a run, and judges it.
+//!
+//! An argument is a run's name, a run's folder, or a folder that holds runs up to eight levels
+//! down, of which the shards are taken. `--target NAME` picks one test binary's shards. The result
+//! is stored as a new run, with the figures that one unbroken run has.
 
 use std::collections::BTreeSet;
 use std::fs;

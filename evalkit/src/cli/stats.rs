@@ -1,4 +1,6 @@
 //! `evalkit stats`: each test's trend across runs.
+//!
+//! It marks where a test's cases or options changed, and leaves out shards and filtered runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;

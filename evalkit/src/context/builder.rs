@@ -15,6 +15,16 @@ pub(crate) const FINAL_TEXT: &str = "Done.";
 pub(crate) const NOT_RUN: &str = "the call was not run";
 
 /// A request to the selected model. `.await` makes one call and executes nothing.
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// async fn evaluate(cx: &Context) -> Result<Score> {
+///     let request = cx.prompt("Refund order A-1042.").system("Be brief.").temperature(0);
+///     let trace = request.max_turns(5).run().await?;
+///     Ok(trace.score_reliability(["refund"]))
+/// }
+/// ```
 #[must_use = "a request does nothing until it is awaited"]
 pub struct PromptBuilder {
     pub(crate) cx: Context,

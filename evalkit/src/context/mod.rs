@@ -35,6 +35,18 @@ use crate::support::lock;
 use crate::trace::{ModelCall, Offer, Purpose, Recorder, StepKind, ToolSpan, Trace, milliseconds};
 
 /// An evaluation's handle on its trial. Clones are cheap, and belong to the same trial.
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// #[evaluation]
+/// async fn greets(cx: &Context) -> Result<Score> {
+///     cx.label("language", "French");
+///     let reply = cx.prompt("Bonjour !").await?;
+///     cx.attach("words", reply.text().split_whitespace().count());
+///     Ok(reply.score_calls([]))
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Context {
     pub(crate) trial: Arc<TrialState>,
@@ -124,6 +136,18 @@ impl Context {
 
     /// A context outside any run, whose every model call goes straight to `provider`: for unit
     /// tests of a pipeline. Nothing is retried, recorded or stored.
+    ///
+    /// ```
+    /// use evalkit::prelude::*;
+    /// use evalkit::providers::{Response, Scripted};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<()> {
+    /// let cx = Context::with_provider(Scripted::new([Response::text("Hello!")]), "scripted");
+    /// assert_eq!(cx.prompt("Hi.").await?.text(), "Hello!");
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn with_provider(provider: impl Provider, model: &str) -> Self {
         let id = TrialId { model: model.to_owned(), ..TrialId::default() };
         let backend = backend::Direct { provider: Box::new(provider), model: model.to_owned() };

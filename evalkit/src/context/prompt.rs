@@ -11,6 +11,17 @@ use super::Tool;
 
 /// What a case puts to the model: a text, or a whole history with its own system prompt and tools.
 ///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// let prompt = Prompt::from([
+///     Message::user("I want my money back."),
+///     Message::assistant("Which order?"),
+///     Message::user("A-1042."),
+/// ]);
+/// assert_eq!(prompt.as_str(), "A-1042.");
+/// ```
+///
 /// It reads as a `str`: the last thing that the user said.
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {

@@ -3,6 +3,16 @@
 use evalkit_providers::{Message, Response, Stop, ToolCall, ToolSpec, Usage};
 
 /// One answer of the model: text, then tool calls in order. Nothing was executed.
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// async fn evaluate(cx: &Context) -> Result<Score> {
+///     let reply = cx.prompt("Is it raining in Oslo?").await?;
+///     cx.attach("said", reply.text());
+///     Ok(reply.score_calls([call("get_weather").arg("location", "Oslo")]))
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Reply {
     pub(crate) response: Response,

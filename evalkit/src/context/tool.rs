@@ -15,6 +15,15 @@ pub(crate) type Fake =
 
 /// A tool that a model may call. Write one with [`#[tool]`](macro@crate::tool), or read several
 /// from a file with [`Tool::load`].
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// let schema = json!({"type": "object", "properties": {"id": {"type": "string"}}});
+/// let lookup = Tool::new("lookup_order", "Get an order's status.", schema)
+///     .fake(|_cx, arguments| async move { Ok(json!({"id": arguments.get("id"), "late": true})) });
+/// assert_eq!(lookup.name(), "lookup_order");
+/// ```
 #[derive(Clone)]
 pub struct Tool {
     pub(crate) spec: ToolSpec,

@@ -47,6 +47,20 @@ use session::Session;
 ///
 /// evalkit::main!(providers = [("polite", Scripted::from_fn(|_| Ok(Response::text("Hello!"))))]);
 /// ```
+///
+/// The binary takes libtest's flags and evalkit's own, which `--help` lists. Under `--format json`
+/// the summary goes to standard error. Concurrency is at most 4,096, and `--test-threads` and
+/// `RUST_TEST_THREADS` set it too. It is lowered, with a warning, if the process may not open
+/// enough files. So is the default, if 16 cases would take over 512 MiB.
+///
+/// Ctrl-C or `SIGTERM` gives the trials in flight 2 seconds, and further presses cut that short. A
+/// write that fails, as on a full disk, ends the run with an error. A stack overflow or
+/// `process::exit` in a case ends the process, and what was stored is kept. On Linux with glibc
+/// such an exit becomes an abort, so that `exit(0)` is no pass, unless it comes from a thread or
+/// task that the case spawned.
+///
+/// Under nextest, all the processes store one run, which knows nothing of a test that was never
+/// started. `EVALKIT_RESUME=RUN` resumes it.
 #[macro_export]
 macro_rules! main {
     ($(providers = [$(($name:expr, $provider:expr $(,)?)),* $(,)?] $(,)?)?) => {

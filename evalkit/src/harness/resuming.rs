@@ -1,4 +1,13 @@
 //! Which run `--resume` takes up, and the command that resumes this one.
+//!
+//! `--resume` alone takes the target's latest run. With `--model` it passes over later replays, and
+//! with `--shard` it looks only at that shard's runs. It refuses to guess if a later try ended
+//! before it stored a run, or if another run with other filters could be meant.
+//!
+//! A resume is refused, with the reason, if the cases, models, tools, system prompt, settings,
+//! repeats, timeout or gates changed. On Unix it is also refused while the run is still being
+//! written, except under nextest. It warns of another commit, and cannot see a change to a
+//! function's code or a server's address.
 
 use std::thread::sleep;
 use std::time::Duration;

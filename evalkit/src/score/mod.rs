@@ -25,6 +25,14 @@ const MOST_DIFFERENCES: usize = 100;
 
 /// The result of one trial: a value from 0 to 1, with a reason, metrics and any data.
 ///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// let score = Score::new(0.5).reason("the city is wrong").metric("polite", true).data("words", 12);
+/// assert!(!score.passed());
+/// assert_eq!(score.get_metric("polite"), Some(1.0));
+/// ```
+///
 /// A value or a metric outside 0 to 1, or NaN, makes the trial an `error` fault.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]

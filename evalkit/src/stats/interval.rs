@@ -1,4 +1,14 @@
 //! Estimates with their 95% intervals.
+//!
+//! Repeats of one case are not independent, so a rate's interval is Wilson's on an effective sample
+//! size. With n cases whose means are `m`, their mean `p`, and N trials in all:
+//!
+//! ```text
+//! size = min(N, n * (n * p * (1 - p) + 1) / (sum((m - p)^2) + 1))
+//! ```
+//!
+//! This is plain Wilson on n when there are no repeats or each case's repeats agree, and it never
+//! has zero width. For a score with partial credit it errs on the wide side.
 
 use serde::{Deserialize, Serialize};
 

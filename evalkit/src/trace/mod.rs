@@ -36,6 +36,18 @@ pub(crate) const CALL_DEPTH: usize = 32;
 
 /// All that happened in a trial or a logged conversation: messages, model calls, tool calls and
 /// what went on inside them.
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// async fn evaluate(cx: &Context) -> Result<bool> {
+///     let trace = cx.prompt("Where is order A-1042?").run().await?;
+///     Ok(trace.completed() && trace.called("lookup_order") && trace.text().contains("shipped"))
+/// }
+/// ```
+///
+/// A value nested more than 48 deep is kept as JSON text, and steps nest at most 32 deep. A call
+/// that is never ended is an `error`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Trace {

@@ -5,6 +5,15 @@
 //!    anew. Any other is sent the neutral request, unless that would lose part of the question.
 //! 3. [`Session::write`] makes one whole reply that follows the neutral response, on top of the
 //!    server's own where there is one, and derives a stream from it.
+//!
+//! In translation, text, images, tools, calls, results and settings carry over.
+//!
+//! | What else it holds | What happens |
+//! |---|---|
+//! | A hint: the service tier, verbosity, caching, truncation and context management, a seed, the details of thinking, Gemini's safety settings, Ollama's `num_ctx` and hardware options | Dropped where the provider has no place for it |
+//! | Any other field that is set, such as `top_k` or a penalty other than 0; a vendor's own tool; a file or audio | Refused by name, as a `provider` fault |
+//! | `stop` to Responses; one call at most to Ollama or Gemini; a forced call or an image's URL to Ollama | The same |
+//! | Embeddings and token counts | Never translated. They need a provider of the agent's protocol, though Ollama also takes OpenAI's embeddings. |
 
 mod anthropic;
 mod chat;

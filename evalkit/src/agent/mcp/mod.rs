@@ -12,6 +12,14 @@
 //!     Ok(check::served_by(&trace, "lookup_order", "shop"))
 //! }
 //! ```
+//!
+//! - `--record` does not repeat the calls that it has, so `--rerecord` a recorded server that keeps
+//!   state.
+//! - `isError` and a JSON-RPC error are failed calls.
+//! - A result is its structured content, or else its text. Images and sound are only named.
+//! - The tool list is read once.
+//! - On Unix, child processes end even after `kill -9`. One that leaves its process group, such as
+//!   a daemon or a container, is not reached.
 
 mod connection;
 mod result;

@@ -50,6 +50,21 @@ const NO_CHAT: &str = "no chat with a model went through the proxy";
 /// ```
 ///
 /// The address works until the trial ends, even if this value is dropped.
+///
+/// # Limits
+///
+/// - A trial in which the proxy refused a POST is a `setup` fault, even if the agent went on. It
+///   refuses a request of over 32 MiB, `functions`, and several answers (`n`) to a request with
+///   tools.
+/// - It answers a denied, failed or canned call itself, up to ten times for one request, and the
+///   agent sees only the other calls.
+/// - A call whose result never goes back to the model is `not_run`, and `effect_at_most` counts it.
+///   OpenAI's Agents SDK sends a tool's failure as a plain sentence, which reads as `ok`.
+/// - A conversation is set aside if it offers no tools while another does, or if it goes on only
+///   while another's calls are running and has another system prompt or other tools. A guard that
+///   answers through a tool is not set aside.
+/// - Where the provider speaks the agent's protocol, unknown fields go on unchanged.
+/// - A recording does not tell the role `developer` from `system`.
 #[derive(Clone)]
 pub struct Proxy {
     url: Arc<str>,

@@ -9,6 +9,24 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! It reads `simple_python`, `multiple`, `parallel`, `parallel_multiple`, `irrelevance` and
+//! `live_*`.
+//!
+//! The file's name gives the category, and its answers are in `possible_answer/` beside it. Row ids
+//! are BFCL's. A row scores 0 or 1, and a failure's reason ends with BFCL's name for the error.
+//! Flawed rows are kept, so some cannot be passed.
+//!
+//! As in BFCL, only the calls count: a reply that was cut off or blocked before any call passes
+//! `irrelevance`.
+//!
+//! evalkit differs from the official harness in three ways:
+//!
+//! - It pairs parallel calls optimally. The official checker pairs them greedily, and so refuses
+//!   some right answers for their order.
+//! - In `irrelevance`, a call whose arguments cannot be parsed is still a call, and fails.
+//! - It sends descriptions as the file has them. The official harness appends notes, such as that
+//!   the function is in Python 3 syntax.
 
 mod answer;
 mod category;

@@ -2,6 +2,50 @@
 //!
 //! `#[evaluation(dataset = PATH)]` gives each row to the function, as a [`Row`] or as any type that
 //! implements `Deserialize`. [`load`] reads the same files anywhere else.
+//!
+//! # Cells
+//!
+//! A table's cell becomes what its field asks for. Fields under `#[serde(flatten)]` get their cells
+//! as text.
+//!
+//! | Type | Cell |
+//! |---|---|
+//! | `String` | Any text, so `02134` keeps its zero. Spaces around an unquoted cell are dropped. |
+//! | numbers | `3`, `1.5` or `1,5`. `1,234` is refused as ambiguous. |
+//! | `bool` | `true`, `yes`, `y` or `1`; `false`, `no`, `n` or `0`; in any case. |
+//! | an enum | A variant's name, in any case. |
+//! | lists, maps, structs | JSON. |
+//! | `Option`, `#[serde(default)]` | A blank cell is `None`, or the default. |
+//!
+//! # Files
+//!
+//! | Subject | What is read |
+//! |---|---|
+//! | Encoding | UTF-8, and UTF-16 with its byte-order mark. For any other file the code page is guessed, such as Windows-1252 or Shift JIS, and a warning names it. If the guess is wrong, save the file as UTF-8. |
+//! | Lines | LF, CRLF and CR; blank rows. |
+//! | Name | `.jsonl`, `.ndjson`, `.json`, `.yaml`, `.yml`, `.csv`, `.tsv`, `.tab` and `.txt`, in any case. |
+//! | JSON | One row on each line, one list, or indented objects in turn, whichever the extension. |
+//! | YAML | One list, or one row in each document; anchors and `<<`. `no`, `02134` and `12:30` stay text. |
+//! | Delimiter | Comma, semicolon, tab or `\|`, told from the header. Quote a cell that holds one: where the row's last column is blank, the slip can go unnoticed and cut the cell. |
+//! | Header | In the first 50 lines, beneath any title. A title that looks like a row must start with `# `. `User Tier` is the field `user_tier`. |
+//!
+//! # What is refused
+//!
+//! - Bad syntax, a quote that is never closed, or a cell in a column without a heading.
+//! - A duplicate id, key or column; a file without rows; a row above the header.
+//! - A missing or blank prompt or expectation. A blank never means "call nothing".
+//! - An expected tool or argument that the tools lack, or an unknown matcher.
+//! - A misnamed field that would be ignored, such as `expected_arguments` or `system_prompt`.
+//! - A history with an image, or with a call that has no result.
+//! - A line that is not UTF-8, in a file that began as UTF-8.
+//! - A workbook (save the sheet as CSV) or a compressed file.
+//!
+//! | What | Limit |
+//! |---|---|
+//! | A row, with YAML aliases expanded | 16 MiB, 100,000 values (JSON inside text counts too), 100 levels of nesting, 16,384 cells, 10,000 tools |
+//! | An id | 500 characters |
+//! | A JSON list or a YAML file, which is read whole | 256 MiB. In YAML, 3 million keys and values, and 512 MiB with aliases expanded |
+//! | JSONL, CSV and TSV, which are streamed | None. Only a hash of each id is kept. |
 
 mod cell;
 mod decode;

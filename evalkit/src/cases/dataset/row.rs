@@ -21,10 +21,20 @@ type Fields = Map<String, Value>;
 
 /// The standard case of a dataset: a prompt, and the calls that should answer it.
 ///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// // {"prompt": "Is it raining in Oslo?", "expected": [{"name": "get_weather"}]}
+/// #[evaluation(dataset = "tests/data/routing.jsonl")]
+/// async fn routing(cx: &Context, row: Row) -> Result<Score> {
+///     Ok(cx.prompt(row.prompt()).await?.score_calls(row.expected()))
+/// }
+/// ```
+///
 /// | Field | Holds |
 /// |---|---|
 /// | `id` | Text or a number. Without it, the row gets an id made from its content. |
-/// | `prompt`, `messages` | What the user says, or a history in OpenAI's or Anthropic's form. |
+/// | `prompt`, `messages` | What the user says, or a history in any provider's form. |
 /// | `prompt_images` | The path of an image to show with them, or a list of paths. |
 /// | `expected` | A list of `{"name": .., "arguments": ..}`. `[]` means "call nothing". |
 /// | `expected_tool`, `expected_args` | In place of `expected`: one call, or `none`. |
@@ -34,6 +44,17 @@ type Fields = Map<String, Value>;
 /// | `results` | What each tool returns under `.run()`, by name. |
 ///
 /// Other fields are kept, for slices and for [`get`](Self::get).
+///
+/// A history ends with the user's turn or a result, or else `prompt` follows it. Paths of images
+/// start at the package's folder. In a table, write a list as JSON: `a, b` is one text. The reply
+/// of a trace is the text that ends the agent's last turn, and a blank or cut one meets no
+/// expectation.
+///
+/// An id that is made from the content survives adding rows and moving columns. Identical rows get
+/// `-2`, `-3` and so on.
+///
+/// The summary names any other `expected*` field that no trial read, with `row.get` or as a field
+/// of your own struct. It cannot tell for a map, or a type that uses `#[serde(flatten)]`.
 #[derive(Clone, Debug)]
 pub struct Row {
     id: String,

@@ -17,7 +17,8 @@ impl Tool {
     ///
     /// # Errors
     ///
-    /// The file cannot be read, holds no tool, or holds a broken one or two of one name.
+    /// The file cannot be read, holds no tool, or holds a broken one, a vendor's built-in one or
+    /// two of one name.
     pub fn load(path: impl AsRef<Path>) -> Result<Vec<Tool>, DatasetError> {
         let path = path.as_ref();
         read_file(path).map_err(|why| DatasetError::new(path, why))

@@ -1,4 +1,6 @@
 //! The eval sets of Google's Agent Development Kit: a row for each of the user's turns.
+//!
+//! A row's history has the earlier words, and not their calls.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,6 @@
 //! DeepEval's goldens, as it saves them to JSON, JSONL or CSV.
+//!
+//! A golden without `expected_tools` is left out.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,10 @@
 //! `evalkit promote`: turns logged conversations into draft rows of a dataset.
+//!
+//! An id that the dataset has is not added again. JSON Lines, JSON, YAML, CSV and TSV keep their
+//! form; a table gains the columns that it lacks, and a file in another encoding becomes UTF-8. The
+//! result is read back before it replaces the file.
+//!
+//! The system prompt is left out of a row.
 
 mod append;
 mod draft;

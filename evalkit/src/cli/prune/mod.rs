@@ -1,4 +1,9 @@
 //! `evalkit prune`: removes the recordings and baseline entries of tests that are gone.
+//!
+//! It reads the source of every target and builds nothing, so a test behind a feature is safe. A
+//! test that exists keeps all its rows, models and variants, and one of `evalkit run` exists while
+//! its dataset does. A test that a macro or another crate may define is kept until you name it:
+//! `evalkit prune TEST`.
 
 mod sources;
 

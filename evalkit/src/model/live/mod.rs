@@ -1,5 +1,18 @@
 //! From `PROVIDER:NAME` to a model that answers: retries, limits, fallbacks and cost, wrapped once
 //! around any provider.
+//!
+//! | Failure | What happens |
+//! |---|---|
+//! | Connection lost, 408, 409, 429, 5xx | Retried 5 times (`--retries`), after 0.5 s doubling to 8 s with jitter, or after the wait that the server asks for. A wait of over 120 s ends the retries. `x-should-retry` is obeyed. |
+//! | 429 | Also lowers the provider's concurrency to the requests still in flight; it grows back while no 429 follows. |
+//! | Wrong key, unknown model, empty account or daily quota, redirect | The model is stopped at once, with one message. Once it has answered, it takes five 403s or 404s in a row, since a firewall may refuse a single prompt. |
+//! | A server that was never reached | The model is stopped after about 2 s of refused connections, or one `connect_timeout`. |
+//! | No answer for 30 s, with the server gone or 20 requests lost in a row | The model is stopped. `--resume` runs the rest. |
+//! | HTTP 200 that is streamed, compressed or in another protocol | Not retried. The model is stopped at once, unless it has answered before. |
+//! | Any other 4xx; HTTP 200 that is not JSON, or holds over 100,000 values | A `provider` fault of that trial alone. |
+//!
+//! A request that was refused for what it holds is not passed to a fallback, and a fallback's own
+//! fallbacks are not used.
 
 mod advice;
 mod answer;

@@ -1,6 +1,9 @@
 //! Lets a request replay although a date or an id in it has changed since it was recorded.
 //!
 //! Requests are recorded as they were sent, so a mask that is added later needs no new recording.
+//!
+//! Masked values may change, but must repeat in the same places. Where the model repeats one, the
+//! replay gives this run's value. The masks of the option, the flag and `evalkit.toml` add up.
 
 use std::collections::HashMap;
 use std::ops::Range;

@@ -2,6 +2,11 @@
 //!
 //! A recording is only ever replaced whole. Each new answer is appended to a journal beside it the
 //! moment it arrives, and the journal is merged in when the test ends, or by the next run.
+//!
+//! A provider's failures are not recorded, and never replace an answer. Under `--rerecord`, a trial
+//! that is interrupted keeps its old answers, and a test that ran whole loses the calls of rows and
+//! repeats that it no longer has. A run waits for another that is recording the same tests with the
+//! same model.
 
 mod claim;
 mod difference;

@@ -1,4 +1,23 @@
 //! Production health: signals by period, and the shifts among them. It computes, and never prints.
+//!
+//! | Signal | Is |
+//! |---|---|
+//! | dependency error rate | failures among the requests to a server: client spans, or the calls that name it. `model` is one too |
+//! | tool error rate | errors among the calls that ran, at any depth |
+//! | share of calls | unparsable, denied and, with `--tools`, those that break their schema or name no offered tool |
+//! | share of runs that call it | for each tool, such as a fallback or an escalation |
+//! | share of runs | ending unknown, when a log stops short; not completed, among the rest; and each value of each outcome attribute, among the runs that have it |
+//! | evaluated rate | each metric of `--run`, from the first repeat of the random sample. A faulted trial counts at the worst value |
+//! | median and p95 latency | the time that a run spent in the model, a tool or a dependency, to within 2%, and the whole run's |
+//! | cost per 1,000 runs | split in the same way, where the log gives costs. No price list is applied |
+//!
+//! Rates are compared by Fisher's exact test, with the calls of one run discounted as far as they
+//! agree; latencies by Mood's test; and mean costs, from 30 runs on, by a z-test. Latency and cost
+//! must also move by a tenth. Shifts are ranked by their first period, and then by Cohen's h. The
+//! number of runs is shown but not tested, and a tool that is new has no earlier error rate.
+//!
+//! A panel of over 1,000 columns is refused. Past 500 rows of a kind or 20 values of an outcome,
+//! the rest count as `(other)`.
 
 mod collect;
 mod measure;

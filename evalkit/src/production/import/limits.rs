@@ -1,4 +1,4 @@
-//! The limits that docs/production.md states.
+//! The limits that the documentation of [`super`] states.
 
 use evalkit_providers::ToolCall;
 use evalkit_providers::json::{VALUE_DEPTH, fits, has_more_values};

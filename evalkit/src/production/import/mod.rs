@@ -11,6 +11,69 @@
 //! }
 //! # Ok::<(), import::ImportError>(())
 //! ```
+//!
+//! # Formats
+//!
+//! A file holds one export, a list of them, or one to a line. A folder gives every file beneath it
+//! that is named or starts like JSON, except hidden ones.
+//!
+//! | Format | A conversation is | Its attributes are |
+//! |---|---|---|
+//! | Messages of Chat Completions, Responses, Anthropic, Gemini, Ollama, Bedrock, LangChain or the AI SDK | a list of messages, an object with `messages`, `input` or `contents`, or a `request` with its `response` | the scalar fields of the object, of `metadata` and of `attributes` |
+//! | Vapi | a call, or an end-of-call report | `endedReason`, `cost`, `assistantId`, `successEvaluation`, `structuredData`, `metadata` |
+//! | OpenTelemetry spans: OTLP/JSON, a trace from Tempo, or one span to a line | all spans of one `traceId` | those of the resource, the root and the agent spans, and `model` |
+//! | evalkit | a line of `Trace::to_json`, from a `Recorder`; or a trial of a stored run | those that were set |
+//!
+//! - **Spans** may come in any order, over several lines and files, twice, or without their root. A
+//!   trace with no agent, model or tool span is passed over.
+//! - **A call counts once** when it appears as a request, as a span and in later inputs. So does a
+//!   call or a model's request that two instrumentors report, and an MCP span inside the span of
+//!   the same tool.
+//! - **Ids** come from the log, or else from the content. A conversation that is logged again under
+//!   its id counts once; a different one under the same id gets a suffix.
+//! - **Times** are in UTC. A message list takes its own from a field such as `timestamp` or
+//!   `created_at`, in ISO 8601 or as a count since 1970. Without one, its day is `undated`.
+//! - **A call's status** is `ok`, `error`, `denied` or `not_run`. A call that waits for a person's
+//!   approval is `not_run`. OpenAI's messages have no error flag, so an answered call in them is
+//!   `ok`, unless its message has `is_error`, an `error` or a `status` other than success. So is a
+//!   call that OTLP shows only by its result in a later input. An MCP result with `isError` is an
+//!   `error` in every format. In Vapi, a result that starts with `No result returned` is an
+//!   `error`.
+//! - **Arguments** that were not recorded, or were redacted, are unknown and never `{}`.
+//! - **Calls are unknown** when the log may lack one. The commands warn of it, and no check on
+//!   calls passes. This happens when:
+//!   - an assistant's message holds a list, an object or a part that is in no known form;
+//!   - a finish reason, a result or a `tool_calls` list shows a call that is not in the log;
+//!   - a trace has no tool span, and its spans do not hold the model's answers.
+//! - **A bad line** is counted, named as `file:line` and skipped. A file with nothing readable is
+//!   an error, but an empty one in a folder is only named.
+//!
+//! # `evalkit trace --format jsonl`
+//!
+//! Each conversation has `text`, `usage` and `tool_calls` added. `tool_calls` is flat and in start
+//! order. Each call has `id`, `name`, `status`, `parent` (the calling tool's name, or null),
+//! `parent_id`, `result`, `server`, `start_ms`, `duration_ms`, and either `unparsable` or
+//! `arguments`, which is an object or `"unknown"`.
+//!
+//! # In an evaluation
+//!
+//! A trial's label `sample` is `random`, `high_risk`, `all` or `unreadable`. A conversation whose
+//! attribute `high_risk` is true is never left out. Gates count the high-risk picks, and `evalkit
+//! health` does not. An unreadable conversation's id is its place, such as `chats.jsonl:201`; only
+//! a torn last line is just a warning. `--budget` does not count the costs in a log.
+//!
+//! # Limits
+//!
+//! | Limit | Past it |
+//! |---|---|
+//! | 64 MiB in a line, or in the spans of one trace | It is skipped. In a gzip file, a longer line refuses the file |
+//! | 64 MiB in a JSON document over several lines | The file is refused |
+//! | 300,000 JSON values in a conversation (a span counts about 20); 8,000,000 in an OTLP export | It is skipped |
+//! | Calls nested 32 deep, values 48 deep, JSON 127 deep; no cycle among spans | The conversation is skipped. In a message list, deeper arguments are unparsable and a deeper result is kept as text |
+//! | A gzip file unpacks to 500 times its size, or to 8 MiB | The file is refused |
+//! | 100,000 lines or 128 MiB in a row with nothing readable | The file is refused |
+//!
+//! Spans beyond 32 MiB wait in a temporary file under `TMPDIR`.
 
 mod documents;
 mod export;

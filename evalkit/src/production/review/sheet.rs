@@ -1,4 +1,8 @@
 //! A conversation as a row that a spreadsheet shows, and saves again, as it was written.
+//!
+//! The columns are `id`, `input`, `output`, `label`, `notes`, `calls`, `picked` and `started_at`.
+//! Write `pass` or `fail` under `label`. A cell that a spreadsheet would compute, or an id that it
+//! would take for a number, starts with `'`. Cells are cut at 16,000 characters.
 
 use serde::{Deserialize, Deserializer};
 

@@ -2,6 +2,20 @@
 //!
 //! Whatever users and models wrote is escaped by the templates, or travels as JSON that the script
 //! only ever shows as text. Should either fail, the page's policy still runs and loads nothing.
+//!
+//! Figures always count every trial. Where a page leaves something out, it says what and how much.
+//!
+//! | What | Limit | Past it |
+//! |---|---|---|
+//! | Trials listed | 20,000 | Failures and broken cases are kept first, and tests and models take turns. |
+//! | Transcripts, traces and data | 24 MB | Failures keep theirs first. Other trials stay listed, with the command that shows them. |
+//! | One trial | 200 kB of steps; 20,000 characters of a message, and 2,000 of a tool's arguments or result | The rest is cut. |
+//! | Tests with a section of their own | 200 | Failures keep theirs first. Every test keeps its verdict, its score and its cases. |
+//! | Models and variants compared with each other | 5 in a test | Each is compared only with the first. |
+//! | Slices of one field | 50 | The worst are kept. |
+//! | Confusion matrix | 30 tools | The most confused are kept. |
+//! | Runs read for trends | 100, and 256 MB in all | Older runs are not read, and those that do not fit are counted. |
+//! | Health | 10,000 cells | Signals that shifted are kept first. |
 
 mod address;
 mod cases;

@@ -1,4 +1,8 @@
 //! Two sets of trials, compared case by case with the sign-flip test.
+//!
+//! Between models, the test is two-sided and corrected for all the differences of that evaluation.
+//! Tokens, cost and latency are tested by which model used less on each case. Cases that an outside
+//! fault hit are left out, as are tokens and costs that no provider reported.
 
 use std::cmp::Ordering;
 

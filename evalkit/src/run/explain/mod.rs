@@ -2,6 +2,9 @@
 //!
 //! The searches wait until every trial of the run has ended, so they cannot use up the budget or
 //! the patience of a provider that the verdict needs. A chosen trial is stored after its search.
+//!
+//! Only a trial's first system prompt is searched, and an expected tool is never removed. Stressed
+//! trials, and those that ended before a resume, are skipped.
 
 mod retry;
 mod search;

@@ -27,6 +27,11 @@ impl Trace {
     ///
     /// Where the calls are [unknown](Self::unknown_calls), each that was seen fails every check, and
     /// so does one more, without a name, that stands for the rest.
+    ///
+    /// `success` is absent for a call without a result that ends a run which was not cut short, as
+    /// when the assistant hangs up. A call on which no check could be made scores 0. A gate on
+    /// calls fails if there were none at all, and counts every call of a faulted trial at the worst
+    /// value.
     pub fn score_each_call(&self, tools: &[Tool]) -> Vec<CallScore> {
         if let Some(reason) = self.unknown_calls_reason() {
             let names = self.seen_tool_uses().map(|tool| tool.call.name()).chain([""]);

@@ -4,6 +4,18 @@ use crate::score::Score;
 
 /// Builds a score from named checks, given in the order in which the system does its work.
 ///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// let reply = "Your order has shipped.";
+/// let score = Layers::new()
+///     .check("status", check::contains(reply, "shipped"))
+///     .check("brief", reply.len() < 10)
+///     .score();
+/// assert_eq!(score.value(), 0.5);
+/// assert_eq!(score.get_metric("brief"), Some(0.0));
+/// ```
+///
 /// Each check becomes a metric of 0 or 1, with its own n, gate and slices. The first that fails
 /// takes the blame. The score is the share that passed.
 #[derive(Clone, Debug, Default)]

@@ -15,6 +15,9 @@
 //!         .score()
 //! }
 //! ```
+//!
+//! Forbidding a tool whose name is one slip away from an offered one is an `error` fault. A call
+//! with unparsable arguments is never successful, whatever status a log gives it.
 
 mod calls;
 pub(crate) mod each_call;

@@ -11,6 +11,53 @@
 //!     call("refund").arg("amount", arg::approx(19.99, 0.01)),
 //! ])];
 //! ```
+//!
+//! The order in which expectations are listed never changes a score. An argument that is not listed
+//! must be declared by the tool's schema: in `properties`, `required` or `patternProperties`, or by
+//! an explicit `additionalProperties` that is not `false`. A call counts towards [`at_most`] and
+//! [`never()`] when its listed arguments match, or cannot be read. Calls within one reply are
+//! ordered as the model wrote them.
+//!
+//! In a trace, calls in a history that the case supplied are left out, and arguments that a log did
+//! not record satisfy no expectation about arguments.
+//!
+//! In a dataset, an object that holds a matcher must have no other keys, and `$literal` is for a
+//! value that has `$` keys of its own. A row type of your own can hold a `Vec<Expect>` in that
+//! form.
+//!
+//! # Partial credit
+//!
+//! The score is 1 only when all is right. Otherwise:
+//!
+//! 1. An expected call earns half of its weight for the tool, and half shared among its arguments.
+//! 2. The sum is divided by the total weight, plus 1 for each unwanted call.
+//! 3. If the order is wrong, the result is averaged with the credit of the calls that keep the
+//!    order.
+//! 4. Calls that break their schema take off up to half, by their share of all the calls.
+//! 5. A reply that stopped short loses half, or all if it made no call.
+//! 6. A text that is not as the row expects halves the result.
+//!
+//! # Schemas
+//!
+//! Schemas may follow drafts 4, 6, 7, 2019-09 or 2020-12. Without `$schema`, the newest that the
+//! schema is valid in applies, and from 2019-09 on `format` is not enforced. A `$ref` to a file or
+//! URL is never fetched: such a schema counts as broken. A `pattern` is read as ECMA-262, with
+//! Python's `\A`, `\Z` and `(?P<name>`, and a match that takes over a second is a violation. The
+//! keys of `patternProperties` cannot have look-arounds. `nullable: true` allows null. A tool whose
+//! arguments are not under `properties` is refused.
+//!
+//! The broken schema of a tool that is not expected is found only when the model calls it.
+//!
+//! # Limits
+//!
+//! Past a limit the trial is an `error` fault.
+//!
+//! | What | Limit |
+//! |---|---|
+//! | Expected calls, or elements of `unordered` | 1,000 |
+//! | Combinations of `any_of`, not counting choices between single calls of equal weight | 1,024 |
+//! | Expected calls × calls made × those combinations | 4,000,000 |
+//! | The search for a pairing in order | 20,000,000 steps. Several `in_order` groups side by side that all want the same tools can reach it |
 
 pub mod arg;
 mod assign;
@@ -40,6 +87,15 @@ use crate::support::text::excerpt;
 use crate::support::{Problem, public_error};
 
 /// One expected call, a group of them, or a rule about the calls. Start with [`call`].
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// fn one_refund(trace: &Trace) -> Score {
+///     let refund: Expect = call("refund").arg("order", "A-1042");
+///     trace.score_calls([refund, extra_calls(), at_most(1, call("refund"))])
+/// }
+/// ```
 ///
 /// A mistake in building one, such as a weight of 0, makes the trial an `error` fault.
 #[derive(Clone, Debug)]

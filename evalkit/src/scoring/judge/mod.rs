@@ -14,6 +14,26 @@
 //! ```
 //!
 //! To learn how far a judge can be trusted, run it over labelled [`Example`]s.
+//!
+//! # When the judge fails
+//!
+//! - The answer must be exactly one JSON object, alone or in a code fence. Words around it, a
+//!   second verdict, a missing reason, an answer that was cut off, and a verdict copied from the
+//!   judged text are all refused.
+//! - A refused answer is asked for twice more, and an outage is retried as for any model. Then the
+//!   trial is a `judge` fault, even if the function handles the error. The run goes on.
+//! - Three refused answers are not recorded, so `--resume` or a later `--record` asks again.
+//! - The judged text is sent as data between tags, with each `<` escaped so that it cannot close
+//!   them. It can still persuade a weak judge, so put such texts among your labelled examples.
+//!
+//! # Limits
+//!
+//! - A layer's reason is stored as the datum `LAYER.reason`. `(judged)` marks the layer, but not
+//!   the `score`, `pass`, `calls.score` or `kappa` that partly rest on a judge.
+//! - A review sheet has no system prompt and lists calls after the turns, so the judge sees a
+//!   conversation there in another form than in a trace.
+//! - Calls that were made together are scored in order, so `grounded` and `apt` see the earlier
+//!   ones' results.
 
 mod aptness;
 mod calibration;
@@ -47,6 +67,19 @@ use inquiry::Inquiry;
 
 /// The model that `--judge-model` or `evalkit.toml` names. Its calls are recorded, replayed,
 /// budgeted and costed apart from those of the model under test.
+///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// async fn evaluate(cx: &Context, row: Row) -> Result<Score> {
+///     let trace = cx.prompt(row.prompt()).run().await?;
+///     let mut layers = Layers::new().check("calls", trace.score_calls(row.expected()));
+///     if let Some(judge) = cx.judge().sample(0.2, 7) {
+///         layers = layers.check("tone", judge.grade("The reply is polite.", &trace).await?);
+///     }
+///     Ok(layers.score())
+/// }
+/// ```
 ///
 /// An answer that is malformed or ambiguous is asked for twice more. After that, or after an
 /// outage, the trial is a `judge` fault, even if the evaluation handles the error.

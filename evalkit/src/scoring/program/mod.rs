@@ -13,6 +13,15 @@
 //!     Ok(Program::argument("search", "filter").score(cx, &reply, &is_json).await?)
 //! }
 //! ```
+//!
+//! Errors, warnings, infos and hints are counted in the trial's data. For any other text, call
+//! [`Validator::validate`] and [`Diagnostics::score`].
+//!
+//! | The reason begins | `selection` | `program` | Score |
+//! |---|---|---|---|
+//! | `wrong tool` | 0 | absent | 0 |
+//! | `right tool, no program` | 1 | 0 | 0 |
+//! | `right tool, invalid program` | 1 | 0 | 1, less the penalties |
 
 mod diagnostic;
 mod fence;

@@ -1,4 +1,19 @@
 //! Saved results that later runs are compared with, case by case.
+//!
+//! - **The test** is the exact one-sided sign-flip test at 5%, on `score`, on `pass` where there is
+//!   partial credit, and on each metric, corrected for their number by Holm's method. Past several
+//!   hundred changed cases of unequal size, a normal approximation takes over. Lower is better for
+//!   a metric gated with `<=`, and for `false_pass` and `false_fail`; higher is better for any
+//!   other.
+//! - **Repeats.** Where the two sides have different numbers of repeats, the surplus is dropped.
+//! - **Models.** A model is compared with its own saved results. A baseline that holds only one
+//!   model serves any other.
+//! - **Selection.** Only the selected tests and rows are compared. New cases are counted and not
+//!   tested, a metric that only one side has is named and not tested, and an evaluation that was
+//!   deleted is not missed.
+//! - **Saving** replaces the tests that ran all their cases and keeps the rest of the file. It is
+//!   refused after an outside fault or a fallback's answer. The file holds only ids and scores.
+//! - The verdict is stored with the run, so `evalkit show` gives it after the baseline has changed.
 
 mod file;
 #[cfg(test)]

@@ -42,12 +42,28 @@ pub fn grounded(trace: &Trace) -> Score {
 
 /// Checks that each id and amount comes from the user, or from an earlier successful tool result.
 ///
+/// ```
+/// use evalkit::prelude::*;
+///
+/// fn invents_nothing(trace: &Trace) -> Score {
+///     check::Grounding::new().allow("3 to 5 days").reply(trace)
+/// }
+/// ```
+///
 /// Values are compared whole, in any usual spelling: `$1,250.00` is `1250`, and `100` does not
 /// ground `10`. The agent's own words ground nothing, nor does a failed call, a result that only
 /// echoes an invented argument, or a result inside a tool that the agent never saw.
 ///
 /// Dates, times, ordinals and list numbers are not checked. A sum that the agent worked out is
 /// not grounded, and an id without a digit is noticed only in an argument named like `order_id`.
+///
+/// - Where both sides name a currency or a unit, in words, in a field's name or in a field beside
+///   it, it must be the same.
+/// - The sign must be the same, unless words such as "you owe" stand for it in the same sentence.
+/// - A reply may round to its last digit. Money is exact to the cent, unless it is said to be
+///   "about" so much.
+/// - A result grounds the calls after it, even those that the model asked for in the same turn.
+/// - Number words are English only.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Grounding {
