@@ -2,11 +2,14 @@
 //!
 //! `cargo bench --bench overhead -- [CASES] [LATENCY_MS]`. Each contender is a child process, so
 //! that the server's time is not counted. It reads `/proc`, so it needs Linux.
+//!
+//! `cargo bench --bench overhead -- loops` times one tool loop of each of three lengths.
 
 #[allow(dead_code)]
 #[path = "../tests/e2e/support/server.rs"]
 mod server;
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -28,6 +31,14 @@ mod suite {
         Ok(cx.prompt(row.prompt()).await?.score_calls(row.expected()))
     }
 
+    #[evaluation(tools = Tool::load("tools.json")?)]
+    async fn one_loop(cx: &Context) -> Result<bool> {
+        let turns = std::env::var("TURNS")?.parse()?;
+        let weather = cx.tools()[0].clone().fake(|_, _| async { Ok(json!("Foggy.")) });
+        let trace = cx.prompt("Go on.").tools([weather]).max_turns(turns).run().await?;
+        Ok(trace.tool_calls().len() == turns as usize)
+    }
+
     evalkit::main!();
 
     pub fn run() {
@@ -39,6 +50,7 @@ fn main() -> Result<()> {
     match env::var("CONTENDER").as_deref() {
         Ok("evalkit") => suite::run(),
         Ok(_) => bare_client()?,
+        Err(_) if env::args().any(|word| word == "loops") => loops()?,
         Err(_) => compare()?,
     }
     Ok(())
@@ -62,26 +74,40 @@ fn compare() -> Result<()> {
     println!("{cases} cases at {latency} ms, {CONCURRENCY} at once");
     let mut cpu_times = Vec::new();
     for contender in ["bare client", "evalkit"] {
-        let mut command = Command::new(env::current_exe()?);
-        command.current_dir(&folder).env_clear().stdout(Stdio::null());
-        command.env("CONTENDER", contender).env("CASES", cases.to_string());
-        command
-            .env("OPENAI_BASE_URL", format!("{}/v1", server.url()))
-            .env("OPENAI_API_KEY", "none");
-        command.args([
-            "--model",
-            "openai-chat:scripted",
-            "--concurrency",
-            &CONCURRENCY.to_string(),
-        ]);
-        let (began, before) = (Instant::now(), children_cpu_seconds()?);
-        ensure!(command.status()?.success(), "{contender} failed");
-        let (wall, cpu) = (began.elapsed().as_secs_f64(), children_cpu_seconds()? - before);
+        let mut command = contender_command(contender, folder.path(), &server)?;
+        let (wall, cpu) = timed(command.env("CASES", cases.to_string()).arg("routing"))?;
         println!("{contender:12} wall {wall:6.2} s   CPU {cpu:6.2} s");
         cpu_times.push(cpu);
     }
     println!("evalkit takes {:.1} times the bare client's CPU", cpu_times[1] / cpu_times[0]);
     Ok(())
+}
+
+fn loops() -> Result<()> {
+    let server = Server::start(|_, _| Answer::call("get_weather", json!({"location": "Oslo"})));
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("tools.json"), TOOLS)?;
+    for turns in ["100", "300", "1000"] {
+        let mut command = contender_command("evalkit", folder.path(), &server)?;
+        let (_, cpu) = timed(command.env("TURNS", turns).args(["one_loop", "--timeout", "10m"]))?;
+        println!("{turns:>4} turns   CPU {cpu:6.2} s");
+    }
+    Ok(())
+}
+
+fn contender_command(contender: &str, folder: &Path, server: &Server) -> Result<Command> {
+    let mut command = Command::new(env::current_exe()?);
+    command.current_dir(folder).env_clear().stdout(Stdio::null()).env("CONTENDER", contender);
+    command.env("OPENAI_BASE_URL", format!("{}/v1", server.url())).env("OPENAI_API_KEY", "none");
+    command.args(["--model", "openai-chat:scripted", "--concurrency", &CONCURRENCY.to_string()]);
+    Ok(command)
+}
+
+/// The wall time and the CPU time of `command`, in seconds.
+fn timed(command: &mut Command) -> Result<(f64, f64)> {
+    let (began, before) = (Instant::now(), children_cpu_seconds()?);
+    ensure!(command.status()?.success(), "{command:?} failed");
+    Ok((began.elapsed().as_secs_f64(), children_cpu_seconds()? - before))
 }
 
 fn city(number: usize) -> String {

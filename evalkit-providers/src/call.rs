@@ -1,6 +1,8 @@
 //! A model's request to call a tool.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::json::{VALUE_DEPTH, fits, outside_strings};
@@ -15,12 +17,20 @@ use crate::json::{VALUE_DEPTH, fits, outside_strings};
 /// ```
 ///
 /// It serialises with `name` and either `arguments` or `unparsable`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "StoredCall", into = "StoredCall")]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "StoredCall")]
 pub struct ToolCall {
-    id: String,
-    name: String,
-    arguments: Arguments,
+    id: Arc<str>,
+    name: Arc<str>,
+    /// Shared, since the reply, the trace, the recording and every later request hold the call.
+    arguments: Arc<Arguments>,
+}
+
+impl PartialEq for ToolCall {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.id, &self.name) == (&other.id, &other.name)
+            && (Arc::ptr_eq(&self.arguments, &other.arguments) || self.arguments == other.arguments)
+    }
 }
 
 /// The arguments of a call, as the model wrote them.
@@ -85,13 +95,13 @@ impl ToolCall {
             }
             arguments => arguments,
         };
-        Self { id: String::new(), name: name.into(), arguments }
+        Self { id: Arc::default(), name: name.into().into(), arguments: arguments.into() }
     }
 
     /// Sets the id that pairs the call with its result.
     #[must_use]
     pub fn with_id(mut self, id: impl Into<String>) -> Self {
-        self.id = id.into();
+        self.id = id.into().into();
         self
     }
 
@@ -107,7 +117,7 @@ impl ToolCall {
 
     /// The arguments, unless they are unparsable or unknown.
     pub fn arguments(&self) -> Option<&Map<String, Value>> {
-        match &self.arguments {
+        match &*self.arguments {
             Arguments::Parsed(object) => Some(object),
             _ => None,
         }
@@ -120,7 +130,7 @@ impl ToolCall {
 
     /// The raw text of arguments that are not one JSON object.
     pub fn unparsable(&self) -> Option<&str> {
-        match &self.arguments {
+        match &*self.arguments {
             Arguments::Unparsable(text) => Some(text),
             _ => None,
         }
@@ -133,14 +143,14 @@ impl ToolCall {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredCall {
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    id: String,
-    name: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    arguments: Option<Map<String, Value>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    unparsable: Option<String>,
+struct StoredCall<Text = String, Object = Map<String, Value>> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<Text>,
+    name: Text,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arguments: Option<Object>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unparsable: Option<Text>,
 }
 
 impl From<StoredCall> for ToolCall {
@@ -150,17 +160,18 @@ impl From<StoredCall> for ToolCall {
             (None, Some(object)) => Arguments::Parsed(object),
             (None, None) => Arguments::Unknown,
         };
-        Self { id: stored.id, name: stored.name, arguments }
+        Self {
+            id: stored.id.unwrap_or_default().into(),
+            name: stored.name.into(),
+            arguments: arguments.into(),
+        }
     }
 }
 
-impl From<ToolCall> for StoredCall {
-    fn from(call: ToolCall) -> Self {
-        let (arguments, unparsable) = match call.arguments {
-            Arguments::Parsed(object) => (Some(object), None),
-            Arguments::Unparsable(text) => (None, Some(text)),
-            Arguments::Unknown => (None, None),
-        };
-        Self { id: call.id, name: call.name, arguments, unparsable }
+impl Serialize for ToolCall {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (id, name) = (Some(self.id()).filter(|id| !id.is_empty()), self.name());
+        StoredCall { id, name, arguments: self.arguments(), unparsable: self.unparsable() }
+            .serialize(serializer)
     }
 }

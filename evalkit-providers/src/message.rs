@@ -1,5 +1,7 @@
 //! One turn of a conversation, in no provider's form.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -92,16 +94,17 @@ impl Message {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NativeTurn {
     pub(crate) protocol: String,
-    pub(crate) turn: Value,
+    /// Shared, since every later request of a loop holds it.
+    pub(crate) turn: Arc<Value>,
 }
 
 impl NativeTurn {
     pub(crate) fn new(protocol: Protocol, turn: Value) -> Self {
-        Self { protocol: protocol.as_str().to_owned(), turn }
+        Self { protocol: protocol.as_str().to_owned(), turn: Arc::new(turn) }
     }
 
     /// The turn, if it is in the form of `protocol`.
     pub(crate) fn of(&self, protocol: Protocol) -> Option<&Value> {
-        (self.protocol == protocol.as_str()).then_some(&self.turn)
+        (self.protocol == protocol.as_str()).then_some(&*self.turn)
     }
 }

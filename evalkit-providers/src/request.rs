@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::protocol::written::Written;
 use crate::serve::WireRequest;
 use crate::{Message, ToolSpec};
 
@@ -23,6 +24,7 @@ pub struct Request {
     /// The request as an agent sent it to the proxy.
     #[doc(hidden)]
     pub wire: Option<Arc<WireRequest>>,
+    pub(crate) written: Written,
 }
 
 impl Request {

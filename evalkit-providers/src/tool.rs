@@ -22,6 +22,8 @@ struct Definition {
     fingerprint: OnceLock<u64>,
     #[serde(skip)]
     wire_schema: OnceLock<Box<RawValue>>,
+    #[serde(skip)]
+    wire_description: OnceLock<Box<RawValue>>,
 }
 
 fn write_schema<S: Serializer>(schema: &Value, writer: S) -> Result<S::Ok, S::Error> {
@@ -37,6 +39,7 @@ impl ToolSpec {
             parameters,
             fingerprint: OnceLock::new(),
             wire_schema: OnceLock::new(),
+            wire_description: OnceLock::new(),
         }))
     }
 
@@ -62,6 +65,12 @@ impl ToolSpec {
             schema.entry("type").or_insert_with(|| "object".into());
             crate::protocol::raw(&schema)
         })
+    }
+
+    /// The description as JSON, which is escaped once for all requests; `None` if it is empty.
+    pub(crate) fn wire_description(&self) -> Option<&RawValue> {
+        let text = Some(self.description()).filter(|text| !text.is_empty())?;
+        Some(self.0.wire_description.get_or_init(|| crate::protocol::raw(&text)))
     }
 
     /// A hash of the whole definition that is the same on every machine.

@@ -122,7 +122,7 @@ impl HttpProvider {
         let exchange = Exchange::new(protocol, dialect, model, request);
         exchange.check()?;
         let url = protocol.model_url(&self.url, model);
-        let post = HttpRequest { method: Method::POST, url, body: exchange.encode().into() };
+        let post = HttpRequest { method: Method::POST, url, body: exchange.encode() };
         self.send(post, exchange.wire, |reply| exchange.decode(reply)).await
     }
 

@@ -32,7 +32,7 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     }
     let mut messages = messages(exchange);
     // The next request of a loop begins with all of this one. A single call would only pay more.
-    if let [_, .., last] = &mut messages[..]
+    if let (true, [.., last]) = (messages.len() > 1 || exchange.part.start > 0, &mut messages[..])
         && exchange.dialect.prompt_caching
         && last["role"] == "user"
         && let Some(block) = last["content"].as_array_mut().and_then(|blocks| blocks.last_mut())
@@ -71,7 +71,7 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     body
 }
 
-fn messages(exchange: &Exchange) -> Vec<Value> {
+pub(super) fn messages(exchange: &Exchange) -> Vec<Value> {
     let mut messages = Vec::new();
     for turn in exchange.turns() {
         let (role, content) = match turn {

@@ -53,6 +53,9 @@ impl Body {
         if value.is_null() {
             return;
         }
+        if !path.contains('.') && !self.fields.contains_key(path) {
+            return drop(self.fields.insert(path.to_owned(), value));
+        }
         let nested = path.rsplit('.').fold(value, |inner, name| Value::from_iter([(name, inner)]));
         if let Value::Object(nested) = nested {
             merge(&mut self.fields, nested);
@@ -68,10 +71,30 @@ impl Body {
     }
 
     pub(super) fn finish(mut self, extra: &Map<String, Value>) -> Vec<u8> {
-        merge(&mut self.fields, extra.clone());
+        if !extra.is_empty() {
+            merge(&mut self.fields, extra.clone());
+        }
         let mut text = Vec::with_capacity(512 + self.tools.as_ref().map_or(0, |t| t.get().len()));
         serde_json::to_writer(&mut text, &self).expect("every key of a body is a string");
         text
+    }
+}
+
+impl Body {
+    /// [`Self::finish`], with the items of `start` before those of the conversation. `None` if
+    /// there are none of those.
+    pub(super) fn finish_after(
+        mut self,
+        start: &[u8],
+        extra: &Map<String, Value>,
+    ) -> Option<Vec<u8>> {
+        let take = |name| Some((name, self.fields.shift_remove(name)?));
+        let (name, items) = ["messages", "input", "contents"].into_iter().find_map(take)?;
+        items.get(0)?;
+        let (items, rest) = (items.to_string(), self.finish(extra));
+        let comma: &[u8] = if rest == b"{}" { b"" } else { b"," };
+        let head = format!("{{\"{name}\":[");
+        Some([head.as_bytes(), start, &items.as_bytes()[1..], comma, &rest[1..]].concat())
     }
 }
 
@@ -99,7 +122,7 @@ fn merge(fields: &mut Map<String, Value>, extra: Map<String, Value>) {
 /// A tool on offer. The protocols differ in what they call its schema, and in what they wrap it in.
 pub(super) struct Declaration<'a> {
     name: &'a str,
-    description: &'a str,
+    description: Option<&'a RawValue>,
     schema_field: &'static str,
     schema: &'a RawValue,
     pub(super) more: Vec<(&'static str, Value)>,
@@ -110,8 +133,8 @@ impl Serialize for Declaration<'_> {
         use serde::ser::SerializeMap;
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("name", self.name)?;
-        if !self.description.is_empty() {
-            map.serialize_entry("description", self.description)?;
+        if let Some(description) = self.description {
+            map.serialize_entry("description", description)?;
         }
         map.serialize_entry(self.schema_field, self.schema)?;
         self.more.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
@@ -123,7 +146,7 @@ impl Exchange<'_> {
     pub(super) fn declarations(&self, schema_field: &'static str) -> Vec<Declaration<'_>> {
         let declarations = self.request.tools.iter().map(|tool| Declaration {
             name: self.names.offered(tool.name()),
-            description: tool.description(),
+            description: tool.wire_description(),
             schema_field,
             schema: tool.wire_schema(),
             more: Vec::new(),

@@ -58,8 +58,8 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     body
 }
 
-fn messages(exchange: &Exchange) -> Vec<Value> {
-    let system = exchange.request.system.iter();
+pub(super) fn messages(exchange: &Exchange) -> Vec<Value> {
+    let system = exchange.opening().into_iter();
     let mut messages: Vec<_> =
         system.map(|text| json!({"role": "system", "content": text})).collect();
     for turn in exchange.turns() {

@@ -54,7 +54,7 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     body
 }
 
-fn contents(exchange: &Exchange) -> Vec<Value> {
+pub(super) fn contents(exchange: &Exchange) -> Vec<Value> {
     let mut contents = Vec::new();
     let said = |role: &str, parts: Value| json!({"role": role, "parts": parts});
     for turn in exchange.turns() {

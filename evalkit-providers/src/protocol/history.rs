@@ -126,11 +126,11 @@ impl Exchange<'_> {
     pub(super) fn turns(&self) -> Vec<Turn<'_>> {
         let mut turns = Vec::new();
         let mut unanswered = Unanswered::default();
-        let (mut last_native, mut was_rejected, mut index) = (None, false, 0);
+        let (mut last_native, mut was_rejected, mut index) = (None, false, self.part.start);
         let results_hold_images =
             matches!(self.protocol, Protocol::Anthropic | Protocol::OpenAiResponses);
         let mut after_results = Vec::new();
-        let mut groups = with_images(&self.request.messages);
+        let mut groups = with_images(&self.request.messages[self.part.clone()]);
         for number in 0.. {
             let (group, kept) = (groups.next().unwrap_or_default(), self.kept.get(number));
             if !matches!(group, [Message::Tool { .. }, ..]) && !after_results.is_empty() {

@@ -19,8 +19,10 @@ mod stray;
 #[cfg(test)]
 mod tests;
 mod values;
+pub(crate) mod written;
 
 use std::fmt;
+use std::ops::Range;
 
 use http::{HeaderMap, Method};
 use serde::Deserialize;
@@ -143,7 +145,9 @@ impl HttpReply<'_> {
         let text = self.body.trim_start_matches('\u{feff}');
         failure::refuse_form(self, text, most_values)?;
         let text = json::without_lone_surrogates(text);
-        Ok(match serde_json::from_str(&json::cut_below(&text, REPLY_DEPTH)) {
+        let whole = serde_json::from_str(&text).ok().filter(|it| json::fits(it, REPLY_DEPTH));
+        let cut = || serde_json::from_str(&json::cut_below(&text, REPLY_DEPTH));
+        Ok(match whole.map_or_else(cut, Ok) {
             Ok(Value::Array(mut wrapped)) if wrapped.len() == 1 => wrapped.remove(0),
             Ok(body) => body,
             Err(_) => Value::Null,
@@ -162,6 +166,8 @@ pub(crate) struct Exchange<'a> {
     pub(crate) wire: Option<&'a WireRequest>,
     /// For each message that is not an image, and once more for the end. Often empty.
     kept: Vec<Kept>,
+    /// The messages to write. Unless it is all of them, it starts at 0 or at a model's turn.
+    part: Range<usize>,
 }
 
 impl<'a> Exchange<'a> {
@@ -174,7 +180,16 @@ impl<'a> Exchange<'a> {
         let wire = request.wire.as_deref().filter(|wire| wire.protocol == protocol);
         let as_written = wire.map_or(&[][..], |wire| &wire.read.tools);
         let names = ToolNames::new(protocol, &request.tools, as_written);
-        Self { protocol, dialect, model, request, names, wire, kept: Vec::new() }
+        Self {
+            protocol,
+            dialect,
+            model,
+            request,
+            names,
+            wire,
+            kept: Vec::new(),
+            part: 0..request.messages.len(),
+        }
     }
 
     /// Refuses a request that this protocol would turn into another question.
@@ -195,6 +210,9 @@ impl<'a> Exchange<'a> {
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {
+        if let Some(text) = self.wire.is_none().then(|| self.encode_from_last_turn()).flatten() {
+            return text;
+        }
         let body = self.wire.map_or_else(|| self.body(), |wire| serve::forward::body(self, wire));
         body.finish(&self.dialect.extra_body)
     }
@@ -207,6 +225,22 @@ impl<'a> Exchange<'a> {
             Protocol::Ollama => ollama::encode(self),
             Protocol::Gemini => gemini::encode(self),
         }
+    }
+
+    /// The list of turns in the body.
+    fn conversation(&self) -> Vec<Value> {
+        match self.protocol {
+            Protocol::OpenAiChat => chat::messages(self),
+            Protocol::OpenAiResponses => responses::input(self),
+            Protocol::Anthropic => anthropic::messages(self),
+            Protocol::Ollama => ollama::messages(self),
+            Protocol::Gemini => gemini::contents(self),
+        }
+    }
+
+    /// The system prompt, for a protocol that has it at the start of the conversation.
+    fn opening(&self) -> Option<&str> {
+        self.request.system.as_deref().filter(|_| self.part.start == 0)
     }
 
     pub(crate) fn decode(&self, reply: &HttpReply) -> Result<Decoded, ProviderError> {

@@ -35,10 +35,9 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     body
 }
 
-fn messages(exchange: &Exchange) -> Vec<Value> {
+pub(super) fn messages(exchange: &Exchange) -> Vec<Value> {
     let said = |role: &str, text: &str| json!({"role": role, "content": text});
-    let mut messages =
-        Vec::from_iter(exchange.request.system.as_ref().map(|text| said("system", text)));
+    let mut messages = Vec::from_iter(exchange.opening().map(|text| said("system", text)));
     for turn in exchange.turns() {
         match turn {
             Turn::User { text, images } => {

@@ -1,6 +1,7 @@
 //! The rules that turn any protocol's reply into a [`Response`].
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -40,7 +41,7 @@ impl Decoded {
             joined.stop = Stop::ToolCalls;
         }
         fn parts(native: &mut Option<NativeTurn>) -> Option<&mut Vec<Value>> {
-            match &mut native.as_mut()?.turn {
+            match Arc::make_mut(&mut native.as_mut()?.turn) {
                 Value::Array(blocks) => Some(blocks),
                 content => content.get_mut("parts")?.as_array_mut(),
             }

@@ -39,7 +39,7 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     body
 }
 
-fn input(exchange: &Exchange) -> Vec<Value> {
+pub(super) fn input(exchange: &Exchange) -> Vec<Value> {
     let mut input = Vec::new();
     for turn in exchange.turns() {
         match turn {

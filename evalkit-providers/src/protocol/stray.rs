@@ -22,9 +22,20 @@ fn search(key: &str, value: &Value, names: &mut Vec<String>) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| search(key, item, names)),
         Value::Object(fields) => {
-            let kind = value["type"].as_str().unwrap_or_default();
-            let places = [&value["function"]["name"], &value["custom"]["name"], &value["name"]];
-            let name = places.into_iter().chain([&value["toolName"]]).find_map(Value::as_str);
+            // One pass costs less than hashing each name.
+            let (mut kind, mut has_role, mut places) = ("", false, [None; 4]);
+            for (key, value) in fields {
+                match key.as_str() {
+                    "type" => kind = value.as_str().unwrap_or_default(),
+                    "role" => has_role = value.is_string(),
+                    "function" => places[0] = value["name"].as_str(),
+                    "custom" => places[1] = value["name"].as_str(),
+                    "name" => places[2] = value.as_str(),
+                    "toolName" => places[3] = value.as_str(),
+                    _ => {}
+                }
+            }
+            let name = places.into_iter().flatten().next();
             // Servers leave placeholders without a name under these keys.
             let is_call = is_among(kind, &["toolcall", "tooluse", "functioncall", "function"])
                 || is_among(key, &["toolcalls", "toolcall", "tooluse", "functioncall"])
@@ -32,7 +43,7 @@ fn search(key: &str, value: &Value, names: &mut Vec<String>) {
             // Groq lists the tools that it ran itself.
             if is_call && key != "executed_tools" {
                 names.push(name.unwrap_or_default().to_owned());
-            } else if value["role"].is_string() || name.is_none() && !kind.ends_with("_result") {
+            } else if has_role || name.is_none() && !kind.ends_with("_result") {
                 // Anything else is a tool that the server ran or its result, which hold only data.
                 fields.iter().for_each(|(key, value)| search(key, value, names));
             }
@@ -44,5 +55,5 @@ fn search(key: &str, value: &Value, names: &mut Vec<String>) {
 /// Whatever its case and its separators.
 fn is_among(word: &str, words: &[&str]) -> bool {
     let letters = || word.bytes().filter(u8::is_ascii_alphabetic).map(|it| it.to_ascii_lowercase());
-    words.iter().any(|known| letters().eq(known.bytes()))
+    words.iter().any(|known| word.len() >= known.len() && letters().eq(known.bytes()))
 }

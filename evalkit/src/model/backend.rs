@@ -14,7 +14,7 @@ use super::source::{AnswerSource, RunWide, SelectedModel};
 use crate::context::{Answer, Backend, ModelError};
 use crate::score::Fault;
 use crate::support::clock::Clock;
-use crate::support::{Problem, lock};
+use crate::support::{Order, Problem, lock};
 use crate::trace::{NO_MODEL, Purpose, epoch_ms, milliseconds};
 
 pub(crate) struct TrialBackend {
@@ -153,7 +153,7 @@ impl TrialBackend {
         let calls = state.answered.iter().filter(|call| call.purpose.is_agent());
         let calls = calls.filter(|call| call.request.server.is_none());
         let mut models: Vec<_> = calls.map(|call| self.answerer(call)).collect();
-        models.sort_unstable();
+        models.order();
         models.dedup();
         (!models.is_empty()).then(|| models.join("+"))
     }

@@ -117,7 +117,13 @@ impl<T: Any> CaseReader<T> {
                 Problem::new("the function takes a `Trace`, but this case is no conversation");
             return Err(Error::unlocated(problem.hint("read logs with `traces = PATH`")));
         }
-        (self.convert)(case)
+        let is_a_row = TypeId::of::<T>() == TypeId::of::<Row>() && !case.from_table;
+        let row = (is_a_row && case.payload.is_none()).then(|| Row::of_plain(&case.fields));
+        let mut row = row.flatten();
+        match (&mut row as &mut dyn Any).downcast_mut().and_then(Option::take) {
+            Some(row) => Ok(row),
+            None => (self.convert)(case),
+        }
     }
 
     /// Whether the case can be read, and expects only what `tools` allow.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Plan;
 use crate::results::record::{Mode, RunRecord, TestRecord};
 use crate::results::store::StoredRun;
-use crate::support::Problem;
+use crate::support::{Order, Problem};
 
 /// Refuses, with the first difference, a plan that is not that of `before`. One process of
 /// nextest plans `part` of a run.
@@ -31,7 +31,7 @@ pub(crate) fn check(before: &StoredRun, plan: &Plan, part: bool) -> Result<(), P
 fn header_difference(then: &RunRecord, now: &RunRecord) -> Option<String> {
     let sorted = |models: &[String]| {
         let mut models = models.to_vec();
-        models.sort();
+        models.order();
         if models.is_empty() { "no `--model`".to_owned() } else { models.join(", ") }
     };
     if sorted(&then.models) != sorted(&now.models) {

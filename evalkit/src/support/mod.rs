@@ -7,6 +7,7 @@ pub(crate) mod env;
 pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod open_files;
+mod order;
 mod problem;
 pub(crate) mod text;
 pub(crate) mod text_file;
@@ -16,6 +17,7 @@ pub(crate) mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub(crate) use order::Order;
 pub use problem::Problem;
 pub(crate) use problem::{Cause, public_error};
 

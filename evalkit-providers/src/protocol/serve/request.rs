@@ -239,7 +239,7 @@ fn read_chat(
     }
     server.hints.iter().for_each(|path| fields.remove(path));
     remainder.untranslatable.extend(names_set(server, &fields));
-    Ok((Request { system, messages, tools, settings, wire: None }, sources))
+    Ok((Request { system, messages, tools, settings, ..Request::default() }, sources))
 }
 
 fn read_settings(server: &Server, fields: &mut Fields) -> Settings {

@@ -150,3 +150,41 @@ fn turns_that_a_server_would_refuse_are_left_out() {
     let nameless = Response::calls([ToolCall::new("", Arguments::Unparsable("<f".into()))]);
     assert_eq!(later_turns(Anthropic, &follow_up(&nameless)), [] as [Value; 0]);
 }
+
+#[test]
+fn a_growing_conversation_is_written_as_a_fresh_one_would_be() {
+    let mut random = fastrand::Rng::with_seed(17);
+    let dialect = Dialect { prompt_caching: true, ..Dialect::default() };
+    for protocol in PROTOCOLS.repeat(6) {
+        let mut request = question();
+        request.tools = vec![tool("a.b"), tool("c")];
+        for turn in 0..30 {
+            let call = |at: usize| {
+                let id = ["", "same", "x y"][at % 3];
+                ToolCall::new(["a.b", "c", ""][at % 3], json!({"turn": turn})).with_id(id)
+            };
+            let first = random.usize(..3);
+            let tool_calls = Vec::from_iter((first..first + random.usize(..3)).map(call));
+            let results = tool_calls.iter().map(|call| Message::tool_result(call, Ok("1".into())));
+            let results = Vec::from_iter(results);
+            request.messages.push(Message::Assistant {
+                text: String::new(),
+                tool_calls,
+                native: None,
+            });
+            request.messages.extend(results);
+            match random.u8(..12) {
+                0 => request.messages.push(Message::user("And?")),
+                1 => request.messages[0] = Message::user(format!("Edited in turn {turn}")),
+                2 => request.system = Some(format!("Turn {turn}")),
+                3 => request.tools.insert(0, tool(["a_b", "d"][turn % 2])),
+                4 => request.messages.truncate(random.usize(1..=request.messages.len())),
+                _ => {}
+            }
+            let whole =
+                Exchange::new(protocol, &dialect, "m", &request).body().finish(&Default::default());
+            let whole: Value = serde_json::from_slice(&whole).unwrap();
+            assert_eq!(encode_in(&dialect, protocol, &request), whole, "{protocol}, turn {turn}");
+        }
+    }
+}

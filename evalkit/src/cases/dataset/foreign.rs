@@ -24,7 +24,7 @@ impl Foreign {
             .filter(answers)
             .and_then(|all| all.last())
             .is_some_and(|it| it["role"] != "user");
-        if has(&["prompt", "expected", "expected_tool"]) {
+        if fields.contains_key("prompt") || has(&["prompt", "expected", "expected_tool"]) {
             None
         } else if has(&["eval_cases", "eval_id", "expected_tool_use"]) {
             Some(Self::Adk)

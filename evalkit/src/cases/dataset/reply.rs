@@ -69,6 +69,10 @@ fn is_not(wanted: &str, value: &Value) -> Problem {
 /// The one of [`FIELDS`] that this field is, or that its writer may take it for: `reply_contains`,
 /// `expected_reply_not_contains`, or `expected_reply` with an object such as `{"$regex": ..}`.
 pub(super) fn taken_for(name: &str, value: &Value) -> Option<&'static str> {
+    // The fields of nearly every row.
+    if matches!(name, "id" | "prompt" | "expected") {
+        return None;
+    }
     let letters = |text: &str| text.replace(|it: char| !it.is_alphabetic(), "").to_lowercase();
     let name = letters(name);
     let subject = name.strip_prefix("expected").or(name.strip_prefix("expect")).unwrap_or(&name);

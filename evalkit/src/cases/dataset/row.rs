@@ -113,6 +113,12 @@ impl Row {
         }
     }
 
+    /// What decoding `fields` gives, without the walk through serde, where they need no converting.
+    pub(crate) fn of_plain(fields: &Value) -> Option<Self> {
+        let fields = fields.as_object().filter(|it| it.get("id").is_none_or(Value::is_string))?;
+        Self::read(fields.clone()).ok()
+    }
+
     fn read(fields: Fields) -> Result<Self, Problem> {
         refuse_draft(&fields)?;
         if let Some(foreign) = Foreign::of(&fields) {

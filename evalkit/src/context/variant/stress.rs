@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::distractors;
 use super::typos::{self, Protected, Slip};
 use crate::context::Tool;
-use crate::support::stable_hash;
 use crate::support::text::excerpt;
+use crate::support::{Order, stable_hash};
 
 /// What `tool-error` answers a call with.
 pub(crate) const PASSING_ERROR: &str =
@@ -115,7 +115,7 @@ fn names<'a>(names: impl Iterator<Item = &'a str>) -> String {
 fn shuffle_tools(request: &mut Request, seed: &str) -> Option<String> {
     let tools = Some(&mut request.tools).filter(|tools| tools.len() > 1)?;
     let before = tools.clone();
-    tools.sort_by_cached_key(|tool| stable_hash(&[seed, tool.name()]));
+    tools.order_by_key(|tool| stable_hash(&[seed, tool.name()]));
     if *tools == before {
         tools.rotate_left(1);
     }

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::index;
-use crate::support::{Problem, stable_hash};
+use crate::support::{Order, Problem, stable_hash};
 
 /// Far enough below the usual 255 bytes to leave room for a journal's or a draft's affixes.
 const LONGEST_NAME: usize = 180;
@@ -45,7 +45,7 @@ pub(crate) fn recorded_models(
         }
         models.push(model);
     }
-    models.sort();
+    models.order();
     models.dedup();
     Ok(models)
 }
@@ -74,7 +74,7 @@ pub(crate) fn recordings(folder: &Path) -> Vec<RecordingFile> {
     };
     let paths = inside(folder).flat_map(|model| inside(&model.path())).map(|file| file.path());
     let mut files = Vec::from_iter(paths.filter_map(describe));
-    files.sort_by(|a, b| a.path.cmp(&b.path));
+    files.order_by(|a, b| a.path.cmp(&b.path));
     files
 }
 

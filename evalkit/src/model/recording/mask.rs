@@ -12,8 +12,8 @@ use evalkit_providers::Response;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::support::Problem;
 use crate::support::text::excerpt;
+use crate::support::{Order, Problem};
 
 /// What is proposed when a request differs from its recording, the more exact first.
 const USUAL: [&str; 9] = [
@@ -146,7 +146,7 @@ impl Masks {
     fn matches(&self, text: &str) -> Vec<Range<usize>> {
         let all = self.0.iter().flat_map(|mask| mask.find_iter(text)).map(|found| found.range());
         let mut all: Vec<_> = all.filter(|found| !found.is_empty()).collect();
-        all.sort_unstable_by_key(|found| (found.start, usize::MAX - found.end));
+        all.order_by_key(|found| (found.start, usize::MAX - found.end));
         all.dedup_by(|later, kept| later.start < kept.end);
         all
     }

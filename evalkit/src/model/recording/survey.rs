@@ -9,7 +9,7 @@ use super::format::{Kind, StoredRequest};
 use super::history::unpack;
 use super::index::LineReader;
 use super::{Recording, layout};
-use crate::support::stable_hash;
+use crate::support::{Order, stable_hash};
 
 /// What a run knows of the test that a recording is for.
 #[derive(Clone)]
@@ -84,7 +84,7 @@ impl Recording {
                 && !file.path.with_file_name(name).exists()
         });
         // Where several have the request, the last stands: this model's, with the likest name.
-        files.sort_by_cached_key(|file| {
+        files.order_by_key(|file| {
             let likeness = (strsim::jaro(&file.test, self.test()) * 1000.0) as u32;
             (file.path.parent() == self.path.parent(), likeness)
         });

@@ -12,6 +12,7 @@ use flate2::read::MultiGzDecoder;
 use super::ImportError;
 use super::limits::{GZIP_ALLOWANCE, GZIP_RATIO};
 use crate::results::store::is_answers_folder;
+use crate::support::Order;
 use crate::support::text_file::Text;
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -70,7 +71,7 @@ fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
             paths.push(entry.path());
         }
     }
-    paths.sort();
+    paths.order();
     Ok(paths)
 }
 

@@ -78,7 +78,7 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<ReadRecord<'static>> {
 }
 
 fn parse_trial(line: &str) -> serde_json::Result<ReadRecord<'static>> {
-    let trial: TrialRecord<IgnoredAny> = serde_json::from_str(line)?;
+    let trial: TrialRecord<IgnoredAny> = serde_json::from_slice(line.as_bytes())?;
     if !trial.metrics.values().chain([&trial.score]).all(|value| (0.0..=1.0).contains(value)) {
         return Err(Error::custom("a score or a metric is not from 0 to 1"));
     }

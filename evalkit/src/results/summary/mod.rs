@@ -50,6 +50,7 @@ pub(crate) use whole::{RunSummary, Verdict};
 
 use crate::results::record::{BaselineRecord, ColumnId, Gate, NO_MODEL, TestRecord, TrialRecord};
 use crate::results::store::{StoreError, StoredRun};
+use crate::support::Order;
 use crate::support::text::closest;
 
 type TrialWithoutTrace = TrialRecord<IgnoredAny>;
@@ -237,7 +238,7 @@ impl Tallies {
                 trials.tools.offered.extend(tools.into_iter().map(|tool| tool.name));
             }
         }
-        explained.sort_by(|a, b| {
+        explained.order_by(|a, b| {
             let [a, b] = [a, b].map(|it| (it.row.as_deref().map(row_order), &it.column));
             a.cmp(&b)
         });

@@ -8,6 +8,7 @@ use super::shortlist::Shortlist;
 use super::trials::Trials;
 use super::{Plan, TrialWithoutTrace, gates};
 use crate::results::record::Gate;
+use crate::support::Order;
 
 /// The most values that a sliced field may have.
 pub(crate) const MAX_SLICES: usize = 10_000;
@@ -81,7 +82,7 @@ impl Slicer {
             found.push((results.iter().all(|result| result.passed), slice, results, example));
         }
         let score = |slice: &Slice| slice.figures[0].estimate.map_or(0.0, |score| score.value);
-        found.sort_by(|(a_passed, a, ..), (b_passed, b, ..)| {
+        found.order_by(|(a_passed, a, ..), (b_passed, b, ..)| {
             a_passed.cmp(b_passed).then(score(a).total_cmp(&score(b))).then(a.value.cmp(&b.value))
         });
 

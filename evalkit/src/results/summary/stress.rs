@@ -12,8 +12,8 @@ use crate::results::record::{ColumnId, StressRecord, TestRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::score::Fault;
 use crate::stats::{self, ALPHA, Clusters};
-use crate::support::stable_hash;
 use crate::support::text::excerpt;
+use crate::support::{Order, stable_hash};
 
 /// The most flipped cases that a summary names for one kind.
 const FLIPS: usize = 100;
@@ -104,7 +104,7 @@ impl Kind {
             (Clusters::default(), Clusters::default(), Vec::new());
         // In a fixed order, so that sums of fractions are the same each time.
         let mut cases = Vec::from_iter(self.cases);
-        cases.sort_unstable_by_key(|(key, _)| *key);
+        cases.order_by_key(|(key, _)| *key);
         for (_, Case { pairs, passed, held, had_a_fault, flip }) in cases {
             if pairs == 0 {
                 *if had_a_fault { &mut summary.not_compared } else { &mut summary.not_applied } +=
@@ -118,7 +118,7 @@ impl Kind {
             summary.flips.extend(flip.filter(|_| held < passed).map(|flip| flip.1));
         }
         summary.flipped = summary.flips.len() as u64;
-        summary.flips.sort_by(|a, b| {
+        summary.flips.order_by(|a, b| {
             let [a, b] = [a, b].map(|flip| row_order(flip.row.as_deref().unwrap_or_default()));
             a.cmp(&b)
         });

@@ -124,8 +124,7 @@ impl Tally {
     }
 
     fn add_tools(&mut self, number: u32, trial: &TrialWithoutTrace, plan: &Plan) {
-        self.offers
-            .extend(trial.offer.iter().filter(|id| !self.offers.contains(*id)).cloned().next());
+        self.offers.extend(trial.offer.as_ref().filter(|id| !self.offers.contains(*id)).cloned());
         let is_scored = self.trials.outcome(number) == Outcome::Scored;
         self.trials.tools.add(&trial.routes, is_scored);
         if plan.gates.iter().all(|gate| ToolRate::of(&gate.metric).is_none()) {

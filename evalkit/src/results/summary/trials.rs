@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::tools::{Share, ToolRate, Tools};
-use crate::support::stable_hash;
+use crate::support::{Order, stable_hash};
 
 /// Values are whole billionths, which hold any short decimal exactly in four bytes.
 const ONE: u32 = 1_000_000_000;
@@ -185,7 +185,7 @@ impl Trials {
     pub(super) fn metrics_in_order(&self) -> Vec<(&str, &Column)> {
         let mut metrics: Vec<_> =
             self.metrics.iter().map(|(name, column)| (&**name, column)).collect();
-        metrics.sort_by_key(|(_, column)| column.place);
+        metrics.order_by_key(|(_, column)| column.place);
         metrics
     }
 

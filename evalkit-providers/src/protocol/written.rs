@@ -1,0 +1,79 @@
+//! Writes each turn of a long loop once.
+//!
+//! Every request repeats the conversation so far. How a model's turn and all after it are written
+//! owes nothing to earlier turns, so the text of those is kept with the request, and copied.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::Exchange;
+use crate::{Message, Protocol, ToolSpec};
+
+/// A shorter conversation is written whole, which costs less than keeping it.
+const SHORTEST: usize = 8;
+
+/// What has been written of a request's conversation. Its clones share it, and it is no part of
+/// what is asked.
+#[derive(Clone, Default)]
+pub(crate) struct Written(Arc<Mutex<Option<Start>>>);
+
+/// The start of a conversation, and all that its text depends on.
+struct Start {
+    protocol: Protocol,
+    system: Option<String>,
+    tools: Vec<ToolSpec>,
+    messages: Vec<Message>,
+    /// The items of the list, each followed by a comma.
+    text: Vec<u8>,
+}
+
+impl PartialEq for Written {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for Written {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Exchange<'_> {
+    /// The body, or `None` if the conversation has no start that is worth keeping.
+    pub(super) fn encode_from_last_turn(&self) -> Option<Vec<u8>> {
+        let (request, messages) = (self.request, &self.request.messages);
+        let is_a_turn_with_results = |pair: &[Message]| {
+            matches!(pair, [Message::Assistant { tool_calls, .. }, Message::Tool { .. }]
+                if tool_calls.iter().any(|call| !call.name().is_empty()))
+        };
+        let last = messages.windows(2).rposition(is_a_turn_with_results)?;
+        if last < SHORTEST {
+            return None;
+        }
+        let mut kept = request.written.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let still_holds = |start: &Start| {
+            (start.protocol, &start.system) == (self.protocol, &request.system)
+                && start.tools == request.tools
+                && messages[..last].starts_with(&start.messages)
+                && matches!(messages[start.messages.len()], Message::Assistant { .. })
+        };
+        let mut start = kept.take().filter(still_holds).unwrap_or_else(|| Start {
+            protocol: self.protocol,
+            system: request.system.clone(),
+            tools: request.tools.clone(),
+            messages: Vec::new(),
+            text: Vec::new(),
+        });
+        let known = start.messages.len();
+        let part =
+            |part| Self { part, ..Self::new(self.protocol, self.dialect, self.model, request) };
+        for item in part(known..last).conversation() {
+            serde_json::to_writer(&mut start.text, &item).ok()?;
+            start.text.push(b',');
+        }
+        start.messages.extend_from_slice(&messages[known..last]);
+        let body = part(last..messages.len()).body();
+        body.finish_after(&kept.insert(start).text, &self.dialect.extra_body)
+    }
+}
