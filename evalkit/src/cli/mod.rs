@@ -30,7 +30,7 @@ use crate::harness::dataset;
 use crate::report::text::Tone;
 use crate::support::Problem;
 
-/// Look at, compare and export the runs of evalkit's evaluations.
+/// Evaluate an agent on a dataset, and look at, compare and export the runs of any evaluation.
 ///
 /// A RUN is an id, the start of one, a tag or `latest`. Runs are read from `.evalkit/` in the
 /// package, or from the folder that EVALKIT_DIR names.

@@ -80,14 +80,7 @@ pub(crate) fn against_first(test: &TestSummary) -> Vec<(String, Tone)> {
     let Some((first, others)) = test.models.split_first() else { return Vec::new() };
     let compared = |model: &ModelSummary| {
         let (score, rest) = model.differences.split_first().filter(|_| test.cases > 1)?;
-        let [new, old] = match [model, first].map(|it| it.column.variant.as_ref()) {
-            [Some(new), Some(old)]
-                if model.column.model == first.column.model && has_one_model(test) =>
-            {
-                [new, old]
-            }
-            _ => [&model.model, &first.model],
-        };
+        let [new, old] = [model, first].map(|model| short_name(test, model));
         let moved = |it: &Difference| match (it.better, it.worse) {
             (0, 0) => "no case differs".to_owned(),
             (better, worse) => format!("{} better, {worse} worse", plural(better, "case")),
@@ -113,8 +106,10 @@ pub(crate) fn against_first(test: &TestSummary) -> Vec<(String, Tone)> {
     others.iter().filter_map(compared).collect()
 }
 
-fn has_one_model(test: &TestSummary) -> bool {
-    test.models.windows(2).all(|pair| pair[0].column.model == pair[1].column.model)
+/// What tells `model` from the test's others: its variant alone, if they are all of one model.
+pub(crate) fn short_name<'a>(test: &TestSummary, model: &'a ModelSummary) -> &'a str {
+    let has_one_model = test.models.iter().all(|other| other.column.model == model.column.model);
+    model.column.variant.as_ref().filter(|_| has_one_model).unwrap_or(&model.model)
 }
 
 /// Says of the gates that were only just met what would be steadier.

@@ -69,6 +69,7 @@ pub(crate) fn answers(tests: &[TestSummary], style: Style) -> String {
 
 fn table(tests: &[&TestSummary], has_one_model: bool, style: Style) -> String {
     let mut table = Table::new(["test", ">score", ">n", ">95% interval", ">tokens", "gate"]);
+    let mut singles = String::new();
     for test in tests {
         let tone = |passed| if passed { Tone::Plain } else { Tone::Bad };
         let name = Cell::toned(&test.name, tone(test.passed()));
@@ -77,8 +78,10 @@ fn table(tests: &[&TestSummary], has_one_model: bool, style: Style) -> String {
             // One trial is no rate, and the runner's own line has said how it went.
             all if all.iter().all(|it| it.trials + it.unrun <= 1 && it.calls.is_none()) => {
                 if !notes.is_empty() {
-                    table.row([name]);
+                    singles += &wrap(&test.name, "", "  ");
+                    singles += &paragraphs(&notes, Tone::Warning, "  ", style);
                 }
+                continue;
             }
             [only] if has_one_model || !only.has_a_name() => {
                 rows(&mut table, name, "  ", test, only, style);
@@ -93,7 +96,7 @@ fn table(tests: &[&TestSummary], has_one_model: bool, style: Style) -> String {
         }
         table.lines(paragraphs(&notes, Tone::Warning, "  ", style));
     }
-    table.render(style)
+    table.render(style) + &singles
 }
 
 fn rows(

@@ -115,7 +115,7 @@ fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
     for (index, failure) in shown.iter().enumerate() {
         let is_repeated =
             failure.fault.is_some() && index > 0 && shown[index - 1].reason == failure.reason;
-        let named = (test.models.len() > 1).then_some(&*model.model);
+        let named = (test.models.len() > 1).then(|| verdict::short_name(test, model));
         // The line above has said all there is to say of a test's only trial.
         if failure.row.is_some() || failure.prompt.is_some() || model.trials > 1 || named.is_some()
         {
@@ -137,7 +137,7 @@ fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
 
 /// `sf-3  "weather in sf?"  (score 0.5, repeat 2)`
 fn heading(failure: &Failure, model: Option<&str>, repeats: u32, style: Style) -> String {
-    let mut facts: Vec<String> = model.map(|model| fit(model, WIDTH / 3)).into_iter().collect();
+    let mut facts: Vec<String> = model.map(|model| fit(model, WIDTH / 2)).into_iter().collect();
     match failure.fault {
         Some(fault) => facts.push(fault.to_string()),
         None if failure.score > 0.0 => {
