@@ -88,14 +88,14 @@ pub fn cut_below(json: &str, limit: usize) -> Cow<'_, str> {
 pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let (mut mended, mut next) = (Cow::Borrowed(json), 0);
-    if !json.contains("\\ud") && !json.contains("\\uD") {
-        return mended;
-    }
     for (at, _) in json.match_indices('\\') {
         if at < next {
             continue;
         }
         next = at + 2;
+        if json.as_bytes().get(at + 1) != Some(&b'u') {
+            continue;
+        }
         match (unit(at), unit(at + 6)) {
             (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => next = at + 12,
             (Some(0xd800..0xe000), _) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),

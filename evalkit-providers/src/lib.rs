@@ -1,4 +1,7 @@
 //! Model providers for evalkit: five protocols behind one [`Request`] and one [`Response`].
+//!
+//! What is hidden from these docs, and the `reqwest` feature, serve evalkit alone and may change in
+//! any release.
 
 #![warn(missing_docs)]
 

@@ -1,4 +1,4 @@
-//! What a release stored opens whole in every later one. `tests/fixtures/formats/v1` was recorded
+//! What a release stored opens whole in every later one. `tests/fixtures/formats/` was recorded
 //! from `granite-350m`; never edit or regenerate it, but add a folder for each new version.
 
 use std::fs;
@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::support::Sandbox;
 
-/// A package as version 1 left it. Git ignores `.evalkit`, so the fixture calls that `store`.
-fn version_1() -> Sandbox {
+/// A package as that version left it. Git ignores `.evalkit`, so the fixture calls that `store`.
+fn package(version: &str) -> Sandbox {
     fn copy(from: &Path, to: &str, sandbox: &Sandbox) {
         for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
             let name = format!("{to}{}", entry.file_name().to_str().unwrap());
@@ -21,20 +21,24 @@ fn version_1() -> Sandbox {
         }
     }
     let sandbox = Sandbox::new();
-    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/formats/v1"), "", &sandbox);
+    copy(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/formats").join(version),
+        "",
+        &sandbox,
+    );
     sandbox
 }
 
 /// What a trial found, without its times.
-fn results(mut trials: Vec<Value>) -> Vec<[Value; 7]> {
-    trials.sort_by_key(|trial| trial["row"].to_string());
-    let fields = ["test", "row", "model", "score", "metrics", "fault", "usage"];
+fn results(mut trials: Vec<Value>) -> Vec<[Value; 8]> {
+    trials.sort_by_key(|trial| format!("{}{}", trial["row"], trial["variant"]));
+    let fields = ["test", "row", "model", "variant", "score", "metrics", "fault", "usage"];
     trials.iter().map(|trial| fields.map(|field| trial[field].clone())).collect()
 }
 
 #[test]
 fn a_stored_run_opens_whole_under_its_tag() {
-    let sandbox = version_1();
+    let sandbox = package("v1");
     let stored = sandbox.trials();
     assert_eq!(stored.len(), 4);
     let exported = sandbox.cli("export first --format jsonl");
@@ -54,7 +58,7 @@ fn a_stored_run_opens_whole_under_its_tag() {
 
 #[test]
 fn recordings_and_settings_replay_to_the_stored_results_and_match_the_baseline() {
-    let sandbox = version_1();
+    let sandbox = package("v1");
     let stored = results(sandbox.trials());
     sandbox
         .suite("formats:: --baseline first")
@@ -62,4 +66,32 @@ fn recordings_and_settings_replay_to_the_stored_results_and_match_the_baseline()
         .says("2 passed")
         .says("no case changed from the baseline `first` in 2 tests");
     assert_eq!(results(sandbox.trials()), stored);
+}
+
+#[test]
+fn version_2_opens_whole_and_replays_to_its_run_and_its_baseline() {
+    let sandbox = package("v2");
+    let stored = results(sandbox.trials());
+    assert_eq!(stored.len(), 5);
+    let exported = sandbox.cli("export second --format jsonl");
+    let exported = exported.exits(0).stdout.lines().map(|line| serde_json::from_str(line).unwrap());
+    assert_eq!(results(exported.collect()), stored);
+    sandbox.cli("show second").exits(0).says("terse").never_says("warning").never_says("FAILED");
+    sandbox.cli("report second --output report.html").exits(0).never_says("warning");
+
+    sandbox.suite("formats_v2:: --baseline second --no-broken").exits(0).says("2 passed");
+    assert_eq!(results(sandbox.trials()), stored);
+}
+
+#[test]
+fn a_run_is_version_2_only_where_a_reader_of_version_1_would_misjudge_it() {
+    let sandbox = package("v2");
+    for (flags, version) in
+        [("proxied", 1), ("proxied --baseline second --no-broken", 2), ("dated_loop", 2)]
+    {
+        sandbox.suite(&format!("--exact formats_v2::{flags}")).exits(0);
+        let file = fs::read_to_string(sandbox.runs().pop().unwrap().join("000001.jsonl")).unwrap();
+        let header: Value = serde_json::from_str(file.lines().next().unwrap()).unwrap();
+        assert_eq!(header["version"], version, "{flags}");
+    }
 }

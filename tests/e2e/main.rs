@@ -22,6 +22,7 @@ mod report;
 #[cfg(unix)]
 mod rerun;
 mod running;
+mod send;
 mod settle;
 mod snapshots;
 mod stress;

@@ -136,6 +136,54 @@ fn rerecording_and_pruning_keep_the_answers_of_skipped_cases() {
 }
 
 #[test]
+fn a_failure_does_not_stop_a_rerecording_so_old_answers_cannot_hide_it() {
+    let is_broken = Arc::new(AtomicBool::new(false));
+    let broken = Arc::clone(&is_broken);
+    let server =
+        Server::start(move |id, _| answer(if broken.load(Ordering::Relaxed) { "bad" } else { id }));
+    let sandbox = with_rows(&server, 0);
+    sandbox.suite(&format!("{ASKS} --model mock:m --record")).exits(0);
+    is_broken.store(true, Ordering::Relaxed);
+    let rerecorded = sandbox.suite(&format!("{ASKS} --model mock:m --rerecord --settle"));
+    rerecorded.exits(101).says("`--rerecord` stops only at a pass").never_says("settled after");
+    sandbox.suite(ASKS).exits(101);
+}
+
+#[test]
+fn a_resume_does_not_stop_before_failures_that_had_counted() {
+    let requests = AtomicUsize::new(0);
+    let is_mended = Arc::new(AtomicBool::new(false));
+    let mended = Arc::clone(&is_mended);
+    let server = Server::start(move |_, _| match mended.load(Ordering::Relaxed) {
+        true => answer("good"),
+        false if requests.fetch_add(1, Ordering::Relaxed) < 70 => Answer::error(400, "no"),
+        false => answer("bad"),
+    });
+    let sandbox = with_rows(&server, 0);
+    let first = sandbox.suite(&format!("{ASKS} --model mock:m --settle --concurrency 1"));
+    let after = settled_after(first.exits(101));
+    is_mended.store(true, Ordering::Relaxed);
+    let resumed = sandbox.suite("--resume --model mock:m --concurrency 1");
+    assert!(settled_after(&resumed) >= after, "70 passes in a row would have settled it");
+}
+
+#[test]
+fn failures_past_the_stop_are_admitted_and_are_in_no_table() {
+    let (_server, sandbox) = start(0);
+    let after =
+        settled_after(&sandbox.suite(&format!("{ASKS} --model mock:m --settle --concurrency 1")));
+    let mut late = sandbox.trials().pop().unwrap();
+    (late["row"], late["place"], late["score"]) = ("late".into(), after.into(), 0.into());
+    let file = sandbox.runs()[0].join("000001.jsonl");
+    std::fs::write(&file, std::fs::read_to_string(&file).unwrap() + &format!("{late}\n")).unwrap();
+    sandbox
+        .cli("show --failed")
+        .says("1 trial that went wrong past the stop")
+        .never_says("no stored trial");
+    assert_eq!(sandbox.cli("export --format csv").stdout.lines().count(), 1 + after);
+}
+
+#[test]
 fn each_model_stops_at_its_own_pass_and_a_failure_leaves_the_others_open() {
     let server = Server::start(|id, body| match body["model"].as_str() {
         Some("perfect") => answer("good"),
@@ -193,10 +241,12 @@ fn a_spent_budget_is_no_pass() {
     let (_server, sandbox) = start(0);
     let price = "\n[prices]\n\"mock:m\" = { input = 10000.0, output = 0.0 }\n";
     sandbox.write("evalkit.toml", sandbox.read("evalkit.toml") + price);
-    let run =
-        |flags| sandbox.suite(&format!("--exact gates::tolerant --model mock:m --settle {flags}"));
+    // One case settles this gate, and its repeats cost more than the first budget.
+    let common = "--exact gates::tolerant --model mock:m --settle --repeats 5";
+    let run = |flags| sandbox.suite(&format!("{common} {flags}"));
     run("--budget 3").exits(101).says("the budget ran out");
-    settled_after(run("--budget 500 --resume").exits(0));
+    let resumed = run("--budget 500 --resume --concurrency 1");
+    assert_eq!(settled_after(resumed.exits(0).never_says("budget")), 1);
 }
 
 #[test]

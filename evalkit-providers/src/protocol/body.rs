@@ -33,11 +33,17 @@ pub(crate) fn raw(value: &impl Serialize) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).expect("every key of a body is a string")
 }
 
+fn text_of(value: &impl Serialize) -> Vec<u8> {
+    let mut text = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut text, value).expect("every key of a body is a string");
+    text
+}
+
 /// The tools are most of a request, so they go straight to text and are never a `Value`.
 #[derive(Default)]
 pub(super) struct Body {
     pub(super) fields: Map<String, Value>,
-    tools: Option<Box<RawValue>>,
+    tools: Option<Vec<u8>>,
 }
 
 impl From<Map<String, Value>> for Body {
@@ -63,24 +69,21 @@ impl Body {
     }
 
     pub(super) fn set_tools(&mut self, tools: &[impl Serialize]) {
-        self.tools = (!tools.is_empty()).then(|| raw(&tools));
+        self.tools = (!tools.is_empty()).then(|| text_of(&tools));
     }
 
     pub(super) fn tools(&self) -> Value {
-        self.tools.as_ref().and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default()
+        self.tools.as_ref().and_then(|it| serde_json::from_slice(it).ok()).unwrap_or_default()
     }
 
     pub(super) fn finish(mut self, extra: &Map<String, Value>) -> Vec<u8> {
-        if !extra.is_empty() {
-            merge(&mut self.fields, extra.clone());
-        }
-        let mut text = Vec::with_capacity(512 + self.tools.as_ref().map_or(0, |t| t.get().len()));
-        serde_json::to_writer(&mut text, &self).expect("every key of a body is a string");
-        text
+        merge(&mut self.fields, extra.clone());
+        let text = text_of(&self.fields);
+        let Some(tools) = &self.tools else { return text };
+        let comma: &[u8] = if self.fields.is_empty() { b"" } else { b"," };
+        [&text[..text.len() - 1], comma, b"\"tools\":", tools, b"}"].concat()
     }
-}
 
-impl Body {
     /// [`Self::finish`], with the items of `start` before those of the conversation. `None` if
     /// there are none of those.
     pub(super) fn finish_after(
@@ -95,18 +98,6 @@ impl Body {
         let comma: &[u8] = if rest == b"{}" { b"" } else { b"," };
         let head = format!("{{\"{name}\":[");
         Some([head.as_bytes(), start, &items.as_bytes()[1..], comma, &rest[1..]].concat())
-    }
-}
-
-impl Serialize for Body {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        use serde::ser::SerializeMap;
-        let mut map = serializer.serialize_map(None)?;
-        self.fields.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
-        if let Some(tools) = &self.tools {
-            map.serialize_entry("tools", tools)?;
-        }
-        map.end()
     }
 }
 

@@ -251,7 +251,9 @@ impl<'a> Exchange<'a> {
         let reported_cost = body["usage"]["cost"]
             .as_f64()
             .or_else(|| reply.header("x-litellm-response-cost")?.parse().ok());
-        let (called, spoken) = (stray::names_called(&body), Protocol::of_reply(&body));
+        let called = stray::names_called(&body);
+        // Decoding takes the body apart.
+        let spoken = || Protocol::of_reply(&reply.json(failure::REPLY_VALUES).ok()?);
         let mut decoded = match self.protocol {
             Protocol::OpenAiChat => chat::decode(self, &mut body),
             Protocol::OpenAiResponses => responses::decode(self, &mut body),
@@ -259,7 +261,7 @@ impl<'a> Exchange<'a> {
             Protocol::Ollama => ollama::decode(self, &mut body),
             Protocol::Gemini => gemini::decode(self, &mut body),
         }
-        .map_err(|error| match spoken.filter(|spoken| *spoken != self.protocol) {
+        .map_err(|error| match spoken().filter(|spoken| *spoken != self.protocol) {
             Some(spoken) => {
                 let message =
                     format!("the reply is in the protocol `{spoken}`, not `{}`", self.protocol);

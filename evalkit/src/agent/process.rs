@@ -16,6 +16,7 @@ use super::{Agent, Answer};
 use crate::context::{Context, ModelError, Prompt};
 use crate::score::Fault;
 use crate::support::error::{Error, Result};
+use crate::support::time;
 use crate::support::{Problem, children};
 
 /// How much of the end of each output is kept.
@@ -115,7 +116,11 @@ impl Process {
         let system = prompt.system().or(cx.trial.defaults.system.as_deref());
         messages.write_all(chat_messages(system, prompt.messages()).to_string().as_bytes())?;
         let messages = messages.into_temp_path();
-        let now = jiff::Timestamp::try_from(cx.now()).map_err(io::Error::other)?;
+        let ms = time::epoch_ms(cx.now());
+        let now =
+            time::in_utc(ms).ok_or_else(|| io::Error::other("the recorded time is no date"))?;
+        // Always with a fraction, so that one pattern reads it.
+        let now = format!("{}.{:03}Z", &now[..19], ms.rem_euclid(1000));
 
         let mut command = Command::new(&self.program);
         let keyless = |given: &OsString| match given.to_str() {
@@ -133,7 +138,7 @@ impl Process {
                 command.env(name, value)
             };
         }
-        command.env("EVALKIT_MESSAGES", &messages).env("EVALKIT_NOW", format!("{now:.3}"));
+        command.env("EVALKIT_MESSAGES", &messages).env("EVALKIT_NOW", now);
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }

@@ -31,7 +31,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let store = Package::find()?.store;
     let ids = store.ids()?.into_iter();
     let runs: Vec<_> = ids.filter_map(|id| Some((store.started_at_ms(&id)?, id))).collect();
-    let now = jiff::Timestamp::now().as_millisecond();
+    let now = crate::support::time::now_ms();
     let cutoff = args.older_than.map_or(i64::MAX, |days| now - i64::from(days) * 86_400_000);
     let old = runs[..runs.len().saturating_sub(args.keep)].iter().filter(|run| run.0 < cutoff);
     let mut doomed: Vec<_> = old.map(|(_, id)| id.clone()).collect();

@@ -62,7 +62,7 @@ fn write(run: &StoredRun, format: Format, out: &mut dyn Write) -> io::Result<()>
     let summary = || RunSummary::of(run, &Policy::default()).map_err(io::Error::other);
     match format {
         Format::Jsonl => export::jsonl(run, out),
-        Format::Csv => export::csv(run, out),
+        Format::Csv => export::csv(run, &summary()?, out),
         Format::Junit => export::junit(run, &summary()?, out),
         Format::Markdown => export::markdown(run, &summary()?, out),
     }

@@ -6,7 +6,8 @@ use evalkit_providers::{BoxFuture, Provider, ProviderError, Request, Response};
 
 use crate::score::Fault;
 use crate::support::public_error;
-use crate::trace::{Purpose, epoch_ms};
+use crate::support::time::epoch_ms;
+use crate::trace::Purpose;
 
 /// Answers the model calls of one trial, live or from a recording.
 pub(crate) trait Backend: Send + Sync {

@@ -148,8 +148,8 @@ pub(super) struct LibtestFlags {
     /// The same as --concurrency
     #[arg(long, value_name = "N", value_parser = concurrency)]
     pub(super) test_threads: Option<usize>,
-    /// How to print the results
-    #[arg(long, value_enum)]
+    /// How to print the results: pretty, terse or json
+    #[arg(long, value_enum, hide_possible_values = true)]
     pub(super) format: Option<FormatSetting>,
     /// Print one character for each test
     #[arg(short, long)]

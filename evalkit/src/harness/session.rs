@@ -1,6 +1,6 @@
 //! Follows a run: each test's verdict as it ends, and then the summary.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::results::store::{Store, StoreError, StoredRun};
 use crate::results::summary::{Baseline, Policy, TestSummary, summarize};
 use crate::run::{Plan, Run, RunOptions};
 use crate::score::Fault;
-use crate::support::{Problem, lock};
+use crate::support::{Problem, distinct, lock, time};
 
 const REDRAW: Duration = Duration::from_millis(200);
 
@@ -44,7 +44,7 @@ pub(super) struct Session {
     is_replay: bool,
     under_nextest: bool,
     /// Each outage that has been spelt out, and the test that it was spelt out for.
-    outages: Mutex<BTreeMap<Vec<String>, String>>,
+    outages: Mutex<HashMap<Vec<String>, String>>,
 }
 
 impl Session {
@@ -214,7 +214,7 @@ fn stamp(header: &mut RunRecord, options: &RunOptions, store: &Store) -> Result<
         let shared = options.nextest.as_ref().map(|id| store.shared_run_id(id));
         header.id = shared.transpose()?.unwrap_or_else(|| store.new_run_id());
     }
-    header.started_at_ms = jiff::Timestamp::now().as_millisecond();
+    header.started_at_ms = time::now_ms();
     (header.commit, header.dirty) = target::git_state(&options.root);
     Ok(())
 }
@@ -241,7 +241,7 @@ pub(super) fn store_refusal(
 /// Says where the answers will come from.
 fn opening(plan: &Plan, is_resumed: bool) -> String {
     let models = plan.records().flat_map(|test| &test.models).filter(|model| *model != NO_MODEL);
-    let models = Vec::from_iter(models.map(String::as_str).collect::<BTreeSet<_>>()).join(", ");
+    let models = distinct(models.map(String::as_str)).join(", ");
     let live = plan.live_models().join(", ");
     let replaying = format!("replaying {models} from tests/recordings");
     let source = match plan.header.mode {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use evalkit_providers::{BoxFuture, Request};
 
@@ -14,8 +14,8 @@ use super::source::{AnswerSource, RunWide, SelectedModel};
 use crate::context::{Answer, Backend, ModelError};
 use crate::score::Fault;
 use crate::support::clock::Clock;
-use crate::support::{Order, Problem, lock};
-use crate::trace::{NO_MODEL, Purpose, epoch_ms, milliseconds};
+use crate::support::{Order, Problem, lock, time};
+use crate::trace::{NO_MODEL, Purpose, milliseconds};
 
 pub(crate) struct TrialBackend {
     run: Arc<RunWide>,
@@ -98,7 +98,7 @@ impl Backend for TrialBackend {
     }
 
     fn now_ms(&self) -> i64 {
-        let mut now_ms = epoch_ms(SystemTime::now());
+        let mut now_ms = time::now_ms();
         // A failure to write is kept for the end of the trial.
         let _ = self.write(|state| {
             let is_first = state.now_ms.is_none();

@@ -10,7 +10,7 @@ use super::each::{self, Kept};
 use crate::cases::dataset::{self, Entry, Reads, Row};
 use crate::context::Tool;
 use crate::support::error::{Error, Result};
-use crate::support::{Problem, stable_hash};
+use crate::support::{Problem, declared_fields, stable_hash};
 use crate::trace::Trace;
 
 const STATE_BY_REFERENCE: &str = "a suite's state is taken by reference";
@@ -164,7 +164,7 @@ impl<T: DeserializeOwned> FromRow for T {
     }
 
     fn declared_fields() -> Option<&'static [&'static str]> {
-        dataset::declared_fields::<T>()
+        declared_fields::<T>()
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use jiff::civil::Date;
-
 use super::text::{self, Style, Tone, WIDTH};
 use crate::production::health::{By, Cell, Kind, Panel, Shift, Signal};
 use crate::stats::Estimate;
+use crate::support::time::{DAY, Moment};
 
 /// The least room for the signals' names. A longer name gets a line of its own.
 const NAME_COLUMNS: usize = 15;
@@ -78,9 +77,9 @@ pub(super) fn verdict(panel: &Panel) -> (String, Tone) {
 pub(super) fn headline(panel: &Panel, shift: &Shift) -> String {
     let Shift { kind, name, period, before, after, .. } = shift;
     let way = if after.value > before.value { "rose" } else { "fell" };
-    let when = match (&panel.by, date(period)) {
+    let when = match (&panel.by, weekday(period)) {
         (By::Attribute(key), _) => format!("with {key} = {period}"),
-        (_, Some(date)) => format!("on {} {period}", date.strftime("%a")),
+        (_, Some(weekday)) => format!("on {weekday} {period}"),
         (_, None) => format!("in {period}"),
     };
     format!("{name}: {} {way} {when}", title(*kind))
@@ -88,8 +87,8 @@ pub(super) fn headline(panel: &Panel, shift: &Shift) -> String {
 
 /// The two lines above a period's column.
 pub(super) fn heading(by: &By, period: &str) -> [String; 2] {
-    match (by, date(period)) {
-        (By::Day, Some(date)) => [date.strftime("%a").to_string(), period[5..].to_owned()],
+    match (by, weekday(period)) {
+        (By::Day, Some(weekday)) => [weekday.to_owned(), period[5..].to_owned()],
         (By::Hour, Some(_)) => {
             [period[5..10].to_owned(), format!("{}:00", period.get(11..).unwrap_or(""))]
         }
@@ -122,8 +121,9 @@ pub(crate) fn figure(kind: Kind, value: f64) -> String {
     }
 }
 
-fn date(period: &str) -> Option<Date> {
-    period.get(..10)?.parse().ok()
+fn weekday(period: &str) -> Option<&'static str> {
+    let days = Moment::parse(period.get(..10)?)?.date? / DAY;
+    Some(["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"][days.rem_euclid(7) as usize])
 }
 
 /// A name and a cell for each period, or a name alone. Each cell ends in its mark or a space.

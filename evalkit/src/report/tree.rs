@@ -206,9 +206,9 @@ fn shortened(text: String) -> String {
 
 /// `2026-03-14 09:26 UTC`
 pub(crate) fn moment(ms: i64) -> String {
-    match jiff::Timestamp::from_millisecond(ms) {
-        Ok(time) => time.strftime("%Y-%m-%d %H:%M UTC").to_string(),
-        Err(_) => "an unknown time".to_owned(),
+    match crate::support::time::in_utc(ms) {
+        Some(time) => format!("{} {} UTC", &time[..10], &time[11..16]),
+        None => "an unknown time".to_owned(),
     }
 }
 

@@ -13,8 +13,8 @@ use crate::stats::Estimate;
 pub(crate) use crate::trace::NO_MODEL;
 use crate::trace::{Offer, Purpose, Trace};
 
-/// The version of the stored form. Fields and kinds of record may be added without changing it.
-pub(crate) const FORMAT_VERSION: u32 = 1;
+/// The newest version of the stored form. Fields and kinds of record may be added without changing it.
+pub(crate) const FORMAT_VERSION: u32 = 2;
 
 /// One line of a run's file, for writing. Readers look at `type`, which comes first, and then
 /// parse the one struct that they need: serde's tagged enums buffer the whole line.
@@ -72,6 +72,14 @@ pub(crate) struct RunRecord {
     pub(crate) flags: Vec<String>,
     /// The variables that were set, and would make a rerun record, resume or save a baseline.
     pub(crate) variables_to_clear: Vec<String>,
+}
+
+impl RunRecord {
+    /// The oldest version that can hold this run of `tests`. A reader of version 1 would judge only
+    /// one variant and ignore `no_broken`, and so could pass a run that failed.
+    pub(crate) fn version_for<'a>(&self, mut tests: impl Iterator<Item = &'a TestRecord>) -> u32 {
+        if self.no_broken || tests.any(|test| !test.variants.is_empty()) { 2 } else { 1 }
+    }
 }
 
 /// The flags that choose tests and rows.
@@ -145,6 +153,12 @@ pub(crate) struct SettleRecord {
     /// How many cases have each value of each field that it is sliced by.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) slices: BTreeMap<String, BTreeMap<String, u64>>,
+    /// A failure does not stop it. Under `--rerecord`, the older answers that were left could
+    /// outweigh the new ones, and a replay would pass.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) only_passes: bool,
+    /// The cases that counted before a resume. It does not stop sooner, or it could hide their failures.
+    pub(crate) at_least: u64,
 }
 
 impl TestRecord {

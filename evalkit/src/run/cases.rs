@@ -1,10 +1,11 @@
 //! A test's cases, read twice: all of them to check them, and then the selected ones to run them.
 //! Neither pass holds more than one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -100,7 +101,8 @@ impl Source {
         &self,
         mut check: impl FnMut(&Case) -> Result<(), Problem>,
     ) -> Result<Census, Refusal> {
-        let mut unseen: BTreeSet<&String> = self.rows.named.union(&self.rows.skipped).collect();
+        let mut unseen: IndexSet<String> =
+            self.rows.named.union(&self.rows.skipped).cloned().collect();
         let mut census = Census::default();
         if self.is_alone() {
             let selected = self.is_in_shard("").into();
@@ -121,7 +123,7 @@ impl Source {
             if why_unreadable(&case).is_none() {
                 check(&case).map_err(|why| why.place(self.place(&case, line)))?;
             }
-            unseen.remove(&case.id);
+            unseen.swap_remove(&case.id);
             census.cases += 1;
             census.wanted += u64::from(self.rows.holds(&case.id));
             census.hash = census.hash.wrapping_add(hash(&case, &mut bytes));

@@ -27,7 +27,7 @@ pub(super) struct Pace {
     held: Mutex<Vec<TrialRecord>>,
     lanes: usize,
     is_replay: bool,
-    first_fatal_fault: Once,
+    first_setup_fault: Once,
     /// The trials that were started, or kept from before a resume.
     pub(super) begun: AtomicU64,
 }
@@ -53,7 +53,7 @@ impl Pace {
             held: Mutex::default(),
             lanes,
             is_replay: mode == Mode::Replay,
-            first_fatal_fault: Once::new(),
+            first_setup_fault: Once::new(),
             begun: AtomicU64::new(0),
         }))
     }
@@ -88,10 +88,10 @@ impl Pace {
         run: &Shared,
     ) -> Option<TrialRecord> {
         let is_held = self.is_replay || is_replayed && trial.fault == Some(Fault::Setup);
-        // No gate tolerates these, so they fail the test even from past the stop.
-        if let Some(fault @ (Fault::Setup | Fault::Budget)) = trial.fault.filter(|_| !is_held) {
+        // No gate tolerates it, so it fails the test even from past the stop.
+        if let Some(fault @ Fault::Setup) = trial.fault.filter(|_| !is_held) {
             let reason = trial.reason.as_deref().unwrap_or_default();
-            self.first_fatal_fault.call_once(|| run.problem(&trial.test, None, fault, reason));
+            self.first_setup_fault.call_once(|| run.problem(&trial.test, None, fault, reason));
         }
         let (mut settling, mut held) = (self.settling(), lock(&self.held));
         settling.add(&trial);

@@ -1,6 +1,5 @@
 //! Works out what a run will do, and checks all that can be checked before any request.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Once, OnceLock};
@@ -25,7 +24,7 @@ use crate::registry::{Hook, Options, When};
 use crate::results::record::{ColumnId, Mode, NO_MODEL, RunRecord, TestRecord};
 use crate::results::store::StoredRun;
 use crate::results::summary::check_gate;
-use crate::support::{Problem, stable_hash, unwind};
+use crate::support::{Problem, distinct, stable_hash, unwind};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -228,7 +227,8 @@ impl Planner<'_> {
             awaits_end: !scopes.is_empty(),
             settle: None,
         };
-        record.settle = run.settle.then(|| settle::plan(run, &record, self.resumed, slice_sizes));
+        let settle = run.settle.then(|| settle::plan(run, &record, self.resumed, slice_sizes));
+        record.settle = settle.transpose().map_err(Problem::from)?;
         // The summary says so too, but only after it is paid for.
         let is_paid = run.header.mode != Mode::Replay && record.selected > 1;
         if let Some(why) =
@@ -270,9 +270,7 @@ impl Planner<'_> {
         }
         let recorded = || {
             let each = variants.iter().map(|(_, name)| recorded_models(folder, (test, *name)));
-            Ok::<BTreeSet<_>, Problem>(
-                each.collect::<Result<Vec<_>, _>>()?.concat().into_iter().collect(),
-            )
+            each.collect::<Result<Vec<_>, Problem>>().map(|models| distinct(models.concat()))
         };
         let mut agents = match &self.models.agents[..] {
             _ if is_production => Vec::new(),

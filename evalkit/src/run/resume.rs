@@ -67,8 +67,7 @@ fn test_difference(then: &TestRecord, now: &TestRecord) -> Option<String> {
     // A plan that was never written, or was lost, constrains nothing.
     let (cases_then, options_then) = then.fingerprint.split_once('-')?;
     let (cases_now, options_now) = now.fingerprint.split_once('-')?;
-    let models =
-        |test: &TestRecord| test.models.iter().cloned().collect::<std::collections::BTreeSet<_>>();
+    let models = |test: &TestRecord| crate::support::distinct(test.models.clone());
     let what = if cases_then != cases_now {
         "the cases".to_owned()
     } else if then.repeats != now.repeats {

@@ -5,16 +5,17 @@ use std::collections::BTreeMap;
 use super::RunOptions;
 use super::labels::case_labels;
 use crate::registry::Case;
-use crate::results::record::{SettleRecord, TestRecord};
-use crate::results::store::StoredRun;
-use crate::results::summary::{MAX_SLICES, WITHOUT, can_settle};
+use crate::results::record::{Mode, SettleRecord, TestRecord};
+use crate::results::store::{StoreError, StoredRun};
+use crate::results::summary::{MAX_SLICES, Settling, WITHOUT, can_settle};
+use crate::support::inserted;
 
 /// Counts the cases of each slice, by what the rows themselves say.
 pub(super) struct SliceSizes(BTreeMap<String, BTreeMap<String, u64>>);
 
 impl SliceSizes {
     pub(super) fn new(fields: &[String]) -> Self {
-        Self(fields.iter().map(|field| (field.clone(), BTreeMap::new())).collect())
+        Self(inserted(fields.iter().map(|field| (field.clone(), BTreeMap::new()))))
     }
 
     pub(super) fn add(&mut self, case: &Case) {
@@ -31,7 +32,7 @@ pub(super) fn plan(
     test: &TestRecord,
     resumed: Option<&StoredRun>,
     SliceSizes(slices): SliceSizes,
-) -> SettleRecord {
+) -> Result<SettleRecord, StoreError> {
     let header = &run.header;
     let earlier = resumed.and_then(|before| before.test(&test.name)).filter(|it| it.cases > 0);
     let was_in_full =
@@ -58,8 +59,13 @@ pub(super) fn plan(
     };
     let in_full = reasons.iter().find(|it| it.0).map(|it| it.1.to_owned());
     let resume = || was_in_full.then(|| "it did before the resume".to_owned());
-    match in_full.or_else(gate).or_else(slice).or_else(resume) {
-        None => SettleRecord { in_full: None, slices },
+    Ok(match in_full.or_else(gate).or_else(slice).or_else(resume) {
+        None => SettleRecord {
+            in_full: None,
+            slices,
+            only_passes: header.mode == Mode::Rerecord,
+            at_least: resumed.map_or(Ok(0), |before| Settling::counted(before, &test.name))?,
+        },
         in_full => SettleRecord { in_full, ..SettleRecord::default() },
-    }
+    })
 }

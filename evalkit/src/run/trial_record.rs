@@ -16,8 +16,8 @@ use crate::registry::Case;
 use crate::results::record::TrialRecord;
 use crate::score::{CallScore, Fault, Route, Score};
 use crate::scoring::judge::APT;
-use crate::support::lock;
 use crate::support::text::excerpt;
+use crate::support::{lock, time};
 use crate::trace::{Offer, Purpose, Role, Step, Trace, milliseconds};
 
 pub(super) fn build(
@@ -89,7 +89,7 @@ pub(super) fn build(
         latency_ms,
         place,
         relabelled,
-        ended_at_ms: jiff::Timestamp::now().as_millisecond(),
+        ended_at_ms: time::now_ms(),
         trace,
     }
 }

@@ -90,7 +90,7 @@ impl FlaggedVariants {
             stress.iter().map(|it| (it, false)).chain(reported.map(|it| (it, true))).collect();
         if compared.is_empty() && !stress.is_empty() {
             // A stress is measured against the test as it is written, which must pass too.
-            compared.push(Variant::default());
+            compared.push(Variant::new(""));
         }
         let stressed = stress.into_iter().map(|(stress, is_only_reported)| {
             (Variant { name: stress.name.clone(), ..compared[0].and(stress) }, is_only_reported)

@@ -2,6 +2,7 @@
 
 pub(crate) mod children;
 pub(crate) mod clock;
+mod declared_fields;
 pub(crate) mod difference;
 pub(crate) mod env;
 pub(crate) mod error;
@@ -11,13 +12,15 @@ mod order;
 mod problem;
 pub(crate) mod text;
 pub(crate) mod text_file;
+pub(crate) mod time;
 pub(crate) mod type_schema;
 pub(crate) mod unwind;
 pub(crate) mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use order::Order;
+pub(crate) use declared_fields::declared_fields;
+pub(crate) use order::{Order, distinct, inserted};
 pub use problem::Problem;
 pub(crate) use problem::{Cause, public_error};
 

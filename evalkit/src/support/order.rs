@@ -30,6 +30,21 @@ impl<T> Order<T> for [T] {
     }
 }
 
+/// The different `items`, in order.
+pub(crate) fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.order();
+    items.dedup();
+    items
+}
+
+/// Collects into a B-tree one item at a time, since `collect` would compile a sort for it.
+pub(crate) fn inserted<T, Tree: Default + Extend<T>>(items: impl IntoIterator<Item = T>) -> Tree {
+    let mut tree = Tree::default();
+    tree.extend(items);
+    tree
+}
+
 /// For each place in turn, the place to swap it with.
 fn swaps(len: usize, compare: &mut dyn FnMut(usize, usize) -> Ordering) -> Vec<usize> {
     let mut places = Vec::from_iter(0..len);

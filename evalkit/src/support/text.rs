@@ -20,7 +20,7 @@ pub(crate) fn closest<'a>(
 
 /// `text` cut to at most `limit` characters, with an ellipsis where it was cut.
 pub(crate) fn excerpt(text: &str, limit: usize) -> String {
-    if text.chars().nth(limit).is_none() {
+    if text.len() <= limit || text.chars().nth(limit).is_none() {
         return text.to_owned();
     }
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()

@@ -3,30 +3,43 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 pub(crate) const MANIFEST: &str = "Cargo.toml";
 
-#[derive(Deserialize)]
 struct Manifest {
     package: Option<Package>,
     workspace: Option<Workspace>,
 }
 
-#[derive(Deserialize)]
 struct Package {
     workspace: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
 struct Workspace {
     members: Vec<PathBuf>,
     exclude: Vec<PathBuf>,
 }
 
 fn manifest(folder: &Path) -> Option<Manifest> {
-    toml::from_str(&fs::read_to_string(folder.join(MANIFEST)).ok()?).ok()
+    let text = fs::read_to_string(folder.join(MANIFEST)).ok()?;
+    let file = DeTable::parse(&text).ok()?.into_inner();
+    let path = |value: &Spanned<DeValue>| value.get_ref().as_str().map(PathBuf::from);
+    let package = |table: &Spanned<DeValue>| Package {
+        workspace: table.get_ref().get("workspace").and_then(path),
+    };
+    let workspace = |table: &Spanned<DeValue>| {
+        let [members, exclude] = ["members", "exclude"].map(|key| {
+            let list = table.get_ref().get(key).and_then(|list| list.get_ref().as_array());
+            list.map_or_else(Vec::new, |list| list.iter().filter_map(path).collect())
+        });
+        Workspace { members, exclude }
+    };
+    Some(Manifest {
+        package: file.get("package").map(package),
+        workspace: file.get("workspace").map(workspace),
+    })
 }
 
 /// The root of the workspace that the package in `folder` is a member of, unless it is that root.

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use offer::Offer;
 pub use recorder::Recorder;
-pub(crate) use recorder::{RunId, StepId, epoch_ms, milliseconds};
+pub(crate) use recorder::{RunId, StepId, milliseconds};
 pub use span::{ModelSpan, ToolSpan};
 pub use step::{
     Evidence, ModelCall, Purpose, Role, Rule, Step, StepKind, ToolStatus, ToolUse, Utterance,

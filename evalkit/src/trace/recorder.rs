@@ -1,7 +1,7 @@
 //! Builds a trace while it happens.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime};
 
 use evalkit_providers::json::storable;
 use evalkit_providers::{Image, ToolCall, ToolSpec};
@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{CALL_DEPTH, Ending, Evidence, Role, Rule, Step, StepKind, ToolUse, Trace};
 use crate::support::lock;
+use crate::support::time::epoch_ms;
 
 /// Builds a [`Trace`] while it happens, in an evaluation or in a live service. It needs no
 /// harness and no async runtime.
@@ -382,12 +383,6 @@ impl Recorder {
 /// Recording must never take a live service down, so what is not JSON is recorded as a note.
 pub(super) fn to_value(value: impl Serialize) -> Value {
     serde_json::to_value(value).unwrap_or_else(|error| format!("(not JSON: {error})").into())
-}
-
-/// Milliseconds since 1970.
-pub(crate) fn epoch_ms(time: SystemTime) -> i64 {
-    let count = |duration: Duration| i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
-    time.duration_since(UNIX_EPOCH).map_or_else(|before| -count(before.duration()), count)
 }
 
 /// Milliseconds to three decimals, so that stored numbers stay short.

@@ -155,7 +155,12 @@ impl WireRequest {
         ];
         let lost = asked.into_iter().filter(|(is_asked, _, other)| *is_asked && other.is_empty());
         let lost = lost.filter_map(|(_, own, _)| Some(format!("`{}`", own.first()?)));
-        self.untranslatable.iter().cloned().chain(lost).collect()
+        self.untranslatable().into_iter().chain(lost).collect()
+    }
+
+    /// What the agent asked for that a [`Request`] does not hold.
+    pub fn untranslatable(&self) -> Vec<String> {
+        self.untranslatable.iter().cloned().collect()
     }
 }
 

@@ -1,9 +1,10 @@
 //! The process's one port on loopback, and which trial each path on it belongs to.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -34,7 +35,7 @@ const PREFIX: &str = "/t/";
 static LISTENER: Mutex<Option<(SocketAddr, Runtime)>> = Mutex::new(None);
 
 /// By the secret in the path.
-static TRIALS: Mutex<BTreeMap<u128, WeakContext>> = Mutex::new(BTreeMap::new());
+static TRIALS: LazyLock<Mutex<HashMap<u128, WeakContext>>> = LazyLock::new(Mutex::default);
 
 /// A path that leads to one context, until this is dropped.
 pub(super) struct Address {

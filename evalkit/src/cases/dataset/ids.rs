@@ -70,7 +70,7 @@ pub(crate) fn written(field: Option<&Value>) -> Result<Option<String>, Problem> 
             return Err(Problem::new(message));
         }
     };
-    if id.chars().nth(MAX_ID).is_some() {
+    if id.len() > MAX_ID && id.chars().count() > MAX_ID {
         return Err(Problem::new(format!("the id is over the limit of {MAX_ID} characters")));
     }
     if id.contains(char::is_control) {

@@ -70,6 +70,14 @@ pub(super) fn kind(value: &Value) -> &'static str {
     }
 }
 
+/// A field of a row. A row has a few and is asked for many, so comparing beats hashing each name.
+pub(super) fn field<'a>(row: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+    if row.len() > 8 {
+        return row.get(name);
+    }
+    row.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
+}
+
 /// Whether this is null, or text that is only white space.
 pub(super) fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())

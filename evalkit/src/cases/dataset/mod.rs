@@ -86,7 +86,7 @@ pub(crate) use header::{field_name, same_name};
 pub(crate) use ids::written as written_id;
 #[cfg(feature = "cli")]
 pub(crate) use layout::layout;
-pub(crate) use reads::{Reads, declared_fields};
+pub(crate) use reads::Reads;
 pub use row::Row;
 
 /// Reads every row of a dataset.

@@ -5,23 +5,20 @@
 //!
 //! An unread field is only named in the summary, unless it is about the reply: then no trial passes.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use serde::de::{DeserializeOwned, Deserializer, Error, Visitor, value};
-use serde::forward_to_deserialize_any;
 use serde_json::Value;
 
 use super::header::REPLY_FIELDS;
 use super::{cell, json, reply};
-use crate::support::{Problem, lock};
+use crate::support::{Problem, inserted, lock};
 
 type Names = &'static [&'static str];
 
 /// The fields that are still in question. Clones share it.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reads(Arc<Mutex<BTreeMap<String, Field>>>);
+pub(crate) struct Reads(Arc<Mutex<Vec<(String, Field)>>>);
 
 #[derive(Debug)]
 struct Field {
@@ -48,7 +45,7 @@ impl Reads {
         let lacks = |names: Names, name: &str| {
             !names.contains(&if from_table { cell::spelt_as(name, names) } else { name })
         };
-        lock(&self.0).retain(|name, _| match declared {
+        lock(&self.0).retain(|(name, _)| match declared {
             Some(names) => lacks(names, name),
             None => is_standard(name),
         });
@@ -60,7 +57,7 @@ impl Reads {
     }
 
     pub(super) fn note(&self, name: &str) {
-        lock(&self.0).get_mut(name).into_iter().for_each(|field| field.was_read = true);
+        lock(&self.0).iter_mut().for_each(|(own, field)| field.was_read |= own == name);
     }
 
     /// A row is often serialised only to be logged, which checks no reply.
@@ -72,7 +69,7 @@ impl Reads {
     pub(crate) fn so_far(&self) -> BTreeMap<String, bool> {
         let fields = lock(&self.0);
         let others = fields.iter().filter(|(name, _)| !is_standard(name));
-        others.map(|(name, field)| (name.clone(), field.was_read)).collect()
+        inserted(others.map(|(name, field)| (name.clone(), field.was_read)))
     }
 
     /// Why a trial of this row must not pass: it says something of the reply that nothing checked.
@@ -95,37 +92,4 @@ impl Reads {
 
 fn is_standard(name: &str) -> bool {
     REPLY_FIELDS.contains(&name)
-}
-
-/// The names and aliases of the fields of `T`, if it is a struct.
-pub(crate) fn declared_fields<T: DeserializeOwned>() -> Option<Names> {
-    let names = Cell::new(None);
-    let _ = T::deserialize(FieldNames(&names));
-    names.get()
-}
-
-/// Gives a type nothing, and keeps the names that it asked for.
-struct FieldNames<'a>(&'a Cell<Option<Names>>);
-
-impl<'de> Deserializer<'de> for FieldNames<'_> {
-    type Error = value::Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-        Err(Error::custom("there is no value"))
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        names: Names,
-        visitor: V,
-    ) -> Result<V::Value, Self::Error> {
-        self.0.set(Some(names));
-        self.deserialize_any(visitor)
-    }
-
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
-        unit unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
 }

@@ -10,7 +10,7 @@ use crate::support::text::excerpt;
 
 pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> {
     let [contains, lacks, regex, asks] = FIELDS;
-    let filled = |name| fields.get(name).filter(|value| !json::is_blank(value));
+    let filled = |name| json::field(fields, name).filter(|value| !json::is_blank(value));
     let texts = |name| {
         filled(name)
             .map_or(Ok(Vec::new()), |it| texts(it, name == regex))

@@ -147,7 +147,7 @@ impl Serialize for Row {
 }
 
 fn filled<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
-    fields.get(name).filter(|value| !json::is_blank(value))
+    json::field(fields, name).filter(|value| !json::is_blank(value))
 }
 
 /// A field that holds a list or an object, which a table can only hold as text.
@@ -164,7 +164,7 @@ fn structured<'a>(fields: &'a Fields, name: &str) -> Result<Option<Cow<'a, Value
 fn refuse_misnamed(fields: &Fields) -> Result<(), Problem> {
     const ARGUMENTS: [&str; 5] = ["args", "arguments", "params", "parameters", "input"];
     let lacks_arguments =
-        fields.contains_key("expected_tool") && !fields.contains_key("expected_args");
+        || fields.contains_key("expected_tool") && !fields.contains_key("expected_args");
     for name in fields.keys().filter(|name| !STANDARD.contains(&name.as_str())) {
         let lowercase = name.to_lowercase();
         let stem = ["expected", "tool"].iter().fold(&*lowercase, |rest, prefix| {
@@ -179,7 +179,7 @@ fn refuse_misnamed(fields: &Fields) -> Result<(), Problem> {
                     "expected_args",
                 ) <= 2
         };
-        let meant = if lacks_arguments && is_arguments() {
+        let meant = if lacks_arguments() && is_arguments() {
             Some("expected_args")
         } else if same_name(name, "system_prompt") || same_name(name, "system_message") {
             Some("system")

@@ -148,7 +148,7 @@ fn list_failures(
     tests: &[TestSummary],
     console: &mut Console,
 ) -> Result<(), Problem> {
-    let (mut count, mut first) = (0, None);
+    let (mut count, mut uncounted, mut first) = (0, 0, None);
     for test in tests {
         if !test.passed() {
             console.say(Tone::Strong, format!("---- {} ----", test.name))?;
@@ -157,7 +157,9 @@ fn list_failures(
         }
         for trial in run.trials(&test.name) {
             let trial = trial?;
-            if went_wrong(&trial) && !test.is_surplus(&trial) {
+            if went_wrong(&trial) && test.is_surplus(&trial) {
+                uncounted += 1;
+            } else if went_wrong(&trial) {
                 let text = trial::in_brief(&test.name, &trial, test.repeats, console.style);
                 writeln!(console, "{text}")?;
                 count += 1;
@@ -168,7 +170,13 @@ fn list_failures(
             }
         }
     }
-    let Some(first) = first else { return Ok(writeln!(console, "no stored trial failed")?) };
+    if uncounted > 0 {
+        let uncounted = plural(uncounted, "trial");
+        writeln!(console, "not counted or listed: {uncounted} that went wrong past the stop")?;
+    } else if first.is_none() {
+        writeln!(console, "no stored trial failed")?;
+    }
+    let Some(first) = first else { return Ok(()) };
     writeln!(console, "{} went wrong; to see one in full:", plural(count, "trial"))?;
     Ok(writeln!(console, "  evalkit show {} {}", escape(&run.header().id), shell_quote(&first))?)
 }

@@ -56,8 +56,8 @@ fn add_new<T>(known: &mut Vec<T>, new: Vec<T>, is_same: fn(&T, &T) -> bool) {
 }
 
 impl Context {
-    /// The name of the trial's [`Variant`]; empty if it has none. Where `--set` or `--stress` adds
-    /// to a variant in the code, it is still that one's name.
+    /// The name of the trial's [`Variant`]; empty if it has none. A stress or `--set` that is laid
+    /// over a variant in the code keeps that one's name, so that your code takes the same branch.
     pub fn variant(&self) -> &str {
         let variant = self.trial.defaults.variant.as_ref();
         variant.map_or("", |variant| variant.declared_as.as_ref().unwrap_or(&variant.name))

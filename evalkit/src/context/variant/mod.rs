@@ -41,7 +41,7 @@ type Edit = dyn Fn(&mut Request) + Send + Sync;
 /// The temperature, `top_p`, the seed and the reasoning effort reach every request of the model under
 /// test. All else leaves side conversations alone: those inside a tool, and those without tools
 /// once the trial has offered some. No variant changes the judge or the simulated user.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 #[must_use]
 pub struct Variant {
     /// Empty for the test as it is written.
@@ -59,12 +59,21 @@ pub struct Variant {
 impl Variant {
     /// A variant that changes nothing yet. [`Context::variant`](super::Context::variant) gives `name`.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            declared_as: None,
+            system: None,
+            tools: None,
+            descriptions: Vec::new(),
+            settings: Settings::default(),
+            edits: Vec::new(),
+            stress: None,
+        }
     }
 
     /// A change that must not change the right answer: `order`, `distractors`, `typos`,
     /// `tool-error` or `injection`. Any other name is a kind of your own, and needs an
-    /// [`edit`](Self::edit).
+    /// [`edit`](Self::edit). It stays yours even if a later release has a kind of that name.
     ///
     /// A trial in which it changed nothing is not applied, and counts for no gate.
     ///
@@ -170,7 +179,7 @@ impl Variant {
 
     /// Whether it leaves every request as it is.
     pub(crate) fn is_plain(&self) -> bool {
-        self.changes() == Self::default().changes()
+        self.changes() == Self::new("").changes()
     }
 
     /// All of its changes that can be compared between runs.

@@ -1,15 +1,14 @@
 //! Mistakes in the file, as messages that say where, what and what next.
 
-use std::iter;
 use std::ops::Range;
 
 use serde::de::DeserializeOwned;
-use serde::de::value::{MapDeserializer, StrDeserializer};
+use serde::de::value::StrDeserializer;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::support::text::{closest, excerpt};
-use crate::support::{Cause, Problem};
+use crate::support::{Cause, Problem, declared_fields};
 
 /// The file's text. No message quotes a line of it, since a line may hold a key.
 #[derive(Clone, Copy)]
@@ -29,10 +28,9 @@ impl Source<'_> {
 
     /// Refuses a key of `table` that is no field of `T`.
     pub(super) fn check_keys<T: DeserializeOwned>(self, table: &DeTable) -> Result<(), Problem> {
-        table.keys().try_for_each(|key| {
-            let alone = MapDeserializer::new(iter::once((&**key.get_ref(), ())));
-            self.refuse_unknown("key", key.get_ref(), key.span(), T::deserialize(alone))
-        })
+        let known = declared_fields::<T>().unwrap_or_default();
+        let unknown = table.keys().find(|key| !known.contains(&key.get_ref().as_ref()));
+        unknown.map_or(Ok(()), |key| Err(self.unknown("key", key.get_ref(), key.span(), known)))
     }
 
     /// Refuses text that is no variant of `T`.
@@ -43,21 +41,17 @@ impl Source<'_> {
         let Some((word, value)) = value.and_then(|it| Some((it.get_ref().as_str()?, it))) else {
             return Ok(());
         };
-        self.refuse_unknown("value", word, value.span(), T::deserialize(StrDeserializer::new(word)))
+        match T::deserialize(StrDeserializer::<Problem>::new(word)).map_err(|why| why.cause()) {
+            Err(Some(Cause::NotAmong(known))) => {
+                Err(self.unknown("value", word, value.span(), known))
+            }
+            _ => Ok(()),
+        }
     }
 
-    fn refuse_unknown<T>(
-        self,
-        noun: &str,
-        word: &str,
-        span: Range<usize>,
-        read: Result<T, Problem>,
-    ) -> Result<(), Problem> {
-        let Some(Cause::NotAmong(known)) = read.err().and_then(|why| why.cause()) else {
-            return Ok(());
-        };
+    fn unknown(self, noun: &str, word: &str, span: Range<usize>, known: &[&str]) -> Problem {
         let what = format!("unknown {noun} `{}`", excerpt(word, 100).escape_debug());
-        Err(Problem::new(what).hint(advice(word, known)).at(self.line(span)))
+        Problem::new(what).hint(advice(word, known)).at(self.line(span))
     }
 
     /// Text that was pasted from a web page can look right and not be.

@@ -7,11 +7,11 @@ mod explain;
 mod tests;
 mod values;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
 use evalkit_providers::{MaxTokensField, Protocol, Settings};
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use toml::Spanned;
@@ -45,9 +45,9 @@ pub(crate) struct Config {
     pub(crate) judge_model: Option<String>,
     pub(crate) user_model: Option<String>,
     pub(crate) masks: Masks,
-    pub(crate) providers: BTreeMap<String, ProviderConfig>,
+    pub(crate) providers: IndexMap<String, ProviderConfig>,
     /// By `PROVIDER:NAME`, or by `PROVIDER:*` for all of a provider's models.
-    pub(crate) prices: BTreeMap<String, Price>,
+    pub(crate) prices: IndexMap<String, Price>,
 }
 
 /// One `[providers.NAME]`. It has no `Debug` form, since a header may hold a key.
@@ -60,9 +60,9 @@ pub(crate) struct ProviderConfig {
     /// A program and its arguments.
     pub(crate) api_key_command: Option<Vec<String>>,
     #[serde(deserialize_with = "values::headers")]
-    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) headers: IndexMap<String, String>,
     #[serde(deserialize_with = "values::headers")]
-    pub(crate) headers_env: BTreeMap<String, VariableName>,
+    pub(crate) headers_env: IndexMap<String, VariableName>,
     pub(crate) extra_body: Map<String, Value>,
     /// Each is `PROVIDER:NAME`, or a provider alone that is asked for the same model.
     pub(crate) fallbacks: Option<Vec<String>>,
@@ -147,8 +147,8 @@ struct File {
     user_model: Option<ModelName>,
     mask: Option<Vec<Spanned<String>>>,
     settings: Sampling,
-    providers: BTreeMap<Spanned<ProviderName>, ProviderConfig>,
-    prices: BTreeMap<ModelName, Price>,
+    providers: IndexMap<Spanned<ProviderName>, ProviderConfig>,
+    prices: IndexMap<ModelName, Price>,
 }
 
 #[derive(Default, Deserialize)]
@@ -193,7 +193,7 @@ impl File {
     fn over(self, mut base: Config, source: Source, folder: &Path) -> Result<Config, Problem> {
         for (name, provider) in self.providers {
             let (line, name) = (source.line(name.span()), name.into_inner().0);
-            let provider = provider.over(base.providers.remove(&name).unwrap_or_default());
+            let provider = provider.over(base.providers.shift_remove(&name).unwrap_or_default());
             check_provider(&name, &provider).map_err(|why| why.at(line))?;
             base.providers.insert(name, provider);
         }

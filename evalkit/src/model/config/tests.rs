@@ -222,7 +222,7 @@ fn durations_need_a_unit_and_must_be_positive() {
         assert_eq!(parse_duration(text), Ok(Duration::from_millis(milliseconds)));
     }
     for text in
-        ["", "30", "s", "0s", "-1s", "1e3s", "1.2.3s", "1m30", "3 days", "99999999999h", "３s"]
+        ["", "30", "s", "0s", "-1s", "1e3s", "1.2.3s", "1m30", "3 months", "99999999999h", "３s"]
     {
         assert!(parse_duration(text).is_err(), "{text}");
     }

@@ -1,30 +1,22 @@
 //! Values that check themselves as they are read, so that a mistake is reported at its own line.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use evalkit_providers::{Endpoint, Protocol, Usage};
+use indexmap::IndexMap;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::support::Problem;
+use crate::support::time::read_duration;
 
 /// Longer than any run, and short enough to add to any clock.
 const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Reads `500ms`, `30s`, `1.5m`, `2 hours` or `1m30s`.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, Problem> {
-    // Jiff reads one part at a time, since it takes neither `.5s`, `1.5m30s` nor `30s 1m`.
-    let is_numeric = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
-    let read = |part: &[u8]| {
-        let part = str::from_utf8(part).ok()?;
-        let (number, unit) = part.split_at(part.bytes().take_while(is_numeric).count());
-        let part = format!("{:.9}{}", number.parse::<f64>().ok()?, unit.trim());
-        Duration::try_from(part.parse::<jiff::SignedDuration>().ok()?).ok()
-    };
-    let mut parts = text.trim().as_bytes().chunk_by(|a, b| is_numeric(a) || !is_numeric(b));
-    match parts.try_fold(Duration::ZERO, |sum, part| sum.checked_add(read(part)?)) {
+    match read_duration(text) {
         Some(sum) if !sum.is_zero() && sum <= MAX_DURATION => Ok(sum),
         Some(_) => {
             Err(format!("the duration `{text}` must be more than zero and at most a year").into())
@@ -89,12 +81,12 @@ checked!(
     |value| parse_duration(value.as_str().ok_or("expected a duration in quotes, such as \"30s\"")?)
 );
 checked!(
-    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    #[derive(PartialEq, Eq, Hash)]
     ModelName(String) from String,
     |name| split_model_name(&name).map(|_| name.clone())
 );
 checked!(
-    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    #[derive(PartialEq, Eq, Hash)]
     ProviderName(String) from String,
     |name| {
         let rule = "a provider's name may hold letters, digits, `-`, `_` and `.`";
@@ -117,14 +109,14 @@ checked!(VariableName(String) from String, |name| {
 /// A table of headers. The usual message about a wrong type would repeat a key.
 pub(super) fn headers<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
-) -> Result<BTreeMap<String, T>, D::Error> {
+) -> Result<IndexMap<String, T>, D::Error> {
     let table = Value::deserialize(deserializer)?;
     if !table.as_object().is_some_and(|table| table.values().all(Value::is_string)) {
         return Err(D::Error::custom(
             "expected a table of strings, such as `{ x-route = \"eu\" }`",
         ));
     }
-    BTreeMap::deserialize(table).map_err(D::Error::custom)
+    IndexMap::deserialize(table).map_err(D::Error::custom)
 }
 
 /// US dollars for a million tokens.

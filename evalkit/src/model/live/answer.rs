@@ -130,6 +130,10 @@ impl Route {
             Some(wire) if !wire.is_chat() && !self.service.is_http => {
                 Problem::new("a provider that was given to `main!` answers nothing but chats")
             }
+            Some(wire) if !self.service.is_http && !wire.untranslatable().is_empty() => {
+                let lost = wire.untranslatable().join(", ");
+                Problem::new(format!("a provider that was given to `main!` cannot be sent {lost}"))
+            }
             _ => return Ok(()),
         };
         Err(ProviderError::new(ErrorKind::Rejected, problem.to_string()))

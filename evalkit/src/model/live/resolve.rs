@@ -1,10 +1,9 @@
 //! From a provider's name to its server, key and limits.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use evalkit_providers::{Endpoint, HttpProvider, Protocol, Provider};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Models;
 use super::key_command::KeyFromCommand;
@@ -165,7 +164,9 @@ fn tuned(endpoint: Endpoint, own: &ProviderConfig) -> Endpoint {
 fn identity(endpoint: &Endpoint, own: &ProviderConfig) -> Value {
     let hash = |value: Value| format!("{:016x}", stable_hash(&[&value.to_string()]));
     let mut identity = json!({"protocol": endpoint.protocol().as_str()});
-    let headers: BTreeMap<_, _> = endpoint.plain_headers().collect();
+    let mut headers =
+        Map::from_iter(endpoint.plain_headers().map(|(name, value)| (name.into(), value.into())));
+    headers.sort_keys();
     if !headers.is_empty() {
         identity["headers"] = hash(json!(headers)).into();
     }

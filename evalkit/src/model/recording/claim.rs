@@ -78,10 +78,11 @@ fn others(folder: &Path) -> io::Result<Vec<Intent>> {
         if !entry.file_name().to_string_lossy().starts_with(PREFIX) {
             continue;
         }
-        let Ok(file) = File::open(entry.path()) else { continue };
+        let Ok(mut file) = File::open(entry.path()) else { continue };
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => {
-                intents.extend(serde_json::from_reader(io::BufReader::new(file)));
+                let text = io::read_to_string(&mut file).unwrap_or_default();
+                intents.extend(serde_json::from_slice(text.as_bytes()));
             }
             _ => drop(fs::remove_file(entry.path())),
         }

@@ -96,7 +96,7 @@ impl Masks {
     pub(crate) fn rename(&self, response: &Response, renaming: &Renaming) -> Response {
         let mut json = serde_json::json!(response);
         self.rename_in(&mut json, renaming);
-        serde_json::from_value(json).unwrap_or_else(|_| response.clone())
+        serde_json::from_slice(json.to_string().as_bytes()).unwrap_or_else(|_| response.clone())
     }
 
     fn rename_in(&self, json: &mut Value, renaming: &Renaming) {

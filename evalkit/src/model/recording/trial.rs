@@ -1,6 +1,6 @@
 //! One trial's part of a recording.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use evalkit_providers::{Request, Response};
@@ -167,7 +167,7 @@ impl TrialCalls {
         calls: &[Arc<Call>],
         now_ms: Option<i64>,
     ) -> Result<(), Problem> {
-        let mut newer = BTreeMap::new();
+        let mut newer = HashMap::new();
         calls.iter().for_each(|call| *newer.entry(call.purpose).or_insert(0_isize) += 1);
         let later = self.recorded().into_iter().flat_map(|it| &it.calls).filter(|old| {
             let left = newer.entry(old.purpose).or_insert(0);

@@ -1,4 +1,4 @@
-//! One row for each trial, safe to open in a spreadsheet.
+//! One row for each trial that counts, safe to open in a spreadsheet.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::printable;
 use crate::results::record::TrialRecord;
 use crate::results::store::StoredRun;
+use crate::results::summary::RunSummary;
 use crate::support::Problem;
 use crate::trace::Purpose;
 
@@ -28,9 +29,12 @@ struct Names {
     has_variants: bool,
 }
 
-pub(crate) fn csv(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn csv(run: &StoredRun, summary: &RunSummary, out: &mut dyn Write) -> io::Result<()> {
     let trials = || {
-        let trials = run.tests().flat_map(|test| run.trials::<IgnoredAny>(&test.name));
+        let trials = summary.tests.iter().flat_map(|test| {
+            let trials = run.trials::<IgnoredAny>(&test.name);
+            trials.filter(|trial| !trial.as_ref().is_ok_and(|trial| test.is_surplus(trial)))
+        });
         trials.map(|trial| trial.map_err(io::Error::other))
     };
     let mut names = Names::default();

@@ -1,7 +1,5 @@
 //! One line for each test and model, and what they cost.
 
-use std::collections::BTreeSet;
-
 use crate::report::text::{
     Cell, Style, Table, Tone, count, dollars, duration, interval, percent, tokens, total_tokens,
     wrap,
@@ -43,8 +41,8 @@ pub(super) fn overview(tests: &[&TestSummary], style: Style) -> String {
 /// The name of the model, if all of `tests` that have one have the same.
 pub(super) fn only_model(tests: &[&TestSummary]) -> Option<String> {
     let models = tests.iter().flat_map(|test| &test.models).filter(|model| model.has_a_name());
-    let mut names: BTreeSet<_> = models.map(label).collect();
-    names.pop_first().filter(|_| names.is_empty())
+    let mut names = models.map(label);
+    names.next().filter(|first| names.all(|other| other == *first))
 }
 
 /// The model's name, which for a fallback says that it is one.

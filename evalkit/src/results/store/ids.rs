@@ -5,17 +5,15 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-
 use super::{Store, StoreError};
-use crate::support::stable_hash;
+use crate::support::{stable_hash, time};
 
 impl Store {
     /// An id that sorts after that of every stored run, even if the clock was set back.
     pub(crate) fn new_run_id(&self) -> String {
         // A store that cannot be listed is reported when the run is created.
         let newest = self.ids().unwrap_or_default().iter().rev().find_map(|id| time_of(id));
-        let now = Timestamp::now().as_millisecond();
+        let now = time::now_ms();
         id_at(newest.map_or(now, |newest| now.max(newest + 1)))
     }
 
@@ -47,14 +45,17 @@ impl Store {
 }
 
 fn id_at(ms: i64) -> String {
-    let time = Timestamp::from_millisecond(ms).unwrap_or(Timestamp::MAX);
-    let second = time.strftime("%Y%m%d-%H%M%S");
+    let time = time::in_utc(ms).unwrap_or_else(|| "9999-12-30T22:00:00Z".to_owned());
+    let second = time[..19].replace(['-', ':'], "").replace('T', "-");
     format!("{second}-{:03x}{:03x}", ms.rem_euclid(1000), fastrand::u16(..0x1000))
 }
 
 /// The milliseconds since 1970 that an id stands for.
 pub(super) fn time_of(id: &str) -> Option<i64> {
-    let (second, rest) = id.rsplit_once('-').filter(|(_, rest)| rest.len() == 6)?;
-    let second = Timestamp::strptime("%Y%m%d-%H%M%S %z", format!("{second} +0000")).ok()?;
-    Some(second.as_millisecond() + i64::from_str_radix(rest.get(..3)?, 16).ok()?)
+    let (second, rest) = id.rsplit_once('-').filter(|it| (it.0.len(), it.1.len()) == (15, 6))?;
+    let (date, time) = second.split_once('-')?;
+    Some(
+        time::read_epoch_ms(&format!("{date}T{time}"))?
+            + i64::from_str_radix(rest.get(..3)?, 16).ok()?,
+    )
 }

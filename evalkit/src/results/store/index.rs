@@ -1,6 +1,7 @@
 //! Where the record that counts is, for each trial of one test: 16 bytes to a trial.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -42,37 +43,54 @@ impl Place {
 /// Sorted only when asked, so that a long test costs nothing while others end around it.
 #[derive(Debug, Default)]
 pub(super) struct Index {
-    entries: Vec<(u64, Reverse<Place>)>,
-    unsorted: bool,
+    /// Shared with those who walk it, since a list of their own would take half as much again.
+    entries: Arc<Vec<(u64, Reverse<Place>)>>,
+    order: EntryOrder,
+}
+
+/// In either order, a trial has only the entry that counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum EntryOrder {
+    #[default]
+    AsAdded,
+    ByKey,
+    ByPlace,
 }
 
 impl Index {
     pub(super) fn add(&mut self, key: u64, place: Place) {
-        self.entries.push((key, Reverse(place)));
-        self.unsorted = true;
+        Arc::make_mut(&mut self.entries).push((key, Reverse(place)));
+        self.order = EntryOrder::AsAdded;
     }
 
     pub(super) fn get(&mut self, key: u64) -> Option<Place> {
-        let entries = self.settled();
+        self.sort_by_key();
+        let entries = &self.entries;
         entries.binary_search_by_key(&key, |entry| entry.0).ok().map(|at| entries[at].1.0)
     }
 
     /// The places of the records that count, in the order in which they were written.
-    pub(super) fn places(&mut self) -> Vec<Place> {
-        let mut places: Vec<_> = self.settled().iter().map(|entry| entry.1.0).collect();
-        places.sort_unstable();
-        places
+    pub(super) fn places(&mut self) -> impl Iterator<Item = Place> + use<> {
+        let len = self.len();
+        if std::mem::replace(&mut self.order, EntryOrder::ByPlace) != EntryOrder::ByPlace {
+            Arc::make_mut(&mut self.entries).sort_unstable_by_key(|entry| entry.1.0);
+        }
+        let entries = Arc::clone(&self.entries);
+        (0..len).map(move |at| entries[at].1.0)
     }
 
     pub(super) fn len(&mut self) -> usize {
-        self.settled().len()
+        if self.order == EntryOrder::AsAdded {
+            self.sort_by_key();
+        }
+        self.entries.len()
     }
 
-    fn settled(&mut self) -> &[(u64, Reverse<Place>)] {
-        if std::mem::take(&mut self.unsorted) {
-            self.entries.sort_unstable();
-            self.entries.dedup_by_key(|entry| entry.0);
+    fn sort_by_key(&mut self) {
+        if std::mem::replace(&mut self.order, EntryOrder::ByKey) != EntryOrder::ByKey {
+            let entries = Arc::make_mut(&mut self.entries);
+            entries.sort_unstable();
+            entries.dedup_by_key(|entry| entry.0);
         }
-        &self.entries
     }
 }

@@ -56,18 +56,18 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<ReadRecord<'static>> {
         id: String,
     }
 
-    let line = str::from_utf8(line).map_err(|_| Error::custom("it is not UTF-8"))?;
-    if line.as_bytes().starts_with(TRIAL_START) {
+    str::from_utf8(line).map_err(|_| Error::custom("it is not UTF-8"))?;
+    if line.starts_with(TRIAL_START) {
         return parse_trial(line);
     }
-    let kind: Kind = serde_json::from_str(line)?;
+    let kind: Kind = serde_json::from_slice(line)?;
     match kind.r#type.as_str() {
-        "test" => serde_json::from_str(line).map(ReadRecord::Test),
+        "test" => serde_json::from_slice(line).map(ReadRecord::Test),
         "trial" => parse_trial(line),
-        "offer" => serde_json::from_str(line).map(|Named { id }| ReadRecord::Offer(id)),
-        "problem" => serde_json::from_str(line).map(ReadRecord::Problem),
-        "baseline" => serde_json::from_str(line).map(ReadRecord::Baseline),
-        "end" => serde_json::from_str(line).map(ReadRecord::End),
+        "offer" => serde_json::from_slice(line).map(|Named { id }| ReadRecord::Offer(id)),
+        "problem" => serde_json::from_slice(line).map(ReadRecord::Problem),
+        "baseline" => serde_json::from_slice(line).map(ReadRecord::Baseline),
+        "end" => serde_json::from_slice(line).map(ReadRecord::End),
         "run" => Err(Error::custom("a second run begins here")),
         // Whatever it is called, a test's fault is not to be passed over.
         other if kind.test.is_some() && kind.fault.is_some() => {
@@ -77,8 +77,8 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<ReadRecord<'static>> {
     }
 }
 
-fn parse_trial(line: &str) -> serde_json::Result<ReadRecord<'static>> {
-    let trial: TrialRecord<IgnoredAny> = serde_json::from_slice(line.as_bytes())?;
+fn parse_trial(line: &[u8]) -> serde_json::Result<ReadRecord<'static>> {
+    let trial: TrialRecord<IgnoredAny> = serde_json::from_slice(line)?;
     if !trial.metrics.values().chain([&trial.score]).all(|value| (0.0..=1.0).contains(value)) {
         return Err(Error::custom("a score or a metric is not from 0 to 1"));
     }

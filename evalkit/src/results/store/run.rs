@@ -271,7 +271,7 @@ impl StoredRun {
 
     /// Whether every trial that `test` planned has a record that a resume keeps.
     pub(crate) fn has_finished(&self, test: &str) -> bool {
-        let finished = self.places(test).into_iter().filter(|place| place.finished()).count();
+        let finished = self.places(test).filter(|place| place.finished()).count();
         self.test(test).is_some_and(|plan| finished as u64 >= plan.trials())
     }
 
@@ -291,7 +291,7 @@ impl StoredRun {
         test: &str,
     ) -> impl Iterator<Item = Result<TrialRecord<T>, StoreError>> + use<'_, T> {
         let mut cursor = Cursor::new(&self.parts);
-        self.places(test).into_iter().map(move |place| cursor.record(place))
+        self.places(test).map(move |place| cursor.record(place))
     }
 
     /// As [`Self::trials`], but the lines as they are stored, with any fields of later releases.
@@ -300,7 +300,7 @@ impl StoredRun {
         test: &str,
     ) -> impl Iterator<Item = Result<Vec<u8>, StoreError>> + use<'_> {
         let mut cursor = Cursor::new(&self.parts);
-        self.places(test).into_iter().map(move |place| cursor.line(place).map(<[u8]>::to_vec))
+        self.places(test).map(move |place| cursor.line(place).map(<[u8]>::to_vec))
     }
 
     /// Those of the offers `ids` that are stored, each read as a `T`.
@@ -320,8 +320,11 @@ impl StoredRun {
         self.offers.keys()
     }
 
-    fn places(&self, test: &str) -> Vec<Place> {
-        self.tests.0.get(test).map_or_else(Vec::new, |test| lock(&test.index).places())
+    fn places(&self, test: &str) -> impl Iterator<Item = Place> + use<> {
+        match self.tests.0.get(test) {
+            Some(test) => lock(&test.index).places(),
+            None => Index::default().places(),
+        }
     }
 }
 

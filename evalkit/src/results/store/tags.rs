@@ -7,7 +7,6 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::{Store, StoreError, line};
-use crate::results::record::FORMAT_VERSION;
 use crate::support::files::write_atomically;
 
 /// Each tag, with the id of the run that it names.
@@ -32,7 +31,7 @@ impl Store {
     /// Replaces all the tags.
     pub(crate) fn save_tags(&self, tags: Tags) -> Result<(), StoreError> {
         let path = self.tag_file();
-        let file = TagFile { version: FORMAT_VERSION, tags };
+        let file = TagFile { version: 1, tags };
         write_atomically(&path, |out| {
             serde_json::to_writer_pretty(&mut *out, &file)?;
             writeln!(out)

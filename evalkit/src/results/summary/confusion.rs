@@ -1,10 +1,10 @@
 //! Expected against called tools.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::score::Route;
 use crate::stats::Estimate;
-use crate::support::Order;
+use crate::support::{Order, distinct};
 
 /// Past this many distinct pairs of tools, as when each row brings its own, no matrix is kept.
 const MAX_CELLS: usize = 20_000;
@@ -76,8 +76,7 @@ impl Routes {
         if !(1..=MAX_CELLS).contains(&self.0.len()) {
             return None;
         }
-        let choices: BTreeSet<_> = self.0.keys().flat_map(|(row, column)| [row, column]).collect();
-        let choices: Vec<&Choice> = choices.into_iter().collect();
+        let choices = distinct(self.0.keys().flat_map(|(row, column)| [row, column]));
         let place = |choice: &Choice| choices.partition_point(|other| *other < choice);
         let [mut right, mut expected, mut called] = [(); 3].map(|()| vec![0; choices.len()]);
         let mut cells = Vec::new();

@@ -1,6 +1,6 @@
 //! What a summary holds: plain data, with every figure and verdict worked out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use evalkit_providers::Usage;
 
@@ -13,6 +13,7 @@ use crate::results::record::{
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
+use crate::support::distinct;
 use crate::trace::Purpose;
 
 /// The figures and the verdict of one test.
@@ -127,7 +128,7 @@ impl Unjudged {
     /// For `models` of `test`. A case counts once, whichever models it concerns.
     pub(crate) fn of(test: &TestSummary, models: &[ModelSummary]) -> Self {
         let broke = models.iter().filter_map(|model| Some(&test.comparison_of(model)?.broke));
-        let named: BTreeSet<_> = broke.clone().flat_map(|cases| &cases.rows).collect();
+        let named = distinct(broke.clone().flat_map(|cases| &cases.rows));
         // Only the first few are named, and the rest may be the same cases for every model.
         let broken_cases = broke.map(|cases| cases.count).fold(named.len() as u64, u64::max);
         let is_ungated =
@@ -136,7 +137,7 @@ impl Unjudged {
             |it: &&StressSummary| models.iter().any(|own| own.column.model == it.column.model);
         let weak =
             test.stress.iter().filter(|it| it.is_significant).filter(is_ungated).filter(is_theirs);
-        let weaknesses = BTreeSet::from_iter(weak.map(|it| &it.column.variant)).len() as u64;
+        let weaknesses = distinct(weak.map(|it| &it.column.variant)).len() as u64;
         Self {
             broken_cases,
             weaknesses,
@@ -223,8 +224,6 @@ pub(crate) struct ModelSummary {
     /// A few cases to look at: faulted ones, those behind a failed gate, broken ones, and then
     /// others. Always the same for the same records.
     pub(crate) failures: Vec<Failure>,
-    /// A few of the cases that broke since the baseline.
-    pub(crate) broken: Vec<Failure>,
     /// The tools that it was offered, and that no case expects, by name.
     pub(crate) never_expected: Vec<String>,
     pub(crate) calls: Option<Calls>,
@@ -429,10 +428,9 @@ pub(crate) struct Spend {
 pub(crate) fn never_expected(tests: &[TestSummary]) -> Vec<&str> {
     let matrices = tests.iter().flat_map(|test| &test.models).flat_map(|model| &model.confusion);
     let expected = matrices.flat_map(|matrix| &matrix.choices).filter(|it| it.recall.is_some());
-    let expected: BTreeSet<_> = expected.map(|it| it.choice.label()).collect();
+    let expected = distinct(expected.map(|it| it.choice.label()));
     let unexpected = tests.iter().filter(|it| it.cases > 1).flat_map(TestSummary::never_expected);
-    let unexpected: BTreeSet<_> = unexpected.map(String::as_str).collect();
-    unexpected.difference(&expected).copied().collect()
+    distinct(unexpected.map(String::as_str).filter(|tool| expected.binary_search(tool).is_err()))
 }
 
 /// The tokens and cost of `tests`: each model's own, then the judge's and the simulated user's.

@@ -45,6 +45,7 @@ pub(crate) use shortlist::row_order;
 pub(crate) use slices::{MAX_SLICES, WITHOUT};
 use tally::Tally;
 pub(crate) use tools::ToolRate;
+use trials::Outcome;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};
 
@@ -168,8 +169,11 @@ pub(crate) fn summarize(
         baseline: plan.baseline,
         settled: plan.settling.map(|settling| settling.summary(tallies.surplus)),
         in_full: plan.test.settle.and_then(|settle| {
-            let was_open = || "its verdict was not known sooner".to_owned();
-            settle.in_full.or_else(|| run.has_finished(name).then(was_open))
+            let why = match settle.only_passes {
+                true => "`--rerecord` stops only at a pass, and none was known sooner",
+                false => "its verdict was not known sooner",
+            };
+            settle.in_full.or_else(|| run.has_finished(name).then(|| why.to_owned()))
         }),
     })
 }
@@ -201,7 +205,7 @@ struct Tallies {
     /// By the model that was asked and the one that answered.
     fallbacks: BTreeMap<(ColumnId, ColumnId), Tally>,
     explained: Vec<Explained>,
-    /// The trials from past the place where `--settle` stopped.
+    /// The answered trials from past the place where `--settle` stopped.
     surplus: u64,
 }
 
@@ -220,7 +224,7 @@ impl Tallies {
             let is_past = |it: &Settling| it.is_past_the_stop(&trial.column(), trial.place);
             if plan.settling.as_ref().is_some_and(is_past) {
                 tally.add_usage(&trial);
-                surplus += 1;
+                surplus += u64::from(tally::outcome(&trial) != Outcome::Unanswered);
             } else if trial.is_not_applied() {
                 tally.add_not_applied(&trial);
             } else if trial.planned_model() == trial.model {
@@ -267,17 +271,17 @@ impl Tallies {
     }
 
     fn unread_fields(&self, plan: &Plan) -> Vec<String> {
-        let mut fields = BTreeMap::<_, bool>::new();
+        let mut fields = BTreeMap::<String, bool>::new();
         let tallies = self.asked.values().chain(self.fallbacks.values());
         for (name, read) in tallies.flat_map(|tally| &tally.fields_read) {
-            *fields.entry(name).or_default() |= read;
+            *fields.entry(name.clone()).or_default() |= read;
         }
         let is_sliced =
             |name: &str| plan.test.slices.iter().any(|it| it.split('.').next() == Some(name));
         // The trials that were left out may be the ones that read it.
         let is_whole = plan.judging == Judging::Gates && plan.settling.is_none();
-        fields.retain(|name, read| !*read && !is_sliced(name) && is_whole);
-        fields.into_keys().cloned().collect()
+        let unread = fields.iter().filter(|(name, read)| !**read && !is_sliced(name) && is_whole);
+        unread.map(|(name, _)| name.clone()).collect()
     }
 
     fn slice_problem(&self, field: &str, plan: &Plan) -> Option<TestProblem> {

@@ -60,7 +60,6 @@ pub(super) fn summarize(
     }
     failures.extend(tally.broken.0.iter().chain(&tally.failures.0).cloned());
     summary.failures = one_for_each_case(failures.into_iter());
-    summary.broken = tally.broken.0.clone();
 
     let stop = plan.settling.as_ref().and_then(|it| it.stop(asked.unwrap_or(column)));
     let cases = stop.unwrap_or(plan.cases);

@@ -3,10 +3,11 @@
 //! A faulted trial counts against every gated tool, as against every other gated metric. It counts
 //! for as many calls as its row expects, or as any trial has, so a fault never raises a rate.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::confusion::Choice;
 use crate::score::Route;
+use crate::support::distinct;
 
 const RECALL: &str = "recall";
 const PRECISION: &str = "precision";
@@ -94,12 +95,12 @@ impl Tools {
 
     /// The tools that `recall.*` or `precision.*` stands for in the trials `members`: those that
     /// are expected, those that a fault may hide, and for precision those that were called.
-    pub(super) fn each(&self, rate: ToolRate, members: &[u32]) -> BTreeSet<&str> {
-        let members: BTreeSet<_> = members.iter().collect();
+    pub(super) fn each(&self, rate: ToolRate, members: &[u32]) -> Vec<&str> {
+        let members: HashSet<_> = members.iter().copied().collect();
         let rates = self.rates.iter().filter(|(_, of)| of.keys().any(|it| members.contains(it)));
         let rates = rates.filter_map(|(name, _)| ToolRate::of(name));
         let seen = rates.filter(|it| it.is_recall || !rate.is_recall).map(|it| it.tool);
         let hidden = self.offered.difference(&self.expected).filter(|_| self.has_unknown);
-        seen.chain(hidden.map(String::as_str)).collect()
+        distinct(seen.chain(hidden.map(String::as_str)))
     }
 }

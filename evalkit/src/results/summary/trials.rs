@@ -1,6 +1,6 @@
 //! One model's trials in columns, at a few dozen bytes a trial.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::tools::{Share, ToolRate, Tools};
 use crate::support::{Order, stable_hash};
@@ -102,7 +102,7 @@ pub(super) struct Trials {
     name_ends: Vec<(u32, usize)>,
     order: Vec<u32>,
     /// How many calls each trial without values made, where that is more than one.
-    unscored_calls: BTreeMap<u32, u32>,
+    unscored_calls: HashMap<u32, u32>,
     pub(super) score: Column,
     pub(super) metrics: BTreeMap<String, Column>,
     pub(super) tools: Tools,

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::search::{Found, Part, Parts, Subject, TRIES, search};
-use crate::context::Defaults;
+use crate::context::{Defaults, Variant};
 use crate::model::{AnswerSource, RunWide, TrialBackend, TrialEnd};
 use crate::registry::State;
 use crate::results::record::{Explanation, SearchOutcome, TrialRecord};
@@ -83,7 +83,7 @@ impl Failing<'_> {
     /// The trial's own column with `edit` on top, and no recording.
     fn column(&self, edit: impl Fn(&mut Request) + Send + Sync + 'static) -> Column {
         let Column { defaults, id, source, .. } = self.job.column();
-        let variant = Some(defaults.variant.clone().unwrap_or_default().edit(edit));
+        let variant = Some(defaults.variant.clone().unwrap_or(Variant::new("")).edit(edit));
         Column {
             defaults: Arc::new(Defaults { variant, ..Defaults::clone(defaults) }),
             id: id.clone(),

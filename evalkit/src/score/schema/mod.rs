@@ -38,14 +38,16 @@ pub(crate) struct Schema {
 impl Schema {
     /// The schema of a tool's arguments, compiled once.
     pub(crate) fn of_tool(tool: &ToolSpec) -> Compiled {
-        check_parameters(tool.parameters())
-            .and_then(|()| cached(tool.fingerprint(), tool.parameters()))
-            .map_err(|why| why.place(format!("the schema of `{}` is broken", tool.name())))
+        cached(tool.fingerprint(), &|| {
+            check_parameters(tool.parameters())
+                .and_then(|()| compile_any_draft(tool.parameters()))
+                .map_err(|why| why.place(format!("the schema of `{}` is broken", tool.name())))
+        })
     }
 
     /// Any schema, compiled once.
     pub(crate) fn of(schema: &Value) -> Compiled {
-        cached(stable_hash(&[&schema.to_string()]), schema)
+        cached(stable_hash(&[&schema.to_string()]), &|| compile_any_draft(schema))
             .map_err(|why| why.place("the schema is broken"))
     }
 
@@ -69,21 +71,25 @@ impl Schema {
     }
 }
 
-fn cached(key: u64, schema: &Value) -> Compiled {
+fn cached(key: u64, compile: &dyn Fn() -> Compiled) -> Compiled {
     static CACHE: LazyLock<Mutex<HashMap<u64, Compiled>>> = LazyLock::new(Mutex::default);
     if let Some(known) = lock(&CACHE).get(&key) {
         return known.clone();
     }
-    // Schemas written for older drafts seldom say so.
-    let compiled = compile(schema, Draft::V2020_12).or_else(|why| {
-        compile(schema, Draft::V7).or_else(|_| compile(schema, Draft::V4)).map_err(|_| why)
-    });
+    let compiled = compile();
     let mut cache = lock(&CACHE);
     if cache.len() >= CACHE_LIMIT {
         cache.clear();
     }
     cache.insert(key, compiled.clone());
     compiled
+}
+
+/// Schemas written for older drafts seldom say so.
+fn compile_any_draft(schema: &Value) -> Compiled {
+    compile(schema, Draft::V2020_12).or_else(|why| {
+        compile(schema, Draft::V7).or_else(|_| compile(schema, Draft::V4)).map_err(|_| why)
+    })
 }
 
 fn compile(schema: &Value, draft: Draft) -> Compiled {

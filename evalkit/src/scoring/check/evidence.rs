@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::values::{differences, same_set, with_json};
 use crate::score::{Finding, Score};
-use crate::trace::{Trace, epoch_ms};
+use crate::support::time::{epoch_ms, show_duration};
+use crate::trace::Trace;
 
 /// Exactly these records were returned, in any order, whatever they said.
 pub fn evidence_ids(trace: &Trace, ids: impl IntoIterator<Item = impl AsRef<str>>) -> Score {
@@ -34,7 +35,11 @@ pub fn evidence_fresh(trace: &Trace, now: impl Into<SystemTime>, max_age: Durati
         match age.map(Duration::from_millis) {
             None => vec![format!("`{id}` has no date")],
             Some(age) if age > max_age => {
-                vec![format!("`{id}` is {} old, and the limit is {}", span(age), span(max_age))]
+                vec![format!(
+                    "`{id}` is {} old, and the limit is {}",
+                    show_duration(age),
+                    show_duration(max_age)
+                )]
             }
             Some(_) => Vec::new(),
         }
@@ -77,9 +82,4 @@ pub(super) fn each<T, F: Into<Finding>>(
 
 pub(super) fn within(place: &str, findings: Vec<Finding>) -> Vec<Finding> {
     findings.into_iter().map(|finding| finding.within(place)).collect()
-}
-
-fn span(duration: Duration) -> String {
-    let span = jiff::SignedDuration::try_from(duration).unwrap_or(jiff::SignedDuration::MAX);
-    format!("{span:#}")
 }

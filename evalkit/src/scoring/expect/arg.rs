@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Matcher;
 use super::matcher::{Predicate, Rule};
-use super::moment::Near;
+use super::near::Near;
 use crate::support::text::excerpt;
 
 /// Pairing elements takes cubic time at worst.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::matcher::Rule;
-use super::moment::parse_tolerance;
+use super::near::parse_tolerance;
 use super::{Expect, ExpectError, Matcher, among, arg, verify};
 use crate::support::Problem;
 use crate::support::text::excerpt;

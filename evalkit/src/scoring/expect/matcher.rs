@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Number, Value};
 
 use super::equal::within;
-use super::moment::Near;
+use super::near::Near;
 use super::{json_eq, pair_all};
 use crate::support::Problem;
 

@@ -66,7 +66,7 @@ mod explain;
 mod grade;
 mod json;
 mod matcher;
-mod moment;
+mod near;
 mod observed;
 mod pairing;
 mod plan;

@@ -66,8 +66,9 @@ impl Text {
     /// Says how the file was read, once however often it is opened. It goes straight to standard
     /// error, since `dataset::load` and the like have no other way to the user.
     pub(super) fn warn(&self, problem: Problem) {
-        static WARNED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-        if lock(&WARNED).insert(self.path.canonicalize().unwrap_or_else(|_| self.path.clone())) {
+        static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        if lock(&WARNED).insert(path.display().to_string()) {
             let _ = writeln!(io::stderr(), "warning: {}", problem.in_file(&self.path));
         }
     }

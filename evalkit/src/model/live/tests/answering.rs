@@ -139,3 +139,18 @@ async fn a_reported_cost_wins_over_a_price_and_no_price_is_not_zero() {
     let unpriced = model("", vec![failing("ollama", &[], Duration::ZERO).0]);
     assert_eq!(ask(&unpriced).await.unwrap().response.usage.cost, None);
 }
+
+#[tokio::test]
+async fn an_agent_s_request_is_refused_if_a_user_s_provider_would_get_only_part_of_it() {
+    let (provider, requests) = failing("ollama", &[], Duration::ZERO);
+    let model = model("", vec![provider]);
+    let head = hyper::Request::post("/v1/responses").body(()).unwrap().into_parts().0;
+    let read = |tools: &str| {
+        let body = format!(r#"{{"model": "m", "input": "Hi", "tools": [{tools}]}}"#);
+        evalkit_providers::serve::Session::default().read(&head, body.as_bytes()).unwrap()
+    };
+    let refused = model.complete(&read(r#"{"type": "web_search"}"#), &|_| ()).await.err().unwrap();
+    assert!(refused.to_string().contains("web_search"), "{refused}");
+    assert!(model.complete(&read(""), &|_| ()).await.is_ok());
+    assert_eq!(requests.load(SeqCst), 1);
+}

@@ -3,6 +3,8 @@
 use evalkit_providers::conversation::first;
 use serde_json::{Value, json};
 
+use crate::support::time::Moment;
+
 /// An export of the one span that `span` is, if it is one.
 pub(in crate::production::import) fn as_export(span: &Value) -> Option<Value> {
     let ids = span.get("context").filter(|it| it["span_id"].is_string()).unwrap_or(span);
@@ -40,8 +42,10 @@ pub(in crate::production::import) fn as_export(span: &Value) -> Option<Value> {
 }
 
 fn nanoseconds(time: &Value) -> Value {
-    let written = time.as_str().and_then(|text| text.parse::<jiff::Timestamp>().ok());
-    written.map_or_else(|| time.clone(), |time| time.as_nanosecond().to_string().into())
+    let written = time
+        .as_str()
+        .and_then(|text| Moment::parse(text).filter(|it| it.offset.is_some())?.since_1970());
+    written.map_or_else(|| time.clone(), |time| time.to_string().into())
 }
 
 fn pairs(attributes: &Value) -> Value {

@@ -13,7 +13,7 @@ use super::Models;
 use crate::results::record::ColumnId;
 use crate::results::summary::shortlist::row_order;
 use crate::results::summary::trials::{Column, Outcome, Trials};
-use crate::support::Problem;
+use crate::support::{Problem, inserted};
 
 pub(super) const VERSION: u64 = 1;
 
@@ -56,7 +56,7 @@ pub(super) fn write(tests: &BTreeMap<String, Models>, out: &mut dyn Write) -> io
                     .iter()
                     .map(|(name, column)| (name.clone(), values(column, case)));
                 let metrics =
-                    metrics.filter(|(_, values)| values.iter().any(Option::is_some)).collect();
+                    inserted(metrics.filter(|(_, values)| values.iter().any(Option::is_some)));
                 write_line(
                     out,
                     &Case { row: row.to_owned(), score: values(&trials.score, case), metrics },

@@ -6,7 +6,7 @@
 //! Each gate of each slice of each column is one *question*. A column stops when all its questions
 //! pass, and the test stops when any fails.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::de::IgnoredAny;
@@ -44,6 +44,8 @@ pub(crate) struct Settling {
     repeats: usize,
     columns: IndexMap<ColumnId, Column>,
     risk_of_a_failure: f64,
+    only_passes: bool,
+    at_least: u64,
     /// The cases that have been taken in.
     next: u64,
 }
@@ -51,11 +53,11 @@ pub(crate) struct Settling {
 #[derive(Clone, Debug, Default)]
 struct Column {
     /// By slice and gate.
-    questions: BTreeMap<(usize, usize), Question>,
+    questions: HashMap<(usize, usize), Question>,
     passed: usize,
     /// The cases that lack a repeat, and those that wait for an earlier case, by their places.
-    begun: BTreeMap<u64, Vec<TrialRecord<IgnoredAny>>>,
-    waiting: BTreeMap<u64, Case>,
+    begun: HashMap<u64, Vec<TrialRecord<IgnoredAny>>>,
+    waiting: HashMap<u64, Case>,
     /// The slices are not those that were planned, so no answer holds.
     is_void: bool,
     stop: Option<u64>,
@@ -100,6 +102,8 @@ impl Settling {
             risk_of_a_failure: RISK / (columns.len() * column.questions.len()) as f64,
             fields: plan.slices.keys().cloned().collect(),
             slices: sizes.into_keys().collect(),
+            only_passes: plan.only_passes,
+            at_least: plan.at_least,
             cases: test.cases,
             repeats: test.repeats.max(1) as usize,
             gates,
@@ -120,6 +124,20 @@ impl Settling {
             }
         }
         Ok(None)
+    }
+
+    /// How far into the order the stored trials that count and that a resume keeps go.
+    pub(crate) fn counted(run: &StoredRun, name: &str) -> Result<u64, StoreError> {
+        let Some(mut settling) = run.test(name).and_then(Self::of) else { return Ok(0) };
+        let mut kept = 0;
+        for trial in run.trials::<IgnoredAny>(name) {
+            let trial = trial?;
+            settling.add(&trial);
+            if outcome(&trial) != Outcome::Unanswered {
+                kept = kept.max(trial.place.map_or(0, |place| place + 1));
+            }
+        }
+        Ok(settling.next.min(kept).max(settling.at_least))
     }
 
     /// Takes each trial once, in any order.
@@ -206,7 +224,8 @@ impl Settling {
             has_failed |= case.is_some_and(|case| column.fails_with(case, self.risk_of_a_failure));
         }
         for column in open {
-            if has_failed || column.has_passed() || self.next == self.cases {
+            let is_known = has_failed && !self.only_passes || column.has_passed();
+            if is_known && self.next >= self.at_least || self.next == self.cases {
                 column.stop = Some(self.next);
             }
         }
@@ -227,7 +246,7 @@ impl Settling {
             result.passed = own.is_none_or(|passes| passes && result.passed);
             result.is_open = result.passed && (own.is_none() || is_partial);
         }
-        let failed: BTreeSet<_> = (summary.gates.iter())
+        let failed: HashSet<_> = (summary.gates.iter())
             .filter(|result| !result.passed)
             .filter_map(|it| Some((it.slice.as_ref()?, &it.gate.metric)))
             .collect();

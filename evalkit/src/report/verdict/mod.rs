@@ -1,17 +1,19 @@
 //! A verdict in sentences, which every kind of report shares. They are neither escaped nor wrapped.
 
-use super::text::{Tone, dollars, duration, number, percent, plural, rate, shell_quote};
-use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Listed, NO_MODEL, Shift};
+mod comparisons;
+mod gates;
+
+pub(crate) use self::comparisons::*;
+pub(crate) use self::gates::*;
+use super::text::{Tone, number, plural, shell_quote};
+use crate::results::record::{Listed, NO_MODEL, Shift};
 use crate::results::summary::{
     Difference, FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons,
-    Rerun, Settled, TestProblem, TestSummary, ToolRate, Unit, Unjudged,
+    Rerun, Settled, TestProblem, TestSummary, Unjudged,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
 use crate::support::Problem;
-
-/// Said of a gate or a model when `--settle` stopped for the failure of another.
-pub(crate) const NOT_SETTLED: &str = "not settled";
 
 /// The most gates of one model that are spelt out; the table of slices has the rest.
 const GATES_TOLD: usize = 6;
@@ -380,202 +382,6 @@ pub(crate) fn score(score: f64) -> String {
     number(if score < 1.0 { score.min(0.9999) } else { score })
 }
 
-/// `gate failed: arguments 83.3% (n = 24, 95% interval 64.1-93.3%) is below 90%`, and how sure that is.
-pub(crate) fn gate(result: &GateResult) -> String {
-    let GateResult { gate, unit, slice, .. } = result;
-    let limit = threshold(gate.threshold, *unit);
-    let place =
-        slice.as_ref().map_or_else(String::new, |(field, value)| format!(" for {field} = {value}"));
-    let Some(estimate) = &result.estimate else {
-        let what = format!("gate failed{place}: {} was not measured", gate.metric);
-        return Problem::new(what).hint(unmeasured(result)).to_string();
-    };
-    let relation = match (gate.bound, result.met) {
-        (Bound::AtLeast, true) => "is at least",
-        (Bound::AtLeast, false) => "is below",
-        (Bound::AtMost, true) => "is at most",
-        (Bound::AtMost, false) => "is above",
-    };
-    let outcome = if result.passed { "met" } else { "failed" };
-    let figure = figure(estimate, *unit);
-    let doubt = doubt(result).map_or_else(String::new, |doubt| format!("\n  {doubt}"));
-    format!("gate {outcome}{place}: {} {figure} {relation} {limit}{doubt}", gate.metric)
-}
-
-/// `pass >= 0.62`, to paste: the gate with a threshold that would hold in 95% of reruns.
-pub(crate) fn steady_gate(GateResult { gate, steady, .. }: &GateResult) -> Option<String> {
-    let is_word = |part: &str| {
-        part.starts_with(|first: char| first.is_alphabetic() || first == '_')
-            && part.chars().all(|character| character.is_alphanumeric() || character == '_')
-    };
-    let quote = if gate.metric.split('.').all(is_word) { "" } else { "\"" };
-    Some(format!("{quote}{}{quote} {} {}", gate.metric, sign(gate.bound), (*steady)?))
-}
-
-/// `90% is inside the interval; pass >= 0.62 would hold in 95% of reruns`, if it is.
-pub(crate) fn doubt(result: &GateResult) -> Option<String> {
-    let limit = threshold(result.gate.threshold, result.unit);
-    let strict = if result.met && !result.passed { ", which --strict-gates refuses" } else { "" };
-    let remedy = match (steady_gate(result), result.cases_to_settle) {
-        (Some(gate), _) => format!("{gate} would hold in 95% of reruns"),
-        (_, Some(cases)) => format!("about {} would settle it", plural(cases, "case")),
-        _ if result.unit == Unit::Rate => "no number of cases would settle a tie".to_owned(),
-        _ => "more cases would settle it".to_owned(),
-    };
-    result.unsettled.then(|| format!("{limit} is inside the interval{strict}; {remedy}"))
-}
-
-fn unmeasured(result: &GateResult) -> String {
-    let metric = &result.gate.metric;
-    if let Some(rate) = ToolRate::of(metric).filter(|_| result.closest.is_none()) {
-        let verb = if rate.is_recall { "expected" } else { "called" };
-        let tool =
-            if rate.is_for_each() { "a tool".to_owned() } else { format!("`{}`", rate.tool) };
-        let slices = result.slice.as_ref().map_or("", |_| "; `overall(..)` leaves out the slices");
-        return format!("no trial that was scored {verb} {tool}{slices}");
-    }
-    match (result.unit, &result.closest) {
-        (_, Some(closest)) => format!("did you mean `{closest}`?"),
-        (Unit::Dollars, _) => "the cost is unknown; give the model a price in evalkit.toml".into(),
-        (Unit::Milliseconds, _) => "no trial has a time; run it live with `--model`".into(),
-        (Unit::Coefficient, _) => "it needs a calibration with both passes and fails".into(),
-        _ if metric.starts_with("pass@") || metric.starts_with("pass^") => {
-            "it needs at least that many repeats".into()
-        }
-        _ if result.slice.is_some() => {
-            format!("if this slice cannot have it, gate `overall({metric} ...)`")
-        }
-        _ if metric.starts_with("calls.") => {
-            "it needs `score_each_call`, and calls to evaluate".into()
-        }
-        _ => "no trial set this metric".into(),
-    }
-}
-
-/// A value in its unit: `83.3%`, `0.62`, `850 ms`, `$0.002`.
-pub(crate) fn value(value: f64, unit: Unit) -> String {
-    match unit {
-        _ if value.is_infinite() => "unbounded".to_owned(),
-        Unit::Rate => percent(value),
-        Unit::Coefficient => format!("{value:.2}"),
-        Unit::Milliseconds => duration(value),
-        Unit::Dollars => dollars(Some(value)),
-    }
-}
-
-/// An estimate's interval in its unit.
-pub(crate) fn range(estimate: &Estimate, unit: Unit) -> String {
-    match unit {
-        Unit::Rate => super::text::interval(estimate),
-        _ => format!("{} to {}", value(estimate.low, unit), value(estimate.high, unit)),
-    }
-}
-
-fn figure(estimate: &Estimate, unit: Unit) -> String {
-    let each = if unit == Unit::Dollars { " a trial" } else { "" };
-    match unit {
-        Unit::Rate => rate(estimate),
-        _ => format!(
-            "{}{each} (n = {}, 95% interval {})",
-            value(estimate.value, unit),
-            estimate.n,
-            range(estimate, unit)
-        ),
-    }
-}
-
-/// A gate's threshold as it was written: `90%`, not `90.0%`.
-pub(crate) fn threshold(threshold: f64, unit: Unit) -> String {
-    match unit {
-        Unit::Rate => format!("{}%", (threshold * 1e8).round() / 1e6),
-        Unit::Coefficient => threshold.to_string(),
-        Unit::Milliseconds => format!("{threshold} ms"),
-        Unit::Dollars => format!("${threshold}"),
-    }
-}
-
-/// What a comparison with `against` found, and the cases behind it.
-pub(crate) fn comparison(comparison: &Comparison, against: &str) -> String {
-    let Comparison { model, finding, paired, added, .. } = comparison;
-    let found = match finding {
-        Finding::Worse => "regression: significantly worse than",
-        Finding::Better => "significantly better than",
-        Finding::NotSignificant => "no significant change from",
-        Finding::TooFewCases => "too few cases to tell against",
-        Finding::Unchanged => "no case changed from",
-        Finding::NotCompared => "not compared with",
-    };
-    let models = match &comparison.against {
-        other if other != model => format!(", {model} against {other}"),
-        same if same == NO_MODEL => String::new(),
-        same => format!(", {same}"),
-    };
-    let new = if *added > 0 { format!(", {added} new") } else { String::new() };
-    let unanswered = format!("{} got no answer", plural(comparison.unanswered, "case"));
-    let mut text = format!("{found} {against} ({} paired{new}{models})", plural(*paired, "case"));
-    if *finding == Finding::NotCompared {
-        text = format!("{found} {against} ({unanswered}{models})");
-    } else if comparison.unanswered > 0 {
-        text = format!("not compared: {unanswered}; of the others:\n{text}");
-    }
-    if comparison.vanished.count > 0 {
-        let (count, rows) = (plural(comparison.vanished.count, "case"), list(&comparison.vanished));
-        text = format!("{count} vanished since {against}: {rows}\n{text}");
-    }
-    let forbidden = &comparison.forbidden;
-    if !forbidden.is_empty() {
-        let (cases, rows) = (plural(forbidden.count, "case"), list(forbidden));
-        let what = format!("--no-broken: {cases} that always passed in {against} broke: {rows}");
-        let whose = models.strip_prefix(", ").map(|it| format!(" ({it})")).unwrap_or_default();
-        // That too few cases changed for the test would read as an excuse.
-        let is_beside_the_point = *finding == Finding::TooFewCases
-            && comparison.vanished.count + comparison.unanswered == 0;
-        text =
-            if is_beside_the_point { format!("{what}{whose}") } else { format!("{what}\n{text}") };
-    }
-    let is_told = |change: &&Change| {
-        change.shift.is_some() || change.metric == "score" && change.worse + change.better > 0
-    };
-    for change in comparison.changes.iter().filter(is_told) {
-        let (before, after) = (rate(&change.before), rate(&change.after));
-        let shift = significance(change.shift, change.p_value);
-        text += &format!("\n  {}: {shift}\n    was {before}\n    now {after}", change.metric);
-    }
-    for (what, cases) in [("broke", &comparison.broke), ("fixed", &comparison.fixed)] {
-        if !cases.is_empty() && cases != forbidden {
-            text += &format!("\n  {what} ({}): {}", cases.count, list(cases));
-        }
-    }
-    if !comparison.untested.is_empty() {
-        text += &format!("\n  not measured on both sides: {}", comparison.untested.join(", "));
-    }
-    text
-}
-
-/// `worse (p = 0.012)`, or `not significant`.
-pub(crate) fn significance(shift: Option<Shift>, p_value: f64) -> String {
-    let p = if p_value < 0.001 {
-        "p < 0.001".to_owned()
-    } else {
-        format!("p = {}", number((p_value * 1e3).round() / 1e3))
-    };
-    match shift {
-        Some(Shift::Worse) => format!("worse ({p})"),
-        Some(Shift::Better) => format!("better ({p})"),
-        None => "not significant".to_owned(),
-    }
-}
-
-/// `a, b and 3 more`
-pub(crate) fn list(cases: &Listed) -> String {
-    let rows = cases.rows.iter().map(|row| if row.is_empty() { "the only case" } else { row });
-    let rows = rows.collect::<Vec<_>>().join(", ");
-    match cases.count.saturating_sub(cases.rows.len() as u64) {
-        0 => rows,
-        more => format!("{rows} and {more} more"),
-    }
-}
-
 /// A command for a shell. It is safe to print as it is.
 pub(crate) fn command(Rerun { variables_to_clear, command, arguments }: &Rerun) -> String {
     let cleared = variables_to_clear.iter().map(|name| format!("{}=", shell_quote(name)));
@@ -592,38 +398,4 @@ pub(crate) fn metric_name(metric: &MetricSummary, repeats: u32) -> String {
         name if metric.judged => format!("{name} (judged)"),
         name => name.to_owned(),
     }
-}
-
-/// `>= 90% ok`, for the whole test and all its slices together.
-pub(crate) fn gate_outcome(metric: &str, model: &ModelSummary) -> Option<(String, Tone)> {
-    outcome_of(model, &|gate| gate.metric == metric)
-}
-
-/// The same for one gate, where a metric may have two.
-pub(crate) fn one_gate_outcome(gate: &Gate, model: &ModelSummary) -> (String, Tone) {
-    outcome_of(model, &|other| other == gate).unwrap_or_default()
-}
-
-fn outcome_of(model: &ModelSummary, is_meant: &dyn Fn(&Gate) -> bool) -> Option<(String, Tone)> {
-    let results = || model.gates.iter().filter(|result| is_meant(&result.gate));
-    let whole = results().filter(|result| result.slice.is_none());
-    let limits: Vec<_> = whole
-        .clone()
-        .map(|result| {
-            format!("{} {}", sign(result.gate.bound), threshold(result.gate.threshold, result.unit))
-        })
-        .collect();
-    let (outcome, tone) =
-        match (whole.clone().all(|result| result.passed), results().all(|result| result.passed)) {
-            _ if limits.is_empty() => return None,
-            (true, true) if results().any(|result| result.is_open) => (NOT_SETTLED, Tone::Warning),
-            (true, true) => ("ok", Tone::Good),
-            (true, false) => ("FAILED in a slice", Tone::Bad),
-            (false, _) => ("FAILED", Tone::Bad),
-        };
-    Some((format!("{} {outcome}", limits.join(", ")), tone))
-}
-
-pub(crate) fn sign(bound: Bound) -> &'static str {
-    if bound == Bound::AtLeast { ">=" } else { "<=" }
 }
