@@ -100,7 +100,7 @@ impl<'a> Sample<'a> {
         match measure {
             Measure::Kappa => self.kappa(bound.is_some()),
             Measure::Latency(share) => stats::quantile(
-                &self.latencies(bound.is_some()),
+                &self.trials.latencies(self.members.iter().copied(), bound.is_some()),
                 share,
                 self.cases().count() as u64,
             ),
@@ -183,18 +183,6 @@ impl<'a> Sample<'a> {
             }
         }
         Some(Estimate { n: cases.observations(), ..cases.rate()? })
-    }
-
-    /// The latencies, sorted. Under a gate a fault is endless: failing fast is not being fast.
-    pub(super) fn latencies(self, gated: bool) -> Vec<f32> {
-        let latency = |&trial: &u32| match self.trials.outcome(trial) {
-            Outcome::OwnFault | Outcome::Unanswered if gated => Some(f32::INFINITY),
-            Outcome::Unanswered => None,
-            _ => self.trials.latency.get(trial as usize).map(|latency| latency as f32),
-        };
-        let mut latencies: Vec<f32> = self.members.iter().filter_map(latency).collect();
-        latencies.sort_unstable_by(f32::total_cmp);
-        latencies
     }
 
     /// A fault costs as much as the dearest trial, and one unknown cost leaves the mean unknown.

@@ -235,7 +235,11 @@ impl Tallies {
                 fallbacks.entry(pair).or_insert_with(|| Tally::new(plan)).add(&trial, plan);
             }
         }
-        for Tally { trials, offers, .. } in asked.values_mut().chain(fallbacks.values_mut()) {
+        for Tally { trials, offers, latency, .. } in
+            asked.values_mut().chain(fallbacks.values_mut())
+        {
+            // In this order, since a long run's memory peaks here and each makes a list of the trials.
+            *latency = trials.usual_latency();
             trials.sort();
             for offer in run.offers(&*offers) {
                 let (_, OfferedNames { tools }) = offer?;

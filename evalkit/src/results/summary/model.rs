@@ -1,14 +1,13 @@
 //! Turns one model's tally into its figures and its verdict.
 
 use super::coverage::Coverage;
-use super::figures::{Calls, Failure, Judging, Latency, Mean, MetricSummary, ModelSummary};
+use super::figures::{Calls, Failure, Judging, Mean, MetricSummary, ModelSummary};
 use super::measure::{CALLS, Measure, Sample, bound_of};
 use super::tally::{FAILURES, Tally};
 use super::trials::Outcome;
 use super::{Plan, gates};
 use crate::results::record::{ColumnId, Gate};
 use crate::score::Fault;
-use crate::stats;
 use crate::support::Order;
 
 /// `asked` is the model that this one stood in for, if it is a fallback.
@@ -39,7 +38,7 @@ pub(super) fn summarize(
             .map(|(name, &(sum, n))| Mean { name: name.clone(), value: sum / n as f64, n })
             .collect(),
         usage: tally.usage.clone(),
-        latency: latency(sample),
+        latency: tally.latency,
         ..ModelSummary::default()
     };
     let ran = count_cases(&mut summary, sample, plan) + tally.not_applied;
@@ -148,13 +147,6 @@ fn calls(tally: &Tally, plan: &Plan) -> Option<Calls> {
         metrics: names.filter_map(|name| metric(name, tally, plan)).collect(),
         failures: tally.failed_calls.0.clone(),
     })
-}
-
-fn latency(sample: Sample) -> Option<Latency> {
-    let sorted = sample.latencies(false);
-    let at = |share| Some(stats::quantile(&sorted, share, 1)?.value);
-    let total = sorted.iter().copied().map(f64::from).sum();
-    Some(Latency { median: at(0.5)?, p95: at(0.95)?, total })
 }
 
 fn one_for_each_case(failures: impl Iterator<Item = Failure>) -> Vec<Failure> {

@@ -7,7 +7,7 @@ use evalkit_providers::Usage;
 use indexmap::IndexMap;
 
 use super::confusion::Routes;
-use super::figures::{FaultGroup, Reasons};
+use super::figures::{FaultGroup, Latency, Reasons};
 use super::measure::{CALLS, Measure};
 use super::shortlist::{REASON_LIMIT, Shortlist};
 use super::slices::Slicer;
@@ -31,6 +31,7 @@ const REASONS: usize = 3;
 #[derive(Debug, Default)]
 pub(super) struct Tally {
     pub(super) trials: Trials,
+    pub(super) latency: Option<Latency>,
     pub(super) slicers: Vec<Slicer>,
     pub(super) replaced: u64,
     /// The trials in which a stress changed nothing. They are in no figure but the spend.

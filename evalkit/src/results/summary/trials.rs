@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::figures::Latency;
 use super::tools::{Share, ToolRate, Tools};
+use crate::stats;
 use crate::support::{Order, stable_hash};
 
 /// Values are whole billionths, which hold any short decimal exactly in four bytes.
@@ -95,6 +97,7 @@ impl Amounts {
 pub(super) struct Trials {
     /// The hash of each trial's row id.
     keys: Vec<u64>,
+    /// Up to the last that is not 0, so empty in most runs.
     repeats: Vec<u32>,
     outcomes: Vec<Outcome>,
     /// The row ids that were worth keeping, end to end, and the trial and end of each.
@@ -117,7 +120,10 @@ impl Trials {
     pub(super) fn push(&mut self, row: &str, repeat: u32, outcome: Outcome, score: f64) -> usize {
         let trial = self.keys.len();
         self.keys.push(stable_hash(&[row]));
-        self.repeats.push(repeat);
+        if repeat > 0 {
+            self.repeats.resize(trial, 0);
+            self.repeats.push(repeat);
+        }
         self.outcomes.push(outcome);
         if outcome == Outcome::Scored {
             self.score.set(trial, score);
@@ -194,7 +200,7 @@ impl Trials {
     }
 
     pub(super) fn repeat(&self, trial: u32) -> u32 {
-        self.repeats[trial as usize]
+        self.repeats.get(trial as usize).copied().unwrap_or(0)
     }
 
     pub(super) fn outcome(&self, trial: u32) -> Outcome {
@@ -204,6 +210,29 @@ impl Trials {
     /// The trials from which something was learnt about the model.
     pub(super) fn answered(&self) -> u64 {
         self.outcomes.iter().filter(|outcome| **outcome != Outcome::Unanswered).count() as u64
+    }
+
+    /// The latencies, sorted. Under a gate a fault is endless: failing fast is not being fast.
+    pub(super) fn latencies(
+        &self,
+        of: impl ExactSizeIterator<Item = u32>,
+        gated: bool,
+    ) -> Vec<f32> {
+        let mut latencies = Vec::with_capacity(of.len());
+        latencies.extend(of.filter_map(|trial| match self.outcome(trial) {
+            Outcome::OwnFault | Outcome::Unanswered if gated => Some(f32::INFINITY),
+            Outcome::Unanswered => None,
+            _ => self.latency.get(trial as usize).map(|latency| latency as f32),
+        }));
+        latencies.sort_unstable_by(f32::total_cmp);
+        latencies
+    }
+
+    pub(super) fn usual_latency(&self) -> Option<Latency> {
+        let sorted = self.latencies(0..self.keys.len() as u32, false);
+        let at = |share| Some(stats::quantile(&sorted, share, 1)?.value);
+        let total = sorted.iter().copied().map(f64::from).sum();
+        Some(Latency { median: at(0.5)?, p95: at(0.95)?, total })
     }
 
     pub(super) fn passed(&self, trial: u32) -> bool {
