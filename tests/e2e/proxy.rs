@@ -11,6 +11,7 @@ fn model() -> Server {
     Server::start(|last, body| {
         match body["messages"].as_array().unwrap().last().unwrap()["role"].as_str() {
             Some("tool") => Answer::text(last),
+            _ if body["tools"].is_null() => Answer::text("Words."),
             _ => Answer::call("get_weather", json!({"location": last})),
         }
     })
@@ -178,6 +179,8 @@ fn a_date_in_the_prompt_replays_under_a_mask_or_from_the_recorded_time() {
     }
     let times = Vec::from_iter(server.requests().iter().map(|body| body["messages"][0].clone()));
     assert!(times.len() == 4 && times[0] == times[1] && times[1] != times[2], "{times:?}");
+    let shape = times[0]["content"].as_str().unwrap().replace(|it: char| it.is_ascii_digit(), "0");
+    assert_eq!(shape, "It is 0000-00-00T00:00:00.000Z.");
 }
 
 #[test]
@@ -230,6 +233,80 @@ fn evalkit_run_records_gates_replays_and_shows_a_program_with_no_package() {
     for (gate, hint) in [("selection>0.9", "cannot be read"), ("selection>=90", "write 0.9")] {
         run(&format!("--gate {gate}")).exits(2).says(hint);
     }
+}
+
+#[test]
+fn an_agent_that_now_stops_at_a_call_fails_its_replay_until_it_is_recorded_so() {
+    let sandbox = with_places(&model(), ["Oslo"]);
+    let command = |flags: &str| sandbox.cli_command(&format!("run rows.jsonl {flags} -- {AGENT}"));
+    let stopping = |flags| Outcome::of(command(flags).env("STOPS_AT_A_CALL", "1"));
+    Outcome::of(&mut command("--model mock:m --record")).exits(0);
+    // The results of another day lie unused beside today's.
+    Outcome::of(command("--model mock:m --record").env("FRESH_IDS", "1")).exits(0);
+    Outcome::of(&mut command("")).exits(0);
+    Outcome::of(&mut command("--withhold-calls")).exits(0);
+
+    let remedy = "--rerecord --model mock:m --exact rows";
+    for flags in ["", "--model mock:m --record"] {
+        stopping(flags).exits(101).says("the agent stopped early").says(remedy);
+        assert_eq!(fault(&sandbox), "setup");
+    }
+    stopping(remedy).exits(0);
+    stopping("").exits(0);
+
+    Outcome::of(command(remedy).env("STARTS_AFRESH", "1")).exits(0);
+    Outcome::of(command("").env("STARTS_AFRESH", "1")).exits(0);
+    stopping("").exits(101).says("the agent stopped early");
+}
+
+#[test]
+fn a_replay_may_lack_a_side_request_but_not_the_main_one() {
+    let server = Server::start(|_, _| Answer::text("Goodbye."));
+    let sandbox = with_places(&server, ["Oslo"]);
+    sandbox.write("rows.jsonl", r#"{"prompt": "Thanks.", "expected": []}"#);
+    let command = |flags: &str| sandbox.cli_command(&format!("run rows.jsonl {flags} -- {AGENT}"));
+    let title = ("FIRST_ASKS", "Write a title.");
+    Outcome::of(command("--model mock:m --record").envs([title])).exits(0);
+    Outcome::of(&mut command("")).exits(0);
+    Outcome::of(command("").envs([title, ("STOPS_BEFORE_TOOLS", "1")]))
+        .exits(101)
+        .says("the agent stopped early");
+}
+
+#[test]
+fn evalkit_run_fails_a_row_whose_earlier_turns_reach_no_model() {
+    let server = Server::start(|_, _| Answer::text("Fine."));
+    let sandbox = with_places(&server, ["Oslo"]);
+    let messages = json!([
+        {"role": "user", "content": "Cancel it all."},
+        {"role": "assistant", "content": "Are you sure?"},
+        {"role": "user", "content": "No."},
+    ]);
+    sandbox.write("rows.jsonl", json!({"messages": messages, "expected": []}).to_string());
+    let command = || sandbox.cli_command(&format!("run rows.jsonl --model mock:m -- {AGENT}"));
+    Outcome::of(&mut command()).exits(101).says("none of the row's earlier turns");
+    Outcome::of(command().env("SYSTEM", "You asked: Are you sure?")).exits(0);
+    Outcome::of(command().env("FIRST_ASKS", "Sum up: Cancel it all.")).exits(0);
+}
+
+#[test]
+fn evalkit_run_passes_nothing_that_it_was_asked_for_and_did_not_run() {
+    let sandbox = with_places(&model(), ["Oslo"]);
+    let command = |flags: &str| sandbox.cli_command(&format!("run rows.jsonl {flags} -- {AGENT}"));
+    let run = |flags| Outcome::of(&mut command(flags));
+    run("r1").exits(2).says("write `rows::r1`");
+    run("rows::r1 --model mock:m").exits(0);
+    run("--skip rows").exits(2).says("no test is selected");
+
+    sandbox.write("system.txt", "Be brief.\n");
+    let given = "--system system.txt --model mock:m";
+    run(given).exits(101).says("use `--set system=system.txt`");
+    Outcome::of(command(given).env("FIRST_ASKS", "Be brief.")).exits(101).says("did not send");
+    Outcome::of(command(given).env("SYSTEM", "Be brief. It is Monday.")).exits(0);
+
+    run("--set system=system.txt --model mock:m --record").exits(0);
+    run("").exits(101).says("only other variants are recorded (system=system.txt)");
+    run("--set system=system.txt").exits(0);
 }
 
 #[test]

@@ -46,7 +46,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Set up a package: its test target, a first evaluation and evalkit.toml
+    /// Add a test target, a first evaluation and evalkit.toml
     Init(init::Args),
     /// Print another tool's dataset, or a workbook, as JSONL rows
     Convert(convert::Args),

@@ -9,17 +9,19 @@ use clap::{Args, Command, FromArgMatches};
 use super::args::Flags;
 use super::console::Console;
 use super::{Exit, Program, read_flags};
-use crate::agent::{Process, without_keys};
+use crate::agent::{Process, TrialProxy, without_keys};
 use crate::cases::dataset::Row;
-use crate::context::{Context, Tool};
+use crate::context::{Context, Prompt, Tool};
 use crate::model::config::{Config, FILE_NAME, read_system_prompt};
 use crate::registry::{Case, Condition, Evaluation, Inputs, Options, Position, row_reader};
 use crate::run::Test;
-use crate::score::Score;
+use crate::score::{Fault, Score};
 use crate::support::Problem;
 use crate::support::error::{Error, Result};
 use crate::support::text::shell_quote;
 use crate::support::workspace::MANIFEST;
+
+const COMMAND: &str = "evalkit run";
 
 /// An evaluation's functions capture nothing, and a process runs one dataset.
 static GIVEN: OnceLock<Given> = OnceLock::new();
@@ -31,10 +33,12 @@ struct Given {
     /// The tools to offer, as JSON or YAML. With an agent, they only check the cases
     #[arg(long, value_name = "FILE")]
     tools: Option<PathBuf>,
-    /// The system prompt. An agent finds it in the file that EVALKIT_MESSAGES names
+    /// The system prompt. An agent must take it from the file that EVALKIT_MESSAGES names; to
+    /// replace an agent's own, use --set system=FILE
     #[arg(long, value_name = "FILE")]
     system: Option<PathBuf>,
-    /// Demand this, such as 'selection >= 0.9'; repeat the flag for more [default: pass >= 1]
+    /// Demand this, such as 'selection >= 0.9, arguments >= 0.9'. Others are pass, reply,
+    /// recall.TOOL and precision.TOOL [default: pass >= 1]
     #[arg(long = "gate", value_name = "EXPR")]
     gates: Vec<String>,
     /// Keep the model's calls from the agent, so that no real tool runs
@@ -54,7 +58,7 @@ struct AgentCommand {
 
 /// Its arguments, after the word `run`.
 pub(crate) fn command() -> Command {
-    let own = Given::augment_args(Command::new("run").bin_name("evalkit run"));
+    let own = Given::augment_args(Command::new("run").bin_name(COMMAND));
     let all = AgentCommand::augment_args(Flags::augment_args(own).next_help_heading(None));
     all.about("Evaluate any program, or the model alone, on a dataset").long_about(None)
 }
@@ -63,7 +67,9 @@ static AGENT: OnceLock<Option<Process>> = OnceLock::new();
 
 /// `folder_of` finds the package that `-p` names.
 pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, Problem>) -> ! {
-    let (flags, matches) = read_flags(command, &words, || ());
+    let (mut flags, matches) = read_flags(command, &words, || ());
+    // It starts no other target that a filter could be meant for.
+    flags.own_flag = Some(COMMAND.to_owned());
     let given = Given::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let agent = AgentCommand::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).agent;
     let enter = |name| Ok::<_, Problem>(std::env::set_current_dir(folder_of(name)?)?);
@@ -88,7 +94,7 @@ pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, 
     let evaluation = Box::leak(Box::new(Evaluation {
         module: "",
         name: name.clone().leak(),
-        position: Position { file: "evalkit run", line: 0, column: 0 },
+        position: Position { file: COMMAND, line: 0, column: 0 },
         ignore: None,
         only: false,
         options: set_options,
@@ -96,7 +102,7 @@ pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, 
         takes_case: true,
         body: |inputs| Box::pin(evaluate(inputs)),
     }));
-    let (command, start) = (given.command(), "evalkit run".to_owned());
+    let (command, start) = (given.command(), COMMAND.to_owned());
     let (root, tests) = (PathBuf::new(), vec![Test::alone(evaluation, given.place())]);
     let program = Program { name, root, command, agent, start, words, tests, providers: Vec::new };
     super::run(&flags, &program)
@@ -134,7 +140,7 @@ impl Given {
         let words =
             [text(&self.dataset)].into_iter().chain(package.chain(files).chain(gates).flatten());
         let words = words.chain(self.withhold_calls.then(|| "--withhold-calls".into()));
-        words.fold("evalkit run".into(), |all, word| format!("{all} {}", shell_quote(&word)))
+        words.fold(COMMAND.into(), |all, word| format!("{all} {}", shell_quote(&word)))
     }
 }
 
@@ -174,7 +180,11 @@ async fn evaluate(inputs: Inputs<'_>) -> Result<Score> {
     Ok(match AGENT.wait().clone() {
         Some(agent) => {
             let agent = if withholds { agent.withhold_calls() } else { agent };
-            cx.invoke(&agent, prompt).await.map_err(Error::unlocated)?.score_calls(row.expected())
+            let trace = cx.invoke(&agent, prompt).await.map_err(Error::unlocated)?;
+            if let Some(problem) = unsent(cx, prompt) {
+                cx.note_fault(Fault::Setup, problem.to_string());
+            }
+            trace.score_calls(row.expected())
         }
         None if withholds || prompt.results.is_empty() => {
             cx.prompt(prompt).await.map_err(Error::unlocated)?.score_calls(row.expected())
@@ -182,5 +192,22 @@ async fn evaluate(inputs: Inputs<'_>) -> Result<Score> {
         None => {
             cx.prompt(prompt).run().await.map_err(Error::unlocated)?.score_calls(row.expected())
         }
+    })
+}
+
+/// What the agent was given and kept from the model. It would pass in the name of text that no model
+/// read. A row's own system prompt is not demanded, since a case made from a log has that day's.
+fn unsent(cx: &Context, prompt: &Prompt) -> Option<Problem> {
+    let proxy = TrialProxy::of(cx).filter(|proxy| proxy.blind_spot().is_none())?;
+    if proxy.ignored_history(prompt.messages()) {
+        let hint = "standard input has only the last words; have the agent read the whole \
+                    conversation from the file that EVALKIT_MESSAGES names";
+        return Some(Problem::new("the agent sent none of the row's earlier turns").hint(hint));
+    }
+    let path = Given::get().system.as_ref().filter(|_| prompt.system().is_none())?;
+    (!proxy.sent_as_system(cx.trial.defaults.system.as_deref()?)).then(|| {
+        let path = shell_quote(&path.to_string_lossy()).into_owned();
+        Problem::new("the agent did not send the prompt that `--system` gave it")
+            .hint(format!("to replace its own, use `--set system={path}` in place of `--system`"))
     })
 }

@@ -60,7 +60,12 @@ impl Selection {
         let hint = match filters.include.iter().find_map(|filter| closest(filter, names())) {
             _ if is_ignored => "the tests are ignored; add `--include-ignored`".to_owned(),
             Some(similar) => format!("did you mean `{similar}`?"),
-            None => "`--list` names the tests".to_owned(),
+            None => match (&self.tests[..], &filters.include[..]) {
+                ([(test, _)], [row]) if !row.contains("::") => {
+                    format!("to run the row with this id, write `{}::{row}`", test.name)
+                }
+                _ => "`--list` names the tests".to_owned(),
+            },
         };
         Problem::new(format!("no test is selected, so `{flag}` would do nothing")).hint(hint)
     }

@@ -14,6 +14,7 @@ use super::source::{AnswerSource, RunWide, SelectedModel};
 use crate::context::{Answer, Backend, ModelError};
 use crate::score::Fault;
 use crate::support::clock::Clock;
+use crate::support::text::shell_quote;
 use crate::support::{Order, Problem, lock, time};
 use crate::trace::{NO_MODEL, Purpose, milliseconds};
 
@@ -156,6 +157,20 @@ impl TrialBackend {
         models.order();
         models.dedup();
         (!models.is_empty()).then(|| models.join("+"))
+    }
+
+    /// Why a replay that ends here is not the conversation that was recorded, if it is not.
+    pub(crate) fn stopped_early(&self) -> Option<Problem> {
+        let state = lock(&self.state);
+        let recording = self.source.recording.as_ref()?;
+        state.recording.as_ref()?.went_on_after(&state.answered).then(|| {
+            let what = "the agent stopped early: when it was recorded, it asked the model again";
+            Problem::new(what).hint(format!(
+                "if it is meant to, replace the old answers with `--rerecord --model {} --exact {}`",
+                shell_quote(&self.source.agent.name),
+                shell_quote(recording.test()),
+            ))
+        })
     }
 
     /// Answers nothing more. `Err` means that a paid answer is not on disk.

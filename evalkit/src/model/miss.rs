@@ -37,7 +37,15 @@ impl Miss<'_> {
             let what = format!("no {part} is selected, and none is recorded for this test");
             let hint =
                 format!("run with `{flag} PROVIDER:NAME`, and add `--record` to keep its answers");
-            return Problem::new(what).hint(self.unless_renamed(hint));
+            let recording = self.source.recording.as_ref().filter(|_| self.purpose.is_agent());
+            return Problem::new(what).hint(match recording.map(|it| it.recorded_variants()) {
+                Some(names @ [_, ..]) => format!(
+                    "only other variants are recorded ({}); repeat the `--set` that made them, or \
+                     {hint}",
+                    names.join("; ")
+                ),
+                _ => self.unless_renamed(hint),
+            });
         };
         let unused = recorded
             .unused()

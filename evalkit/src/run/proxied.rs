@@ -1,6 +1,5 @@
 //! Ends a trial whose agent was given the proxy.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::hooks;
@@ -8,8 +7,8 @@ use super::lanes::{Lane, Limit};
 use super::outcome::Outcome;
 use crate::agent::{BlindSpot, TrialProxy};
 use crate::context::Context;
+use crate::model::TrialBackend;
 use crate::score::Fault;
-use crate::support::clock::Clock;
 use crate::support::{Problem, lock};
 
 /// Faults a trial whose score rests on traffic that the proxy never saw, and waits for the answers
@@ -18,12 +17,22 @@ pub(super) async fn conclude(
     cx: &Context,
     outcome: Outcome,
     lane: &Lane,
-    (clock, timeout): (&Arc<Clock>, Duration),
+    (backend, timeout): (&TrialBackend, Duration),
 ) -> Outcome {
     let Some(proxy) = TrialProxy::of(cx) else { return outcome };
     let is_late = matches!(outcome.fault, Some(Fault::Timeout | Fault::Provider));
     let outcome = match proxy.blind_spot() {
-        None => outcome,
+        None => {
+            // The model's calls are as recorded, so an agent that broke after them would pass.
+            if outcome.fault.is_none()
+                && !proxy.withholds_calls()
+                && cx.fault().is_none()
+                && let Some(problem) = backend.stopped_early()
+            {
+                cx.note_fault(Fault::Setup, problem.to_string());
+            }
+            outcome
+        }
         Some(BlindSpot::Unused) => unused(cx, outcome),
         // An agent that blocks its thread while it waits has not timed out by its own doing.
         Some(BlindSpot::Unanswered) if is_late => {
@@ -38,7 +47,7 @@ pub(super) async fn conclude(
     };
     if !is_late {
         let answered = proxy.answered();
-        let waited = lane.run(Limit::new(clock, timeout, true), || Box::pin(answered));
+        let waited = lane.run(Limit::new(&backend.clock, timeout, true), || Box::pin(answered));
         if let Err(abort) = waited.await {
             let what = hooks::describe(abort, timeout);
             cx.note_fault(Fault::Provider, format!("{what}, waiting for the model"));
@@ -49,8 +58,8 @@ pub(super) async fn conclude(
 
 fn unused(cx: &Context, outcome: Outcome) -> Outcome {
     let problem = Problem::new("the agent was given the proxy, and sent it no request").hint(
-        "it may have called a vendor itself; make its client take its base URL from \
-         `cx.proxy()?.url()`, or from a variable such as OPENAI_BASE_URL",
+        "it may have called a vendor itself; make its client take its base URL from a \
+         variable such as OPENAI_BASE_URL, or in Rust from `cx.proxy()?.url()`",
     );
     let Some(fault) = outcome.fault else {
         overrule(cx, Fault::Setup, &problem);

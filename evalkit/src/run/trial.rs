@@ -99,7 +99,7 @@ impl Running<'_> {
                 let outcome = self.body(arguments.clone()).await;
                 let times = backend.latency().zip(before);
                 self.latency = times.map(|(now, then)| now.saturating_sub(then));
-                proxied::conclude(cx, outcome, lane, (&backend.clock, test.timeout)).await
+                proxied::conclude(cx, outcome, lane, (backend, test.timeout)).await
             }
         };
         // Innermost first, and in source order within a module.

@@ -14,7 +14,7 @@ use evalkit_providers::{Stop, ToolCall, ToolSpec, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub(crate) use offer::Offer;
+pub(crate) use offer::{Offer, tool_changes};
 pub use recorder::Recorder;
 pub(crate) use recorder::{RunId, StepId, milliseconds};
 pub use span::{ModelSpan, ToolSpan};

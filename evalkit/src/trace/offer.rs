@@ -2,7 +2,9 @@
 
 use evalkit_providers::{Request, Settings, ToolSpec};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use crate::support::difference::first_difference;
 use crate::support::stable_hash;
 
 /// The tools and settings that a trial's model was given. Most trials share theirs, so a run stores
@@ -36,5 +38,49 @@ impl Offer {
         let tools: Vec<_> = self.tools.iter().map(ToolSpec::fingerprint).collect();
         let text = serde_json::to_string(&(tools, &self.settings)).unwrap_or_default();
         format!("{:016x}", stable_hash(&[&text]))
+    }
+}
+
+/// How a list of tools differs from an earlier one, in words.
+pub(crate) fn tool_changes(then: &[ToolSpec], now: &[ToolSpec]) -> Vec<String> {
+    let mut changes = Vec::new();
+    for tool in now {
+        let name = tool.name();
+        changes.extend(match then.iter().find(|old| old.name() == name) {
+            None => Some(format!("tool `{name}` was added")),
+            Some(old) if old.fingerprint() == tool.fingerprint() => None,
+            Some(old) => Some(match first_difference("", &json!(old), &json!(tool)) {
+                Some(change) => format!("in tool `{name}`, {change}"),
+                None => format!("in tool `{name}`, the order of the schema changed"),
+            }),
+        });
+    }
+    let gone = then.iter().filter(|old| now.iter().all(|it| it.name() != old.name()));
+    changes.extend(gone.map(|tool| format!("tool `{}` was removed", tool.name())));
+    fn kept<'a>(tools: &'a [ToolSpec], other: &'a [ToolSpec]) -> impl Iterator<Item = &'a str> {
+        tools.iter().map(ToolSpec::name).filter(|name| other.iter().any(|it| it.name() == *name))
+    }
+    if kept(then, now).ne(kept(now, then)) {
+        changes.push("the order of the tools changed".to_owned());
+    }
+    changes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_order_is_told_beside_other_changes_and_a_removal_is_none() {
+        let tool = |name, about| ToolSpec::new(name, about, json!({"type": "object"}));
+        let then = [tool("a", "Old."), tool("b", ""), tool("c", "")];
+        assert_eq!(tool_changes(&then, &then[1..]), ["tool `a` was removed"]);
+        assert_eq!(
+            tool_changes(&then, &[tool("b", ""), tool("a", "New."), tool("c", "")]),
+            [
+                r#"in tool `a`, `description` was "Old.", and is now "New.""#,
+                "the order of the tools changed"
+            ]
+        );
     }
 }

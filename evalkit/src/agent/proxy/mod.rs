@@ -59,7 +59,7 @@ const NO_CHAT: &str = "no chat with a model went through the proxy";
 /// - It answers a denied, failed or canned call itself, up to ten times for one request, and the
 ///   agent sees only the other calls.
 /// - A call whose result never goes back to the model is `not_run`, and `effect_at_most` counts it.
-///   OpenAI's Agents SDK sends a tool's failure as a plain sentence, which reads as `ok`.
+///   OpenAI's Agents SDK and Haystack send a tool's failure as a plain sentence, which reads as `ok`.
 /// - A conversation is set aside if it offers no tools while another does, or if it goes on only
 ///   while another's calls are running and has another system prompt or other tools. A guard that
 ///   answers through a tool is not set aside.
@@ -172,6 +172,38 @@ impl TrialProxy {
             return Some(BlindSpot::Unused);
         }
         lock(&self.0.traffic).lacks_a_reply().then_some(BlindSpot::Unanswered)
+    }
+
+    pub(crate) fn withholds_calls(&self) -> bool {
+        self.0.withholds_calls.load(Ordering::Relaxed)
+    }
+
+    /// Whether a main conversation began with `text` in its system prompt.
+    #[cfg(feature = "cli")]
+    pub(crate) fn sent_as_system(&self, text: &str) -> bool {
+        let traffic = lock(&self.0.traffic);
+        let mut main = traffic.openings().filter(|(_, is_aside)| !is_aside);
+        main.any(|(it, _)| it.system.as_ref().is_some_and(|sent| sent.contains(text.trim())))
+    }
+
+    /// Whether the agent was given earlier turns, and began no conversation with any of their words.
+    /// One that sums them up, keeps only the latest or quotes them in its prompt has used them.
+    #[cfg(feature = "cli")]
+    pub(crate) fn ignored_history(&self, given: &[evalkit_providers::Message]) -> bool {
+        use evalkit_providers::Message;
+
+        fn words(message: &Message) -> Option<&str> {
+            let (Message::User { text } | Message::Assistant { text, .. }) = message else {
+                return None;
+            };
+            Some(text.trim()).filter(|text| !text.is_empty())
+        }
+        let last = given.iter().rposition(|it| matches!(it, Message::User { .. }));
+        let earlier = Vec::from_iter(given[..last.unwrap_or(0)].iter().filter_map(words));
+        let traffic = lock(&self.0.traffic);
+        let mut sent = (traffic.openings())
+            .flat_map(|(it, _)| it.messages.iter().filter_map(words).chain(it.system.as_deref()));
+        !earlier.is_empty() && !sent.any(|sent| earlier.iter().any(|text| sent.contains(text)))
     }
 
     /// Closes the trial's addresses, and cancels their requests.

@@ -27,7 +27,8 @@ struct Conversation {
     run: RunId,
     /// A hash of its first request's system prompt and tools.
     setup: u64,
-    opening: Option<Message>,
+    /// Its first request, before any variant changed it.
+    opening: Request,
     system_prompts: Vec<String>,
     /// The user's words that are traced, each with the reply that they followed.
     heard: Vec<(Option<usize>, String)>,
@@ -86,7 +87,7 @@ impl Traffic {
             Some((_, reply)) => Some(self.replies[reply].conversation),
             // It was sent again, or the agent rewords the model's turns.
             None => self.conversations.iter().rposition(|known| {
-                known.setup == setup(request) && known.opening.as_ref() == messages.first()
+                known.setup == setup(request) && known.opening.messages.first() == messages.first()
             }),
         };
         let last_turn = messages.iter().rposition(|it| matches!(it, Message::Assistant { .. }));
@@ -148,6 +149,12 @@ impl Traffic {
         Some((&reply.text, reply.ending.clone()))
     }
 
+    /// The first request of each conversation, and whether that is set aside.
+    #[cfg(feature = "cli")]
+    pub(super) fn openings(&self) -> impl Iterator<Item = (&Request, bool)> {
+        self.conversations.iter().map(|it| (&it.opening, self.is_aside(it)))
+    }
+
     /// Whether the agent has asked something that matters, and has not been given the answer.
     pub(super) fn lacks_a_reply(&self) -> bool {
         self.conversations.iter().any(|it| it.is_waiting && !self.is_aside(it))
@@ -177,7 +184,7 @@ impl Traffic {
         self.conversations.push(Conversation {
             run: cx.recorder.for_run().run(),
             setup: setup(request),
-            opening: request.messages.first().cloned(),
+            opening: request.clone(),
             system_prompts: Vec::new(),
             heard: Vec::new(),
             offers_tools: false,
@@ -192,7 +199,7 @@ impl Traffic {
         messages.iter().enumerate().rev().find_map(|(at, message)| {
             // Models repeat themselves, and some servers number their calls from 1 each time.
             let fits = self.replies.iter().enumerate().filter_map(|(number, reply)| {
-                let opening = self.conversations[reply.conversation].opening.as_ref();
+                let opening = self.conversations[reply.conversation].opening.messages.first();
                 Some((reply.likeness(message)?, opening == messages.first(), number))
             });
             Some((at, fits.max()?.2))

@@ -211,7 +211,10 @@ fn read_prompt(fields: &Fields) -> Result<Prompt, Problem> {
         }
         (Some(_), Some(Message::User { .. })) => {}
         (Some(prompt), _) => messages.push(Message::user(prompt)),
-        (None, None) => return Err(absent(fields, "prompt", &["prompt", "messages"])),
+        (None, None) => {
+            let add = "`prompt` or `messages`";
+            return Err(absent(fields, ("prompt", add), &["prompt", "messages"]));
+        }
         (None, Some(Message::Assistant { .. })) => {
             return Err(Problem::new("`messages` ends with the assistant's turn")
                 .hint("end it with what the model should answer: the user's turn or a result"));
@@ -297,18 +300,20 @@ fn no_expectation(fields: &Fields) -> Problem {
     let hint = match (fields.contains_key("expected_tool"), fields.contains_key("expected")) {
         (true, _) => "name the tool, or write `none` for no call",
         (_, true) => "list the calls, or write `[]` for no call",
-        _ => return absent(fields, "expectation", &["expected", "expected_tool"]),
+        _ => {
+            let add = "`expected`, or `expected_tool` and `expected_args`";
+            return absent(fields, ("expectation", add), &["expected", "expected_tool"]);
+        }
     };
     Problem::new("the expectation is blank").hint(hint)
 }
 
 /// The row has nothing under any of `names`.
-fn absent(fields: &Fields, what: &str, names: &[&str; 2]) -> Problem {
+fn absent(fields: &Fields, (what, add): (&str, &str), names: &[&str; 2]) -> Problem {
     if names.iter().any(|name| fields.contains_key(*name)) {
         return Problem::new(format!("the {what} is blank"));
     }
-    let problem =
-        Problem::new(format!("the {what} is missing: add `{}` or `{}`", names[0], names[1]));
+    let problem = Problem::new(format!("the {what} is missing: add {add}"));
     let others = || fields.keys().map(String::as_str).filter(|name| !STANDARD.contains(name));
     let rows = others().find(|name| fields[*name][0].get("prompt").is_some());
     match (rows, names.iter().find_map(|name| Some((closest(name, others())?, name)))) {

@@ -59,7 +59,7 @@ pub(super) fn in_full(test: &str, trial: &UnparsedTrial, repeats: u32, style: St
     );
     let data = trial.data.iter().map(|(key, data)| format!("{key}: {}", value(data)));
     section("Data", data.map(|line| wrap(&line, "", "  ")).collect());
-    for (title, name) in [("Output", "stdout"), ("Errors", "stderr")] {
+    for (title, name) in [("Output", "stdout"), ("Standard error", "stderr")] {
         let written = trace.as_ref().ok().and_then(|trace| trace.attribute(name)?.as_str());
         section(title, written.map(|text| wrap(&excerpt(text, 2000), "", "")).unwrap_or_default());
     }

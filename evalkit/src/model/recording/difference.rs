@@ -6,9 +6,10 @@ use evalkit_providers::serve::WireRequest;
 use evalkit_providers::{Message, Request, ToolSpec};
 use serde_json::{Value, json};
 
-use super::format::{Call, Part, StoredRequest, tool_name};
+use super::format::{Call, Part, StoredRequest};
 use super::mask::Compared;
 use crate::support::difference::{changed, first_difference};
+use crate::trace::tool_changes;
 
 type FindPart<'a> = dyn FnMut(&str) -> Option<Part> + 'a;
 
@@ -27,7 +28,9 @@ pub(super) fn explain(
             changes.push(changed("the system prompt", &json!(before), &json!(request.system)));
         }
         changes.extend(messages(&then.messages, &now.messages));
-        changes.extend(tools(&then.tools, &now.tools, &request.tools, part));
+        if then.tools != now.tools {
+            changes.extend(tools(&then.tools, &request.tools, part));
+        }
         changes.extend(first_difference("", &json!(then.settings), &json!(now.settings)));
         if then.model != now.model {
             changes.push(changed("the model", &json!(then.model), &json!(now.model)));
@@ -108,32 +111,7 @@ fn messages(then: &[Arc<Message>], now: &[Arc<Message>]) -> Option<String> {
     }
 }
 
-fn tools(
-    then: &[String],
-    now: &[String],
-    specs: &[ToolSpec],
-    part: &mut FindPart<'_>,
-) -> Vec<String> {
-    let mut changes = Vec::new();
-    for (id, spec) in now.iter().zip(specs).filter(|(id, _)| !then.contains(id)) {
-        let name = tool_name(id);
-        let Some(before) = then.iter().find(|other| tool_name(other) == name) else {
-            changes.push(format!("tool `{name}` was added"));
-            continue;
-        };
-        let before = part(before).and_then(|part| part.tool);
-        changes.push(
-            match before.and_then(|old| first_difference("", &json!(old), &json!(spec))) {
-                Some(change) => format!("in tool `{name}`, {change}"),
-                None => format!("tool `{name}` changed, if only in the order of its schema"),
-            },
-        );
-    }
-    let gone = then.iter().map(|id| tool_name(id));
-    let gone = gone.filter(|name| specs.iter().all(|spec| spec.name() != *name));
-    changes.extend(gone.map(|name| format!("tool `{name}` was removed")));
-    if changes.is_empty() && then != now {
-        changes.push("the order of the tools changed".to_owned());
-    }
-    changes
+fn tools(then: &[String], now: &[ToolSpec], part: &mut FindPart<'_>) -> Vec<String> {
+    let then: Option<Vec<_>> = then.iter().map(|id| part(id)?.tool).collect();
+    then.map_or_else(|| vec!["the tools changed".to_owned()], |then| tool_changes(&then, now))
 }

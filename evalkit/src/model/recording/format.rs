@@ -243,8 +243,3 @@ pub(super) fn image_id(image: &Image) -> Option<String> {
 pub(super) fn tool_id(tool: &ToolSpec) -> String {
     format!("{}@{:016x}", tool.name(), tool.fingerprint())
 }
-
-/// The name in a [`tool_id`].
-pub(super) fn tool_name(id: &str) -> &str {
-    id.rsplit_once('@').map_or(id, |(name, _)| name)
-}

@@ -9,7 +9,7 @@ use super::format::{Kind, StoredRequest};
 use super::history::unpack;
 use super::index::LineReader;
 use super::{Recording, layout};
-use crate::support::{Order, stable_hash};
+use crate::support::{Order, distinct, stable_hash};
 
 /// What a run knows of the test that a recording is for.
 #[derive(Clone)]
@@ -28,6 +28,7 @@ pub(super) struct Survey {
     rows: OnceLock<HashSet<u64>>,
     /// By [`keys`], the recording of no test that has such a request.
     strays: OnceLock<HashMap<u64, PathBuf>>,
+    variants: OnceLock<Vec<String>>,
 }
 
 impl Recording {
@@ -64,6 +65,15 @@ impl Recording {
         let strays = self.survey.strays.get_or_init(|| self.strays().unwrap_or_default());
         let found = keys(request).into_iter().find_map(|key| strays.get(&key))?;
         Some((found, self.path.file_name()?.to_string_lossy().into_owned()))
+    }
+
+    /// The variants of its test that some model has a recording of.
+    pub(crate) fn recorded_variants(&self) -> &[String] {
+        self.survey.variants.get_or_init(|| {
+            let folder = self.path.parent().and_then(Path::parent);
+            let files = folder.into_iter().flat_map(layout::recordings);
+            distinct(files.filter(|it| it.test == self.test()).filter_map(|it| it.variant))
+        })
     }
 
     fn strays(&self) -> Option<HashMap<u64, PathBuf>> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use evalkit_providers::{Request, Response};
+use evalkit_providers::{Message, Request, Response};
 
 use super::format::{Call, Piece, RecordedTrial, RecordingLine, StoredRequest, TrialKey};
 use super::history::pack;
@@ -78,6 +78,29 @@ impl TrialCalls {
         // Where no judge is named and two are recorded, the first one's verdicts stand alone.
         self.unused.retain(|other| other.purpose != purpose || other.model == call.model);
         Ok(Some((call, response)))
+    }
+
+    /// Whether the agent ends with its work undone, where it went on when it was recorded: at a tool
+    /// call, or before any request with tools. Other requests may be left out, such as for a title.
+    pub(crate) fn went_on_after(&self, answered: &[Arc<Call>]) -> bool {
+        let recorded = self.recorded.as_ref().map_or(&[][..], |it| &it.calls);
+        let place = |call: &Arc<Call>| recorded.iter().position(|it| Arc::ptr_eq(it, call));
+        let follows =
+            |calls: &[Arc<Call>], call: &Call| calls.iter().any(|it| has_results_of(it, call));
+        let lacks_results = |call: &Arc<Call>| {
+            follows(&self.unused, call) && place(call).is_some() && !follows(answered, call)
+        };
+        let is_agent = |call: &&Arc<Call>| call.purpose.is_agent();
+        let has_tools = |call: &Arc<Call>| !call.request.tools.is_empty();
+
+        let Some(last) = answered.iter().rfind(is_agent) else { return false };
+        let is_later = |next: &&Arc<Call>| place(last).is_some() && place(next) > place(last);
+        let is_missed = |next| {
+            !last.response.tool_calls.is_empty()
+                || has_tools(next) && !answered.iter().filter(is_agent).any(has_tools)
+        };
+        answered.iter().any(lacks_results)
+            || self.unused.iter().filter(is_agent).filter(is_later).any(is_missed)
     }
 
     /// The patterns to add to `masks` so that one of `recorded` answers `request`, if there are any.
@@ -195,4 +218,14 @@ impl TrialCalls {
         let line = line.to_bytes();
         self.recording.with_journal(|journal| journal.append(&line))
     }
+}
+
+/// Whether `next` is the request of `call`, with its reply and then tools' results.
+fn has_results_of(next: &Call, call: &Call) -> bool {
+    let (before, after) = (&call.request, &next.request);
+    let is_result = |it: &Arc<Message>| matches!(**it, Message::Tool { .. });
+    !call.response.tool_calls.is_empty()
+        && after.messages.get(before.messages.len() + 1).is_some_and(is_result)
+        && (next.purpose, &after.system) == (call.purpose, &before.system)
+        && after.messages.starts_with(&before.messages)
 }

@@ -9,7 +9,7 @@ use crate::results::record::{Comparison, TrialRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::difference::{changed, first_difference};
 use crate::support::stable_hash;
-use crate::trace::{Offer, Role, Step, StepKind};
+use crate::trace::{Offer, Role, Step, StepKind, tool_changes};
 
 /// The most pairs of system prompts, and of offers, that are compared. A prompt that holds the
 /// case's own data differs in every case, and the first few show how.
@@ -100,16 +100,17 @@ pub(crate) fn input_changes(
         let header = run.header_of(test);
         let helper = |key| header.settings.get(key).cloned().unwrap_or_default();
         let command = Some(header.agent.join(" ")).filter(|it| !it.is_empty());
-        [json!(column), json!(command), helper("judge_model"), helper("user_model")]
+        let (model, variant) = model_and_variant(column);
+        [json!(model), json!(variant), json!(command), helper("judge_model"), helper("user_model")]
     });
-    let names = ["the model", "the agent's command", "the judge", "the simulated user"];
+    let names =
+        ["the model", "the variant", "the agent's command", "the judge", "the simulated user"];
     for ((what, then), now) in names.into_iter().zip(then).zip(now).filter(|it| it.0.1 != it.1) {
         note(changed(what, &then, &now), inputs.cases);
     }
     // Only a run that called the model knows how its provider was set up.
     let provider = |run: &StoredRun, column: &str| {
-        let model = column.split_once(" [").map_or(column, |(model, _)| model);
-        run.header_of(test).settings.get(model).cloned()
+        run.header_of(test).settings.get(model_and_variant(column).0).cloned()
     };
     if let Some((then, now)) = provider(before, &found.against).zip(provider(after, &found.model)) {
         for key in ["headers", "extra_body"].into_iter().filter(|key| then[key] != now[key]) {
@@ -143,24 +144,13 @@ fn commonest(pairs: HashMap<(usize, usize), u64>) -> Vec<((usize, usize), u64)> 
     pairs
 }
 
+fn model_and_variant(column: &str) -> (&str, Option<&str>) {
+    let parts = column.strip_suffix(']').and_then(|it| it.split_once(" ["));
+    parts.map_or((column, None), |(model, variant)| (model, Some(variant)))
+}
+
 fn of_offers(then: &Offer, now: &Offer) -> Vec<String> {
-    let mut changes = Vec::new();
-    for tool in &now.tools {
-        let name = tool.name();
-        changes.extend(match then.tools.iter().find(|old| old.name() == name) {
-            None => Some(format!("tool `{name}` was added")),
-            Some(old) if old.fingerprint() == tool.fingerprint() => None,
-            Some(old) => Some(match first_difference("", &json!(old), &json!(tool)) {
-                Some(change) => format!("in tool `{name}`, {change}"),
-                None => format!("in tool `{name}`, the order of the schema changed"),
-            }),
-        });
-    }
-    let gone = then.tools.iter().filter(|old| now.tools.iter().all(|it| it.name() != old.name()));
-    changes.extend(gone.map(|tool| format!("tool `{}` was removed", tool.name())));
-    if changes.is_empty() && then.tools != now.tools {
-        changes.push("the order of the tools changed".to_owned());
-    }
+    let mut changes = tool_changes(&then.tools, &now.tools);
     let settings = [json!(then.settings), json!(now.settings)];
     let keys: BTreeSet<_> =
         settings.iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
