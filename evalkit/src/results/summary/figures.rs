@@ -7,6 +7,7 @@ use evalkit_providers::Usage;
 use super::confusion::Confusion;
 use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
+use super::trials::Latency;
 use crate::results::record::{
     BaselineRecord, ColumnId, Comparison, Explanation, Gate, Listed, NO_MODEL, ProblemRecord,
     RunRecord, Shard, Shift, TrialRecord,
@@ -391,14 +392,6 @@ pub(crate) struct Mean {
     pub(crate) name: String,
     pub(crate) value: f64,
     pub(crate) n: u64,
-}
-
-/// How long trials took, in milliseconds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Latency {
-    pub(crate) median: f64,
-    pub(crate) p95: f64,
-    pub(crate) total: f64,
 }
 
 /// How a model differs from the first on the same cases.

@@ -45,6 +45,7 @@ pub(crate) use shortlist::row_order;
 pub(crate) use slices::{MAX_SLICES, WITHOUT};
 use tally::Tally;
 pub(crate) use tools::ToolRate;
+pub(crate) use trials::Latency;
 use trials::Outcome;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};

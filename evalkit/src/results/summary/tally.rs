@@ -7,12 +7,12 @@ use evalkit_providers::Usage;
 use indexmap::IndexMap;
 
 use super::confusion::Routes;
-use super::figures::{FaultGroup, Latency, Reasons};
+use super::figures::{FaultGroup, Reasons};
 use super::measure::{CALLS, Measure};
 use super::shortlist::{REASON_LIMIT, Shortlist};
 use super::slices::Slicer;
 use super::tools::{self, ToolRate};
-use super::trials::{MAX_METRICS, Outcome, Trials};
+use super::trials::{Latency, MAX_METRICS, Outcome, Trials};
 use super::{Plan, TrialWithoutTrace};
 use crate::results::record::{Bound, Gate};
 use crate::score::{CallScore, Fault};

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::figures::Latency;
 use super::tools::{Share, ToolRate, Tools};
 use crate::stats;
 use crate::support::{Order, stable_hash};
@@ -89,6 +88,14 @@ impl Amounts {
     pub(super) fn get(&self, trial: usize) -> Option<f64> {
         self.0.get(trial).filter(|amount| !amount.is_nan()).map(|amount| f64::from(*amount))
     }
+}
+
+/// How long trials took, in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Latency {
+    pub(crate) median: f64,
+    pub(crate) p95: f64,
+    pub(crate) total: f64,
 }
 
 /// Trials, numbered as they were added. Everything is read in the order that [`Self::sort`] gives,
