@@ -89,6 +89,21 @@ fn every_report_says_where_it_settled_and_none_gives_an_interval() {
 }
 
 #[test]
+fn a_comparison_calls_new_only_the_cases_that_the_dataset_gained() {
+    let (_server, sandbox) = start(20);
+    let whole = format!("{ASKS} --model mock:m");
+    for part in [format!("{whole} --settle"), format!("{whole} --shard 1/2")] {
+        sandbox.suite(&part).exits(0);
+        sandbox.suite(&whole).exits(0);
+        sandbox.cli("compare").says("cases paired, mock:m)");
+    }
+    let row = json!({"id": "good-1000", "score": 1, "intent": "rare"});
+    sandbox.write("rows.jsonl", format!("{}{row}\n", sandbox.read("rows.jsonl")));
+    sandbox.suite(&whole).exits(0);
+    sandbox.cli("compare").says("1000 cases paired, 1 new");
+}
+
+#[test]
 fn slow_failures_neither_move_the_stop_nor_let_the_other_lanes_run_ahead() {
     let slow = Server::start(|id, _| {
         std::thread::sleep(Duration::from_millis(if id.starts_with("bad") { 100 } else { 0 }));

@@ -436,7 +436,7 @@ pub(crate) struct Comparison {
     pub(crate) finding: Finding,
     /// The cases that were answered on both sides.
     pub(crate) paired: u64,
-    /// The cases on the later side only.
+    /// The cases on the later side only, unless the earlier run left some out.
     pub(crate) added: u64,
     /// The cases that were not compared, as an outside fault or a fallback hit either side.
     pub(crate) unanswered: u64,

@@ -1,12 +1,12 @@
 //! What ends a run: the answers first, then each test's score and gates. `evalkit show` has the rest.
 
-use super::details::notes;
+use super::details::{estimate_cells, notes};
 use super::overview::{label, only_model, spender};
 use super::{closing, paragraphs, sides};
 use crate::report::text::{
     Cell, Style, Table, Tone, dollars, interval, percent, plural, tokens, total_tokens, wrap,
 };
-use crate::report::verdict::{self, metric_name, range, value};
+use crate::report::verdict::{self, metric_name};
 use crate::results::record::{Comparison, Finding, Listed};
 use crate::results::summary::{ModelSummary, TestSummary, row_order, spend};
 use crate::support::Order;
@@ -116,16 +116,12 @@ fn rows(
     let gates = model.gates.iter().filter(|it| it.slice.is_none() && model.answered > 0);
     let gates = gates.filter(|_| !test.default_gate);
     for result in gates.clone() {
-        let unit = result.unit;
-        let [value, n, range] = result.estimate.as_ref().map_or_else(
-            || ["not measured".to_owned(), "0".to_owned(), String::new()],
-            |it| [value(it.value, unit), it.n.to_string(), range(it, unit)],
-        );
+        let [value, n, range] = estimate_cells(result.estimate.as_ref(), result.unit);
         let metric = model.metrics.iter().find(|metric| metric.name == result.gate.metric);
         let name = metric.map_or(result.gate.metric.clone(), |it| metric_name(it, test.repeats));
-        let cells = [format!("{margin}{name}"), value, n, range, String::new()];
+        let name = format!("{margin}{name}").into();
         let (outcome, tone) = verdict::one_gate_outcome(&result.gate, model);
-        table.row(cells.map(Cell::from).into_iter().chain([Cell::toned(outcome, tone)]));
+        table.row([name, value, n, range, Cell::default(), Cell::toned(outcome, tone)]);
     }
     let mut lines = Vec::new();
     // A test that failed has shown its cases.

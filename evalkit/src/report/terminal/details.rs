@@ -95,7 +95,7 @@ pub(super) fn notes(test: &TestSummary) -> Vec<String> {
     notes
 }
 
-fn estimate_cells(estimate: Option<&Estimate>, unit: Unit) -> [Cell; 3] {
+pub(super) fn estimate_cells(estimate: Option<&Estimate>, unit: Unit) -> [Cell; 3] {
     let cells = |estimate: &Estimate| {
         [value(estimate.value, unit), estimate.n.to_string(), range(estimate, unit)]
     };

@@ -247,8 +247,19 @@ pub(crate) fn compare(
     test: &str,
 ) -> Result<Vec<Comparison>, StoreError> {
     let plan = Plan::of(after, test, &Policy::default());
-    let mut found =
-        compare_models(&read_trials(before, test)?, &read_trials(after, test)?, &plan, false);
+    let (earlier, trials) =
+        (Plan::of(before, test, &Policy::default()), read_trials(before, test)?);
+    let mut found = compare_models(&trials, &read_trials(after, test)?, &plan, false);
+    // A case that the earlier run left out, or stopped before, may not be new.
+    for (column, trials) in &trials {
+        let ran = trials.cases(trials.order()).count() as u64;
+        if earlier.judging != Judging::Gates || ran < earlier.cases {
+            found
+                .iter_mut()
+                .filter(|it| it.against == column.to_string())
+                .for_each(|it| it.added = 0);
+        }
+    }
     if Settling::stopped(before, test)?.is_some() || Settling::stopped(after, test)?.is_some() {
         let changes = found.iter_mut().flat_map(|comparison| &mut comparison.changes);
         changes.flat_map(|it| [&mut it.before, &mut it.after]).for_each(Estimate::drop_interval);
