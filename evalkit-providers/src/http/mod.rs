@@ -151,9 +151,7 @@ impl HttpProvider {
         let timed_out = |_| Err(self.broken(&io::Error::from(io::ErrorKind::TimedOut), false));
         let in_time = tokio::time::timeout(self.endpoint.request_timeout, whole_reply).await;
         let (head, body) = in_time.unwrap_or_else(timed_out)?;
-        // The check alone is several times faster.
-        let text =
-            str::from_utf8(&body).map_or_else(|_| String::from_utf8_lossy(&body), Into::into);
+        let text = String::from_utf8_lossy(&body);
         let body = &self.secrets.hide_in_body(&text);
         decode(&HttpReply { status: head.status.as_u16(), headers: &head.headers, body })
     }
