@@ -70,12 +70,14 @@ pub(super) fn kind(value: &Value) -> &'static str {
     }
 }
 
-/// A field of a row. A row has a few and is asked for many, so comparing beats hashing each name.
-pub(super) fn field<'a>(row: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
-    if row.len() > 8 {
-        return row.get(name);
-    }
-    row.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
+/// A field of a row, unless it is blank.
+pub(super) fn filled<'a>(row: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+    // A row has a few fields and is asked for many, so comparing beats hashing each name.
+    let value = match row.len() {
+        ..=8 => row.iter().find(|(key, _)| *key == name).map(|(_, value)| value),
+        _ => row.get(name),
+    };
+    value.filter(|value| !is_blank(value))
 }
 
 /// Whether this is null, or text that is only white space.

@@ -10,9 +10,8 @@ use crate::support::text::excerpt;
 
 pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> {
     let [contains, lacks, regex, asks] = FIELDS;
-    let filled = |name| json::field(fields, name).filter(|value| !json::is_blank(value));
     let texts = |name| {
-        filled(name)
+        json::filled(fields, name)
             .map_or(Ok(Vec::new()), |it| texts(it, name == regex))
             .map_err(|why| why.within(name))
     };
@@ -21,7 +20,7 @@ pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> 
     for pattern in texts(regex)? {
         all.push(Wording::matching(&pattern).map_err(|why| why.within(regex))?);
     }
-    if let Some(value) = filled(asks) {
+    if let Some(value) = json::filled(fields, asks) {
         let truth = value.as_bool().or_else(|| cell::truth(value.as_str()?));
         all.push(Wording::Asks(truth.ok_or_else(|| is_not("true or false", value).within(asks))?));
     }

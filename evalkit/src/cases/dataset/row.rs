@@ -10,6 +10,7 @@ use super::decode::refuse_draft;
 use super::foreign::Foreign;
 use super::header::{REPLY_FIELDS, STANDARD, same_name};
 use super::history::{History, text_of};
+use super::json::filled;
 use super::reads::Reads;
 use super::{ids, images, json, reply, tools};
 use crate::context::{Prompt, Tool};
@@ -144,10 +145,6 @@ impl Serialize for Row {
         self.reads.note_all();
         self.fields.serialize(serializer)
     }
-}
-
-fn filled<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
-    json::field(fields, name).filter(|value| !json::is_blank(value))
 }
 
 /// A field that holds a list or an object, which a table can only hold as text.
