@@ -96,6 +96,7 @@ impl Masks {
     pub(crate) fn rename(&self, response: &Response, renaming: &Renaming) -> Response {
         let mut json = serde_json::json!(response);
         self.rename_in(&mut json, renaming);
+        // By way of text, since `from_value` would compile a second reader of responses.
         serde_json::from_slice(json.to_string().as_bytes()).unwrap_or_else(|_| response.clone())
     }
 
