@@ -1,5 +1,4 @@
-//! Users spawn these futures. The listing of the API cannot see that they are `Send`, so this file
-//! fails to compile if one stops being so.
+//! Users spawn these futures, so this file fails to compile if one stops being `Send`.
 
 use evalkit::ToolCall;
 use evalkit::agent::{Process, Scenario};
