@@ -32,7 +32,9 @@ pub(crate) use variant::{MARKER, PASSING_ERROR, Slip, StressKind, Variation};
 
 use crate::score::Fault;
 use crate::support::lock;
-use crate::trace::{ModelCall, Offer, Purpose, Recorder, StepKind, ToolSpan, Trace, milliseconds};
+use crate::trace::{
+    CallRules, ModelCall, Offer, Purpose, Recorder, StepKind, ToolSpan, Trace, milliseconds,
+};
 
 /// An evaluation's handle on its trial. Clones are cheap, and belong to the same trial.
 ///
@@ -82,6 +84,7 @@ pub(crate) struct Defaults {
     pub(crate) system: Option<String>,
     pub(crate) settings: Settings,
     pub(crate) variant: Option<Variant>,
+    pub(crate) call_rules: Arc<CallRules>,
     /// The variables that hold the providers' own keys, which no agent may see.
     pub(crate) secret_variables: Vec<String>,
 }
@@ -129,9 +132,11 @@ pub(crate) enum Invocation {
 
 impl Context {
     pub(crate) fn new(id: TrialId, defaults: Arc<Defaults>, backend: Arc<dyn Backend>) -> Self {
+        let recorder = Recorder::new();
+        recorder.set_call_rules(Arc::clone(&defaults.call_rules));
         let trial =
             TrialState { id, defaults, backend, notes: Mutex::default(), state: Mutex::default() };
-        Self { trial: Arc::new(trial), recorder: Recorder::new(), turn: None }
+        Self { trial: Arc::new(trial), recorder, turn: None }
     }
 
     /// A context outside any run, whose every model call goes straight to `provider`: for unit

@@ -193,6 +193,7 @@ impl Planner<'_> {
             .extend(variants.iter().map(|it| json!([it.record, it.variant.changes()]).to_string()));
         [&run.masks, &config.masks].into_iter().for_each(|masks| options.masks.extend(masks));
         let defaults = Defaults {
+            call_rules: Arc::default(),
             tools: std::mem::take(&mut options.tools),
             system,
             settings: config.settings.clone(),

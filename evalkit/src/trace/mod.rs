@@ -3,11 +3,13 @@
 pub(crate) mod logged;
 mod offer;
 mod recorder;
+mod rules;
 mod span;
 mod step;
 mod transcript;
 mod unknown;
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use evalkit_providers::{Stop, ToolCall, ToolSpec, Usage};
@@ -17,6 +19,7 @@ use serde_json::{Map, Value};
 pub(crate) use offer::{Offer, tool_changes};
 pub use recorder::Recorder;
 pub(crate) use recorder::{RunId, StepId, milliseconds};
+pub(crate) use rules::CallRules;
 pub use span::{ModelSpan, ToolSpan};
 pub use step::{
     Evidence, ModelCall, Purpose, Role, Rule, Step, StepKind, ToolStatus, ToolUse, Utterance,
@@ -61,6 +64,9 @@ pub struct Trace {
     /// The tools on offer; `None` when a log does not say. Not stored: they would dwarf the rest.
     #[serde(skip)]
     pub(crate) tools: Option<Vec<ToolSpec>>,
+    /// Those of the evaluation that made or read the trace.
+    #[serde(skip)]
+    pub(crate) call_rules: Arc<CallRules>,
     pub(crate) steps: Vec<Step>,
     /// `None` when the run never ended, or a log does not say.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -8,7 +8,7 @@ use evalkit_providers::{Image, ToolCall, ToolSpec};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{CALL_DEPTH, Ending, Evidence, Role, Rule, Step, StepKind, ToolUse, Trace};
+use super::{CALL_DEPTH, CallRules, Ending, Evidence, Role, Rule, Step, StepKind, ToolUse, Trace};
 use crate::support::lock;
 use crate::support::time::epoch_ms;
 
@@ -177,6 +177,10 @@ impl Recorder {
     pub fn trace(&self) -> Trace {
         let head = lock(&self.log).head.clone();
         Trace { steps: self.tree(Place::default(), 0), ..head }
+    }
+
+    pub(crate) fn set_call_rules(&self, rules: Arc<CallRules>) {
+        lock(&self.log).head.call_rules = rules;
     }
 
     pub(crate) fn set_ending(&self, ending: Option<Ending>) {
