@@ -37,6 +37,9 @@ use crate::hook::When;
 /// | `system = TEXT` | The system prompt |
 /// | `variants = [..]` | Other prompts, tools or settings, to compare on the same cases |
 /// | `mask = [REGEX, ..]` | Text that may differ from the recording |
+/// | `answer_tools = ["submit"]` | The tools whose arguments are the reply, in place of the usual ones |
+/// | `allow_unanswered` | The agent is meant to stop at a call, so a call with no result is no failure |
+/// | `tool_error = [REGEX, ..]` | More forms of a tool's result that mean failure |
 /// | `repeats = 3` | Trials of each case |
 /// | `timeout = "30s"` | The limit on one trial |
 /// | `slices = ["intent"]` | Fields or labels, for each value of which the gates must hold |

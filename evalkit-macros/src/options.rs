@@ -12,7 +12,7 @@ use crate::literals::{duration, elements, literal};
 use crate::mistakes::{Mistakes, mistake};
 
 /// The options that need a value, each with an example of one.
-const VALUED: [(&str, &str); 12] = [
+const VALUED: [(&str, &str); 14] = [
     ("dataset", "\"tests/data/cases.jsonl\""),
     ("each", "[\"Paris\", \"Oslo\"]"),
     ("traces", "\"logs/\""),
@@ -25,10 +25,12 @@ const VALUED: [(&str, &str); 12] = [
     ("timeout", "\"30s\""),
     ("slices", "[\"intent\"]"),
     ("mask", r#"[r"\d{4}-\d\d-\d\d"]"#),
+    ("answer_tools", r#"["submit_answer"]"#),
+    ("tool_error", r#"["^FAILED"]"#),
 ];
 
 /// The options that are true when they stand alone.
-const SWITCHES: [&str; 2] = ["should_error", "score_each_call"];
+const SWITCHES: [&str; 3] = ["should_error", "score_each_call", "allow_unanswered"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Owner {
@@ -182,6 +184,7 @@ fn value(key: &Ident, input: ParseStream, owner: Owner) -> syn::Result<Expr> {
         ("repeats" | "sample", Some(it)) if !is_count(it) => "a whole number, at least 1",
         ("dataset" | "traces" | "system", Some(it)) if !matches!(it, Lit::Str(_)) => "text",
         ("each" | "tools" | "variants" | "slices" | "mask", Some(_)) => "a list",
+        ("answer_tools" | "tool_error", Some(_)) => "a list",
         ("high_risk", Some(_)) => "a function",
         ("each", _) if elements(&value).is_some_and(|all| all.is_empty()) => "at least one value",
         _ => return Ok(value),
@@ -200,6 +203,8 @@ pub fn reason(input: ParseStream) -> syn::Result<TokenStream> {
 fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStream {
     let (options, span) = (variable("options"), at(value));
     let set = format_ident!("set_{key}", span = span);
+    // The compiler cannot tell what an empty list would hold, so such a list is given a type.
+    let is_empty_list = elements(value).is_some_and(|all| all.is_empty());
     match key.to_string().as_str() {
         "each" => each(value, case, span),
         "tools" => {
@@ -210,10 +215,8 @@ fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStre
             });
             quote_spanned!(span=> #options.#set([#(#parts),*])?;)
         }
-        "slices" if elements(value).is_some_and(|all| all.is_empty()) => {
-            quote!(#options.#set([""; 0]);)
-        }
-        "mask" if elements(value).is_some_and(|all| all.is_empty()) => quote!(),
+        "slices" if is_empty_list => quote!(#options.#set([""; 0]);),
+        "mask" | "answer_tools" | "tool_error" if is_empty_list => quote!(#options.#set([""; 0])?;),
         "dataset" | "traces" | "system" | "variants" | "slices" => {
             let value = unwrapped(value, span);
             quote_spanned!(span=> #options.#set(#value);)
@@ -227,7 +230,9 @@ fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStre
                 }
             };
         },
-        "repeats" | "sample" | "timeout" | "mask" => quote_spanned!(span=> #options.#set(#value)?;),
+        "repeats" | "sample" | "timeout" | "mask" | "answer_tools" | "tool_error" => {
+            quote_spanned!(span=> #options.#set(#value)?;)
+        }
         _ => quote_spanned!(span=> #options.#set(#value);),
     }
 }

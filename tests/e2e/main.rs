@@ -3,6 +3,7 @@
 mod agents;
 mod architecture;
 mod bfcl;
+mod call_settings;
 mod commands;
 mod convert;
 mod daily;

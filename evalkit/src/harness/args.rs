@@ -66,6 +66,16 @@ pub(super) struct RunFlags {
     /// Replay a request even if text that matches this has changed; repeat the flag for more
     #[arg(long = "mask", value_name = "REGEX", allow_hyphen_values = true)]
     pub(super) masks: Vec<String>,
+    /// The tools whose arguments are the reply, or '' for none [default:
+    /// final_result,final_result_*,final_answer]
+    #[arg(long, value_name = "TOOLS", value_delimiter = ',')]
+    pub(super) answer_tools: Option<Vec<String>>,
+    /// The agent is meant to stop at a call, so a call with no result is not a failure
+    #[arg(long)]
+    pub(super) allow_unanswered: bool,
+    /// Count a tool's result that matches this as a failure; repeat the flag for more
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub(super) tool_error: Vec<String>,
     /// Compare values of one setting, such as temperature=0,0.7 or system=a.txt,b.txt
     #[arg(long, value_name = "KEY=VALUES")]
     pub(super) set: Vec<String>,

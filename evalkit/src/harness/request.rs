@@ -6,6 +6,7 @@ use crate::model::recording::Masks;
 use crate::results::record::{Filters, Mode, RunRecord};
 use crate::run::{FlaggedVariants, RunOptions};
 use crate::support::{Problem, env};
+use crate::trace::CallSettings;
 
 const CASES_TO_EXPLAIN: usize = 5;
 
@@ -61,6 +62,7 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
     run.masks.iter().try_for_each(|mask| masks.add(mask))?;
     Ok(RunOptions {
         masks,
+        calls: call_settings(run)?,
         variants: FlaggedVariants::new(&run.set, &run.stress, &program.root)?,
         explain: run.explain.map(|cases| cases.map_or(CASES_TO_EXPLAIN, usize::from)),
         root: program.root.clone(),
@@ -80,6 +82,16 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
         providers: Vec::new(),
         nextest,
     })
+}
+
+fn call_settings(run: &RunFlags) -> Result<CallSettings, Problem> {
+    let mut settings = CallSettings::default();
+    if let Some(names) = &run.answer_tools {
+        settings.set_answer_tools(names)?;
+    }
+    settings.allow_unanswered = run.allow_unanswered.then_some(true);
+    run.tool_error.iter().try_for_each(|pattern| settings.add_tool_error(pattern))?;
+    Ok(settings)
 }
 
 /// The id of the nextest run that this process is one test of.

@@ -5,9 +5,9 @@
 //! before it stored a run, or if another run with other filters could be meant.
 //!
 //! A resume is refused, with the reason, if the cases, models, tools, system prompt, settings,
-//! repeats, timeout or gates changed. On Unix it is also refused while the run is still being
-//! written, except under nextest. It warns of another commit, and cannot see a change to a
-//! function's code or a server's address.
+//! rules about calls, repeats, timeout or gates changed. On Unix it is also refused while the run
+//! is still being written, except under nextest. It warns of another commit, and cannot see a
+//! change to a function's code or a server's address.
 
 use std::thread::sleep;
 use std::time::Duration;

@@ -13,7 +13,7 @@ use crate::model::recording::Masks;
 use crate::results::record::{Bound, Gate};
 use crate::support::Problem;
 use crate::support::error::{Error, Result};
-use crate::trace::{Trace, milliseconds};
+use crate::trace::{CallSettings, Trace, milliseconds};
 
 /// An evaluation's options. Suites fill them from the outside in, and then the evaluation does.
 #[derive(Default)]
@@ -26,6 +26,7 @@ pub struct Options {
     pub(crate) timeout: Option<Duration>,
     pub(crate) slices: Vec<String>,
     pub(crate) masks: Masks,
+    pub(crate) calls: CallSettings,
     pub(crate) gates: Vec<Gate>,
     /// The text that the error must hold, which is empty if any will do.
     pub(crate) should_error: Option<String>,
@@ -111,6 +112,22 @@ impl Options {
         patterns
             .into_iter()
             .try_for_each(|it| self.masks.add(it.as_ref()))
+            .map_err(Error::unlocated)
+    }
+
+    pub fn set_answer_tools(&mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
+        self.calls.set_answer_tools(names).map_err(Error::unlocated)
+    }
+
+    pub fn set_allow_unanswered(&mut self, allowed: bool) {
+        self.calls.allow_unanswered = Some(allowed);
+    }
+
+    /// Adds to the suites' patterns, so that an evaluation never overlooks a failure that they name.
+    pub fn set_tool_error(&mut self, patterns: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
+        patterns
+            .into_iter()
+            .try_for_each(|pattern| self.calls.add_tool_error(pattern.as_ref()))
             .map_err(Error::unlocated)
     }
 

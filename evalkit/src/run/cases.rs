@@ -9,16 +9,15 @@ use indexmap::IndexSet;
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Refusal;
 use super::filter::Rows;
-use super::shuffle;
+use super::{Refusal, RunOptions, shuffle};
 use crate::cases::dataset;
 use crate::production::import::{self, Sample, UNDATED};
 use crate::registry::{Case, Cases, Options};
 use crate::results::record::Shard;
 use crate::support::text::{closest, excerpt};
 use crate::support::{Order, Problem, stable_hash, unwind};
-use crate::trace::Trace;
+use crate::trace::{CallRules, Trace};
 
 /// How many of the logs' torn last lines and empty files are named.
 const SKIPPED_SHOWN: usize = 5;
@@ -40,7 +39,12 @@ enum Origin {
     Alone,
     Each(Vec<Arc<Case>>),
     Dataset(PathBuf),
-    Traces { path: PathBuf, sample: Option<Arc<Sample>>, high_risk: Option<fn(&Trace) -> bool> },
+    Traces {
+        path: PathBuf,
+        sample: Option<Arc<Sample>>,
+        high_risk: Option<fn(&Trace) -> bool>,
+        rules: Arc<CallRules>,
+    },
 }
 
 enum Found {
@@ -69,12 +73,12 @@ impl Source {
     pub(super) fn new(
         test: &str,
         options: &mut Options,
-        root: &Path,
+        run: &RunOptions,
         rows: Rows,
-        shard: Option<Shard>,
+        rules: &Arc<CallRules>,
     ) -> Result<Self, Refusal> {
         // `cargo run` keeps the user's folder, and a path typed there means a file there.
-        let locate = |path: PathBuf| if path.exists() { path } else { root.join(path) };
+        let locate = |path: PathBuf| if path.exists() { path } else { run.root.join(path) };
         let origin = match options.cases.take() {
             None => Origin::Alone,
             Some(Cases::Each(cases)) => Origin::Each(cases),
@@ -82,10 +86,15 @@ impl Source {
             Some(Cases::Traces(path)) => {
                 let path = locate(path);
                 let sample = options.sample.map(|per_day| draw(&path, per_day)).transpose()?;
-                Origin::Traces { path, sample, high_risk: options.high_risk }
+                Origin::Traces {
+                    path,
+                    sample,
+                    high_risk: options.high_risk,
+                    rules: Arc::clone(rules),
+                }
             }
         };
-        Ok(Self { test: test.into(), origin, rows: Arc::new(rows), shard })
+        Ok(Self { test: test.into(), origin, rows: Arc::new(rows), shard: run.header.shard })
     }
 
     pub(super) fn is_alone(&self) -> bool {
@@ -191,9 +200,9 @@ impl Source {
                     Err(error) => Err(error.into()),
                 }))
             }
-            Origin::Traces { path, sample, high_risk } => {
+            Origin::Traces { path, sample, high_risk, rules } => {
                 let mut places = HashMap::new();
-                Box::new(import::read(&path).filter_map(move |entry| match entry {
+                Box::new(import::read(&path).under(rules).filter_map(move |entry| match entry {
                     Ok(import::Entry::Trace(trace)) => {
                         logged_case(trace, sample.as_deref(), high_risk).transpose()
                     }

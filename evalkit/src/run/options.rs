@@ -10,6 +10,7 @@ use super::variants::FlaggedVariants;
 use crate::model::recording::Masks;
 use crate::results::record::RunRecord;
 use crate::support::Problem;
+use crate::trace::CallSettings;
 
 /// What flags and variables say. Whatever is `None` is left to attributes and `evalkit.toml`.
 #[derive(Default)]
@@ -21,6 +22,7 @@ pub(crate) struct RunOptions {
     pub(crate) judge_model: Option<String>,
     pub(crate) user_model: Option<String>,
     pub(crate) masks: Masks,
+    pub(crate) calls: CallSettings,
     pub(crate) variants: FlaggedVariants,
     /// How many failing cases to explain.
     pub(crate) explain: Option<usize>,

@@ -158,7 +158,8 @@ impl Planner<'_> {
         let blame = |why: Problem| why.place(&test.name).place(test.location());
         let mut options = read_options(&test).map_err(blame)?;
         options.gates.iter().try_for_each(check_gate).map_err(blame)?;
-        let cases = Source::new(&test.name, &mut options, &run.root, rows, run.header.shard)?;
+        let call_rules = Arc::new(run.calls.over(&options.calls).over(&config.calls).into_rules());
+        let cases = Source::new(&test.name, &mut options, run, rows, &call_rules)?;
         if cases.is_alone() && test.evaluation.takes_case {
             let why = Problem::new("the function takes a case, but the evaluation has none");
             return Err(blame(why.hint("add `dataset`, `each` or `traces`")).into());
@@ -191,9 +192,10 @@ impl Planner<'_> {
         };
         asked
             .extend(variants.iter().map(|it| json!([it.record, it.variant.changes()]).to_string()));
+        asked.extend(call_rules.fingerprint().map(|rules| rules.to_string()));
         [&run.masks, &config.masks].into_iter().for_each(|masks| options.masks.extend(masks));
         let defaults = Defaults {
-            call_rules: Arc::default(),
+            call_rules,
             tools: std::mem::take(&mut options.tools),
             system,
             settings: config.settings.clone(),

@@ -4,6 +4,7 @@ pub(crate) mod logged;
 mod offer;
 mod recorder;
 mod rules;
+mod settings;
 mod span;
 mod step;
 mod transcript;
@@ -20,6 +21,7 @@ pub(crate) use offer::{Offer, tool_changes};
 pub use recorder::Recorder;
 pub(crate) use recorder::{RunId, StepId, milliseconds};
 pub(crate) use rules::CallRules;
+pub(crate) use settings::CallSettings;
 pub use span::{ModelSpan, ToolSpan};
 pub use step::{
     Evidence, ModelCall, Purpose, Role, Rule, Step, StepKind, ToolStatus, ToolUse, Utterance,

@@ -24,6 +24,7 @@ use self::values::{
 pub(crate) use self::values::{Price, parse_duration, split_model_name};
 use super::recording::Masks;
 use crate::support::{Problem, text_file, workspace};
+use crate::trace::CallSettings;
 
 pub(crate) const FILE_NAME: &str = "evalkit.toml";
 const VERSION: i64 = 1;
@@ -45,6 +46,7 @@ pub(crate) struct Config {
     pub(crate) judge_model: Option<String>,
     pub(crate) user_model: Option<String>,
     pub(crate) masks: Masks,
+    pub(crate) calls: CallSettings,
     pub(crate) providers: IndexMap<String, ProviderConfig>,
     /// By `PROVIDER:NAME`, or by `PROVIDER:*` for all of a provider's models.
     pub(crate) prices: IndexMap<String, Price>,
@@ -146,6 +148,9 @@ struct File {
     judge_model: Option<ModelName>,
     user_model: Option<ModelName>,
     mask: Option<Vec<Spanned<String>>>,
+    answer_tools: Option<Spanned<Vec<String>>>,
+    allow_unanswered: Option<bool>,
+    tool_error: Option<Vec<Spanned<String>>>,
     settings: Sampling,
     providers: IndexMap<Spanned<ProviderName>, ProviderConfig>,
     prices: IndexMap<ModelName, Price>,
@@ -201,6 +206,18 @@ impl File {
             base.masks = Masks::default();
             for mask in masks {
                 base.masks.add(mask.get_ref()).map_err(|why| why.at(source.line(mask.span())))?;
+            }
+        }
+        if let Some(names) = &self.answer_tools {
+            let line = source.line(names.span());
+            base.calls.set_answer_tools(names.get_ref()).map_err(|why| why.at(line))?;
+        }
+        base.calls.allow_unanswered = self.allow_unanswered.or(base.calls.allow_unanswered);
+        if let Some(patterns) = &self.tool_error {
+            base.calls.tool_error.clear();
+            for pattern in patterns {
+                let line = source.line(pattern.span());
+                base.calls.add_tool_error(pattern.get_ref()).map_err(|why| why.at(line))?;
             }
         }
         base.prices.extend(self.prices.into_iter().map(|(name, price)| (name.0, price)));

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -16,7 +17,7 @@ use super::{Entry, ImportError, Skipped};
 use crate::support::Problem;
 use crate::support::text::excerpt;
 use crate::support::text_file::Text;
-use crate::trace::Trace;
+use crate::trace::{CallRules, Trace};
 
 const FORMATS_HINT: &str = "evalkit reads message lists, Vapi calls, its own traces, and \
                             OpenTelemetry spans as OTLP/JSON";
@@ -27,6 +28,7 @@ const FORMATS_HINT: &str = "evalkit reads message lists, Vapi calls, its own tra
 /// wait in a temporary file.
 pub struct Conversations {
     roots: Vec<PathBuf>,
+    rules: Arc<CallRules>,
     files: Vec<LogFile>,
     stage: Stage,
     spans: Spill,
@@ -79,6 +81,7 @@ impl Conversations {
     pub(super) fn new(roots: Vec<PathBuf>) -> Self {
         Self {
             roots,
+            rules: Arc::default(),
             files: Vec::new(),
             stage: Stage::Unstarted,
             spans: Spill::new(BATCH_BYTES),
@@ -87,6 +90,11 @@ impl Conversations {
             duplicates: 0,
             last_skipped: None,
         }
+    }
+
+    /// Reads the conversations under the user's rules, and not the usual ones.
+    pub(crate) fn under(self, rules: Arc<CallRules>) -> Self {
+        Self { rules, ..self }
     }
 
     /// Spills after so many bytes, so that a small log can exercise the disk.
@@ -204,6 +212,7 @@ impl Conversations {
             return Ok(None);
         }
         self.found += 1;
+        trace.call_rules = Arc::clone(&self.rules);
         Ok(Some(Entry::Trace(trace)))
     }
 
