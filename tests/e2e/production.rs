@@ -115,3 +115,51 @@ fn a_torn_last_line_and_an_empty_file_are_only_warned_of() {
     outcome.exits(0).says("skipped logs/chats.jsonl:201").says("skipped logs/rotated.jsonl:1");
     assert_eq!(sandbox.trials().len(), 200);
 }
+
+#[test]
+fn a_logged_result_fails_by_the_one_rule_and_by_the_users_patterns() {
+    let sandbox = Sandbox::new();
+    let conversation = |result: &str| {
+        let call = json!({"id": "1", "function": {"name": "pay", "arguments": "{}"}});
+        let messages = json!([
+            {"role": "user", "content": "Pay."},
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "1", "content": result},
+        ]);
+        format!("{messages}\n")
+    };
+    let results = [r#"{"ok": false}"#, "NOPE", r#"{"order_id": 1, "status": "failed"}"#, "paid"];
+    sandbox.write("chats.jsonl", results.map(conversation).concat());
+    let statuses = || {
+        let printed = sandbox.cli("trace chats.jsonl --format jsonl").exits(0).text();
+        let traces = printed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        traces.map(|trace| trace["tool_calls"][0]["status"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(statuses(), ["error", "ok", "ok", "ok"]);
+    sandbox.cli("health chats.jsonl").exits(0).says("25.0%").never_says("50.0%");
+    sandbox.write("evalkit.toml", "tool_error = ['^NOPE']");
+    assert_eq!(statuses(), ["error", "error", "ok", "ok"]);
+    sandbox.cli("health chats.jsonl").exits(0).says("50.0%");
+}
+
+#[test]
+fn promote_keeps_a_logged_system_prompt_out_of_the_row() {
+    let sandbox = Sandbox::new();
+    let said = |role: &str, text: &str| json!({"role": role, "content": text});
+    let turns = [said("user", "Hi"), said("assistant", "Hello"), said("user", "Pay.")];
+    let logs = [
+        json!({"id": "a", "system": "HOUSE RULES", "messages": [turns[2]]}),
+        json!({"id": "b", "instructions": "HOUSE RULES", "input": turns}),
+        json!({"id": "c", "messages": [
+            said("system", "HOUSE RULES"), turns[0], turns[1], said("developer", "HOUSE RULES"), turns[2],
+        ]}),
+    ];
+    sandbox.write("chats.jsonl", logs.map(|log| format!("{log}\n")).concat());
+    sandbox.write("rows.csv", "id,system,prompt,expected_tool\nold,,Hi,none\n");
+    for dataset in ["rows.jsonl", "rows.yaml", "rows.csv"] {
+        sandbox.cli(&format!("promote chats.jsonl --id a --id b --id c --to {dataset}")).exits(0);
+        let rows = sandbox.read(dataset);
+        assert_eq!(rows.matches("Pay.").count(), 3, "{rows}");
+        assert!(!rows.contains("HOUSE RULES"), "{rows}");
+    }
+}

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::context::Reply;
 use crate::support::Problem;
-use crate::trace::{CallResult, Ending, Step, ToolStatus, Trace, Transcript};
+use crate::trace::{CallResult, CallRules, Ending, Step, ToolStatus, Trace, Transcript};
 
 /// What an agent gives back for one turn. It converts from:
 ///
@@ -20,10 +20,9 @@ use crate::trace::{CallResult, Ending, Step, ToolStatus, Trace, Transcript};
 /// A call that the context has recorded already is not counted again. Any other list or object in
 /// a JSON answer may hold calls, which makes them [unknown](Trace::unknown_calls).
 ///
-/// OpenAI's list has no error flag, so report a failed call with [`tool_error`](Self::tool_error),
-/// `is_error` or the recorder. Unknown calls fail every check on calls and a judge's verdict on the
-/// trace, and an evaluation that reads them itself is an `error` fault. Checks on the text are not
-/// affected.
+/// A call has failed if [`tool_error`](Self::tool_error), `is_error` or its result says so, as
+/// `{"ok": false}` does. Unknown calls fail every check on calls and a judge's verdict on the trace,
+/// and an evaluation that reads them itself is an `error` fault. Checks on the text are not affected.
 ///
 /// ```
 /// use evalkit::prelude::*;
@@ -75,6 +74,15 @@ impl Answer {
 
     pub(super) fn result(mut self, result: CallResult) -> Self {
         self.results.push((self.steps.len(), result));
+        self
+    }
+
+    /// Marks as failed each call whose result says so.
+    pub(super) fn under(mut self, rules: &CallRules) -> Self {
+        rules.mark_failures(&mut self.steps);
+        for (_, result) in &mut self.results {
+            result.status = rules.status(result.status, result.content.as_ref());
+        }
         self
     }
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::Answer;
 use crate::support::Problem;
 use crate::support::text::excerpt;
-use crate::trace::{CallResult, ToolStatus, Transcript, logged};
+use crate::trace::{CallResult, CallRules, ToolStatus, Transcript, logged};
 
 const FORMS: &str = "answer with text, a message list, or an object with `text`, `tool_calls`, and \
     `tool_results` or `metadata.tool_outputs`";
@@ -59,7 +59,7 @@ fn read_object(mut object: Map<String, Value>) -> Result<Answer, Problem> {
         let mut raw = outputs.iter().filter(|output| output.id == result.id);
         // The conversion may have lost the flag. Where an id is used twice, there is no telling.
         if let (Some(raw), None, ToolStatus::Ok) = (raw.next(), raw.next(), result.status) {
-            result.status = raw.status;
+            result.status = CallRules::default().status(raw.status, raw.content.as_ref());
         }
         answer = answer.result(result);
     }

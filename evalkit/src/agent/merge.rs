@@ -16,7 +16,8 @@ pub(super) fn merge(
     history: &[Message],
     answer: Answer,
 ) -> String {
-    let Answer { mut steps, results, text, unknown_calls, .. } = answer;
+    let Answer { mut steps, results, text, unknown_calls, .. } =
+        answer.under(&recorder.call_rules());
     unknown_calls.into_iter().for_each(|why| recorder.set_unknown_calls(why));
     let repeated = history_length(&steps, history);
     steps.drain(..repeated);

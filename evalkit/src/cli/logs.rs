@@ -2,9 +2,12 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Console;
-use crate::production::import::{self, Entry};
+use super::package::Package;
+use crate::model::config::Config;
+use crate::production::import::{self, Conversations, Entry};
 use crate::report::text::{count, plural};
 use crate::support::Problem;
 use crate::trace::Trace;
@@ -12,13 +15,19 @@ use crate::trace::Trace;
 /// How many skipped lines are named. The rest are only counted.
 const NAMED: u64 = 20;
 
+/// The conversations in the logs, under the rules of `evalkit.toml`.
+pub(super) fn read(paths: &[PathBuf]) -> Result<Conversations, Problem> {
+    let rules = Config::load(&Package::root_of_settings()?)?.calls.into_rules();
+    Ok(import::read_all(paths.to_vec()).under(Arc::new(rules)))
+}
+
 /// Gives each conversation to `take` until it breaks, and returns how many lines were skipped.
 pub(super) fn each(
     paths: &[PathBuf],
     console: &mut Console,
     mut take: impl FnMut(Trace, &mut Console) -> Result<ControlFlow<()>, Problem>,
 ) -> Result<u64, Problem> {
-    let (mut conversations, mut skipped) = (import::read_all(paths.to_vec()), 0);
+    let (mut conversations, mut skipped) = (read(paths)?, 0);
     let (mut unknown, mut first_unknown) = (0, None);
     for entry in &mut conversations {
         match entry? {

@@ -40,6 +40,19 @@ impl Package {
         CHOSEN.get().map_or_else(|| root_for(&here), |name| named(&here, name)).map(Self::at)
     }
 
+    /// The folder whose `evalkit.toml` applies to logs. Logs belong to no package, so where several
+    /// members of a workspace could be meant, it is the workspace's root.
+    pub(super) fn root_of_settings() -> Result<PathBuf, Problem> {
+        let here = std::env::current_dir()?;
+        match Self::find() {
+            Err(_) if CHOSEN.get().is_none() => {
+                let top = here.ancestors().find(|top| top.join(MANIFEST).is_file());
+                Ok(top.unwrap_or(&here).to_owned())
+            }
+            found => found.map(|package| package.root),
+        }
+    }
+
     /// [`Self::find`], unless only another package of the workspace has `run`. So a command that a
     /// test printed works wherever `cargo test` was started.
     pub(super) fn holding(run: &str) -> Result<Self, Problem> {

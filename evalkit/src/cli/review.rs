@@ -86,7 +86,7 @@ fn draw(args: &Args, console: &mut Console) -> Outcome {
         Ok(ControlFlow::Continue(()))
     })?;
     let (mut rows, mut random, mut matched) = (Vec::new(), 0, vec![false; risks.len()]);
-    for entry in import::read_all(args.paths.clone()) {
+    for entry in logs::read(&args.paths)? {
         let Entry::Trace(trace) = entry? else { continue };
         let applies: Vec<_> = risks.iter().map(|risk| risk.applies_to(&trace)).collect();
         matched.iter_mut().zip(&applies).for_each(|(matched, applies)| *matched |= applies);

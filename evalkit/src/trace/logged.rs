@@ -1,10 +1,11 @@
 //! What became of a call, in whichever words a log or an agent says it.
 
-use evalkit_providers::conversation::{Call, CallResult, Part, Speaker, Turn, first, is_raised};
+use evalkit_providers::conversation::{Call, CallResult, Part, Speaker, Turn, first};
 use evalkit_providers::json::{VALUE_DEPTH, fits};
 use evalkit_providers::{Arguments, Stop, ToolCall, read_content};
 use serde_json::Value;
 
+use super::failure::has_failure_flag;
 use super::{Role, ToolStatus};
 use crate::support::text::excerpt;
 
@@ -75,7 +76,8 @@ pub(crate) fn number(value: &Value) -> Option<f64> {
 
 /// The status of the call that `result` answers; `None` while it is still running.
 ///
-/// A `status` that is not known to mean success is a failure.
+/// It goes by what was written around the result, where a `status` that is not known to mean
+/// success is a failure. [`CallRules`](super::CallRules) reads the result itself.
 pub(crate) fn status(result: &CallResult) -> Option<ToolStatus> {
     if result.is_denied {
         return Some(ToolStatus::Denied);
@@ -91,38 +93,8 @@ pub(crate) fn status(result: &CallResult) -> Option<ToolStatus> {
         (_, "completed" | "complete" | "finished" | "done") => true,
         _ => false,
     };
-    let failed = !is_good
-        || ["is_error", "isError", "error"]
-            .iter()
-            .any(|key| first(entry, &[key]).is_some_and(is_raised))
-        || ["success", "ok", "status"]
-            .iter()
-            .any(|key| first(entry, &[key]).is_some_and(|it| *it == false))
-        || result.is_error
-        || reports_failure(result.content);
+    let failed = !is_good || *stated == false || result.is_error || has_failure_flag(entry);
     Some(if failed { ToolStatus::Error } else { ToolStatus::Ok })
-}
-
-/// Whether a result is a protocol's own form of failure: MCP's, or that of a tool Anthropic runs.
-pub(crate) fn reports_failure(result: &Value) -> bool {
-    match result.as_str() {
-        Some(text) if text.contains("\"isError\"") => {
-            serde_json::from_str::<Value>(text).is_ok_and(|result| result["isError"] == true)
-        }
-        _ => {
-            result["isError"] == true
-                || result["type"].as_str().is_some_and(|kind| kind.ends_with("_tool_result_error"))
-        }
-    }
-}
-
-/// Whether a result is an object with an `error` and nothing else. Frameworks pass on a tool's
-/// exception in this form where the protocol has no flag for it.
-pub(crate) fn is_only_an_error(result: &Value) -> bool {
-    let read = result.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
-    read.is_some_and(|it| {
-        it.as_object().is_some_and(|all| all.len() == 1) && is_raised(&it["error"])
-    })
 }
 
 /// A finish reason, in any vendor's words.

@@ -1,5 +1,6 @@
 //! All that happened in a trial or a logged conversation, as one tree.
 
+mod failure;
 pub(crate) mod logged;
 mod offer;
 mod recorder;

@@ -179,6 +179,10 @@ impl Recorder {
         Trace { steps: self.tree(Place::default(), 0), ..head }
     }
 
+    pub(crate) fn call_rules(&self) -> Arc<CallRules> {
+        Arc::clone(&lock(&self.log).head.call_rules)
+    }
+
     pub(crate) fn set_call_rules(&self, rules: Arc<CallRules>) {
         lock(&self.log).head.call_rules = rules;
     }

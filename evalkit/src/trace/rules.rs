@@ -1,6 +1,9 @@
 //! What an evaluation says about its agent's calls in general, as opposed to one row's expectations.
 
 use regex::Regex;
+use serde_json::Value;
+
+use super::{Step, StepKind, ToolStatus, failure};
 
 /// The tools through which pydantic-ai and smolagents give their answers.
 const USUAL_ANSWER_TOOLS: [&str; 3] = ["final_result", "final_result_*", "final_answer"];
@@ -45,7 +48,24 @@ impl CallRules {
     }
 
     /// Whether a tool's result says that the call failed.
-    pub(crate) fn is_failure(&self, result: &serde_json::Value) -> bool {
-        super::logged::reports_failure(result) || super::logged::is_only_an_error(result)
+    pub(crate) fn is_failure(&self, result: &Value) -> bool {
+        failure::is_failure(result, &self.tool_error)
+    }
+
+    /// The status of a call that was reported as `stated`, once its result has been read.
+    pub(crate) fn status(&self, stated: ToolStatus, result: Option<&Value>) -> ToolStatus {
+        let has_failed =
+            stated == ToolStatus::Ok && result.is_some_and(|result| self.is_failure(result));
+        if has_failed { ToolStatus::Error } else { stated }
+    }
+
+    /// Gives each call among `steps`, at any depth, its [`status`](Self::status).
+    pub(crate) fn mark_failures(&self, steps: &mut [Step]) {
+        for step in steps {
+            if let StepKind::Tool(tool) = &mut step.kind {
+                tool.status = self.status(tool.status, tool.result.as_ref());
+            }
+            self.mark_failures(&mut step.steps);
+        }
     }
 }

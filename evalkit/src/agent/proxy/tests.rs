@@ -118,7 +118,7 @@ async fn a_result_that_is_only_an_error_is_a_failed_call() {
         (r#"{"error":"database down"}"#, ToolStatus::Error),
         (r#"{"error": {"code": 503}}"#, ToolStatus::Error),
         (r#"{"error": null}"#, ToolStatus::Ok),
-        (r#"{"job": 7, "error": "out of memory"}"#, ToolStatus::Ok),
+        (r#"{"job": 7, "error": "out of memory"}"#, ToolStatus::Error),
         ("error", ToolStatus::Ok),
     ] {
         let (cx, _) = trial();

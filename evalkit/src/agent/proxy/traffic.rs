@@ -15,7 +15,7 @@ use evalkit_providers::{Message, Request, Response, ToolCall};
 use super::unseen::Unseen;
 use crate::context::{Context, trace_history};
 use crate::support::stable_hash;
-use crate::trace::{Ending, Recorder, Role, RunId, StepId, ToolStatus, logged};
+use crate::trace::{Ending, Recorder, Role, RunId, StepId, ToolStatus};
 
 #[derive(Default)]
 pub(super) struct Traffic {
@@ -281,8 +281,7 @@ impl Traffic {
         let step = reply.waiting.answer(id, name)?;
         reply.settled += 1;
         let content = content.as_str().into();
-        let failed =
-            *is_error || logged::reports_failure(&content) || logged::is_only_an_error(&content);
+        let failed = *is_error || recorder.call_rules().is_failure(&content);
         let status = if failed { ToolStatus::Error } else { ToolStatus::Ok };
         recorder.update(step, |step| step.settle(status, Some(content)));
 

@@ -467,3 +467,23 @@ async fn an_answer_that_promises_a_call_and_holds_none_has_unknown_calls() {
         assert_eq!(trace.unknown_calls().is_some(), is_unknown, "{trace:?}");
     }
 }
+
+#[tokio::test]
+async fn a_result_that_reports_a_failure_fails_its_call_in_every_form_of_answer() {
+    for (result, status) in
+        [(r#"{"ok": false}"#, ToolStatus::Error), (r#"{"error": null}"#, ToolStatus::Ok)]
+    {
+        let mut listed = openai_turn();
+        listed[1]["content"] = result.into();
+        let told = Message::tool_result(&refund_call(5), Ok(result.to_owned()));
+        let answers: [Answer; 3] = [
+            Answer::new("Done").tool_call(refund_call(5)).tool_result("c1", result),
+            json!(listed).into(),
+            vec![asks_refund(5).to_message(), told].into(),
+        ];
+        for answer in answers {
+            let trace = answered(answer).await;
+            assert_eq!(Vec::from_iter(trace.tool_uses().map(|tool| tool.status)), [status]);
+        }
+    }
+}

@@ -34,11 +34,9 @@
 //! - **Times** are in UTC. A message list takes its own from a field such as `timestamp` or
 //!   `created_at`, in ISO 8601 or as a count since 1970. Without one, its day is `undated`.
 //! - **A call's status** is `ok`, `error`, `denied` or `not_run`. A call that waits for a person's
-//!   approval is `not_run`. OpenAI's messages have no error flag, so an answered call in them is
-//!   `ok`, unless its message has `is_error`, an `error` or a `status` other than success. So is a
-//!   call that OTLP shows only by its result in a later input. An MCP result with `isError` is an
-//!   `error` in every format. In Vapi, a result that starts with `No result returned` is an
-//!   `error`.
+//!   approval is `not_run`. A call is an `error` if its span or its message says so, or if its
+//!   result does, as `{"ok": false}` and `Error: sold out` do. In Vapi, so is one whose result
+//!   starts with `No result returned`.
 //! - **Arguments** that were not recorded, or were redacted, are unknown and never `{}`.
 //! - **Calls are unknown** when the log may lack one. The commands warn of it, and no check on
 //!   calls passes. This happens when:

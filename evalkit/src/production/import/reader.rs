@@ -212,6 +212,7 @@ impl Conversations {
             return Ok(None);
         }
         self.found += 1;
+        self.rules.mark_failures(&mut trace.steps);
         trace.call_rules = Arc::clone(&self.rules);
         Ok(Some(Entry::Trace(trace)))
     }

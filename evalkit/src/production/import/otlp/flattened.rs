@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::attributes::Attributes;
 use super::{Turn, Turns};
 use crate::production::import::values;
-use crate::trace::logged::{self, REDACTED, reports_failure};
+use crate::trace::logged::{self, REDACTED};
 use crate::trace::{CallResult, Role, ToolStatus};
 
 #[derive(Default)]
@@ -93,8 +93,7 @@ pub(super) fn add(
         turns.is_logged |= has_content && content != REDACTED || !message.calls.is_empty();
         turns.stop = turns.stop.or(message.finish_reason.and_then(logged::stop));
         if let Some(id) = message.answers {
-            let status = if reports_failure(&content) { ToolStatus::Error } else { ToolStatus::Ok };
-            let (id, content) = (id.to_owned(), logged::content(&content));
+            let (id, status, content) = (id.to_owned(), ToolStatus::Ok, logged::content(&content));
             turns.all.push(Turn::Result(CallResult { id, name: String::new(), status, content }));
         } else if let Some(role) = role(message.role.unwrap_or(usual_role)) {
             turns.say(role, content.as_str().unwrap_or_default());

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::attributes::Attributes;
 use super::keys::{ADK, INPUT, OUTPUT, PEER};
 use crate::production::import::values;
-use crate::trace::logged::{self, reports_failure};
+use crate::trace::logged;
 use crate::trace::{CallResult, ToolStatus, ToolUse};
 
 pub(super) fn read(
@@ -134,7 +134,5 @@ fn outcome(mut result: Value) -> (ToolStatus, Option<Value>, Option<String>) {
         let CallResult { id, status, content, .. } = CallResult::read(answer);
         return (status, content, Some(id));
     }
-    // Anthropic puts the one object that a tool of its own returns into a list.
-    let failed = reports_failure(&result) || reports_failure(&result[0]);
-    (if failed { ToolStatus::Error } else { ToolStatus::Ok }, logged::content(&result), None)
+    (ToolStatus::Ok, logged::content(&result), None)
 }
