@@ -59,7 +59,6 @@ const NO_CHAT: &str = "no chat with a model went through the proxy";
 /// - It answers a denied, failed or canned call itself, up to ten times for one request, and the
 ///   agent sees only the other calls.
 /// - A call whose result never goes back to the model is `not_run`, and `effect_at_most` counts it.
-///   OpenAI's Agents SDK and Haystack send a tool's failure as a plain sentence, which reads as `ok`.
 /// - A conversation is set aside if it offers no tools while another does, or if it goes on only
 ///   while another's calls are running and has another system prompt or other tools. A guard that
 ///   answers through a tool is not set aside.

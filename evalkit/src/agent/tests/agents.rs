@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::*;
 use crate::support::error::Error;
-use crate::trace::{Ending, Recorder, Role};
+use crate::trace::{Ending, Recorder, Role, ToolStatus};
 
 async fn answered(answer: impl Into<Answer>) -> Trace {
     let answer = answer.into();

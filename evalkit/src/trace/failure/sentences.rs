@@ -40,6 +40,8 @@ const OPENINGS: &[&str] = &[
     // CrewAI and Strands.
     r"tool execution (?:failed|blocked by hook)|tool cancelled by hook",
     r"validation failed for \S+ please fix",
+    // Haystack.
+    r"failed to (?:invoke tool `|convert tool result from tool )",
     // The AI SDK.
     r"model tried to call unavailable tool |tool (?:call )?execution denied",
     // The Claude Agent SDK.

@@ -82,6 +82,8 @@ fn the_sentences_of_programs_and_frameworks_are_a_failure() {
         "An error occurred while invoking the function shop-refund: no",
         "Error: Function failed.",
         "Tool execution failed: no",
+        "Failed to invoke Tool `refund` with parameters {'amount': 61}. Error: no",
+        "Tool 'refnd' not found. Available tools: refund",
         "Model tried to call unavailable tool 'refnd'. Available tools: refund.",
         "Invalid input for tool refund: Type validation failed",
         "<tool_use_error>No such tool available</tool_use_error>",
