@@ -26,12 +26,13 @@
 //! | Name | `.jsonl`, `.ndjson`, `.json`, `.yaml`, `.yml`, `.csv`, `.tsv`, `.tab` and `.txt`, in any case. |
 //! | JSON | One row on each line, one list, or indented objects in turn, whichever the extension. |
 //! | YAML | One list, or one row in each document; anchors and `<<`. `no`, `02134` and `12:30` stay text. |
-//! | Delimiter | Comma, semicolon, tab or `\|`, told from the header. Quote a cell that holds one: where the row's last column is blank, the slip can go unnoticed and cut the cell. |
+//! | Delimiter | Comma, semicolon, tab or `\|`, told from the header. Quote a cell that holds one. |
 //! | Header | In the first 50 lines, beneath any title. A title that looks like a row must start with `# `. `User Tier` is the field `user_tier`. |
 //!
 //! # What is refused
 //!
-//! - Bad syntax, a quote that is never closed, or a cell in a column without a heading.
+//! - Bad syntax, a quote that is never closed, a line with more cells than the header, or a cell in a
+//!   column without a heading.
 //! - A duplicate id, key or column; a file without rows; a row above the header.
 //! - A missing or blank prompt or expectation. A blank never means "call nothing".
 //! - An expected tool or argument that the tools lack, or an unknown matcher.

@@ -57,7 +57,16 @@ impl Table {
     }
 
     fn name_cells(&self, mut cells: Vec<String>) -> Result<Value, Problem> {
-        cells.resize(cells.len().max(self.fields.len()), String::new());
+        // A stray delimiter moves every later cell to the right, and the one that falls off the
+        // end may well be blank.
+        if cells.len() > self.fields.len() {
+            let (count, columns) = (cells.len(), self.fields.len());
+            let message = format!("the line has {count} cells, and the header has {columns}");
+            return Err(Problem::new(message).hint(
+                "put a cell that holds the delimiter in quotes, or remove the delimiter at the end",
+            ));
+        }
+        cells.resize(self.fields.len(), String::new());
         let mut row = Map::with_capacity(self.fields.len());
         for (column, cell) in cells.into_iter().enumerate() {
             match self.fields.get(column).filter(|field| !field.is_empty()) {

@@ -77,7 +77,9 @@ fn a_quote_never_swallows_the_rows_beneath_it() {
 #[test]
 fn a_cell_without_a_column_is_refused() {
     let table = format!("{HEADER}\na,\"two\nlines\",none,\nb,hi,there,f,{{}}");
-    assert_refused::<Row>("a.csv", table, &["a.csv:4: cell 5"]);
+    assert_refused::<Row>("a.csv", &table, &["a.csv:4: the line has 5 cells"]);
+    let padded = table.replacen('\n', ",\n", 1);
+    assert_refused::<Row>("a.csv", padded, &["a.csv:4: cell 5"]);
 }
 
 #[test]

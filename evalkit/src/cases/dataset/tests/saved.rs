@@ -117,7 +117,8 @@ fn a_header_of_the_users_own_is_found_beneath_a_title() {
 #[test]
 fn a_decimal_comma_does_not_make_a_row_the_header() {
     let table = "from;fare;to\nOslo;1,5;Bergen;\nRome;2,5;Bari;\n";
-    let rows = read::<Value>("trips.csv", table).unwrap();
+    assert_refused::<Value>("trips.csv", table, &["trips.csv:2", "the header has 3"]);
+    let rows = read::<Value>("trips.csv", table.replace("to\n", "to;\n")).unwrap();
     assert_eq!((rows.len(), &rows[0]["fare"]), (2, &json!("1,5")));
 }
 
@@ -136,4 +137,17 @@ fn yaml_keeps_as_text_what_only_looks_like_another_type() {
     let row = json!({"id": "1.10", "zip": "02134", "tel": "+4712", "land": "no", "at": "12:30",
         "n": 0.5, "s": "1", "q": "2"});
     assert_eq!(read::<Value>("cases.yaml", yaml).unwrap(), [row]);
+}
+
+#[test]
+fn a_line_may_end_in_blank_cells_only_as_far_as_the_header_does() {
+    let slipped = "id,expected_tool,prompt,note\na,none,Hello,\nb,none,Thanks, that is all,\n";
+    assert_refused::<Row>(
+        "cases.csv",
+        slipped,
+        &["cases.csv:3", "5 cells", "header has 4", "quotes"],
+    );
+    let padded = read::<Value>("cases.csv", "id,prompt,,\na,Hello,,\nb,Bye\n");
+    let row = |id, prompt| json!({"id": id, "prompt": prompt});
+    assert_eq!(padded.unwrap(), [row("a", "Hello"), row("b", "Bye")]);
 }

@@ -48,7 +48,7 @@ fn a_cell_becomes_what_its_field_asks_for() {
 #[test]
 fn a_cell_that_does_not_fit_is_named() {
     for (column, cell, cause) in [
-        (0, "a;b", "`count`: \"b\" is not a whole number"),
+        (1, "b", "`count`: \"b\" is not a whole number"),
         (1, "", "`count`: the cell is blank"),
         (1, "3.000", "is not a whole number"),
         (2, "1,234", "can be read as two numbers"),
