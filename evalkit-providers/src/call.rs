@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::json::{VALUE_DEPTH, fits, outside_strings};
+use crate::long_integer;
 
 /// One call that a model asked for.
 ///
@@ -16,7 +17,8 @@ use crate::json::{VALUE_DEPTH, fits, outside_strings};
 /// assert_eq!(call.arg("location"), Some(&json!("Oslo")));
 /// ```
 ///
-/// It serialises with `name` and either `arguments` or `unparsable`.
+/// It serialises with `name` and either `arguments` or `unparsable`. An integer beyond 64 bits, which
+/// a [`Value`] cannot hold, is the object `{"$integer": "DIGITS"}`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "StoredCall")]
 pub struct ToolCall {
@@ -51,14 +53,23 @@ impl Arguments {
     /// is unparsable, since to keep one of the values would repair it.
     pub fn read(value: Value) -> Self {
         match value {
+            _ if long_integer::digits(&value).is_some() => {
+                Self::Unparsable(long_integer::to_text(&value))
+            }
             Value::Object(object) => Self::Parsed(object),
             Value::Null => Self::Parsed(Map::new()),
             Value::String(text) if matches!(text.trim(), "" | "null") => Self::Parsed(Map::new()),
-            Value::String(text) => match serde_json::from_str(&text) {
-                Ok(object) if keys_kept(&object) == keys_written(&text) => Self::Parsed(object),
-                _ => Self::Unparsable(text),
-            },
-            other => Self::Unparsable(other.to_string()),
+            Value::String(text) => {
+                let is_object = text.trim_start().starts_with('{');
+                let json = long_integer::wrap(&text);
+                match serde_json::from_str(&json) {
+                    Ok(object) if is_object && keys_kept(&object) == keys_written(&json) => {
+                        Self::Parsed(object)
+                    }
+                    _ => Self::Unparsable(text),
+                }
+            }
+            other => Self::Unparsable(long_integer::to_text(&other)),
         }
     }
 }

@@ -14,6 +14,8 @@ mod http;
 mod image;
 #[doc(hidden)]
 pub mod json;
+#[doc(hidden)]
+pub mod long_integer;
 mod message;
 mod protocol;
 mod provider;

@@ -163,3 +163,29 @@ fn promote_keeps_a_logged_system_prompt_out_of_the_row() {
         assert!(!rows.contains("HOUSE RULES"), "{rows}");
     }
 }
+
+#[test]
+fn a_long_integer_in_a_log_keeps_its_digits() {
+    let sandbox = Sandbox::new();
+    let call = json!({"type": "tool_use", "id": "1", "name": "block", "input": {"sim": "SIM"}});
+    let result = json!({"type": "tool_result", "tool_use_id": "1", "content": r#"{"next": NEXT}"#});
+    let log = json!({"id": "SIM", "messages": [
+        {"role": "user", "content": "Block it."},
+        {"role": "assistant", "content": [call]},
+        {"role": "user", "content": [result]},
+    ]});
+    let log = log.to_string().replace("\"SIM\"", "89014103211118510721");
+    sandbox.write("chats.jsonl", log.replace("NEXT", "89014103211118510722"));
+    sandbox
+        .cli("trace chats.jsonl --id 89014103211118510721 --format jsonl")
+        .exits(0)
+        .says(r#""sim":89014103211118510721"#)
+        .says(r#""next":89014103211118510722"#);
+    sandbox.cli("trace chats.jsonl").exits(0).says("89014103211118510722").never_says("$integer");
+    for dataset in ["rows.jsonl", "rows.json", "rows.yaml", "rows.csv"] {
+        let promote = format!("promote chats.jsonl --id 89014103211118510721 --to {dataset}");
+        sandbox.cli(&promote).exits(0);
+        let rows = sandbox.read(dataset);
+        assert!(rows.contains(":89014103211118510721}"), "{rows}");
+    }
+}

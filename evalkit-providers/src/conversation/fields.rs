@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use crate::long_integer;
+
 /// Messages and their parts have few keys, which are compared faster than one is hashed.
 fn field<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
     let fields = object.as_object()?;
@@ -29,7 +31,7 @@ pub fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
     match value {
         Value::String(text) => Some(text.into()),
         Value::Bool(_) | Value::Number(_) => Some(value.to_string().into()),
-        _ => None,
+        _ => long_integer::digits(value).map(Cow::from),
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::Exchange;
-use crate::{EndpointError, MaxTokensField, ToolChoice};
+use crate::{EndpointError, MaxTokensField, ToolChoice, long_integer};
 
 /// How one server's requests differ from its protocol's plain form.
 #[derive(Clone, Default)]
@@ -33,10 +33,9 @@ pub(crate) fn raw(value: &impl Serialize) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).expect("every key of a body is a string")
 }
 
-fn text_of(value: &impl Serialize) -> Vec<u8> {
-    let mut text = Vec::with_capacity(1024);
-    serde_json::to_writer(&mut text, value).expect("every key of a body is a string");
-    text
+pub(super) fn text_of(value: &impl Serialize) -> Vec<u8> {
+    let text = serde_json::to_string(value).expect("every key of a body is a string");
+    long_integer::spell_out(text).into_bytes()
 }
 
 /// The tools are most of a request, so they go straight to text and are never a `Value`.
@@ -73,7 +72,8 @@ impl Body {
     }
 
     pub(super) fn tools(&self) -> Value {
-        self.tools.as_ref().and_then(|it| serde_json::from_slice(it).ok()).unwrap_or_default()
+        let text = self.tools.as_ref().and_then(|tools| str::from_utf8(tools).ok());
+        text.and_then(|text| long_integer::parse(text).ok()).unwrap_or_default()
     }
 
     pub(super) fn finish(mut self, extra: &Map<String, Value>) -> Vec<u8> {
@@ -94,10 +94,10 @@ impl Body {
         let take = |name| Some((name, self.fields.shift_remove(name)?));
         let (name, items) = ["messages", "input", "contents"].into_iter().find_map(take)?;
         items.get(0)?;
-        let (items, rest) = (items.to_string(), self.finish(extra));
+        let (items, rest) = (text_of(&items), self.finish(extra));
         let comma: &[u8] = if rest == b"{}" { b"" } else { b"," };
         let head = format!("{{\"{name}\":[");
-        Some([head.as_bytes(), start, &items.as_bytes()[1..], comma, &rest[1..]].concat())
+        Some([head.as_bytes(), start, &items[1..], comma, &rest[1..]].concat())
     }
 }
 

@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Exchange;
+use super::body::text_of;
 use crate::{Message, Protocol, ToolSpec};
 
 /// A shorter conversation is written whole, which costs less than keeping it.
@@ -69,7 +70,7 @@ impl Exchange<'_> {
         let part =
             |part| Self { part, ..Self::new(self.protocol, self.dialect, self.model, request) };
         for item in part(known..last).conversation() {
-            serde_json::to_writer(&mut start.text, &item).ok()?;
+            start.text.extend(text_of(&item));
             start.text.push(b',');
         }
         start.messages.extend_from_slice(&messages[known..last]);

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use evalkit_providers::{Arguments, ToolCall, Usage};
+use evalkit_providers::{Arguments, ToolCall, Usage, long_integer};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -45,7 +45,9 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         if args.id.is_empty() || wanted.remove(trace.id().unwrap_or_default()) {
             match args.format {
                 Format::Jsonl => json_line(
-                    &serde_json::to_string(&ExportedTrace::of(&trace)).map_err(Problem::new)?,
+                    &long_integer::spell_out(
+                        serde_json::to_string(&ExportedTrace::of(&trace)).map_err(Problem::new)?,
+                    ),
                     console,
                 )?,
                 Format::Tree => {

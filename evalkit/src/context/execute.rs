@@ -1,6 +1,6 @@
 //! Executes one tool call, under the trial's policies and injected failures.
 
-use evalkit_providers::{Message, ToolCall};
+use evalkit_providers::{Message, ToolCall, long_integer};
 use serde_json::Value;
 
 use super::interventions::Interventions;
@@ -51,7 +51,7 @@ pub(crate) enum Caller<'a> {
 pub(crate) fn result_message(call: &ToolCall, result: Result<Value, ToolError>) -> Message {
     let as_text = |result| match result {
         Value::String(text) => text,
-        other => other.to_string(),
+        other => long_integer::to_text(&other),
     };
     Message::tool_result(call, result.map(as_text).map_err(|error| error.to_string()))
 }

@@ -4,6 +4,7 @@ use std::any::{Any, TypeId};
 use std::panic::Location;
 use std::sync::Arc;
 
+use evalkit_providers::long_integer;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -77,7 +78,7 @@ pub trait ToolResult {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> ToolResult for T {
     fn into_json(self) -> Result<Value> {
-        serde_json::to_value(self)
+        long_integer::to_value(self)
             .map_err(|why| Error::unlocated(format!("the tool's result is not JSON: {why}")))
     }
 }

@@ -185,6 +185,9 @@ pub(crate) fn value(value: &Value) -> String {
 }
 
 fn spaced(value: &Value) -> String {
+    if let Some(digits) = evalkit_providers::long_integer::digits(value) {
+        return digits.to_owned();
+    }
     match value {
         Value::Array(items) => {
             format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", "))

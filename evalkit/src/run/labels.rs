@@ -1,5 +1,6 @@
 //! What a case can be sliced by.
 
+use evalkit_providers::long_integer;
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -19,7 +20,7 @@ pub(super) fn case_labels(fields: &Value, slices: &[String]) -> IndexMap<String,
             Value::String(text) if key == "prompt" => excerpt(text, LONGEST_LABEL),
             Value::String(text) if text.len() <= LONGEST_LABEL => text.clone(),
             Value::Bool(_) | Value::Number(_) => value.to_string(),
-            _ => return None,
+            _ => long_integer::digits(value)?.to_owned(),
         };
         Some((key.clone(), text))
     });
@@ -29,7 +30,8 @@ pub(super) fn case_labels(fields: &Value, slices: &[String]) -> IndexMap<String,
 
 /// A field by its name or its dotted path. `tool` is, failing that, the tools that a row expects.
 fn slice_of(fields: &Value, key: &str) -> Option<String> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text =
+        |value: &Value| value.as_str().map_or_else(|| long_integer::to_text(value), str::to_owned);
     let nested = || key.split('.').try_fold(fields, |value, part| value.get(part));
     if let Some(value) = fields.get(key).or_else(nested) {
         return (!value.is_null()).then(|| text(value));

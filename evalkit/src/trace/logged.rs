@@ -2,7 +2,7 @@
 
 use evalkit_providers::conversation::{Call, CallResult, Part, Speaker, Turn, first};
 use evalkit_providers::json::{VALUE_DEPTH, fits};
-use evalkit_providers::{Arguments, Stop, ToolCall, read_content};
+use evalkit_providers::{Arguments, Stop, ToolCall, long_integer, read_content};
 use serde_json::Value;
 
 use super::failure::has_failure_flag;
@@ -18,7 +18,7 @@ pub(crate) fn result(logged: Value) -> Option<Value> {
         Value::Null => None,
         Value::String(text) if text == REDACTED => None,
         Value::String(text) if text.trim_start().starts_with(['{', '[']) => {
-            let parsed = serde_json::from_str(&text).ok().filter(|value| fits(value, VALUE_DEPTH));
+            let parsed = long_integer::parse(&text).ok().filter(|value| fits(value, VALUE_DEPTH));
             Some(parsed.unwrap_or(Value::String(text)))
         }
         other => Some(other),

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use evalkit_providers::json::storable;
-use evalkit_providers::{Image, ToolCall, ToolSpec};
+use evalkit_providers::{Image, ToolCall, ToolSpec, long_integer};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -390,7 +390,7 @@ impl Recorder {
 
 /// Recording must never take a live service down, so what is not JSON is recorded as a note.
 pub(super) fn to_value(value: impl Serialize) -> Value {
-    serde_json::to_value(value).unwrap_or_else(|error| format!("(not JSON: {error})").into())
+    long_integer::to_value(value).unwrap_or_else(|error| format!("(not JSON: {error})").into())
 }
 
 /// Milliseconds to three decimals, so that stored numbers stay short.

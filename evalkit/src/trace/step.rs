@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use evalkit_providers::json::storable;
-use evalkit_providers::{Image, Stop, ToolCall, Usage};
+use evalkit_providers::{Image, Stop, ToolCall, Usage, long_integer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -172,7 +172,7 @@ impl ToolUse {
     pub fn result_json(&self) -> Option<Cow<'_, Value>> {
         let result = self.result.as_ref()?;
         let wrapped = result.as_str().filter(|text| text.trim_start().starts_with(['{', '[']));
-        let parsed = wrapped.and_then(|text| serde_json::from_str(text).ok());
+        let parsed = wrapped.and_then(|text| long_integer::parse(text).ok());
         Some(parsed.map_or(Cow::Borrowed(result), Cow::Owned))
     }
 
@@ -181,7 +181,7 @@ impl ToolUse {
         match &self.result {
             None => "".into(),
             Some(Value::String(text)) => text.into(),
-            Some(other) => other.to_string().into(),
+            Some(other) => long_integer::to_text(other).into(),
         }
     }
 

@@ -207,7 +207,7 @@ impl<'a> History<'a> {
             blocks if self.protocol != Protocol::Gemini && is_parts(one_or_many(blocks)) => {
                 one_or_many(blocks).iter().for_each(|block| self.add_block(&mut content, block));
             }
-            data => content.texts.push(data.to_string()),
+            data => content.texts.push(crate::long_integer::to_text(data)),
         }
         items(&result.source["parts"]).iter().for_each(|part| self.add_block(&mut content, part));
         let name =

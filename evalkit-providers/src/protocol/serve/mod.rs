@@ -41,7 +41,7 @@ use self::reply::Reply;
 pub use self::request::WireRequest;
 use self::route::Route;
 use self::state::State;
-use crate::{Message, Protocol, Request, Response, Settings};
+use crate::{Message, Protocol, Request, Response, Settings, long_integer};
 
 /// A stream is derived from a whole reply, so one buffer holds either.
 pub type HttpAnswer = http::Response<Vec<u8>>;
@@ -197,7 +197,7 @@ fn failure(status: u16, body: &Value) -> HttpAnswer {
 }
 
 fn answer(status: u16, content_type: &'static str, body: String) -> HttpAnswer {
-    let mut answer = HttpAnswer::new(body.into());
+    let mut answer = HttpAnswer::new(long_integer::spell_out(body).into());
     *answer.status_mut() = status.try_into().unwrap_or(http::StatusCode::BAD_GATEWAY);
     answer.headers_mut().insert("content-type", HeaderValue::from_static(content_type));
     answer

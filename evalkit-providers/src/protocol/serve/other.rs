@@ -50,7 +50,7 @@ impl WireRequest {
             } else if let Some(own) = body.pointer_mut("/generateContentRequest/model") {
                 *own = format!("models/{}", model.trim_start_matches("models/")).into();
             }
-            request.body = body.to_string().into();
+            request.body = crate::long_integer::to_text(&body).into();
         }
         Some(request)
     }

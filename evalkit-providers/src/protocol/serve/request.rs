@@ -14,7 +14,7 @@ use super::state::State;
 use super::{Refusal, Server, tools};
 use crate::conversation::word;
 use crate::protocol::values::items;
-use crate::{Protocol, Request, Settings, ToolChoice, json};
+use crate::{Protocol, Request, Settings, ToolChoice, json, long_integer};
 
 /// A parsed value takes many times the room of its text.
 const MOST_VALUES: usize = 1_000_000;
@@ -181,8 +181,11 @@ fn parse(body: &[u8]) -> Result<Value, Refusal> {
     if json::has_more_values(text, MOST_VALUES) {
         return Err(Refusal::TooLarge(MOST_VALUES, "JSON values"));
     }
-    let fields = serde_json::from_str(&json::without_lone_surrogates(text));
-    fields.map(Value::Object).map_err(|error| invalid(&error))
+    let text = json::without_lone_surrogates(text);
+    let fields = serde_json::from_str(&long_integer::wrap(&text));
+    let mut body = fields.map(Value::Object).map_err(|error| invalid(&error))?;
+    long_integer::round_bounds(&mut body);
+    Ok(body)
 }
 
 fn hide_keys(value: &mut Value) {

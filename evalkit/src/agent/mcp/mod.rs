@@ -15,7 +15,7 @@
 //!
 //! - `--record` does not repeat the calls that it has, so `--rerecord` a recorded server that keeps
 //!   state.
-//! - `isError` and a JSON-RPC error are failed calls.
+//! - `isError` and a JSON-RPC error are failed calls, and so is a result such as `{"ok": false}`.
 //! - A result is its structured content, or else its text. Images and sound are only named.
 //! - The tool list is read once.
 //! - On Unix, child processes end even after `kill -9`. One that leaves its process group, such as
@@ -32,7 +32,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use evalkit_providers::{Request, Response, Stop, ToolCall, ToolSpec};
+use evalkit_providers::{Request, Response, Stop, ToolCall, ToolSpec, long_integer};
 use serde_json::{Map, Value};
 
 use crate::context::{Context, ModelError, Tool};
@@ -215,6 +215,15 @@ impl Forwarder {
         let connection = self.connection.as_ref();
         let connection = connection.ok_or_else(|| broken("the server is only replayed".into()))?;
         let arguments = call.arguments().cloned().unwrap_or_default();
+        // The MCP client writes requests from `Value`s, and so cannot send such a number.
+        let is_long = |value: &Value| *long_integer::rounded(value) != *value;
+        if let Some((name, _)) = arguments.iter().find(|(_, value)| is_long(value)) {
+            let tool = call.name();
+            return Err(broken(format!(
+                "`{tool}` was not called: its argument `{name}` holds an integer beyond 64 bits, \
+                 which cannot reach an MCP server unrounded; make that argument a string"
+            )));
+        }
         connection.call(call.name().into(), arguments).await.map_err(|why| broken(why.to_string()))
     }
 }

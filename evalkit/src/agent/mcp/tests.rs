@@ -183,3 +183,11 @@ fn a_key_is_secret_wherever_a_url_has_it() {
         assert_eq!(Transport::Http(url.to_owned()).secrets(&[]), ["not-a-real-key"], "{url}");
     }
 }
+
+#[tokio::test]
+async fn a_server_is_never_sent_a_rounded_integer() {
+    let (tool, cx) = (shop().tool("pid").unwrap(), calling(&[]));
+    assert!(cx.call(&tool, r#"{"sim": 18446744073709551615}"#).await.is_ok());
+    let refusal = cx.call(&tool, r#"{"sim": [18446744073709551616]}"#).await.unwrap_err();
+    assert!(refusal.to_string().contains("`sim` holds an integer beyond 64 bits"), "{refusal}");
+}

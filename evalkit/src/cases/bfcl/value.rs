@@ -1,5 +1,6 @@
 //! BFCL's rules for the value of one argument. They follow Python's types and equality.
 
+use evalkit_providers::long_integer;
 use serde_json::{Map, Value};
 
 use super::function::standard_type;
@@ -25,6 +26,9 @@ pub(super) fn first_missing<'a>(
 pub(super) fn check(given: &Value, schema: &Value, accepted: &[Value]) -> Verdict {
     let (declared, listed) = (standard_type(schema), listed_type(accepted));
     // A whole number will do for a float, but only here: not inside a list.
+    let is_long = long_integer::digits(given).is_some();
+    let as_float = (is_long && declared == "number").then(|| long_integer::rounded(given));
+    let given = as_float.as_deref().unwrap_or(given);
     let actual = match type_of(given) {
         "integer" if declared == "number" => "number",
         other => other,
@@ -47,7 +51,7 @@ pub(super) fn check(given: &Value, schema: &Value, accepted: &[Value]) -> Verdic
         // BFCL takes such an answer for the name of a variable.
         _ if listed.is_some_and(|listed| listed != declared) => exactly(),
         Value::String(_) => any_choice(&|choice| equal_folded(given, choice), "value_error:string"),
-        Value::Object(_) => {
+        Value::Object(_) if !is_long => {
             let templates = accepted.iter().filter(|choice| *choice != "");
             first_pass(templates.map(|template| fit_template(given, template)))
         }
@@ -83,6 +87,7 @@ fn type_of(value: &Value) -> &'static str {
         Value::Number(_) => "integer",
         Value::String(_) => "string",
         Value::Array(_) => "array",
+        Value::Object(_) if long_integer::digits(value).is_some() => "integer",
         Value::Object(_) => "object",
     }
 }
@@ -135,5 +140,24 @@ fn equal_folded(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::String(a), Value::String(b)) => fold(a) == fold(b),
         _ => equal(a, b),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_long_integer_is_an_int_as_it_is_in_python() {
+        let passes = |given: &str, declared: &str, accepted: &str| {
+            let [given, accepted] =
+                [given, accepted].map(|text| long_integer::parse(text).unwrap());
+            check(&given, &json!({"type": declared}), &[accepted]).is_ok()
+        };
+        assert!(passes("5972000000000000000000000", "float", "5.972e24"));
+        assert!(passes("89014103211118510721", "integer", "89014103211118510721"));
+        assert!(!passes("89014103211118510722", "integer", "89014103211118510721"));
     }
 }

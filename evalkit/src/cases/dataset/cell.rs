@@ -54,7 +54,11 @@ impl Cell<'_> {
         match (text.parse(), text.parse()) {
             (Ok(unsigned), _) => visitor.visit_u64(unsigned),
             (_, Ok(signed)) => visitor.visit_i64(signed),
-            _ => Err(self.is_not("a whole number")),
+            _ => match (text.parse(), text.parse()) {
+                (Ok(unsigned), _) => visitor.visit_u128(unsigned),
+                (_, Ok(signed)) => visitor.visit_i128(signed),
+                _ => Err(self.is_not("a whole number")),
+            },
         }
     }
 

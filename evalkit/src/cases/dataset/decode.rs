@@ -1,5 +1,6 @@
 //! From a row's fields to the user's type.
 
+use evalkit_providers::long_integer;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, IntoDeserializer};
 use serde::de::{MapAccess, Visitor};
@@ -146,7 +147,7 @@ impl<'de> MapAccess<'de> for FieldAccess<'_> {
                 seed.deserialize(Cell { text, prefers_json: is_typed && key != "id" })
             }
             // An id may be written as a number and read as text.
-            Value::Number(_) if key == "id" => {
+            _ if key == "id" && (value.is_number() || long_integer::digits(value).is_some()) => {
                 let text = &ids::written(Some(value))?.unwrap_or_default();
                 seed.deserialize(Cell { text, prefers_json: true })
             }

@@ -1,6 +1,7 @@
 //! JSON and cells read into a type, with errors that name the field. The two are one reader: a
 //! cell may hold JSON, and the keys of JSON are read as cells are.
 
+use evalkit_providers::long_integer;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
@@ -35,8 +36,24 @@ fn fields_of(object: &Map<String, Value>) -> impl Iterator<Item = (Cell<'_>, Ins
         .map(|(text, value)| (Cell { text, prefers_json: false }, Inside::Field(text, value)))
 }
 
+/// A type that asks for a scalar reads a long integer as it would read a cell with its digits.
+macro_rules! scalars {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+            match long_integer::digits(self.0) {
+                Some(text) => Cell { text, prefers_json: false }.$method(visitor),
+                None => self.deserialize_any(visitor),
+            }
+        }
+    )*};
+}
+
 impl<'de> Deserializer<'de> for Tracked<'_> {
     type Error = Problem;
+
+    scalars!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128);
+    scalars!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
+    scalars!(deserialize_f32 deserialize_f64 deserialize_str deserialize_string);
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         match self.0 {
@@ -87,8 +104,8 @@ impl<'de> Deserializer<'de> for Tracked<'_> {
     }
 
     forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct seq tuple tuple_struct map struct identifier ignored_any
+        bool char bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier
+        ignored_any
     }
 }
 
@@ -105,14 +122,17 @@ impl<'de> Deserializer<'de> for Inside<'_> {
 
     located! {
         deserialize_any()
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
+        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
+        deserialize_f32() deserialize_f64() deserialize_str() deserialize_string()
         deserialize_option()
         deserialize_newtype_struct(name: &'static str)
         deserialize_enum(name: &'static str, variants: &'static [&'static str])
     }
 
     forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct seq tuple tuple_struct map struct identifier ignored_any
+        bool char bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier
+        ignored_any
     }
 }
 

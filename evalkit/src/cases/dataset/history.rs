@@ -113,7 +113,7 @@ impl History {
         let text = match result.content {
             Value::Null | Value::String(_) => text_of(result.content)?,
             Value::Array(list) if list.iter().any(is_block) => text_of(result.content)?,
-            data => data.to_string(),
+            data => evalkit_providers::long_integer::to_text(data),
         };
         let outcome = if result.is_error { Err(text) } else { Ok(text) };
         self.messages.push(Message::tool_result(&call, outcome));

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use evalkit_providers::long_integer;
 use serde_json::{Map, Value};
 
 use super::json;
@@ -65,10 +66,9 @@ pub(crate) fn written(field: Option<&Value>) -> Result<Option<String>, Problem> 
             Some(float) => float.to_string(),
             None => number.to_string(),
         },
-        Some(other) => {
-            let message = format!("the id must be text or a number, not {}", json::kind(other));
-            return Err(Problem::new(message));
-        }
+        Some(other) => long_integer::digits(other).map(str::to_owned).ok_or_else(|| {
+            Problem::new(format!("the id must be text or a number, not {}", json::kind(other)))
+        })?,
     };
     if id.len() > MAX_ID && id.chars().count() > MAX_ID {
         return Err(Problem::new(format!("the id is over the limit of {MAX_ID} characters")));

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
+use evalkit_providers::long_integer;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
@@ -24,12 +25,15 @@ pub(super) fn parse_embedded(text: &str) -> Result<Value, Problem> {
 /// An error comes with how many lines into `text` it is.
 fn strictly(text: &str) -> Result<Value, (Problem, u64)> {
     let (values, refusal) = (Cell::new(0), Cell::new(None));
+    let text = &*long_integer::wrap(text);
     let mut parser = serde_json::Deserializer::from_str(text);
     let value = Strict { depth: 0, values: &values, refusal: &refusal }.deserialize(&mut parser);
-    value.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
+    let mut value = value.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
         let problem = refusal.take().unwrap_or_else(|| describe(&error, text));
         (problem, error.line().saturating_sub(1) as u64)
-    })
+    })?;
+    long_integer::round_bounds(&mut value);
+    Ok(value)
 }
 
 /// `error`, met in `text`, which starts on `line` of its file.
@@ -66,6 +70,7 @@ pub(super) fn kind(value: &Value) -> &'static str {
         Value::Number(_) => "a number",
         Value::String(_) => "text",
         Value::Array(_) => "a list",
+        Value::Object(_) if long_integer::digits(value).is_some() => "a number",
         Value::Object(_) => "an object",
     }
 }

@@ -1,5 +1,6 @@
 //! The fields in which a row says what the reply's text must be.
 
+use evalkit_providers::long_integer;
 use serde_json::{Map, Value};
 
 use super::header::REPLY_FIELDS as FIELDS;
@@ -56,6 +57,7 @@ fn text(value: &Value) -> Result<String, Problem> {
         Value::String(text) if !text.trim().is_empty() => Ok(text.clone()),
         Value::String(_) => Err("a text of the list is blank".into()),
         Value::Number(whole) if !whole.is_f64() => Ok(whole.to_string()),
+        _ if long_integer::digits(value).is_some() => Ok(long_integer::to_text(value)),
         // `14.50` has become 14.5 by now.
         other => Err(is_not("text", other).hint("put it in quotes")),
     }

@@ -5,6 +5,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
+use evalkit_providers::long_integer;
 use granit_parser::{ErrorKind, Event, Parser, ScanError, Tag};
 use serde_json::{Map, Number, Value};
 
@@ -69,7 +70,10 @@ impl YamlRows {
     }
 
     pub(super) fn next_row(&mut self) -> Result<Option<(u64, Value)>, Problem> {
-        self.0.pop_front().map(|(line, row)| Ok((line, expand(&row)?))).transpose()
+        let Some((line, row)) = self.0.pop_front() else { return Ok(None) };
+        let mut row = expand(&row)?;
+        long_integer::round_bounds(&mut row);
+        Ok(Some((line, row)))
     }
 }
 
@@ -224,12 +228,14 @@ fn is_null(text: &str) -> bool {
 
 /// Numbers are JSON's, so that `02134`, `+4712345678` and `12:30` stay text, as does `no`.
 fn resolve(text: &str) -> Value {
+    let is_numeric = text.starts_with(|first: char| first == '-' || first.is_ascii_digit());
+    let number = || is_numeric.then(|| long_integer::parse(text).ok())?;
     let fraction = || Number::from_f64(text.parse().ok().filter(|_| is_bare_fraction(text))?);
     match text {
         _ if is_null(text) => Value::Null,
         "true" | "True" | "TRUE" => true.into(),
         "false" | "False" | "FALSE" => false.into(),
-        _ => text.parse().ok().or_else(fraction).map_or_else(|| text.into(), Value::Number),
+        _ => number().or_else(|| fraction().map(Value::Number)).unwrap_or_else(|| text.into()),
     }
 }
 

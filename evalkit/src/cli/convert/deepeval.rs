@@ -2,6 +2,7 @@
 //!
 //! A golden without `expected_tools` is left out.
 
+use evalkit_providers::long_integer;
 use serde_json::{Value, json};
 
 use super::{Converted, Fields, expected_call, object, take};
@@ -12,7 +13,7 @@ pub(super) fn convert(mut golden: Fields, out: &mut Converted<'_>) -> Result<(),
         return goldens.into_iter().try_for_each(|golden| convert(object(golden), out));
     }
     let tools = match take(&mut golden, "expected_tools") {
-        Value::String(text) => serde_json::from_str(&text).unwrap_or_default(),
+        Value::String(text) => long_integer::parse(&text).unwrap_or_default(),
         tools => tools,
     };
     // No expectation is not the expectation of no call.

@@ -8,6 +8,7 @@ mod workbook;
 use std::io::Write;
 use std::path::PathBuf;
 
+use evalkit_providers::long_integer;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -45,7 +46,7 @@ impl Converted<'_> {
         match Row::deserialize(&row) {
             Ok(_) => {
                 self.rows += 1;
-                writeln!(self.console, "{row}")?;
+                writeln!(self.console, "{}", long_integer::to_text(&row))?;
             }
             Err(why) => self.leave_out(format!("a case that cannot be a row: {why}")),
         }
@@ -135,6 +136,7 @@ fn expected_call(name: Value, arguments: Value) -> Value {
     // A query in MongoDB's language must not be read as evalkit's matchers.
     fn literal(value: Value) -> Value {
         match value {
+            _ if long_integer::digits(&value).is_some() => value,
             Value::Object(fields) if fields.keys().any(|key| key.starts_with('$')) => {
                 json!({"$literal": fields})
             }

@@ -88,10 +88,15 @@ fn value(cell: &DataRef<'_>) -> Result<Option<Value>, Problem> {
         DataRef::Empty => return Ok(None),
         DataRef::Error(error) => return Err(format!("a formula gives {error}").into()),
         DataRef::Int(number) => Value::from(*number),
-        // A sheet keeps every number as a float.
-        DataRef::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
-            (*number as i64).into()
+        // A sheet keeps every number as a float, and has put zeros in place of any further digits.
+        DataRef::Float(number) if number.abs() >= 1e15 => {
+            return Err(
+                "a number has more than the 15 digits that a sheet keeps; format its cell \
+                as text, and type it again"
+                    .into(),
+            );
         }
+        DataRef::Float(number) if number.fract() == 0.0 => (*number as i64).into(),
         DataRef::Float(number) => (*number).into(),
         DataRef::Bool(truth) => (*truth).into(),
         DataRef::SharedString(text) => (*text).into(),
@@ -113,4 +118,17 @@ fn value(cell: &DataRef<'_>) -> Result<Option<Value>, Problem> {
         }
     };
     Ok(Some(value).filter(|value| value.as_str().is_none_or(|text| !text.trim().is_empty())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_that_the_sheet_has_rounded_is_refused() {
+        let longest = value(&DataRef::Float(999_999_999_999_999.0)).unwrap();
+        assert_eq!(longest, Some(999_999_999_999_999_i64.into()));
+        let refusal = value(&DataRef::Float(8.90141032111185e19)).unwrap_err();
+        assert!(refusal.to_string().contains("format its cell as text"), "{refusal}");
+    }
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{self, Cursor, Write};
 use std::path::{Path, PathBuf};
 
+use evalkit_providers::long_integer;
 use serde_json::Value;
 
 use super::draft::Draft;
@@ -117,14 +118,15 @@ impl Dataset {
             _ if is_list => self.list(&self.text, &rows),
             "json" if self.text.trim().is_empty() => self.list("[]", &rows),
             "yaml" | "yml" => self.yaml(&rows),
-            _ => with_lines(&self.text, rows.iter().map(Value::to_string)),
+            _ => with_lines(&self.text, rows.iter().map(long_integer::to_text)),
         }
     }
 
     fn list(&self, text: &str, rows: &[Value]) -> String {
         let open = text.trim_end().strip_suffix(']').unwrap_or(text).trim_end();
         let comma = if self.rows.is_empty() { "" } else { "," };
-        let rows: Vec<_> = rows.iter().map(|row| format!("\n  {row}")).collect();
+        let rows: Vec<_> =
+            rows.iter().map(|row| format!("\n  {}", long_integer::to_text(row))).collect();
         format!("{open}{comma}{}\n]\n", rows.join(","))
     }
 
@@ -135,6 +137,7 @@ impl Dataset {
         let fields =
             rows.iter().filter_map(Value::as_object).flat_map(|row| row.iter().enumerate());
         let line = |(index, (name, value))| {
+            let value = long_integer::to_text(value);
             format!("{indent}{} {name}: {value}", if index == 0 { '-' } else { ' ' })
         };
         with_lines(&self.text, fields.map(line))

@@ -1,5 +1,6 @@
 //! Draft rows for a CSV or TSV dataset, under its own header and with its own delimiter.
 
+use evalkit_providers::long_integer;
 use serde_json::json;
 
 use super::draft::Draft;
@@ -51,9 +52,9 @@ fn cell(draft: &Draft, field: &str) -> String {
     match (field, plain_prompt(draft)) {
         ("id", _) => draft.id.clone(),
         ("prompt", Some(text)) => text.to_owned(),
-        ("messages", None) => json!(draft.messages).to_string(),
+        ("messages", None) => long_integer::to_text(&json!(draft.messages)),
         ("draft", _) => "true".to_owned(),
-        ("observed", _) => draft.observed.to_string(),
+        ("observed", _) => long_integer::to_text(&draft.observed),
         _ => String::new(),
     }
 }

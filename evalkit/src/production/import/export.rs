@@ -2,7 +2,7 @@
 
 use evalkit_providers::conversation::{Part, Turn, first, is_raised, word};
 use evalkit_providers::json::without_lone_surrogates;
-use evalkit_providers::{Stop, Usage, read_message};
+use evalkit_providers::{Stop, Usage, long_integer, read_message};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -43,7 +43,8 @@ pub(super) enum Export {
 }
 
 pub(super) fn read(text: &str) -> Result<Export, Problem> {
-    let text = &*without_lone_surrogates(text);
+    let text = without_lone_surrogates(text);
+    let text = &*long_integer::wrap(&text);
     if let Some(fragments) = otlp::read(text)? {
         return Ok(Export::Spans(fragments));
     }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use evalkit_providers::Arguments;
 use evalkit_providers::conversation::scalar_text;
+use evalkit_providers::long_integer;
 use serde_json::{Map, Value};
 
 use crate::trace::logged::REDACTED;
@@ -33,7 +34,10 @@ pub(super) fn copy_scalars(
 }
 
 pub(super) fn is_scalar(value: &Value) -> bool {
-    value.is_string() || value.is_number() || value.is_boolean()
+    value.is_string()
+        || value.is_number()
+        || value.is_boolean()
+        || long_integer::digits(value).is_some()
 }
 
 /// Arguments that a log leaves out or hides are unknown.

@@ -4,6 +4,7 @@
 //! Write `pass` or `fail` under `label`. A cell that a spreadsheet would compute, or an id that it
 //! would take for a number, starts with `'`. Cells are cut at 16,000 characters.
 
+use evalkit_providers::long_integer;
 use serde::{Deserialize, Deserializer};
 
 use super::is_formula;
@@ -51,8 +52,7 @@ fn input(trace: &Trace) -> String {
 }
 
 fn call(tool: &ToolUse) -> String {
-    let parsed =
-        tool.call.arguments().map(|object| serde_json::Value::from(object.clone()).to_string());
+    let parsed = tool.call.arguments().map(|object| long_integer::to_text(&object.clone().into()));
     let arguments = parsed.as_deref().or(tool.call.unparsable()).unwrap_or("unknown");
     let (name, status) = (tool.call.name(), tool.status.as_str());
     excerpt(

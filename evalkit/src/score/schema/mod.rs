@@ -1,6 +1,7 @@
 //! JSON Schema validation that reads nothing but the schema itself.
 
 mod dialects;
+mod long_integers;
 mod patterns;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use serde_json::Value;
 use crate::support::text::excerpt;
 use crate::support::{Problem, lock, stable_hash};
 pub(crate) use dialects::check_parameters;
+use long_integers::StandIns;
 use patterns::Patterns;
 
 /// A dataset whose every row brings its own tools must not fill the memory with their schemas.
@@ -33,6 +35,7 @@ pub(crate) struct Schema {
     root: SchemaIndex,
     patterns: Patterns,
     properties: Properties,
+    stand_ins: StandIns,
 }
 
 impl Schema {
@@ -53,8 +56,10 @@ impl Schema {
 
     /// Each way in which `value` breaks the schema; empty when it fits.
     pub(crate) fn violations(&self, value: &Value) -> Vec<String> {
+        let mut value = value.clone();
+        self.stand_ins.clone().replace(&mut value);
         self.patterns.during(|| {
-            let validated = self.schemas.validate(value, self.root);
+            let validated = self.schemas.validate(&value, self.root);
             validated.err().map(|error| describe(&error)).unwrap_or_default()
         })
     }
@@ -97,7 +102,8 @@ fn compile(schema: &Value, draft: Draft) -> Compiled {
     compiler.set_default_draft(draft);
     compiler.use_loader(Box::new(NoLoader));
     let declared = schema["$schema"].as_str().map(|url| url.contains("/draft-0"));
-    let mut rewritten = schema.clone();
+    let (mut rewritten, mut stand_ins) = (schema.clone(), StandIns::default());
+    stand_ins.replace(&mut rewritten);
     let patterns = dialects::rewrite(&mut rewritten, declared.unwrap_or(draft != Draft::V2020_12))?;
     if !patterns.is_empty() {
         Patterns::register(&mut compiler);
@@ -105,7 +111,7 @@ fn compile(schema: &Value, draft: Draft) -> Compiled {
     let mut schemas = Schemas::new();
     compiler.add_resource(LOCATION, rewritten).map_err(why_broken)?;
     let root = compiler.compile(LOCATION, &mut schemas).map_err(why_broken)?;
-    Ok(Arc::new(Schema { schemas, root, patterns, properties: Properties::of(schema) }))
+    Ok(Arc::new(Schema { schemas, root, patterns, properties: Properties::of(schema), stand_ins }))
 }
 
 fn why_broken(error: CompileError) -> Problem {

@@ -93,3 +93,24 @@ fn parameters_that_are_no_schema_are_refused() {
         assert!(compiles(schema));
     }
 }
+
+#[test]
+fn a_long_integer_is_told_from_its_neighbours() {
+    let fits = |schema: &str, value: &str| {
+        let read = |text: &str| {
+            evalkit_providers::long_integer::parse(&text.replace('N', "8901410321111851072"))
+                .unwrap()
+        };
+        Schema::of(&read(schema)).unwrap().violations(&read(value)).is_empty()
+    };
+    for (schema, right, wrong) in [
+        (r#"{"const": N1}"#, "N1", "N2"),
+        (r#"{"enum": [N1, N3]}"#, "N3", "N2"),
+        (r#"{"maximum": N1}"#, "N0", "N2"),
+        (r#"{"minimum": -N1}"#, "-N1", "-N2"),
+        (r#"{"uniqueItems": true}"#, "[N1, N2, N0]", "[N1, N2, N2]"),
+    ] {
+        assert!(fits(schema, right), "{schema} {right}");
+        assert!(!fits(schema, wrong), "{schema} {wrong}");
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use evalkit_providers::long_integer;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -85,25 +86,27 @@ pub(super) fn verdict<F: Into<Finding>>(passed: bool, finding: impl FnOnce() -> 
 
 /// A whole value is not as `expected` describes it.
 pub(super) fn mismatch(sentence: String, expected: String, got: &Value) -> Finding {
-    Finding::differs(sentence, "", Some(expected), Some(got.to_string()))
+    Finding::differs(sentence, "", Some(expected), Some(long_integer::to_text(got)))
 }
 
 pub(super) fn with_json(value: impl Serialize, check: impl FnOnce(&Value) -> Score) -> Score {
-    match serde_json::to_value(value) {
+    match long_integer::to_value(value) {
         Ok(value) => check(&value),
         Err(error) => Score::mistaken(format!("a checked value is not JSON: {error}")),
     }
 }
 
 pub(super) fn show(value: &Value) -> String {
-    excerpt(&value.to_string(), 200)
+    excerpt(&long_integer::to_text(value), 200)
 }
 
 /// Each place where `actual` lacks, or differs from, what `expected` has.
 pub(super) fn differences(actual: &Value, expected: &Value) -> Vec<Finding> {
     fn compare(path: &str, actual: Option<&Value>, expected: &Value, found: &mut Vec<Finding>) {
+        let is_long =
+            actual.into_iter().chain([expected]).any(|side| long_integer::digits(side).is_some());
         match (actual, expected) {
-            (Some(Value::Object(actual)), Value::Object(expected)) => {
+            (Some(Value::Object(actual)), Value::Object(expected)) if !is_long => {
                 for (key, expected) in expected {
                     let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
                     compare(&path, actual.get(key), expected, found);
@@ -121,7 +124,8 @@ pub(super) fn differences(actual: &Value, expected: &Value) -> Vec<Finding> {
                 let place = if path.is_empty() { String::new() } else { format!("{path}: ") };
                 let got = actual.map_or("nothing".to_owned(), show);
                 let sentence = format!("{place}expected {}, got {got}", show(expected));
-                let (expected, got) = (Some(expected.to_string()), actual.map(Value::to_string));
+                let (expected, got) =
+                    (Some(long_integer::to_text(expected)), actual.map(long_integer::to_text));
                 found.push(Finding::differs(sentence, path, expected, got));
             }
         }

@@ -5,10 +5,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use evalkit_providers::long_integer;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Matcher;
+use super::equal::is_number;
 use super::matcher::{Predicate, Rule};
 use super::near::Near;
 use crate::support::text::excerpt;
@@ -66,8 +68,8 @@ pub(super) fn compile(pattern: &str) -> Result<regex::Regex, String> {
 /// A number that differs from `target` by `tolerance` at most.
 pub fn approx(target: impl Serialize, tolerance: impl Into<f64>) -> Matcher {
     let tolerance = tolerance.into();
-    match serde_json::to_value(target) {
-        Ok(Value::Number(target)) if tolerance.is_finite() && tolerance >= 0.0 => {
+    match long_integer::to_value(target) {
+        Ok(target) if is_number(&target) && tolerance.is_finite() && tolerance >= 0.0 => {
             Matcher(Rule::Approx(target, tolerance))
         }
         _ => Matcher::broken("`approx` takes a number, and a finite tolerance of 0 or more"),

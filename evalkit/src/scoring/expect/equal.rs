@@ -1,14 +1,15 @@
 //! Typed equality of JSON values.
 
-use serde_json::{Number, Value};
+use evalkit_providers::long_integer;
+use serde_json::Value;
 
-/// `1` equals `1.0` but not `"1"` or `true`; key order is irrelevant; 64-bit integers are exact.
+/// `1` equals `1.0` but not `"1"` or `true`; key order is irrelevant; integers of any size are exact.
 pub(crate) fn json_eq(a: &Value, b: &Value) -> bool {
     match (a, b) {
-        (Value::Number(a), Value::Number(b)) => match (whole(a), whole(b)) {
-            (None, None) => a.as_f64() == b.as_f64(),
-            (a, b) => a == b,
-        },
+        (Value::Number(one), Value::Number(other)) if one.is_f64() == other.is_f64() => {
+            one == other || one.is_f64() && one.as_f64() == other.as_f64()
+        }
+        _ if is_number(a) || is_number(b) => whole(a).is_some_and(|a| Some(a) == whole(b)),
         (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| json_eq(a, b))
         }
@@ -19,20 +20,35 @@ pub(crate) fn json_eq(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// Whether two numbers differ by `tolerance` at most.
-pub(super) fn within(a: &Number, b: &Number, tolerance: f64) -> bool {
-    if let (Some(a), Some(b)) = (whole(a), whole(b)) {
-        return a.abs_diff(b) <= tolerance as u128;
-    }
-    let (Some(a), Some(b)) = (a.as_f64(), b.as_f64()) else { return false };
-    // In binary, 1.1 - 1.0 is a little over 0.1.
-    let rounding = (f64::EPSILON * a.abs().max(b.abs())).min(tolerance);
-    (a - b).abs() <= tolerance + rounding
+pub(super) fn is_number(value: &Value) -> bool {
+    value.is_number() || long_integer::digits(value).is_some()
 }
 
-/// A float is widened to an integer, because narrowing an integer would merge neighbours above 2^53.
-fn whole(number: &Number) -> Option<i128> {
-    let integer = number.as_i64().map(i128::from).or(number.as_u64().map(i128::from));
-    let float = || number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 1e30);
-    integer.or_else(|| float().map(|float| float as i128))
+/// Whether both are numbers, and differ by `tolerance` at most.
+pub(super) fn within(a: &Value, b: &Value, tolerance: f64) -> bool {
+    let integer = |number| whole(number)?.parse::<i128>().ok();
+    if let (Some(a), Some(b)) = (integer(a), integer(b)) {
+        return a.abs_diff(b) <= tolerance as u128;
+    }
+    let floats = long_integer::rounded(a).as_f64().zip(long_integer::rounded(b).as_f64());
+    let Some((one, other)) = floats else { return false };
+    let rounding = f64::EPSILON * one.abs().max(other.abs());
+    if a.is_number() && b.is_number() {
+        // In binary, 1.1 - 1.0 is a little over 0.1.
+        (one - other).abs() <= tolerance + rounding.min(tolerance)
+    } else {
+        // The digits that a long integer lost as a float may hide a difference.
+        json_eq(a, b) || (one - other).abs() + rounding <= tolerance
+    }
+}
+
+/// The digits of a whole number. A float is widened to them, because narrowing an integer would
+/// merge neighbours above 2^53.
+fn whole(number: &Value) -> Option<String> {
+    match number.as_f64().filter(|_| number.is_f64()) {
+        // Adding zero drops the sign of `-0.0`.
+        Some(float) => (float.fract() == 0.0).then(|| (float + 0.0).to_string()),
+        None if number.is_number() => Some(number.to_string()),
+        None => long_integer::digits(number).map(str::to_owned),
+    }
 }

@@ -1,7 +1,9 @@
 //! Says what was wrong with the calls, one difference to a line.
 
+use evalkit_providers::long_integer;
 use serde_json::{Map, Value};
 
+use super::equal::is_number;
 use super::grade::{Outcome, Pair};
 use super::matcher::Rule;
 use super::observed::{Excess, Made, Observed};
@@ -97,11 +99,13 @@ fn diff(path: &str, matcher: &Matcher, value: Option<&Value>, lines: &mut Vec<Fi
     if matcher.accepts(value) {
         return;
     }
-    match (&matcher.0, value) {
+    match (&matcher.0, value.filter(|value| !is_number(value))) {
         (Rule::Object { fields, exact }, Some(Value::Object(object))) => {
             diff_fields(path, fields, *exact, object, lines);
         }
-        (Rule::Equals(Value::Object(expected)), Some(Value::Object(object))) => {
+        (Rule::Equals(whole @ Value::Object(expected)), Some(Value::Object(object)))
+            if !is_number(whole) =>
+        {
             let fields = expected.iter().map(|(name, value)| (name.clone(), value.into()));
             diff_fields(path, &fields.collect::<Vec<_>>(), true, object, lines);
         }
@@ -119,7 +123,7 @@ fn diff(path: &str, matcher: &Matcher, value: Option<&Value>, lines: &mut Vec<Fi
             );
         }
         _ => {
-            let (expected, got) = (matcher.to_string(), value.map(Value::to_string));
+            let (expected, got) = (matcher.to_string(), value.map(long_integer::to_text));
             let sentence = match &got {
                 Some(got) => {
                     let [got, expected] = from_parting([got, &expected], MAX_VALUE);
@@ -152,7 +156,7 @@ fn diff_fields(
 
 fn unwanted(path: &str, value: &Value, why: &str) -> Finding {
     let sentence = format!("{path} was {}, {why}", short(value));
-    Finding::differs(sentence, path, None, Some(value.to_string()))
+    Finding::differs(sentence, path, None, Some(long_integer::to_text(value)))
 }
 
 fn unwanted_call(kind: &str, call: String, aside: &str) -> Finding {
@@ -192,5 +196,5 @@ fn word(name: &str) -> String {
 }
 
 fn short(value: &impl ToString) -> String {
-    excerpt(&value.to_string(), MAX_VALUE)
+    excerpt(&long_integer::spell_out(value.to_string()), MAX_VALUE)
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use evalkit_providers::long_integer;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -99,8 +100,7 @@ fn single_call(object: &Object) -> Result<Expect, Problem> {
     let name = text("name", name)?;
     let mut call = super::call(name);
 
-    let decoded =
-        object.get("arguments").and_then(Value::as_str).map(serde_json::from_str::<Value>);
+    let decoded = object.get("arguments").and_then(Value::as_str).map(long_integer::parse);
     match decoded.and_then(Result::ok).as_ref().or(object.get("arguments")) {
         None | Some(Value::Null) => {}
         Some(Value::Object(arguments)) => {
@@ -124,6 +124,7 @@ fn single_call(object: &Object) -> Result<Expect, Problem> {
 
 fn matcher(value: &Value) -> Result<Matcher, Problem> {
     match value {
+        _ if long_integer::digits(value).is_some() => Ok(Matcher(Rule::Equals(value.clone()))),
         Value::Object(object) if object.keys().any(|key| key.starts_with('$')) => {
             // A tolerance is read together with its target.
             let has_target = object.contains_key("$approx") || object.contains_key("$near");
@@ -197,7 +198,9 @@ fn text<'a>(key: &str, value: &'a Value) -> Result<&'a str, Problem> {
 }
 
 fn number(key: &str, value: &Value) -> Result<f64, Problem> {
-    value.as_f64().ok_or_else(|| wrong_type(&format!("`{key}`"), "a number", value))
+    long_integer::rounded(value)
+        .as_f64()
+        .ok_or_else(|| wrong_type(&format!("`{key}`"), "a number", value))
 }
 
 fn length_of_time(value: &Value) -> Result<Duration, Problem> {

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use evalkit_providers::long_integer;
 use regex::Regex;
 use serde::Serialize;
-use serde_json::{Number, Value};
+use serde_json::Value;
 
-use super::equal::within;
+use super::equal::{is_number, within};
 use super::near::Near;
 use super::{json_eq, pair_all};
 use crate::support::Problem;
@@ -25,7 +26,7 @@ pub(super) enum Rule {
     IgnoreCase(String),
     Contains(String),
     Regex(Regex),
-    Approx(Number, f64),
+    Approx(Value, f64),
     Near(Box<Near>),
     List(Vec<Matcher>),
     Unordered(Vec<Matcher>),
@@ -49,7 +50,7 @@ impl fmt::Debug for Predicate {
 impl<T: Serialize> From<T> for Matcher {
     fn from(value: T) -> Self {
         // Through text, because `19.99_f32` widens to 19.98999977, which no model would write.
-        match serde_json::to_string(&value).and_then(|text| serde_json::from_str(&text)) {
+        match serde_json::to_string(&value).and_then(|text| long_integer::parse(&text)) {
             Ok(value) => Self(Rule::Equals(value)),
             Err(error) => Self::broken(format!("the value is not JSON: {error}")),
         }
@@ -86,9 +87,7 @@ impl Matcher {
             }
             (Rule::Contains(part), Some(Value::String(text))) => text.contains(part),
             (Rule::Regex(regex), Some(Value::String(text))) => regex.is_match(text),
-            (Rule::Approx(target, tolerance), Some(Value::Number(number))) => {
-                within(target, number, *tolerance)
-            }
+            (Rule::Approx(target, tolerance), Some(number)) => within(target, number, *tolerance),
             (Rule::Near(near), Some(Value::String(text))) => near.accepts(text),
             (Rule::List(expected), Some(Value::Array(items))) => {
                 expected.len() == items.len()
@@ -100,7 +99,9 @@ impl Matcher {
             (Rule::AnyElement(element), Some(Value::Array(items))) => {
                 items.iter().any(|item| element.accepts(Some(item)))
             }
-            (Rule::Object { fields, exact }, Some(Value::Object(object))) => {
+            (Rule::Object { fields, exact }, Some(value @ Value::Object(object)))
+                if !is_number(value) =>
+            {
                 let listed = fields.iter().filter(|(name, _)| object.contains_key(name));
                 fields.iter().all(|(name, field)| field.accepts(object.get(name)))
                     && (!exact || listed.count() == object.len())
@@ -125,13 +126,15 @@ impl fmt::Display for Matcher {
             inner.iter().map(Self::to_string).collect::<Vec<_>>().join(separator)
         };
         match &self.0 {
-            Rule::Equals(value) => write!(f, "{value}"),
+            Rule::Equals(value) => f.write_str(&long_integer::to_text(value)),
             Rule::OneOf(choices) => f.write_str(&join(choices, " or ")),
             Rule::AllOf(conditions) => f.write_str(&join(conditions, " and ")),
             Rule::IgnoreCase(text) => write!(f, "{text:?} in any case"),
             Rule::Contains(part) => write!(f, "text containing {part:?}"),
             Rule::Regex(regex) => write!(f, "text matching /{regex}/"),
-            Rule::Approx(target, tolerance) => write!(f, "{target} ± {tolerance}"),
+            Rule::Approx(target, tolerance) => {
+                write!(f, "{} ± {tolerance}", long_integer::to_text(target))
+            }
             Rule::Near(near) => near.fmt(f),
             Rule::List(elements) => write!(f, "[{}]", join(elements, ", ")),
             Rule::Unordered(elements) => write!(f, "[{}] in any order", join(elements, ", ")),

@@ -1,6 +1,7 @@
 //! Scripted agents on one side and scripted servers on the other, with no socket between them.
 
 mod edits;
+mod long_integers;
 mod mutated;
 mod requests;
 mod round_trips;

@@ -103,3 +103,32 @@ fn a_draft_is_refused_even_by_a_type_that_could_hold_it() {
     }
     assert_refused::<Lenient>("a.jsonl", r#"{"expected": null, "draft": true}"#, &["is a draft"]);
 }
+
+#[test]
+fn a_long_integer_keeps_its_digits_in_every_format() {
+    #[derive(serde::Deserialize)]
+    struct Card {
+        sim: u128,
+    }
+    #[derive(serde::Deserialize)]
+    struct Short {
+        #[serde(rename = "sim")]
+        _sim: u64,
+    }
+    const SIM: u128 = 89_014_103_211_118_510_721;
+    let expected = format!(r#"[{{"name": "a", "arguments": {{"sim": {SIM}}}}}]"#);
+    let row = format!(r#"{{"id": {SIM}, "prompt": "Hi", "sim": {SIM}, "expected": {expected}}}"#);
+    let cell = expected.replace('"', "\"\"");
+    for (name, text) in [
+        ("cases.jsonl", row.clone()),
+        ("cases.json", format!("[{row}]")),
+        ("cases.yaml", format!("- {}", row.replace('"', ""))),
+        ("cases.csv", format!("id,prompt,sim,expected\n{SIM},Hi,{SIM},\"{cell}\"\n")),
+    ] {
+        let row = meaning(name, &text).remove(0);
+        assert!(row.starts_with(&format!("{SIM} ")), "{row}");
+        assert_eq!(row.matches(&SIM.to_string()).count(), 2, "{row}");
+        assert_eq!(read::<Card>(name, &text).unwrap()[0].sim, SIM);
+        assert_refused::<Short>(name, &text, &["sim", &SIM.to_string()]);
+    }
+}

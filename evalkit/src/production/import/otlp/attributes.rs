@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use evalkit_providers::long_integer;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -55,7 +56,8 @@ impl From<AnyValue> for Plain {
         Self(if let Some(text) = any.string_value {
             text.into()
         } else if let Some(number) = any.int_value {
-            number.as_str().and_then(|digits| digits.parse().ok()).map_or(number, Value::Number)
+            let quoted = number.as_str().filter(|digits| digits.parse::<f64>().is_ok());
+            quoted.and_then(|digits| long_integer::parse(digits).ok()).unwrap_or(number)
         } else if let Some(list) = any.array_value {
             list.values.into_iter().flatten().map(plain).collect()
         } else if let Some(list) = any.kvlist_value {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use evalkit_providers::conversation::{Part, Speaker, first};
-use evalkit_providers::{read_content, read_message};
+use evalkit_providers::{long_integer, read_content, read_message};
 use serde_json::{Value, json};
 
 use super::attributes::Attributes;
@@ -69,7 +69,7 @@ pub(super) fn output(attributes: &Attributes) -> Result<Turns, Problem> {
 /// A list or an object that is either given as one or is JSON in a string.
 fn structured(value: &Value) -> Option<Cow<'_, Value>> {
     let value = match value {
-        Value::String(text) => Cow::Owned(serde_json::from_str(text).ok()?),
+        Value::String(text) => Cow::Owned(long_integer::parse(text).ok()?),
         value => Cow::Borrowed(value),
     };
     (value.is_array() || value.is_object()).then_some(value)

@@ -246,3 +246,42 @@ fn a_pattern_that_opens_with_look_aheads_is_enforced() {
         assert!(score(broken, json!("c")).mistake.is_some(), "{broken}");
     }
 }
+
+#[test]
+fn a_long_integer_equals_only_itself() {
+    const SIM: u128 = 89_014_103_211_118_510_721;
+    let json = |text: &str| evalkit_providers::long_integer::parse(text).unwrap();
+    let given = |expect: Expect, x: &str| {
+        reply([ToolCall::new("a", json!(format!(r#"{{"x": {x}}}"#)))]).score_calls(expect)
+    };
+    let rounded = "8.901410321111851e19";
+    let others = [&(SIM + 1).to_string(), &format!("\"{SIM}\""), &format!("-{SIM}"), rounded];
+    for expect in [
+        call("a").arg("x", SIM).into(),
+        call("a").arg("x", arg::approx(SIM, 0)).into(),
+        written(&json(&SIM.to_string())),
+        written(&json(&format!(r#"{{"$one_of": [1, {SIM}]}}"#))),
+        written(&json(&format!(r#"{{"$approx": {SIM}, "$tolerance": 0.5}}"#))),
+    ] {
+        assert!(given(Expect::clone(&expect), &SIM.to_string()).passed());
+        for other in others {
+            assert!(!given(Expect::clone(&expect), other).passed(), "{other}");
+        }
+    }
+    let missed = given(call("a").arg("x", SIM).into(), others[0]);
+    assert!(reason(&missed).contains(&format!("x was {}, expected {SIM}", SIM + 1)));
+    assert!(given(written(&json("100000000000000000000")), "1e20").passed());
+    assert!(!given(written(&json("9007199254740992")), "9007199254740993.0").passed());
+    let huge = format!(r#"{{"$approx": {SIM}{SIM}0, "$tolerance": 1}}"#);
+    assert!(!given(written(&json(&huge)), &format!("{SIM}{SIM}5")).passed());
+}
+
+#[test]
+fn a_long_integer_is_a_number_to_a_schema() {
+    let schema = |arguments: &str| {
+        let score = reply([ToolCall::new("refund", json!(arguments))]).score_calls(call("refund"));
+        score.get_metric("schema")
+    };
+    assert_eq!(schema(r#"{"amount": 89014103211118510721}"#), Some(1.0));
+    assert_eq!(schema(r#"{"amount": 1, "note": 89014103211118510721}"#), Some(0.0));
+}
