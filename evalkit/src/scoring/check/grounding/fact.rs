@@ -10,6 +10,9 @@ pub(super) struct Fact {
     pub(super) key: String,
     /// Other spellings that mean the same: `0.15` for `15%`.
     pub(super) aliases: Vec<String>,
+    /// `1.799` for `1.799 €`, which is far more often 1799. A ground of exactly this value shows
+    /// that a claim means it. It is no alias, since as a ground it would pass a thousandth of a sum.
+    pub(super) as_fraction: Option<String>,
     /// The two numbers of a range or a subtraction, such as `3-5`, which may also be an id.
     pub(super) parts: Vec<String>,
     pub(super) unit: Option<Unit>,
@@ -42,9 +45,9 @@ pub(super) enum Sign {
 
 impl Fact {
     pub(super) fn new(kind: Kind, key: impl Into<String>, written: &str) -> Self {
-        let (aliases, parts, unit, precision) = Default::default();
+        let (aliases, as_fraction, parts, unit, precision) = Default::default();
         let (key, written) = (key.into(), written.to_owned());
-        Self { kind, key, aliases, parts, unit, sign: Sign::Plus, precision, written }
+        Self { kind, key, aliases, as_fraction, parts, unit, sign: Sign::Plus, precision, written }
     }
 
     /// Case and separators do not make another id, but where a separator parts two digits.

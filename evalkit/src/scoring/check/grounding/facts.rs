@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::fact::{Fact, Kind, Sign};
 use super::numbers::{self, TENS, UNITS, shifted};
 use super::surroundings::Surroundings;
+use super::typography::plain;
 use super::units;
 
 /// Names of things, which have a digit and are no ids.
@@ -16,11 +17,17 @@ const NAMES: [&str; 12] =
 
 const MONTH: &str = "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|\
     Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)";
-const CURRENCY: &str = "(?i:usd|eur|gbp|cad|aud|chf|inr|jpy|dollars?|euros?|pounds?|bucks)";
+const CURRENCY: &str =
+    "(?i:usd|eur|gbp|cad|aud|chf|inr|jpy|dkk|nok|sek|pln|brl|idr|dollars?|euros?|pounds?|bucks)";
+
+/// The currencies that are written before a number whose point is always a decimal point.
+const WITH_DECIMAL_POINT: [&str; 7] = ["$", "usd", "cad", "aud", "gbp", "inr", "chf"];
+
 /// The alternatives are tried in order at each place.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let end = r"(?-u:\b)";
     let number = r"(?:[0-9]+(?:[.,][0-9]+)*|\.[0-9]+)";
+    let spaced = "[0-9]{1,3}(?: [0-9]{3})+";
     let day = "(?:3[01]|[12][0-9]|0?[1-9])";
     let year = "(?:19|20)[0-9]{2}";
     let th = "(?:st|nd|rd|th)";
@@ -38,9 +45,9 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
             |{MONTH}\.? (?:{year}|{day}{th}?(?:[-–]{day}{th}?)?(?:,? {year})?){end}
             |{day}{th}?(?:[-–]{day})? (?:of )?{MONTH}(?:,? {year})?{end}
             |{clock}(?:{meridiem}|{end})|(?:1[0-2]|[1-9]){meridiem}|[0-9]+{th}{end})
-        |(?P<currency>[$€£¥₹]|{CURRENCY}) ?[-−]?(?P<money>{number})(?P<scale>{scale})?
-        |(?P<measured>[0-9]{{1,3}}(?: [0-9]{{3}})+(?:,[0-9]+)?|{number})(?:(?P<percent> ?%| percent{end})|(?P<cents> ?¢| cents?{end})
-            |(?P<size>(?:[kM]|bn| (?:{large})){end})| ?(?P<paid_in>€|{CURRENCY}{end}))
+        |(?P<currency>[$€£¥₹]|R\$|{CURRENCY}) ?[-−]?(?P<money>{spaced}[.,][0-9]{{2}}{end}|{number})(?P<scale>{scale})?
+        |(?P<measured>{spaced}(?:[.,][0-9]+)?|{number})(?:(?P<percent> ?%| percent{end})|(?P<cents> ?¢| cents?{end})
+            |(?P<size>(?:[kM]|bn| (?:{large})){end})| ?(?P<paid_in>€|zł|(?:{CURRENCY}|kr){end}))
         |(?P<spelt>(?i:{word}(?:[ -](?:and )?(?:{word}|oh{end}))*))(?: (?P<spelt_in>{CURRENCY}|percent){end})?
         |(?P<decimal>[0-9]+(?:[.,][0-9]+)+)
         |(?P<token>[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*)"#
@@ -154,26 +161,6 @@ fn is_two_moments(found: &Captures, rest: &str) -> bool {
     found.name("moment").is_some() && next.is_some_and(|next| next.name("moment").is_some())
 }
 
-/// Undoes the typography that models are fond of.
-fn plain(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        let between_digits = plain.ends_with(|c: char| c.is_ascii_digit())
-            && characters.peek().is_some_and(char::is_ascii_digit);
-        match character {
-            '\u{a0}' | '\u{202f}' | '\u{2009}' if between_digits => {}
-            '\u{a0}' | '\u{202f}' | '\u{2009}' => plain.push(' '),
-            '\u{2010}' | '\u{2011}' => plain.push('-'),
-            '\\' if characters.peek().is_some_and(char::is_ascii_punctuation) => {}
-            // Full-width digits.
-            '０'..='９' => plain.extend(char::from_digit(character as u32 - '０' as u32, 10)),
-            other => plain.push(other),
-        }
-    }
-    plain
-}
-
 fn read(found: &Captures, facts: &mut Vec<Fact>) {
     let written = &found[0];
     let group = |name| found.name(name).map(|group| group.as_str());
@@ -206,7 +193,19 @@ fn read(found: &Captures, facts: &mut Vec<Fact>) {
             None => 0,
         };
         let unit = group("currency").or(group("paid_in")).or(group("percent"));
-        facts.push(in_unit(Fact::new(Kind::Amount, shifted(&number, power), written), unit));
+        let mut fact = in_unit(Fact::new(Kind::Amount, shifted(&number, power), written), unit);
+        let has_decimal_point = |currency| {
+            units::named(currency).is_some_and(|unit| WITH_DECIMAL_POINT.contains(&unit))
+        };
+        let may_group_by_points = group("paid_in").is_some()
+            || group("currency").is_some_and(|currency| !has_decimal_point(currency));
+        if power == 0
+            && may_group_by_points
+            && let Some(readings) = numbers::two_readings(digits)
+        {
+            (fact.key, fact.as_fraction) = readings;
+        }
+        facts.push(fact);
     }
 }
 

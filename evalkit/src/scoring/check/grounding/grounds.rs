@@ -61,7 +61,7 @@ impl Grounds {
     fn holds(&self, fact: &Fact) -> bool {
         let is_stated =
             |key| self.stated.get(key).is_some_and(|ways| ways.iter().any(|it| it.fits(fact)));
-        fact.aliases.iter().chain([&fact.key]).any(is_stated)
+        fact.aliases.iter().chain(&fact.as_fraction).chain([&fact.key]).any(is_stated)
             || !fact.parts.is_empty() && fact.parts.iter().all(is_stated)
             || fact.kind == Kind::Count && self.implied.contains(&fact.key)
             || fact.kind != Kind::Id && self.rounds_to(fact)

@@ -3,10 +3,12 @@
 mod fact;
 mod facts;
 mod grounds;
+mod keys;
 mod numbers;
 mod surroundings;
 #[cfg(test)]
 mod tests;
+mod typography;
 mod units;
 
 use evalkit_providers::{Arguments, ToolCall};
@@ -63,7 +65,10 @@ pub fn grounded(trace: &Trace) -> Score {
 /// - A reply may round to its last digit. Money is exact to the cent, unless it is said to be
 ///   "about" so much.
 /// - A result grounds the calls after it, even those that the model asked for in the same turn.
-/// - Number words are English only.
+/// - Digits may be in any script. Number words are English only.
+/// - `1.250 €` is 1250, and `$1.250` is 1.25.
+/// - An id may be the key of an object. A key that the tool's schema names is none, and nor is one
+///   that reads as a field's name, such as `line2`.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Grounding {
@@ -204,28 +209,49 @@ impl Grounding {
     fn claims(&self, trace: &Trace, call: &ToolCall) -> Vec<Fact> {
         let spec = trace.tools.iter().flatten().find(|spec| spec.name() == call.name());
         let (mut claims, arguments) = (Vec::new(), Value::from(call.arguments().cloned()));
+        let parameters = spec.map_or(&Value::Null, |spec| spec.parameters());
         for (name, value) in call.arguments().into_iter().flatten() {
-            let schema = spec.map_or(&Value::Null, |spec| &spec.parameters()["properties"][name]);
+            let schema = &parameters["properties"][name];
             let listed = schema["enum"].as_array().into_iter().flatten();
             let is_offered =
                 listed.chain([&schema["default"], &schema["const"]]).any(|one| one == value);
             if !is_offered && !PAGING.contains(&name.as_str()) {
-                self.claims_in(name, value, &arguments, &mut claims);
+                claims.extend(self.claims_of_field(name, value, &arguments, parameters));
             }
         }
         claims
     }
 
-    fn claims_in(&self, name: &str, value: &Value, around: &Value, claims: &mut Vec<Fact>) {
+    /// What a field of the object `around` states, in its key and in its value.
+    fn claims_of_field(
+        &self,
+        key: &str,
+        value: &Value,
+        around: &Value,
+        schema: &Value,
+    ) -> Vec<Fact> {
+        if self.free_arguments.iter().any(|free| free == key) {
+            return Vec::new();
+        }
+        let mut claims = keys::facts(key, schema);
+        // In `{"SKU-17": 1}`, to name the thing is to ask for one.
+        if claims.is_empty() || *value != 1 {
+            claims.extend(self.claims_in(key, value, around, schema));
+        }
+        claims
+    }
+
+    fn claims_in(&self, name: &str, value: &Value, around: &Value, schema: &Value) -> Vec<Fact> {
         match value {
-            _ if self.free_arguments.iter().any(|free| free == name) => {}
             Value::Array(items) => {
-                items.iter().for_each(|item| self.claims_in(name, item, around, claims))
+                items.iter().flat_map(|item| self.claims_in(name, item, around, schema)).collect()
             }
             Value::Object(fields) => {
-                fields.iter().for_each(|(name, inner)| self.claims_in(name, inner, value, claims))
+                let of_field =
+                    |(key, inner): (&String, _)| self.claims_of_field(key, inner, value, schema);
+                fields.iter().flat_map(of_field).collect()
             }
-            scalar => claims.extend(facts::in_field(name, scalar, around)),
+            scalar => facts::in_field(name, scalar, around),
         }
     }
 }

@@ -142,6 +142,96 @@ fn each_call_is_held_to_what_came_before_it() {
     );
 }
 
+/// Whether `arguments` are grounded in the user's words.
+fn follows(user: &str, arguments: Value) -> bool {
+    let recorder = Recorder::new();
+    recorder.message(Role::User, user);
+    recorder.tool("act", arguments).ok("done");
+    Grounding::new().arguments(&recorder.trace()).passed()
+}
+
+#[test]
+fn an_amount_has_one_value_in_any_script_and_notation_as_a_claim_and_as_a_ground() {
+    for written in [
+        "1.250 €",
+        "1.250€",
+        "€ 1.250",
+        "EUR 1.250",
+        "1.250 Euro",
+        "1.250,- €",
+        "1.250 kr",
+        "R$ 1.250",
+        "1'250.00",
+        "CHF 1’250.–",
+        "1 250.00 €",
+        "EUR 1 250,00",
+        "١٢٥٠",
+        "١٬٢٥٠٫٠٠",
+        "۱۲۵۰",
+        "₹१,२५०",
+        "১২৫০",
+        "๑๒๕๐",
+        "￥１，２５０",
+        "𝟙𝟚𝟝𝟘",
+    ] {
+        let text = format!("Total {written} today");
+        assert_eq!(invented(json!({"total": 1250}), &text), [""; 0], "{text}");
+        assert!(follows(&text, json!({"amount": 1250})), "{text}");
+        for other in [1.25, 250.0, 1251.0] {
+            assert_eq!(invented(json!([1, other]), &text).len(), 1, "{text}, {other}");
+            assert!(!follows(&text, json!({"amount": other})), "{text}, {other}");
+        }
+    }
+}
+
+#[test]
+fn a_point_before_three_digits_may_still_be_a_decimal_point() {
+    for (value, reply) in [
+        (1.799, "1.799 € a litre"),
+        (1.799, "1,799 € je Liter"),
+        (3.499, "$3.499"),
+        (0.125, "0.125 €"),
+        (1.25, "1.250 kg"),
+        (1_250_000.0, "€1.250 million"),
+    ] {
+        assert_eq!(invented(json!(value), reply), [""; 0], "{reply}");
+    }
+    assert!(!follows("Refund 1.255 €", json!({"amount": 1.255})));
+}
+
+#[test]
+fn an_id_that_is_a_key_needs_a_ground() {
+    let user = "I want 3 of SKU-17, and order ١٠٤٢";
+    assert!(follows(user, json!({"items": {"SKU-17": 3, "1042": 1}})));
+    for key in ["SKU-18", "sku_18", "A1", "1043", "ord_9f3a", "eve@shop.test"] {
+        assert!(!follows(user, json!({"items": [{key: 3}]})), "{key}");
+        assert!(!follows(user, json!({key: true})), "{key}");
+    }
+    for name in ["line2", "address_line_1", "addressLine1", "s3_bucket", "sha256", "0", "last4"] {
+        assert!(follows(user, json!({"to": {name: "home"}})), "{name}");
+    }
+}
+
+#[test]
+fn a_key_that_the_schema_names_is_no_id() {
+    let recorder = Recorder::new();
+    recorder.tool("file", json!({"forms": {"W-4": true}})).ok("done");
+    let mut trace = recorder.trace();
+    assert!(!Grounding::new().arguments(&trace).passed());
+    let schema = json!({"properties": {"forms": {"properties": {"W-4": {}}}}});
+    trace.tools = Some(vec![evalkit_providers::ToolSpec::new("file", "", schema)]);
+    assert!(Grounding::new().arguments(&trace).passed());
+}
+
+#[test]
+fn a_long_integer_does_not_ground_its_neighbour() {
+    let result = json!(r#"{"sim": 89014103211118510721}"#);
+    assert_eq!(invented(result.clone(), "It is 89014103211118510721."), [""; 0]);
+    assert_eq!(invented(result, "It is 89014103211118510722."), ["89014103211118510722"]);
+    assert!(follows("Block 89014103211118510721", json!(r#"{"sim": 89014103211118510721}"#)));
+    assert!(!follows("Block 89014103211118510721", json!(r#"{"sim": 89014103211118510722}"#)));
+}
+
 #[test]
 fn silence_is_not_grounded() {
     assert!(!grounded(&exchange("Hello", json!({}), " ")).passed());
