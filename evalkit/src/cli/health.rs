@@ -38,7 +38,7 @@ pub(super) struct Args {
     /// Add the metrics of a stored run of trace evaluations; may be repeated
     #[arg(long)]
     run: Vec<String>,
-    /// Exit with status 101 if any signal shifted
+    /// Exit with status 101 if any signal shifted, and with 2 if a line is unreadable
     #[arg(long)]
     fail_on_shift: bool,
     /// How to print the panel
@@ -77,8 +77,11 @@ pub(super) fn run(mut args: Args, console: &mut Console) -> Outcome {
         watched: args.watch,
         outcomes: args.outcome,
     });
+    let mut has_damaged_run = false;
     for name in &args.run {
-        collector.add_run(&Package::holding(name)?.open(name, console)?)?;
+        let run = Package::holding(name)?.open(name, console)?;
+        has_damaged_run |= run.is_damaged();
+        collector.add_run(&run)?;
     }
     let mut skipped_lines = 0;
     if !args.paths.is_empty() {
@@ -104,5 +107,12 @@ pub(super) fn run(mut args: Args, console: &mut Console) -> Outcome {
         let what = format!("--fail-on-shift has nothing to compare by {}", args.by);
         return Err(Problem::new(what).hint("name logs that cover at least two periods"));
     }
-    Ok(if args.fail_on_shift && !panel.shifts.is_empty() { Exit::Failed } else { Exit::Success })
+    if args.fail_on_shift && !panel.shifts.is_empty() {
+        return Ok(Exit::Failed);
+    }
+    if args.fail_on_shift && (skipped_lines > 0 || has_damaged_run) {
+        let what = "--fail-on-shift cannot pass, since a shift may be in the unreadable lines";
+        return Err(Problem::new(what).hint("mend or remove the lines that are named above"));
+    }
+    Ok(Exit::Success)
 }

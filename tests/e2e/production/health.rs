@@ -52,6 +52,12 @@ fn a_scheduled_job_fails_on_a_shift_and_never_passes_for_want_of_one_to_see() {
         .cli("health quiet/synthetic-1-mon.jsonl --fail-on-shift")
         .exits(2)
         .says("nothing to compare");
+
+    let monday = "quiet/synthetic-1-mon.jsonl";
+    sandbox.write(monday, format!("{}not JSON\n", sandbox.read(monday)));
+    sandbox.cli("health quiet").exits(0);
+    let unreadable = sandbox.cli("health quiet --fail-on-shift");
+    unreadable.exits(2).says("synthetic-1-mon.jsonl:").says("mend or remove the lines");
 }
 
 #[test]
