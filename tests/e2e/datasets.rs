@@ -147,7 +147,7 @@ fn an_expectation_that_nothing_reads_is_named_and_stays_named_when_shown() {
 fn a_type_leaves_unread_the_expectations_that_it_does_not_declare() {
     for column in ["expected_reply", "Expected Reply"] {
         let (_, outcome) = unread_by("typed", column);
-        outcome.says("nothing read the fields `expected_intent` and `expected_tool`, so they");
+        outcome.says("nothing read the field `expected_intent`, so it");
     }
 }
 

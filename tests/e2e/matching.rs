@@ -94,7 +94,7 @@ mod language_server {
     fn drawing(server: &Server, command: &[&str], prompts: &[(String, &str)]) -> Sandbox {
         let sandbox = Sandbox::with_server(server);
         sandbox.write("language-server.txt", command.join("\n"));
-        let row = |(id, prompt): &(String, &str)| json!({"id": id, "prompt": prompt, "expected": [{"name": "draw"}]});
+        let row = |(id, prompt): &(String, &str)| json!({"id": id, "prompt": prompt});
         write_rows(&sandbox, "programs.jsonl", prompts.iter().map(row));
         sandbox
     }

@@ -108,9 +108,10 @@ fn a_mistaken_expectation_stops_the_run_before_any_request() {
 fn no_function_passes_with_the_reply_unchecked() {
     let (_server, sandbox) = setup();
     let run = |test: &str, field: &str| {
-        let header = format!("prompt,expected_tool,about_weather,expected_reply,{field}");
-        sandbox.write("rows.csv", format!("{header}\nhi,none,no,Hello.,secret\n"));
-        let mut command = sandbox.suite_command(&format!("datasets::{test} --model mock:m"));
+        let header = format!("prompt,{field},expected_tool,about_weather,expected_reply");
+        sandbox.write("rows.csv", format!("{header}\nhi,secret,none,no,Hello.\n"));
+        let mut command =
+            sandbox.suite_command(&format!("--exact datasets::{test} --model mock:m"));
         Outcome::of(command.env("DATASET", "rows.csv"))
     };
     for test in ["rows", "looped", "wrapped", "checks_the_reply_itself"] {
@@ -122,6 +123,25 @@ fn no_function_passes_with_the_reply_unchecked() {
     }
     run("rows", "reply_lacks").exits(101).says("did you mean `expected_reply_lacks`?");
     run("checks_the_reply_itself", "reply_lacks").exits(0);
+}
+
+#[test]
+fn no_function_passes_with_the_expected_calls_unread() {
+    let (_server, sandbox) = setup();
+    sandbox.write("rows.csv", "prompt,expected_tool,about_weather\nhi,none,no\n");
+    sandbox.write("rows.jsonl", r#"{"prompt": "hi", "expected": [], "about_weather": false}"#);
+    for (dataset, field) in [("rows.csv", "expected_tool"), ("rows.jsonl", "expected")] {
+        let run = |test: &str| {
+            let arguments = format!("--exact datasets::{test} --model mock:m");
+            Outcome::of(sandbox.suite_command(&arguments).env("DATASET", dataset))
+        };
+        for test in ["rows", "wrapped", "gets_the_expectation", "declares_the_expectation"] {
+            run(test).exits(0);
+        }
+        for test in ["only_logs_the_row", "oracle", "wrapped_and_unread", "gives_part_credit"] {
+            run(test).exits(101).says(&format!("nothing checks the row's `{field}`"));
+        }
+    }
 }
 
 #[test]

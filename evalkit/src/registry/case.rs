@@ -100,7 +100,7 @@ impl<T: Any> CaseReader<T> {
     fn read(&self, case: &Case) -> Result<T> {
         let (mut value, is_copy) = match case.copy() {
             Some(copy) => (copy, true),
-            None => (self.converted(case)?, false),
+            None => (case.reads.watching(|| self.converted(case))?, false),
         };
         match (&mut value as &mut dyn Any).downcast_mut::<Row>() {
             Some(row) => row.report_to(&case.reads),

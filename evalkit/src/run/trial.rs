@@ -129,7 +129,7 @@ impl Running<'_> {
                     crate::agent::note_error(&cx, error);
                 }
                 let unchecked = || arguments.case.as_ref()?.reads.unchecked(was_scored);
-                returned.map(|score| match score.passed().then(unchecked).flatten() {
+                returned.map(|score| match (score.value > 0.0).then(unchecked).flatten() {
                     Some(problem) => Score::mistaken(problem),
                     None => score,
                 })

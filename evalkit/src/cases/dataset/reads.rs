@@ -1,20 +1,31 @@
 //! Which of a row's `expected*` fields were read. One that was not looks like a check, and is none.
 //!
 //! A [`Row`](super::Row) notes each field that it is asked for, and a struct reads those that it
-//! declares. Any other type, such as a map or a struct that flattens, is taken to read them all.
+//! declares. Any other type, such as a map or a struct that flattens, is taken to read them all,
+//! apart from the expectations of a `Row` inside it.
 //!
-//! An unread field is only named in the summary, unless it is about the reply: then no trial passes.
+//! An unread field is only named in the summary, unless it says which calls or what reply is right:
+//! then no trial gets any credit. A trial that scored 0 may have returned before it came to read it.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use super::header::REPLY_FIELDS;
+use super::header::{REPLY_FIELDS, STANDARD, same_name};
 use super::{cell, json, reply};
 use crate::support::{Problem, inserted, lock};
 
 type Names = &'static [&'static str];
+
+/// The fields that say which calls are right. A row has one of them.
+const CALL_FIELDS: [&str; 2] = ["expected", "expected_tool"];
+
+thread_local! {
+    /// Those of the case that is being decoded. serde has no other way to reach a flattened `Row`.
+    static DECODING: Cell<Option<Reads>> = const { Cell::new(None) };
+}
 
 /// The fields that are still in question. Clones share it.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +34,9 @@ pub(crate) struct Reads(Arc<Mutex<Vec<(String, Field)>>>);
 #[derive(Debug)]
 struct Field {
     was_read: bool,
-    /// The standard field about the reply that it is, or looks like.
+    /// A `Row` holds it, and will say when it is asked for.
+    is_in_a_row: bool,
+    /// The standard field about the calls or the reply that it is, or looks like.
     demand: Option<&'static str>,
 }
 
@@ -31,13 +44,31 @@ impl Reads {
     pub(crate) fn of(fields: &Value) -> Self {
         let in_question = |(name, value): (&String, &Value)| {
             let start = name.get(.."expected".len());
-            let demand = reply::taken_for(name, value).filter(|_| !reply::is_empty_list(value));
+            let of_calls = CALL_FIELDS.into_iter().find(|field| same_name(field, name));
+            let of_reply =
+                || reply::taken_for(name, value).filter(|_| !reply::is_empty_list(value));
+            let demand = of_calls.or_else(of_reply);
             (demand.is_some() || start?.eq_ignore_ascii_case("expected"))
-                .then(|| (name.clone(), Field { was_read: false, demand }))
+                .then(|| (name.clone(), Field { was_read: false, is_in_a_row: false, demand }))
         };
         let fields = fields.as_object().into_iter().flatten();
         let filled = fields.filter(|(_, value)| !json::is_blank(value));
         Self(Arc::new(Mutex::new(filled.filter_map(in_question).collect())))
+    }
+
+    /// Runs `decode`, and has any `Row` that it makes report here.
+    pub(crate) fn watching<T>(&self, decode: impl FnOnce() -> T) -> T {
+        DECODING.set(Some(self.clone()));
+        let decoded = decode();
+        DECODING.set(None);
+        decoded
+    }
+
+    /// Where a `Row` that is being made must report.
+    pub(super) fn for_a_new_row() -> Self {
+        let reads = DECODING.take().unwrap_or_default();
+        lock(&reads.0).iter_mut().for_each(|(_, field)| field.is_in_a_row = true);
+        reads
     }
 
     /// Notes that the row became a type with these fields; `None` if it does not tell them.
@@ -45,10 +76,16 @@ impl Reads {
         let lacks = |names: Names, name: &str| {
             !names.contains(&if from_table { cell::spelt_as(name, names) } else { name })
         };
-        lock(&self.0).retain(|(name, _)| match declared {
+        lock(&self.0).retain(|(name, field)| match declared {
             Some(names) => lacks(names, name),
-            None => is_standard(name),
+            None if field.is_in_a_row => is_standard(name),
+            None => REPLY_FIELDS.contains(&name.as_str()),
         });
+    }
+
+    /// Notes that the row became a `Row`, which will say when its expectations are asked for.
+    pub(super) fn taken_as_row(&self) {
+        lock(&self.0).retain(|(name, _)| is_standard(name) || !STANDARD.contains(&name.as_str()));
     }
 
     /// Notes that the function has the very value that the fields were made from.
@@ -60,7 +97,11 @@ impl Reads {
         lock(&self.0).iter_mut().for_each(|(own, field)| field.was_read |= own == name);
     }
 
-    /// A row is often serialised only to be logged, which checks no reply.
+    pub(super) fn note_expected_calls(&self) {
+        CALL_FIELDS.iter().for_each(|name| self.note(name));
+    }
+
+    /// A row is often serialised only to be logged, which checks no call and no reply.
     pub(super) fn note_all(&self) {
         lock(&self.0).iter_mut().for_each(|(name, field)| field.was_read |= !is_standard(name));
     }
@@ -72,7 +113,7 @@ impl Reads {
         inserted(others.map(|(name, field)| (name.clone(), field.was_read)))
     }
 
-    /// Why a trial of this row must not pass: it says something of the reply that nothing checked.
+    /// Why a trial of this row must get no credit: it expects something that nothing checked.
     /// `was_scored` says that `score_calls` was given the standard fields.
     pub(crate) fn unchecked(&self, was_scored: bool) -> Option<Problem> {
         let fields = lock(&self.0);
@@ -91,5 +132,5 @@ impl Reads {
 }
 
 fn is_standard(name: &str) -> bool {
-    REPLY_FIELDS.contains(&name)
+    CALL_FIELDS.contains(&name) || REPLY_FIELDS.contains(&name)
 }

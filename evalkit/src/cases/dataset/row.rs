@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::decode::refuse_draft;
 use super::foreign::Foreign;
-use super::header::{REPLY_FIELDS, STANDARD, same_name};
+use super::header::{STANDARD, same_name};
 use super::history::{History, text_of};
 use super::json::filled;
 use super::reads::Reads;
@@ -54,6 +54,7 @@ type Fields = Map<String, Value>;
 /// An id that is made from the content survives adding rows and moving columns. Identical rows get
 /// `-2`, `-3` and so on.
 ///
+/// A trial that scores above 0 without asking for `expected` or `expected_tool` is an `error` fault.
 /// The summary names any other `expected*` field that no trial read, with `row.get` or as a field
 /// of your own struct. It cannot tell for a map, or a type that uses `#[serde(flatten)]`.
 #[derive(Clone, Debug)]
@@ -79,6 +80,7 @@ impl Row {
     /// What to give to `score_calls`. It holds what is expected of the calls and of the reply, and
     /// is empty when the row asks only that nothing be called.
     pub fn expected(&self) -> &[Expect] {
+        self.reads.note_expected_calls();
         &self.expected
     }
 
@@ -90,7 +92,7 @@ impl Row {
 
     /// From now on, notes in `reads` which of its other fields are asked for.
     pub(crate) fn report_to(&mut self, reads: &Reads) {
-        reads.taken_as(Some(&STANDARD[..STANDARD.len() - REPLY_FIELDS.len()]), false);
+        reads.taken_as_row();
         self.reads = reads.clone();
     }
 
@@ -129,7 +131,7 @@ impl Row {
         let id = ids::written(fields.get("id"))?.unwrap_or_else(|| ids::generate(&fields));
         let (prompt, mut expected) = (read_prompt(&fields)?, read_expected(&fields)?);
         expected.extend(reply::read(&fields)?);
-        Ok(Self { id, prompt, expected, fields, reads: Reads::default() })
+        Ok(Self { id, prompt, expected, fields, reads: Reads::for_a_new_row() })
     }
 }
 
