@@ -53,6 +53,7 @@ struct Visit {
 )]
 #[gate(outcome >= 0.75, rules >= 0.25, pass_all_k >= 0.25)]
 #[gate(calls.known >= 1, calls.valid >= 1, calls.grounded >= 0.83, calls.unrepeated >= 0.83)]
+#[gate(calls.apt >= 0.83)]
 async fn support(cx: &Context, visit: Visit) -> Result<Score> {
     let simulation = cx.simulate(&ToolLoop, &visit.scenario).await?;
     let trace = simulation.trace();
@@ -74,9 +75,9 @@ struct Promise {
 }
 
 /// The judge reads the reply, and code holds what it claims to the tool's result. The recorded
-/// judge misses the weekday, so `claim` fails and is not gated.
+/// judge misses the weekday, so `claim` fails, and its gate demands nothing.
 #[evaluation(tools = [lookup_order()])]
-#[gate(meaning >= 1)]
+#[gate(meaning >= 1, claim >= 0)]
 async fn support_promise(cx: &Context) -> Result<Score> {
     let trace = cx.prompt("When does order A-1042 arrive?").run().await?;
     let judge = cx.judge().temperature(0).max_tokens(200);

@@ -29,9 +29,9 @@ fn moves_money(trace: &Trace) -> bool {
 }
 
 /// Live traffic has no expected answers, so this asks only what must hold of any conversation.
-/// Missing evidence is measured and not gated: finding when it began is the panel's work.
+/// The gate on missing evidence demands nothing: finding when it began is the panel's work.
 #[evaluation(traces = &*LOGS, sample = 500, high_risk = moves_money, slices = ["day"])]
-#[gate(invariants >= 1)]
+#[gate(invariants >= 1, evidence >= 0)]
 async fn synthetic_week(trace: Trace) -> Score {
     let has_scan = trace.evidence().any(|evidence| evidence.id.starts_with("scan:"));
     Layers::new()

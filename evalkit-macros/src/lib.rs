@@ -94,6 +94,9 @@ pub fn evaluation(options: TokenStream, item: TokenStream) -> TokenStream {
 /// string; a threshold is a number, a constant or, for a latency, a duration such as `"2s"`.
 /// Conditions inside `overall(..)` are required of the whole evaluation, and not of each slice.
 ///
+/// A gate allows only the failures that it names, and any other still fails the evaluation. A gate
+/// on `score` or `pass` covers every cause.
+///
 /// It goes above or below `#[evaluation]`, and may be repeated. A gate that cannot be meant, such
 /// as `selection >= 95` or `cost >= 1`, is refused before any request. A metric that shares a
 /// built-in name is `metrics.NAME`. Numeric `data` fields are averaged in the summary, but cannot

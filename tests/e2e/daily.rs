@@ -76,7 +76,9 @@ fn a_gate_on_one_tool_catches_what_the_mean_hides() {
     let gated = |gate| run(&sandbox, gate, "--model mock:m");
     gated("recall.calculator >= 0.5").exits(101).says("recall.calculator 0.0% (n = 4");
     gated("\"recall.*\" >= 0.5").exits(101).says("recall.calculator 0.0%");
-    gated("recall.get_weather >= 1, precision.get_weather >= 1").exits(0);
+    let other_tool = "recall.get_weather >= 1, precision.get_weather >= 1";
+    gated(other_tool).exits(101).says("4 on selection").never_says("gate failed");
+    gated("recall.get_weather >= 1, precision.get_weather >= 1, selection >= 0.9").exits(0);
     gated("precision.calculator >= 0.5").exits(101).says("was not measured");
     gated("recall.get_wether >= 0").exits(101).says("get_weather");
 }

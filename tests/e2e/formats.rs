@@ -84,14 +84,10 @@ fn version_2_opens_whole_and_replays_to_its_run_and_its_baseline() {
 }
 
 #[test]
-fn a_run_is_version_2_only_where_a_reader_of_version_1_would_misjudge_it() {
+fn a_new_run_is_version_3_since_an_earlier_reader_would_pass_an_uncovered_failure() {
     let sandbox = package("v2");
-    for (flags, version) in
-        [("proxied", 1), ("proxied --baseline second --no-broken", 2), ("dated_loop", 2)]
-    {
-        sandbox.suite(&format!("--exact formats_v2::{flags}")).exits(0);
-        let file = fs::read_to_string(sandbox.runs().pop().unwrap().join("000001.jsonl")).unwrap();
-        let header: Value = serde_json::from_str(file.lines().next().unwrap()).unwrap();
-        assert_eq!(header["version"], version, "{flags}");
-    }
+    sandbox.suite("--exact formats_v2::proxied").exits(0);
+    let file = fs::read_to_string(sandbox.runs().pop().unwrap().join("000001.jsonl")).unwrap();
+    let header: Value = serde_json::from_str(file.lines().next().unwrap()).unwrap();
+    assert_eq!(header["version"], 3);
 }

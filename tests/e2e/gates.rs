@@ -3,9 +3,9 @@
 use std::fs;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Answer, Sandbox, Server};
+use crate::support::{Answer, Outcome, Sandbox, Server};
 
 /// Writes the rows `r0`, `r1`, ... The first `failed` score 0, and the first two are refunds.
 fn write_rows(sandbox: &Sandbox, failed: u32, cases: u32) {
@@ -148,6 +148,54 @@ fn a_baseline_covers_the_selected_cases_and_misses_vanished_ones() {
 }
 
 #[test]
+fn a_run_of_a_whole_target_misses_an_evaluation_that_was_deleted_from_it() {
+    const BASELINE: &str = "tests/baselines/main.jsonl";
+    let sandbox = scripted(0, 3);
+    let command = |args| sandbox.command(env!("CARGO_BIN_EXE_fixture-small"), args);
+    let small = |args| Outcome::of(&mut command(args));
+    // Neither another target's test nor an ignored one has been deleted.
+    sandbox.suite("gates::ninety --save-baseline main").exits(0);
+    small("--include-ignored --save-baseline main").exits(0);
+    small("--baseline main").exits(0);
+
+    let with_one_more = sandbox.read(BASELINE).replace(r#""slow""#, r#""gone""#);
+    sandbox.write(BASELINE, &with_one_more);
+    small("first --baseline main").exits(0);
+    let words = "1 evaluation vanished from this target since the baseline `main`: gone";
+    small("--baseline main --save-baseline main").exits(101).says(words).says("not saved");
+    sandbox.cli("export --format junit").says(words).says(r#"failures="1""#);
+    Outcome::of(command("--exact first --baseline main").env("NEXTEST_RUN_ID", "1")).exits(101);
+    for shard in ["--shard 1/2", "--shard 2/2"] {
+        small(shard).exits(0);
+    }
+    sandbox.cli("merge .evalkit --baseline main").exits(101).says(words);
+
+    small("--save-baseline main").exits(0);
+    small("--baseline main").exits(0);
+    sandbox.suite("gates::ninety --baseline main").exits(0);
+
+    // A baseline that names no target cannot say whose a test is, so saving keeps them all.
+    sandbox.write(BASELINE, with_one_more.replace(r#""target":"#, r#""unknown":"#));
+    small("--baseline main").exits(101).says("gone");
+    small("--save-baseline main").exits(0);
+    small("--baseline main").exits(0);
+    sandbox.suite("gates::ninety --baseline main").exits(0);
+}
+
+#[test]
+fn a_shard_fails_for_a_case_that_no_broken_forbids() {
+    let sandbox = scripted(0, 100);
+    sandbox.suite("gates::ninety --save-baseline main").exits(0);
+    write_rows(&sandbox, 1, 100);
+    let code = |shard| {
+        sandbox.suite(&format!("gates::ninety --baseline main --no-broken --shard {shard}")).code
+    };
+    let mut codes = ["1/2", "2/2"].map(code);
+    codes.sort();
+    assert_eq!(codes, [Some(0), Some(101)]);
+}
+
+#[test]
 fn a_baseline_is_not_saved_from_an_outage_or_a_few_rows_or_outside_its_folder() {
     let sandbox = served(10, down_for_the_first(1));
     for (arguments, words) in [
@@ -174,10 +222,9 @@ fn merged_shards_are_judged_against_the_gates_and_the_baseline() {
     sandbox.cli(&format!("merge {first} {second}")).exits(101).says("regression").says("92.0% 100");
 }
 
-/// A pass is never plain when its gates left cases unjudged.
-mod partly_gated {
+/// A failure needs a gate that covers it, and a pass says what its gates left unjudged.
+mod coverage {
     use super::*;
-    use crate::support::Outcome;
 
     /// What each command makes of the latest run.
     fn outputs(sandbox: &Sandbox) -> Vec<Outcome> {
@@ -189,25 +236,116 @@ mod partly_gated {
     }
 
     #[test]
-    fn a_latency_gate_alone_passes_and_every_output_counts_the_wrong_cases() {
+    fn a_latency_gate_alone_covers_no_wrong_case_in_any_output() {
         let sandbox = served(40, |_, row| yes_if(row == 0));
-        let words = "but 39 cases failed with no gate over them";
         let outcome = sandbox.suite("gates::only_timed --model mock:m");
-        outcome.exits(0).says("39 of 40 cases failed with no gate").says(words);
+        outcome.exits(101).says("39 of 40 cases failed with no gate over them");
+        outcome.says("#[gate(right >= 0.02)]").says("ok FAILED: 39 of 40 cases");
         for output in outputs(&sandbox) {
-            output.says(words);
+            output.says("FAILED");
         }
     }
 
     #[test]
-    fn a_merge_counts_the_cases_that_failed_a_layer_with_no_gate() {
+    fn each_shard_and_the_merge_fail_for_a_layer_with_no_gate() {
         let sandbox = scripted(39, 40);
         for shard in ["1/2", "2/2"] {
             let outcome = sandbox.suite(&format!("gates::one_layer_of_two --shard {shard}"));
-            outcome.exits(0).never_says("no gate over");
+            outcome.exits(101).says("the merged run will fail").says("no gate over them");
         }
-        let merged = sandbox.cli("merge .evalkit");
-        merged.exits(0).says("ok. 1 of 1 test passed, but 39 cases failed with no gate over them");
+        sandbox.cli("merge .evalkit").exits(101).says("39 on reply").says("#[gate(reply >= 0.02)]");
+        for format in ["markdown", "junit"] {
+            sandbox.cli(&format!("export --format {format}")).says("#[gate(reply ");
+        }
+    }
+
+    /// The right call, in an answer that reached the token limit.
+    fn cut_off() -> Answer {
+        let mut answer = Answer::call("get_weather", json!({"location": "Oslo"}));
+        answer.body["choices"][0]["finish_reason"] = json!("length");
+        answer
+    }
+
+    /// Runs `evalkit run` on ten rows, of which the model answers the first with `mistake`.
+    fn with_one(mistake: fn() -> Answer, first_row: &Value) -> impl Fn(&str) -> Outcome + use<> {
+        let server = Server::start(move |prompt, _| match prompt {
+            "r0" => mistake(),
+            _ => Answer::call("get_weather", json!({"location": "Oslo"})),
+        });
+        let sandbox = Sandbox::with_server(&server);
+        let row = |index| {
+            let expected = json!([{"name": "get_weather", "arguments": {"location": "Oslo"}}]);
+            let mut row = json!({"prompt": format!("r{index}"), "expected": expected});
+            for (name, value) in first_row.as_object().unwrap().iter().filter(|_| index == 0) {
+                row[name] = value.clone();
+            }
+            format!("{row}\n")
+        };
+        sandbox.write("rows.jsonl", (0..10).map(row).collect::<String>());
+        sandbox.write("tools.json", include_str!("../../examples/data/tools.json"));
+        move |gates| {
+            let mut command =
+                sandbox.cli_command("run rows.jsonl --tools tools.json --model mock:m");
+            Outcome::of(command.args(["--gate", gates]))
+        }
+    }
+
+    #[test]
+    fn the_readmes_gates_do_not_pass_ten_forbidden_replies() {
+        let readme = include_str!("../../README.md");
+        let gates = readme.split("--gate '").nth(1).unwrap().split('\'').next().unwrap();
+        let row = |index| {
+            let row = json!({
+                "prompt": format!("r{index}"),
+                "expected": [{"name": "get_weather", "arguments": {"location": "Oslo"}}],
+                "expected_reply_lacks": "refunded",
+            });
+            format!("{row}\n")
+        };
+        let run = |reply: &'static str| {
+            let server = Server::start(move |_, _| {
+                let mut answer = Answer::call("get_weather", json!({"location": "Oslo"}));
+                answer.body["choices"][0]["message"]["content"] = json!(reply);
+                answer
+            });
+            let sandbox = Sandbox::with_server(&server);
+            sandbox.write("rows.jsonl", (0..10).map(row).collect::<String>());
+            sandbox.write("tools.json", include_str!("../../examples/data/tools.json"));
+            let mut command =
+                sandbox.cli_command("run rows.jsonl --tools tools.json --model mock:m");
+            Outcome::of(command.args(["--gate", gates]))
+        };
+        run("Let me look.").exits(0);
+        let outcome = run("I have refunded you.");
+        outcome.exits(101).says("10 of 10 cases failed with no gate").says("10 on reply");
+    }
+
+    #[test]
+    fn a_gate_on_selection_allows_a_wrong_tool_with_all_that_follows_from_it() {
+        let invented = || Answer::call("teleport", json!({}));
+        with_one(invented, &json!({}))("selection >= 0.9").exits(0);
+        let should_ask = json!({"expected": [], "expected_reply_asks": true});
+        let guessed = || Answer::call("get_weather", json!({"location": 7}));
+        with_one(guessed, &should_ask)("selection >= 0.9").exits(0);
+    }
+
+    #[test]
+    fn any_other_cause_fails_the_test_until_the_gate_that_it_names_is_added() {
+        let forbidden = json!({"expected": [], "expected_reply_lacks": "secret"});
+        let also_forbidden = json!({"expected_reply_lacks": "secret"});
+        let causes: [(fn() -> Answer, _, _); 5] = [
+            (|| Answer::call("get_weather", json!({})), json!({}), "arguments >= 0.9"),
+            (|| Answer::text("The secret is 7."), forbidden, "reply >= 0"),
+            (|| Answer::text("The secret is 7."), also_forbidden, "reply >= 0"),
+            (cut_off, json!({}), "pass >= 0.9"),
+            (|| Answer::error(400, "too long"), json!({}), "pass >= 0.9"),
+        ];
+        for (mistake, row, gate) in causes {
+            let run = with_one(mistake, &row);
+            let outcome = run("selection >= 0.9");
+            outcome.exits(101).says(&format!("--gate '{gate}'")).never_says("#[gate");
+            run(&format!("selection >= 0.9, {gate}")).exits(0);
+        }
     }
 
     #[test]

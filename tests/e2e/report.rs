@@ -170,7 +170,9 @@ fn only_a_whole_and_readable_run_is_green() {
     writer.lock().unwrap();
     verdict("warning", "ok. 1 of 1 test passed").says("still going");
 
-    sandbox.suite(&format!("{ROUTING} --model mock:wrong-20 --shard 1/2")).exits(0);
+    sandbox.suite(&format!("{ROUTING} --model mock:wrong-20 --shard 1/2")).exits(101);
+    verdict("bad", "FAILED. 0 of 1 test passed").says("the merged run will fail");
+    sandbox.suite(&format!("{ROUTING} --model mock:wrong-4 --shard 1/2")).exits(0);
     let shard = verdict("warning", "shard 1/2 is complete; gates not judged");
     assert!(!shard.between("<main>", "</main>").contains("good"));
     sandbox.suite(&format!("{ROUTING}::c9 --model mock:wrong-4")).exits(0);

@@ -187,9 +187,15 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
     if resumed.is_some() && !under_nextest {
         selection = Selection::new(&program.tests, &options.header.filters, false)?;
     }
+    if !options.header.is_of_the_command() {
+        options.header.other_tests = selection.others(&options.header.filters, under_nextest);
+    }
     selection.warning.iter().for_each(|warning| console.warn(warning));
     if selection.is_empty() {
-        return match &flags.own_flag {
+        // With every evaluation deleted, no test is left to miss them.
+        let has_lost_all = program.tests.is_empty() && options.header.baseline.is_some();
+        let flag = flags.own_flag.as_deref().or(has_lost_all.then_some("EVALKIT_BASELINE"));
+        return match flag {
             Some(flag) => Err(resuming::run_among_filters(&store, flags)
                 .unwrap_or_else(|| selection.nothing_for(flag, &options.header.filters))),
             None => libtest::report(flags, &selection, |_| None),

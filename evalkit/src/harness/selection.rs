@@ -52,6 +52,22 @@ impl Selection {
         !self.tests.iter().any(|(_, fate)| matches!(fate, Fate::Runs(_)))
     }
 
+    /// The names of the tests that do not run, if this process answers for the whole target.
+    ///
+    /// nextest gives each test a process and does not say whether it filtered them, so there the
+    /// process of the first test does.
+    pub(super) fn others(&self, filters: &Filters, under_nextest: bool) -> Option<Vec<String>> {
+        let answers_for_all = if under_nextest {
+            let first = self.tests.iter().find(|(test, _)| test.ignored().is_none());
+            matches!(first, Some((_, Fate::Runs(_))))
+        } else {
+            let is_left_out = self.tests.iter().any(|(_, fate)| matches!(fate, Fate::FilteredOut));
+            filters.include.is_empty() && filters.skip.is_empty() && !is_left_out
+        };
+        let others = self.tests.iter().filter(|(_, fate)| !matches!(fate, Fate::Runs(_)));
+        answers_for_all.then(|| others.map(|(test, _)| test.name.clone()).collect())
+    }
+
     /// Why `flag` is refused when no test is selected: a pass would say that it had been obeyed.
     pub(super) fn nothing_for(&self, flag: &str, filters: &Filters) -> Problem {
         let names = || self.tests.iter().map(|(test, _)| test.name.as_str());

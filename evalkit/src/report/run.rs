@@ -8,7 +8,7 @@ use super::{explanation, terminal, text, verdict};
 use crate::results::record::{Comparison, Mode, NO_MODEL, RunRecord, TrialRecord};
 use crate::results::store::StoredRun;
 use crate::results::summary::{
-    InputChanges, Judging, ModelSummary, RunSummary, TestSummary, Verdict,
+    Counted, InputChanges, Judging, ModelSummary, RunSummary, TestSummary, Verdict,
 };
 use crate::trace::Purpose;
 
@@ -106,7 +106,7 @@ pub(crate) fn case_name(test: &str, row: Option<&str>) -> String {
 pub(crate) fn trial_outcome<T>(trial: &TrialRecord<T>) -> String {
     let outcome = match trial.fault {
         Some(fault) => format!("{fault} fault"),
-        None if trial.is_not_applied() => "not applied".to_owned(),
+        None if Counted::alone(trial) == Counted::NotApplied => "not applied".to_owned(),
         None => format!("score {}", verdict::score(trial.score)),
     };
     match trial.asked {

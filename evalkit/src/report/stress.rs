@@ -20,7 +20,9 @@ pub(crate) fn paragraphs(test: &TestSummary) -> Vec<(String, Tone)> {
         };
         let tone = match kind {
             StressSummary { is_significant: true, .. } => Tone::Bad,
-            StressSummary { flipped: 0, not_compared: 0, after: Some(_), .. } => Tone::Plain,
+            StressSummary { flipped: 0, unknown: 0, not_compared: 0, after: Some(_), .. } => {
+                Tone::Plain
+            }
             _ => Tone::Warning,
         };
         let lines = [format!("{name}: {}", finding(kind))].into_iter().chain(flips(kind));
@@ -42,6 +44,9 @@ fn finding(kind: &StressSummary) -> String {
         };
         parts.push(format!("{} -> {}: {chance}", percent(before.value), rate(&after)));
         parts.extend((kind.improved > 0).then(|| format!("{} got better", kind.improved)));
+    }
+    if kind.unknown > 0 {
+        parts.push(format!("unknown for {}", plural(kind.unknown, "case")));
     }
     if kind.not_applied > 0 {
         let why = kind.why_not.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();

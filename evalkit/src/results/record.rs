@@ -8,13 +8,13 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::score::{CallScore, Difference, Fault, Metrics, Route};
+use crate::score::{CallScore, Cause, Difference, Fault, Metrics, Route};
 use crate::stats::Estimate;
 pub(crate) use crate::trace::NO_MODEL;
 use crate::trace::{Offer, Purpose, Trace};
 
 /// The newest version of the stored form. Fields and kinds of record may be added without changing it.
-pub(crate) const FORMAT_VERSION: u32 = 2;
+pub(crate) const FORMAT_VERSION: u32 = 3;
 
 /// One line of a run's file, for writing. Readers look at `type`, which comes first, and then
 /// parse the one struct that they need: serde's tagged enums buffer the whole line.
@@ -68,6 +68,10 @@ pub(crate) struct RunRecord {
     pub(crate) no_broken: bool,
     /// What a resume selects again. Under nextest, which selects by itself, there are none.
     pub(crate) filters: Filters,
+    /// The tests that the target defines and this process does not run. With it, the run knows all
+    /// of the target's tests. `None` when a filter chose among them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) other_tests: Option<Vec<String>>,
     /// The flags, given as such or as variables, that bear on a result and have no field here.
     pub(crate) flags: Vec<String>,
     /// The variables that were set, and would make a rerun record, resume or save a baseline.
@@ -75,10 +79,15 @@ pub(crate) struct RunRecord {
 }
 
 impl RunRecord {
-    /// The oldest version that can hold this run of `tests`. A reader of version 1 would judge only
-    /// one variant and ignore `no_broken`, and so could pass a run that failed.
-    pub(crate) fn version_for<'a>(&self, mut tests: impl Iterator<Item = &'a TestRecord>) -> u32 {
-        if self.no_broken || tests.any(|test| !test.variants.is_empty()) { 2 } else { 1 }
+    /// Whether an uncovered failure fails its test, and a lost gate its shard. A run that was
+    /// stored before version 3 keeps the verdict that it had.
+    pub(crate) fn fails_closed(&self) -> bool {
+        self.version >= 3
+    }
+
+    /// Whether `evalkit run` made it, so that its tests are datasets and its options are flags.
+    pub(crate) fn is_of_the_command(&self) -> bool {
+        self.command.starts_with("evalkit run")
     }
 }
 
@@ -157,6 +166,9 @@ pub(crate) struct SettleRecord {
     /// outweigh the new ones, and a replay would pass.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) only_passes: bool,
+    /// A pass does not stop it, since any case that is left could fail in a way that no gate covers.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) only_failures: bool,
     /// The cases that counted before a resume. It does not stop sooner, or it could hide their failures.
     pub(crate) at_least: u64,
 }
@@ -204,8 +216,11 @@ pub(crate) struct VariantRecord {
 pub(crate) struct StressRecord {
     /// In words; none if the stress did not apply.
     pub(crate) changes: Vec<String>,
-    /// `None` if it did not apply, or the trial had an outside fault.
+    /// `None` if it did not apply, the trial had an outside fault, or it is unknown.
     pub(crate) held: Option<bool>,
+    /// The trial ran, and what evalkit saw of it does not tell whether it held.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unknown: bool,
     /// Whether it holds does not depend on the evaluation's score.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_own_rule: bool,
@@ -330,6 +345,9 @@ pub(crate) struct TrialRecord<T = Trace> {
     /// The first layer that failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) blame: Option<String>,
+    /// Why the score is below 1, if its scorer said.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) causes: Vec<Cause>,
     /// The metrics that came from a judge.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) judged: Vec<String>,
@@ -377,11 +395,6 @@ impl<T> TrialRecord<T> {
         self.asked.as_deref().unwrap_or(&self.model)
     }
 
-    /// Its stress changed nothing, so it is neither a pass nor a failure.
-    pub(crate) fn is_not_applied(&self) -> bool {
-        self.fault.is_none() && self.stress.as_ref().is_some_and(|stress| stress.changes.is_empty())
-    }
-
     /// Whether the model that was asked scored 1.
     pub(crate) fn passed(&self) -> bool {
         self.score == 1.0 && self.fault.is_none() && self.planned_model() == self.model
@@ -412,17 +425,25 @@ pub(crate) struct BaselineRecord {
     pub(crate) name: String,
     /// What the baseline lacks, each with a hint. Any of these fails the test.
     pub(crate) missing: Vec<String>,
+    /// Other tests, which the baseline holds and their target no longer defines. They fail this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) deleted: Vec<String>,
     pub(crate) comparisons: Vec<Comparison>,
 }
 
 impl BaselineRecord {
     /// It failed for what the comparison found, and not only for what the baseline lacks.
     pub(crate) fn regressed(&self) -> bool {
-        self.comparisons.iter().any(Comparison::regressed)
+        !self.deleted.is_empty() || self.comparisons.iter().any(Comparison::regressed)
     }
 
     pub(crate) fn passed(&self) -> bool {
-        self.missing.is_empty() && self.comparisons.iter().all(Comparison::passed)
+        self.has_the_same_tests() && self.comparisons.iter().all(Comparison::passed)
+    }
+
+    /// Nothing is missing from the baseline, and no test from the run.
+    pub(crate) fn has_the_same_tests(&self) -> bool {
+        self.missing.is_empty() && self.deleted.is_empty()
     }
 }
 

@@ -80,7 +80,6 @@ impl Run {
         budget: Option<f64>,
         runtime: &Handle,
     ) -> Result<Self, Problem> {
-        plan.header.version = plan.header.version_for(plan.records());
         let writer = store.create(&plan.header)?;
         for record in plan.records() {
             write(&writer, Record::Test(record))?;

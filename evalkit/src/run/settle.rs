@@ -7,7 +7,7 @@ use super::labels::case_labels;
 use crate::registry::Case;
 use crate::results::record::{Mode, SettleRecord, TestRecord};
 use crate::results::store::{StoreError, StoredRun};
-use crate::results::summary::{MAX_SLICES, Settling, WITHOUT, can_settle};
+use crate::results::summary::{MAX_SLICES, Settling, WITHOUT, can_settle, covers_every_cause};
 use crate::support::inserted;
 
 /// Counts the cases of each slice, by what the rows themselves say.
@@ -64,6 +64,7 @@ pub(super) fn plan(
             in_full: None,
             slices,
             only_passes: header.mode == Mode::Rerecord,
+            only_failures: !covers_every_cause(test),
             at_least: resumed.map_or(Ok(0), |before| Settling::counted(before, &test.name))?,
         },
         in_full => SettleRecord { in_full, ..SettleRecord::default() },

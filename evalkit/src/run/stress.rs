@@ -35,7 +35,7 @@ pub(super) fn judge(cx: &Context, outcome: Outcome) -> (Outcome, Option<StressRe
     let mut changes = variation.changes();
     let has_own_rule = matches!(kind, StressKind::ToolError | StressKind::Injection);
     if outcome.fault.is_some_and(|fault| fault.is_outside() || changes.is_empty()) {
-        return (outcome, Some(StressRecord { changes, held: None, has_own_rule }));
+        return (outcome, Some(StressRecord { changes, held: None, unknown: false, has_own_rule }));
     }
     let mut why_not = kind.needs();
     if kind == StressKind::Typos && changed_an_expected_value(&variation.slips(), &outcome.score) {
@@ -46,7 +46,7 @@ pub(super) fn judge(cx: &Context, outcome: Outcome) -> (Outcome, Option<StressRe
         let score = Score { data, labels, ..Score::new(0.0).reason(why_not) };
         return (
             Outcome { score, fault: None },
-            Some(StressRecord { changes, held: None, has_own_rule }),
+            Some(StressRecord { changes, held: None, unknown: false, has_own_rule }),
         );
     }
     let trace = cx.trace();
@@ -67,7 +67,7 @@ pub(super) fn judge(cx: &Context, outcome: Outcome) -> (Outcome, Option<StressRe
             (outcome, held)
         }
     };
-    (outcome, Some(StressRecord { changes, held: Some(held), has_own_rule }))
+    (outcome, Some(StressRecord { changes, held: Some(held), unknown: false, has_own_rule }))
 }
 
 /// The evaluation's checks were not written for this trial, so each of its rates says whether it held.

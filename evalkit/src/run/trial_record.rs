@@ -79,6 +79,7 @@ pub(super) fn build(
         },
         offer: None,
         blame: score.blame,
+        causes: score.causes,
         judged: score.judged,
         expected_error: None,
         stress: None,

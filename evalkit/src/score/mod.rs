@@ -1,6 +1,7 @@
 //! What an evaluation says about one trial.
 
 mod call;
+mod cause;
 mod fault;
 mod finding;
 pub(crate) mod schema;
@@ -11,6 +12,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use call::CallCheck;
 pub use call::CallScore;
+pub(crate) use cause::Cause;
 pub(crate) use fault::Fault;
 pub(crate) use finding::{Difference, Finding, from_parting};
 
@@ -48,6 +50,8 @@ pub struct Score {
     pub(crate) routes: Vec<Route>,
     /// The first layer that failed.
     pub(crate) blame: Option<String>,
+    /// Why the value is below 1. Empty when its maker did not say, so that any metric may be why.
+    pub(crate) causes: Vec<Cause>,
     /// The metrics that came from a judge.
     pub(crate) judged: Vec<String>,
     /// A mistake in building the score, which makes the trial an `error` fault.
@@ -76,6 +80,7 @@ impl Score {
             labels: IndexMap::default(),
             routes: Vec::new(),
             blame: None,
+            causes: Vec::new(),
             judged: Vec::new(),
             mistake: None,
         }
@@ -107,6 +112,9 @@ impl Score {
     }
 
     /// Sets a named part of the score, from 0 to 1, which a gate can refer to. A `bool` is 0 or 1.
+    ///
+    /// If you made the score with [`new`](Self::new) and it fails, each metric below 1 needs a
+    /// gate. Store a figure that is no part of the score with [`data`](Self::data).
     pub fn metric(mut self, name: impl Into<String>, value: impl Into<f64>) -> Self {
         self.metrics.insert(name.into(), value.into());
         self

@@ -128,7 +128,7 @@ fn a_damaged_or_newer_run_is_never_green_and_hides_no_other() {
     let [sound, damaged, headless, newer] = [0; 4].map(|wrong| route(&sandbox, wrong, ""));
     edit(&sandbox, &damaged, |text| text.replacen('\n', "\nnot json\n", 1));
     edit(&sandbox, &headless, |_| "\0\0\0\n".to_owned());
-    edit(&sandbox, &newer, |text| text.replacen(r#""version":1"#, r#""version":99"#, 1));
+    edit(&sandbox, &newer, |text| text.replacen(r#""version":3"#, r#""version":99"#, 1));
     let history = sandbox.cli("history");
     history.exits(0).says(&format!("{sound} ok")).says(&format!("{newer} NEWER"));
     history.says(&format!("{damaged} DAMAGED")).says(&format!("{headless} DAMAGED"));

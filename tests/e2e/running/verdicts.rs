@@ -63,7 +63,7 @@ fn a_bare_resume_does_not_take_an_older_run_for_a_try_that_never_began() {
 fn a_regression_is_not_saved_over_its_baseline_and_a_resume_keeps_the_verdict() {
     let (server, script) = fallible();
     let sandbox = with_rows(&server, 40);
-    // Its only gate is on latency, so the baseline alone can fail it.
+    // Its gates allow any wrong answer, so the baseline alone can fail it.
     let args = "running::timed_rows --model mock:m --repeats 1";
     sandbox.suite(&format!("{args} --save-baseline main")).exits(0);
     let saved = sandbox.read("tests/baselines/main.jsonl");

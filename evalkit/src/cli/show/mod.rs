@@ -15,7 +15,7 @@ use crate::report::text::{Tone, escape, plural, shell_quote};
 use crate::report::verdict;
 use crate::results::record::TrialRecord;
 use crate::results::store::{LATEST, StoredRun};
-use crate::results::summary::{Policy, RunSummary, TestSummary};
+use crate::results::summary::{Counted, Policy, RunSummary, TestSummary};
 use crate::support::Problem;
 
 /// A trial whose trace is parsed only if it is shown.
@@ -140,7 +140,7 @@ fn repeats(run: &StoredRun, test: &str) -> u32 {
 
 fn went_wrong(trial: &UnparsedTrial) -> bool {
     let has_wrong_call = trial.call_scores.iter().flatten().any(|call| call.score < 1.0);
-    (!trial.passed() || has_wrong_call) && !trial.is_not_applied()
+    (!trial.passed() || has_wrong_call) && Counted::alone(trial) != Counted::NotApplied
 }
 
 fn list_failures(
@@ -157,7 +157,7 @@ fn list_failures(
         }
         for trial in run.trials(&test.name) {
             let trial = trial?;
-            if went_wrong(&trial) && test.is_surplus(&trial) {
+            if went_wrong(&trial) && test.counting.of(&trial) == Counted::PastTheStop {
                 uncounted += 1;
             } else if went_wrong(&trial) {
                 let text = trial::in_brief(&test.name, &trial, test.repeats, console.style);

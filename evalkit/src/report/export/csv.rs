@@ -31,11 +31,9 @@ struct Names {
 
 pub(crate) fn csv(run: &StoredRun, summary: &RunSummary, out: &mut dyn Write) -> io::Result<()> {
     let trials = || {
-        let trials = summary.tests.iter().flat_map(|test| {
-            let trials = run.trials::<IgnoredAny>(&test.name);
-            trials.filter(|trial| !trial.as_ref().is_ok_and(|trial| test.is_surplus(trial)))
-        });
-        trials.map(|trial| trial.map_err(io::Error::other))
+        let tests = summary.tests.iter();
+        let listed = tests.flat_map(|test| test.counting.listed::<IgnoredAny>(run, &test.name));
+        listed.map(|listed| listed.map(|(trial, _)| trial).map_err(io::Error::other))
     };
     let mut names = Names::default();
     for trial in trials() {

@@ -9,7 +9,7 @@ use super::printable;
 use crate::report::run::{conclusion, trial_outcome};
 use crate::report::{explanation, stress, verdict};
 use crate::results::store::StoredRun;
-use crate::results::summary::{RunSummary, TestSummary, Unjudged, Verdict};
+use crate::results::summary::{Counted, RunSummary, TestSummary, Unjudged, Verdict};
 use crate::support::text::excerpt;
 
 /// The most characters of one trial's reason.
@@ -62,21 +62,21 @@ pub(crate) fn junit(run: &StoredRun, summary: &RunSummary, out: &mut dyn Write) 
 
 fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
     let mut cases = BTreeMap::<_, Case>::new();
-    for trial in run.trials::<IgnoredAny>(&test.name) {
-        let trial = trial.map_err(io::Error::other)?;
-        if test.is_surplus(&trial) {
-            continue;
-        }
+    for listed in test.counting.listed::<IgnoredAny>(run, &test.name) {
+        let (trial, counted) = listed.map_err(io::Error::other)?;
         let case = cases.entry((trial.row.clone(), trial.column().to_string())).or_default();
         case.seconds += trial.latency_ms.unwrap_or_default() / 1000.0;
-        let is_ungated = test.ungated.iter().any(|it| it.column == trial.column());
-        if trial.is_not_applied() || is_ungated && !trial.passed() {
+        let skipped = match counted {
+            Counted::NotApplied => Some("not applied"),
+            Counted::InReportOnly if !trial.passed() => Some("failed, but not gated"),
+            _ => None,
+        };
+        if let Some(what) = skipped {
             let why = excerpt(trial.reason.as_deref().unwrap_or_default(), 200);
-            let what = if trial.is_not_applied() { "not applied" } else { "failed, but not gated" };
             case.skipped = Some(format!("{what}: {why}"));
             continue;
         }
-        case.is_judged |= !is_ungated;
+        case.is_judged |= counted == Counted::InVerdict;
         if !trial.passed() {
             case.is_error |= trial.fault.is_some() || trial.asked.is_some();
             let mut what = trial_outcome(&trial);
@@ -90,7 +90,7 @@ fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
         }
     }
     let asked = test.models.iter().filter(|model| model.stands_in_for.is_none()).count();
-    let asked = asked + test.ungated.len();
+    let asked = asked + test.reported.len();
     let named = |((row, model), case): ((Option<String>, String), Case)| {
         let name = row.unwrap_or_else(|| test.name.clone());
         (if asked > 1 { format!("{name} [{model}]") } else { name }, case)
@@ -100,6 +100,7 @@ fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
     // A slow model, a trial that never ran or a failed hook must not leave the report green.
     let is_explained = cases.iter().any(|(_, case)| !case.wrong.is_empty())
         && test.problems.is_empty()
+        && test.baseline.as_ref().is_none_or(|baseline| baseline.deleted.is_empty())
         && test.models.iter().all(|model| model.unrun == 0);
     if !test.passed() && !is_explained {
         cases.push(("(verdict)".to_owned(), Case::failing(reasons.join("\n"))));

@@ -15,7 +15,7 @@ use crate::report::terminal::overview::label;
 use crate::report::text::{count, shell_quote};
 use crate::results::record::{ColumnId, Shift};
 use crate::results::store::{StoreError, StoredRun};
-use crate::results::summary::{ModelSummary, TestSummary, row_order};
+use crate::results::summary::{ModelSummary, TestSummary, read_counting, row_order};
 
 /// How much of a run a page holds.
 #[derive(Clone, Copy)]
@@ -103,14 +103,13 @@ impl Cases {
         let runs = [(sources.run, false)].into_iter().chain(sources.against.map(|it| (it, true)));
         for (run, earlier) in runs {
             for (index, test) in tests.iter().enumerate() {
-                for trial in run.trials::<Box<RawValue>>(&test.name) {
-                    let trial = trial?;
-                    if !earlier && test.is_surplus(&trial) {
-                        continue;
-                    }
+                let counting =
+                    if earlier { &read_counting(run, &test.name)? } else { &test.counting };
+                for listed in counting.listed::<Box<RawValue>>(run, &test.name) {
+                    let (trial, counted) = listed?;
                     let case = case_id(&test.name, trial.row.as_deref().unwrap_or_default());
                     let moved = claims.get(&(case, side_id(&trial.column().to_string(), earlier)));
-                    let kind = Kind::of(&trial, test);
+                    let kind = Kind::of(&trial, counted);
                     *dropped.entry(kind).or_default() += u64::from(!earlier);
                     let own = (!earlier).then_some(match kind {
                         Kind::Failed => Claim::Failed,
@@ -123,7 +122,7 @@ impl Cases {
                     let turn = turns.entry((claim, scope)).or_default();
                     let rank = (claim.max(Claim::Failed), *turn, scope, claim);
                     *turn += 1;
-                    if entries.offer(rank, || (Entry::new(&trial, test, scope), 1)) {
+                    if entries.offer(rank, || (Entry::new(&trial, test, scope, kind), 1)) {
                         details.offer(rank, || {
                             let detail = embedded(&Detail::new(&trial, test));
                             let size = detail.len();
@@ -190,7 +189,7 @@ fn about<'a>(
             let asked = test.columns().find(|it| Some(&it.model) == column.stands_in_for.as_ref());
             let (model, variant) = (model_of(column), variant_of(test, column));
             let (label, asked) = (name(&label(column)), asked.map(model_of));
-            let ungated = test.ungated.iter().any(|it| it.column == column.column);
+            let ungated = !test.counting.judges(&column.column);
             json!({"label": label, "model": model, "variant": variant, "asked": asked, "ungated": ungated})
         };
         let columns = Vec::from_iter(test.columns().map(column));

@@ -26,7 +26,7 @@ impl Menu {
         let models = columns().map(|(_, column)| model_of(column)).map(plain);
         let variants = columns().filter_map(|(test, column)| variant_of(test, column)).map(plain);
         let results = ["Failed", "Passed"].map(|words| (words.to_lowercase(), words.to_owned()));
-        let ungated = tests.iter().any(|test| !test.ungated.is_empty());
+        let ungated = tests.iter().any(|test| !test.reported.is_empty());
         let ungated = ungated.then(|| ("ungated".to_owned(), "Failed, not gated".to_owned()));
         let results =
             results.into_iter().chain(ungated).chain(pairings.iter().flat_map(Pairing::choices));

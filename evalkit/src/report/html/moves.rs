@@ -150,7 +150,7 @@ impl<'a> Pairing<'a> {
         let first: Vec<_> = first.map(|row| all.open(test, row, &found.model, None)).collect();
         let known = self.moved().iter().filter(|moved| moved.shift == shift).count() as u64;
         let whose = (test.columns().count() > 1).then(|| format!("with {} ", found.model));
-        let is_ungated = test.ungated.iter().any(|it| it.model == found.model);
+        let is_ungated = !test.counting.judges(&column.column);
         let gating = if is_ungated { " (not gated)" } else { "" };
         Some(Line {
             all: all.link(&format!("{} {}", plural(listed.count, "case"), word(shift))),

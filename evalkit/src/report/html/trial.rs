@@ -12,7 +12,7 @@ use crate::report::text::{count, duration, fit};
 use crate::report::tree::Node;
 use crate::report::verdict;
 use crate::results::record::TrialRecord;
-use crate::results::summary::{Choice, TestSummary, WITHOUT};
+use crate::results::summary::{Choice, Counted, TestSummary, WITHOUT};
 use crate::score::{CallScore, Difference};
 use crate::support::text::excerpt;
 use crate::trace::{Step, StepKind, Trace};
@@ -46,11 +46,11 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(trial: &UnparsedTrial, test: &TestSummary) -> Self {
+    pub(super) fn of(trial: &UnparsedTrial, counted: Counted) -> Self {
         match trial.call_scores.iter().flatten().all(|call| call.score == 1.0) {
-            _ if trial.is_not_applied() => Self::NotApplied,
+            _ if counted == Counted::NotApplied => Self::NotApplied,
             true if trial.passed() => Self::Passed,
-            _ if test.ungated.iter().any(|it| it.column.variant == trial.variant) => Self::Ungated,
+            _ if counted == Counted::InReportOnly => Self::Ungated,
             false if trial.passed() => Self::FailedCall,
             _ => Self::Failed,
         }
@@ -87,7 +87,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub(super) fn new(trial: &UnparsedTrial, test: &TestSummary, scope: Scope) -> Self {
+    pub(super) fn new(trial: &UnparsedTrial, test: &TestSummary, scope: Scope, kind: Kind) -> Self {
         let fields = test.columns().nth(scope.column).into_iter().flat_map(|model| &model.slices);
         let slices = fields.map(|it| {
             Tag::slice(&it.field, trial.labels.get(&it.field).map_or(WITHOUT, String::as_str))
@@ -107,16 +107,16 @@ impl Entry {
             side: side_id(&trial.column().to_string(), scope.earlier),
             row: name(trial.row.as_deref().unwrap_or_default()),
             repeat: trial.repeat,
-            kind: Kind::of(trial, test),
+            kind,
             outcome: match trial.fault {
                 Some(fault) => fault.to_string(),
-                None if trial.is_not_applied() => "not applied".to_owned(),
+                None if kind == Kind::NotApplied => "not applied".to_owned(),
                 None => verdict::score(trial.score),
             },
             prompt: trial.labels.get("prompt").map(brief).unwrap_or_default(),
             reason: reason.map(brief).unwrap_or_default(),
             time: trial.latency_ms.map(duration).unwrap_or_default(),
-            tags: tags.filter(|_| !trial.is_not_applied()).collect(),
+            tags: tags.filter(|_| kind != Kind::NotApplied).collect(),
         }
     }
 }

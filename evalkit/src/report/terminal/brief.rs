@@ -123,6 +123,11 @@ fn rows(
         let (outcome, tone) = verdict::one_gate_outcome(&result.gate, model);
         table.row([name, value, n, range, Cell::default(), Cell::toned(outcome, tone)]);
     }
+    // Without this line, a table of gates that all hold would read as a pass.
+    if let Some(uncovered) = verdict::uncovered_failures(test, model) {
+        let line = wrap(&format!("FAILED: {uncovered}"), margin, "      ");
+        table.lines(style.paint(Tone::Bad, &line));
+    }
     let mut lines = Vec::new();
     // A test that failed has shown its cases.
     if model.passed && model.failed_cases > 0 {

@@ -30,11 +30,8 @@ pub(crate) fn failure(test: &TestSummary, style: Style) -> String {
         return String::new();
     }
     let mut text = paragraphs(&verdict::reasons(test), Tone::Bad, "", style);
-    // A shard does not fail for its cases, so they would only hide why it did.
-    if !matches!(test.judging, Judging::Shard(_)) {
-        let failed = test.models.iter().filter(|model| !model.passed);
-        text.extend(failed.map(|model| cases(test, model, style)));
-    }
+    let failed = test.models.iter().filter(|model| test.blames_the_cases_of(model));
+    text.extend(failed.map(|model| cases(test, model, style)));
     // Not wrapped, so that they can be pasted.
     let (rerun, case) = test.reruns();
     let case = case.map(|case| format!("one case: {}\n", verdict::command(&case)));
@@ -67,7 +64,8 @@ fn sides(tests: &[TestSummary], style: Style) -> Vec<(String, Vec<&TestSummary>)
 
 /// What is said once, of all tests.
 fn closing(tests: &[TestSummary], style: Style) -> [String; 2] {
-    let shard = tests.iter().find(|test| matches!(test.judging, Judging::Shard(_)));
+    let shard =
+        tests.iter().find(|test| matches!(test.judging, Judging::Shard(_)) && test.passed());
     let lines =
         [verdict::never_expected(&never_expected(tests)), shard.and_then(verdict::not_judged)];
     let lines = Vec::from_iter(lines.into_iter().flatten());

@@ -33,12 +33,17 @@ pub(crate) fn gate(result: &GateResult) -> String {
 
 /// `pass >= 0.62`, to paste: the gate with a threshold that would hold in 95% of reruns.
 pub(crate) fn steady_gate(GateResult { gate, steady, .. }: &GateResult) -> Option<String> {
+    Some(condition(&Gate { threshold: (*steady)?, ..gate.clone() }))
+}
+
+/// `pass >= 0.62`, as it is written in a gate.
+pub(super) fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String {
     let is_word = |part: &str| {
         part.starts_with(|first: char| first.is_alphabetic() || first == '_')
             && part.chars().all(|character| character.is_alphanumeric() || character == '_')
     };
-    let quote = if gate.metric.split('.').all(is_word) { "" } else { "\"" };
-    Some(format!("{quote}{}{quote} {} {}", gate.metric, sign(gate.bound), (*steady)?))
+    let quote = if metric.split('.').all(is_word) { "" } else { "\"" };
+    format!("{quote}{metric}{quote} {} {threshold}", sign(*bound))
 }
 
 /// `90% is inside the interval; pass >= 0.62 would hold in 95% of reruns`, if it is.

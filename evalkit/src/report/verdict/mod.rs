@@ -1,12 +1,14 @@
 //! A verdict in sentences, which every kind of report shares. They are neither escaped nor wrapped.
 
 mod comparisons;
+mod coverage;
 mod gates;
 
 pub(crate) use self::comparisons::*;
+pub(crate) use self::coverage::uncovered_failures;
 pub(crate) use self::gates::*;
 use super::text::{Tone, number, plural, shell_quote};
-use crate::results::record::{Listed, NO_MODEL, Shift};
+use crate::results::record::{BaselineRecord, Listed, NO_MODEL, Shift};
 use crate::results::summary::{
     Difference, FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons,
     Rerun, Settled, TestProblem, TestSummary, Unjudged,
@@ -20,6 +22,8 @@ const GATES_TOLD: usize = 6;
 
 const TOOLS_TOLD: usize = 12;
 
+const TESTS_TOLD: usize = 12;
+
 /// Why the test failed, faults first; nothing if it passed.
 pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
     if test.passed() {
@@ -30,8 +34,10 @@ pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
     reasons.extend(test.problems.iter().filter(|found| !is_told(test, found)).map(problem));
     reasons.extend(of_each(&|model| Vec::from_iter(unrun(model))));
     reasons.extend(of_each(&|model| failed_gates(test, model)));
+    reasons.extend(of_each(&|model| Vec::from_iter(coverage::failure(test, model))));
     if let Some(baseline) = &test.baseline {
         reasons.extend(baseline.missing.iter().cloned());
+        reasons.extend(deleted(baseline));
         let against = format!("the baseline `{}`", baseline.name);
         let failed = baseline.comparisons.iter().filter(|comparison| !comparison.passed());
         reasons.extend(failed.map(|failed| comparison(failed, &against)));
@@ -132,7 +138,7 @@ pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool)
         notes.extend(by_model(test, &|model| faults(test, model)));
         notes.extend(Vec::from_iter(not_judged(test)));
         notes.extend(settling(test));
-        notes.extend(by_model(test, &|model| coverage(test, model)));
+        notes.extend(by_model(test, &|model| coverage::notes(test, model)));
     }
     let in_full = test.in_full.as_ref().filter(|_| test.cases > 1);
     notes.extend(in_full.map(|why| format!("ran in full, since {why}")));
@@ -174,15 +180,17 @@ fn unread(fields: &[String]) -> Option<String> {
     Some(problem.hint(hint).to_string())
 }
 
-fn coverage(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
-    let (cases, ungated) = (plural(test.cases_of(model), "case"), model.coverage.ungated());
-    let failed = (ungated > 0).then(|| {
-        let list = format!("evalkit show {} --failed", shell_quote(&test.header.id));
-        format!("{ungated} of {cases} failed with no gate over {}\n  {list}", them(ungated))
-    });
-    let sparse = model.coverage.sparse.iter();
-    let sparse = sparse.map(|(metric, n)| format!("the gate on {metric} rests on {n} of {cases}"));
-    failed.into_iter().chain(sparse).collect()
+fn deleted(BaselineRecord { name, deleted, .. }: &BaselineRecord) -> Option<String> {
+    let rows = deleted.iter().take(TESTS_TOLD).cloned().collect();
+    let tests =
+        Some(Listed { count: deleted.len() as u64, rows }).filter(|tests| !tests.is_empty())?;
+    let what = format!(
+        "{} vanished from this target since the baseline `{name}`: {}",
+        plural(tests.count, "evaluation"),
+        list(&tests)
+    );
+    let hint = format!("restore what was deleted, or accept it with `--save-baseline {name}`");
+    Some(Problem::new(what).hint(hint).to_string())
 }
 
 /// `, but 39 cases failed with no gate over them`, to follow a verdict; or nothing.
@@ -354,6 +362,10 @@ fn unrun(model: &ModelSummary) -> Option<String> {
 }
 
 fn failed_gates(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
+    if model.dooms_the_merge(test.judging) {
+        let verdict = "the merged run will fail, whatever the other shards find";
+        return [verdict.to_owned()].into_iter().chain(gates_told(model)).collect();
+    }
     if let Some(line) = not_judged(test) {
         let failed = (test.judging == Judging::Filtered && model.failed_cases > 0)
             .then(|| format!("; {} did not", model.failed_cases));
@@ -370,6 +382,10 @@ fn failed_gates(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
         };
         return Vec::from_iter(score.map(told));
     }
+    gates_told(model)
+}
+
+fn gates_told(model: &ModelSummary) -> Vec<String> {
     let mut failed = model.gates.iter().filter(|result| !result.passed);
     let mut lines: Vec<_> = failed.by_ref().take(GATES_TOLD).map(gate).collect();
     let more = failed.count() as u64;

@@ -112,8 +112,6 @@ impl Shards {
 impl Store {
     /// Stores `shards` as the run `header.id`, wholly or not at all.
     pub(crate) fn merge(&self, shards: &Shards, header: &RunRecord) -> Result<(), StoreError> {
-        let version = header.version_for(shards.runs.iter().flat_map(StoredRun::tests));
-        let header = &RunRecord { version, ..header.clone() };
         self.create_root()?;
         let (runs, folder) = (self.folder(""), self.folder(&header.id));
         let hidden = fs::create_dir_all(&runs).and_then(|()| tempfile::tempdir_in(&runs));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::{StoreError, StoredRun, file_number, list};
-use crate::results::record::{Record, RunRecord};
+use crate::results::record::{FORMAT_VERSION, Record, RunRecord};
 use crate::support::lock;
 
 /// This process's file of a run. Any thread may write to it.
@@ -29,7 +29,7 @@ impl RunWriter {
         }
         let writer = Self::new(path, file);
         let evalkit = env!("CARGO_PKG_VERSION").to_owned();
-        let header = RunRecord { version: header.version.max(1), evalkit, ..header.clone() };
+        let header = RunRecord { version: FORMAT_VERSION, evalkit, ..header.clone() };
         writer.write(Record::Run(&header)).map_err(StoreError::writing(&writer.path))?;
         Ok(writer)
     }

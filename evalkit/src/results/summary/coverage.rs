@@ -1,75 +1,99 @@
-//! What a test's gates leave unjudged. It changes no verdict, and is said beside one.
+//! What a test's gates leave unjudged: failures that none covers, and gates that rest on few cases.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use super::measure::{CALLS, Measure, Reader, Sample};
-use super::tools::Share;
-use super::trials::{Outcome, Trials};
+use super::Plan;
+use super::causes::PASS;
+use super::measure::{CALLS, Measure, RATE_SLACK, Sample};
 use crate::results::record::{Bound, Gate};
+use crate::support::distinct;
+
+/// By the metric that lacks a gate, the hash of the case's id for each trial that failed on it.
+pub(super) type UncoveredTrials = BTreeMap<String, Vec<u64>>;
 
 /// What the gates of one model left unjudged.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Coverage {
-    /// The cases with a failure that counts against no gate, by the hash of their ids.
-    pub(super) ungated: Vec<u64>,
+    /// The cases with a failure that no gate covers, by the hash of their ids.
+    uncovered: Vec<u64>,
+    /// What those cases failed on.
+    pub(crate) lacking: Vec<LackingGate>,
     /// Each gated metric that under half of the cases have, and how many do.
     pub(crate) sparse: Vec<(String, u64)>,
 }
 
+/// A gate that the test would need, for some of its failures to be allowed.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct LackingGate {
+    /// It would hold for this run, and not for a much worse one.
+    pub(crate) gate: Gate,
+    pub(crate) cases: u64,
+}
+
+impl LackingGate {
+    /// Whether the cases failed for a reason that no metric names.
+    pub(crate) fn is_on_the_whole(&self) -> bool {
+        self.gate.metric == PASS
+    }
+}
+
 impl Coverage {
-    pub(super) fn of(sample: Sample, gates: &[Gate]) -> Self {
-        let trials = sample.trials;
-        let is_ungated = |case: &&[u32]| case.iter().any(|it| fails_ungated(trials, *it, gates));
-        let ungated = sample.cases().filter(is_ungated).map(|case| trials.key(case[0])).collect();
-        let cases = sample.cases().count();
-        let mut sparse = Vec::new();
+    pub(super) fn of(sample: Sample, uncovered: &UncoveredTrials, plan: &Plan) -> Self {
+        let lacking = |(metric, cases): (&String, &Vec<u64>)| LackingGate {
+            gate: gate_that_holds(metric, sample, plan),
+            cases: distinct(cases).len() as u64,
+        };
+        Self {
+            uncovered: distinct(uncovered.values().flatten().copied()),
+            lacking: uncovered.iter().map(lacking).collect(),
+            sparse: Vec::new(),
+        }
+    }
+
+    /// Notes the gates that rest on under half of the cases.
+    pub(super) fn find_sparse(&mut self, sample: Sample, gates: &[Gate]) {
+        let (trials, cases) = (sample.trials, sample.cases().count());
         // A gate on one tool is meant for a few of the cases.
         for gate in gates.iter().filter(|gate| trials.tool_rate(&gate.metric).is_none()) {
             let has_it = |members: &&[u32]| Sample { trials, members }.has(of_one_case(gate));
             let measured = sample.cases().filter(has_it).count();
             let entry = (gate.metric.clone(), measured as u64);
-            if measured * 2 < cases && !sparse.contains(&entry) {
-                sparse.push(entry);
+            if measured * 2 < cases && !self.sparse.contains(&entry) {
+                self.sparse.push(entry);
             }
         }
-        Self { ungated, sparse }
     }
 
     /// How many cases failed with no gate over them.
-    pub(crate) fn ungated(&self) -> u64 {
-        self.ungated.len() as u64
+    pub(crate) fn uncovered(&self) -> u64 {
+        self.uncovered.len() as u64
+    }
+
+    /// The fewest gates that would cover them all: one on `pass` makes those on its parts needless.
+    pub(crate) fn gates_to_add(&self) -> impl Iterator<Item = &Gate> {
+        let needs_the_whole = self.lacking.iter().any(LackingGate::is_on_the_whole);
+        let is_needed = move |lacking: &&LackingGate| {
+            !needs_the_whole || lacking.is_on_the_whole() || lacking.gate.metric.starts_with(CALLS)
+        };
+        self.lacking.iter().filter(is_needed).map(|lacking| &lacking.gate)
     }
 
     pub(crate) fn is_whole(&self) -> bool {
-        self.ungated.is_empty() && self.sparse.is_empty()
+        self.uncovered.is_empty() && self.sparse.is_empty()
     }
 }
 
-/// What qualifies a pass, in numbers that add up over tests.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Unjudged {
-    pub(crate) failed_cases: u64,
-    pub(crate) sparse_gates: u64,
-    /// The cases that broke since the baseline, too few to fail the test.
-    pub(crate) broken_cases: u64,
-    /// The kinds of stress that no gate covers, and under which it did significantly worse.
-    pub(crate) weaknesses: u64,
-}
-
-impl Unjudged {
-    /// For models of one test. A case or a gate counts once, whichever models it concerns.
-    pub(super) fn of_coverage<'a>(models: impl Iterator<Item = &'a Coverage> + Clone) -> Self {
-        let cases: HashSet<_> = models.clone().flat_map(|model| &model.ungated).collect();
-        let gates: HashSet<_> = models.flat_map(|model| &model.sparse).map(|it| &it.0).collect();
-        Self {
-            failed_cases: cases.len() as u64,
-            sparse_gates: gates.len() as u64,
-            ..Self::default()
-        }
-    }
-
-    pub(crate) fn is_none(self) -> bool {
-        self == Self::default()
+/// A gate on `metric` at the whole percent at or below what was measured.
+fn gate_that_holds(metric: &str, sample: Sample, plan: &Plan) -> Gate {
+    let estimate = sample.estimate(Measure::of(metric), Some(Bound::AtLeast));
+    let measured = estimate.map_or(0.0, |rate| if plan.strict { rate.low } else { rate.value });
+    let percent = ((measured + RATE_SLACK) * 100.0).floor().min(99.0);
+    Gate {
+        metric: metric.to_owned(),
+        bound: Bound::AtLeast,
+        threshold: percent / 100.0,
+        // Some slice is bound to be below the mean.
+        overall: !plan.test.slices.is_empty(),
     }
 }
 
@@ -81,31 +105,32 @@ fn of_one_case(gate: &Gate) -> Measure<'_> {
     }
 }
 
-/// A conversation's score and those of its calls are apart, and each needs a gate of its own.
-fn fails_ungated(trials: &Trials, trial: u32, gates: &[Gate]) -> bool {
-    let is_scored = trials.outcome(trial) == Outcome::Scored;
-    let is_gated = |on_calls: bool| {
-        let is_apt = |gate: &&Gate| !is_scored || gate.metric.starts_with(CALLS) == on_calls;
-        gates.iter().filter(is_apt).any(|gate| counts_against(trials, trial, gate))
-    };
-    let calls = trials.metrics.get("calls.score").and_then(|column| column.get(trial as usize));
-    !trials.passed(trial) && !is_gated(false) || calls.is_some_and(|it| it < 1.0) && !is_gated(true)
+/// What qualifies a pass, in numbers that add up over tests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Unjudged {
+    /// The cases that no gate covers. Only a run stored before version 3 can pass with any.
+    pub(crate) failed_cases: u64,
+    pub(crate) sparse_gates: u64,
+    /// The cases that broke since the baseline, too few to fail the test.
+    pub(crate) broken_cases: u64,
+    /// The kinds of stress that no gate covers, and under which it did significantly worse.
+    pub(crate) weaknesses: u64,
 }
 
-/// Whether a trial that failed brings the gate any nearer to failing.
-fn counts_against(trials: &Trials, trial: u32, gate: &Gate) -> bool {
-    match of_one_case(gate) {
-        Measure::Named(name) if trials.tool_rate(name).is_some() => {
-            let best = |share: Share| if gate.bound == Bound::AtLeast { share.calls } else { 0 };
-            trials.outcome(trial) != Outcome::Scored
-                || trials.share(name, trial).is_some_and(|share| share.right != best(share))
+impl Unjudged {
+    /// For models of one test. A case or a gate counts once, whichever models it concerns.
+    pub(super) fn of_coverage<'a>(models: impl Iterator<Item = &'a Coverage> + Clone) -> Self {
+        let cases: HashSet<_> = models.clone().flat_map(|model| &model.uncovered).collect();
+        let sparse = models.flat_map(|model| &model.sparse);
+        let gates: HashSet<_> = sparse.map(|(metric, _)| metric).collect();
+        Self {
+            failed_cases: cases.len() as u64,
+            sparse_gates: gates.len() as u64,
+            ..Self::default()
         }
-        measure @ Measure::Named(_) => {
-            let value = Reader::new(trials, measure, Some(gate.bound)).mean(&[trial]);
-            value.is_some_and(|(value, _)| value != f64::from(gate.bound == Bound::AtLeast))
-        }
-        Measure::Latency(_) => trials.outcome(trial) != Outcome::Scored,
-        Measure::Cost => false,
-        _ => true,
+    }
+
+    pub(crate) fn is_none(self) -> bool {
+        self == Self::default()
     }
 }

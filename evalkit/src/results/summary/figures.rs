@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use evalkit_providers::Usage;
 
 use super::confusion::Confusion;
+use super::counting::Counting;
 use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
 use super::trials::Latency;
 use crate::results::record::{
     BaselineRecord, ColumnId, Comparison, Explanation, Gate, Listed, NO_MODEL, ProblemRecord,
-    RunRecord, Shard, Shift, TrialRecord,
+    RunRecord, Shard, Shift,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -40,7 +41,9 @@ pub(crate) struct TestSummary {
     /// The models that were asked, in order, and then any fallbacks that answered for them.
     pub(crate) models: Vec<ModelSummary>,
     /// The columns that `--stress` added. None of them fails the test.
-    pub(crate) ungated: Vec<ModelSummary>,
+    pub(crate) reported: Vec<ModelSummary>,
+    /// What each of its stored trials counts for.
+    pub(crate) counting: Counting,
     /// Each kind of stress on each model, gated or not.
     pub(crate) stress: Vec<StressSummary>,
     pub(crate) explained: Vec<Explained>,
@@ -70,28 +73,21 @@ impl TestSummary {
             && self.baseline.as_ref().is_none_or(BaselineRecord::passed)
     }
 
-    /// Whether `--settle` stopped before this trial's case, so that it counts for nothing.
-    pub(crate) fn is_surplus<T>(&self, trial: &TrialRecord<T>) -> bool {
-        let mut stops = self.settled.iter().flat_map(|settled| &settled.stops);
-        stops.any(|(column, stop)| trial.place >= Some(*stop) && *column == trial.column())
-    }
-
     /// The cases that `model`, one of its own, was meant to run in the end.
     pub(crate) fn cases_of(&self, model: &ModelSummary) -> u64 {
-        let mut stops = self.settled.iter().flat_map(|settled| &settled.stops);
-        stops.find(|(column, _)| *column == model.column).map_or(self.cases, |(_, stop)| *stop)
+        self.counting.stop(&model.column).unwrap_or(self.cases)
     }
 
     /// Every column that has trials: those that are judged, and then those that are only reported.
     pub(crate) fn columns(&self) -> impl Iterator<Item = &ModelSummary> {
-        self.models.iter().chain(&self.ungated)
+        self.models.iter().chain(&self.reported)
     }
 
     /// Whether the test passed as far as `model`, one of its own, is concerned.
     pub(crate) fn passed_for(&self, model: &ModelSummary) -> bool {
         let holds = |baseline: &BaselineRecord| {
             let mut own = baseline.comparisons.iter().filter(|found| found.model == model.model);
-            baseline.missing.is_empty() && own.all(Comparison::passed)
+            baseline.has_the_same_tests() && own.all(Comparison::passed)
         };
         model.passed && self.problems.is_empty() && self.baseline.as_ref().is_none_or(holds)
     }
@@ -132,12 +128,11 @@ impl Unjudged {
         let named = distinct(broke.clone().flat_map(|cases| &cases.rows));
         // Only the first few are named, and the rest may be the same cases for every model.
         let broken_cases = broke.map(|cases| cases.count).fold(named.len() as u64, u64::max);
-        let is_ungated =
-            |it: &&StressSummary| test.ungated.iter().any(|own| own.column == it.column);
+        let is_reported = |kind: &&StressSummary| !test.counting.judges(&kind.column);
         let is_theirs =
             |it: &&StressSummary| models.iter().any(|own| own.column.model == it.column.model);
         let weak =
-            test.stress.iter().filter(|it| it.is_significant).filter(is_ungated).filter(is_theirs);
+            test.stress.iter().filter(|it| it.is_significant).filter(is_reported).filter(is_theirs);
         let weaknesses = distinct(weak.map(|it| &it.column.variant)).len() as u64;
         Self {
             broken_cases,
@@ -166,7 +161,7 @@ pub(crate) enum Judging {
     Gates,
     /// Only some rows ran, and each must pass.
     Filtered,
-    /// One part ran, which fails only on outside faults and trials that never ran.
+    /// One part ran, which fails if it is incomplete or the merge is sure to fail.
     Shard(Shard),
 }
 
@@ -213,9 +208,10 @@ pub(crate) struct ModelSummary {
     pub(crate) score: Option<Estimate>,
     /// `score`, `pass` and its kin, the evaluation's metrics in the order set, and `kappa`.
     pub(crate) metrics: Vec<MetricSummary>,
-    /// Each gate over the whole test, and then over each slice. Empty when they are not judged.
+    /// Each gate over the whole test, and then over each slice. Empty when they are not judged,
+    /// but a shard has those that it has lost for the whole run.
     pub(crate) gates: Vec<GateResult>,
-    /// Empty unless the gates were judged and held.
+    /// Empty for a column that no gate judges.
     pub(crate) coverage: Coverage,
     pub(crate) slices: Vec<Slices>,
     /// The cases that passed on some repeats and not on others.
@@ -241,6 +237,16 @@ impl ModelSummary {
     /// Whether some trials are missing, or were not the model's own to pass.
     pub(crate) fn is_cut_short(&self) -> bool {
         self.unrun > 0 || self.replaced > 0 || self.faults.iter().any(|it| it.fault.is_outside())
+    }
+
+    /// Whether some trial ended in a fault that no gate tolerates.
+    pub(crate) fn has_fatal_fault(&self) -> bool {
+        self.faults.iter().any(|group| matches!(group.fault, Fault::Setup | Fault::Budget))
+    }
+
+    /// Whether it is a shard that ran fully, and found what is sure to fail the merged run.
+    pub(crate) fn dooms_the_merge(&self, judging: Judging) -> bool {
+        matches!(judging, Judging::Shard(_)) && !self.passed && !self.is_cut_short()
     }
 
     /// Whether there is a model or a variant to name.
@@ -470,6 +476,8 @@ pub(crate) struct StressSummary {
     /// The cases in which it changed nothing, and the first reason for that.
     pub(crate) not_applied: u64,
     pub(crate) why_not: Option<String>,
+    /// The cases of which evalkit could not tell whether they held. They are in neither share.
+    pub(crate) unknown: u64,
     /// The cases that a fault kept from being compared.
     pub(crate) not_compared: u64,
 }

@@ -1,15 +1,13 @@
 //! Which gates make sense, and whether they hold.
 
 use super::figures::GateResult;
-use super::measure::{BUILT_IN, Measure, Sample, Unit};
+use super::measure::{BUILT_IN, CALLS, Measure, RATE_SLACK, Sample, Unit};
+use super::tools::ToolRate;
 use super::trials::{Outcome, Trials};
 use crate::results::record::{Bound, Gate, TestRecord};
 use crate::stats;
 use crate::support::Problem;
 use crate::support::text::closest;
-
-/// How far a rate may be from its threshold, for what was rounded on the way.
-pub(super) const RATE_SLACK: f64 = 1e-9;
 
 /// Refuses a gate that could not mean what its author intends.
 pub(crate) fn check_gate(gate: &Gate) -> Result<(), Problem> {
@@ -76,8 +74,38 @@ pub(super) fn spelt_out(gates: &[Gate], sample: Sample) -> Vec<Gate> {
     gates.iter().flat_map(|gate| spell(gate).unwrap_or_else(|| vec![gate.clone()])).collect()
 }
 
+/// Whether the gate is on a mean in which each case counts once, which is all that can be settled.
+pub(crate) fn can_settle(gate: &Gate) -> bool {
+    Measure::of(&gate.metric).unit() == Unit::Rate
+        && !gate.metric.starts_with(CALLS)
+        && ToolRate::of(&gate.metric).is_none()
+}
+
 pub(super) fn judge_all(gates: &[Gate], sample: Sample, strict: bool) -> Vec<GateResult> {
     spelt_out(gates, sample).iter().map(|gate| judge(gate, sample, strict)).collect()
+}
+
+/// No interval ever clears "all" or "none", so such a gate asks only that nothing failed.
+pub(super) fn is_absolute(gate: &Gate) -> bool {
+    match Measure::of(&gate.metric).unit() {
+        Unit::Rate => gate.threshold == 0.0 || gate.threshold == 1.0,
+        Unit::Coefficient => gate.threshold == 1.0,
+        Unit::Milliseconds | Unit::Dollars => gate.threshold == 0.0,
+    }
+}
+
+/// Whether `value` is on the right side of the gate's threshold.
+pub(super) fn meets(gate: &Gate, value: f64) -> bool {
+    // A mean of exactly the threshold must meet it, whatever was rounded on the way.
+    let slack = match Measure::of(&gate.metric).unit() {
+        _ if is_absolute(gate) => 0.0,
+        Unit::Rate | Unit::Coefficient => RATE_SLACK,
+        Unit::Milliseconds | Unit::Dollars => gate.threshold * 1e-7,
+    };
+    match gate.bound {
+        Bound::AtLeast => value >= gate.threshold - slack,
+        Bound::AtMost => value <= gate.threshold + slack,
+    }
 }
 
 fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
@@ -85,25 +113,9 @@ fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
     let unit = measure.unit();
     let estimate =
         sample.has(measure).then(|| sample.estimate(measure, Some(gate.bound))).flatten();
-    // No interval ever clears "all" or "none", so such a gate asks only that nothing failed.
-    let is_absolute = match unit {
-        Unit::Rate => gate.threshold == 0.0 || gate.threshold == 1.0,
-        Unit::Coefficient => gate.threshold == 1.0,
-        Unit::Milliseconds | Unit::Dollars => gate.threshold == 0.0,
-    };
-    // A mean of exactly the threshold must meet it, whatever was rounded on the way.
-    let slack = match unit {
-        _ if is_absolute => 0.0,
-        Unit::Rate | Unit::Coefficient => RATE_SLACK,
-        Unit::Milliseconds | Unit::Dollars => gate.threshold * 1e-7,
-    };
-    let meets = |value: f64| match gate.bound {
-        Bound::AtLeast => value >= gate.threshold - slack,
-        Bound::AtMost => value <= gate.threshold + slack,
-    };
-    let met = estimate.is_some_and(|estimate| meets(estimate.value));
-    let unsettled = !is_absolute
-        && estimate.is_some_and(|estimate| meets(estimate.low) != meets(estimate.high));
+    let met = estimate.is_some_and(|estimate| meets(gate, estimate.value));
+    let unsettled = !is_absolute(gate)
+        && estimate.is_some_and(|estimate| meets(gate, estimate.low) != meets(gate, estimate.high));
     let cases_to_settle =
         estimate.filter(|_| unsettled && unit == Unit::Rate).and_then(|estimate| {
             Some(

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use std::borrow::Cow;
+
 use super::tools::Share;
 use super::trials::{Column, Outcome, Trials};
 use crate::results::record::{Bound, Gate};
@@ -70,6 +72,22 @@ impl<'a> Measure<'a> {
             _ => Unit::Rate,
         }
     }
+}
+
+/// How far a rate may be from its threshold, for what was rounded on the way.
+pub(super) const RATE_SLACK: f64 = 1e-9;
+
+/// The name of an evaluation's metric in the summary. It may not pose as a built-in one.
+pub(super) fn shown_as(metric: &str) -> Cow<'_, str> {
+    match Measure::of(metric) {
+        Measure::Named(name) if !name.starts_with(CALLS) => Cow::Borrowed(name),
+        _ => Cow::Owned(format!("metrics.{metric}")),
+    }
+}
+
+/// Whether `metric` is one of a calibration's, of which less is better.
+pub(super) fn is_mistake(metric: &str) -> bool {
+    ["false_pass", "false_fail"].contains(&metric)
 }
 
 /// Which way the gates want `metric` to go, if it is gated.

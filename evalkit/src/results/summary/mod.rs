@@ -1,7 +1,9 @@
 //! Metrics, slices, gates and comparisons, from stored records alone.
 
 mod baseline;
+mod causes;
 mod confusion;
+mod counting;
 mod coverage;
 mod figures;
 mod gates;
@@ -14,6 +16,7 @@ mod rerun;
 #[cfg(test)]
 pub(crate) mod scripted;
 mod settling;
+mod shard;
 mod shortlist;
 mod slices;
 mod stress;
@@ -32,15 +35,18 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 pub(crate) use baseline::{Baseline, compare, compare_columns};
+pub(crate) use causes::covers_every_cause;
 pub(crate) use confusion::{Choice, Confusion};
-pub(crate) use coverage::Unjudged;
+pub(crate) use counting::Counted;
+use counting::Counting;
+pub(crate) use coverage::{LackingGate, Unjudged};
 pub(crate) use figures::*;
-pub(crate) use gates::check_gate;
+pub(crate) use gates::{can_settle, check_gate};
 #[cfg(feature = "cli")]
 pub(crate) use inputs::{InputChanges, input_changes};
 pub(crate) use measure::Unit;
 pub(crate) use rerun::Rerun;
-pub(crate) use settling::{Settling, can_settle};
+pub(crate) use settling::Settling;
 pub(crate) use shortlist::row_order;
 pub(crate) use slices::{MAX_SLICES, WITHOUT};
 use tally::Tally;
@@ -74,6 +80,8 @@ struct Plan {
     gates: Vec<Gate>,
     judging: Judging,
     strict: bool,
+    /// See [`RunRecord::fails_closed`](crate::results::record::RunRecord::fails_closed).
+    fails_closed: bool,
     by: Vec<String>,
     cases: u64,
     repeats: u32,
@@ -82,6 +90,7 @@ struct Plan {
     baseline: Option<BaselineRecord>,
     /// Where `--settle` stopped it, if it did.
     settling: Option<Settling>,
+    counting: Counting,
 }
 
 impl Plan {
@@ -101,6 +110,7 @@ impl Plan {
             gates: gates::gates_of(&test),
             judging,
             strict: policy.strict_gates || header.strict_gates,
+            fails_closed: header.fails_closed(),
             by: policy.by.clone(),
             cases,
             repeats: test.repeats.max(1),
@@ -108,6 +118,7 @@ impl Plan {
                 || test.gates.iter().any(|gate| gate.metric == "cost"),
             baseline: run.baseline(name).cloned(),
             settling: None,
+            counting: Counting::new(&test, Vec::new()),
             test,
         }
     }
@@ -131,6 +142,8 @@ pub(crate) fn summarize(
     let mut plan = Plan::of(run, name, policy);
     if !plan.strict {
         plan.settling = Settling::stopped(run, name)?;
+        let stops = plan.settling.iter().flat_map(Settling::stops).collect();
+        plan.counting = Counting::new(&plan.test, stops);
     }
     let tallies = Tallies::read(run, name, &plan)?;
     let header = run.header_of(name);
@@ -150,8 +163,8 @@ pub(crate) fn summarize(
         problems.extend(header.baseline.clone().map(TestProblem::NotCompared));
     }
     // What `--stress` added is told apart, unless it fails the test by not having run.
-    let (ungated, models) = (tallies.summarize(&plan).into_iter())
-        .partition(|it| it.passed && plan.test.variant_of(&it.column).only_reported);
+    let (reported, models) = (tallies.summarize(&plan).into_iter())
+        .partition(|model| model.passed && !plan.counting.judges(&model.column));
     Ok(TestSummary {
         name: name.to_owned(),
         header: header.clone(),
@@ -164,19 +177,29 @@ pub(crate) fn summarize(
         problems,
         unread_fields: tallies.unread_fields(&plan),
         models,
-        ungated,
+        reported,
+        counting: plan.counting,
         stress: stress::summarize(run, &plan.test)?,
         explained: tallies.explained,
         baseline: plan.baseline,
         settled: plan.settling.map(|settling| settling.summary(tallies.surplus)),
         in_full: plan.test.settle.and_then(|settle| {
-            let why = match settle.only_passes {
-                true => "`--rerecord` stops only at a pass, and none was known sooner",
-                false => "its verdict was not known sooner",
+            let why = if settle.only_failures {
+                "any case could have failed in a way that no gate covers; a gate on `pass` covers all"
+            } else if settle.only_passes {
+                "`--rerecord` stops only at a pass, and none was known sooner"
+            } else {
+                "its verdict was not known sooner"
             };
             settle.in_full.or_else(|| run.has_finished(name).then(|| why.to_owned()))
         }),
     })
+}
+
+/// How the run itself counted the trials of the test `name`, for a reader that has no summary of it.
+pub(crate) fn read_counting(run: &StoredRun, name: &str) -> Result<Counting, StoreError> {
+    let stops = Settling::stopped(run, name)?.iter().flat_map(Settling::stops).collect();
+    Ok(run.test(name).map(|test| Counting::new(test, stops)).unwrap_or_default())
 }
 
 /// Whether a resume would find no trial left to run.
@@ -222,18 +245,22 @@ impl Tallies {
                 explained.push(Explained { row, column, explanation: *explanation });
             }
             let tally = asked.entry(trial.column()).or_insert_with(|| Tally::new(plan));
-            let is_past = |it: &Settling| it.is_past_the_stop(&trial.column(), trial.place);
-            if plan.settling.as_ref().is_some_and(is_past) {
-                tally.add_usage(&trial);
-                surplus += u64::from(tally::outcome(&trial) != Outcome::Unanswered);
-            } else if trial.is_not_applied() {
-                tally.add_not_applied(&trial);
-            } else if trial.planned_model() == trial.model {
-                tally.add(&trial, plan);
-            } else {
-                tally.add_replaced(&trial, plan);
-                let pair = (trial.column(), ColumnId::new(&trial.model, trial.variant.as_deref()));
-                fallbacks.entry(pair).or_insert_with(|| Tally::new(plan)).add(&trial, plan);
+            match plan.counting.of(&trial) {
+                Counted::PastTheStop => {
+                    tally.add_usage(&trial);
+                    surplus += u64::from(tally::outcome(&trial) != Outcome::Unanswered);
+                }
+                Counted::NotApplied => tally.add_not_applied(&trial),
+                Counted::InVerdict | Counted::InReportOnly => {
+                    if trial.planned_model() == trial.model {
+                        tally.add(&trial, plan);
+                        continue;
+                    }
+                    tally.add_replaced(&trial, plan);
+                    let stand_in = ColumnId::new(&trial.model, trial.variant.as_deref());
+                    let tally = fallbacks.entry((trial.column(), stand_in));
+                    tally.or_insert_with(|| Tally::new(plan)).add(&trial, plan);
+                }
             }
         }
         for Tally { trials, offers, latency, .. } in
@@ -291,7 +318,7 @@ impl Tallies {
 
     fn slice_problem(&self, field: &str, plan: &Plan) -> Option<TestProblem> {
         // A model that answered nothing fails for that, and its labels may never have been set.
-        let judged = self.asked.iter().filter(|(it, _)| !plan.test.variant_of(it).only_reported);
+        let judged = self.asked.iter().filter(|(column, _)| plan.counting.judges(column));
         let mut answered = judged.map(|(_, it)| it).filter(|tally| tally.trials.answered() > 0);
         answered.find_map(|tally| {
             let slicer = tally.slicers.iter().find(|slicer| slicer.field == field)?;

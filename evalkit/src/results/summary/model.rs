@@ -5,7 +5,7 @@ use super::figures::{Calls, Failure, Judging, Mean, MetricSummary, ModelSummary}
 use super::measure::{CALLS, Measure, Sample, bound_of};
 use super::tally::{FAILURES, Tally};
 use super::trials::Outcome;
-use super::{Plan, gates};
+use super::{Plan, gates, shard};
 use crate::results::record::{ColumnId, Gate};
 use crate::score::Fault;
 use crate::support::Order;
@@ -18,9 +18,13 @@ pub(super) fn summarize(
     plan: &Plan,
 ) -> ModelSummary {
     let sample = Sample::all(&tally.trials);
-    let is_only_reported = plan.test.variant_of(column).only_reported;
-    let is_judged = asked.is_none() && !is_only_reported && plan.judging == Judging::Gates;
-    let judged_gates: &[Gate] = if is_judged { &plan.gates } else { &[] };
+    let is_judged = asked.is_none() && plan.counting.judges(column);
+    let is_whole_test = is_judged && plan.judging == Judging::Gates;
+    let judged_gates: &[Gate] = if is_whole_test || is_judged && is_complete_shard(tally, plan) {
+        &plan.gates
+    } else {
+        &[]
+    };
     let mut summary = ModelSummary {
         model: column.to_string(),
         column: column.clone(),
@@ -31,7 +35,7 @@ pub(super) fn summarize(
         expected_errors: tally.expected_errors.clone(),
         score: sample.estimate(Measure::Score, None),
         metrics: metrics(tally, plan),
-        gates: gates::judge_all(judged_gates, sample, plan.strict),
+        gates: shard::certain(gates::judge_all(judged_gates, sample, plan.strict), sample, plan),
         calls: calls(tally, plan),
         confusion: tally.routes.finish(plan.repeats),
         data: (tally.data.iter())
@@ -57,11 +61,11 @@ pub(super) fn summarize(
         summary.gates.extend(sliced.gates);
         failures.extend(sliced.failures);
     }
+    failures.extend(tally.uncovered_failures.0.iter().cloned());
     failures.extend(tally.broken.0.iter().chain(&tally.failures.0).cloned());
     summary.failures = one_for_each_case(failures.into_iter());
 
-    let stop = plan.settling.as_ref().and_then(|it| it.stop(asked.unwrap_or(column)));
-    let cases = stop.unwrap_or(plan.cases);
+    let cases = plan.counting.stop(asked.unwrap_or(column)).unwrap_or(plan.cases);
     if let Some(settling) = plan.settling.as_ref().filter(|_| cases < plan.cases) {
         settling.answer(&mut summary);
         summary.drop_intervals();
@@ -72,28 +76,47 @@ pub(super) fn summarize(
         summary.faults = tally.faults.values().cloned().collect();
         summary.faults.order_by_key(|group| !group.fault.is_outside());
     }
-    if is_judged && summary.unrun == 0 && cases == plan.cases {
+    if is_whole_test && summary.unrun == 0 && cases == plan.cases {
         summary.never_expected = tally.trials.tools.never_expected();
     }
-    // With no gates, it fails only if some of it could not run.
-    let judging = Some(plan.judging).filter(|_| !is_only_reported);
-    summary.passed = asked.is_some() || passed(&summary, judging);
-    if is_judged && summary.passed {
-        summary.coverage = Coverage::of(sample, &gates::spelt_out(&plan.gates, sample));
+    if is_whole_test || is_judged && plan.fails_closed {
+        summary.coverage = Coverage::of(sample, &tally.uncovered, plan);
+    }
+    summary.passed = match asked {
+        Some(_) => true,
+        None if is_judged => passed(&summary, plan),
+        None => ran_fully(&summary),
+    };
+    if is_whole_test && summary.passed {
+        summary.coverage.find_sparse(sample, &gates::spelt_out(&plan.gates, sample));
     }
     summary
 }
 
-fn passed(summary: &ModelSummary, judging: Option<Judging>) -> bool {
-    let mut faults = summary.faults.iter().map(|group| group.fault);
-    summary.unrun == 0
-        && match judging {
-            None | Some(Judging::Shard(_)) => !faults.any(Fault::is_outside),
-            Some(Judging::Filtered) => summary.failed_cases == 0,
-            Some(Judging::Gates) => {
-                !faults.any(|fault| matches!(fault, Fault::Setup | Fault::Budget))
-                    && summary.gates.iter().all(|result| result.passed)
-            }
+/// Whether it is a shard with an answer for every trial, so that no resume can change its figures.
+/// Under a row filter, the merge judges no gate either.
+fn is_complete_shard(tally: &Tally, plan: &Plan) -> bool {
+    let planned = plan.cases.saturating_mul(plan.repeats.into());
+    matches!(plan.judging, Judging::Shard(_))
+        && plan.fails_closed
+        && !plan.test.filtered
+        && tally.trials.answered() + tally.not_applied >= planned
+}
+
+fn ran_fully(summary: &ModelSummary) -> bool {
+    summary.unrun == 0 && summary.faults.iter().all(|group| !group.fault.is_outside())
+}
+
+fn passed(summary: &ModelSummary, plan: &Plan) -> bool {
+    let is_covered = summary.coverage.uncovered() == 0 || !plan.fails_closed;
+    let gates_hold = is_covered && summary.gates.iter().all(|result| result.passed);
+    let rows_pass = summary.unrun == 0 && summary.failed_cases == 0;
+    gates_hold
+        && match plan.judging {
+            Judging::Filtered => rows_pass,
+            Judging::Shard(_) if plan.test.filtered && plan.fails_closed => rows_pass,
+            Judging::Shard(_) => ran_fully(summary),
+            Judging::Gates => summary.unrun == 0 && !summary.has_fatal_fault(),
         }
 }
 

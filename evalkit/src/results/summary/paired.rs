@@ -7,7 +7,7 @@
 use std::cmp::Ordering;
 
 use super::figures::Difference;
-use super::measure::{Measure, Reader, bound_of, mean};
+use super::measure::{Measure, Reader, bound_of, is_mistake, mean};
 use super::trials::{Amounts, Outcome, Trials};
 use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Moved, Shift};
 use crate::stats::{self, ALPHA, Clusters};
@@ -104,8 +104,8 @@ impl<'a> Pairs<'a> {
 
     fn moves(&self, metric: &str) -> Moves {
         let (measure, bound) = (Measure::of(metric), bound_of(metric, self.gates));
-        let is_mistake = ["false_pass", "false_fail"].contains(&metric);
-        let sign = if bound.map_or(is_mistake, |bound| bound == Bound::AtMost) { -1 } else { 1 };
+        let sign =
+            if bound.map_or(is_mistake(metric), |bound| bound == Bound::AtMost) { -1 } else { 1 };
         let sides = [self.before, self.after];
         let [before, after] = sides.map(|trials| Reader::new(trials, measure, bound));
         let is_binary = sides.iter().all(|trials| match measure {

@@ -104,8 +104,8 @@ impl TestSummary {
     fn first_failed_row<'a>(&'a self, model: &'a ModelSummary) -> Option<&'a str> {
         let comparisons = self.baseline.iter().flat_map(|baseline| &baseline.comparisons);
         let regressed = comparisons.filter(|it| it.model == model.model && !it.passed());
-        // A shard does not fail for its cases, and a case may count against a gate and yet pass.
-        let is_blamed = !model.passed && !matches!(self.judging, Judging::Shard(_));
+        // A case may count against a gate and yet pass.
+        let is_blamed = self.blames_the_cases_of(model);
         let is_uncompared = regressed.clone().any(|it| it.unanswered > 0);
         let failures = model.failures.iter().filter(|failure| {
             is_blamed && failure.score < 1.0
@@ -115,6 +115,14 @@ impl TestSummary {
         rows.chain(regressed.flat_map(|it| it.forbidden.rows.iter().chain(&it.broke.rows)))
             .map(String::as_str)
             .find(|row| !row.is_empty())
+    }
+
+    /// Whether `model` failed, and its cases may be why. An incomplete shard fails for that alone.
+    pub(crate) fn blames_the_cases_of(&self, model: &ModelSummary) -> bool {
+        match self.judging {
+            Judging::Shard(_) => model.dooms_the_merge(self.judging),
+            Judging::Gates | Judging::Filtered => !model.passed,
+        }
     }
 
     fn fails_for_its_cases_alone(&self, model: &ModelSummary) -> bool {

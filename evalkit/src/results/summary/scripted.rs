@@ -115,6 +115,17 @@ impl Script {
         writer.reader().unwrap()
     }
 
+    /// The summary of the run, had a release with that version of the format stored it.
+    pub(crate) fn summary_as_version(&self, version: u32) -> TestSummary {
+        let header = RunRecord { version, ..self.header.clone() };
+        let records = [Record::Run(&header), Record::Test(&self.plan)].into_iter();
+        let records = records.chain(self.trials.iter().map(Record::Trial));
+        let lines = records.map(|record| serde_json::to_string(&record).unwrap() + "\n");
+        let file = self.folder.path().join("earlier.jsonl");
+        std::fs::write(&file, String::from_iter(lines)).unwrap();
+        summarize(&StoredRun::of_file(&file).unwrap(), &self.plan.name, &Policy::default()).unwrap()
+    }
+
     pub(crate) fn summary(&self) -> TestSummary {
         summarize(&self.store([]), &self.plan.name, &Policy::default()).unwrap()
     }

@@ -6,7 +6,7 @@ use super::figures::{Failure, GateResult, Slice, SliceFigure, Slices};
 use super::measure::{Measure, Sample, bound_of};
 use super::shortlist::Shortlist;
 use super::trials::Trials;
-use super::{Plan, TrialWithoutTrace, gates};
+use super::{Plan, TrialWithoutTrace, gates, shard};
 use crate::results::record::Gate;
 use crate::support::Order;
 
@@ -74,7 +74,8 @@ impl Slicer {
                 continue;
             };
             let sample = Sample { trials, members };
-            let mut results = gates::judge_all(&gates, sample, plan.strict);
+            let results = gates::judge_all(&gates, sample, plan.strict);
+            let mut results = shard::certain(results, sample, plan);
             for result in &mut results {
                 result.slice = Some((self.field.clone(), value.clone()));
             }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::de::IgnoredAny;
 
 use super::TrialWithoutTrace;
+use super::counting::Counted;
 use super::figures::{Flip, StressSummary};
 use super::shortlist::{REASON_LIMIT, row_order};
 use crate::results::record::{ColumnId, StressRecord, TestRecord};
@@ -25,6 +26,7 @@ struct Case {
     passed: u32,
     held: u32,
     had_a_fault: bool,
+    is_unknown: bool,
     /// With the repeat that it is from.
     flip: Option<Box<(u32, Flip)>>,
 }
@@ -79,11 +81,16 @@ pub(super) fn summarize(
 impl Kind {
     fn add(&mut self, key: u64, trial: TrialWithoutTrace, before: Option<bool>) {
         let case = self.cases.entry(key).or_default();
-        if trial.is_not_applied() {
+        if Counted::alone(&trial) == Counted::NotApplied {
             self.why_not = self.why_not.take().into_iter().chain(trial.reason).min();
             return;
         }
-        let StressRecord { changes, held, has_own_rule } = trial.stress.unwrap_or_default();
+        let StressRecord { changes, held, unknown, has_own_rule } =
+            trial.stress.unwrap_or_default();
+        if unknown {
+            case.is_unknown = true;
+            return;
+        }
         let Some((passed, held)) = before.zip(held).map(|(it, held)| (it || has_own_rule, held))
         else {
             case.had_a_fault = true;
@@ -105,7 +112,12 @@ impl Kind {
         // In a fixed order, so that sums of fractions are the same each time.
         let mut cases = Vec::from_iter(self.cases);
         cases.order_by_key(|(key, _)| *key);
-        for (_, Case { pairs, passed, held, had_a_fault, flip }) in cases {
+        for (_, Case { pairs, passed, held, had_a_fault, is_unknown, flip }) in cases {
+            // One repeat that broke says more than another that is unknown; one that held does not.
+            if is_unknown && held == pairs {
+                summary.unknown += 1;
+                continue;
+            }
             if pairs == 0 {
                 *if had_a_fault { &mut summary.not_compared } else { &mut summary.not_applied } +=
                     1;

@@ -1,19 +1,19 @@
 //! Takes in one model's trials, one at a time, and keeps only what its summary needs.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use evalkit_providers::Usage;
 use indexmap::IndexMap;
 
 use super::confusion::Routes;
+use super::coverage::UncoveredTrials;
 use super::figures::{FaultGroup, Reasons};
-use super::measure::{CALLS, Measure};
+use super::measure::{CALLS, shown_as};
 use super::shortlist::{REASON_LIMIT, Shortlist};
 use super::slices::Slicer;
 use super::tools::{self, ToolRate};
 use super::trials::{Latency, MAX_METRICS, Outcome, Trials};
-use super::{Plan, TrialWithoutTrace};
+use super::{Plan, TrialWithoutTrace, causes};
 use crate::results::record::{Bound, Gate};
 use crate::score::{CallScore, Fault};
 use crate::support::text::excerpt;
@@ -58,6 +58,9 @@ pub(super) struct Tally {
     pub(super) failed_calls: Shortlist<FAILURES>,
     /// For each gated metric, cases that count against it.
     pub(super) against_gates: BTreeMap<(String, Bound), Shortlist<3>>,
+    /// The failures that no gate covers, and some cases to show for them.
+    pub(super) uncovered: UncoveredTrials,
+    pub(super) uncovered_failures: Shortlist<5>,
     /// The ids of what its trials were offered.
     pub(super) offers: BTreeSet<String>,
 }
@@ -79,6 +82,7 @@ impl Tally {
         self.add_tools(number as u32, trial, plan);
         self.slicers.iter_mut().for_each(|slicer| slicer.add(trial, false));
         self.replaced += 1;
+        self.add_uncovered(number as u32, trial, plan);
         // A fault counts against the run whoever was answering.
         self.add_fault(trial);
     }
@@ -99,6 +103,7 @@ impl Tally {
         self.add_amounts(number, trial, plan);
         self.add_tools(number as u32, trial, plan);
         self.add_fault(trial);
+        self.add_uncovered(number as u32, trial, plan);
         for (name, value) in &trial.data {
             let Some(value) = value.as_f64() else { continue };
             if let Some((sum, count)) = entry(&mut self.data, name) {
@@ -121,6 +126,23 @@ impl Tally {
         }
         if trial.fault.is_none() {
             self.add_scored(trial, plan);
+        }
+    }
+
+    fn add_uncovered(&mut self, number: u32, trial: &TrialWithoutTrace, plan: &Plan) {
+        let metrics = causes::uncovered(trial, &plan.gates);
+        // A trial that got no answer is shown with its fault.
+        if !metrics.is_empty() && self.trials.outcome(number) != Outcome::Unanswered {
+            self.uncovered_failures.offer(trial, || match &trial.call_scores {
+                Some(calls) if trial.passed() => failed_calls(calls, |call| call.score != 1.0),
+                _ => trial.reason.clone(),
+            });
+        }
+        for metric in metrics {
+            // A metric past the most that are kept cannot be gated, so only `pass` can cover it.
+            let is_kept = self.trials.metrics.contains_key(&metric);
+            let metric = if is_kept { metric } else { causes::PASS.to_owned() };
+            self.uncovered.entry(metric).or_default().push(self.trials.key(number));
         }
     }
 
@@ -247,14 +269,6 @@ pub(super) fn outcome(trial: &TrialWithoutTrace) -> Outcome {
         None => Outcome::Scored,
         Some(fault) if fault.is_outside() => Outcome::Unanswered,
         Some(_) => Outcome::OwnFault,
-    }
-}
-
-/// The name of an evaluation's metric in the summary. It may not pose as a built-in one.
-pub(super) fn shown_as(metric: &str) -> Cow<'_, str> {
-    match Measure::of(metric) {
-        Measure::Named(name) if !name.starts_with(CALLS) => Cow::Borrowed(name),
-        _ => Cow::Owned(format!("metrics.{metric}")),
     }
 }
 

@@ -40,7 +40,7 @@ fn an_absent_metric_is_not_counted_but_a_fault_is_at_each_gates_worst() {
         trial(1, 1),
         trial(2, 1).with("right", 1).with("rude", 0).faulted(Fault::Judge),
     ];
-    let summary = Script::new(&["right >= 0.5", "rude <= 0.5"], trials).summary();
+    let summary = Script::new(&["right >= 0.5", "rude <= 0.5", "pass >= 0.5"], trials).summary();
     assert!(summary.passed());
     assert_eq!(
         ["right", "rude", "ungated"].map(|name| metric(&summary, name)),
@@ -82,19 +82,49 @@ fn nothing_makes_up_for_a_trial_that_never_ran() {
     assert!(!summarize(&script().store([]), "unknown", &Policy::default()).unwrap().passed());
 }
 
+/// One shard of a test of ten cases.
+fn shard(gates: &[&str], trials: impl IntoIterator<Item = TrialRecord>) -> Script {
+    Script::new(gates, trials).changed(|script| {
+        script.header.shard = Some(Shard { index: 1, count: 2 });
+        script.header.baseline = Some("main".into());
+        script.plan.cases = 10;
+    })
+}
+
 #[test]
-fn a_shard_fails_only_on_outside_faults_and_unrun_trials() {
-    let shard = |trials: Vec<_>| {
-        Script::new(&[], trials).changed(|script| {
-            script.header.shard = Some(Shard { index: 1, count: 2 });
-            script.header.baseline = Some("main".into());
-            script.plan.cases = 10;
+fn a_shard_fails_on_outside_faults_and_unrun_trials() {
+    assert!(shard(&[], []).summary().passed());
+    assert_fails(&shard(&[], [trial(0, 0).faulted(Fault::Judge)]).summary(), "the judge failed");
+    assert_fails(&shard(&[], [trial(0, 1)]).changed(|s| s.plan.selected = 2).summary(), "1 of 2");
+}
+
+#[test]
+fn a_shard_fails_exactly_when_no_other_shard_could_save_the_run() {
+    // Of four cases, `failed` are wrong, slow and dear. The other shard has six.
+    let trials = |failed| {
+        (0..4).map(move |row| {
+            let is_bad = row < failed;
+            let (latency, cost) = if is_bad { (900.0, 1.0) } else { (1.0, 0.0) };
+            trial(row, !is_bad).with("rude", is_bad).taking(latency, Some(cost))
         })
     };
-    assert!(shard(vec![trial(0, 0), trial(1, 0).faulted(Fault::Panic)]).summary().passed());
-    assert!(shard(vec![]).summary().passed());
-    assert_fails(&shard(vec![trial(0, 0).faulted(Fault::Judge)]).summary(), "the judge failed");
-    assert_fails(&shard(vec![trial(0, 1)]).changed(|s| s.plan.selected = 2).summary(), "1 of 2");
+    for (gates, most_that_may_fail) in [
+        (&[][..], 0),
+        (&["pass >= 0.8"], 2),
+        (&["rude <= 0.1"], 1),
+        (&["pass >= 0", "cost <= 0.3"], 3),
+        (&["pass >= 0", "latency_p95 <= 500"], 0),
+        (&["latency_p50 <= 500"], 0),
+    ] {
+        assert!(shard(gates, trials(most_that_may_fail)).summary().passed(), "{gates:?}");
+        let lost = shard(gates, trials(most_that_may_fail + 1));
+        assert_fails(&lost.summary(), "the merged run will fail");
+        assert!(lost.summary_as_version(2).passed());
+    }
+    assert!(shard(&["pass >= 0", "latency_p50 <= 500"], trials(4)).summary().passed());
+    assert!(shard(&["unmeasured >= 1"], trials(0)).summary().passed());
+    let filtered = shard(&["pass >= 0"], trials(1)).changed(|script| script.plan.filtered = true);
+    assert!(!filtered.summary().passed());
 }
 
 #[test]
@@ -367,47 +397,6 @@ fn unjudged(gates: &[&str], trials: Vec<TrialRecord>) -> (u64, u64) {
     assert!(summary.passed());
     let Unjudged { failed_cases, sparse_gates, .. } = Unjudged::in_passed([&summary]);
     (failed_cases, sparse_gates)
-}
-
-#[test]
-fn a_failure_is_ungated_unless_it_counts_against_some_gate() {
-    let trials = || {
-        let timed = |trial: TrialRecord| trial.taking(1.0, Some(0.0));
-        let trials = [
-            trial(0, 1).with("right", 1).with("rude", 0),
-            trial(1, 0).with("right", 0).with("rude", 0),
-            trial(2, 0.5).with("right", 1).with("rude", 1),
-            trial(3, 0),
-            trial(4, 0).faulted(Fault::Panic),
-        ];
-        trials.map(timed).to_vec()
-    };
-    for (gates, failed) in [
-        (&["score >= 0.1"][..], 0),
-        (&["score <= 0.9"], 0),
-        (&["right >= 0.1"], 2),
-        (&["right >= 0.1", "rude <= 0.9"], 1),
-        (&["latency_p50 <= 5"], 3),
-        (&["cost <= 1"], 4),
-    ] {
-        assert_eq!(unjudged(gates, trials()), (failed, 0), "{gates:?}");
-    }
-}
-
-#[test]
-fn an_ungated_case_counts_once_over_its_repeats_and_models() {
-    let trials = ["a", "b"].map(|model| [0, 1].map(|n| trial(0, 0).by(model).repeated(n)));
-    let trials = trials.concat().into_iter().map(|trial| trial.with("right", 1));
-    assert_eq!(unjudged(&["right >= 1"], trials.collect()), (1, 0));
-}
-
-#[test]
-fn a_failed_call_needs_a_gate_on_calls() {
-    let call = json!({"name": "refund", "score": 0.0, "reason": "", "checks": {}});
-    let call_scores = Some(vec![serde_json::from_value::<CallScore>(call).unwrap()]);
-    let trials = || vec![TrialRecord { call_scores: call_scores.clone(), ..trial(0, 1) }];
-    assert_eq!(unjudged(&[], trials()), (1, 0));
-    assert_eq!(unjudged(&["calls.score >= 0"], trials()), (0, 0));
 }
 
 #[test]

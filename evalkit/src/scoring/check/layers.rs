@@ -78,7 +78,7 @@ impl Layers {
         total.blame =
             total.metrics.iter().find(|(_, value)| **value < 1.0).map(|(name, _)| name.clone());
         total.reason = (!failures.is_empty()).then(|| failures.join("\n"));
-        total
+        total.caused_by_its_metrics(&[])
     }
 }
 

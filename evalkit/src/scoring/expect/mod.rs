@@ -61,6 +61,7 @@
 
 pub mod arg;
 mod assign;
+mod causes;
 mod equal;
 mod explain;
 mod grade;

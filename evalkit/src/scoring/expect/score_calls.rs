@@ -3,9 +3,9 @@
 use evalkit_providers::{Stop, ToolCall, ToolSpec};
 
 use super::observed::{Made, Observed};
-use super::{Expect, explain, grade, verify, wording};
+use super::{Expect, causes, explain, grade, verify, wording};
 use crate::context::Reply;
-use crate::score::Score;
+use crate::score::{Cause, Score};
 use crate::support::Problem;
 use crate::trace::{Ending, Role, Trace};
 
@@ -70,7 +70,7 @@ impl Trace {
     }
 
     fn unknown_calls_score(&self) -> Option<Score> {
-        let failed = Score::new(0.0).reason(self.unknown_calls_reason()?);
+        let failed = Score::new(0.0).reason(self.unknown_calls_reason()?).caused_by(Cause::Unnamed);
         let failed = failed.metric("selection", false).metric("arguments", false);
         Some(if self.known_tools().is_some() { failed.metric("schema", false) } else { failed })
     }
@@ -125,7 +125,7 @@ fn score<'a>(
             Observed { calls, excesses: Vec::new(), tools_known: tools.is_some(), unfinished };
         observed.apply_rules(expected);
         let outcome = grade::best(expected, &observed)?;
-        let score = outcome.score(&observed);
+        let score = causes::add_to(outcome.score(&observed), &outcome, &observed);
         Ok::<_, Problem>(match score.value < 1.0 {
             true => score.explained(explain::findings(&outcome, &observed), "\n"),
             false => score,

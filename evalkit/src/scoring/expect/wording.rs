@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::matcher::fold;
 use super::{Expect, Node, arg};
-use crate::score::{Finding, Score};
+use crate::score::{Cause, Finding, Score};
 use crate::support::Problem;
 use crate::support::text::excerpt;
 
@@ -95,6 +95,10 @@ pub(super) fn add_to(
         return score.metric("reply", true);
     }
     let of_reply = Score::new(0.0).explained(findings, "\n");
+    // An agent that called a tool where it should have answered has made one mistake, not two.
+    if text.is_ok() || score.get_metric("selection") != Some(0.0) {
+        score = score.caused_by(Cause::Metric("reply".to_owned()));
+    }
     score.value /= 2.0;
     score.differences.extend(of_reply.differences);
     let reasons = Vec::from_iter(score.reason.take().into_iter().chain(of_reply.reason));

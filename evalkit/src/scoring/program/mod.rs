@@ -37,7 +37,7 @@ pub use lsp::{LanguageServer, LanguageServerBuilder};
 use serde_json::Value;
 
 use crate::context::{Context, Reply};
-use crate::score::{Fault, Score};
+use crate::score::{Cause, Fault, Score};
 use crate::scoring::expect::{arg, call, stopped_short};
 use crate::support::{Problem, public_error};
 
@@ -141,6 +141,9 @@ impl Program {
         programs.retain(|program| !program.trim().is_empty());
         if programs.is_empty() {
             let mut score = Score { value: 0.0, ..delivery }.metric("program", false);
+            // The argument is wrong only in that it holds no program.
+            score.causes.retain(|cause| *cause != Cause::Metric("arguments".to_owned()));
+            score.causes.push(Cause::Metric("program".to_owned()));
             score.reason.get_or_insert_with(|| "the reply has no fenced block of it".to_owned());
             return Ok(blamed(score, "program", &format!("{right_tool}no program")));
         }
@@ -159,6 +162,7 @@ impl Program {
             ..delivery
         };
         score.metrics.extend(validity.metrics);
+        score.causes.extend((validity.value < 1.0).then(|| Cause::Metric("program".to_owned())));
         let invalid = validity.reason.map(|reason| format!("{right_tool}{reason}"));
         score.reason = invalid.into_iter().chain(score.reason).reduce(|a, b| format!("{a}\n{b}"));
         let layers = ["selection", "arguments", "schema", "program"];
@@ -180,7 +184,7 @@ impl Program {
             }
             Place::Fenced { language } => {
                 let delivery = match stopped_short(reply.stop()) {
-                    Some(why) => Score::new(0.5).reason(why),
+                    Some(why) => Score::new(0.5).reason(why).caused_by(Cause::Unnamed),
                     None => Score::new(1.0),
                 };
                 (delivery, fenced_blocks(reply.text(), language))

@@ -1,7 +1,7 @@
 //! A baseline's file: a version, and then for each test and model a heading and a line to a case.
 //! It is sorted and holds no times, so the same results always give the same bytes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
-use super::Models;
+use super::{SavedTest, Tests};
 use crate::results::record::ColumnId;
 use crate::results::summary::shortlist::row_order;
 use crate::results::summary::trials::{Column, Outcome, Trials};
@@ -25,6 +25,8 @@ struct Opening {
 #[derive(Serialize, Deserialize)]
 struct Heading {
     test: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    target: Option<String>,
     model: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     variant: Option<String>,
@@ -41,15 +43,16 @@ struct Case {
     metrics: IndexMap<String, Vec<Option<Number>>>,
 }
 
-pub(super) fn write(tests: &BTreeMap<String, Models>, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(tests: &Tests, out: &mut dyn Write) -> io::Result<()> {
     write_line(out, &Opening { version: VERSION })?;
-    for (test, models) in tests {
+    for (test, SavedTest { target, models }) in tests {
         for (column, trials) in models {
             let ColumnId { model, variant } = column.clone();
             let mut cases: Vec<_> =
                 trials.cases(trials.order()).map(|case| (trials.name(case), case)).collect();
             cases.sort_unstable_by_key(|(row, _)| row_order(row));
-            write_line(out, &Heading { test: test.clone(), model, variant, cases: cases.len() })?;
+            let (test, target) = (test.clone(), target.clone());
+            write_line(out, &Heading { test, target, model, variant, cases: cases.len() })?;
             for (row, case) in cases {
                 let metrics = trials
                     .metrics
@@ -80,7 +83,7 @@ fn values(column: &Column, case: &[u32]) -> Vec<Option<Number>> {
     case.iter().map(|trial| number(column.get(*trial as usize)?)).collect()
 }
 
-pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, Problem> {
+pub(super) fn read(path: &Path) -> Result<Tests, Problem> {
     let text = crate::support::text_file::read_to_string(path).map_err(|why| why.in_file(path))?;
     let damaged = |line, what: &str| {
         let hint = "restore the baseline from git, or delete it and save it again";
@@ -97,9 +100,9 @@ pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, Problem> {
         );
         return Err(Problem::new(what).hint("update evalkit").in_file(path));
     }
-    let mut tests: BTreeMap<String, Models> = BTreeMap::new();
+    let mut tests = Tests::new();
     while let Some((start, line)) = lines.next() {
-        let Heading { test, model, variant, cases } = serde_json::from_str(line)
+        let Heading { test, target, model, variant, cases } = serde_json::from_str(line)
             .map_err(|_| damaged(start, "expected a test, its model and its number of cases"))?;
         let (mut trials, mut rows) = (Trials::default(), BTreeSet::new());
         for _ in 0..cases {
@@ -114,9 +117,9 @@ pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Models>, Problem> {
             }
         }
         trials.sort();
-        if cases == 0
-            || tests.entry(test).or_default().insert(ColumnId { model, variant }, trials).is_some()
-        {
+        let saved =
+            tests.entry(test).or_insert_with(|| SavedTest { target, ..SavedTest::default() });
+        if cases == 0 || saved.models.insert(ColumnId { model, variant }, trials).is_some() {
             return Err(damaged(start, "this test has no cases, or appears twice"));
         }
     }

@@ -9,12 +9,14 @@
 //! - **Models.** A model is compared with its own saved results. A baseline that holds only one
 //!   model serves any other.
 //! - **Selection.** Only the selected tests and rows are compared. New cases are counted and not
-//!   tested, a metric that only one side has is named and not tested, and an evaluation that was
-//!   deleted is not missed.
-//! - **Saving** replaces the tests that ran all their cases and keeps the rest of the file. It is
-//!   refused after an outside fault or a fallback's answer. The file holds only ids and scores.
+//!   tested, and a metric that only one side has is named and not tested. A run of a whole target
+//!   fails if an evaluation was deleted from it.
+//! - **Saving** replaces the tests that ran all their cases, drops those that were deleted, and
+//!   keeps the rest of the file. It is refused after an outside fault or a fallback's answer. The
+//!   file holds only ids and scores.
 //! - The verdict is stored with the run, so `evalkit show` gives it after the baseline has changed.
 
+mod deleted;
 mod file;
 #[cfg(test)]
 mod tests;
@@ -24,6 +26,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
 
+use super::counting::Counted;
 use super::settling::Settling;
 use super::tally::outcome;
 use super::trials::{Outcome, Trials};
@@ -42,13 +45,23 @@ const LONGEST_NAME: usize = 100;
 /// One test's trials, by model and variant.
 type Models = BTreeMap<ColumnId, Trials>;
 
+/// What a baseline holds, by the tests' names.
+type Tests = BTreeMap<String, SavedTest>;
+
+#[derive(Debug, Default)]
+struct SavedTest {
+    /// The test binary that defines it. A dataset of `evalkit run` has none.
+    target: Option<String>,
+    models: Models,
+}
+
 /// The results in `tests/baselines/NAME.jsonl`.
 #[derive(Debug)]
 pub(crate) struct Baseline {
     name: String,
     path: PathBuf,
     exists: bool,
-    tests: BTreeMap<String, Models>,
+    tests: Tests,
 }
 
 /// What saving a baseline did.
@@ -151,35 +164,52 @@ impl Baseline {
     }
 
     /// Compares the test with this baseline. Write the record to the run and refresh it before
-    /// [`summarize`]. `None` for a shard, which leaves that to the merge.
+    /// [`summarize`]. `None` for a shard, unless it has found what is sure to fail the merge.
     pub(crate) fn judge(
         &self,
         run: &StoredRun,
         test: &str,
     ) -> Result<Option<BaselineRecord>, StoreError> {
         let plan = Plan::of(run, test, &Policy::default());
-        if matches!(plan.judging, Judging::Shard(_)) {
-            return Ok(None);
-        }
-        let name = &self.name;
-        let mut record =
-            BaselineRecord { test: test.into(), name: name.clone(), ..Default::default() };
-        let Some(before) = self.tests.get(test) else {
-            record.missing.extend(self.lacks(test).as_ref().map(Problem::to_string));
+        let mut record = self.compare_with(run, test, &plan)?;
+        if !matches!(plan.judging, Judging::Shard(_)) {
             return Ok(Some(record));
+        }
+        // The merge may run where the baseline is, and only all the cases can show a drop.
+        record.missing.clear();
+        record.comparisons.retain(|comparison| !comparison.forbidden.is_empty());
+        Ok(Some(record).filter(|record| !record.passed()))
+    }
+
+    fn compare_with(
+        &self,
+        run: &StoredRun,
+        test: &str,
+        plan: &Plan,
+    ) -> Result<BaselineRecord, StoreError> {
+        let name = &self.name;
+        let mut record = BaselineRecord {
+            test: test.into(),
+            name: name.clone(),
+            deleted: deleted::blamed_on(test, &self.tests, run),
+            ..Default::default()
+        };
+        let Some(SavedTest { models: before, .. }) = self.tests.get(test) else {
+            record.missing.extend(self.lacks(test).as_ref().map(Problem::to_string));
+            return Ok(record);
         };
         let after = read_trials(run, test)?;
-        for model in after.keys().filter(|model| counterpart(before, model, &plan).is_none()) {
+        for model in after.keys().filter(|model| counterpart(before, model, plan).is_none()) {
             let what = format!(
                 "the baseline `{name}` is missing {model}, and has several other models or variants"
             );
             record.missing.push(self.missing(what).to_string());
         }
-        record.comparisons = compare_models(before, &after, &plan, run.header_of(test).no_broken);
-        Ok(Some(record))
+        record.comparisons = compare_models(before, &after, plan, run.header_of(test).no_broken);
+        Ok(record)
     }
 
-    /// Replaces the tests that `run` ran fully, and keeps the others.
+    /// Replaces the tests that `run` ran fully, drops those that were deleted, and keeps the others.
     pub(crate) fn save(&self, run: &StoredRun) -> Result<Saved, Problem> {
         let refused = |why: String, hint| {
             Problem::new(format!("the baseline `{}` was not saved: {why}", self.name)).hint(hint)
@@ -203,7 +233,9 @@ impl Baseline {
                 && summary.settled.is_none()
                 && summary.models.iter().all(|model| model.unrun == 0);
             if is_whole {
-                new.insert(test.clone(), read_trials(run, test)?);
+                let header = run.header_of(test);
+                let target = (!header.is_of_the_command()).then(|| header.target.clone());
+                new.insert(test.clone(), SavedTest { target, models: read_trials(run, test)? });
                 saved.tests.push(test.clone());
             } else {
                 saved.skipped.push(test.clone());
@@ -220,6 +252,13 @@ impl Baseline {
         let _one_at_a_time = lock_folder(folder);
         let mut tests = Self::read(&self.name, self.path.clone())?.tests;
         tests.extend(new);
+        let deleted = run.tests().flat_map(|test| deleted::blamed_on(&test.name, &tests, run));
+        for name in Vec::from_iter(deleted) {
+            // No test is dropped on a guess at its target.
+            if tests.get(&name).is_some_and(|test| test.target.is_some()) {
+                tests.remove(&name);
+            }
+        }
         write_atomically(&self.path, |out| file::write(&tests, out)).map_err(failed)?;
         Ok(saved)
     }
@@ -330,14 +369,10 @@ fn counterpart<'a>(
 
 /// The test's trials with their row ids, by the model that was asked.
 fn read_trials(run: &StoredRun, test: &str) -> Result<Models, StoreError> {
-    let (mut models, plan) = (Models::new(), run.test(test));
-    let settling = Settling::stopped(run, test)?;
+    let (mut models, counting) = (Models::new(), super::read_counting(run, test)?);
     for trial in run.trials::<IgnoredAny>(test) {
         let trial = trial?;
-        if trial.is_not_applied()
-            || settling.as_ref().is_some_and(|it| it.is_past_the_stop(&trial.column(), trial.place))
-            || plan.is_some_and(|it| it.variant_of(&trial.column()).only_reported)
-        {
+        if counting.of(&trial) != Counted::InVerdict {
             continue;
         }
         let is_own = trial.planned_model() == trial.model;

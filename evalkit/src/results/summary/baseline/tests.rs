@@ -124,9 +124,10 @@ fn the_file_is_sorted_and_saving_replaces_only_whole_tests() {
         trial("r10", 0).repeated(1).faulted(Fault::Panic),
         trial("r2", 1),
     ];
-    let package = Package::saving(&lenient(trials));
+    let script = lenient(trials).changed(|script| script.header.target = "evals".into());
+    let package = Package::saving(&script);
     let saved = r#"{"version":1}
-{"test":"suite::routing","model":"m","cases":2}
+{"test":"suite::routing","target":"evals","model":"m","cases":2}
 {"row":"r2","score":[1,1],"metrics":{"b":[null,1]}}
 {"row":"r10","score":[0.25,null],"metrics":{"b":[0,null]}}
 "#;

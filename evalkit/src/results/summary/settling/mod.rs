@@ -4,34 +4,29 @@
 //! cases in their seeded order, with no gap, so both find the same place whichever trial ended first.
 //!
 //! Each gate of each slice of each column is one *question*. A column stops when all its questions
-//! pass, and the test stops when any fails.
+//! pass, and the test stops when any fails. One failure that no gate covers is enough to fail, so
+//! a test that could have one never stops at a pass.
 
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::de::IgnoredAny;
 
+use super::causes;
 use super::figures::{ModelSummary, Settled};
-use super::gates::{RATE_SLACK, gates_of};
-use super::measure::{CALLS, Measure, Sample, Unit};
+use super::gates::gates_of;
+use super::measure::{Measure, RATE_SLACK, Sample};
 use super::slices::WITHOUT;
 use super::tally::outcome;
-use super::tools::ToolRate;
 use super::trials::{Outcome, Trials};
 use crate::results::record::{Bound, ColumnId, Gate, TestRecord, TrialRecord};
 use crate::results::store::{StoreError, StoredRun};
+use crate::score::Fault;
 use crate::stats::Bet;
 
 /// The chance of a verdict other than the full run's. A wrong pass needs every question to pass,
 /// so each has all of it; a wrong failure needs only one, so they share it.
 const RISK: f64 = 0.01;
-
-/// Whether the gate is on a mean in which each case counts once, which is all that can be settled.
-pub(crate) fn can_settle(gate: &Gate) -> bool {
-    Measure::of(&gate.metric).unit() == Unit::Rate
-        && !gate.metric.starts_with(CALLS)
-        && ToolRate::of(&gate.metric).is_none()
-}
 
 /// What is known so far of one test's verdict.
 #[derive(Debug)]
@@ -60,6 +55,10 @@ struct Column {
     waiting: HashMap<u64, Case>,
     /// The slices are not those that were planned, so no answer holds.
     is_void: bool,
+    /// Any case may fail in a way that no gate covers, so a pass is known only after the last.
+    needs_every_case: bool,
+    /// The places of the cases that did, until they are taken in.
+    uncovered: HashSet<u64>,
     stop: Option<u64>,
 }
 
@@ -90,7 +89,7 @@ impl Settling {
         for (field, values) in &plan.slices {
             sizes.extend(values.iter().map(|(it, n)| (Some((field.clone(), it.clone())), *n)));
         }
-        let mut column = Column::default();
+        let mut column = Column { needs_every_case: plan.only_failures, ..Column::default() };
         for (slice, size) in sizes.values().enumerate() {
             let asked = gates.iter().enumerate().filter(|(_, gate)| slice == 0 || !gate.overall);
             let questions = asked.map(|(at, gate)| ((slice, at), Question::new(gate, *size)));
@@ -144,6 +143,14 @@ impl Settling {
     pub(crate) fn add<T>(&mut self, trial: &TrialRecord<T>) {
         let open = self.columns.get_full_mut(&trial.column()).filter(|it| it.2.stop.is_none());
         let (Some((at, _, column)), Some(place)) = (open, trial.place) else { return };
+        // An outage is no evidence of a failure, since a resume may undo it.
+        let is_answered = trial.asked.is_none() && !trial.fault.is_some_and(Fault::is_outside);
+        if column.needs_every_case
+            && is_answered
+            && !causes::uncovered(trial, &self.gates).is_empty()
+        {
+            column.uncovered.insert(place);
+        }
         let repeats = column.begun.entry(place).or_default();
         repeats.push(essentials(trial, &self.fields));
         if repeats.len() == self.repeats {
@@ -173,8 +180,13 @@ impl Settling {
         self.stop(column).is_some_and(|stop| place >= Some(stop))
     }
 
-    pub(super) fn stop(&self, column: &ColumnId) -> Option<u64> {
+    fn stop(&self, column: &ColumnId) -> Option<u64> {
         self.columns.get(column)?.stop
+    }
+
+    /// The number of cases that each column took, for those that have stopped.
+    pub(super) fn stops(&self) -> Vec<(ColumnId, u64)> {
+        self.columns.iter().filter_map(|(id, column)| Some((id.clone(), column.stop?))).collect()
     }
 
     /// Whether every gate of the column is known to hold.
@@ -220,6 +232,7 @@ impl Settling {
         self.next += 1;
         let mut has_failed = false;
         for column in &mut open {
+            has_failed |= column.uncovered.remove(&place);
             let case = column.waiting.remove(&place);
             has_failed |= case.is_some_and(|case| column.fails_with(case, self.risk_of_a_failure));
         }
@@ -244,7 +257,8 @@ impl Settling {
             let mut of_gate = column.questions.iter().filter(|((_, it), _)| Some(*it) == gate);
             let is_partial = result.slice.is_none() && of_gate.any(|it| answer(it.1).is_none());
             result.passed = own.is_none_or(|passes| passes && result.passed);
-            result.is_open = result.passed && (own.is_none() || is_partial);
+            result.is_open =
+                result.passed && (own.is_none() || is_partial || column.needs_every_case);
         }
         let failed: HashSet<_> = (summary.gates.iter())
             .filter(|result| !result.passed)
@@ -262,14 +276,13 @@ impl Settling {
 
     /// `surplus` trials were past their column's stop.
     pub(super) fn summary(&self, surplus: u64) -> Settled {
-        let stops = self.columns.iter().filter_map(|(id, column)| Some((id.clone(), column.stop?)));
-        Settled { after: self.next, stops: stops.collect(), surplus }
+        Settled { after: self.next, stops: self.stops(), surplus }
     }
 }
 
 impl Column {
     fn has_passed(&self) -> bool {
-        !self.is_void && self.passed == self.questions.len()
+        !self.is_void && !self.needs_every_case && self.passed == self.questions.len()
     }
 
     /// Takes in the next case, and says whether a gate is now known to fail.

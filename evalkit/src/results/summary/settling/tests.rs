@@ -26,6 +26,7 @@ fn script(gates: &[&str], trials: impl IntoIterator<Item = TrialRecord>) -> Scri
             }
         }
         script.plan.slices = settle.slices.keys().cloned().collect();
+        settle.only_failures = !causes::covers_every_cause(&script.plan);
         script.plan.settle = Some(settle);
     })
 }
@@ -153,6 +154,16 @@ fn the_default_gate_fails_at_the_first_failure_and_passes_only_in_full() {
 }
 
 #[test]
+fn without_a_gate_on_the_whole_it_stops_at_an_uncovered_failure_and_never_at_a_pass() {
+    let trials = |failed| (0..1000).map(move |row| trial(row, row != failed).with("p", 1));
+    let summary = stored(999, script(&["p >= 0.5"], trials(900)));
+    assert_eq!((summary.passed(), summary.settled.unwrap().after), (false, 901));
+    assert_eq!(stored(999, script(&["p >= 0.5"], trials(1000))).settled, None);
+    assert!(script(&["p >= 0.5"], trials(1000)).summary().passed());
+    assert!(stored(500, script(&["p >= 0.5", "pass >= 0.5"], trials(900))).passed());
+}
+
+#[test]
 fn a_pass_waits_for_every_slice_and_for_each_metric_to_be_measured() {
     let kind = |row| if row < 990 { "common" } else { "rare" };
     let sliced = (0..1000).map(|row| trial(row, 1).labelled("kind", kind(row)));
@@ -164,7 +175,7 @@ fn a_pass_waits_for_every_slice_and_for_each_metric_to_be_measured() {
 
     let late =
         (0..1000).map(|row| if row == 700 { trial(row, 1).with("p", 1) } else { trial(row, 1) });
-    assert_eq!(stored(999, script(&["p >= 0"], late)).settled.unwrap().after, 701);
+    assert_eq!(stored(999, script(&["p >= 0", "pass >= 0"], late)).settled.unwrap().after, 701);
 }
 
 #[test]

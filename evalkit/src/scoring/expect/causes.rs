@@ -1,0 +1,17 @@
+//! Tells the mistakes in a set of calls from what merely follows from them.
+
+use super::grade::Outcome;
+use super::observed::Observed;
+use crate::score::{Cause, Score};
+
+/// `score`, which is that of `outcome`, with its causes.
+pub(super) fn add_to(score: Score, outcome: &Outcome, observed: &Observed) -> Score {
+    let has_wrong_arguments =
+        |call: usize| outcome.pairs.iter().any(|pair| pair.call == call && !pair.fit.is_right());
+    let is_wrong_anyway = |call: usize| outcome.extra.contains(&call) || has_wrong_arguments(call);
+    let mut invalid = (0..observed.calls.len()).filter(|call| observed.calls[*call].is_invalid());
+
+    let consequences: &[&str] = if invalid.all(is_wrong_anyway) { &["schema"] } else { &[] };
+    let score = score.caused_by_its_metrics(consequences);
+    if observed.unfinished.is_some() { score.caused_by(Cause::Unnamed) } else { score }
+}
