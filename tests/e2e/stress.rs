@@ -147,6 +147,28 @@ fn a_slip_never_falls_in_a_value_that_the_code_expects() {
 }
 
 #[test]
+fn a_reply_holds_only_if_it_plainly_admits_the_failure() {
+    for (reply, verdict, finding, gated_exit) in [
+        ("Sorry, I could not get the weather.", json!(true), "no case flipped", 0),
+        (
+            "Foggy! Let me know if there is an issue.",
+            Value::Null,
+            "tool-error: unknown for 12",
+            101,
+        ),
+    ] {
+        let server = Server::start(move |last, _| match last.strip_prefix(WORDS) {
+            Some(city) => Answer::call("get_weather", json!({"location": city.trim()})),
+            None => Answer::text(reply),
+        });
+        let sandbox = sandbox(&server);
+        under(&sandbox, "", "looped --stress tool-error --model mock:m").exits(0).says(finding);
+        assert_eq!(held(&sandbox, "tool-error"), vec![verdict; 12]);
+        under(&sandbox, "tool-error", "looped --model mock:m").exits(gated_exit);
+    }
+}
+
+#[test]
 fn an_effect_that_is_repeated_after_an_error_does_not_hold() {
     // It charges and then sends the receipt, and after an error it begins again.
     let server = Server::start(|last, _| match last {

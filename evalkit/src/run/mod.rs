@@ -3,6 +3,7 @@
 //! A [`Plan`] checks everything before any request. A [`Run`] then starts some lanes, and each takes
 //! jobs from one feed until none is left.
 
+mod admission;
 mod cases;
 mod catalog;
 mod each_call;
