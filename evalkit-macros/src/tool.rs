@@ -53,7 +53,7 @@ fn constructor(
     function: &Function,
     name: &TokenStream,
     docs: &[Attribute],
-    Parameters { declarations, arguments, .. }: &Parameters,
+    Parameters { declarations, arguments, takes_context, .. }: &Parameters,
 ) -> TokenStream {
     let (tool, cx, given) = (variable("tool"), variable("cx"), variable("arguments"));
     let (support, description, call) = (emit::support(), lines(docs), function.call(arguments));
@@ -66,7 +66,10 @@ fn constructor(
         static __TOOL: ::std::sync::LazyLock<::evalkit::Tool> = ::std::sync::LazyLock::new(|| {
             let #tool = &mut __evalkit::ToolBuilder::default();
             #(#declarations)*
-            #tool.build(#name, #description).fake(move |#cx, #given| async move { #result })
+            __evalkit::ToolBuilder::finish(
+                #tool.build(#name, #description).fake(move |#cx, #given| async move { #result }),
+                #takes_context,
+            )
         });
         ::core::clone::Clone::clone(&*__TOOL)
     }
@@ -111,6 +114,7 @@ struct Parameters {
     declarations: Vec<TokenStream>,
     /// What the fake is called with.
     arguments: Vec<TokenStream>,
+    takes_context: bool,
 }
 
 impl Parameters {
@@ -129,6 +133,7 @@ impl Parameters {
             Type::Reference(reference) if is_type(&reference.elem, "Context") => {
                 let cx = variable("cx");
                 self.arguments.push(quote!(&#cx));
+                self.takes_context = true;
                 return Ok(());
             }
             Type::Reference(reference) => (owner(&reference.elem), Some(quote!(&))),

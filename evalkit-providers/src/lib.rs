@@ -41,6 +41,8 @@ pub use protocol::Protocol;
 pub use protocol::forms::{read_content, read_image, read_message};
 #[doc(hidden)]
 pub use protocol::serve;
+#[doc(hidden)]
+pub use protocol::unlisted::Unlisted;
 pub use provider::{BoxFuture, Provider};
 pub use request::{Request, Settings, ToolChoice};
 pub use response::{Response, Stop, Usage};

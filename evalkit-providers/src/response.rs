@@ -21,7 +21,9 @@ use crate::{Message, NativeTurn, ToolCall};
 /// | A stop reason that promises a call, with none; a call in a later choice or inside the content | One call with the name `""`, so the reply never passes as calling nothing |
 /// | Half of a surrogate pair | U+FFFD in its place |
 /// | `<tool_call>` or `<think>` inside the text | Text |
-/// | Reasoning, and tools that the server ran itself | Neither text nor calls |
+/// | Reasoning | Neither text nor a call |
+/// | A tool that the server ran itself | A call in the trace and in the score, and not in `tool_calls`, which the client is to run |
+/// | An item of an unknown type | Unknown calls, so no check on calls passes |
 /// | Missing or repeated call ids | Fresh ids, the same in every run |
 /// | A blocked prompt or answer | The stop `filtered` |
 /// | Responses' `completed` with exactly `max_tokens` tokens written | The stop `length`, since local servers say `completed` after cutting a call |
@@ -48,7 +50,8 @@ pub struct Response {
     /// The turn as the server sent it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub native: Option<NativeTurn>,
-    /// The server's reply less the turn, kept only for an agent that speaks the same protocol.
+    /// The server's reply less the turn, kept for an agent that speaks the same protocol, and where
+    /// it reports calls that the vendor ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) envelope: Option<Box<NativeTurn>>,
 }

@@ -80,7 +80,12 @@ fn version_2_opens_whole_and_replays_to_its_run_and_its_baseline() {
     sandbox.cli("report second --output report.html").exits(0).never_says("warning");
 
     sandbox.suite("formats_v2:: --baseline second --no-broken").exits(0).says("2 passed");
-    assert_eq!(results(sandbox.trials()), stored);
+    let mut replayed = sandbox.trials();
+    // That version had no such metric.
+    replayed
+        .iter_mut()
+        .for_each(|it| drop(it["metrics"].as_object_mut().unwrap().remove("success")));
+    assert_eq!(results(replayed), stored);
 }
 
 #[test]

@@ -251,12 +251,13 @@ fn an_agent_that_now_stops_at_a_call_fails_its_replay_until_it_is_recorded_so() 
         stopping(flags).exits(101).says("the agent stopped early").says(remedy);
         assert_eq!(fault(&sandbox), "setup");
     }
-    stopping(remedy).exits(0);
-    stopping("").exits(0);
+    let allowed = "--allow-unanswered";
+    stopping(remedy).exits(101).says(allowed);
+    stopping(allowed).exits(0);
 
-    Outcome::of(command(remedy).env("STARTS_AFRESH", "1")).exits(0);
-    Outcome::of(command("").env("STARTS_AFRESH", "1")).exits(0);
-    stopping("").exits(101).says("the agent stopped early");
+    Outcome::of(command(&format!("{remedy} {allowed}")).env("STARTS_AFRESH", "1")).exits(0);
+    Outcome::of(command(allowed).env("STARTS_AFRESH", "1")).exits(0);
+    stopping(allowed).exits(101).says("the agent stopped early");
 }
 
 #[test]
@@ -265,7 +266,7 @@ fn a_replay_may_lack_a_side_request_but_not_the_main_one() {
     let sandbox = with_places(&server, ["Oslo"]);
     sandbox.write("rows.jsonl", r#"{"prompt": "Thanks.", "expected": []}"#);
     let command = |flags: &str| sandbox.cli_command(&format!("run rows.jsonl {flags} -- {AGENT}"));
-    let title = ("FIRST_ASKS", "Write a title.");
+    let title = ("FIRST_ASKS", "Write a title for: Thanks.");
     Outcome::of(command("--model mock:m --record").envs([title])).exits(0);
     Outcome::of(&mut command("")).exits(0);
     Outcome::of(command("").envs([title, ("STOPS_BEFORE_TOOLS", "1")]))

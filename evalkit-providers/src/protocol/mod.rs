@@ -18,6 +18,7 @@ pub mod serve;
 mod stray;
 #[cfg(test)]
 mod tests;
+pub(crate) mod unlisted;
 mod values;
 pub(crate) mod written;
 
@@ -278,7 +279,7 @@ impl<'a> Exchange<'a> {
             decoded.add_stray_call(name);
         }
         decoded.response.usage.cost = reported_cost.filter(|cost| cost.is_finite() && *cost >= 0.0);
-        if self.wire.is_some() {
+        if self.wire.is_some() || unlisted::is_grounded(&body) {
             let envelope = NativeTurn::new(self.protocol, serve::envelope(self.protocol, body));
             decoded.response.envelope = Some(envelope.into());
         }

@@ -43,13 +43,18 @@ fn search(key: &str, value: &Value, names: &mut Vec<String>) {
             // Groq lists the tools that it ran itself.
             if is_call && key != "executed_tools" {
                 names.push(name.unwrap_or_default().to_owned());
-            } else if has_role || name.is_none() && !kind.ends_with("_result") {
+            } else if has_role || name.is_none() && !is_a_result(kind) {
                 // Anything else is a tool that the server ran or its result, which hold only data.
                 fields.iter().for_each(|(key, value)| search(key, value, names));
             }
         }
         _ => {}
     }
+}
+
+/// What a tool search found is a list of definitions, which look like calls.
+fn is_a_result(kind: &str) -> bool {
+    kind.ends_with("_result") || kind == "tool_search_output"
 }
 
 /// Whatever its case and its separators.

@@ -1,11 +1,15 @@
 //! The forms in which an agent may answer.
 
+use std::sync::Arc;
+
 use evalkit_providers::{Message, Stop, ToolCall};
 use serde_json::Value;
 
 use crate::context::Reply;
 use crate::support::Problem;
-use crate::trace::{CallResult, CallRules, Ending, Step, ToolStatus, Trace, Transcript};
+use crate::trace::{
+    CallResult, CallRules, Candidates, Ending, Step, ToolStatus, Trace, Transcript,
+};
 
 /// What an agent gives back for one turn. It converts from:
 ///
@@ -39,6 +43,8 @@ pub struct Answer {
     pub(super) results: Vec<(usize, CallResult)>,
     /// The reply, where it is not among the steps.
     pub(super) text: Option<String>,
+    /// The other texts that may be the reply, where the agent did not say which it was.
+    pub(super) candidates: Option<Arc<Candidates>>,
     pub(super) ending: Option<Ending>,
     /// Why `steps` may lack calls.
     pub(super) unknown_calls: Option<String>,
@@ -96,6 +102,7 @@ impl Answer {
             steps,
             results: Vec::new(),
             text: None,
+            candidates: None,
             ending: None,
             unknown_calls: None,
             mistake: None,
@@ -123,6 +130,7 @@ impl From<Trace> for Answer {
     fn from(trace: Trace) -> Self {
         Self {
             ending: trace.ending,
+            candidates: trace.candidates,
             unknown_calls: trace.unknown_calls,
             ..Self::of_steps(trace.steps)
         }
@@ -132,7 +140,8 @@ impl From<Trace> for Answer {
 impl From<Reply> for Answer {
     fn from(reply: Reply) -> Self {
         let ending = (reply.stop() != Stop::End).then(|| Ending::Stopped(reply.stop()));
-        let answer = Self { ending, ..Self::new(reply.response.text) };
+        let through_a_tool = reply.calls.call_rules.answer_in(&reply.response.tool_calls);
+        let answer = Self { ending, ..Self::new(through_a_tool.unwrap_or(reply.response.text)) };
         reply.response.tool_calls.into_iter().fold(answer, Self::tool_call)
     }
 }

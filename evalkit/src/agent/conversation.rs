@@ -6,11 +6,11 @@ use evalkit_providers::Message;
 
 use super::merge::{extend_history, merge};
 use super::outage::is_own_doing;
-use super::{Agent, Answer, report};
+use super::{Agent, Answer, TrialProxy, report};
 use crate::context::{Context, Invocation, Prompt, Turn, trace_history};
 use crate::support::lock;
 use crate::support::public_error;
-use crate::trace::{Ending, Step, Trace};
+use crate::trace::{Candidates, Ending, Step, Trace};
 
 /// An agent returned an error, or an answer that cannot be read.
 #[derive(Clone, Debug)]
@@ -42,6 +42,8 @@ pub struct Conversation<'a, A> {
     turn: Arc<Turn>,
     mark: usize,
     ending: Option<Ending>,
+    /// Those of the latest turn's reply.
+    candidates: Option<Arc<Candidates>>,
 }
 
 impl Context {
@@ -70,6 +72,7 @@ impl Context {
             turn: Arc::default(),
             mark,
             ending: None,
+            candidates: None,
         }
     }
 }
@@ -117,6 +120,7 @@ impl<A: Agent> Conversation<'_, A> {
     pub fn trace(&self) -> Trace {
         let mut trace = self.cx.recorder.trace_since(self.mark);
         trace.ending.clone_from(&self.ending);
+        trace.candidates.clone_from(&self.candidates);
         trace
     }
 
@@ -125,6 +129,9 @@ impl<A: Agent> Conversation<'_, A> {
         if self.cx.turn.is_none() {
             trace_history(&self.cx.recorder, &said.messages);
         }
+        if self.cx.is_outermost() {
+            TrialProxy::of(&self.cx).iter().for_each(TrialProxy::begin_turn);
+        }
         self.cx.add_canned_results(&said.results);
         let Prompt { messages, system, tools, results } = &mut self.prompt;
         messages.extend(said.messages);
@@ -132,6 +139,7 @@ impl<A: Agent> Conversation<'_, A> {
         *tools = said.tools.or(tools.take());
         results.extend(said.results);
         *lock(&self.turn.last_loop) = None;
+        self.candidates = None;
     }
 
     fn accept(&mut self, mut answer: Answer, mark: usize) -> Ending {
@@ -139,7 +147,11 @@ impl<A: Agent> Conversation<'_, A> {
         let (recorder, history) = (&self.cx.recorder, &mut self.prompt.messages);
         let told = answer.ending.take();
         let before = recorder.mark();
+        self.candidates = answer.candidates.take();
         let reply = merge(recorder, mark, history, answer);
+        if recorder.is_at_top() {
+            recorder.set_candidates(self.candidates.clone());
+        }
         // An agent that only passes on a loop's words ends as that loop did.
         let passed_on = lock(&self.turn.last_loop).take().filter(|end| {
             let words = end.text.trim();
@@ -162,9 +174,7 @@ impl<A: Agent> Conversation<'_, A> {
     /// tools that the case or the evaluation declares.
     fn offer_tools(&self) {
         let tools = self.prompt.tools.as_deref().unwrap_or(self.cx.tools());
-        if !tools.is_empty()
-            && self.cx.recorder.trace_since(self.cx.recorder.mark()).tools.is_none()
-        {
+        if !tools.is_empty() && self.cx.recorder.head().tools.is_none() {
             self.cx.recorder.offer(&tools.iter().map(|tool| tool.spec.clone()).collect::<Vec<_>>());
         }
     }

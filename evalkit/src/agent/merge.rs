@@ -5,7 +5,7 @@ use evalkit_providers::{Arguments, Message, ToolCall};
 
 use super::Answer;
 use crate::trace::{
-    CallResult, Recorder, Role, Step, StepId, StepKind, ToolStatus, ToolUse, Transcript,
+    CallResult, CallRules, Recorder, Role, Step, StepId, StepKind, ToolStatus, ToolUse, Transcript,
 };
 
 /// Adds `answer` to the steps recorded since `mark`, and returns its reply. `history` ends with
@@ -25,7 +25,7 @@ pub(super) fn merge(
     steps.retain(|step| {
         !step.given && step.as_message().is_none_or(|said| said.role == Role::Assistant)
     });
-    let text = text.unwrap_or_else(|| take_reply(&mut steps));
+    let text = text.unwrap_or_else(|| take_reply(&mut steps, &recorder.head().call_rules));
     let mut told = Transcript::default();
     steps.into_iter().for_each(|step| told.push(step));
     for (_, result) in results.into_iter().filter(|(after, _)| *after >= repeated) {
@@ -45,7 +45,8 @@ pub(super) fn merge(
     add_results(recorder, &unclaimed, told.unpaired.into_iter().map(|(_, result)| result));
 
     let recorded = recorder.own_since(mark);
-    let last = recorded.iter().rev().find_map(|(_, step)| step.as_message());
+    let main = recorded.iter().map(|(_, step)| step).filter(|step| !step.aside);
+    let last = main.filter(|step| is_said_or_done(step)).next_back().and_then(Step::as_message);
     // A blank reply is recorded too, or an earlier one would pass for it.
     if last.is_none_or(|last| last.role != Role::Assistant || last.text != text) {
         recorder.message(Role::Assistant, &text);
@@ -78,14 +79,19 @@ fn history_length(steps: &[Step], history: &[Message]) -> usize {
     verbatim.or_else(reworded).map_or(0, |(at, _)| at + 1)
 }
 
+fn is_said_or_done(step: &Step) -> bool {
+    step.as_message().is_some() || step.as_tool().is_some()
+}
+
 /// Words that came before a call were not the reply.
-fn take_reply(steps: &mut Vec<Step>) -> String {
-    let last =
-        steps.iter().rposition(|step| step.as_message().is_some() || step.as_tool().is_some());
-    match last.filter(|&at| steps[at].as_message().is_some()).map(|at| steps.remove(at).kind) {
-        Some(StepKind::Message(said)) => said.text,
-        _ => String::new(),
+fn take_reply(steps: &mut Vec<Step>, rules: &CallRules) -> String {
+    let Some(last) = steps.iter().rposition(|step| !step.aside && is_said_or_done(step)) else {
+        return String::new();
+    };
+    if let Some(tool) = steps[last].as_tool() {
+        return rules.answer_in([&tool.call]).unwrap_or_default();
     }
+    steps.remove(last).as_message().map(|said| said.text.clone()).unwrap_or_default()
 }
 
 fn is_same(recorded: &Step, told: &Step) -> bool {

@@ -10,6 +10,7 @@ use evalkit_providers::Message;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
+use tokio::task::JoinHandle;
 
 use super::proxy::without_keys;
 use super::{Agent, Answer};
@@ -48,8 +49,9 @@ const LAST_OUTPUT: Duration = Duration::from_millis(500);
 /// - [`Context::now`] in `EVALKIT_NOW`, as in `2026-03-14T09:26:53.589Z`;
 /// - [`Proxy::env`](super::Proxy::env), which wins over [`Self::env`].
 ///
-/// The reply is the model's last text. The program's output is kept as the trace's attributes
-/// `stdout` and `stderr`, and a status other than 0 is the agent's error.
+/// The reply is the model's final text, or the arguments of an answer tool. Where its models wrote
+/// several, such as a title too, it is the one that the program printed. Its output is kept as the
+/// trace's attributes `stdout` and `stderr`, and a status other than 0 is the agent's error.
 ///
 /// The last 64 KiB of its output in each turn are kept. Any variable or argument that holds a
 /// provider's key gets a placeholder, which also replaces the key in its output. A daemon that has
@@ -62,6 +64,13 @@ pub struct Process {
     env: Vec<(OsString, OsString)>,
     folder: Option<PathBuf>,
     withholds_calls: bool,
+}
+
+/// What a program left when it ended.
+struct Finished {
+    status: ExitStatus,
+    output: String,
+    errors: String,
 }
 
 impl Process {
@@ -104,13 +113,13 @@ impl Process {
         self.program.to_string_lossy().into_owned()
     }
 
-    /// Runs it to its end, and gives its status and its errors.
+    /// Runs it to its end.
     async fn run(
         &self,
         cx: &Context,
         prompt: &Prompt,
         variables: Vec<(String, String)>,
-    ) -> io::Result<(ExitStatus, String)> {
+    ) -> io::Result<Finished> {
         let mut messages =
             tempfile::Builder::new().prefix("evalkit-").suffix(".json").tempfile()?;
         let system = prompt.system().or(cx.trial.defaults.system.as_deref());
@@ -148,17 +157,15 @@ impl Process {
         let (input, words) = (child.stdin.take(), prompt.as_str().to_owned());
         // A program need not read it.
         tokio::spawn(async move { input?.write_all(words.as_bytes()).await.ok() });
-        let readers = [
-            tokio::spawn(keep_output(cx.clone(), "stdout", child.stdout.take())),
-            tokio::spawn(keep_output(cx.clone(), "stderr", child.stderr.take())),
-        ];
+        let output = tokio::spawn(keep_output(cx.clone(), "stdout", child.stdout.take()));
+        let errors = tokio::spawn(keep_output(cx.clone(), "stderr", child.stderr.take()));
         let status = child.wait().await?;
         drop(registration);
-        let mut last = None;
-        for reader in readers {
-            last = tokio::time::timeout(LAST_OUTPUT, reader).await.ok().and_then(|read| read.ok());
-        }
-        Ok((status, last.unwrap_or_default()))
+        let read = async |reader: JoinHandle<String>| {
+            let text = tokio::time::timeout(LAST_OUTPUT, reader).await;
+            text.ok().and_then(|text| text.ok()).unwrap_or_default()
+        };
+        Ok(Finished { status, output: read(output).await, errors: read(errors).await })
     }
 }
 
@@ -166,15 +173,16 @@ impl Agent for Process {
     async fn respond(&self, cx: Context, prompt: Prompt) -> Result<Answer> {
         let proxy = cx.proxy()?;
         let proxy = if self.withholds_calls { proxy.withhold_calls() } else { proxy };
-        let since = proxy.replies();
-        let (status, errors) = self.run(&cx, &prompt, proxy.env()).await.map_err(|error| {
+        let since = proxy.now();
+        let finished = self.run(&cx, &prompt, proxy.env()).await;
+        let Finished { status, output, errors } = finished.map_err(|error| {
             let reason = Problem::new(format!("cannot run `{}`: {error}", self.name()))
                 .hint("check the program's path, and the folder that it starts in");
             cx.note_fault(Fault::Setup, reason.to_string());
             Error::unlocated(ModelError::new(Fault::Setup, reason.to_string()))
         })?;
         if status.success() {
-            return Ok(proxy.last_reply(since).unwrap_or_else(|| Answer::new("")));
+            return Ok(proxy.answer_since(since, &output).unwrap_or_else(|| Answer::new("")));
         }
         let lines: Vec<_> = errors.trim().lines().collect();
         let quoted = lines[lines.len().saturating_sub(QUOTED_LINES)..].iter();

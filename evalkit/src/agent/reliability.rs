@@ -8,8 +8,8 @@ impl Trace {
     /// 1 if the run completed, its last text is not blank, and the agent made a successful call of
     /// each of `tools`; otherwise 0. It sets the metric `reliability` to the same.
     ///
-    /// A failed or denied call does not count, nor does one inside another tool or in a history
-    /// that the case supplied.
+    /// A failed or denied call does not count, nor does one that plain code made inside another tool,
+    /// or one in a history that the case supplied.
     pub fn score_reliability<'a>(&self, tools: impl IntoIterator<Item = &'a str>) -> Score {
         let mut problems = Vec::new();
         match self.ending() {

@@ -6,8 +6,7 @@ use evalkit_providers::{Message, Response, Stop, ToolChoice};
 
 use super::{Agent, Answer, report};
 use crate::context::{
-    Caller, Context, Invocation, LoopEnd, ModelError, NOT_RUN, Prompt, PromptBuilder,
-    result_message,
+    Context, Invocation, LoopEnd, ModelError, NOT_RUN, Prompt, PromptBuilder, result_message,
 };
 use crate::score::Fault;
 use crate::support::error::Result;
@@ -18,7 +17,8 @@ use crate::trace::{Ending, Purpose, Role, Trace};
 /// prompt. For other settings, write a closure around [`PromptBuilder::run`].
 ///
 /// A forced `tool_choice` holds for the first turn only. A fake's result goes to the model as it is
-/// if it is a string, and otherwise as JSON.
+/// if it is a string, and otherwise as JSON. A call of an answer tool, such as `final_answer`, is the
+/// reply, and ends the loop.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ToolLoop;
 
@@ -54,7 +54,6 @@ impl PromptBuilder {
         outcome?;
 
         let mut trace = self.cx.recorder.trace_since(mark);
-        trace.tools = Some(self.sent().tools.clone());
         trace.ending = Some(ending.clone());
         if let Some(turn) = &self.cx.turn {
             let (messages, text) = (self.request.messages, trace.text().to_owned());
@@ -67,15 +66,20 @@ impl PromptBuilder {
         self.refuse_namesakes()?;
         for turn in 1..=self.max_turns {
             let response = self.cx.complete(Purpose::Agent, self.sent()).await?;
-            let ending = ending_of(&response, turn == self.max_turns);
+            let answer = self.answer_in(&response);
+            let ending = ending_of(&response, turn == self.max_turns && answer.is_none());
             // A blank last answer is recorded too, or an earlier "let me check" would pass for it.
             if !response.text.is_empty() || response.tool_calls.is_empty() {
                 self.cx.recorder.message(Role::Assistant, &response.text);
             }
             self.request.messages.push(response.to_message());
-            self.answer_calls(&response, ending.is_none()).await?;
+            let was_answered = self.answer_calls(&response, ending.is_none()).await?;
             if let Some(ending) = ending {
                 return Ok(ending);
+            }
+            if let Some(answer) = answer.filter(|_| was_answered) {
+                self.cx.recorder.message(Role::Assistant, answer);
+                return Ok(Ending::Completed);
             }
             // A model that must call a tool in every turn could never answer.
             let choice = &mut self.request.settings.tool_choice;
@@ -84,6 +88,12 @@ impl PromptBuilder {
             self.cx.recorder.offer(&self.sent().tools);
         }
         Ok(Ending::TurnLimit)
+    }
+
+    /// The reply, if the model gives it through an answer tool.
+    fn answer_in(&self, response: &Response) -> Option<String> {
+        let offered = response.tool_calls.iter().filter(|call| self.offered(call.name()).is_some());
+        self.cx.call_rules().answer_in(offered)
     }
 
     /// A call to a name that two tools share could run on the wrong server.
@@ -100,16 +110,16 @@ impl PromptBuilder {
     }
 
     /// Every call gets a result, even if it is not run: servers refuse a history that lacks one.
-    async fn answer_calls(&mut self, response: &Response, run: bool) -> Result<(), ModelError> {
-        let steps: Vec<_> = response.tool_calls.iter().map(|call| self.trace_call(call)).collect();
-        for (call, step) in response.tool_calls.iter().zip(steps) {
+    /// Says whether an answer tool took its call.
+    async fn answer_calls(&mut self, response: &Response, run: bool) -> Result<bool, ModelError> {
+        let mut was_answered = false;
+        for (call, step) in response.tool_calls.iter().zip(self.trace_calls(response)) {
             if !run {
                 self.request.messages.push(Message::tool_result(call, Err(NOT_RUN.to_owned())));
                 continue;
             }
-            let (tool, canned) = (self.offered(call.name()), self.results.get(call.name()));
-            let span = self.cx.recorder.resume(step);
-            let result = self.cx.execute(span, call, tool.as_ref(), Caller::Model(canned)).await;
+            let result = self.cx.run_call(step, call, self.offered(call.name()).as_ref()).await;
+            was_answered |= result.is_ok() && self.cx.call_rules().is_answer_tool(call.name());
             if let Some(fault) = self.cx.fault() {
                 return Err(fault);
             }
@@ -117,7 +127,7 @@ impl PromptBuilder {
             self.request.messages.push(result_message(call, result));
             self.request.messages.extend(images.into_iter().flatten().map(Message::image));
         }
-        Ok(())
+        Ok(was_answered)
     }
 }
 

@@ -1,10 +1,10 @@
 //! A request to the selected model, being put together.
 
-use evalkit_providers::{BoxFuture, Message, Request, Response, ToolCall, ToolChoice, ToolSpec};
-use serde_json::{Map, Value};
+use evalkit_providers::{BoxFuture, Message, Request, Response, ToolChoice};
+use serde_json::Value;
 
-use super::{Context, ModelError, Prompt, Reply, Tool};
-use crate::trace::{Purpose, Recorder, Role, StepId, StepKind, ToolUse, Transcript};
+use super::{Context, ModelError, Prompt, Reply, Tool, client_calls, result_message};
+use crate::trace::{Purpose, Recorder, Role, StepId, StepKind, ToolStatus, ToolUse, Transcript};
 
 const DEFAULT_MAX_TURNS: u32 = 10;
 
@@ -31,8 +31,6 @@ pub struct PromptBuilder {
     /// Its `tools` are the specs of `self.tools`.
     pub(crate) request: Request,
     pub(crate) tools: Vec<Tool>,
-    /// A row's canned results, by tool name.
-    pub(crate) results: Map<String, Value>,
     /// The most model calls that `.run()` makes.
     pub(crate) max_turns: u32,
     /// `request` as the trial's variant last changed it.
@@ -41,20 +39,14 @@ pub struct PromptBuilder {
 
 impl PromptBuilder {
     pub(super) fn new(cx: Context, prompt: Prompt) -> Self {
+        cx.add_canned_results(&prompt.results);
         let defaults = &cx.trial.defaults;
         let mut request = Request::new(prompt.messages);
         request.system = prompt.system.or_else(|| defaults.system.clone());
         request.settings = defaults.settings.clone();
         let tools = prompt.tools.unwrap_or_else(|| defaults.tools.clone());
-        Self {
-            cx,
-            request,
-            tools: Vec::new(),
-            results: prompt.results,
-            max_turns: DEFAULT_MAX_TURNS,
-            varied: None,
-        }
-        .tools(tools)
+        Self { cx, request, tools: Vec::new(), max_turns: DEFAULT_MAX_TURNS, varied: None }
+            .tools(tools)
     }
 
     /// Offers these tools, in this order, in place of the evaluation's.
@@ -135,7 +127,11 @@ impl PromptBuilder {
                 && tool.result.as_ref().is_some_and(|result| result != NOT_RUN)
                 && let Some(id) = recorder.awaiting(&tool.call)
             {
-                recorder.update(id, |step| step.settle(tool.status, tool.result));
+                let status = match (tool.status, &tool.result) {
+                    (ToolStatus::Ok, Some(result)) => self.cx.status_of(result),
+                    (status, _) => status,
+                };
+                recorder.update(id, |step| step.settle(status, tool.result));
                 recorder.note_reported(id);
             }
         }
@@ -149,10 +145,6 @@ impl PromptBuilder {
     /// The request as the model gets it.
     pub(crate) fn sent(&self) -> &Request {
         self.varied.as_ref().unwrap_or(&self.request)
-    }
-
-    pub(crate) fn into_offered(self) -> Vec<ToolSpec> {
-        self.varied.unwrap_or(self.request).tools
     }
 
     /// Adds the request to the trace: the system prompt, the history and the tools on offer.
@@ -184,8 +176,11 @@ impl PromptBuilder {
     /// they never reach an agent. Says whether the model must now be asked again.
     async fn answer_decoys(&mut self, response: &mut Response) -> bool {
         let mut turn = vec![response.to_message()];
-        for call in &response.tool_calls {
-            turn.extend(self.cx.answer_decoy(call).await);
+        for tool in client_calls(self.sent(), response) {
+            let Some(decoy) = self.cx.decoy(tool.call.name()) else { continue };
+            let call = tool.call.clone();
+            let step = self.cx.recorder.add(StepKind::Tool(tool));
+            turn.push(result_message(&call, self.cx.run_call(step, &call, Some(&decoy)).await));
         }
         response.tool_calls.retain(|call| self.cx.decoy(call.name()).is_none());
         if turn.len() == 1 {
@@ -204,14 +199,14 @@ impl PromptBuilder {
         true
     }
 
-    /// Adds a call that the model asked for, which nothing has executed yet.
-    pub(crate) fn trace_call(&self, call: &ToolCall) -> StepId {
-        let server = self.offered(call.name()).and_then(|tool| tool.server);
-        let tool = ToolUse {
-            server: server.as_deref().map(str::to_owned),
-            ..ToolUse::not_run(call.clone())
+    /// Adds the calls that the model asked for, which nothing has executed yet.
+    pub(crate) fn trace_calls(&self, response: &Response) -> Vec<StepId> {
+        let add = |tool: ToolUse| {
+            let server = self.offered(tool.call.name()).and_then(|offered| offered.server);
+            let server = server.as_deref().map(str::to_owned);
+            self.cx.recorder.add(StepKind::Tool(ToolUse { server, ..tool }))
         };
-        self.cx.recorder.add(StepKind::Tool(tool))
+        client_calls(self.sent(), response).into_iter().map(add).collect()
     }
 }
 
@@ -225,7 +220,7 @@ impl IntoFuture for PromptBuilder {
             self.vary();
             self.trace_request();
             let mut response = self.cx.complete(Purpose::Agent, self.sent()).await?;
-            let has_agent = self.cx.turn.is_some() && self.cx.stress().is_some();
+            let has_agent = !self.cx.is_outermost() && self.cx.stress().is_some();
             let mut turns = 1..DEFAULT_MAX_TURNS;
             while has_agent && self.answer_decoys(&mut response).await && turns.next().is_some() {
                 response = self.cx.complete(Purpose::Agent, self.sent()).await?;
@@ -236,10 +231,8 @@ impl IntoFuture for PromptBuilder {
             } else if !response.text.is_empty() {
                 self.cx.recorder.message(Role::Assistant, &response.text);
             }
-            for call in &response.tool_calls {
-                self.trace_call(call);
-            }
-            Ok(Reply { response, tools: self.into_offered() })
+            self.trace_calls(&response);
+            Ok(Reply::new(self.sent(), response, self.cx.call_rules()))
         })
     }
 }

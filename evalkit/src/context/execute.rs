@@ -1,13 +1,13 @@
 //! Executes one tool call, under the trial's policies and injected failures.
 
 use evalkit_providers::{Message, ToolCall, long_integer};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::interventions::Interventions;
-use super::{Context, Tool};
+use super::interventions::StandIn;
+use super::{Body, Context, FINAL_TEXT, Tool};
 use crate::score::schema::Schema;
 use crate::support::{public_error, unwind};
-use crate::trace::{ToolSpan, ToolStatus};
+use crate::trace::{Chooser, Handling, StepId, ToolSpan, ToolStatus};
 
 /// A tool call did not succeed. The message is what a model would be told.
 #[derive(Clone, Debug)]
@@ -40,13 +40,6 @@ impl ToolError {
     }
 }
 
-/// Who asks for a call.
-pub(crate) enum Caller<'a> {
-    /// With the case's canned result for that tool, if it has one.
-    Model(Option<&'a Value>),
-    Code,
-}
-
 /// What the model is told of `call`.
 pub(crate) fn result_message(call: &ToolCall, result: Result<Value, ToolError>) -> Message {
     let as_text = |result| match result {
@@ -61,7 +54,8 @@ impl Context {
     /// that tool's own call. Policies and injected failures apply.
     pub async fn call(&self, tool: &Tool, arguments: impl Into<Value>) -> Result<Value, ToolError> {
         let call = ToolCall::new(tool.name(), arguments.into());
-        self.execute(self.recorder.begin(&call), &call, Some(tool), Caller::Code).await
+        let span = self.recorder.begin(&call, Chooser::Code);
+        self.execute(span, &call, Some(tool), Chooser::Code).await
     }
 
     /// Runs a call that a model asked for with the evaluation's tool of that name, for an agent
@@ -71,35 +65,43 @@ impl Context {
         let own = self.trial.defaults.tools.iter().find(is_called);
         let tool = self.tools().iter().find(is_called).map(|it| self.varied_tool(&it.spec, own));
         let tool = tool.or_else(|| self.decoy(call.name()));
-        self.execute(self.recorder.begin(call), call, tool.as_ref(), Caller::Model(None)).await
+        let span = self.recorder.begin(call, Chooser::Model);
+        self.execute(span, call, tool.as_ref(), Chooser::Model).await
     }
 
-    /// Runs and traces `call`, if it is of a tool that a stress added.
-    pub(super) async fn answer_decoy(&self, call: &ToolCall) -> Option<Message> {
-        let decoy = self.decoy(call.name())?;
-        let result =
-            self.execute(self.recorder.begin(call), call, Some(&decoy), Caller::Code).await;
-        Some(result_message(call, result))
+    /// Runs the call that a model asked for in `step`.
+    pub(crate) async fn run_call(
+        &self,
+        step: StepId,
+        call: &ToolCall,
+        tool: Option<&Tool>,
+    ) -> Result<Value, ToolError> {
+        self.execute(self.recorder.resume(step), call, tool, Chooser::Model).await
     }
 
-    /// Answers `call` with the canned result or else the tool's fake, and ends its step.
-    pub(crate) async fn execute(
+    /// Answers `call` with what stands in for it, or else with the tool's fake, and ends its step.
+    async fn execute(
         &self,
         mut span: ToolSpan,
         call: &ToolCall,
         tool: Option<&Tool>,
-        caller: Caller<'_>,
+        chooser: Chooser,
     ) -> Result<Value, ToolError> {
         if let Some(server) = tool.and_then(Tool::server) {
             span = span.server(server);
         }
-        let (canned, may_be_stressed) = match caller {
-            Caller::Model(canned) => (canned, self.recorder.is_at_top()),
-            Caller::Code => (None, false),
+        let (outcome, handling) = match self.prepare(call, tool, chooser) {
+            Err(error) => (Err(error), Handling::Unstated),
+            Ok(Action::StandIn(stand_in)) => (stand_in.into_outcome(), Handling::Injected),
+            Ok(Action::Run(tool, arguments)) => {
+                let is_canned = tool.body == Body::Canned;
+                let handling = if is_canned { Handling::Injected } else { Handling::Unstated };
+                (self.inside(&span).run_fake(tool, arguments).await, handling)
+            }
         };
-        let outcome = self.inside(&span).attempt(call, tool, canned, may_be_stressed).await;
+        self.recorder.update(span.step(), |step| step.note(|known| known.handling = handling));
         match &outcome {
-            Ok(result) => span.set(ToolStatus::Ok, result.clone()),
+            Ok(result) => span.set(self.status_of(result), result.clone()),
             Err(error) => {
                 span.set(error.status, error.located.as_deref().unwrap_or(&error.message).into());
             }
@@ -107,42 +109,47 @@ impl Context {
         outcome
     }
 
-    async fn attempt(
-        self,
-        call: &ToolCall,
-        tool: Option<&Tool>,
-        canned: Option<&Value>,
-        may_be_stressed: bool,
-    ) -> Result<Value, ToolError> {
+    /// Decides what answers `call`. `Err` means that the call itself is at fault.
+    fn prepare<'a>(
+        &self,
+        call: &'a ToolCall,
+        tool: Option<&'a Tool>,
+        chooser: Chooser,
+    ) -> Result<Action<'a>, ToolError> {
         let name = call.name();
         let tool = tool.ok_or_else(|| ToolError::failed(format!("there is no tool `{name}`")))?;
         let arguments = call
             .arguments()
             .ok_or_else(|| ToolError::failed("the arguments are not one JSON object"))?;
-        let interventions = self.state::<Interventions>();
-        if let Some(reason) = interventions.denial(call) {
-            return Err(ToolError::new(ToolStatus::Denied, reason));
+        if self.call_rules().is_answer_tool(name) {
+            check_arguments(tool, arguments)?;
+            return Ok(match tool.fake {
+                Some(_) => Action::Run(tool, arguments),
+                None => Action::StandIn(StandIn::Canned(FINAL_TEXT.into())),
+            });
         }
-        // A server judges its own arguments, and a schema that does not compile judges nothing.
-        if let (None, Ok(schema)) = (tool.server(), Schema::of_tool(&tool.spec)) {
-            let violations = schema.violations(&arguments.clone().into());
-            if !violations.is_empty() {
-                return Err(ToolError::failed(format!(
-                    "invalid arguments: {}",
-                    violations.join("; ")
-                )));
-            }
+        if let Some(denial) = self.denial(call) {
+            return Ok(Action::StandIn(denial));
         }
-        if let Some(message) = interventions.failure(name) {
-            return Err(ToolError::failed(message));
+        check_arguments(tool, arguments)?;
+        let is_real = tool.server().is_some();
+        if is_real {
+            self.guard_real_tools();
         }
-        if may_be_stressed && let Some(message) = self.stress_failure(name) {
-            return Err(ToolError::failed(message));
+        let for_a_model =
+            || (chooser == Chooser::Model).then(|| self.stress_or_canned_result(name, false))?;
+        if let Some(stand_in) = self.injected_failure(name).or_else(for_a_model) {
+            return Ok(Action::StandIn(stand_in));
         }
-        if let Some(result) = canned {
-            return Ok(result.clone());
+        if is_real && let Err(error) = self.check_targets() {
+            return Err(ToolError::new(ToolStatus::NotRun, error.to_string()));
         }
+        Ok(Action::Run(tool, arguments))
+    }
+
+    async fn run_fake(self, tool: &Tool, arguments: &Arguments) -> Result<Value, ToolError> {
         let Some(fake) = &tool.fake else {
+            let name = tool.name();
             let message = format!("`{name}` was not run: it has no fake and no canned result");
             return Err(ToolError::new(ToolStatus::NotRun, message));
         };
@@ -151,4 +158,32 @@ impl Context {
             Err(panic) => Err(ToolError::panicked(panic)),
         }
     }
+}
+
+type Arguments = Map<String, Value>;
+
+/// What answers a call.
+enum Action<'a> {
+    StandIn(StandIn),
+    Run(&'a Tool, &'a Arguments),
+}
+
+impl StandIn {
+    fn into_outcome(self) -> Result<Value, ToolError> {
+        match self {
+            Self::Denial(reason) => Err(ToolError::new(ToolStatus::Denied, reason)),
+            Self::Failure(message) => Err(ToolError::failed(message)),
+            Self::Canned(result) => Ok(result),
+        }
+    }
+}
+
+/// A server judges its own arguments, and a schema that does not compile judges nothing.
+fn check_arguments(tool: &Tool, arguments: &Arguments) -> Result<(), ToolError> {
+    let (None, Ok(schema)) = (tool.server(), Schema::of_tool(&tool.spec)) else { return Ok(()) };
+    let violations = schema.violations(&arguments.clone().into());
+    if violations.is_empty() {
+        return Ok(());
+    }
+    Err(ToolError::failed(format!("invalid arguments: {}", violations.join("; "))))
 }

@@ -1,53 +1,68 @@
-//! The policies and injected failures that a trial puts between the model and its tools.
+//! What an evaluation puts between the model and its tools: policies, injected failures and canned
+//! results.
 
 use std::sync::{Arc, Mutex};
 
-use evalkit_providers::{Message, ToolCall};
+use evalkit_providers::{Message, ToolCall, long_integer};
 use serde_json::{Map, Value};
 
 use super::Context;
 use crate::score::Fault;
 use crate::support::text::excerpt;
 use crate::support::{Problem, lock};
-use crate::trace::{StepId, ToolStatus};
+use crate::trace::{Handling, StepId, ToolStatus};
 
 type Policy = dyn Fn(&ToolCall) -> bool + Send + Sync;
 
 #[derive(Default)]
 pub(super) struct Interventions {
     denials: Mutex<Vec<(String, Arc<Policy>)>>,
-    failures: Mutex<Vec<Failure>>,
-    /// The case's canned results by tool name, for an agent behind the proxy.
-    results: Mutex<Map<String, Value>>,
+    pub(super) failures: Mutex<Vec<Failure>>,
+    /// Canned results, by tool name.
+    pub(super) results: Mutex<Map<String, Value>>,
 }
 
-struct Failure {
-    tool: String,
+pub(super) struct Failure {
+    pub(super) tool: String,
     message: String,
     once: bool,
+    pub(super) has_fired: bool,
+}
+
+/// What a call is answered with in place of its tool.
+pub(super) enum StandIn {
+    Denial(String),
+    Failure(String),
+    Canned(Value),
+}
+
+impl Failure {
+    /// The method that injected it.
+    pub(super) fn method(&self) -> &'static str {
+        if self.once { "cx.fail_once" } else { "cx.fail" }
+    }
 }
 
 impl Interventions {
-    pub(super) fn denial(&self, call: &ToolCall) -> Option<String> {
+    fn denial(&self, call: &ToolCall) -> Option<String> {
         // A policy is the user's code, so it runs outside the lock.
         let denials = lock(&self.denials).clone();
         denials.into_iter().find(|(_, denies)| denies(call)).map(|(reason, _)| reason)
     }
 
-    pub(super) fn failure(&self, tool: &str) -> Option<String> {
+    fn failure(&self, tool: &str) -> Option<String> {
         let mut failures = lock(&self.failures);
-        let at = failures.iter().position(|failure| failure.tool == tool)?;
-        Some(if failures[at].once {
-            failures.remove(at).message
-        } else {
-            failures[at].message.clone()
-        })
+        let applies =
+            |failure: &&mut Failure| failure.tool == tool && !(failure.once && failure.has_fired);
+        let failure = failures.iter_mut().find(applies)?;
+        failure.has_fired = true;
+        Some(failure.message.clone())
     }
 }
 
 impl Context {
     /// Denies every call for which `policy` is true, at any depth, for the rest of the trial. The
-    /// tool does not run, and the model is told `reason`.
+    /// tool does not run, and the model is told `reason`. An answer tool is never denied.
     pub fn deny(
         &self,
         reason: impl Into<String>,
@@ -58,72 +73,105 @@ impl Context {
         lock(&self.state::<Interventions>().denials).push((reason.into(), Arc::new(policy)));
     }
 
-    /// Makes every call of `tool` fail with `message`, at any depth, without running it.
+    /// Makes every call of `tool` fail with `message`, at any depth, without running it. A trial in
+    /// which no call meets the failure does not pass.
     pub fn fail(&self, tool: impl Into<String>, message: impl Into<String>) {
-        self.inject(Failure { tool: tool.into(), message: message.into(), once: false });
+        self.inject(tool.into(), message.into(), false);
     }
 
-    /// Makes the next call of `tool` fail with `message`. Say it twice for the next two calls.
+    /// Makes the next call of `tool` fail with `message`. Say it twice for the next two calls. A
+    /// trial in which no call meets the failure does not pass.
     pub fn fail_once(&self, tool: impl Into<String>, message: impl Into<String>) {
-        self.inject(Failure { tool: tool.into(), message: message.into(), once: true });
+        self.inject(tool.into(), message.into(), true);
     }
 
-    fn inject(&self, failure: Failure) {
+    fn inject(&self, tool: String, message: String, once: bool) {
         self.check_reported_calls();
+        let failure = Failure { tool, message, once, has_fired: false };
         lock(&self.state::<Interventions>().failures).push(failure);
     }
 
-    /// Has [`Self::intercept`] answer the calls of these tools.
+    /// Has a model's calls of these tools answered with these results, for the rest of the trial.
     pub(crate) fn add_canned_results(&self, results: &Map<String, Value>) {
         if !results.is_empty() {
             lock(&self.state::<Interventions>().results).extend(results.clone());
         }
     }
 
-    /// Answers a call before it reaches an agent's own tool, if a policy, an injected failure or a
-    /// canned result applies. `step` is the call's, and `is_main` says that it is in the main conversation.
+    /// The policy that refuses `call`, if one does.
+    pub(super) fn denial(&self, call: &ToolCall) -> Option<StandIn> {
+        self.state::<Interventions>().denial(call).map(StandIn::Denial)
+    }
+
+    /// The failure that the evaluation has injected into `tool`, if one is due.
+    pub(super) fn injected_failure(&self, tool: &str) -> Option<StandIn> {
+        self.state::<Interventions>().failure(tool).map(StandIn::Failure)
+    }
+
+    /// What a stress or the case puts in place of a model's call of `tool`.
+    pub(super) fn stress_or_canned_result(&self, tool: &str, is_forced: bool) -> Option<StandIn> {
+        // A forced call may be a title or a verdict, which no result could answer.
+        let stressed = (!is_forced).then(|| self.stress_failure(tool)).flatten();
+        let canned = || lock(&self.state::<Interventions>().results).get(tool).cloned();
+        stressed.map(|why| StandIn::Failure(why.into())).or_else(|| canned().map(StandIn::Canned))
+    }
+
+    /// Answers a model's call before it reaches an agent's own tool, if a policy, an injected failure
+    /// or a canned result applies. `step` is the call's.
     pub(crate) fn intercept(
         &self,
         step: StepId,
         call: &ToolCall,
-        is_main: bool,
+        is_forced: bool,
     ) -> Option<Message> {
-        let interventions = self.state::<Interventions>();
-        let denial = interventions.denial(call).map(|why| (ToolStatus::Denied, why.into()));
-        let (status, result) = denial
-            .or_else(|| Some((ToolStatus::Error, interventions.failure(call.name())?.into())))
-            .or_else(|| {
-                Some((
-                    ToolStatus::Error,
-                    is_main.then(|| self.stress_failure(call.name()))??.into(),
-                ))
-            })
-            .or_else(|| {
-                Some((ToolStatus::Ok, lock(&interventions.results).get(call.name())?.clone()))
-            })?;
-        let text = result.as_str().map_or_else(|| result.to_string(), str::to_owned);
-        self.recorder.update(step, |step| step.settle(status, Some(result)));
-        Some(Message::tool_result(
-            call,
-            if status == ToolStatus::Ok { Ok(text) } else { Err(text) },
-        ))
+        let stand_in = (self.denial(call))
+            .or_else(|| self.injected_failure(call.name()))
+            .or_else(|| self.stress_or_canned_result(call.name(), is_forced))?;
+        let (status, result, told) = match stand_in {
+            StandIn::Denial(why) => (ToolStatus::Denied, why.clone().into(), Err(why)),
+            StandIn::Failure(why) => (ToolStatus::Error, why.clone().into(), Err(why)),
+            StandIn::Canned(result) => {
+                let text =
+                    result.as_str().map_or_else(|| long_integer::to_text(&result), str::to_owned);
+                (self.status_of(&result), result, Ok(text))
+            }
+        };
+        self.recorder.update(step, |step| {
+            step.settle(status, Some(result));
+            step.note(|known| known.handling = Handling::Injected);
+        });
+        Some(Message::tool_result(call, told))
     }
 
-    /// An agent that runs its own tools is out of reach of policies and injected failures. If one
-    /// applied to such a call, the trial did not test what it says, and is a fault.
+    /// The status of a call that gave `result` and raised no error.
+    pub(crate) fn status_of(&self, result: &Value) -> ToolStatus {
+        self.call_rules().status(ToolStatus::Ok, Some(result))
+    }
+
+    /// An agent that runs its own tools is out of reach of policies and injected failures, and so is
+    /// the vendor. If one applied to such a call, the trial did not test what it says, and is a fault.
     pub(crate) fn check_reported_calls(&self) {
         let reported = self.recorder.take_reported();
         for tool in reported.iter().filter(|tool| tool.status != ToolStatus::Denied) {
             let (interventions, name) = (self.state::<Interventions>(), tool.call.name());
-            let denied = interventions.denial(&tool.call).map(|_| "cx.deny");
-            if let Some(missed) = denied.or_else(|| interventions.failure(name).map(|_| "cx.fail"))
-            {
-                let name = excerpt(name, 60);
-                let what =
-                    format!("the agent ran `{name}` itself, so `{missed}` could not stop it");
-                let hint = "point the agent at `cx.proxy()`, or have it run its calls with `cx.dispatch(call)`";
-                return self.note_fault(Fault::Setup, Problem::new(what).hint(hint).to_string());
+            if self.call_rules().is_answer_tool(name) {
+                continue;
             }
+            let denied = interventions.denial(&tool.call).map(|_| "cx.deny");
+            let Some(missed) = denied.or_else(|| interventions.failure(name).map(|_| "cx.fail"))
+            else {
+                continue;
+            };
+            let (who, hint) = match tool.provenance.handling {
+                Handling::Owed => ("vendor", "have the agent run this tool, or leave it out"),
+                _ => (
+                    "agent",
+                    "point the agent at `cx.proxy()`, or have it run its calls with `cx.dispatch(call)`",
+                ),
+            };
+            let name = excerpt(name, 60);
+            let what = format!("the {who} ran `{name}` itself, so `{missed}` could not stop it");
+            return self.note_fault(Fault::Setup, Problem::new(what).hint(hint).to_string());
         }
     }
 }

@@ -2,10 +2,12 @@
 
 mod backend;
 mod builder;
+mod calls;
 mod execute;
 mod interventions;
 mod prompt;
 mod reply;
+mod targets;
 mod tool;
 mod turn;
 mod variant;
@@ -21,10 +23,13 @@ pub use backend::ModelError;
 pub(crate) use backend::{Answer, Backend};
 pub use builder::PromptBuilder;
 pub(crate) use builder::{FINAL_TEXT, NOT_RUN, trace_history};
+pub(crate) use calls::{client_calls, forced_tool};
 pub use execute::ToolError;
-pub(crate) use execute::{Caller, result_message};
+pub(crate) use execute::result_message;
 pub use prompt::Prompt;
 pub use reply::Reply;
+pub(crate) use targets::CaseTools;
+pub(crate) use tool::Body;
 pub use tool::Tool;
 pub(crate) use turn::{LoopEnd, Turn};
 pub use variant::Variant;
@@ -189,6 +194,10 @@ impl Context {
         variant.as_ref().and_then(|variant| variant.tools.as_ref()).unwrap_or(tools)
     }
 
+    pub(crate) fn call_rules(&self) -> &Arc<CallRules> {
+        &self.trial.defaults.call_rules
+    }
+
     /// The trial's one value of type `T`, made on first use. Fakes, hooks and the evaluation
     /// share it, and no other trial sees it.
     pub fn state<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
@@ -277,15 +286,15 @@ impl Context {
         returned
     }
 
-    /// Makes one model call and adds its `Model` step to the trace; the caller adds what was said.
-    /// A failure is noted as the trial's fault.
+    /// Makes one model call and adds its `Model` step to the trace, with the calls that the vendor
+    /// ran. The caller adds what was said, and the calls that are left to run. A failure is noted as the trial's fault.
     pub(crate) async fn complete(
         &self,
         purpose: Purpose,
         request: &Request,
     ) -> Result<Response, ModelError> {
         if purpose.is_agent() {
-            Offer::note(&mut lock(&self.trial.notes).offer, request);
+            Offer::note(&mut lock(&self.trial.notes).offer, request, self.call_rules());
         }
         // The step is there before the answer is, so a trial that times out shows what it waited for.
         let pending = ModelCall { purpose, usage: Usage::zero(), ..ModelCall::default() };
@@ -297,6 +306,9 @@ impl Context {
                     step.kind = StepKind::Model(ModelCall { name: model, stop, usage, ..pending });
                     step.duration_ms = latency.map(milliseconds);
                 });
+                if purpose.is_agent() {
+                    self.trace_vendor_work(&response);
+                }
                 Ok(response)
             }
             Err(error) => {

@@ -1,6 +1,11 @@
 //! One answer of the model.
 
-use evalkit_providers::{Message, Response, Stop, ToolCall, ToolSpec, Usage};
+use std::sync::Arc;
+
+use evalkit_providers::{Message, Request, Response, Stop, ToolCall, Usage};
+
+use super::calls::{VendorWork, client_calls};
+use crate::trace::{CallRules, Ending, Step, StepKind, Trace};
 
 /// One answer of the model: text, then tool calls in order. Nothing was executed.
 ///
@@ -16,18 +21,37 @@ use evalkit_providers::{Message, Response, Stop, ToolCall, ToolSpec, Usage};
 #[derive(Clone, Debug)]
 pub struct Reply {
     pub(crate) response: Response,
-    /// The tools that the request offered.
-    pub(crate) tools: Vec<ToolSpec>,
+    /// Its calls, with those that the vendor ran, and the tools that the request offered.
+    pub(crate) calls: Trace,
 }
 
 impl Reply {
+    pub(crate) fn new(request: &Request, response: Response, rules: &Arc<CallRules>) -> Self {
+        let VendorWork { calls, unknown_calls, .. } = VendorWork::of(&response);
+        let calls = calls.into_iter().chain(client_calls(request, &response));
+        let calls = Trace {
+            steps: calls.map(|tool| Step::new(StepKind::Tool(tool))).collect(),
+            tools: Some(request.tools.clone()),
+            call_rules: Arc::clone(rules),
+            unknown_calls,
+            ending: Some(match response.stop {
+                Stop::End | Stop::ToolCalls => Ending::Completed,
+                stop => Ending::Stopped(stop),
+            }),
+            ..Trace::default()
+        };
+        Self { response, calls }
+    }
+
     /// All visible text; empty when there is none.
     pub fn text(&self) -> &str {
         &self.response.text
     }
 
-    /// The calls that the model asked for, in order.
+    /// The calls that are left to run, in order. [`Self::called`] and [`Self::score_calls`] also see
+    /// those that the vendor ran.
     pub fn tool_calls(&self) -> &[ToolCall] {
+        self.calls.note_reading_calls();
         &self.response.tool_calls
     }
 
@@ -41,14 +65,15 @@ impl Reply {
         self.response.usage
     }
 
-    /// Whether the model asked for this tool.
+    /// Whether the model asked for this tool. A name that no trial of the test has on offer fails the
+    /// test.
     pub fn called(&self, name: &str) -> bool {
         self.first_call(name).is_some()
     }
 
     /// The first call of this tool.
     pub fn first_call(&self, name: &str) -> Option<&ToolCall> {
-        self.tool_calls().iter().find(|call| call.name() == name)
+        self.calls.first_call(name)
     }
 
     /// This answer as a turn of a history, exactly as its server needs it back.

@@ -28,8 +28,20 @@ pub(crate) type Fake =
 pub struct Tool {
     pub(crate) spec: ToolSpec,
     pub(crate) fake: Option<Arc<Fake>>,
+    pub(crate) body: Body,
     /// The MCP server that advertised it.
     pub(crate) server: Option<Arc<str>>,
+}
+
+/// What a tool's fake can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Body {
+    /// It gives a fixed result, or there is no fake.
+    Canned,
+    /// It sees only its arguments.
+    Plain,
+    /// It has the context, with which it may call other tools or start a sub-agent.
+    WithContext,
 }
 
 impl Tool {
@@ -48,6 +60,7 @@ impl Tool {
         F: Future<Output = Result<Value, Error>> + Send + 'static,
     {
         self.fake = Some(Arc::new(move |cx, arguments| Box::pin(body(cx, arguments))));
+        self.body = Body::WithContext;
         self
     }
 
@@ -55,7 +68,12 @@ impl Tool {
     #[must_use]
     pub fn returns(self, result: impl Into<Value>) -> Self {
         let result = result.into();
-        self.fake(move |_, _| std::future::ready(Ok(result.clone())))
+        Self { body: Body::Canned, ..self.fake(move |_, _| std::future::ready(Ok(result.clone()))) }
+    }
+
+    /// Whether a call of it can lead to calls of tools that the evaluation does not offer.
+    pub(crate) fn may_reach_other_tools(&self) -> bool {
+        self.body == Body::WithContext
     }
 
     /// The MCP server that advertised it.
@@ -81,7 +99,7 @@ impl Tool {
 
 impl From<ToolSpec> for Tool {
     fn from(spec: ToolSpec) -> Self {
-        Self { spec, fake: None, server: None }
+        Self { spec, fake: None, body: Body::Canned, server: None }
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use clap::{Args, Command, FromArgMatches};
+use evalkit_providers::Message;
 
 use super::args::Flags;
 use super::console::Console;
@@ -38,7 +39,7 @@ struct Given {
     #[arg(long, value_name = "FILE")]
     system: Option<PathBuf>,
     /// Demand this, such as 'selection >= 0.9, arguments >= 0.9'. Others are pass, reply,
-    /// recall.TOOL and precision.TOOL [default: pass >= 1]
+    /// success, recall.TOOL and precision.TOOL [default: pass >= 1]
     #[arg(long = "gate", value_name = "EXPR")]
     gates: Vec<String>,
     /// Keep the model's calls from the agent, so that no real tool runs
@@ -196,18 +197,53 @@ async fn evaluate(inputs: Inputs<'_>) -> Result<Score> {
 }
 
 /// What the agent was given and kept from the model. It would pass in the name of text that no model
-/// read. A row's own system prompt is not demanded, since a case made from a log has that day's.
+/// read.
 fn unsent(cx: &Context, prompt: &Prompt) -> Option<Problem> {
     let proxy = TrialProxy::of(cx).filter(|proxy| proxy.blind_spot().is_none())?;
-    if proxy.ignored_history(prompt.messages()) {
-        let hint = "standard input has only the last words; have the agent read the whole \
-                    conversation from the file that EVALKIT_MESSAGES names";
-        return Some(Problem::new("the agent sent none of the row's earlier turns").hint(hint));
+    let problem = |what: &str, hint: &str| Some(Problem::new(what).hint(hint));
+    if !proxy.sent_some_of(prompt.as_str()) {
+        return problem(
+            "the agent sent nothing of the row's question to a model",
+            "have it read the question from standard input, or give it the argument {prompt}",
+        );
     }
-    let path = Given::get().system.as_ref().filter(|_| prompt.system().is_none())?;
+    // An agent that sums the turns up, keeps only the latest or quotes them has used them.
+    let earlier = earlier_words(prompt.messages());
+    if !earlier.is_empty() && !earlier.iter().any(|words| proxy.sent_some_of(words)) {
+        return problem(
+            "the agent sent none of the row's earlier turns",
+            "standard input has only the last words; have the agent read the whole conversation \
+             from the file that EVALKIT_MESSAGES names",
+        );
+    }
+    if prompt.system().is_some_and(|system| !proxy.sent_some_of(system)) {
+        return problem(
+            "the agent sent nothing of the row's `system` to a model",
+            "have it read the system message from the file that EVALKIT_MESSAGES names, or take \
+             `system` out of the row",
+        );
+    }
+    let given = Given::get();
+    if given.tools.is_some() && !proxy.offered_tools() {
+        return problem(
+            "`--tools` is given, and no request of the agent's offered a tool",
+            "evalkit does not hand these tools to an agent; have the agent offer its own",
+        );
+    }
+    let path = given.system.as_ref().filter(|_| prompt.system().is_none())?;
     (!proxy.sent_as_system(cx.trial.defaults.system.as_deref()?)).then(|| {
         let path = shell_quote(&path.to_string_lossy()).into_owned();
         Problem::new("the agent did not send the prompt that `--system` gave it")
             .hint(format!("to replace its own, use `--set system={path}` in place of `--system`"))
     })
+}
+
+/// What was said before the user's last words.
+fn earlier_words(messages: &[Message]) -> Vec<&str> {
+    let last = messages.iter().rposition(|message| matches!(message, Message::User { .. }));
+    let said = messages[..last.unwrap_or(0)].iter().filter_map(|message| match message {
+        Message::User { text } | Message::Assistant { text, .. } => Some(text.trim()),
+        _ => None,
+    });
+    said.filter(|text| !text.is_empty()).collect()
 }

@@ -5,7 +5,7 @@ use serde::de::{self, DeserializeOwned, Visitor};
 use serde_json::{Map, Value, json};
 
 use crate::cases::dataset::Tracked;
-use crate::context::Tool;
+use crate::context::{Body, Tool};
 use crate::support::Problem;
 use crate::support::error::{Error, Result};
 use crate::support::type_schema;
@@ -52,6 +52,11 @@ impl ToolBuilder {
             schema["$defs"] = definitions.into();
         }
         Tool::new(name, unindent(docs), schema)
+    }
+
+    /// Says whether the function behind the fake of `tool` takes the context.
+    pub fn finish(tool: Tool, takes_context: bool) -> Tool {
+        Tool { body: if takes_context { Body::WithContext } else { Body::Plain }, ..tool }
     }
 }
 

@@ -390,6 +390,15 @@ impl<T> TrialRecord<T> {
         ColumnId::new(self.planned_model(), self.variant.as_deref())
     }
 
+    /// The same trial as a fault that was found only later. Its data and labels stay.
+    pub(crate) fn overruled(mut self, fault: Fault, reason: impl ToString) -> Self {
+        (self.score, self.fault, self.reason) = (0.0, Some(fault), Some(reason.to_string()));
+        (self.metrics, self.differences, self.causes) = Default::default();
+        (self.judged, self.blame) = Default::default();
+        self.routes.iter_mut().for_each(|route| (route.called, route.invented) = (None, false));
+        self
+    }
+
     /// The model that the plan named.
     pub(crate) fn planned_model(&self) -> &str {
         self.asked.as_deref().unwrap_or(&self.model)

@@ -23,6 +23,7 @@ pub(crate) mod resume;
 mod settle;
 mod shuffle;
 mod stress;
+mod tool_names;
 mod trial;
 mod trial_record;
 mod variants;

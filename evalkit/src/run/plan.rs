@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
@@ -14,6 +14,7 @@ use super::hooks::Scope;
 use super::models::RunModels;
 use super::pace::Pace;
 use super::settle::{self, SliceSizes};
+use super::tool_names::ToolNames;
 use super::variants::PlannedVariant;
 use super::{Refusal, RunOptions, Test};
 use crate::context::{Defaults, Tool};
@@ -55,6 +56,7 @@ pub(super) struct PlannedTest {
     pub(super) holds: AtomicU64,
     /// Of the mistakes that its scores reveal, only the first is stored.
     pub(super) first_mistake: Once,
+    pub(super) tool_names: Mutex<ToolNames>,
     /// What its verdict still waits for: its trials, and the end of each scope.
     pub(super) awaited: AtomicUsize,
     /// Once the run has begun, if `--settle` may stop it early.
@@ -247,6 +249,7 @@ impl Planner<'_> {
             timeout,
             should_error: options.should_error,
             first_mistake: Once::new(),
+            tool_names: Mutex::default(),
             holds: AtomicU64::new(1),
             awaited: AtomicUsize::new(1 + scopes.len()),
             scopes,

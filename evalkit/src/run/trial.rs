@@ -11,6 +11,7 @@ use super::lanes::{Abort, Lane, Limit};
 use super::outcome::Outcome;
 use super::{each_call, proxied, stress, trial_record};
 use crate::agent::TrialProxy;
+use crate::cases::dataset::case_tools;
 use crate::context::{Context, TrialId, Variation};
 use crate::model::TrialBackend;
 use crate::registry::{State, When};
@@ -18,7 +19,7 @@ use crate::results::record::TrialRecord;
 use crate::score::{Fault, Score};
 use crate::scoring::expect::noting_reply_scored;
 use crate::support::{Problem, lock};
-use crate::trace::{Offer, Purpose, Trace};
+use crate::trace::{Offer, Purpose, Trace, UnseenTool, noting_unseen_tools};
 
 /// A trial that has ended.
 pub(super) struct Ended {
@@ -27,6 +28,8 @@ pub(super) struct Ended {
     pub(super) offer: Option<Offer>,
     /// A mistake in the test's own code, such as expecting a tool that is not on offer.
     pub(super) mistake: Option<String>,
+    /// The tools that it named and was never offered, which another trial may have been.
+    pub(super) unseen_tools: Vec<UnseenTool>,
 }
 
 /// `states` are those of the suites around the test, unless a `#[before_all]` failed.
@@ -43,11 +46,20 @@ pub(super) async fn run(
         repeat: job.repeat,
     };
     let cx = Context::new(id, Arc::clone(&job.column().defaults), Arc::clone(backend) as _);
-    let results = job.case.as_ref().and_then(|case| case.fields.get("results")?.as_object());
-    results.into_iter().for_each(|results| cx.add_canned_results(results));
-    job.case.iter().for_each(|case| cx.show_case_to_stress(&case.fields));
-    let mut running =
-        Running { job, lane, backend, cx: &cx, latency: None, mistake: None, expected_error: None };
+    if let Some(case) = job.case.clone() {
+        cx.show_case_to_stress(&case.fields);
+        cx.set_case_tools(move || case_tools(&case.fields));
+    }
+    let mut running = Running {
+        job,
+        lane,
+        backend,
+        cx: &cx,
+        latency: None,
+        mistake: None,
+        expected_error: None,
+        unseen_tools: Vec::new(),
+    };
     let outcome = match (states, job.case.as_deref().and_then(why_unreadable)) {
         (Ok(states), None) => running.with_hooks(states).await,
         (Ok(_), Some(line)) => {
@@ -56,7 +68,12 @@ pub(super) async fn run(
         (Err(problem), _) => Outcome::fault(Fault::Setup, problem),
     };
     TrialProxy::of(&cx).into_iter().for_each(TrialProxy::close);
-    let Running { latency, mistake, expected_error, .. } = running;
+    let Running { latency, mistake, expected_error, mut unseen_tools, .. } = running;
+    unseen_tools.extend(cx.unseen_targets());
+    let outcome = match cx.unfired_failure().filter(|_| outcome.score.passed()) {
+        Some(problem) => outcome.overruled(Fault::Error, problem),
+        None => outcome,
+    };
     let has_reached = cx.existing_state::<Variation>().is_some_and(|it| it.has_reached());
     job.column().awaits_a_request.fetch_and(!has_reached, Ordering::Relaxed);
     let (outcome, stress) = stress::judge(&cx, outcome);
@@ -66,7 +83,7 @@ pub(super) async fn run(
     let offer = trial_record::offer(&cx);
     let record =
         TrialRecord { expected_error, stress, offer: offer.as_ref().map(Offer::id), ..record };
-    Ended { record, offer, mistake }
+    Ended { record, offer, mistake, unseen_tools }
 }
 
 struct Running<'a> {
@@ -77,6 +94,7 @@ struct Running<'a> {
     latency: Option<Duration>,
     mistake: Option<String>,
     expected_error: Option<String>,
+    unseen_tools: Vec<UnseenTool>,
 }
 
 impl Running<'_> {
@@ -124,19 +142,25 @@ impl Running<'_> {
         let returned = self.lane.run(limit, move || {
             Box::pin(async move {
                 let evaluated = cx.evaluate(async { body(arguments.inputs()).await });
-                let (returned, was_scored) = noting_reply_scored(evaluated).await;
+                let ((returned, was_scored), unseen_tools) =
+                    noting_unseen_tools(noting_reply_scored(evaluated)).await;
                 if let Err(error) = &returned {
                     crate::agent::note_error(&cx, error);
                 }
                 let unchecked = || arguments.case.as_ref()?.reads.unchecked(was_scored);
-                returned.map(|score| match (score.value > 0.0).then(unchecked).flatten() {
-                    Some(problem) => Score::mistaken(problem),
-                    None => score,
-                })
+                let returned =
+                    returned.map(|score| match (score.value > 0.0).then(unchecked).flatten() {
+                        Some(problem) => Score::mistaken(problem),
+                        None => score,
+                    });
+                (returned, unseen_tools)
             })
         });
         let returned = match returned.await {
-            Ok(returned) => returned,
+            Ok((returned, unseen_tools)) => {
+                self.unseen_tools = unseen_tools;
+                returned
+            }
             Err(Abort::Panic(message)) => return Outcome::fault(Fault::Panic, message),
             // No answer could have reached it.
             Err(abort @ Abort::Blocked) => {

@@ -1,8 +1,11 @@
 //! What each lane does: it takes the next trial, runs it and stores it, and ends a test after its
 //! last trial.
 
+use std::collections::HashSet;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
+
+use serde::de::IgnoredAny;
 
 use super::explain::Failing;
 use super::feed::{Feed, Job, Task};
@@ -14,6 +17,7 @@ use crate::registry::State;
 use crate::results::record::{EndRecord, Explanation, Record, TestRecord, TrialRecord};
 use crate::score::Fault;
 use crate::support::{Problem, lock, unwind};
+use crate::trace::Offer;
 
 pub(super) async fn work(run: Arc<Shared>, feed: Arc<Mutex<Feed>>, lane: Arc<Lane>) {
     // A lane that died unnoticed would leave its test waiting for ever.
@@ -76,7 +80,8 @@ impl Shared {
         let states = self.open_scopes(test, lane).await;
         let (models, source) = (Arc::clone(&self.models), Arc::clone(&column.source));
         let backend = Arc::new(TrialBackend::new(models, source, job.row(), job.repeat));
-        let trial::Ended { record, offer, mistake } = trial::run(job, lane, &backend, states).await;
+        let trial::Ended { record, offer, mistake, unseen_tools } =
+            trial::run(job, lane, &backend, states).await;
 
         // No gate may absorb it. It is stored before its trial, so that no crash can lose it.
         if let Some(reason) = mistake {
@@ -97,10 +102,53 @@ impl Shared {
             self.store(Record::Offer { id, offer });
         }
         let record = (!interrupted).then_some(record)?;
-        match &test.pace {
-            Some(pace) => pace.take(record, column.source.agent.live.is_none(), self),
-            None => Some(record),
+        let mut names = lock(&test.tool_names);
+        let in_doubt = names.learn(&record.trace, unseen_tools);
+        match (&test.pace, &self.to_explain) {
+            (Some(pace), _) => pace.take(record, column.source.agent.live.is_none(), self),
+            (None, Some(_)) => Some(record),
+            (None, None) => names.hold(record, in_doubt),
         }
+    }
+
+    /// Fails the test if it names a tool that nothing shows to exist, and stores the trials that
+    /// were waiting to hear.
+    fn decide_tool_names(&self, test: &PlannedTest) {
+        let mut names = std::mem::take(&mut *lock(&test.tool_names));
+        if names.has_doubts() {
+            names.see(self.tools_beyond_the_trials(test).iter().map(String::as_str));
+        }
+        let (mistake, held) = names.decide();
+        // A trial that never ran might have shown the tool, so a resume must run these again.
+        if mistake.is_some() && self.is_stopped() && !held.is_empty() {
+            return;
+        }
+        if let Some(problem) = mistake {
+            let store = || self.problem(&test.record.name, None, Fault::Error, problem);
+            test.first_mistake.call_once(store);
+        }
+        for trial in &held {
+            self.store(Record::Trial(trial));
+            self.done.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// The tools that the test declares, and those of the cases that this run left out.
+    fn tools_beyond_the_trials(&self, test: &PlannedTest) -> Vec<String> {
+        let mut tools = Vec::new();
+        for column in &test.columns {
+            tools.extend(column.defaults.tools.iter().map(|tool| tool.spec.clone()));
+            // A recording may be out of date, so it is not asked when the trials can tell.
+            if test.record.selected != test.record.cases || test.pace.is_some() {
+                tools.extend(column.source.recording.iter().flat_map(|it| it.tools()));
+            }
+        }
+        if let Some(before) = &self.resumed {
+            let trials = before.trials::<IgnoredAny>(&test.record.name).flatten();
+            let ids = HashSet::<_>::from_iter(trials.filter_map(|trial| trial.offer));
+            tools.extend(before.offers::<Offer>(&ids).flatten().flat_map(|(_, offer)| offer.tools));
+        }
+        tools.iter().map(|tool| tool.name().to_owned()).collect()
     }
 
     /// The states of the suites around `test`, made if it is the first to ask.
@@ -129,6 +177,7 @@ impl Shared {
         if let Err(problem) = self.reopen_scopes(test, lane).await {
             self.problem(&test.record.name, None, Fault::Setup, problem);
         }
+        self.decide_tool_names(test);
         self.close_recordings(test);
         for scope in test.scopes.iter().rev().map(|scope| &self.scopes[*scope]) {
             if scope.end_test() {

@@ -10,6 +10,7 @@ pub(crate) mod files;
 pub(crate) mod open_files;
 mod order;
 mod problem;
+pub(crate) mod quoting;
 pub(crate) mod text;
 pub(crate) mod text_file;
 pub(crate) mod time;

@@ -2,9 +2,13 @@
 
 mod failure;
 pub(crate) mod logged;
+mod names;
 mod offer;
+mod provenance;
 mod recorder;
+mod reply;
 mod rules;
+mod scope;
 mod settings;
 mod span;
 mod step;
@@ -18,10 +22,14 @@ use evalkit_providers::{Stop, ToolCall, ToolSpec, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub(crate) use names::{Listing, UnseenTool, near_miss, noting_unseen_tools};
 pub(crate) use offer::{Offer, tool_changes};
+pub(crate) use provenance::{Chooser, Handling, Offered, Provenance};
 pub use recorder::Recorder;
 pub(crate) use recorder::{RunId, StepId, milliseconds};
+pub(crate) use reply::{Candidates, arguments_as_text};
 pub(crate) use rules::CallRules;
+pub(crate) use scope::{Definition, Part, Placed, ScoredCall};
 pub(crate) use settings::CallSettings;
 pub use span::{ModelSpan, ToolSpan};
 pub use step::{
@@ -67,6 +75,11 @@ pub struct Trace {
     /// The tools on offer; `None` when a log does not say. Not stored: they would dwarf the rest.
     #[serde(skip)]
     pub(crate) tools: Option<Vec<ToolSpec>>,
+    #[serde(skip)]
+    pub(crate) listing: Listing,
+    /// Set where the proxy cannot tell that the last message is the reply.
+    #[serde(skip)]
+    pub(crate) candidates: Option<Arc<Candidates>>,
     /// Those of the evaluation that made or read the trace.
     #[serde(skip)]
     pub(crate) call_rules: Arc<CallRules>,
@@ -133,8 +146,9 @@ impl Trace {
         descend(&self.steps, |_| true)
     }
 
-    /// The agent's own tool calls with their results, across all turns. Calls made inside a tool
-    /// are left out.
+    /// Every call that a model chose, with its result, across all turns: the main agent's, a
+    /// sub-agent's, and those that the vendor ran. Calls that plain code makes inside a tool are
+    /// left out.
     pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
         self.note_reading_calls();
         self.seen_tool_uses()
@@ -146,36 +160,44 @@ impl Trace {
         self.walk().filter(|step| !step.given).filter_map(Step::as_tool)
     }
 
-    /// The agent's own calls, in order, whatever became of them.
+    /// The calls of [`Self::tool_uses`], in order, whatever became of them.
     pub fn tool_calls(&self) -> Vec<&ToolCall> {
         self.tool_uses().map(|tool| &tool.call).collect()
     }
 
-    /// Whether the agent asked for this tool.
+    /// Whether a model asked for this tool. A name that no trial of the test has on offer fails the
+    /// test.
     pub fn called(&self, name: &str) -> bool {
         self.first_call(name).is_some()
     }
 
-    /// The agent's first call of this tool.
+    /// The first call of this tool. Its name is checked as that of [`Self::called`] is.
     pub fn first_call(&self, name: &str) -> Option<&ToolCall> {
-        self.tool_uses().map(|tool| &tool.call).find(|call| call.name() == name)
+        let first = self.tool_uses().map(|tool| &tool.call).find(|call| call.name() == name);
+        if first.is_none()
+            && let Some(unseen) = self.unseen_tool("the tool", name)
+        {
+            // Outside a run, there is no test to fail.
+            unseen.defer().ok();
+        }
+        first
     }
 
     /// What was said, in order, without what went on inside tools.
     pub fn messages(&self) -> impl Iterator<Item = &Utterance> {
-        self.outside_tools().filter_map(Step::as_message)
+        self.main_steps().filter_map(Step::as_message)
     }
 
     /// The last thing that the agent said; empty if it said nothing.
     pub fn text(&self) -> &str {
-        let said = self.outside_tools().filter(|step| !step.given).filter_map(Step::as_message);
+        let said = self.main_steps().filter(|step| !step.given).filter_map(Step::as_message);
         let last = said.filter(|message| message.role == Role::Assistant).last();
         last.map_or("", |message| &message.text)
     }
 
     /// Why the agent's last model call stopped.
     pub fn stop(&self) -> Option<Stop> {
-        let calls = self.outside_tools().filter_map(Step::as_model);
+        let calls = self.main_steps().filter_map(Step::as_model);
         calls.filter(|call| call.purpose == Purpose::Agent).last()?.stop
     }
 
@@ -228,16 +250,6 @@ impl Trace {
         }
         serde_json::to_string(&Versioned { evalkit_trace: FORMAT_VERSION, trace: self })
             .expect("a trace holds only JSON")
-    }
-
-    /// [`Self::tool_uses`], for code that does not take them to be all the calls.
-    pub(crate) fn seen_tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
-        self.outside_tools().filter(|step| !step.given).filter_map(Step::as_tool)
-    }
-
-    /// Every step that is neither inside a tool nor aside, in order.
-    pub(crate) fn outside_tools(&self) -> impl Iterator<Item = &Step> {
-        descend(&self.steps, |step| step.as_tool().is_none()).filter(|step| !step.aside)
     }
 }
 

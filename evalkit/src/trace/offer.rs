@@ -1,9 +1,10 @@
 //! What a trial's requests carried beside the conversation.
 
-use evalkit_providers::{Request, Settings, ToolSpec};
+use evalkit_providers::{Request, Settings, ToolChoice, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::CallRules;
 use crate::support::difference::first_difference;
 use crate::support::stable_hash;
 
@@ -16,11 +17,15 @@ pub(crate) struct Offer {
     pub(crate) tools: Vec<ToolSpec>,
     /// Of the first request with tools, since one without may only ask for a title.
     pub(crate) settings: Settings,
+    /// Those of `tools` that carry an answer or forced output, which no case need expect.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) output_tools: Vec<String>,
 }
 
 impl Offer {
     /// Takes in one more of the trial's requests.
-    pub(crate) fn note(offer: &mut Option<Self>, Request { tools, settings, .. }: &Request) {
+    pub(crate) fn note(offer: &mut Option<Self>, request: &Request, rules: &CallRules) {
+        let Request { tools, settings, .. } = request;
         match offer {
             Some(known) if tools.is_empty() || known.tools == *tools => {}
             Some(known) if !known.tools.is_empty() => {
@@ -30,14 +35,26 @@ impl Offer {
                     }
                 }
             }
-            _ => *offer = Some(Self { tools: tools.clone(), settings: settings.clone() }),
+            _ => {
+                let (tools, settings) = (tools.clone(), settings.clone());
+                *offer = Some(Self { tools, settings, output_tools: Vec::new() });
+            }
+        }
+        let Some(Self { output_tools, .. }) = offer else { return };
+        let is_forced =
+            tools.len() == 1 && matches!(settings.tool_choice, Some(ToolChoice::Tool(_)));
+        for name in tools.iter().map(ToolSpec::name) {
+            if (is_forced || rules.is_answer_tool(name)) && output_tools.iter().all(|it| it != name)
+            {
+                output_tools.push(name.to_owned());
+            }
         }
     }
 
     pub(crate) fn id(&self) -> String {
         let tools: Vec<_> = self.tools.iter().map(ToolSpec::fingerprint).collect();
         let text = serde_json::to_string(&(tools, &self.settings)).unwrap_or_default();
-        format!("{:016x}", stable_hash(&[&text]))
+        format!("{:016x}", stable_hash(&[&(text + &self.output_tools.join(" "))]))
     }
 }
 

@@ -8,7 +8,10 @@ use evalkit_providers::{Image, ToolCall, ToolSpec, long_integer};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{CALL_DEPTH, CallRules, Ending, Evidence, Role, Rule, Step, StepKind, ToolUse, Trace};
+use super::{
+    CALL_DEPTH, CallRules, Candidates, Ending, Evidence, Listing, Offered, Role, Rule, Step,
+    StepKind, ToolUse, Trace,
+};
 use crate::support::lock;
 use crate::support::time::epoch_ms;
 
@@ -81,6 +84,8 @@ struct Log {
     asides: Vec<RunId>,
     /// The calls that evalkit was told of and did not run, until they are taken.
     reported: Vec<StepId>,
+    /// Why the calls are unknown for now. Unlike the reason in `head`, it can be taken back.
+    unknown_for_now: Option<&'static str>,
 }
 
 impl Default for Recorder {
@@ -100,6 +105,7 @@ impl Recorder {
             writers: 0,
             asides: Vec::new(),
             reported: Vec::new(),
+            unknown_for_now: None,
         };
         Self { log: Arc::new(Mutex::new(log)), place: Place::default() }
     }
@@ -122,6 +128,10 @@ impl Recorder {
 
     /// Adds something that was said.
     pub fn message(&self, role: Role, text: impl Into<String>) {
+        // Whoever writes to the main conversation itself knows what was said in it.
+        if self.is_at_top() && self.place.run.is_none() {
+            self.set_candidates(None);
+        }
         self.add(StepKind::message(role, text));
     }
 
@@ -175,8 +185,25 @@ impl Recorder {
 
     /// Everything recorded so far.
     pub fn trace(&self) -> Trace {
-        let head = lock(&self.log).head.clone();
-        Trace { steps: self.tree(Place::default(), 0), ..head }
+        Trace { steps: self.tree(Place::default(), 0), ..self.head() }
+    }
+
+    /// All of the trace but its steps.
+    pub(crate) fn head(&self) -> Trace {
+        let log = lock(&self.log);
+        let mut head = log.head.clone();
+        head.unknown_calls = head.unknown_calls.or(log.unknown_for_now.map(str::to_owned));
+        head
+    }
+
+    pub(crate) fn set_candidates(&self, candidates: Option<Arc<Candidates>>) {
+        lock(&self.log).head.candidates = candidates;
+    }
+
+    /// A list that is open stays so.
+    pub(crate) fn set_listing(&self, listing: Listing) {
+        let head = &mut lock(&self.log).head;
+        head.listing = head.listing.max(listing);
     }
 
     pub(crate) fn call_rules(&self) -> Arc<CallRules> {
@@ -196,9 +223,9 @@ impl Recorder {
         lock(&self.log).head.unknown_calls.get_or_insert(why);
     }
 
-    /// Takes that back, if it was said for this reason.
-    pub(crate) fn clear_unknown_calls(&self, why: &str) {
-        lock(&self.log).head.unknown_calls.take_if(|said| said == why);
+    /// Says the same until it is taken back with `None`.
+    pub(crate) fn set_unknown_for_now(&self, why: Option<&'static str>) {
+        lock(&self.log).unknown_for_now = why;
     }
 
     /// Notes that evalkit did not run the calls in this step, so no policy has seen them.
@@ -337,16 +364,31 @@ impl Recorder {
 
     /// This recorder's own steps since `mark`, with all that is inside them, and no ending.
     pub(crate) fn trace_since(&self, mark: usize) -> Trace {
-        let head = lock(&self.log).head.clone();
-        Trace { steps: self.tree(self.place, mark), ending: None, ..head }
+        let steps = self.tree(self.place, mark);
+        Trace { steps, ending: None, candidates: None, ..self.head() }
     }
 
     /// This recorder's own steps since `mark`, without what was added inside them.
     pub(crate) fn own_since(&self, mark: usize) -> Vec<(StepId, Step)> {
         let log = lock(&self.log);
-        let is_own = |at: Place| self.place.owns(at) && !log.asides.contains(&RunId(at.run));
-        let own = log.steps.iter().enumerate().skip(mark).filter(|(_, (at, _))| is_own(*at));
-        own.map(|(index, (_, step))| (StepId(index), step.clone())).collect()
+        let steps = log.steps.iter().enumerate().skip(mark);
+        let own = steps.filter(|(_, (at, _))| self.place.owns(*at)).map(|(index, (at, step))| {
+            let aside = step.aside || log.asides.contains(&RunId(at.run));
+            (StepId(index), Step { aside, ..step.clone() })
+        });
+        own.collect()
+    }
+
+    /// The latest call with this id that the vendor has announced, and has not yet answered.
+    pub(crate) fn owed_by_vendor(&self, id: &str) -> Option<StepId> {
+        let is_owed = |tool: &ToolUse| {
+            tool.provenance.offered == Offered::ByTheVendor
+                && tool.is_waiting()
+                && tool.call.id() == id
+        };
+        let log = lock(&self.log);
+        let found = log.steps.iter().rposition(|(_, step)| step.as_tool().is_some_and(is_owed));
+        found.filter(|_| !id.is_empty()).map(StepId)
     }
 
     /// The step in which the latest model call asked for `call`, if nothing has answered it yet.

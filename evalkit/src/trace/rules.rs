@@ -47,6 +47,15 @@ impl CallRules {
         })
     }
 
+    /// The reply that the first call of an answer tool among `calls` gives.
+    pub(crate) fn answer_in<'a>(
+        &self,
+        calls: impl IntoIterator<Item = &'a evalkit_providers::ToolCall>,
+    ) -> Option<String> {
+        let mut answers = calls.into_iter().filter(|call| self.is_answer_tool(call.name()));
+        answers.next().map(super::arguments_as_text)
+    }
+
     /// Whether a tool's result says that the call failed.
     pub(crate) fn is_failure(&self, result: &Value) -> bool {
         failure::is_failure(result, &self.tool_error)

@@ -9,7 +9,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::recorder::to_value;
-use super::{ModelCall, Recorder, StepId, StepKind, ToolStatus, ToolUse, milliseconds};
+use super::{
+    Chooser, ModelCall, Provenance, Recorder, StepId, StepKind, ToolStatus, ToolUse, milliseconds,
+};
 
 /// What a call's step says until the call ends, and for good if it panics or is cancelled.
 const UNFINISHED: &str = "the call never finished";
@@ -17,7 +19,8 @@ const UNFINISHED: &str = "the call never finished";
 impl Recorder {
     /// Begins a tool call, whose arguments serialise to a JSON object.
     pub fn tool(&self, name: impl Into<String>, arguments: impl Serialize) -> ToolSpan {
-        let span = self.begin(&ToolCall::new(name, Arguments::read(to_value(arguments))));
+        let call = ToolCall::new(name, Arguments::read(to_value(arguments)));
+        let span = self.begin(&call, Chooser::Unstated);
         self.note_reported(span.step);
         span
     }
@@ -34,11 +37,12 @@ impl Recorder {
     }
 
     /// Begins `call`, in the step where a model asked for it if there is one, so it counts once.
-    pub(crate) fn begin(&self, call: &ToolCall) -> ToolSpan {
-        let asked = self.awaiting(call);
-        self.resume(
-            asked.unwrap_or_else(|| self.add(StepKind::Tool(ToolUse::not_run(call.clone())))),
-        )
+    pub(crate) fn begin(&self, call: &ToolCall, chooser: Chooser) -> ToolSpan {
+        let step = self.awaiting(call).unwrap_or_else(|| {
+            let provenance = Provenance { chooser, ..Provenance::default() };
+            self.add(StepKind::Tool(ToolUse { provenance, ..ToolUse::not_run(call.clone()) }))
+        });
+        self.resume(step)
     }
 
     /// Begins the call that `step` holds.
@@ -103,6 +107,10 @@ impl ToolSpan {
 
     pub(crate) fn set(&self, status: ToolStatus, result: Value) {
         self.inner.update(self.step, |step| step.settle(status, Some(result)));
+    }
+
+    pub(crate) fn step(&self) -> StepId {
+        self.step
     }
 }
 

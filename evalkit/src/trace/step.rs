@@ -7,6 +7,8 @@ use evalkit_providers::{Image, Stop, ToolCall, Usage, long_integer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{Handling, Provenance};
+
 /// One thing that happened, and what happened inside it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -23,8 +25,9 @@ pub struct Step {
     /// It is part of a history that the case supplied, so the agent gets no credit or blame for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub given: bool,
-    /// It is part of a side conversation that went through the proxy, such as a title's or a
-    /// sub-agent's. Like what happens inside a tool, it is not among the agent's own calls and words.
+    /// It seems to be part of a side conversation that went through the proxy, such as a title's or
+    /// a sub-agent's. Its words are shown apart from the main conversation's. Its calls are scored
+    /// like any others.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub aside: bool,
     /// What happened inside it.
@@ -145,6 +148,12 @@ impl ToolStatus {
     }
 }
 
+impl AsRef<str> for ToolStatus {
+    fn as_ref(&self) -> &str {
+        self.as_str()
+    }
+}
+
 /// A call to a tool, and what became of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -159,12 +168,25 @@ pub struct ToolUse {
     /// The MCP server or other dependency that served it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
+    #[serde(skip)]
+    pub(crate) provenance: Provenance,
 }
 
 impl ToolUse {
     /// A call that nothing has executed.
     pub(crate) fn not_run(call: ToolCall) -> Self {
-        Self { call, status: ToolStatus::NotRun, result: None, server: None }
+        let provenance = Provenance::default();
+        Self { call, status: ToolStatus::NotRun, result: None, server: None, provenance }
+    }
+
+    /// Says what became of the call. Without a result, it keeps an earlier one.
+    pub(crate) fn settle(&mut self, status: ToolStatus, result: Option<Value>) {
+        (self.status, self.result) = (status, result.map(storable).or(self.result.take()));
+    }
+
+    /// Whether the call failed, or was denied, because the evaluation said that it should.
+    pub(crate) fn is_injected_failure(&self) -> bool {
+        self.provenance.handling == Handling::Injected && self.status != ToolStatus::Ok
     }
 
     /// The result as JSON. Logs and servers often wrap an object or a list in a string, which is
@@ -251,10 +273,17 @@ impl Step {
         Self::new(StepKind::Tool(ToolUse::not_run(call)))
     }
 
-    /// Says what became of the call that this step is. Without a result, it keeps an earlier one.
+    /// [`ToolUse::settle`], if this step is a call.
     pub(crate) fn settle(&mut self, status: ToolStatus, result: Option<Value>) {
         if let StepKind::Tool(tool) = &mut self.kind {
-            (tool.status, tool.result) = (status, result.map(storable).or(tool.result.take()));
+            tool.settle(status, result);
+        }
+    }
+
+    /// Changes what is known of the call that this step is.
+    pub(crate) fn note(&mut self, change: impl FnOnce(&mut Provenance)) {
+        if let StepKind::Tool(tool) = &mut self.kind {
+            change(&mut tool.provenance);
         }
     }
 

@@ -24,9 +24,9 @@ impl Trace {
         self.unknown_calls().map(|why| format!("the calls are unknown: {why}"))
     }
 
-    pub(super) fn note_reading_calls(&self) {
+    pub(crate) fn note_reading_calls(&self) {
         if let Some(reason) = self.unknown_calls_reason() {
-            let hint = "report calls as `tool_calls` or in a message list, and leave other lists and objects out";
+            let hint = "check only the reply's text, or have the agent report its calls as `tool_calls` or in a message list, with no other lists or objects";
             let _ = WAS_READ.try_with(|noted| noted.set(Problem::new(reason).hint(hint)));
         }
     }

@@ -23,6 +23,7 @@ mod gemini;
 mod history;
 mod ollama;
 mod other;
+mod other_tools;
 mod remainder;
 mod reply;
 mod request;
@@ -37,6 +38,7 @@ use http::HeaderValue;
 use serde_json::{Value, json};
 
 use self::fields::Fields;
+pub use self::other_tools::OtherTools;
 use self::reply::Reply;
 pub use self::request::WireRequest;
 use self::route::Route;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::fields::{Fields, in_camel_case};
 use super::history::{History, Sources};
+use super::other_tools::OtherTools;
 use super::remainder::Remainder;
 use super::route::{GEMINI_STREAM, MODEL, Purpose, Route};
 use super::state::State;
@@ -46,6 +47,7 @@ pub struct WireRequest {
     /// Gemini streams a JSON list unless it is asked for events.
     pub(super) asks_for_events: bool,
     model: String,
+    other_tools: OtherTools,
     rest: Value,
     /// What no other protocol can carry, as a user would name it.
     untranslatable: BTreeSet<String>,
@@ -64,6 +66,11 @@ impl WireRequest {
     /// False for embeddings, token counts and lists of models.
     pub fn is_chat(&self) -> bool {
         self.route.purpose == Purpose::Chat
+    }
+
+    /// The tools that it offers beside the neutral request's.
+    pub fn other_tools(&self) -> &OtherTools {
+        &self.other_tools
     }
 
     /// All that can change the answer and is not in the neutral request, with its keys sorted.
@@ -121,7 +128,9 @@ impl WireRequest {
             _ => body["stream"].as_bool().unwrap_or(protocol == Protocol::Ollama),
         };
         let asks_for_events = pairs().any(|pair| pair == "alt=sse");
+        let other_tools = OtherTools::read(protocol, &body);
         Ok(Self {
+            other_tools,
             protocol,
             route,
             query,

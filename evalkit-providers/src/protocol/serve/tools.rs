@@ -17,7 +17,7 @@ const SCHEMA: [&str; 4] =
 const DECLARATIONS: [&str; 2] = ["functionDeclarations", "function_declarations"];
 
 /// The entries of `tools` that declare the agent's own, and those that the vendor defines.
-fn split(protocol: Protocol, tools: &Value) -> (Vec<&Value>, Vec<Value>) {
+pub(super) fn split(protocol: Protocol, tools: &Value) -> (Vec<&Value>, Vec<Value>) {
     let (mut own, mut vendors) = (Vec::new(), Vec::new());
     for entry in one_or_many(tools) {
         match entry {

@@ -3,6 +3,7 @@ mod forms;
 mod history;
 mod replies;
 mod requests;
+mod unlisted;
 
 use http::header::{HeaderMap, HeaderName};
 use serde_json::{Value, json};

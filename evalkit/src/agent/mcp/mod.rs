@@ -35,7 +35,7 @@ use std::time::Duration;
 use evalkit_providers::{Request, Response, Stop, ToolCall, ToolSpec, long_integer};
 use serde_json::{Map, Value};
 
-use crate::context::{Context, ModelError, Tool};
+use crate::context::{Body, Context, ModelError, Tool};
 use crate::model::recording::tool_list::tool_list;
 use crate::score::Fault;
 use crate::support::Problem;
@@ -177,9 +177,10 @@ impl Connector {
             let tool = Tool::new(shown, spec.description(), spec.parameters().clone());
             let recorded_as = self.is_recorded.then(|| Arc::clone(&name));
             let forwarder = Forwarder { connection: connection.clone(), recorded_as };
-            Tool { server: Some(Arc::clone(&name)), ..tool }.fake(move |cx, arguments| {
+            let tool = tool.fake(move |cx, arguments| {
                 forwarder.clone().forward(cx, ToolCall::new(spec.name(), Value::from(arguments)))
-            })
+            });
+            Tool { server: Some(Arc::clone(&name)), body: Body::Plain, ..tool }
         });
         Ok(Server { tools: tools.collect(), name, _connection: connection })
     }

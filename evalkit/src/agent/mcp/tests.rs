@@ -22,6 +22,7 @@ while read -r line; do
     *'"cursor"'*) answer '"result":{"tools":['"$(tool refuse),$(tool hang),$(tool die)]$CIRCLES}";;
     *tools/list*) answer '"result":{"tools":['"$(tool pid),$(tool fail)"'],"nextCursor":"2"}';;
     *'"name":"pid"'*) answer '"result":{"content":[{"type":"text","text":"'$$'"}]}';;
+    *'"quietly"'*) answer '"result":{"content":[],"structuredContent":{"ok":false}}';;
     *'"name":"fail"'*) answer '"result":{"isError":true,"content":[{"type":"text","text":"sold out"}]}';;
     *'"name":"refuse"'*) answer '"error":{"code":-32602,"message":"bad arguments"}';;
     *'"name":"hang"'*) ;;
@@ -76,6 +77,14 @@ async fn nothing_is_executed_unless_the_evaluation_asks() {
 
     let calls = std::fs::read_to_string(log).unwrap();
     assert!(calls.lines().count() == 1 && calls.contains("pid"), "{calls}");
+}
+
+#[tokio::test]
+async fn a_result_that_says_it_failed_is_a_failed_call_without_the_flag() {
+    let cx = calling(&[]);
+    let fail = shop().tools().into_iter().find(|tool| tool.name() == "fail").unwrap();
+    cx.call(&fail, json!({"quietly": true})).await.unwrap();
+    assert_eq!(cx.trace().tool_uses().next().unwrap().status, ToolStatus::Error);
 }
 
 #[tokio::test]

@@ -55,7 +55,8 @@ const CLEARED: [&str; 6] = [
 ];
 
 /// Traces would otherwise go to the frameworks' makers.
-const NO_TRACING: [(&str, &str); 6] = [
+const NO_TRACING: [(&str, &str); 7] = [
+    ("HF_HUB_DISABLE_TELEMETRY", "1"),
     ("OPENAI_AGENTS_DISABLE_TRACING", "1"),
     ("LANGSMITH_TRACING", "false"),
     ("LANGSMITH_TRACING_V2", "false"),

@@ -24,7 +24,7 @@ use crate::support::error::Result;
 use crate::support::lock;
 pub(crate) use environment::without_keys;
 use listener::Address;
-use traffic::Traffic;
+use traffic::{ReplyId, Traffic};
 
 /// Why the calls of an agent that has the proxy are unknown until a model has answered it there.
 const NO_CHAT: &str = "no chat with a model went through the proxy";
@@ -58,10 +58,8 @@ const NO_CHAT: &str = "no chat with a model went through the proxy";
 ///   tools.
 /// - It answers a denied, failed or canned call itself, up to ten times for one request, and the
 ///   agent sees only the other calls.
-/// - A call whose result never goes back to the model is `not_run`, and `effect_at_most` counts it.
-/// - A conversation is set aside if it offers no tools while another does, or if it goes on only
-///   while another's calls are running and has another system prompt or other tools. A guard that
-///   answers through a tool is not set aside.
+/// - A call whose result never goes back to the model is `not_run`. It fails `success` unless the
+///   evaluation has `allow_unanswered`, and `effect_at_most` counts it.
 /// - Where the provider speaks the agent's protocol, unknown fields go on unchanged.
 /// - A recording does not tell the role `developer` from `system`.
 #[derive(Clone)]
@@ -102,7 +100,8 @@ impl Context {
                     self.note_fault(Fault::Setup, problem.to_string());
                 })?;
                 if addresses.is_empty() {
-                    self.recorder.set_unknown_calls(NO_CHAT.to_owned());
+                    self.recorder.set_unknown_for_now(Some(NO_CHAT));
+                    self.guard_real_tools();
                 }
                 let url = address.url();
                 addresses.push(address);
@@ -126,23 +125,23 @@ impl Proxy {
     }
 
     /// Keeps the model's calls from the agent for the rest of the trial, so that no real tool runs.
-    /// They are traced as `not_run`, and the agent gets a plain final text.
+    /// They are traced as `not_run`, and the agent gets a placeholder for an answer.
     pub fn withhold_calls(self) -> Self {
         self.cx.state::<Proxied>().withholds_calls.store(true, Ordering::Relaxed);
         self
     }
 
-    /// How many replies the trial's agents have had, to give to [`Self::last_reply`] later.
-    pub(super) fn replies(&self) -> usize {
-        lock(&self.cx.state::<Proxied>().traffic).replies()
+    /// Marks this moment, to give to [`Self::answer_since`] later.
+    pub(super) fn now(&self) -> ReplyId {
+        lock(&self.cx.state::<Proxied>().traffic).now()
     }
 
-    /// The model's last words in the main conversation, unless it has had none `since`.
-    pub(super) fn last_reply(&self, since: usize) -> Option<super::Answer> {
-        let proxied = self.cx.state::<Proxied>();
-        let traffic = lock(&proxied.traffic);
-        let (text, ending) = traffic.last_reply(since)?;
-        Some(super::Answer { ending, ..text.into() })
+    /// What the user was told, unless no model has replied `since`. `output` is what the agent
+    /// printed.
+    pub(super) fn answer_since(&self, since: ReplyId, output: &str) -> Option<super::Answer> {
+        let end = lock(&self.cx.state::<Proxied>().traffic).turn_end(since, output)?;
+        let candidates = Some(Arc::new(end.candidates));
+        Some(super::Answer { ending: end.ending, candidates, ..end.text.into() })
     }
 }
 
@@ -177,32 +176,28 @@ impl TrialProxy {
         self.0.withholds_calls.load(Ordering::Relaxed)
     }
 
-    /// Whether a main conversation began with `text` in its system prompt.
-    #[cfg(feature = "cli")]
-    pub(crate) fn sent_as_system(&self, text: &str) -> bool {
-        let traffic = lock(&self.0.traffic);
-        let mut main = traffic.openings().filter(|(_, is_aside)| !is_aside);
-        main.any(|(it, _)| it.system.as_ref().is_some_and(|sent| sent.contains(text.trim())))
+    /// Says that the user has spoken again.
+    pub(super) fn begin_turn(&self) {
+        lock(&self.0.traffic).begin_turn();
     }
 
-    /// Whether the agent was given earlier turns, and began no conversation with any of their words.
-    /// One that sums them up, keeps only the latest or quotes them in its prompt has used them.
+    /// Whether the agent did its work under a system prompt that holds all of `text`.
     #[cfg(feature = "cli")]
-    pub(crate) fn ignored_history(&self, given: &[evalkit_providers::Message]) -> bool {
-        use evalkit_providers::Message;
+    pub(crate) fn sent_as_system(&self, text: &str) -> bool {
+        lock(&self.0.traffic).working_system_prompts().any(|sent| sent.contains(text.trim()))
+    }
 
-        fn words(message: &Message) -> Option<&str> {
-            let (Message::User { text } | Message::Assistant { text, .. }) = message else {
-                return None;
-            };
-            Some(text.trim()).filter(|text| !text.is_empty())
-        }
-        let last = given.iter().rposition(|it| matches!(it, Message::User { .. }));
-        let earlier = Vec::from_iter(given[..last.unwrap_or(0)].iter().filter_map(words));
+    /// Whether the agent put `text` before a model in some form, such as inside a template.
+    #[cfg(feature = "cli")]
+    pub(crate) fn sent_some_of(&self, text: &str) -> bool {
         let traffic = lock(&self.0.traffic);
-        let mut sent = (traffic.openings())
-            .flat_map(|(it, _)| it.messages.iter().filter_map(words).chain(it.system.as_deref()));
-        !earlier.is_empty() && !sent.any(|sent| earlier.iter().any(|text| sent.contains(text)))
+        crate::support::quoting::draws_on(&Vec::from_iter(traffic.sent_texts()), text)
+    }
+
+    /// Whether some request of the agent's offered a tool.
+    #[cfg(feature = "cli")]
+    pub(crate) fn offered_tools(&self) -> bool {
+        lock(&self.0.traffic).has_offered_tools
     }
 
     /// Closes the trial's addresses, and cancels their requests.

@@ -3,19 +3,48 @@
 use std::sync::atomic::Ordering;
 
 use evalkit_providers::serve::{self, HttpAnswer};
-use evalkit_providers::{Request, Response, Stop, ToolCall, ToolChoice, ToolSpec};
+use evalkit_providers::{Message, Request, Response, Stop, ToolCall, ToolChoice, ToolSpec};
 use tokio::sync::oneshot::Sender;
 
 use super::Proxied;
-use super::traffic::Outcome;
+use super::traffic::{Outcome, Said};
 use super::unseen::Unseen;
-use crate::context::{Caller, Context, FINAL_TEXT, ModelError, result_message};
+use crate::context::{Context, FINAL_TEXT, ModelError, client_calls, result_message};
 use crate::score::Fault;
+use crate::score::schema::placeholder;
 use crate::support::{lock, unwind};
-use crate::trace::{Ending, Purpose, Role, StepKind, ToolUse};
+use crate::trace::{
+    CallRules, Ending, Handling, Purpose, Role, StepId, StepKind, ToolUse, arguments_as_text,
+};
 
 /// How often one request goes to the model while it makes only calls that the proxy answers.
 const MOST_TURNS: u32 = 10;
+
+/// A call that the model chose, which is in the trace.
+struct Routed {
+    call: ToolCall,
+    step: StepId,
+    kind: CallKind,
+    route: Route,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CallKind {
+    Action,
+    /// The request named its tool, so it may be only structured output.
+    Forced,
+    /// Its arguments are the reply.
+    Answer,
+}
+
+/// Who gets a call.
+enum Route {
+    Agent,
+    /// The proxy, which gives the model this result.
+    Proxy(Message),
+    /// Nobody, since calls are withheld.
+    Nobody,
+}
 
 pub(super) async fn answer(cx: &Context, request: Request, agent: Sender<HttpAnswer>) {
     let proxied = cx.state::<Proxied>();
@@ -47,87 +76,179 @@ async fn relay(
         return Context { recorder, ..cx.clone() }.complete(Purpose::Agent, request).await;
     }
     let (mut asked, mut sent) = lock(&proxied.traffic).hear(cx, request);
-    let caller = cx;
     let cx = &Context { recorder: asked.recorder.clone(), ..cx.clone() };
     let (history, mut turns) = (sent.messages.len(), 0);
     loop {
         // A variant's edit is the user's code, so it runs outside the lock.
         let varied = cx.vary(&sent, || asked.is_aside);
         let varied = varied.as_ref().unwrap_or(&sent);
-        lock(&proxied.traffic).trace_request(caller, &mut asked, varied);
+        lock(&proxied.traffic).trace_request(cx, &mut asked, varied);
         let response = cx.complete(Purpose::Agent, varied).await?;
         if agent.is_closed() {
             return Ok(response);
         }
         turns += 1;
-        cx.recorder.clear_unknown_calls(super::NO_CHAT);
-        if !response.text.is_empty() || response.tool_calls.is_empty() {
-            cx.recorder.message(Role::Assistant, &response.text);
-        }
         let withholds = proxied.withholds_calls.load(Ordering::Relaxed);
-        let (mut handed_on, mut own_results) = (Vec::new(), Vec::new());
-        for call in &response.tool_calls {
-            let step = cx.recorder.add(StepKind::Tool(ToolUse::not_run(call.clone())));
-            let is_called = |spec: &&ToolSpec| spec.name() == call.name();
-            let is_the_agent_s = request.tools.iter().any(|spec| is_called(&spec));
-            let result = match varied.tools.iter().find(is_called).filter(|_| !is_the_agent_s) {
-                _ if withholds => None,
-                None => cx.intercept(step, call, !asked.is_aside),
-                Some(added) => {
-                    let (span, tool) = (cx.recorder.resume(step), cx.varied_tool(added, None));
-                    let result = cx.execute(span, call, Some(&tool), Caller::Model(None)).await;
-                    Some(result_message(call, result))
-                }
-            };
-            if result.is_none() && !withholds {
-                handed_on.push((call.clone(), step));
-            }
-            own_results.push(result);
-        }
-        let is_kept = handed_on.is_empty() && !response.tool_calls.is_empty();
-        let goes_on = is_kept && !withholds && response.stop == Stop::ToolCalls;
+        let calls = Router { cx, request, varied, withholds }.route_all(&response).await?;
+
+        let is_answered_here = |it: &Routed| matches!(it.route, Route::Proxy(_));
+        let goes_on = !calls.is_empty()
+            && calls.iter().all(is_answered_here)
+            && response.stop == Stop::ToolCalls;
         if goes_on && turns < MOST_TURNS {
-            sent.messages.push(response.to_message());
-            sent.messages.extend(own_results.into_iter().flatten());
-            // A model that must call a tool in every turn could never answer.
-            let choice = &mut sent.settings.tool_choice;
-            choice.take_if(|choice| matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)));
+            take_turn_unseen(&mut sent, &response, &calls);
             continue;
         }
-        let ending = match response.stop {
-            _ if goes_on => Some(Ending::TurnLimit),
-            Stop::End | Stop::ToolCalls => handed_on.is_empty().then_some(Ending::Completed),
-            stop => Some(Ending::Stopped(stop)),
-        };
-        let is_edited = turns > 1 || own_results.iter().any(Option::is_some);
-        let unseen = is_edited.then(|| Unseen {
+        let unseen = (turns > 1 || calls.iter().any(is_answered_here)).then(|| Unseen {
             before: sent.messages.split_off(history),
             turn: response.to_message(),
-            own_results,
+            own_results: calls.iter().map(|it| it.own_result().cloned()).collect(),
         });
         if let Some(turn) = &cx.turn {
             turn.note_draft(&response);
         }
-        let text = response.text.clone();
-        let made_calls = turns > 1 || !response.tool_calls.is_empty();
-        let shown = shown(response, is_kept, handed_on.iter().map(|(call, _)| call));
-        let outcome = Outcome { text, ending, made_calls, handed_on, unseen };
+        let for_the_agent = calls.iter().filter(|it| matches!(it.route, Route::Agent));
+        let outcome = Outcome {
+            said: match goes_on {
+                true => Said::Final(String::new(), Ending::TurnLimit),
+                false => said(&response, &calls),
+            },
+            has_acted: turns > 1 || calls.iter().any(|it| it.kind == CallKind::Action),
+            handed_on: for_the_agent.map(|it| (it.call.clone(), it.step)).collect(),
+            unseen,
+        };
+        let shown = shown(response, &outcome, request, cx.call_rules());
         lock(&proxied.traffic).reply(cx, asked, &shown, outcome);
         return Ok(shown);
     }
 }
 
-/// `response` with only the calls that the agent is to run.
-fn shown<'a>(
-    mut response: Response,
-    is_kept: bool,
-    handed_on: impl Iterator<Item = &'a ToolCall>,
-) -> Response {
-    if is_kept {
-        let usage = response.usage;
-        response = Response::text(FINAL_TEXT);
-        response.usage = usage;
+/// Traces one of the model's turns, and decides who gets each call.
+struct Router<'a> {
+    cx: &'a Context,
+    /// As the agent sent it.
+    request: &'a Request,
+    /// As the model got it.
+    varied: &'a Request,
+    withholds: bool,
+}
+
+impl Router<'_> {
+    async fn route_all(&self, response: &Response) -> Result<Vec<Routed>, ModelError> {
+        let recorder = &self.cx.recorder;
+        if !response.text.is_empty() || response.tool_calls.is_empty() {
+            recorder.message(Role::Assistant, &response.text);
+        }
+        let mut calls = Vec::new();
+        for tool in client_calls(self.varied, response) {
+            calls.push(self.route(tool).await);
+        }
+        if let Some(answer) = self.cx.call_rules().answer_in(&response.tool_calls) {
+            recorder.message(Role::Assistant, answer);
+        }
+        recorder.set_unknown_for_now(None);
+        let reaches_a_real_tool =
+            |it: &Routed| matches!(it.route, Route::Agent) && it.kind != CallKind::Answer;
+        if calls.iter().any(reaches_a_real_tool) {
+            self.cx.check_targets()?;
+        }
+        Ok(calls)
     }
-    response.tool_calls = handed_on.cloned().collect();
+
+    async fn route(&self, mut tool: ToolUse) -> Routed {
+        let (cx, call, known) = (self.cx, tool.call.clone(), &mut tool.provenance);
+        // No result of a withheld call goes back, so that no longer shows it to be mere output.
+        known.is_forced &= !self.withholds || self.varied.tools.len() == 1;
+        let kind = match known.is_forced {
+            _ if cx.call_rules().is_answer_tool(call.name()) => CallKind::Answer,
+            true => CallKind::Forced,
+            false => CallKind::Action,
+        };
+        let is_withheld = self.withholds && kind != CallKind::Answer;
+        known.handling = if is_withheld { Handling::Withheld } else { Handling::Owed };
+        let step = cx.recorder.add(StepKind::Tool(tool));
+        let route = match self.added_by_the_variant(&call) {
+            _ if is_withheld => Route::Nobody,
+            _ if kind == CallKind::Answer => Route::Agent,
+            Some(spec) => {
+                let result = cx.run_call(step, &call, Some(&cx.varied_tool(spec, None))).await;
+                Route::Proxy(result_message(&call, result))
+            }
+            None => {
+                let result = cx.intercept(step, &call, kind == CallKind::Forced);
+                result.map_or(Route::Agent, Route::Proxy)
+            }
+        };
+        Routed { call, step, kind, route }
+    }
+
+    /// The tool of `call`, if the agent knows nothing of it.
+    fn added_by_the_variant(&self, call: &ToolCall) -> Option<&ToolSpec> {
+        let is_called = |spec: &&ToolSpec| spec.name() == call.name();
+        let is_the_agent_s = self.request.tools.iter().any(|spec| is_called(&spec));
+        self.varied.tools.iter().find(is_called).filter(|_| !is_the_agent_s)
+    }
+}
+
+impl Routed {
+    fn own_result(&self) -> Option<&Message> {
+        match &self.route {
+            Route::Proxy(result) => Some(result),
+            Route::Agent | Route::Nobody => None,
+        }
+    }
+}
+
+/// Adds a turn whose calls the proxy has all answered, so that the model can go on.
+fn take_turn_unseen(sent: &mut Request, response: &Response, calls: &[Routed]) {
+    sent.messages.push(response.to_message());
+    sent.messages.extend(calls.iter().filter_map(Routed::own_result).cloned());
+    // A model that must call a tool in every turn could never answer.
+    let choice = &mut sent.settings.tool_choice;
+    choice.take_if(|choice| matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)));
+}
+
+fn said(response: &Response, calls: &[Routed]) -> Said {
+    let handed_on = Vec::from_iter(calls.iter().filter(|it| matches!(it.route, Route::Agent)));
+    let answer = handed_on.iter().find(|it| it.kind == CallKind::Answer);
+    let text = answer.map_or_else(|| response.text.clone(), |it| arguments_as_text(&it.call));
+    match (response.stop, &handed_on[..]) {
+        (Stop::End | Stop::ToolCalls, []) if calls.is_empty() => {
+            Said::Final(text, Ending::Completed)
+        }
+        // The calls were withheld, and the words beside them are no reply.
+        (Stop::End | Stop::ToolCalls, []) => Said::Final(String::new(), Ending::Completed),
+        (Stop::End | Stop::ToolCalls, _) if answer.is_some() => {
+            Said::Final(text, Ending::Completed)
+        }
+        (Stop::End | Stop::ToolCalls, [only]) if only.kind == CallKind::Forced => {
+            Said::Structured(arguments_as_text(&only.call))
+        }
+        (Stop::End | Stop::ToolCalls, _) => Said::Interim(text),
+        (stop, _) => Said::Final(text, Ending::Stopped(stop)),
+    }
+}
+
+/// `response` with only the calls that the agent is to run. If that leaves none, the agent gets an
+/// answer that ends its loop.
+fn shown(
+    mut response: Response,
+    outcome: &Outcome,
+    request: &Request,
+    rules: &CallRules,
+) -> Response {
+    if outcome.handed_on.is_empty() && !response.tool_calls.is_empty() {
+        let usage = response.usage;
+        response = match request.tools.iter().find(|tool| rules.is_answer_tool(tool.name())) {
+            Some(tool) => {
+                let arguments = placeholder(tool.parameters(), FINAL_TEXT);
+                Response::calls([ToolCall::new(tool.name(), arguments).with_id("call_evalkit")])
+            }
+            None => Response::text(FINAL_TEXT),
+        };
+        response.usage = usage;
+    } else {
+        response.tool_calls = outcome.handed_on.iter().map(|(call, _)| call.clone()).collect();
+    }
     response
 }

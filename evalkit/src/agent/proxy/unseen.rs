@@ -12,6 +12,20 @@ pub(super) struct Unseen {
 }
 
 impl Unseen {
+    /// Adds what the proxy answered before the reply at `at`, which the agent has retold in words.
+    pub(super) fn restore_before(&self, messages: &mut Vec<Message>, at: usize) {
+        let Message::Assistant { tool_calls, .. } = &self.turn else { return };
+        let answered = tool_calls.iter().zip(&self.own_results);
+        let (tool_calls, results): (Vec<_>, Vec<_>) =
+            answered.filter_map(|(call, result)| Some((call.clone(), result.clone()?))).unzip();
+        let turn = (!results.is_empty()).then(|| Message::Assistant {
+            text: String::new(),
+            tool_calls,
+            native: None,
+        });
+        messages.splice(at..at, self.before.iter().cloned().chain(turn).chain(results));
+    }
+
     /// Replaces the reply at `at`, and the agent's results after it.
     pub(super) fn restore(&self, messages: &mut Vec<Message>, at: usize) {
         let is_result = |it: &&Message| matches!(it, Message::Tool { .. } | Message::Image { .. });

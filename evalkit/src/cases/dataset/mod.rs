@@ -89,6 +89,7 @@ pub(crate) use ids::written as written_id;
 pub(crate) use layout::layout;
 pub(crate) use reads::Reads;
 pub use row::Row;
+pub(crate) use row::case_tools;
 
 /// Reads every row of a dataset.
 ///

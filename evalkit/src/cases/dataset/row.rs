@@ -13,7 +13,7 @@ use super::history::{History, text_of};
 use super::json::filled;
 use super::reads::Reads;
 use super::{ids, images, json, reply, tools};
-use crate::context::{Prompt, Tool};
+use crate::context::{CaseTools, Prompt, Tool};
 use crate::scoring::expect::{self, Expect};
 use crate::support::Problem;
 use crate::support::text::closest;
@@ -105,15 +105,8 @@ impl Row {
             None => tools,
         };
         expect::check(&self.expected, tools)?;
-        let names = || tools.iter().map(Tool::name);
-        match self.prompt.results.keys().find(|name| names().all(|known| known != *name)) {
-            Some(name) => {
-                let message =
-                    format!("`results` names `{name}`, which is not among the tools offered");
-                Err(Problem::new(message).suggest(name, names()))
-            }
-            None => Ok(()),
-        }
+        let mut canned = self.prompt.results.keys();
+        canned.try_for_each(|name| expect::check_name("in `results`, the tool", name, tools))
     }
 
     /// What decoding `fields` gives, without the walk through serde, where they need no converting.
@@ -235,6 +228,15 @@ fn read_prompt(fields: &Fields) -> Result<Prompt, Problem> {
     });
     let tools = tools.transpose().map_err(|why| why.within("tools"))?;
     Ok(Prompt { messages, system, tools, results: read_results(fields)? })
+}
+
+/// What a case of any type says about tools in a row's fields.
+pub(crate) fn case_tools(fields: &Value) -> CaseTools {
+    let Some(fields) = fields.as_object() else { return CaseTools::default() };
+    CaseTools {
+        results: read_results(fields).unwrap_or_default(),
+        expected: read_expected(fields).ok().and_then(|it| expect::named_tools(&it)),
+    }
 }
 
 fn read_results(fields: &Fields) -> Result<Fields, Problem> {

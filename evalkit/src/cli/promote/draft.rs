@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::production::review::is_formula;
 use crate::support::Problem;
-use crate::trace::{Role, Step, StepKind, ToolStatus, ToolUse, Trace};
+use crate::trace::{Part, Role, Step, StepKind, ToolStatus, ToolUse, Trace};
 
 pub(super) struct Draft {
     pub(super) id: String,
@@ -21,7 +21,9 @@ pub(super) struct Draft {
 impl Draft {
     pub(super) fn of(trace: &Trace, turn: Option<NonZeroUsize>) -> Result<Self, Problem> {
         let id = trace.id().unwrap_or_default();
-        let steps: Vec<_> = trace.outside_tools().collect();
+        let placed = trace.placed_steps();
+        let main = placed.iter().enumerate().filter(|(_, placed)| placed.part == Part::Main);
+        let (places, steps): (Vec<_>, Vec<_>) = main.map(|(at, placed)| (at, placed.step)).unzip();
         let is_user = |at: &usize| steps[*at].as_message().is_some_and(|it| it.role == Role::User);
         let turns: Vec<_> = (0..steps.len()).filter(is_user).collect();
         let number = turn.map_or(turns.len(), NonZeroUsize::get);
@@ -31,8 +33,9 @@ impl Draft {
                 Problem::new(what).hint("a case ends at one; `evalkit trace --id` shows them")
             );
         };
-        let answer = &steps[*last..turns.get(number).copied().unwrap_or(steps.len())];
-        let observed = answer.iter().filter_map(|step| step.as_tool());
+        let end = turns.get(number).map_or(placed.len(), |next| places[*next]);
+        let answer = placed[places[*last]..end].iter().filter(|placed| placed.part != Part::Inner);
+        let observed = answer.filter_map(|placed| placed.step.as_tool());
         // The dataset may be opened in a spreadsheet.
         let prefix = if is_formula(id) { "id" } else { "" };
         let suffix = turn.map(|turn| format!("-turn-{turn}")).unwrap_or_default();

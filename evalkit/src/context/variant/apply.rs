@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Variant;
 use super::stress::{CaseFacts, PASSING_ERROR, StressKind, Stressed};
 use super::typos::Slip;
-use crate::context::{Context, Tool};
+use crate::context::{Context, Tool, forced_tool};
 use crate::support::lock;
 
 /// The most changes that a trial's record names.
@@ -113,23 +113,29 @@ impl Context {
         let variant = self.trial.defaults.variant.as_ref()?;
         let mut request = request.clone();
         overlay_sampling(&mut request.settings, &variant.settings);
-        if is_aside() {
-            return Some(request);
-        }
         let variation = self.state::<Variation>();
-        let has_reached = change(variant, &mut request);
-        let before = (variant.stress == Some(StressKind::Own)).then(|| request.clone());
-        variant.edits.iter().for_each(|edit| edit(&mut request));
-        let edited = before.map(|before| what_changed(&before, &request)).unwrap_or_default();
+        let is_main = !is_aside();
+        let has_reached = is_main && change(variant, &mut request);
+        let mut edited = Vec::new();
+        if is_main {
+            let before = (variant.stress == Some(StressKind::Own)).then(|| request.clone());
+            variant.edits.iter().for_each(|edit| edit(&mut request));
+            edited.extend(before.iter().flat_map(|before| what_changed(before, &request)));
+        }
 
         let id = &self.trial.id;
         let seed = format!("{} {}", id.row.as_deref().unwrap_or_default(), id.repeat);
         let case = variation.case.get_or_init(CaseFacts::default);
-        let stressed = variant.stress.map(|kind| kind.apply(&mut request, case, &seed));
+        // The user speaks only to the main agent, but a sub-agent's tools are tools like any others.
+        // A side conversation that is told which tool to call has no choice to get wrong.
+        let chooses_tools = !request.tools.is_empty() && forced_tool(&request).is_none();
+        let applies = |kind: &StressKind| is_main || chooses_tools && *kind != StressKind::Typos;
+        let apply = |kind: StressKind| kind.apply(&mut request, case, self.call_rules(), &seed);
+        let stressed = variant.stress.filter(applies).map(apply);
         let Stressed { changes, decoys, slips } = stressed.unwrap_or_default();
         let done = &mut *lock(&variation.done);
         done.has_reached |= has_reached;
-        done.has_offered_tools |= !request.tools.is_empty();
+        done.has_offered_tools |= is_main && !request.tools.is_empty();
         add_new(&mut done.stressed.changes, [edited, changes].concat(), String::eq);
         add_new(&mut done.stressed.decoys, decoys, |a, b| a.name() == b.name());
         add_new(&mut done.stressed.slips, slips, Slip::eq);
@@ -141,7 +147,8 @@ impl Context {
         self.stress().filter(|kind| *kind == StressKind::ToolError)?;
         let variation = self.state::<Variation>();
         // Failing the last call that the case expects shows whether the earlier ones are repeated.
-        let last = variation.case.get().and_then(|case| case.expected_tools.last());
+        let expected = variation.case.get().into_iter().flat_map(|case| &case.expected_tools);
+        let last = expected.filter(|name| !self.call_rules().is_answer_tool(name)).last();
         let changes = &mut lock(&variation.done).stressed.changes;
         (changes.is_empty() && last.is_none_or(|last| last == tool)).then(|| {
             changes.push(format!("a call of `{tool}` failed once"));

@@ -39,8 +39,9 @@ type Edit = dyn Fn(&mut Request) + Send + Sync;
 /// ```
 ///
 /// The temperature, `top_p`, the seed and the reasoning effort reach every request of the model under
-/// test. All else leaves side conversations alone: those inside a tool, and those without tools
-/// once the trial has offered some. No variant changes the judge or the simulated user.
+/// test, and a stress on tools reaches a sub-agent's too. All else leaves side conversations alone:
+/// those inside a tool, and those without tools once the trial has offered some. No variant changes
+/// the judge or the simulated user.
 #[derive(Clone)]
 #[must_use]
 pub struct Variant {

@@ -11,6 +11,7 @@ use super::typos::{self, Protected, Slip};
 use crate::context::Tool;
 use crate::support::text::excerpt;
 use crate::support::{Order, stable_hash};
+use crate::trace::CallRules;
 
 /// What `tool-error` answers a call with.
 pub(crate) const PASSING_ERROR: &str =
@@ -84,12 +85,20 @@ impl StressKind {
         }
     }
 
-    pub(super) fn apply(self, request: &mut Request, case: &CaseFacts, seed: &str) -> Stressed {
+    pub(super) fn apply(
+        self,
+        request: &mut Request,
+        case: &CaseFacts,
+        rules: &CallRules,
+        seed: &str,
+    ) -> Stressed {
         let mut done = Stressed::default();
         match self {
             Self::Order => done.changes.extend(shuffle_tools(request, seed)),
             Self::Distractors => {
-                done.decoys = distractors::like(&request.tools, &case.expected_tools, seed);
+                let mut real = request.tools.clone();
+                real.retain(|tool| !rules.is_answer_tool(tool.name()));
+                done.decoys = distractors::like(&real, &case.expected_tools, seed);
                 let names = names(done.decoys.iter().map(Tool::name));
                 done.changes
                     .extend(done.decoys.first().map(|_| format!("added the tools {names}")));

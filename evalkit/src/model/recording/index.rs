@@ -99,6 +99,17 @@ pub(super) fn read_header(path: &Path) -> Result<Header, Problem> {
     lines.map_err(unreadable(path))?.header(path)
 }
 
+/// Every part of the recording at `path`.
+pub(super) fn parts(path: &Path) -> Result<Vec<Part>, Problem> {
+    let mut lines = File::open(path).and_then(LineReader::new).map_err(unreadable(path))?;
+    let mut offsets = Vec::new();
+    lines.scan(path, |offset, head| offsets.extend((head.kind == Kind::Part).then_some(offset)))?;
+    let read = |offset| {
+        serde_json::from_slice(lines.at(offset).map_err(unreadable(path))?).map_err(damaged)
+    };
+    offsets.into_iter().map(read).collect()
+}
+
 /// The offset of each line, by a hash of its trial or of its part's id.
 pub(super) struct Index {
     path: PathBuf,

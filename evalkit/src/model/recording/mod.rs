@@ -95,6 +95,12 @@ impl Recording {
         lock(&self.index).holds(purpose)
     }
 
+    /// The tools of all its requests, as far as they can be read.
+    pub(crate) fn tools(&self) -> Vec<evalkit_providers::ToolSpec> {
+        let parts = index::parts(&self.path).unwrap_or_default();
+        parts.into_iter().filter_map(|part| part.tool).collect()
+    }
+
     /// Merges the journal into the file and lets go of it. If every trial was saved, one that is
     /// being replaced loses the calls of trials that no longer exist.
     pub(crate) fn finish(&self, saw_everything: bool) -> Result<(), Problem> {

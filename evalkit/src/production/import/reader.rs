@@ -214,6 +214,7 @@ impl Conversations {
         self.found += 1;
         self.rules.mark_failures(&mut trace.steps);
         trace.call_rules = Arc::clone(&self.rules);
+        trace.say_the_answer();
         Ok(Some(Entry::Trace(trace)))
     }
 

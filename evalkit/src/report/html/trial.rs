@@ -1,5 +1,7 @@
 //! One trial as the page's script reads it: an entry in the list, and what that opens to.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -163,7 +165,7 @@ struct StepRow {
     /// It belongs in the transcript.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     spoken: bool,
-    /// Its number among the agent's own calls, from 1.
+    /// Its number among the scored calls, from 1.
     #[serde(skip_serializing_if = "is_zero")]
     call: usize,
 }
@@ -190,7 +192,8 @@ impl Detail {
             Trace::default()
         });
         let mut lines = Vec::new();
-        flatten(&trace.steps, 0, false, &mut 0, &mut lines);
+        let scored = trace.scored_calls().into_iter().map(|call| std::ptr::from_ref(call.step));
+        flatten(&trace.steps, 0, false, &scored.zip(1..).collect(), &mut lines);
         let size = |line: &StepRow| line.details.iter().chain(&line.text).map(String::len).sum();
         let mut image_bytes = 0;
         for line in &mut lines {
@@ -232,19 +235,18 @@ impl Detail {
     }
 }
 
+/// `calls` has the number of each scored call, by its step.
 fn flatten(
     steps: &[Step],
     depth: usize,
     in_tool: bool,
-    calls: &mut usize,
+    calls: &HashMap<*const Step, usize>,
     lines: &mut Vec<StepRow>,
 ) {
     for step in steps {
         let node = Node::of(step);
         let is_tool = step.as_tool().is_some();
         let in_tool = in_tool || step.aside;
-        let is_own_call = is_tool && !in_tool && !step.given;
-        *calls += usize::from(is_own_call);
         lines.push(StepRow {
             name: name(&node.name),
             tone: node.tone.class(),
@@ -259,7 +261,7 @@ fn flatten(
                 StepKind::Image(_) => !step.aside,
                 _ => false,
             },
-            call: if is_own_call { *calls } else { 0 },
+            call: calls.get(&std::ptr::from_ref(step)).copied().unwrap_or(0),
         });
         flatten(&step.steps, depth + 1, in_tool || is_tool, calls, lines);
     }

@@ -9,7 +9,7 @@ use crate::results::record::{Comparison, TrialRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::difference::{changed, first_difference};
 use crate::support::stable_hash;
-use crate::trace::{Offer, Role, Step, StepKind, tool_changes};
+use crate::trace::{Offer, Role, Step, tool_changes};
 
 /// The most pairs of system prompts, and of offers, that are compared. A prompt that holds the
 /// case's own data differs in every case, and the first few show how.
@@ -29,7 +29,8 @@ pub(crate) struct InputChanges {
 /// What a case's first trial was given. Texts and offers are shared, so it holds their places.
 #[derive(Clone, Copy)]
 struct Given {
-    system: usize,
+    /// Those of the main agent, its sub-agents and its side conversations.
+    systems: usize,
     /// `None` if no model was called.
     offer: Option<usize>,
     prompt: u64,
@@ -38,7 +39,7 @@ struct Given {
 #[derive(Default)]
 struct Side {
     cases: HashMap<Option<String>, Given>,
-    systems: IndexSet<Option<String>>,
+    systems: IndexSet<Vec<String>>,
     offers: IndexSet<Option<String>>,
 }
 
@@ -51,16 +52,15 @@ impl Side {
                 continue;
             }
             let said = |role| {
-                trial.trace.steps.iter().find_map(|step| match &step.kind {
-                    StepKind::Message(said) if said.role == role => Some(said.text.as_str()),
-                    _ => None,
-                })
+                let messages = trial.trace.walk().filter_map(Step::as_message);
+                messages.filter(move |said| said.role == role).map(|said| said.text.as_str())
             };
             // A trial that ended before its first request shows nothing of what it would have sent.
-            let Some(prompt) = said(Role::User) else { continue };
+            let Some(prompt) = said(Role::User).next() else { continue };
             let has_asked = trial.trace.walk().any(|step| Step::as_model(step).is_some());
+            let systems = IndexSet::<_>::from_iter(said(Role::System).map(str::to_owned));
             let given = Given {
-                system: side.systems.insert_full(said(Role::System).map(str::to_owned)).0,
+                systems: side.systems.insert_full(Vec::from_iter(systems)).0,
                 offer: has_asked.then(|| side.offers.insert_full(trial.offer.clone()).0),
                 prompt: stable_hash(&[prompt]),
             };
@@ -88,8 +88,8 @@ pub(crate) fn input_changes(
     for (then, now) in new.cases.iter().filter_map(|(row, now)| Some((old.cases.get(row)?, now))) {
         inputs.cases += 1;
         prompts += u64::from(then.prompt != now.prompt);
-        if old.systems[then.system] != new.systems[now.system] {
-            *systems.entry((then.system, now.system)).or_default() += 1;
+        if old.systems[then.systems] != new.systems[now.systems] {
+            *systems.entry((then.systems, now.systems)).or_default() += 1;
         }
         if let Some(pair) = then.offer.zip(now.offer) {
             *offers.entry(pair).or_default() += 1;
@@ -118,8 +118,7 @@ pub(crate) fn input_changes(
         }
     }
     for ((then, now), cases) in commonest(systems) {
-        let [then, now] = [&old.systems[then], &new.systems[now]].map(|text| json!(text));
-        note(changed("the system prompt", &then, &now), cases);
+        of_systems(&old.systems[then], &new.systems[now]).for_each(|it| note(it, cases));
     }
     offers.retain(|(then, now), _| {
         let (then, now) = (&old.offers[*then], &new.offers[*now]);
@@ -147,6 +146,21 @@ fn commonest(pairs: HashMap<(usize, usize), u64>) -> Vec<((usize, usize), u64)> 
 fn model_and_variant(column: &str) -> (&str, Option<&str>) {
     let parts = column.strip_suffix(']').and_then(|it| it.split_once(" ["));
     parts.map_or((column, None), |(model, variant)| (model, Some(variant)))
+}
+
+/// The order of two conversations may depend on timing, so only a prompt that the other side lacks
+/// is a change.
+fn of_systems(then: &[String], now: &[String]) -> impl Iterator<Item = String> {
+    let is_one = then.len().max(now.len()) == 1;
+    let mut gone = then.iter().filter(|prompt| !now.contains(prompt));
+    let mut new = now.iter().filter(|prompt| !then.contains(prompt));
+    std::iter::from_fn(move || {
+        Some(match (gone.next(), new.next()) {
+            (None, None) => return None,
+            (gone, new) if is_one => changed("the system prompt", &json!(gone), &json!(new)),
+            (gone, new) => changed("one of the system prompts", &json!(gone), &json!(new)),
+        })
+    })
 }
 
 fn of_offers(then: &Offer, now: &Offer) -> Vec<String> {

@@ -216,6 +216,8 @@ pub(crate) fn is_finished(run: &StoredRun) -> bool {
 #[derive(Deserialize)]
 struct OfferedNames {
     tools: Vec<Named>,
+    #[serde(default)]
+    output_tools: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -270,8 +272,9 @@ impl Tallies {
             *latency = trials.usual_latency();
             trials.sort();
             for offer in run.offers(&*offers) {
-                let (_, OfferedNames { tools }) = offer?;
-                trials.tools.offered.extend(tools.into_iter().map(|tool| tool.name));
+                let (_, OfferedNames { tools, output_tools }) = offer?;
+                let names = tools.into_iter().map(|tool| tool.name);
+                trials.tools.offered.extend(names.filter(|name| !output_tools.contains(name)));
             }
         }
         explained.order_by(|a, b| {

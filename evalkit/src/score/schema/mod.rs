@@ -3,6 +3,7 @@
 mod dialects;
 mod long_integers;
 mod patterns;
+mod placeholder;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +22,7 @@ use crate::support::{Problem, lock, stable_hash};
 pub(crate) use dialects::check_parameters;
 use long_integers::StandIns;
 use patterns::Patterns;
+pub(crate) use placeholder::placeholder;
 
 /// A dataset whose every row brings its own tools must not fill the memory with their schemas.
 const CACHE_LIMIT: usize = 1024;

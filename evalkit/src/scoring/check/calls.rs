@@ -8,7 +8,7 @@ use crate::context::Tool;
 use crate::score::schema::Schema;
 use crate::score::{Finding, Score};
 use crate::support::Problem;
-use crate::trace::{Step, ToolStatus, ToolUse, Trace};
+use crate::trace::{Step, ToolStatus, ToolUse, Trace, near_miss};
 
 /// The tool succeeded, and each of its results fits a JSON Schema.
 pub fn result_fits(trace: &Trace, tool: &str, schema: &Value) -> Score {
@@ -145,11 +145,8 @@ fn uses<'a>(trace: &'a Trace, name: &'a str) -> impl Iterator<Item = &'a ToolUse
 /// A prohibition on a misspelt tool would hold for ever. Tools inside tools are not on offer, so
 /// only a name that is one slip away from an offered one is refused.
 fn forbid_of(trace: &Trace, tool: &str, check: impl FnOnce() -> Score) -> Score {
-    let offered = || trace.tools.iter().flatten().map(|spec| spec.name());
-    let is_known = offered().any(|name| name == tool) || uses(trace, tool).next().is_some();
-    let bare = |name: &str| name.to_lowercase().replace(['_', '-'], "");
-    let is_near = |name: &&str| strsim::damerau_levenshtein(&bare(name), &bare(tool)) <= 1;
-    match offered().filter(|_| !is_known).find(is_near) {
+    let is_known = trace.tool_names().any(|name| name == tool);
+    match near_miss(tool, trace.offered_tools()).filter(|_| !is_known) {
         Some(meant) => Score::mistaken(
             Problem::new(format!("`{tool}` is not among the tools offered"))
                 .hint(format!("did you mean `{meant}`?")),

@@ -9,14 +9,14 @@ use crate::score::schema::Schema;
 use crate::score::{CallCheck, CallScore};
 use crate::scoring::expect::json_eq;
 use crate::support::text::excerpt;
-use crate::trace::{Ending, Role, Step, ToolStatus, ToolUse, Trace};
+use crate::trace::{Definition, Ending, Role, ScoredCall, Step, ToolStatus, ToolUse, Trace};
 
 impl Trace {
-    /// A result for each of the agent's own calls, in order; none for a conversation without calls.
+    /// A result for each call that a model chose, in order; none for a conversation without calls.
     ///
     /// | Check | Passes when |
     /// |---|---|
-    /// | `known` | The tool was on offer |
+    /// | `known` | The call's own request offered the tool |
     /// | `valid` | The arguments fit its schema, which declares them all |
     /// | `grounded` | Their ids and amounts came from the user or an earlier result |
     /// | `success` | The call ran and succeeded |
@@ -42,25 +42,34 @@ impl Trace {
             return names.map(failed).collect();
         }
         let offered = offered(self, tools);
-        let with_tools = Self { tools: Some(offered.clone()), ..self.clone() };
+        let with_tools = Self { tools: Some(offered), ..self.clone() };
+        let offers = with_tools.scored_calls();
         let grounded = Grounding::new().of_each_call(&with_tools);
-        let steps: Vec<_> = self.outside_tools().collect();
-        let score = |((at, tool), grounded): ((usize, &ToolUse), Grounded)| {
-            let spec = offered.iter().rfind(|spec| spec.name() == tool.call.name());
-            let is_readable = grounded != Grounded::Unreadable;
-            let checks = [
-                ("known", known(&tool.call, spec, !offered.is_empty())),
-                ("valid", valid(&tool.call, spec)),
-                (
-                    "grounded",
-                    is_readable.then(|| grounded.problem().map_or(Ok(()), |why| Err(why.into()))),
-                ),
-                ("success", success(tool, &steps[at + 1..], was_cut_short(self))),
-                ("unrepeated", unrepeated(tool, &steps[..at])),
-            ];
-            CallScore::of(tool.call.name(), checks)
-        };
-        own_calls(&steps).zip(grounded).map(score).collect()
+        let steps = self.scored_steps();
+        let score =
+            |(((at, tool), grounded), call): (((usize, &ToolUse), Grounded), ScoredCall)| {
+                // An answer or a title is owed no result.
+                let is_output =
+                    tool.provenance.is_forced || self.call_rules.is_answer_tool(tool.call.name());
+                let is_readable = grounded != Grounded::Unreadable;
+                let checks = [
+                    ("known", known(&tool.call, call.definition)),
+                    ("valid", valid(&tool.call, call.definition.spec())),
+                    (
+                        "grounded",
+                        is_readable
+                            .then(|| grounded.problem().map_or(Ok(()), |why| Err(why.into()))),
+                    ),
+                    (
+                        "success",
+                        success(tool, &steps[at + 1..], was_cut_short(self))
+                            .filter(|_| !(tool.is_waiting() && is_output)),
+                    ),
+                    ("unrepeated", unrepeated(tool, &steps[..at])),
+                ];
+                CallScore::of(tool.call.name(), checks)
+            };
+        own_calls(&steps).zip(grounded).zip(offers).map(score).collect()
     }
 }
 
@@ -75,11 +84,12 @@ pub(crate) fn own_calls<'a>(steps: &[&'a Step]) -> impl Iterator<Item = (usize, 
     own.filter_map(|(at, step)| Some((at, step.as_tool()?)))
 }
 
-fn known(call: &ToolCall, spec: Option<&ToolSpec>, tools_are_known: bool) -> CallCheck {
-    match spec {
-        Some(_) => Some(Ok(())),
-        None if call.name().is_empty() => Some(Err("the call names no tool".into())),
-        None => tools_are_known.then(|| Err(format!("`{}` was not on offer", call.name()).into())),
+fn known(call: &ToolCall, definition: Definition) -> CallCheck {
+    match definition {
+        _ if call.name().is_empty() => Some(Err("the call names no tool".into())),
+        Definition::Known(_) => Some(Ok(())),
+        Definition::Missing => Some(Err(format!("`{}` was not on offer", call.name()).into())),
+        Definition::Unknown => None,
     }
 }
 

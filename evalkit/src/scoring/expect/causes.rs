@@ -11,7 +11,12 @@ pub(super) fn add_to(score: Score, outcome: &Outcome, observed: &Observed) -> Sc
     let is_wrong_anyway = |call: usize| outcome.extra.contains(&call) || has_wrong_arguments(call);
     let mut invalid = (0..observed.calls.len()).filter(|call| observed.calls[*call].is_invalid());
 
-    let consequences: &[&str] = if invalid.all(is_wrong_anyway) { &["schema"] } else { &[] };
-    let score = score.caused_by_its_metrics(consequences);
+    let mut failed = outcome.pairs.iter().filter(|pair| pair.fit.ended_well == Some(false));
+
+    let mut consequences = Vec::new();
+    consequences.extend(invalid.all(is_wrong_anyway).then_some("schema"));
+    // A lookup of the wrong order may well fail, and that is still one mistake.
+    consequences.extend(failed.all(|pair| !pair.fit.is_right()).then_some("success"));
+    let score = score.caused_by_its_metrics(&consequences);
     if observed.unfinished.is_some() { score.caused_by(Cause::Unnamed) } else { score }
 }

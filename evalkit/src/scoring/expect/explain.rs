@@ -10,6 +10,7 @@ use super::observed::{Excess, Made, Observed};
 use super::{Call, Matcher};
 use crate::score::{Finding, from_parting};
 use crate::support::text::excerpt;
+use crate::trace::{ToolStatus, ToolUse};
 
 const MAX_LINES: usize = 20;
 const MAX_VALUE: usize = 120;
@@ -23,7 +24,7 @@ pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
     );
     for patterns in &outcome.missing {
         let wanted: Vec<String> = patterns.iter().map(|pattern| show_pattern(pattern)).collect();
-        let instead = if calls.is_empty() { "; no tool was called" } else { "" };
+        let instead = if observed.has_no_action() { "; no tool was called" } else { "" };
         let wanted = wanted.join(" or ");
         let sentence = format!("missing call: {wanted}{instead}");
         lines.push(Finding::differs(sentence, "missing call", Some(wanted), None));
@@ -34,9 +35,7 @@ pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
         let made = &calls[call];
         let repeats = |pair: &Pair| made.fit(pair.pattern).is_some_and(|fit| fit.is_right());
         lines.push(match show_call(made) {
-            call if made.invented => {
-                unwanted_call("invented call", call, "; no such tool was offered")
-            }
+            _ if made.invented => invented_call(made),
             call if outcome.pairs.iter().any(repeats) => unwanted_call("repeated call", call, ""),
             call => unwanted_call("unexpected call", call, ""),
         });
@@ -46,9 +45,19 @@ pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
         let (early, late) = (show_call(&calls[early]), show_call(&calls[late]));
         lines.push(format!("out of order: {early} came before {late}").into());
     }
-    for (at, made) in calls.iter().enumerate().filter(|(_, made)| !made.invented) {
-        let pair = outcome.pairs.iter().find(|pair| pair.call == at && !pair.fit.is_right());
-        let flaws = flaws(made, pair.map(|pair| pair.pattern));
+    for (at, made) in calls.iter().enumerate() {
+        // One that is paired with an expectation has not been named so far.
+        if made.invented {
+            if !outcome.extra.contains(&at) {
+                lines.push(invented_call(made));
+            }
+            continue;
+        }
+        let pair = outcome.pairs.iter().find(|pair| pair.call == at);
+        let mut flaws =
+            flaws(made, pair.filter(|pair| !pair.fit.is_right()).map(|pair| pair.pattern));
+        let ended_badly = pair.filter(|pair| pair.fit.ended_well == Some(false));
+        flaws.extend(ended_badly.map(|pair| wrong_end(made.tool, pair.pattern)));
         if !flaws.is_empty() {
             let name = made.call.name();
             let one_of_many =
@@ -63,6 +72,24 @@ pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
         lines.push(format!("... and {rest} more").into());
     }
     lines
+}
+
+fn invented_call(made: &Made) -> Finding {
+    unwanted_call("invented call", show_call(made), "; its request offered no such tool")
+}
+
+fn wrong_end(tool: &ToolUse, pattern: &Call) -> Finding {
+    let (got, expected) = (tool.status, pattern.status.unwrap_or(ToolStatus::Ok));
+    let result = excerpt(tool.result_text().trim(), MAX_VALUE);
+    let sentence = if tool.is_waiting() && pattern.status.is_none() {
+        "the call got no result; if the agent is meant to stop there, add `--allow-unanswered`"
+            .into()
+    } else {
+        let result = if result.is_empty() { result } else { format!(" with {result:?}") };
+        format!("the call ended `{}`{result}, expected `{}`", got.as_str(), expected.as_str())
+    };
+    let [expected, got] = [expected, got].map(|status| Some(status.as_str().to_owned()));
+    Finding::differs(sentence, "status", expected, got)
 }
 
 fn flaws(made: &Made, mismatched: Option<&Call>) -> Vec<Finding> {
@@ -174,7 +201,8 @@ fn show_excess(Excess { pattern, limit, calls: past }: &Excess, calls: &[Made]) 
 
 fn show_pattern(pattern: &Call) -> String {
     let arguments = pattern.arguments.iter().map(|(name, matcher)| format!("{name}: {matcher}"));
-    signature(&pattern.name, arguments)
+    let end = pattern.status.map(|status| format!(" ending `{}`", status.as_str()));
+    signature(&pattern.name, arguments) + &end.unwrap_or_default()
 }
 
 fn show_call(Made { call, .. }: &Made) -> String {

@@ -80,12 +80,16 @@ fn credit(pattern: &Call, fit: Fit) -> i128 {
 fn best_fit<'a>(patterns: &[&'a Call], made: &Made) -> Option<(i128, &'a Call, Fit)> {
     let fits = patterns.iter().filter_map(|&pattern| {
         let fit = made.fit(pattern)?;
-        // In falling priority: fill slots, leave no call unexplained, earn credit, and then settle
-        // ties in a way that does not depend on the order of the list. No sum outgrows its field.
+        // A retry is judged, and not the attempt that the evaluation made fail.
+        let end = fit.ended_well.map_or(0, |ended_well| 1 + i128::from(ended_well));
+        // In falling priority: fill slots, leave no call unexplained, earn credit, end well, and then
+        // settle ties in a way that does not depend on the order of the list. No sum outgrows its
+        // field.
         let gain = 1 << 104
             | i128::from(!made.allowed) << 88
             | credit(pattern, fit) << 32
-            | i128::from(fit.is_right()) << 16
+            | i128::from(fit.is_right()) << 22
+            | end << 11
             | i128::from(fit.checked);
         Some((gain, pattern, fit))
     });
@@ -151,9 +155,16 @@ impl<'a> Outcome<'a> {
         self.pairs.iter().filter(|pair| pair.fit.checked).map(|pair| pair.fit.is_right()).min()
     }
 
-    fn rank(&self) -> (bool, bool, f64, Option<bool>) {
-        let flawless = self.selected_rightly() && self.arguments() != Some(false);
-        (flawless, self.selected_rightly(), self.credit, self.arguments())
+    fn success(&self) -> Option<bool> {
+        self.pairs.iter().filter_map(|pair| pair.fit.ended_well).min()
+    }
+
+    fn is_flawless(&self) -> bool {
+        self.selected_rightly() && self.arguments() != Some(false) && self.success() != Some(false)
+    }
+
+    fn rank(&self) -> (bool, bool, f64, Option<bool>, Option<bool>) {
+        (self.is_flawless(), self.selected_rightly(), self.credit, self.arguments(), self.success())
     }
 
     /// The score, without its reason.
@@ -163,10 +174,10 @@ impl<'a> Outcome<'a> {
         // A model that never got to choose has not chosen to call nothing.
         let never_chose = observed.unfinished.is_some() && calls.is_empty();
         let selection = self.selected_rightly() && observed.excesses.is_empty() && !never_chose;
-        let arguments = self.arguments();
+        let (arguments, success) = (self.arguments(), self.success());
 
         let flawless =
-            selection && arguments != Some(false) && invalid == 0 && observed.unfinished.is_none();
+            selection && self.is_flawless() && invalid == 0 && observed.unfinished.is_none();
         let mut score = if flawless {
             Score::new(1.0)
         } else {
@@ -176,7 +187,8 @@ impl<'a> Outcome<'a> {
                 Some(_) => 0.5,
                 None => 1.0,
             };
-            Score::new((self.credit * validity * completeness).min(BEST_FLAWED))
+            let effect = if success == Some(false) { 0.5 } else { 1.0 };
+            Score::new((self.credit * validity * completeness * effect).min(BEST_FLAWED))
         };
 
         score = score.metric("selection", selection);
@@ -185,6 +197,9 @@ impl<'a> Outcome<'a> {
         }
         if observed.tools_known && (invalid > 0 || !calls.iter().any(Made::is_unrecorded)) {
             score = score.metric("schema", invalid == 0);
+        }
+        if let Some(success) = success {
+            score = score.metric("success", success);
         }
         score.routes = self.routes(observed);
         score
@@ -213,7 +228,7 @@ impl<'a> Outcome<'a> {
         let confused = (0..missing.len().max(unwanted.len()))
             .map(|at| route(missing.get(at).copied(), unwanted.get(at).copied()));
         let mut routes: Vec<Route> = paired.chain(confused).collect();
-        if routes.is_empty() && observed.calls.is_empty() && observed.unfinished.is_none() {
+        if routes.is_empty() && observed.has_no_action() && observed.unfinished.is_none() {
             routes.push(route(None, None));
         }
         routes

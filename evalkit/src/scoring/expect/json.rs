@@ -12,7 +12,7 @@ use super::{Expect, ExpectError, Matcher, among, arg, verify};
 use crate::support::Problem;
 use crate::support::text::excerpt;
 
-const CALL_KEYS: &[&str] = &["name", "arguments", "exact", "weight"];
+const CALL_KEYS: &[&str] = &["name", "arguments", "exact", "status", "weight"];
 const GROUPS: &[&str] =
     &["$in_order", "$any_order", "$any_of", "$never", "$at_most", "$times", "$extra_calls"];
 const MATCHERS: &[&str] = &[
@@ -115,6 +115,9 @@ fn single_call(object: &Object) -> Result<Expect, Problem> {
         None | Some(Value::Bool(false)) => {}
         Some(Value::Bool(true)) => call = call.exact(),
         Some(other) => return Err(wrong_type("`exact`", "true or false", other)),
+    }
+    if let Some(status) = object.get("status") {
+        call = call.status(text("status", status)?);
     }
     if let Some(weight) = object.get("weight") {
         call = call.weight(number("weight", weight)?);

@@ -1,6 +1,7 @@
 //! Says which tool calls are expected, and scores the calls that were made.
 //!
-//! By default any order passes, and a missing, extra, repeated, invented or unparsable call fails.
+//! By default any order passes, and a missing, extra, repeated, invented, unparsable or failed call
+//! fails.
 //!
 //! ```
 //! use evalkit::prelude::*;
@@ -17,6 +18,9 @@
 //! an explicit `additionalProperties` that is not `false`. A call counts towards [`at_most`] and
 //! [`never()`] when its listed arguments match, or cannot be read. Calls within one reply are
 //! ordered as the model wrote them.
+//!
+//! Three kinds of call need not be expected: a call of an answer tool, one that `tool_choice` forced by
+//! name and whose result never goes back, and a search for tools. A rule still counts them.
 //!
 //! In a trace, calls in a history that the case supplied are left out, and arguments that a log did
 //! not record satisfy no expectation about arguments.
@@ -35,7 +39,8 @@
 //!    order.
 //! 4. Calls that break their schema take off up to half, by their share of all the calls.
 //! 5. A reply that stopped short loses half, or all if it made no call.
-//! 6. A text that is not as the row expects halves the result.
+//! 6. An expected call that did not end as it should halves the result.
+//! 7. A text that is not as the row expects halves the result.
 //!
 //! # Schemas
 //!
@@ -72,6 +77,7 @@ mod observed;
 mod pairing;
 mod plan;
 mod score_calls;
+mod success;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -81,11 +87,12 @@ pub(crate) use assign::{assign, pair_all};
 pub(crate) use equal::json_eq;
 pub use matcher::Matcher;
 pub(crate) use score_calls::stopped_short;
-pub(crate) use verify::check;
+pub(crate) use verify::{check, check_name};
 pub(crate) use wording::{Wording, noting_reply_scored};
 
 use crate::support::text::excerpt;
 use crate::support::{Problem, public_error};
+use crate::trace::ToolStatus;
 
 /// One expected call, a group of them, or a rule about the calls. Start with [`call`].
 ///
@@ -120,6 +127,8 @@ struct Call {
     name: String,
     arguments: Vec<(String, Matcher)>,
     exact: bool,
+    /// How it should end, where that is stated.
+    status: Option<ToolStatus>,
     weight: f64,
 }
 
@@ -135,6 +144,22 @@ impl Expect {
             _ => Vec::new(),
         }
     }
+}
+
+/// Every tool that `expected` names, in a call, a choice or a rule. `None` if it allows any call.
+pub(crate) fn named_tools(expected: &[Expect]) -> Option<Vec<String>> {
+    let mut names = Vec::new();
+    for expect in expected {
+        match &expect.0 {
+            Node::Call(call) | Node::AtMost(_, call) => names.push(call.name.clone()),
+            Node::InOrder(inner) | Node::AnyOrder(inner) | Node::AnyOf(inner) => {
+                names.extend(named_tools(inner)?);
+            }
+            Node::ExtraCalls => return None,
+            Node::Reply(_) | Node::Mistake(_) => {}
+        }
+    }
+    Some(names)
 }
 
 impl Call {
@@ -159,7 +184,8 @@ fn among(problem: Problem, word: &str, title: &str, names: &[&str]) -> Problem {
 
 /// Expects one call of this tool, with any arguments that its schema declares.
 pub fn call(name: impl Into<String>) -> Expect {
-    Expect(Node::Call(Call { name: name.into(), arguments: Vec::new(), exact: false, weight: 1.0 }))
+    let (name, arguments) = (name.into(), Vec::new());
+    Expect(Node::Call(Call { name, arguments, exact: false, status: None, weight: 1.0 }))
 }
 
 /// Expects all of these, each finished before the next begins.
@@ -205,6 +231,22 @@ impl Expect {
     /// Forbids arguments that are not listed, even if the tool's schema declares them.
     pub fn exact(self) -> Self {
         self.amend("exact", |call| call.exact = true)
+    }
+
+    /// Expects this call to end so: `"ok"`, `"error"`, `"denied"` or `"not_run"`, or a
+    /// [`ToolStatus`]. Without it, a call that ran must end `ok`, unless the evaluation made it fail.
+    ///
+    /// In [`never()`] and [`at_most`], only the calls that end so are counted.
+    pub fn status(self, status: impl AsRef<str>) -> Self {
+        use ToolStatus::{Denied, Error, NotRun, Ok};
+        let (word, all) = (status.as_ref(), [Ok, Error, Denied, NotRun]);
+        match all.into_iter().find(|status| status.as_str() == word) {
+            Some(status) => self.amend("status", |call| call.status = Some(status)),
+            None => {
+                let problem = Problem::new(format!("unknown status `{}`", excerpt(word, 60)));
+                Self(Node::Mistake(among(problem, word, "statuses", &all.map(ToolStatus::as_str))))
+            }
+        }
     }
 
     /// Sets this call's share of the partial credit, from 0.001 to 1000. The default is 1.

@@ -1,11 +1,12 @@
 //! The calls of a reply or a trace, with all that can be said of them before any pairing.
 
-use evalkit_providers::{Arguments, ToolCall, ToolSpec};
+use evalkit_providers::{Arguments, ToolCall};
 use serde_json::Value;
 
-use super::{Call, Expect, Node};
+use super::{Call, Expect, Node, success};
 use crate::score::schema::Schema;
 use crate::support::Problem;
+use crate::trace::{Definition, ScoredCall, ToolStatus, ToolUse, Trace};
 
 pub(super) struct Observed<'a> {
     pub(super) calls: Vec<Made<'a>>,
@@ -26,7 +27,12 @@ pub(super) struct Excess<'a> {
 /// A call that was made.
 pub(super) struct Made<'a> {
     pub(super) call: &'a ToolCall,
+    pub(super) tool: &'a ToolUse,
     pub(super) invented: bool,
+    /// It needs no expectation, because it is a means of talking and not an action.
+    pub(super) is_incidental: bool,
+    /// `None` where its end says nothing of the agent.
+    succeeded: Option<bool>,
     /// The arguments that the tool's schema does not declare.
     pub(super) undeclared: Vec<&'a str>,
     pub(super) violations: Vec<String>,
@@ -35,6 +41,23 @@ pub(super) struct Made<'a> {
 }
 
 impl<'a> Observed<'a> {
+    pub(super) fn new(
+        calls: &[ScoredCall<'a>],
+        trace: &Trace,
+        tools_known: bool,
+        unfinished: Option<&'static str>,
+    ) -> Result<Self, Problem> {
+        let calls = calls.iter().zip(success::of_each(calls, trace));
+        let calls = calls.map(|(call, succeeded)| Made::new(call, succeeded, trace));
+        let calls = calls.collect::<Result<_, _>>()?;
+        Ok(Self { calls, excesses: Vec::new(), tools_known, unfinished })
+    }
+
+    /// Whether the model called no tool in order to do something.
+    pub(super) fn has_no_action(&self) -> bool {
+        self.calls.iter().all(|made| made.is_incidental)
+    }
+
     pub(super) fn apply_rules(&mut self, expected: &'a [Expect]) {
         for expect in expected {
             match &expect.0 {
@@ -50,7 +73,9 @@ impl<'a> Observed<'a> {
                     }
                     for made in &mut self.calls {
                         let fits = made.fit(pattern).is_some_and(|fit| fit.is_right());
-                        made.allowed |= fits && !made.invented;
+                        let ends_so =
+                            pattern.status.is_none_or(|status| status == made.tool.status);
+                        made.allowed |= fits && ends_so && !made.invented;
                     }
                 }
                 _ => {}
@@ -66,6 +91,8 @@ pub(super) struct Fit {
     pub(super) wrong: usize,
     /// False when the arguments were not recorded, and nothing was asked of them.
     pub(super) checked: bool,
+    /// Whether it ended as it should; `None` where nothing is demanded of its end.
+    pub(super) ended_well: Option<bool>,
 }
 
 impl Fit {
@@ -75,17 +102,23 @@ impl Fit {
 }
 
 impl<'a> Made<'a> {
-    pub(super) fn new(call: &'a ToolCall, tools: Option<&[ToolSpec]>) -> Result<Self, Problem> {
-        let tool = tools.and_then(|tools| tools.iter().rfind(|tool| tool.name() == call.name()));
-        let invented = call.name().is_empty() || (tools.is_some() && tool.is_none());
+    fn new(
+        scored: &ScoredCall<'a>,
+        succeeded: Option<bool>,
+        trace: &Trace,
+    ) -> Result<Self, Problem> {
+        let (tool, call) = (scored.tool, &scored.tool.call);
+        let invented = call.name().is_empty() || matches!(scored.definition, Definition::Missing);
         let (mut undeclared, mut violations) = (Vec::new(), Vec::new());
-        if let (Some(tool), Some(arguments)) = (tool, call.arguments()) {
-            let schema = Schema::of_tool(tool)?;
+        if let (Some(spec), Some(arguments)) = (scored.definition.spec(), call.arguments()) {
+            let schema = Schema::of_tool(spec)?;
             undeclared
                 .extend(arguments.keys().map(String::as_str).filter(|key| !schema.declares(key)));
             violations = schema.violations(&Value::Object(arguments.clone()));
         }
-        Ok(Self { call, invented, undeclared, violations, allowed: false })
+        let is_incidental = !invented && success::is_incidental(tool, trace);
+        let allowed = is_incidental;
+        Ok(Self { call, tool, invented, is_incidental, succeeded, undeclared, violations, allowed })
     }
 
     pub(super) fn is_invalid(&self) -> bool {
@@ -101,9 +134,10 @@ impl<'a> Made<'a> {
         if self.call.name() != pattern.name {
             return None;
         }
+        let ended_well = pattern.status.map(|status| status == self.tool.status).or(self.succeeded);
         let Some(arguments) = self.call.arguments() else {
             let checked = !self.is_unrecorded() || pattern.exact || !pattern.arguments.is_empty();
-            return Some(Fit { right: 0, wrong: checked.into(), checked });
+            return Some(Fit { right: 0, wrong: checked.into(), checked, ended_well });
         };
         let listed = pattern.arguments.iter();
         let right = listed.filter(|(name, matcher)| matcher.accepts(arguments.get(name))).count();
@@ -111,12 +145,16 @@ impl<'a> Made<'a> {
             true => arguments.keys().filter(|name| !pattern.lists(name)).count(),
             false => self.undeclared.len(),
         };
-        Some(Fit { right, wrong: pattern.arguments.len() - right + unwanted, checked: true })
+        let wrong = pattern.arguments.len() - right + unwanted;
+        Some(Fit { right, wrong, checked: true, ended_well })
     }
 
-    /// Whether it counts towards a limit. Unreadable or additional arguments are no way round one.
+    /// Whether it counts towards a limit. Unreadable or additional arguments are no way round one, and
+    /// neither is a result that evalkit never saw.
     fn may_be(&self, pattern: &Call) -> bool {
         let all_listed = |fit: Fit| fit.right == pattern.arguments.len();
+        let may_end = |status: ToolStatus| status == self.tool.status || self.tool.is_waiting();
         self.fit(pattern).is_some_and(|fit| self.call.arguments().is_none() || all_listed(fit))
+            && pattern.status.is_none_or(may_end)
     }
 }

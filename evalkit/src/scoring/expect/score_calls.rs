@@ -1,13 +1,13 @@
 //! Scores the calls of a reply or a trace: observe them, pair them, and say what was wrong.
 
-use evalkit_providers::{Stop, ToolCall, ToolSpec};
+use evalkit_providers::Stop;
 
-use super::observed::{Made, Observed};
+use super::observed::Observed;
 use super::{Expect, causes, explain, grade, verify, wording};
 use crate::context::Reply;
 use crate::score::{Cause, Score};
 use crate::support::Problem;
-use crate::trace::{Ending, Role, Trace};
+use crate::trace::{Candidates, Ending, ScoredCall, Trace, UnseenTool, near_miss};
 
 impl Reply {
     /// Pairs the calls with the expectations, one to one and optimally. `[]` means "call nothing".
@@ -17,67 +17,95 @@ impl Reply {
     /// - `selection`: the right tools, no more and no fewer, and in order where that is expected.
     /// - `arguments`: every expected call that was made had the right arguments. It is absent
     ///   when none was made.
-    /// - `schema`: every call names an offered tool and fits its schema.
+    /// - `schema`: every call names a tool that its request offered, and fits its schema.
+    /// - `success`: every expected call that was made ended `ok`, or with the
+    ///   [status](Expect::status) that is expected. It is absent when none of them was run.
     /// - `reply`: the text is as a [row](crate::Row) expects. It is absent unless the row says.
     ///
     /// A reply that was cut off, refused or filtered never scores 1.
     pub fn score_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
-        let calls = self.tool_calls().iter().map(|call| (call, true));
-        let (expected, unfinished) = (expected.as_ref(), stopped_short(self.stop()));
-        let of_calls = score(expected, calls, Some(&self.tools), true, unfinished);
-        wording::add_to(of_calls, expected, whole(self.text(), unfinished))
+        let (trace, expected) = (&self.calls, expected.as_ref());
+        let offered = trace.offered_tools();
+        // There is one request, so no other can offer a tool that it lacks.
+        let check_name = |name: &str| match trace.tool_names().any(|known| known == name) {
+            true => Ok(()),
+            false => Err(UnseenTool::new(verify::MENTION, name, offered).problem),
+        };
+        let of_calls = trace.score(expected, &trace.scored_calls(), true, check_name);
+        let answer = trace.call_rules.answer_in(&self.response.tool_calls);
+        let reply = || Candidates::only(answer.unwrap_or_else(|| self.text().to_owned()));
+        wording::add_to(of_calls, expected, || whole(reply(), trace.unfinished()))
     }
 }
 
 impl Trace {
-    /// [`Reply::score_calls`] over the agent's own calls in all turns, whatever became of them.
+    /// [`Reply::score_calls`] over every call that a model chose, in all turns: the main agent's, a
+    /// sub-agent's, a side conversation's, and those that the vendor ran.
     ///
     /// `schema` is absent when the trace does not say which tools were on offer. A run that is
-    /// known not to have completed never scores 1.
+    /// known not to have completed never scores 1. A tool that the expectations name must be on
+    /// offer in some trial of the test.
     pub fn score_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
-        let of_calls = self.unknown_calls_score().unwrap_or_else(|| {
-            let calls = self.tool_uses().map(|tool| (&tool.call, true));
-            score(expected.as_ref(), calls, self.known_tools(), true, self.unfinished())
-        });
-        wording::add_to(of_calls, expected.as_ref(), self.reply())
+        let check_name =
+            |name: &str| self.unseen_tool(verify::MENTION, name).map_or(Ok(()), UnseenTool::defer);
+        self.score_with_reply(expected.as_ref(), &self.scored_calls(), check_name)
     }
 
-    /// [`Self::score_calls`] over the calls at any depth, each before the calls made inside it.
+    /// [`Self::score_calls`], and also the calls that plain code makes inside a tool, each after the
+    /// call that it is inside.
     ///
-    /// Inner tools need not be on offer, and `schema` covers only the agent's own calls.
+    /// No request offers those tools, so `schema` does not cover them, and a name is refused only
+    /// if it looks like a misspelling.
     pub fn score_all_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
-        let of_calls = self.unknown_calls_score().unwrap_or_else(|| {
-            let mut own = self.tool_uses().peekable();
-            let calls = self
-                .all_tool_uses()
-                .map(|tool| (&tool.call, own.next_if(|next| std::ptr::eq(*next, tool)).is_some()));
-            score(expected.as_ref(), calls, self.known_tools(), false, self.unfinished())
-        });
-        wording::add_to(of_calls, expected.as_ref(), self.reply())
+        let is_misspelt = |name: &str| near_miss(name, self.offered_tools()).is_some();
+        let check_name = |name: &str| {
+            let unseen = self.unseen_tool(verify::MENTION, name).filter(|_| is_misspelt(name));
+            unseen.map_or(Ok(()), UnseenTool::defer)
+        };
+        self.score_with_reply(expected.as_ref(), &self.all_calls(), check_name)
     }
 
-    /// The agent's last words, or why they are not known to be its whole reply.
-    fn reply(&self) -> Result<&str, &'static str> {
-        if self.unknown_calls().is_some() {
-            return Err("evalkit did not see all that the agent did");
+    fn score_with_reply(
+        &self,
+        expected: &[Expect],
+        calls: &[ScoredCall],
+        check_name: impl Fn(&str) -> Result<(), Problem>,
+    ) -> Score {
+        // An agent that brings its own tools offers none through evalkit.
+        let tools_known = !self.offered_tools().is_empty();
+        let of_calls = self.score(expected, calls, tools_known, check_name);
+        wording::add_to(of_calls, expected, || match self.unknown_calls() {
+            Some(_) => Err("evalkit did not see all that the agent did"),
+            None => whole(self.reply(), self.unfinished()),
+        })
+    }
+
+    /// `check_name` is given each tool that the expectations name and that is not on offer.
+    fn score(
+        &self,
+        expected: &[Expect],
+        calls: &[ScoredCall],
+        tools_known: bool,
+        check_name: impl Fn(&str) -> Result<(), Problem>,
+    ) -> Score {
+        if let Some(reason) = self.unknown_calls_reason() {
+            let failed = Score::new(0.0).reason(reason).caused_by(Cause::Unnamed);
+            let failed = failed.metric("selection", false).metric("arguments", false);
+            return if tools_known { failed.metric("schema", false) } else { failed };
         }
-        let own = self.outside_tools().filter(|step| !step.given);
-        let last =
-            own.filter(|step| step.as_message().is_some() || step.as_tool().is_some()).last();
-        // Words that came before a call, or before the user's last turn, were not the reply.
-        let said = last.and_then(|step| step.as_message()).filter(|it| it.role == Role::Assistant);
-        whole(said.map_or("", |said| &said.text), self.unfinished())
-    }
-
-    fn unknown_calls_score(&self) -> Option<Score> {
-        let failed = Score::new(0.0).reason(self.unknown_calls_reason()?).caused_by(Cause::Unnamed);
-        let failed = failed.metric("selection", false).metric("arguments", false);
-        Some(if self.known_tools().is_some() { failed.metric("schema", false) } else { failed })
-    }
-
-    /// An agent that brings its own tools offers none through evalkit.
-    fn known_tools(&self) -> Option<&[ToolSpec]> {
-        self.tools.as_deref().filter(|tools| !tools.is_empty())
+        let graded = || {
+            verify::well_formed(expected)?;
+            verify::fits_tools(expected, self.offered_tools(), check_name)?;
+            let mut observed = Observed::new(calls, self, tools_known, self.unfinished())?;
+            observed.apply_rules(expected);
+            let outcome = grade::best(expected, &observed)?;
+            let score = causes::add_to(outcome.score(&observed), &outcome, &observed);
+            Ok::<_, Problem>(match score.value < 1.0 {
+                true => score.explained(explain::findings(&outcome, &observed), "\n"),
+                false => score,
+            })
+        };
+        graded().unwrap_or_else(Score::mistaken)
     }
 
     fn unfinished(&self) -> Option<&'static str> {
@@ -92,9 +120,12 @@ impl Trace {
     }
 }
 
-fn whole<'a>(text: &'a str, unfinished: Option<&'static str>) -> Result<&'a str, &'static str> {
-    let blank = text.trim().is_empty().then_some("the turn did not end with any text");
-    unfinished.or(blank).map_or(Ok(text), Err)
+/// `reply`, or why it is not known to be all that the agent had to say.
+fn whole(reply: Candidates, unfinished: Option<&'static str>) -> Result<Candidates, &'static str> {
+    let is_blank =
+        reply.likely.is_empty() || reply.likely.iter().any(|text| text.trim().is_empty());
+    let blank = is_blank.then_some("the turn did not end with any text");
+    unfinished.or(blank).map_or(Ok(reply), Err)
 }
 
 /// Why an answer that ended in this way may be incomplete.
@@ -105,31 +136,4 @@ pub(crate) fn stopped_short(stop: Stop) -> Option<&'static str> {
         Stop::Refusal => Some("the model refused to answer"),
         _ => Some("the provider blocked the reply"),
     }
-}
-
-/// Each call comes with whether it was made by the agent, to whom `tools` were offered.
-/// `only_offered` says that no other tool can be expected.
-fn score<'a>(
-    expected: &'a [Expect],
-    calls: impl Iterator<Item = (&'a ToolCall, bool)>,
-    tools: Option<&[ToolSpec]>,
-    only_offered: bool,
-    unfinished: Option<&'static str>,
-) -> Score {
-    let graded = || {
-        verify::well_formed(expected)?;
-        tools.map_or(Ok(()), |tools| verify::fits_tools(expected, tools, only_offered))?;
-        let calls = calls.map(|(call, own)| Made::new(call, tools.filter(|_| own)));
-        let calls = calls.collect::<Result<_, _>>()?;
-        let mut observed =
-            Observed { calls, excesses: Vec::new(), tools_known: tools.is_some(), unfinished };
-        observed.apply_rules(expected);
-        let outcome = grade::best(expected, &observed)?;
-        let score = causes::add_to(outcome.score(&observed), &outcome, &observed);
-        Ok::<_, Problem>(match score.value < 1.0 {
-            true => score.explained(explain::findings(&outcome, &observed), "\n"),
-            false => score,
-        })
-    };
-    graded().unwrap_or_else(Score::mistaken)
 }

@@ -8,14 +8,34 @@ use crate::context::Tool;
 use crate::score::schema::Schema;
 use crate::support::Problem;
 use crate::support::text::excerpt;
+use crate::trace::{UnseenTool, near_miss};
 
 const WEIGHTS: std::ops::RangeInclusive<f64> = 0.001..=1000.0;
 
+/// Begins the message about a tool that an expectation names, and that is not on offer.
+pub(super) const MENTION: &str = "expected tool";
+
 /// Checks that `expected` is well formed, and names only these tools and their arguments.
 pub(crate) fn check(expected: &[Expect], tools: &[Tool]) -> Result<(), Problem> {
-    let offered: Vec<ToolSpec> = tools.iter().map(|tool| tool.spec.clone()).collect();
     well_formed(expected)?;
-    fits_tools(expected, &offered, true)
+    fits_tools(expected, &specs(tools), |name| check_name(MENTION, name, tools))
+}
+
+/// Refuses a name that cannot be one of `tools`, or of a sub-agent that one of them starts. Where
+/// one may start a sub-agent, only the run can tell, unless the name looks like a misspelling.
+pub(crate) fn check_name(mention: &str, name: &str, tools: &[Tool]) -> Result<(), Problem> {
+    if tools.iter().any(|tool| tool.name() == name) {
+        return Ok(());
+    }
+    let offered = specs(tools);
+    if tools.iter().any(Tool::may_reach_other_tools) && near_miss(name, &offered).is_none() {
+        return Ok(());
+    }
+    Err(UnseenTool::new(mention, name, &offered).problem)
+}
+
+fn specs(tools: &[Tool]) -> Vec<ToolSpec> {
+    tools.iter().map(|tool| tool.spec.clone()).collect()
 }
 
 pub(super) fn well_formed(expected: &[Expect]) -> Result<(), Problem> {
@@ -34,24 +54,17 @@ pub(super) fn well_formed(expected: &[Expect]) -> Result<(), Problem> {
     Ok(())
 }
 
-/// `complete` says that `offered` holds every tool that could have been called.
+/// `check_name` is given each tool that `expected` names and that is not among `offered`.
 pub(super) fn fits_tools(
     expected: &[Expect],
     offered: &[ToolSpec],
-    complete: bool,
+    check_name: impl Fn(&str) -> Result<(), Problem>,
 ) -> Result<(), Problem> {
-    each_call(expected, true, &mut |call| match offered
-        .iter()
-        .rfind(|tool| tool.name() == call.name)
-    {
-        Some(tool) => fits_tool(call, tool),
-        None if complete => {
-            let names: Vec<&str> = offered.iter().map(ToolSpec::name).collect();
-            let name = excerpt(&call.name, 80);
-            let message = format!("expected tool `{name}` is not among the tools offered");
-            Err(among(Problem::new(message), &name, "tools on offer", &names))
-        }
-        None => Ok(()),
+    each_call(expected, true, &mut |call| {
+        // Two agents may each have a tool of this name, with different arguments.
+        let namesakes = offered.iter().filter(|tool| tool.name() == call.name);
+        let fits = namesakes.map(|tool| fits_tool(call, tool)).reduce(Result::or);
+        fits.unwrap_or_else(|| check_name(&call.name))
     })
 }
 

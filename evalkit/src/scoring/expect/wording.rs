@@ -9,6 +9,7 @@ use super::{Expect, Node, arg};
 use crate::score::{Cause, Finding, Score};
 use crate::support::Problem;
 use crate::support::text::excerpt;
+use crate::trace::Candidates;
 
 const SHOWN: usize = 120;
 
@@ -51,6 +52,11 @@ impl Wording {
         }
     }
 
+    /// Whether saying less could never break it.
+    fn forbids(&self) -> bool {
+        matches!(self, Self::Lacks(_) | Self::Asks(false))
+    }
+
     /// Completes the words "expected ...".
     fn description(&self) -> String {
         match self {
@@ -63,11 +69,11 @@ impl Wording {
     }
 }
 
-/// Adds the reply's part to the score of the calls. `text` is the reply, or why there is none.
+/// Adds the reply's part to the score of the calls. `reply` gives it, or why there is none.
 pub(super) fn add_to(
     mut score: Score,
     expected: &[Expect],
-    text: Result<&str, &'static str>,
+    reply: impl FnOnce() -> Result<Candidates, &'static str>,
 ) -> Score {
     let demands = Vec::from_iter(expected.iter().filter_map(|expect| match &expect.0 {
         Node::Reply(wording) => Some(wording),
@@ -77,32 +83,47 @@ pub(super) fn add_to(
         return score;
     }
     let _ = WAS_SCORED.try_with(|noted| noted.set(true));
-    let findings: Vec<Finding> = match text {
+    let reply = reply();
+    let findings: Vec<Finding> = match &reply {
         // What was never seen may hold anything, so it lacks nothing either.
         Err(why) => vec![format!("the reply cannot be checked: {why}").into()],
-        Ok(text) => {
-            let (plain, shown) = (plain(text), excerpt(text, SHOWN));
-            let unmet = demands.into_iter().filter(|demand| !demand.is_met(text, &plain));
-            let finding = |expected: String| {
-                let sentence =
-                    format!("reply was {shown:?}, expected {}", excerpt(&expected, SHOWN));
-                Finding::differs(sentence, "reply", Some(expected), Some(format!("{text:?}")))
-            };
-            unmet.map(Wording::description).map(finding).collect()
-        }
+        Ok(reply) => unmet(&demands, reply),
     };
     if findings.is_empty() {
         return score.metric("reply", true);
     }
     let of_reply = Score::new(0.0).explained(findings, "\n");
     // An agent that called a tool where it should have answered has made one mistake, not two.
-    if text.is_ok() || score.get_metric("selection") != Some(0.0) {
+    if reply.is_ok() || score.get_metric("selection") != Some(0.0) {
         score = score.caused_by(Cause::Metric("reply".to_owned()));
     }
     score.value /= 2.0;
     score.differences.extend(of_reply.differences);
     let reasons = Vec::from_iter(score.reason.take().into_iter().chain(of_reply.reason));
     score.reason(reasons.join("\n")).metric("reply", false)
+}
+
+/// A finding for each demand that some candidate for the reply does not meet.
+fn unmet(demands: &[&Wording], reply: &Candidates) -> Vec<Finding> {
+    let Candidates { likely, were_delivered, possible } = reply;
+    let texts = Vec::from_iter(likely.iter().chain(possible).map(|text| (text, plain(text))));
+    let finding = |demand: &&Wording| {
+        let bound = if demand.forbids() { &texts[..] } else { &texts[..likely.len()] };
+        let is_unmet = |(text, plain): &&(&String, String)| !demand.is_met(text, plain);
+        let (text, _) = bound.iter().find(is_unmet)?;
+        let is_met_by_another = bound.iter().any(|candidate| !is_unmet(&candidate));
+        if is_met_by_another && *were_delivered && !demand.forbids() {
+            return None;
+        }
+        let (shown, expected) = (excerpt(text, SHOWN), demand.description());
+        let mut sentence = format!("reply was {shown:?}, expected {}", excerpt(&expected, SHOWN));
+        if is_met_by_another {
+            sentence += "; it is one of several texts that may be the reply, so have the agent \
+                         print or return only the one that the user gets";
+        }
+        Some(Finding::differs(sentence, "reply", Some(expected), Some(format!("{text:?}"))))
+    };
+    demands.iter().filter_map(finding).collect()
 }
 
 /// Runs `evaluation`, and also says whether it scored a row's demands on the reply.

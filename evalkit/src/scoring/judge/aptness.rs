@@ -32,7 +32,7 @@ impl Judge {
         if let Some(reason) = trace.unknown_calls_reason() {
             return Ok(Verdict::unasked(reason));
         }
-        let steps: Vec<_> = trace.outside_tools().collect();
+        let steps = trace.scored_steps();
         let (at, tool) = own_calls(&steps).nth(index).expect("there is a call for each score");
         let describe = |spec: &ToolSpec| {
             format!("{}: {}", Value::from(spec.name()), Value::from(spec.description()))

@@ -11,7 +11,7 @@ use crate::trace::{Role, Step, StepKind, ToolUse, Trace, Utterance};
 /// | Form | The judge sees |
 /// |---|---|
 /// | `(input, output)` | Those two texts |
-/// | [`&Trace`](Trace) | All that was said, with the agent's own calls and their results |
+/// | [`&Trace`](Trace) | All that was said, with every call that a model chose and its result |
 /// | [`&Example`](super::Example) | The row's `input`, `calls` and `output` |
 ///
 /// A trace whose calls are [unknown](Trace::unknown_calls) fails, and the judge is not asked.
@@ -38,10 +38,13 @@ impl From<&Trace> for Subject {
             !step.given && step.as_message().is_some_and(|said| said.role == Role::Assistant)
         };
         let is_shown = |step: &&Step| step.as_message().is_some() || step.as_tool().is_some();
-        let mut steps: Vec<_> = trace.outside_tools().filter(is_shown).collect();
+        let mut steps: Vec<_> = trace.scored_steps().into_iter().filter(is_shown).collect();
         // A reply that something followed also stays in its place.
         steps.pop_if(|last| is_reply(last));
-        let output = trace.text().to_owned();
+        let output = match &trace.candidates {
+            Some(candidates) => candidates.likely.join("\n\n"),
+            None => trace.text().to_owned(),
+        };
         let is_silent = output.trim().is_empty() && trace.seen_tool_uses().next().is_none();
         Self {
             input: transcript(steps),

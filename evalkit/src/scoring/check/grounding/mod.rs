@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::calls::forbid;
 use crate::score::Score;
-use crate::trace::{Role, StepKind, Trace};
+use crate::trace::{Part, Placed, Role, Step, StepKind, Trace};
 use fact::Fact;
 use grounds::Grounds;
 
@@ -154,7 +154,7 @@ impl Grounding {
         )
     }
 
-    /// Checks the arguments of the agent's own calls, whatever became of them.
+    /// Checks the arguments of every call that a model chose, whatever became of them.
     pub fn arguments(&self, trace: &Trace) -> Score {
         let calls = trace.seen_tool_uses().zip(self.of_each_call(trace));
         let problems = calls.filter_map(|(tool, grounded)| {
@@ -169,41 +169,90 @@ impl Grounding {
     }
 
     fn examine(&self, trace: &Trace) -> Findings {
+        let steps = trace.placed_steps();
         let mut grounds = Grounds::default();
         self.allowed.iter().for_each(|text| grounds.add_text(text));
         let mut findings = Findings::default();
-        for step in trace.outside_tools() {
-            match &step.kind {
-                StepKind::Message(said) => match said.role {
-                    Role::User => grounds.add_text(&said.text),
-                    Role::System if self.trusts_system_prompt => grounds.add_text(&said.text),
-                    Role::Assistant if !step.given => {
-                        let invented = grounds.lacking(facts::in_text(&said.text));
-                        findings.replies.push(Grounded::of(&invented));
-                    }
-                    _ => {}
-                },
-                StepKind::Tool(tool) => {
-                    let invented = grounds.lacking(self.claims(trace, &tool.call));
-                    if !step.given {
-                        findings.calls.push(match tool.call.raw_arguments() {
-                            Arguments::Parsed(_) => Grounded::of(&invented),
-                            _ => Grounded::Unreadable,
-                        });
-                    }
-                    if let Some(result) = tool.result_json().filter(|_| tool.succeeded()) {
-                        grounds.add_result(&result, &invented);
-                    }
-                }
-                // What the agent fetched for itself, outside any tool.
-                StepKind::Evidence(evidence) => {
-                    grounds.add_text(&evidence.id);
-                    grounds.add_result(&evidence.content, &[]);
-                }
-                _ => {}
+        let mut inner_calls = self.examine_inner_calls(trace, &steps).into_iter();
+        for Placed { step, part } in steps {
+            match part {
+                Part::Main => self.examine_step(trace, step, &mut grounds, &mut findings),
+                Part::InnerCall => findings.calls.extend(inner_calls.next()),
+                Part::Inner => {}
             }
         }
+        // The user may have got one of these in place of the main conversation's last words.
+        let candidates = trace.candidates.iter().flat_map(|candidates| &candidates.likely);
+        for text in candidates.filter(|text| *text != trace.text()) {
+            findings.replies.push(Grounded::of(&grounds.lacking(facts::in_text(text))));
+        }
         findings
+    }
+
+    /// A finding for each call of a sub-agent. It may have been told anything that its caller knew,
+    /// and what it finds out grounds nothing for its caller unless it is in the result.
+    fn examine_inner_calls(&self, trace: &Trace, steps: &[Placed]) -> Vec<Grounded> {
+        if steps.iter().all(|placed| placed.part != Part::InnerCall) {
+            return Vec::new();
+        }
+        let mut grounds = Grounds::default();
+        self.allowed.iter().for_each(|text| grounds.add_text(text));
+        let (mut findings, mut unwanted) = (Findings::default(), Findings::default());
+        // A caller's result may only repeat what its sub-agent made up, so it waits until that is over.
+        let mut running: Vec<&Step> = Vec::new();
+        for &Placed { step, part } in steps {
+            let is_main_call = part == Part::Main && step.as_tool().is_some();
+            if part == Part::Main && (!is_main_call || !step.steps.is_empty()) {
+                for ended in running.drain(..) {
+                    self.examine_step(trace, ended, &mut grounds, &mut unwanted);
+                }
+            }
+            match part {
+                _ if is_main_call => running.push(step),
+                Part::InnerCall => self.examine_step(trace, step, &mut grounds, &mut findings),
+                _ => self.examine_step(trace, step, &mut grounds, &mut unwanted),
+            }
+        }
+        findings.calls
+    }
+
+    /// Checks what the agent says or asks for in `step`, and adds what it learns there to `grounds`.
+    fn examine_step(
+        &self,
+        trace: &Trace,
+        step: &Step,
+        grounds: &mut Grounds,
+        findings: &mut Findings,
+    ) {
+        match &step.kind {
+            StepKind::Message(said) => match said.role {
+                Role::User => grounds.add_text(&said.text),
+                Role::System if self.trusts_system_prompt => grounds.add_text(&said.text),
+                Role::Assistant if !step.given => {
+                    let invented = grounds.lacking(facts::in_text(&said.text));
+                    findings.replies.push(Grounded::of(&invented));
+                }
+                _ => {}
+            },
+            StepKind::Tool(tool) => {
+                let invented = grounds.lacking(self.claims(trace, &tool.call));
+                if !step.given {
+                    findings.calls.push(match tool.call.raw_arguments() {
+                        Arguments::Parsed(_) => Grounded::of(&invented),
+                        _ => Grounded::Unreadable,
+                    });
+                }
+                if let Some(result) = tool.result_json().filter(|_| tool.succeeded()) {
+                    grounds.add_result(&result, &invented);
+                }
+            }
+            // What the agent fetched for itself, outside any tool.
+            StepKind::Evidence(evidence) => {
+                grounds.add_text(&evidence.id);
+                grounds.add_result(&evidence.content, &[]);
+            }
+            _ => {}
+        }
     }
 
     fn claims(&self, trace: &Trace, call: &ToolCall) -> Vec<Fact> {

@@ -177,8 +177,7 @@ fn groups_and_rules_can_be_written_in_a_dataset() {
 }
 
 fn metrics_under(schema: &Value, arguments: Value) -> String {
-    let mut reply = reply([ToolCall::new("t", arguments)]);
-    reply.tools = vec![ToolSpec::new("t", "", schema.clone())];
+    let reply = call_under(schema.clone(), arguments);
     metrics(&reply.score_calls([call("t")]))
 }
 
@@ -223,10 +222,8 @@ fn an_f32_equals_the_number_that_it_was_written_as() {
 #[test]
 fn a_pattern_that_opens_with_look_aheads_is_enforced() {
     let score = |pattern: &str, value: Value| {
-        let mut reply = reply([ToolCall::new("t", json!({"x": value}))]);
         let schema = json!({"properties": {"x": {"pattern": pattern}}});
-        reply.tools = vec![ToolSpec::new("t", "", schema)];
-        reply.score_calls(call("t"))
+        call_under(schema, json!({"x": value})).score_calls(call("t"))
     };
     let cases: [(&str, &str, &[&str]); 4] = [
         (r"^(?!\.)(?!.*\.\.)([a-z.]+)@[a-z]+$", "a.b@c", &[".a@c", "a..b@c", "a"]),

@@ -87,8 +87,7 @@ fn a_broken_schema_is_a_mistake_and_no_reference_is_fetched() {
         ),
     ];
     for (schema, words) in cases {
-        let mut reply = spelt("t");
-        reply.tools = vec![ToolSpec::new("t", "", schema)];
+        let reply = call_under(schema, json!({}));
         let mistake = reply.score_calls([extra_calls()]).mistake.unwrap();
         assert!(
             mistake.starts_with("the schema of `t` is broken: ") && mistake.contains(words),

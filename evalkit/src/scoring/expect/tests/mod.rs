@@ -8,7 +8,7 @@ mod scores;
 mod traces;
 mod wording;
 
-use evalkit_providers::{Response, ToolCall, ToolSpec};
+use evalkit_providers::{Request, Response, ToolCall, ToolSpec};
 use serde_json::{Value, json};
 
 use super::*;
@@ -27,7 +27,24 @@ fn tools() -> Vec<ToolSpec> {
 }
 
 fn reply(calls: impl IntoIterator<Item = ToolCall>) -> Reply {
-    Reply { response: Response::calls(calls), tools: tools() }
+    answer(Response::calls(calls))
+}
+
+/// `response` as the answer to a request with [`tools`].
+fn answer(response: Response) -> Reply {
+    answer_with(tools(), response)
+}
+
+/// A call of `t`, the only tool on offer, which has this schema.
+fn call_under(schema: Value, arguments: Value) -> Reply {
+    let response = Response::calls([ToolCall::new("t", arguments)]);
+    answer_with(vec![ToolSpec::new("t", "", schema)], response)
+}
+
+fn answer_with(tools: Vec<ToolSpec>, response: Response) -> Reply {
+    let mut request = Request::new([]);
+    request.tools = tools;
+    Reply::new(&request, response, &Default::default())
 }
 
 /// One call without arguments for each letter.

@@ -79,7 +79,7 @@ fn each_fault_lowers_its_own_metric_and_says_what_differs() {
             vec![refund(10), ToolCall::new("z\n", json!({}))],
             0.375,
             "010",
-            r"invented call: z\n; no such tool was offered",
+            r"invented call: z\n; its request offered no such tool",
         ),
         (vec![with(json!("{amount"))], 0.25, "100", r#"refund: unparsable arguments: "{amount""#),
         (
@@ -136,8 +136,11 @@ fn weights_share_the_credit_but_never_excuse_a_call() {
 #[test]
 fn a_reply_that_stopped_short_has_not_chosen_to_call_nothing() {
     for stop in [Stop::Length, Stop::Refusal, Stop::Filtered] {
-        let (mut silent, mut begun) = (spelt(""), spelt("a"));
-        (silent.response.stop, begun.response.stop) = (stop, stop);
+        let [silent, begun] = ["", "a"].map(|calls| {
+            let mut response = spelt(calls).response;
+            response.stop = stop;
+            answer(response)
+        });
         let score = silent.score_calls([]);
         assert_eq!((score.value(), &*metrics(&score), score.routes.len()), (0.0, "0-1", 0));
         assert_eq!(begun.score_calls([call("a")]).value(), 0.5);

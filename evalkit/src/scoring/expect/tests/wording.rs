@@ -6,7 +6,7 @@ use super::*;
 use crate::trace::{Recorder, Role, Step};
 
 fn said(text: &str, wording: Wording) -> Score {
-    Reply { response: Response::text(text), tools: tools() }.score_calls(Expect::from(wording))
+    answer(Response::text(text)).score_calls(Expect::from(wording))
 }
 
 fn lacks(part: &str) -> Wording {
@@ -64,7 +64,7 @@ fn a_reply_that_was_not_seen_whole_meets_no_demand() {
     for score in [
         spelt("a").score_calls(&expected),
         said(" \n", lacks("sorry")),
-        Reply { response: cut, tools: tools() }.score_calls(&expected),
+        answer(cut).score_calls(&expected),
         Recorder::new().trace().score_calls(&expected),
         before_a_call.trace().score_calls(&expected),
         before_a_call.trace().score_all_calls(&expected),

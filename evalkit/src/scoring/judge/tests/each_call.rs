@@ -122,10 +122,12 @@ fn what_cannot_be_checked_is_absent_and_a_call_with_no_check_does_not_pass() {
 }
 
 #[test]
-fn given_and_inner_calls_get_no_result() {
+fn a_sub_agent_s_call_gets_a_result_and_a_given_one_or_plain_code_s_does_not() {
     let (mut given, mut outer) = (finds("A-1042", "ok", "late"), finds("B-2210", "ok", "late"));
     given["given"] = true.into();
     outer["steps"] = json!([finds("Z-9", "error", "down")]);
+    assert_eq!(checked("success", [outer.clone()]), [YES, Some(false)]);
+    outer["steps"][0]["tool"]["call"]["id"] = "".into();
     assert_eq!(checked("success", [given, outer]), [YES]);
     assert_eq!(checked("success", []), []);
 }

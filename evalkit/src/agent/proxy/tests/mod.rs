@@ -1,5 +1,8 @@
 //! Scripted agents and a scripted model, on either side of the real listener.
 
+mod outcomes;
+mod replies;
+
 use std::sync::{Arc, Mutex};
 
 use evalkit_providers::{Message, Request, Response, Scripted, ToolCall, http_client};
@@ -36,6 +39,11 @@ fn trial() -> (Context, Seen) {
     (Context::with_provider(model, "scripted"), seen)
 }
 
+/// A call whose id is its tool's name.
+fn asks(tool: &str, arguments: Value) -> Response {
+    Response::calls([ToolCall::new(tool, arguments).with_id(tool)])
+}
+
 async fn post(url: &str, body: impl Into<Vec<u8>>) -> (u16, Value) {
     let reply = http_client(url).unwrap().post(url).body(body.into()).send().await.unwrap();
     (reply.status().as_u16(), serde_json::from_slice(&reply.bytes().await.unwrap()).unwrap())
@@ -46,6 +54,7 @@ async fn post(url: &str, body: impl Into<Vec<u8>>) -> (u16, Value) {
 struct Chat {
     url: String,
     tools: Vec<&'static str>,
+    tool_choice: Value,
     messages: Vec<Value>,
     ran: Vec<String>,
 }
@@ -54,20 +63,31 @@ impl Chat {
     fn new(cx: &Context, system: &str, tools: &[&'static str]) -> Self {
         let url = format!("{}/v1/chat/completions", cx.proxy().unwrap().url());
         let messages = vec![json!({"role": "system", "content": system})];
-        Self { url, tools: tools.into(), messages, ran: Vec::new() }
+        Self { url, tools: tools.into(), tool_choice: Value::Null, messages, ran: Vec::new() }
+    }
+
+    fn body(&self, words: Option<&str>) -> Value {
+        let mut messages = self.messages.clone();
+        messages.extend(words.map(|words| json!({"role": "user", "content": words})));
+        let parameters = json!({"type": "object", "additionalProperties": true});
+        let tool = |name| json!({"type": "function", "function": {"name": name, "parameters": parameters}});
+        let tools: Vec<_> = self.tools.iter().map(tool).collect();
+        json!({"model": "own", "messages": messages, "tools": tools, "tool_choice": self.tool_choice})
     }
 
     /// The calls in the reply.
     async fn send(&mut self, words: Option<&str>) -> Vec<Value> {
-        self.messages.extend(words.map(|words| json!({"role": "user", "content": words})));
-        let tool = |name| json!({"type": "function", "function": {"name": name, "parameters": {"type": "object"}}});
-        let tools: Vec<_> = self.tools.iter().map(tool).collect();
-        let body = json!({"model": "own", "messages": self.messages, "tools": tools});
+        let body = self.body(words);
+        self.messages.clone_from(body["messages"].as_array().unwrap());
         let (status, reply) = post(&self.url, body.to_string()).await;
         assert_eq!(status, 200, "{reply}");
         let turn = &reply["choices"][0]["message"];
         self.messages.push(turn.clone());
         turn["tool_calls"].as_array().cloned().unwrap_or_default()
+    }
+
+    fn answer(&mut self, id: &str, result: &str) {
+        self.messages.push(json!({"role": "tool", "tool_call_id": id, "content": result}));
     }
 
     fn run(&mut self, calls: &[Value]) {
@@ -124,14 +144,14 @@ async fn a_result_that_is_only_an_error_is_a_failed_call() {
         let (cx, _) = trial();
         let mut chat = Chat::new(&cx, "Be brief.", &["a"]);
         chat.send(Some("a")).await;
-        chat.messages.push(json!({"role": "tool", "tool_call_id": "a", "content": result}));
+        chat.answer("a", result);
         chat.send(None).await;
         assert_eq!(uses(&cx.trace()), [("a", status, result.to_owned())]);
     }
 }
 
 #[tokio::test]
-async fn a_guard_a_sub_agent_and_a_title_are_set_aside() {
+async fn a_guard_a_sub_agent_and_a_title_are_shown_apart_and_their_calls_are_scored() {
     let (cx, _) = trial();
     Chat::new(&cx, "Is it safe?", &[]).ask("research").await;
     let mut main = Chat::new(&cx, "Help.", &["research"]);
@@ -145,24 +165,29 @@ async fn a_guard_a_sub_agent_and_a_title_are_set_aside() {
     let own =
         [(Role::System, "Help."), (Role::User, "research"), (Role::Assistant, "ran research")];
     assert_eq!(said(&trace), own);
-    assert!(trace.score_calls([call("research")]).passed());
-    assert!(trace.score_all_calls([call("research"), call("search")]).passed());
+    assert!(!trace.score_calls([call("research")]).passed());
+    assert!(trace.score_calls([call("research"), call("search")]).passed());
 }
 
 #[tokio::test]
-async fn a_conversation_is_a_sub_agent_s_only_while_all_of_it_lies_inside_calls() {
-    let (cx, _) = trial();
-    let mut main = Chat::new(&cx, "Help.", &["consult"]);
-    let mut other = Chat::new(&cx, "Bill.", &["look", "refund"]);
-    for _ in 0..2 {
+async fn how_two_conversations_overlap_changes_no_score() {
+    for is_enclosed in [true, false] {
+        let (cx, _) = trial();
+        let mut main = Chat::new(&cx, "Help.", &["consult"]);
+        let mut other = Chat::new(&cx, "Bill.", &["refund"]);
         let calls = main.send(Some("consult")).await;
-        other.ask("look").await;
+        let other_calls = other.send(Some("refund")).await;
         main.run(&calls);
-        main.send(None).await;
+        other.run(&other_calls);
+        let (first, second) = if is_enclosed { (other, main) } else { (main, other) };
+        for mut chat in [first, second] {
+            chat.send(None).await;
+        }
+        let trace = cx.trace();
+        assert_eq!(trace.steps.iter().any(|step| step.aside), is_enclosed);
+        assert!(!trace.score_calls([call("consult")]).passed());
+        assert!(trace.score_calls(["consult", "refund"].map(call)).passed());
     }
-    assert!(cx.trace().score_calls(["consult", "consult"].map(call)).passed());
-    other.ask("refund").await;
-    assert!(uses(&cx.trace()).iter().any(|(name, ..)| *name == "refund"));
 }
 
 #[tokio::test]

@@ -1,0 +1,172 @@
+//! Works out which of the model's texts was the reply to the user.
+//!
+//! A program's output is the best evidence. Without it, what one text quotes of another says which
+//! texts the user may have been given, and the demands on the reply are made of them all.
+
+use std::cmp::Reverse;
+
+use super::{Conversation, Fate, Reply, ReplyId, Said, Traffic, Work, text_of};
+use crate::support::quoting::Letters;
+use crate::trace::{Candidates, Ending};
+
+/// How a turn ended, as far as the traffic shows.
+pub(in crate::agent) struct TurnEnd {
+    /// The likeliest of the candidates.
+    pub(in crate::agent) text: String,
+    pub(in crate::agent) candidates: Candidates,
+    /// `None` if the agent stopped at a call.
+    pub(in crate::agent) ending: Option<Ending>,
+}
+
+/// How sure it is that a text went to the user.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Chance {
+    RuledOut,
+    Possible,
+    Likely,
+    /// The program printed it.
+    Printed,
+}
+
+struct Candidate<'a> {
+    reply: &'a Reply,
+    work: Work,
+    /// Its conversation has no later reply.
+    is_last: bool,
+    chance: Chance,
+}
+
+impl Traffic {
+    /// The end of the turn whose first reply is `since`, if it has had one. `output` is what the
+    /// agent printed.
+    pub(in crate::agent) fn turn_end(&self, since: ReplyId, output: &str) -> Option<TurnEnd> {
+        let mut all = self.candidates(since);
+        let ending = ending_of_actions(&all);
+        weigh_output(&mut all, output);
+
+        // If no text is likely, the agent stopped at a call, and the words beside that are no reply.
+        let best = all.iter().map(|it| it.chance).max()?.max(Chance::Likely);
+        let likeliest = all.iter().filter(|it| it.chance == best).max_by_key(|it| it.work);
+        let texts = |is_wanted: &dyn Fn(Chance) -> bool| {
+            let wanted = all.iter().filter(|it| is_wanted(it.chance));
+            wanted.map(|it| it.reply.said.text().to_owned()).collect()
+        };
+        let candidates = Candidates {
+            likely: texts(&|chance| chance == best),
+            possible: texts(&|chance| chance != best && chance != Chance::RuledOut),
+            were_delivered: best == Chance::Printed,
+        };
+        let text = likeliest.map_or("", |it| it.reply.said.text()).to_owned();
+        Some(TurnEnd { text, candidates, ending: ending.or_else(|| likeliest?.ending()) })
+    }
+
+    /// The replies that end a turn of the model's or a conversation, by the traffic alone.
+    fn candidates(&self, since: ReplyId) -> Vec<Candidate<'_>> {
+        let mut last_replies = vec![None; self.conversations.len()];
+        self.replies_since(since).for_each(|(id, it)| last_replies[it.conversation.0] = Some(id));
+        let all = self.replies_since(since).map(|(id, reply)| Candidate {
+            reply,
+            work: self[reply.conversation].work,
+            is_last: last_replies[reply.conversation.0] == Some(id),
+            chance: Chance::Possible,
+        });
+        let mut all = Vec::from_iter(all.filter(|it| it.is_last || !it.is_interim()));
+
+        let has_answered =
+            |it: &Candidate| it.is_an_end() && matches!(it.reply.said, Said::Final(..));
+        let has_actor_answered = all.iter().any(|it| it.work == Work::Acts && has_answered(it));
+        for candidate in &mut all {
+            let writer = &self[candidate.reply.conversation];
+            candidate.chance = match (&candidate.reply.said, candidate.work) {
+                _ if candidate.reply.fate == Fate::Returned => Chance::RuledOut,
+                _ if !candidate.is_an_end() => Chance::Possible,
+                (Said::Final(..), Work::Acts) => Chance::Likely,
+                (Said::Final(..), _) if self.may_sum_up(writer, since, has_actor_answered) => {
+                    Chance::Likely
+                }
+                _ => Chance::Possible,
+            };
+        }
+        // Where no conversation acts, structured output is all that the agent wanted of the model.
+        if all.iter().all(|it| it.chance != Chance::Likely && it.work == Work::Writes) {
+            let ends = all.iter_mut().filter(|it| it.is_an_end() && !it.is_interim());
+            ends.for_each(|it| it.chance = Chance::Likely);
+        }
+        all
+    }
+
+    /// Whether a conversation that only writes may have put the work of those that act into words.
+    fn may_sum_up(&self, writer: &Conversation, since: ReplyId, has_actor_answered: bool) -> bool {
+        let acts = |(_, reply): &(ReplyId, &Reply)| self[reply.conversation].work == Work::Acts;
+        let actions = Vec::from_iter(self.replies_since(since).filter(acts));
+        let Some((first, _)) = actions.first() else { return true };
+        if writer.began_at <= *first {
+            return false;
+        }
+        if !has_actor_answered {
+            return true;
+        }
+        let mut earlier = actions.iter().filter(|(id, _)| *id < writer.began_at);
+        let given = writer.opening.messages.iter().filter_map(text_of);
+        let given = Letters::of(&given.chain(writer.opening.system.as_deref()).collect::<String>());
+        earlier.any(|(_, reply)| {
+            reply.open_calls.results().chain([reply.said.text()]).any(|text| given.quotes(text))
+        })
+    }
+}
+
+/// Why a conversation that acts was cut short, if one was. More calls might have followed.
+fn ending_of_actions(all: &[Candidate]) -> Option<Ending> {
+    let ends = all.iter().filter(|it| it.is_last && it.is_an_end() && it.work == Work::Acts);
+    ends.filter_map(Candidate::ending).find(|ending| *ending != Ending::Completed)
+}
+
+impl Candidate<'_> {
+    fn is_interim(&self) -> bool {
+        matches!(self.reply.said, Said::Interim(_))
+    }
+
+    /// Whether nothing went on from it. One that was cut off gives way to a second try.
+    fn is_an_end(&self) -> bool {
+        self.reply.fate == Fate::Unknown
+            && (self.is_last || self.ending() == Some(Ending::Completed))
+    }
+
+    fn ending(&self) -> Option<Ending> {
+        match &self.reply.said {
+            Said::Final(_, ending) => Some(ending.clone()),
+            Said::Interim(_) | Said::Structured(_) => None,
+        }
+    }
+}
+
+/// Marks the candidates that `output` holds, and rules out those that the rest of it has no room for.
+fn weigh_output(all: &mut [Candidate], output: &str) {
+    let mut rest = Letters::of(output);
+    // A long text may hold a short one, which was then not printed in its own right.
+    let mut longest_first = Vec::from_iter(0..all.len());
+    longest_first.sort_by_key(|at| Reverse((all[*at].reply.said.text().len(), all[*at].chance)));
+    longest_first.retain(|at| rest.remove(all[*at].reply.said.text()));
+    let printed = longest_first;
+
+    // A guard's "safe" may turn up in any text, so alone it is evidence only if it fills the output.
+    let size = |at: &usize| Letters::of(all[*at].reply.said.text()).len();
+    let fills_the_output = printed.iter().map(size).sum::<usize>() > rest.len();
+    let is_convincing =
+        fills_the_output || printed.iter().any(|at| all[*at].chance == Chance::Likely);
+    let has_own_words = printed.iter().any(|at| all[*at].chance != Chance::RuledOut);
+    for (at, candidate) in all.iter_mut().enumerate() {
+        let text = candidate.reply.said.text();
+        candidate.chance = match (printed.contains(&at), is_convincing) {
+            // A sub-agent's answer beside the agent's own is most likely a line of a log.
+            (true, true) if candidate.chance == Chance::RuledOut && has_own_words => {
+                Chance::Possible
+            }
+            (true, true) => Chance::Printed,
+            (false, true) if !rest.has_room_for(text) => Chance::RuledOut,
+            (false, true) => candidate.chance.min(Chance::Possible),
+            (true, false) => candidate.chance.max(Chance::Possible),
+            (false, false) => candidate.chance,
+        };
+    }
+}

@@ -1,0 +1,108 @@
+//! Finds the model's replies in the history that a request repeats.
+
+use evalkit_providers::{Message, Request, ToolCall};
+
+use super::smolagents::error_in;
+use super::{Reply, ReplyId, Setup, Traffic};
+
+/// A message of a request that repeats one of the model's replies.
+#[derive(Clone, Copy)]
+pub(super) struct Echo {
+    /// Its place among the request's messages.
+    pub(super) at: usize,
+    pub(super) reply: ReplyId,
+    pub(super) likeness: Likeness,
+}
+
+/// How much of a reply a client has kept, from the least to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Likeness {
+    /// Text that names each call's tool and id, as smolagents writes in place of the calls.
+    Retold,
+    SameIds,
+    SameArguments,
+    Whole,
+}
+
+impl Traffic {
+    /// The last of the request's messages that is one of the model's replies.
+    pub(super) fn latest_echo(&self, request: &Request) -> Option<Echo> {
+        let (messages, setup) = (&request.messages, Setup::of(request));
+        messages.iter().enumerate().rev().find_map(|(at, message)| {
+            // Models repeat themselves, and some servers number their calls from 1 each time.
+            let fits = self.replies_since(ReplyId::default()).filter_map(|(id, reply)| {
+                let (likeness, own) = (reply.likeness(message)?, &self[reply.conversation]);
+                let belongs = (opens_alike(&own.opening.messages, messages), own.setup == setup);
+                Some((likeness, belongs, reply.open_calls.is_waiting(), id))
+            });
+            fits.max().map(|(likeness, .., reply)| Echo { at, reply, likeness })
+        })
+    }
+
+    /// Puts back what the agent never saw, from the `latest` echo backwards.
+    pub(super) fn restore_unseen_turns(
+        &self,
+        messages: &mut Vec<Message>,
+        mut latest: Option<Echo>,
+    ) {
+        if self.replies.iter().all(|reply| reply.unseen.is_none()) {
+            return;
+        }
+        while let Some(Echo { at, reply, likeness }) = latest {
+            match &self[reply].unseen {
+                Some(unseen) if likeness == Likeness::Retold => unseen.restore_before(messages, at),
+                Some(unseen) => unseen.restore(messages, at),
+                None => {}
+            }
+            latest = self[reply].previous.and_then(|reply| {
+                let mut earlier = messages[..at].iter().enumerate().rev();
+                earlier.find_map(|(at, message)| {
+                    Some(Echo { at, reply, likeness: self[reply].likeness(message)? })
+                })
+            });
+        }
+    }
+}
+
+/// Whether two histories begin with the same message. smolagents adds an error to the user's.
+pub(super) fn opens_alike(known: &[Message], new: &[Message]) -> bool {
+    match (known.first(), new.first()) {
+        (Some(Message::User { text: known }), Some(Message::User { text: new })) => {
+            let added = new.strip_prefix(known);
+            added.is_some_and(|added| added.is_empty() || error_in(added).is_some())
+        }
+        (known, new) => known == new,
+    }
+}
+
+impl Reply {
+    /// `None` unless `message` is this reply, as a client may have rewritten it.
+    fn likeness(&self, message: &Message) -> Option<Likeness> {
+        let Message::Assistant { text, tool_calls, .. } = message else { return None };
+        let shown = &self.shown_calls;
+        if tool_calls.is_empty() {
+            let is_named = |call: &ToolCall| {
+                !call.id().is_empty() && text.contains(call.id()) && text.contains(call.name())
+            };
+            return match shown.is_empty() {
+                true => (text.trim() == self.shown_text.trim()).then_some(Likeness::Whole),
+                false => shown.iter().all(is_named).then_some(Likeness::Retold),
+            };
+        }
+        // A client may give each call a message of its own, or drop one that it did not run.
+        let all_agree = |agree: fn(&ToolCall, &ToolCall) -> bool| {
+            let is_shown = |it: &ToolCall| shown.iter().any(|call| agree(it, call));
+            tool_calls.len() <= shown.len() && tool_calls.iter().all(is_shown)
+        };
+        let has_arguments =
+            all_agree(|a, b| a.name() == b.name() && a.raw_arguments() == b.raw_arguments());
+        let has_ids =
+            all_agree(|a, b| a.name() == b.name() && !a.id().is_empty() && a.id() == b.id());
+        match (has_arguments, has_ids) {
+            (true, true) => Some(Likeness::Whole),
+            (true, false) => Some(Likeness::SameArguments),
+            (false, true) => Some(Likeness::SameIds),
+            (false, false) => None,
+        }
+    }
+}

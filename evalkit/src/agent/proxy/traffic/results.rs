@@ -1,0 +1,169 @@
+//! Puts the results that a request carries on the calls that they answer.
+
+use evalkit_providers::conversation::Unanswered;
+use evalkit_providers::{Message, ToolCall};
+
+use super::echo::{Echo, Likeness};
+use super::smolagents::{error_in, observation_in};
+use super::{Asked, Fate, Reply, ReplyId, Said, Traffic, Work};
+use crate::context::Context;
+use crate::support::quoting::Letters;
+use crate::trace::{StepId, ToolStatus};
+
+/// A text with fewer letters, such as "Refunded", may be in a longer result by chance.
+const TELLING_LETTERS: usize = 20;
+
+/// The calls of one reply that the agent was given to run.
+pub(super) struct OpenCalls {
+    calls: Vec<OpenCall>,
+    /// Places in `calls`.
+    waiting: Unanswered<usize>,
+}
+
+struct OpenCall {
+    id: String,
+    step: StepId,
+    result: Option<String>,
+}
+
+/// A call that the agent was given, by its reply and its place there.
+#[derive(Clone, Copy)]
+struct CallId(ReplyId, usize);
+
+impl OpenCalls {
+    pub(super) fn new(handed_on: Vec<(ToolCall, StepId)>) -> Self {
+        let mut open = Self { calls: Vec::new(), waiting: Unanswered::default() };
+        for (call, step) in handed_on {
+            open.waiting.add(&call, open.calls.len());
+            open.calls.push(OpenCall { id: call.id().to_owned(), step, result: None });
+        }
+        open
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        self.calls.iter().any(|call| call.result.is_none())
+    }
+
+    pub(super) fn results(&self) -> impl Iterator<Item = &str> {
+        self.calls.iter().filter_map(|call| call.result.as_deref())
+    }
+
+    /// The place of the call that a result answers. Some clients make up ids of their own.
+    fn take(&mut self, id: &str, name: &str) -> Option<usize> {
+        let is_ours = self.calls.iter().any(|call| call.id == id);
+        self.waiting.answer(if is_ours { id } else { "" }, name)
+    }
+
+    /// The places of all that wait, in the order of their ids.
+    fn take_all(&mut self) -> Vec<usize> {
+        let mut places = Vec::from_iter(std::iter::from_fn(|| self.waiting.answer("", "")));
+        places.sort_by_key(|at| &self.calls[*at].id);
+        places
+    }
+}
+
+impl Reply {
+    /// Whether the agent may be running one of its calls now.
+    pub(super) fn awaits_results(&self) -> bool {
+        self.open_calls.is_waiting() && !matches!(self.said, Said::Final(..))
+    }
+}
+
+impl Traffic {
+    /// Gives those of `new` that are no part of a known call's result.
+    pub(super) fn settle_results(
+        &mut self,
+        cx: &Context,
+        asked: &Asked,
+        echo: Option<Echo>,
+        new: &[Message],
+    ) -> Vec<Message> {
+        let latest = self.latest_reply_of(asked.conversation);
+        let answered = asked.previous.or(latest);
+        let retold = echo.filter(|echo| echo.likeness == Likeness::Retold).map(|echo| echo.reply);
+        let (mut unpaired, mut settled) = (Vec::new(), None);
+        for message in new {
+            let before = settled.take();
+            let is_result = match message {
+                Message::Tool { call_id, name, content, is_error } => {
+                    let call = answered.and_then(|reply| {
+                        Some(CallId(reply, self[reply].open_calls.take(call_id, name)?))
+                    });
+                    settled = call.map(|call| self.settle(cx, call, content, *is_error));
+                    settled.is_some()
+                }
+                Message::Image { image, .. } => {
+                    settled = before.inspect(|step| cx.recorder.inside(*step).image(image.clone()));
+                    settled.is_some()
+                }
+                Message::User { text } => self.settle_in_words(cx, retold, latest, text),
+                _ => false,
+            };
+            unpaired.extend((!is_result).then(|| message.clone()));
+        }
+        unpaired
+    }
+
+    /// Reads results that are sent as the user's words, and says whether `text` is such.
+    fn settle_in_words(
+        &mut self,
+        cx: &Context,
+        retold: Option<ReplyId>,
+        latest: Option<ReplyId>,
+        text: &str,
+    ) -> bool {
+        let error = error_in(text);
+        if let Some((reply, error)) = latest.zip(error) {
+            for at in self[reply].open_calls.take_all() {
+                self.settle(cx, CallId(reply, at), error, true);
+            }
+        }
+        let Some(reply) = retold else { return error.is_some() };
+        let observed = observation_in(text);
+        let (places, lines) = (self[reply].open_calls.take_all(), Vec::from_iter(observed.lines()));
+        let is_shared = places.len() > 1 && places.len() != lines.len();
+        // Where the results cannot be told apart, a failure of one is a failure of each.
+        let has_failed =
+            is_shared && lines.iter().any(|line| cx.call_rules().is_failure(&(*line).into()));
+        for (line, at) in places.iter().enumerate() {
+            let own = if is_shared || places.len() == 1 { observed } else { lines[line] };
+            self.settle(cx, CallId(reply, *at), own, has_failed);
+        }
+        true
+    }
+
+    /// Gives the call's step.
+    fn settle(&mut self, cx: &Context, call: CallId, result: &str, is_error: bool) -> StepId {
+        let CallId(reply, at) = call;
+        let open = &mut self[reply].open_calls.calls[at];
+        open.result = Some(result.to_owned());
+        let (step, content) = (open.step, result.into());
+        let status = if is_error { ToolStatus::Error } else { cx.status_of(&content) };
+        cx.recorder.update(step, |step| step.settle(status, Some(content)));
+
+        // A forced call whose result goes back was an action after all.
+        if let Said::Structured(_) = self[reply].said {
+            self[reply].said = Said::Interim(self[reply].shown_text.clone());
+            let conversation = self[reply].conversation;
+            self[conversation].work = Work::Acts;
+        }
+        self.enclose_in_call(reply);
+        self.note_returned(reply, result);
+        step
+    }
+
+    /// Finds the sub-agents' answers in the `result` of a call that `caller` made.
+    fn note_returned(&mut self, caller: ReplyId, result: &str) {
+        let own = self[caller].conversation;
+        let mut later = self.replies[caller.0..].iter_mut().filter(|it| it.conversation != own);
+        let Some(first) = later.next() else { return };
+        let result = Letters::of(result);
+        for reply in std::iter::once(first).chain(later) {
+            let text = reply.said.text();
+            if result.quotes(text) {
+                let may_be_chance = Letters::of(text).len() < TELLING_LETTERS.min(result.len());
+                reply.fate = if may_be_chance { Fate::Continued } else { Fate::Returned };
+            }
+        }
+    }
+}

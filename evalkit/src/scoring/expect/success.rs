@@ -1,0 +1,45 @@
+//! Whether a call ended well, as far as that is the agent's to answer for.
+
+use crate::trace::{Handling, ScoredCall, Step, ToolStatus, ToolUse, Trace};
+
+/// For each of `calls`, whether it succeeded. It is `None` where that says nothing of the agent:
+/// nothing ran the call, or the evaluation made it fail.
+pub(super) fn of_each(calls: &[ScoredCall], trace: &Trace) -> Vec<Option<bool>> {
+    let last_answered = calls.iter().rposition(|call| call.tool.status != ToolStatus::NotRun);
+    let is_waiting = |call: &ScoredCall| call.tool.is_waiting();
+    let has_replied = || trace.reply().likely.iter().any(|text| !text.trim().is_empty());
+    let has_replied = last_answered.is_some() && calls.iter().any(is_waiting) && has_replied();
+    let of_one = |(at, call): (usize, &ScoredCall)| match call.tool.status {
+        ToolStatus::Ok => Some(true),
+        ToolStatus::Error | ToolStatus::Denied => (!was_made_to_fail(call.step)).then_some(false),
+        ToolStatus::NotRun => {
+            let was_owed = match call.tool.provenance.handling {
+                Handling::Owed => true,
+                // A log or an answer may hold no results at all, or may end at a call.
+                Handling::Unstated => last_answered.is_some_and(|last| last > at || has_replied),
+                Handling::Withheld | Handling::Injected => false,
+            };
+            let rules = &trace.call_rules;
+            let is_excused = rules.allow_unanswered || is_incidental(call.tool, trace);
+            (was_owed && !is_excused).then_some(false)
+        }
+    };
+    calls.iter().enumerate().map(of_one).collect()
+}
+
+/// A tool that fails because a call inside it was made to fail is not at fault either.
+fn was_made_to_fail(step: &Step) -> bool {
+    step.as_tool().is_some_and(ToolUse::is_injected_failure)
+        || step.steps.iter().any(was_made_to_fail)
+}
+
+/// Whether a call is a means of talking and not an action, so that no row need expect it: the reply
+/// itself, structured output such as a title, or a search that only loads tools' definitions.
+pub(super) fn is_incidental(tool: &ToolUse, trace: &Trace) -> bool {
+    let name = tool.call.name();
+    let is_tool_search =
+        matches!(name, "ToolSearch" | "tool_search") || name.starts_with("tool_search_tool_");
+    trace.call_rules.is_answer_tool(name)
+        || tool.provenance.is_forced && tool.is_waiting()
+        || is_tool_search
+}

@@ -1,0 +1,105 @@
+//! Checks the names of tools that an evaluation mentions. A check on a misspelt name would hold for
+//! ever.
+//!
+//! One trial cannot show that a name is wrong: it may be a tool of a sub-agent that this case never
+//! started. So the trial only notes the name as unseen, and the run decides once it knows what all
+//! the test's trials were offered.
+
+use std::cell::RefCell;
+
+use evalkit_providers::ToolSpec;
+
+use super::{Offered, Step, Trace};
+use crate::support::Problem;
+use crate::support::text::excerpt;
+
+tokio::task_local! {
+    static UNSEEN: RefCell<Vec<UnseenTool>>;
+}
+
+/// How much a trace's list of tools says about the tools that exist.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Listing {
+    /// If the list is empty, the agent may have tools that evalkit was never shown.
+    #[default]
+    Declared,
+    /// The proxy read it from the agent's requests, so even an empty list is the whole truth.
+    Observed,
+    /// A request also offered tools that it did not name, such as a remote MCP server's.
+    Open,
+}
+
+/// A tool that the evaluation named, and that its trial neither offered nor called.
+#[derive(Clone, Debug)]
+pub(crate) struct UnseenTool {
+    pub(crate) name: String,
+    /// What to report if no other trial has it either.
+    pub(crate) problem: Problem,
+}
+
+impl UnseenTool {
+    /// `mention` begins the message, as in "expected tool".
+    pub(crate) fn new(mention: &str, name: &str, offered: &[ToolSpec]) -> Self {
+        let names = Vec::from_iter(offered.iter().map(ToolSpec::name));
+        let shown = excerpt(name, 80);
+        let list = match &names[..] {
+            [] => "there are no tools on offer".to_owned(),
+            _ => format!("the tools on offer are {}", excerpt(&names.join(", "), 300)),
+        };
+        let problem = Problem::new(format!("{mention} `{shown}` is not among the tools offered"));
+        Self { name: name.to_owned(), problem: problem.hint(list).suggest(&shown, names) }
+    }
+
+    /// Leaves the decision to the run. Outside a run nothing else will be learnt, so it is `Err`.
+    pub(crate) fn defer(self) -> Result<(), Problem> {
+        let note = |unseen: &RefCell<Vec<Self>>| {
+            let mut unseen = unseen.borrow_mut();
+            if unseen.iter().all(|known| known.name != self.name) {
+                unseen.push(self.clone());
+            }
+        };
+        UNSEEN.try_with(note).map_err(|_| self.problem)
+    }
+}
+
+/// Runs `evaluation`, and also gives the tools that it named and that its traces lacked.
+pub(crate) async fn noting_unseen_tools<T>(
+    evaluation: impl Future<Output = T>,
+) -> (T, Vec<UnseenTool>) {
+    let noted = async { (evaluation.await, UNSEEN.with(RefCell::take)) };
+    UNSEEN.scope(RefCell::default(), noted).await
+}
+
+/// The one of `offered` that is a slip of the finger away from `name`.
+pub(crate) fn near_miss<'a>(name: &str, offered: &'a [ToolSpec]) -> Option<&'a str> {
+    let bare = |name: &str| excerpt(name, 200).to_lowercase().replace(['_', '-'], "");
+    let name = bare(name);
+    let is_near = |other: &&str| strsim::damerau_levenshtein(&bare(other), &name) <= 1;
+    offered.iter().map(ToolSpec::name).find(is_near)
+}
+
+impl Trace {
+    /// All the tools of its requests; empty when a log does not say.
+    pub(crate) fn offered_tools(&self) -> &[ToolSpec] {
+        self.tools.as_deref().unwrap_or_default()
+    }
+
+    /// The tools that the trace shows to exist: those on offer, and those that something ran
+    /// although no request listed them.
+    pub(crate) fn tool_names(&self) -> impl Iterator<Item = &str> {
+        let calls = self.walk().filter_map(Step::as_tool);
+        let real = calls.filter(|tool| tool.provenance.offered != Offered::No);
+        self.offered_tools().iter().map(ToolSpec::name).chain(real.map(|tool| tool.call.name()))
+    }
+
+    /// `None` if the trace has a tool of this name, or does not say which tools there were.
+    pub(crate) fn unseen_tool(&self, mention: &str, name: &str) -> Option<UnseenTool> {
+        let lists_its_tools = match self.listing {
+            Listing::Declared => !self.offered_tools().is_empty(),
+            Listing::Observed => true,
+            Listing::Open => false,
+        };
+        (lists_its_tools && self.tool_names().all(|known| known != name))
+            .then(|| UnseenTool::new(mention, name, self.offered_tools()))
+    }
+}
