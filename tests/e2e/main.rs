@@ -14,6 +14,8 @@ mod gates;
 mod judging;
 mod macros;
 mod matching;
+mod never_happened;
+mod planted_calls;
 mod production;
 mod providers;
 mod proxy;
