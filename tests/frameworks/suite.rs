@@ -73,6 +73,21 @@ describe!(
     }
 );
 
+// These were recorded through llama-server, which makes the model call a tool when it must.
+describe!("Answer tools", dataset = "answers.yaml", timeout = "3m", {
+    #[evaluation]
+    async fn pydantic_ai(cx: &Context, row: Row) -> Result<Score> {
+        let agent = python("agents/pydantic_ai_typed_agent.py");
+        Ok(cx.invoke(&agent, row.prompt()).await?.score_calls(row.expected()))
+    }
+
+    #[evaluation]
+    async fn smolagents(cx: &Context, row: Row) -> Result<Score> {
+        let agent = python("agents/smolagents_agent.py");
+        Ok(cx.invoke(&agent, row.prompt()).await?.score_calls(row.expected()))
+    }
+});
+
 fn python(script: &str) -> Process {
     Process::new("python3").arg(script)
 }
