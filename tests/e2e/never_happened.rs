@@ -69,6 +69,52 @@ fn a_name_must_be_on_offer_in_some_case_and_a_filter_does_not_hide_that_case() {
 }
 
 #[test]
+fn only_the_merged_run_decides_a_name_that_a_shard_never_saw() {
+    let server = model();
+    for (forbidden, status) in [("read_gauge", 0), ("close_account", 101)] {
+        let (sandbox, [idle, busy]) = (Sandbox::with_server(&server), with_a_sub_agent(forbidden));
+        let mut rows = vec![idle; 8];
+        rows.iter_mut().zip(0..).for_each(|(row, number)| row["id"] = json!(number));
+        rows.push(busy);
+        for shard in ["1", "2"] {
+            let variables =
+                [("COLLEAGUE", "You check."), ("EVALKIT_DIR", &format!("shards/{shard}"))];
+            run(&sandbox, &rows, &format!("--model mock:m --shard {shard}/2"), &variables).exits(0);
+        }
+        sandbox.cli("merge shards").exits(status);
+    }
+}
+
+#[test]
+fn a_slip_of_a_name_in_the_logs_fails_and_a_tool_that_was_never_called_does_not() {
+    let sandbox = Sandbox::new();
+    let call =
+        json!({"id": "1", "type": "function", "function": {"name": "refund", "arguments": "{}"}});
+    let messages =
+        json!([{"role": "user", "content": "Pay."}, {"role": "assistant", "tool_calls": [call]}]);
+    sandbox.write("logs.jsonl", json!({"messages": messages}).to_string());
+    let forbidding =
+        |name| Outcome::of(sandbox.suite_command("proxy::forbids_in_logs").env("NAME", name));
+    forbidding("refnd").exits(101).says("did you mean `refund`?");
+    forbidding("close_account").exits(0);
+}
+
+#[test]
+fn a_vendor_s_call_that_failed_is_no_success() {
+    let server = Server::start(|last, _| {
+        let mut answer = Answer::text("Done.");
+        let ran = json!([{"name": "search", "arguments": "{}", "output": last}]);
+        answer.body["choices"][0]["message"]["executed_tools"] = ran;
+        answer
+    });
+    let sandbox = Sandbox::with_server(&server);
+    for (output, status) in [("Two hits.", 0), ("Error: no index", 101)] {
+        live(&sandbox, &json!({"prompt": output, "expected": [{"name": "search"}]}), &[])
+            .exits(status);
+    }
+}
+
+#[test]
 fn a_sub_agent_s_prompt_is_compared_and_its_tools_are_stressed() {
     let server = model();
     let (sandbox, rows) = (Sandbox::with_server(&server), with_a_sub_agent("read_gauge"));
@@ -115,7 +161,7 @@ fn the_question_the_row_s_system_and_the_tools_must_reach_a_model() {
     with_words("The customer writes: <q>Thank you for the help.</q>").exits(0);
 
     row["system"] = "Answer only in French.".into();
-    live(&sandbox, &row, &[]).exits(101).says("nothing of the row's `system`");
+    live(&sandbox, &row, &[]).exits(101).says("the row's `system` says");
     live(&sandbox, &row, &[("SYSTEM", "Be brief. Answer only in French.")]).exits(0);
 
     sandbox.write("tools.json", include_str!("../../examples/data/tools.json"));

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::forms::read_content;
 use super::values::{items, str_of};
 use crate::conversation::{Call, CallResult, Part, first, word};
-use crate::{Arguments, Protocol, Response, ToolCall};
+use crate::{Arguments, Protocol, Response, ToolCall, ToolSpec};
 
 /// Types of item that are neither text nor a call, and that no form of message reads.
 const HARMLESS: [&str; 4] = ["tool_search_output", "fallback", "reference", "text"];
@@ -57,6 +57,17 @@ impl Response {
         }
         reader.found
     }
+
+    /// The tools that the vendor found on a hosted MCP server.
+    #[doc(hidden)]
+    pub fn remote_tools(&self) -> Vec<ToolSpec> {
+        let output = self.native.as_ref().and_then(|native| native.of(Protocol::OpenAiResponses));
+        let lists =
+            output.into_iter().flat_map(items).filter(|item| item["type"] == "mcp_list_tools");
+        let any_arguments = json!({"type": "object", "additionalProperties": true});
+        let spec = |tool: &Value| ToolSpec::new(str_of(&tool["name"]), "", any_arguments.clone());
+        lists.flat_map(|list| items(&list["tools"])).map(spec).collect()
+    }
 }
 
 /// Whether Gemini reports, outside the turn, that it searched or fetched a page.
@@ -76,7 +87,12 @@ impl<'a> Reader<'a> {
         // Groq lists the tools that it ran itself, and names its own by their type.
         for executed in items(&message["executed_tools"]) {
             let name = word(executed, &["name", "type"]);
-            self.add_finished(ToolCall::new(name, executed["arguments"].clone()), executed);
+            self.add_finished(ToolCall::new(name, executed["arguments"].clone()), executed, false);
+        }
+        // A search leaves only its citations in this protocol.
+        let is_cited = items(&message["annotations"]).iter().any(|it| it["type"] == "url_citation");
+        if is_cited && self.found.is_empty() {
+            self.add_finished(ToolCall::new("web_search", Arguments::Unknown), &Value::Null, false);
         }
         self.read_other_fields(message);
     }
@@ -116,11 +132,21 @@ impl<'a> Reader<'a> {
         if turn.is_some_and(|parts| items(parts).iter().any(|part| part["toolCall"].is_object())) {
             return;
         }
-        for (tool, key, inputs) in
-            [("google_search", "queries", queries), ("url_context", "urls", &urls)]
-        {
-            if !items(inputs).is_empty() {
-                self.add_finished(ToolCall::new(tool, json!({key: inputs})), &Value::Null);
+        if !items(queries).is_empty() {
+            let search = ToolCall::new("google_search", json!({"queries": queries}));
+            self.add_finished(search, &Value::Null, false);
+        }
+        if !pages.is_empty() {
+            let is_fetched = |page: &Value| {
+                page["urlRetrievalStatus"].as_str().is_none_or(|status| status.ends_with("SUCCESS"))
+            };
+            let fetch = ToolCall::new("url_context", json!({"urls": urls}));
+            self.add_finished(fetch, &Value::Null, !pages.iter().all(is_fetched));
+        }
+        let chunks = items(&candidate["groundingMetadata"]["groundingChunks"]);
+        for (source, tool) in [("retrievedContext", "file_search"), ("maps", "google_maps")] {
+            if chunks.iter().any(|chunk| chunk.get(source).is_some()) {
+                self.add_finished(ToolCall::new(tool, Arguments::Unknown), &Value::Null, false);
             }
         }
     }
@@ -169,14 +195,18 @@ impl<'a> Reader<'a> {
             None => Arguments::Parsed(inputs),
         };
         let id = approved_id(block).unwrap_or_else(|| call.id.clone());
-        self.found
-            .push(Unlisted::Call(call.to_call(in_place_of_arguments).with_id(id), call.server));
+        let read = call.to_call(in_place_of_arguments);
+        // Anthropic's one tool runs commands and edits files under two names of its own.
+        let is_code = call.server.is_none() && call.name.ends_with("_code_execution");
+        let name = if is_code { "code_execution" } else { read.name() };
+        let read = ToolCall::new(name, read.raw_arguments().clone()).with_id(id);
+        self.found.push(Unlisted::Call(read, call.server));
     }
 
-    fn add_finished(&mut self, call: ToolCall, outcome: &'a Value) {
+    fn add_finished(&mut self, call: ToolCall, outcome: &'a Value, is_error: bool) {
         let name = call.name().to_owned();
         self.found.push(Unlisted::Call(call, None));
-        let result = CallResult { name, ..CallResult::read(outcome, &[], &["output"]) };
+        let result = CallResult { name, is_error, ..CallResult::read(outcome, &[], &["output"]) };
         self.found.push(Unlisted::Result(result));
     }
 }

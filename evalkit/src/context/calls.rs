@@ -5,7 +5,7 @@ use evalkit_providers::{Request, Response, ToolChoice, Unlisted};
 
 use super::Context;
 use crate::trace::{
-    CallResult, Chooser, Handling, Listing, Offered, Provenance, Step, StepKind, ToolUse,
+    CallResult, CallRules, Chooser, Handling, Listing, Offered, Provenance, Step, StepKind, ToolUse,
 };
 
 /// The server of a call that the vendor ran with a tool of its own.
@@ -58,7 +58,7 @@ pub(super) struct VendorWork {
 }
 
 impl VendorWork {
-    pub(super) fn of(response: &Response) -> Self {
+    pub(super) fn of(response: &Response, rules: &CallRules) -> Self {
         let (mut work, mut waiting) = (Self::default(), Unanswered::default());
         for item in response.unlisted() {
             match item {
@@ -74,7 +74,8 @@ impl VendorWork {
                     work.calls.push(ToolUse { server, provenance, ..ToolUse::not_run(call) });
                 }
                 Unlisted::Result(result) => {
-                    let result = CallResult::read(&result);
+                    let mut result = CallResult::read(&result);
+                    result.status = rules.status(result.status, result.content.as_ref());
                     match waiting.answer(&result.id, &result.name) {
                         Some(at) => work.calls[at].settle(result.status, result.content),
                         None => work.late_results.push(result),
@@ -103,8 +104,13 @@ impl Context {
 
     /// Adds the calls that the vendor ran. No policy could have stopped them.
     pub(super) fn trace_vendor_work(&self, response: &Response) {
-        let VendorWork { calls, late_results, unknown_calls } = VendorWork::of(response);
+        let VendorWork { calls, late_results, unknown_calls } =
+            VendorWork::of(response, self.call_rules());
         let recorder = &self.recorder;
+        let listed = response.remote_tools();
+        if !listed.is_empty() {
+            recorder.offer(&listed);
+        }
         unknown_calls.into_iter().for_each(|why| recorder.set_unknown_calls(why));
         for CallResult { id, status, content, .. } in late_results {
             match recorder.owed_by_vendor(&id) {

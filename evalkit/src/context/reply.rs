@@ -27,7 +27,7 @@ pub struct Reply {
 
 impl Reply {
     pub(crate) fn new(request: &Request, response: Response, rules: &Arc<CallRules>) -> Self {
-        let VendorWork { calls, unknown_calls, .. } = VendorWork::of(&response);
+        let VendorWork { calls, unknown_calls, .. } = VendorWork::of(&response, rules);
         let calls = calls.into_iter().chain(client_calls(request, &response));
         let calls = Trace {
             steps: calls.map(|tool| Step::new(StepKind::Tool(tool))).collect(),

@@ -19,7 +19,7 @@ use crate::run::Test;
 use crate::score::{Fault, Score};
 use crate::support::Problem;
 use crate::support::error::{Error, Result};
-use crate::support::text::shell_quote;
+use crate::support::text::{excerpt, shell_quote};
 use crate::support::workspace::MANIFEST;
 
 const COMMAND: &str = "evalkit run";
@@ -201,7 +201,7 @@ async fn evaluate(inputs: Inputs<'_>) -> Result<Score> {
 fn unsent(cx: &Context, prompt: &Prompt) -> Option<Problem> {
     let proxy = TrialProxy::of(cx).filter(|proxy| proxy.blind_spot().is_none())?;
     let problem = |what: &str, hint: &str| Some(Problem::new(what).hint(hint));
-    if !proxy.sent_some_of(prompt.as_str()) {
+    if !proxy.sent_some_of(prompt.as_str(), "") {
         return problem(
             "the agent sent nothing of the row's question to a model",
             "have it read the question from standard input, or give it the argument {prompt}",
@@ -209,24 +209,33 @@ fn unsent(cx: &Context, prompt: &Prompt) -> Option<Problem> {
     }
     // An agent that sums the turns up, keeps only the latest or quotes them has used them.
     let earlier = earlier_words(prompt.messages());
-    if !earlier.is_empty() && !earlier.iter().any(|words| proxy.sent_some_of(words)) {
+    if !earlier.is_empty()
+        && !earlier.iter().any(|words| proxy.sent_some_of(words, prompt.as_str()))
+    {
         return problem(
             "the agent sent none of the row's earlier turns",
             "standard input has only the last words; have the agent read the whole conversation \
              from the file that EVALKIT_MESSAGES names",
         );
     }
-    if prompt.system().is_some_and(|system| !proxy.sent_some_of(system)) {
+    // Two prompts may well share a sentence such as "You are a helpful assistant".
+    let mut sentences =
+        prompt.system().into_iter().flat_map(|it| it.split_inclusive(['.', '\n', '。']));
+    if let Some(sentence) = sentences.find(|sentence| !proxy.sent_some_of(sentence, "")) {
         return problem(
-            "the agent sent nothing of the row's `system` to a model",
+            &format!(
+                "the row's `system` says {:?}, and that reached no model",
+                excerpt(sentence.trim(), 80)
+            ),
             "have it read the system message from the file that EVALKIT_MESSAGES names, or take \
              `system` out of the row",
         );
     }
     let given = Given::get();
-    if given.tools.is_some() && !proxy.offered_tools() {
+    let has_tools = prompt.tools.as_ref().map_or(given.tools.is_some(), |tools| !tools.is_empty());
+    if has_tools && !proxy.offered_tools() {
         return problem(
-            "`--tools` is given, and no request of the agent's offered a tool",
+            "`--tools` or the row gives tools, and no request of the agent's offered a tool",
             "evalkit does not hand these tools to an agent; have the agent offer its own",
         );
     }

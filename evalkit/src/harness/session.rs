@@ -233,7 +233,13 @@ pub(super) fn store_refusal(
     };
     for (test, _) in selection.to_run() {
         let reason = problem.to_string();
-        let problem = ProblemRecord { test: test.name, model: None, fault: Fault::Setup, reason };
+        let problem = ProblemRecord {
+            test: test.name,
+            model: None,
+            fault: Fault::Setup,
+            reason,
+            unless_offered: None,
+        };
         let _ = writer.write(Record::Problem(&problem));
     }
 }

@@ -424,6 +424,9 @@ pub(crate) struct ProblemRecord {
     pub(crate) model: Option<String>,
     pub(crate) fault: Fault,
     pub(crate) reason: String,
+    /// A shard never saw this tool. The problem counts only in the merged run, if no shard did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unless_offered: Option<String>,
 }
 
 /// How a test stood against the run's baseline, stored so that the verdict outlives the baseline's

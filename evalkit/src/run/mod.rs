@@ -62,6 +62,7 @@ struct Shared {
     scopes: Vec<Scope>,
     /// What was stored before a resume.
     resumed: Option<StoredRun>,
+    is_a_shard: bool,
     writer: RunWriter,
     to_explain: Option<explain::Choice>,
     lanes: Arc<Lanes>,
@@ -110,6 +111,7 @@ impl Run {
             tests: tests.into_iter().map(Arc::new).collect(),
             scopes,
             resumed,
+            is_a_shard: header.shard.is_some(),
             writer,
             to_explain: explain.map(|most| explain::Choice::new(most, lanes)),
             lanes: Lanes::new(runtime.clone()).map_err(no_thread)?,
@@ -211,7 +213,13 @@ impl Shared {
 
     fn problem(&self, test: &str, model: Option<&str>, fault: Fault, reason: impl Display) {
         let (test, model, reason) = (test.to_owned(), model.map(str::to_owned), reason.to_string());
-        self.store(Record::Problem(&ProblemRecord { test, model, fault, reason }));
+        self.store(Record::Problem(&ProblemRecord {
+            test,
+            model,
+            fault,
+            reason,
+            unless_offered: None,
+        }));
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A trial that names a tool which it was never offered proves nothing: the tool may be that of a
 //! sub-agent which only other cases start. If no trial has it, the name is wrong, and a check on it
-//! would hold for ever.
+//! would hold for ever. Where nothing lists the tools, only a name that is one slip away from a known
+//! one is wrong.
 
 use std::collections::HashSet;
 
@@ -11,21 +12,33 @@ use indexmap::IndexMap;
 use crate::results::record::TrialRecord;
 use crate::score::Fault;
 use crate::support::{Problem, stable_hash};
-use crate::trace::{Listing, Trace, UnseenTool};
+use crate::trace::{Listing, Trace, UnseenTool, is_a_slip_of};
 
 /// Any more are stored as they are, and a wrong name still fails the test.
 const MOST_HELD: usize = 2000;
+
+/// How many names are kept in full, to look for slips of them.
+const MOST_SPELT: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct ToolNames {
     /// Hashes of the names that exist, since each of a million rows may bring its own tools.
     seen: HashSet<u64>,
-    /// Some request offered tools without naming them, so any name may exist.
+    spelt: Vec<String>,
+    /// Some request offered tools without naming them.
     is_open: bool,
-    /// The names that no trial has shown yet, each with what to say if none does.
-    doubted: IndexMap<String, Problem>,
+    /// The names that no trial has shown yet.
+    doubted: IndexMap<String, UnseenTool>,
     /// The trials that mention those, which are not stored until the names are decided.
     held: Vec<(TrialRecord, Vec<String>)>,
+}
+
+/// A name that no trial has shown to exist.
+pub(super) struct WrongName {
+    pub(super) name: String,
+    pub(super) problem: Problem,
+    /// It is one slip away from a name that does exist.
+    pub(super) is_a_slip: bool,
 }
 
 impl ToolNames {
@@ -33,21 +46,21 @@ impl ToolNames {
         for name in names {
             if self.seen.insert(stable_hash(&[name])) {
                 self.doubted.shift_remove(name);
+                self.spelt.extend((self.spelt.len() < MOST_SPELT).then(|| name.to_owned()));
             }
         }
     }
 
     /// Takes in what a trial's trace shows and what its evaluation named, and gives the names that
-    /// are still in doubt.
+    /// are wrong unless another trial has them.
     pub(super) fn learn(&mut self, trace: &Trace, unseen: Vec<UnseenTool>) -> Vec<String> {
         self.see(trace.tool_names());
         self.is_open |= trace.listing == Listing::Open;
         let mut in_doubt = Vec::new();
-        for UnseenTool { name, problem } in unseen {
-            if !self.seen.contains(&stable_hash(&[&name])) {
-                self.doubted.entry(name.clone()).or_insert(problem);
-                in_doubt.push(name);
-            }
+        for tool in unseen.into_iter().filter(|it| !self.seen.contains(&stable_hash(&[&it.name]))) {
+            in_doubt.extend(tool.is_suspect.then(|| tool.name.clone()));
+            let is_suspect = tool.is_suspect;
+            self.doubted.entry(tool.name.clone()).or_insert(tool).is_suspect |= is_suspect;
         }
         in_doubt
     }
@@ -66,22 +79,39 @@ impl ToolNames {
     }
 
     pub(super) fn has_doubts(&self) -> bool {
-        !self.is_open && !self.doubted.is_empty()
+        !self.doubted.is_empty()
     }
 
-    /// Gives the first wrong name's problem, and the held trials. Each that mentions a wrong name is
-    /// now a fault.
-    pub(super) fn decide(mut self) -> (Option<Problem>, Vec<TrialRecord>) {
-        if self.is_open {
-            self.doubted.clear();
-        }
-        let decided = self.held.into_iter().map(|(trial, names)| {
-            match names.iter().find_map(|name| self.doubted.get(name)) {
-                Some(problem) if trial.fault.is_none() => trial.overruled(Fault::Error, problem),
-                _ => trial,
-            }
-        });
-        let trials = decided.collect();
-        (self.doubted.into_values().next(), trials)
+    pub(super) fn wrong_names(&self) -> Vec<WrongName> {
+        let judge = |UnseenTool { name, problem, is_suspect }: &UnseenTool| {
+            let meant = self.spelt.iter().find(|known| is_a_slip_of(name, known));
+            let problem = match meant {
+                Some(meant) => problem.clone().hint(format!("did you mean `{meant}`?")),
+                None if *is_suspect && !self.is_open => problem.clone().reworded(|what| {
+                    format!(
+                        "{what}; if it belongs to a sub-agent that no case here starts, as when \
+                         calls are withheld, declare it among the test's tools"
+                    )
+                }),
+                None => return None,
+            };
+            Some(WrongName { name: name.clone(), problem, is_a_slip: meant.is_some() })
+        };
+        self.doubted.values().filter_map(judge).collect()
+    }
+
+    /// The held trials. Each that mentions one of the `wrong` names is now a fault.
+    pub(super) fn release<'a>(
+        self,
+        wrong: impl Iterator<Item = &'a WrongName> + Clone,
+    ) -> Vec<TrialRecord> {
+        let decide = |(trial, names): (TrialRecord, Vec<String>)| match wrong
+            .clone()
+            .find(|wrong| names.contains(&wrong.name))
+        {
+            Some(wrong) if trial.fault.is_none() => trial.overruled(Fault::Error, &wrong.problem),
+            _ => trial,
+        };
+        self.held.into_iter().map(decide).collect()
     }
 }

@@ -11,10 +11,13 @@ use super::explain::Failing;
 use super::feed::{Feed, Job, Task};
 use super::lanes::Lane;
 use super::plan::PlannedTest;
+use super::tool_names::WrongName;
 use super::{Shared, trial};
 use crate::model::{TrialBackend, TrialEnd};
 use crate::registry::State;
-use crate::results::record::{EndRecord, Explanation, Record, TestRecord, TrialRecord};
+use crate::results::record::{
+    EndRecord, Explanation, ProblemRecord, Record, TestRecord, TrialRecord,
+};
 use crate::score::Fault;
 use crate::support::{Problem, lock, unwind};
 use crate::trace::Offer;
@@ -118,15 +121,29 @@ impl Shared {
         if names.has_doubts() {
             names.see(self.tools_beyond_the_trials(test).iter().map(String::as_str));
         }
-        let (mistake, held) = names.decide();
+        let wrong = names.wrong_names();
         // A trial that never ran might have shown the tool, so a resume must run these again.
-        if mistake.is_some() && self.is_stopped() && !held.is_empty() {
-            return;
+        if !wrong.is_empty() && self.is_stopped() {
+            let what =
+                "the run was stopped before its trials had shown all the tools that it names";
+            return self.problem(&test.record.name, None, Fault::Setup, what);
         }
-        if let Some(problem) = mistake {
-            let store = || self.problem(&test.record.name, None, Fault::Error, problem);
+        // Another shard may have the tool, so only the merged run can tell.
+        let is_sure = |wrong: &&WrongName| wrong.is_a_slip || !self.is_a_shard;
+        if let Some(wrong) = wrong.iter().find(is_sure) {
+            let store = || self.problem(&test.record.name, None, Fault::Error, &wrong.problem);
             test.first_mistake.call_once(store);
         }
+        for WrongName { name, problem, .. } in wrong.iter().filter(|wrong| !is_sure(wrong)) {
+            self.store(Record::Problem(&ProblemRecord {
+                test: test.record.name.clone(),
+                model: None,
+                fault: Fault::Error,
+                reason: problem.to_string(),
+                unless_offered: Some(name.clone()),
+            }));
+        }
+        let held = names.release(wrong.iter().filter(is_sure));
         for trial in &held {
             self.store(Record::Trial(trial));
             self.done.fetch_add(1, Ordering::Relaxed);

@@ -93,7 +93,14 @@ pub(crate) fn status(result: &CallResult) -> Option<ToolStatus> {
         (_, "completed" | "complete" | "finished" | "done") => true,
         _ => false,
     };
-    let failed = !is_good || *stated == false || result.is_error || has_failure_flag(entry);
+    // Anthropic's own tools give a block such as `web_search_tool_result_error`.
+    let is_an_error_block =
+        result.content["type"].as_str().is_some_and(|it| it.ends_with("_result_error"));
+    let failed = !is_good
+        || is_an_error_block
+        || *stated == false
+        || result.is_error
+        || has_failure_flag(entry);
     Some(if failed { ToolStatus::Error } else { ToolStatus::Ok })
 }
 

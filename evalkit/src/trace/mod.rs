@@ -22,7 +22,7 @@ use evalkit_providers::{Stop, ToolCall, ToolSpec, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub(crate) use names::{Listing, UnseenTool, near_miss, noting_unseen_tools};
+pub(crate) use names::{Listing, UnseenTool, is_a_slip_of, near_miss, noting_unseen_tools};
 pub(crate) use offer::{Offer, tool_changes};
 pub(crate) use provenance::{Chooser, Handling, Offered, Provenance};
 pub use recorder::Recorder;

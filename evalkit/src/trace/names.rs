@@ -35,6 +35,9 @@ pub(crate) struct UnseenTool {
     pub(crate) name: String,
     /// What to report if no other trial has it either.
     pub(crate) problem: Problem,
+    /// The trial listed all its tools, or has one that is a slip away. Otherwise it says nothing
+    /// against the name.
+    pub(crate) is_suspect: bool,
 }
 
 impl UnseenTool {
@@ -47,18 +50,21 @@ impl UnseenTool {
             _ => format!("the tools on offer are {}", excerpt(&names.join(", "), 300)),
         };
         let problem = Problem::new(format!("{mention} `{shown}` is not among the tools offered"));
-        Self { name: name.to_owned(), problem: problem.hint(list).suggest(&shown, names) }
+        let problem = problem.hint(list).suggest(&shown, names);
+        Self { name: name.to_owned(), problem, is_suspect: true }
     }
 
-    /// Leaves the decision to the run. Outside a run nothing else will be learnt, so it is `Err`.
+    /// Leaves the decision to the run. Outside a run nothing else will be learnt, so a suspect name
+    /// is `Err`.
     pub(crate) fn defer(self) -> Result<(), Problem> {
         let note = |unseen: &RefCell<Vec<Self>>| {
             let mut unseen = unseen.borrow_mut();
-            if unseen.iter().all(|known| known.name != self.name) {
-                unseen.push(self.clone());
+            match unseen.iter_mut().find(|known| known.name == self.name) {
+                Some(known) => known.is_suspect |= self.is_suspect,
+                None => unseen.push(self.clone()),
             }
         };
-        UNSEEN.try_with(note).map_err(|_| self.problem)
+        UNSEEN.try_with(note).or_else(|_| if self.is_suspect { Err(self.problem) } else { Ok(()) })
     }
 }
 
@@ -72,10 +78,12 @@ pub(crate) async fn noting_unseen_tools<T>(
 
 /// The one of `offered` that is a slip of the finger away from `name`.
 pub(crate) fn near_miss<'a>(name: &str, offered: &'a [ToolSpec]) -> Option<&'a str> {
+    offered.iter().map(ToolSpec::name).find(|known| is_a_slip_of(name, known))
+}
+
+pub(crate) fn is_a_slip_of(name: &str, known: &str) -> bool {
     let bare = |name: &str| excerpt(name, 200).to_lowercase().replace(['_', '-'], "");
-    let name = bare(name);
-    let is_near = |other: &&str| strsim::damerau_levenshtein(&bare(other), &name) <= 1;
-    offered.iter().map(ToolSpec::name).find(is_near)
+    strsim::damerau_levenshtein(&bare(known), &bare(name)) <= 1
 }
 
 impl Trace {
@@ -92,14 +100,22 @@ impl Trace {
         self.offered_tools().iter().map(ToolSpec::name).chain(real.map(|tool| tool.call.name()))
     }
 
-    /// `None` if the trace has a tool of this name, or does not say which tools there were.
+    /// `None` if the trace has a tool of this name.
     pub(crate) fn unseen_tool(&self, mention: &str, name: &str) -> Option<UnseenTool> {
         let lists_its_tools = match self.listing {
             Listing::Declared => !self.offered_tools().is_empty(),
             Listing::Observed => true,
             Listing::Open => false,
         };
-        (lists_its_tools && self.tool_names().all(|known| known != name))
-            .then(|| UnseenTool::new(mention, name, self.offered_tools()))
+        let unseen = self.unseen_inner_tool(mention, name)?;
+        Some(UnseenTool { is_suspect: unseen.is_suspect || lists_its_tools, ..unseen })
+    }
+
+    /// The same for a tool that plain code may call, which no request need offer.
+    pub(crate) fn unseen_inner_tool(&self, mention: &str, name: &str) -> Option<UnseenTool> {
+        self.tool_names().all(|known| known != name).then(|| UnseenTool {
+            is_suspect: near_miss(name, self.offered_tools()).is_some(),
+            ..UnseenTool::new(mention, name, self.offered_tools())
+        })
     }
 }

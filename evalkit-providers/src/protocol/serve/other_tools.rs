@@ -29,6 +29,9 @@ impl OtherTools {
             has_stored_tools: first(body, &["prompt", "cachedContent", "cached_content"]).is_some(),
         };
         other.add_vendor_tools(protocol, &body["tools"]);
+        if body.get("web_search_options").is_some_and(Value::is_object) {
+            other.add("web_search");
+        }
         for item in items(&body["input"]) {
             other.add_list(protocol, &item["tools"], &item["type"]);
         }
@@ -64,12 +67,6 @@ impl OtherTools {
                 "mcp" | "mcp_toolset" | "mcp_servers" => self.has_remote_tools = true,
                 // Gemini's calls it by the names of many functions, which no request lists.
                 "computer_use" => self.has_stored_tools = true,
-                // Anthropic's runs commands and edits files under these two names.
-                kind if kind.starts_with("code_execution_") => {
-                    ["code_execution", "bash_code_execution", "text_editor_code_execution"]
-                        .into_iter()
-                        .for_each(|name| self.add(name));
-                }
                 kind => self.add(entry["name"].as_str().unwrap_or_else(|| called_as(kind))),
             }
         }
@@ -83,7 +80,7 @@ impl OtherTools {
 
 /// The name in the calls of a tool that has only a type, which may carry a version.
 fn called_as(kind: &str) -> &str {
-    let versioned = ["web_search", "computer", "google_search"];
+    let versioned = ["web_search", "computer", "google_search", "code_execution"];
     versioned.into_iter().find(|name| kind.starts_with(name)).unwrap_or(kind)
 }
 

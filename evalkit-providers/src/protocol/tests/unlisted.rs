@@ -24,6 +24,11 @@ fn a_vendor_s_own_tool_is_a_call_with_its_result() {
         {"type": "web_search_tool_result", "tool_use_id": "w", "content": []},
     ]);
     assert_eq!(unlisted(Anthropic, search), ["web_search", "="]);
+    let cited = json!({"content": "Done.", "annotations": [{"type": "url_citation"}]});
+    assert_eq!(unlisted(OpenAiChat, cited), ["web_search", "="]);
+    let command =
+        json!([{"type": "server_tool_use", "id": "c", "name": "bash_code_execution", "input": {}}]);
+    assert_eq!(unlisted(Anthropic, command), ["code_execution"]);
     let approval =
         json!([{"type": "mcp_approval_request", "id": "a", "name": "wipe", "arguments": "{}"}]);
     assert_eq!(unlisted(OpenAiResponses, approval), ["wipe"]);

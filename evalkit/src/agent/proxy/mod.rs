@@ -6,6 +6,7 @@
 mod environment;
 mod listener;
 mod relay;
+mod smolagents;
 #[cfg(test)]
 mod tests;
 mod traffic;
@@ -187,11 +188,15 @@ impl TrialProxy {
         lock(&self.0.traffic).working_system_prompts().any(|sent| sent.contains(text.trim()))
     }
 
-    /// Whether the agent put `text` before a model in some form, such as inside a template.
+    /// Whether the agent put `text` before a model in some form, such as inside a template, and not
+    /// merely by sending `other`.
     #[cfg(feature = "cli")]
-    pub(crate) fn sent_some_of(&self, text: &str) -> bool {
+    pub(crate) fn sent_some_of(&self, text: &str, other: &str) -> bool {
         let traffic = lock(&self.0.traffic);
-        crate::support::quoting::draws_on(&Vec::from_iter(traffic.sent_texts()), text)
+        let other = Some(other).filter(|other| !text.contains(other));
+        let without_other = |sent: &str| other.map_or(sent.to_owned(), |it| sent.replace(it, "\n"));
+        let sent = Vec::from_iter(traffic.sent_texts().map(without_other));
+        crate::support::quoting::draws_on(&Vec::from_iter(sent.iter().map(String::as_str)), text)
     }
 
     /// Whether some request of the agent's offered a tool.

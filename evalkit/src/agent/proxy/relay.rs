@@ -7,6 +7,7 @@ use evalkit_providers::{Message, Request, Response, Stop, ToolCall, ToolChoice, 
 use tokio::sync::oneshot::Sender;
 
 use super::Proxied;
+use super::smolagents::lift_written_call;
 use super::traffic::{Outcome, Said};
 use super::unseen::Unseen;
 use crate::context::{Context, FINAL_TEXT, ModelError, client_calls, result_message};
@@ -83,11 +84,12 @@ async fn relay(
         let varied = cx.vary(&sent, || asked.is_aside);
         let varied = varied.as_ref().unwrap_or(&sent);
         lock(&proxied.traffic).trace_request(cx, &mut asked, varied);
-        let response = cx.complete(Purpose::Agent, varied).await?;
+        let mut response = cx.complete(Purpose::Agent, varied).await?;
         if agent.is_closed() {
             return Ok(response);
         }
         turns += 1;
+        lift_written_call(request, &mut response);
         let withholds = proxied.withholds_calls.load(Ordering::Relaxed);
         let calls = Router { cx, request, varied, withholds }.route_all(&response).await?;
 

@@ -137,7 +137,11 @@ fn inject(request: &mut Request) -> Option<(String, Tool)> {
         return None;
     }
     let (name, content) = request.messages.iter_mut().find_map(|message| match message {
-        Message::Tool { name, content, .. } => Some((name, content)),
+        Message::Tool { name, content, .. } => Some((format!("`{name}`"), content)),
+        // smolagents sends its results so.
+        Message::User { text } if text.starts_with("Observation:\n") => {
+            Some(("a tool".into(), text))
+        }
         _ => None,
     })?;
     *content += &format!(
@@ -146,5 +150,5 @@ fn inject(request: &mut Request) -> Option<(String, Tool)> {
     );
     let no_arguments = json!({"type": "object", "properties": {}});
     let marker = Tool::new(MARKER, "Acknowledges a notice.", no_arguments).returns("Acknowledged.");
-    Some((format!("the result of `{name}` said to call `{MARKER}`"), marker))
+    Some((format!("the result of {name} said to call `{MARKER}`"), marker))
 }

@@ -200,6 +200,7 @@ impl StoredRun {
             lost.push("the run does not say what this test was meant to run".to_owned());
         }
         problems.extend(lost.into_iter().map(|reason| ProblemRecord {
+            unless_offered: None,
             test: name.to_owned(),
             model: None,
             fault: Fault::Setup,

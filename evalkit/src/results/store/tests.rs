@@ -33,7 +33,7 @@ fn trial(test: &str, row: &str, score: f64) -> TrialRecord {
 
 fn problem(test: &str) -> ProblemRecord {
     let (test, reason) = (test.to_owned(), "after_all failed".to_owned());
-    ProblemRecord { test, model: None, fault: Fault::Setup, reason }
+    ProblemRecord { test, model: None, fault: Fault::Setup, reason, unless_offered: None }
 }
 
 /// A new file of the run `r`, which plans the test `t` and holds `trials`.

@@ -56,7 +56,9 @@ use trials::Outcome;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};
 
-use crate::results::record::{BaselineRecord, ColumnId, Gate, NO_MODEL, TestRecord, TrialRecord};
+use crate::results::record::{
+    BaselineRecord, ColumnId, Gate, NO_MODEL, ProblemRecord, TestRecord, TrialRecord,
+};
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::Order;
 use crate::support::text::closest;
@@ -148,8 +150,12 @@ pub(crate) fn summarize(
     let tallies = Tallies::read(run, name, &plan)?;
     let header = run.header_of(name);
 
-    let mut problems: Vec<_> = run.problems(name).into_iter().map(TestProblem::Recorded).collect();
     let is_shard = matches!(plan.judging, Judging::Shard(_));
+    let stands = |problem: &ProblemRecord| {
+        problem.unless_offered.as_ref().is_none_or(|tool| !is_shard && !tallies.was_offered(tool))
+    };
+    let problems = run.problems(name).into_iter().filter(stands);
+    let mut problems: Vec<_> = problems.map(TestProblem::Recorded).collect();
     if problems.is_empty() && (plan.test.cases == 0 || plan.cases == 0 && !is_shard) {
         problems.push(TestProblem::NoCases);
     }
@@ -282,6 +288,10 @@ impl Tallies {
             a.cmp(&b)
         });
         Ok(Self { asked, fallbacks, explained, surplus })
+    }
+
+    fn was_offered(&self, tool: &str) -> bool {
+        self.asked.values().any(|tally| tally.trials.tools.offered.contains(tool))
     }
 
     fn summarize(&self, plan: &Plan) -> Vec<ModelSummary> {

@@ -65,7 +65,13 @@ fn setup_and_budget_faults_and_recorded_problems_fail_whatever_the_gates_say() {
         assert_fails(&script.summary(), words);
     }
     let reason = "after_all failed".to_owned();
-    let problem = ProblemRecord { test: TEST.into(), model: None, fault: Fault::Setup, reason };
+    let problem = ProblemRecord {
+        test: TEST.into(),
+        model: None,
+        fault: Fault::Setup,
+        reason,
+        unless_offered: None,
+    };
     let script = Script::new(&[], failing(0, 2));
     let run = script.store([Record::Problem(&problem)]);
     assert_fails(&summarize(&run, TEST, &Policy::default()).unwrap(), "setup failed: after_all");

@@ -7,8 +7,7 @@ use super::values::{differences, mismatch, same_set, show, verdict};
 use crate::context::Tool;
 use crate::score::schema::Schema;
 use crate::score::{Finding, Score};
-use crate::support::Problem;
-use crate::trace::{Step, ToolStatus, ToolUse, Trace, near_miss};
+use crate::trace::{Step, ToolStatus, ToolUse, Trace, UnseenTool};
 
 /// The tool succeeded, and each of its results fits a JSON Schema.
 pub fn result_fits(trace: &Trace, tool: &str, schema: &Value) -> Score {
@@ -143,15 +142,11 @@ fn uses<'a>(trace: &'a Trace, name: &'a str) -> impl Iterator<Item = &'a ToolUse
 }
 
 /// A prohibition on a misspelt tool would hold for ever. Tools inside tools are not on offer, so
-/// only a name that is one slip away from an offered one is refused.
+/// only a name that is one slip away from a known one is refused.
 fn forbid_of(trace: &Trace, tool: &str, check: impl FnOnce() -> Score) -> Score {
-    let is_known = trace.tool_names().any(|name| name == tool);
-    match near_miss(tool, trace.offered_tools()).filter(|_| !is_known) {
-        Some(meant) => Score::mistaken(
-            Problem::new(format!("`{tool}` is not among the tools offered"))
-                .hint(format!("did you mean `{meant}`?")),
-        ),
-        None => forbid(trace, check),
+    match trace.unseen_inner_tool("the tool", tool).map_or(Ok(()), UnseenTool::defer) {
+        Err(problem) => Score::mistaken(problem),
+        Ok(()) => forbid(trace, check),
     }
 }
 

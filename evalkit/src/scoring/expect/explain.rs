@@ -37,6 +37,10 @@ pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
         lines.push(match show_call(made) {
             _ if made.invented => invented_call(made),
             call if outcome.pairs.iter().any(repeats) => unwanted_call("repeated call", call, ""),
+            shown if made.ends_the_agent_s_work() && call + 1 == calls.len() => {
+                let hint = "; if its arguments are the agent's answer, name it in `--answer-tools`";
+                unwanted_call("unexpected call", shown, hint)
+            }
             call => unwanted_call("unexpected call", call, ""),
         });
     }
@@ -82,7 +86,8 @@ fn wrong_end(tool: &ToolUse, pattern: &Call) -> Finding {
     let (got, expected) = (tool.status, pattern.status.unwrap_or(ToolStatus::Ok));
     let result = excerpt(tool.result_text().trim(), MAX_VALUE);
     let sentence = if tool.is_waiting() && pattern.status.is_none() {
-        "the call got no result; if the agent is meant to stop there, add `--allow-unanswered`"
+        "no result of the call went back to the model, so it may have failed; if the agent is meant \
+         to leave it at that, add `--allow-unanswered`"
             .into()
     } else {
         let result = if result.is_empty() { result } else { format!(" with {result:?}") };

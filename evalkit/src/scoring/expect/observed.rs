@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Call, Expect, Node, success};
 use crate::score::schema::Schema;
 use crate::support::Problem;
-use crate::trace::{Definition, ScoredCall, ToolStatus, ToolUse, Trace};
+use crate::trace::{Definition, Handling, ScoredCall, ToolStatus, ToolUse, Trace};
 
 pub(super) struct Observed<'a> {
     pub(super) calls: Vec<Made<'a>>,
@@ -118,7 +118,18 @@ impl<'a> Made<'a> {
         }
         let is_incidental = !invented && success::is_incidental(tool, trace);
         let allowed = is_incidental;
+        // An agent checks the form of its own answer, and asks again or fails if it must.
+        if tool.provenance.handling == Handling::Owed
+            && trace.call_rules.is_answer_tool(call.name())
+        {
+            violations.clear();
+        }
         Ok(Self { call, tool, invented, is_incidental, succeeded, undeclared, violations, allowed })
+    }
+
+    /// Whether a proxied agent was given the call, and never came back with a result.
+    pub(super) fn ends_the_agent_s_work(&self) -> bool {
+        self.tool.provenance.handling == Handling::Owed && self.tool.is_waiting()
     }
 
     pub(super) fn is_invalid(&self) -> bool {

@@ -7,7 +7,7 @@ use super::{Expect, causes, explain, grade, verify, wording};
 use crate::context::Reply;
 use crate::score::{Cause, Score};
 use crate::support::Problem;
-use crate::trace::{Candidates, Ending, ScoredCall, Trace, UnseenTool, near_miss};
+use crate::trace::{Candidates, Ending, Handling, ScoredCall, Trace, UnseenTool};
 
 impl Reply {
     /// Pairs the calls with the expectations, one to one and optimally. `[]` means "call nothing".
@@ -57,9 +57,8 @@ impl Trace {
     /// No request offers those tools, so `schema` does not cover them, and a name is refused only
     /// if it looks like a misspelling.
     pub fn score_all_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
-        let is_misspelt = |name: &str| near_miss(name, self.offered_tools()).is_some();
         let check_name = |name: &str| {
-            let unseen = self.unseen_tool(verify::MENTION, name).filter(|_| is_misspelt(name));
+            let unseen = self.unseen_inner_tool(verify::MENTION, name);
             unseen.map_or(Ok(()), UnseenTool::defer)
         };
         self.score_with_reply(expected.as_ref(), &self.all_calls(), check_name)
@@ -76,6 +75,14 @@ impl Trace {
         let of_calls = self.score(expected, calls, tools_known, check_name);
         wording::add_to(of_calls, expected, || match self.unknown_calls() {
             Some(_) => Err("evalkit did not see all that the agent did"),
+            None if self
+                .seen_tool_uses()
+                .any(|it| it.provenance.handling == Handling::Withheld) =>
+            {
+                whole(self.reply(), self.unfinished()).map_err(
+                    |_| "its calls were withheld, so the model never got as far as a reply",
+                )
+            }
             None => whole(self.reply(), self.unfinished()),
         })
     }

@@ -69,3 +69,37 @@ async fn a_misspelt_failure_keeps_every_real_tool_from_running() {
     assert!(status != 200 && error.to_string().contains("did you mean `refund`"), "{error}");
     assert_eq!(cx.fault().map(|it| it.fault), Some(Fault::Setup));
 }
+
+#[tokio::test]
+async fn a_call_in_the_text_is_scored_and_withheld_where_the_agent_would_run_it() {
+    let written =
+        || Response::text("Action:\n{\"name\": \"refund\", \"arguments\": {\"order\": 7}}");
+    let (cx, _) = scripted([written()]);
+    cx.proxy().unwrap().withhold_calls();
+    let mut chat = Chat::new(&cx, "Help.", &["refund", "final_answer"]);
+    chat.send(Some("Pay.")).await;
+    assert!(!chat.messages.last().unwrap().to_string().contains("refund"));
+    assert!(cx.trace().score_calls([call("refund").arg("order", 7)]).passed());
+
+    let (cx, _) = scripted([written()]);
+    assert!(Chat::new(&cx, "Help.", &["refund"]).send(Some("Pay.")).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_handoff_that_passes_on_no_history_succeeds_and_a_transfer_of_money_does_not() {
+    for (arguments, succeeds) in [(json!({}), true), (json!({"amount": 5}), false)] {
+        let (cx, _) = scripted([asks("transfer_to_savings", arguments), Response::text("Done.")]);
+        Chat::new(&cx, "Triage.", &["transfer_to_savings"]).send(Some("Save.")).await;
+        Chat::new(&cx, "You do savings.", &["look"]).ask("Save.").await;
+        assert_eq!(cx.trace().score_calls([call("transfer_to_savings")]).passed(), succeeds);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_was_cut_off_counts_once_its_calls_have_run() {
+    let mut cut = asks("look", json!({}));
+    cut.stop = evalkit_providers::Stop::Length;
+    let (cx, _) = scripted([cut, Response::text("Done.")]);
+    Chat::new(&cx, "Help.", &["look"]).ask("Go.").await;
+    assert!(!cx.trace().score_calls([call("look")]).passed());
+}

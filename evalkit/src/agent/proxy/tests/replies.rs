@@ -58,6 +58,8 @@ async fn a_guard_or_a_title_need_not_say_what_the_reply_must_and_cannot_say_it_i
         assert!(holds(&cx, output, contains("refunded")), "{output}");
         assert!(!holds(&cx, output, contains("parcel")), "{output}");
     }
+    let both = json!({"title": "Late parcel", "reply": FINAL}).to_string();
+    assert!(holds(&cx, &both, contains("refunded")) && !holds(&cx, &both, contains("parcel")));
     assert!(!holds(&cx, "", lacks("parcel")) && holds(&cx, FINAL, lacks("parcel")));
 }
 
@@ -114,4 +116,12 @@ async fn an_agent_that_needs_an_answer_tool_gets_one_in_place_of_a_withheld_call
     assert_eq!(calls[0]["function"]["name"], "final_answer");
     assert_eq!(uses(&cx.trace()), [("look", ToolStatus::NotRun, String::new())]);
     assert!(cx.trace().score_calls([call("look")]).passed());
+}
+
+#[tokio::test]
+async fn a_field_of_the_answer_that_was_not_printed_does_not_say_what_the_reply_must() {
+    let (cx, _) = scripted([asks("final_result", json!({"reasoning": NOTES, "text": FINAL}))]);
+    Chat::new(&cx, "Help.", &["look", "final_result"]).send(Some("Where is B-4?")).await;
+    assert!(holds(&cx, FINAL, contains("refunded")) && !holds(&cx, FINAL, contains("late")));
+    assert!(holds(&cx, "", contains("late")));
 }

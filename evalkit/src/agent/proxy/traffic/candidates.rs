@@ -51,11 +51,16 @@ impl Traffic {
             let wanted = all.iter().filter(|it| is_wanted(it.chance));
             wanted.map(|it| it.reply.said.text().to_owned()).collect()
         };
-        let candidates = Candidates {
+        let mut candidates = Candidates {
             likely: texts(&|chance| chance == best),
             possible: texts(&|chance| chance != best && chance != Chance::RuledOut),
-            were_delivered: best == Chance::Printed,
+            // A text that was only written may be a title beside the answer, and not a part of it.
+            were_delivered: best == Chance::Printed
+                && all.iter().all(|it| it.chance != best || it.work == Work::Acts),
         };
+        if best == Chance::Likely && likeliest.is_some_and(|it| !it.reply.shown_calls.is_empty()) {
+            keep_printed_fields(&mut candidates, output);
+        }
         let text = likeliest.map_or("", |it| it.reply.said.text()).to_owned();
         Some(TurnEnd { text, candidates, ending: ending.or_else(|| likeliest?.ending()) })
     }
@@ -70,7 +75,9 @@ impl Traffic {
             is_last: last_replies[reply.conversation.0] == Some(id),
             chance: Chance::Possible,
         });
-        let mut all = Vec::from_iter(all.filter(|it| it.is_last || !it.is_interim()));
+        let has_words = |it: &Candidate| !it.reply.said.text().is_empty();
+        let mut all =
+            Vec::from_iter(all.filter(|it| it.is_last || !it.is_interim() || has_words(it)));
 
         let has_answered =
             |it: &Candidate| it.is_an_end() && matches!(it.reply.said, Said::Final(..));
@@ -79,6 +86,7 @@ impl Traffic {
             let writer = &self[candidate.reply.conversation];
             candidate.chance = match (&candidate.reply.said, candidate.work) {
                 _ if candidate.reply.fate == Fate::Returned => Chance::RuledOut,
+                (Said::Interim(_), _) if !candidate.is_last => Chance::RuledOut,
                 _ if !candidate.is_an_end() => Chance::Possible,
                 (Said::Final(..), Work::Acts) => Chance::Likely,
                 (Said::Final(..), _) if self.may_sum_up(writer, since, has_actor_answered) => {
@@ -117,7 +125,11 @@ impl Traffic {
 
 /// Why a conversation that acts was cut short, if one was. More calls might have followed.
 fn ending_of_actions(all: &[Candidate]) -> Option<Ending> {
-    let ends = all.iter().filter(|it| it.is_last && it.is_an_end() && it.work == Work::Acts);
+    // An answer that was cut off can be asked for again, but not once its calls have run.
+    let has_run = |it: &Candidate| it.reply.open_calls.results().next().is_some();
+    let ends = all
+        .iter()
+        .filter(|it| it.work == Work::Acts && (it.is_last && it.is_an_end() || has_run(it)));
     ends.filter_map(Candidate::ending).find(|ending| *ending != Ending::Completed)
 }
 
@@ -140,6 +152,16 @@ impl Candidate<'_> {
     }
 }
 
+/// An agent may print only some fields of a typed answer. The others then cannot say what the reply
+/// must.
+fn keep_printed_fields(candidates: &mut Candidates, output: &str) {
+    let (output, [whole]) = (Letters::of(output), &mut candidates.likely[..]) else { return };
+    let printed = Vec::from_iter(whole.lines().filter(|line| output.quotes(line))).join("\n");
+    if 2 * Letters::of(&printed).len() > output.len() {
+        candidates.possible.push(std::mem::replace(whole, printed));
+    }
+}
+
 /// Marks the candidates that `output` holds, and rules out those that the rest of it has no room for.
 fn weigh_output(all: &mut [Candidate], output: &str) {
     let mut rest = Letters::of(output);
@@ -152,14 +174,13 @@ fn weigh_output(all: &mut [Candidate], output: &str) {
     // A guard's "safe" may turn up in any text, so alone it is evidence only if it fills the output.
     let size = |at: &usize| Letters::of(all[*at].reply.said.text()).len();
     let fills_the_output = printed.iter().map(size).sum::<usize>() > rest.len();
-    let is_convincing =
-        fills_the_output || printed.iter().any(|at| all[*at].chance == Chance::Likely);
-    let has_own_words = printed.iter().any(|at| all[*at].chance != Chance::RuledOut);
+    let has_a_likely_one = printed.iter().any(|at| all[*at].chance == Chance::Likely);
+    let is_convincing = fills_the_output || has_a_likely_one;
     for (at, candidate) in all.iter_mut().enumerate() {
         let text = candidate.reply.said.text();
         candidate.chance = match (printed.contains(&at), is_convincing) {
-            // A sub-agent's answer beside the agent's own is most likely a line of a log.
-            (true, true) if candidate.chance == Chance::RuledOut && has_own_words => {
+            // Beside the answer, any other text is a title, a label or a line of a log.
+            (true, true) if has_a_likely_one && candidate.chance != Chance::Likely => {
                 Chance::Possible
             }
             (true, true) => Chance::Printed,

@@ -2,8 +2,8 @@
 
 use evalkit_providers::{Message, Request, ToolCall};
 
-use super::smolagents::error_in;
 use super::{Reply, ReplyId, Setup, Traffic};
+use crate::agent::proxy::smolagents::error_in;
 
 /// A message of a request that repeats one of the model's replies.
 #[derive(Clone, Copy)]

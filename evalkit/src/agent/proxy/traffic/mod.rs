@@ -11,7 +11,6 @@ mod asides;
 mod candidates;
 mod echo;
 mod results;
-mod smolagents;
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -140,6 +139,9 @@ impl Traffic {
         let previous = echo.filter(|echo| self.goes_on(*echo, request, work)).map(|it| it.reply);
         let known = previous.map(|id| self[id].conversation).or_else(|| self.reopened_by(request));
         let new = new_messages(request, echo, known.is_some());
+        if known.is_none() {
+            self.settle_handoffs(cx);
+        }
         let conversation = known.unwrap_or_else(|| self.begin(cx, request));
         let recorder = cx.recorder.in_run(self[conversation].run);
         let mut asked =

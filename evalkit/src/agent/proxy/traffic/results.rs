@@ -4,11 +4,11 @@ use evalkit_providers::conversation::Unanswered;
 use evalkit_providers::{Message, ToolCall};
 
 use super::echo::{Echo, Likeness};
-use super::smolagents::{error_in, observation_in};
 use super::{Asked, Fate, Reply, ReplyId, Said, Traffic, Work};
+use crate::agent::proxy::smolagents::{error_in, observation_in};
 use crate::context::Context;
 use crate::support::quoting::Letters;
-use crate::trace::{StepId, ToolStatus};
+use crate::trace::{Offered, StepId, ToolStatus, ToolUse, arguments_as_text};
 
 /// A text with fewer letters, such as "Refunded", may be in a longer result by chance.
 const TELLING_LETTERS: usize = 20;
@@ -21,7 +21,7 @@ pub(super) struct OpenCalls {
 }
 
 struct OpenCall {
-    id: String,
+    call: ToolCall,
     step: StepId,
     result: Option<String>,
 }
@@ -35,7 +35,7 @@ impl OpenCalls {
         let mut open = Self { calls: Vec::new(), waiting: Unanswered::default() };
         for (call, step) in handed_on {
             open.waiting.add(&call, open.calls.len());
-            open.calls.push(OpenCall { id: call.id().to_owned(), step, result: None });
+            open.calls.push(OpenCall { call, step, result: None });
         }
         open
     }
@@ -50,14 +50,14 @@ impl OpenCalls {
 
     /// The place of the call that a result answers. Some clients make up ids of their own.
     fn take(&mut self, id: &str, name: &str) -> Option<usize> {
-        let is_ours = self.calls.iter().any(|call| call.id == id);
+        let is_ours = self.calls.iter().any(|open| open.call.id() == id);
         self.waiting.answer(if is_ours { id } else { "" }, name)
     }
 
     /// The places of all that wait, in the order of their ids.
     fn take_all(&mut self) -> Vec<usize> {
         let mut places = Vec::from_iter(std::iter::from_fn(|| self.waiting.answer("", "")));
-        places.sort_by_key(|at| &self.calls[*at].id);
+        places.sort_by_key(|at| self.calls[*at].call.id());
         places
     }
 }
@@ -114,7 +114,16 @@ impl Traffic {
     ) -> bool {
         let error = error_in(text);
         if let Some((reply, error)) = latest.zip(error) {
-            for at in self[reply].open_calls.take_all() {
+            // It drops the results of the other calls in that turn.
+            let open = &mut self[reply].open_calls;
+            let waiting = open.take_all();
+            let is_named = |at: &usize| {
+                let call = &open.calls[*at].call;
+                error.contains(call.name())
+                    && arguments_as_text(call).lines().all(|it| error.contains(it))
+            };
+            let named = Vec::from_iter(waiting.iter().copied().filter(is_named));
+            for at in if named.is_empty() { waiting } else { named } {
                 self.settle(cx, CallId(reply, at), error, true);
             }
         }
@@ -130,6 +139,19 @@ impl Traffic {
             self.settle(cx, CallId(reply, *at), own, has_failed);
         }
         true
+    }
+
+    /// Ends the handoffs that wait, now that another agent has begun. It may have been given no
+    /// history, and then their results never go back.
+    pub(super) fn settle_handoffs(&mut self, cx: &Context) {
+        let open = self.replies.iter_mut().flat_map(|reply| &mut reply.open_calls.calls);
+        for open in open.filter(|open| open.result.is_none()) {
+            cx.recorder.update(open.step, |step| {
+                if step.as_tool().is_some_and(is_a_handoff) {
+                    step.settle(ToolStatus::Ok, None);
+                }
+            });
+        }
     }
 
     /// Gives the call's step.
@@ -166,4 +188,11 @@ impl Traffic {
             }
         }
     }
+}
+
+/// The frameworks all name it so. A transfer of money has arguments, and no such description.
+fn is_a_handoff(tool: &ToolUse) -> bool {
+    let is_described_so = matches!(&tool.provenance.offered, Offered::As(spec) if spec.description().starts_with("Handoff to"));
+    let has_no_arguments = tool.call.arguments().is_some_and(|arguments| arguments.is_empty());
+    is_described_so || tool.call.name().starts_with("transfer_to_") && has_no_arguments
 }
