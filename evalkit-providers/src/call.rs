@@ -61,7 +61,7 @@ impl Arguments {
             Value::String(text) if matches!(text.trim(), "" | "null") => Self::Parsed(Map::new()),
             Value::String(text) => {
                 let is_object = text.trim_start().starts_with('{');
-                let json = long_integer::wrap(&text);
+                let json = long_integer::wrap_foreign(&text);
                 match serde_json::from_str(&json) {
                     Ok(object) if is_object && keys_kept(&object) == keys_written(&json) => {
                         Self::Parsed(object)

@@ -7,8 +7,12 @@
 //! So inside evalkit, and in the files that it stores, such an integer is the object
 //! `{"$integer": "DIGITS"}`. JSON text goes through [`wrap`] on its way in, and through
 //! [`spell_out`] on its way to a model, an agent or a person.
+//!
+//! A model may write that very object, and it is then no integer. [`wrap_foreign`] escapes it with
+//! one more `$`, which [`spell_out`] takes away again.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -62,14 +66,55 @@ pub fn wrap(json: &str) -> Cow<'_, str> {
     if copied == 0 { json.into() } else { (wrapped + &json[copied..]).into() }
 }
 
-/// Undoes [`wrap`] in compact JSON, also where that is quoted inside a string.
+/// [`wrap`] for text that evalkit did not write, in which only a number may be read as an integer.
+pub fn wrap_foreign(json: &str) -> Cow<'_, str> {
+    match escape_look_alikes(json) {
+        Some(escaped) => wrap(&escaped).into_owned().into(),
+        None => wrap(json),
+    }
+}
+
+/// `json` with one more `$` in each object that looks like a long integer, or like an escaped one.
+/// `None` if it has no such object.
+fn escape_look_alikes(json: &str) -> Option<String> {
+    if !json.contains("\"$") && !json.contains("\"\\u0024") {
+        return None;
+    }
+    let (mut escaped, mut copied) = (String::new(), 0);
+    for (at, _) in outside_strings(json).filter(|(_, byte)| *byte == b'{') {
+        // A parser sees through spaces and escapes, and gives up at the first value that is no string.
+        let mut objects =
+            serde_json::Deserializer::from_str(&json[at..]).into_iter::<BTreeMap<String, String>>();
+        let object = objects.next().and_then(Result::ok).filter(|object| object.len() == 1);
+        let Some((key, digits)) = object.and_then(|mut object| object.pop_first()) else {
+            continue;
+        };
+        let is_the_key =
+            key.strip_suffix(KEY).is_some_and(|lead| lead.bytes().all(|byte| byte == b'$'));
+        if is_the_key && is_long(&digits) {
+            escaped.extend([&json[copied..at], &format!(r#"{{"${key}":"{digits}"}}"#)]);
+            copied = at + objects.byte_offset();
+        }
+    }
+    (copied > 0).then(|| escaped + &json[copied..])
+}
+
+/// Undoes [`wrap`] and [`wrap_foreign`] in compact JSON, also where that is quoted inside a string.
 pub fn spell_out(text: String) -> String {
     if !text.contains(KEY) {
         return text;
     }
     let (mut spelt, mut rest) = (String::new(), text.as_str());
     while let Some((before, after)) = rest.split_once(KEY) {
-        match unwrap_around(before, after) {
+        let unescaped = before.trim_end_matches('$');
+        match unwrap_around(unescaped, after) {
+            Some(_) if unescaped.len() < before.len() => {
+                // The space keeps a second pass, over a text that quotes this one, from making a
+                // number of the object.
+                let (to_colon, value) = after.split_once(':').unwrap_or_default();
+                spelt.extend([&before[..before.len() - 1], KEY, to_colon, ": "]);
+                rest = value;
+            }
             Some((before, digits, after)) => {
                 spelt.extend([before, digits]);
                 rest = after;
@@ -202,6 +247,23 @@ mod tests {
                 assert_eq!(to_text(&json!(value.to_string())), json!(json).to_string());
             }
         }
+    }
+
+    #[test]
+    fn an_object_that_looks_like_a_long_integer_stays_an_object() {
+        for key in ["$integer", "$$integer", r"\u0024intege\u0072"] {
+            let json = format!(r#"[{{ "{key}" : "18446744073709551616" }},18446744073709551617]"#);
+            let value: Value = serde_json::from_str(&wrap_foreign(&json)).unwrap();
+            assert_eq!(
+                [digits(&value[0]), digits(&value[1])],
+                [None, Some("18446744073709551617")]
+            );
+            let written: Value = serde_json::from_str(&json).unwrap();
+            let given_back: Value = serde_json::from_str(&spell_out(to_text(&value))).unwrap();
+            assert_eq!(given_back, written);
+        }
+        let others = r#"[{"$integer":"7"},{"$ref":"18446744073709551616"},{"$integer":7}]"#;
+        assert_eq!(wrap_foreign(others), others);
     }
 
     #[test]

@@ -191,7 +191,7 @@ fn parse(body: &[u8]) -> Result<Value, Refusal> {
         return Err(Refusal::TooLarge(MOST_VALUES, "JSON values"));
     }
     let text = json::without_lone_surrogates(text);
-    let fields = serde_json::from_str(&long_integer::wrap(&text));
+    let fields = serde_json::from_str(&long_integer::wrap_foreign(&text));
     let mut body = fields.map(Value::Object).map_err(|error| invalid(&error))?;
     long_integer::round_bounds(&mut body);
     Ok(body)

@@ -43,8 +43,8 @@ pub(super) enum Export {
 }
 
 pub(super) fn read(text: &str) -> Result<Export, Problem> {
-    let text = without_lone_surrogates(text);
-    let text = &*long_integer::wrap(&text);
+    let logged = without_lone_surrogates(text);
+    let text = &*long_integer::wrap(&logged);
     if let Some(fragments) = otlp::read(text)? {
         return Ok(Export::Spans(fragments));
     }
@@ -81,7 +81,11 @@ pub(super) fn read(text: &str) -> Result<Export, Problem> {
                 return Ok(Export::Nothing);
             }
             Some("baseline" | "end") if export["test"].is_string() => return Ok(Export::Nothing),
-            _ => message_list(&export)?,
+            // Only in evalkit's own formats may an object stand for a long integer.
+            _ => match long_integer::wrap_foreign(&logged) {
+                foreign if foreign == text => message_list(&export)?,
+                foreign => message_list(&json::parse(&foreign, VALUES)?)?,
+            },
         }
     };
     export.sort_all_objects();

@@ -66,3 +66,21 @@ fn the_server_gets_every_digit_back_in_the_history() {
         }
     }
 }
+
+#[test]
+fn a_models_object_is_never_taken_for_an_integer_nor_repaired_to_one() {
+    let object = format!(r#"{{"$integer":"{DIGITS}"}}"#);
+    for server in PROTOCOLS {
+        let as_value = reply_text(server).replace(&format!(r#""x":{DIGITS}"#), r#""x":OBJECT"#);
+        let body =
+            as_value.replace(DIGITS, &object.replace('"', "\\\"")).replace("OBJECT", &object);
+        let reply = HttpReply { status: 200, headers: &HeaderMap::new(), body: &body };
+        let (dialect, request) = (Dialect::default(), question());
+        let response =
+            Exchange::new(server, &dialect, "m", &request).decode(&reply).unwrap().response;
+        let argument = response.tool_calls[0].arg("x").unwrap();
+        assert!(argument.is_object() && long_integer::digits(argument).is_none(), "{argument}");
+        let sent_back = encode_text(server, &follow_up(&response)).replace(['\\', ' '], "");
+        assert!(sent_back.contains(&format!(r#""x":{object}"#)), "{sent_back}");
+    }
+}
