@@ -107,12 +107,12 @@ fn gates_count_unreadable_conversations() {
 }
 
 #[test]
-fn a_torn_last_line_and_an_empty_file_are_only_warned_of() {
+fn a_torn_last_line_is_only_warned_of_and_an_empty_file_is_ignored() {
     let sandbox = with_logs();
     append(&sandbox, "{\"messages\": [{\"role\": \"us");
     sandbox.write("logs/rotated.jsonl", "");
     let outcome = sandbox.suite("no_chargebacks::in_all");
-    outcome.exits(0).says("skipped logs/chats.jsonl:201").says("skipped logs/rotated.jsonl:1");
+    outcome.exits(0).says("skipped logs/chats.jsonl:201").never_says("rotated.jsonl");
     assert_eq!(sandbox.trials().len(), 200);
 }
 

@@ -14,6 +14,7 @@ use crate::production::health::{Collector, Options, Panel};
 use crate::report::export::json_line;
 use crate::report::health::health;
 use crate::report::html::HealthPage;
+use crate::report::text::plural;
 use crate::support::Problem;
 
 const DEFAULT_PAGE: &str = "evalkit-health.html";
@@ -38,7 +39,7 @@ pub(super) struct Args {
     /// Add the metrics of a stored run of trace evaluations; may be repeated
     #[arg(long)]
     run: Vec<String>,
-    /// Exit with status 101 if any signal shifted, and with 2 if a line is unreadable
+    /// Exit with status 101 if any signal shifted, and with 2 if a line or its time is unreadable
     #[arg(long)]
     fail_on_shift: bool,
     /// How to print the panel
@@ -83,13 +84,13 @@ pub(super) fn run(mut args: Args, console: &mut Console) -> Outcome {
         has_damaged_run |= run.is_damaged();
         collector.add_run(&run)?;
     }
-    let mut skipped_lines = 0;
+    let mut unread = logs::Unread::default();
     if !args.paths.is_empty() {
-        skipped_lines = logs::each(&args.paths, console, |trace, _| {
+        unread = logs::each(&args.paths, console, |trace, _| {
             Ok(ControlFlow::Continue(collector.add(&trace)?))
         })?;
     }
-    let panel = collector.finish()?;
+    let (panel, skipped_lines) = (collector.finish()?, unread.skipped_lines);
     if let Some(path) = &args.html {
         write_page(&HealthPage::new(&panel, skipped_lines), path, console)?;
     }
@@ -102,15 +103,29 @@ pub(super) fn run(mut args: Args, console: &mut Console) -> Outcome {
         )?,
     }
     panel.warnings.iter().for_each(|warning| console.warn(warning));
-    // A job that watches logs in which no shift could ever show must not stay green.
-    if args.fail_on_shift && panel.comparisons == 0 {
+    if !args.fail_on_shift {
+        return Ok(Exit::Success);
+    }
+    if !panel.shifts.is_empty() {
+        return Ok(Exit::Failed);
+    }
+    // A job that watches logs in which a shift could not show must not stay green.
+    if let Some(period) = panel.undated() {
+        unread.undated.iter().for_each(|line| console.warn(format!("{line}: no readable time")));
+        let lacking = match period.runs {
+            0 => "the stored run's trials".to_owned(),
+            runs => plural(runs, "conversation"),
+        };
+        let what =
+            format!("--fail-on-shift cannot pass, since a shift may be in {lacking} with no time");
+        let hint = "give each a `timestamp` in ISO 8601, such as 2026-12-01T09:00:00Z, or group `--by` an attribute";
+        return Err(Problem::new(what).hint(hint));
+    }
+    if panel.comparisons == 0 {
         let what = format!("--fail-on-shift has nothing to compare by {}", args.by);
         return Err(Problem::new(what).hint("name logs that cover at least two periods"));
     }
-    if args.fail_on_shift && !panel.shifts.is_empty() {
-        return Ok(Exit::Failed);
-    }
-    if args.fail_on_shift && (skipped_lines > 0 || has_damaged_run) {
+    if skipped_lines > 0 || has_damaged_run {
         let what = "--fail-on-shift cannot pass, since a shift may be in the unreadable lines";
         return Err(Problem::new(what).hint("mend or remove the lines that are named above"));
     }

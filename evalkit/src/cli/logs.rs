@@ -12,7 +12,7 @@ use crate::report::text::{count, plural};
 use crate::support::Problem;
 use crate::trace::Trace;
 
-/// How many skipped lines are named. The rest are only counted.
+/// How many unreadable lines are named. The rest are only counted.
 const NAMED: u64 = 20;
 
 /// The conversations in the logs, under the rules of `evalkit.toml`.
@@ -21,15 +21,23 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Conversations, Problem> {
     Ok(import::read_all(paths.to_vec()).under(Arc::new(rules)))
 }
 
-/// Gives each conversation to `take` until it breaks, and returns how many lines were skipped.
+/// What a command could not read in the logs.
+#[derive(Default)]
+pub(super) struct Unread {
+    pub(super) skipped_lines: u64,
+    /// The first conversations that have no readable time, each as `file:line`.
+    pub(super) undated: Vec<String>,
+}
+
+/// Gives each conversation to `take` until it breaks.
 pub(super) fn each(
     paths: &[PathBuf],
     console: &mut Console,
     mut take: impl FnMut(Trace, &mut Console) -> Result<ControlFlow<()>, Problem>,
-) -> Result<u64, Problem> {
-    let (mut conversations, mut skipped) = (read(paths)?, 0);
+) -> Result<Unread, Problem> {
+    let (mut conversations, mut skipped, mut undated) = (read(paths)?, 0, Vec::new());
     let (mut unknown, mut first_unknown) = (0, None);
-    for entry in &mut conversations {
+    while let Some(entry) = conversations.next() {
         match entry? {
             Entry::Trace(trace) => {
                 if let Some(why) = trace.unknown_calls() {
@@ -37,6 +45,9 @@ pub(super) fn each(
                     first_unknown.get_or_insert_with(|| {
                         format!("{}, {why}", trace.id().unwrap_or_default())
                     });
+                }
+                if (undated.len() as u64) < NAMED && import::timestamp(&trace).is_none() {
+                    undated.extend(conversations.place());
                 }
                 if take(trace, console)?.is_break() {
                     break;
@@ -65,7 +76,7 @@ pub(super) fn each(
             "conversations that were logged again count once ({duplicates} left out)"
         ));
     }
-    Ok(skipped)
+    Ok(Unread { skipped_lines: skipped, undated })
 }
 
 pub(super) fn no_such_id(id: &str) -> Problem {

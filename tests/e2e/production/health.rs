@@ -61,6 +61,34 @@ fn a_scheduled_job_fails_on_a_shift_and_never_passes_for_want_of_one_to_see() {
 }
 
 #[test]
+fn a_scheduled_job_ignores_an_empty_file_and_names_the_lines_that_have_no_time() {
+    let sandbox = Sandbox::new();
+    let chat = |id: u32, time: &str| {
+        let messages =
+            json!([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hi"}]);
+        format!("{}\n", json!({"id": id, "timestamp": time, "tier": id % 2, "messages": messages}))
+    };
+    let days = ["2026-03-01T10:00:00Z", "2026-03-02T10:00:00Z"];
+    sandbox.write(
+        "logs/a.jsonl",
+        String::from_iter((0..80).map(|id| chat(id, days[id as usize / 40]))),
+    );
+    sandbox.write("logs/today.jsonl", "");
+    for logs in ["logs", "logs/a.jsonl logs/today.jsonl"] {
+        sandbox.cli(&format!("health {logs} --fail-on-shift")).exits(0).never_says("today.jsonl");
+    }
+
+    sandbox.write("logs/today.jsonl", chat(80, days[1]) + &chat(81, "04/03/2026 10:00"));
+    for period in ["day", "hour"] {
+        let outcome = sandbox.cli(&format!("health logs --by {period} --fail-on-shift"));
+        outcome.exits(2).says("today.jsonl:2: no readable time").never_says("today.jsonl:1");
+        outcome.says("1 conversation with no time").says("ISO 8601");
+    }
+    sandbox.cli("health logs").exits(0);
+    sandbox.cli("health logs --by tier --fail-on-shift").exits(0);
+}
+
+#[test]
 fn any_attribute_makes_columns_and_a_misspelt_one_is_refused() {
     let sandbox = with_logs();
     let periods = json!([{"name": "plain", "runs": 196}, {"name": "gold", "runs": 4}]);

@@ -31,6 +31,7 @@ use serde::Serialize;
 
 pub(crate) use collect::{Collector, Options};
 
+use crate::production::import::UNDATED;
 use crate::stats::Estimate;
 
 /// The version of a serialised [`Panel`]. Fields may be added without changing it.
@@ -83,6 +84,14 @@ pub(crate) struct Panel {
     pub(crate) signals: Vec<Signal>,
     /// What the panel leaves out, or cannot vouch for.
     pub(crate) warnings: Vec<String>,
+}
+
+impl Panel {
+    /// The column of what has no time, in a panel by time. It is compared with no other.
+    pub(crate) fn undated(&self) -> Option<&Period> {
+        let is_by_time = !matches!(self.by, By::Attribute(_));
+        self.periods.iter().find(|period| is_by_time && period.name == UNDATED)
+    }
 }
 
 /// One column.

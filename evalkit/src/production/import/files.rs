@@ -19,14 +19,8 @@ const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 type Bytes = Box<dyn Read + Send>;
 
-pub(super) struct LogFile {
-    pub(super) path: PathBuf,
-    /// It was found in a folder, where a log that was just rotated is empty for a while.
-    pub(super) in_folder: bool,
-}
-
 /// The files that `paths` name or hold, each once, a folder's in the order of their names.
-pub(super) fn find(paths: &[PathBuf]) -> Result<Vec<LogFile>, ImportError> {
+pub(super) fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ImportError> {
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for root in paths {
         let (mut stack, mut holds_logs) = (vec![root.clone()], false);
@@ -47,7 +41,7 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<Vec<LogFile>, ImportError> {
             if is_new && metadata.is_dir() {
                 stack.extend(visible_entries(&path).map_err(failed)?.into_iter().rev());
             } else if is_new {
-                files.push(LogFile { path, in_folder });
+                files.push(path);
             }
         }
         if !holds_logs {

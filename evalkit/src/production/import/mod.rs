@@ -44,7 +44,7 @@
 //!   - a finish reason, a result or a `tool_calls` list shows a call that is not in the log;
 //!   - a trace has no tool span, and its spans do not hold the model's answers.
 //! - **A bad line** is counted, named as `file:line` and skipped. A file with nothing readable is
-//!   an error, but an empty one in a folder is only named.
+//!   an error, but an empty one among others is passed over.
 //!
 //! # `evalkit trace --format jsonl`
 //!
@@ -143,7 +143,7 @@ pub struct Skipped {
     pub line: u64,
     /// What is wrong with it.
     pub reason: String,
-    /// It is not the loss of a conversation: a torn last line, or an empty file.
+    /// It is not the loss of a conversation, but a torn last line.
     pub(crate) is_unwritten: bool,
 }
 

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::documents::{Documents, Obstacle};
 use super::export::{self, Export};
-use super::files::{self, LogFile};
+use super::files;
 use super::ids::Ids;
 use super::limits::{self, EXPORT_BYTES, VALUES};
 use super::otlp::{self, Fragment};
@@ -29,13 +29,15 @@ const FORMATS_HINT: &str = "evalkit reads message lists, Vapi calls, its own tra
 pub struct Conversations {
     roots: Vec<PathBuf>,
     rules: Arc<CallRules>,
-    files: Vec<LogFile>,
+    files: Vec<PathBuf>,
     stage: Stage,
     spans: Spill,
     ids: Ids,
     found: u64,
     duplicates: u64,
     last_skipped: Option<Skipped>,
+    /// The file and the line at which the latest conversation begins.
+    last_place: Option<(usize, u64)>,
 }
 
 enum Stage {
@@ -89,6 +91,7 @@ impl Conversations {
             found: 0,
             duplicates: 0,
             last_skipped: None,
+            last_place: None,
         }
     }
 
@@ -108,6 +111,13 @@ impl Conversations {
         self.duplicates
     }
 
+    /// Where the latest conversation begins, as `file:line`.
+    #[cfg(feature = "cli")]
+    pub(crate) fn place(&self) -> Option<String> {
+        let (file, line) = self.last_place?;
+        Some(format!("{}:{line}", self.files[file].display()))
+    }
+
     fn start(&mut self) -> Step {
         self.files = files::find(&self.roots)?;
         self.stage = Stage::Before(0);
@@ -115,7 +125,7 @@ impl Conversations {
     }
 
     fn open(&mut self, index: usize) -> Step {
-        let Some(LogFile { path, .. }) = self.files.get(index) else {
+        let Some(path) = self.files.get(index) else {
             let spans = std::mem::replace(&mut self.spans, Spill::new(BATCH_BYTES));
             self.stage = Stage::Assembling(spans.grouped().map_err(spill_failed)?);
             return Ok(None);
@@ -179,7 +189,7 @@ impl Conversations {
             }
             Obstacle::Io(_) => "the file may be damaged; copy or export it again",
         };
-        Err(ImportError::new(&self.files[file.index].path, Some(line), obstacle, hint))
+        Err(ImportError::new(&self.files[file.index], Some(line), obstacle, hint))
     }
 
     /// The inner error is the reason to skip the export.
@@ -189,6 +199,7 @@ impl Conversations {
         file: usize,
         line: u64,
     ) -> Result<Result<Option<Entry>, Problem>, ImportError> {
+        self.last_place = Some((file, line));
         match export {
             Export::Conversation(trace, content) => return Ok(self.admit(trace, content)),
             Export::Nothing => {}
@@ -219,18 +230,18 @@ impl Conversations {
     }
 
     fn close(&mut self, file: OpenFile) -> Step {
-        let LogFile { path, in_folder } = &self.files[file.index];
-        let entry = match file.first_skipped {
-            _ if file.readable => None,
+        match file.first_skipped {
+            _ if file.readable => {}
             Some(skipped) => return Err(nothing_readable(&skipped)),
-            None if *in_folder => Some(Skipped {
-                is_unwritten: true,
-                ..self.skip(file.index, 1, "the file is empty".into())
-            }),
-            None => return Err(ImportError::new(path, None, "the file is empty", FORMATS_HINT)),
-        };
+            // A log that was just rotated is empty for a while, and has lost nothing.
+            None if self.files.len() > 1 => {}
+            None => {
+                let path = &self.files[file.index];
+                return Err(ImportError::new(path, None, "the file is empty", FORMATS_HINT));
+            }
+        }
         self.stage = Stage::Before(file.index + 1);
-        Ok(entry.map(Entry::Skipped))
+        Ok(None)
     }
 
     fn assemble(&mut self, mut spans: Grouped) -> Step {
@@ -248,6 +259,7 @@ impl Conversations {
             parsed.collect::<Result<_, _>>().map_err(spill_failed)?;
         let Some((file, line, first)) = parsed.first() else { return Ok(None) };
         let (file, line, id) = (*file, *line, excerpt(&first.trace_id, 40));
+        self.last_place = Some((file, line));
         let fragments = parsed.into_iter().map(|(_, _, fragment)| fragment).collect();
         let trace = match size {
             0..=EXPORT_BYTES => {
@@ -274,8 +286,7 @@ impl Conversations {
 
     fn skip(&mut self, file: usize, line: u64, why: Problem) -> Skipped {
         let reason = why.to_string();
-        let skipped =
-            Skipped { path: self.files[file].path.clone(), line, reason, is_unwritten: false };
+        let skipped = Skipped { path: self.files[file].clone(), line, reason, is_unwritten: false };
         self.last_skipped = Some(skipped.clone());
         skipped
     }

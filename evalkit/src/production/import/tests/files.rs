@@ -75,7 +75,7 @@ fn a_folder_gives_every_log_beneath_it_once() {
     std::os::unix::fs::symlink(folder.path(), folder.path().join("old/loop")).unwrap();
     let found = Found::of(read(&folder));
     assert_eq!((found.ids(), &found.error), (vec!["a", "b", "c"], &None));
-    assert_eq!(found.skipped, [(1, "the file is empty".to_owned())]);
+    assert_eq!(found.skipped, []);
     write("broken.json", b"x");
     Found::of(read(&folder)).is_refused_with("broken.json:1");
 }

@@ -10,7 +10,7 @@ use super::*;
 fn seeds() -> Vec<Vec<Value>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/traces");
     let files = super::super::files::find(&[folder]).unwrap();
-    let texts = files.into_iter().map(|file| fs::read_to_string(file.path).unwrap());
+    let texts = files.into_iter().map(|file| fs::read_to_string(file).unwrap());
     let documents =
         |text: String| serde_json::Deserializer::from_str(&text).into_iter().flatten().collect();
     let mut seeds: Vec<Vec<Value>> = texts.map(documents).collect();
