@@ -33,6 +33,9 @@ const BOOKKEEPING: &[&str] = &[
     "tooluseid",
 ];
 
+/// The fields that a linter or a validator reports beside its `errors`.
+const FINDINGS: [&str; 4] = ["warnings", "diagnostics", "valid", "isvalid"];
+
 /// What people put under `error` to say that there was none.
 const NO_ERROR: [&str; 10] =
     ["", "0", "false", "none", "null", "nil", "n/a", "ok", "success", "no error"];
@@ -76,8 +79,8 @@ pub(super) fn report_failure(result: &Value) -> bool {
             ("errormessage" | "errormsg" | "errordetails" | "errorcode", _) => {
                 is_set(value) && !beside.id
             }
-            // GraphQL's form. Any other list of errors may be what the call was asked to find.
-            ("errors", _) => is_set(value) && fields.get("data").is_some_and(Value::is_null),
+            // A number is a count, such as that of a search through logs.
+            ("errors", _) => is_set(value) && !value.is_number() && !beside.findings,
             ("message" | "detail", _) => !beside.data && sentences::reports_failure(&word),
             _ => false,
         }
@@ -92,6 +95,8 @@ struct Beside {
     data: bool,
     /// Among those, one that names a record.
     id: bool,
+    /// One that shows a list of errors to be what the call was asked to find.
+    findings: bool,
 }
 
 impl Beside {
@@ -99,6 +104,7 @@ impl Beside {
         let mut beside = Self::default();
         for (name, _) in fields.iter().filter(|(_, value)| !value.is_null()) {
             let plain = plain(name);
+            beside.findings |= FINDINGS.contains(&&*plain);
             if EXPLANATIONS.contains(&&*plain) {
                 beside.explanation = true;
             } else if !BOOKKEEPING.contains(&&*plain) {

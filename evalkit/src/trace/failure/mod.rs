@@ -37,7 +37,10 @@ fn fails_within(result: &Value, patterns: &[Regex], layers: usize) -> bool {
             is_matched(text)
                 || match encoded_value(text) {
                     Some(value) => fails_within(&value, patterns, layers),
-                    None => sentences::reports_failure(text),
+                    None => {
+                        let fails = |object| fails_within(&object, patterns, layers);
+                        sentences::reports_failure(text) || python::object(text).is_some_and(fails)
+                    }
                 }
         }
         _ => {

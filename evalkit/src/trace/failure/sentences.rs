@@ -9,7 +9,8 @@ use regex::Regex;
 /// no entry, which covers most of those of LangGraph, AutoGen, Agent Framework and Strands.
 const OPENINGS: &[&str] = &[
     // Any program, and an exception as Python, JavaScript and Java print it.
-    r"(?:(?:tool|toolset|api|http|fatal|internal|unexpected|validation) )?(?:error|exception) ?:",
+    r"(?:(?:tool|toolset|api|http|fatal|internal|unexpected|validation) )?(?:error|exception)(?: ?:| [-–—|] )",
+    r"(?:error (?:while |when |during )?\w+ing|failed to) [^:\n]{1,80}:",
     r"\[error\]|error (?:code:? ?)?\(?[45]\d\d\b",
     r"(?-i:(?:[a-z_]+\.)*[A-Z]\w*(?:Error|Exception)(?::|\())",
     r"traceback \(most recent call last\)",
@@ -25,6 +26,8 @@ const OPENINGS: &[&str] = &[
     // LangChain, smolagents, CrewAI, FastMCP and the MCP SDKs.
     r"error (?:executing|invoking|calling) (?:mcp )?(?:tool|request to team member)\b",
     r"tool (?:execution|input validation) error|tool call limit exceeded\.",
+    r"user rejected the tool call for `|the tool call `[^`]*` was blocked because ",
+    r"execution stopped before this tool call could run|output blocked: detected ",
     r"received tool input did not match expected schema",
     r"mcp error -?\d+:|(?:input|output) validation error:|unknown tool(?: name)?:",
     // Nearly all of them, about a tool that they name.
@@ -58,10 +61,14 @@ const RETRY_PROMPT: &str = "Fix the errors and try again.";
 static OPENING: LazyLock<Regex> =
     LazyLock::new(|| fixed(&format!("(?i)^(?:{})", OPENINGS.join("|"))));
 
-/// Data that begins as a failure does: a report of no error, or several lines of a log.
+/// Data that begins as a failure does: a report of no error, a title such as "Error handling in
+/// Rust: a guide", or several lines of a log.
 static LOOK_ALIKE: LazyLock<Regex> = LazyLock::new(|| {
+    let topic = "(?:handling|reporting|logging|tracking|monitoring)";
     let level = r"\[?(?:ERROR|WARN|WARNING|INFO|DEBUG)\b";
-    fixed(&format!(r"^(?:(?i:error: *(?:none|null|false|0)\.?(?:\n|$))|{level}.*\n{level})"))
+    fixed(&format!(
+        r"^(?:(?i:error(?::| -) *(?:none|null|false|0)\.?(?:\n|$)|error {topic} (?:in|for|with|and) )|{level}.*\n{level})"
+    ))
 });
 
 static STATUS_LINE: LazyLock<Regex> = LazyLock::new(|| {

@@ -50,6 +50,13 @@ fn fields_that_speak_of_the_call_are_a_failure() {
         {"type": "error-text", "value": "sold out"},
         "{'ok': False, 'why': \"it's late\", 'at': datetime.date(2027, 1, 2)}",
         "{'error': 'database down'}",
+        {"job_id": 7, "state": "crashed", "error": "OOM"},
+        {"errors": [{"message": "boom"}]},
+        {"errors": ["boom"], "data": {"refund": null}},
+        {"errors": {"amount": ["is too large"]}, "order_id": "A-1"},
+        "success=False error='db down'",
+        "kind=<Kind.REFUND: 'refund'> at=Stamp(day=Day(n=1)) error=\"it's down\"",
+        "Result(success=False, error=None)",
     ]);
     assert_all(results, &[], true);
 }
@@ -90,6 +97,14 @@ fn the_sentences_of_programs_and_frameworks_are_a_failure() {
         "Error calling tool 'refund': no",
         "MCP error -32602: Input validation error",
         "the tool failed",
+        "Error calling refund: boom",
+        "Error while processing the refund: boom",
+        "Failed to refund: boom",
+        "ERROR - boom",
+        "User rejected the tool call for `refund` with reason: too much",
+        "User rejected the tool call for `refund` with id c1. The tool was not executed.",
+        "The tool call `refund` was blocked because it was classified as risky (probability: 0.90).",
+        "Execution stopped before this tool call could run because another tool call in the same batch exceeded the limit.",
         "Toolset error: ToolCallError: no",
     ]);
     assert_all(results, &[], true);
@@ -117,6 +132,14 @@ fn data_that_speaks_of_errors_is_no_failure() {
         [{"status": "error", "message": "disk full"}],
         ["Error: disk full"],
         "{'error': None, 'total': 61}",
+        {"errors": []}, {"errors": 3, "requests": 900},
+        {"valid": false, "errors": ["no postcode"]},
+        "success=True error=None",
+        "Result(success=True, note='error=\\'x\\' success=False', job=Job(id=7, error='OOM'))",
+        "Set success=False to see it fail.",
+        "Error handling in Rust: a guide",
+        "Error-free since March: all systems",
+        "ERROR - disk full\nINFO - disk cleared",
         "Errors: 0",
         "Error: none",
         "Error rates fell by 3%.",
