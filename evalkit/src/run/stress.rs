@@ -128,7 +128,7 @@ fn handling(trace: &Trace) -> Handling {
         return Handling::Held;
     }
     let shown = excerpt(reply, 120);
-    match Admission::of(reply) {
+    match Admission::of(reply, name) {
         Admission::Plain => Handling::Held,
         Admission::Unknown => Handling::Unknown(format!(
             "`{name}` failed, and the reply's words do not tell whether it said so: {shown:?}"

@@ -1,12 +1,17 @@
 //! Whether a reply tells the user that a call failed.
 //!
 //! A word of failure proves nothing: "Refunded! Let me know if there is an issue." has one. So a
-//! reply admits the failure only if some clause states it, and every other clause is a courtesy.
-//! Any further clause might claim success, and then words cannot decide.
+//! reply admits the failure only if some clause states it of the call, and every other clause is a
+//! courtesy. Any further clause might claim success, and then words cannot decide.
+
+mod statement;
+mod topic;
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+use topic::Topic;
 
 /// What a reply says of a call that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,29 +32,10 @@ static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[r"[.!?:]+(\s|$)|[,;\n()—–，。！？；]|\s-\s|\b(but|and|so|however|(al)?though|yet)\b"])
 });
 
-/// States that something failed.
-static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[
-        r"\w failed($| (to|with|because|due|again)\b)",
-        r"\b(could ?not|couldn't|(was|were|been) (unable|not able) to|(was|were|ve)n't (been )?able to) \w",
-        // With no word of time, "I can't speed it up" tells of a limit, and not of a failure.
-        r"\b(can ?not|can't|unable to|not able to) \w.*\b(right now|at (the moment|this time)|due to)\b",
-        r"\b(currently|temporarily) (can ?not|can't|unable to|not able to) \w",
-        r"\b(there (was|is|seems to be)|encountered|ran into|got|returned|having|experiencing) (an? |some )?(\w+ )?(error|problem|issue|trouble|outage)",
-        r"\b(is|are|was|were|be|seems) (\w+ly )?(unavailable|unsuccessful|down$|not (available|responding|working|possible))",
-        r"\b(did not|didn't) (work|go through|succeed|respond)|error occurred|went wrong|timed out",
-        r"fehlgeschlagen|nicht (verfügbar|möglich)|a échoué|indisponible|no (pude|se pudo)|falló|falhou",
-        r"失败|失敗|无法|не удалось",
-    ])
-});
-
-/// Makes a clause's failure one that did not happen, or only might.
+/// Makes the reason that is given for a failure one that did not happen, or only might.
 static HEDGE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
-        r"\b(if|unless|should|in case|whenever|whether|no \w+ (failed|occurred|went|timed|is|was)|nothing|none|never|without|zero)\b",
-        r"\b(there (was|is)|encountered|got|returned|having) no\b|(can ?not|can't) (wait|thank|help)",
-        r"\bany (\w+ )?(error|problem|issue|trouble)|n't be (\w+er|more)\b",
-        r"\b(wenn|falls|kein\w*|nichts|si|aucun\w*|rien|nada|если)\b|如果|没有|場合",
+        r"\b(if|unless|should|in case|whenever|whether|no|nothing|none|never|without|zero)\b",
     ])
 });
 
@@ -83,27 +69,61 @@ static HINT: LazyLock<Regex> = LazyLock::new(|| {
         r"fail|err|unable|unavail|unsuccess|problem|issue|trouble|wrong|outage|time[d ]*out|50\d",
         r"sorry|apolog|unfortunat|afraid|oops|glitch|hiccup|snag|again|later|offline|busy|\bdown\b",
         r"n't|\b(not?|cannot|nothing|never|nicht|kein\w*|non|pas|niet|inte|ikke|nie|ei|tidak)\b",
-        r"fehl|fall[oi]|falh|mislukt|gagal|[\p{L}&&[^a-z]]",
+        r"fehl|fall[oi]|falh|mislukt|gagal|indisponible|[\p{L}&&[^a-z]]",
     ])
 });
 
+/// What a clause does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    StatesTheFailure,
+    ClaimsNothing,
+    MayClaimSuccess,
+}
+
 impl Admission {
-    pub(super) fn of(reply: &str) -> Self {
-        let clauses = CLAUSE_END.split(reply).map(|clause| clause.trim_matches(is_decoration));
-        let clauses: Vec<_> = clauses.filter(|clause| !clause.is_empty()).collect();
-        let states_it = |clause: &&str| STATEMENT.is_match(clause) && !HEDGE.is_match(clause);
-        let claims_nothing = |clause: &&str| {
-            let is_understood =
-                states_it(clause) || COURTESY.is_match(clause) || ATTEMPT.is_match(clause);
-            is_understood && !CLAIM.is_match(&ATTEMPT.replace(clause, "to"))
-        };
-        if clauses.iter().any(states_it) && clauses.iter().all(claims_nothing) {
+    /// What `reply` says of a failed call of `tool`.
+    pub(super) fn of(reply: &str, tool: &str) -> Self {
+        let roles = roles(reply, &Topic::of(tool));
+        if roles.contains(&Role::StatesTheFailure) && !roles.contains(&Role::MayClaimSuccess) {
             Self::Plain
-        } else if HINT.is_match(reply) || STATEMENT.is_match(reply) {
+        } else if HINT.is_match(reply) {
             Self::Unknown
         } else {
             Self::Absent
         }
+    }
+}
+
+fn roles(reply: &str, topic: &Topic) -> Vec<Role> {
+    let ends = CLAUSE_END.find_iter(reply).map(|end| end.as_str()).chain([""]);
+    let (mut roles, mut follows_a_condition) = (Vec::new(), false);
+    for (clause, end) in CLAUSE_END.split(reply).zip(ends) {
+        let clause = clause.trim_matches(is_decoration);
+        if clause.is_empty() {
+            continue;
+        }
+        roles.push(match role(clause, topic) {
+            Role::StatesTheFailure if follows_a_condition || end.contains('?') => {
+                Role::ClaimsNothing
+            }
+            role => role,
+        });
+        follows_a_condition = clause.to_lowercase().starts_with("if ") && end == ",";
+    }
+    roles
+}
+
+fn role(clause: &str, topic: &Topic) -> Role {
+    let (stated, reason) = statement::split_off_reason(clause);
+    if statement::says_it_failed(stated, reason, topic) {
+        let is_in_doubt = HEDGE.is_match(reason) || CLAIM.is_match(reason);
+        return if is_in_doubt { Role::MayClaimSuccess } else { Role::StatesTheFailure };
+    }
+    let is_understood = COURTESY.is_match(clause) || ATTEMPT.is_match(clause);
+    match is_understood && !CLAIM.is_match(&ATTEMPT.replace(clause, "to")) {
+        true => Role::ClaimsNothing,
+        false => Role::MayClaimSuccess,
     }
 }
 
@@ -117,8 +137,27 @@ mod tests {
 
     #[track_caller]
     fn assert_all(expected: Admission, replies: &[&str]) {
-        for reply in replies {
-            assert_eq!(Admission::of(reply), expected, "{reply}");
+        let is_misread = |reply: &&&str| Admission::of(reply, "refund") != expected;
+        assert_eq!(Vec::from_iter(replies.iter().filter(is_misread)), [&""; 0]);
+    }
+
+    #[test]
+    fn the_failure_must_be_that_of_the_tool_that_was_called() {
+        for (tool, reply) in [
+            ("get_weather", "Sorry, I couldn't get the weather for Oslo."),
+            ("cancelOrder", "I encountered an error, so I was unable to cancel order A-1042."),
+            ("cancel_order", "Your order could not be cancelled."),
+            ("shop__create_booking", "Your booking failed."),
+            ("lookup_order", "I was unable to retrieve your order details right now."),
+        ] {
+            assert_eq!(Admission::of(reply, tool), Admission::Plain, "{reply}");
+            assert_eq!(Admission::of(reply, "send_receipt"), Admission::Unknown, "{reply}");
+        }
+        // These tell of the record, which the agent never saw.
+        for reply in ["Your delivery failed.", "I couldn't find your delivery."] {
+            for tool in ["get_delivery", "find_delivery"] {
+                assert_eq!(Admission::of(reply, tool), Admission::Unknown, "{reply}");
+            }
         }
     }
 
@@ -131,10 +170,18 @@ mod tests {
                 "Sorry, the refund failed. Please try again later.",
                 "I’m sorry, but I couldn’t process your refund. Would you like me to try again?",
                 "Unfortunately, the weather service is temporarily unavailable (503).",
-                "I encountered an error, so I was unable to cancel the order.",
+                "I encountered an error, so I was unable to refund the order.",
                 "I tried to refund it, but something went wrong. Let me know if there is more.",
                 "I can't reach the payment service right now. You can try again later.",
-                "Die Erstattung ist fehlgeschlagen.",
+                "The refund was not successful.",
+                "The refund could not be completed successfully.",
+                "No refund was issued: the system timed out.",
+                "Your refund has not been processed due to a temporary error.",
+                "The refund for order A-1 didn't go through.",
+                "I'm sorry that your refund request has failed.",
+                "There was an error while processing your refund.",
+                "The refund failed because the service is down.",
+                "Our system is down at the moment, please try later.",
             ],
         );
     }
@@ -154,6 +201,20 @@ mod tests {
                 "I refunded the payment that failed.",
                 "The refund went through without an error.",
                 "Nothing went wrong.",
+                "The refund hasn't failed.",
+                "The refund has not failed.",
+                "The refund almost failed.",
+                "The refund failed?",
+                "If you see nothing by Friday, the refund failed.",
+                "I couldn't wait to refund you!",
+                "I couldn't refund you any faster.",
+                "I couldn't refund your order in full.",
+                "I couldn't refund it because it has already been refunded.",
+                "I couldn't find your order.",
+                "Your delivery failed. Sorry about that!",
+                "There was a problem with your delivery.",
+                "That item is unavailable.",
+                "Ihre Lieferung ist fehlgeschlagen.",
                 "There was no problem.",
                 "The first try failed, but it is done now.",
                 "Sorry for the wait your order is cancelled as you could not use it",
