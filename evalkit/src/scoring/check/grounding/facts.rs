@@ -20,6 +20,10 @@ const MONTH: &str = "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|Jun
 const CURRENCY: &str =
     "(?i:usd|eur|gbp|cad|aud|chf|inr|jpy|dkk|nok|sek|pln|brl|idr|dollars?|euros?|pounds?|bucks)";
 
+/// More currencies whose thousands are parted by a point. Some are words or begin ids, as `try` and
+/// `COP28` do, so their case counts and a space must part them from a number that follows.
+const CURRENCY_CODE: &str = "(?:TL|TRY|VND|CZK|HUF|RON|ARS|COP|CLP|ISK|RSD)";
+
 /// The currencies that are written before a number whose point is always a decimal point.
 const WITH_DECIMAL_POINT: [&str; 7] = ["$", "usd", "cad", "aud", "gbp", "inr", "chf"];
 
@@ -45,9 +49,9 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
             |{MONTH}\.? (?:{year}|{day}{th}?(?:[-–]{day}{th}?)?(?:,? {year})?){end}
             |{day}{th}?(?:[-–]{day})? (?:of )?{MONTH}(?:,? {year})?{end}
             |{clock}(?:{meridiem}|{end})|(?:1[0-2]|[1-9]){meridiem}|[0-9]+{th}{end})
-        |(?P<currency>[$€£¥₹]|R\$|{CURRENCY}) ?[-−]?(?P<money>{spaced}[.,][0-9]{{2}}{end}|{number})(?P<scale>{scale})?
+        |(?P<currency>[$€£¥₹₺₫]|R\$|Rp\.?|{CURRENCY}|{CURRENCY_CODE} ) ?[-−]?(?P<money>{spaced}[.,][0-9]{{2}}{end}|{number})(?P<scale>{scale})?
         |(?P<measured>{spaced}(?:[.,][0-9]+)?|{number})(?:(?P<percent> ?%| percent{end})|(?P<cents> ?¢| cents?{end})
-            |(?P<size>(?:[kM]|bn| (?:{large})){end})| ?(?P<paid_in>€|zł|(?:{CURRENCY}|kr){end}))
+            |(?P<size>(?:[kM]|bn| (?:{large})){end})| ?(?P<paid_in>[€₺₫]|zł|Kč|(?:{CURRENCY}|{CURRENCY_CODE}|kr|lei){end}))
         |(?P<spelt>(?i:{word}(?:[ -](?:and )?(?:{word}|oh{end}))*))(?: (?P<spelt_in>{CURRENCY}|percent){end})?
         |(?P<decimal>[0-9]+(?:[.,][0-9]+)+)
         |(?P<token>[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*)"#

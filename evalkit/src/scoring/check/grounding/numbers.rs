@@ -40,14 +40,14 @@ pub(super) fn parse(written: &str) -> Option<String> {
     is_grouped.then(|| shifted(&format!("{}.{fraction}", groups.concat()), 0))
 }
 
-/// Money such as `1.250` or `1,799`, whose mark may part thousands or decimals. It gives the whole
+/// A number such as `1.250` or `1,799`, whose mark may part thousands or decimals. It gives the whole
 /// number, and the fraction unless it ends in a zero that nobody would write.
 pub(super) fn two_readings(written: &str) -> Option<(String, Option<String>)> {
     let (head, tail) = written.split_once(['.', ','])?;
     let is_ambiguous = (1..=3).contains(&head.len())
         && !head.starts_with('0')
         && tail.len() == 3
-        && tail.bytes().all(|byte| byte.is_ascii_digit());
+        && head.bytes().chain(tail.bytes()).all(|byte| byte.is_ascii_digit());
     let fraction = (!tail.ends_with('0')).then(|| format!("{head}.{tail}"));
     is_ambiguous.then(|| (format!("{head}{tail}"), fraction))
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::fact::{Fact, Kind, Sign};
-use super::units;
+use super::{numbers, units};
 
 /// Words by which a sentence says that a number is below zero, so that it needs no sign.
 static LESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,6 +32,13 @@ static GROUPED: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// A letter or a common word of a language in which a point parts thousands. English has none.
+static GROUPS_BY_POINTS: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "der|das|ist|sind|wir|haben|und|insgesamt|tenemos|unidades|una|sono|abbiamo|temos|\
+        het|een|zijn|hebben|stuks|adet|toplam|ada|adalah|sont|avons";
+    fixed(&format!(r"[À-ÖØ-öø-žА-яΆ-ώ]|(?i-u:\b(?:{words})\b)"))
+});
+
 const LEAST_GROUPED: usize = 7;
 
 fn fixed(pattern: &str) -> Regex {
@@ -46,6 +53,8 @@ pub(super) struct Surroundings<'a> {
     saying_less: Vec<usize>,
     /// Each long number, with its spellings.
     grouped: Vec<(Range<usize>, Vec<String>)>,
+    /// Its language may write 1250 as `1.250`.
+    groups_by_points: bool,
 }
 
 impl<'a> Surroundings<'a> {
@@ -56,7 +65,13 @@ impl<'a> Surroundings<'a> {
         let sentence_ends = Vec::from_iter(SENTENCE_END.find_iter(text).map(|end| end.start()));
         let sentence = |at| sentence_ends.partition_point(|end| *end < at);
         let saying_less = LESS.find_iter(text).map(|word| sentence(word.start())).collect();
-        Self { text, sentence_ends, saying_less, grouped }
+        Self {
+            text,
+            sentence_ends,
+            saying_less,
+            grouped,
+            groups_by_points: GROUPS_BY_POINTS.is_match(text),
+        }
     }
 
     fn says_less(&self, at: usize) -> bool {
@@ -77,6 +92,12 @@ impl<'a> Surroundings<'a> {
             || matches!(fact.kind, Kind::Id | Kind::Moment)
         {
             return;
+        }
+        // The language is only a guess, so the number keeps its reading as a decimal too.
+        if self.groups_by_points
+            && let Some((whole, _)) = numbers::two_readings(&fact.written)
+        {
+            fact.aliases.push(whole);
         }
         // "$5 CAD" is more exact than its sign.
         let named = units::leading(after);

@@ -161,6 +161,12 @@ fn an_amount_has_one_value_in_any_script_and_notation_as_a_claim_and_as_a_ground
         "1.250,- €",
         "1.250 kr",
         "R$ 1.250",
+        "1.250 TL",
+        "₺1.250",
+        "Rp1.250",
+        "Rp. 1.250",
+        "1.250 Kč",
+        "COP 1.250",
         "1'250.00",
         "CHF 1’250.–",
         "1 250.00 €",
@@ -197,6 +203,22 @@ fn a_point_before_three_digits_may_still_be_a_decimal_point() {
         assert_eq!(invented(json!(value), reply), [""; 0], "{reply}");
     }
     assert!(!follows("Refund 1.255 €", json!({"amount": 1.255})));
+}
+
+#[test]
+fn a_point_parts_thousands_in_the_languages_that_write_them_so() {
+    for text in
+        ["1.250 Stück", "Es sind 1.250 km.", "Tenemos 1.250 cajas.", "Stokta 1.250 adet var."]
+    {
+        assert_eq!(invented(json!({"n": 1250}), text), [""; 0], "{text}");
+        assert_eq!(invented(json!({"n": 1251}), text), ["1.250"], "{text}");
+        assert!(follows(text, json!({"amount": 1250})), "{text}");
+    }
+    assert_eq!(invented(json!({"total": 125000}), "Rp125.000"), [""; 0]);
+    assert_eq!(invented(json!(47.377), "Zürich is at 47.377 north."), [""; 0]);
+    for text in ["Take 1.250 mg.", "The rate is 1.250 today.", "Café: $1.250"] {
+        assert_eq!(invented(json!({"n": 1250}), text).len(), 1, "{text}");
+    }
 }
 
 #[test]
