@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::package::Package;
 use super::{Console, Exit, Outcome};
-use crate::report::run::{commit, gaps, is_unmoved_single, only_in, origin};
+use crate::report::run::{UnmovedSingles, commit, gaps, only_in, origin};
 use crate::report::text::{self, Cell, Style, Table, Tone, wrap};
 use crate::report::{self, verdict};
 use crate::results::record::{Comparison, Finding, Shift};
@@ -39,27 +39,25 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         console
             .say(Tone::Plain, format!("{label}: {id}{commit}, {verdict}\n   {}", origin(run)))?;
     }
-    let mut unmoved = 0;
+    let mut unmoved = UnmovedSingles::default();
     for new in &after.tests {
         let Some(old) = before.tests.iter().find(|old| old.name == new.name) else { continue };
         let comparisons = summary::compare(&a, &b, &new.name)?;
-        if is_unmoved_single(old, new, &comparisons) {
-            unmoved += 1;
+        let inputs =
+            comparisons.iter().map(|found| summary::input_changes(&a, &b, &new.name, found));
+        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+        if unmoved.take([old, new], &comparisons, &inputs) {
             continue;
         }
         let outcome = |test: &TestSummary| if test.passed() { "ok" } else { "FAILED" };
         let kind = if new.production { "production traces; " } else { "" };
         let title = format!("\n{} ({kind}{} in A, {} in B)", new.name, outcome(old), outcome(new));
         console.say(Tone::Strong, title)?;
-        let inputs =
-            comparisons.iter().map(|found| summary::input_changes(&a, &b, &new.name, found));
-        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
         let text = compared(old, new, &comparisons, &inputs, console.style);
         write!(console, "{text}")?;
     }
-    if unmoved > 0 {
-        let tests = text::plural(unmoved, "passing test");
-        console.say(Tone::Plain, format!("\nno change in {tests} of one case"))?;
+    if let Some(sentence) = unmoved.sentence() {
+        console.say(Tone::Plain, format!("\n{sentence}"))?;
     }
     for (label, run, other) in [("A", &a, &b), ("B", &b, &a)] {
         let alone = only_in(run, other);

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexSet;
+
 use super::text::{Style, Tone, plural, wrap};
 use super::tree::{moment, value};
 use super::{explanation, terminal, text, verdict};
@@ -115,17 +117,45 @@ pub(crate) fn trial_outcome<T>(trial: &TrialRecord<T>) -> String {
     }
 }
 
-/// A suite may have hundreds of tests of one case, whose tables would bury what did change.
-pub(crate) fn is_unmoved_single(
-    old: &TestSummary,
-    new: &TestSummary,
-    found: &[Comparison],
-) -> bool {
-    let is_still =
-        |found: &Comparison| found.paired == 1 && found.broke.count + found.fixed.count == 0;
-    [old, new].iter().all(|test| test.cases == 1 && test.passed())
-        && found.len() == new.models.len()
-        && found.iter().all(is_still)
+/// The passing tests of one case whose results did not change. A suite may have hundreds, whose
+/// tables would bury what did, so they are told together.
+#[derive(Default)]
+pub(crate) struct UnmovedSingles {
+    /// Each test is one of its cases.
+    inputs: InputChanges,
+}
+
+impl UnmovedSingles {
+    /// Takes the test in, if it is one of these, and says whether it is.
+    pub(crate) fn take(
+        &mut self,
+        [old, new]: [&TestSummary; 2],
+        found: &[Comparison],
+        inputs: &[InputChanges],
+    ) -> bool {
+        let is_still =
+            |found: &Comparison| found.paired == 1 && found.broke.count + found.fixed.count == 0;
+        let is_unmoved = [old, new].iter().all(|test| test.cases == 1 && test.passed())
+            && found.len() == new.models.len()
+            && found.iter().all(is_still);
+        if is_unmoved {
+            self.inputs.cases += 1;
+            for what in IndexSet::<_>::from_iter(inputs.iter().flat_map(|of| of.changes.keys())) {
+                *self.inputs.changes.entry(what.clone()).or_default() += 1;
+            }
+        }
+        is_unmoved
+    }
+
+    /// How many there are, and what their models were given differently.
+    pub(crate) fn sentence(&self) -> Option<String> {
+        let tests = plural(self.inputs.cases, "passing test");
+        let mut text = format!("no change in the results of {tests} of one case");
+        if !self.inputs.changes.is_empty() {
+            text += &format!("; {}", inputs(&self.inputs));
+        }
+        (self.inputs.cases > 0).then_some(text)
+    }
 }
 
 pub(crate) fn only_in<'a>(run: &'a StoredRun, other: &StoredRun) -> Vec<&'a str> {

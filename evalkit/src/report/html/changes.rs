@@ -6,8 +6,8 @@ use askama::filters::HtmlSafe;
 use super::figures::{Figure, Figures};
 use super::moves::{Earlier, Moves, Pairing};
 use super::{Sentence, name};
-use crate::report::run::{gaps, inputs, is_unmoved_single, only_in, origin};
-use crate::report::text::{Tone, plural};
+use crate::report::run::{UnmovedSingles, gaps, inputs, only_in, origin};
+use crate::report::text::Tone;
 use crate::report::verdict;
 use crate::results::record::{Change, Comparison, Finding, Shift};
 use crate::results::store::{StoreError, StoredRun};
@@ -42,13 +42,15 @@ impl Against {
         pairings: &mut Vec<Pairing<'a>>,
     ) -> Result<Self, StoreError> {
         let before = RunSummary::of(earlier, &Policy::default())?;
-        let (mut tests, mut unmoved) = (Vec::new(), 0);
+        let (mut tests, mut unmoved) = (Vec::new(), UnmovedSingles::default());
         for (index, new) in summary.tests.iter().enumerate() {
             let Some(old) = before.tests.iter().find(|old| old.name == new.name) else { continue };
             let mut found = summary::compare(earlier, run, &new.name)?;
             found.sort_by_key(|comparison| finding(comparison).0);
-            if is_unmoved_single(old, new, &found) {
-                unmoved += 1;
+            let changes =
+                found.iter().map(|found| summary::input_changes(earlier, run, &new.name, found));
+            let changes = changes.collect::<Result<Vec<_>, _>>()?;
+            if unmoved.take([old, new], &found, &changes) {
                 continue;
             }
             let mut lines = Vec::new();
@@ -60,10 +62,10 @@ impl Against {
             });
             lines.extend(unpaired.map(|model| format!("{}: nothing to compare", model.model)));
             let mut differed = Vec::new();
-            for found in &found {
+            for (found, changes) in found.iter().zip(&changes) {
                 let whose =
                     if new.models.len() > 1 { format!("{}: ", found.model) } else { String::new() };
-                let words = inputs(&summary::input_changes(earlier, run, &new.name, found)?);
+                let words = inputs(changes);
                 differed.extend((!words.is_empty()).then(|| whose + &words));
             }
             let kind = if new.production { " (production traces)" } else { "" };
@@ -90,11 +92,8 @@ impl Against {
             });
         }
         tests.sort_by_key(|test| !test.is_worse);
-        let mut notes = Vec::new();
-        if unmoved > 0 {
-            let words = format!("no change in {} of one case", plural(unmoved, "passing test"));
-            notes.push(Sentence::new(&words, Tone::Plain));
-        }
+        let mut notes =
+            Vec::from_iter(unmoved.sentence().map(|words| Sentence::new(&words, Tone::Plain)));
         for (side, a, b) in [("the other run", earlier, run), ("this run", run, earlier)] {
             let alone = only_in(a, b).join(", ");
             let words = (!alone.is_empty()).then(|| format!("only in {side}: {alone}"));
