@@ -84,6 +84,33 @@ fn a_gate_on_one_tool_catches_what_the_mean_hides() {
 }
 
 #[test]
+fn a_shard_fails_when_the_other_rows_cannot_save_a_tools_recall() {
+    let sandbox = sandbox();
+    write_cases(&sandbox, 4, 20);
+    for gate in ["recall.calculator >= 0.95", "\"recall.*\" >= 0.95"] {
+        sandbox.write("system.txt", "Use the tools.");
+        run(&sandbox, gate, "--model mock:m --shard 1/2").exits(0);
+        sandbox.write("system.txt", "Use the tools, or guess.");
+        let lost = run(&sandbox, gate, "--model mock:m --shard 1/2");
+        lost.exits(101).says("the merged run will fail").says("recall.calculator 0.0%");
+    }
+    run(&sandbox, "recall.calculator >= 0.05", "--model mock:m --shard 1/2").exits(0);
+}
+
+#[test]
+fn compare_says_what_differed_in_a_test_of_one_case() {
+    let sandbox = sandbox();
+    write_cases(&sandbox, 1, 0);
+    for _ in 0..2 {
+        run(&sandbox, "pass >= 1", "--model mock:m").exits(0);
+    }
+    sandbox.cli("compare").exits(0).says("no change in").never_says("what differed");
+    sandbox.write("system.txt", "Be brief.");
+    run(&sandbox, "pass >= 1", "--model mock:m").exits(0);
+    sandbox.cli("compare").exits(0).says(r#"was "Use the tools.", and is now "Be brief.""#);
+}
+
+#[test]
 fn a_stale_recording_is_not_compared_and_a_new_row_is_named_first() {
     let sandbox = with_a_broken_tool();
     let stale = run(&sandbox, "pass >= 0.8", "--baseline main");

@@ -153,6 +153,10 @@ fn a_run_of_a_whole_target_misses_an_evaluation_that_was_deleted_from_it() {
     let sandbox = scripted(0, 3);
     let command = |args| sandbox.command(env!("CARGO_BIN_EXE_fixture-small"), args);
     let small = |args| Outcome::of(&mut command(args));
+    let rerun = |failed: &Outcome| {
+        let flags = failed.printed_flags("rerun: ");
+        Outcome::of(&mut sandbox.command(env!("CARGO_BIN_EXE_fixture-small"), flags))
+    };
     // Neither another target's test nor an ignored one has been deleted.
     sandbox.suite("gates::ninety --save-baseline main").exits(0);
     small("--include-ignored --save-baseline main").exits(0);
@@ -164,11 +168,15 @@ fn a_run_of_a_whole_target_misses_an_evaluation_that_was_deleted_from_it() {
     let words = "1 evaluation vanished from this target since the baseline `main`: gone";
     small("--baseline main --save-baseline main").exits(101).says(words).says("not saved");
     sandbox.cli("export --format junit").says(words).says(r#"failures="1""#);
-    Outcome::of(command("--exact first --baseline main").env("NEXTEST_RUN_ID", "1")).exits(101);
+    rerun(&small("--baseline main")).exits(101).says(words);
+    let nextest = Outcome::of(command("--exact first --baseline main").env("NEXTEST_RUN_ID", "1"));
+    rerun(nextest.exits(101)).exits(101).says(words);
     for shard in ["--shard 1/2", "--shard 2/2"] {
         small(shard).exits(0);
     }
-    sandbox.cli("merge .evalkit --baseline main").exits(101).says(words);
+    rerun(sandbox.cli("merge .evalkit --baseline main").exits(101).says(words))
+        .exits(101)
+        .says(words);
 
     small("--save-baseline main").exits(0);
     small("--baseline main").exits(0);
@@ -252,11 +260,20 @@ mod coverage {
         for shard in ["1/2", "2/2"] {
             let outcome = sandbox.suite(&format!("gates::one_layer_of_two --shard {shard}"));
             outcome.exits(101).says("the merged run will fail").says("no gate over them");
+            outcome.says("run `evalkit merge` on the shards").never_says("#[gate(");
         }
         sandbox.cli("merge .evalkit").exits(101).says("39 on reply").says("#[gate(reply >= 0.02)]");
         for format in ["markdown", "junit"] {
             sandbox.cli(&format!("export --format {format}")).says("#[gate(reply ");
         }
+    }
+
+    #[test]
+    fn a_run_that_stopped_early_suggests_no_threshold() {
+        let sandbox = scripted(100, 200);
+        let stopped = sandbox.suite("gates::one_layer_of_two --settle");
+        stopped.exits(101).says("settled after").says("without `--settle`").never_says("#[gate(");
+        sandbox.suite("gates::one_layer_of_two").exits(101).says("#[gate(reply >= 0.5)]");
     }
 
     /// The right call, in an answer that reached the token limit.
@@ -327,6 +344,24 @@ mod coverage {
         let should_ask = json!({"expected": [], "expected_reply_asks": true});
         let guessed = || Answer::call("get_weather", json!({"location": 7}));
         with_one(guessed, &should_ask)("selection >= 0.9").exits(0);
+    }
+
+    #[test]
+    fn a_gate_on_recall_allows_a_miss_and_no_other_mistake_beside_it() {
+        let recall = "\"recall.*\" >= 0";
+        with_one(|| Answer::text("No."), &json!({}))(recall).exits(0);
+
+        let other_tool =
+            with_one(|| Answer::call("calculator", json!({"expression": "1"})), &json!({}));
+        other_tool(recall).exits(101).says("1 on selection");
+        other_tool(&format!("{recall}, precision.calculator >= 0")).exits(0);
+
+        // The forbidden call also fills an expectation, and the calculator is missed.
+        let never = json!({"$never": {"name": "get_weather", "arguments": {"location": "Rome"}}});
+        let row = json!({"expected": [{"name": "get_weather"}, {"name": "calculator"}, never]});
+        let forbidden = with_one(|| Answer::call("get_weather", json!({"location": "Rome"})), &row);
+        forbidden(recall).exits(101).says("1 on selection");
+        forbidden("selection >= 0.9").exits(0);
     }
 
     #[test]

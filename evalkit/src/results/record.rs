@@ -150,6 +150,16 @@ pub(crate) struct TestRecord {
     pub(crate) awaits_end: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) settle: Option<SettleRecord>,
+    /// By tool. Only a shard with a gate on a tool counts them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) expected_calls: BTreeMap<String, ExpectedCalls>,
+}
+
+/// The most calls of one tool that the rows can expect, in one repeat.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ExpectedCalls {
+    pub(crate) this_shard: u64,
+    pub(crate) other_shards: u64,
 }
 
 /// What `--settle` made of a test before it ran. Whether and where it stopped follows from its trials.

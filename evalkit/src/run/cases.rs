@@ -19,7 +19,7 @@ use crate::support::text::{closest, excerpt};
 use crate::support::{Order, Problem, stable_hash, unwind};
 use crate::trace::{CallRules, Trace};
 
-/// How many of the logs' torn last lines and empty files are named.
+/// How many of the logs' torn last lines are named.
 const SKIPPED_SHOWN: usize = 5;
 
 /// The seed of `sample`. Changing it would change which conversations users have recorded.
@@ -142,7 +142,7 @@ impl Source {
             }
         }
         if skipped > SKIPPED_SHOWN {
-            census.warnings.push(format!("skipped {skipped} torn lines and empty files in all"));
+            census.warnings.push(format!("skipped {skipped} torn lines in all"));
         }
         unseen.first().map_or(Ok(census), |id| Err(self.unknown_row(id)))
     }
@@ -174,7 +174,7 @@ impl Source {
         }
     }
 
-    fn is_selected(&self, case: &Case) -> bool {
+    pub(super) fn is_selected(&self, case: &Case) -> bool {
         self.rows.holds(&case.id) && self.is_in_shard(&case.id)
     }
 

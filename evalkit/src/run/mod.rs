@@ -7,6 +7,7 @@ mod admission;
 mod cases;
 mod catalog;
 mod each_call;
+mod expected_calls;
 mod explain;
 mod feed;
 mod filter;

@@ -9,6 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
 use super::cases::Source;
+use super::expected_calls::CallCounter;
 use super::filter::Rows;
 use super::hooks::Scope;
 use super::models::RunModels;
@@ -167,7 +168,9 @@ impl Planner<'_> {
             return Err(blame(why.hint("add `dataset`, `each` or `traces`")).into());
         }
         let mut slice_sizes = SliceSizes::new(if run.settle { &options.slices } else { &[] });
+        let mut expected_calls = CallCounter::new(run.header.shard.is_some(), &options.gates);
         let census = cases.census(|case| {
+            expected_calls.add(case, cases.is_selected(case));
             slice_sizes.add(case);
             let checked = unwind::catch(|| (test.evaluation.check)(case, &options.tools))?;
             checked.map_err(Problem::new)
@@ -231,6 +234,7 @@ impl Planner<'_> {
             score_each_call: options.score_each_call,
             awaits_end: !scopes.is_empty(),
             settle: None,
+            expected_calls: expected_calls.finish(),
         };
         let settle = run.settle.then(|| settle::plan(run, &record, self.resumed, slice_sizes));
         record.settle = settle.transpose().map_err(Problem::from)?;

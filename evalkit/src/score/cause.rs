@@ -7,12 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::Score;
 
-/// One thing that made a trial fail. It is stored as the metric's name, or as `null`.
+/// One thing that made a trial fail. It is stored as the metric's name, as `{"only": NAME}`, or
+/// as `null`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Cause {
     /// This metric fell short, and not merely because another did.
     Metric(String),
+    /// The same, in a way that no other view of the metric shows. A call that came too early
+    /// lowers `selection`, and no tool's recall or precision.
+    Only { only: String },
     /// No metric measures it, so only a gate on the whole score can allow it.
     Unnamed,
 }

@@ -4,7 +4,7 @@ use super::gates::condition;
 use super::them;
 use crate::report::text::{plural, shell_quote};
 use crate::results::record::Gate;
-use crate::results::summary::{LackingGate, ModelSummary, TestSummary};
+use crate::results::summary::{Judging, LackingGate, ModelSummary, TestSummary};
 use crate::support::Problem;
 
 /// `2 of 9 cases failed with no gate over them: 2 on reply`, if that fails the test.
@@ -23,14 +23,39 @@ pub(crate) fn uncovered_failures(test: &TestSummary, model: &ModelSummary) -> Op
 /// Why the cases that no gate covers fail the test, and how to allow them.
 pub(super) fn failure(test: &TestSummary, model: &ModelSummary) -> Option<String> {
     let what = uncovered_failures(test, model)?;
-    let gates: Vec<_> = model.coverage.gates_to_add().map(written).collect();
-    let gates = gates.join(", ");
-    let option = match test.header.is_of_the_command() {
+    let remedy = match how_to_see_every_case(test, model) {
+        // A threshold that suits these cases may well fail on all of them.
+        Some(step) => format!("these are not all of the cases, so {step} for the gate to add"),
+        None => format!("to accept this rate, add\n    {}", option_to_add(test, model)),
+    };
+    Some(Problem::new(what).hint(format!("a gate allows only what it names; {remedy}")).to_string())
+}
+
+/// `None` if the model's rates are those of the whole test.
+fn how_to_see_every_case(test: &TestSummary, model: &ModelSummary) -> Option<&'static str> {
+    match test.judging {
+        _ if test.is_filtered => Some("run the test without the filter"),
+        Judging::Shard(_) => Some("run `evalkit merge` on the shards"),
+        _ if test.cases_of(model) < test.cases => Some("run the test without `--settle`"),
+        _ if model.unrun > 0 => Some("finish the run with `--resume`"),
+        _ => None,
+    }
+}
+
+fn option_to_add(test: &TestSummary, model: &ModelSummary) -> String {
+    // A gate must hold for every model, so each is told the lowest threshold that any needs.
+    let for_every_model = |gate: &Gate| {
+        let lacking = test.asked().flat_map(|other| &other.coverage.lacking);
+        let alike =
+            lacking.map(|lacking| &lacking.gate).filter(|other| other.metric == gate.metric);
+        let threshold = alike.map(|other| other.threshold).fold(gate.threshold, f64::min);
+        written(&Gate { threshold, ..gate.clone() })
+    };
+    let gates = Vec::from_iter(model.coverage.gates_to_add().map(for_every_model)).join(", ");
+    match test.header.is_of_the_command() {
         true => format!("--gate {}", shell_quote(&gates)),
         false => format!("#[gate({gates})]"),
-    };
-    let hint = format!("a gate allows only what it names; to accept this rate, add\n    {option}");
-    Some(Problem::new(what).hint(hint).to_string())
+    }
 }
 
 /// What qualifies a pass.

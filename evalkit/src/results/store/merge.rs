@@ -60,6 +60,7 @@ impl Shards {
                     return Err(foreign(run, format!("`{}`: {what}", whole.name)));
                 }
                 check_finished(run, part)?;
+                whole.expected_calls.clear();
                 whole.selected = whole.selected.saturating_add(part.selected);
             }
             let TestRecord { selected, cases, .. } = *whole;

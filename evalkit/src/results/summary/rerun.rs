@@ -42,9 +42,15 @@ impl TestSummary {
             true => models.iter().map(String::as_str).collect(),
             false => failed.iter().map(|model| &*model.column.model).collect(),
         };
-        let selection = match is_over_budget || self.is_filtered {
-            true => arguments_of(filters),
-            false => self.selection(None),
+        let misses_a_test = self.baseline.iter().any(|baseline| !baseline.deleted.is_empty());
+        let selection = if misses_a_test {
+            // Only a run of the whole target, with no filter, looks for a deleted evaluation.
+            let include_ignored = filters.ignored || filters.include_ignored;
+            arguments_of(&Filters { include_ignored, ..Filters::default() })
+        } else if is_over_budget || self.is_filtered {
+            arguments_of(filters)
+        } else {
+            self.selection(None)
         };
         let mut judging = Vec::from_iter(strict_gates.then(|| "--strict-gates".to_owned()));
         judging.extend(baseline.iter().flat_map(|name| flag("--baseline", name)));

@@ -4,7 +4,8 @@ use super::Plan;
 use super::figures::{GateResult, Judging};
 use super::gates::{can_settle, is_absolute, meets};
 use super::measure::{Measure, Sample};
-use crate::results::record::Bound;
+use super::tools::ToolRate;
+use crate::results::record::{Bound, Gate};
 use crate::stats;
 
 /// The `results` that can be told now. A shard can tell only those that it has lost.
@@ -26,8 +27,8 @@ fn is_lost(result: &GateResult, sample: Sample, plan: &Plan) -> bool {
         return true;
     }
     let other_cases = plan.test.cases.saturating_sub(plan.cases);
-    let mean_with = |best: f64| {
-        let (own, others) = (estimate.n as f64, other_cases as f64);
+    let mean_with = |others: u64, best: f64| {
+        let (own, others) = (estimate.n as f64, others as f64);
         (estimate.value * own + best * others) / (own + others)
     };
     let at_best = match Measure::of(&gate.metric) {
@@ -36,10 +37,27 @@ fn is_lost(result: &GateResult, sample: Sample, plan: &Plan) -> bool {
             latencies.extend(sample.trials.latencies(sample.members.iter().copied(), true));
             stats::quantile(&latencies, share, 1).map(|quantile| quantile.value)
         }
-        Measure::Cost => Some(mean_with(0.0)),
-        _ if can_settle(gate) => Some(mean_with(f64::from(gate.bound == Bound::AtLeast))),
-        // Another case may have any number of calls, and so outweigh all of these.
-        _ => None,
+        Measure::Cost => Some(mean_with(other_cases, 0.0)),
+        _ if can_settle(gate) => {
+            Some(mean_with(other_cases, f64::from(gate.bound == Bound::AtLeast)))
+        }
+        _ => most_right_calls_elsewhere(gate, sample, plan).map(|calls| mean_with(calls, 1.0)),
     };
     at_best.is_some_and(|value| !meets(gate, value))
+}
+
+/// How many right calls the other shards could add to a floor on a tool's recall or precision.
+/// `None` where another case may have any number of calls, and so outweigh all of these.
+fn most_right_calls_elsewhere(gate: &Gate, sample: Sample, plan: &Plan) -> Option<u64> {
+    let rate = sample.trials.tool_rate(&gate.metric).filter(|_| gate.bound == Bound::AtLeast)?;
+    let in_rows = plan.test.expected_calls.get(rate.tool)?;
+    let repeats = u64::from(plan.repeats);
+
+    // A function that expects more than this shard's rows do may do so in the other shards too.
+    let recall = ToolRate { is_recall: true, ..rate }.name_for(rate.tool);
+    let shares =
+        sample.trials.order().iter().filter_map(|trial| sample.trials.share(&recall, *trial));
+    let expected_here: u64 = shares.map(|share| u64::from(share.calls)).sum();
+    let follows_its_rows = expected_here <= in_rows.this_shard.saturating_mul(repeats);
+    follows_its_rows.then(|| in_rows.other_shards.saturating_mul(repeats))
 }

@@ -105,6 +105,28 @@ fn a_shard_fails_on_outside_faults_and_unrun_trials() {
 }
 
 #[test]
+fn a_shard_loses_a_gate_on_a_tool_by_the_calls_that_the_other_rows_expect() {
+    // Of four calls here, two were missed. With six right calls elsewhere, recall is 80%.
+    let passes = |gate: &str, this_shard, other_shards| {
+        let trials = (0..4).map(|row| {
+            let (expected, called) = (Some("a".to_owned()), (row >= 2).then(|| "a".to_owned()));
+            let routes = vec![Route { expected, called, invented: false }];
+            TrialRecord { routes, ..trial(row, row >= 2).with("selection", row >= 2) }
+        });
+        let calls = crate::results::record::ExpectedCalls { this_shard, other_shards };
+        let script = shard(&[gate], trials);
+        script
+            .changed(|script| script.plan.expected_calls = [("a".into(), calls)].into())
+            .summary()
+            .passed()
+    };
+    for gate in ["recall.a >= 0.8", "recall.* >= 0.8"] {
+        assert!(passes(gate, 4, 6) && !passes(gate, 4, 5), "{gate}");
+        assert!(passes(gate, 3, 5), "the function expects more than its rows: {gate}");
+    }
+}
+
+#[test]
 fn a_shard_fails_exactly_when_no_other_shard_could_save_the_run() {
     // Of four cases, `failed` are wrong, slow and dear. The other shard has six.
     let trials = |failed| {

@@ -17,6 +17,13 @@ pub(super) fn add_to(score: Score, outcome: &Outcome, observed: &Observed) -> Sc
     consequences.extend(invalid.all(is_wrong_anyway).then_some("schema"));
     // A lookup of the wrong order may well fail, and that is still one mistake.
     consequences.extend(failed.all(|pair| !pair.fit.is_right()).then_some("success"));
-    let score = score.caused_by_its_metrics(&consequences);
+    let mut score = score.caused_by_its_metrics(&consequences);
+
+    // These calls fill an expectation, so the confusion matrix takes them for right.
+    let mut forbidden = observed.excesses.iter().flat_map(|excess| &excess.calls);
+    let is_paired = |call: &usize| outcome.pairs.iter().any(|pair| pair.call == *call);
+    if !outcome.inversions.is_empty() || forbidden.any(is_paired) {
+        score = score.caused_by(Cause::Only { only: "selection".to_owned() });
+    }
     if observed.unfinished.is_some() { score.caused_by(Cause::Unnamed) } else { score }
 }

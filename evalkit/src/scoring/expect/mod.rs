@@ -144,6 +144,17 @@ impl Expect {
             _ => Vec::new(),
         }
     }
+
+    /// The most calls of `tool` that it can require, whichever choices are taken.
+    pub(crate) fn most_calls_of(&self, tool: &str) -> u64 {
+        let of_part = |part: &Self| part.most_calls_of(tool);
+        match &self.0 {
+            Node::Call(call) => u64::from(call.name == tool),
+            Node::InOrder(all) | Node::AnyOrder(all) => all.iter().map(of_part).sum(),
+            Node::AnyOf(choices) => choices.iter().map(of_part).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
 }
 
 /// Every tool that `expected` names, in a call, a choice or a rule. `None` if it allows any call.

@@ -43,6 +43,9 @@ pub(super) fn uncovered<T>(trial: &TrialRecord<T>, gates: &[Gate]) -> Vec<String
                 Cause::Metric(name) if !is_covered(name, trial, gates) => {
                     Some(shown_as(name).into())
                 }
+                Cause::Only { only } if !counts_against_a_gate(only, trial, gates) => {
+                    Some(shown_as(only).into())
+                }
                 _ => None,
             }));
         }
@@ -91,20 +94,22 @@ fn causes<T>(trial: &TrialRecord<T>, gates: &[Gate]) -> Vec<Cause> {
     if causes.is_empty() { vec![Cause::Unnamed] } else { causes }
 }
 
+fn counts_against_a_gate<T>(metric: &str, trial: &TrialRecord<T>, gates: &[Gate]) -> bool {
+    let is_worse = |gate: &Gate| {
+        let best = f64::from(gate.bound == Bound::AtLeast);
+        trial.metrics.get(metric).is_some_and(|value| *value != best)
+    };
+    gates.iter().any(|gate| gate.metric == shown_as(metric) && is_worse(gate))
+}
+
 /// Whether the trial's shortfall in `metric` counts against a gate on it, or on another view of it.
 fn is_covered<T>(metric: &str, trial: &TrialRecord<T>, gates: &[Gate]) -> bool {
-    let counts_against_a_gate_on = |name: &str| {
-        let is_worse = |gate: &Gate| {
-            let best = f64::from(gate.bound == Bound::AtLeast);
-            trial.metrics.get(name).is_some_and(|value| *value != best)
-        };
-        gates.iter().any(|gate| gate.metric == shown_as(name) && is_worse(gate))
-    };
+    let counts_against_a_gate_on = |name: &str| counts_against_a_gate(name, trial, gates);
     match metric {
         _ if counts_against_a_gate_on(metric) => true,
         "selection" => {
             let mut wrong = trial.routes.iter().filter(|route| is_wrong(route)).peekable();
-            wrong.peek().is_some() && wrong.all(|route| counts_against_a_tool(route, gates))
+            wrong.peek().is_some() && wrong.all(|route| is_allowed_by_its_tools(route, gates))
         }
         "agreement" => {
             is_gated("kappa", gates)
@@ -119,14 +124,19 @@ fn is_wrong(route: &Route) -> bool {
     expected != called
 }
 
-/// Whether a gate is on the recall of the tool that was missed, or the precision of the one called.
-fn counts_against_a_tool(route: &Route, gates: &[Gate]) -> bool {
-    let (expected, called) = Choice::of(route);
+/// To call one tool in place of another is two mistakes. The miss needs a gate on the recall of
+/// the one, and the call a gate on the precision of the other.
+fn is_allowed_by_its_tools(route: &Route, gates: &[Gate]) -> bool {
     let floors = gates.iter().filter(|gate| gate.bound == Bound::AtLeast);
-    floors.filter_map(|gate| ToolRate::of(&gate.metric)).any(|rate| {
-        let choice = if rate.is_recall { &expected } else { &called };
-        matches!(choice, Choice::Tool(tool) if rate.is_for_each() || rate.tool == tool)
-    })
+    let rates = floors.filter_map(|gate| ToolRate::of(&gate.metric));
+    let is_allowed = |choice: Choice, is_recall: bool| match choice {
+        Choice::NoCall => true,
+        Choice::Invented => false,
+        Choice::Tool(tool) => (rates.clone())
+            .any(|rate| rate.is_recall == is_recall && (rate.is_for_each() || rate.tool == tool)),
+    };
+    let (expected, called) = Choice::of(route);
+    is_allowed(expected, true) && is_allowed(called, false)
 }
 
 /// The metrics, such as `calls.grounded`, that say why a call did not score 1.

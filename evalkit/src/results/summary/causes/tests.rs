@@ -73,10 +73,15 @@ fn a_gate_on_a_tool_covers_only_the_mistakes_that_concern_it() {
         }
     };
     let (confused, extra) = ((Some("a"), Some("b")), (None, Some("refund")));
-    for gate in ["recall.a >= 0", "recall.* >= 0", "precision.b >= 0"] {
-        assert_eq!(lacking(&[gate], failed(&[confused])), NOTHING);
-        assert_eq!(lacking(&[gate], failed(&[confused, extra])), ["selection"]);
+    let missed = (Some("a"), None);
+    for gate in ["recall.a >= 0", "recall.* >= 0"] {
+        assert_eq!(lacking(&[gate], failed(&[missed])), NOTHING);
+        assert_eq!(lacking(&[gate], failed(&[confused])), ["selection"]);
+        assert_eq!(lacking(&[gate, "precision.b >= 0"], failed(&[confused])), NOTHING);
+        assert_eq!(lacking(&[gate, "precision.b >= 0"], failed(&[confused, extra])), ["selection"]);
     }
+    assert_eq!(lacking(&["precision.refund >= 0"], failed(&[extra])), NOTHING);
+    assert_eq!(lacking(&["precision.b >= 0"], failed(&[confused])), ["selection"]);
     let out_of_order = failed(&[(Some("a"), Some("a"))]);
     assert_eq!(lacking(&["recall.* >= 0"], out_of_order), ["selection"]);
 }
@@ -104,6 +109,19 @@ fn a_case_counts_once_over_its_repeats_and_each_model_is_told_its_own_gate() {
     let summary = Script::new(&["right >= 1"], cases.flatten()).summary();
     assert_fails(&summary, "[b] 1 of 3 cases failed with no gate over it: 1 on brief");
     assert!(reasons(&summary)[0].ends_with("#[gate(brief >= 0.66)]"));
+}
+
+#[test]
+fn the_gate_to_add_holds_for_every_model() {
+    let cases = |model, failed| {
+        (0..4).map(move |row| {
+            trial(row, row >= failed).with("brief", row >= failed).with("right", 1).by(model)
+        })
+    };
+    let summary = Script::new(&["right >= 1"], cases("a", 1).chain(cases("b", 2))).summary();
+    let is_the_lower =
+        reasons(&summary).into_iter().map(|why| why.ends_with("#[gate(brief >= 0.5)]"));
+    assert_eq!(Vec::from_iter(is_the_lower), [true, true]);
 }
 
 #[test]
