@@ -68,10 +68,26 @@ pub fn wrap(json: &str) -> Cow<'_, str> {
 
 /// [`wrap`] for text that evalkit did not write, in which only a number may be read as an integer.
 pub fn wrap_foreign(json: &str) -> Cow<'_, str> {
-    match escape_look_alikes(json) {
-        Some(escaped) => wrap(&escaped).into_owned().into(),
-        None => wrap(json),
+    let spaced = space_look_alikes(json);
+    match (escape_look_alikes(&spaced), spaced) {
+        (None, Cow::Borrowed(json)) => wrap(json),
+        (escaped, spaced) => wrap(escaped.as_deref().unwrap_or(&spaced)).into_owned().into(),
     }
+}
+
+/// `json` with a space in each object that [`spell_out`] would rewrite. That protects those inside
+/// strings, such as the text of a call's arguments, which is passed on as the server wrote it.
+fn space_look_alikes(json: &str) -> Cow<'_, str> {
+    let (mut spaced, mut copied) = (String::new(), 0);
+    for (at, _) in json.match_indices(KEY) {
+        let (before, after) = (json[..at].trim_end_matches('$'), &json[at + KEY.len()..]);
+        if let Some(colon) = unwrap_around(before, after).and_then(|_| after.find(':')) {
+            let value = at + KEY.len() + colon + 1;
+            spaced.extend([&json[copied..value], " "]);
+            copied = value;
+        }
+    }
+    if copied == 0 { json.into() } else { (spaced + &json[copied..]).into() }
 }
 
 /// `json` with one more `$` in each object that looks like a long integer, or like an escaped one.
