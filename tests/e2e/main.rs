@@ -12,6 +12,7 @@ mod explain;
 mod formats;
 mod gates;
 mod judging;
+mod keeping;
 mod macros;
 mod matching;
 mod never_happened;

@@ -146,7 +146,7 @@ fn a_miss_by_a_fresh_id_names_the_mask_that_replays_it_with_this_run_s_id() {
     let fresh = [("FRESH_IDS", "1")];
     run(&sandbox, "proxy::in_process --model mock:m --record", &fresh).exits(0);
     let recorded = sandbox.trials()[0]["data"]["reply"].clone();
-    let mask = r"\b[0-9a-f]{8,}\b";
+    let mask = r"\b[0-9a-f]{16}\b";
     run(&sandbox, "proxy::in_process", &fresh).exits(101).says(&format!("--mask '{mask}'"));
 
     sandbox.write("evalkit.toml", format!("mask = ['{mask}']"));

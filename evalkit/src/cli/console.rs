@@ -9,7 +9,16 @@ use std::process::ExitCode;
 
 use crate::report::text::{Style, Tone, escape, wrap};
 use crate::support::Problem;
-use crate::support::files::write_atomically;
+use crate::support::files::{check_replaceable, write_atomically};
+
+/// How a page, and an export in each format, begins.
+const OPENINGS: [&str; 5] = [
+    "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta http-equiv",
+    r#"{"type":"trial","#,
+    r#""run","test","row","#,
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ",
+    "## evalkit: ",
+];
 
 /// A command that could not do its work ends with status 2.
 pub(super) type Outcome = Result<Exit, Problem>;
@@ -58,6 +67,11 @@ impl Console {
         path: &Path,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), Problem> {
+        // Nothing that evalkit reads is called `.html`. A link goes by the name of its file.
+        let ending = path.canonicalize().ok().and_then(|file| Some(file.extension()?.to_owned()));
+        if !ending.is_some_and(|ending| ending.eq_ignore_ascii_case("html")) {
+            check_replaceable(path, &OPENINGS)?;
+        }
         // A link, a pipe or a device such as /dev/stdout is written through, never replaced.
         let written = match fs::symlink_metadata(path) {
             Ok(existing) if !existing.is_file() => File::create(path).and_then(|file| {

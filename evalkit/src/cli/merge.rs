@@ -42,11 +42,14 @@ pub(super) struct Args {
     /// Save the merged results as this baseline
     #[arg(long, value_name = "NAME")]
     save_baseline: Option<String>,
+    /// Let this text differ between the shards' prompts, beside their own masks; may be repeated
+    #[arg(long = "mask", value_name = "REGEX", allow_hyphen_values = true)]
+    masks: Vec<regex::Regex>,
 }
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let Package { root, store } = Package::find()?;
-    let shards = Shards::check(gather(&args, &store, console)?)?;
+    let shards = Shards::check(gather(&args, &store, console)?, &args.masks)?;
     let mut header = RunRecord { id: store.new_run_id(), ..shards.header() };
     header.strict_gates |= args.strict_gates || env::is_on("EVALKIT_STRICT_GATES")?;
     header.no_broken |= args.no_broken || env::is_on("EVALKIT_NO_BROKEN")?;

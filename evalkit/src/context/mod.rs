@@ -295,6 +295,7 @@ impl Context {
     ) -> Result<Response, ModelError> {
         if purpose.is_agent() {
             Offer::note(&mut lock(&self.trial.notes).offer, request, self.call_rules());
+            self.existing_state::<crate::trace::Sending>().inspect(|sending| sending.note(request));
         }
         // The step is there before the answer is, so a trial that times out shows what it waited for.
         let pending = ModelCall { purpose, usage: Usage::zero(), ..ModelCall::default() };

@@ -11,6 +11,7 @@ use crate::results::store::{Store, StoredRun};
 use crate::results::summary::Baseline;
 use crate::run::{Plan, Refusal, RunOptions, resume};
 use crate::support::Problem;
+use crate::support::owner::Use;
 
 /// A run that may begin.
 pub(super) struct Checked {
@@ -36,6 +37,10 @@ pub(super) fn check(
     let records = matches!(options.header.mode, Mode::Record | Mode::Rerecord) && !is_dry;
     let claim = records.then(|| wait_for_claim(options, selection, console)).transpose()?;
     let plan = Plan::new(options, selection.to_run(), resumed)?;
+    for test in plan.records() {
+        baseline.iter().try_for_each(|baseline| baseline.check_owner(test, Use::Read))?;
+        to_save.iter().try_for_each(|baseline| baseline.check_owner(test, Use::Write))?;
+    }
     if let Some(before) = resumed {
         resume::check(before, &plan, options.nextest.is_some())?;
     }

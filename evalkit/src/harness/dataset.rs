@@ -122,13 +122,17 @@ impl Given {
         GIVEN.wait()
     }
 
-    /// Where the dataset is, for a recording that others will check out: `../NAME` if it is
-    /// anywhere outside the current folder.
+    /// The way from the current folder to the dataset, for a recording that others will check out.
     fn place(&self) -> String {
         let whole = |path: &Path| path.canonicalize().unwrap_or_default();
-        let outside = Path::new("..").join(self.dataset.file_name().unwrap_or_default());
-        let dataset = whole(&self.dataset);
-        let path = dataset.strip_prefix(whole(".".as_ref())).unwrap_or(&outside);
+        let (dataset, here) = (whole(&self.dataset), whole(".".as_ref()));
+        let way = here.ancestors().enumerate().find_map(|(ups, folder)| {
+            let below = dataset.strip_prefix(folder).ok()?;
+            Some(PathBuf::from_iter(std::iter::repeat_n("..", ups)).join(below))
+        });
+        // There is none to another drive.
+        let name = self.dataset.file_name().unwrap_or_default();
+        let path = way.unwrap_or_else(|| Path::new("..").join(name));
         Vec::from_iter(path.iter().map(|part| part.to_string_lossy())).join("/")
     }
 

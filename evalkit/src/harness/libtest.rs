@@ -17,9 +17,13 @@ thread_local! {
     static HOLD: Cell<Option<mpsc::Sender<()>>> = const { Cell::new(None) };
 }
 
-/// Refuses a `--logfile` that libtest-mimic would panic at.
+/// How libtest's output begins, as text and as JSON.
+const LOG_OPENINGS: [&str; 2] = ["running ", r#"{ "type": "suite""#];
+
+/// Refuses a `--logfile` that libtest-mimic would panic at, or that holds something else.
 pub(super) fn check_logfile(flags: &Flags) -> Result<(), Problem> {
     let Some(path) = &flags.libtest.logfile else { return Ok(()) };
+    crate::support::files::check_replaceable(path.as_ref(), &LOG_OPENINGS)?;
     let created = File::create(path).map(drop);
     created.map_err(|error| Problem::new(format!("{path}: cannot write the log file: {error}")))
 }

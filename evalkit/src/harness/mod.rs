@@ -103,7 +103,8 @@ pub fn main(target: Target, providers: fn() -> Providers) -> ! {
         Store::locate(&root).note_attempt(attempt);
     };
     let (flags, _) = read_flags(Flags::command, &words, note_refusal);
-    let (start, agent, tests) = (command.clone(), Vec::new(), Test::all());
+    let tests = Test::all().into_iter().map(|test| test.in_target(target.file)).collect();
+    let (start, agent) = (command.clone(), Vec::new());
     run(&flags, &Program { name, root, command, agent, start, words, tests, providers })
 }
 

@@ -9,7 +9,7 @@ use evalkit_providers::{BoxFuture, Request};
 use super::answers::{TrialAnswers, TrialEnd};
 use super::live::{LiveModel, sent_to};
 use super::miss::Miss;
-use super::recording::{Call, Recording, StoredRequest, TrialCalls};
+use super::recording::{Call, Recording, StoredRequest, TrialCalls, TrialRow};
 use super::source::{AnswerSource, RunWide, SelectedModel};
 use crate::context::{Answer, Backend, ModelError};
 use crate::score::Fault;
@@ -56,6 +56,7 @@ impl Backend for TrialBackend {
                 request: stored,
                 response: Arc::new(answer.response.clone()),
                 latency_ms: answer.latency.map(milliseconds),
+                branches: false,
             };
             self.write(|state| state.keep(Arc::new(call), request))?;
             Ok(answer)
@@ -93,6 +94,7 @@ impl Backend for TrialBackend {
                 request: stored,
                 response: Arc::new(response.clone()),
                 latency_ms: Some(milliseconds(began.elapsed())),
+                branches: false,
             };
             self.write(|state| state.keep(Arc::new(call), request)).map(|()| response)
         })
@@ -140,6 +142,12 @@ impl TrialBackend {
             ..TrialAnswers::default()
         });
         Self { run, source, clock: Arc::new(Clock::new()), latency: Clock::new(), state }
+    }
+
+    /// Says which words are the row's, so that no mask hides an edit of them.
+    pub(crate) fn set_row(&self, row: &TrialRow) {
+        let state = &mut *lock(&self.state);
+        state.recording.iter_mut().chain(&mut state.received).for_each(|calls| calls.set_row(row));
     }
 
     /// The latency so far; `None` when a recording does not hold it.

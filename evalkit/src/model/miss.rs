@@ -53,7 +53,7 @@ impl Miss<'_> {
         let (same, other): (Vec<_>, Vec<_>) = unused.partition(|call| call.was_put_to(self.model));
         let what = match other.first().and_then(|call| call.model.as_ref()) {
             _ if !same.is_empty() => {
-                let change = recorded.what_changed(&same, self.request);
+                let change = recorded.what_changed(&same, self.request, &self.source.masks);
                 format!("the request to the {part} differs from the recorded one: {change}")
             }
             Some(then) => format!("the recorded {part} is `{then}`, and this run's is another"),
@@ -62,15 +62,7 @@ impl Miss<'_> {
             None => "this case is not recorded".to_owned(),
         };
         if let Some(masks) = recorded.masks_lacking(&same, self.request, &self.source.masks) {
-            let literals: Vec<_> = masks.iter().map(|mask| format!("r\"{mask}\"")).collect();
-            let flags: Vec<_> =
-                masks.iter().map(|it| format!("--mask {}", shell_quote(it))).collect();
-            return Problem::new(what).hint(format!(
-                "if only a date or an id changes from run to run, add the option `mask = [{}]`, or \
-                 run with `{}`",
-                literals.join(", "),
-                flags.join(" "),
-            ));
+            return Problem::new(what).hint(self.how_to_mask(&masks));
         }
         let add = format!("--record {}", self.models(flag, true));
         let Some(recording) = &self.source.recording else {
@@ -90,6 +82,20 @@ impl Miss<'_> {
         } else {
             self.unless_renamed(format!("record it with `{add}`"))
         })
+    }
+
+    fn how_to_mask(&self, masks: &[String]) -> String {
+        let each = |show: fn(&String) -> String| Vec::from_iter(masks.iter().map(show));
+        let recording = self.source.recording.as_ref();
+        let setting = if recording.is_some_and(|recording| recording.is_of_a_dataset()) {
+            format!("`mask = [{}]` to evalkit.toml", each(|mask| format!("'{mask}'")).join(", "))
+        } else {
+            format!("the option `mask = [{}]`", each(|mask| format!("r\"{mask}\"")).join(", "))
+        };
+        let flags = each(|mask| format!("--mask {}", shell_quote(mask))).join(" ");
+        format!(
+            "if only a date or an id changes from run to run, add {setting}, or run with `{flags}`"
+        )
     }
 
     /// The flags that name the models to call. `flag` is that of the purpose.

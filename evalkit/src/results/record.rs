@@ -10,8 +10,9 @@ use serde_json::{Map, Value};
 
 use crate::score::{CallScore, Cause, Difference, Fault, Metrics, Route};
 use crate::stats::Estimate;
+use crate::support::owner::Owner;
 pub(crate) use crate::trace::NO_MODEL;
-use crate::trace::{Offer, Purpose, Trace};
+use crate::trace::{Offer, Purpose, Sent, Trace};
 
 /// The newest version of the stored form. Fields and kinds of record may be added without changing it.
 pub(crate) const FORMAT_VERSION: u32 = 3;
@@ -150,6 +151,12 @@ pub(crate) struct TestRecord {
     pub(crate) awaits_end: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) settle: Option<SettleRecord>,
+    /// Where the test comes from, which tells it from another of its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<Owner>,
+    /// The patterns of text that may differ between the prompts of two shards.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) masks: Vec<String>,
     /// By tool. Only a shard with a gate on a tool counts them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) expected_calls: BTreeMap<String, ExpectedCalls>,
@@ -352,6 +359,9 @@ pub(crate) struct TrialRecord<T = Trace> {
     /// The id of the [`Offer`] that its model was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) offer: Option<String>,
+    /// In a shard, the prompts that its agent sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sent: Option<Box<Sent>>,
     /// The first layer that failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) blame: Option<String>,

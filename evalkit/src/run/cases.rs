@@ -105,6 +105,19 @@ impl Source {
         matches!(self.origin, Origin::Traces { .. })
     }
 
+    pub(super) fn is_sharded(&self) -> bool {
+        self.shard.is_some()
+    }
+
+    /// The ids of the cases that the filters let through, in any shard.
+    pub(super) fn wanted_ids(&self) -> impl Iterator<Item = String> {
+        let ids = self.read(true).filter_map(|found| match found {
+            Ok(Found::Case(case, _)) => Some(case.id.clone()),
+            _ => None,
+        });
+        ids.filter(|id| self.rows.holds(id))
+    }
+
     /// Reads every case, and refuses the first that fails `check`.
     pub(super) fn census(
         &self,

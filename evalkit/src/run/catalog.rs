@@ -2,6 +2,7 @@
 
 use crate::registry::{Evaluation, Hook, Position, Suite, encloses};
 use crate::support::Order;
+use crate::support::owner::Owner;
 
 /// One evaluation, as libtest names it.
 #[derive(Clone)]
@@ -12,8 +13,8 @@ pub(crate) struct Test {
     pub(super) suites: Vec<&'static Suite>,
     /// Outermost first, and in source order within a module.
     pub(super) hooks: Vec<&'static Hook>,
-    /// The file that `evalkit run` made it from.
-    pub(super) dataset: Option<String>,
+    /// Its dataset under `evalkit run`, or else its target, once the harness has said which.
+    pub(super) owner: Option<Owner>,
 }
 
 impl Test {
@@ -35,7 +36,7 @@ impl Test {
                 evaluation,
                 suites: suites.iter().copied().filter(|suite| around(suite.module)).collect(),
                 hooks: hooks.iter().copied().filter(|hook| around(hook.module)).collect(),
-                dataset: None,
+                owner: None,
             }
         };
         evaluations.into_iter().map(test).collect()
@@ -43,8 +44,13 @@ impl Test {
 
     /// One that no macro registered, with no suite around it.
     pub(crate) fn alone(evaluation: &'static Evaluation, dataset: String) -> Self {
-        let (name, dataset) = (evaluation.name.to_owned(), Some(dataset));
-        Self { name, evaluation, suites: Vec::new(), hooks: Vec::new(), dataset }
+        let (name, owner) = (evaluation.name.to_owned(), Some(Owner::Dataset { dataset }));
+        Self { name, evaluation, suites: Vec::new(), hooks: Vec::new(), owner }
+    }
+
+    /// As a test of the target whose main file is `program`.
+    pub(crate) fn in_target(self, program: &str) -> Self {
+        Self { owner: Some(Owner::evaluation(program, self.evaluation.position.file)), ..self }
     }
 
     /// If it is ignored, the reason, which may be empty.

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use serde_json::{Value, json};
+
 use super::Shared;
 use super::plan::{Column, PlannedTest};
+use crate::model::recording::TrialRow;
 use crate::registry::Case;
 use crate::score::Fault;
 
@@ -23,6 +26,15 @@ pub(super) struct Job {
 impl Job {
     pub(super) fn row(&self) -> Option<&str> {
         self.case.as_ref().map(|case| case.id.as_str())
+    }
+
+    /// The words of its case, which no mask covers.
+    pub(super) fn row_words(&self) -> TrialRow {
+        let case = self.case.clone();
+        TrialRow::new(move || match case.as_deref() {
+            None => Value::Null,
+            Some(case) => case.trace().map_or_else(|| case.fields.clone(), |logged| json!(logged)),
+        })
     }
 
     /// The model under test.

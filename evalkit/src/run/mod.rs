@@ -20,6 +20,7 @@ mod outcome;
 mod pace;
 mod plan;
 mod proxied;
+mod recorded;
 pub(crate) mod resume;
 mod settle;
 mod shuffle;

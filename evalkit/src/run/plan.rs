@@ -14,19 +14,21 @@ use super::filter::Rows;
 use super::hooks::Scope;
 use super::models::RunModels;
 use super::pace::Pace;
+use super::recorded::{Questions, Recorded};
 use super::settle::{self, SliceSizes};
 use super::tool_names::ToolNames;
 use super::variants::PlannedVariant;
 use super::{Refusal, RunOptions, Test};
 use crate::context::{Defaults, Tool};
 use crate::model::config::Config;
-use crate::model::recording::{self, Access, Recording, Subject, recorded_models};
+use crate::model::recording::{self, Access, Recording, Subject};
 use crate::model::{AnswerSource, SelectedModel};
 use crate::registry::{Hook, Options, When};
-use crate::results::record::{ColumnId, Mode, NO_MODEL, RunRecord, TestRecord};
+use crate::results::record::{ColumnId, Gate, Mode, NO_MODEL, RunRecord, TestRecord};
 use crate::results::store::StoredRun;
 use crate::results::summary::check_gate;
-use crate::support::{Problem, distinct, stable_hash, unwind};
+use crate::support::owner::Use;
+use crate::support::{Problem, stable_hash, unwind};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -62,6 +64,8 @@ pub(super) struct PlannedTest {
     pub(super) awaited: AtomicUsize,
     /// Once the run has begun, if `--settle` may stop it early.
     pub(super) pace: Option<Pace>,
+    /// Under `--settle`, the hash of its [`Questions`].
+    pub(super) questions: String,
 }
 
 /// One test against one model, under one variant.
@@ -145,6 +149,23 @@ impl Plan {
     }
 }
 
+/// A variant, if the test has any, and the name that it is recorded under.
+type VariantFile<'a> = (Option<&'a PlannedVariant>, Option<&'a str>);
+
+fn files_of(variants: &[PlannedVariant]) -> Vec<VariantFile<'_>> {
+    if variants.is_empty() {
+        return vec![(None, None)];
+    }
+    // The first variant that changes nothing replays what the test recorded before it had any.
+    let plain = variants.iter().position(|planned| planned.variant.is_plain());
+    let numbered = variants.iter().enumerate();
+    numbered
+        .map(|(at, planned)| {
+            (Some(planned), planned.record.name.as_deref().filter(|_| Some(at) != plain))
+        })
+        .collect()
+}
+
 struct Planner<'a> {
     options: &'a RunOptions,
     resumed: Option<&'a StoredRun>,
@@ -169,9 +190,11 @@ impl Planner<'_> {
         }
         let mut slice_sizes = SliceSizes::new(if run.settle { &options.slices } else { &[] });
         let mut expected_calls = CallCounter::new(run.header.shard.is_some(), &options.gates);
+        let mut questions = Questions::default();
         let census = cases.census(|case| {
             expected_calls.add(case, cases.is_selected(case));
             slice_sizes.add(case);
+            run.settle.then(|| questions.add(case));
             let checked = unwind::catch(|| (test.evaluation.check)(case, &options.tools))?;
             checked.map_err(Problem::new)
         })?;
@@ -208,22 +231,57 @@ impl Planner<'_> {
             secret_variables: config.secret_variables(),
         };
         let tests = || Test::all().into_iter().map(|test| test.name).collect();
-        let subject = Subject { cases: census.cases, dataset: test.dataset.clone(), tests };
+        let repeats = options.repeats.or(config.repeats).unwrap_or(1);
+        let is_metered = |gate: &Gate| gate.metric.starts_with("latency") || gate.metric == "cost";
+        let subject = Subject {
+            cases: census.cases,
+            repeats: repeats.max(1),
+            owner: test.owner.clone(),
+            root: run.root.clone(),
+            masks: options.masks.clone(),
+            is_metered: options.gates.iter().any(is_metered),
+            tests,
+        };
+        let files = files_of(&variants);
+        let recorded = Recorded::find(
+            run,
+            &test.name,
+            &Vec::from_iter(files.iter().map(|file| file.1)),
+            &cases,
+        )?;
+        let mut agents = match &self.models.agents[..] {
+            _ if cases.is_production() => Vec::new(),
+            [] => {
+                let models = recorded.models(census.wanted < census.cases, &mut self.warnings);
+                models.into_iter().map(SelectedModel::replayed).collect()
+            }
+            named => named.to_vec(),
+        };
+        if agents.is_empty() {
+            agents.push(SelectedModel::replayed(NO_MODEL));
+        }
+        let usage = match run.header.mode {
+            Mode::Live if agents.iter().all(|agent| agent.live.is_some()) => None,
+            Mode::Live | Mode::Replay => Some(Use::Read),
+            Mode::Record | Mode::Rerecord => Some(Use::Write),
+        };
+        if let Some((owner, usage)) = test.owner.as_ref().zip(usage) {
+            recorded.check_owner(owner, usage)?;
+        }
         let columns = self.columns(
             &test.name,
             &subject,
             &options,
-            (defaults, &variants),
+            (defaults, &agents, &files),
             cases.is_production(),
         )?;
         let scopes = self.join_scopes(index, &test);
-        let config = &self.config;
         let models: IndexSet<_> = columns.iter().map(|column| column.id.model.clone()).collect();
         let mut record = TestRecord {
             name: test.name.clone(),
             models: models.into_iter().collect(),
             variants: variants.into_iter().map(|it| it.record).collect(),
-            repeats: run.repeats.or(options.repeats).or(config.repeats).unwrap_or(1),
+            repeats: run.repeats.unwrap_or(repeats),
             cases: census.cases,
             selected: census.selected,
             filtered: census.wanted < census.cases,
@@ -235,8 +293,15 @@ impl Planner<'_> {
             awaits_end: !scopes.is_empty(),
             settle: None,
             expected_calls: expected_calls.finish(),
+            owner: test.owner.clone(),
+            masks: options.masks.patterns(),
         };
-        let settle = run.settle.then(|| settle::plan(run, &record, self.resumed, slice_sizes));
+        let questions = questions.hash();
+        let settle = run.settle.then(|| {
+            let replayed = if run.header.mode == Mode::Replay { &record.models[..] } else { &[] };
+            let of_recordings = recorded.forbids_settling(replayed, &questions);
+            settle::plan(run, &record, self.resumed, slice_sizes, of_recordings)
+        });
         record.settle = settle.transpose().map_err(Problem::from)?;
         // The summary says so too, but only after it is paid for.
         let is_paid = run.header.mode != Mode::Replay && record.selected > 1;
@@ -258,6 +323,7 @@ impl Planner<'_> {
             awaited: AtomicUsize::new(1 + scopes.len()),
             scopes,
             pace: None,
+            questions,
         })
     }
 
@@ -266,30 +332,10 @@ impl Planner<'_> {
         test: &str,
         subject: &Subject,
         options: &Options,
-        (defaults, variants): (Defaults, &[PlannedVariant]),
+        (defaults, agents, variants): (Defaults, &[SelectedModel], &[VariantFile<'_>]),
         is_production: bool,
     ) -> Result<Vec<Column>, Problem> {
         let folder = &recording::folder(&self.options.root);
-        // The first variant that changes nothing replays what the test recorded before it had any.
-        let plain = variants.iter().position(|it| it.variant.is_plain());
-        let mut variants: Vec<_> = (variants.iter().enumerate())
-            .map(|(at, it)| (Some(it), it.record.name.as_deref().filter(|_| Some(at) != plain)))
-            .collect();
-        if variants.is_empty() {
-            variants.push((None, None));
-        }
-        let recorded = || {
-            let each = variants.iter().map(|(_, name)| recorded_models(folder, (test, *name)));
-            each.collect::<Result<Vec<_>, Problem>>().map(|models| distinct(models.concat()))
-        };
-        let mut agents = match &self.models.agents[..] {
-            _ if is_production => Vec::new(),
-            [] => recorded()?.into_iter().map(SelectedModel::replayed).collect(),
-            named => named.to_vec(),
-        };
-        if agents.is_empty() {
-            agents.push(SelectedModel::replayed(NO_MODEL));
-        }
         let column = |agent: SelectedModel, planned: Option<&PlannedVariant>, recorded_as| {
             if let Some(planned) = planned.filter(|_| agent.live.is_some()) {
                 planned.check_reaches(&agent.name, &self.config)?;

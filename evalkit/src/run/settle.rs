@@ -26,12 +26,13 @@ impl SliceSizes {
     }
 }
 
-/// What `--settle` makes of a test.
+/// What `--settle` makes of a test. `of_recordings` is why those rule out an early stop.
 pub(super) fn plan(
     run: &RunOptions,
     test: &TestRecord,
     resumed: Option<&StoredRun>,
     SliceSizes(slices): SliceSizes,
+    of_recordings: Option<&str>,
 ) -> Result<SettleRecord, StoreError> {
     let header = &run.header;
     let earlier = resumed.and_then(|before| before.test(&test.name)).filter(|it| it.cases > 0);
@@ -58,8 +59,9 @@ pub(super) fn plan(
         })
     };
     let in_full = reasons.iter().find(|it| it.0).map(|it| it.1.to_owned());
+    let replay = || of_recordings.map(str::to_owned);
     let resume = || was_in_full.then(|| "it did before the resume".to_owned());
-    Ok(match in_full.or_else(gate).or_else(slice).or_else(resume) {
+    Ok(match in_full.or_else(gate).or_else(slice).or_else(replay).or_else(resume) {
         None => SettleRecord {
             in_full: None,
             slices,

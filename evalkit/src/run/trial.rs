@@ -46,6 +46,10 @@ pub(super) async fn run(
         repeat: job.repeat,
     };
     let cx = Context::new(id, Arc::clone(&job.column().defaults), Arc::clone(backend) as _);
+    if job.test.cases.is_sharded() {
+        // A trial collects its prompts only if it has somewhere to put them.
+        cx.state::<crate::trace::Sending>();
+    }
     if let Some(case) = job.case.clone() {
         cx.show_case_to_stress(&case.fields);
         cx.set_case_tools(move || case_tools(&case.fields));

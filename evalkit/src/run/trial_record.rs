@@ -12,13 +12,14 @@ use super::labels::{LONGEST_LABEL, case_labels};
 use super::outcome::Outcome;
 use crate::cases::dataset::Row;
 use crate::context::Context;
+use crate::model::recording::RowWords;
 use crate::registry::Case;
 use crate::results::record::TrialRecord;
 use crate::score::{CallScore, Fault, Route, Score};
 use crate::scoring::judge::APT;
 use crate::support::text::excerpt;
 use crate::support::{lock, time};
-use crate::trace::{Offer, Purpose, Role, Step, Trace, milliseconds};
+use crate::trace::{Offer, Purpose, Role, Sending, Sent, Step, Trace, milliseconds};
 
 pub(super) fn build(
     job: &Job,
@@ -78,6 +79,7 @@ pub(super) fn build(
             None => score.routes,
         },
         offer: None,
+        sent: sent(job, cx).map(Box::new),
         blame: score.blame,
         causes: score.causes,
         judged: score.judged,
@@ -101,6 +103,14 @@ pub(super) fn offer(cx: &Context) -> Option<Offer> {
         let tools: Vec<_> = cx.tools().iter().map(|tool| tool.spec.clone()).collect();
         (!tools.is_empty()).then(|| Offer { tools, ..Offer::default() })
     })
+}
+
+/// The prompts of a trial that collected them.
+fn sent(job: &Job, cx: &Context) -> Option<Sent> {
+    let sending = cx.existing_state::<Sending>()?;
+    let fields = &job.case.as_ref()?.fields;
+    let row = RowWords::of(fields, |name| !name.starts_with("expected"));
+    sending.finish(&|text| row.quoted_in(text), fields.get("tools").is_some())
 }
 
 /// The calls that the case expects, all missed, so that a fault cannot hide a tool from its gate.

@@ -13,6 +13,7 @@ use super::lanes::Lane;
 use super::plan::PlannedTest;
 use super::tool_names::WrongName;
 use super::{Shared, trial};
+use crate::model::recording::Reach;
 use crate::model::{TrialBackend, TrialEnd};
 use crate::registry::State;
 use crate::results::record::{
@@ -83,6 +84,7 @@ impl Shared {
         let states = self.open_scopes(test, lane).await;
         let (models, source) = (Arc::clone(&self.models), Arc::clone(&column.source));
         let backend = Arc::new(TrialBackend::new(models, source, job.row(), job.repeat));
+        backend.set_row(&job.row_words());
         let trial::Ended { record, offer, mistake, unseen_tools } =
             trial::run(job, lane, &backend, states).await;
 
@@ -235,7 +237,13 @@ impl Shared {
                 let hint = "a variant reaches only what goes through `cx.prompt` or the proxy, and can describe only a tool that is on offer";
                 self.problem(name, model, Fault::Setup, Problem::new(what).hint(hint));
             }
-            let finished = source.recording.as_ref().map(|it| it.finish(saw_everything));
+            let reach = match is_complete {
+                _ if is_settled => Reach::Settled(test.questions.clone()),
+                _ if saw_everything => Reach::Everything,
+                true => Reach::Selected,
+                false => Reach::Gaps,
+            };
+            let finished = source.recording.as_ref().map(|it| it.finish(&reach));
             if let Some(Err(problem)) = finished {
                 self.problem(name, model, Fault::Setup, problem);
             }

@@ -1,10 +1,12 @@
 //! Writes files so that a crash loses nothing.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
+
+use super::Problem;
 
 /// A hidden file in `folder`, removed when it is dropped, whose name ends with `suffix`. It has the
 /// permissions of any new file, so that it can take the place of one.
@@ -30,6 +32,23 @@ pub(crate) fn write_atomically(
     fill(&mut writer)?;
     writer.into_inner()?.sync_all()?;
     Ok(draft.into_temp_path().persist(path)?)
+}
+
+/// Refuses to write output over a file that holds anything else, such as a dataset. Earlier output
+/// is known by having one of `openings`.
+pub(crate) fn check_replaceable(path: &Path, openings: &[&str]) -> Result<(), Problem> {
+    // Reading a pipe or a device would wait, and writing to one loses nothing.
+    if !fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0) {
+        return Ok(());
+    }
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
+    let opens = |opening: &&str| start.trim_ascii_start().starts_with(opening.as_bytes());
+    if read.is_ok() && openings.iter().any(opens) {
+        return Ok(());
+    }
+    let problem = Problem::new("this file is not earlier output, so it was not replaced");
+    Err(problem.hint("name another file, or remove this one first").in_file(path))
 }
 
 /// Waits for other processes that lock `folder`, and keeps them out, where the system can.

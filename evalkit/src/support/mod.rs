@@ -9,6 +9,7 @@ pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod open_files;
 mod order;
+pub(crate) mod owner;
 mod problem;
 pub(crate) mod quoting;
 pub(crate) mod text;

@@ -9,6 +9,7 @@ mod recorder;
 mod reply;
 mod rules;
 mod scope;
+mod sent;
 mod settings;
 mod span;
 mod step;
@@ -30,6 +31,7 @@ pub(crate) use recorder::{RunId, StepId, milliseconds};
 pub(crate) use reply::{Candidates, arguments_as_text};
 pub(crate) use rules::CallRules;
 pub(crate) use scope::{Definition, Part, Placed, ScoredCall};
+pub(crate) use sent::{Sending, Sent};
 pub(crate) use settings::CallSettings;
 pub use span::{ModelSpan, ToolSpan};
 pub use step::{

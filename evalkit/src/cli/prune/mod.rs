@@ -160,8 +160,9 @@ fn fate(
     // In the name of a recording, a dot stands for `::` too.
     let stem = test.replace("::", ".");
     let namesakes = || datasets.iter().filter(|path| path.file_stem() == Some(stem.as_ref()));
-    let given = Vec::from_iter(files.iter().filter_map(|file| file.dataset.as_ref()));
-    let is_there = given.iter().any(|dataset| root.join(dataset).exists());
+    let given = Vec::from_iter(files.iter().filter_map(|file| file.owner.as_ref()?.dataset()));
+    let is_here = |dataset: &&str| !dataset.starts_with("../") && root.join(dataset).exists();
+    let is_there = given.iter().any(is_here);
     if is_there || sources.is_some_and(|sources| sources.defines(test)) {
         return Fate::Exists;
     }

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::extent::Extent;
+use crate::support::owner::Owner;
 use crate::support::stable_hash;
 use crate::trace::Purpose;
 
@@ -96,16 +98,17 @@ pub(super) enum Kind {
 }
 
 /// The first line.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Header {
     pub(super) version: u32,
     pub(super) model: String,
     pub(super) test: String,
-    /// The file that `evalkit run` was given; `../NAME` for any that is outside its folder.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) dataset: Option<String>,
+    #[serde(flatten)]
+    pub(super) owner: Option<Owner>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) variant: Option<String>,
+    #[serde(flatten)]
+    pub(super) extent: Extent,
 }
 
 impl Header {
@@ -116,13 +119,14 @@ impl Header {
             model: model.to_owned(),
             test: test.to_owned(),
             variant,
-            dataset: None,
+            owner: None,
+            extent: Extent::default(),
         }
     }
 }
 
 /// A tool, a system prompt or an image, stored once however many requests hold it.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Part {
     pub(super) id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -148,6 +152,10 @@ pub(crate) struct Call<M = Arc<Message>> {
     pub(crate) response: Arc<Response>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) latency_ms: Option<f64>,
+    /// `--record` added it to a trial that had taken another way, as after an edit of the prompt.
+    /// So it is not what the agent did after the call on the line before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) branches: bool,
 }
 
 impl<M> Call<M> {
@@ -174,6 +182,7 @@ impl<M> Call<M> {
             request,
             response: Arc::clone(&self.response),
             latency_ms: self.latency_ms,
+            branches: self.branches,
         }
     }
 }

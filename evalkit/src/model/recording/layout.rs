@@ -6,7 +6,9 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::extent::Extent;
 use super::index;
+use crate::support::owner::Owner;
 use crate::support::{Order, Problem, stable_hash};
 
 /// Far enough below the usual 255 bytes to leave room for a journal's or a draft's affixes.
@@ -27,27 +29,40 @@ pub(super) fn tool_list(folder: &Path, server: &str) -> PathBuf {
     folder.join("mcp").join(format!("{}.json", folder_name(server)))
 }
 
-/// The models that hold a recording of `test` in `folder`, sorted.
-pub(crate) fn recorded_models(
+/// One model's recording of a test.
+pub(crate) struct Listed {
+    pub(crate) path: PathBuf,
+    pub(crate) model: String,
+    /// `None` if the file does not say, or someone has given it to this test by renaming it.
+    pub(crate) owner: Option<Owner>,
+    pub(crate) extent: Extent,
+}
+
+/// Each model's recording of `test` in `folder`. If the run has `named` its models, a file that
+/// cannot be read is left out: it is another model's, or the run finds out when it opens it.
+pub(crate) fn listed(
     folder: &Path,
     test: (&str, Option<&str>),
-) -> Result<Vec<String>, Problem> {
+    named: &[String],
+) -> Result<Vec<Listed>, Problem> {
     let folders = fs::read_dir(folder).into_iter().flatten().flatten();
-    let file_name = file_name(test);
-    let mut models = Vec::new();
-    for found in folders.map(|folder| folder.path().join(&file_name)).filter(|path| path.exists()) {
-        let model = index::read_header(&found)?.model;
-        let expected = path(folder, &model, test);
+    let name = file_name(test);
+    let read = |found: PathBuf| {
+        let header = index::read_header(&found)?;
+        let expected = path(folder, &header.model, test);
         if !expected.exists() {
+            let model = header.model;
             let what = format!("this is a recording of `{model}`, in another model's folder");
             let hint = format!("move it to {}", expected.display());
             return Err(Problem::new(what).hint(hint).in_file(&found));
         }
-        models.push(model);
-    }
-    models.order();
-    models.dedup();
-    Ok(models)
+        // Some file systems give `Cases` the file of `cases`.
+        let is_in_place = file_name((&header.test, test.1)).eq_ignore_ascii_case(&name);
+        let owner = header.owner.filter(|_| is_in_place);
+        Ok(Listed { path: found, model: header.model, owner, extent: header.extent })
+    };
+    let found = folders.map(|folder| folder.path().join(&name)).filter(|path| path.exists());
+    found.map(read).filter(|read| read.is_ok() || named.is_empty()).collect()
 }
 
 /// A recording, as its place and its first line describe it.
@@ -56,8 +71,9 @@ pub(crate) struct RecordingFile {
     /// The test that replays it.
     pub(crate) test: String,
     pub(super) variant: Option<String>,
-    /// The file that `evalkit run` was given, from the package's folder.
-    pub(crate) dataset: Option<String>,
+    pub(crate) owner: Option<Owner>,
+    /// Its first line names another test than its place does.
+    pub(super) was_renamed: bool,
 }
 
 /// The recordings in `folder`, sorted. A file that cannot be read as one is left out.
@@ -70,7 +86,8 @@ pub(crate) fn recordings(folder: &Path) -> Vec<RecordingFile> {
         // A file that was renamed with its test still has the old name inside.
         let is_in_place = file_name((&header.test, header.variant.as_deref())) == name;
         let test = if is_in_place { header.test } else { unescape(stem.split('@').next()?)? };
-        Some(RecordingFile { test, variant: header.variant, dataset: header.dataset, path })
+        let (variant, owner) = (header.variant, header.owner);
+        Some(RecordingFile { test, variant, owner, was_renamed: !is_in_place, path })
     };
     let paths = inside(folder).flat_map(|model| inside(&model.path())).map(|file| file.path());
     let mut files = Vec::from_iter(paths.filter_map(describe));

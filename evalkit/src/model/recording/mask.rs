@@ -3,7 +3,8 @@
 //! Requests are recorded as they were sent, so a mask that is added later needs no new recording.
 //!
 //! Masked values may change, but must repeat in the same places. Where the model repeats one, the
-//! replay gives this run's value. The masks of the option, the flag and `evalkit.toml` add up.
+//! replay gives this run's value. No mask covers a row's own words. The masks of the option, the
+//! flag and `evalkit.toml` add up.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -12,36 +13,18 @@ use evalkit_providers::Response;
 use regex::Regex;
 use serde_json::Value;
 
+use super::comparable::{Author, Comparable};
+use super::row_words::{RowWords, quotes};
 use crate::support::text::excerpt;
 use crate::support::{Order, Problem};
-
-/// What is proposed when a request differs from its recording, the more exact first.
-const USUAL: [&str; 9] = [
-    r"\d{4}-\d\d-\d\d",
-    r"\d\d?:\d\d(:\d\d(\.\d+)?)?",
-    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
-    r"\d\d?[/.]\d\d?[/.]\d{4}",
-    r"(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day",
-    r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* \d\d?, \d{4}",
-    r"\d\d? (Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* \d{4}",
-    r"\b[0-9a-f]{8,}\b",
-    r"\b[A-Za-z]+[-_][A-Za-z]*\d[0-9A-Za-z]{3,}\b",
-];
 
 /// Patterns whose matches may differ between a request and its recording.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Masks(Vec<Regex>);
 
-/// One part of a recorded request, and the same part of this run's.
-pub(super) struct Compared {
-    pub(super) then: Value,
-    pub(super) now: Value,
-    pub(super) is_the_model_s: bool,
-}
-
 /// What each masked value of a recorded request is in this run.
 #[derive(Default)]
-pub(crate) struct Renaming {
+pub(super) struct Renaming {
     new_of: HashMap<String, String>,
     old_of: HashMap<String, String>,
 }
@@ -60,40 +43,46 @@ impl Masks {
         self.0.extend_from_slice(&other.0);
     }
 
+    pub(crate) fn patterns(&self) -> Vec<String> {
+        self.0.iter().map(Regex::to_string).collect()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// `None` unless the requests differ only in masked values, and those repeat in the same places.
-    pub(super) fn relate(&self, parts: &[Compared]) -> Option<Renaming> {
-        let mut renaming = Renaming::default();
-        let mut note = |part: &Compared| {
-            self.walk(&part.then, &part.now, &mut |old, new| {
-                renaming.add(old, new, part.is_the_model_s)
-            })
-        };
-        parts.iter().all(&mut note).then_some(renaming)
+    /// `None` unless the requests differ only in values that may change.
+    pub(super) fn relate(
+        &self,
+        then: &Comparable,
+        now: &Comparable,
+        row: &RowWords,
+    ) -> Option<Renaming> {
+        let (aligned, renaming) = self.align(then, now, row);
+        (aligned == *now).then_some(renaming)
     }
 
-    /// The fewest usual patterns that, with these, would make the requests the same.
-    pub(super) fn lacking(&self, parts: &[Compared]) -> Option<Vec<&'static str>> {
-        let suffices = |patterns: &[&str]| {
-            let mut masks = self.clone();
-            patterns.iter().all(|pattern| masks.add(pattern).is_ok())
-                && masks.relate(parts).is_some()
-        };
-        let mut needed = Some(USUAL.to_vec()).filter(|all| suffices(all))?;
-        for at in (0..needed.len()).rev() {
-            let pattern = needed.remove(at);
-            if !suffices(&needed) {
-                needed.insert(at, pattern);
-            }
-        }
-        Some(needed)
+    /// The recorded request, with this run's value wherever one may change. What still differs
+    /// from `now` is a real difference.
+    pub(super) fn align(
+        &self,
+        then: &Comparable,
+        now: &Comparable,
+        row: &RowWords,
+    ) -> (Comparable, Renaming) {
+        let mut alignment = Alignment { masks: self, row, then, renaming: Renaming::default() };
+        let aligned = then.rewritten(now, &mut |old, new, author| alignment.text(old, new, author));
+        let mut renaming = alignment.renaming;
+        // A row may name the very day on which it was recorded. The model then repeated the row.
+        renaming.new_of.retain(|old, _| row.holding(old).next().is_none());
+        (aligned, renaming)
     }
 
     /// `response` with this run's value wherever the model repeated a recorded one.
-    pub(crate) fn rename(&self, response: &Response, renaming: &Renaming) -> Response {
+    pub(super) fn rename(&self, response: &Response, renaming: &Renaming) -> Response {
+        if renaming.new_of.is_empty() {
+            return response.clone();
+        }
         let mut json = serde_json::json!(response);
         self.rename_in(&mut json, renaming);
         // By way of text, since `from_value` would compile a second reader of responses.
@@ -109,37 +98,11 @@ impl Masks {
                     }
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|it| self.rename_in(it, renaming)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.rename_in(item, renaming)),
             Value::Object(fields) => {
-                fields.values_mut().for_each(|it| self.rename_in(it, renaming))
+                fields.values_mut().for_each(|field| self.rename_in(field, renaming))
             }
             _ => {}
-        }
-    }
-
-    fn walk(&self, then: &Value, now: &Value, pair: &mut dyn FnMut(&str, &str) -> bool) -> bool {
-        match (then, now) {
-            (Value::String(then), Value::String(now)) => {
-                let (olds, news) = (self.matches(then), self.matches(now));
-                let mut ends = (0, 0);
-                olds.len() == news.len()
-                    && olds.into_iter().zip(news).all(|(old, new)| {
-                        let starts = std::mem::replace(&mut ends, (old.end, new.end));
-                        then[starts.0..old.start] == now[starts.1..new.start]
-                            && pair(&then[old], &now[new])
-                    })
-                    && then[ends.0..] == now[ends.1..]
-            }
-            (Value::Array(then), Value::Array(now)) => {
-                then.len() == now.len() && then.iter().zip(now).all(|(a, b)| self.walk(a, b, pair))
-            }
-            (Value::Object(then), Value::Object(now)) => {
-                then.len() == now.len()
-                    && then
-                        .iter()
-                        .all(|(key, a)| now.get(key).is_some_and(|b| self.walk(a, b, pair)))
-            }
-            _ => then == now,
         }
     }
 
@@ -153,15 +116,71 @@ impl Masks {
     }
 }
 
-impl Renaming {
-    /// Whether `old` can be `new`, given the pairs so far.
-    fn add(&mut self, old: &str, new: &str, is_the_model_s: bool) -> bool {
-        if let Some(known) = self.new_of.get(old) {
-            return known == new;
+/// One recorded request, while it is brought in line with this run's.
+struct Alignment<'a> {
+    masks: &'a Masks,
+    row: &'a RowWords,
+    then: &'a Comparable,
+    renaming: Renaming,
+}
+
+impl Alignment<'_> {
+    fn text(&mut self, then: &str, now: &str, author: Author) -> String {
+        let (olds, news) = (self.masks.matches(then), self.masks.matches(now));
+        let may_change = !olds.is_empty() && then != now;
+        let quoted = if may_change { self.row.quoted_in(now) } else { Vec::new() };
+        let (mut aligned, mut done) = (String::with_capacity(then.len()), 0);
+        for (old_place, new_place) in olds.into_iter().zip(news) {
+            let (old, new) = (&then[old_place.clone()], &now[new_place.clone()]);
+            aligned += &then[done..old_place.start];
+            done = old_place.end;
+            if old == new && self.row.holding(new).next().is_some() {
+                aligned += old;
+                continue;
+            }
+            let mut covered = quoted.iter().filter(|place| overlap(place, &new_place));
+            let is_the_row_s = old != new
+                && (covered.any(|place| !is_a_kept_number(&now[place.clone()], old))
+                    || self.came_from_an_edit(new));
+            if is_the_row_s {
+                aligned += old;
+            } else {
+                aligned += self.renaming.add(old, new, author);
+            }
         }
-        self.new_of.insert(old.to_owned(), new.to_owned());
-        // The model may have worked out "tomorrow", and one day that is the date of the run.
-        is_the_model_s && old == new || self.old_of.insert(new.to_owned(), old.to_owned()).is_none()
+        aligned + &then[done..]
+    }
+
+    /// An agent may take a value out of the row's words and put it anywhere. It is no edit if the
+    /// recorded request had those same words, as when today is the day that the row names.
+    fn came_from_an_edit(&self, new: &str) -> bool {
+        let was_recorded = |value| self.then.texts().iter().any(|text| quotes(text, value));
+        !self.row.holding(new).all(was_recorded)
+    }
+}
+
+fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// Whether a row's number is in the recorded value too, as a row's year is in today's date.
+fn is_a_kept_number(value: &str, old: &str) -> bool {
+    value.len() <= 4 && value.bytes().all(|byte| byte.is_ascii_digit()) && quotes(old, value)
+}
+
+impl Renaming {
+    /// What `old` is in this run: `new`, unless the pairs so far rule that out.
+    fn add<'a>(&'a mut self, old: &'a str, new: &str, author: Author) -> &'a str {
+        if !self.new_of.contains_key(old) {
+            // The model may have worked out "tomorrow", and one day that is the date of the run.
+            let is_worked_out = author == Author::Model && old == new;
+            if !is_worked_out && self.old_of.insert(new.to_owned(), old.to_owned()).is_some() {
+                // Two values have become one. Were `old` that one, it would pass for unchanged.
+                return if old == new { "(another value)" } else { old };
+            }
+            self.new_of.insert(old.to_owned(), new.to_owned());
+        }
+        &self.new_of[old]
     }
 }
 
@@ -172,51 +191,95 @@ mod tests {
 
     use super::*;
 
+    const DATE: &str = r"\d{4}-\d\d-\d\d";
+
     fn masks(pattern: &str) -> Masks {
         let mut masks = Masks::default();
         masks.add(pattern).unwrap();
         masks
     }
 
-    fn part(then: &str, now: &str) -> Compared {
-        Compared { then: json!({"text": then}), now: json!({"text": now}), is_the_model_s: false }
+    fn said(text: &str) -> Comparable {
+        Comparable { messages: vec![json!({"role": "user", "text": text})], ..Default::default() }
+    }
+
+    fn relates(mask: &str, row: Value, then: &str, now: &str) -> bool {
+        masks(mask).relate(&said(then), &said(now), &RowWords::of(&row, |_| true)).is_some()
     }
 
     #[test]
     fn masked_values_may_change_but_not_where_they_repeat() {
-        let relates = |then, now| masks(r"#\d+").relate(&[part(then, now)]).is_some();
-        assert!(relates("a #1 b #2 c #1", "a #70 b #1 c #70"));
-        for now in
-            ["a #7 b #8 c #8", "a #7 b #7 c #7", "a #7 B #8 c #7", "a #7 b #8 c #7!", "a #7 b c"]
-        {
-            assert!(!relates("a #1 b #2 c #1", now), "{now}");
+        let relates = |now| relates(r"#\d+", Value::Null, "a #1 b #2 c #1", now);
+        assert!(relates("a #70 b #1 c #70"));
+        for now in [
+            "a #7 b #8 c #8",
+            "a #7 b #8 c #1",
+            "a #7 b #7 c #7",
+            "a #2 b #2 c #2",
+            "a #7 B #8 c #7",
+            "a #7 b #8 c #7!",
+            "a #7 b c",
+        ] {
+            assert!(!relates(now), "{now}");
         }
     }
 
     #[test]
     fn a_date_that_the_model_worked_out_may_become_today_s() {
-        let parts = |is_the_model_s| {
-            [part("day 1", "day 2"), Compared { is_the_model_s, ..part("2", "2") }]
+        let relates = |role| {
+            let [mut then, mut now] = [said("day 1"), said("day 2")];
+            for request in [&mut then, &mut now] {
+                request.messages.push(json!({"role": role, "text": "2"}));
+            }
+            masks(r"\d").relate(&then, &now, &RowWords::default()).is_some()
         };
-        assert!(masks(r"\d").relate(&parts(true)).is_some());
-        assert!(masks(r"\d").relate(&parts(false)).is_none());
+        assert!(relates("assistant") && !relates("tool"));
     }
 
     #[test]
     fn a_repeated_value_is_replaced_once_and_another_is_left() {
         let masks = masks(r"#\d+");
-        let renaming = masks.relate(&[part("#1 #2", "#2 #3")]).unwrap();
+        let renaming = masks.relate(&said("#1 #2"), &said("#2 #3"), &RowWords::default()).unwrap();
         let reply = |ids| Response::calls([ToolCall::new("get", json!({"ids": ids}))]);
         assert_eq!(masks.rename(&reply("#1, #2, #12"), &renaming), reply("#2, #3, #12"));
     }
 
     #[test]
-    fn only_the_masks_that_are_needed_are_proposed_and_none_for_an_edit() {
-        let lacking = |then, now| Masks::default().lacking(&[part(then, now)]);
-        assert_eq!(lacking("On 2026-01-02 at 9:30", "On 2026-01-03 at 9:30").unwrap(), [USUAL[0]]);
-        assert_eq!(lacking("2026-01-02T09:30:00Z", "2026-01-03T10:00:01Z").unwrap(), USUAL[..2]);
-        let ids = ["0a1b2c3d-0000-4000-8000-0123456789ab", "9f1b2c3d-1111-4222-8333-0123456789ff"];
-        assert_eq!(lacking(ids[0], ids[1]).unwrap(), [USUAL[2]]);
-        assert_eq!(lacking("Refund 5 on 2026-01-02", "Refund 6 on 2026-01-03"), None);
+    fn no_mask_hides_an_edit_of_the_row() {
+        for (mask, row, then, now) in [
+            (DATE, json!("Fly on 2026-05-02"), "Fly on 2026-05-01", "Fly on 2026-05-02"),
+            (".+", json!("Refund it"), "Task: Refund it twice.", "Task: Refund it."),
+            (r"A-\d+", json!("refund a-1042"), "The order is A-1041", "The order is A-1042"),
+            (r"A-\d+", json!({"order": 1042}), "Refund A-1041", "Refund A-1042"),
+            (r"pay \d+", json!({"amount": 6}), "pay 5", "pay 6"),
+            ("Q: .*", json!("say \"no\" now"), r#"Q: say \"no\" later"#, r#"Q: say \"no\" now"#),
+            (DATE, json!({"rain": {"2026-05-02": 1}}), "{2026-05-01: 1}", "{2026-05-02: 1}"),
+        ] {
+            assert!(relates(mask, Value::Null, then, now), "{now}");
+            assert!(!relates(mask, row, then, now), "{now}");
+        }
+    }
+
+    #[test]
+    fn today_s_date_may_change_beside_a_row_that_happens_to_share_it() {
+        let row = json!({"prompt": "Fly on 2026-05-12", "seats": 12, "year": 2026});
+        let on = |day| format!("Today is 2026-05-{day}. Fly on 2026-05-12");
+        for (then, now) in [(10, 11), (11, 12), (12, 13)] {
+            assert!(relates(DATE, row.clone(), &on(then), &on(now)), "{then} to {now}");
+        }
+        let (masks, row) = (masks(DATE), RowWords::of(&row, |_| true));
+        let renaming = masks.relate(&said(&on(12)), &said(&on(13)), &row).unwrap();
+        let reply = Response::text("Booked for 2026-05-12");
+        assert_eq!(masks.rename(&reply, &renaming), reply);
+    }
+
+    #[test]
+    fn a_mask_for_ids_does_not_hide_another_picture() {
+        assert!(!relates(
+            "[0-9a-f]{16}",
+            Value::Null,
+            "image#0123456789abcdef",
+            "image#1123456789abcdef"
+        ));
     }
 }

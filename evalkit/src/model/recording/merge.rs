@@ -7,9 +7,10 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::error::{damaged, unwritable};
+use super::extent::{Extent, Reach};
 use super::format::{Head, Header, Kind, RecordedTrial, RecordingLine, TrialKey};
 use super::history::{pack, unpack};
-use super::index::LineReader;
+use super::index::{LineReader, read_header};
 use super::journal::{Journal, folder};
 use crate::support::Problem;
 use crate::support::files::{lock_folder, write_atomically};
@@ -18,7 +19,30 @@ use crate::support::files::{lock_folder, write_atomically};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Keep {
     Others,
-    Nothing,
+    /// Only those of the rows that a journal speaks of: the repeats that the run left out.
+    LiveRows,
+}
+
+/// How the run that wrote the journal ended.
+pub(super) struct Ending<'a> {
+    pub(super) keep: Keep,
+    pub(super) reach: &'a Reach,
+    /// The test's cases, and the repeats that it has when no flag says otherwise.
+    pub(super) cases: u64,
+    pub(super) repeats: u32,
+}
+
+impl Ending<'_> {
+    pub(super) const KILLED: Self =
+        Self { keep: Keep::Others, reach: &Reach::Gaps, cases: u64::MAX, repeats: 1 };
+
+    /// Whether a header may be out of date, even if no call was added. A test that has moved says
+    /// so. A recording from before owners were noted is left alone until it gains a call.
+    fn may_outdate(&self, old: &Header, new: &Header) -> bool {
+        let has_moved = old.owner.is_some() && old.owner != new.owner;
+        *self.reach != Reach::Gaps
+            && (has_moved || old.extent != old.extent.after(self.reach, u64::MAX, self.cases))
+    }
 }
 
 /// Rewrites the recording with the calls of `own` and of any abandoned journal, and removes those.
@@ -26,27 +50,25 @@ pub(super) fn absorb(
     path: &Path,
     header: &Header,
     own: Option<Journal>,
-    keep: Keep,
+    ending: &Ending<'_>,
 ) -> Result<(), Problem> {
     let _one_merge_at_a_time = lock_folder(folder(path));
     let mut journals = Journal::abandoned(path);
     journals.extend(own);
-    if journals.is_empty() {
+    let old = read_header(path).ok();
+    let is_outdated = old.as_ref().is_some_and(|old| ending.may_outdate(old, header));
+    if journals.is_empty() && !is_outdated {
         return Ok(());
     }
     let failed = &unwritable(path);
     let mut merge = Merge::default();
     if path.exists() {
         let mut lines = File::open(path).and_then(LineReader::new).map_err(failed)?;
-        match keep {
+        match lines.scan(path, |offset, head| merge.note(offset, head)) {
+            // The parts stay, since a call that a trial kept may use one.
+            Err(_) if ending.keep == Keep::LiveRows => merge.entries.clear(),
             // If it is damaged the journals stay, so nothing is lost while the user mends it.
-            Keep::Others => lines.scan(path, |offset, head| merge.note(offset, head))?,
-            // A call that a trial kept may use one of its parts.
-            Keep::Nothing => drop(lines.scan(path, |offset, head| {
-                if head.kind == Kind::Part {
-                    merge.note(offset, head);
-                }
-            })),
+            scanned => scanned?,
         }
         merge.sources.push(lines);
     }
@@ -54,8 +76,14 @@ pub(super) fn absorb(
     for journal in &journals {
         merge.add_journal(&journal.file).map_err(failed)?;
     }
-    if merge.entries.len() > in_file {
-        merge.write(path, header)?;
+    if merge.entries.len() > in_file || is_outdated {
+        if ending.keep == Keep::LiveRows {
+            merge.keep_the_rows_from(in_file);
+        }
+        let (owner, extent) =
+            old.map_or((None, Extent::OF_A_NEW_FILE), |old| (old.owner, old.extent));
+        let header = Header { owner: header.owner.clone().or(owner), extent, ..header.clone() };
+        merge.write(path, header, ending)?;
     }
     for journal in &journals {
         // One that was left would be taken up again, and its calls would stand twice.
@@ -118,7 +146,14 @@ impl Merge {
         Ok(())
     }
 
-    fn write(self, path: &Path, header: &Header) -> Result<(), Problem> {
+    /// Drops the rows that have no entry from `first` on.
+    fn keep_the_rows_from(&mut self, first: usize) {
+        let row = |entry: &Entry| &self.rows[entry.row.start as usize..entry.row.end as usize];
+        let live: HashSet<_> = self.entries[first..].iter().map(row).collect();
+        self.entries.retain(|entry| live.contains(row(entry)));
+    }
+
+    fn write(self, path: &Path, mut header: Header, ending: &Ending<'_>) -> Result<(), Problem> {
         let Self { mut sources, rows, mut entries, parts } = self;
         let failed = &unwritable(path);
         let trial =
@@ -127,10 +162,12 @@ impl Merge {
         // The parts come first, and only the calls say which are still used.
         let mut body = BufWriter::new(tempfile::tempfile_in(folder(path)).map_err(failed)?);
         let mut used = HashSet::new();
+        let mut whole_cases = 0;
         for entries in entries.chunk_by(|a, b| trial(a) == trial(b)) {
             let read = read_trial(entries, &mut sources);
             let (trial, RecordedTrial { now_ms, calls }) =
                 read.map_err(|error| damaged(error).in_file(path))?;
+            whole_cases += u64::from(!calls.is_empty() && trial.repeat == ending.repeats - 1);
             if let Some(now_ms) = now_ms.filter(|_| !calls.is_empty()) {
                 let line = RecordingLine::Time { trial: &trial, now_ms };
                 body.write_all(&line.to_bytes()).map_err(failed)?;
@@ -145,8 +182,9 @@ impl Merge {
         if body.stream_position().map_err(failed)? == 0 {
             return fs::remove_file(path).or_else(gone_already).map_err(failed);
         }
+        header.extent = header.extent.after(ending.reach, whole_cases, ending.cases);
         let written = write_atomically(path, |file| {
-            file.write_all(&RecordingLine::Recording(header).to_bytes())?;
+            file.write_all(&RecordingLine::Recording(&header).to_bytes())?;
             for (_, (source, offset)) in parts.iter().filter(|(id, _)| used.contains(*id)) {
                 file.write_all(sources[*source as usize].at(*offset)?)?;
                 file.write_all(b"\n")?;

@@ -4,13 +4,15 @@
 //! moment it arrives, and the journal is merged in when the test ends, or by the next run.
 //!
 //! A provider's failures are not recorded, and never replace an answer. Under `--rerecord`, a trial
-//! that is interrupted keeps its old answers, and a test that ran whole loses the calls of rows and
-//! repeats that it no longer has. A run waits for another that is recording the same tests with the
+//! that is interrupted keeps its old answers, and a test that ran whole loses the calls of rows
+//! that it no longer has. A run waits for another that is recording the same tests with the
 //! same model.
 
 mod claim;
+mod comparable;
 mod difference;
 mod error;
+mod extent;
 mod format;
 mod history;
 mod index;
@@ -18,22 +20,30 @@ mod journal;
 mod layout;
 mod mask;
 mod merge;
+mod row_words;
+mod strays;
+mod suggestion;
 mod survey;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "mcp")]
 pub(crate) mod tool_list;
 mod trial;
+mod unchanged;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub(crate) use claim::{Claim, Intent};
+pub(crate) use extent::Reach;
 pub(crate) use format::{Call, StoredRequest};
-pub(crate) use layout::{RecordingFile, folder, recorded_models, recordings};
+pub(crate) use layout::{Listed, folder, listed};
+#[cfg(feature = "cli")]
+pub(crate) use layout::{RecordingFile, recordings};
 pub(crate) use mask::Masks;
-pub(crate) use survey::Subject;
+pub(crate) use row_words::{RowWords, TrialRow};
+pub(crate) use survey::{RecordedRows, Subject};
 pub(crate) use trial::TrialCalls;
 
 use crate::support::{Problem, lock};
@@ -78,7 +88,7 @@ impl Recording {
         let index = (|| {
             if access != Access::Read {
                 // What a killed run paid for is not asked for again.
-                merge::absorb(&path, &header, None, merge::Keep::Others)?;
+                merge::absorb(&path, &header, None, &merge::Ending::KILLED)?;
             }
             Index::build(&path)
         })();
@@ -102,12 +112,19 @@ impl Recording {
     }
 
     /// Merges the journal into the file and lets go of it. If every trial was saved, one that is
-    /// being replaced loses the calls of trials that no longer exist.
-    pub(crate) fn finish(&self, saw_everything: bool) -> Result<(), Problem> {
-        let Some(journal) = self.close() else { return Ok(()) };
-        let drop_others = saw_everything && self.access == Access::Replace;
-        let keep = if drop_others { merge::Keep::Nothing } else { merge::Keep::Others };
-        merge::absorb(&self.path, &self.header, Some(journal), keep)
+    /// being replaced loses the calls of rows that no longer exist.
+    pub(crate) fn finish(&self, reach: &Reach) -> Result<(), Problem> {
+        let journal = self.close();
+        if self.access == Access::Read {
+            return Ok(());
+        }
+        let has_replaced_all =
+            *reach == Reach::Everything && self.access == Access::Replace && journal.is_some();
+        let keep = if has_replaced_all { merge::Keep::LiveRows } else { merge::Keep::Others };
+        let subject = self.survey.subject.as_ref();
+        let (cases, repeats) = subject.map_or((0, 1), |subject| (subject.cases, subject.repeats));
+        let ending = merge::Ending { keep, reach, cases, repeats };
+        merge::absorb(&self.path, &self.header, journal, &ending)
     }
 
     /// Lets go of the files, and leaves the journal for whoever opens the recording next.

@@ -8,24 +8,57 @@ use std::sync::OnceLock;
 use super::format::{Kind, StoredRequest};
 use super::history::unpack;
 use super::index::LineReader;
+use super::mask::Masks;
+use super::strays::Surroundings;
 use super::{Recording, layout};
+use crate::support::owner::Owner;
 use crate::support::{Order, distinct, stable_hash};
 
 /// What a run knows of the test that a recording is for.
 #[derive(Clone)]
 pub(crate) struct Subject {
     pub(crate) cases: u64,
-    /// The file that `evalkit run` was given.
-    pub(crate) dataset: Option<String>,
+    /// The repeats that it has when no flag says otherwise.
+    pub(crate) repeats: u32,
+    pub(crate) owner: Option<Owner>,
+    /// The package's folder.
+    pub(crate) root: PathBuf,
+    pub(crate) masks: Masks,
+    /// A gate judges its latency or its cost, so new times and usage are a change.
+    pub(crate) is_metered: bool,
     /// Names every test of this program.
     pub(crate) tests: fn() -> Vec<String>,
+}
+
+/// The rows that a recording has a call of.
+pub(crate) struct RecordedRows(HashSet<u64>);
+
+impl RecordedRows {
+    /// As far as the file can be read.
+    pub(crate) fn of(path: &Path) -> Self {
+        let mut rows = HashSet::new();
+        if let Ok(mut lines) = File::open(path).and_then(LineReader::new) {
+            let _ = lines.scan(path, |_, head| {
+                rows.extend((head.kind == Kind::Call).then(|| Self::hash(head.row.as_deref())));
+            });
+        }
+        Self(rows)
+    }
+
+    pub(crate) fn holds(&self, row: Option<&str>) -> bool {
+        self.0.contains(&Self::hash(row))
+    }
+
+    fn hash(row: Option<&str>) -> u64 {
+        stable_hash(&[row.unwrap_or_default()])
+    }
 }
 
 /// It is filled in at the first miss, so a replay that has all its answers pays nothing for it.
 #[derive(Default)]
 pub(super) struct Survey {
-    subject: Option<Subject>,
-    rows: OnceLock<HashSet<u64>>,
+    pub(super) subject: Option<Subject>,
+    rows: OnceLock<RecordedRows>,
     /// By [`keys`], the recording of no test that has such a request.
     strays: OnceLock<HashMap<u64, PathBuf>>,
     variants: OnceLock<Vec<String>>,
@@ -34,7 +67,7 @@ pub(super) struct Survey {
 impl Recording {
     /// Says what it is for, so that a miss can be explained and `evalkit prune` can tell whose it is.
     pub(crate) fn of(mut self, subject: Subject) -> Self {
-        self.header.dataset.clone_from(&subject.dataset);
+        self.header.owner.clone_from(&subject.owner);
         self.survey.subject = Some(subject);
         self
     }
@@ -43,24 +76,20 @@ impl Recording {
         &self.header.test
     }
 
-    /// Whether it lacks `row` and yet has as many rows as the test, so that one of them is gone.
-    pub(crate) fn has_a_dead_row_in_place_of(&self, row: Option<&str>) -> bool {
-        let hash = |row: Option<&str>| stable_hash(&[row.unwrap_or_default()]);
-        let rows = self.survey.rows.get_or_init(|| {
-            let mut rows = HashSet::new();
-            if let Ok(mut lines) = File::open(&self.path).and_then(LineReader::new) {
-                let _ = lines.scan(&self.path, |_, head| {
-                    rows.extend((head.kind == Kind::Call).then(|| hash(head.row.as_deref())));
-                });
-            }
-            rows
-        });
-        let cases = self.survey.subject.as_ref().map_or(u64::MAX, |subject| subject.cases);
-        !rows.contains(&hash(row)) && rows.len() as u64 >= cases
+    /// Whether its test is one of `evalkit run`.
+    pub(crate) fn is_of_a_dataset(&self) -> bool {
+        matches!(self.header.owner, Some(Owner::Dataset { .. }))
     }
 
-    /// Where this recording does not exist: one of its variant that has `request` and is named
-    /// after no test of this program, and the name that its file should have.
+    /// Whether it lacks `row` and yet has as many rows as the test, so that one of them is gone.
+    pub(crate) fn has_a_dead_row_in_place_of(&self, row: Option<&str>) -> bool {
+        let rows = self.survey.rows.get_or_init(|| RecordedRows::of(&self.path));
+        let cases = self.survey.subject.as_ref().map_or(u64::MAX, |subject| subject.cases);
+        !rows.holds(row) && rows.0.len() as u64 >= cases
+    }
+
+    /// Where this recording does not exist: one of its variant that has `request` and whose
+    /// test is gone, and the name that its file should have.
     pub(crate) fn left_behind(&self, request: &StoredRequest) -> Option<(&Path, String)> {
         let strays = self.survey.strays.get_or_init(|| self.strays().unwrap_or_default());
         let found = keys(request).into_iter().find_map(|key| strays.get(&key))?;
@@ -78,21 +107,14 @@ impl Recording {
 
     fn strays(&self) -> Option<HashMap<u64, PathBuf>> {
         let subject = self.survey.subject.as_ref().filter(|_| !self.path.exists())?;
-        let tests: HashSet<_> = (subject.tests)().into_iter().collect();
         let name = self.path.file_name()?;
         let mut files = layout::recordings(self.path.parent()?.parent()?);
         files.retain(|file| {
-            let is_gone = match (&subject.dataset, &file.dataset) {
-                // Of a dataset outside the folder only the name is known, so it may well exist.
-                (Some(_), Some(dataset)) if dataset.starts_with("../") => false,
-                (Some(_), Some(dataset)) => !Path::new(dataset).exists(),
-                (None, None) => !tests.contains(&file.test),
-                _ => false,
-            };
-            is_gone
-                && file.variant == self.header.variant
-                && !file.path.with_file_name(name).exists()
+            file.variant == self.header.variant && !file.path.with_file_name(name).exists()
         });
+        let owner = subject.owner.as_ref().filter(|_| !files.is_empty())?;
+        let around = Surroundings::new(&subject.root, self.test(), owner, (subject.tests)());
+        files.retain(|file| around.has_lost_the_test_of(file));
         // Where several have the request, the last stands: this model's, with the likest name.
         files.order_by_key(|file| {
             let likeness = (strsim::jaro(&file.test, self.test()) * 1000.0) as u32;

@@ -26,7 +26,8 @@ fn trial(recording: &Arc<Recording>, row: &str) -> TrialCalls {
 fn call(request: &Request, response: Response) -> Arc<Call> {
     let (request, response) = (StoredRequest::new(request, &[]), Arc::new(response));
     let purpose = Purpose::Agent;
-    Arc::new(Call { purpose, model: None, answered_by: None, request, response, latency_ms: None })
+    let (model, answered_by, latency_ms, branches) = Default::default();
+    Arc::new(Call { purpose, model, answered_by, request, response, latency_ms, branches })
 }
 
 fn save(recording: &Arc<Recording>, row: &str, request: Request, answer: &str) {
@@ -49,7 +50,7 @@ fn recorded(rows: &[&str]) -> TempDir {
     let root = TempDir::new().unwrap();
     let recording = open(&root, Access::Extend);
     rows.iter().for_each(|row| save(&recording, row, request(row), "old"));
-    recording.finish(false).unwrap();
+    recording.finish(&Reach::Selected).unwrap();
     root
 }
 
@@ -67,7 +68,7 @@ fn the_file_does_not_depend_on_the_order_in_which_trials_ended() {
     let text = fs::read_to_string(file(&one)).unwrap();
     assert_eq!(text, fs::read_to_string(file(&two)).unwrap());
     assert_eq!(text.lines().count(), 1 + 2 + 3, "a header, two parts and three calls");
-    assert_eq!(recorded_models(one.path(), ("suite::test", None)).unwrap(), [MODEL]);
+    assert_eq!(listed(one.path(), ("suite::test", None), &[]).unwrap()[0].model, MODEL);
 }
 
 #[test]
@@ -88,19 +89,19 @@ fn two_runs_that_record_at_once_keep_each_other_s_calls() {
     let [one, two] = [(); 2].map(|()| open(&root, Access::Extend));
     save(&one, "b", request("b"), "one");
     save(&two, "c", request("c"), "two");
-    one.finish(false).unwrap();
+    one.finish(&Reach::Selected).unwrap();
     assert_eq!(calls(&two, "a").len(), 1);
-    two.finish(false).unwrap();
+    two.finish(&Reach::Selected).unwrap();
     assert_eq!(["a", "b", "c"].map(|row| answers(&root, row)), [["old"], ["one"], ["two"]]);
 }
 
 #[test]
 fn replacing_some_trials_keeps_the_others_unless_asked() {
     let root = recorded(&["a", "b"]);
-    for (drop_others, left) in [(false, 1), (true, 0)] {
+    for (reach, left) in [(Reach::Selected, 1), (Reach::Everything, 0)] {
         let recording = open(&root, Access::Replace);
         save(&recording, "a", request("a"), "new");
-        recording.finish(drop_others).unwrap();
+        recording.finish(&reach).unwrap();
         assert_eq!(answers(&root, "a"), ["new"]);
         assert_eq!(answers(&root, "b").len(), left);
     }
@@ -137,8 +138,11 @@ fn a_miss_says_what_changed() {
     let after = |edit: fn(&mut Request)| {
         let mut request = request("a");
         edit(&mut request);
-        trial(&recording, "a")
-            .what_changed(&[&calls[0]], (&request, &StoredRequest::new(&request, &[])))
+        trial(&recording, "a").what_changed(
+            &[&calls[0]],
+            (&request, &StoredRequest::new(&request, &[])),
+            &Masks::default(),
+        )
     };
     assert_eq!(
         after(|request| request.messages = vec![Message::user("z")]),
@@ -172,7 +176,7 @@ fn record_loop(turns: usize, mut edit: impl FnMut(usize, &mut Vec<Message>)) -> 
         edit(turn, &mut request.messages);
         sent.push(call.request.clone());
     }
-    recording.finish(false).unwrap();
+    recording.finish(&Reach::Selected).unwrap();
     let read = calls(&open(&root, Access::Read), "a");
     assert_eq!(Vec::from_iter(read.iter().map(|call| call.request.clone())), sent);
     fs::read_to_string(file(&root)).unwrap()
@@ -227,7 +231,7 @@ fn a_forgotten_call_goes_and_those_that_built_on_it_stay_whole() {
         .and_then(|()| trial.append(&good))
         .and_then(|()| trial.forget(&bad))
         .unwrap();
-    recording.finish(false).unwrap();
+    recording.finish(&Reach::Selected).unwrap();
     let read = calls(&open(&root, Access::Read), "a");
     assert_eq!(Vec::from_iter(read.iter().map(|call| &call.request)), [&good.request]);
 }

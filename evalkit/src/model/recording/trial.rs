@@ -1,14 +1,17 @@
 //! One trial's part of a recording.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use evalkit_providers::{Message, Request, Response};
 
-use super::format::{Call, Piece, RecordedTrial, RecordingLine, StoredRequest, TrialKey};
+use super::comparable::{Comparable, part_of};
+use super::format::{Call, Part, Piece, RecordedTrial, RecordingLine, StoredRequest, TrialKey};
+use super::format::{system_id, tool_id};
 use super::history::pack;
-use super::mask::{Compared, Masks};
-use super::{Access, Recording, difference};
+use super::mask::Masks;
+use super::row_words::{RowWords, TrialRow};
+use super::{Access, Recording, difference, suggestion, unchanged};
 use crate::support::{Problem, lock};
 use crate::trace::Purpose;
 
@@ -23,6 +26,9 @@ pub(crate) struct TrialCalls {
     unused: Vec<Arc<Call>>,
     /// What the trial has put in the journal.
     appended: Vec<Arc<Call>>,
+    words: TrialRow,
+    /// Under `--rerecord`, the parts of its new requests, which the recording may not have yet.
+    new_parts: Mutex<HashMap<String, Part>>,
 }
 
 impl TrialCalls {
@@ -33,8 +39,13 @@ impl TrialCalls {
         with_latency: bool,
     ) -> Self {
         let key = TrialKey { row: row.map(str::to_owned), repeat };
-        let (unused, appended) = Default::default();
-        Self { recording, key, with_latency, recorded: None, unused, appended }
+        let (unused, appended, words, new_parts) = Default::default();
+        Self { recording, key, with_latency, recorded: None, unused, appended, words, new_parts }
+    }
+
+    /// Says which words are the row's, so that no mask hides an edit of them.
+    pub(crate) fn set_row(&mut self, words: &TrialRow) {
+        self.words = words.clone();
     }
 
     pub(crate) fn access(&self) -> Access {
@@ -68,8 +79,13 @@ impl TrialCalls {
         };
         let same = candidates().find(|(_, call)| call.request == *stored);
         let found = same.map(|(at, call)| (at, (*call.response).clone())).or_else(|| {
-            candidates().filter(|_| !masks.is_empty()).find_map(|(at, call)| {
-                let renaming = masks.relate(&self.side_by_side(call, request, stored)?)?;
+            let mut alike =
+                candidates().filter(|(_, call)| may_match(call, stored, masks)).peekable();
+            alike.peek()?;
+            let now = self.comparable(stored, purpose, (request, stored));
+            alike.find_map(|(at, call)| {
+                let then = self.comparable(&call.request, purpose, (request, stored));
+                let renaming = masks.relate(&then, &now, self.words.shown_to(purpose))?;
                 Some((at, masks.rename(&call.response, &renaming)))
             })
         });
@@ -94,13 +110,14 @@ impl TrialCalls {
         let has_tools = |call: &Arc<Call>| !call.request.tools.is_empty();
 
         let Some(last) = answered.iter().rfind(is_agent) else { return false };
-        let is_later = |next: &&Arc<Call>| place(last).is_some() && place(next) > place(last);
+        let later = place(last).map_or(&[][..], |at| &recorded[at + 1..]);
+        let sequel = later.iter().filter(is_agent).take_while(|next| !next.branches);
+        let is_unused = |next: &&Arc<Call>| self.unused.iter().any(|call| Arc::ptr_eq(call, next));
         let is_missed = |next| {
             !last.response.tool_calls.is_empty()
                 || has_tools(next) && !answered.iter().filter(is_agent).any(has_tools)
         };
-        answered.iter().any(lacks_results)
-            || self.unused.iter().filter(is_agent).filter(is_later).any(is_missed)
+        answered.iter().any(lacks_results) || sequel.filter(is_unused).any(is_missed)
     }
 
     /// The patterns to add to `masks` so that one of `recorded` answers `request`, if there are any.
@@ -109,17 +126,23 @@ impl TrialCalls {
         recorded: &[&Call],
         (request, stored): (&Request, &StoredRequest),
         masks: &Masks,
-    ) -> Option<Vec<&'static str>> {
-        recorded.iter().find_map(|call| masks.lacking(&self.side_by_side(call, request, stored)?))
+    ) -> Option<Vec<String>> {
+        let is_as_long = |call: &&&Call| call.request.messages.len() == stored.messages.len();
+        recorded.iter().filter(is_as_long).find_map(|call| {
+            let [then, now] = [&call.request, stored]
+                .map(|either| self.comparable(either, call.purpose, (request, stored)));
+            suggestion::lacking(masks, &then, &now, self.words.shown_to(call.purpose))
+        })
     }
 
-    fn side_by_side(
+    /// Most of a recorded request's parts are those of this run's too, and need not be read.
+    fn comparable(
         &self,
-        then: &Call,
-        request: &Request,
-        now: &StoredRequest,
-    ) -> Option<Vec<Compared>> {
-        difference::side_by_side(&then.request, request, now, &mut |id| self.recording.part(id))
+        request: &StoredRequest,
+        purpose: Purpose,
+        now: (&Request, &StoredRequest),
+    ) -> Comparable {
+        Comparable::of(request, purpose, &|id| part_of(now, id).or_else(|| self.recording.part(id)))
     }
 
     /// The time that the trial was given when it was recorded.
@@ -142,13 +165,24 @@ impl TrialCalls {
         })
     }
 
-    /// How `request` differs from the nearest of `recorded`, which must not be empty.
+    /// How `request` differs from the nearest of `recorded`, apart from what is masked.
     pub(crate) fn what_changed(
         &self,
         recorded: &[&Call],
         (request, stored): (&Request, &StoredRequest),
+        masks: &Masks,
     ) -> String {
-        difference::explain(recorded, request, stored, &mut |id| self.recording.part(id))
+        let purpose = recorded.first().map_or(Purpose::Agent, |call| call.purpose);
+        let spelt_out = |either| self.comparable(either, purpose, (request, stored));
+        let now = spelt_out(stored);
+        let recorded = Vec::from_iter(recorded.iter().map(|call| spelt_out(&call.request)));
+        let align = |then| masks.align(then, &now, self.words.shown_to(purpose)).0;
+        let change = difference::explain(&Vec::from_iter(recorded.iter().map(align)), &now);
+        let is_masked = |then| masks.relate(then, &now, &RowWords::default()).is_some();
+        if recorded.iter().any(is_masked) {
+            return format!("{change}; no mask covers a row's own words");
+        }
+        change
     }
 
     /// Makes sure that there is a journal to append to.
@@ -158,15 +192,33 @@ impl TrialCalls {
 
     /// Stores the system prompt and the tools of a request whose call may be added.
     pub(crate) fn add_parts(&self, request: &Request) -> Result<(), Problem> {
+        if self.access() == Access::Replace {
+            let parts = &mut *lock(&self.new_parts);
+            for text in request.system.iter() {
+                parts.entry(system_id(text)).or_default().text.get_or_insert_with(|| text.clone());
+            }
+            for tool in &request.tools {
+                parts.entry(tool_id(tool)).or_default().tool = Some(tool.clone());
+            }
+        }
         self.recording.with_journal(|journal| journal.add_parts(request))
     }
 
     /// Puts a call where a crash cannot lose it.
     pub(crate) fn append(&mut self, call: &Arc<Call>) -> Result<(), Problem> {
-        let packed = self.pack(call, &self.appended);
+        let branches = call.purpose.is_agent() && self.has_left_the_recorded_way();
+        let packed = Call { branches, ..self.pack(call, &self.appended) };
         self.write(&RecordingLine::Call { trial: &self.key, call: &packed })?;
         self.appended.push(Arc::clone(call));
         Ok(())
+    }
+
+    /// Whether the agent's first new call comes after lines that this trial did not replay.
+    fn has_left_the_recorded_way(&self) -> bool {
+        let is_agent = |call: &&Arc<Call>| call.purpose.is_agent();
+        let last = self.recorded.iter().flat_map(|trial| &trial.calls).rfind(is_agent);
+        !self.appended.iter().any(|call| is_agent(&call))
+            && last.is_some_and(|last| self.unused.iter().any(|call| Arc::ptr_eq(call, last)))
     }
 
     /// Takes back a call that was appended.
@@ -177,10 +229,29 @@ impl TrialCalls {
         }
     }
 
-    /// Puts `calls` in place of all that the trial has.
-    pub(crate) fn replace(&self, calls: &[Arc<Call>], now_ms: Option<i64>) -> Result<(), Problem> {
+    /// Puts `calls` in place of all that the trial has, unless they say nothing new.
+    pub(crate) fn replace(
+        &mut self,
+        calls: &[Arc<Call>],
+        now_ms: Option<i64>,
+    ) -> Result<(), Problem> {
+        let old = self.unchanged_by(calls);
+        let (calls, now_ms) = match &old {
+            Some(RecordedTrial { calls, now_ms: then_ms }) => (&calls[..], then_ms.or(now_ms)),
+            None => (calls, now_ms),
+        };
         let calls = (0..calls.len()).map(|at| self.pack(&calls[at], &calls[..at])).collect();
         self.write(&RecordingLine::Replace { trial: &self.key, now_ms, calls })
+    }
+
+    /// The recorded trial, if `calls` differ from its own only in ids, times and usage.
+    fn unchanged_by(&mut self, calls: &[Arc<Call>]) -> Option<RecordedTrial> {
+        let old = self.recorded().ok()?.clone();
+        let subject = self.recording.survey.subject.as_ref().filter(|test| !test.is_metered)?;
+        let new_parts = lock(&self.new_parts);
+        let part = |id: &str| new_parts.get(id).cloned().or_else(|| self.recording.part(id));
+        unchanged::replays_as(&old.calls, calls, (&subject.masks, &self.words), &part)
+            .then_some(old)
     }
 
     /// Puts `calls` in place of as many of each purpose. A trial that failed before its later calls
@@ -218,6 +289,15 @@ impl TrialCalls {
         let line = line.to_bytes();
         self.recording.with_journal(|journal| journal.append(&line))
     }
+}
+
+/// Rules out most recorded calls before they are spelt out. Without a mask, only a list's order may
+/// differ, and only a judge has such a list in its messages.
+fn may_match(call: &Call, now: &StoredRequest, masks: &Masks) -> bool {
+    let then = &call.request;
+    let has_same_words = || then.system == now.system && then.messages == now.messages;
+    (then.messages.len(), then.tools.len()) == (now.messages.len(), now.tools.len())
+        && (!masks.is_empty() || call.purpose == Purpose::Judge || has_same_words())
 }
 
 /// Whether `next` is the request of `call`, with its reply and then tools' results.

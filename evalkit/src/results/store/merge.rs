@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{RunWriter, Store, StoreError, StoredRun};
+use super::{RunWriter, Store, StoreError, StoredRun, prompts};
 use crate::results::record::{Mode, Record, RunRecord, Shard, TestRecord};
 use crate::support::Problem;
 use crate::support::text::excerpt;
@@ -18,7 +19,8 @@ pub(crate) struct Shards {
 }
 
 impl Shards {
-    pub(crate) fn check(mut runs: Vec<StoredRun>) -> Result<Self, Problem> {
+    /// Text that one of `masks` matches may differ between their prompts.
+    pub(crate) fn check(mut runs: Vec<StoredRun>, masks: &[Regex]) -> Result<Self, Problem> {
         if let Some(whole) = runs.iter().find(|run| run.header().shard.is_none()) {
             return Err(Problem::new(format!("the run {} is not a shard", whole.header().id))
                 .hint("merge only runs that were made with `--shard`"));
@@ -63,6 +65,7 @@ impl Shards {
                 whole.expected_calls.clear();
                 whole.selected = whole.selected.saturating_add(part.selected);
             }
+            check_prompts(&runs, whole, masks)?;
             let TestRecord { selected, cases, .. } = *whole;
             if !whole.filtered && selected != cases {
                 let what =
@@ -146,6 +149,21 @@ fn check_each_is_there_once(runs: &[StoredRun], count: u32) -> Result<(), Proble
     }
     Err(Problem::new(format!("missing shard {}", missing.join(", ")))
         .hint("merge needs every shard; did a job fail, or not upload its runs?"))
+}
+
+fn check_prompts(runs: &[StoredRun], test: &TestRecord, given: &[Regex]) -> Result<(), Problem> {
+    let own = test.masks.iter().filter_map(|mask| Regex::new(mask).ok());
+    let masks = Vec::from_iter(own.chain(given.iter().cloned()));
+    let Some(found) = prompts::mismatch(runs, test, &masks)? else { return Ok(()) };
+    let (holder, lacker) = (name(&runs[found.holder]), name(&runs[found.lacker]));
+    let what = format!(
+        "the shards of `{}` sent different prompts: {holder} has {:?}, and {lacker} does not",
+        test.name, found.text
+    );
+    Err(Problem::new(what).hint(
+        "run every shard with the same agent; if that text may differ, as a date does, merge with \
+         `--mask REGEX`",
+    ))
 }
 
 fn unfinished(run: &StoredRun, what: &str) -> Problem {

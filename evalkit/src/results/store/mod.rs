@@ -9,6 +9,8 @@ mod line;
 #[cfg(feature = "cli")]
 mod merge;
 #[cfg(feature = "cli")]
+mod prompts;
+#[cfg(feature = "cli")]
 mod remove;
 mod run;
 mod scan;

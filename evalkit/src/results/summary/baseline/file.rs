@@ -1,18 +1,20 @@
 //! A baseline's file: a version, and then for each test and model a heading and a line to a case.
 //! It is sorted and holds no times, so the same results always give the same bytes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::path::Path;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
+use serde_json::value::RawValue;
 
 use super::{SavedTest, Tests};
 use crate::results::record::ColumnId;
 use crate::results::summary::shortlist::row_order;
 use crate::results::summary::trials::{Column, Outcome, Trials};
+use crate::support::owner::Owner;
 use crate::support::{Problem, inserted};
 
 pub(super) const VERSION: u64 = 1;
@@ -27,6 +29,8 @@ struct Heading {
     test: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     target: Option<String>,
+    #[serde(flatten)]
+    owner: Option<Owner>,
     model: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     variant: Option<String>,
@@ -41,18 +45,20 @@ struct Case {
     score: Vec<Option<Number>>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     metrics: IndexMap<String, Vec<Option<Number>>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    calls: Option<Box<RawValue>>,
 }
 
 pub(super) fn write(tests: &Tests, out: &mut dyn Write) -> io::Result<()> {
     write_line(out, &Opening { version: VERSION })?;
-    for (test, SavedTest { target, models }) in tests {
+    for (test, SavedTest { target, owner, models, calls }) in tests {
         for (column, trials) in models {
             let ColumnId { model, variant } = column.clone();
             let mut cases: Vec<_> =
                 trials.cases(trials.order()).map(|case| (trials.name(case), case)).collect();
             cases.sort_unstable_by_key(|(row, _)| row_order(row));
-            let (test, target) = (test.clone(), target.clone());
-            write_line(out, &Heading { test, target, model, variant, cases: cases.len() })?;
+            let (test, target, owner) = (test.clone(), target.clone(), owner.clone());
+            write_line(out, &Heading { test, target, owner, model, variant, cases: cases.len() })?;
             for (row, case) in cases {
                 let metrics = trials
                     .metrics
@@ -60,10 +66,9 @@ pub(super) fn write(tests: &Tests, out: &mut dyn Write) -> io::Result<()> {
                     .map(|(name, column)| (name.clone(), values(column, case)));
                 let metrics =
                     inserted(metrics.filter(|(_, values)| values.iter().any(Option::is_some)));
-                write_line(
-                    out,
-                    &Case { row: row.to_owned(), score: values(&trials.score, case), metrics },
-                )?;
+                let calls = calls.get(column).and_then(|rows| rows.get(row)).cloned();
+                let score = values(&trials.score, case);
+                write_line(out, &Case { row: row.to_owned(), score, metrics, calls })?;
             }
         }
     }
@@ -102,9 +107,10 @@ pub(super) fn read(path: &Path) -> Result<Tests, Problem> {
     }
     let mut tests = Tests::new();
     while let Some((start, line)) = lines.next() {
-        let Heading { test, target, model, variant, cases } = serde_json::from_str(line)
+        let Heading { test, target, owner, model, variant, cases } = serde_json::from_str(line)
             .map_err(|_| damaged(start, "expected a test, its model and its number of cases"))?;
         let (mut trials, mut rows) = (Trials::default(), BTreeSet::new());
+        let mut calls = HashMap::new();
         for _ in 0..cases {
             let (number, line) =
                 lines.next().ok_or_else(|| damaged(start, "this test is cut short"))?;
@@ -112,14 +118,20 @@ pub(super) fn read(path: &Path) -> Result<Tests, Problem> {
                 damaged(number, &format!("expected one of the test's {cases} cases"))
             })?;
             add(&mut trials, &case).map_err(|what| damaged(number, what))?;
+            calls.extend(case.calls.map(|calls| (case.row.clone(), calls)));
             if !rows.insert(case.row) {
                 return Err(damaged(number, "this case appears twice"));
             }
         }
         trials.sort();
-        let saved =
-            tests.entry(test).or_insert_with(|| SavedTest { target, ..SavedTest::default() });
-        if cases == 0 || saved.models.insert(ColumnId { model, variant }, trials).is_some() {
+        let saved = tests.entry(test).or_insert_with(|| SavedTest {
+            target,
+            owner,
+            ..SavedTest::default()
+        });
+        let column = ColumnId { model, variant };
+        saved.calls.insert(column.clone(), calls);
+        if cases == 0 || saved.models.insert(column, trials).is_some() {
             return Err(damaged(start, "this test has no cases, or appears twice"));
         }
     }

@@ -11,17 +11,18 @@
 //! - **Selection.** Only the selected tests and rows are compared. New cases are counted and not
 //!   tested, and a metric that only one side has is named and not tested. A run of a whole target
 //!   fails if an evaluation was deleted from it.
-//! - **Saving** replaces the tests that ran all their cases, drops those that were deleted, and
-//!   keeps the rest of the file. It is refused after an outside fault or a fallback's answer. The
-//!   file holds only ids and scores.
+//! - **Saving** replaces the models and variants of the tests that ran all their cases, drops the
+//!   tests that were deleted, and keeps the rest of the file. It is refused after an outside fault
+//!   or a fallback's answer, and skips a test whose agent crashed.
 //! - The verdict is stored with the run, so `evalkit show` gives it after the baseline has changed.
 
+mod calls;
 mod deleted;
 mod file;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
@@ -31,11 +32,12 @@ use super::settling::Settling;
 use super::tally::outcome;
 use super::trials::{Outcome, Trials};
 use super::{Judging, Plan, Policy, TestProblem, TestSummary, paired, summarize};
-use crate::results::record::{BaselineRecord, ColumnId, Comparison, Listed, RunRecord};
+use crate::results::record::{BaselineRecord, ColumnId, Comparison, Listed, RunRecord, TestRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::stats::Estimate;
 use crate::support::Problem;
 use crate::support::files::{check_writable, lock_folder, write_atomically};
+use crate::support::owner::{Owner, Use};
 
 /// The baselines' folder in a package.
 const FOLDER: &str = "tests/baselines";
@@ -52,13 +54,17 @@ type Tests = BTreeMap<String, SavedTest>;
 struct SavedTest {
     /// The test binary that defines it. A dataset of `evalkit run` has none.
     target: Option<String>,
+    owner: Option<Owner>,
     models: Models,
+    calls: calls::Calls,
 }
 
 /// The results in `tests/baselines/NAME.jsonl`.
 #[derive(Debug)]
 pub(crate) struct Baseline {
     name: String,
+    /// The package's folder.
+    root: PathBuf,
     path: PathBuf,
     exists: bool,
     tests: Tests,
@@ -69,7 +75,7 @@ pub(crate) struct Baseline {
 pub(crate) struct Saved {
     pub(crate) path: PathBuf,
     pub(crate) tests: Vec<String>,
-    /// The tests that did not run fully, and are in the file as they were.
+    /// Why each of the other tests is in the file as it was.
     pub(crate) skipped: Vec<String>,
 }
 
@@ -77,7 +83,7 @@ impl Saved {
     /// What was saved, and a warning for each test that was not.
     pub(crate) fn sentences(&self) -> (String, impl Iterator<Item = String>) {
         let (count, path) = (self.tests.len(), self.path.display());
-        let skipped = |test| format!("`{test}` did not run fully, and was not saved");
+        let skipped = |why| format!("{why}, and was not saved");
         let saved = format!("saved {count} test{} to {path}", if count == 1 { "" } else { "s" });
         (saved, self.skipped.iter().map(skipped))
     }
@@ -97,7 +103,7 @@ impl Baseline {
             )));
         }
         let path = package_root.join(FOLDER).join(format!("{name}.jsonl"));
-        Self::read(name, path)
+        Self::read(package_root, name, path)
     }
 
     /// Every baseline of a package, by name.
@@ -107,7 +113,7 @@ impl Baseline {
             Some((file.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned(), file.path()))
         };
         let files = BTreeMap::from_iter(files.filter_map(name));
-        files.into_iter().map(|(name, path)| Self::read(&name, path)).collect()
+        files.into_iter().map(|(name, path)| Self::read(package_root, &name, path)).collect()
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -136,16 +142,24 @@ impl Baseline {
         run.baseline.as_ref().map(|name| Self::open(package_root, name)).transpose()
     }
 
-    fn read(name: &str, path: PathBuf) -> Result<Self, Problem> {
+    fn read(root: &Path, name: &str, path: PathBuf) -> Result<Self, Problem> {
         let exists = path.try_exists().map_err(|error| Problem::new(error).in_file(&path))?;
         let tests = if exists { file::read(&path)? } else { BTreeMap::new() };
-        Ok(Self { name: name.to_owned(), path, exists, tests })
+        Ok(Self { name: name.to_owned(), root: root.to_owned(), path, exists, tests })
     }
 
     /// Finds out, before a run is paid for, whether it could be saved here.
     pub(crate) fn check_writable(&self) -> Result<(), Problem> {
         let written = self.path.parent().map_or(Ok(()), check_writable);
         written.map_err(|error| Problem::new(error).in_file(&self.path))
+    }
+
+    /// Refuses `test` the results that another test of its name has saved.
+    pub(crate) fn check_owner(&self, test: &TestRecord, usage: Use) -> Result<(), Problem> {
+        let stored = self.tests.get(&test.name).and_then(|saved| saved.owner.as_ref());
+        let Some((owner, stored)) = test.owner.as_ref().zip(stored) else { return Ok(()) };
+        let what = format!("the entry in the baseline `{}`", self.name);
+        owner.check_may(usage, (&what, stored), &test.name, &self.root)
     }
 
     /// Why `test` is sure to fail against this baseline, so that a run need not pay to find out.
@@ -198,6 +212,10 @@ impl Baseline {
             record.missing.extend(self.lacks(test).as_ref().map(Problem::to_string));
             return Ok(record);
         };
+        if let Err(problem) = self.check_owner(&plan.test, Use::Read) {
+            record.missing.push(problem.to_string());
+            return Ok(record);
+        }
         let after = read_trials(run, test)?;
         for model in after.keys().filter(|model| counterpart(before, model, plan).is_none()) {
             let what = format!(
@@ -209,21 +227,23 @@ impl Baseline {
         Ok(record)
     }
 
-    /// Replaces the tests that `run` ran fully, drops those that were deleted, and keeps the others.
+    /// Replaces what `run` ran fully, drops the tests that were deleted, and keeps the rest.
     pub(crate) fn save(&self, run: &StoredRun) -> Result<Saved, Problem> {
         let refused = |why: String, hint| {
             Problem::new(format!("the baseline `{}` was not saved: {why}", self.name)).hint(hint)
         };
         let mut saved = Saved { path: self.path.clone(), tests: Vec::new(), skipped: Vec::new() };
-        let mut new = BTreeMap::new();
-        for test in run.tests().map(|test| &test.name) {
+        let (mut new, mut crash) = (Vec::new(), None);
+        for plan in run.tests() {
+            let test = &plan.name;
             let summary = summarize(run, test, &Policy::default())?;
             if let Some(fault) = outside_fault(&summary) {
                 let hint = "finish the run with `--resume`, or run it again, and save then";
                 return Err(refused(format!("{test} {fault}"), hint));
             }
             // Otherwise the next try would be compared with the drop, and pass.
-            let compared = summary.baseline.filter(|it| it.name.eq_ignore_ascii_case(&self.name));
+            let compared =
+                summary.baseline.as_ref().filter(|it| it.name.eq_ignore_ascii_case(&self.name));
             if compared.is_some_and(|it| it.regressed()) {
                 let hint = "to accept the change, start a run with `--save-baseline` alone";
                 return Err(refused(format!("{test} regressed against it"), hint));
@@ -232,26 +252,42 @@ impl Baseline {
                 && summary.cases > 0
                 && summary.settled.is_none()
                 && summary.models.iter().all(|model| model.unrun == 0);
-            if is_whole {
-                let header = run.header_of(test);
-                let target = (!header.is_of_the_command()).then(|| header.target.clone());
-                new.insert(test.clone(), SavedTest { target, models: read_trials(run, test)? });
-                saved.tests.push(test.clone());
-            } else {
-                saved.skipped.push(test.clone());
+            if !is_whole {
+                saved.skipped.push(format!("`{test}` did not run fully"));
+                continue;
             }
+            let models = read_trials(run, test)?;
+            if let Some(why) = self.crash(plan, &models, summary.passed()) {
+                saved.skipped.push(why.clone());
+                crash = Some(why);
+                continue;
+            }
+            let header = run.header_of(test);
+            let target = (!header.is_of_the_command()).then(|| header.target.clone());
+            let (owner, calls) = (plan.owner.clone(), calls::read(run, test)?);
+            new.push((plan, SavedTest { target, owner, models, calls }));
+            saved.tests.push(test.clone());
         }
         if saved.tests.is_empty() {
-            let hint = "run whole tests, without a row filter; merge shards first";
-            return Err(refused("no test ran all its cases".to_owned(), hint));
+            return Err(match crash {
+                Some(why) => refused(why, "mend what failed, and save then"),
+                None => refused(
+                    "no test ran all its cases".to_owned(),
+                    "run whole tests, without a row filter; merge shards first",
+                ),
+            });
         }
         let failed = |error| Problem::new(error).in_file(&self.path);
         let folder = self.path.parent().unwrap_or(Path::new("."));
         std::fs::create_dir_all(folder).map_err(failed)?;
         // Another run may have saved its tests since this one began, or be saving them now.
         let _one_at_a_time = lock_folder(folder);
-        let mut tests = Self::read(&self.name, self.path.clone())?.tests;
-        tests.extend(new);
+        let current = Self::read(&self.root, &self.name, self.path.clone())?;
+        new.iter().try_for_each(|(plan, _)| current.check_owner(plan, Use::Write))?;
+        let mut tests = current.tests;
+        for (plan, test) in new {
+            tests.entry(plan.name.clone()).or_default().update(test);
+        }
         let deleted = run.tests().flat_map(|test| deleted::blamed_on(&test.name, &tests, run));
         for name in Vec::from_iter(deleted) {
             // No test is dropped on a guess at its target.
@@ -262,6 +298,43 @@ impl Baseline {
         write_atomically(&self.path, |out| file::write(&tests, out)).map_err(failed)?;
         Ok(saved)
     }
+
+    /// Why the results are those of a broken agent. No later run could be worse than a fault, so
+    /// saving them would turn the comparison off. Faults that a gate allows are results like any.
+    fn crash(&self, test: &TestRecord, models: &Models, has_passed: bool) -> Option<String> {
+        let saved = self.tests.get(&test.name).map(|saved| &saved.models);
+        // To crash under stress is what a stress may find.
+        let mut plain = models.iter().filter(|(column, _)| !test.variant_of(column).stress);
+        plain.find_map(|(column, trials)| {
+            let (name, scored) = (&test.name, scored_cases(trials));
+            if scored.is_empty() {
+                return Some(format!("`{name}` had a fault in every trial"));
+            }
+            let before = scored_cases(saved?.get(column).filter(|_| !has_passed)?);
+            let mut cases = trials.cases(trials.order()).map(|case| trials.name(case));
+            let lost = cases.find(|row| before.contains(row) && !scored.contains(row))?;
+            Some(format!(
+                "`{name}` had only faults in `{lost}`, which the baseline has a score for"
+            ))
+        })
+    }
+}
+
+impl SavedTest {
+    /// Takes the models and variants of `newer`, and keeps the others.
+    fn update(&mut self, newer: Self) {
+        (self.target, self.owner) = (newer.target, newer.owner);
+        self.calls.retain(|column, _| !newer.models.contains_key(column));
+        self.calls.extend(newer.calls);
+        self.models.extend(newer.models);
+    }
+}
+
+/// The rows of which some trial ended without a fault.
+fn scored_cases(trials: &Trials) -> HashSet<&str> {
+    let is_scored =
+        |case: &&[u32]| case.iter().any(|trial| trials.outcome(*trial) == Outcome::Scored);
+    trials.cases(trials.order()).filter(is_scored).map(|case| trials.name(case)).collect()
 }
 
 /// Why the test's figures may not be the model's own. A baseline of them would hide later drops.

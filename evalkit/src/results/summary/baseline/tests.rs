@@ -148,6 +148,18 @@ fn the_file_is_sorted_and_saving_replaces_only_whole_tests() {
 }
 
 #[test]
+fn a_crash_replaces_a_score_only_if_a_gate_allows_it() {
+    let package = Package::saving(&lenient(failing(0, 3)));
+    let good = package.text();
+    let crashing = || [trial(0, 1), trial(1, 0).faulted(Fault::Error), trial(2, 1)];
+    let refusal = package.save(&Script::new(&[], crashing())).unwrap_err().to_string();
+    assert!(refusal.contains("only faults in `1`") && package.text() == good, "{refusal}");
+    package.save(&Script::new(&[], failing(3, 3))).unwrap();
+    package.save(&lenient(crashing())).unwrap();
+    assert!(package.text().contains("[null]"));
+}
+
+#[test]
 fn a_damaged_or_newer_file_is_refused_at_its_line_and_windows_endings_are_not_damage() {
     let package = Package::saving(&lenient(failing(0, 3)));
     let clean = package.text();

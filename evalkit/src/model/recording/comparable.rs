@@ -1,0 +1,185 @@
+//! A request spelt out in full, without the differences that mean nothing.
+//!
+//! An agent that collects its tools, or a schema's `required` names, in a set sends them in another
+//! order in each process. So such lists are sorted here. The order of a schema's properties stays,
+//! because a model writes its arguments in that order.
+
+use evalkit_providers::serve::WireRequest;
+use evalkit_providers::{Request, ToolSpec};
+use serde_json::{Map, Value, json};
+
+use super::format::{Part, StoredRequest};
+use crate::support::Order;
+use crate::trace::Purpose;
+
+/// The keywords of JSON Schema whose lists are sets.
+const SETS: [&str; 3] = ["required", "enum", "type"];
+
+pub(super) type FindPart<'a> = dyn Fn(&str) -> Option<Part> + 'a;
+
+/// Gives the text that is to stand for a recorded one, beside this run's at the same place.
+pub(super) type Rewrite<'a> = dyn FnMut(&str, &str, Author) -> String + 'a;
+
+/// Who wrote a text of a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Author {
+    Model,
+    Other,
+}
+
+#[derive(Default)]
+pub(super) struct Comparable {
+    pub(super) server: Option<String>,
+    pub(super) model: Option<String>,
+    pub(super) system: Value,
+    /// Under each name, in order, the tools that have it.
+    pub(super) tools: Value,
+    pub(super) settings: Value,
+    pub(super) rest: Value,
+    pub(super) messages: Vec<Value>,
+}
+
+impl Comparable {
+    /// A part that cannot be found stands as its id, and so equals no other.
+    pub(super) fn of(request: &StoredRequest, purpose: Purpose, part: &FindPart<'_>) -> Self {
+        let system = request.system.as_ref();
+        let system = system.map(|id| part(id).and_then(|part| part.text).unwrap_or(id.clone()));
+        let mut tools = Map::new();
+        for id in &request.tools {
+            let tool = part(id).and_then(|part| part.tool);
+            let tool = tool.unwrap_or_else(|| ToolSpec::new(id, "", Value::Null));
+            if let Value::Array(namesakes) = tools.entry(tool.name()).or_insert(json!([])) {
+                namesakes.push(json!(tool));
+            }
+        }
+        tools.sort_keys();
+        let mut whole = Self {
+            server: request.server.clone(),
+            model: request.model.clone(),
+            system: json!(system),
+            tools: tools.into(),
+            settings: json!(request.settings),
+            rest: json!(request.rest),
+            messages: request.messages.iter().map(|message| json!(message)).collect(),
+        };
+        [&mut whole.tools, &mut whole.settings, &mut whole.rest].into_iter().for_each(sort_sets);
+        sort_what_follows_the_tools(&mut whole.rest);
+        if purpose == Purpose::Judge {
+            whole.messages.iter_mut().for_each(sort_listed_tools);
+        }
+        whole
+    }
+
+    /// This recorded request, with each text that `now` has too passed through `rewrite`.
+    pub(super) fn rewritten(&self, now: &Self, rewrite: &mut Rewrite<'_>) -> Self {
+        let system = pair_texts(&self.system, &now.system, Author::Other, rewrite);
+        let tools = pair_texts(&self.tools, &now.tools, Author::Other, rewrite);
+        let settings = pair_texts(&self.settings, &now.settings, Author::Other, rewrite);
+        // These only look like an id or a date, so they are given nothing to pair with.
+        let mut open = now.rest.clone();
+        if let Some(fields) = open.as_object_mut() {
+            fields.retain(|name, _| !WireRequest::EXACT.contains(&name.as_str()));
+        }
+        let rest = pair_texts(&self.rest, &open, Author::Other, rewrite);
+        let message = |(at, then): (usize, &Value)| {
+            let author = if then["role"] == "assistant" { Author::Model } else { Author::Other };
+            pair_texts(then, now.messages.get(at).unwrap_or(&Value::Null), author, rewrite)
+        };
+        let messages = self.messages.iter().enumerate().map(message).collect();
+        let (server, model) = (self.server.clone(), self.model.clone());
+        Self { server, model, system, tools, settings, rest, messages }
+    }
+
+    /// Every text in it.
+    pub(super) fn texts(&self) -> Vec<&str> {
+        let mut open = vec![&self.system, &self.tools, &self.settings, &self.rest];
+        open.extend(&self.messages);
+        let mut texts = Vec::new();
+        while let Some(json) = open.pop() {
+            match json {
+                Value::String(text) => texts.push(text.as_str()),
+                Value::Array(items) => open.extend(items),
+                Value::Object(fields) => open.extend(fields.values()),
+                _ => {}
+            }
+        }
+        texts
+    }
+}
+
+impl PartialEq for Comparable {
+    fn eq(&self, other: &Self) -> bool {
+        // Two objects are equal in any order of their keys, and their texts are not.
+        let as_written = |request: &Self| request.tools.to_string();
+        (&self.server, &self.model, &self.system) == (&other.server, &other.model, &other.system)
+            && (&self.settings, &self.rest) == (&other.settings, &other.rest)
+            && self.messages == other.messages
+            && as_written(self) == as_written(other)
+    }
+}
+
+/// The part of `request` that has this id. `stored` is `request`.
+pub(super) fn part_of((request, stored): (&Request, &StoredRequest), id: &str) -> Option<Part> {
+    let text = request.system.as_ref().filter(|_| stored.system.as_deref() == Some(id)).cloned();
+    let at = stored.tools.iter().position(|tool| tool == id);
+    let tool = at.and_then(|at| request.tools.get(at)).cloned();
+    (text.is_some() || tool.is_some()).then(|| Part { text, tool, ..Part::default() })
+}
+
+fn pair_texts(then: &Value, now: &Value, author: Author, rewrite: &mut Rewrite<'_>) -> Value {
+    match (then, now) {
+        // The hash of a picture looks like an id, and another hash is another picture.
+        (Value::String(then), Value::String(now)) if !then.starts_with("image#") => {
+            rewrite(then, now, author).into()
+        }
+        (Value::Array(items), _) => {
+            let pair = |(at, item): (usize, _)| pair_texts(item, &now[at], author, rewrite);
+            items.iter().enumerate().map(pair).collect()
+        }
+        (Value::Object(fields), _) => {
+            let pair = |(key, field): (&String, _)| {
+                (key.clone(), pair_texts(field, &now[key], author, rewrite))
+            };
+            fields.iter().map(pair).collect()
+        }
+        _ => then.clone(),
+    }
+}
+
+fn sort_sets(json: &mut Value) {
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(sort_sets),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                sort_sets(field);
+                if SETS.contains(&key.as_str()) {
+                    sort_list(field);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn sort_list(json: &mut Value) {
+    if let Value::Array(items) = json {
+        items.order_by_key(Value::to_string);
+    }
+}
+
+/// The proxy lists the vendor's tools, and the tools that have each option, as they were sent.
+fn sort_what_follows_the_tools(rest: &mut Value) {
+    rest.get_mut("vendor_tools").into_iter().for_each(sort_list);
+    if let Some(Value::Object(options)) = rest.get_mut("tool_options") {
+        options.values_mut().for_each(sort_list);
+    }
+}
+
+/// A judge of a call is shown the agent's tools first, one to a line.
+fn sort_listed_tools(message: &mut Value) {
+    let text = message["text"].as_str().and_then(|text| text.strip_prefix("<tools>\n"));
+    let Some((list, rest)) = text.and_then(|text| text.split_once("\n</tools>")) else { return };
+    let mut lines = Vec::from_iter(list.lines());
+    lines.order();
+    message["text"] = format!("<tools>\n{}\n</tools>{rest}", lines.join("\n")).into();
+}
