@@ -12,7 +12,7 @@ use crate::literals::{duration, elements, literal};
 use crate::mistakes::{Mistakes, mistake};
 
 /// The options that need a value, each with an example of one.
-const VALUED: [(&str, &str); 14] = [
+const VALUED: [(&str, &str); 15] = [
     ("dataset", "\"tests/data/cases.jsonl\""),
     ("each", "[\"Paris\", \"Oslo\"]"),
     ("traces", "\"logs/\""),
@@ -26,6 +26,7 @@ const VALUED: [(&str, &str); 14] = [
     ("slices", "[\"intent\"]"),
     ("mask", r#"[r"\d{4}-\d\d-\d\d"]"#),
     ("answer_tools", r#"["submit_answer"]"#),
+    ("safe_tools", r#""none""#),
     ("tool_error", r#"["^FAILED"]"#),
 ];
 
@@ -216,7 +217,9 @@ fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStre
             quote_spanned!(span=> #options.#set([#(#parts),*])?;)
         }
         "slices" if is_empty_list => quote!(#options.#set([""; 0]);),
-        "mask" | "answer_tools" | "tool_error" if is_empty_list => quote!(#options.#set([""; 0])?;),
+        "mask" | "answer_tools" | "tool_error" | "safe_tools" if is_empty_list => {
+            quote!(#options.#set([""; 0])?;)
+        }
         "dataset" | "traces" | "system" | "variants" | "slices" => {
             let value = unwrapped(value, span);
             quote_spanned!(span=> #options.#set(#value);)
@@ -230,7 +233,8 @@ fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStre
                 }
             };
         },
-        "repeats" | "sample" | "timeout" | "mask" | "answer_tools" | "tool_error" => {
+        "repeats" | "sample" | "timeout" | "mask" | "answer_tools" | "tool_error"
+        | "safe_tools" => {
             quote_spanned!(span=> #options.#set(#value)?;)
         }
         _ => quote_spanned!(span=> #options.#set(#value);),

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use evalkit_providers::{BoxFuture, Provider, ProviderError, Request, Response};
 
+use super::real_call::{AnswerId, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
 use crate::support::public_error;
 use crate::support::time::epoch_ms;
@@ -11,25 +12,28 @@ use crate::trace::Purpose;
 
 /// Answers the model calls of one trial, live or from a recording.
 pub(crate) trait Backend: Send + Sync {
+    /// `after` is the answer that `request` goes on from, if evalkit has put it together from
+    /// earlier results in the agent's place.
     fn complete<'a>(
         &'a self,
         purpose: Purpose,
         request: &'a Request,
+        after: Option<AnswerId>,
     ) -> BoxFuture<'a, Result<Answer, ModelError>>;
 
     /// Whether a model is named, or recorded, for this purpose.
     fn has_model(&self, purpose: Purpose) -> bool;
 
-    /// What `live` would get from the MCP server of this name, or what it once got.
-    #[cfg(feature = "mcp")]
-    fn ask_server<'a>(
-        &'a self,
-        _server: &'a str,
-        _request: &'a Request,
-        live: BoxFuture<'a, Result<Response, ModelError>>,
-    ) -> BoxFuture<'a, Result<Response, ModelError>> {
-        live
+    /// Whether a real tool may run this call, and what answers it if not.
+    fn permit<'a>(&'a self, _: RealCall<'a>) -> BoxFuture<'a, Result<Permission, ModelError>> {
+        Box::pin(async { Ok(Permission::Run) })
     }
+
+    /// Writes down what a real tool's call was answered with.
+    fn keep_result(&self, _: ToolExchange) {}
+
+    /// Says that the agent had stopped waiting for this answer to this request.
+    fn abandon(&self, _: AnswerId, _: &Request) {}
 
     /// The trial's time, in milliseconds since 1970.
     fn now_ms(&self) -> i64 {
@@ -42,6 +46,7 @@ pub(crate) trait Backend: Send + Sync {
 
 /// A response, and who gave it.
 pub(crate) struct Answer {
+    pub(crate) id: AnswerId,
     pub(crate) response: Response,
     /// `PROVIDER:NAME`; a fallback's, if one answered.
     pub(crate) model: String,
@@ -90,13 +95,15 @@ impl Backend for Direct {
         &'a self,
         purpose: Purpose,
         request: &'a Request,
+        _: Option<AnswerId>,
     ) -> BoxFuture<'a, Result<Answer, ModelError>> {
         Box::pin(async move {
             let began = Instant::now();
             let response = self.provider.complete(&self.model, request).await;
             let response = response
                 .map_err(|error| ModelError::from_provider(purpose, &self.model, &error))?;
-            Ok(Answer { response, model: self.model.clone(), latency: Some(began.elapsed()) })
+            let (model, latency) = (self.model.clone(), Some(began.elapsed()));
+            Ok(Answer { id: AnswerId::default(), response, model, latency })
         })
     }
 

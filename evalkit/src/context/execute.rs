@@ -3,7 +3,7 @@
 use evalkit_providers::{Message, ToolCall, long_integer};
 use serde_json::{Map, Value};
 
-use super::interventions::StandIn;
+use super::interventions::{StandIn, UNMATCHED};
 use super::{Body, Context, FINAL_TEXT, Tool};
 use crate::score::schema::Schema;
 use crate::support::{public_error, unwind};
@@ -39,6 +39,12 @@ impl ToolError {
         self.status
     }
 }
+
+/// A real tool was not allowed to run, and its call has no earlier result.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "mcp"), allow(dead_code))]
+pub(crate) struct NotRun(pub(crate) String);
+public_error!(NotRun, 0);
 
 /// What the model is told of `call`.
 pub(crate) fn result_message(call: &ToolCall, result: Result<Value, ToolError>) -> Message {
@@ -92,7 +98,10 @@ impl Context {
         }
         let (outcome, handling) = match self.prepare(call, tool, chooser) {
             Err(error) => (Err(error), Handling::Unstated),
-            Ok(Action::StandIn(stand_in)) => (stand_in.into_outcome(), Handling::Injected),
+            Ok(Action::StandIn(stand_in)) => {
+                let handling = stand_in.handling();
+                (stand_in.into_outcome(), handling)
+            }
             Ok(Action::Run(tool, arguments)) => {
                 let is_canned = tool.body == Body::Canned;
                 let handling = if is_canned { Handling::Injected } else { Handling::Unstated };
@@ -137,7 +146,7 @@ impl Context {
             self.guard_real_tools();
         }
         let for_a_model =
-            || (chooser == Chooser::Model).then(|| self.stress_or_canned_result(name, false))?;
+            || (chooser == Chooser::Model).then(|| self.stress_or_canned_result(call, false))?;
         if let Some(stand_in) = self.injected_failure(name).or_else(for_a_model) {
             return Ok(Action::StandIn(stand_in));
         }
@@ -154,6 +163,10 @@ impl Context {
             return Err(ToolError::new(ToolStatus::NotRun, message));
         };
         match unwind::catch_async(async { fake(self, arguments.clone()).await }).await {
+            // A real tool says that it was kept from running with an error of this type.
+            Ok(Err(error)) if error.causes().any(|cause| cause.is::<NotRun>()) => {
+                Err(ToolError::new(ToolStatus::NotRun, error.to_string()))
+            }
             Ok(result) => result.map_err(|error| ToolError::failed(error.to_string())),
             Err(panic) => Err(ToolError::panicked(panic)),
         }
@@ -174,6 +187,7 @@ impl StandIn {
             Self::Denial(reason) => Err(ToolError::new(ToolStatus::Denied, reason)),
             Self::Failure(message) => Err(ToolError::failed(message)),
             Self::Canned(result) => Ok(result),
+            Self::Unmatched => Err(ToolError::failed(UNMATCHED)),
         }
     }
 }

@@ -6,11 +6,13 @@ use std::sync::{Arc, Mutex};
 use evalkit_providers::{Message, ToolCall, long_integer};
 use serde_json::{Map, Value};
 
-use super::Context;
+use super::{Context, ToolExchange, canned};
 use crate::score::Fault;
 use crate::support::text::excerpt;
 use crate::support::{Problem, lock};
 use crate::trace::{Handling, StepId, ToolStatus};
+
+pub(super) const UNMATCHED: &str = "there is no result for these arguments";
 
 type Policy = dyn Fn(&ToolCall) -> bool + Send + Sync;
 
@@ -34,6 +36,15 @@ pub(super) enum StandIn {
     Denial(String),
     Failure(String),
     Canned(Value),
+    /// The case has results for the tool, and none for these arguments.
+    Unmatched,
+}
+
+impl StandIn {
+    /// A call with arguments that the case has no result for is the agent's to answer for.
+    pub(super) fn handling(&self) -> Handling {
+        if matches!(self, Self::Unmatched) { Handling::Unstated } else { Handling::Injected }
+    }
 }
 
 impl Failure {
@@ -108,12 +119,20 @@ impl Context {
         self.state::<Interventions>().failure(tool).map(StandIn::Failure)
     }
 
-    /// What a stress or the case puts in place of a model's call of `tool`.
-    pub(super) fn stress_or_canned_result(&self, tool: &str, is_forced: bool) -> Option<StandIn> {
+    /// What a stress or the case puts in place of a model's call.
+    pub(super) fn stress_or_canned_result(
+        &self,
+        call: &ToolCall,
+        is_forced: bool,
+    ) -> Option<StandIn> {
+        let tool = call.name();
         // A forced call may be a title or a verdict, which no result could answer.
         let stressed = (!is_forced).then(|| self.stress_failure(tool)).flatten();
-        let canned = || lock(&self.state::<Interventions>().results).get(tool).cloned();
-        stressed.map(|why| StandIn::Failure(why.into())).or_else(|| canned().map(StandIn::Canned))
+        stressed.map(|why| StandIn::Failure(why.into())).or_else(|| {
+            let interventions = self.state::<Interventions>();
+            let result = canned::result_for(lock(&interventions.results).get(tool)?, call);
+            Some(result.map_or(StandIn::Unmatched, StandIn::Canned))
+        })
     }
 
     /// Answers a model's call before it reaches an agent's own tool, if a policy, an injected failure
@@ -126,10 +145,12 @@ impl Context {
     ) -> Option<Message> {
         let stand_in = (self.denial(call))
             .or_else(|| self.injected_failure(call.name()))
-            .or_else(|| self.stress_or_canned_result(call.name(), is_forced))?;
+            .or_else(|| self.stress_or_canned_result(call, is_forced))?;
+        let handling = stand_in.handling();
         let (status, result, told) = match stand_in {
             StandIn::Denial(why) => (ToolStatus::Denied, why.clone().into(), Err(why)),
             StandIn::Failure(why) => (ToolStatus::Error, why.clone().into(), Err(why)),
+            StandIn::Unmatched => (ToolStatus::Error, UNMATCHED.into(), Err(UNMATCHED.to_owned())),
             StandIn::Canned(result) => {
                 let text =
                     result.as_str().map_or_else(|| long_integer::to_text(&result), str::to_owned);
@@ -138,8 +159,11 @@ impl Context {
         };
         self.recorder.update(step, |step| {
             step.settle(status, Some(result));
-            step.note(|known| known.handling = Handling::Injected);
+            step.note(|known| known.handling = handling);
         });
+        let (Ok(text) | Err(text)) = &told;
+        let exchange = ToolExchange::new(call, text.clone().into(), told.is_err());
+        self.trial.backend.keep_result(ToolExchange { is_stand_in: true, ..exchange });
         Some(Message::tool_result(call, told))
     }
 

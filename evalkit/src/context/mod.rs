@@ -3,9 +3,11 @@
 mod backend;
 mod builder;
 mod calls;
+pub(crate) mod canned;
 mod execute;
 mod interventions;
 mod prompt;
+mod real_call;
 mod reply;
 mod targets;
 mod tool;
@@ -24,9 +26,12 @@ pub(crate) use backend::{Answer, Backend};
 pub use builder::PromptBuilder;
 pub(crate) use builder::{FINAL_TEXT, NOT_RUN, trace_history};
 pub(crate) use calls::{client_calls, forced_tool};
+#[cfg(feature = "mcp")]
+pub(crate) use execute::NotRun;
 pub use execute::ToolError;
 pub(crate) use execute::result_message;
 pub use prompt::Prompt;
+pub(crate) use real_call::{AnswerId, Origin, Permission, RealCall, ToolExchange};
 pub use reply::Reply;
 pub(crate) use targets::CaseTools;
 pub(crate) use tool::Body;
@@ -286,13 +291,31 @@ impl Context {
         returned
     }
 
+    /// Whether a real tool may run a call. A refusal is noted as the trial's fault.
+    pub(crate) async fn permit(&self, call: RealCall<'_>) -> Result<Permission, ModelError> {
+        let permission = self.trial.backend.permit(call).await;
+        permission.inspect_err(|error| self.note_fault(error.fault, error.to_string()))
+    }
+
     /// Makes one model call and adds its `Model` step to the trace, with the calls that the vendor
-    /// ran. The caller adds what was said, and the calls that are left to run. A failure is noted as the trial's fault.
+    /// ran. The caller adds what was said, and the calls that are left to run. A failure is noted as
+    /// the trial's fault.
     pub(crate) async fn complete(
         &self,
         purpose: Purpose,
         request: &Request,
     ) -> Result<Response, ModelError> {
+        self.complete_after(None, purpose, request).await.map(|(_, response)| response)
+    }
+
+    /// The same, for a request that evalkit has put together from the earlier results of the calls
+    /// in the answer `after`.
+    pub(crate) async fn complete_after(
+        &self,
+        after: Option<AnswerId>,
+        purpose: Purpose,
+        request: &Request,
+    ) -> Result<(AnswerId, Response), ModelError> {
         if purpose.is_agent() {
             Offer::note(&mut lock(&self.trial.notes).offer, request, self.call_rules());
             self.existing_state::<crate::trace::Sending>().inspect(|sending| sending.note(request));
@@ -300,8 +323,8 @@ impl Context {
         // The step is there before the answer is, so a trial that times out shows what it waited for.
         let pending = ModelCall { purpose, usage: Usage::zero(), ..ModelCall::default() };
         let step = self.recorder.add(StepKind::Model(pending.clone()));
-        match self.trial.backend.complete(purpose, request).await {
-            Ok(Answer { response, model, latency }) => {
+        match self.trial.backend.complete(purpose, request, after).await {
+            Ok(Answer { id, response, model, latency }) => {
                 let (stop, usage) = (Some(response.stop), response.usage);
                 self.recorder.update(step, |step| {
                     step.kind = StepKind::Model(ModelCall { name: model, stop, usage, ..pending });
@@ -310,7 +333,7 @@ impl Context {
                 if purpose.is_agent() {
                     self.trace_vendor_work(&response);
                 }
-                Ok(response)
+                Ok((id, response))
             }
             Err(error) => {
                 self.note_fault(error.fault, error.to_string());

@@ -73,6 +73,9 @@ pub(super) struct RunFlags {
     /// The agent is meant to stop at a call, so a call with no result is not a failure
     #[arg(long)]
     pub(super) allow_unanswered: bool,
+    /// The real tools that may run again, as in a replay: all, none, or their names
+    #[arg(long, value_name = "TOOLS", value_delimiter = ',')]
+    pub(super) safe_tools: Option<Vec<String>>,
     /// Count a tool's result that matches this as a failure; repeat the flag for more
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     pub(super) tool_error: Vec<String>,

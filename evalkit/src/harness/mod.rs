@@ -228,5 +228,5 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
         return Ok(Exit::Passed);
     }
     let session = Session::start(plan, &options, &store, resumed, baseline, console)?;
-    session.finish(flags, program, &selection, to_save)
+    session.finish(flags, program, &selection, to_save, &store)
 }

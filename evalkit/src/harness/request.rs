@@ -6,7 +6,7 @@ use crate::model::recording::Masks;
 use crate::results::record::{Filters, Mode, RunRecord};
 use crate::run::{FlaggedVariants, RunOptions};
 use crate::support::{Problem, env};
-use crate::trace::CallSettings;
+use crate::trace::{CallSettings, SafeTools};
 
 const CASES_TO_EXPLAIN: usize = 5;
 
@@ -89,6 +89,11 @@ fn call_settings(run: &RunFlags) -> Result<CallSettings, Problem> {
     if let Some(names) = &run.answer_tools {
         settings.set_answer_tools(names)?;
     }
+    let safe_tools = run.safe_tools.as_deref().map(|tools| match tools {
+        [word] if matches!(&**word, "all" | "none") => serde_json::json!(word),
+        names => serde_json::json!(names),
+    });
+    settings.safe_tools = safe_tools.as_ref().map(SafeTools::from_json).transpose()?;
     settings.allow_unanswered = run.allow_unanswered.then_some(true);
     run.tool_error.iter().try_for_each(|pattern| settings.add_tool_error(pattern))?;
     Ok(settings)

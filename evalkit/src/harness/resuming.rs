@@ -6,8 +6,8 @@
 //!
 //! A resume is refused, with the reason, if the cases, models, tools, system prompt, settings,
 //! rules about calls, repeats, timeout or gates changed. On Unix it is also refused while the run
-//! is still being written, except under nextest. It warns of another commit, and cannot see a
-//! change to a function's code or a server's address.
+//! is still being written, except under nextest. Every trial is played again from the run's
+//! answers, so a change to the code shows in the verdicts.
 
 use std::thread::sleep;
 use std::time::Duration;

@@ -16,10 +16,11 @@ use crate::report::terminal;
 use crate::report::text::{self, Style, Table, Tone, plural};
 use crate::results::record::{BaselineRecord, Mode, NO_MODEL, ProblemRecord, Record, RunRecord};
 use crate::results::store::{Store, StoreError, StoredRun};
-use crate::results::summary::{Baseline, Policy, TestSummary, summarize};
+use crate::results::summary::{Baseline, Policy, TestSummary, is_finished, summarize};
 use crate::run::{Plan, Run, RunOptions};
 use crate::score::Fault;
 use crate::support::{Problem, distinct, lock, time};
+use crate::trace::SafeTools;
 
 const REDRAW: Duration = Duration::from_millis(200);
 
@@ -59,10 +60,6 @@ impl Session {
         let is_resumed = resumed.is_some();
         let header = &mut plan.header;
         stamp(header, options, store)?;
-        if let Some(before) = resumed.as_ref().filter(|run| run.header().commit != header.commit) {
-            let then = before.header().commit.as_deref().unwrap_or("none");
-            console.warn(&format!("the run's earlier trials are from another commit ({then:.7})"));
-        }
         let (id, is_replay) = (header.id.clone(), header.mode == Mode::Replay);
         let names = plan.records().map(|test| test.name.clone()).collect();
         let opening = opening(&plan, is_resumed);
@@ -103,6 +100,7 @@ impl Session {
         program: &Program,
         selection: &Selection,
         to_save: Option<Baseline>,
+        store: &Store,
     ) -> Result<Exit, Problem> {
         let session = Arc::new(self);
         let judge = Arc::clone(&session);
@@ -151,6 +149,10 @@ impl Session {
         if has_gaps && (run.is_stopped() || !session.is_replay) {
             let command = resuming::command(program, id, session.under_nextest);
             console.print(&format!("resume: {command}\n"));
+        }
+        // Under nextest, another process may yet leave something for a resume.
+        if !session.under_nextest && is_finished(&stored) {
+            store.discard_answers(id);
         }
         console.print("\n");
         Ok(exit)
@@ -262,7 +264,32 @@ fn opening(plan: &Plan, is_resumed: bool) -> String {
     let only_helpers = plan.header.mode != Mode::Replay && plan.header.models.is_empty();
     let source =
         if only_helpers && !models.is_empty() { format!("{replaying}; {source}") } else { source };
+    let source =
+        match tools_that_run(plan).filter(|_| is_resumed || plan.header.mode == Mode::Replay) {
+            Some(tools) if plan.header.mode == Mode::Replay => format!("{source}, and {tools}"),
+            Some(tools) => format!("{source}; for the answers that it has, {tools}"),
+            None => source,
+        };
     if is_resumed { format!("resuming run {}: {source}", plan.header.id) } else { source }
+}
+
+/// Which real tools run when an answer is replayed, unless there is no sign of any.
+fn tools_that_run(plan: &Plan) -> Option<String> {
+    if plan.header.is_of_the_command() && plan.header.agent.is_empty() {
+        return None;
+    }
+    let (mut chosen, mut names) = (plan.safe_tools().peekable(), Vec::new());
+    chosen.peek()?;
+    for tools in chosen {
+        match tools {
+            SafeTools::All => return Some("real tools run, as `safe_tools` allows".to_owned()),
+            SafeTools::Only(listed) => names.extend(listed.iter().map(String::as_str)),
+        }
+    }
+    Some(match &distinct(names)[..] {
+        [] => "no tool runs".to_owned(),
+        names => format!("no tool runs but {}", names.join(", ")),
+    })
 }
 
 /// What `--dry-run` prints.

@@ -1,17 +1,21 @@
-//! Answers one trial's model calls, from a recording or from a provider.
+//! Answers one trial's requests by going through the layers in order: the recorder, and then a
+//! provider or a real tool.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use evalkit_providers::{BoxFuture, Request};
+use evalkit_providers::{BoxFuture, Request, Response};
 
-use super::answers::{TrialAnswers, TrialEnd};
-use super::live::{LiveModel, sent_to};
+use super::asking::Asking;
+use super::clocks::Clocks;
+use super::live::sent_to;
 use super::miss::Miss;
-use super::recording::{Call, Recording, StoredRequest, TrialCalls, TrialRow};
+use super::real_tools::{Precedent, RealTools};
+use super::recorder::{Lookup, Question, TrialEnd, TrialRecorder};
+use super::recording::{Call, Crash, StoredRequest, TrialRow};
 use super::source::{AnswerSource, RunWide, SelectedModel};
-use crate::context::{Answer, Backend, ModelError};
+use crate::context::{Answer, AnswerId, Backend, ModelError, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
 use crate::support::clock::Clock;
 use crate::support::text::shell_quote;
@@ -21,11 +25,19 @@ use crate::trace::{NO_MODEL, Purpose, milliseconds};
 pub(crate) struct TrialBackend {
     run: Arc<RunWide>,
     source: Arc<AnswerSource>,
-    /// What counts against the timeout: all but queueing and backing off.
-    pub(crate) clock: Arc<Clock>,
-    /// What counts as latency: nor the judge and the simulated user.
-    latency: Clock,
-    state: Mutex<TrialAnswers>,
+    clocks: Clocks,
+    recorder: Mutex<TrialRecorder>,
+    real_tools: RealTools,
+}
+
+/// Why a request got no answer.
+enum NoAnswer {
+    /// None is recorded, and no model may be called.
+    Miss(Problem),
+    /// A recording cannot be read or written.
+    Storage(Problem),
+    /// The provider failed, or the budget is spent.
+    Live(ModelError),
 }
 
 impl Backend for TrialBackend {
@@ -33,33 +45,16 @@ impl Backend for TrialBackend {
         &'a self,
         purpose: Purpose,
         request: &'a Request,
+        after: Option<AnswerId>,
     ) -> BoxFuture<'a, Result<Answer, ModelError>> {
         Box::pin(async move {
-            let _not_the_agent_s_time = (!purpose.is_agent()).then(|| self.latency.pause());
+            let _not_the_agent_s_time = (!purpose.is_agent()).then(|| self.clocks.pause_latency());
             self.run.was_asked.store(true, Ordering::Relaxed);
-            let stored = self.stored(purpose, request);
-            if let Some(answer) = self.replay(purpose, request, &stored).map_err(setup_fault)? {
-                return Ok(answer);
-            }
-            let selected = self.selected(purpose);
-            let Some((name, model)) = selected.and_then(|it| Some((&it.name, it.live.as_ref()?)))
-            else {
-                return Err(setup_fault(self.miss(purpose, request, &stored)));
-            };
-            // Nothing is paid for that would have no file to go to.
-            self.write(|state| state.source(true).map_or(Ok(()), |calls| calls.open()))?;
-            let answer = self.ask(name, model, purpose, request).await?;
-            let call = Call {
-                purpose,
-                model: (!purpose.is_agent()).then(|| name.clone()),
-                answered_by: (answer.model != *name).then(|| answer.model.clone()),
-                request: stored,
-                response: Arc::new(answer.response.clone()),
-                latency_ms: answer.latency.map(milliseconds),
-                branches: false,
-            };
-            self.write(|state| state.keep(Arc::new(call), request))?;
-            Ok(answer)
+            self.answer(self.question(purpose, request), after).await.map_err(|why| match why {
+                NoAnswer::Miss(problem) => setup_fault(self.real_tools.explain_miss(problem)),
+                NoAnswer::Storage(problem) => setup_fault(problem),
+                NoAnswer::Live(error) => error,
+            })
         })
     }
 
@@ -68,122 +63,145 @@ impl Backend for TrialBackend {
             || self.source.recording.as_ref().is_some_and(|recording| recording.holds(purpose))
     }
 
-    /// A server is live whenever the model under test is, and its results are that model's inputs.
-    #[cfg(feature = "mcp")]
-    fn ask_server<'a>(
-        &'a self,
-        server: &'a str,
-        request: &'a Request,
-        live: BoxFuture<'a, Result<evalkit_providers::Response, ModelError>>,
-    ) -> BoxFuture<'a, Result<evalkit_providers::Response, ModelError>> {
+    fn permit<'a>(&'a self, call: RealCall<'a>) -> BoxFuture<'a, Result<Permission, ModelError>> {
         Box::pin(async move {
-            let (purpose, mut stored) = (Purpose::Agent, self.stored(Purpose::Agent, request));
-            stored.server = Some(server.to_owned());
-            if let Some(answer) = self.replay(purpose, request, &stored).map_err(setup_fault)? {
-                return Ok(answer.response);
-            }
-            if self.source.agent.live.is_none() {
-                return Err(setup_fault(self.miss(purpose, request, &stored)));
-            }
-            let began = std::time::Instant::now();
-            let response = live.await?;
-            let call = Call {
-                purpose,
-                model: None,
-                answered_by: None,
-                request: stored,
-                response: Arc::new(response.clone()),
-                latency_ms: Some(milliseconds(began.elapsed())),
-                branches: false,
-            };
-            self.write(|state| state.keep(Arc::new(call), request)).map(|()| response)
+            let permission = self.real_tools.permit(&call, &self.recorder, &self.clocks).await;
+            permission.map_err(setup_fault)
         })
     }
 
+    fn keep_result(&self, tool: ToolExchange) {
+        let recorder = &mut *lock(&self.recorder);
+        let is_live = self.source.agent.live.is_some();
+        let is_new = is_live && !recorder.source(true).is_some_and(|it| it.has_unused(&tool));
+        // A failure to write is kept for the end of the trial, here and below.
+        let _ = recorder.keep_result(tool, is_new);
+    }
+
     fn now_ms(&self) -> i64 {
-        let mut now_ms = time::now_ms();
-        // A failure to write is kept for the end of the trial.
-        let _ = self.write(|state| {
-            let is_first = state.now_ms.is_none();
-            let source = state.source(self.source.agent.live.is_some());
-            let recorded = source.and_then(TrialCalls::time);
-            now_ms = *state.now_ms.get_or_insert(recorded.unwrap_or(now_ms));
-            let all = state.recording.iter_mut().chain(&mut state.received);
-            all.filter(|_| is_first).try_for_each(|calls| calls.add_time(now_ms))
-        });
-        now_ms
+        lock(&self.recorder).now_ms(self.source.agent.live.is_some(), time::now_ms())
     }
 
     fn forget(&self, purpose: Purpose, request: &Request) {
-        // A failure to write is kept for the end of the trial.
-        let _ = self.write(|state| {
-            let stored = StoredRequest::new(request, &state.answered);
-            let is_meant = |call: &Arc<Call>| call.purpose == purpose && call.request == stored;
-            let Some(at) = state.answered.iter().rposition(is_meant) else { return Ok(()) };
-            let call = state.answered.remove(at);
-            state.recording.iter().chain(&state.received).try_for_each(|it| it.forget(&call))
-        });
+        let recorder = &mut *lock(&self.recorder);
+        let stored = StoredRequest::new(request, &recorder.answered);
+        let is_meant = |call: &&Arc<Call>| call.purpose == purpose && call.request == stored;
+        if let Some(call) = recorder.answered.iter().rfind(is_meant).cloned() {
+            let _ = recorder.forget(&call);
+        }
+    }
+
+    fn abandon(&self, answer: AnswerId, request: &Request) {
+        let _ = lock(&self.recorder).abandon(answer, request);
     }
 }
 
 impl TrialBackend {
+    /// With a `precedent`, the trial is a stress or an explanation, and takes its real tools' results
+    /// from there.
     pub(crate) fn new(
         run: Arc<RunWide>,
         source: Arc<AnswerSource>,
-        row: Option<&str>,
-        repeat: u32,
+        (row, repeat): (Option<&str>, u32),
+        precedent: Option<Precedent>,
     ) -> Self {
-        let part_of = |recording: &Option<Arc<Recording>>, with_latency| {
-            Some(TrialCalls::new(Arc::clone(recording.as_ref()?), row, repeat, with_latency))
-        };
-        let state = Mutex::new(TrialAnswers {
-            recording: part_of(&source.recording, source.records_latency),
-            received: part_of(&source.received, true),
-            ..TrialAnswers::default()
-        });
-        Self { run, source, clock: Arc::new(Clock::new()), latency: Clock::new(), state }
+        let recorder = Mutex::new(TrialRecorder::new(&source, row, repeat));
+        let real_tools = RealTools::new(Arc::clone(&source), run.is_resumed, precedent);
+        Self { run, source, clocks: Clocks::new(), recorder, real_tools }
     }
 
     /// Says which words are the row's, so that no mask hides an edit of them.
     pub(crate) fn set_row(&self, row: &TrialRow) {
-        let state = &mut *lock(&self.state);
-        state.recording.iter_mut().chain(&mut state.received).for_each(|calls| calls.set_row(row));
+        lock(&self.recorder).set_row(row);
+    }
+
+    /// What counts against the trial's timeout.
+    pub(crate) fn clock(&self) -> &Arc<Clock> {
+        &self.clocks.timeout
     }
 
     /// The latency so far; `None` when a recording does not hold it.
     pub(crate) fn latency(&self) -> Option<Duration> {
-        let state = lock(&self.state);
-        (!state.untimed).then(|| self.latency.elapsed().saturating_add(state.replayed_time))
+        self.clocks.latency()
     }
 
     /// The models that answered as the one under test, joined by `+`.
     pub(crate) fn who_answered(&self) -> Option<String> {
-        let state = lock(&self.state);
-        let calls = state.answered.iter().filter(|call| call.purpose.is_agent());
-        let calls = calls.filter(|call| call.request.server.is_none());
+        let recorder = lock(&self.recorder);
+        let calls = recorder.answered.iter().filter(|call| call.purpose.is_agent());
         let mut models: Vec<_> = calls.map(|call| self.answerer(call)).collect();
         models.order();
         models.dedup();
         (!models.is_empty()).then(|| models.join("+"))
     }
 
+    /// The results that the trial's real tools gave, for its stresses and its explanation.
+    pub(crate) fn tool_results(&self) -> Vec<ToolExchange> {
+        lock(&self.recorder).tools.iter().filter(|tool| !tool.is_stand_in).cloned().collect()
+    }
+
     /// Why a replay that ends here is not the conversation that was recorded, if it is not.
     pub(crate) fn stopped_early(&self) -> Option<Problem> {
-        let state = lock(&self.state);
+        let recorder = lock(&self.recorder);
         let recording = self.source.recording.as_ref()?;
-        state.recording.as_ref()?.went_on_after(&state.answered).then(|| {
+        recorder.recording.as_ref()?.went_on_after(&recorder.answered).then(|| {
             let what = "the agent stopped early: when it was recorded, it asked the model again";
-            Problem::new(what).hint(format!(
+            self.real_tools.explain_miss(Problem::new(what).hint(format!(
                 "if it is meant to, replace the old answers with `--rerecord --model {} --exact {}`",
                 shell_quote(&self.source.agent.name),
                 shell_quote(recording.test()),
-            ))
+            )))
         })
+    }
+
+    /// Notes how a proxied agent failed, if it did, and gives the fault that the trial has because
+    /// some of its real tools did not run.
+    pub(crate) fn conclude_tools(&self, crash: Option<Crash>) -> Option<(Fault, Problem)> {
+        self.real_tools.conclude(&mut lock(&self.recorder), crash)
     }
 
     /// Answers nothing more. `Err` means that a paid answer is not on disk.
     pub(crate) fn finish(&self, end: TrialEnd) -> Result<(), Problem> {
-        lock(&self.state).finish(end)
+        lock(&self.recorder).finish(end)
+    }
+
+    async fn answer(
+        &self,
+        question: Question<'_>,
+        after: Option<AnswerId>,
+    ) -> Result<Answer, NoAnswer> {
+        let lookups =
+            after.map(Lookup::After).into_iter().chain([Lookup::ByRequest(&self.source.masks)]);
+        for lookup in lookups {
+            let replayed = lock(&self.recorder).replay(&question, lookup);
+            if let Some((id, response)) = replayed.map_err(NoAnswer::Storage)? {
+                return Ok(self.replayed(id, response, question.request));
+            }
+        }
+        let Question { purpose, request, .. } = question;
+        let selected = self.selected(purpose);
+        let Some((name, model)) = selected.and_then(|it| Some((&it.name, it.live.as_ref()?)))
+        else {
+            return Err(NoAnswer::Miss(self.miss(&question)));
+        };
+        // Nothing is paid for that would have no file to go to.
+        lock(&self.recorder).open().map_err(NoAnswer::Storage)?;
+        let asking =
+            Asking { run: &self.run, source: &self.source, clocks: &self.clocks, name, model };
+        let answer = asking.ask(purpose, request).await.map_err(NoAnswer::Live)?;
+        let call = Call {
+            purpose,
+            model: (!purpose.is_agent()).then(|| name.clone()),
+            answered_by: (answer.model != *name).then(|| answer.model.clone()),
+            extra_body: Some(question.extra_body),
+            is_abandoned: false,
+            branches: false,
+            request: question.stored,
+            response: Arc::new(answer.response.clone()),
+            latency_ms: answer.latency.map(milliseconds),
+        };
+        let id = lock(&self.recorder).keep(call, request).map_err(NoAnswer::Storage)?;
+        Ok(Answer { id, ..answer })
     }
 
     fn selected(&self, purpose: Purpose) -> Option<&SelectedModel> {
@@ -194,98 +212,45 @@ impl TrialBackend {
         }
     }
 
-    fn stored(&self, purpose: Purpose, request: &Request) -> StoredRequest {
-        let mut stored = StoredRequest::new(request, &lock(&self.state).answered);
-        let is_kept = self.selected(purpose).is_some_and(SelectedModel::is_the_request_s);
+    fn question<'a>(&'a self, purpose: Purpose, request: &'a Request) -> Question<'a> {
+        let selected = self.selected(purpose);
+        let mut stored = StoredRequest::new(request, &lock(&self.recorder).answered);
+        let is_kept = selected.is_some_and(SelectedModel::is_the_request_s);
         stored.model =
             request.wire.as_ref().filter(|_| is_kept).map(|wire| wire.model().to_owned());
-        stored
+        let model = selected.map(|model| model.name.as_str());
+        // A judge that no flag names is the recorded one.
+        let recorded = || lock(&self.recorder).recording.as_mut()?.model_for(purpose);
+        let name = model.map(str::to_owned).or_else(recorded).unwrap_or_default();
+        let extra_body = self.run.config.extra_body_hash(&name);
+        let is_live = selected.is_some_and(|model| model.live.is_some());
+        Question { purpose, model, is_live, request, stored, extra_body }
     }
 
     fn answerer<'a>(&'a self, call: &'a Call) -> &'a str {
         call.answered_by.as_ref().or(call.model.as_ref()).unwrap_or(&self.source.agent.name)
     }
 
-    fn replay(
-        &self,
-        purpose: Purpose,
-        request: &Request,
-        stored: &StoredRequest,
-    ) -> Result<Option<Answer>, Problem> {
-        let selected = self.selected(purpose);
-        let is_live = selected.is_some_and(|model| model.live.is_some());
-        let state = &mut *lock(&self.state);
-        let is_resumed = is_live && state.received.is_some();
-        let Some(calls) = state.source(is_live) else { return Ok(None) };
-        let name = selected.map(|model| model.name.as_str());
-        let taken = calls.take((purpose, name), (request, stored), &self.source.masks)?;
-        let Some((call, mut response)) = taken else { return Ok(None) };
-        if is_resumed && let Some(recording) = &state.recording {
-            recording.add_parts(request)?;
-        }
-
+    /// A recorded answer, with the time and the cost that it once had.
+    fn replayed(&self, id: AnswerId, mut response: Response, request: &Request) -> Answer {
+        let call = Arc::clone(&lock(&self.recorder).served(id).call);
         let latency = call.latency_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1000.0).ok());
-        if purpose.is_agent() {
-            state.replayed_time = state.replayed_time.saturating_add(latency.unwrap_or_default());
-            state.untimed |= latency.is_none();
+        if call.purpose.is_agent() {
+            self.clocks.add_replayed(latency);
         }
         let model = self.answerer(&call).to_owned();
         // It may have been recorded before its price was known.
         let usage = &mut response.usage;
         usage.cost =
             usage.cost.or_else(|| self.run.config.price(&sent_to(&model, request))?.cost(usage));
-        state.has_new_answers |= is_resumed;
-        state.answered.push(call);
-        Ok(Some(Answer { response, model, latency }))
+        Answer { id, response, model, latency }
     }
 
-    async fn ask(
-        &self,
-        name: &str,
-        model: &LiveModel,
-        purpose: Purpose,
-        request: &Request,
-    ) -> Result<Answer, ModelError> {
-        let permit = match &self.run.budget {
-            Some(budget) => {
-                let _queued = (self.clock.pause(), self.latency.pause());
-                let permit = budget.permit().await;
-                Some(permit.map_err(|why| ModelError::new(Fault::Budget, why.to_string()))?)
-            }
-            None => None,
-        };
-        let waiting = |waits: bool| {
-            self.clock.hold(waits);
-            self.latency.hold(waits);
-        };
-        let answer = model.complete(request, &waiting).await.map_err(|error| {
-            let error = ModelError::from_provider(purpose, name, &error);
-            if model.halted().is_some() {
-                self.source.halt.get_or_init(|| error.clone());
-            }
-            error
-        })?;
-        if let Some(permit) = permit {
-            permit.pay(answer.response.usage.cost);
-        }
-        Ok(answer)
-    }
-
-    fn write(
-        &self,
-        to: impl FnOnce(&mut TrialAnswers) -> Result<(), Problem>,
-    ) -> Result<(), ModelError> {
-        let state = &mut *lock(&self.state);
-        if state.has_ended {
-            return Err(setup_fault(Problem::new("a model was called after its trial had ended")));
-        }
-        to(state).map_err(|problem| setup_fault(state.unsaved.get_or_insert(problem).clone()))
-    }
-
-    fn miss(&self, purpose: Purpose, request: &Request, stored: &StoredRequest) -> Problem {
-        let (has_model, state) = (self.has_model(purpose), lock(&self.state));
-        let model = self.selected(purpose).map(|model| model.name.as_str());
-        let is_first_call = state.answered.is_empty();
+    fn miss(&self, question: &Question) -> Problem {
+        let Question { purpose, model, request, ref stored, .. } = *question;
+        let (has_model, recorder) = (self.has_model(purpose), lock(&self.recorder));
+        let recorded = recorder.recording.as_ref().filter(|_| has_model);
+        let is_first_call = recorder.answered.is_empty();
         let miss = Miss {
             source: &self.source,
             purpose,
@@ -293,7 +258,10 @@ impl TrialBackend {
             request: (request, stored),
             is_first_call,
         };
-        miss.explain(state.recording.as_ref().filter(|_| has_model))
+        match recorded.is_some_and(|it| it.has_other_extra_bodies(purpose)) {
+            true => miss.of_another_extra_body(),
+            false => miss.explain(recorded),
+        }
     }
 }
 

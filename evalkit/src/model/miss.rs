@@ -22,13 +22,7 @@ impl Miss<'_> {
     /// It names no row, so that a summary can say it once for all. `recorded` is `None` when no
     /// model is selected or recorded for the purpose.
     pub(super) fn explain(&self, recorded: Option<&TrialCalls>) -> Problem {
-        let (part, flag) = match self.purpose {
-            Purpose::Agent => ("model", "--model"),
-            Purpose::Judge => ("judge", "--judge-model"),
-            Purpose::User => ("simulated user", "--user-model"),
-        };
-        let server = &self.request.1.server;
-        let part = if server.is_some() { "MCP server" } else { part };
+        let (part, flag) = self.part_and_flag();
         if self.purpose.is_agent() && self.source.is_production {
             return Problem::new("an evaluation of traces has no model under test to prompt")
                 .hint("ask the judge instead");
@@ -47,9 +41,7 @@ impl Miss<'_> {
                 _ => self.unless_renamed(hint),
             });
         };
-        let unused = recorded
-            .unused()
-            .filter(|call| call.purpose == self.purpose && call.request.server == *server);
+        let unused = recorded.unused().filter(|call| call.purpose == self.purpose);
         let (same, other): (Vec<_>, Vec<_>) = unused.partition(|call| call.was_put_to(self.model));
         let what = match other.first().and_then(|call| call.model.as_ref()) {
             _ if !same.is_empty() => {
@@ -96,6 +88,28 @@ impl Miss<'_> {
         format!(
             "if only a date or an id changes from run to run, add {setting}, or run with `{flags}`"
         )
+    }
+
+    /// The same, where the recorded answers were given under another `extra_body`.
+    pub(super) fn of_another_extra_body(&self) -> Problem {
+        let (part, flag) = self.part_and_flag();
+        let test = self.source.recording.as_ref().map_or("TEST", |recording| recording.test());
+        let models = self.models(flag, self.purpose != Purpose::Judge);
+        Problem::new(format!(
+            "the provider's `extra_body` has changed since the {part} was recorded"
+        ))
+        .hint(format!(
+            "replace the old answers with `--rerecord {models} --exact {}`",
+            shell_quote(test)
+        ))
+    }
+
+    fn part_and_flag(&self) -> (&'static str, &'static str) {
+        match self.purpose {
+            Purpose::Agent => ("model", "--model"),
+            Purpose::Judge => ("judge", "--judge-model"),
+            Purpose::User => ("simulated user", "--user-model"),
+        }
     }
 
     /// The flags that name the models to call. `flag` is that of the purpose.

@@ -1,18 +1,23 @@
 //! Answers a request to a model: live or replayed, limited and paid for.
 //!
-//! Each trial has a [`TrialBackend`]. It looks for a recorded answer first, where the run's mode
-//! allows that, and otherwise asks the provider and writes the answer down before it hands it on.
+//! Each trial has a [`TrialBackend`], at whose centre is a [`recorder`] of its exchanges with models
+//! and real tools. What that cannot replay goes on to a provider through [`asking`], or to a tool if
+//! [`real_tools`] allows it, and is written down before it is handed on.
 
-mod answers;
+mod asking;
 mod backend;
 mod budget;
+mod clocks;
 pub(crate) mod config;
 pub(crate) mod live;
 mod miss;
+mod real_tools;
+mod recorder;
 pub(crate) mod recording;
 mod source;
 
-pub(crate) use answers::TrialEnd;
 pub(crate) use backend::TrialBackend;
 pub(crate) use budget::Budget;
+pub(crate) use real_tools::Precedent;
+pub(crate) use recorder::TrialEnd;
 pub(crate) use source::{AnswerSource, RunWide, SelectedModel};

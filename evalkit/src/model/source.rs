@@ -8,6 +8,7 @@ use super::config::Config;
 use super::live::LiveModel;
 use super::recording::{Masks, Recording};
 use crate::context::ModelError;
+use crate::trace::SafeTools;
 
 /// A model that was chosen for some purpose.
 #[derive(Clone)]
@@ -34,6 +35,7 @@ pub(crate) struct RunWide {
     pub(crate) user: Option<SelectedModel>,
     pub(crate) budget: Option<Budget>,
     pub(crate) config: Config,
+    pub(crate) is_resumed: bool,
     /// Some trial has put a request to evalkit.
     pub(crate) was_asked: AtomicBool,
 }
@@ -44,9 +46,11 @@ pub(crate) struct AnswerSource {
     /// The one in `tests/recordings`, unless the run has no use for it.
     pub(crate) recording: Option<Arc<Recording>>,
     /// What this run has received, where `recording` does not take each answer as it arrives. It
-    /// lies in the run's folder until the test is complete, and only a resume reads it.
+    /// lies in the run's folder until the run is complete, and only a resume reads it.
     pub(crate) received: Option<Arc<Recording>>,
     pub(crate) masks: Masks,
+    /// `None` if the user has not chosen.
+    pub(crate) safe_tools: Option<SafeTools>,
     /// Times would change every line of a diff, so only a test that gates on them records them.
     pub(crate) records_latency: bool,
     /// The cases are logged conversations.

@@ -13,7 +13,7 @@ use crate::model::recording::Masks;
 use crate::results::record::{Bound, Gate};
 use crate::support::Problem;
 use crate::support::error::{Error, Result};
-use crate::trace::{CallSettings, Trace, milliseconds};
+use crate::trace::{CallSettings, SafeTools, Trace, milliseconds};
 
 /// An evaluation's options. Suites fill them from the outside in, and then the evaluation does.
 #[derive(Default)]
@@ -117,6 +117,12 @@ impl Options {
 
     pub fn set_answer_tools(&mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
         self.calls.set_answer_tools(names).map_err(Error::unlocated)
+    }
+
+    pub fn set_safe_tools(&mut self, tools: impl serde::Serialize) -> Result<()> {
+        let tools = SafeTools::from_json(&serde_json::json!(tools)).map_err(Error::unlocated)?;
+        self.calls.safe_tools = Some(tools);
+        Ok(())
     }
 
     pub fn set_allow_unanswered(&mut self, allowed: bool) {

@@ -4,9 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use super::Shared;
 use super::plan::{Column, PlannedTest};
+use crate::context::ToolExchange;
+use crate::model::Precedent;
 use crate::model::recording::TrialRow;
 use crate::registry::Case;
 use crate::score::Fault;
@@ -21,6 +24,11 @@ pub(super) struct Job {
     pub(super) number: usize,
     /// Where its case comes among the test's.
     pub(super) place: u64,
+    /// The results of its real tools once it has ended, or for a stress those of the trial that the
+    /// stress is laid over.
+    pub(super) precedent: Precedent,
+    /// Fills `precedent`, unless it is a stress.
+    pub(super) results: Option<watch::Sender<Option<Vec<ToolExchange>>>>,
 }
 
 impl Job {
@@ -49,7 +57,8 @@ impl Job {
     /// The same trial in a column that the plan does not have.
     pub(super) fn under(&self, column: Column) -> Self {
         let (test, case) = (Arc::clone(&self.test), self.case.clone());
-        Self { test, case, column: Arc::new(column), ..*self }
+        let precedent = self.precedent.clone();
+        Self { test, case, column: Arc::new(column), precedent, results: None, ..*self }
     }
 }
 
@@ -80,8 +89,8 @@ pub(super) fn feed(run: &Arc<Shared>) -> Feed {
 }
 
 fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Job> + use<> {
-    let (run, planned) = (Arc::clone(run), Arc::clone(test));
-    let (reporter, name) = (Arc::clone(&run), test.record.name.clone());
+    let planned = Arc::clone(test);
+    let (reporter, name) = (Arc::clone(run), test.record.name.clone());
     let cases = match test.pace {
         Some(_) => test.cases.shuffled(test.record.selected),
         None => Box::new(test.cases.selected()),
@@ -89,35 +98,37 @@ fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Jo
     let cases = cases.map_while(move |case| {
         case.map_err(|why| reporter.problem(&name, None, Fault::Setup, why)).ok()
     });
-    let (waiting, paced) = (Arc::clone(&run), Arc::clone(test));
+    let (waiting, paced) = (Arc::clone(run), Arc::clone(test));
     let cases = cases.zip(0..).take_while(move |(_, place)| {
         paced.pace.as_ref().is_none_or(|pace| pace.wait_for_turn(*place, &waiting))
     });
     let jobs = cases.flat_map(move |(case, place)| {
         let test = Arc::clone(&planned);
-        let (repeats, columns) = (test.record.repeats, test.columns.len());
-        let slots = (0..repeats).flat_map(move |repeat| (0..columns).map(move |at| (at, repeat)));
-        slots.map(move |(column, repeat)| Job {
-            test: Arc::clone(&test),
-            case: case.clone(),
-            column: Arc::clone(&test.columns[column]),
-            repeat,
-            number: 0,
-            place,
-        })
+        (0..test.record.repeats).flat_map(move |repeat| jobs_of(&test, &case, repeat, place))
     });
-    jobs.filter(move |job| {
-        let (test, column) = (&job.test.record.name, &job.column().id);
-        if let Some(pace) = &job.test.pace {
-            if pace.settling().is_past_the_stop(column, Some(job.place)) {
-                return false;
-            }
-            pace.begun.fetch_add(1, Ordering::Relaxed);
-        }
-        let before = run.resumed.as_ref();
-        let kept =
-            before.is_some_and(|before| before.finished(test, job.row(), column, job.repeat));
-        run.done.fetch_add(kept.into(), Ordering::Relaxed);
-        !kept
+    jobs.filter(|job| {
+        let Some(pace) = &job.test.pace else { return true };
+        let is_needed = !pace.settling().is_past_the_stop(&job.column().id, Some(job.place));
+        pace.begun.fetch_add(is_needed.into(), Ordering::Relaxed);
+        is_needed
     })
+}
+
+/// One for each column. A model's stresses come after its first variant, and start from that.
+fn jobs_of(test: &Arc<PlannedTest>, case: &Option<Arc<Case>>, repeat: u32, place: u64) -> Vec<Job> {
+    let mut jobs = Vec::<Job>::new();
+    for column in &test.columns {
+        let is_stress = column.defaults.variant.as_ref().is_some_and(|it| it.stress.is_some());
+        let basis = jobs.iter().find(|job| is_stress && job.column.id.model == column.id.model);
+        let (results, precedent) = match basis {
+            Some(basis) => (None, basis.precedent.clone()),
+            None => {
+                let (results, precedent) = watch::channel(None);
+                (Some(results), precedent)
+            }
+        };
+        let (test, case, column) = (Arc::clone(test), case.clone(), Arc::clone(column));
+        jobs.push(Job { test, case, column, repeat, number: 0, place, precedent, results });
+    }
+    jobs
 }

@@ -77,7 +77,7 @@ struct Shared {
 }
 
 impl Run {
-    /// Stores the plan and starts on its trials, leaving out those that `resumed` has finished.
+    /// Stores the plan and starts on its trials. Those of a `resumed` run are all played again.
     pub(crate) fn start(
         mut plan: Plan,
         store: &Store,
@@ -100,7 +100,7 @@ impl Run {
         let Plan { header, models, config, mut tests, scopes, explain, .. } = plan;
         let lanes = trials.clamp(1, models.concurrency as u64) as usize;
         for test in &mut tests {
-            test.pace = Pace::new(&test.record, resumed.as_ref(), header.mode, lanes)?;
+            test.pace = Pace::new(&test.record, header.mode, lanes);
         }
         let run = Arc::new(Shared {
             models: Arc::new(RunWide {
@@ -108,6 +108,7 @@ impl Run {
                 user: models.user,
                 budget,
                 config,
+                is_resumed: resumed.is_some(),
                 was_asked: AtomicBool::new(false),
             }),
             tests: tests.into_iter().map(Arc::new).collect(),

@@ -7,11 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
-use serde::de::IgnoredAny;
-
 use super::Shared;
 use crate::results::record::{Mode, Record, TestRecord, TrialRecord};
-use crate::results::store::{StoreError, StoredRun};
 use crate::results::summary::Settling;
 use crate::score::Fault;
 use crate::support::lock;
@@ -28,26 +25,15 @@ pub(super) struct Pace {
     lanes: usize,
     is_replay: bool,
     first_setup_fault: Once,
-    /// The trials that were started, or kept from before a resume.
+    /// The trials that were started.
     pub(super) begun: AtomicU64,
 }
 
 impl Pace {
     /// `None` for a test that runs in full.
-    pub(super) fn new(
-        test: &TestRecord,
-        resumed: Option<&StoredRun>,
-        mode: Mode,
-        lanes: usize,
-    ) -> Result<Option<Self>, StoreError> {
-        let Some(mut settling) = Settling::of(test) else { return Ok(None) };
-        for trial in resumed.iter().flat_map(|before| before.trials::<IgnoredAny>(&test.name)) {
-            let trial = trial?;
-            if !trial.fault.is_some_and(Fault::is_outside) {
-                settling.add(&trial);
-            }
-        }
-        Ok(Some(Self {
+    pub(super) fn new(test: &TestRecord, mode: Mode, lanes: usize) -> Option<Self> {
+        let settling = Settling::of(test)?;
+        Some(Self {
             settling: Mutex::new(settling),
             advanced: Condvar::new(),
             held: Mutex::default(),
@@ -55,7 +41,7 @@ impl Pace {
             is_replay: mode == Mode::Replay,
             first_setup_fault: Once::new(),
             begun: AtomicU64::new(0),
-        }))
+        })
     }
 
     pub(super) fn settling(&self) -> MutexGuard<'_, Settling> {

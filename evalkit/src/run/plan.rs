@@ -29,6 +29,7 @@ use crate::results::store::StoredRun;
 use crate::results::summary::check_gate;
 use crate::support::owner::Use;
 use crate::support::{Problem, stable_hash, unwind};
+use crate::trace::SafeTools;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -143,6 +144,12 @@ impl Plan {
         self.models.live().map(|(name, _)| name).collect::<IndexSet<_>>().into_iter().collect()
     }
 
+    /// What each test lets run again, where it has chosen.
+    pub(crate) fn safe_tools(&self) -> impl Iterator<Item = &SafeTools> {
+        let columns = self.tests.iter().filter_map(|test| test.columns.first());
+        columns.filter_map(|column| column.source.safe_tools.as_ref())
+    }
+
     /// What each test is meant to run.
     pub(crate) fn records(&self) -> impl Iterator<Item = &TestRecord> {
         self.tests.iter().map(|test| &test.record)
@@ -182,7 +189,12 @@ impl Planner<'_> {
         let blame = |why: Problem| why.place(&test.name).place(test.location());
         let mut options = read_options(&test).map_err(blame)?;
         options.gates.iter().try_for_each(check_gate).map_err(blame)?;
-        let call_rules = Arc::new(run.calls.over(&options.calls).over(&config.calls).into_rules());
+        options.calls = run.calls.over(&options.calls).over(&config.calls);
+        // No code of the user's could look at a tool's effects there.
+        if run.header.is_of_the_command() {
+            options.calls.safe_tools.get_or_insert(SafeTools::NONE);
+        }
+        let call_rules = Arc::new(options.calls.clone().into_rules());
         let cases = Source::new(&test.name, &mut options, run, rows, &call_rules)?;
         if cases.is_alone() && test.evaluation.takes_case {
             let why = Problem::new("the function takes a case, but the evaluation has none");
@@ -290,7 +302,8 @@ impl Planner<'_> {
             slices: options.slices,
             production: cases.is_production(),
             score_each_call: options.score_each_call,
-            awaits_end: !scopes.is_empty(),
+            // Until a resume has played every trial again, the earlier verdicts must not stand.
+            awaits_end: !scopes.is_empty() || self.resumed.is_some(),
             settle: None,
             expected_calls: expected_calls.finish(),
             owner: test.owner.clone(),
@@ -353,6 +366,7 @@ impl Planner<'_> {
                 recording: recording.transpose()?.map(|it| Arc::new(it.of(subject.clone()))),
                 received: None,
                 masks: options.masks.clone(),
+                safe_tools: options.calls.safe_tools.clone(),
                 records_latency: options
                     .gates
                     .iter()

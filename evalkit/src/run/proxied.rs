@@ -8,19 +8,28 @@ use super::outcome::Outcome;
 use crate::agent::{BlindSpot, TrialProxy};
 use crate::context::Context;
 use crate::model::TrialBackend;
+use crate::model::recording::Crash;
 use crate::score::Fault;
+use crate::support::text::excerpt;
 use crate::support::{Problem, lock};
+use crate::trace::Ending;
 
 /// Faults a trial whose score rests on traffic that the proxy never saw, and waits for the answers
-/// that are still on their way.
+/// that are still on their way. `is_mistaken` says that the outcome is a mistake in the expectations.
 pub(super) async fn conclude(
     cx: &Context,
-    outcome: Outcome,
+    (outcome, is_mistaken): (Outcome, bool),
     lane: &Lane,
     (backend, timeout): (&TrialBackend, Duration),
 ) -> Outcome {
     let Some(proxy) = TrialProxy::of(cx) else { return outcome };
     let is_late = matches!(outcome.fault, Some(Fault::Timeout | Fault::Provider));
+    if cx.fault().is_none()
+        && !proxy.withholds_calls()
+        && let Some((fault, problem)) = backend.conclude_tools(crash(cx, &outcome, is_mistaken))
+    {
+        cx.note_fault(fault, problem.to_string());
+    }
     let outcome = match proxy.blind_spot() {
         None => {
             // The model's calls are as recorded, so an agent that broke after them would pass.
@@ -47,13 +56,28 @@ pub(super) async fn conclude(
     };
     if !is_late {
         let answered = proxy.answered();
-        let waited = lane.run(Limit::new(&backend.clock, timeout, true), || Box::pin(answered));
+        let waited = lane.run(Limit::new(backend.clock(), timeout, true), || Box::pin(answered));
         if let Err(abort) = waited.await {
             let what = hooks::describe(abort, timeout);
             cx.note_fault(Fault::Provider, format!("{what}, waiting for the model"));
         }
     }
     outcome
+}
+
+/// How the agent failed, as opposed to the evaluation that called it. Without `cx.invoke`, the two
+/// cannot be told apart.
+fn crash(cx: &Context, outcome: &Outcome, is_mistaken: bool) -> Option<Crash> {
+    let was_invoked = lock(&cx.trial.notes).invocation.is_some();
+    let (fault, reason) = match (cx.recorder.head().ending, outcome.fault) {
+        (Some(Ending::Error(reason)), _) => (Fault::Error, reason),
+        (_, Some(fault)) if fault == Fault::Timeout || !was_invoked && !is_mistaken => {
+            (fault, outcome.score.get_reason()?.to_owned())
+        }
+        _ => return None,
+    };
+    // The rest is the program's output, which differs from one machine to the next.
+    Some(Crash { fault, reason: excerpt(reason.lines().next()?, 200) })
 }
 
 fn unused(cx: &Context, outcome: Outcome) -> Outcome {

@@ -5,7 +5,11 @@ use serde_json::{Value, json};
 use super::Plan;
 use crate::results::record::{Mode, RunRecord, TestRecord};
 use crate::results::store::StoredRun;
+use crate::results::summary::is_finished;
 use crate::support::{Order, Problem};
+
+/// The first version of runs that keep all their answers until they have finished.
+const KEEPS_ANSWERS: u32 = 3;
 
 /// Refuses, with the first difference, a plan that is not that of `before`. One process of
 /// nextest plans `part` of a run.
@@ -22,10 +26,28 @@ pub(crate) fn check(before: &StoredRun, plan: &Plan, part: bool) -> Result<(), P
     let difference = header_difference(then, &plan.header)
         .or_else(|| missing.map(|test| format!("its test `{}` is not selected", test.name)).next())
         .or_else(|| plan.records().find_map(|now| test_difference(before.test(&now.name)?, now)));
-    difference.map_or(Ok(()), |difference| {
-        Err(Problem::new(format!("the run {} cannot be resumed: {difference}", then.id))
-            .hint("restore what changed, or start a new run without `--resume`"))
-    })
+    let refuse = |why: &str| Problem::new(format!("the run {} cannot be resumed: {why}", then.id));
+    if let Some(difference) = difference {
+        return Err(
+            refuse(&difference).hint("restore what changed, or start a new run without `--resume`")
+        );
+    }
+    // nextest may have tests left that the run has never heard of.
+    if !part && is_finished(before) {
+        let hint = format!(
+            "`evalkit show {}` gives its verdict; for a new one, leave out `--resume`",
+            then.id
+        );
+        return Err(refuse("it has finished, and nothing is left to do").hint(hint));
+    }
+    let has_dropped_answers = then.version < KEEPS_ANSWERS
+        && matches!(then.mode, Mode::Live | Mode::Rerecord)
+        && plan.records().any(|test| before.has_finished(&test.name));
+    if has_dropped_answers {
+        let why = "an earlier evalkit stored it, and kept no answers of the tests that had ended";
+        return Err(refuse(why).hint("start a new run without `--resume`"));
+    }
+    Ok(())
 }
 
 fn header_difference(then: &RunRecord, now: &RunRecord) -> Option<String> {

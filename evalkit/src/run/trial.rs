@@ -81,7 +81,7 @@ pub(super) async fn run(
     let has_reached = cx.existing_state::<Variation>().is_some_and(|it| it.has_reached());
     job.column().awaits_a_request.fetch_and(!has_reached, Ordering::Relaxed);
     let (outcome, stress) = stress::judge(&cx, outcome);
-    let (outcome, call_scores) = each_call::score(job, lane, &backend.clock, &cx, outcome).await;
+    let (outcome, call_scores) = each_call::score(job, lane, backend.clock(), &cx, outcome).await;
     let answered = backend.who_answered();
     let record = trial_record::build(job, &cx, outcome, call_scores, latency, answered);
     let offer = trial_record::offer(&cx);
@@ -106,7 +106,7 @@ impl Running<'_> {
         let Self { job, lane, backend, cx, .. } = *self;
         let test = &job.test;
         let arguments = Arguments { cx: Some(cx.clone()), case: job.case.clone(), states };
-        let run = |hook| hooks::run(lane, hook, arguments.clone(), &backend.clock, test.timeout);
+        let run = |hook| hooks::run(lane, hook, arguments.clone(), backend.clock(), test.timeout);
 
         let mut failure = None;
         for hook in test.test.hooks.iter().filter(|hook| hook.when == When::BeforeEach) {
@@ -121,7 +121,13 @@ impl Running<'_> {
                 let outcome = self.body(arguments.clone()).await;
                 let times = backend.latency().zip(before);
                 self.latency = times.map(|(now, then)| now.saturating_sub(then));
-                proxied::conclude(cx, outcome, lane, (backend, test.timeout)).await
+                proxied::conclude(
+                    cx,
+                    (outcome, self.mistake.is_some()),
+                    lane,
+                    (backend, test.timeout),
+                )
+                .await
             }
         };
         // Innermost first, and in source order within a module.
@@ -142,7 +148,7 @@ impl Running<'_> {
     async fn body(&mut self, arguments: Arguments) -> Outcome {
         let test = &self.job.test;
         let (body, cx) = (test.test.evaluation.body, self.cx.clone());
-        let limit = Limit::new(&self.backend.clock, test.timeout, true);
+        let limit = Limit::new(self.backend.clock(), test.timeout, true);
         let returned = self.lane.run(limit, move || {
             Box::pin(async move {
                 let evaluated = cx.evaluate(async { body(arguments.inputs()).await });

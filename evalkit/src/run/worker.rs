@@ -1,11 +1,8 @@
 //! What each lane does: it takes the next trial, runs it and stores it, and ends a test after its
 //! last trial.
 
-use std::collections::HashSet;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-
-use serde::de::IgnoredAny;
 
 use super::explain::Failing;
 use super::feed::{Feed, Job, Task};
@@ -21,7 +18,6 @@ use crate::results::record::{
 };
 use crate::score::Fault;
 use crate::support::{Problem, lock, unwind};
-use crate::trace::Offer;
 
 pub(super) async fn work(run: Arc<Shared>, feed: Arc<Mutex<Feed>>, lane: Arc<Lane>) {
     // A lane that died unnoticed would leave its test waiting for ever.
@@ -83,11 +79,16 @@ impl Shared {
         let (test, column) = (&job.test, job.column());
         let states = self.open_scopes(test, lane).await;
         let (models, source) = (Arc::clone(&self.models), Arc::clone(&column.source));
-        let backend = Arc::new(TrialBackend::new(models, source, job.row(), job.repeat));
+        let precedent = job.results.is_none().then(|| job.precedent.clone());
+        let backend =
+            Arc::new(TrialBackend::new(models, source, (job.row(), job.repeat), precedent));
         backend.set_row(&job.row_words());
         let trial::Ended { record, offer, mistake, unseen_tools } =
             trial::run(job, lane, &backend, states).await;
 
+        if let Some(results) = &job.results {
+            results.send_replace(Some(backend.tool_results()));
+        }
         // No gate may absorb it. It is stored before its trial, so that no crash can lose it.
         if let Some(reason) = mistake {
             let store = || self.problem(&test.record.name, None, Fault::Error, reason);
@@ -101,7 +102,7 @@ impl Shared {
             Some(_) => TrialEnd::OwnFault,
         };
         column.has_gaps.fetch_or(end == TrialEnd::Unfinished, Ordering::Relaxed);
-        // A resume skips a stored trial, so its calls must be safe first.
+        // A resume plays a stored trial again, so its calls must be safe first.
         backend.finish(end).map_err(|problem| self.fail(problem)).ok()?;
         if let Some((id, offer)) = record.offer.as_ref().zip(offer.as_ref()) {
             self.store(Record::Offer { id, offer });
@@ -162,11 +163,6 @@ impl Shared {
                 tools.extend(column.source.recording.iter().flat_map(|it| it.tools()));
             }
         }
-        if let Some(before) = &self.resumed {
-            let trials = before.trials::<IgnoredAny>(&test.record.name).flatten();
-            let ids = HashSet::<_>::from_iter(trials.filter_map(|trial| trial.offer));
-            tools.extend(before.offers::<Offer>(&ids).flatten().flat_map(|(_, offer)| offer.tools));
-        }
         tools.iter().map(|tool| tool.name().to_owned()).collect()
     }
 
@@ -179,22 +175,11 @@ impl Shared {
         Ok(states)
     }
 
-    /// A resume clears a failed or unfinished `after_all`, so it must run that again even if no
-    /// trial is left.
-    async fn reopen_scopes(&self, test: &PlannedTest, lane: &Lane) -> Result<(), Problem> {
-        let mut earlier = self.resumed.iter().flat_map(|before| before.problems(&test.record.name));
-        let owed = earlier.find(|problem| problem.fault == Fault::Setup);
-        match owed.filter(|_| !test.scopes.is_empty()) {
-            None => Ok(()),
-            Some(problem) if self.is_stopped() => Err(problem.reason.into()),
-            Some(_) => self.open_scopes(test, lane).await.map(drop),
-        }
-    }
-
     /// What follows a test's last trial.
     async fn end(&self, test: &PlannedTest, lane: &Lane) {
-        if let Err(problem) = self.reopen_scopes(test, lane).await {
-            self.problem(&test.record.name, None, Fault::Setup, problem);
+        if self.resumed.is_some() && self.is_stopped() {
+            let what = "the resume was stopped before it had played every trial again";
+            self.problem(&test.record.name, None, Fault::Setup, what);
         }
         self.decide_tool_names(test);
         self.close_recordings(test);
@@ -247,11 +232,7 @@ impl Shared {
             if let Some(Err(problem)) = finished {
                 self.problem(name, model, Fault::Setup, problem);
             }
-            match &source.received {
-                Some(received) if is_complete => received.discard(),
-                Some(received) => received.set_aside(),
-                None => {}
-            }
+            source.received.iter().for_each(|received| received.set_aside());
         }
     }
 

@@ -32,7 +32,7 @@ pub(crate) use reply::{Candidates, arguments_as_text};
 pub(crate) use rules::CallRules;
 pub(crate) use scope::{Definition, Part, Placed, ScoredCall};
 pub(crate) use sent::{Sending, Sent};
-pub(crate) use settings::CallSettings;
+pub(crate) use settings::{CallSettings, SafeTools};
 pub use span::{ModelSpan, ToolSpan};
 pub use step::{
     Evidence, ModelCall, Purpose, Role, Rule, Step, StepKind, ToolStatus, ToolUse, Utterance,

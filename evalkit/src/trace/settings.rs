@@ -1,7 +1,7 @@
 //! The settings behind [`CallRules`], as one source gives them.
 //!
 //! Flags are laid over an evaluation's options, and those over `evalkit.toml`. The upper layer's
-//! `answer_tools` and `allow_unanswered` win, and the patterns of `tool_error` add up.
+//! `answer_tools`, `allow_unanswered` and `safe_tools` win, and the patterns of `tool_error` add up.
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -17,6 +17,43 @@ pub(crate) struct CallSettings {
     answer_tools: Option<Vec<String>>,
     pub(crate) allow_unanswered: Option<bool>,
     pub(crate) tool_error: Vec<Regex>,
+    pub(crate) safe_tools: Option<SafeTools>,
+}
+
+/// The real tools that may run any number of times.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum SafeTools {
+    All,
+    Only(Vec<String>),
+}
+
+impl SafeTools {
+    pub(crate) const NONE: Self = Self::Only(Vec::new());
+
+    /// Reads `"all"`, `"none"` or a list of names.
+    pub(crate) fn from_json(value: &Value) -> Result<Self, Problem> {
+        let name =
+            |name: &Value| Some(name.as_str()?.trim().to_owned()).filter(|it| !it.is_empty());
+        let names = value.as_array().and_then(|names| names.iter().map(name).collect());
+        let is_a_word = |name: &String| matches!(&**name, "all" | "none");
+        match (value.as_str(), names) {
+            (Some("all"), _) => Ok(Self::All),
+            (Some("none"), _) => Ok(Self::NONE),
+            (_, Some::<Vec<_>>(names)) if !names.iter().any(is_a_word) => Ok(Self::Only(names)),
+            _ => Err(Problem::new(format!(
+                "`safe_tools` cannot be {}",
+                excerpt(&value.to_string(), 80)
+            ))
+            .hint(r#"write "all", "none", or a list of tools' names such as ["get_order"]"#)),
+        }
+    }
+
+    pub(crate) fn allows(&self, tool: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(names) => names.iter().any(|name| name == tool),
+        }
+    }
 }
 
 impl CallSettings {
@@ -48,6 +85,7 @@ impl CallSettings {
         Self {
             answer_tools: self.answer_tools.clone().or_else(|| below.answer_tools.clone()),
             allow_unanswered: self.allow_unanswered.or(below.allow_unanswered),
+            safe_tools: self.safe_tools.clone().or_else(|| below.safe_tools.clone()),
             tool_error: [&self.tool_error[..], &below.tool_error].concat(),
         }
     }

@@ -13,8 +13,7 @@
 //! }
 //! ```
 //!
-//! - `--record` does not repeat the calls that it has, so `--rerecord` a recorded server that keeps
-//!   state.
+//! - `--record` does not repeat the calls that it has, so `--rerecord` a server that keeps state.
 //! - `isError` and a JSON-RPC error are failed calls, and so is a result such as `{"ok": false}`.
 //! - A result is its structured content, or else its text. Images and sound are only named.
 //! - The tool list is read once.
@@ -32,10 +31,12 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use evalkit_providers::{Request, Response, Stop, ToolCall, ToolSpec, long_integer};
+use evalkit_providers::{ToolCall, ToolSpec, long_integer};
 use serde_json::{Map, Value};
 
-use crate::context::{Body, Context, ModelError, Tool};
+use crate::context::{
+    Body, Context, ModelError, NOT_RUN, NotRun, Origin, Permission, RealCall, Tool, ToolExchange,
+};
 use crate::model::recording::tool_list::tool_list;
 use crate::score::Fault;
 use crate::support::Problem;
@@ -146,8 +147,8 @@ impl Connector {
         self
     }
 
-    /// Records its tool list and its results with the model's answers, so that a replay needs no
-    /// server. The list is kept under the server's name, so give different servers different ones.
+    /// Has a replay take its tools and their results from the recording, and never start it, whatever
+    /// `safe_tools` says. The list is kept under the server's name, so give each server its own.
     pub fn recorded(mut self) -> Self {
         self.is_recorded = true;
         self
@@ -158,63 +159,75 @@ impl Connector {
     /// It blocks until then, so it works in an option such as `tools = ..` as well as in a hook.
     pub fn connect(self) -> Result<Server, ServerError> {
         let name = Arc::<str>::from(self.name.as_str());
-        let mut connection = None;
+        let mut connection = Err(ServerError::new(&name, Problem::new("is only replayed")));
         let connect = || {
-            let (opened, listed) =
-                Connection::open(self.name, self.transport, self.headers, self.timeout)?;
-            connection = Some(Arc::new(opened));
+            let opened = Connection::open(self.name, self.transport, self.headers, self.timeout);
+            let (opened, listed) = opened.inspect_err(|error| connection = Err(error.clone()))?;
+            connection = Ok(Arc::new(opened));
             let spec = |listed: rmcp::model::Tool| {
                 let schema = Value::Object(Map::clone(&listed.input_schema));
                 ToolSpec::new(listed.name, listed.description.unwrap_or_default(), schema)
             };
             Ok(listed.into_iter().map(spec).collect())
         };
-        let listed = if self.is_recorded { tool_list(&name, connect) } else { Ok(connect()) };
-        let listed =
-            listed.map_err(|why| ServerError(why.place(format!("MCP server `{name}`"))))?;
+        let listed = tool_list(&name, self.is_recorded, connect)
+            .map_err(|why| ServerError(why.place(format!("MCP server `{name}`"))))?;
         let tools = listed?.into_iter().map(|spec| {
             let shown = format!("{}{}", self.prefix, spec.name());
             let tool = Tool::new(shown, spec.description(), spec.parameters().clone());
-            let recorded_as = self.is_recorded.then(|| Arc::clone(&name));
-            let forwarder = Forwarder { connection: connection.clone(), recorded_as };
-            let tool = tool.fake(move |cx, arguments| {
-                forwarder.clone().forward(cx, ToolCall::new(spec.name(), Value::from(arguments)))
-            });
+            let forwarder = Forwarder {
+                connection: connection.clone(),
+                server: Arc::clone(&name),
+                is_recorded: self.is_recorded,
+                names: Arc::new((tool.name().to_owned(), spec.name().to_owned())),
+            };
+            let tool = tool.fake(move |cx, arguments| forwarder.clone().forward(cx, arguments));
             Tool { server: Some(Arc::clone(&name)), body: Body::Plain, ..tool }
         });
-        Ok(Server { tools: tools.collect(), name, _connection: connection })
+        Ok(Server { tools: tools.collect(), name, _connection: connection.ok() })
     }
 }
 
-/// Gets a call its result, from the server or from the recording.
+/// Gets a call its result, from the server or from an earlier one.
 #[derive(Clone)]
 struct Forwarder {
-    connection: Option<Arc<Connection>>,
-    /// The server's name, if it is recorded.
-    recorded_as: Option<Arc<str>>,
+    /// `Err` if only the server's recorded tools are known.
+    connection: Result<Arc<Connection>, ServerError>,
+    server: Arc<str>,
+    is_recorded: bool,
+    /// The tool's name as a model sees it, and as the server knows it.
+    names: Arc<(String, String)>,
 }
 
 impl Forwarder {
-    async fn forward(self, cx: Context, call: ToolCall) -> Result<Value, Error> {
-        let answer = match &self.recorded_as {
-            None => self.ask(&call).await,
-            Some(server) => {
-                let request = Request::new([Response::calls([call.clone()]).to_message()]);
-                let live = Box::pin(async { self.ask(&call).await.map(to_response) });
-                cx.trial.backend.ask_server(server, &request, live).await.map(from_response)
+    async fn forward(self, cx: Context, arguments: Map<String, Value>) -> Result<Value, Error> {
+        let call = &ToolCall::new(&self.names.0, Value::from(arguments));
+        let origin = Origin::Server { name: &self.server, is_recorded: self.is_recorded };
+        let exchange = match cx.permit(RealCall { call, origin }).await.map_err(Error::unlocated)? {
+            Permission::Recall { result, .. } => result,
+            Permission::Decline | Permission::Withhold => {
+                return Err(Error::unlocated(NotRun(NOT_RUN.to_owned())));
+            }
+            Permission::Run => {
+                let answer = self.ask(call).await.map_err(|broken| {
+                    cx.note_fault(Fault::Setup, broken.to_string());
+                    Error::unlocated(broken)
+                })?;
+                let is_error = answer.is_err();
+                let result = answer.unwrap_or_else(|error| error.to_string().into());
+                let server = Some(self.server.to_string());
+                let exchange = ToolExchange { server, ..ToolExchange::new(call, result, is_error) };
+                cx.trial.backend.keep_result(exchange.clone());
+                exchange
             }
         };
-        answer.unwrap_or_else(|broken| {
-            cx.note_fault(Fault::Setup, broken.to_string());
-            Err(Error::unlocated(broken))
-        })
+        if exchange.is_error { Err(Error::unlocated(exchange.text())) } else { Ok(exchange.result) }
     }
 
     /// The inner error is the server's answer to a call that failed; the outer, that it gave none.
     async fn ask(&self, call: &ToolCall) -> Result<Result<Value, Error>, ModelError> {
         let broken = |why: String| ModelError::new(Fault::Setup, why);
-        let connection = self.connection.as_ref();
-        let connection = connection.ok_or_else(|| broken("the server is only replayed".into()))?;
+        let connection = self.connection.as_ref().map_err(|why| broken(why.to_string()))?;
         let arguments = call.arguments().cloned().unwrap_or_default();
         // The MCP client writes requests from `Value`s, and so cannot send such a number.
         let is_long = |value: &Value| *long_integer::rounded(value) != *value;
@@ -225,23 +238,10 @@ impl Forwarder {
                  which cannot reach an MCP server unrounded; make that argument a string"
             )));
         }
-        connection.call(call.name().into(), arguments).await.map_err(|why| broken(why.to_string()))
-    }
-}
-
-/// A result in the form that recordings hold: its JSON, or a refusal with the error's message.
-fn to_response(result: Result<Value, Error>) -> Response {
-    let stop = if result.is_ok() { Stop::End } else { Stop::Refusal };
-    let mut response =
-        Response::text(result.map_or_else(|why| why.to_string(), |it| it.to_string()));
-    response.stop = stop;
-    response
-}
-
-fn from_response(response: Response) -> Result<Value, Error> {
-    match response.stop {
-        Stop::End => serde_json::from_str(&response.text).map_err(Error::unlocated),
-        _ => Err(Error::unlocated(response.text)),
+        connection
+            .call(self.names.1.clone(), arguments)
+            .await
+            .map_err(|why| broken(why.to_string()))
     }
 }
 

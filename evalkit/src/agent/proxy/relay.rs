@@ -10,12 +10,16 @@ use super::Proxied;
 use super::smolagents::lift_written_call;
 use super::traffic::{Outcome, Said};
 use super::unseen::Unseen;
-use crate::context::{Context, FINAL_TEXT, ModelError, client_calls, result_message};
+use crate::context::{
+    AnswerId, Context, FINAL_TEXT, ModelError, NOT_RUN, Origin, Permission, RealCall, client_calls,
+    result_message,
+};
 use crate::score::Fault;
 use crate::score::schema::placeholder;
 use crate::support::{lock, unwind};
 use crate::trace::{
-    CallRules, Ending, Handling, Purpose, Role, StepId, StepKind, ToolUse, arguments_as_text,
+    CallRules, Ending, Handling, Purpose, Role, StepId, StepKind, ToolStatus, ToolUse,
+    arguments_as_text,
 };
 
 /// How often one request goes to the model while it makes only calls that the proxy answers.
@@ -27,6 +31,8 @@ struct Routed {
     step: StepId,
     kind: CallKind,
     route: Route,
+    /// It got an earlier result that no other call has had.
+    is_recalled: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +49,7 @@ enum Route {
     Agent,
     /// The proxy, which gives the model this result.
     Proxy(Message),
-    /// Nobody, since calls are withheld.
+    /// Nobody: calls are withheld, or this one had no result when it was recorded.
     Nobody,
 }
 
@@ -78,30 +84,35 @@ async fn relay(
     }
     let (mut asked, mut sent) = lock(&proxied.traffic).hear(cx, request);
     let cx = &Context { recorder: asked.recorder.clone(), ..cx.clone() };
-    let (history, mut turns) = (sent.messages.len(), 0);
+    let (history, mut turns, mut after) = (sent.messages.len(), 0, None);
     loop {
         // A variant's edit is the user's code, so it runs outside the lock.
         let varied = cx.vary(&sent, || asked.is_aside);
         let varied = varied.as_ref().unwrap_or(&sent);
         lock(&proxied.traffic).trace_request(cx, &mut asked, varied);
-        let mut response = cx.complete(Purpose::Agent, varied).await?;
+        let (answer, mut response) = cx.complete_after(after, Purpose::Agent, varied).await?;
         if agent.is_closed() {
+            cx.trial.backend.abandon(answer, varied);
             return Ok(response);
         }
-        turns += 1;
         lift_written_call(request, &mut response);
         let withholds = proxied.withholds_calls.load(Ordering::Relaxed);
-        let calls = Router { cx, request, varied, withholds }.route_all(&response).await?;
+        let calls = Router { cx, request, varied, answer, withholds }.route_all(&response).await?;
+        // There are only so many earlier results, so a turn that uses one cannot go on for ever.
+        let is_recalled = calls.iter().any(|it| it.is_recalled);
+        turns += u32::from(!is_recalled);
+        after = Some(answer).filter(|_| is_recalled && cx.stress().is_none());
 
         let is_answered_here = |it: &Routed| matches!(it.route, Route::Proxy(_));
         let goes_on = !calls.is_empty()
             && calls.iter().all(is_answered_here)
             && response.stop == Stop::ToolCalls;
         if goes_on && turns < MOST_TURNS {
-            take_turn_unseen(&mut sent, &response, &calls);
+            take_turn_unseen(&mut sent, &response, &calls, cx.call_rules());
             continue;
         }
-        let unseen = (turns > 1 || calls.iter().any(is_answered_here)).then(|| Unseen {
+        let has_unseen_turns = sent.messages.len() > history;
+        let unseen = (has_unseen_turns || calls.iter().any(is_answered_here)).then(|| Unseen {
             before: sent.messages.split_off(history),
             turn: response.to_message(),
             own_results: calls.iter().map(|it| it.own_result().cloned()).collect(),
@@ -115,7 +126,7 @@ async fn relay(
                 true => Said::Final(String::new(), Ending::TurnLimit),
                 false => said(&response, &calls),
             },
-            has_acted: turns > 1 || calls.iter().any(|it| it.kind == CallKind::Action),
+            has_acted: has_unseen_turns || calls.iter().any(|it| it.kind == CallKind::Action),
             handed_on: for_the_agent.map(|it| (it.call.clone(), it.step)).collect(),
             unseen,
         };
@@ -132,6 +143,7 @@ struct Router<'a> {
     request: &'a Request,
     /// As the model got it.
     varied: &'a Request,
+    answer: AnswerId,
     withholds: bool,
 }
 
@@ -149,12 +161,41 @@ impl Router<'_> {
             recorder.message(Role::Assistant, answer);
         }
         recorder.set_unknown_for_now(None);
-        let reaches_a_real_tool =
-            |it: &Routed| matches!(it.route, Route::Agent) && it.kind != CallKind::Answer;
-        if calls.iter().any(reaches_a_real_tool) {
+        let is_real = |it: &Routed| matches!(it.route, Route::Agent) && it.kind != CallKind::Answer;
+        if calls.iter().any(is_real) {
             self.cx.check_targets()?;
         }
+        for (place, call) in calls.iter_mut().enumerate().filter(|(_, call)| is_real(call)) {
+            self.guard(call, place).await?;
+        }
         Ok(calls)
+    }
+
+    /// Keeps a call from the agent unless its real tool may run.
+    async fn guard(&self, routed: &mut Routed, place: usize) -> Result<(), ModelError> {
+        let (cx, call) = (self.cx, &routed.call);
+        let is_forced = routed.kind == CallKind::Forced;
+        let origin = Origin::Agent { answer: self.answer, place, is_forced };
+        routed.route = match cx.permit(RealCall { call, origin }).await? {
+            Permission::Run => Route::Agent,
+            Permission::Withhold => Route::Nobody,
+            Permission::Recall { result, is_first_use } => {
+                let status =
+                    if result.is_error { ToolStatus::Error } else { cx.status_of(&result.result) };
+                cx.recorder
+                    .update(routed.step, |step| step.settle(status, Some(result.result.clone())));
+                routed.is_recalled = is_first_use;
+                Route::Proxy(result.to_message(call))
+            }
+            Permission::Decline => {
+                cx.recorder.update(routed.step, |step| {
+                    step.settle(ToolStatus::NotRun, Some(NOT_RUN.into()));
+                    step.note(|known| known.handling = Handling::Withheld);
+                });
+                Route::Proxy(Message::tool_result(call, Err(NOT_RUN.to_owned())))
+            }
+        };
+        Ok(())
     }
 
     async fn route(&self, mut tool: ToolUse) -> Routed {
@@ -181,7 +222,7 @@ impl Router<'_> {
                 result.map_or(Route::Agent, Route::Proxy)
             }
         };
-        Routed { call, step, kind, route }
+        Routed { call, step, kind, route, is_recalled: false }
     }
 
     /// The tool of `call`, if the agent knows nothing of it.
@@ -202,12 +243,15 @@ impl Routed {
 }
 
 /// Adds a turn whose calls the proxy has all answered, so that the model can go on.
-fn take_turn_unseen(sent: &mut Request, response: &Response, calls: &[Routed]) {
+fn take_turn_unseen(sent: &mut Request, response: &Response, calls: &[Routed], rules: &CallRules) {
     sent.messages.push(response.to_message());
     sent.messages.extend(calls.iter().filter_map(Routed::own_result).cloned());
-    // A model that must call a tool in every turn could never answer.
-    let choice = &mut sent.settings.tool_choice;
-    choice.take_if(|choice| matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)));
+    // A model that must call a tool in every turn could never answer, unless a tool is for that.
+    let can_answer = sent.tools.iter().any(|tool| rules.is_answer_tool(tool.name()));
+    sent.settings.tool_choice.take_if(|choice| match choice {
+        ToolChoice::Required => !can_answer,
+        other => matches!(other, ToolChoice::Tool(_)),
+    });
 }
 
 fn said(response: &Response, calls: &[Routed]) -> Said {

@@ -12,6 +12,17 @@ pub(super) struct Unseen {
 }
 
 impl Unseen {
+    /// Whether the `earlier` messages end with the last result that the agent never saw.
+    pub(super) fn is_in(&self, earlier: &[Message]) -> bool {
+        match (self.before.last(), earlier.last()) {
+            (
+                Some(Message::Tool { name, content, .. }),
+                Some(Message::Tool { name: last_name, content: last, .. }),
+            ) => self.own_results.is_empty() && (name, content) == (last_name, last),
+            _ => false,
+        }
+    }
+
     /// Adds what the proxy answered before the reply at `at`, which the agent has retold in words.
     pub(super) fn restore_before(&self, messages: &mut Vec<Message>, at: usize) {
         let Message::Assistant { tool_calls, .. } = &self.turn else { return };

@@ -13,7 +13,7 @@ use super::history::{History, text_of};
 use super::json::filled;
 use super::reads::Reads;
 use super::{ids, images, json, reply, tools};
-use crate::context::{CaseTools, Prompt, Tool};
+use crate::context::{CaseTools, Prompt, Tool, canned};
 use crate::scoring::expect::{self, Expect};
 use crate::support::Problem;
 use crate::support::text::closest;
@@ -105,8 +105,12 @@ impl Row {
             None => tools,
         };
         expect::check(&self.expected, tools)?;
-        let mut canned = self.prompt.results.keys();
-        canned.try_for_each(|name| expect::check_name("in `results`, the tool", name, tools))
+        self.prompt.results.iter().try_for_each(|(name, result)| {
+            expect::check_name("in `results`, the tool", name, tools)?;
+            let arguments = canned::argument_names(result).into_iter();
+            let named = arguments.fold(expect::call(name), |call, argument| call.arg(argument, 0));
+            expect::check(&[named.into()], tools).map_err(|why| why.within("results"))
+        })
     }
 
     /// What decoding `fields` gives, without the walk through serde, where they need no converting.
@@ -249,7 +253,12 @@ fn read_results(fields: &Fields) -> Result<Fields, Problem> {
         return Ok(Map::new());
     }
     match structured(fields, "results")?.map(Cow::into_owned) {
-        Some(Value::Object(results)) => Ok(results),
+        Some(Value::Object(results)) => {
+            let check = |(tool, result)| {
+                canned::check(result).map_err(|why| why.within(&format!("results.{tool}")))
+            };
+            results.iter().try_for_each(check).map(|()| results)
+        }
         _ => Err(Problem::new("`results` must be an object, with tools' names as keys")
             .hint("it holds what each tool returns; give a field of your own another name")),
     }

@@ -24,7 +24,7 @@ use self::values::{
 pub(crate) use self::values::{Price, parse_duration, split_model_name};
 use super::recording::Masks;
 use crate::support::{Problem, text_file, workspace};
-use crate::trace::CallSettings;
+use crate::trace::{CallSettings, SafeTools};
 
 pub(crate) const FILE_NAME: &str = "evalkit.toml";
 const VERSION: i64 = 1;
@@ -150,6 +150,7 @@ struct File {
     mask: Option<Vec<Spanned<String>>>,
     answer_tools: Option<Spanned<Vec<String>>>,
     allow_unanswered: Option<bool>,
+    safe_tools: Option<Spanned<Value>>,
     tool_error: Option<Vec<Spanned<String>>>,
     settings: Sampling,
     providers: IndexMap<Spanned<ProviderName>, ProviderConfig>,
@@ -211,6 +212,10 @@ impl File {
         if let Some(names) = &self.answer_tools {
             let line = source.line(names.span());
             base.calls.set_answer_tools(names.get_ref()).map_err(|why| why.at(line))?;
+        }
+        if let Some(tools) = &self.safe_tools {
+            let read = SafeTools::from_json(tools.get_ref());
+            base.calls.safe_tools = Some(read.map_err(|why| why.at(source.line(tools.span())))?);
         }
         base.calls.allow_unanswered = self.allow_unanswered.or(base.calls.allow_unanswered);
         if let Some(patterns) = &self.tool_error {
@@ -280,6 +285,17 @@ impl Config {
     pub(crate) fn has_price(&self, model: &str) -> bool {
         let any_of = |provider| self.prices.keys().any(|name| name.starts_with(provider));
         self.price(model).is_some() || model.strip_suffix('*').is_some_and(any_of)
+    }
+
+    /// A hash of the `extra_body` of the provider of `model`; empty if it has none.
+    pub(crate) fn extra_body_hash(&self, model: &str) -> String {
+        let provider = model.split_once(':').and_then(|(provider, _)| self.providers.get(provider));
+        let Some(own) = provider.filter(|own| !own.extra_body.is_empty()) else {
+            return String::new();
+        };
+        let mut body = Value::Object(own.extra_body.clone());
+        body.sort_all_objects();
+        format!("{:016x}", crate::support::stable_hash(&[&body.to_string()]))
     }
 
     /// The variables that hold providers' keys and secret headers.

@@ -104,7 +104,12 @@ impl Route {
                     self.availability.note_answer();
                     let usage = &mut response.usage;
                     usage.cost = usage.cost.or_else(|| self.config.price(&name)?.cost(usage));
-                    return Ok(Answer { response, model: self.name.clone(), latency });
+                    return Ok(Answer {
+                        id: Default::default(),
+                        response,
+                        model: self.name.clone(),
+                        latency,
+                    });
                 }
                 Err(error) => error,
             };

@@ -10,11 +10,14 @@ use serde_json::value::RawValue;
 
 use super::extent::Extent;
 use crate::support::owner::Owner;
+use crate::context::ToolExchange;
+use crate::score::Fault;
 use crate::support::stable_hash;
 use crate::trace::Purpose;
 
-/// Version 1 wrote out every message of every request. That is valid version 2 as well.
-pub(super) const VERSION: u32 = 2;
+/// Version 1 wrote out every message of every request, and version 2 had no lines about tools. Each
+/// is valid in the later ones.
+pub(super) const VERSION: u32 = 3;
 
 /// Whose calls a line holds.
 #[derive(Clone, Debug, Serialize)]
@@ -34,6 +37,18 @@ pub(super) enum RecordingLine<'a> {
         trial: &'a TrialKey,
         #[serde(flatten)]
         call: &'a Call<Piece>,
+    },
+    Tool {
+        #[serde(flatten)]
+        trial: &'a TrialKey,
+        #[serde(flatten)]
+        tool: &'a ToolExchange,
+    },
+    /// In a journal, `None` takes an earlier one back.
+    Crash {
+        #[serde(flatten)]
+        trial: &'a TrialKey,
+        crash: Option<&'a Crash>,
     },
     /// What `cx.now()` gave the trial, in milliseconds since 1970.
     Time {
@@ -82,6 +97,7 @@ pub(super) struct Head<'a> {
     #[serde(default)]
     pub(super) call: usize,
     pub(super) now_ms: Option<i64>,
+    pub(super) crash: Option<Crash>,
     #[serde(borrow, default)]
     pub(super) calls: Vec<&'a RawValue>,
 }
@@ -92,9 +108,18 @@ pub(super) enum Kind {
     Recording,
     Part,
     Call,
+    Tool,
+    Crash,
     Time,
     Replace,
     Forget,
+}
+
+/// How a proxied agent failed once its real tools had run. A replay that skips them cannot see it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Crash {
+    pub(crate) fault: Fault,
+    pub(crate) reason: String,
 }
 
 /// The first line.
@@ -148,6 +173,12 @@ pub(crate) struct Call<M = Arc<Message>> {
     /// The fallback that answered in place of the model that was asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) answered_by: Option<String>,
+    /// A hash of the provider's `extra_body`, empty if it had none. Before version 3 it is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) extra_body: Option<String>,
+    /// The agent had stopped waiting for the answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_abandoned: bool,
     pub(crate) request: StoredRequest<M>,
     pub(crate) response: Arc<Response>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -179,6 +210,8 @@ impl<M> Call<M> {
             purpose: self.purpose,
             model: self.model.clone(),
             answered_by: self.answered_by.clone(),
+            extra_body: self.extra_body.clone(),
+            is_abandoned: self.is_abandoned,
             request,
             response: Arc::clone(&self.response),
             latency_ms: self.latency_ms,
@@ -190,10 +223,9 @@ impl<M> Call<M> {
 /// A provider-neutral request whose system prompt and tools are named by their parts' ids.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredRequest<M = Arc<Message>> {
-    /// The MCP server that was asked in place of a model. The one message is then a call of its
-    /// tool, and the response is the result.
+    /// Only in version 2: the MCP server that was asked in place of a model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) server: Option<String>,
+    pub(super) server: Option<String>,
     /// The model that an agent named, where `PROVIDER:*` let it choose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) model: Option<String>,
@@ -215,9 +247,11 @@ pub(crate) struct StoredRequest<M = Arc<Message>> {
 
 /// All that is recorded of one trial.
 #[derive(Clone, Default)]
-pub(super) struct RecordedTrial {
-    pub(super) now_ms: Option<i64>,
-    pub(super) calls: Vec<Arc<Call>>,
+pub(crate) struct RecordedTrial {
+    pub(crate) now_ms: Option<i64>,
+    pub(crate) calls: Vec<Arc<Call>>,
+    pub(crate) tools: Vec<ToolExchange>,
+    pub(crate) crash: Option<Crash>,
 }
 
 impl StoredRequest {

@@ -153,7 +153,7 @@ impl Index {
                         self.purposes.push(head.purpose);
                     }
                 }
-                Kind::Time => {
+                Kind::Time | Kind::Tool | Kind::Crash => {
                     self.offsets.push((trial_hash(head.row.as_deref(), head.repeat), offset));
                 }
                 Kind::Part => self.offsets.push((stable_hash(&[&head.id]), offset)),
@@ -170,18 +170,21 @@ impl Index {
     }
 
     pub(super) fn trial(&mut self, trial: &TrialKey) -> Result<RecordedTrial, Problem> {
-        let mut found = RecordedTrial::default();
+        let (mut found, mut numbered) = (RecordedTrial::default(), Vec::new());
         self.read(trial_hash(trial.row.as_deref(), trial.repeat), |line| {
             // Two trials may share a hash.
             let head: Head<'_> = serde_json::from_slice(line)?;
             match head.kind {
                 _ if head.row.as_deref() != trial.row.as_deref() || head.repeat != trial.repeat => {
                 }
-                Kind::Call => found.calls.push(unpack(line, &found.calls)?),
+                Kind::Call => numbered.push(unpack(line, &numbered)?),
+                Kind::Tool => found.tools.push(serde_json::from_slice(line)?),
+                Kind::Crash => found.crash = head.crash,
                 _ => found.now_ms = found.now_ms.or(head.now_ms),
             }
             Ok(())
         })?;
+        numbered.into_iter().for_each(|call| found.add_call(call));
         Ok(found)
     }
 

@@ -124,7 +124,7 @@ impl Merge {
         let place = (self.sources.len() as u32, offset);
         match head.kind {
             Kind::Part => drop(self.parts.insert(head.id.to_string(), place)),
-            Kind::Call | Kind::Time | Kind::Replace | Kind::Forget => {
+            Kind::Call | Kind::Tool | Kind::Crash | Kind::Time | Kind::Replace | Kind::Forget => {
                 let start = self.rows.len() as u32;
                 self.rows.push_str(head.row.as_deref().unwrap_or_default());
                 let (row, repeat) = (start..self.rows.len() as u32, head.repeat);
@@ -165,8 +165,8 @@ impl Merge {
         let mut whole_cases = 0;
         for entries in entries.chunk_by(|a, b| trial(a) == trial(b)) {
             let read = read_trial(entries, &mut sources);
-            let (trial, RecordedTrial { now_ms, calls }) =
-                read.map_err(|error| damaged(error).in_file(path))?;
+            let (trial, recorded) = read.map_err(|error| damaged(error).in_file(path))?;
+            let RecordedTrial { now_ms, ref calls, ref crash, .. } = recorded;
             whole_cases += u64::from(!calls.is_empty() && trial.repeat == ending.repeats - 1);
             if let Some(now_ms) = now_ms.filter(|_| !calls.is_empty()) {
                 let line = RecordingLine::Time { trial: &trial, now_ms };
@@ -178,6 +178,14 @@ impl Merge {
                 let line = RecordingLine::Call { trial: &trial, call };
                 body.write_all(&line.to_bytes()).map_err(failed)?;
             }
+            let tools = recorded.tools_to_write().into_iter();
+            let tools = tools.map(|tool| RecordingLine::Tool { trial: &trial, tool });
+            let crash =
+                crash.iter().map(|it| RecordingLine::Crash { trial: &trial, crash: Some(it) });
+            tools
+                .chain(crash)
+                .try_for_each(|line| body.write_all(&line.to_bytes()))
+                .map_err(failed)?;
         }
         if body.stream_position().map_err(failed)? == 0 {
             return fs::remove_file(path).or_else(gone_already).map_err(failed);
@@ -211,6 +219,8 @@ fn read_trial(
             let head: Head<'_> = serde_json::from_slice(line)?;
             match head.kind {
                 Kind::Call => numbered.push(unpack(line, &numbered)?),
+                Kind::Tool => recorded.tools.push(serde_json::from_slice(line)?),
+                Kind::Crash => recorded.crash.clone_from(&head.crash),
                 Kind::Forget => forgotten.push(head.call),
                 _ => {
                     for call in &head.calls {
@@ -222,7 +232,7 @@ fn read_trial(
             trial = TrialKey { row: head.row.map(Into::into), repeat: head.repeat };
         }
         let kept = (1..).zip(numbered).filter(|(number, _)| !forgotten.contains(number));
-        recorded.calls.extend(kept.map(|(_, call)| call));
+        kept.for_each(|(_, call)| recorded.add_call(call));
     }
     Ok((trial, recorded))
 }

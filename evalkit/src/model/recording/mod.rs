@@ -28,16 +28,16 @@ mod survey;
 mod tests;
 #[cfg(feature = "mcp")]
 pub(crate) mod tool_list;
+mod tools;
 mod trial;
 mod unchanged;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub(crate) use claim::{Claim, Intent};
 pub(crate) use extent::Reach;
-pub(crate) use format::{Call, StoredRequest};
+pub(crate) use format::{Call, Crash, RecordedTrial, StoredRequest};
 pub(crate) use layout::{Listed, folder, listed};
 #[cfg(feature = "cli")]
 pub(crate) use layout::{RecordingFile, recordings};
@@ -130,13 +130,6 @@ impl Recording {
     /// Lets go of the files, and leaves the journal for whoever opens the recording next.
     pub(crate) fn set_aside(&self) {
         self.close();
-    }
-
-    /// Removes the recording, and the folders that held nothing else. What stays is only litter.
-    pub(crate) fn discard(&self) {
-        let journal = self.close().map(|journal| journal.path);
-        journal.iter().chain([&self.path]).for_each(|file| drop(fs::remove_file(file)));
-        self.path.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
     }
 
     fn part(&self, id: &str) -> Option<format::Part> {

@@ -1,3 +1,4 @@
+use std::fs;
 use std::sync::Arc;
 
 use evalkit_providers::{Message, Request, Response, ToolCall, ToolSpec};
@@ -26,15 +27,23 @@ fn trial(recording: &Arc<Recording>, row: &str) -> TrialCalls {
 fn call(request: &Request, response: Response) -> Arc<Call> {
     let (request, response) = (StoredRequest::new(request, &[]), Arc::new(response));
     let purpose = Purpose::Agent;
-    let (model, answered_by, latency_ms, branches) = Default::default();
-    Arc::new(Call { purpose, model, answered_by, request, response, latency_ms, branches })
+    Arc::new(Call {
+        purpose,
+        model: None,
+        answered_by: None,
+        extra_body: None,
+        is_abandoned: false, branches: false,
+        request,
+        response,
+        latency_ms: None,
+    })
 }
 
 fn save(recording: &Arc<Recording>, row: &str, request: Request, answer: &str) {
     let (mut trial, call) = (trial(recording, row), call(&request, Response::text(answer)));
     trial.add_parts(&request).unwrap();
     match recording.access {
-        Access::Replace => trial.replace(&[call], None).unwrap(),
+        Access::Replace => trial.replace(RecordedTrial { calls: vec![call], now_ms: None, ..Default::default() }).unwrap(),
         _ => trial.append(&call).unwrap(),
     }
 }

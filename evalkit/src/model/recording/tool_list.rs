@@ -1,4 +1,4 @@
-//! The tools that a recorded MCP server advertised: `tests/recordings/mcp/NAME.json`.
+//! The tools that an MCP server advertised: `tests/recordings/mcp/NAME.json`.
 //!
 //! A server is connected in an option or a suite's hook, outside any trial. So the run says here,
 //! once, whether servers are replayed.
@@ -29,9 +29,11 @@ pub(crate) fn use_tool_lists(folder: PathBuf, access: Access) {
     OF_THIS_RUN.get_or_init(|| (folder, access));
 }
 
-/// The recorded tools of `server` in a replay, and otherwise those that `connect` lists.
+/// The tools of `server`: those that `connect` lists, which are recorded with the model's answers. A
+/// replay takes the recorded ones if the server `is_recorded`, or cannot be reached.
 pub(crate) fn tool_list<E>(
     server: &str,
+    is_recorded: bool,
     connect: impl FnOnce() -> Result<Vec<ToolSpec>, E>,
 ) -> Result<Result<Vec<ToolSpec>, E>, Problem> {
     let Some((folder, access)) = OF_THIS_RUN.get() else { return Ok(connect()) };
@@ -45,6 +47,12 @@ pub(crate) fn tool_list<E>(
         write_atomically(&path, |file| file.write_all(text.as_bytes()))
             .map_err(unwritable(&path))?;
         return Ok(Ok(list.tools));
+    }
+    if !is_recorded {
+        match connect() {
+            Err(_) if path.exists() => {}
+            listed => return Ok(listed),
+        }
     }
     if !path.exists() {
         let hint = "record it with `--record --model PROVIDER:NAME`";

@@ -12,18 +12,24 @@ use super::history::pack;
 use super::mask::Masks;
 use super::row_words::{RowWords, TrialRow};
 use super::{Access, Recording, difference, suggestion, unchanged};
+use super::tools::Known;
+use crate::context::ToolExchange;
 use crate::support::{Problem, lock};
 use crate::trace::Purpose;
 
 /// The calls that a recording holds for one trial, and those that the trial adds.
 pub(crate) struct TrialCalls {
-    recording: Arc<Recording>,
-    key: TrialKey,
+    pub(super) recording: Arc<Recording>,
+    pub(super) key: TrialKey,
     with_latency: bool,
     /// Read on first use.
-    recorded: Option<RecordedTrial>,
+    pub(super) recorded: Option<RecordedTrial>,
     /// Those of `recorded` that have not been replayed.
-    unused: Vec<Arc<Call>>,
+    pub(super) unused: Vec<Arc<Call>>,
+    /// Those that were answered under another `extra_body`.
+    ruled_out: Vec<Arc<Call>>,
+    /// The tools' results that have not been used; worked out on first use.
+    pub(super) results: Option<Vec<Known>>,
     /// What the trial has put in the journal.
     appended: Vec<Arc<Call>>,
     words: TrialRow,
@@ -39,8 +45,8 @@ impl TrialCalls {
         with_latency: bool,
     ) -> Self {
         let key = TrialKey { row: row.map(str::to_owned), repeat };
-        let (unused, appended, words, new_parts) = Default::default();
-        Self { recording, key, with_latency, recorded: None, unused, appended, words, new_parts }
+        let (unused, ruled_out, results, appended, words, new_parts) = Default::default();
+        Self { recording, key, with_latency, recorded: None, unused, ruled_out, results, appended, words, new_parts }
     }
 
     /// Says which words are the row's, so that no mask hides an edit of them.
@@ -145,6 +151,31 @@ impl TrialCalls {
         Comparable::of(request, purpose, &|id| part_of(now, id).or_else(|| self.recording.part(id)))
     }
 
+    /// The judge or the simulated user that was recorded first.
+    pub(crate) fn model_for(&mut self, purpose: Purpose) -> Option<String> {
+        self.recorded().ok()?.calls.iter().find(|call| call.purpose == purpose)?.model.clone()
+    }
+
+    /// Keeps the answers that were given under another `extra_body` from being replayed.
+    pub(crate) fn rule_out_other_extra_bodies(
+        &mut self,
+        purpose: Purpose,
+        hash: &str,
+    ) -> Result<(), Problem> {
+        self.recorded()?;
+        let is_other = |call: &mut Arc<Call>| {
+            call.purpose == purpose && call.extra_body.as_ref().is_some_and(|then| then != hash)
+        };
+        self.ruled_out.extend(self.unused.extract_if(.., is_other));
+        Ok(())
+    }
+
+    /// Whether that has left no answer for this purpose.
+    pub(crate) fn has_other_extra_bodies(&self, purpose: Purpose) -> bool {
+        let has_any = |calls: &[Arc<Call>]| calls.iter().any(|call| call.purpose == purpose);
+        has_any(&self.ruled_out) && !has_any(&self.unused)
+    }
+
     /// The time that the trial was given when it was recorded.
     pub(crate) fn time(&mut self) -> Option<i64> {
         self.recorded().ok()?.now_ms
@@ -229,54 +260,55 @@ impl TrialCalls {
         }
     }
 
-    /// Puts `calls` in place of all that the trial has, unless they say nothing new.
-    pub(crate) fn replace(
-        &mut self,
-        calls: &[Arc<Call>],
-        now_ms: Option<i64>,
-    ) -> Result<(), Problem> {
-        let old = self.unchanged_by(calls);
-        let (calls, now_ms) = match &old {
-            Some(RecordedTrial { calls, now_ms: then_ms }) => (&calls[..], then_ms.or(now_ms)),
-            None => (calls, now_ms),
+    /// Puts `new` in place of all that the trial has, unless it says nothing new.
+    pub(crate) fn replace(&mut self, new: RecordedTrial) -> Result<(), Problem> {
+        let RecordedTrial { now_ms, calls, tools, crash } = match self.unchanged_by(&new) {
+            Some(old) => RecordedTrial { now_ms: old.now_ms.or(new.now_ms), crash: new.crash, ..old },
+            None => new,
         };
         let calls = (0..calls.len()).map(|at| self.pack(&calls[at], &calls[..at])).collect();
-        self.write(&RecordingLine::Replace { trial: &self.key, now_ms, calls })
+        self.write(&RecordingLine::Replace { trial: &self.key, now_ms, calls })?;
+        tools.iter().try_for_each(|tool| self.add_tool(tool))?;
+        let crash = crash.as_ref();
+        crash.map_or(Ok(()), |_| self.write(&RecordingLine::Crash { trial: &self.key, crash }))
     }
 
-    /// The recorded trial, if `calls` differ from its own only in ids, times and usage.
-    fn unchanged_by(&mut self, calls: &[Arc<Call>]) -> Option<RecordedTrial> {
+    /// The recorded trial, if `new` differs from it only in ids, times and usage.
+    fn unchanged_by(&mut self, new: &RecordedTrial) -> Option<RecordedTrial> {
         let old = self.recorded().ok()?.clone();
         let subject = self.recording.survey.subject.as_ref().filter(|test| !test.is_metered)?;
         let new_parts = lock(&self.new_parts);
         let part = |id: &str| new_parts.get(id).cloned().or_else(|| self.recording.part(id));
-        unchanged::replays_as(&old.calls, calls, (&subject.masks, &self.words), &part)
-            .then_some(old)
+        let masking = (&subject.masks, &self.words);
+        let has_same_calls = unchanged::replays_as(&old.calls, &new.calls, masking, &part);
+        (has_same_calls && unchanged::has_same_results(&old, new)).then_some(old)
     }
 
-    /// Puts `calls` in place of as many of each purpose. A trial that failed before its later calls
-    /// has no newer answers to those, so they stay.
-    pub(crate) fn replace_the_first(
-        &mut self,
-        calls: &[Arc<Call>],
-        now_ms: Option<i64>,
-    ) -> Result<(), Problem> {
+    /// Puts the calls of `new` in place of as many of each purpose. A trial that failed before its
+    /// later calls has no newer answers to those, so they stay, and so do their tools' results.
+    pub(crate) fn replace_the_first(&mut self, mut new: RecordedTrial) -> Result<(), Problem> {
+        let old = self.recorded().cloned().unwrap_or_default();
         let mut newer = HashMap::new();
-        calls.iter().for_each(|call| *newer.entry(call.purpose).or_insert(0_isize) += 1);
-        let later = self.recorded().into_iter().flat_map(|it| &it.calls).filter(|old| {
+        new.calls.iter().for_each(|call| *newer.entry(call.purpose).or_insert(0_isize) += 1);
+        new.calls.extend(old.calls.into_iter().filter(|old| {
             let left = newer.entry(old.purpose).or_insert(0);
             *left -= 1;
             *left < 0
-        });
-        let calls: Vec<_> = calls.iter().chain(later).cloned().collect();
-        let now_ms = now_ms.or_else(|| self.time());
-        self.replace(&calls, now_ms)
+        }));
+        let is_replaced = |old: &ToolExchange| {
+            new.tools.iter().any(|new| (&new.name, &new.arguments) == (&old.name, &old.arguments))
+        };
+        let later_tools = Vec::from_iter(old.tools.into_iter().filter(|old| !is_replaced(old)));
+        new.tools.extend(later_tools);
+        self.replace(RecordedTrial { now_ms: new.now_ms.or(old.now_ms), ..new })
     }
 
-    fn recorded(&mut self) -> Result<&RecordedTrial, Problem> {
+    pub(super) fn recorded(&mut self) -> Result<&RecordedTrial, Problem> {
         if self.recorded.is_none() {
             let recorded = lock(&self.recording.index).trial(&self.key)?;
             self.unused.clone_from(&self.recorded.insert(recorded).calls);
+            // A request that was sent again gets the answer that the agent went on with.
+            self.unused.sort_by_key(|call| call.is_abandoned);
         }
         Ok(self.recorded.get_or_insert_default())
     }
@@ -285,7 +317,7 @@ impl TrialCalls {
         Call { latency_ms: call.latency_ms.filter(|_| self.with_latency), ..pack(call, earlier) }
     }
 
-    fn write(&self, line: &RecordingLine<'_>) -> Result<(), Problem> {
+    pub(super) fn write(&self, line: &RecordingLine<'_>) -> Result<(), Problem> {
         let line = line.to_bytes();
         self.recording.with_journal(|journal| journal.append(&line))
     }

@@ -6,11 +6,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use evalkit_providers::{Response, Unlisted};
+use evalkit_providers::{Message, Response, Unlisted};
 use serde_json::{Value, json};
 
 use super::comparable::{Comparable, FindPart};
-use super::format::Call;
+use super::format::{Call, RecordedTrial};
 use super::mask::Masks;
 use super::row_words::TrialRow;
 
@@ -52,6 +52,8 @@ pub(super) fn replays_as(
         let now = Comparable::of(&call.request, call.purpose, part);
         let answer = |(at, old): (usize, &&Arc<Call>)| {
             let is_alike = (old.purpose, &old.model) == (call.purpose, &call.model)
+                && old.extra_body.as_ref().is_none_or(|then| Some(then) == call.extra_body.as_ref())
+                && old.is_abandoned == call.is_abandoned
                 && old.request.messages.len() == call.request.messages.len();
             let mut then = is_alike.then(|| Comparable::of(&old.request, old.purpose, part))?;
             take_new_ids(&mut then.messages, &now.messages, &ids);
@@ -68,6 +70,16 @@ pub(super) fn replays_as(
         ids.extend(pairs.map(|(old, new)| (old.id(), new.id())));
     }
     unused.is_empty()
+}
+
+/// Whether each result in `new` is one that `old` has too, or one that a model read, which
+/// [`replays_as`] compares.
+pub(super) fn has_same_results(old: &RecordedTrial, new: &RecordedTrial) -> bool {
+    let was_read = |text: &str| {
+        let mut messages = new.calls.iter().flat_map(|call| &call.request.messages);
+        messages.any(|message| matches!(&**message, Message::Tool { content, .. } if content == text))
+    };
+    new.tools.iter().all(|tool| old.tools.iter().any(|it| it.is_same(tool)) || was_read(&tool.text()))
 }
 
 /// Only the ids that the model gave may differ. A replay would send any other as it is now.

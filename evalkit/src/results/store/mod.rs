@@ -73,7 +73,12 @@ impl Store {
         self.root.join("runs").join(id)
     }
 
-    /// Where the run `id` keeps the answers that its unfinished trials have received.
+    /// Removes those answers, once there is nothing to resume. What stays is only litter.
+    pub(crate) fn discard_answers(&self, id: &str) {
+        let _ = std::fs::remove_dir_all(self.answers_folder(id));
+    }
+
+    /// Where the run `id` keeps the answers that its trials have received.
     pub(crate) fn answers_folder(&self, id: &str) -> PathBuf {
         self.folder(id).join(ANSWERS)
     }

@@ -208,14 +208,17 @@ pub(crate) fn read_counting(run: &StoredRun, name: &str) -> Result<Counting, Sto
     Ok(run.test(name).map(|test| Counting::new(test, stops)).unwrap_or_default())
 }
 
-/// Whether a resume would find no trial left to run.
+/// Whether a resume would find nothing left to do.
 pub(crate) fn is_finished(run: &StoredRun) -> bool {
     let is_settled = |test: &TestRecord| {
         let is_whole = |model: &ModelSummary| model.faults.iter().all(|it| !it.fault.is_outside());
         let summary = test.settle.as_ref().map(|_| summarize(run, &test.name, &Policy::default()));
         matches!(summary, Some(Ok(it)) if it.settled.is_some() && it.models.iter().all(is_whole))
     };
-    run.tests().all(|test| run.has_finished(&test.name) || is_settled(test))
+    let has_ended = |test: &TestRecord| {
+        run.problems(&test.name).into_iter().all(|problem| !problem.fault.is_outside())
+    };
+    run.tests().all(|test| (run.has_finished(&test.name) || is_settled(test)) && has_ended(test))
 }
 
 /// All that a summary reads of an offer.

@@ -92,6 +92,7 @@ impl Failing<'_> {
                 recording: None,
                 received: None,
                 masks: source.masks.clone(),
+                safe_tools: source.safe_tools.clone(),
                 records_latency: false,
                 is_production: false,
                 halt: OnceLock::new(),
@@ -126,7 +127,8 @@ impl Subject for Retries<'_> {
             remove(&without, request, &first);
         }));
         let source = Arc::clone(&job.column().source);
-        let backend = Arc::new(TrialBackend::new(Arc::clone(models), source, None, job.repeat));
+        let (trial, precedent) = ((None, job.repeat), Some(job.precedent.clone()));
+        let backend = Arc::new(TrialBackend::new(Arc::clone(models), source, trial, precedent));
         if is_stopped() {
             return Err("the run was interrupted".to_owned());
         }

@@ -49,7 +49,8 @@ impl Traffic {
             return;
         }
         while let Some(Echo { at, reply, likeness }) = latest {
-            match &self[reply].unseen {
+            // A history that evalkit gave the agent for its next turn has them already.
+            match self[reply].unseen.as_ref().filter(|unseen| !unseen.is_in(&messages[..at])) {
                 Some(unseen) if likeness == Likeness::Retold => unseen.restore_before(messages, at),
                 Some(unseen) => unseen.restore(messages, at),
                 None => {}

@@ -19,7 +19,7 @@ use evalkit_providers::{Message, Request, Response, ToolCall};
 
 use super::unseen::Unseen;
 use crate::context::{Context, forced_tool, trace_history};
-use crate::support::stable_hash;
+use crate::support::{distinct, stable_hash};
 use crate::trace::{CallRules, Ending, Recorder, Role, RunId, StepId};
 use asides::Standing;
 use echo::Echo;
@@ -52,6 +52,9 @@ pub(super) struct Conversation {
     /// Its first request, before any variant changed it.
     opening: Request,
     began_at: ReplyId,
+    /// The names of the tools in its latest request, and whether the one before had others.
+    tools: Vec<String>,
+    has_changed_tools: bool,
     work: Work,
     standing: Standing,
     progress: Progress,
@@ -147,6 +150,7 @@ impl Traffic {
         let mut asked =
             Asked { recorder, is_aside: false, new_messages: Vec::new(), conversation, previous };
 
+        self[conversation].note_tools(request);
         let unpaired = self.settle_results(cx, &asked, echo, new);
         asked.new_messages = self.without_repeats(&asked, unpaired);
         self.note_request(cx, &asked, request, work);
@@ -275,6 +279,8 @@ impl Traffic {
             setup: Setup::of(request),
             opening: request.clone(),
             began_at: self.now(),
+            tools: Vec::new(),
+            has_changed_tools: false,
             work: Work::Writes,
             standing: Standing::OnItsOwnSince(self.now()),
             progress: Progress::Waiting,
@@ -327,6 +333,12 @@ impl Traffic {
 }
 
 impl Conversation {
+    fn note_tools(&mut self, request: &Request) {
+        let tools = distinct(request.tools.iter().map(|tool| tool.name().to_owned()));
+        self.has_changed_tools = !tools.is_empty() && tools != self.tools;
+        self.tools = tools;
+    }
+
     /// As the agent sent them, before any variant changed them.
     #[cfg(feature = "cli")]
     fn system_prompts(&self) -> impl Iterator<Item = &str> {

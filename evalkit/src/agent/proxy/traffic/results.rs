@@ -6,7 +6,7 @@ use evalkit_providers::{Message, ToolCall};
 use super::echo::{Echo, Likeness};
 use super::{Asked, Fate, Reply, ReplyId, Said, Traffic, Work};
 use crate::agent::proxy::smolagents::{error_in, observation_in};
-use crate::context::Context;
+use crate::context::{Context, ToolExchange};
 use crate::support::quoting::Letters;
 use crate::trace::{Offered, StepId, ToolStatus, ToolUse, arguments_as_text};
 
@@ -160,6 +160,9 @@ impl Traffic {
         let open = &mut self[reply].open_calls.calls[at];
         open.result = Some(result.to_owned());
         let (step, content) = (open.step, result.into());
+        let exchange = ToolExchange::new(&open.call, result.into(), is_error);
+        let leads_to_requests = self.has_led_to_requests(reply);
+        cx.trial.backend.keep_result(ToolExchange { leads_to_requests, ..exchange });
         let status = if is_error { ToolStatus::Error } else { cx.status_of(&content) };
         cx.recorder.update(step, |step| step.settle(status, Some(content)));
 
@@ -172,6 +175,12 @@ impl Traffic {
         self.enclose_in_call(reply);
         self.note_returned(reply, result);
         step
+    }
+
+    /// Whether a conversation began while the calls of `reply` ran, or its own has other tools since.
+    fn has_led_to_requests(&self, reply: ReplyId) -> bool {
+        let own = &self[self[reply].conversation];
+        own.has_changed_tools || self.conversations.iter().any(|other| other.began_at > reply)
     }
 
     /// Finds the sub-agents' answers in the `result` of a call that `caller` made.

@@ -1,0 +1,225 @@
+//! Decides whether a real tool runs, and what answers its call if it does not.
+//!
+//! A tool that is not safe runs only when a live model has just chosen it, in a trial that the user
+//! asked for. Everywhere else its call gets the result that it had before.
+
+use std::sync::{Arc, Mutex};
+
+use evalkit_providers::ToolCall;
+use tokio::sync::watch;
+
+use super::clocks::Clocks;
+use super::recorder::{Served, TrialRecorder};
+use super::recording::{Call, Crash};
+use super::source::AnswerSource;
+use crate::context::{Origin, Permission, RealCall, ToolExchange};
+use crate::score::Fault;
+use crate::support::text::{excerpt, shell_quote};
+use crate::support::{Problem, lock};
+use crate::trace::SafeTools;
+
+/// The results of the trial that a stress or an explanation starts from, once that has ended.
+pub(crate) type Precedent = watch::Receiver<Option<Vec<ToolExchange>>>;
+
+pub(super) struct RealTools {
+    source: Arc<AnswerSource>,
+    is_resumed: bool,
+    precedent: Option<Precedent>,
+    done: Mutex<Done>,
+}
+
+#[derive(Default)]
+struct Done {
+    /// A proxied agent was given a call that is not safe.
+    has_run: bool,
+    /// The calls that were kept from it, each with the recorded answer that asked for it.
+    skipped: Vec<(String, Arc<Call>)>,
+    /// The places of the precedent's results that have been used.
+    borrowed: Vec<usize>,
+}
+
+impl RealTools {
+    pub(super) fn new(
+        source: Arc<AnswerSource>,
+        is_resumed: bool,
+        precedent: Option<Precedent>,
+    ) -> Self {
+        Self { source, is_resumed, precedent, done: Mutex::default() }
+    }
+
+    pub(super) async fn permit(
+        &self,
+        real: &RealCall<'_>,
+        recorder: &Mutex<TrialRecorder>,
+        clocks: &Clocks,
+    ) -> Result<Permission, Problem> {
+        let is_safe = self.source.safe_tools.as_ref().is_some_and(|it| it.allows(real.call.name()));
+        if is_safe && !real.origin.is_recorded_server() {
+            lock(&self.done).has_run = true;
+            return Ok(Permission::Run);
+        }
+        let Some(mut precedent) = self.precedent.clone() else {
+            return self.recall(real, &mut lock(recorder));
+        };
+        let _queued = clocks.queue();
+        let results = precedent.wait_for(Option::is_some).await;
+        let results = results.as_ref().ok().and_then(|results| results.as_deref());
+        self.borrow(real, results.unwrap_or_default(), &mut lock(recorder))
+    }
+
+    /// For a trial that the user asked for.
+    fn recall(&self, real: &RealCall, recorder: &mut TrialRecorder) -> Result<Permission, Problem> {
+        let is_live = self.source.agent.live.is_some();
+        let (asker, place) = match real.origin {
+            Origin::Agent { answer, place, .. } => {
+                (Some(recorder.served(answer).clone()), Some(place))
+            }
+            Origin::Server { .. } => (recorder.latest().cloned(), None),
+        };
+        let replayed = asker.filter(|it| it.is_replayed).map(|Served { call, .. }| call);
+        let recorded = match (recorder.source(is_live), replayed.as_ref().zip(place)) {
+            (Some(calls), Some((answer, place))) => calls.take_result_of(answer, (place, real.call))?,
+            // A server's call has no place among the answers, so its first result must stay its only one.
+            (Some(calls), None) if self.is_resumed || place.is_none() => calls.take_result(real)?,
+            _ => None,
+        };
+        // A call that a killed run had handed on may have had its effect, although no result came.
+        let may_run = is_live && !(self.is_resumed && replayed.is_some());
+        let recorded = recorded.filter(|result| !(result.is_stand_in && may_run));
+        if recorded.is_none() && (may_run || real.origin.is_forced()) {
+            lock(&self.done).has_run |= !real.origin.is_forced();
+            return Ok(Permission::Run);
+        }
+        self.demand_a_choice(real)?;
+        if let Some((answer, _)) = replayed.zip(place) {
+            let masks = &self.source.masks;
+            if recorder.source(is_live).is_some_and(|calls| calls.hands_off_after(&answer, masks)) {
+                let names = answer.response.tool_calls.iter().map(ToolCall::name);
+                return Err(self.hides_prompts(names));
+            }
+            lock(&self.done).skipped.push((real.call.name().to_owned(), answer));
+        }
+        match recorded {
+            Some(result) if result.is_stand_in => Err(self.never_ran(real.call)),
+            Some(result) => {
+                recorder.keep_result(result.clone(), false)?;
+                Ok(Permission::Recall { result, is_first_use: true })
+            }
+            None if place.is_none() && !is_live => Err(self.never_ran(real.call)),
+            None => Ok(Permission::Withhold),
+        }
+    }
+
+    /// For a stress or an explanation.
+    fn borrow(
+        &self,
+        real: &RealCall,
+        results: &[ToolExchange],
+        recorder: &mut TrialRecorder,
+    ) -> Result<Permission, Problem> {
+        let name = real.call.name();
+        if real.origin.is_forced() && results.iter().all(|result| result.name != name) {
+            return Ok(Permission::Run);
+        }
+        self.demand_a_choice(real)?;
+        if results.iter().any(|result| result.name == name && result.leads_to_requests) {
+            return Err(self.hides_prompts([name]));
+        }
+        let borrowed = &mut lock(&self.done).borrowed;
+        let mut same = (0..results.len()).filter(|at| results[*at].answers(real.call));
+        let unused = same.clone().find(|at| !borrowed.contains(at));
+        borrowed.extend(unused);
+        let Some(result) = unused.or(same.next_back()).map(|at| results[at].clone()) else {
+            return Ok(Permission::Decline);
+        };
+        recorder.keep_result(result.clone(), false)?;
+        Ok(Permission::Recall { result, is_first_use: unused.is_some() })
+    }
+
+    /// Notes how the agent failed, if it did. Gives the fault that the trial has because tools were
+    /// skipped: the model requests that they led to, or a failure that they caused, went unseen.
+    pub(super) fn conclude(
+        &self,
+        recorder: &mut TrialRecorder,
+        crash: Option<Crash>,
+    ) -> Option<(Fault, Problem)> {
+        let (done, is_live) = (lock(&self.done), self.source.agent.live.is_some());
+        let calls = recorder.source(is_live)?;
+        let mut hiding = done.skipped.iter().filter(|(_, answer)| calls.has_unused_inside(answer));
+        if let Some((_, first)) = hiding.next() {
+            let together = done.skipped.iter().filter(|(_, answer)| Arc::ptr_eq(answer, first));
+            return Some((Fault::Setup, self.hides_prompts(together.map(|(name, _)| &**name))));
+        }
+        // A failure to write is kept for the end of the trial.
+        if done.skipped.is_empty() {
+            let _ = recorder.keep_crash(crash.filter(|_| done.has_run), is_live && done.has_run);
+            return None;
+        }
+        let recorded = calls.crash();
+        let _ = recorder.keep_crash(recorded.clone(), false);
+        let Crash { fault, reason } = recorded.filter(|_| crash.is_none())?;
+        let what = format!("when it was recorded, the agent failed after its tools ran: {reason}");
+        Some((fault, Problem::new(what).hint(format!("once that is mended, {}", self.rerecord()))))
+    }
+
+    /// Adds that skipped tools may be the cause.
+    pub(super) fn explain_miss(&self, miss: Problem) -> Problem {
+        let done = lock(&self.done);
+        let Some((name, _)) = done.skipped.last() else { return miss };
+        let (name, line) = (excerpt(name, 80), self.line_with([&**name]));
+        miss.reworded(|what| {
+            format!("{what}\nthe agent never saw the result of `{name}`, which did not run; if it needs that, and the tool is safe to run again, add {line}")
+        })
+    }
+
+    /// The evaluation's own code may look at a tool's effects, so only its author can choose.
+    fn demand_a_choice(&self, real: &RealCall) -> Result<(), Problem> {
+        if self.source.safe_tools.is_some() || real.origin.is_recorded_server() {
+            return Ok(());
+        }
+        let name = excerpt(real.call.name(), 80);
+        let what = format!("`{name}` is a real tool, and nothing says whether it may run again");
+        Err(Problem::new(what).hint(
+            "add the option `safe_tools = \"none\"` to answer real tools with their earlier results, \
+             or `safe_tools = \"all\"` (or a list of names) to run them",
+        ))
+    }
+
+    fn hides_prompts<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Problem {
+        let is_safe = |name| self.source.safe_tools.as_ref().is_some_and(|it| it.allows(name));
+        let names = crate::support::distinct(names.into_iter().filter(|name| !is_safe(*name)));
+        let what = format!(
+            "a call of `{}` leads to more model requests, as a sub-agent or a handoff does, and \
+             skipping it would hide their prompts",
+            excerpt(&names.join("` or `"), 200)
+        );
+        Problem::new(what)
+            .hint(format!("if it is safe to run again, add {}", self.line_with(names)))
+    }
+
+    fn never_ran(&self, call: &ToolCall) -> Problem {
+        let name = excerpt(call.name(), 80);
+        Problem::new(format!("no result of this call of `{name}` is recorded"))
+            .hint(self.rerecord())
+    }
+
+    fn rerecord(&self) -> String {
+        let test = self.source.recording.as_ref().map_or("TEST", |recording| recording.test());
+        let (model, test) = (shell_quote(&self.source.agent.name), shell_quote(test));
+        format!("record it again with `--rerecord --model {model} --exact {test}`")
+    }
+
+    /// The setting that makes `names` safe too, as a key and as a flag.
+    fn line_with<'a>(&'a self, names: impl IntoIterator<Item = &'a str>) -> String {
+        let listed = match &self.source.safe_tools {
+            Some(SafeTools::Only(listed)) => &listed[..],
+            _ => &[],
+        };
+        let names = Vec::from_iter(listed.iter().map(String::as_str).chain(names));
+        let flag = shell_quote(&names.join(",")).into_owned();
+        format!(
+            "`safe_tools = {}` to evalkit.toml, or run with `--safe-tools {flag}`",
+            serde_json::json!(names)
+        )
+    }
+}

@@ -1,0 +1,297 @@
+//! The results of a trial's real tools, and the answers that followed them.
+//!
+//! A proxied agent sends each result in its next request, so the recording holds most of them
+//! already. Only the others have a line of their own.
+
+use std::sync::Arc;
+
+use evalkit_providers::{Message, Request, Stop, ToolCall};
+use serde_json::{Value, json};
+
+use super::comparable::Comparable;
+use super::format::{Call, Crash, RecordedTrial, RecordingLine};
+use super::mask::Masks;
+use super::row_words::RowWords;
+use super::trial::TrialCalls;
+use crate::context::{Origin, RealCall, ToolExchange};
+use crate::support::Problem;
+
+/// A result that the recording holds.
+pub(super) struct Known {
+    /// The answer that asked for it and the call's place there, where a later request shows that.
+    asked: Option<(Arc<Call>, usize)>,
+    tool: ToolExchange,
+}
+
+impl TrialCalls {
+    /// The result that the call at `place` in a replayed `answer` had. `call` is this run's form
+    /// of it.
+    pub(crate) fn take_result_of(
+        &mut self,
+        answer: &Arc<Call>,
+        (place, call): (usize, &ToolCall),
+    ) -> Result<Option<ToolExchange>, Problem> {
+        let call = answer.response.tool_calls.get(place).unwrap_or(call);
+        let is_its_own = |known: &Known| {
+            known.asked.as_ref().is_some_and(|(by, at)| Arc::ptr_eq(by, answer) && *at == place)
+        };
+        let is_alike = |known: &Known| known.asked.is_none() && known.tool.answers(call);
+        let results = self.results()?;
+        let at = results.iter().position(is_its_own).or_else(|| results.iter().position(is_alike));
+        Ok(at.map(|at| results.remove(at).tool))
+    }
+
+    /// The first result of any call with this name and these arguments that is still unused.
+    pub(crate) fn take_result(&mut self, real: &RealCall) -> Result<Option<ToolExchange>, Problem> {
+        let server = match real.origin {
+            Origin::Server { name, .. } => Some(name),
+            Origin::Agent { .. } => None,
+        };
+        let fits = |known: &Known| match (&known.asked, &known.tool.server) {
+            // Version 2 knew a server's tool by its name without the prefix.
+            (_, Some(own)) => {
+                let unprefixed = real.call.name().ends_with(&known.tool.name);
+                Some(&**own) == server && unprefixed && known.tool.has_arguments_of(real.call)
+            }
+            // Before version 3, only a `recorded` server's results had lines.
+            (Some((answer, _)), None) if server.is_some() => {
+                answer.extra_body.is_none() && known.tool.answers(real.call)
+            }
+            _ => server.is_none() && known.tool.answers(real.call) && !known.tool.is_stand_in,
+        };
+        let results = self.results()?;
+        let has_a_line = |known: &Known| fits(known) && known.asked.is_none();
+        let at = results.iter().position(has_a_line).or_else(|| results.iter().position(fits));
+        let tool = at.map(|at| results.remove(at).tool);
+        let (name, server) = (real.call.name().to_owned(), server.map(str::to_owned));
+        Ok(tool.map(|tool| ToolExchange { name, server, ..tool }))
+    }
+
+    /// Whether the recording holds this very result, which it then need not be given again.
+    pub(crate) fn has_unused(&mut self, tool: &ToolExchange) -> bool {
+        let Ok(results) = self.results() else { return false };
+        let at = results.iter().position(|known| known.tool.is_same(tool));
+        at.map(|at| results.remove(at)).is_some()
+    }
+
+    /// The answer that followed the results of `answer`, if those are the ones that end `request`.
+    ///
+    /// The rest of the request is not compared. evalkit has put it together in the agent's place,
+    /// and the agent had its own way to do that.
+    pub(crate) fn take_sequel(
+        &mut self,
+        answer: &Arc<Call>,
+        request: &Request,
+    ) -> Option<Arc<Call>> {
+        let results = Vec::from_iter(last_results(request.messages.iter()).map(|(.., text)| text));
+        let holds_them = |next: &Arc<Call>| match next.request.messages.last().map(Arc::as_ref) {
+            Some(Message::User { text })
+                if has_same_setup(answer, next) && !repeats(next, answer) =>
+            {
+                !results.is_empty() && results.iter().all(|result| text.contains(*result))
+            }
+            _ => {
+                let recorded = last_results(next.request.messages.iter().map(Arc::as_ref));
+                let recorded = Vec::from_iter(recorded.map(|(.., text)| text));
+                repeats(next, answer) && results.iter().all(|result| recorded.contains(result))
+            }
+        };
+        let later = self.calls_after(answer).iter().filter(|next| self.is_unused(next));
+        let sequel = Arc::clone(
+            later
+                .filter(|next| holds_them(next))
+                .min_by_key(|next| !has_same_setup(answer, next))?,
+        );
+        self.unused.retain(|call| !Arc::ptr_eq(call, &sequel));
+        Some(sequel)
+    }
+
+    /// Whether the conversation went on from `answer` with another system prompt or other tools.
+    pub(crate) fn hands_off_after(&self, answer: &Arc<Call>, masks: &Masks) -> bool {
+        let Some(next) = sequel_among(answer, self.calls_after(answer)) else { return false };
+        let prompt = |call: &Call| {
+            let text = call.request.system.as_ref().and_then(|id| self.recording.part(id)?.text);
+            Comparable { system: json!(text), ..Comparable::default() }
+        };
+        let differs_by_masks =
+            || masks.relate(&prompt(answer), &prompt(next), &RowWords::default()).is_some();
+        !(has_same_setup(answer, next) || has_same_tools(answer, next) && differs_by_masks())
+    }
+
+    /// Whether a request that was made while the calls of `answer` ran has not been made again.
+    pub(crate) fn has_unused_inside(&self, answer: &Arc<Call>) -> bool {
+        let later = self.calls_after(answer);
+        let goes_on = |call: &Call| {
+            repeats(call, answer) || has_same_setup(answer, call) && !self.is_unused(call)
+        };
+        let mut inside = later.iter().take_while(|call| !goes_on(call) && !call.branches);
+        inside.any(|call| call.purpose.is_agent() && !call.is_abandoned && self.is_unused(call))
+    }
+
+    /// How the agent failed when it was recorded, if it did.
+    pub(crate) fn crash(&mut self) -> Option<Crash> {
+        self.recorded().ok()?.crash.clone()
+    }
+
+    pub(crate) fn set_crash(&mut self, crash: Option<&Crash>) -> Result<(), Problem> {
+        if self.crash().as_ref() == crash {
+            return Ok(());
+        }
+        self.write(&RecordingLine::Crash { trial: &self.key, crash })
+    }
+
+    pub(crate) fn add_tool(&self, tool: &ToolExchange) -> Result<(), Problem> {
+        self.write(&RecordingLine::Tool { trial: &self.key, tool })
+    }
+
+    fn results(&mut self) -> Result<&mut Vec<Known>, Problem> {
+        if self.results.is_none() {
+            self.results = Some(self.recorded()?.known_results());
+        }
+        Ok(self.results.get_or_insert_default())
+    }
+
+    fn calls_after(&self, answer: &Arc<Call>) -> &[Arc<Call>] {
+        let calls = self.recorded.as_ref().map_or(&[][..], |it| &it.calls);
+        let at = calls.iter().position(|call| Arc::ptr_eq(call, answer));
+        at.map_or(&[], |at| &calls[at + 1..])
+    }
+
+    fn is_unused(&self, call: &Call) -> bool {
+        self.unused.iter().any(|unused| std::ptr::eq(&**unused, call))
+    }
+}
+
+impl RecordedTrial {
+    /// Adds a line's call. Version 2 wrote a server's result as a model's answer to a request whose
+    /// one message is the call.
+    pub(super) fn add_call(&mut self, call: Arc<Call>) {
+        let (Some(server), Some(Message::Assistant { tool_calls, .. })) =
+            (&call.request.server, call.request.messages.first().map(Arc::as_ref))
+        else {
+            return self.calls.push(call);
+        };
+        let (text, is_error) = (&call.response.text, call.response.stop != Stop::End);
+        let result = serde_json::from_str(text).ok().filter(|_| !is_error);
+        let result: Value = result.unwrap_or_else(|| text.clone().into());
+        let exchange = |call| ToolExchange::new(call, result.clone(), is_error);
+        let server = Some(server.clone());
+        self.tools.extend(
+            tool_calls.iter().map(|call| ToolExchange { server: server.clone(), ..exchange(call) }),
+        );
+    }
+
+    /// The lines that say more than the requests do.
+    pub(super) fn tools_to_write(&self) -> Vec<&ToolExchange> {
+        if self.tools.is_empty() {
+            return Vec::new();
+        }
+        let mut sent = self.results_in_requests();
+        let is_needed = |tool: &&ToolExchange| {
+            let at = sent.iter().position(|known| known.tool.is_same(tool));
+            at.map(|at| sent.remove(at)).is_none()
+        };
+        self.tools.iter().filter(is_needed).collect()
+    }
+
+    fn known_results(&self) -> Vec<Known> {
+        let mut known = self.results_in_requests();
+        for tool in &self.tools {
+            let as_sent = ToolExchange { is_stand_in: false, ..tool.clone() };
+            let is_sent = |it: &&mut Known| tool.is_stand_in && it.tool.is_same(&as_sent);
+            match known.iter_mut().find(is_sent) {
+                Some(sent) => sent.tool.is_stand_in = true,
+                None => known.push(Known { asked: None, tool: tool.clone() }),
+            }
+        }
+        known
+    }
+
+    fn results_in_requests(&self) -> Vec<Known> {
+        let mut known = Vec::new();
+        for (at, answer) in self.calls.iter().enumerate() {
+            let Some(next) = sequel_among(answer, &self.calls[at + 1..]) else { continue };
+            let messages = || next.request.messages.iter().map(Arc::as_ref);
+            let mut echoes = Vec::from_iter(last_calls(messages()));
+            for (place, call) in answer.response.tool_calls.iter().enumerate() {
+                let is_it = |echo: &&ToolCall| echo.name() == call.name();
+                let exact = echoes
+                    .iter()
+                    .position(|it| is_it(it) && it.raw_arguments() == call.raw_arguments());
+                let Some(echo) = exact.or_else(|| echoes.iter().position(is_it)) else { continue };
+                let echo = echoes.remove(echo);
+                if let Some((_, is_error, text)) =
+                    last_results(messages()).find(|it| it.0 == echo.id())
+                {
+                    let tool = ToolExchange::new(call, text.into(), is_error);
+                    known.push(Known { asked: Some((Arc::clone(answer), place)), tool });
+                }
+            }
+        }
+        known
+    }
+}
+
+/// The one of `later` that carries the results of the calls in `answer`.
+fn sequel_among<'a>(answer: &Call, later: &'a [Arc<Call>]) -> Option<&'a Arc<Call>> {
+    if answer.response.tool_calls.is_empty() || answer.is_abandoned {
+        return None;
+    }
+    let own = later.iter().find(|next| has_same_setup(answer, next) && repeats(next, answer));
+    // What `--record` added for another prompt does not go on from this.
+    let mut same_take = later.iter().take_while(|it| !it.branches);
+    own.or_else(|| same_take.find(|next| repeats(next, answer)))
+}
+
+/// Whether the last turn of the model's in the request of `next` is `answer`.
+fn repeats(next: &Call, answer: &Call) -> bool {
+    let (messages, calls) = (&next.request.messages, &answer.response.tool_calls);
+    let echoes = Vec::from_iter(last_calls(messages.iter().map(Arc::as_ref)));
+    let all = |agree: fn(&ToolCall, &ToolCall) -> bool| {
+        !echoes.is_empty() && echoes.iter().all(|echo| calls.iter().any(|call| agree(call, echo)))
+    };
+    // A client may tidy the arguments, or drop the oldest messages, but hardly both.
+    let extends = || {
+        messages.len() > answer.request.messages.len()
+            && messages.starts_with(&answer.request.messages)
+    };
+    next.purpose == answer.purpose
+        && all(|call, echo| call.name() == echo.name())
+        && (extends()
+            || !messages
+                .starts_with(&answer.request.messages[..1.min(answer.request.messages.len())])
+                && has_same_setup(answer, next)
+                && all(|call, echo| call.raw_arguments() == echo.raw_arguments()))
+}
+
+fn has_same_setup(one: &Call, other: &Call) -> bool {
+    one.request.system == other.request.system && has_same_tools(one, other)
+}
+
+fn has_same_tools(one: &Call, other: &Call) -> bool {
+    let (one, other) = (&one.request.tools, &other.request.tools);
+    one.len() == other.len() && one.iter().all(|tool| other.contains(tool))
+}
+
+/// The calls of the model's last turn among `messages`.
+fn last_calls<'a>(
+    mut messages: impl DoubleEndedIterator<Item = &'a Message>,
+) -> impl Iterator<Item = &'a ToolCall> {
+    match messages.rfind(|message| matches!(message, Message::Assistant { .. })) {
+        Some(Message::Assistant { tool_calls, .. }) => tool_calls.iter(),
+        _ => [].iter(),
+    }
+}
+
+/// The results that follow that turn: each one's call id, whether it is an error, and its text.
+fn last_results<'a>(
+    messages: impl DoubleEndedIterator<Item = &'a Message>,
+) -> impl Iterator<Item = (&'a str, bool, &'a str)> {
+    let last = messages.rev().take_while(|message| !matches!(message, Message::Assistant { .. }));
+    last.filter_map(|message| match message {
+        Message::Tool { call_id, is_error, content, .. } => {
+            Some((&**call_id, *is_error, &**content))
+        }
+        _ => None,
+    })
+}
