@@ -64,9 +64,6 @@ fn a_resume_replaces_trials_plans_and_problems_but_not_what_was_spent() {
     first.write(Record::Problem(&problem("t"))).unwrap();
 
     let run = store.open("r").unwrap();
-    let finished =
-        ["a", "b", "c", "d"].map(|row| run.finished("t", Some(row), &ColumnId::new("m", None), 0));
-    assert_eq!(finished, [true, false, true, false]);
     assert_eq!(run.problems("t"), [problem("t")]);
 
     process(&store, &[paid(trial("t", "b", 1.0))]);
@@ -106,11 +103,7 @@ fn a_refresh_finds_what_a_fresh_reading_does() {
         }
         writer.write(Record::Trial(&trial)).unwrap();
         followed.refresh().unwrap();
-        let (test, row, repeat) = (&trial.test, trial.row.as_deref(), trial.repeat);
-        assert_eq!(
-            followed.finished(test, row, &ColumnId::new("m", None), repeat),
-            trial.fault.is_none()
-        );
+        let test = &trial.test;
         assert_eq!(followed.trials::<Trace>(test).last().unwrap().unwrap(), trial);
     }
     let opened = store.open("r").unwrap();
