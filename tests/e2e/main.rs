@@ -21,6 +21,7 @@ mod production;
 mod providers;
 mod proxy;
 mod prune;
+mod real_tools;
 mod replies;
 mod report;
 #[cfg(unix)]

@@ -15,6 +15,7 @@ describe!(
     "Frameworks",
     dataset = "cases.yaml",
     timeout = "3m",
+    safe_tools = "all",
     gate(pass >= 1, selection >= 1, arguments >= 1, schema >= 1),
     {
         #[evaluation]
@@ -74,7 +75,7 @@ describe!(
 );
 
 // These were recorded through llama-server, which makes the model call a tool when it must.
-describe!("Answer tools", dataset = "answers.yaml", timeout = "3m", {
+describe!("Answer tools", dataset = "answers.yaml", timeout = "3m", safe_tools = "all", {
     #[evaluation]
     async fn pydantic_ai(cx: &Context, row: Row) -> Result<Score> {
         let agent = python("agents/pydantic_ai_typed_agent.py");

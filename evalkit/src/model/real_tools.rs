@@ -78,7 +78,9 @@ impl RealTools {
         };
         let replayed = asker.filter(|it| it.is_replayed).map(|Served { call, .. }| call);
         let recorded = match (recorder.source(is_live), replayed.as_ref().zip(place)) {
-            (Some(calls), Some((answer, place))) => calls.take_result_of(answer, (place, real.call))?,
+            (Some(calls), Some((answer, place))) => {
+                calls.take_result_of(answer, (place, real.call))?
+            }
             // A server's call has no place among the answers, so its first result must stay its only one.
             (Some(calls), None) if self.is_resumed || place.is_none() => calls.take_result(real)?,
             _ => None,

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use evalkit_providers::{Request, Response};
 
-use super::recording::{Access, Call, Crash, Masks, RecordedTrial, Recording, StoredRequest, TrialCalls, TrialRow};
+use super::recording::{
+    Access, Call, Crash, Masks, RecordedTrial, Recording, StoredRequest, TrialCalls, TrialRow,
+};
 use super::source::AnswerSource;
 use crate::context::{AnswerId, ToolExchange};
 use crate::support::Problem;

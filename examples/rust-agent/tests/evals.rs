@@ -20,7 +20,7 @@ async fn ask(cx: &Context, question: &str) -> Result<Orders> {
     Ok(orders)
 }
 
-#[evaluation(dataset = "tests/cases.csv")]
+#[evaluation(dataset = "tests/cases.csv", safe_tools = "none")]
 #[gate(selection >= 1, arguments >= 1, schema >= 1)]
 async fn picks_the_tool(cx: &Context, row: Row) -> Result<Score> {
     ask(cx, row.prompt().as_str()).await?;
@@ -28,7 +28,7 @@ async fn picks_the_tool(cx: &Context, row: Row) -> Result<Score> {
 }
 
 /// The proxy answers the call itself, so the agent's tool never runs.
-#[evaluation]
+#[evaluation(safe_tools = "none")]
 async fn an_outage_cancels_nothing(cx: &Context) -> Result<Score> {
     cx.fail("cancel_order", "the order service is down");
     let orders = ask(cx, "Please cancel order A-1042.").await?;

@@ -63,8 +63,25 @@ fn a_recorded_server_replays_its_tools_results_and_errors_without_being_started(
         sandbox.write("server.sh", "touch started");
     }
     let changed = crate::support::Outcome::of(sandbox.suite_command(test).env("ADDEND", "7"));
-    changed.exits(101).says("the request to the MCP server differs from the recorded one");
+    changed.exits(101).says("no result of this call of `get-sum` is recorded");
     assert!(!sandbox.path("started").exists());
+}
+
+#[test]
+fn any_server_s_results_are_recorded_and_a_replay_sends_it_only_safe_calls() {
+    let answers = r#"*tools/call*) echo >> called; answer '"result":{"content":[{"type":"text","text":"is 5"}]}';;"#;
+    let sandbox = sandbox(&STUBBORN.replace("*tools/call*) echo called >&3;;", answers));
+    let run = |flags| sandbox.suite(&format!("agents::mcp::in_an_option --repeats 1 {flags}"));
+    run("--model mock:m --record").exits(0);
+    run("").exits(101).says("nothing says whether it may run again");
+    run("--safe-tools none").exits(0);
+    assert_eq!(sandbox.read("called").len(), 1);
+    run("--safe-tools all").exits(0);
+    assert_eq!(sandbox.read("called").len(), 2);
+
+    sandbox.write("server.sh", "echo no database >&2");
+    run("--safe-tools none").exits(0);
+    run("--safe-tools all").exits(101).says("no database");
 }
 
 #[test]

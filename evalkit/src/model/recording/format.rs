@@ -9,9 +9,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::extent::Extent;
-use crate::support::owner::Owner;
 use crate::context::ToolExchange;
 use crate::score::Fault;
+use crate::support::owner::Owner;
 use crate::support::stable_hash;
 use crate::trace::Purpose;
 

@@ -32,7 +32,8 @@ fn call(request: &Request, response: Response) -> Arc<Call> {
         model: None,
         answered_by: None,
         extra_body: None,
-        is_abandoned: false, branches: false,
+        is_abandoned: false,
+        branches: false,
         request,
         response,
         latency_ms: None,
@@ -43,7 +44,9 @@ fn save(recording: &Arc<Recording>, row: &str, request: Request, answer: &str) {
     let (mut trial, call) = (trial(recording, row), call(&request, Response::text(answer)));
     trial.add_parts(&request).unwrap();
     match recording.access {
-        Access::Replace => trial.replace(RecordedTrial { calls: vec![call], now_ms: None, ..Default::default() }).unwrap(),
+        Access::Replace => trial
+            .replace(RecordedTrial { calls: vec![call], now_ms: None, ..Default::default() })
+            .unwrap(),
         _ => trial.append(&call).unwrap(),
     }
 }

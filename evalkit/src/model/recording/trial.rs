@@ -11,8 +11,8 @@ use super::format::{system_id, tool_id};
 use super::history::pack;
 use super::mask::Masks;
 use super::row_words::{RowWords, TrialRow};
-use super::{Access, Recording, difference, suggestion, unchanged};
 use super::tools::Known;
+use super::{Access, Recording, difference, suggestion, unchanged};
 use crate::context::ToolExchange;
 use crate::support::{Problem, lock};
 use crate::trace::Purpose;
@@ -46,7 +46,18 @@ impl TrialCalls {
     ) -> Self {
         let key = TrialKey { row: row.map(str::to_owned), repeat };
         let (unused, ruled_out, results, appended, words, new_parts) = Default::default();
-        Self { recording, key, with_latency, recorded: None, unused, ruled_out, results, appended, words, new_parts }
+        Self {
+            recording,
+            key,
+            with_latency,
+            recorded: None,
+            unused,
+            ruled_out,
+            results,
+            appended,
+            words,
+            new_parts,
+        }
     }
 
     /// Says which words are the row's, so that no mask hides an edit of them.
@@ -263,7 +274,9 @@ impl TrialCalls {
     /// Puts `new` in place of all that the trial has, unless it says nothing new.
     pub(crate) fn replace(&mut self, new: RecordedTrial) -> Result<(), Problem> {
         let RecordedTrial { now_ms, calls, tools, crash } = match self.unchanged_by(&new) {
-            Some(old) => RecordedTrial { now_ms: old.now_ms.or(new.now_ms), crash: new.crash, ..old },
+            Some(old) => {
+                RecordedTrial { now_ms: old.now_ms.or(new.now_ms), crash: new.crash, ..old }
+            }
             None => new,
         };
         let calls = (0..calls.len()).map(|at| self.pack(&calls[at], &calls[..at])).collect();

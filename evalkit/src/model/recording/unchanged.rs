@@ -52,7 +52,10 @@ pub(super) fn replays_as(
         let now = Comparable::of(&call.request, call.purpose, part);
         let answer = |(at, old): (usize, &&Arc<Call>)| {
             let is_alike = (old.purpose, &old.model) == (call.purpose, &call.model)
-                && old.extra_body.as_ref().is_none_or(|then| Some(then) == call.extra_body.as_ref())
+                && old
+                    .extra_body
+                    .as_ref()
+                    .is_none_or(|then| Some(then) == call.extra_body.as_ref())
                 && old.is_abandoned == call.is_abandoned
                 && old.request.messages.len() == call.request.messages.len();
             let mut then = is_alike.then(|| Comparable::of(&old.request, old.purpose, part))?;
@@ -77,9 +80,12 @@ pub(super) fn replays_as(
 pub(super) fn has_same_results(old: &RecordedTrial, new: &RecordedTrial) -> bool {
     let was_read = |text: &str| {
         let mut messages = new.calls.iter().flat_map(|call| &call.request.messages);
-        messages.any(|message| matches!(&**message, Message::Tool { content, .. } if content == text))
+        messages
+            .any(|message| matches!(&**message, Message::Tool { content, .. } if content == text))
     };
-    new.tools.iter().all(|tool| old.tools.iter().any(|it| it.is_same(tool)) || was_read(&tool.text()))
+    new.tools
+        .iter()
+        .all(|tool| old.tools.iter().any(|it| it.is_same(tool)) || was_read(&tool.text()))
 }
 
 /// Only the ids that the model gave may differ. A replay would send any other as it is now.

@@ -8,13 +8,11 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
 use super::cursor::Cursor;
-use super::index::{Index, Place, trial_key};
+use super::index::{Index, Place};
 use super::line::{self, ReadRecord};
 use super::scan::Part;
 use super::{StoreError, run_files};
-use crate::results::record::{
-    BaselineRecord, ColumnId, ProblemRecord, RunRecord, TestRecord, TrialRecord,
-};
+use crate::results::record::{BaselineRecord, ProblemRecord, RunRecord, TestRecord, TrialRecord};
 use crate::score::Fault;
 use crate::support::{Order, Problem, lock};
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
-use crate::results::record::{ColumnId, ProblemRecord, Record, TestRecord, TrialRecord};
+use crate::results::record::{ProblemRecord, Record, TestRecord, TrialRecord};
 use crate::score::Fault;
 use crate::trace::{Purpose, Trace};
 use evalkit_providers::Usage;
