@@ -39,7 +39,7 @@ fn a_run_resumes_only_under_the_same_rules_wherever_they_were_set() {
         sandbox.cli(&format!("{RUN} {flag}")).exits(101);
         sandbox.cli(&format!("{RUN} --resume")).exits(2).says("the settings");
         set_key(&sandbox, key);
-        sandbox.cli(&format!("{RUN} --resume")).exits(101).never_says("cannot be resumed");
+        sandbox.cli(&format!("{RUN} --resume")).exits(2).says("it has finished");
     }
 }
 

@@ -123,7 +123,12 @@ fn a_sub_agent_s_prompt_is_compared_and_its_tools_are_stressed() {
     run(&sandbox, &rows, "--model mock:m", &[("COLLEAGUE", "You guess.")]).exits(0);
     sandbox.cli("compare first latest").says(r#""You check.""#).says(r#""You guess.""#);
 
-    run(&sandbox, &rows, "--model mock:m --stress tool-error", &[("COLLEAGUE", "You check.")]);
+    run(
+        &sandbox,
+        &rows,
+        "--model mock:m --stress tool-error --safe-tools get_weather",
+        &[("COLLEAGUE", "You check.")],
+    );
     let changes =
         Vec::from_iter(sandbox.trials().iter().map(|it| it["stress"]["changes"][0].clone()));
     assert!(changes.contains(&json!("a call of `read_gauge` failed once")), "{changes:?}");

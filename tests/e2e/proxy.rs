@@ -228,7 +228,7 @@ fn evalkit_run_records_gates_replays_and_shows_a_program_with_no_package() {
         .says("test rows ... ok");
     run("").exits(0).says("replaying mock:m");
     run("--gate overall(invented<=0) --withhold-calls").exits(101);
-    assert_eq!((server.requests().len(), sandbox.read("ran.log").lines().count()), (4, 4));
+    assert_eq!((server.requests().len(), sandbox.read("ran.log").lines().count()), (4, 2));
     sandbox.cli("show latest r2").exits(0).says("Output Done.");
     for (gate, hint) in [("selection>0.9", "cannot be read"), ("selection>=90", "write 0.9")] {
         run(&format!("--gate {gate}")).exits(2).says(hint);
@@ -238,7 +238,9 @@ fn evalkit_run_records_gates_replays_and_shows_a_program_with_no_package() {
 #[test]
 fn an_agent_that_now_stops_at_a_call_fails_its_replay_until_it_is_recorded_so() {
     let sandbox = with_places(&model(), ["Oslo"]);
-    let command = |flags: &str| sandbox.cli_command(&format!("run rows.jsonl {flags} -- {AGENT}"));
+    let command = |flags: &str| {
+        sandbox.cli_command(&format!("run rows.jsonl --safe-tools all {flags} -- {AGENT}"))
+    };
     let stopping = |flags| Outcome::of(command(flags).env("STOPS_AT_A_CALL", "1"));
     Outcome::of(&mut command("--model mock:m --record")).exits(0);
     // The results of another day lie unused beside today's.

@@ -246,7 +246,7 @@ fn an_outage_settles_nothing_and_a_resume_goes_on_to_the_same_stop() {
     let after = settled_after(sandbox.suite("--resume --model mock:m --concurrency 1").exits(0));
     sandbox.cli("export --format junit").says(r#"errors="0""#).never_says("<error");
     sandbox.cli("show --failed").never_says("provider");
-    assert_eq!(settled_after(sandbox.suite("--resume --model mock:m").exits(0)), after);
+    sandbox.suite("--resume --model mock:m").exits(2).says("it has finished");
     assert_eq!(answered.load(Ordering::Relaxed), after);
     assert_eq!(settled_after(&sandbox.suite(&format!("{ASKS} --model mock:m --settle"))), after);
 }

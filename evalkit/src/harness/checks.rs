@@ -42,7 +42,12 @@ pub(super) fn check(
         to_save.iter().try_for_each(|baseline| baseline.check_owner(test, Use::Write))?;
     }
     if let Some(before) = resumed {
-        resume::check(before, &plan, options.nextest.is_some())?;
+        resume::check(
+            before,
+            &store.answers_folder(&before.header().id),
+            &plan,
+            options.nextest.is_some(),
+        )?;
     }
     if is_dry {
         store.check_writable()?;

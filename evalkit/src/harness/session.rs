@@ -151,7 +151,8 @@ impl Session {
             console.print(&format!("resume: {command}\n"));
         }
         // Under nextest, another process may yet leave something for a resume.
-        if !session.under_nextest && is_finished(&stored) {
+        let has_every_trial = stored.tests().all(|test| stored.has_finished(&test.name));
+        if !session.under_nextest && has_every_trial && is_finished(&stored) {
             store.discard_answers(id);
         }
         console.print("\n");

@@ -30,7 +30,7 @@ pub(super) struct RealTools {
 
 #[derive(Default)]
 struct Done {
-    /// A proxied agent was given a call that is not safe.
+    /// Some real tool was allowed to run.
     has_run: bool,
     /// The calls that were kept from it, each with the recorded answer that asked for it.
     skipped: Vec<(String, Arc<Call>)>,
@@ -53,8 +53,7 @@ impl RealTools {
         recorder: &Mutex<TrialRecorder>,
         clocks: &Clocks,
     ) -> Result<Permission, Problem> {
-        let is_safe = self.source.safe_tools.as_ref().is_some_and(|it| it.allows(real.call.name()));
-        if is_safe && !real.origin.is_recorded_server() {
+        if self.is_safe(real.call.name()) && !real.origin.is_recorded_server() {
             lock(&self.done).has_run = true;
             return Ok(Permission::Run);
         }
@@ -95,7 +94,11 @@ impl RealTools {
         self.demand_a_choice(real)?;
         if let Some((answer, _)) = replayed.zip(place) {
             let masks = &self.source.masks;
-            if recorder.source(is_live).is_some_and(|calls| calls.hands_off_after(&answer, masks)) {
+            // If the agent gets a call of this answer, its next request shows any handoff.
+            let is_skipped_whole =
+                !answer.response.tool_calls.iter().any(|it| self.is_safe(it.name()));
+            let calls = recorder.source(is_live).filter(|_| is_skipped_whole);
+            if calls.is_some_and(|calls| calls.hands_off_after(&answer, masks)) {
                 let names = answer.response.tool_calls.iter().map(ToolCall::name);
                 return Err(self.hides_prompts(names));
             }
@@ -124,7 +127,9 @@ impl RealTools {
             return Ok(Permission::Run);
         }
         self.demand_a_choice(real)?;
-        if results.iter().any(|result| result.name == name && result.leads_to_requests) {
+        // Of calls that ran together, it is not known which led to the requests.
+        let mut leading = results.iter().filter(|it| it.leads_to_requests).map(|it| &*it.name);
+        if leading.clone().any(|it| it == name) && !leading.any(|it| self.is_safe(it)) {
             return Err(self.hides_prompts([name]));
         }
         let borrowed = &mut lock(&self.done).borrowed;
@@ -174,6 +179,10 @@ impl RealTools {
         })
     }
 
+    fn is_safe(&self, tool: &str) -> bool {
+        self.source.safe_tools.as_ref().is_some_and(|safe| safe.allows(tool))
+    }
+
     /// The evaluation's own code may look at a tool's effects, so only its author can choose.
     fn demand_a_choice(&self, real: &RealCall) -> Result<(), Problem> {
         if self.source.safe_tools.is_some() || real.origin.is_recorded_server() {
@@ -188,8 +197,7 @@ impl RealTools {
     }
 
     fn hides_prompts<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Problem {
-        let is_safe = |name| self.source.safe_tools.as_ref().is_some_and(|it| it.allows(name));
-        let names = crate::support::distinct(names.into_iter().filter(|name| !is_safe(*name)));
+        let names = crate::support::distinct(names.into_iter().filter(|name| !self.is_safe(name)));
         let what = format!(
             "a call of `{}` leads to more model requests, as a sub-agent or a handoff does, and \
              skipping it would hide their prompts",

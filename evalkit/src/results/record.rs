@@ -437,7 +437,7 @@ pub(crate) struct EndRecord {
 }
 
 /// What fails a test but belongs to no one trial: a failed `after_all`, or why its trials were
-/// stopped. An outside fault stands until a resume plans the test again, and any other for good.
+/// stopped. It stands until a resume plans the test again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ProblemRecord {
     pub(crate) test: String,

@@ -1,5 +1,8 @@
 //! A run is resumed only if the rest of it would be the same as it would have been.
 
+use std::path::Path;
+
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::Plan;
@@ -12,8 +15,13 @@ use crate::support::{Order, Problem};
 const KEEPS_ANSWERS: u32 = 3;
 
 /// Refuses, with the first difference, a plan that is not that of `before`. One process of
-/// nextest plans `part` of a run.
-pub(crate) fn check(before: &StoredRun, plan: &Plan, part: bool) -> Result<(), Problem> {
+/// nextest plans `part` of a run. `answers` is the folder of those that the run has received.
+pub(crate) fn check(
+    before: &StoredRun,
+    answers: &Path,
+    plan: &Plan,
+    part: bool,
+) -> Result<(), Problem> {
     let then = before.header_of(plan.records().next().map_or("", |test| &test.name));
     // A process of nextest that was refused never got as far as its settings.
     let then = [then].into_iter().chain(before.headers()).find(|it| !it.settings.is_empty());
@@ -33,21 +41,35 @@ pub(crate) fn check(before: &StoredRun, plan: &Plan, part: bool) -> Result<(), P
         );
     }
     // nextest may have tests left that the run has never heard of.
-    if !part && is_finished(before) {
+    let stops_early =
+        |test: &TestRecord| test.settle.as_ref().is_some_and(|it| it.in_full.is_none());
+    let must_now_run_in_full =
+        plan.records().any(|now| !before.has_finished(&now.name) && !stops_early(now));
+    if !part && is_finished(before) && !must_now_run_in_full {
         let hint = format!(
             "`evalkit show {}` gives its verdict; for a new one, leave out `--resume`",
             then.id
         );
         return Err(refuse("it has finished, and nothing is left to do").hint(hint));
     }
-    let has_dropped_answers = then.version < KEEPS_ANSWERS
-        && matches!(then.mode, Mode::Live | Mode::Rerecord)
-        && plan.records().any(|test| before.has_finished(&test.name));
-    if has_dropped_answers {
-        let why = "an earlier evalkit stored it, and kept no answers of the tests that had ended";
+    if matches!(then.mode, Mode::Live | Mode::Rerecord) && has_lost_answers(before, answers) {
+        let why = "the answers of the tests that had ended are no longer kept";
         return Err(refuse(why).hint("start a new run without `--resume`"));
     }
     Ok(())
+}
+
+/// Whether playing its trials again would pay for them, and run their tools, a second time.
+fn has_lost_answers(before: &StoredRun, answers: &Path) -> bool {
+    let has_had_answers = |test: &TestRecord| {
+        let mut trials = before.trials::<IgnoredAny>(&test.name).flatten();
+        trials.any(|trial| trial.fault.is_none() && !trial.usage.is_empty())
+    };
+    let were_dropped = |test: &TestRecord| {
+        !answers.exists()
+            || before.header().version < KEEPS_ANSWERS && before.has_finished(&test.name)
+    };
+    before.tests().any(|test| were_dropped(test) && has_had_answers(test))
 }
 
 fn header_difference(then: &RunRecord, now: &RunRecord) -> Option<String> {

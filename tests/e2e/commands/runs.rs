@@ -138,14 +138,16 @@ fn a_damaged_or_newer_run_is_never_green_and_hides_no_other() {
 }
 
 #[test]
-fn a_resume_mends_a_damaged_run() {
+fn a_resume_mends_a_damaged_run_if_it_need_not_pay_for_it_all_again() {
     let (sandbox, server) = package();
-    let id = route(&sandbox, 0, "");
-    edit(&sandbox, &id, |text| text.replacen(r#""row":"c7""#, "\0\0", 1));
-    sandbox.cli("history").says("DAMAGED");
-    route(&sandbox, 0, "--resume");
-    sandbox.cli("show").says("result: ok");
-    assert_eq!(server.requests().len(), 21);
+    for (mode, status, result) in [("--record", 0, "result: ok"), ("", 2, "result: DAMAGED")] {
+        let id = route(&sandbox, 0, mode);
+        edit(&sandbox, &id, |text| text.replacen(r#""row":"c7""#, "\0\0", 1));
+        let asked = server.requests().len();
+        route(&sandbox, status, &format!("{mode} --resume"));
+        sandbox.cli("show").says(result);
+        assert_eq!(server.requests().len(), asked);
+    }
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn each_of_two_recorded_prompts_replays_and_an_agent_that_stops_sooner_does_not(
     let run = |flags: &str, system, last_step| {
         agent(
             &sandbox,
-            &format!("--allow-unanswered {flags}"),
+            &format!("--allow-unanswered --safe-tools all {flags}"),
             &[("SYSTEM", system), (last_step, "1")],
         )
     };

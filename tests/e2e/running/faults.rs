@@ -81,10 +81,9 @@ fn a_wrong_key_fails_the_test_whatever_its_gate() {
 fn no_gate_and_no_resume_absorbs_a_mistake_in_an_expectation() {
     let server = super::forecaster();
     let sandbox = Sandbox::with_server(&server);
-    for flag in ["", "--resume"] {
-        let outcome = sandbox.suite(&format!("running::misspells_a_tool --model mock:m {flag}"));
-        outcome.exits(101).says("did you mean `get_weather`?");
-    }
+    let args = "running::misspells_a_tool --model mock:m";
+    sandbox.suite(args).exits(101).says("did you mean `get_weather`?");
+    sandbox.suite(&format!("{args} --resume")).exits(2).says("it has finished");
 }
 
 #[test]

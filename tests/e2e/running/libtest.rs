@@ -227,7 +227,7 @@ fn only_leaves_the_other_tests_out_with_a_warning_and_is_refused_in_ci() {
     }
     run("left_out", "").exits(0).says("0 passed").says(warning);
     // The run's own filters apply, though without them every test is ignored.
-    run("--resume", "").exits(0).says("2 passed");
+    run("--resume", "").exits(2).says("it has finished");
     for (args, ci) in [("", "true"), ("left_out", "1"), ("--list", "woodpecker")] {
         run(args, ci).exits(2).says("tests/fixtures/only.rs:").says("refused when CI is set");
     }

@@ -109,7 +109,8 @@ fn a_replay_in_between_does_not_hide_a_paid_run_from_its_resume() {
     let sandbox = with_rows(&server, 3);
     sandbox.suite(&format!("{ROWS} --model mock:m")).exits(0);
     sandbox.suite("running::plain").exits(0);
-    sandbox.suite("--model mock:m --resume").exits(0).says("running::rows ... ok");
+    let paid = sandbox.runs()[0].file_name().unwrap().to_str().unwrap().to_owned();
+    sandbox.suite("--model mock:m --resume").exits(2).says(&paid).says("it has finished");
     assert_eq!(server.requests().len(), 3);
 }
 
@@ -203,11 +204,10 @@ fn a_resume_runs_a_failed_after_all_again_though_no_trial_is_left() {
     run("running::hooks::lenient", "after_all").exits(101);
     run("--resume", "after_all").exits(101).says("after_all broke");
     run("--resume", "before_all").exits(101).says("before_all broke");
-    for hooks in ["before_all\nafter_all\ndropped\n", ""] {
-        sandbox.write("events.log", "");
-        run("--resume", "").exits(0);
-        assert_eq!(sandbox.read("events.log"), hooks);
-    }
+    sandbox.write("events.log", "");
+    run("--resume", "").exits(0);
+    assert!(sandbox.read("events.log").ends_with("after_all\ndropped\n"));
+    run("--resume", "").exits(2).says("it has finished");
 }
 
 #[test]
@@ -221,7 +221,7 @@ fn a_run_that_is_killed_during_after_all_is_unfinished() {
     sandbox.cli("show").says("result: FAILED").says("`after_all` hooks were not seen to end");
     sandbox.cli("merge .evalkit").exits(2).says("is unfinished");
     sandbox.suite("--resume --shard 1/1").exits(0);
-    assert!(sandbox.read("events.log").ends_with("before_all\nafter_all\ndropped\n"));
+    assert!(sandbox.read("events.log").ends_with("after_each\nafter_all\ndropped\n"));
     sandbox.cli("merge .evalkit").exits(0);
 }
 
@@ -275,5 +275,5 @@ fn a_run_named_after_a_space_gets_a_hint_to_write_an_equals_sign() {
     let sandbox = with_rows(&server, 1);
     sandbox.suite(&format!("{ROWS} --model mock:m")).exits(0);
     sandbox.suite("--model mock:m --resume latest").exits(2).says("write `--resume=latest`");
-    sandbox.suite("--model mock:m --resume=latest").exits(0);
+    sandbox.suite("--model mock:m --resume=latest").exits(2).says("it has finished");
 }

@@ -45,11 +45,10 @@ fn a_bare_resume_does_not_take_an_older_run_for_a_try_that_never_began() {
     for slip in ["--repeats none", "--judge-model nobody:x", "--baseline ../main"] {
         let sandbox = with_rows(&server, 2);
         sandbox.suite(&args).exits(0);
-        sandbox.suite(&format!("{args} --resume")).exits(0);
         sandbox.suite(&format!("{args} {slip}")).exits(2);
         sandbox.suite(&format!("{args} --resume")).exits(2).says("there is nothing to resume");
         let id = sandbox.runs()[0].file_name().unwrap().to_str().unwrap().to_owned();
-        Outcome::of(sandbox.suite_command(&args).env("EVALKIT_RESUME", id)).exits(0);
+        Outcome::of(sandbox.suite_command(&args).env("EVALKIT_RESUME", id)).says("it has finished");
     }
     // The older run's filters would leave out the test whose dataset is broken.
     let sandbox = with_rows(&server, 2);
@@ -69,9 +68,10 @@ fn a_regression_is_not_saved_over_its_baseline_and_a_resume_keeps_the_verdict() 
     let saved = sandbox.read("tests/baselines/main.jsonl");
     script[0].store(15, Ordering::SeqCst);
     let both = format!("{args} --baseline main --save-baseline main");
-    for retry in ["", "", "--resume"] {
-        sandbox.suite(&format!("{both} {retry}")).exits(101).says("regressed against it");
+    for _ in 0..2 {
+        sandbox.suite(&both).exits(101).says("regressed against it");
     }
+    sandbox.suite(&format!("{both} --resume")).exits(2).says("it has finished");
     for shard in ["1/2", "2/2"] {
         sandbox.suite(&format!("{args} --baseline main --shard {shard}")).exits(0);
     }

@@ -76,13 +76,21 @@ impl Sandbox {
         sorted_entries(&self.path(".evalkit/runs"))
     }
 
-    /// The trial records of the latest run, in the order in which they were written.
+    /// The last record of each trial of the latest run, in the order in which they were written.
     pub fn trials(&self) -> Vec<Value> {
         let files = sorted_entries(&self.runs().pop().expect("no run was stored"));
         let files = files.iter().filter(|file| file.extension().is_some_and(|end| end == "jsonl"));
         let text: String = files.map(|file| fs::read_to_string(file).unwrap()).collect();
         let records = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        records.filter(|record| record["type"] == "trial").collect()
+        let mut seen = std::collections::HashSet::new();
+        let is_last = |trial: &Value| {
+            let model = trial.get("asked").unwrap_or(&trial["model"]);
+            let key = ["test", "row", "variant", "repeat"].map(|field| trial[field].to_string());
+            trial["type"] == "trial" && seen.insert((key, model.to_string()))
+        };
+        let mut trials = Vec::from_iter(records.rev().filter(is_last));
+        trials.reverse();
+        trials
     }
 }
 

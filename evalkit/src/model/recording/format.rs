@@ -254,6 +254,13 @@ pub(crate) struct RecordedTrial {
     pub(crate) crash: Option<Crash>,
 }
 
+/// A tool's result that a recording holds, on a line of its own or in a request.
+pub(super) struct Known {
+    /// The answer that asked for it and the call's place there, where a later request shows that.
+    pub(super) asked: Option<(Arc<Call>, usize)>,
+    pub(super) tool: ToolExchange,
+}
+
 impl StoredRequest {
     /// The ids of the parts that it refers to.
     pub(super) fn parts(&self) -> impl Iterator<Item = &str> {

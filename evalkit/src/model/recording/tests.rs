@@ -138,8 +138,8 @@ fn damage_is_named_by_line_and_a_newer_version_by_number() {
     assert!(damaged.contains("suite.test.jsonl:5: the recording is damaged: it holds a merge"));
     assert!(error(Access::Replace).is_none());
 
-    fs::write(file(&root), text.replace("\"version\":2", "\"version\":3")).unwrap();
-    assert!(error(Access::Replace).unwrap().to_string().contains("format version 3"));
+    fs::write(file(&root), text.replace("\"version\":3", "\"version\":4")).unwrap();
+    assert!(error(Access::Replace).unwrap().to_string().contains("format version 4"));
 }
 
 #[test]

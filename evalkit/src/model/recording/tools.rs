@@ -9,19 +9,12 @@ use evalkit_providers::{Message, Request, Stop, ToolCall};
 use serde_json::{Value, json};
 
 use super::comparable::Comparable;
-use super::format::{Call, Crash, RecordedTrial, RecordingLine};
+use super::format::{Call, Crash, Known, RecordedTrial, RecordingLine};
 use super::mask::Masks;
 use super::row_words::RowWords;
 use super::trial::TrialCalls;
 use crate::context::{Origin, RealCall, ToolExchange};
 use crate::support::Problem;
-
-/// A result that the recording holds.
-pub(super) struct Known {
-    /// The answer that asked for it and the call's place there, where a later request shows that.
-    asked: Option<(Arc<Call>, usize)>,
-    tool: ToolExchange,
-}
 
 impl TrialCalls {
     /// The result that the call at `place` in a replayed `answer` had. `call` is this run's form

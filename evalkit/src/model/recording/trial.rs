@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 use evalkit_providers::{Message, Request, Response};
 
 use super::comparable::{Comparable, part_of};
-use super::format::{Call, Part, Piece, RecordedTrial, RecordingLine, StoredRequest, TrialKey};
+use super::format::{
+    Call, Known, Part, Piece, RecordedTrial, RecordingLine, StoredRequest, TrialKey,
+};
 use super::format::{system_id, tool_id};
 use super::history::pack;
 use super::mask::Masks;
 use super::row_words::{RowWords, TrialRow};
-use super::tools::Known;
 use super::{Access, Recording, difference, suggestion, unchanged};
 use crate::context::ToolExchange;
 use crate::support::{Problem, lock};

@@ -185,12 +185,15 @@ impl StoredRun {
             }
         }
         if self.lacks_end(name) {
-            lost.push("the suite's `after_all` hooks were not seen to end".to_owned());
+            lost.push(
+                "its resume or its suite's `after_all` hooks were not seen to end".to_owned(),
+            );
         }
         let mut problems = Vec::new();
         for (file, problem) in &test.problems {
-            // A resume does not run the trial again that showed a mistake of the test's own.
-            if (*file >= since || !problem.fault.is_outside()) && !problems.contains(problem) {
+            // A resume by version 2 did not play the trial again that showed a mistake.
+            let is_for_good = !problem.fault.is_outside() && !self.header_of(name).fails_closed();
+            if (*file >= since || is_for_good) && !problems.contains(problem) {
                 problems.push(problem.clone());
             }
         }
