@@ -164,7 +164,9 @@ fn model(protocol: &'static str, script: HashMap<String, Vec<Turn>>) -> Server {
     Server::start(move |_, body| {
         let body = body.to_string();
         let (name, turn) = body.rsplit('@').nth(1).unwrap().split_once('/').unwrap();
-        let turn = script[name].get(turn.parse::<usize>().unwrap()).cloned().unwrap_or_default();
+        let at = turn.parse::<usize>().unwrap();
+        let mut turn = script[name].get(at).cloned().unwrap_or_default();
+        turn.calls.iter_mut().for_each(|(_, arguments)| arguments["next"] = json!(at + 1));
         Answer { status: 200, headers: Vec::new(), body: reply(protocol, &turn) }
     })
 }
