@@ -27,6 +27,7 @@ mod report;
 #[cfg(unix)]
 mod rerun;
 mod running;
+mod secrets;
 mod send;
 mod settle;
 mod snapshots;

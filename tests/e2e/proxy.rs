@@ -65,7 +65,7 @@ fn a_star_keeps_the_agent_s_model_and_its_price_counts_against_the_budget() {
     let args = "proxy::in_process --model mock:* --concurrency 1";
     sandbox.suite(&format!("{args} --budget 3")).exits(101).says("the budget of $3 is spent");
     assert_eq!(server.requests().len(), 3);
-    sandbox.suite(&format!("{args} --resume")).exits(0);
+    sandbox.suite(&format!("{args} --resume --budget 6")).exits(0);
     assert_eq!(
         Vec::from_iter(server.requests().iter().map(|body| body["model"].clone())),
         ["own"; 6]
@@ -343,7 +343,7 @@ fn a_key_that_the_configuration_names_is_kept_out_of_the_command_and_the_agent_s
     let args = format!("run rows.jsonl --model mock:m -- {AGENT} Lima secret-of-the-mock");
     let variables = [("MOCK_KEY", "secret-of-the-mock"), ("BEHAVIOUR", "reads")];
     Outcome::of(sandbox.cli_command(&args).envs(variables)).exits(101).never_says("secret-");
-    sandbox.cli("show latest r1").says("KEY=evalkit-placeholder-key").never_says("secret-");
+    sandbox.cli("show latest r1").says("KEY=[hidden:MOCK_KEY]").never_says("secret-");
 }
 
 #[test]

@@ -139,7 +139,7 @@ fn a_resume_runs_only_what_each_variant_lacks_and_refuses_other_variants() {
     under(&sandbox, "current terse", &format!("{args} --resume"))
         .exits(2)
         .says("cannot be resumed");
-    under(&sandbox, "current warm", &format!("{args} --resume")).exits(0);
+    under(&sandbox, "current warm", &format!("{args} --resume --budget 6")).exits(0);
     assert_eq!(server.requests().len(), 6);
 }
 

@@ -12,7 +12,7 @@ use std::{fmt, io};
 
 use http::{HeaderMap, Method};
 use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
+use hyper::body::{Body, Bytes, Incoming};
 use url::Url;
 
 use self::client::Client;
@@ -132,6 +132,8 @@ impl HttpProvider {
         wire: Option<&WireRequest>,
         decode: impl FnOnce(&HttpReply) -> Result<T, ProviderError>,
     ) -> Result<T, ProviderError> {
+        let body = Bytes::from(body);
+        let sent = body.clone();
         let request = http::Request::builder().method(method).uri(String::from(url));
         let mut request = request.body(body.into()).map_err(|error| {
             ProviderError::new(ErrorKind::Rejected, format!("the URL cannot be sent: {error}"))
@@ -152,7 +154,7 @@ impl HttpProvider {
         let in_time = tokio::time::timeout(self.endpoint.request_timeout, whole_reply).await;
         let (head, body) = in_time.unwrap_or_else(timed_out)?;
         let text = String::from_utf8_lossy(&body);
-        let body = &self.secrets.hide_in_body(&text);
+        let body = &self.secrets.hide_in_body(&text, &sent);
         decode(&HttpReply { status: head.status.as_u16(), headers: &head.headers, body })
     }
 

@@ -1,4 +1,4 @@
-//! Keeps keys out of what a server sends back.
+//! Keeps an endpoint's own keys out of what its server sends back, so that no caller is handed one.
 
 use std::borrow::Cow;
 
@@ -30,10 +30,11 @@ impl Secrets {
         Self(secrets.into_iter().map(Cow::into_owned).collect())
     }
 
-    pub(super) fn hide_in_body<'a>(&self, body: &'a str) -> Cow<'a, str> {
+    /// A key that was in the `request` itself is the model's to repeat, as in a tool's arguments.
+    pub(super) fn hide_in_body<'a>(&self, body: &'a str, request: &[u8]) -> Cow<'a, str> {
         let mut body = Cow::Borrowed(body);
         for secret in self.0.iter().filter(|secret| secret.len() >= UNMISTAKABLE) {
-            if body.contains(secret) {
+            if body.contains(secret) && !String::from_utf8_lossy(request).contains(secret) {
                 body = body.replace(secret, HIDDEN).into();
             }
         }

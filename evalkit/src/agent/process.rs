@@ -17,16 +17,15 @@ use super::{Agent, Answer};
 use crate::context::{Context, ModelError, Prompt};
 use crate::score::Fault;
 use crate::support::error::{Error, Result};
+use crate::support::secrets::{Tail, redact};
+use crate::support::text::excerpt;
 use crate::support::time;
-use crate::support::{Problem, children};
-
-/// How much of the end of each output is kept.
-const KEPT_BYTES: usize = 64 << 10;
+use crate::support::{Problem, children, secrets};
 
 /// How many of its last lines of errors stand in the reason when it fails.
 const QUOTED_LINES: usize = 5;
 
-/// How long its output may stay open once it has ended, in a process that left its group.
+/// How long its output may stay open once it has ended, in a process that was not killed.
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
 /// Any program as an [`Agent`]. Its model calls go through the trial's [`Proxy`](super::Proxy), so
@@ -54,8 +53,8 @@ const LAST_OUTPUT: Duration = Duration::from_millis(500);
 /// trace's attributes `stdout` and `stderr`, and a status other than 0 is the agent's error.
 ///
 /// The last 64 KiB of its output in each turn are kept. Any variable or argument that holds a
-/// provider's key gets a placeholder, which also replaces the key in its output. A daemon that has
-/// left its process group is not killed.
+/// provider's key gets a placeholder. It gets its other secrets as they are, and they are redacted
+/// from all that is stored. What it starts ends with it, and on Linux so does a daemon.
 #[derive(Clone)]
 #[must_use]
 pub struct Process {
@@ -131,6 +130,10 @@ impl Process {
         // Always with a fraction, so that one pattern reads it.
         let now = format!("{}.{:03}Z", &now[..19], ms.rem_euclid(1000));
 
+        secrets::learn_arguments(&self.args);
+        for (name, value) in &self.env {
+            secrets::learn_named(&name.to_string_lossy(), &value.to_string_lossy());
+        }
         let mut command = Command::new(&self.program);
         let keyless = |given: &OsString| match given.to_str() {
             Some(text) => without_keys(text, &cx.trial.defaults.secret_variables).into(),
@@ -184,9 +187,10 @@ impl Agent for Process {
         if status.success() {
             return Ok(proxy.answer_since(since, &output).unwrap_or_else(|| Answer::new("")));
         }
+        let errors = redact(&errors);
         let lines: Vec<_> = errors.trim().lines().collect();
         let quoted = lines[lines.len().saturating_sub(QUOTED_LINES)..].iter();
-        let quoted: String = quoted.map(|line| format!("\n  {line:.300}")).collect();
+        let quoted: String = quoted.map(|line| format!("\n  {}", excerpt(line, 300))).collect();
         Err(Error::unlocated(Problem::new(format!(
             "`{}` ended with {status}{quoted}",
             self.name()
@@ -206,15 +210,12 @@ async fn keep_output(cx: Context, name: &str, output: Option<impl AsyncRead + Un
     let Some(mut output) = output else { return String::new() };
     let earlier = cx.recorder.attribute(name);
     let earlier = earlier.as_ref().and_then(Value::as_str).unwrap_or_default();
-    let (mut kept, mut chunk, mut text) = (Vec::new(), vec![0; 8 << 10], String::new());
+    let (mut kept, mut chunk) = (Tail::default(), vec![0; 8 << 10]);
     while let Ok(count @ 1..) = output.read(&mut chunk).await {
-        kept.extend(&chunk[..count]);
-        kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
-        // It may have read a key from a file.
-        text = without_keys(&String::from_utf8_lossy(&kept), &cx.trial.defaults.secret_variables);
-        cx.recorder.set_attribute(name, format!("{earlier}{text}"));
+        kept.push(&chunk[..count]);
+        cx.recorder.set_attribute(name, format!("{earlier}{}", kept.text()));
     }
-    text
+    kept.text().into_owned()
 }
 
 /// The form that most programs can pass straight to their client.

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 
 use crate::report::text::{Style, Tone, escape, wrap};
 use crate::support::Problem;
+use crate::support::secrets::{Redacting, redact};
 use crate::support::files::{check_replaceable, write_atomically};
 
 /// How a page, and an export in each format, begins.
@@ -46,13 +47,16 @@ pub(super) fn unknown(
 /// Standard output, for `write!`. Once its reader has gone, what is written is dropped, so that a
 /// command's work and its exit status do not depend on who listens.
 pub(super) struct Console {
-    out: Option<BufWriter<Stdout>>,
+    out: Option<Redacting<BufWriter<Stdout>>>,
     pub(super) style: Style,
 }
 
 impl Console {
     pub(super) fn new() -> Self {
-        Self { out: Some(BufWriter::new(io::stdout())), style: Style::detect(&io::stdout()) }
+        Self {
+            out: Some(Redacting(BufWriter::new(io::stdout()))),
+            style: Style::detect(&io::stdout()),
+        }
     }
 
     /// Prints any text as a paragraph, escaped and wrapped.
@@ -72,6 +76,7 @@ impl Console {
         if !ending.is_some_and(|ending| ending.eq_ignore_ascii_case("html")) {
             check_replaceable(path, &OPENINGS)?;
         }
+        let fill = |file: &mut dyn Write| fill(&mut Redacting(file));
         // A link, a pipe or a device such as /dev/stdout is written through, never replaced.
         let written = match fs::symlink_metadata(path) {
             Ok(existing) if !existing.is_file() => File::create(path).and_then(|file| {
@@ -99,6 +104,7 @@ impl Console {
         // A failure to write shows again in `finish`, and one of standard error has nowhere to go.
         let _ = self.flush();
         // Not wrapped, so that an editor can still follow `file:line`.
+        let message = redact(message);
         let lines: Vec<_> = message.lines().map(escape).collect();
         let _ = writeln!(io::stderr(), "{label}: {}", lines.join("\n"));
     }

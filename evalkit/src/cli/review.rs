@@ -10,6 +10,7 @@ use crate::production::review::{self, Tally};
 use crate::report::text::{self, Tone, count, plural, shell_quote};
 use crate::support::Problem;
 use crate::support::files::write_atomically;
+use crate::support::secrets::redact;
 use crate::support::stable_hash;
 use crate::trace::Trace;
 
@@ -141,7 +142,9 @@ fn write_sheet(path: &Path, rows: &[[String; 8]]) -> Result<(), Problem> {
         let mut sheet = csv::WriterBuilder::new()
             .quote_style(csv::QuoteStyle::Always)
             .from_writer(sheet.into_inner().map_err(csv::IntoInnerError::into_error)?);
-        rows.iter().try_for_each(|row| sheet.write_record(row))?;
+        for row in rows {
+            sheet.write_record(row.iter().map(|cell| redact(cell).into_owned()))?;
+        }
         sheet.flush()
     });
     let hint = "choose another --output";

@@ -6,6 +6,7 @@ use evalkit_providers::{BoxFuture, Provider, ProviderError, Request, Response};
 
 use super::real_call::{AnswerId, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
+use crate::support::clock::Pause;
 use crate::support::public_error;
 use crate::support::time::epoch_ms;
 use crate::trace::Purpose;
@@ -34,6 +35,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Says that the agent had stopped waiting for this answer to this request.
     fn abandon(&self, _: AnswerId, _: &Request) {}
+
+    /// Stops the trial's clocks while it waits its turn.
+    fn queue(&self) -> Option<[Pause<'_>; 2]> {
+        None
+    }
 
     /// The trial's time, in milliseconds since 1970.
     fn now_ms(&self) -> i64 {

@@ -4,6 +4,8 @@ use evalkit_providers::{Message, ToolCall, long_integer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::support::secrets;
+
 /// An answer's place among those that its trial was given.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct AnswerId(pub(crate) usize);
@@ -86,7 +88,7 @@ impl ToolExchange {
     }
 
     pub(crate) fn has_arguments_of(&self, call: &ToolCall) -> bool {
-        self.arguments == arguments_of(call)
+        secrets::fits(&self.arguments, &arguments_of(call))
     }
 
     /// Whether both would be the same line of a recording.

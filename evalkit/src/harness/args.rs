@@ -213,7 +213,7 @@ fn timeout(text: &str) -> Result<Duration, Problem> {
     parse_duration(text).map_err(Problem::new)
 }
 
-fn dollars(text: &str) -> Result<f64, Problem> {
+pub(super) fn dollars(text: &str) -> Result<f64, Problem> {
     let amount = text.trim().trim_start_matches('$').parse().ok();
     amount
         .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)

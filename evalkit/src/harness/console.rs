@@ -6,6 +6,7 @@ use libtest_mimic::{ColorSetting, FormatSetting};
 
 use super::args::LibtestFlags;
 use crate::report::text::{self, Style, Tone};
+use crate::support::secrets::redact;
 
 /// A reader that has gone changes neither the run nor its exit status, so errors are ignored.
 #[derive(Clone, Copy)]
@@ -38,6 +39,7 @@ impl Console {
 
     /// Prints `text`, which is escaped already.
     pub(super) fn print(self, text: &str) {
+        let text = redact(text);
         let _ = match self.is_json {
             true => io::stderr().write_all(text.as_bytes()),
             false => io::stdout().write_all(text.as_bytes()),
@@ -60,5 +62,5 @@ impl Console {
 
 /// `message` as text for a terminal, with its own line breaks kept.
 pub(super) fn escape(message: &str) -> String {
-    message.split('\n').map(text::escape).collect::<Vec<_>>().join("\n")
+    redact(message).split('\n').map(text::escape).collect::<Vec<_>>().join("\n")
 }

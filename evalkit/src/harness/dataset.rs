@@ -17,10 +17,10 @@ use crate::model::config::{Config, FILE_NAME, read_system_prompt};
 use crate::registry::{Case, Condition, Evaluation, Inputs, Options, Position, row_reader};
 use crate::run::Test;
 use crate::score::{Fault, Score};
-use crate::support::Problem;
 use crate::support::error::{Error, Result};
 use crate::support::text::{excerpt, shell_quote};
 use crate::support::workspace::MANIFEST;
+use crate::support::{Problem, secrets};
 
 const COMMAND: &str = "evalkit run";
 
@@ -84,11 +84,22 @@ pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, 
             Problem::new(what).hint("to use it and its recordings, run the command there");
         Console::new(&flags.libtest).warn(&problem.to_string());
     }
-    // The command is stored and printed, and its program must get no real key either.
+    // The program must get no provider's key. It gets its own secrets, which are never stored.
     // A file that cannot be read is reported when the run is planned.
     let own_keys = Config::load("".as_ref()).unwrap_or_default().secret_variables();
     let agent: Vec<_> = agent.iter().map(|word| without_keys(word, &own_keys)).collect();
     AGENT.get_or_init(|| agent.split_first().map(|(name, args)| Process::new(name).args(args)));
+    secrets::learn_arguments(&agent);
+    if let Some(marker) = agent.iter().find_map(|word| secrets::first_marker(word))
+        && flags.run.calls_a_model()
+    {
+        let problem =
+            Problem::new(format!("the agent's command has `{marker}` in place of a secret"))
+                .hint("evalkit prints no secret, so put the real value back");
+        Console::new(&flags.libtest).error(&problem.to_string());
+        super::exit(Exit::Refused);
+    }
+    let agent = Vec::from_iter(agent.iter().map(|word| secrets::redact(word).into_owned()));
     let given = GIVEN.get_or_init(|| given);
 
     let name = given.dataset.file_stem().unwrap_or_default().to_string_lossy().into_owned();

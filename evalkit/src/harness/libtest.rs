@@ -9,6 +9,7 @@ use libtest_mimic::{Arguments, Completion, Trial};
 use super::Exit;
 use super::args::Flags;
 use super::selection::{Fate, Selection};
+use crate::support::secrets::redact;
 use crate::support::{Problem, unwind};
 
 thread_local! {
@@ -58,7 +59,7 @@ pub(super) fn report(
             HOLD.set(Some(hold));
             turn.map(|turn| turn.recv());
             let Some(index) = index else { return Ok(Completion::Ignored { reason }) };
-            verdict(index).map_or(Ok(Completion::Completed), |failure| Err(failure.into()))
+            verdict(index).map_or(Ok(Completion::Completed), |failure| Err(redact(&failure).into()))
         }));
     }
     let given = &flags.libtest;

@@ -12,7 +12,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::args::Flags;
+use super::args::{Flags, dollars};
 use super::{Program, variables};
 use crate::results::record::{Filters, Mode, RunRecord, Shard};
 use crate::results::store::{Attempt, Reservation, Store, StoredRun};
@@ -21,8 +21,10 @@ use crate::run::RunOptions;
 use crate::support::Problem;
 use crate::support::text::{escape, shell_quote};
 
+const BUDGET_FLAG: &str = "--budget";
+
 /// The run to resume: the one that is `named`, or else the one that the command must mean. It keeps
-/// its filters, and is judged no more leniently than it was begun.
+/// its filters and its budget, and is judged no more leniently than it was begun.
 pub(super) fn resumed(
     store: &Store,
     named: Option<&str>,
@@ -70,7 +72,23 @@ pub(super) fn resumed(
         options.settle = true;
         now.flags.push("--settle".to_owned());
     }
+    if options.budget.is_none()
+        && let Some(cap) = budget_of(then)
+    {
+        if under_nextest {
+            return Err(refuse("it has a budget, which the processes of nextest cannot share")
+                .hint("resume it with `cargo test`"));
+        }
+        options.budget = Some(cap);
+        now.flags.extend([BUDGET_FLAG.to_owned(), cap.to_string()]);
+    }
     Ok((before, reservation))
+}
+
+/// The cap that a run was given. Every version has stored it among the flags.
+fn budget_of(run: &RunRecord) -> Option<f64> {
+    let amount = &run.flags.windows(2).rfind(|pair| pair[0] == BUDGET_FLAG)?[1];
+    dollars(amount).ok()
 }
 
 /// `--resume RUN` is a bare `--resume` and a filter, which selects nothing.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use evalkit_providers::{BoxFuture, Request, Response};
 
-use super::asking::Asking;
+use super::asking::{Asking, InFlight};
 use super::clocks::Clocks;
 use super::live::sent_to;
 use super::miss::Miss;
@@ -17,7 +17,7 @@ use super::recording::{Call, Crash, StoredRequest, TrialRow};
 use super::source::{AnswerSource, RunWide, SelectedModel};
 use crate::context::{Answer, AnswerId, Backend, ModelError, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
-use crate::support::clock::Clock;
+use crate::support::clock::{Clock, Pause};
 use crate::support::text::shell_quote;
 use crate::support::{Order, Problem, lock, time};
 use crate::trace::{NO_MODEL, Purpose, milliseconds};
@@ -25,7 +25,8 @@ use crate::trace::{NO_MODEL, Purpose, milliseconds};
 pub(crate) struct TrialBackend {
     run: Arc<RunWide>,
     source: Arc<AnswerSource>,
-    clocks: Clocks,
+    clocks: Arc<Clocks>,
+    in_flight: InFlight,
     recorder: Mutex<TrialRecorder>,
     real_tools: RealTools,
 }
@@ -78,6 +79,10 @@ impl Backend for TrialBackend {
         let _ = recorder.keep_result(tool, is_new);
     }
 
+    fn queue(&self) -> Option<[Pause<'_>; 2]> {
+        Some(self.clocks.queue())
+    }
+
     fn now_ms(&self) -> i64 {
         lock(&self.recorder).now_ms(self.source.agent.live.is_some(), time::now_ms())
     }
@@ -107,7 +112,8 @@ impl TrialBackend {
     ) -> Self {
         let recorder = Mutex::new(TrialRecorder::new(&source, row, repeat));
         let real_tools = RealTools::new(Arc::clone(&source), run.is_resumed, precedent);
-        Self { run, source, clocks: Clocks::new(), recorder, real_tools }
+        let (clocks, in_flight) = (Arc::new(Clocks::new()), InFlight::new());
+        Self { run, source, clocks, in_flight, recorder, real_tools }
     }
 
     /// Says which words are the row's, so that no mask hides an edit of them.
@@ -160,6 +166,16 @@ impl TrialBackend {
         self.real_tools.conclude(&mut lock(&self.recorder), crash)
     }
 
+    /// Gives back what the requests of code that has timed out still hold.
+    pub(crate) fn revoke_requests(&self) {
+        self.in_flight.revoke();
+    }
+
+    /// The same for all the trial's requests, after which none is sent.
+    pub(crate) fn close_requests(&self) {
+        self.in_flight.close();
+    }
+
     /// Answers nothing more. `Err` means that a paid answer is not on disk.
     pub(crate) fn finish(&self, end: TrialEnd) -> Result<(), Problem> {
         lock(&self.recorder).finish(end)
@@ -186,8 +202,8 @@ impl TrialBackend {
         };
         // Nothing is paid for that would have no file to go to.
         lock(&self.recorder).open().map_err(NoAnswer::Storage)?;
-        let asking =
-            Asking { run: &self.run, source: &self.source, clocks: &self.clocks, name, model };
+        let Self { run, source, clocks, in_flight, .. } = self;
+        let asking = Asking { run, source, clocks, in_flight, name, model };
         let answer = asking.ask(purpose, request).await.map_err(NoAnswer::Live)?;
         let call = Call {
             purpose,
@@ -250,6 +266,10 @@ impl TrialBackend {
         let Question { purpose, model, request, ref stored, .. } = *question;
         let (has_model, recorder) = (self.has_model(purpose), lock(&self.recorder));
         let recorded = recorder.recording.as_ref().filter(|_| has_model);
+        let aligned =
+            recorded.and_then(|calls| calls.aligned_for_a_miss(purpose, (request, stored)));
+        let (request, stored) =
+            aligned.as_ref().map_or((request, stored), |now| (&now.request, &now.stored));
         let is_first_call = recorder.answered.is_empty();
         let miss = Miss {
             source: &self.source,

@@ -4,61 +4,58 @@ use std::sync::Mutex;
 
 use tokio::sync::Notify;
 
+use super::ledger::{Entry, Ledger, Totals};
 use crate::support::{Problem, lock};
 
-/// A call's cost is known only afterwards, so each is let through only if the budget would
-/// still hold were it, and every call in flight, as dear as the dearest so far.
+/// The share of the cap that a request without an answer counts as, where nothing tells its price.
+const BLIND_GUESS: f64 = 0.1;
+
+/// A request's cost is known only afterwards, so each is let through only if the cap would still
+/// hold were it, and every request in flight, as dear as the dearest so far.
+///
+/// A run without a cap keeps count too, since its resume may have one.
 pub(crate) struct Budget {
-    limit: f64,
-    ledger: Mutex<Ledger>,
+    cap: Option<f64>,
+    account: Mutex<Account>,
     settled: Notify,
 }
 
-struct Ledger {
-    spent: f64,
-    in_flight: u32,
-    /// `None` until a call has been paid for; till then, calls go one at a time.
-    dearest: Option<f64>,
-    /// A call came back without a cost, so the spend is no longer known.
-    blind: bool,
+struct Account {
+    ledger: Ledger,
+    /// The permits that are out, and those of them whose requests are not in the ledger yet.
+    permits: u32,
+    unsent: u32,
+    /// An answer came without a cost, so the spend is no longer known.
+    is_blind: bool,
 }
 
-/// Leave to make one call. Dropping it unpaid means that the call gave no answer.
-pub(super) struct Permit<'a>(&'a Budget);
+/// Leave to send one request. Dropping it once that is sent, as a timeout does, leaves the request
+/// in the ledger as one that may have been billed.
+pub(super) struct Permit<'a> {
+    budget: &'a Budget,
+    /// What the request may cost.
+    estimate: Option<f64>,
+    is_sent: bool,
+    /// How it ended, if that is known.
+    outcome: Option<Entry>,
+}
 
 impl Budget {
-    /// A run that is resumed has `spent` something already, and knows what its `dearest` trial cost.
-    pub(crate) fn new(limit: f64, spent: f64, dearest: f64) -> Self {
-        let dearest = Some(dearest).filter(|cost| *cost > 0.0);
-        let ledger = Ledger { spent, in_flight: 0, dearest, blind: false };
-        Self { limit, ledger: Mutex::new(ledger), settled: Notify::new() }
+    pub(crate) fn new(cap: Option<f64>, ledger: Ledger) -> Self {
+        let account = Account { ledger, permits: 0, unsent: 0, is_blind: false };
+        Self { cap, account: Mutex::new(account), settled: Notify::new() }
     }
 
-    /// Waits until a call may be made; `Err` says why none may.
-    pub(super) async fn permit(&self) -> Result<Permit<'_>, Problem> {
+    /// Waits until a request may be sent; `Err` says why none may.
+    pub(super) async fn permit(&self, estimate: Option<f64>) -> Result<Permit<'_>, Problem> {
         loop {
             let settled = self.settled.notified();
             {
-                let mut ledger = lock(&self.ledger);
-                if ledger.blind {
-                    let what = "a reply came without token counts, so the budget cannot be kept";
-                    return Err(Problem::new(what).hint("run without `--budget`"));
-                }
-                // The slack absorbs the rounding of a sum that meets the limit exactly.
-                let fits = match ledger.dearest {
-                    Some(dearest) => {
-                        ledger.spent + dearest * f64::from(ledger.in_flight + 1)
-                            <= self.limit * (1.0 + 1e-9)
-                    }
-                    None => ledger.in_flight == 0 && ledger.spent < self.limit,
-                };
-                if fits {
-                    ledger.in_flight += 1;
-                    return Ok(Permit(self));
-                }
-                if ledger.in_flight == 0 {
-                    return Err(Problem::new(format!("the budget of ${} is spent", self.limit))
-                        .hint("go on with `--resume` and a larger `--budget`"));
+                let mut account = lock(&self.account);
+                if self.cap.map_or(Ok(true), |cap| account.has_room(cap))? {
+                    account.permits += 1;
+                    account.unsent += 1;
+                    return Ok(Permit { budget: self, estimate, is_sent: false, outcome: None });
                 }
             }
             settled.await;
@@ -66,22 +63,70 @@ impl Budget {
     }
 }
 
-impl Permit<'_> {
-    pub(super) fn pay(self, cost: Option<f64>) {
-        let mut ledger = lock(&self.0.ledger);
-        match cost {
-            Some(cost) => {
-                ledger.spent += cost;
-                ledger.dearest = Some(ledger.dearest.map_or(cost, |dearest| dearest.max(cost)));
-            }
-            None => ledger.blind = true,
+impl Account {
+    fn has_room(&self, cap: f64) -> Result<bool, Problem> {
+        if self.is_blind {
+            let what = "a reply came without token counts, so the budget cannot be kept";
+            return Err(Problem::new(what).hint("start a new run without `--budget`"));
         }
+        // The open requests are those in flight, and those that never got an answer.
+        let Totals { paid, dearest, open, open_without_estimate, estimated } =
+            *self.ledger.totals();
+        let fits = match dearest {
+            // The slack absorbs the rounding of a sum that meets the cap exactly.
+            Some(dearest) => {
+                paid + dearest * f64::from(open + self.unsent + 1) <= cap * (1.0 + 1e-9)
+            }
+            // Until an answer has shown what a request costs, they go one at a time.
+            None => {
+                let guessed = f64::from(open_without_estimate) * BLIND_GUESS * cap;
+                self.permits == 0 && paid + estimated + guessed < cap
+            }
+        };
+        if fits || self.permits > 0 {
+            return Ok(fits);
+        }
+        let unanswered = match open {
+            0 => String::new(),
+            1 => ", counting a request that got no answer".to_owned(),
+            _ => format!(", counting {open} requests that got no answer"),
+        };
+        Err(Problem::new(format!("the budget of ${cap} is spent{unanswered}"))
+            .hint("go on with `--resume` and a larger `--budget`"))
+    }
+}
+
+impl Permit<'_> {
+    /// Enters the request in the ledger. It must not be sent if that fails.
+    pub(super) fn send(&mut self) -> Result<(), Problem> {
+        let mut account = lock(&self.budget.account);
+        account.ledger.add(Entry::Sent { estimate: self.estimate })?;
+        account.unsent -= 1;
+        self.is_sent = true;
+        Ok(())
+    }
+
+    /// The request was answered.
+    pub(super) fn pay(mut self, cost: Option<f64>) {
+        self.outcome = cost.map(|cost| Entry::Paid { cost, estimate: self.estimate });
+        lock(&self.budget.account).is_blind |= cost.is_none();
+    }
+
+    /// The provider turned the request away, which costs nothing.
+    pub(super) fn refund(mut self) {
+        self.outcome = Some(Entry::Refused { estimate: self.estimate });
     }
 }
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        lock(&self.0.ledger).in_flight -= 1;
-        self.0.settled.notify_waiters();
+        let mut account = lock(&self.budget.account);
+        account.permits -= 1;
+        account.unsent -= u32::from(!self.is_sent);
+        if let Some(entry) = self.outcome {
+            // Should the entry be lost, the request stays open, and no further one is sent.
+            let _ = account.ledger.add(entry);
+        }
+        self.budget.settled.notify_waiters();
     }
 }

@@ -9,15 +9,18 @@ mod backend;
 mod budget;
 mod clocks;
 pub(crate) mod config;
+mod ledger;
 pub(crate) mod live;
 mod miss;
 mod real_tools;
 mod recorder;
 pub(crate) mod recording;
+mod revocable;
 mod source;
 
 pub(crate) use backend::TrialBackend;
 pub(crate) use budget::Budget;
+pub(crate) use ledger::Ledger;
 pub(crate) use real_tools::Precedent;
 pub(crate) use recorder::TrialEnd;
 pub(crate) use source::{AnswerSource, RunWide, SelectedModel};

@@ -124,7 +124,7 @@ impl TrialRecorder {
         calls.rule_out_other_extra_bodies(purpose, &question.extra_body)?;
         let taken = match (lookup, previous) {
             (Lookup::ByRequest(masks), _) => {
-                calls.take((purpose, model), (request, &question.stored), masks)?
+                calls.take_despite_secrets((purpose, model), (request, &question.stored), masks)?
             }
             (Lookup::After(_), previous) => {
                 let sequel = previous.and_then(|it| calls.take_sequel(&it, request));
@@ -132,6 +132,7 @@ impl TrialRecorder {
             }
         };
         let Some((call, response)) = taken else { return Ok(None) };
+        let response = calls.with_own_secrets(response);
         if is_resumed && let Some(recording) = &self.recording {
             recording.add_parts(request)?;
         }

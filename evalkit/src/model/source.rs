@@ -33,6 +33,7 @@ impl SelectedModel {
 pub(crate) struct RunWide {
     pub(crate) judge: Option<SelectedModel>,
     pub(crate) user: Option<SelectedModel>,
+    /// `None` if no model that may be called has a price.
     pub(crate) budget: Option<Budget>,
     pub(crate) config: Config,
     pub(crate) is_resumed: bool,

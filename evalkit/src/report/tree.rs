@@ -4,6 +4,7 @@ use evalkit_providers::{Arguments, ToolCall, Usage};
 use serde_json::Value;
 
 use super::text::{self, Style, Tone};
+use crate::support::secrets::redact;
 use crate::trace::{Ending, ModelCall, Purpose, Role, Step, StepKind, ToolStatus, ToolUse, Trace};
 
 /// The most characters of one value that are shown. Messages are always shown whole.
@@ -202,6 +203,7 @@ fn spaced(value: &Value) -> String {
 }
 
 fn shortened(text: String) -> String {
+    let text = redact(&text).into_owned();
     let Some((cut, _)) = text.char_indices().nth(LONGEST_VALUE) else { return text };
     let more = text::count(text[cut..].chars().count() as u64);
     format!("{}… ({more} more characters)", &text[..cut])

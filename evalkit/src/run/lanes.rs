@@ -14,8 +14,8 @@
 //!    and starts a new thread, which takes the parked coroutine and goes on from step 3.
 //! 6. Should the old thread ever return, it finds another generation, and ends without a word.
 //!
-//! An abandoned thread keeps the provider slot and the share of `--budget` of any call that it had
-//! in flight, so several such cases can stall a run.
+//! Nothing on an abandoned thread's stack is ever dropped, so its trial revokes the requests that it
+//! had in flight.
 
 use std::io;
 use std::pin::{Pin, pin};

@@ -44,7 +44,7 @@ pub(crate) use options::{Refusal, RunOptions};
 pub(crate) use plan::Plan;
 pub(crate) use variants::FlaggedVariants;
 
-use crate::model::{Budget, RunWide};
+use crate::model::{Budget, Ledger, RunWide};
 use crate::results::record::{ProblemRecord, Record};
 use crate::results::store::{RunWriter, Store, StoredRun};
 use crate::score::Fault;
@@ -93,9 +93,11 @@ impl Run {
         let no_thread = |error| {
             Problem::new(format!("cannot start a thread: {error}")).hint("lower `--concurrency`")
         };
-        let (spent, dearest) =
+        let earlier =
             resumed.as_ref().map_or((0.0, 0.0), |before| (before.spent(), before.dearest_trial()));
-        let budget = budget.map(|limit| Budget::new(limit, spent, dearest));
+        let has_prices = plan.models.live().any(|(_, model)| model.is_priced());
+        let ledger = has_prices.then(|| Ledger::open(&store.ledger_file(&plan.header.id), earlier));
+        let budget = ledger.transpose()?.map(|ledger| Budget::new(budget, ledger));
         let trials = plan.records().map(|test| test.trials()).fold(0, u64::saturating_add);
         let Plan { header, models, config, mut tests, scopes, explain, .. } = plan;
         let lanes = trials.clamp(1, models.concurrency as u64) as usize;

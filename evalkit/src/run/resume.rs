@@ -9,6 +9,7 @@ use super::Plan;
 use crate::results::record::{Mode, RunRecord, TestRecord};
 use crate::results::store::StoredRun;
 use crate::results::summary::is_finished;
+use crate::support::secrets::redact;
 use crate::support::{Order, Problem};
 
 /// The first version of runs that keep all their answers until they have finished.
@@ -91,7 +92,8 @@ fn header_difference(then: &RunRecord, now: &RunRecord) -> Option<String> {
         };
         return Some(format!("the mode changed: it ran {}", flag(then.mode)));
     }
-    if then.agent != now.agent {
+    // An earlier evalkit stored the command with its secrets.
+    if !then.agent.iter().map(|word| redact(word)).eq(now.agent.iter().map(String::as_str)) {
         return Some("the command after `--` changed".to_owned());
     }
     if then.shard != now.shard {

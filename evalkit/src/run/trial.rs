@@ -82,6 +82,7 @@ pub(super) async fn run(
     job.column().awaits_a_request.fetch_and(!has_reached, Ordering::Relaxed);
     let (outcome, stress) = stress::judge(&cx, outcome);
     let (outcome, call_scores) = each_call::score(job, lane, backend.clock(), &cx, outcome).await;
+    backend.close_requests();
     let answered = backend.who_answered();
     let record = trial_record::build(job, &cx, outcome, call_scores, latency, answered);
     let offer = trial_record::offer(&cx);
@@ -106,7 +107,11 @@ impl Running<'_> {
         let Self { job, lane, backend, cx, .. } = *self;
         let test = &job.test;
         let arguments = Arguments { cx: Some(cx.clone()), case: job.case.clone(), states };
-        let run = |hook| hooks::run(lane, hook, arguments.clone(), backend.clock(), test.timeout);
+        let run = |hook| {
+            let ended = hooks::run(lane, hook, arguments.clone(), backend.clock(), test.timeout);
+            // It may have blocked its thread, and the next hook may need a provider's slot.
+            async move { ended.await.inspect_err(|_| backend.revoke_requests()) }
+        };
 
         let mut failure = None;
         for hook in test.test.hooks.iter().filter(|hook| hook.when == When::BeforeEach) {
@@ -174,6 +179,7 @@ impl Running<'_> {
             Err(Abort::Panic(message)) => return Outcome::fault(Fault::Panic, message),
             // No answer could have reached it.
             Err(abort @ Abort::Blocked) => {
+                self.backend.revoke_requests();
                 return Outcome::fault(Fault::Timeout, hooks::describe(abort, test.timeout));
             }
             Err(abort) => return timed_out(&self.cx.trace(), hooks::describe(abort, test.timeout)),

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::support::secrets::redact;
 use crate::support::text::excerpt;
 
 /// The most characters that are stored of a path or a value.
@@ -65,11 +66,12 @@ impl From<&str> for Finding {
 /// Shortens two texts to `limit` characters, so that the place where they part is still in view.
 pub(crate) fn from_parting(texts: [&str; 2], limit: usize) -> [String; 2] {
     const LEAD: usize = 30;
+    let texts = texts.map(redact);
     let common = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
     texts.map(|text| match common > limit - LEAD {
         true => {
             excerpt(&format!("…{}", String::from_iter(text.chars().skip(common - LEAD))), limit)
         }
-        false => excerpt(text, limit),
+        false => excerpt(&text, limit),
     })
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::secrets::redact;
 use super::text::excerpt;
 
 /// How much of a changed text is shown, and how much of that comes before the first difference.
@@ -25,7 +26,7 @@ pub(crate) fn first_difference(path: &str, then: &Value, now: &Value) -> Option<
 /// `WHAT was A, and is now B`, cut to the part that differs.
 pub(crate) fn changed(what: &str, then: &Value, now: &Value) -> String {
     let show = |value: &Value| if value.is_null() { "not set".into() } else { value.to_string() };
-    let (then, now) = (show(then), show(now));
+    let (then, now) = (redact(&show(then)).into_owned(), redact(&show(now)).into_owned());
     let same = then.chars().zip(now.chars()).take_while(|(a, b)| a == b).count();
     let around_difference = |text: &str| match same.checked_sub(LEAD_IN) {
         Some(skip) if same + LEAD_IN > SHOWN => {

@@ -12,6 +12,7 @@ mod order;
 pub(crate) mod owner;
 mod problem;
 pub(crate) mod quoting;
+pub(crate) mod secrets;
 pub(crate) mod text;
 pub(crate) mod text_file;
 pub(crate) mod time;

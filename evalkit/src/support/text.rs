@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::secrets::redact;
+
 /// The candidate that `word` is most likely a misspelling of.
 pub(crate) fn closest<'a>(
     word: &str,
@@ -20,8 +22,14 @@ pub(crate) fn closest<'a>(
 
 /// `text` cut to at most `limit` characters, with an ellipsis where it was cut.
 pub(crate) fn excerpt(text: &str, limit: usize) -> String {
-    if text.len() <= limit || text.chars().nth(limit).is_none() {
+    let fits = |text: &str| text.len() <= limit || text.chars().nth(limit).is_none();
+    if fits(text) {
         return text.to_owned();
+    }
+    // Nothing could recognise a secret once it had been cut.
+    let text = redact(text);
+    if fits(&text) {
+        return text.into_owned();
     }
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }

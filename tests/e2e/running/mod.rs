@@ -1,10 +1,12 @@
 //! The harness: flags, faults, recordings and runs that are cut short.
 
 mod answers;
+mod budget;
 mod encodings;
 mod faults;
 mod libtest;
 mod recordings;
+mod resources;
 mod resuming;
 mod sequences;
 mod verdicts;

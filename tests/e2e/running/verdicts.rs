@@ -80,7 +80,7 @@ fn a_regression_is_not_saved_over_its_baseline_and_a_resume_keeps_the_verdict() 
 
     let regressed = sandbox.runs()[1].file_name().unwrap().to_str().unwrap().to_owned();
     sandbox.suite(&format!("{args} --save-baseline main")).exits(0);
-    sandbox.suite(&format!("{args} --resume={regressed}")).exits(101);
+    sandbox.suite(&format!("{args} --resume={regressed}")).exits(2).says("it has finished");
     sandbox.suite(&format!("{args} --resume={regressed} --baseline other")).exits(2);
 }
 

@@ -49,6 +49,7 @@ pub struct WireRequest {
     model: String,
     other_tools: OtherTools,
     rest: Value,
+    credentials: Vec<(String, Value)>,
     /// What no other protocol can carry, as a user would name it.
     untranslatable: BTreeSet<String>,
 }
@@ -76,6 +77,11 @@ impl WireRequest {
     /// All that can change the answer and is not in the neutral request, with its keys sorted.
     pub fn rest(&self) -> &Value {
         &self.rest
+    }
+
+    /// The fields that are left out of [`Self::rest`] because they hold another server's keys.
+    pub fn credentials(&self) -> &[(String, Value)] {
+        &self.credentials
     }
 
     pub(super) fn read(
@@ -113,7 +119,8 @@ impl WireRequest {
             Default::default()
         };
         let Remainder { mut rest, untranslatable } = remainder;
-        rest.values_mut().for_each(hide_keys);
+        let mut credentials = Vec::new();
+        rest.values_mut().for_each(|value| take_credentials(value, &mut credentials));
         let headers = headers(&head.headers);
         let texts = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().ok()));
         if !headers.is_empty() {
@@ -142,6 +149,7 @@ impl WireRequest {
             asks_for_events,
             model,
             rest,
+            credentials,
             untranslatable,
         })
     }
@@ -197,15 +205,19 @@ fn parse(body: &[u8]) -> Result<Value, Refusal> {
     Ok(body)
 }
 
-fn hide_keys(value: &mut Value) {
+fn take_credentials(value: &mut Value, taken: &mut Vec<(String, Value)>) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(hide_keys),
-        Value::Object(fields) => {
-            fields.retain(|name, _| !SECRETS.iter().any(|end| name.to_lowercase().ends_with(end)));
-            // A schema may describe a password, and holds none.
-            let others = fields.iter_mut().filter(|(name, _)| *name != "properties");
-            others.for_each(|(_, value)| hide_keys(value));
-        }
+        Value::Array(items) => items.iter_mut().for_each(|item| take_credentials(item, taken)),
+        Value::Object(fields) => fields.retain(|name, field| {
+            let is_credential = SECRETS.iter().any(|end| name.to_lowercase().ends_with(end));
+            if is_credential {
+                taken.push((name.clone(), field.take()));
+            } else if name != "properties" {
+                // A schema may describe a password, and holds none.
+                take_credentials(field, taken);
+            }
+            !is_credential
+        }),
         _ => {}
     }
 }

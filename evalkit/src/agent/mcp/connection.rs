@@ -14,6 +14,7 @@ use tokio::sync::oneshot;
 use super::transport::{Process, Session, Transport};
 use super::{ServerError, result};
 use crate::support::error::{Error, chain};
+use crate::support::secrets::redact;
 use crate::support::text::excerpt;
 use crate::support::{Problem, lock};
 
@@ -35,16 +36,15 @@ pub(super) struct Connection {
 /// Knows enough to say what became of a server.
 struct Diagnosis {
     name: String,
-    secrets: Vec<String>,
     process: Mutex<Option<Process>>,
     last_words: OnceLock<Option<String>>,
 }
 
 impl Diagnosis {
     fn error(&self, what: impl Into<Problem>) -> ServerError {
-        let hide = |text: String, secret: &String| text.replace(secret, "[hidden]");
-        let hidden = |what: &str| excerpt(&self.secrets.iter().fold(what.to_owned(), hide), 2000);
-        ServerError::new(&self.name, what.into().reworded(hidden))
+        // The user's own code may print this error, so it is redacted at once.
+        let presentable = |what: &str| excerpt(&redact(what), 2000);
+        ServerError::new(&self.name, what.into().reworded(presentable))
     }
 
     /// For a server that is of no more use. Its stderr usually says why.
@@ -63,13 +63,9 @@ impl Connection {
         headers: Vec<(String, String)>,
         timeout: Duration,
     ) -> Result<(Self, Listed), ServerError> {
-        let secrets = transport.secrets(&headers);
-        let diagnosis = Arc::new(Diagnosis {
-            name,
-            secrets,
-            process: Mutex::default(),
-            last_words: OnceLock::new(),
-        });
+        transport.learn_secrets(&headers);
+        let diagnosis =
+            Arc::new(Diagnosis { name, process: Mutex::default(), last_words: OnceLock::new() });
         let (opened, outcome) = mpsc::channel();
         let (alive, dropped) = oneshot::channel();
         let shared = Arc::clone(&diagnosis);

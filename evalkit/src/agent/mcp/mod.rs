@@ -17,8 +17,8 @@
 //! - `isError` and a JSON-RPC error are failed calls, and so is a result such as `{"ok": false}`.
 //! - A result is its structured content, or else its text. Images and sound are only named.
 //! - The tool list is read once.
-//! - On Unix, child processes end even after `kill -9`. One that leaves its process group, such as
-//!   a daemon or a container, is not reached.
+//! - On Unix, child processes end even after `kill -9`. On Linux so does one that has left its
+//!   process group. A container is its engine's process, and is not reached.
 
 mod connection;
 mod result;
@@ -129,7 +129,7 @@ impl Connector {
         }
     }
 
-    /// Sends this header, such as `Authorization`, with each HTTP request. No error shows its value.
+    /// Sends this header, such as `Authorization`, with each HTTP request. A key in it is redacted.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
         self

@@ -117,7 +117,7 @@ async fn a_server_that_dies_is_a_setup_fault_with_its_last_words_and_no_key() {
         let error = calling(&[tool]).prompt("Go").tools(shop.tools()).run().await.unwrap_err();
         assert_eq!(error.fault, Fault::Setup);
         assert!(
-            error.to_string().ends_with("it last said: out of memory with [hidden]"),
+            error.to_string().ends_with("it last said: out of memory with [hidden:SHOP_TOKEN]"),
             "{error}"
         );
     }
@@ -184,12 +184,13 @@ async fn a_server_that_an_agent_cannot_start_is_a_setup_fault() {
 
 #[test]
 fn a_key_is_secret_wherever_a_url_has_it() {
-    for url in [
-        "http://127.0.0.1?key=not-a-real-key",
-        "http://me:not-a-real-key@127.0.0.1/mcp",
-        "http://127.0.0.1/not-a-real-key/mcp",
+    for (url, redacted) in [
+        ("http://127.0.0.1?key=not-a-real-key", "http://127.0.0.1?key=[hidden:key]"),
+        ("http://me:not-a-real-word@127.0.0.1/a", "http://me:[hidden:password]@127.0.0.1/a"),
+        ("http://127.0.0.1/not-a-real-key-123/sse", "http://127.0.0.1/[hidden:url]/sse"),
     ] {
-        assert_eq!(Transport::Http(url.to_owned()).secrets(&[]), ["not-a-real-key"], "{url}");
+        Transport::Http(url.to_owned()).learn_secrets(&[]);
+        assert_eq!(crate::support::secrets::redact(url), redacted);
     }
 }
 

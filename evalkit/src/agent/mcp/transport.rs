@@ -1,7 +1,7 @@
 //! Starts a server or dials it, and makes the protocol's handshake.
 
 use std::process::{Command, Stdio};
-use std::{env, io, thread};
+use std::{io, thread};
 
 use rmcp::RoleClient;
 use rmcp::model::ProtocolVersion;
@@ -9,9 +9,9 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
-use crate::support::Problem;
 use crate::support::children::{self, Registration};
 use crate::support::error::chain;
+use crate::support::{Problem, secrets};
 
 pub(super) type Session = RunningService<RoleClient, ()>;
 
@@ -36,34 +36,13 @@ impl Process {
 }
 
 impl Transport {
-    /// What an error must not repeat. A server's stderr and a client's message may hold any of it.
-    pub(super) fn secrets(&self, headers: &[(String, String)]) -> Vec<String> {
-        let mut secrets: Vec<String> = match self {
-            Self::Stdio(command) => {
-                let given = command
-                    .get_envs()
-                    .filter_map(|(name, value)| Some((name.into(), value?.into())));
-                let variables = env::vars_os().chain(given).filter(|(name, _)| {
-                    let name = name.to_string_lossy().to_uppercase();
-                    ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.contains(word))
-                });
-                variables.map(|(_, value)| value.to_string_lossy().into_owned()).collect()
-            }
-            // Services put keys before the host and in the path, as well as in the query.
-            Self::Http(url) => {
-                let url = url.trim();
-                let address = url.split_once("://").map_or(url, |(_, address)| address);
-                let (host, rest) = address.split_once(['/', '?', '#']).unwrap_or((address, ""));
-                let login = host.rsplit_once('@').map_or("", |(login, _)| login);
-                let parts = login.split(':').chain(rest.split(['/', '?', '&', '=', '#']));
-                parts.map(str::to_owned).collect()
-            }
-        };
-        secrets.extend(
-            headers.iter().filter_map(|(_, value)| value.rsplit(' ').next()).map(str::to_owned),
-        );
-        secrets.retain(|secret| secret.len() >= 8);
-        secrets
+    /// A server's stderr, its results and a client's message may repeat any of them.
+    pub(super) fn learn_secrets(&self, headers: &[(String, String)]) {
+        match self {
+            Self::Stdio(command) => secrets::learn_command(command),
+            Self::Http(url) => secrets::learn_server_url(url),
+        }
+        headers.iter().for_each(|(name, value)| secrets::learn_header(name, value));
     }
 
     /// `process` is set as soon as there is one, so that its stderr can be read if the handshake fails.

@@ -1,8 +1,7 @@
 //! The variables that send an agent's model calls to the proxy, and keep real keys from it.
 
 use crate::support::env;
-
-const PLACEHOLDER: &str = "evalkit-placeholder-key";
+use crate::support::secrets::PLACEHOLDER;
 
 /// Each with what its clients expect after the address.
 const BASE_URLS: [(&str, &str); 8] = [
@@ -74,7 +73,7 @@ fn keys(own_keys: &[String]) -> impl Iterator<Item = (&str, String)> {
     names.filter_map(|name| Some((name, env::get(name)?)))
 }
 
-/// `text` with a placeholder for each key that this process holds.
+/// An agent's argument or variable, with a placeholder for each provider's key.
 pub(crate) fn without_keys(text: &str, own_keys: &[String]) -> String {
     let keys = keys(own_keys).filter(|(_, key)| key.len() >= SHORTEST_KEY);
     keys.fold(text.to_owned(), |text, (_, key)| text.replace(&key, PLACEHOLDER))

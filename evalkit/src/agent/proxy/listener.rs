@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use evalkit_providers::serve::{self, HttpAnswer, Refused};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::Full;
 use hyper::Method;
-use hyper::body::{Body, Bytes, Incoming};
+use hyper::body::{Bytes, Incoming};
 use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -21,13 +21,11 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
+use super::intake::{self, MOST_REQUEST_BYTES, Unread};
 use super::{Proxied, relay};
 use crate::context::{Context, WeakContext};
 use crate::score::Fault;
-use crate::support::{Problem, lock};
-
-/// The most that any of the vendors takes.
-const MOST_REQUEST_BYTES: usize = 32 << 20;
+use crate::support::{Problem, lock, secrets};
 
 const PREFIX: &str = "/t/";
 
@@ -133,26 +131,27 @@ fn ended() -> HttpAnswer {
 
 async fn answer_in_trial(cx: Context, head: &Parts, body: Incoming) -> HttpAnswer {
     let proxied = cx.state::<Proxied>();
-    let too_large = || serve::too_large(head, MOST_REQUEST_BYTES);
-    if body.size_hint().lower() > MOST_REQUEST_BYTES as u64 {
-        return too_large();
-    }
-    let body = match Limited::new(body, MOST_REQUEST_BYTES).collect().await {
-        Ok(body) => body.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => return too_large(),
-        Err(error) => return serve::error(None, 400, &format!("evalkit: {error}")),
+    let (body, room) = match intake::read(&cx, body).await {
+        Ok(read) => read,
+        Err(Unread::TooLarge) => return serve::too_large(head, MOST_REQUEST_BYTES),
+        Err(Unread::Broken(error)) => return serve::error(None, 400, &format!("evalkit: {error}")),
     };
     let request = match lock(&proxied.session).read(head, &body) {
         Ok(request) => request,
         Err(refusal) => return refusal,
     };
+    drop(body);
+    if let Some(wire) = &request.wire {
+        secrets::learn_fields("", wire.rest());
+        wire.credentials().iter().for_each(|(name, value)| secrets::learn_fields(name, value));
+    }
     let (sender, answer) = oneshot::channel();
     let in_flight = Arc::clone(&proxied.in_flight).read_owned().await;
     {
         let mut requests = lock(&proxied.requests);
         while requests.try_join_next().is_some() {}
         requests.spawn(async move {
-            relay::answer(&cx, request, sender).await;
+            relay::answer(&cx, (request, room), sender).await;
             drop(in_flight);
         });
     }

@@ -4,6 +4,7 @@
 //! it like any other. [`traffic`] works out from the requests and replies what the agent did.
 
 mod environment;
+mod intake;
 mod listener;
 mod relay;
 mod smolagents;

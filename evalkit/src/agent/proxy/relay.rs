@@ -8,6 +8,7 @@ use tokio::sync::oneshot::Sender;
 
 use super::Proxied;
 use super::smolagents::lift_written_call;
+use super::intake::Room;
 use super::traffic::{Outcome, Said};
 use super::unseen::Unseen;
 use crate::context::{
@@ -53,10 +54,14 @@ enum Route {
     Nobody,
 }
 
-pub(super) async fn answer(cx: &Context, request: Request, agent: Sender<HttpAnswer>) {
+pub(super) async fn answer(
+    cx: &Context,
+    (request, room): (Request, Room),
+    agent: Sender<HttpAnswer>,
+) {
     let proxied = cx.state::<Proxied>();
     // A policy is the user's code.
-    let relayed = unwind::catch_async(relay(cx, &proxied, &request, &agent)).await;
+    let relayed = unwind::catch_async(relay(cx, &proxied, &request, &agent, Some(room))).await;
     let relayed = relayed.unwrap_or_else(|panic| {
         cx.note_fault(Fault::Panic, panic.to_string());
         Err(ModelError::new(Fault::Panic, panic.to_string()))
@@ -72,6 +77,7 @@ async fn relay(
     proxied: &Proxied,
     request: &Request,
     agent: &Sender<HttpAnswer>,
+    mut room: Option<Room>,
 ) -> Result<Response, ModelError> {
     // The trial is lost, and evalkit has done the retrying: the agent's own would only cost more.
     if let Some(fault) = cx.fault() {
@@ -91,6 +97,8 @@ async fn relay(
         let varied = varied.as_ref().unwrap_or(&sent);
         lock(&proxied.traffic).trace_request(cx, &mut asked, varied);
         let (answer, mut response) = cx.complete_after(after, Purpose::Agent, varied).await?;
+        // What answers the calls may wait for another request, which may need the room.
+        drop(room.take_if(|_| !response.tool_calls.is_empty()));
         if agent.is_closed() {
             cx.trial.backend.abandon(answer, varied);
             return Ok(response);

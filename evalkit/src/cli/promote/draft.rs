@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::production::review::is_formula;
 use crate::support::Problem;
+use crate::support::secrets::redacted;
 use crate::trace::{Part, Role, Step, StepKind, ToolStatus, ToolUse, Trace};
 
 pub(super) struct Draft {
@@ -41,8 +42,10 @@ impl Draft {
         let suffix = turn.map(|turn| format!("-turn-{turn}")).unwrap_or_default();
         Ok(Self {
             id: format!("{prefix}{id}{suffix}"),
-            messages: history(&steps[..=*last]),
-            observed: observed.map(|tool| json!(tool.call.clone().with_id(""))).collect(),
+            messages: redacted(history(&steps[..=*last]))?,
+            observed: redacted(
+                observed.map(|tool| json!(tool.call.clone().with_id(""))).collect(),
+            )?,
         })
     }
 

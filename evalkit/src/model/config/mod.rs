@@ -3,6 +3,7 @@
 //! A member of a workspace lays its own file over the root's, key by key.
 
 mod explain;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -257,6 +258,7 @@ impl Config {
             }
             Ok(config)
         })
+        .inspect(Self::learn_secrets)
     }
 
     /// Reads the file in `folder`, which a mistake calls `name`.

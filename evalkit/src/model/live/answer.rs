@@ -9,15 +9,30 @@ use tokio::time::Instant;
 
 use super::advice::with_advice;
 use super::availability::Availability;
+use super::billing::{likely_usage, may_be_billed};
 use super::limiter::Slot;
 use super::resolve::Service;
 use super::retry::{LONGEST_HINT, RetryPolicy};
 use crate::context::Answer;
+use crate::model::budget::{Budget, Permit};
 use crate::model::config::Config;
 use crate::support::Problem;
 
 /// Told `true` when a request starts to queue or to back off, and `false` when that ends.
 type Waiting<'a> = &'a (dyn Fn(bool) + Sync);
+
+/// Why a request got no answer.
+#[derive(Debug)]
+pub(crate) enum Unanswered {
+    Provider(ProviderError),
+    Budget(Problem),
+}
+
+impl From<ProviderError> for Unanswered {
+    fn from(error: ProviderError) -> Self {
+        Self::Provider(error)
+    }
+}
 
 /// A model and its fallbacks, in the order in which they are asked.
 pub(crate) struct LiveModel {
@@ -29,24 +44,26 @@ impl LiveModel {
         Self { routes }
     }
 
-    /// Gets one answer, with its cost where that is known. The future may be dropped at any point.
+    /// Gets one answer, with its cost where that is known. Each attempt is put to the `budget`. The
+    /// future may be dropped at any point.
     pub(crate) async fn complete(
         &self,
         request: &Request,
         waiting: Waiting<'_>,
-    ) -> Result<Answer, ProviderError> {
-        let mut error = match self.routes[0].complete(request, waiting).await {
+        budget: Option<&Budget>,
+    ) -> Result<Answer, Unanswered> {
+        let mut error = match self.routes[0].complete(request, waiting, budget).await {
             // A request that is refused for what it holds is the user's to mend, not to send elsewhere.
-            Err(error) if error.kind() != ErrorKind::Rejected => error,
+            Err(Unanswered::Provider(error)) if error.kind() != ErrorKind::Rejected => error,
             outcome => return outcome,
         };
         for fallback in &self.routes[1..] {
-            match fallback.complete(request, waiting).await {
-                Ok(answer) => return Ok(answer),
-                Err(next) => error = fallback.also_failed(error, &next),
+            match fallback.complete(request, waiting, budget).await {
+                Err(Unanswered::Provider(next)) => error = fallback.also_failed(error, &next),
+                outcome => return outcome,
             }
         }
-        Err(error)
+        Err(error.into())
     }
 
     /// Why no later request can succeed, once that is so of the model and of each fallback.
@@ -87,14 +104,17 @@ impl Route {
         &self,
         request: &Request,
         waiting: Waiting<'_>,
-    ) -> Result<Answer, ProviderError> {
+        budget: Option<&Budget>,
+    ) -> Result<Answer, Unanswered> {
         let name = sent_to(&self.name, request);
         let model = name.split_once(':').map_or("", |(_, model)| model);
         self.check_can_answer(model, request)?;
         let (mut retry, mut attempts) = (self.retry, 0_u64);
         let mut answers_seen = self.availability.answers();
         loop {
+            let mut permit = self.permit(budget, (&name, request), waiting).await?;
             let slot = self.admit(waiting).await?;
+            permit.iter_mut().try_for_each(Permit::send).map_err(Unanswered::Budget)?;
             let began = Instant::now();
             attempts += 1;
             let error = match self.service.provider.complete(model, request).await {
@@ -104,6 +124,7 @@ impl Route {
                     self.availability.note_answer();
                     let usage = &mut response.usage;
                     usage.cost = usage.cost.or_else(|| self.config.price(&name)?.cost(usage));
+                    permit.into_iter().for_each(|permit| permit.pay(usage.cost));
                     return Ok(Answer {
                         id: Default::default(),
                         response,
@@ -122,6 +143,7 @@ impl Route {
             } else {
                 drop(slot)
             }
+            permit.filter(|_| !may_be_billed(&error)).into_iter().for_each(Permit::refund);
             self.check_in_service()?;
             let wait = wait.ok_or_else(|| with_advice(given_up(error, attempts), request))?;
             while_waiting(waiting, self.availability.sleep(wait)).await;
@@ -159,6 +181,20 @@ impl Route {
             self.check_in_service()?;
         }
         Ok(slot)
+    }
+
+    /// Waits until the budget allows one more attempt at `request`, which goes to the model `name`.
+    async fn permit<'a>(
+        &self,
+        budget: Option<&'a Budget>,
+        (name, request): (&str, &Request),
+        waiting: Waiting<'_>,
+    ) -> Result<Option<Permit<'a>>, Unanswered> {
+        let Some(budget) = budget else { return Ok(None) };
+        // A spent budget must not keep a request from the news that its model has stopped.
+        self.check_in_service()?;
+        let estimate = self.config.price(name).and_then(|price| price.cost(&likely_usage(request)));
+        while_waiting(waiting, budget.permit(estimate)).await.map(Some).map_err(Unanswered::Budget)
     }
 
     fn check_in_service(&self) -> Result<(), ProviderError> {

@@ -11,7 +11,7 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use crate::support::text::excerpt;
-use crate::support::{Problem, children};
+use crate::support::{Problem, children, secrets};
 
 /// A command that takes longer is probably waiting for a login.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -100,9 +100,8 @@ async fn key(command: &[String]) -> Result<String, Problem> {
     let [key, errors] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     let key = key.trim();
+    secrets::learn_key("api_key_command", key);
     if !output.status.success() {
-        let errors =
-            if key.is_empty() { errors.into_owned() } else { errors.replace(key, "[hidden]") };
         return Err(failed(format!(
             "ended with {}: {}",
             output.status,

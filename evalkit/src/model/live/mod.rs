@@ -17,6 +17,7 @@
 mod advice;
 mod answer;
 mod availability;
+mod billing;
 mod key_command;
 mod limiter;
 mod resolve;
@@ -30,7 +31,7 @@ use std::sync::{Arc, Mutex};
 use evalkit_providers::Provider;
 
 use self::answer::Route;
-pub(crate) use self::answer::{LiveModel, sent_to};
+pub(crate) use self::answer::{LiveModel, Unanswered, sent_to};
 use self::resolve::Service;
 use self::retry::RetryPolicy;
 use crate::model::config::{Config, split_model_name};

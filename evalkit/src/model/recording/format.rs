@@ -12,7 +12,7 @@ use super::extent::Extent;
 use crate::context::ToolExchange;
 use crate::score::Fault;
 use crate::support::owner::Owner;
-use crate::support::stable_hash;
+use crate::support::{secrets, stable_hash};
 use crate::trace::Purpose;
 
 /// Version 1 wrote out every message of every request, and version 2 had no lines about tools. Each
@@ -76,6 +76,7 @@ impl RecordingLine<'_> {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let mut line = Vec::with_capacity(1024);
         serde_json::to_writer(&mut line, self).expect("a line has only string keys");
+        let mut line = secrets::redact_line(line);
         line.push(b'\n');
         line
     }

@@ -1,5 +1,6 @@
 //! Finds a trial's calls in a recording without holding the recording in memory.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::time::SystemTime;
 use super::error::{damaged, unreadable};
 use super::format::{Head, Header, Kind, Part, RecordedTrial, TrialKey, VERSION};
 use super::history::unpack;
+use crate::support::secrets::{first_marker, restore_line};
 use crate::support::text_file::without_mark;
 use crate::support::{Problem, stable_hash};
 use crate::trace::Purpose;
@@ -115,6 +117,8 @@ pub(super) struct Index {
     path: PathBuf,
     offsets: Vec<(u64, u64)>,
     purposes: Vec<Purpose>,
+    /// The hashes of the ids of the parts that have a marker in place of a secret.
+    redacted_parts: HashSet<u64>,
     /// What the file looked like when it was indexed.
     stamp: Option<Stamp>,
     /// Opened on first use, so that a thousand tests do not hold a thousand files.
@@ -126,7 +130,8 @@ type Stamp = (u64, Option<SystemTime>);
 impl Index {
     pub(super) fn empty(path: &Path) -> Self {
         let path = path.to_owned();
-        Self { path, offsets: Vec::new(), purposes: Vec::new(), stamp: None, lines: None }
+        let (offsets, purposes, redacted_parts) = Default::default();
+        Self { path, offsets, purposes, redacted_parts, stamp: None, lines: None }
     }
 
     pub(super) fn build(path: &Path) -> Result<Self, Problem> {
@@ -146,6 +151,7 @@ impl Index {
         let stamp = Some((metadata.len(), metadata.modified().ok()));
         if stamp != self.stamp {
             self.offsets.clear();
+            let mut parts = Vec::new();
             lines.scan(&self.path, |offset, head| match head.kind {
                 Kind::Call => {
                     self.offsets.push((trial_hash(head.row.as_deref(), head.repeat), offset));
@@ -156,9 +162,14 @@ impl Index {
                 Kind::Time | Kind::Tool | Kind::Crash => {
                     self.offsets.push((trial_hash(head.row.as_deref(), head.repeat), offset));
                 }
-                Kind::Part => self.offsets.push((stable_hash(&[&head.id]), offset)),
+                Kind::Part => parts.push((stable_hash(&[&head.id]), offset)),
                 Kind::Recording | Kind::Replace | Kind::Forget => {}
             })?;
+            for (hash, offset) in parts {
+                self.offsets.push((hash, offset));
+                let line = String::from_utf8_lossy(lines.at(offset).map_err(failed)?);
+                self.redacted_parts.extend(first_marker(&line).map(|_| hash));
+            }
             self.offsets.sort_unstable();
             self.stamp = stamp;
         }
@@ -167,6 +178,10 @@ impl Index {
 
     pub(super) fn holds(&self, purpose: Purpose) -> bool {
         self.purposes.contains(&purpose)
+    }
+
+    pub(super) fn has_secrets(&self, part: &str) -> bool {
+        !self.redacted_parts.is_empty() && self.redacted_parts.contains(&stable_hash(&[part]))
     }
 
     pub(super) fn trial(&mut self, trial: &TrialKey) -> Result<RecordedTrial, Problem> {
@@ -207,7 +222,7 @@ impl Index {
         let first = self.offsets.partition_point(|(other, _)| *other < key);
         for (_, offset) in self.offsets[first..].iter().take_while(|(other, _)| *other == key) {
             let line = lines.at(*offset).map_err(unreadable(&self.path))?;
-            visit(line).map_err(|error| damaged(error).in_file(&self.path))?;
+            visit(&restore_line(line)).map_err(|error| damaged(error).in_file(&self.path))?;
         }
         Ok(())
     }

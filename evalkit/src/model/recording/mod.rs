@@ -23,6 +23,7 @@ mod merge;
 mod row_words;
 mod strays;
 mod suggestion;
+mod redacted;
 mod survey;
 #[cfg(test)]
 mod tests;

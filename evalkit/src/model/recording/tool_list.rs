@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::error::{damaged, unwritable};
 use super::{Access, layout};
 use crate::support::files::write_atomically;
+use crate::support::secrets::redact;
 use crate::support::{Problem, text_file};
 
 const VERSION: u32 = 1;
@@ -44,7 +45,7 @@ pub(crate) fn tool_list<E>(
             failed => return Ok(failed),
         };
         let text = serde_json::to_string_pretty(&list).map_err(Problem::new)? + "\n";
-        write_atomically(&path, |file| file.write_all(text.as_bytes()))
+        write_atomically(&path, |file| file.write_all(redact(&text).as_bytes()))
             .map_err(unwritable(&path))?;
         return Ok(Ok(list.tools));
     }

@@ -15,6 +15,7 @@ use super::mask::Masks;
 use super::row_words::{RowWords, TrialRow};
 use super::{Access, Recording, difference, suggestion, unchanged};
 use crate::context::ToolExchange;
+use crate::support::secrets::Bindings;
 use crate::support::{Problem, lock};
 use crate::trace::Purpose;
 
@@ -36,6 +37,8 @@ pub(crate) struct TrialCalls {
     words: TrialRow,
     /// Under `--rerecord`, the parts of its new requests, which the recording may not have yet.
     new_parts: Mutex<HashMap<String, Part>>,
+    /// What this run has in the places of the recorded secrets.
+    pub(super) secrets: Bindings,
 }
 
 impl TrialCalls {
@@ -46,7 +49,7 @@ impl TrialCalls {
         with_latency: bool,
     ) -> Self {
         let key = TrialKey { row: row.map(str::to_owned), repeat };
-        let (unused, ruled_out, results, appended, words, new_parts) = Default::default();
+        let (unused, ruled_out, results, appended, words, new_parts, secrets) = Default::default();
         Self {
             recording,
             key,
@@ -56,6 +59,7 @@ impl TrialCalls {
             ruled_out,
             results,
             appended,
+            secrets,
             words,
             new_parts,
         }

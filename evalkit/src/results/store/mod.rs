@@ -83,6 +83,11 @@ impl Store {
         self.folder(id).join(ANSWERS)
     }
 
+    /// Where the run `id` counts what it pays for.
+    pub(crate) fn ledger_file(&self, id: &str) -> PathBuf {
+        self.folder(id).join("ledger")
+    }
+
     /// Adds this process's file to the run `header.id`, which may be new, resumed or shared.
     /// The versions of the format and of evalkit are filled in.
     pub(crate) fn create(&self, header: &RunRecord) -> Result<RunWriter, StoreError> {

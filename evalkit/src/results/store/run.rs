@@ -248,8 +248,8 @@ impl StoredRun {
         format!("{}:{line}: the line is damaged ({what}){more}", self.parts[*file].path.display())
     }
 
-    /// What the run had cost when it was opened, in US dollars, counting trials that were run
-    /// again and leaving out unknown costs.
+    /// What its trials' records add up to, in US dollars, counting trials that were run again and
+    /// leaving out unknown costs. That is its spend only if it has no ledger.
     pub(crate) fn spent(&self) -> f64 {
         self.spent
     }

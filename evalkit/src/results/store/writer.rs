@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use super::{StoreError, StoredRun, file_number, list};
 use crate::results::record::{FORMAT_VERSION, Record, RunRecord};
-use crate::support::lock;
+use crate::support::{lock, secrets};
 
 /// This process's file of a run. Any thread may write to it.
 #[derive(Debug)]
@@ -58,7 +58,8 @@ impl RunWriter {
     }
 
     /// Appends a record that is JSON already.
-    pub(crate) fn write_line(&self, mut line: Vec<u8>) -> io::Result<()> {
+    pub(crate) fn write_line(&self, line: Vec<u8>) -> io::Result<()> {
+        let mut line = secrets::redact_line(line);
         let copy = |error: &io::Error| io::Error::new(error.kind(), error.to_string());
         line.push(b'\n');
         let mut file = lock(&self.file);

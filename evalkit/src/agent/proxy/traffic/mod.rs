@@ -274,10 +274,13 @@ impl Traffic {
     }
 
     fn begin(&mut self, cx: &Context, request: &Request) -> ConversationId {
+        // Its body is two more copies of every message, which would last as long as the trial.
+        let mut opening = request.clone();
+        opening.wire = None;
         self.conversations.push(Conversation {
             run: cx.recorder.for_run().run(),
             setup: Setup::of(request),
-            opening: request.clone(),
+            opening,
             began_at: self.now(),
             tools: Vec::new(),
             has_changed_tools: false,

@@ -31,7 +31,14 @@ fn model(toml: &str, custom: Vec<Custom>) -> Arc<LiveModel> {
 }
 
 async fn ask(model: &LiveModel) -> Result<Answer, String> {
-    model.complete(&Request::default(), &|_| ()).await.map_err(|error| error.to_string())
+    model.complete(&Request::default(), &|_| (), None).await.map_err(message)
+}
+
+fn message(why: Unanswered) -> String {
+    match why {
+        Unanswered::Provider(error) => error.to_string(),
+        Unanswered::Budget(problem) => problem.to_string(),
+    }
 }
 
 #[tokio::test]
@@ -41,7 +48,7 @@ async fn retries_are_made_to_the_number_and_only_the_waits_are_bracketed() {
     assert_eq!(ask(&model).await.err().unwrap(), "Transient (after 3 attempts)");
     let events = Mutex::new(Vec::new());
     let note = |is_waiting| lock(&events).push((is_waiting, requests.load(SeqCst)));
-    let answer = model.complete(&Request::default(), &note).await.unwrap();
+    let answer = model.complete(&Request::default(), &note, None).await.unwrap();
     assert_eq!((answer.response.text.as_str(), model.halted()), ("Hello", None));
     assert_eq!(*lock(&events), [(true, 4), (false, 4)]);
 }
@@ -84,7 +91,7 @@ async fn a_dropped_request_ends_its_wait_and_frees_its_slot() {
     ask(&model).await.unwrap();
     let (events, request) = (Mutex::new(Vec::new()), Request::default());
     let note = |is_waiting| lock(&events).push(is_waiting);
-    let mut capped = Box::pin(model.complete(&request, &note));
+    let mut capped = Box::pin(model.complete(&request, &note, None));
     assert!(capped.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
     assert!(service.limiter.free_slot().is_none());
     drop(capped);
@@ -149,8 +156,13 @@ async fn an_agent_s_request_is_refused_if_a_user_s_provider_would_get_only_part_
         let body = format!(r#"{{"model": "m", "input": "Hi", "tools": [{tools}]}}"#);
         evalkit_providers::serve::Session::default().read(&head, body.as_bytes()).unwrap()
     };
-    let refused = model.complete(&read(r#"{"type": "web_search"}"#), &|_| ()).await.err().unwrap();
+    let refused = model
+        .complete(&read(r#"{"type": "web_search"}"#), &|_| (), None)
+        .await
+        .map_err(message)
+        .err()
+        .unwrap();
     assert!(refused.to_string().contains("web_search"), "{refused}");
-    assert!(model.complete(&read(""), &|_| ()).await.is_ok());
+    assert!(model.complete(&read(""), &|_| (), None).await.is_ok());
     assert_eq!(requests.load(SeqCst), 1);
 }

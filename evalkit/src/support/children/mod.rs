@@ -1,5 +1,8 @@
 //! Child processes, such as MCP and language servers, that must never outlive the run.
 
+#[cfg(target_os = "linux")]
+mod mark;
+
 use std::sync::{Mutex, Weak};
 
 pub(crate) use spawn::register;
@@ -49,13 +52,16 @@ mod spawn {
     /// Reads to the end, so that the writer never blocks, and keeps the last of it.
     #[cfg(any(feature = "lsp", feature = "mcp"))]
     pub(crate) fn last_words(mut stream: impl io::Read) -> String {
+        use crate::support::secrets::{Tail, redact};
+
         const LAST_WORDS: usize = 600;
-        let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
+        let (mut kept, mut chunk) = (Tail::default(), [0; 4096]);
         while let Ok(count @ 1..) = stream.read(&mut chunk) {
-            kept.extend(&chunk[..count]);
-            kept.drain(..kept.len().saturating_sub(LAST_WORDS));
+            kept.push(&chunk[..count]);
         }
-        String::from_utf8_lossy(&kept).trim().to_owned()
+        let said = redact(&kept.text()).into_owned();
+        let start = said.char_indices().nth_back(LAST_WORDS - 1).map_or(0, |(start, _)| start);
+        said[start..].trim().to_owned()
     }
 
     impl Drop for Registration {
@@ -65,6 +71,7 @@ mod spawn {
     }
 
     /// A shell that leads the child's process group, and kills the group when its input closes.
+    /// On Linux it also kills what has left the group.
     /// The system closes that pipe however we die, so this holds even after `kill -9`.
     #[cfg(unix)]
     struct Tree(Mutex<process::Child>);
@@ -74,8 +81,16 @@ mod spawn {
         fn start(command: &mut Command) -> io::Result<(Child, Self)> {
             use std::os::unix::process::CommandExt;
 
+            #[cfg(target_os = "linux")]
+            let mark = super::mark::Mark::new()?;
+            #[cfg(target_os = "linux")]
+            let (sweep, number) = (super::mark::SWEEP, mark.number());
+            #[cfg(not(target_os = "linux"))]
+            let (sweep, number) = ("", 0);
+
+            let script = format!("trap '' HUP INT TERM; read -r line; {sweep} kill -s KILL 0");
             let keeper = process::Command::new("/bin/sh")
-                .args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"])
+                .args(["-c", &script, "evalkit-keeper", &number.to_string()])
                 .process_group(0)
                 .stdin(Stdio::piped())
                 .stdout(Stdio::null())
@@ -84,8 +99,12 @@ mod spawn {
                 .map_err(|error| io::Error::other(format!("cannot run /bin/sh: {error}")))?;
             let group = keeper.id().cast_signed();
             let tree = Self(Mutex::new(keeper));
-            let child = command.process_group(group).spawn().inspect_err(|_| tree.kill())?;
-            Ok((child, tree))
+            command.process_group(group);
+            #[cfg(target_os = "linux")]
+            let child = mark.spawn(command);
+            #[cfg(not(target_os = "linux"))]
+            let child = command.spawn();
+            Ok((child.inspect_err(|_| tree.kill())?, tree))
         }
     }
 
@@ -142,6 +161,35 @@ mod spawn {
 
             output.read_to_string(&mut said).await.unwrap();
             assert_eq!(said, "started\n");
+        }
+
+        #[cfg(target_os = "linux")]
+        #[tokio::test]
+        async fn an_orphan_in_a_session_of_its_own_is_killed_and_another_child_s_is_not() {
+            let start = async |how: &str| {
+                let daemon = "sh -c 'echo started; read -r line <&3; echo survived'";
+                let mut command = Command::new("sh");
+                command.args(["-c", &format!("exec 3<&0; {how} {daemon} &")]);
+                command.stdin(Stdio::piped()).stdout(Stdio::piped());
+                let (mut child, registration) = register(&mut command).unwrap();
+                let input = child.stdin.take().unwrap();
+                let mut output = BufReader::new(child.stdout.take().unwrap());
+                output.read_line(&mut String::new()).await.unwrap();
+                child.wait().await.unwrap();
+                let rest = async move {
+                    drop(input);
+                    let mut said = String::new();
+                    output.read_to_string(&mut said).await.map(|_| said).unwrap()
+                };
+                (registration, rest)
+            };
+            for how in ["setsid", "sleep 1; env -i setsid"] {
+                let (registration, last_words) = start(how).await;
+                let (_kept, those_of_the_other) = start(how).await;
+                drop(registration);
+                assert_eq!(last_words.await, "", "{how}");
+                assert_eq!(those_of_the_other.await, "survived\n", "{how}");
+            }
         }
     }
 }

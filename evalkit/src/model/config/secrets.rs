@@ -1,0 +1,19 @@
+//! The secrets that `evalkit.toml` holds or names.
+
+use serde_json::json;
+
+use super::Config;
+use crate::support::{env, secrets};
+
+impl Config {
+    /// Has them redacted from now on, whether or not their providers are called.
+    pub(super) fn learn_secrets(&self) {
+        for name in self.secret_variables() {
+            secrets::learn_key(&name, &env::get(&name).unwrap_or_default());
+        }
+        for provider in self.providers.values() {
+            let url = provider.base_url.as_ref().map(|url| &url.0);
+            secrets::learn_fields("", &json!([url, provider.headers, provider.extra_body]));
+        }
+    }
+}

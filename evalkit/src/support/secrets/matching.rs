@@ -1,0 +1,149 @@
+//! Matches a recorded marker with whatever this run has in its place.
+//!
+//! A replay may have the same secret, another one, a dummy or nothing at all. So a marker stands for
+//! one word, which may be empty, or for a known secret of any shape. The text around it must still
+//! be the same, which the caller checks.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::known::{self, edit_texts, redact, restore};
+use super::marker::{OPENING, fill, markers, splice};
+use super::recognise;
+
+/// How many characters before a marker are looked for, where a masked date comes before those.
+const ANCHORS: [usize; 4] = [32, 16, 8, 4];
+
+/// What this run has in the place of each marker.
+#[derive(Default)]
+pub(crate) struct Bindings(HashMap<String, String>);
+
+/// Whether `now` is the recorded value `then`, but for its secrets.
+pub(crate) fn fits(then: &Value, now: &Value) -> bool {
+    then == now || {
+        let mut now = now.clone();
+        Bindings::default().align(then, &mut now);
+        *then == now
+    }
+}
+
+impl Bindings {
+    /// Gives `now` the recorded secrets of `then` in place of its own, and notes what those were.
+    pub(crate) fn align(&mut self, then: &Value, now: &mut Value) {
+        match (then, now) {
+            (Value::String(then), Value::String(now)) if then != now => {
+                let edits = self.edits(&redact(then), now);
+                if let Cow::Owned(aligned) = splice(now, edits) {
+                    *now = aligned;
+                }
+            }
+            (Value::Array(then), Value::Array(now)) => {
+                then.iter().zip(now).for_each(|(then, now)| self.align(then, now));
+            }
+            (Value::Object(then), Value::Object(now)) => {
+                for (key, then) in then {
+                    match now.get_mut(key) {
+                        Some(now) => self.align(then, now),
+                        None if is_only_secrets(then) => {
+                            drop(now.insert(key.clone(), then.clone()))
+                        }
+                        None => {}
+                    }
+                }
+            }
+            (then, now @ Value::Null) if is_only_secrets(then) => *now = then.clone(),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// What stands where a secret stood is a secret too, whatever file it is from.
+    pub(crate) fn learn(&self) {
+        for (marker, value) in &self.0 {
+            known::add(Vec::from_iter(recognise::declared(&marker[OPENING.len()..], value)));
+        }
+    }
+
+    /// Learns what was `found`, and takes it over.
+    pub(crate) fn adopt(&mut self, found: Self) {
+        found.learn();
+        self.0.extend(found.0);
+    }
+
+    /// Gives a recorded value this run's secrets.
+    pub(crate) fn apply(&self, recorded: &mut Value) {
+        edit_texts(recorded, &|text| {
+            let redacted = redact(text);
+            match fill(&redacted, |marker| self.0.get(marker).cloned()) {
+                Cow::Owned(filled) => restore(&filled).into_owned().into(),
+                Cow::Borrowed(_) => text.into(),
+            }
+        });
+    }
+
+    /// The places in `now` that the markers of `then` stand for, each with what a recording that is
+    /// read back has there.
+    fn edits(&mut self, then: &str, now: &str) -> Vec<(Range<usize>, String)> {
+        let all = Vec::from_iter(markers(then));
+        let secrets = if all.is_empty() { Vec::new() } else { known::places(now.as_bytes()) };
+        let (mut edits, mut then_at, mut now_at) = (Vec::new(), 0, 0);
+        for (number, place) in all.iter().enumerate() {
+            let Some(skipped) = end_of(&then[then_at..place.start], &now[now_at..]) else { break };
+            let start = now_at + skipped;
+            let next = all.get(number + 1).map_or(then.len(), |next| next.start);
+            let end = match secrets.iter().find(|secret| secret.start == start) {
+                Some(secret) => secret.end,
+                None => start + value_before(&then[place.end..next], &now[start..]).len(),
+            };
+            let marker = &then[place.clone()];
+            self.0.entry(marker.to_owned()).or_insert_with(|| now[start..end].to_owned());
+            edits.push((start..end, restore(marker).into_owned()));
+            (then_at, now_at) = (place.end, end);
+        }
+        edits
+    }
+}
+
+/// Where in `now` the recorded words `before` end.
+fn end_of(before: &str, now: &str) -> Option<usize> {
+    if now.starts_with(before) {
+        return Some(before.len());
+    }
+    ANCHORS.iter().find_map(|count| {
+        let anchor = &before[before.char_indices().nth_back(count - 1)?.0..];
+        now.find(anchor).map(|start| start + anchor.len())
+    })
+}
+
+/// The first word of `now`, without the recorded punctuation that comes `after` it.
+fn value_before<'a>(after: &str, now: &'a str) -> &'a str {
+    let (word, punctuation) = (first_word(now), first_word(after));
+    let cut = || word.split_once(punctuation).map(|(value, _)| value);
+    word.strip_suffix(punctuation).or_else(cut).unwrap_or(word)
+}
+
+/// It ends at a space, at a quote, and before a query's next parameter.
+fn first_word(text: &str) -> &str {
+    let ends_it = |character: char| character.is_whitespace() || character == '"';
+    let word = text.split(ends_it).next().unwrap_or_default();
+    word.split_once('&').filter(|(_, rest)| rest.contains('=')).map_or(word, |(first, _)| first)
+}
+
+/// Whether an agent that lacks its secrets might leave out the whole of this value.
+fn is_only_secrets(value: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            let redacted = redact(text);
+            let token = redacted.strip_prefix("Bearer ").unwrap_or(&redacted);
+            markers(token).next() == Some(0..token.len())
+        }
+        Value::Object(fields) => !fields.is_empty() && fields.values().all(is_only_secrets),
+        _ => false,
+    }
+}

@@ -1,0 +1,85 @@
+//! Keeps the secrets that evalkit can know out of every file and message.
+//!
+//! Memory holds real values, so providers and tools get them. Whatever is stored, printed or cut
+//! short goes through [`redact`] first, which leaves a marker such as `[hidden:GITHUB_TOKEN]`.
+//!
+//! | File | Job |
+//! |---|---|
+//! | [`recognise`] | Tells a secret from an ordinary value |
+//! | [`known`] | Finds the process's secrets in a text |
+//! | [`marker`] | Writes and reads markers |
+//! | [`matching`] | Matches a recorded marker with whatever this run has in its place |
+//! | [`stream`] | Redacts what is written or read piece by piece |
+
+mod known;
+mod marker;
+mod matching;
+mod recognise;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsStr;
+
+use serde_json::Value;
+
+pub(crate) use known::{redact, redact_line, restore_line};
+pub(crate) use marker::first_marker;
+pub(crate) use matching::{Bindings, fits};
+pub(crate) use recognise::PLACEHOLDER;
+#[cfg(feature = "cli")]
+pub(crate) use stream::Redacting;
+pub(crate) use stream::Tail;
+
+/// `value` with each of its texts redacted.
+#[cfg(feature = "cli")]
+pub(crate) fn redacted<T>(value: T) -> Result<T, super::Problem>
+where
+    T: serde::Serialize + serde::de::DeserializeOwned,
+{
+    let mut json = serde_json::json!(value);
+    known::edit_texts(&mut json, &redact);
+    serde_json::from_slice(json.to_string().as_bytes()).map_err(super::Problem::new)
+}
+
+/// Learns `value` if its name says that it is a secret, and any credentials inside it.
+pub(crate) fn learn_named(name: &str, value: &str) {
+    known::add(recognise::in_pair(name, value));
+}
+
+/// Learns a value that is certain to be a key, unless it is a common word.
+pub(crate) fn learn_key(name: &str, value: &str) {
+    known::add(Vec::from_iter(recognise::declared(name, value)));
+}
+
+/// Learns a header that a server is sent. One of any name may hold its key.
+#[cfg(feature = "mcp")]
+pub(crate) fn learn_header(name: &str, value: &str) {
+    known::add(recognise::in_header(name, value));
+}
+
+/// Learns the credentials in the URL of a server, which may be in its path too.
+#[cfg(feature = "mcp")]
+pub(crate) fn learn_server_url(url: &str) {
+    known::add(recognise::in_url(url.trim(), true));
+}
+
+/// Learns the secret-named fields and the URLs' credentials in `value`, which is called `name`.
+pub(crate) fn learn_fields(name: &str, value: &Value) {
+    known::add(recognise::in_json(name, value));
+}
+
+/// Learns what follows flags such as `--api-key`, and the credentials inside each argument.
+pub(crate) fn learn_arguments(arguments: impl IntoIterator<Item: AsRef<OsStr>>) {
+    let words = arguments.into_iter().map(|word| word.as_ref().to_string_lossy().into_owned());
+    known::add(recognise::in_arguments(&Vec::from_iter(words)));
+}
+
+/// Learns the secrets in a program's arguments, and in the variables that it is given.
+#[cfg(feature = "mcp")]
+pub(crate) fn learn_command(command: &std::process::Command) {
+    learn_arguments(command.get_args());
+    for (name, value) in command.get_envs() {
+        learn_named(&name.to_string_lossy(), &value.unwrap_or_default().to_string_lossy());
+    }
+}

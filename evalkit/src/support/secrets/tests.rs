@@ -1,0 +1,137 @@
+//! The process knows one set of secrets, so each test invents its own.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::text::excerpt;
+
+fn values(secrets: Vec<recognise::Secret>) -> Vec<String> {
+    crate::support::distinct(secrets.into_iter().map(|secret| secret.value))
+}
+
+#[test]
+fn a_secret_is_known_by_its_name_and_its_look() {
+    for (name, value, secret) in [
+        ("GITHUB_TOKEN", "invented-1234", "invented-1234"),
+        ("PGPASSWORD", "correct-horse-battery", "correct-horse-battery"),
+        ("API_KEY_PROD", "qZxWvKpL", "qZxWvKpL"),
+        ("STRIPE_KEY", "invented_4eC39Hq", "invented_4eC39Hq"),
+        ("clientSecret", "p@ss w0rd!", "p@ss w0rd!"),
+        ("Authorization", "Bearer invented-1234", "invented-1234"),
+        ("DATABASE_URL", "postgres://app:invented-1234@db/shop", "invented-1234"),
+        ("CONNECTION", "Server=db;Password=invented-1234;", "invented-1234"),
+        ("SEARCH", "https://s.invalid/?q=weather-in-oslo-1&key=invented-1", "invented-1"),
+        ("ALERTS", "https://hooks.invalid/services/invented12345678", "invented12345678"),
+        ("ACCOUNT", r#"{"project": "shop-12345678", "private_key": "invented-1"}"#, "invented-1"),
+    ] {
+        assert_eq!(values(recognise::in_pair(name, value)), [secret], "{name}");
+    }
+}
+
+#[test]
+fn ordinary_values_are_no_secrets() {
+    let folder = std::env::temp_dir();
+    for (name, value) in [
+        ("PATH", "/usr/local/bin:/usr/bin"),
+        ("PWD", folder.to_str().unwrap()),
+        ("TOKENIZERS_PARALLELISM", "false"),
+        ("TOKENIZER", "granite-4-350m-base"),
+        ("MAX_TOKENS", "100000000"),
+        ("OPENAI_API_KEY", "ollama"),
+        ("DB_PASSWORD", "postgres"),
+        ("SECRET_MODE", "development-2"),
+        ("API_TOKEN", "Development"),
+        ("API_KEY", PLACEHOLDER),
+        ("SORT_KEY", "created_at_2024"),
+        ("ROUTING_KEY", "get_weather"),
+        ("KEYBOARD", "us-international-2"),
+        ("GIT_AUTHOR_NAME", "Invented Author 1"),
+        ("TOKEN_FILE", "/run/secrets/token-1"),
+        ("AUTH_SERVER", "https://login.invalid/oauth2/v2.0"),
+        ("next_page_token", "invented-1234"),
+    ] {
+        assert!(recognise::in_pair(name, value).is_empty(), "{name}");
+    }
+}
+
+#[test]
+fn a_command_s_secrets_are_found_in_each_way_of_passing_them() {
+    let found = |words: &[&str]| {
+        values(recognise::in_arguments(&Vec::from_iter(words.iter().map(|&word| word.into()))))
+    };
+    for words in [
+        &["--api-key", "invented-1234"][..],
+        &["--token=invented-1234"],
+        &["API_KEY=invented-1234", "python"],
+        &["-c", "python agent.py --api-key 'invented-1234'"],
+        &["-H", "Authorization: Bearer invented-1234"],
+        &["--server=https://me:invented-1234@shop.invalid"],
+    ] {
+        assert_eq!(found(words), ["invented-1234"], "{words:?}");
+    }
+    let ordinary = ["--max-tokens", "12345678", "--token", "$GITHUB_TOKEN", "--api-key", "none"];
+    assert!(found(&ordinary).is_empty());
+}
+
+#[test]
+fn a_secret_is_redacted_in_urls_and_in_nested_json_and_a_line_keeps_its_identifiers() {
+    learn_key("ODD", "in\"vented/a+1");
+    let nested = json!({"key": "in\"vented/a+1"}).to_string();
+    let line = json!({"row": "in\"vented/a+1", "data": {"in\"vented/a+1": [nested, "?k=in%22vented%2Fa%2B1"]}});
+    let redacted: Value = serde_json::from_slice(&redact_line(line.to_string().into())).unwrap();
+    let data = json!({"[hidden:ODD]": [r#"{"key":"[hidden:ODD]"}"#, "?k=[hidden:ODD]"]});
+    assert_eq!(redacted, json!({"row": "in\"vented/a+1", "data": data}));
+}
+
+#[test]
+fn no_part_is_left_of_secrets_that_overlap_and_a_short_password_goes_only_from_its_url() {
+    learn_key("A", "overlap-11-22");
+    learn_key("B", "11-22-overlap");
+    assert_eq!(redact("(overlap-11-22-overlap)"), "([hidden:A])");
+    learn_named("DATABASE", "postgres://app:walnut@db/shop");
+    assert_eq!(redact("a walnut at app:walnut@db"), "a walnut at app:[hidden:password]@db");
+}
+
+#[test]
+fn no_cut_leaves_part_of_a_secret() {
+    let key = "invented-QQQQQQQQ-1";
+    learn_key("CUT", key);
+    assert_eq!(excerpt(&format!("with {key} and more"), 20), "with [hidden:CUT] a…");
+    for inside in 1..key.len() {
+        let mut tail = Tail::default();
+        let output = format!("start {key}{}", ".".repeat((64 << 10) - inside));
+        output.as_bytes().chunks(8 << 10).for_each(|chunk| tail.push(chunk));
+        assert_eq!(tail.text().trim_matches('.'), "", "{inside}");
+    }
+}
+
+#[test]
+fn a_marker_stands_for_one_word_or_none_and_for_no_edit_beside_it() {
+    let then = json!("Use [hidden:T], at /a?key=[hidden:key]&v=1 now.");
+    for now in ["Use abc, at /a?key=x/y&v=1 now.", "Use , at /a?key=&v=1 now."] {
+        assert!(fits(&then, &json!(now)), "{now}");
+    }
+    for now in [
+        "Use abc never, at /a?key=x&v=1 now.",
+        "Use abc, at /a?key=x&v=2 now.",
+        "Use abc, at /a?key=x&w=2&v=1 now.",
+        "Drop abc, at /a?key=x&v=1 now.",
+    ] {
+        assert!(!fits(&then, &json!(now)), "{now}");
+    }
+    let then = json!({"auth": {"token": "[hidden:token]"}, "n": 1});
+    assert!(
+        fits(&then, &json!({"n": 1})) && fits(&then, &json!({"auth": {"token": null}, "n": 1}))
+    );
+    assert!(!fits(&then, &json!({})));
+}
+
+#[test]
+fn a_marker_is_found_after_a_date_that_has_changed_and_an_answer_gets_this_run_s_value() {
+    let (mut bindings, mut now) = (Bindings::default(), json!("On 2 May. Token: dummy."));
+    bindings.align(&json!("On 30 April. Token: [hidden:T]."), &mut now);
+    assert_eq!(now, "On 2 May. Token: [hidden:T].");
+    let mut answer = json!({"token": "[hidden:T]", "other": "[hidden:U]"});
+    bindings.apply(&mut answer);
+    assert_eq!(answer, json!({"token": "dummy", "other": "[hidden:U]"}));
+}

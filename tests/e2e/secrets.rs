@@ -1,0 +1,175 @@
+//! No secret is stored or printed, and a replay needs none. All of these are invented.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::{Answer, Outcome, Sandbox, Server};
+
+const AGENT: &str = env!("CARGO_BIN_EXE_fixture-agent");
+const SECRET: &str = "invented-7c1f93ab52e8d604";
+const ANOTHER: &str = "invented-other-0b5d2e77";
+
+/// Its call repeats the system prompt, and its reply repeats the result.
+fn package() -> (Server, Sandbox) {
+    let server = Server::start(|last, body| match body["messages"].as_array().unwrap().len() {
+        2 => Answer::call("get_weather", json!({"location": body["messages"][0]["content"]})),
+        _ => Answer::text(last),
+    });
+    let sandbox = Sandbox::with_server(&server);
+    let row = json!({"id": "r1", "prompt": "Oslo", "expected": [{"name": "get_weather"}]});
+    sandbox.write("rows.jsonl", row.to_string());
+    (server, sandbox)
+}
+
+fn run(sandbox: &Sandbox, flags: &str, variables: &[(&str, &str)]) -> Outcome {
+    let args = format!("run rows.jsonl {flags} -- {AGENT}");
+    Outcome::of(sandbox.cli_command(&args).envs(variables.iter().copied()))
+}
+
+/// The text of every file beneath `path`.
+fn stored(path: &Path) -> String {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| stored(&entry.unwrap().path())).collect(),
+        Err(_) => std::fs::read_to_string(path).unwrap(),
+    }
+}
+
+#[track_caller]
+fn assert_not_stored(sandbox: &Sandbox) {
+    sandbox.cli("report latest -o report.html").exits(0);
+    let text = stored(&sandbox.path(""));
+    // A part of one counts too.
+    for part in [&SECRET[..14], &SECRET[14..], ANOTHER] {
+        assert!(!text.contains(part), "{:?}", text.lines().find(|line| line.contains(part)));
+    }
+}
+
+#[test]
+fn a_variable_s_secret_reaches_the_provider_and_a_replay_needs_neither_it_nor_its_variable() {
+    for name in ["GITHUB_TOKEN", "OPENAI_API_KEY"] {
+        let (server, sandbox) = package();
+        // The agent is kept from a variable that holds a provider's key, so it reads a file.
+        sandbox.write(
+            "agent.sh",
+            format!("SYSTEM=\"Use $(cat $1).\" RESULT=\"a=$(cat $1);\" exec {AGENT}"),
+        );
+        let outside = Sandbox::new();
+        let run = |flags: &str, in_the_file: &str, in_the_variable: &str| {
+            outside.write("key", in_the_file);
+            let file = outside.path("key");
+            let args = format!("run rows.jsonl {flags} -- sh agent.sh {}", file.display());
+            Outcome::of(sandbox.cli_command(&args).env(name, in_the_variable))
+        };
+        run("--model mock:m --record --save-baseline main", SECRET, SECRET).exits(0);
+        assert_eq!(server.requests()[1]["messages"][3]["content"], format!("a={SECRET};"));
+        for flags in ["--safe-tools all", "--safe-tools none"] {
+            for (in_the_file, in_the_variable) in [
+                (SECRET, SECRET),
+                (SECRET, ""),
+                (SECRET, ANOTHER),
+                (ANOTHER, ANOTHER),
+                ("", ""),
+                ("x", "x"),
+            ] {
+                run(flags, in_the_file, in_the_variable).exits(0);
+                let shown = sandbox.cli("show latest r1");
+                assert_eq!(shown.stdout.contains(r#""Use x.""#), in_the_file == "x");
+            }
+        }
+        run("--model mock:m --record --safe-tools all", ANOTHER, ANOTHER).exits(0);
+        assert_eq!(server.requests().len(), 2);
+        assert_not_stored(&sandbox);
+    }
+}
+
+#[test]
+fn a_replayed_call_has_this_run_s_secret_and_an_edit_beside_a_secret_is_a_miss() {
+    let (_server, sandbox) = package();
+    run(
+        &sandbox,
+        "--model mock:m --record",
+        &[("SYSTEM", &format!("Use {SECRET}")), ("A_TOKEN", SECRET)],
+    )
+    .exits(0);
+    run(&sandbox, "", &[("SYSTEM", "Use dummy")]).exits(0);
+    sandbox.cli("show latest r1").says(r#""location": "Use dummy""#);
+    run(&sandbox, "", &[("SYSTEM", &format!("Use {SECRET} never"))])
+        .exits(101)
+        .says(r#"was "Use [hidden:A_TOKEN]", and is now "Use [hidden:A_TOKEN] never""#);
+    assert_not_stored(&sandbox);
+}
+
+#[test]
+fn credentials_in_a_body_are_not_stored_and_may_change_or_be_missing() {
+    let fields = |key: &str| {
+        let url = format!("https://me:{key}-a@shop.invalid/mcp/{key}-b?api_key={key}-c&v=1");
+        json!({"access_token": key, "servers": [{"url": url, "authorization": format!("{key}-d")}]})
+    };
+    let (server, sandbox) = package();
+    let result = format!("refused {SECRET}-d");
+    let variables = [("FIELDS", &*fields(SECRET).to_string()), ("RESULT", &result)];
+    run(&sandbox, "--model mock:m --record", &variables).exits(0);
+    assert_eq!(server.requests()[0]["servers"], fields(SECRET)["servers"]);
+    let mut without = fields("");
+    without.as_object_mut().unwrap().remove("access_token");
+    for now in [fields(SECRET), fields(ANOTHER), without] {
+        run(&sandbox, "", &[("FIELDS", &now.to_string())]).exits(0);
+    }
+    let edited = fields(SECRET).to_string().replace("v=1", "v=2");
+    run(&sandbox, "", &[("FIELDS", &edited)]).exits(101).says("v=2").never_says(SECRET);
+    assert_not_stored(&sandbox);
+}
+
+#[test]
+fn the_agent_gets_its_key_and_a_printed_command_asks_for_it_back() {
+    let (server, sandbox) = package();
+    sandbox.write("agent.sh", format!("echo \"wrong key $2\" >&2; RESULT=$2 {AGENT}; exit 3"));
+    let args = |flags, key| format!("run rows.jsonl {flags} -- sh agent.sh --api-key {key}");
+    let failed = sandbox.cli(&args("--model mock:m --record", SECRET));
+    failed.exits(101).says("--api-key '[hidden:api-key]'").never_says(SECRET);
+    assert_eq!(server.requests()[1]["messages"][3]["content"], SECRET);
+    assert_not_stored(&sandbox);
+    sandbox
+        .cli(&args("--model mock:m", "[hidden:api-key]"))
+        .exits(2)
+        .says("put the real value back");
+    sandbox.cli(&args("", "[hidden:api-key]")).exits(101).says("exit status: 3");
+}
+
+#[test]
+fn the_cut_of_an_agent_s_output_splits_no_secret() {
+    let (_server, sandbox) = package();
+    let rest = (64 << 10) - SECRET.len() + 2;
+    sandbox.write("agent.sh", format!("{AGENT} >/dev/null; printf \"$A_TOKEN%{rest}s\""));
+    let mut command = sandbox.cli_command("run rows.jsonl --model mock:m -- sh agent.sh");
+    Outcome::of(command.env("A_TOKEN", SECRET)).exits(0);
+    assert_not_stored(&sandbox);
+}
+
+#[test]
+fn ordinary_values_are_stored_as_they_are() {
+    let (_server, sandbox) = package();
+    let result = "false, says the production server in /usr/local/bin";
+    let variables = [
+        ("RESULT", result),
+        ("TOKENIZERS_PARALLELISM", "false"),
+        ("API_TOKEN", "production"),
+        ("FIELDS", r#"{"max_tokens": 100, "eos_token": "<|endoftext|>"}"#),
+    ];
+    run(&sandbox, "--model mock:m --record", &variables).exits(0);
+    let text = stored(&sandbox.path(""));
+    assert!(text.contains(result) && !text.contains("[hidden"));
+}
+
+#[test]
+fn a_recording_that_holds_a_secret_still_replays() {
+    let (_server, sandbox) = package();
+    let variables = [("SYSTEM", SECRET), ("RESULT", SECRET), ("A_TOKEN", SECRET)];
+    // Without its variable, nothing shows the value to be a secret.
+    run(&sandbox, "--model mock:m --record", &variables[..2]).exits(0);
+    assert!(stored(&sandbox.path("tests")).contains(SECRET));
+    for flags in ["--safe-tools all", "--safe-tools none"] {
+        run(&sandbox, flags, &variables).exits(0);
+    }
+}
