@@ -9,8 +9,8 @@ use std::process::ExitCode;
 
 use crate::report::text::{Style, Tone, escape, wrap};
 use crate::support::Problem;
-use crate::support::secrets::{Redacting, redact};
 use crate::support::files::{check_replaceable, write_atomically};
+use crate::support::secrets::{Redacting, redact};
 
 /// How a page, and an export in each format, begins.
 const OPENINGS: [&str; 5] = [

@@ -1,5 +1,6 @@
 //! The harness: flags, faults, recordings and runs that are cut short.
 
+mod agent_sequences;
 mod answers;
 mod budget;
 mod encodings;

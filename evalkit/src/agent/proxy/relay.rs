@@ -7,8 +7,8 @@ use evalkit_providers::{Message, Request, Response, Stop, ToolCall, ToolChoice, 
 use tokio::sync::oneshot::Sender;
 
 use super::Proxied;
-use super::smolagents::lift_written_call;
 use super::intake::Room;
+use super::smolagents::lift_written_call;
 use super::traffic::{Outcome, Said};
 use super::unseen::Unseen;
 use crate::context::{

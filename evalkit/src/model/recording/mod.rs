@@ -20,10 +20,10 @@ mod journal;
 mod layout;
 mod mask;
 mod merge;
+mod redacted;
 mod row_words;
 mod strays;
 mod suggestion;
-mod redacted;
 mod survey;
 #[cfg(test)]
 mod tests;
