@@ -13,7 +13,7 @@ use super::live::sent_to;
 use super::miss::Miss;
 use super::real_tools::{Precedent, RealTools};
 use super::recorder::{Lookup, Question, TrialEnd, TrialRecorder};
-use super::recording::{Call, Crash, StoredRequest, TrialRow};
+use super::recording::{Call, StoredRequest, TrialRow};
 use super::source::{AnswerSource, RunWide, SelectedModel};
 use crate::context::{Answer, AnswerId, Backend, ModelError, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
@@ -162,8 +162,11 @@ impl TrialBackend {
 
     /// Notes how a proxied agent failed, if it did, and gives the fault that the trial has because
     /// some of its real tools did not run.
-    pub(crate) fn conclude_tools(&self, crash: Option<Crash>) -> Option<(Fault, Problem)> {
-        self.real_tools.conclude(&mut lock(&self.recorder), crash)
+    pub(crate) fn conclude_tools(
+        &self,
+        failure: Option<(Fault, String)>,
+    ) -> Option<(Fault, Problem)> {
+        self.real_tools.conclude(&mut lock(&self.recorder), failure)
     }
 
     /// Gives back what the requests of code that has timed out still hold.
@@ -240,6 +243,9 @@ impl TrialBackend {
         let name = model.map(str::to_owned).or_else(recorded).unwrap_or_default();
         let extra_body = self.run.config.extra_body_hash(&name);
         let is_live = selected.is_some_and(|model| model.live.is_some());
+        if self.real_tools.has_hidden_vendor_items() {
+            lock(&self.recorder).source(is_live).inspect(|it| it.lend_other_content(&mut stored));
+        }
         Question { purpose, model, is_live, request, stored, extra_body }
     }
 

@@ -148,9 +148,10 @@ impl RealTools {
     pub(super) fn conclude(
         &self,
         recorder: &mut TrialRecorder,
-        crash: Option<Crash>,
+        failure: Option<(Fault, String)>,
     ) -> Option<(Fault, Problem)> {
         let (done, is_live) = (lock(&self.done), self.source.agent.live.is_some());
+        let after = Crash::mark_of(&recorder.answered);
         let calls = recorder.source(is_live)?;
         let mut hiding = done.skipped.iter().filter(|(_, answer)| calls.has_unused_inside(answer));
         if let Some((_, first)) = hiding.next() {
@@ -158,15 +159,23 @@ impl RealTools {
             return Some((Fault::Setup, self.hides_prompts(together.map(|(name, _)| &**name))));
         }
         // A failure to write is kept for the end of the trial.
-        if done.skipped.is_empty() {
-            let _ = recorder.keep_crash(crash.filter(|_| done.has_run), is_live && done.has_run);
+        if let Some((fault, reason)) = failure {
+            if is_live && done.has_run {
+                let _ = recorder.keep_crash(Crash { fault, reason, after });
+            }
             return None;
         }
-        let recorded = calls.crash();
-        let _ = recorder.keep_crash(recorded.clone(), false);
-        let Crash { fault, reason } = recorded.filter(|_| crash.is_none())?;
+        let recorded = calls.crash_after(&after).filter(|_| !done.skipped.is_empty())?;
+        let _ = recorder.keep_crash(recorded.clone());
+        let Crash { fault, reason, .. } = recorded;
         let what = format!("when it was recorded, the agent failed after its tools ran: {reason}");
         Some((fault, Problem::new(what).hint(format!("once that is mended, {}", self.rerecord()))))
+    }
+
+    /// Whether an answer whose calls were skipped held the vendor's own items too. The agent sent
+    /// those back when it was recorded, and now has never seen them.
+    pub(super) fn has_hidden_vendor_items(&self) -> bool {
+        lock(&self.done).skipped.iter().any(|(_, answer)| !answer.response.unlisted().is_empty())
     }
 
     /// Adds that skipped tools may be the cause.

@@ -174,7 +174,7 @@ impl TrialRecorder {
     /// Notes a real tool's result, and writes it down if it `is_new`.
     pub(super) fn keep_result(&mut self, tool: ToolExchange, is_new: bool) -> Result<(), Problem> {
         self.write(|own| {
-            let extended = own.recording.iter().filter(|it| it.access() == Access::Extend);
+            let extended = own.recording.iter().filter(|it| it.is_being_extended());
             let written = extended.chain(&own.received).filter(|_| is_new);
             let written = written.map(|calls| calls.add_tool(&tool)).collect();
             own.tools.push(tool);
@@ -182,13 +182,12 @@ impl TrialRecorder {
         })
     }
 
-    /// Notes whether the agent failed once its real tools had run, and writes that down if it `is_new`.
-    pub(super) fn keep_crash(&mut self, crash: Option<Crash>, is_new: bool) -> Result<(), Problem> {
+    /// Writes down that the agent failed once its real tools had run.
+    pub(super) fn keep_crash(&mut self, crash: Crash) -> Result<(), Problem> {
         self.write(|own| {
             let extended = own.recording.iter_mut().filter(|it| it.access() == Access::Extend);
-            let mut written = extended.chain(&mut own.received).filter(|_| is_new);
-            let written = written.try_for_each(|calls| calls.set_crash(crash.as_ref()));
-            own.crash = crash;
+            let written = extended.chain(&mut own.received).try_for_each(|it| it.add_crash(&crash));
+            own.crash = Some(crash);
             written
         })
     }
@@ -217,7 +216,8 @@ impl TrialRecorder {
         };
         let (calls, tools) = (self.answered.clone(), self.tools.clone());
         let now_ms = self.now_ms.filter(|_| self.has_new_answers);
-        let new = RecordedTrial { now_ms, calls, tools, crash: self.crash.clone() };
+        let new =
+            RecordedTrial { now_ms, calls, tools, crashes: Vec::from_iter(self.crash.clone()) };
         if end == TrialEnd::Scored && self.has_new_answers {
             return recording.replace(new);
         }

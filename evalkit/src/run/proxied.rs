@@ -8,7 +8,6 @@ use super::outcome::Outcome;
 use crate::agent::{BlindSpot, TrialProxy};
 use crate::context::Context;
 use crate::model::TrialBackend;
-use crate::model::recording::Crash;
 use crate::score::Fault;
 use crate::support::text::excerpt;
 use crate::support::{Problem, lock};
@@ -67,7 +66,7 @@ pub(super) async fn conclude(
 
 /// How the agent failed, as opposed to the evaluation that called it. Without `cx.invoke`, the two
 /// cannot be told apart.
-fn crash(cx: &Context, outcome: &Outcome, is_mistaken: bool) -> Option<Crash> {
+fn crash(cx: &Context, outcome: &Outcome, is_mistaken: bool) -> Option<(Fault, String)> {
     let was_invoked = lock(&cx.trial.notes).invocation.is_some();
     let (fault, reason) = match (cx.recorder.head().ending, outcome.fault) {
         (Some(Ending::Error(reason)), _) => (Fault::Error, reason),
@@ -77,7 +76,7 @@ fn crash(cx: &Context, outcome: &Outcome, is_mistaken: bool) -> Option<Crash> {
         _ => return None,
     };
     // The rest is the program's output, which differs from one machine to the next.
-    Some(Crash { fault, reason: excerpt(reason.lines().next()?, 200) })
+    Some((fault, excerpt(reason.lines().next()?, 200)))
 }
 
 fn unused(cx: &Context, outcome: Outcome) -> Outcome {

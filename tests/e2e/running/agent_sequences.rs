@@ -130,7 +130,8 @@ impl World {
 
     /// Gives the outcome, and how often the real tool ran.
     fn execute(&mut self, args: &str, variables: &[(&str, &str)]) -> (Outcome, usize) {
-        self.log.push(args.to_owned());
+        let breaks = variables.contains(&("BEHAVIOUR", "crashes"));
+        self.log.push(format!("{args}, with the tool broken: {breaks}"));
         self.sandbox.write("ran.log", "");
         let mut command =
             self.sandbox.cli_command(&format!("run {args} --concurrency 1 --retries 0 -- {AGENT}"));
@@ -167,10 +168,12 @@ impl World {
         let (outcome, times_run) = self.execute(&format!("rows.jsonl {flags} {cap}"), &variables);
         let Model { answers, chosen, .. } = std::mem::take(&mut *self.model.lock().unwrap());
         let log = format!("{:#?}\n{}", self.log, outcome.text());
-        assert_eq!(times_run, chosen.len(), "{log}");
+        // A resume answers a call that the run has made before, even under another prompt.
+        let is_resume = flags.ends_with("--resume");
+        assert!(times_run == chosen.len() || is_resume && times_run < chosen.len(), "{log}");
 
         let records = flags.contains("record");
-        if !flags.ends_with("--resume") {
+        if !is_resume {
             self.paid = PaidRun { flags, budget, ..PaidRun::default() };
         }
         self.paid.spent += answers;
@@ -204,7 +207,8 @@ impl World {
         let has_prompt = self.sandbox.read(RECORDING).contains(self.prompt);
         for (case, _) in self.verdicts(&outcome).iter().filter(|(_, passed)| *passed == Some(true))
         {
-            assert!(has_prompt && self.recorded.get(case) != Some(&false), "{case:?} {log}");
+            assert!(has_prompt, "{case:?} {log}");
+            assert_ne!(self.recorded.get(case), Some(&false), "{case:?} {log}");
             self.replayed_passes += 1;
         }
     }

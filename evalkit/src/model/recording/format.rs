@@ -44,11 +44,10 @@ pub(super) enum RecordingLine<'a> {
         #[serde(flatten)]
         tool: &'a ToolExchange,
     },
-    /// In a journal, `None` takes an earlier one back.
     Crash {
         #[serde(flatten)]
         trial: &'a TrialKey,
-        crash: Option<&'a Crash>,
+        crash: &'a Crash,
     },
     /// What `cx.now()` gave the trial, in milliseconds since 1970.
     Time {
@@ -121,6 +120,8 @@ pub(super) enum Kind {
 pub(crate) struct Crash {
     pub(crate) fault: Fault,
     pub(crate) reason: String,
+    /// A hash of the requests that came before it, since a trial may be recorded under several prompts.
+    pub(crate) after: String,
 }
 
 /// The first line.
@@ -252,7 +253,7 @@ pub(crate) struct RecordedTrial {
     pub(crate) now_ms: Option<i64>,
     pub(crate) calls: Vec<Arc<Call>>,
     pub(crate) tools: Vec<ToolExchange>,
-    pub(crate) crash: Option<Crash>,
+    pub(crate) crashes: Vec<Crash>,
 }
 
 /// A tool's result that a recording holds, on a line of its own or in a request.

@@ -194,7 +194,7 @@ impl Index {
                 }
                 Kind::Call => numbered.push(unpack(line, &numbered)?),
                 Kind::Tool => found.tools.push(serde_json::from_slice(line)?),
-                Kind::Crash => found.crash = head.crash,
+                Kind::Crash => found.crashes.extend(head.crash),
                 _ => found.now_ms = found.now_ms.or(head.now_ms),
             }
             Ok(())

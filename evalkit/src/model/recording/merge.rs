@@ -166,7 +166,7 @@ impl Merge {
         for entries in entries.chunk_by(|a, b| trial(a) == trial(b)) {
             let read = read_trial(entries, &mut sources);
             let (trial, recorded) = read.map_err(|error| damaged(error).in_file(path))?;
-            let RecordedTrial { now_ms, ref calls, ref crash, .. } = recorded;
+            let RecordedTrial { now_ms, ref calls, ref crashes, .. } = recorded;
             whole_cases += u64::from(!calls.is_empty() && trial.repeat == ending.repeats - 1);
             if let Some(now_ms) = now_ms.filter(|_| !calls.is_empty()) {
                 let line = RecordingLine::Time { trial: &trial, now_ms };
@@ -180,8 +180,7 @@ impl Merge {
             }
             let tools = recorded.tools_to_write().into_iter();
             let tools = tools.map(|tool| RecordingLine::Tool { trial: &trial, tool });
-            let crash =
-                crash.iter().map(|it| RecordingLine::Crash { trial: &trial, crash: Some(it) });
+            let crash = crashes.iter().map(|crash| RecordingLine::Crash { trial: &trial, crash });
             tools
                 .chain(crash)
                 .try_for_each(|line| body.write_all(&line.to_bytes()))
@@ -220,7 +219,7 @@ fn read_trial(
             match head.kind {
                 Kind::Call => numbered.push(unpack(line, &numbered)?),
                 Kind::Tool => recorded.tools.push(serde_json::from_slice(line)?),
-                Kind::Crash => recorded.crash.clone_from(&head.crash),
+                Kind::Crash => recorded.crashes.extend(head.crash.clone()),
                 Kind::Forget => forgotten.push(head.call),
                 _ => {
                     for call in &head.calls {

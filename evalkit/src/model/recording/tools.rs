@@ -5,16 +5,19 @@
 
 use std::sync::Arc;
 
+use evalkit_providers::serve::WireRequest;
 use evalkit_providers::{Message, Request, Stop, ToolCall};
 use serde_json::{Value, json};
 
 use super::comparable::Comparable;
-use super::format::{Call, Crash, Known, RecordedTrial, RecordingLine};
+use super::format::{Call, Crash, Known, RecordedTrial, RecordingLine, StoredRequest};
 use super::mask::Masks;
 use super::row_words::RowWords;
 use super::trial::TrialCalls;
 use crate::context::{Origin, RealCall, ToolExchange};
-use crate::support::Problem;
+use crate::support::{Problem, distinct, stable_hash};
+
+const OTHER_CONTENT: &str = WireRequest::EXACT[0];
 
 impl TrialCalls {
     /// The result that the call at `place` in a replayed `answer` had. `call` is this run's form
@@ -29,8 +32,14 @@ impl TrialCalls {
             known.asked.as_ref().is_some_and(|(by, at)| Arc::ptr_eq(by, answer) && *at == place)
         };
         let is_alike = |known: &Known| known.asked.is_none() && known.tool.answers(call);
+        // Under each prompt that it was recorded with, the same call may have had another result.
+        let next = self.calls_after(answer).iter().find(|next| has_same_setup(answer, next));
+        let next = next.and_then(|next| next.request.messages.last().cloned());
+        let is_retold = |known: &Known| matches!(next.as_deref(), Some(Message::User { text }) if text.contains(&known.tool.text()));
         let results = self.results()?;
-        let at = results.iter().position(is_its_own).or_else(|| results.iter().position(is_alike));
+        let at = (results.iter().position(is_its_own))
+            .or_else(|| results.iter().position(|known| is_alike(known) && is_retold(known)))
+            .or_else(|| results.iter().position(is_alike));
         Ok(at.map(|at| results.remove(at).tool))
     }
 
@@ -62,8 +71,14 @@ impl TrialCalls {
 
     /// Whether the recording holds this very result, which it then need not be given again.
     pub(crate) fn has_unused(&mut self, tool: &ToolExchange) -> bool {
+        let unused = self.unused.clone();
+        // The same result under another prompt says nothing of this call.
+        let is_of_this_trial = |known: &Known| {
+            known.asked.as_ref().is_none_or(|(by, _)| !unused.iter().any(|it| Arc::ptr_eq(it, by)))
+        };
         let Ok(results) = self.results() else { return false };
-        let at = results.iter().position(|known| known.tool.is_same(tool));
+        let at =
+            results.iter().position(|known| known.tool.is_same(tool) && is_of_this_trial(known));
         at.map(|at| results.remove(at)).is_some()
     }
 
@@ -121,16 +136,25 @@ impl TrialCalls {
         inside.any(|call| call.purpose.is_agent() && !call.is_abandoned && self.is_unused(call))
     }
 
-    /// How the agent failed when it was recorded, if it did.
-    pub(crate) fn crash(&mut self) -> Option<Crash> {
-        self.recorded().ok()?.crash.clone()
+    /// Gives `request` the hash of content without a neutral form that its recorded twin has.
+    pub(crate) fn lend_other_content(&self, request: &mut StoredRequest) {
+        let mut twins = self.unused.iter().filter(|call| call.request.messages == request.messages);
+        let recorded = twins.find_map(|call| call.request.rest.as_ref()?.get(OTHER_CONTENT));
+        if let Some((rest, recorded)) = request.rest.as_mut().zip(recorded) {
+            rest[OTHER_CONTENT] = recorded.clone();
+        }
     }
 
-    pub(crate) fn set_crash(&mut self, crash: Option<&Crash>) -> Result<(), Problem> {
-        if self.crash().as_ref() == crash {
-            return Ok(());
+    /// How the agent failed when it was recorded, if it did so `after` these requests.
+    pub(crate) fn crash_after(&mut self, after: &str) -> Option<Crash> {
+        self.recorded().ok()?.crashes.iter().find(|crash| crash.after == after).cloned()
+    }
+
+    pub(crate) fn add_crash(&mut self, crash: &Crash) -> Result<(), Problem> {
+        match self.crash_after(&crash.after) {
+            Some(_) => Ok(()),
+            None => self.write(&RecordingLine::Crash { trial: &self.key, crash }),
         }
-        self.write(&RecordingLine::Crash { trial: &self.key, crash })
     }
 
     pub(crate) fn add_tool(&self, tool: &ToolExchange) -> Result<(), Problem> {
@@ -152,6 +176,18 @@ impl TrialCalls {
 
     fn is_unused(&self, call: &Call) -> bool {
         self.unused.iter().any(|unused| std::ptr::eq(&**unused, call))
+    }
+}
+
+impl Crash {
+    /// What [`Crash::after`] holds for a trial that has had these answers, in any order.
+    pub(crate) fn mark_of(answered: &[Arc<Call>]) -> String {
+        let own = answered.iter().filter(|call| call.purpose.is_agent() && !call.is_abandoned);
+        let shape = |call: &Arc<Call>| {
+            let StoredRequest { system, messages, tools, .. } = &call.request;
+            json!([system, messages.len(), distinct(tools)]).to_string()
+        };
+        format!("{:016x}", stable_hash(&[&distinct(own.map(shape)).concat()]))
     }
 }
 
@@ -180,11 +216,24 @@ impl RecordedTrial {
             return Vec::new();
         }
         let mut sent = self.results_in_requests();
+        // The latest answers may still wait for a result that an earlier prompt's request holds too.
+        let latest = &self.calls[self.calls.iter().rposition(|call| call.branches).unwrap_or(0)..];
+        let is_sent_for = |answer: &Arc<Call>| {
+            sent.iter().any(|it| it.asked.as_ref().is_some_and(|(by, _)| Arc::ptr_eq(by, answer)))
+        };
+        let waiting = latest.iter().filter(|answer| !is_sent_for(answer));
+        let mut waiting = Vec::from_iter(waiting.flat_map(|answer| &answer.response.tool_calls));
         let is_needed = |tool: &&ToolExchange| {
+            if let Some(at) = waiting.iter().position(|call| tool.answers(call)) {
+                waiting.remove(at);
+                return true;
+            }
             let at = sent.iter().position(|known| known.tool.is_same(tool));
             at.map(|at| sent.remove(at)).is_none()
         };
-        self.tools.iter().filter(is_needed).collect()
+        let mut needed = Vec::from_iter(self.tools.iter().rev().filter(is_needed));
+        needed.reverse();
+        needed
     }
 
     fn known_results(&self) -> Vec<Known> {

@@ -74,6 +74,11 @@ impl TrialCalls {
         self.recording.access
     }
 
+    /// Whether new lines go in as they come. Under `--rerecord`, they do where no older answer stands.
+    pub(crate) fn is_being_extended(&self) -> bool {
+        self.access() == Access::Extend || !self.appended.is_empty()
+    }
+
     pub(crate) fn row(&self) -> Option<&str> {
         self.key.row.as_deref()
     }
@@ -278,17 +283,18 @@ impl TrialCalls {
 
     /// Puts `new` in place of all that the trial has, unless it says nothing new.
     pub(crate) fn replace(&mut self, new: RecordedTrial) -> Result<(), Problem> {
-        let RecordedTrial { now_ms, calls, tools, crash } = match self.unchanged_by(&new) {
+        let RecordedTrial { now_ms, calls, tools, crashes } = match self.unchanged_by(&new) {
             Some(old) => {
-                RecordedTrial { now_ms: old.now_ms.or(new.now_ms), crash: new.crash, ..old }
+                RecordedTrial { now_ms: old.now_ms.or(new.now_ms), crashes: new.crashes, ..old }
             }
             None => new,
         };
         let calls = (0..calls.len()).map(|at| self.pack(&calls[at], &calls[..at])).collect();
         self.write(&RecordingLine::Replace { trial: &self.key, now_ms, calls })?;
         tools.iter().try_for_each(|tool| self.add_tool(tool))?;
-        let crash = crash.as_ref();
-        crash.map_or(Ok(()), |_| self.write(&RecordingLine::Crash { trial: &self.key, crash }))
+        crashes
+            .iter()
+            .try_for_each(|crash| self.write(&RecordingLine::Crash { trial: &self.key, crash }))
     }
 
     /// The recorded trial, if `new` differs from it only in ids, times and usage.
@@ -299,7 +305,8 @@ impl TrialCalls {
         let part = |id: &str| new_parts.get(id).cloned().or_else(|| self.recording.part(id));
         let masking = (&subject.masks, &self.words);
         let has_same_calls = unchanged::replays_as(&old.calls, &new.calls, masking, &part);
-        (has_same_calls && unchanged::has_same_results(&old, new)).then_some(old)
+        let has_new_crash = new.crashes.iter().any(|crash| !old.crashes.contains(crash));
+        (has_same_calls && !has_new_crash && unchanged::has_same_results(&old, new)).then_some(old)
     }
 
     /// Puts the calls of `new` in place of as many of each purpose. A trial that failed before its
