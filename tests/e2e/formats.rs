@@ -96,3 +96,21 @@ fn a_new_run_is_version_3_since_an_earlier_reader_would_pass_an_uncovered_failur
     let header: Value = serde_json::from_str(file.lines().next().unwrap()).unwrap();
     assert_eq!(header["version"], 3);
 }
+
+#[test]
+fn version_3_opens_whole_and_replays_to_its_run_and_its_baseline_without_a_tool() {
+    let sandbox = package("v3");
+    let stored = results(sandbox.trials());
+    assert_eq!(stored.len(), 3);
+    let exported = sandbox.cli("export third --format jsonl");
+    let exported = exported.exits(0).stdout.lines().map(|line| serde_json::from_str(line).unwrap());
+    assert_eq!(results(exported.collect()), stored);
+    sandbox.cli("show third").exits(0).says("result: ok").never_says("warning");
+    sandbox.cli("report third --output report.html").exits(0).never_says("warning");
+
+    let agent = env!("CARGO_BIN_EXE_fixture-agent");
+    let flags = "--gate pass>=0.5 --baseline third --no-broken";
+    sandbox.cli(&format!("run rows.jsonl {flags} -- {agent}")).exits(0).says("exit status: 3");
+    assert_eq!(results(sandbox.trials()), stored);
+    assert!(!sandbox.path("ran.log").exists());
+}
