@@ -45,8 +45,8 @@ pub(super) fn merge(
     add_results(recorder, &unclaimed, told.unpaired.into_iter().map(|(_, result)| result));
 
     let recorded = recorder.own_since(mark);
-    let main = recorded.iter().map(|(_, step)| step).filter(|step| !step.aside);
-    let last = main.filter(|step| is_said_or_done(step)).next_back().and_then(Step::as_message);
+    let mut main = recorded.iter().map(|(_, step)| step).filter(|step| !step.aside);
+    let last = main.rfind(|step| is_said_or_done(step)).and_then(Step::as_message);
     // A blank reply is recorded too, or an earlier one would pass for it.
     if last.is_none_or(|last| last.role != Role::Assistant || last.text != text) {
         recorder.message(Role::Assistant, &text);

@@ -27,6 +27,7 @@ pub(crate) enum Origin<'a> {
 }
 
 /// What becomes of it.
+#[allow(clippy::large_enum_variant, reason = "it is taken apart at once, and never stored")]
 pub(crate) enum Permission {
     Run,
     /// It gets the result that the same call had before.

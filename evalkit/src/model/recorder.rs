@@ -175,8 +175,8 @@ impl TrialRecorder {
     pub(super) fn keep_result(&mut self, tool: ToolExchange, is_new: bool) -> Result<(), Problem> {
         self.write(|own| {
             let extended = own.recording.iter().filter(|it| it.is_being_extended());
-            let written = extended.chain(&own.received).filter(|_| is_new);
-            let written = written.map(|calls| calls.add_tool(&tool)).collect();
+            let mut files = extended.chain(&own.received).filter(|_| is_new);
+            let written = files.try_for_each(|calls| calls.add_tool(&tool));
             own.tools.push(tool);
             written
         })

@@ -64,7 +64,8 @@ impl UnseenTool {
                 None => unseen.push(self.clone()),
             }
         };
-        UNSEEN.try_with(note).or_else(|_| if self.is_suspect { Err(self.problem) } else { Ok(()) })
+        let is_in_a_run = UNSEEN.try_with(note).is_ok();
+        if is_in_a_run || !self.is_suspect { Ok(()) } else { Err(self.problem) }
     }
 }
 

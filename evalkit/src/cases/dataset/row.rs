@@ -109,7 +109,7 @@ impl Row {
             expect::check_name("in `results`, the tool", name, tools)?;
             let arguments = canned::argument_names(result).into_iter();
             let named = arguments.fold(expect::call(name), |call, argument| call.arg(argument, 0));
-            expect::check(&[named.into()], tools).map_err(|why| why.within("results"))
+            expect::check(&[named], tools).map_err(|why| why.within("results"))
         })
     }
 

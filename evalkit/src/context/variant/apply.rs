@@ -147,8 +147,8 @@ impl Context {
         self.stress().filter(|kind| *kind == StressKind::ToolError)?;
         let variation = self.state::<Variation>();
         // Failing the last call that the case expects shows whether the earlier ones are repeated.
-        let expected = variation.case.get().into_iter().flat_map(|case| &case.expected_tools);
-        let last = expected.filter(|name| !self.call_rules().is_answer_tool(name)).last();
+        let mut expected = variation.case.get().into_iter().flat_map(|case| &case.expected_tools);
+        let last = expected.rfind(|name| !self.call_rules().is_answer_tool(name));
         let changes = &mut lock(&variation.done).stressed.changes;
         (changes.is_empty() && last.is_none_or(|last| last == tool)).then(|| {
             changes.push(format!("a call of `{tool}` failed once"));

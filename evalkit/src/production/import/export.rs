@@ -33,6 +33,7 @@ const TIME_KEYS: &[&str] = &[
 ];
 
 /// What one document holds.
+#[allow(clippy::large_enum_variant, reason = "it is taken apart at once, and never stored")]
 pub(super) enum Export {
     /// A whole conversation, and a hash that is the same if it is delivered again.
     Conversation(Trace, u64),

@@ -18,6 +18,7 @@ use crate::support::text_file::without_mark;
 /// How evalkit begins a trial's line.
 const TRIAL_START: &[u8] = br#"{"type":"trial","test":"#;
 
+#[allow(clippy::large_enum_variant, reason = "it is taken apart at once, and never stored")]
 pub(super) enum ReadRecord<'a> {
     Test(TestRecord),
     Trial(TrialHead<'a>),

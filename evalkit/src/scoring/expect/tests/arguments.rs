@@ -254,8 +254,8 @@ fn a_long_integer_equals_only_itself() {
     let rounded = "8.901410321111851e19";
     let others = [&(SIM + 1).to_string(), &format!("\"{SIM}\""), &format!("-{SIM}"), rounded];
     for expect in [
-        call("a").arg("x", SIM).into(),
-        call("a").arg("x", arg::approx(SIM, 0)).into(),
+        call("a").arg("x", SIM),
+        call("a").arg("x", arg::approx(SIM, 0)),
         written(&json(&SIM.to_string())),
         written(&json(&format!(r#"{{"$one_of": [1, {SIM}]}}"#))),
         written(&json(&format!(r#"{{"$approx": {SIM}, "$tolerance": 0.5}}"#))),
@@ -265,7 +265,7 @@ fn a_long_integer_equals_only_itself() {
             assert!(!given(Expect::clone(&expect), other).passed(), "{other}");
         }
     }
-    let missed = given(call("a").arg("x", SIM).into(), others[0]);
+    let missed = given(call("a").arg("x", SIM), others[0]);
     assert!(reason(&missed).contains(&format!("x was {}, expected {SIM}", SIM + 1)));
     assert!(given(written(&json("100000000000000000000")), "1e20").passed());
     assert!(!given(written(&json("9007199254740992")), "9007199254740993.0").passed());
