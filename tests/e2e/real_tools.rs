@@ -233,3 +233,41 @@ fn a_replay_serves_the_retry_s_answer_and_not_the_one_that_the_agent_gave_up_on(
     run(&sandbox, RECORD, &[("GIVES_UP_ONCE", "1")]).exits(0);
     run(&sandbox, "", &[]).exits(0);
 }
+
+#[test]
+fn a_request_that_only_a_tool_s_effect_leads_to_is_not_passed_over() {
+    let server = model(1);
+    let (sandbox, follows_up) = (sandbox(&server, weather()), [("FOLLOWS_UP", "1")]);
+    run(&sandbox, RECORD, &follows_up).exits(0);
+    run(&sandbox, "", &follows_up)
+        .exits(101)
+        .says("asked the model more once `get_weather` had run");
+    run(&sandbox, "--safe-tools all", &follows_up).exits(0);
+}
+
+#[test]
+fn a_resume_gives_a_finished_trial_no_second_try_under_another_prompt() {
+    let server = model_that_fails_once();
+    let sandbox = Sandbox::with_server(&server);
+    let row = |place| format!("{}\n", json!({"id": place, "prompt": place, "expected": weather()}));
+    sandbox.write("rows.jsonl", ["Oslo", "Lima"].map(row).concat());
+    run(&sandbox, "--model mock:m --retries 0", &[]).exits(101);
+    for _ in 0..2 {
+        run(&sandbox, "--model mock:m --resume", &[("SYSTEM", "Be kind.")])
+            .exits(101)
+            .says("a trial that had finished now sends another request");
+    }
+    assert_eq!(times_run(&sandbox), 2);
+}
+
+#[test]
+fn a_tool_that_broke_the_agent_is_not_run_again_and_leaves_no_green_recording() {
+    let server = model(1);
+    let sandbox = sandbox(&server, weather());
+    run(&sandbox, RECORD, &[]).exits(0);
+    run(&sandbox, "--model mock:m --rerecord", &[("TOOL_BREAKS", "1")]).exits(101);
+    for flags in ["", RECORD] {
+        run(&sandbox, flags, &[]).exits(101).says("the agent failed after its tools ran");
+    }
+    assert_eq!(times_run(&sandbox), 2);
+}

@@ -11,7 +11,7 @@ use super::asking::{Asking, InFlight};
 use super::clocks::Clocks;
 use super::live::sent_to;
 use super::miss::Miss;
-use super::real_tools::{Precedent, RealTools};
+use super::real_tools::{Occasion, RealTools};
 use super::recorder::{Lookup, Question, TrialEnd, TrialRecorder};
 use super::recording::{Call, StoredRequest, TrialRow};
 use super::source::{AnswerSource, RunWide, SelectedModel};
@@ -29,6 +29,8 @@ pub(crate) struct TrialBackend {
     in_flight: InFlight,
     recorder: Mutex<TrialRecorder>,
     real_tools: RealTools,
+    /// It is played again in a resume.
+    had_finished: bool,
 }
 
 /// Why a request got no answer.
@@ -102,18 +104,17 @@ impl Backend for TrialBackend {
 }
 
 impl TrialBackend {
-    /// With a `precedent`, the trial is a stress or an explanation, and takes its real tools' results
-    /// from there.
     pub(crate) fn new(
         run: Arc<RunWide>,
         source: Arc<AnswerSource>,
         (row, repeat): (Option<&str>, u32),
-        precedent: Option<Precedent>,
+        occasion: Occasion,
     ) -> Self {
         let recorder = Mutex::new(TrialRecorder::new(&source, row, repeat));
-        let real_tools = RealTools::new(Arc::clone(&source), run.is_resumed, precedent);
+        let had_finished = matches!(occasion, Occasion::Finished);
+        let real_tools = RealTools::new(Arc::clone(&source), occasion);
         let (clocks, in_flight) = (Arc::new(Clocks::new()), InFlight::new());
-        Self { run, source, clocks, in_flight, recorder, real_tools }
+        Self { run, source, clocks, in_flight, recorder, real_tools, had_finished }
     }
 
     /// Says which words are the row's, so that no mask hides an edit of them.
@@ -189,6 +190,7 @@ impl TrialBackend {
         question: Question<'_>,
         after: Option<AnswerId>,
     ) -> Result<Answer, NoAnswer> {
+        let after = after.filter(|_| self.real_tools.has_skipped());
         let lookups =
             after.map(Lookup::After).into_iter().chain([Lookup::ByRequest(&self.source.masks)]);
         for lookup in lookups {
@@ -203,6 +205,9 @@ impl TrialBackend {
         else {
             return Err(NoAnswer::Miss(self.miss(&question)));
         };
+        if let Some(change) = self.change_since_it_finished(&question) {
+            return Err(NoAnswer::Miss(change));
+        }
         // Nothing is paid for that would have no file to go to.
         lock(&self.recorder).open().map_err(NoAnswer::Storage)?;
         let Self { run, source, clocks, in_flight, .. } = self;
@@ -266,6 +271,16 @@ impl TrialBackend {
         usage.cost =
             usage.cost.or_else(|| self.run.config.price(&sent_to(&model, request))?.cost(usage));
         Answer { id, response, model, latency }
+    }
+
+    /// To ask again would give a finished trial a second try, and run its tools a second time.
+    fn change_since_it_finished(&self, question: &Question) -> Option<Problem> {
+        let Question { purpose, model, request, ref stored, .. } = *question;
+        let recorder = &mut *lock(&self.recorder);
+        let recorded = recorder.source(true).filter(|_| self.had_finished && purpose.is_agent())?;
+        let request = (request, stored);
+        Miss { source: &self.source, purpose, model, request, is_first_call: false }
+            .in_a_resume(recorded)
     }
 
     fn miss(&self, question: &Question) -> Problem {

@@ -2,7 +2,7 @@
 
 use evalkit_providers::Request;
 
-use super::recording::{StoredRequest, TrialCalls};
+use super::recording::{Call, StoredRequest, TrialCalls};
 use super::source::AnswerSource;
 use crate::support::Problem;
 use crate::support::text::shell_quote;
@@ -88,6 +88,20 @@ impl Miss<'_> {
         format!(
             "if only a date or an id changes from run to run, add {setting}, or run with `{flags}`"
         )
+    }
+
+    /// The same for a trial that had finished, unless it has used all its answers.
+    pub(super) fn in_a_resume(&self, recorded: &TrialCalls) -> Option<Problem> {
+        let is_left = |call: &&Call| call.purpose == self.purpose && !call.is_abandoned;
+        let left =
+            Some(Vec::from_iter(recorded.unused().filter(is_left))).filter(|it| !it.is_empty())?;
+        let change = recorded.what_changed(&left, self.request, &self.source.masks);
+        let problem =
+            Problem::new(format!("a trial that had finished now sends another request: {change}"));
+        Some(problem.hint(match recorded.masks_lacking(&left, self.request, &self.source.masks) {
+            Some(masks) => self.how_to_mask(&masks),
+            None => "restore the agent, or start a new run without `--resume`".to_owned(),
+        }))
     }
 
     /// The same, where the recorded answers were given under another `extra_body`.

@@ -21,6 +21,6 @@ mod source;
 pub(crate) use backend::TrialBackend;
 pub(crate) use budget::Budget;
 pub(crate) use ledger::Ledger;
-pub(crate) use real_tools::Precedent;
+pub(crate) use real_tools::{Occasion, Precedent};
 pub(crate) use recorder::TrialEnd;
 pub(crate) use source::{AnswerSource, RunWide, SelectedModel};

@@ -21,10 +21,21 @@ use crate::trace::SafeTools;
 /// The results of the trial that a stress or an explanation starts from, once that has ended.
 pub(crate) type Precedent = watch::Receiver<Option<Vec<ToolExchange>>>;
 
+/// Why a trial is being played.
+pub(crate) enum Occasion {
+    /// The user asked for it, live or replayed.
+    Asked,
+    /// Its run is resumed, and it may have been cut short.
+    Resumed,
+    /// Its run is resumed, and it had finished.
+    Finished,
+    /// It is a stress or an explanation, which starts from another trial.
+    After(Precedent),
+}
+
 pub(super) struct RealTools {
     source: Arc<AnswerSource>,
-    is_resumed: bool,
-    precedent: Option<Precedent>,
+    occasion: Occasion,
     done: Mutex<Done>,
 }
 
@@ -39,12 +50,12 @@ struct Done {
 }
 
 impl RealTools {
-    pub(super) fn new(
-        source: Arc<AnswerSource>,
-        is_resumed: bool,
-        precedent: Option<Precedent>,
-    ) -> Self {
-        Self { source, is_resumed, precedent, done: Mutex::default() }
+    pub(super) fn new(source: Arc<AnswerSource>, occasion: Occasion) -> Self {
+        Self { source, occasion, done: Mutex::default() }
+    }
+
+    pub(super) fn has_skipped(&self) -> bool {
+        !lock(&self.done).skipped.is_empty()
     }
 
     pub(super) async fn permit(
@@ -57,10 +68,10 @@ impl RealTools {
             lock(&self.done).has_run = true;
             return Ok(Permission::Run);
         }
-        let Some(mut precedent) = self.precedent.clone() else {
+        let Occasion::After(precedent) = &self.occasion else {
             return self.recall(real, &mut lock(recorder));
         };
-        let _queued = clocks.queue();
+        let (_queued, mut precedent) = (clocks.queue(), precedent.clone());
         let results = precedent.wait_for(Option::is_some).await;
         let results = results.as_ref().ok().and_then(|results| results.as_deref());
         self.borrow(real, results.unwrap_or_default(), &mut lock(recorder))
@@ -69,6 +80,7 @@ impl RealTools {
     /// For a trial that the user asked for.
     fn recall(&self, real: &RealCall, recorder: &mut TrialRecorder) -> Result<Permission, Problem> {
         let is_live = self.source.agent.live.is_some();
+        let is_resumed = matches!(self.occasion, Occasion::Resumed | Occasion::Finished);
         let (asker, place) = match real.origin {
             Origin::Agent { answer, place, .. } => {
                 (Some(recorder.served(answer).clone()), Some(place))
@@ -81,11 +93,12 @@ impl RealTools {
                 calls.take_result_of(answer, (place, real.call))?
             }
             // A server's call has no place among the answers, so its first result must stay its only one.
-            (Some(calls), None) if self.is_resumed || place.is_none() => calls.take_result(real)?,
+            (Some(calls), None) if is_resumed || place.is_none() => calls.take_result(real)?,
             _ => None,
         };
-        // A call that a killed run had handed on may have had its effect, although no result came.
-        let may_run = is_live && !(self.is_resumed && replayed.is_some());
+        // A replayed call may have had its effect, although no result came. Only a server's may be
+        // one that the evaluation's code has gained since.
+        let may_run = is_live && (replayed.is_none() || place.is_none() && !is_resumed);
         let recorded = recorded.filter(|result| !(result.is_stand_in && may_run));
         if recorded.is_none() && (may_run || real.origin.is_forced()) {
             lock(&self.done).has_run |= !real.origin.is_forced();
@@ -111,6 +124,16 @@ impl RealTools {
                 Ok(Permission::Recall { result, is_first_use: true })
             }
             None if place.is_none() && !is_live => Err(self.never_ran(real.call)),
+            None if is_live && matches!(self.occasion, Occasion::Resumed) => {
+                let name = excerpt(real.call.name(), 80);
+                let what = format!(
+                    "the run was cut short while `{name}` ran, so that may have had its effect"
+                );
+                Err(Problem::new(what).hint(format!(
+                    "if it may run again, add {}; otherwise start a new run",
+                    self.line_with([&*name])
+                )))
+            }
             None => Ok(Permission::Withhold),
         }
     }
@@ -158,15 +181,27 @@ impl RealTools {
             let together = done.skipped.iter().filter(|(_, answer)| Arc::ptr_eq(answer, first));
             return Some((Fault::Setup, self.hides_prompts(together.map(|(name, _)| &**name))));
         }
-        // A failure to write is kept for the end of the trial.
+        // What the agent does next may depend on what a tool did, and not only on its result.
+        if done.skipped.first().is_some_and(|(_, answer)| calls.has_unused_after(answer)) {
+            let names = done.skipped.iter().map(|(name, _)| &**name);
+            let names = crate::support::distinct(names);
+            let what = format!(
+                "when it was recorded, the agent asked the model more once `{}` had run",
+                excerpt(&names.join("` and `"), 200)
+            );
+            let hint = format!(
+                "if that needs the tool, and it is safe to run again, add {}; if the agent has changed, {}",
+                self.line_with(names),
+                self.rerecord()
+            );
+            return Some((Fault::Setup, Problem::new(what).hint(hint)));
+        }
         if let Some((fault, reason)) = failure {
-            if is_live && done.has_run {
-                let _ = recorder.keep_crash(Crash { fault, reason, after });
-            }
+            recorder.crash = (is_live && done.has_run).then_some(Crash { fault, reason, after });
             return None;
         }
         let recorded = calls.crash_after(&after).filter(|_| !done.skipped.is_empty())?;
-        let _ = recorder.keep_crash(recorded.clone());
+        recorder.crash = Some(recorded.clone());
         let Crash { fault, reason, .. } = recorded;
         let what = format!("when it was recorded, the agent failed after its tools ran: {reason}");
         Some((fault, Problem::new(what).hint(format!("once that is mended, {}", self.rerecord()))))
@@ -223,7 +258,9 @@ impl RealTools {
     }
 
     fn rerecord(&self) -> String {
-        let test = self.source.recording.as_ref().map_or("TEST", |recording| recording.test());
+        let Some(test) = self.source.recording.as_ref().map(|recording| recording.test()) else {
+            return "start a new run without `--resume`".to_owned();
+        };
         let (model, test) = (shell_quote(&self.source.agent.name), shell_quote(test));
         format!("record it again with `--rerecord --model {model} --exact {test}`")
     }

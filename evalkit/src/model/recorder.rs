@@ -24,7 +24,8 @@ pub(super) struct TrialRecorder {
     pub(super) answered: Vec<Arc<Call>>,
     /// Every real tool's call that has had a result, whether or not the tool ran.
     pub(super) tools: Vec<ToolExchange>,
-    crash: Option<Crash>,
+    /// It is written down only at the end, when it is known not to be an interruption.
+    pub(super) crash: Option<Crash>,
     /// An answer was paid for by this run.
     has_new_answers: bool,
     /// Why an exchange could not be written down.
@@ -127,7 +128,8 @@ impl TrialRecorder {
                 calls.take_despite_secrets((purpose, model), (request, &question.stored), masks)?
             }
             (Lookup::After(_), previous) => {
-                let sequel = previous.and_then(|it| calls.take_sequel(&it, request));
+                let sequel =
+                    previous.and_then(|it| calls.take_sequel(&it, (request, &question.stored)));
                 sequel.map(|call| (Arc::clone(&call), (*call.response).clone()))
             }
         };
@@ -182,16 +184,6 @@ impl TrialRecorder {
         })
     }
 
-    /// Writes down that the agent failed once its real tools had run.
-    pub(super) fn keep_crash(&mut self, crash: Crash) -> Result<(), Problem> {
-        self.write(|own| {
-            let extended = own.recording.iter_mut().filter(|it| it.access() == Access::Extend);
-            let written = extended.chain(&mut own.received).try_for_each(|it| it.add_crash(&crash));
-            own.crash = Some(crash);
-            written
-        })
-    }
-
     /// The trial's time: the recorded one, or else `present_ms`.
     pub(super) fn now_ms(&mut self, is_live: bool, present_ms: i64) -> i64 {
         if let Some(now_ms) = self.now_ms {
@@ -210,6 +202,10 @@ impl TrialRecorder {
     pub(super) fn finish(&mut self, end: TrialEnd) -> Result<(), Problem> {
         self.has_ended = true;
         self.unsaved.take().map_or(Ok(()), Err)?;
+        if let Some(crash) = self.crash.as_ref().filter(|_| end != TrialEnd::Unfinished) {
+            let extended = self.recording.iter_mut().filter(|it| it.access() == Access::Extend);
+            extended.chain(&mut self.received).try_for_each(|calls| calls.add_crash(crash))?;
+        }
         let replaced = self.recording.as_mut().filter(|it| it.access() == Access::Replace);
         let Some(recording) = replaced.filter(|_| end != TrialEnd::Unfinished) else {
             return Ok(());

@@ -36,7 +36,6 @@ pub(crate) struct RunWide {
     /// `None` if no model that may be called has a price.
     pub(crate) budget: Option<Budget>,
     pub(crate) config: Config,
-    pub(crate) is_resumed: bool,
     /// Some trial has put a request to evalkit.
     pub(crate) was_asked: AtomicBool,
 }

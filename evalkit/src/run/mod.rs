@@ -110,7 +110,6 @@ impl Run {
                 user: models.user,
                 budget,
                 config,
-                is_resumed: resumed.is_some(),
                 was_asked: AtomicBool::new(false),
             }),
             tests: tests.into_iter().map(Arc::new).collect(),

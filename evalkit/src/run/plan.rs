@@ -60,6 +60,8 @@ pub(super) struct PlannedTest {
     pub(super) holds: AtomicU64,
     /// Of the mistakes that its scores reveal, only the first is stored.
     pub(super) first_mistake: Once,
+    /// Likewise of the finished trials that a resume cannot play again.
+    pub(super) first_change: Once,
     pub(super) tool_names: Mutex<ToolNames>,
     /// What its verdict still waits for: its trials, and the end of each scope.
     pub(super) awaited: AtomicUsize,
@@ -331,6 +333,7 @@ impl Planner<'_> {
             timeout,
             should_error: options.should_error,
             first_mistake: Once::new(),
+            first_change: Once::new(),
             tool_names: Mutex::default(),
             holds: AtomicU64::new(1),
             awaited: AtomicUsize::new(1 + scopes.len()),

@@ -11,11 +11,12 @@ use super::plan::PlannedTest;
 use super::tool_names::WrongName;
 use super::{Shared, trial};
 use crate::model::recording::Reach;
-use crate::model::{TrialBackend, TrialEnd};
+use crate::model::{Occasion, TrialBackend, TrialEnd};
 use crate::registry::State;
 use crate::results::record::{
     EndRecord, Explanation, ProblemRecord, Record, TestRecord, TrialRecord,
 };
+use crate::results::store::StoredRun;
 use crate::score::Fault;
 use crate::support::{Problem, lock, unwind};
 
@@ -79,9 +80,18 @@ impl Shared {
         let (test, column) = (&job.test, job.column());
         let states = self.open_scopes(test, lane).await;
         let (models, source) = (Arc::clone(&self.models), Arc::clone(&column.source));
-        let precedent = job.results.is_none().then(|| job.precedent.clone());
+        let finished = |before: &StoredRun| {
+            before.finished(&test.record.name, job.row(), &column.id, job.repeat)
+        };
+        let had_finished = self.resumed.as_ref().map(finished);
+        let occasion = match had_finished {
+            _ if job.results.is_none() => Occasion::After(job.precedent.clone()),
+            Some(true) => Occasion::Finished,
+            Some(false) => Occasion::Resumed,
+            None => Occasion::Asked,
+        };
         let backend =
-            Arc::new(TrialBackend::new(models, source, (job.row(), job.repeat), precedent));
+            Arc::new(TrialBackend::new(models, source, (job.row(), job.repeat), occasion));
         backend.set_row(&job.row_words());
         let trial::Ended { record, offer, mistake, unseen_tools } =
             trial::run(job, lane, &backend, states).await;
@@ -108,6 +118,14 @@ impl Shared {
             self.store(Record::Offer { id, offer });
         }
         let record = (!interrupted).then_some(record)?;
+        // Its earlier record stays, or the next resume would take it for unfinished and run it anew.
+        if had_finished == Some(true) && record.fault == Some(Fault::Setup) && test.pace.is_none() {
+            let reason = record.reason.unwrap_or_default();
+            test.first_change
+                .call_once(|| self.problem(&test.record.name, None, Fault::Setup, reason));
+            self.done.fetch_add(1, Ordering::Relaxed);
+            return None;
+        }
         let mut names = lock(&test.tool_names);
         let in_doubt = names.learn(&record.trace, unseen_tools);
         match (&test.pace, &self.to_explain) {

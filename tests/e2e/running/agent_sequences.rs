@@ -181,6 +181,11 @@ impl World {
         for (case, is_right) in chosen {
             assert!(self.paid.chosen.insert(case, is_right).is_none(), "it was asked again: {log}");
         }
+        // Such a resume leaves the earlier prompt's records, and fails the test for it.
+        if outcome.text().contains("a trial that had finished") {
+            outcome.exits(101);
+            return self.recorded.clear();
+        }
         for (case, passed) in self.verdicts(&outcome) {
             // `--record` may have it from an earlier run, and a live run only from its own answers.
             let is_earned = self.paid.chosen.get(&case).copied();

@@ -90,7 +90,7 @@ async fn relay(
     }
     let (mut asked, mut sent) = lock(&proxied.traffic).hear(cx, request);
     let cx = &Context { recorder: asked.recorder.clone(), ..cx.clone() };
-    let (history, mut turns, mut after) = (sent.messages.len(), 0, None);
+    let (history, mut turns, mut after) = (sent.messages.len(), 0, asked.retells);
     loop {
         // A variant's edit is the user's code, so it runs outside the lock.
         let varied = cx.vary(&sent, || asked.is_aside);
@@ -130,6 +130,7 @@ async fn relay(
         }
         let for_the_agent = calls.iter().filter(|it| matches!(it.route, Route::Agent));
         let outcome = Outcome {
+            answer,
             said: match goes_on {
                 true => Said::Final(String::new(), Ending::TurnLimit),
                 false => said(&response, &calls),

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use evalkit_providers::{Image, Message, Response, Settings, ToolSpec};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::extent::Extent;
 use crate::context::ToolExchange;
 use crate::score::Fault;
 use crate::support::owner::Owner;
-use crate::support::{secrets, stable_hash};
+use crate::support::{distinct, secrets, stable_hash};
 use crate::trace::Purpose;
 
 /// Version 1 wrote out every message of every request, and version 2 had no lines about tools. Each
@@ -122,6 +122,18 @@ pub(crate) struct Crash {
     pub(crate) reason: String,
     /// A hash of the requests that came before it, since a trial may be recorded under several prompts.
     pub(crate) after: String,
+}
+
+impl Crash {
+    /// What [`Crash::after`] holds for a trial that has had these answers, in any order.
+    pub(crate) fn mark_of(answered: &[Arc<Call>]) -> String {
+        let own = answered.iter().filter(|call| call.purpose.is_agent() && !call.is_abandoned);
+        let shape = |call: &Arc<Call>| {
+            let StoredRequest { system, messages, tools, .. } = &call.request;
+            json!([system, messages.len(), distinct(tools)]).to_string()
+        };
+        format!("{:016x}", stable_hash(&[&distinct(own.map(shape)).concat()]))
+    }
 }
 
 /// The first line.

@@ -15,7 +15,7 @@ use super::mask::Masks;
 use super::row_words::RowWords;
 use super::trial::TrialCalls;
 use crate::context::{Origin, RealCall, ToolExchange};
-use crate::support::{Problem, distinct, stable_hash};
+use crate::support::Problem;
 
 const OTHER_CONTENT: &str = WireRequest::EXACT[0];
 
@@ -89,9 +89,15 @@ impl TrialCalls {
     pub(crate) fn take_sequel(
         &mut self,
         answer: &Arc<Call>,
-        request: &Request,
+        (request, stored): (&Request, &StoredRequest),
     ) -> Option<Arc<Call>> {
-        let results = Vec::from_iter(last_results(request.messages.iter()).map(|(.., text)| text));
+        let results = match request.messages.last() {
+            // An agent that retells its turns can tell only of those that it saw.
+            Some(Message::User { text }) if stored.system == answer.request.system => {
+                text.lines().collect()
+            }
+            _ => Vec::from_iter(last_results(request.messages.iter()).map(|(.., text)| text)),
+        };
         let holds_them = |next: &Arc<Call>| match next.request.messages.last().map(Arc::as_ref) {
             Some(Message::User { text })
                 if has_same_setup(answer, next) && !repeats(next, answer) =>
@@ -101,7 +107,9 @@ impl TrialCalls {
             _ => {
                 let recorded = last_results(next.request.messages.iter().map(Arc::as_ref));
                 let recorded = Vec::from_iter(recorded.map(|(.., text)| text));
-                repeats(next, answer) && results.iter().all(|result| recorded.contains(result))
+                repeats(next, answer)
+                    && !results.is_empty()
+                    && results.iter().all(|result| recorded.contains(result))
             }
         };
         let later = self.calls_after(answer).iter().filter(|next| self.is_unused(next));
@@ -134,6 +142,24 @@ impl TrialCalls {
         };
         let mut inside = later.iter().take_while(|call| !goes_on(call) && !call.branches);
         inside.any(|call| call.purpose.is_agent() && !call.is_abandoned && self.is_unused(call))
+    }
+
+    /// Whether the agent made a request after `answer` that it has not made again.
+    pub(crate) fn has_unused_after(&self, answer: &Arc<Call>) -> bool {
+        let all = self.recorded.as_ref().map_or(&[][..], |it| &it.calls);
+        // Before version 3, nothing marked what `--record` had added for another prompt or result.
+        let is_a_second_try = |call: &Call| {
+            call.extra_body.is_none()
+                && all.iter().any(|used| {
+                    !self.is_unused(used)
+                        && has_same_tools(used, call)
+                        && used.request.messages.len() == call.request.messages.len()
+                })
+        };
+        let own = self.calls_after(answer).iter();
+        let mut own = own
+            .take_while(|call| !(self.is_unused(call) && (call.branches || is_a_second_try(call))));
+        own.any(|call| call.purpose.is_agent() && !call.is_abandoned && self.is_unused(call))
     }
 
     /// Gives `request` the hash of content without a neutral form that its recorded twin has.
@@ -176,18 +202,6 @@ impl TrialCalls {
 
     fn is_unused(&self, call: &Call) -> bool {
         self.unused.iter().any(|unused| std::ptr::eq(&**unused, call))
-    }
-}
-
-impl Crash {
-    /// What [`Crash::after`] holds for a trial that has had these answers, in any order.
-    pub(crate) fn mark_of(answered: &[Arc<Call>]) -> String {
-        let own = answered.iter().filter(|call| call.purpose.is_agent() && !call.is_abandoned);
-        let shape = |call: &Arc<Call>| {
-            let StoredRequest { system, messages, tools, .. } = &call.request;
-            json!([system, messages.len(), distinct(tools)]).to_string()
-        };
-        format!("{:016x}", stable_hash(&[&distinct(own.map(shape)).concat()]))
     }
 }
 

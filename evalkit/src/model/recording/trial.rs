@@ -7,7 +7,7 @@ use evalkit_providers::{Message, Request, Response};
 
 use super::comparable::{Comparable, part_of};
 use super::format::{
-    Call, Known, Part, Piece, RecordedTrial, RecordingLine, StoredRequest, TrialKey,
+    Call, Crash, Known, Part, Piece, RecordedTrial, RecordingLine, StoredRequest, TrialKey,
 };
 use super::format::{system_id, tool_id};
 use super::history::pack;
@@ -325,6 +325,10 @@ impl TrialCalls {
         };
         let later_tools = Vec::from_iter(old.tools.into_iter().filter(|old| !is_replaced(old)));
         new.tools.extend(later_tools);
+        // A replay without the tools goes on to those later calls, and must still fail.
+        let after = Crash::mark_of(&new.calls);
+        let later_crash = new.crashes.iter().find(|crash| crash.after != after).cloned();
+        new.crashes.extend(later_crash.map(|crash| Crash { after, ..crash }));
         self.replace(RecordedTrial { now_ms: new.now_ms.or(old.now_ms), ..new })
     }
 

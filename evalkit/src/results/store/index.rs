@@ -63,6 +63,12 @@ impl Index {
         self.order = EntryOrder::AsAdded;
     }
 
+    pub(super) fn get(&mut self, key: u64) -> Option<Place> {
+        self.sort_by_key();
+        let entries = &self.entries;
+        entries.binary_search_by_key(&key, |entry| entry.0).ok().map(|at| entries[at].1.0)
+    }
+
     /// The places of the records that count, in the order in which they were written.
     pub(super) fn places(&mut self) -> impl Iterator<Item = Place> + use<> {
         let len = self.len();

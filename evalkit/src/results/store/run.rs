@@ -8,11 +8,13 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
 use super::cursor::Cursor;
-use super::index::{Index, Place};
+use super::index::{Index, Place, trial_key};
 use super::line::{self, ReadRecord};
 use super::scan::Part;
 use super::{StoreError, run_files};
-use crate::results::record::{BaselineRecord, ProblemRecord, RunRecord, TestRecord, TrialRecord};
+use crate::results::record::{
+    BaselineRecord, ColumnId, ProblemRecord, RunRecord, TestRecord, TrialRecord,
+};
 use crate::score::Fault;
 use crate::support::{Order, Problem, lock};
 
@@ -259,10 +261,26 @@ impl StoredRun {
         self.dearest_trial
     }
 
+    /// Whether a trial has a record that is no outside fault. `model` is the planned one.
+    pub(crate) fn finished(
+        &self,
+        test: &str,
+        row: Option<&str>,
+        column: &ColumnId,
+        repeat: u32,
+    ) -> bool {
+        let key = trial_key(row, (&column.model, column.variant.as_deref()), repeat);
+        self.place(test, key).is_some_and(Place::finished)
+    }
+
     /// Whether every trial that `test` planned has a record that a resume keeps.
     pub(crate) fn has_finished(&self, test: &str) -> bool {
         let finished = self.places(test).filter(|place| place.finished()).count();
         self.test(test).is_some_and(|plan| finished as u64 >= plan.trials())
+    }
+
+    fn place(&self, test: &str, key: u64) -> Option<Place> {
+        lock(&self.tests.0.get(test)?.index).get(key)
     }
 
     /// How many trials of `test` have a record.

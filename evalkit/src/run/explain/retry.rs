@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::search::{Found, Part, Parts, Subject, TRIES, search};
 use crate::context::{Defaults, Variant};
-use crate::model::{AnswerSource, RunWide, TrialBackend, TrialEnd};
+use crate::model::{AnswerSource, Occasion, RunWide, TrialBackend, TrialEnd};
 use crate::registry::State;
 use crate::results::record::{Explanation, SearchOutcome, TrialRecord};
 use crate::run::feed::Job;
@@ -127,8 +127,8 @@ impl Subject for Retries<'_> {
             remove(&without, request, &first);
         }));
         let source = Arc::clone(&job.column().source);
-        let (trial, precedent) = ((None, job.repeat), Some(job.precedent.clone()));
-        let backend = Arc::new(TrialBackend::new(Arc::clone(models), source, trial, precedent));
+        let (trial, occasion) = ((None, job.repeat), Occasion::After(job.precedent.clone()));
+        let backend = Arc::new(TrialBackend::new(Arc::clone(models), source, trial, occasion));
         if is_stopped() {
             return Err("the run was interrupted".to_owned());
         }

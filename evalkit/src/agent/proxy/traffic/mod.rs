@@ -18,11 +18,11 @@ use std::sync::Arc;
 use evalkit_providers::{Message, Request, Response, ToolCall};
 
 use super::unseen::Unseen;
-use crate::context::{Context, forced_tool, trace_history};
+use crate::context::{AnswerId, Context, forced_tool, trace_history};
 use crate::support::{distinct, stable_hash};
 use crate::trace::{CallRules, Ending, Recorder, Role, RunId, StepId};
 use asides::Standing;
-use echo::Echo;
+use echo::{Echo, Likeness};
 use results::OpenCalls;
 
 #[derive(Default)]
@@ -86,6 +86,7 @@ pub(super) struct Reply {
     conversation: ConversationId,
     /// The one that its request went on from.
     previous: Option<ReplyId>,
+    answer: AnswerId,
     shown_text: String,
     shown_calls: Vec<ToolCall>,
     open_calls: OpenCalls,
@@ -119,6 +120,8 @@ pub(super) struct Asked {
     pub(super) recorder: Recorder,
     /// As far as can be told before its reply, it is in a side conversation.
     pub(super) is_aside: bool,
+    /// The answer that it retells in words, which cannot include the turns that the agent never saw.
+    pub(super) retells: Option<AnswerId>,
     conversation: ConversationId,
     previous: Option<ReplyId>,
     /// Those of its messages that the trace lacks.
@@ -127,6 +130,7 @@ pub(super) struct Asked {
 
 /// What the model made of a request.
 pub(super) struct Outcome {
+    pub(super) answer: AnswerId,
     pub(super) said: Said,
     /// It chose a call that is no mere means of writing, whether or not the agent sees that call.
     pub(super) has_acted: bool,
@@ -147,8 +151,16 @@ impl Traffic {
         }
         let conversation = known.unwrap_or_else(|| self.begin(cx, request));
         let recorder = cx.recorder.in_run(self[conversation].run);
-        let mut asked =
-            Asked { recorder, is_aside: false, new_messages: Vec::new(), conversation, previous };
+        let retold = echo.filter(|echo| echo.likeness == Likeness::Retold);
+        let retells = retold.map(|echo| self[echo.reply].answer);
+        let mut asked = Asked {
+            recorder,
+            is_aside: false,
+            retells,
+            new_messages: Vec::new(),
+            conversation,
+            previous,
+        };
 
         self[conversation].note_tools(request);
         let unpaired = self.settle_results(cx, &asked, echo, new);
@@ -178,7 +190,7 @@ impl Traffic {
 
     /// Notes that the agent is given `shown`.
     pub(super) fn reply(&mut self, cx: &Context, asked: Asked, shown: &Response, outcome: Outcome) {
-        let Outcome { said, has_acted, handed_on, unseen } = outcome;
+        let Outcome { answer, said, has_acted, handed_on, unseen } = outcome;
         let conversation = &mut self[asked.conversation];
         conversation.progress = Progress::Answered;
         if has_acted {
@@ -187,6 +199,7 @@ impl Traffic {
         self.replies.push(Reply {
             conversation: asked.conversation,
             previous: asked.previous,
+            answer,
             shown_text: shown.text.clone(),
             shown_calls: shown.tool_calls.clone(),
             open_calls: OpenCalls::new(handed_on),
