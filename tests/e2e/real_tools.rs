@@ -63,6 +63,8 @@ fn a_long_conversation_with_fresh_ids_replays_without_a_mask_or_a_tool() {
         assert_eq!((results(&sandbox), times_run(&sandbox)), (live.clone(), 25), "{flags}");
     }
     run(&sandbox, "", &[]).exits(0).says("no tool runs");
+    run(&sandbox, "--safe-tools get_wether", &[]).exits(101).says("did you mean `get_weather`?");
+    run(&sandbox, "--safe-tools another_test_s_tool", &[]).exits(0);
     run(&sandbox, "", &[("SYSTEM", "Be kind.")]).exits(101).says("the system prompt");
     run(&sandbox, "--safe-tools get_weather", &fresh)
         .exits(101)

@@ -19,6 +19,7 @@ use crate::results::record::{
 use crate::results::store::StoredRun;
 use crate::score::Fault;
 use crate::support::{Problem, lock, unwind};
+use crate::trace::{SafeTools, Trace};
 
 pub(super) async fn work(run: Arc<Shared>, feed: Arc<Mutex<Feed>>, lane: Arc<Lane>) {
     // A lane that died unnoticed would leave its test waiting for ever.
@@ -139,6 +140,14 @@ impl Shared {
     /// were waiting to hear.
     fn decide_tool_names(&self, test: &PlannedTest) {
         let mut names = std::mem::take(&mut *lock(&test.tool_names));
+        let safe_tools = test.columns.first().and_then(|column| column.source.safe_tools.as_ref());
+        if let Some(SafeTools::Only(listed)) = safe_tools {
+            // One list may serve many tests, so only a slip of a known name is wrong.
+            let unseen = |name: &String| {
+                Trace::default().unseen_inner_tool("in `safe_tools`, the tool", name)
+            };
+            names.learn(&Trace::default(), listed.iter().filter_map(unseen).collect());
+        }
         if names.has_doubts() {
             names.see(self.tools_beyond_the_trials(test).iter().map(String::as_str));
         }
