@@ -76,9 +76,13 @@ impl TrialCalls {
         let is_of_this_trial = |known: &Known| {
             known.asked.as_ref().is_none_or(|(by, _)| !unused.iter().any(|it| Arc::ptr_eq(it, by)))
         };
+        // A request of an earlier version does not say whether its result was a stand-in.
+        let as_sent = ToolExchange { is_stand_in: false, ..tool.clone() };
+        let is_it = |known: &Known| {
+            known.tool.is_same(tool) || known.asked.is_some() && known.tool.is_same(&as_sent)
+        };
         let Ok(results) = self.results() else { return false };
-        let at =
-            results.iter().position(|known| known.tool.is_same(tool) && is_of_this_trial(known));
+        let at = results.iter().position(|known| is_it(known) && is_of_this_trial(known));
         at.map(|at| results.remove(at)).is_some()
     }
 
