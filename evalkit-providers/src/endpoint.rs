@@ -101,6 +101,7 @@ impl Endpoint {
     }
 
     fn with_header(mut self, name: &str, value: &str, is_secret: bool) -> Self {
+        self.dialect.has_own_version |= name.eq_ignore_ascii_case("anthropic-version");
         let (name, value) = (name.to_lowercase(), value.trim().to_owned());
         self.headers.push(Header { name, value, is_secret });
         self

@@ -32,6 +32,18 @@ impl Request {
     pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
         Self { messages: messages.into_iter().collect(), ..Self::default() }
     }
+
+    /// Replaces the system prompt. A proxied agent's further system messages, such as today's date,
+    /// stay, and this says whether there are any.
+    #[doc(hidden)]
+    pub fn replace_system_prompt(&mut self, prompt: &str) -> bool {
+        let Some(texts) = self.wire.as_ref().map(|wire| wire.system_texts()) else {
+            self.system = Some(prompt.to_owned());
+            return false;
+        };
+        self.system = Some(texts.joined_with_prompt(prompt));
+        texts.has_further_ones()
+    }
 }
 
 /// How the model should answer. Nothing is sent for a field that is not set, because many models

@@ -54,6 +54,10 @@ pub struct Response {
     /// it reports calls that the vendor ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) envelope: Option<Box<NativeTurn>>,
+    /// What the request asked for and the provider could not do, a sentence each. It is not stored.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub concessions: Vec<String>,
 }
 
 impl Response {

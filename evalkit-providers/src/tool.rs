@@ -18,6 +18,8 @@ struct Definition {
     description: String,
     #[serde(serialize_with = "write_schema")]
     parameters: Value,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    strict: bool,
     #[serde(skip)]
     fingerprint: OnceLock<u64>,
     #[serde(skip)]
@@ -33,14 +35,37 @@ fn write_schema<S: Serializer>(schema: &Value, writer: S) -> Result<S::Ok, S::Er
 impl ToolSpec {
     /// Describes a tool whose arguments fit the JSON Schema `parameters`.
     pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
+        Self::define(name.into(), description.into(), parameters, false)
+    }
+
+    fn define(name: String, description: String, parameters: Value, strict: bool) -> Self {
         Self(Arc::new(Definition {
-            name: name.into(),
-            description: description.into(),
+            name,
+            description,
             parameters,
+            strict,
             fingerprint: OnceLock::new(),
             wire_schema: OnceLock::new(),
             wire_description: OnceLock::new(),
         }))
+    }
+
+    /// The same tool, whose calls the server is asked to hold to the schema.
+    #[must_use]
+    pub fn strict(&self) -> Self {
+        Self::define(self.name().into(), self.description().into(), self.parameters().clone(), true)
+    }
+
+    /// The same tool with another description.
+    #[must_use]
+    pub fn described(&self, description: impl Into<String>) -> Self {
+        let parameters = self.parameters().clone();
+        Self::define(self.name().into(), description.into(), parameters, self.is_strict())
+    }
+
+    /// Whether the server is asked to hold its calls to the schema.
+    pub fn is_strict(&self) -> bool {
+        self.0.strict
     }
 
     /// The name that the model calls it by.
@@ -77,7 +102,9 @@ impl ToolSpec {
     #[doc(hidden)]
     pub fn fingerprint(&self) -> u64 {
         *self.0.fingerprint.get_or_init(|| {
-            let text = format!("{}\0{}\0{}", self.name(), self.description(), self.parameters());
+            let (name, description, schema) = (self.name(), self.description(), self.parameters());
+            let strict = if self.is_strict() { "\0strict" } else { "" };
+            let text = format!("{name}\0{description}\0{schema}{strict}");
             xxhash_rust::xxh3::xxh3_64(text.as_bytes())
         })
     }

@@ -27,6 +27,7 @@ mod report;
 #[cfg(unix)]
 mod rerun;
 mod running;
+mod sdk_tools;
 mod secrets;
 mod send;
 mod settle;

@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::fields::{first, word};
+use super::tool_names::qualified_name;
 use crate::{Arguments, ToolCall};
 
 /// One vendor's way to write messages.
@@ -76,6 +77,7 @@ impl std::error::Error for Malformed {}
 pub struct Call<'a> {
     /// Empty when there is none.
     pub id: String,
+    /// With its namespace, if it has one.
     pub name: String,
     /// As they were written; `None` when they were left out.
     pub arguments: Option<&'a Value>,
@@ -89,6 +91,8 @@ pub struct Call<'a> {
     pub(crate) is_vendors: bool,
     /// What a call of one of the vendor's own tools has in place of arguments.
     pub(crate) action: Option<&'a Value>,
+    /// All that was written about it.
+    pub(crate) source: &'a Value,
 }
 
 impl<'a> Call<'a> {
@@ -96,14 +100,13 @@ impl<'a> Call<'a> {
     pub fn read(call: &'a Value) -> Self {
         let inner = first(call, &["function", "custom"]).unwrap_or(call);
         let keys = ["unparsable", "arguments", "input", "args"];
-        let kind = call["type"].as_str().unwrap_or_default();
+        let namespace = word(call, &["namespace", "toolset_name"]);
         Self {
-            is_vendors: kind.ends_with("_tool_use")
-                || kind.ends_with("_call") && inner["name"].is_null() && call["call_id"].is_null()
-                || kind == "mcp_call",
+            is_vendors: is_run_by_the_vendor(call, inner),
+            source: call,
             action: first(call, &["action", "operation"]),
             id: word(call, &["tool_call_id", "call_id", "tool_use_id", "id"]),
-            name: word(inner, &["name"]),
+            name: qualified_name(&namespace, &word(inner, &["name"])),
             arguments: first(inner, &keys).or_else(|| keys.iter().find_map(|key| inner.get(key))),
             takes_text: call["custom"].is_object() || call["type"] == "custom_tool_call",
             is_unparsable: inner["unparsable"].is_string(),
@@ -121,6 +124,21 @@ impl<'a> Call<'a> {
         };
         ToolCall::new(&self.name, arguments).with_id(&self.id)
     }
+}
+
+/// `inner` is the part of `call` that holds its name.
+fn is_run_by_the_vendor(call: &Value, inner: &Value) -> bool {
+    let kind = call["type"].as_str().unwrap_or_default();
+    if kind.ends_with("_tool_use") || matches!(kind, "mcp_call" | "clock_call" | "program") {
+        return true;
+    }
+    let place = call["environment"]["type"].as_str().unwrap_or_default();
+    let is_built_in = kind.ends_with("_call") && inner["name"].is_null();
+    // A client could not answer a call that has no `call_id`.
+    is_built_in
+        && (call["call_id"].is_null()
+            || call["execution"] == "server"
+            || place.starts_with("container"))
 }
 
 pub struct CallResult<'a> {

@@ -20,7 +20,7 @@ use self::client::Client;
 pub use self::client::http_client;
 pub use self::client::install_default_cryptography;
 use self::secrets::Secrets;
-use crate::protocol::{Decoded, Dialect, Exchange, HttpReply, HttpRequest};
+use crate::protocol::{Decoded, Dialect, Exchange, HttpReply, HttpRequest, Translation};
 use crate::serve::WireRequest;
 use crate::{
     BoxFuture, Endpoint, EndpointError, ErrorKind, MaxTokensField, Provider, ProviderError,
@@ -118,9 +118,25 @@ impl HttpProvider {
         model: &str,
         request: &Request,
     ) -> Result<Decoded, ProviderError> {
+        let mut translation = Translation::new(self.endpoint.protocol, dialect, request)?;
+        let mut turn = match self.post(dialect, model, &translation.request).await {
+            Err(refusal) if translation.give_way_to(&refusal) => {
+                self.post(dialect, model, &translation.request).await?
+            }
+            outcome => outcome?,
+        };
+        turn.response.concessions = translation.into_concessions();
+        Ok(turn)
+    }
+
+    async fn post(
+        &self,
+        dialect: &Dialect,
+        model: &str,
+        request: &Request,
+    ) -> Result<Decoded, ProviderError> {
         let protocol = self.endpoint.protocol;
         let exchange = Exchange::new(protocol, dialect, model, request);
-        exchange.check()?;
         let url = protocol.model_url(&self.url, model);
         let post = HttpRequest { method: Method::POST, url, body: exchange.encode() };
         self.send(post, exchange.wire, |reply| exchange.decode(reply)).await

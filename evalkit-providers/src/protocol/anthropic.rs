@@ -7,6 +7,7 @@ use super::body::Body;
 use super::history::{ToolResult, Turn, content};
 use super::reply::{Decoded, Draft};
 use super::values::{count, items, objects_mut, str_of};
+use crate::conversation::qualified_name;
 use crate::{Image, ProviderError, ToolChoice, Usage};
 
 /// The protocol demands a limit, and reasoning counts against it.
@@ -18,7 +19,7 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     body.set("model", exchange.model);
     body.set("max_tokens", settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS));
     let mut tools = exchange.declarations("input_schema");
-    let system = exchange.request.system.as_deref().filter(|text| !text.is_empty());
+    let system = exchange.system.as_deref().filter(|text| !text.is_empty());
     if exchange.dialect.prompt_caching {
         // A mark caches all that comes before it, and the tools come before the system prompt.
         let mark = json!({"type": "ephemeral"});
@@ -131,7 +132,8 @@ pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, P
         if block["type"] == "text" {
             draft.add_text(&block["text"]);
         } else if block["type"] == "tool_use" {
-            let call = draft.add_call(&block["id"], &block["name"], &block["input"]);
+            let name = qualified_name(str_of(&block["toolset_name"]), str_of(&block["name"]));
+            let call = draft.add_call(&block["id"], &name.into(), &block["input"]);
             block["id"] = call.id().into();
             if !block["input"].is_object() {
                 block["input"] = call.arguments().cloned().unwrap_or_default().into();

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::Exchange;
-use crate::{EndpointError, MaxTokensField, ToolChoice, long_integer};
+use crate::{EndpointError, MaxTokensField, Protocol, ToolChoice, ToolSpec, long_integer};
 
 /// How one server's requests differ from its protocol's plain form.
 #[derive(Clone, Default)]
@@ -13,6 +13,8 @@ pub(crate) struct Dialect {
     pub(crate) extra_body: Map<String, Value>,
     pub(crate) max_tokens_field: MaxTokensField,
     pub(crate) prompt_caching: bool,
+    /// The user has chosen the version of Anthropic's API, in place of ours.
+    pub(crate) has_own_version: bool,
 }
 
 impl Dialect {
@@ -140,9 +142,25 @@ impl Exchange<'_> {
             description: tool.wire_description(),
             schema_field,
             schema: tool.wire_schema(),
-            more: Vec::new(),
+            more: Vec::from_iter(self.strictness(tool).map(|strict| ("strict", strict.into()))),
         });
         declarations.collect()
+    }
+
+    /// The field `strict` of a tool, where it is sent.
+    fn strictness(&self, tool: &ToolSpec) -> Option<bool> {
+        match self.protocol {
+            // Left to itself the server makes the schema strict, and the model fills every optional
+            // argument.
+            Protocol::OpenAiResponses => Some(tool.is_strict()),
+            Protocol::OpenAiChat | Protocol::Anthropic => tool.is_strict().then_some(true),
+            Protocol::Ollama | Protocol::Gemini => None,
+        }
+    }
+
+    /// Whether an agent asked that the reply be held to its schema.
+    pub(super) fn has_strict_schema(&self) -> bool {
+        self.request.wire.as_ref().is_some_and(|wire| wire.has_strict_schema())
     }
 
     /// Servers refuse a choice among no tools.
@@ -161,7 +179,7 @@ impl Exchange<'_> {
     /// The same for requests that begin alike, so that OpenAI routes them to one cache.
     pub(super) fn cache_key(&self) -> Option<String> {
         self.dialect.prompt_caching.then(|| {
-            let system = self.request.system.as_deref().unwrap_or_default();
+            let system = self.system.as_deref().unwrap_or_default();
             let seed = self
                 .request
                 .tools

@@ -53,6 +53,8 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     if let Some(schema) = &settings.response_schema {
         body.set("response_format.type", "json_schema");
         body.set("response_format.json_schema", json!({"name": "reply", "schema": schema}));
+        let strict = exchange.has_strict_schema().then_some(true);
+        body.set("response_format.json_schema.strict", strict);
     }
     body.set("prompt_cache_key", exchange.cache_key());
     body
@@ -142,7 +144,8 @@ fn read_calls(draft: &mut Draft, message: &mut Value) {
             mend_for_replay(&mut entry["function"], call);
             ("function", call)
         } else {
-            ("custom", draft.add_custom_call(&entry["id"], &entry["custom"]))
+            let custom = &entry["custom"];
+            ("custom", draft.add_custom_call(&entry["id"], &custom["name"], &custom["input"]))
         };
         if entry["id"] != call.id() || entry["type"] != kind {
             entry["id"] = call.id().into();

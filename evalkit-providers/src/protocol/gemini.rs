@@ -8,7 +8,7 @@ use super::body::{Body, Declaration};
 use super::history::{ToolResult, Turn};
 use super::reply::{Decoded, Draft, lacks};
 use super::values::{count, items, str_of};
-use crate::{Image, ProviderError, Stop, ToolChoice, Usage};
+use crate::{Image, ProviderError, Stop, ToolChoice, ToolSpec, Usage};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,7 +19,7 @@ struct Tools<'a> {
 pub(super) fn encode(exchange: &Exchange) -> Body {
     let settings = &exchange.request.settings;
     let mut body = Body::default();
-    let system = exchange.request.system.as_deref().filter(|text| !text.is_empty());
+    let system = exchange.system.as_deref().filter(|text| !text.is_empty());
     body.set("systemInstruction.parts", system.map(|text| json!([{"text": text}])));
     body.set("contents", contents(exchange));
     if !exchange.request.tools.is_empty() {
@@ -27,7 +27,12 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
         let function_declarations = exchange.declarations("parametersJsonSchema");
         body.set_tools(&[Tools { function_declarations }]);
     }
-    let choice = exchange.tool_choice().map(|choice| match choice {
+    // The protocol holds all calls to their schemas or none, and it does so for a forced call anyway.
+    let tools = &exchange.request.tools;
+    let is_strict = !tools.is_empty() && tools.iter().all(ToolSpec::is_strict);
+    let choice = exchange.tool_choice().or(is_strict.then_some(&ToolChoice::Auto));
+    let choice = choice.map(|choice| match choice {
+        ToolChoice::Auto if is_strict => json!({"mode": "VALIDATED"}),
         ToolChoice::Auto => json!({"mode": "AUTO"}),
         ToolChoice::None => json!({"mode": "NONE"}),
         ToolChoice::Required => json!({"mode": "ANY"}),

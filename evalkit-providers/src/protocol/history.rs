@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Exchange;
 use super::forms::read_content;
-use super::values::items;
+use super::values::{items, str_of};
 use crate::conversation::{self, Part, Unanswered};
 use crate::{Image, Message, Protocol, ToolCall};
 
@@ -60,7 +60,7 @@ pub(super) struct ToolResult<'a> {
 /// What an agent wrote for one message and its images, in a history that was edited elsewhere.
 #[derive(Clone, Default)]
 pub(super) struct Kept {
-    /// The system messages that stood before it.
+    /// The items that stand before it and are no message of the conversation, such as system messages.
     pub(super) before: Vec<Value>,
     /// A result, or the list of a turn's items.
     pub(super) own: Option<Value>,
@@ -98,6 +98,13 @@ pub(super) fn images(messages: &[Message]) -> impl Iterator<Item = &Image> {
         Message::Image { image } => Some(image),
         _ => None,
     })
+}
+
+/// The ids of the calls whose results are in the same turn of Responses, because the vendor ran them.
+pub(super) fn answered_in_turn(blocks: &[Value]) -> HashSet<String> {
+    let outputs = blocks.iter().filter(|block| str_of(&block["type"]).ends_with("_output"));
+    let ids = outputs.map(|output| str_of(&output["call_id"]));
+    ids.filter(|id| !id.is_empty()).map(str::to_owned).collect()
 }
 
 impl Protocol {
@@ -169,7 +176,7 @@ impl Exchange<'_> {
                     None
                 }
                 Some(Message::Tool { call_id, name, content, is_error }) => {
-                    let is_blank = name.is_empty() && call_id.is_empty();
+                    let is_blank = name.is_empty() && call_id.is_empty() && verbatim.is_none();
                     let answered =
                         unanswered.answer(call_id, name).map(|(at, call)| (at, call.id, call.name));
                     let stray = || (usize::MAX, self.own_id(call_id), self.names.sent(name));

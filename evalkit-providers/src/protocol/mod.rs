@@ -18,10 +18,12 @@ pub mod serve;
 mod stray;
 #[cfg(test)]
 mod tests;
+mod translation;
 pub(crate) mod unlisted;
 mod values;
 pub(crate) mod written;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
@@ -36,6 +38,7 @@ use self::history::Kept;
 use self::names::ToolNames;
 pub(crate) use self::reply::Decoded;
 use self::serve::WireRequest;
+pub(crate) use self::translation::Translation;
 use crate::{ErrorKind, NativeTurn, ProviderError, Request, json};
 
 /// How much of a reply's depth is read. It leaves room for arguments at their own limit, and for a
@@ -163,6 +166,8 @@ pub(crate) struct Exchange<'a> {
     dialect: &'a Dialect,
     model: &'a str,
     request: &'a Request,
+    /// The system prompt, less the parts that are in `kept`.
+    system: Option<Cow<'a, str>>,
     names: ToolNames<'a>,
     /// The agent's own request, where it is in this protocol and so is passed on.
     pub(crate) wire: Option<&'a WireRequest>,
@@ -182,37 +187,18 @@ impl<'a> Exchange<'a> {
         let wire = request.wire.as_deref().filter(|wire| wire.protocol == protocol);
         let as_written = wire.map_or(&[][..], |wire| &wire.read.tools);
         let names = ToolNames::new(protocol, &request.tools, as_written);
-        Self {
-            protocol,
-            dialect,
-            model,
-            request,
-            names,
-            wire,
-            kept: Vec::new(),
-            part: 0..request.messages.len(),
-        }
-    }
-
-    /// Refuses a request that this protocol would turn into another question.
-    pub(crate) fn check(&self) -> Result<(), ProviderError> {
-        let translated = self.request.wire.as_ref().filter(|_| self.wire.is_none());
-        let mut lost =
-            translated.map_or_else(Vec::new, |it| it.lost_in(self.protocol, self.request));
-        let mut images = history::images(&self.request.messages);
-        if self.protocol == Protocol::Ollama && images.any(|image| image.url().is_some()) {
-            lost.push("an image's URL".to_owned());
-        }
-        if lost.is_empty() {
-            return Ok(());
-        }
-        let message =
-            format!("the provider's protocol `{}` cannot carry {}", self.protocol, lost.join(", "));
-        Err(ProviderError::new(ErrorKind::Rejected, message))
+        let translated = request.wire.as_deref().filter(|_| wire.is_none());
+        let (system, kept) = match translated.filter(|wire| wire.system_texts().has_later_ones()) {
+            Some(wire) => serve::forward::system_in_place(wire, request),
+            None => (request.system.as_deref().map(Cow::from), Vec::new()),
+        };
+        let part = 0..request.messages.len();
+        Self { protocol, dialect, model, request, system, names, wire, kept, part }
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {
-        if let Some(text) = self.wire.is_none().then(|| self.encode_from_last_turn()).flatten() {
+        let is_plain = self.wire.is_none() && self.kept.is_empty();
+        if let Some(text) = is_plain.then(|| self.encode_from_last_turn()).flatten() {
             return text;
         }
         let body = self.wire.map_or_else(|| self.body(), |wire| serve::forward::body(self, wire));
@@ -242,7 +228,7 @@ impl<'a> Exchange<'a> {
 
     /// The system prompt, for a protocol that has it at the start of the conversation.
     fn opening(&self) -> Option<&str> {
-        self.request.system.as_deref().filter(|_| self.part.start == 0)
+        self.system.as_deref().filter(|_| self.part.start == 0)
     }
 
     pub(crate) fn decode(&self, reply: &HttpReply) -> Result<Decoded, ProviderError> {

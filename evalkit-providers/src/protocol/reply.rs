@@ -102,9 +102,9 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds a call of a custom tool, whose input is free text.
-    pub(super) fn add_custom_call(&mut self, id: &Value, call: &Value) -> &ToolCall {
-        let input = Map::from_iter([("input".to_owned(), call["input"].clone())]);
-        self.add_call(id, &call["name"], &input.into())
+    pub(super) fn add_custom_call(&mut self, id: &Value, name: &Value, input: &Value) -> &ToolCall {
+        let arguments = Map::from_iter([("input".to_owned(), input.clone())]);
+        self.add_call(id, name, &arguments.into())
     }
 
     /// Adds a call that the server could not read. It is the model's mistake, so it is scored.
@@ -168,7 +168,7 @@ impl<'a> Draft<'a> {
             if self.ending == Stop::End && has_calls { Stop::ToolCalls } else { self.ending };
         let native = native.map(|turn| NativeTurn::new(self.exchange.protocol, turn));
         let Self { text, calls: tool_calls, usage, .. } = self;
-        let response = Response { text, tool_calls, stop, usage, native, envelope: None };
+        let response = Response { text, tool_calls, stop, usage, native, ..Response::default() };
         Decoded { response, is_paused: false, continuation: None }
     }
 }

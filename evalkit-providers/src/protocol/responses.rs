@@ -4,23 +4,23 @@ use serde_json::{Value, json};
 
 use super::arguments::{arguments_object, read_call};
 use super::body::Body;
-use super::history::{Turn, content};
+use super::history::{Turn, answered_in_turn, content};
 use super::reply::{Decoded, Draft, disowned, lacks, mend_for_replay, openai_usage};
 use super::values::{items, objects_mut, str_of};
 use super::{Exchange, chat};
+use crate::conversation::qualified_name;
 use crate::{ErrorKind, Image, ProviderError, Stop};
 
 pub(super) fn encode(exchange: &Exchange) -> Body {
     let settings = &exchange.request.settings;
     let mut body = Body::default();
     body.set("model", exchange.model);
-    body.set("instructions", exchange.request.system.as_deref());
+    body.set("instructions", exchange.system.as_deref());
     body.set("input", input(exchange));
     body.set("store", false);
     let mut tools = exchange.declarations("parameters");
     for tool in &mut tools {
-        // Left to itself the server makes the schema strict, and the model fills every optional argument.
-        tool.more = vec![("type", "function".into()), ("strict", false.into())];
+        tool.more.insert(0, ("type", "function".into()));
     }
     body.set_tools(&tools);
     let named = |name: &str| json!({"type": "function", "name": name});
@@ -31,8 +31,9 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     body.set("max_output_tokens", settings.max_tokens);
     body.set("reasoning.effort", settings.reasoning_effort.as_deref());
     if let Some(schema) = &settings.response_schema {
+        let strict = exchange.has_strict_schema();
         let format =
-            json!({"type": "json_schema", "name": "reply", "schema": schema, "strict": false});
+            json!({"type": "json_schema", "name": "reply", "schema": schema, "strict": strict});
         body.set("text.format", format);
     }
     body.set("prompt_cache_key", exchange.cache_key());
@@ -55,8 +56,13 @@ pub(super) fn input(exchange: &Exchange) -> Vec<Value> {
                     input.push(json!({"role": "assistant", "content": text}));
                 }
                 input.extend(calls.iter().map(|call| {
-                    let (id, name, arguments) = (&call.id, &call.name, call.arguments().to_string());
-                    json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
+                    let arguments = call.arguments().to_string();
+                    let mut item = json!({
+                        "type": "function_call", "call_id": call.id, "name": call.name,
+                        "arguments": arguments,
+                    });
+                    exchange.wire.inspect(|wire| wire.split_name(&mut item));
+                    item
                 }));
             }
             Turn::Results(results) => input.extend(results.iter().map(|result| {
@@ -99,14 +105,17 @@ pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, P
         _ if !output.is_array() => return Err(lacks("output")),
         _ => Stop::End,
     };
+    let answered = answered_in_turn(items(&output));
     for item in objects_mut(Some(&mut output)) {
+        let name = qualified_name(str_of(&item["namespace"]), str_of(&item["name"])).into();
         let call = match str_of(&item["type"]) {
+            _ if answered.contains(str_of(&item["call_id"])) => continue,
             "function_call" => {
-                let call = draft.add_call(&item["call_id"], &item["name"], &item["arguments"]);
+                let call = draft.add_call(&item["call_id"], &name, &item["arguments"]);
                 mend_for_replay(item, call);
                 call
             }
-            "custom_tool_call" => draft.add_custom_call(&item["call_id"], item),
+            "custom_tool_call" => draft.add_custom_call(&item["call_id"], &name, &item["input"]),
             "message" => {
                 read_content(&mut draft, &item["content"]);
                 continue;

@@ -3,6 +3,9 @@
 
 use serde_json::Value;
 
+use super::unlisted::DEFINITIONS;
+use crate::conversation::qualified_name;
+
 /// These repeat the request or count tokens, and whatever is in them, the model did not call it.
 const NOT_THE_ANSWER: [&str; 7] =
     ["tools", "tool_choice", "text", "metadata", "instructions", "prompt", "usage"];
@@ -23,10 +26,11 @@ fn search(key: &str, value: &Value, names: &mut Vec<String>) {
         Value::Array(items) => items.iter().for_each(|item| search(key, item, names)),
         Value::Object(fields) => {
             // One pass costs less than hashing each name.
-            let (mut kind, mut has_role, mut places) = ("", false, [None; 4]);
+            let (mut kind, mut namespace, mut has_role, mut places) = ("", "", false, [None; 4]);
             for (key, value) in fields {
                 match key.as_str() {
                     "type" => kind = value.as_str().unwrap_or_default(),
+                    "namespace" | "toolset_name" => namespace = value.as_str().unwrap_or_default(),
                     "role" => has_role = value.is_string(),
                     "function" => places[0] = value["name"].as_str(),
                     "custom" => places[1] = value["name"].as_str(),
@@ -42,8 +46,8 @@ fn search(key: &str, value: &Value, names: &mut Vec<String>) {
                     && name.is_some_and(|name| !name.is_empty());
             // Groq lists the tools that it ran itself.
             if is_call && key != "executed_tools" {
-                names.push(name.unwrap_or_default().to_owned());
-            } else if has_role || name.is_none() && !is_a_result(kind) {
+                names.push(qualified_name(namespace, name.unwrap_or_default()));
+            } else if (has_role || name.is_none()) && !holds_only_data(kind) {
                 // Anything else is a tool that the server ran or its result, which hold only data.
                 fields.iter().for_each(|(key, value)| search(key, value, names));
             }
@@ -53,8 +57,8 @@ fn search(key: &str, value: &Value, names: &mut Vec<String>) {
 }
 
 /// What a tool search found is a list of definitions, which look like calls.
-fn is_a_result(kind: &str) -> bool {
-    kind.ends_with("_result") || kind == "tool_search_output"
+fn holds_only_data(kind: &str) -> bool {
+    kind.ends_with("_result") || kind == "tool_search_output" || DEFINITIONS.contains(&kind)
 }
 
 /// Whatever its case and its separators.

@@ -11,7 +11,12 @@ use crate::conversation::{Call, CallResult, Part, first, word};
 use crate::{Arguments, Protocol, Response, ToolCall, ToolSpec};
 
 /// Types of item that are neither text nor a call, and that no form of message reads.
-const HARMLESS: [&str; 4] = ["tool_search_output", "fallback", "reference", "text"];
+const HARMLESS: [&str; 5] =
+    ["fallback", "reference", "text", "current_time_reminder", "reasoning_deadline"];
+
+/// Types of item that define tools, and so look as if they held calls.
+pub(super) const DEFINITIONS: [&str; 3] =
+    ["additional_tools", "configuration_update", "mcp_tool_listing"];
 
 /// The fields of a message or of Gemini's part that the protocols' decoders, or this module, read.
 const READ_FIELDS: [&str; 7] = [
@@ -61,9 +66,10 @@ impl Response {
     /// The tools that the vendor found on a hosted MCP server.
     #[doc(hidden)]
     pub fn remote_tools(&self) -> Vec<ToolSpec> {
-        let output = self.native.as_ref().and_then(|native| native.of(Protocol::OpenAiResponses));
-        let lists =
-            output.into_iter().flat_map(items).filter(|item| item["type"] == "mcp_list_tools");
+        let blocks = self.native.iter().flat_map(|native| items(&native.turn));
+        let lists = blocks.filter(|block| {
+            matches!(str_of(&block["type"]), "mcp_list_tools" | "mcp_tool_listing")
+        });
         let any_arguments = json!({"type": "object", "additionalProperties": true});
         let spec = |tool: &Value| ToolSpec::new(str_of(&tool["name"]), "", any_arguments.clone());
         lists.flat_map(|list| items(&list["tools"])).map(spec).collect()
@@ -105,6 +111,7 @@ impl<'a> Reader<'a> {
             }
             // The model has chosen the call, whether or not the agent goes on to approve it.
             "mcp_approval_request" => self.add_call(&Call::read(block), block),
+            kind if DEFINITIONS.contains(&kind) => {}
             kind if HARMLESS.contains(&kind) => self.read_other_fields(block),
             _ => self.read_parts(block),
         }

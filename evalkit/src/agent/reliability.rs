@@ -27,6 +27,7 @@ impl Trace {
     }
 
     fn lacks_success(&self, name: &str) -> Option<String> {
+        let name = self.meant(name);
         let calls = || self.tool_uses().filter(|tool| tool.call.name() == name);
         if calls().any(ToolUse::succeeded) {
             return None;

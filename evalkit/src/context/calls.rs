@@ -98,8 +98,13 @@ impl Context {
         self.recorder.offer(&request.tools);
         let Some(other) = request.wire.as_ref().map(|wire| wire.other_tools()) else { return };
         self.recorder.offer(&other.listed);
-        let is_open = other.has_remote_tools || other.has_stored_tools;
-        self.recorder.set_listing(if is_open { Listing::Open } else { Listing::Observed });
+        self.recorder.set_listing(if other.has_remote_tools || other.has_stored_tools {
+            Listing::Open
+        } else if other.has_unloaded_tools {
+            Listing::Deferred
+        } else {
+            Listing::Observed
+        });
     }
 
     /// Adds the calls that the vendor ran. No policy could have stopped them.

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use evalkit_providers::conversation::is_short_for;
 use evalkit_providers::{Message, ToolCall, long_integer};
 use serde_json::{Map, Value};
 
@@ -61,10 +62,12 @@ impl Interventions {
         denials.into_iter().find(|(_, denies)| denies(call)).map(|(reason, _)| reason)
     }
 
-    fn failure(&self, tool: &str) -> Option<String> {
+    /// `is_meant` says whether a name, as the user wrote it, is that of the tool in question.
+    fn failure(&self, is_meant: impl Fn(&str) -> bool) -> Option<String> {
         let mut failures = lock(&self.failures);
-        let applies =
-            |failure: &&mut Failure| failure.tool == tool && !(failure.once && failure.has_fired);
+        let applies = |failure: &&mut Failure| {
+            is_meant(&failure.tool) && !(failure.once && failure.has_fired)
+        };
         let failure = failures.iter_mut().find(applies)?;
         failure.has_fired = true;
         Some(failure.message.clone())
@@ -116,21 +119,31 @@ impl Context {
 
     /// The failure that the evaluation has injected into `tool`, if one is due.
     pub(super) fn injected_failure(&self, tool: &str) -> Option<StandIn> {
-        self.state::<Interventions>().failure(tool).map(StandIn::Failure)
+        let failure = self.state::<Interventions>().failure(|written| self.means(written, tool));
+        failure.map(StandIn::Failure)
+    }
+
+    /// Whether the user means `tool` by `written`, which may leave out its namespace.
+    fn means(&self, written: &str, tool: &str) -> bool {
+        written == tool
+            || is_short_for(written, tool) && self.recorder.head().meant(written) == tool
     }
 
     /// What a stress or the case puts in place of a model's call.
     pub(super) fn stress_or_canned_result(
         &self,
         call: &ToolCall,
-        is_forced: bool,
+        is_incidental: bool,
     ) -> Option<StandIn> {
         let tool = call.name();
-        // A forced call may be a title or a verdict, which no result could answer.
-        let stressed = (!is_forced).then(|| self.stress_failure(tool)).flatten();
+        // A title, a verdict or a search for tools is no action whose failure a stress could test.
+        let stressed = (!is_incidental).then(|| self.stress_failure(tool)).flatten();
         stressed.map(|why| StandIn::Failure(why.into())).or_else(|| {
             let interventions = self.state::<Interventions>();
-            let result = canned::result_for(lock(&interventions.results).get(tool)?, call);
+            let results = lock(&interventions.results);
+            let by_short_name = || results.iter().find(|(written, _)| self.means(written, tool));
+            let own = results.get(tool).or_else(|| Some(by_short_name()?.1))?;
+            let result = canned::result_for(own, call);
             Some(result.map_or(StandIn::Unmatched, StandIn::Canned))
         })
     }
@@ -141,11 +154,11 @@ impl Context {
         &self,
         step: StepId,
         call: &ToolCall,
-        is_forced: bool,
+        is_incidental: bool,
     ) -> Option<Message> {
         let stand_in = (self.denial(call))
             .or_else(|| self.injected_failure(call.name()))
-            .or_else(|| self.stress_or_canned_result(call, is_forced))?;
+            .or_else(|| self.stress_or_canned_result(call, is_incidental))?;
         let handling = stand_in.handling();
         let (status, result, told) = match stand_in {
             StandIn::Denial(why) => (ToolStatus::Denied, why.clone().into(), Err(why)),
@@ -182,7 +195,7 @@ impl Context {
                 continue;
             }
             let denied = interventions.denial(&tool.call).map(|_| "cx.deny");
-            let Some(missed) = denied.or_else(|| interventions.failure(name).map(|_| "cx.fail"))
+            let Some(missed) = denied.or_else(|| self.injected_failure(name).map(|_| "cx.fail"))
             else {
                 continue;
             };

@@ -325,6 +325,7 @@ impl Context {
         let step = self.recorder.add(StepKind::Model(pending.clone()));
         match self.trial.backend.complete(purpose, request, after).await {
             Ok(Answer { id, response, model, latency }) => {
+                response.concessions.iter().for_each(|said| crate::support::notices::add(said));
                 let (stop, usage) = (Some(response.stop), response.usage);
                 self.recorder.update(step, |step| {
                     step.kind = StepKind::Model(ModelCall { name: model, stop, usage, ..pending });

@@ -55,6 +55,9 @@ pub(crate) struct ToolExchange {
     /// evalkit gave this result in the tool's place, so it says nothing of the tool.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_stand_in: bool,
+    /// The call went on running after this result, and a later exchange says how it ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_interim: bool,
     /// The agent asked a model more while it ran, or went on with other tools.
     #[serde(skip)]
     pub(crate) leads_to_requests: bool,
@@ -79,6 +82,7 @@ impl ToolExchange {
             result,
             is_error,
             is_stand_in: false,
+            is_interim: false,
             leads_to_requests: false,
         }
     }
@@ -97,7 +101,12 @@ impl ToolExchange {
         (&self.server, &self.name, &self.arguments)
             == (&other.server, &other.name, &other.arguments)
             && (&self.result, self.is_error) == (&other.result, other.is_error)
-            && self.is_stand_in == other.is_stand_in
+            && (self.is_stand_in, self.is_interim) == (other.is_stand_in, other.is_interim)
+    }
+
+    /// All that a recorded request shows of it.
+    pub(crate) fn as_sent(&self) -> Self {
+        Self { is_stand_in: false, is_interim: false, ..self.clone() }
     }
 
     pub(crate) fn text(&self) -> String {

@@ -5,6 +5,8 @@
 
 use std::sync::{LazyLock, OnceLock};
 
+use evalkit_providers::ToolSpec;
+use evalkit_providers::conversation::full_name;
 use serde_json::{Map, Value};
 
 use super::interventions::Interventions;
@@ -61,7 +63,7 @@ impl Context {
         let case = self.state::<LazyCaseTools>();
         let expected = case.get().and_then(|case| case.expected.as_ref());
         let is_misnamed = |Target { name, .. }: &&Target| {
-            let is_known = offered.iter().any(|tool| tool.name() == name)
+            let is_known = full_name(name, offered.iter().map(ToolSpec::name)).is_some()
                 || declared.iter().any(|tool| tool.name() == name);
             let is_ruled_out = match declared {
                 [] => expected.is_some_and(|expected| !expected.contains(name)),
@@ -93,8 +95,11 @@ impl Context {
         }
         let mut trace = self.trace();
         // evalkit cannot stand in for a tool that the vendor runs, so those do not help.
-        trace.listing = trace.listing.min(Listing::Observed);
-        let unseen = |target: &Target| trace.unseen_tool(&target.mention, &target.name);
+        if trace.listing == Listing::Open {
+            trace.listing = Listing::Observed;
+        }
+        let unseen =
+            |target: &Target| trace.unseen_tool(&target.mention, trace.meant(&target.name));
         targets.iter().filter_map(unseen).collect()
     }
 

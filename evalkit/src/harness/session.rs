@@ -19,7 +19,7 @@ use crate::results::store::{Store, StoreError, StoredRun};
 use crate::results::summary::{Baseline, Policy, TestSummary, is_finished, summarize};
 use crate::run::{Plan, Run, RunOptions};
 use crate::score::Fault;
-use crate::support::{Problem, distinct, lock, time};
+use crate::support::{Problem, distinct, lock, notices, time};
 use crate::trace::SafeTools;
 
 const REDRAW: Duration = Duration::from_millis(200);
@@ -129,6 +129,7 @@ impl Session {
                 }
             }
         }
+        notices::take().iter().for_each(|notice| console.warn(notice));
         // Under nextest, the run's other tests may well have.
         if run.saw_no_request() && !session.is_replay && !session.under_nextest {
             let problem =

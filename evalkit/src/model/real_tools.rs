@@ -6,6 +6,7 @@
 use std::sync::{Arc, Mutex};
 
 use evalkit_providers::ToolCall;
+use evalkit_providers::conversation::is_tool_search;
 use tokio::sync::watch;
 
 use super::clocks::Clocks;
@@ -108,8 +109,9 @@ impl RealTools {
         if let Some((answer, _)) = replayed.zip(place) {
             let masks = &self.source.masks;
             // If the agent gets a call of this answer, its next request shows any handoff.
-            let is_skipped_whole =
-                !answer.response.tool_calls.iter().any(|it| self.is_safe(it.name()));
+            let is_run =
+                |call: &ToolCall| self.is_safe(call.name()) || is_tool_search(call.name(), "");
+            let is_skipped_whole = !answer.response.tool_calls.iter().any(is_run);
             let calls = recorder.source(is_live).filter(|_| is_skipped_whole);
             if calls.is_some_and(|calls| calls.hands_off_after(&answer, masks)) {
                 let names = answer.response.tool_calls.iter().map(ToolCall::name);
@@ -156,7 +158,10 @@ impl RealTools {
             return Err(self.hides_prompts([name]));
         }
         let borrowed = &mut lock(&self.done).borrowed;
-        let mut same = (0..results.len()).filter(|at| results[*at].answers(real.call));
+        // No agent is there to send a later result, so the model is told at once how the call ended.
+        let is_the_outcome =
+            |result: &ToolExchange| result.answers(real.call) && !result.is_interim;
+        let mut same = (0..results.len()).filter(|at| is_the_outcome(&results[*at]));
         let unused = same.clone().find(|at| !borrowed.contains(at));
         borrowed.extend(unused);
         let Some(result) = unused.or(same.next_back()).map(|at| results[at].clone()) else {

@@ -55,7 +55,7 @@ impl ToolNames {
     /// are wrong unless another trial has them.
     pub(super) fn learn(&mut self, trace: &Trace, unseen: Vec<UnseenTool>) -> Vec<String> {
         self.see(trace.tool_names());
-        self.is_open |= trace.listing == Listing::Open;
+        self.is_open |= trace.listing >= Listing::Deferred;
         let mut in_doubt = Vec::new();
         for tool in unseen.into_iter().filter(|it| !self.seen.contains(&stable_hash(&[&it.name]))) {
             in_doubt.extend(tool.is_suspect.then(|| tool.name.clone()));

@@ -175,6 +175,7 @@ impl Trace {
 
     /// The first call of this tool. Its name is checked as that of [`Self::called`] is.
     pub fn first_call(&self, name: &str) -> Option<&ToolCall> {
+        let name = self.meant(name);
         let first = self.tool_uses().map(|tool| &tool.call).find(|call| call.name() == name);
         if first.is_none()
             && let Some(unseen) = self.unseen_tool("the tool", name)

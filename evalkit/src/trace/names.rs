@@ -8,10 +8,11 @@
 use std::cell::RefCell;
 
 use evalkit_providers::ToolSpec;
+use evalkit_providers::conversation::{full_name, is_short_for};
 
 use super::{Offered, Step, Trace};
-use crate::support::Problem;
 use crate::support::text::excerpt;
+use crate::support::{Problem, distinct};
 
 tokio::task_local! {
     static UNSEEN: RefCell<Vec<UnseenTool>>;
@@ -25,6 +26,8 @@ pub(crate) enum Listing {
     Declared,
     /// The proxy read it from the agent's requests, so even an empty list is the whole truth.
     Observed,
+    /// The agent also has tools that it names only once the model has searched for them.
+    Deferred,
     /// A request also offered tools that it did not name, such as a remote MCP server's.
     Open,
 }
@@ -84,7 +87,9 @@ pub(crate) fn near_miss<'a>(name: &str, offered: &'a [ToolSpec]) -> Option<&'a s
 
 pub(crate) fn is_a_slip_of(name: &str, known: &str) -> bool {
     let bare = |name: &str| excerpt(name, 200).to_lowercase().replace(['_', '-'], "");
-    strsim::damerau_levenshtein(&bare(known), &bare(name)) <= 1
+    let without_namespace = known.rsplit('.').next().unwrap_or(known);
+    let is_near = |known| strsim::damerau_levenshtein(&bare(known), &bare(name)) <= 1;
+    is_near(known) || without_namespace != known && is_near(without_namespace)
 }
 
 impl Trace {
@@ -101,12 +106,35 @@ impl Trace {
         self.offered_tools().iter().map(ToolSpec::name).chain(real.map(|tool| tool.call.name()))
     }
 
+    /// The tool that a user means by `name`, who may leave out a namespace where that is clear.
+    pub(crate) fn meant<'a>(&'a self, name: &'a str) -> &'a str {
+        if self.offered_tools().iter().any(|tool| tool.name() == name) {
+            return name;
+        }
+        full_name(name, self.tool_names()).unwrap_or(name)
+    }
+
+    /// The same, and `Err` if `name` could be either of two tools.
+    pub(crate) fn clearly_meant<'a>(&'a self, name: &'a str) -> Result<&'a str, Problem> {
+        let meant = self.meant(name);
+        if meant != name || self.tool_names().any(|known| known == name) {
+            return Ok(meant);
+        }
+        let candidates = distinct(self.tool_names().filter(|known| is_short_for(name, known)));
+        if candidates.is_empty() {
+            return Ok(name);
+        }
+        let (name, candidates) = (excerpt(name, 80), candidates.join("` or `"));
+        Err(Problem::new(format!("more than one namespace has a tool `{name}`"))
+            .hint(format!("write `{}`", excerpt(&candidates, 300))))
+    }
+
     /// `None` if the trace has a tool of this name.
     pub(crate) fn unseen_tool(&self, mention: &str, name: &str) -> Option<UnseenTool> {
         let lists_its_tools = match self.listing {
             Listing::Declared => !self.offered_tools().is_empty(),
             Listing::Observed => true,
-            Listing::Open => false,
+            Listing::Deferred | Listing::Open => false,
         };
         let unseen = self.unseen_inner_tool(mention, name)?;
         Some(UnseenTool { is_suspect: unseen.is_suspect || lists_its_tools, ..unseen })

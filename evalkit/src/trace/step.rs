@@ -217,6 +217,15 @@ impl ToolUse {
         self.status == ToolStatus::NotRun && self.result.is_none()
     }
 
+    /// Whether its tool only loads the definitions of other tools.
+    pub(crate) fn is_tool_search(&self) -> bool {
+        let description = match &self.provenance.offered {
+            super::Offered::As(spec) => spec.description(),
+            _ => "",
+        };
+        evalkit_providers::conversation::is_tool_search(self.call.name(), description)
+    }
+
     /// Whether this is a record of `call`, which may lack its id.
     pub(crate) fn is_call(&self, call: &ToolCall) -> bool {
         let (ours, theirs) = (self.call.id(), call.id());

@@ -14,6 +14,12 @@ fn part(item: &Value) -> Vec<Part<'_>> {
         kind if kind.ends_with("_call_output") => {
             Part::Result(CallResult::read(item, &["call_id", "id"], &["output"]))
         }
+        "tool_search_output" => Part::Result(CallResult {
+            name: "tool_search".to_owned(),
+            ..CallResult::read(item, &["call_id"], &["tools"])
+        }),
+        "program" => return built_in("programmatic_tool_calling", item),
+        "program_output" => Part::Result(CallResult::read(item, &["call_id"], &["result"])),
         "reasoning" | "compaction" | "mcp_list_tools" => Part::Internal,
         kind @ ("input_image" | "input_file") => Part::Media(kind),
         // A call in another framework's form, and not one of a tool named `tool`.
@@ -24,8 +30,8 @@ fn part(item: &Value) -> Vec<Part<'_>> {
     }]
 }
 
-/// The vendor's own tools are named by their type, and those that it runs carry their outcome. One
-/// with a `call_id` is run by the client, which answers in a later item.
+/// The vendor's own tools are named by their type. A call with a `call_id`, and a search for tools,
+/// is answered in a later item. Any other carries its outcome.
 fn built_in<'a>(tool: &str, item: &'a Value) -> Vec<Part<'a>> {
     let mut call = Call::read(item);
     if call.name.is_empty() {
@@ -34,6 +40,7 @@ fn built_in<'a>(tool: &str, item: &'a Value) -> Vec<Part<'a>> {
     let content = if is_raised(&item["error"]) { "error" } else { "output" };
     let result =
         CallResult { name: call.name.clone(), ..CallResult::read(item, &["id"], &[content]) };
-    let result = item["call_id"].is_null().then_some(Part::Result(result));
+    let is_answered_later = !item["call_id"].is_null() || tool == "tool_search";
+    let result = (!is_answered_later).then_some(Part::Result(result));
     [Part::Call(call)].into_iter().chain(result).collect()
 }

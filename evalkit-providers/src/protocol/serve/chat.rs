@@ -48,6 +48,8 @@ pub(super) const INCIDENTAL: &[&str] = &[
     "user",
     "safety_identifier",
     "metadata",
+    // Codex names its installation, its session and its turn there.
+    "client_metadata",
     "prompt_cache_key",
     "prompt_cache_retention",
     "prompt_cache_options",

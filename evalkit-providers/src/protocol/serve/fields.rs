@@ -98,3 +98,9 @@ pub(super) fn camel_case(name: &str) -> String {
     }
     joined
 }
+
+/// The type of a tool or a part. Gemini's have none, and one field that says what they are.
+pub(super) fn kind_of(entry: &Value) -> &str {
+    let only_field = entry.as_object().and_then(|fields| fields.keys().next());
+    entry["type"].as_str().or(only_field.map(String::as_str)).unwrap_or_default()
+}

@@ -1,25 +1,77 @@
 //! Reads the conversation in an agent's request, and notes where each message stood.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Refusal;
+use super::fields::kind_of;
 use super::remainder::Remainder;
-use crate::conversation::{CallResult, Malformed, Part, Speaker, Unanswered, word};
+use super::system::{SystemText, SystemTexts};
+use crate::conversation::{CallResult, Malformed, Part, Speaker, Unanswered, is_raised};
 use crate::protocol::arguments::read_call;
 use crate::protocol::forms::{read_any_message, read_content, read_image};
-use crate::protocol::values::items;
+use crate::protocol::values::{items, str_of};
 use crate::{Image, Message, Protocol};
+
+/// The types of call and result that every protocol has a form of.
+const PLAIN: [&str; 6] =
+    ["", "function", "function_call", "function_call_output", "tool_use", "tool_result"];
+
+/// How the types begin of the calls and results of the vendors' own tools. The model wrote these, so
+/// a replay has the same. Any other type is the agent's own, and part of the recording's key.
+const BUILT_IN: [&str; 19] = [
+    "advisor_",
+    "apply_patch_",
+    "bash_code_execution_",
+    "clock_",
+    "code_execution_",
+    "code_interpreter_",
+    "computer_",
+    "custom",
+    "file_search_",
+    "image_generation_",
+    "local_shell_",
+    "mcp_",
+    "program",
+    "server_tool_use",
+    "shell_",
+    "text_editor_code_execution_",
+    "tool_search_",
+    "web_fetch_",
+    "web_search_",
+];
+
+/// The item in which the model asks to call a tool of a hosted MCP server.
+const MCP_APPROVAL: &str = "mcp_approval_request";
+
+/// The fields of an item that do not reach the model, and differ between runs.
+const BOOKKEEPING: [&str; 3] =
+    ["cache_control", "id", "internal_chat_message_metadata_passthrough"];
 
 /// Where the neutral conversation stands among the items of a request's history.
 #[derive(Default, PartialEq)]
 pub(super) struct Sources {
     /// One for each message that is not an image.
     pub(super) messages: Vec<Source>,
-    /// The items that are part of the system prompt.
-    pub(super) system: Vec<usize>,
+    pub(super) system: SystemTexts,
+    /// The items that are no message of the conversation: system messages, lists of tools and the like.
+    pub(super) between: Vec<Between>,
+    /// The items within the model's turns that evalkit does not know.
+    pub(super) unknown: Vec<usize>,
+    /// The messages that are results of calls that go on running.
+    pub(super) interim_results: Vec<usize>,
+    /// The ids of the calls whose results do not [hold free text](holds_free_text).
+    pub(super) fixed_results: HashSet<String>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Between {
+    pub(super) item: usize,
+    /// How many messages come before it, not counting images.
+    pub(super) after: usize,
 }
 
 #[derive(PartialEq)]
@@ -30,12 +82,15 @@ pub(super) struct Source {
 }
 
 pub(super) struct History<'a> {
-    pub(super) system: Option<String>,
     pub(super) messages: Vec<Message>,
     pub(super) sources: Sources,
     protocol: Protocol,
     /// The name of each call that has had no result.
     unanswered: Unanswered<String>,
+    /// The request's shell runs in the vendor's container.
+    has_hosted_shell: bool,
+    /// The ids of the calls that the vendor ran, whose results are part of the model's turn.
+    hosted_calls: HashSet<String>,
     remainder: &'a mut Remainder,
     /// A running hash of all that has no neutral form.
     unread: Option<u64>,
@@ -53,6 +108,12 @@ pub(super) fn content_field(protocol: Protocol) -> &'static str {
     if protocol == Protocol::Gemini { "parts" } else { "content" }
 }
 
+/// Whether a result could say anything. That of a vendor's own tool has a form of its own.
+pub(super) fn holds_free_text(result: &Value) -> bool {
+    let kind = str_of(&result["type"]);
+    PLAIN.contains(&kind) || kind == "custom_tool_call_output"
+}
+
 /// A list's items, or the one that stands in its place.
 pub(super) fn one_or_many(value: &Value) -> &[Value] {
     match value {
@@ -66,20 +127,24 @@ impl<'a> History<'a> {
     pub(super) fn read(
         protocol: Protocol,
         system: &Value,
-        history: &Value,
+        body: &Value,
         remainder: &'a mut Remainder,
     ) -> Result<Self, Refusal> {
+        let is_hosted =
+            |tool: &Value| str_of(&tool["environment"]["type"]).starts_with("container");
         let mut read = Self {
-            system: None,
             messages: Vec::new(),
             sources: Sources::default(),
             protocol,
             unanswered: Unanswered::default(),
+            has_hosted_shell: items(&body["tools"]).iter().any(is_hosted),
+            hosted_calls: HashSet::new(),
             remainder,
             unread: None,
         };
-        read.add_system(system.get("parts").unwrap_or(system));
+        read.add_system(system.get("parts").unwrap_or(system), None);
         let field = protocol.server().history;
+        let history = &body[field];
         // A stored prompt needs no input.
         if history.is_null() && protocol != Protocol::OpenAiResponses {
             return Err(Refusal::Invalid(format!("the request has no `{field}`")));
@@ -99,24 +164,42 @@ impl<'a> History<'a> {
             self.push(Message::user(text), at, None);
             return Ok(());
         }
+        let (kind, content) = (str_of(&item["type"]), &item[content_field(self.protocol)]);
+        let may_have_a_type = self.protocol != Protocol::OpenAiResponses && !content.is_null();
+        if item["role"].is_string() && !matches!(kind, "" | "message") && !may_have_a_type {
+            self.add_between(at);
+            match kind {
+                // Its tools are read with the others, and only its place is left to note.
+                "additional_tools" => self.note(&kind.into()),
+                _ => self.note_untranslatable(item, describe(kind)),
+            }
+            return Ok(());
+        }
         let turn = read_any_message(item)?;
-        let content = &item[content_field(self.protocol)];
         if turn.speaker != Speaker::Tool && item["role"].is_string() {
-            self.note(&item["name"]);
-            // A switch such as `prefix` changes what the model makes of the message.
-            let switches = item.as_object().into_iter().flatten().filter(|(_, it)| **it == true);
-            switches.for_each(|(name, _)| self.note(&name.as_str().into()));
+            self.note_fields(item);
         }
         match (turn.speaker, &turn.parts[..]) {
             (Speaker::System, _) => {
                 // The neutral prompt does not say where a later part of it stood.
                 if !self.messages.is_empty() {
-                    self.note(&self.system.as_ref().map_or(0, |it| it.lines().count()).into());
+                    let so_far = self.sources.system.joined().unwrap_or_default();
+                    self.note(&so_far.lines().count().into());
                 }
-                self.add_system(content);
-                self.sources.system.push(at);
+                self.add_system(content, Some(at));
+                self.add_between(at);
+            }
+            // The agent's own item, such as a change of settings, is no turn of the model's.
+            (Speaker::Assistant, [Part::Unknown(_)])
+                if item["role"].is_null() && !self.continues_a_turn(at) && kind != MCP_APPROVAL =>
+            {
+                self.add_between(at);
+                self.note_untranslatable(item, describe(kind));
             }
             (Speaker::Assistant, parts) => self.add_turn(at, item, parts),
+            (Speaker::Tool, parts @ [Part::Result(result), ..]) if self.is_the_vendor_s(result) => {
+                self.add_turn(at, item, parts);
+            }
             (Speaker::Tool, [Part::Result(result), ..]) if self.protocol != Protocol::Gemini => {
                 self.add_result(result, at, None);
             }
@@ -125,61 +208,112 @@ impl<'a> History<'a> {
         Ok(())
     }
 
-    fn add_system(&mut self, blocks: &Value) {
-        let mut content = Content::default();
-        one_or_many(blocks).iter().for_each(|block| self.add_block(&mut content, block));
-        if !content.images.is_empty() {
-            self.note_untranslatable(blocks, "an image in the system prompt".to_owned());
+    /// Notes the fields beside a message's content that change what the model makes of it.
+    fn note_fields(&mut self, message: &Value) {
+        self.note(&message["name"]);
+        if is_raised(&message["name"]) {
+            self.remainder.dispensable.insert("a message's `name`".to_owned());
         }
-        for text in content.texts.into_iter().filter(|text| !text.is_empty()) {
-            match &mut self.system {
-                Some(system) => system.extend(["\n\n", &text]),
-                None => self.system = Some(text),
-            }
+        for (name, value) in message.as_object().into_iter().flatten() {
+            // `prefix` is such a switch.
+            let noted = match name.as_str() {
+                _ if *value == true => &name.as_str().into(),
+                "clear_at" | "output_config" if !value.is_null() => value,
+                _ => continue,
+            };
+            self.note_untranslatable(noted, format!("a message's `{name:.40}`"));
         }
     }
 
-    fn add_turn(&mut self, at: usize, item: &Value, parts: &[Part]) {
+    fn add_between(&mut self, item: usize) {
+        self.sources.between.push(Between { item, after: self.sources.messages.len() });
+    }
+
+    fn add_system(&mut self, blocks: &Value, item: Option<usize>) {
+        let (mut content, after) = (Content::default(), self.sources.messages.len());
+        for (position, block) in one_or_many(blocks).iter().enumerate() {
+            self.add_block(&mut content, block);
+            let texts = content.texts.drain(..).filter(|text| !text.is_empty());
+            let parts = texts.map(|text| SystemText { text, item, block: position, after });
+            self.sources.system.0.extend(parts);
+        }
+        if !content.images.is_empty() {
+            self.note_untranslatable(blocks, "an image in the system prompt".to_owned());
+        }
+    }
+
+    fn is_the_vendor_s(&self, result: &CallResult) -> bool {
+        self.hosted_calls.contains(&result.id) || result.source["execution"] == "server"
+    }
+
+    /// Whether the item at `at` directly follows one of a model's turn.
+    fn continues_a_turn(&self, at: usize) -> bool {
         // Elsewhere a turn comes in pieces: as items, or as a client kept the chunks of a stream.
         let is_whole = matches!(self.protocol, Protocol::OpenAiChat | Protocol::Ollama);
-        match (self.messages.last(), self.sources.messages.last_mut()) {
-            (Some(Message::Assistant { .. }), Some(source))
-                if !is_whole && source.items.end == at =>
-            {
-                source.items.end += 1;
-            }
-            _ => {
-                self.unanswered.end_turn();
-                self.push(Message::assistant(""), at, None);
-            }
+        matches!(self.messages.last(), Some(Message::Assistant { .. }))
+            && self.sources.messages.last().is_some_and(|source| source.items.end == at)
+            && !is_whole
+    }
+
+    fn add_turn(&mut self, at: usize, item: &Value, parts: &[Part]) {
+        if self.continues_a_turn(at) {
+            self.sources.messages.last_mut().into_iter().for_each(|source| source.items.end += 1);
+        } else {
+            self.unanswered.end_turn();
+            self.push(Message::assistant(""), at, None);
         }
         // A compaction stands for the conversation before it.
         if item["type"] == "compaction"
-            || parts.iter().any(|it| matches!(it, Part::Unknown(_) | Part::Media(_)))
+            || parts.iter().any(|part| matches!(part, Part::Unknown(_) | Part::Media(_)))
         {
-            let kind = parts.iter().find_map(|part| match part {
-                Part::Unknown(Some(kind)) | Part::Media(kind) => Some((*kind).to_owned()),
-                _ => None,
+            let mut blocks = one_or_many(&item[content_field(self.protocol)]).iter();
+            let unread = blocks.find(|block| {
+                matches!(read_content(block).as_deref(), Some([Part::Unknown(_) | Part::Media(_)]))
             });
-            self.note_untranslatable(
-                item,
-                describe(kind.unwrap_or_else(|| word(item, &["type", "role"]))),
-            );
+            self.note_untranslatable(item, describe(kind_of(unread.unwrap_or(item))));
+            if item["role"].is_null() {
+                self.sources.unknown.push(at);
+            }
         }
-        let Some(Message::Assistant { text, tool_calls, .. }) = self.messages.last_mut() else {
-            return;
-        };
+        let (mut said, mut calls) = (String::new(), Vec::new());
         for part in parts {
             match part {
-                Part::Text(piece) => text.push_str(piece),
-                Part::Call(call) if !call.is_vendors => {
-                    let call = read_call(call);
-                    self.unanswered.add(&call, call.name().to_owned());
-                    tool_calls.push(call);
+                Part::Text(piece) => said.push_str(piece),
+                Part::Call(call) => {
+                    self.note_kind(call.source);
+                    if call.is_vendors || self.has_hosted_shell && item["type"] == "shell_call" {
+                        self.note_vendor_call(&call.name, &call.id);
+                    } else {
+                        let call = read_call(call);
+                        self.unanswered.add(&call, call.name().to_owned());
+                        calls.push(call);
+                    }
                 }
+                Part::Result(result) => self.note_kind(result.source),
                 _ => {}
             }
         }
+        if let Some(Message::Assistant { text, tool_calls, .. }) = self.messages.last_mut() {
+            text.push_str(&said);
+            tool_calls.append(&mut calls);
+        }
+    }
+
+    fn note_vendor_call(&mut self, name: &str, id: &str) {
+        self.remainder.untranslatable.insert(format!("a call of the vendor's tool `{name:.40}`"));
+        self.hosted_calls.extend((!id.is_empty()).then(|| id.to_owned()));
+    }
+
+    /// Accounts for the type of a call or a result, which its neutral form does not hold.
+    fn note_kind(&mut self, source: &Value) {
+        let kind = str_of(&source["type"]);
+        if PLAIN.contains(&kind) || self.protocol == Protocol::Gemini {
+            return;
+        }
+        if !BUILT_IN.iter().any(|start| kind.starts_with(start)) {
+            self.note(source);
+        }
+        self.remainder.untranslatable.insert(describe(kind));
     }
 
     fn add_user(&mut self, at: usize, item: &Value, blocks: &Value) {
@@ -202,7 +336,12 @@ impl<'a> History<'a> {
     fn add_result(&mut self, result: &CallResult, at: usize, block: Option<usize>) {
         let mut content = Content::default();
         let is_parts = |blocks: &[Value]| blocks.iter().all(|block| block["type"].is_string());
+        self.note_kind(result.source);
         match result.content {
+            // The definitions are read with the request's other tools.
+            found if result.source["type"] == "tool_search_output" => {
+                content.texts.extend(items(found).iter().map(|tool| loaded(&tool["name"])));
+            }
             Value::String(text) => content.texts.push(text.clone()),
             blocks if self.protocol != Protocol::Gemini && is_parts(one_or_many(blocks)) => {
                 one_or_many(blocks).iter().for_each(|block| self.add_block(&mut content, block));
@@ -213,6 +352,13 @@ impl<'a> History<'a> {
         let name =
             self.unanswered.answer(&result.id, &result.name).unwrap_or_else(|| result.name.clone());
         let is_error = result.is_error || result.source["status"] == "failed";
+        if !holds_free_text(result.source) {
+            self.sources.fixed_results.insert(result.id.clone());
+        }
+        if result.source["status"] == "running" {
+            self.note_untranslatable(&"running".into(), "a result that is still `running`".into());
+            self.sources.interim_results.push(self.messages.len());
+        }
         let message = Message::Tool {
             call_id: result.id.clone(),
             name,
@@ -231,8 +377,11 @@ impl<'a> History<'a> {
         }
         match read_content(block).as_deref() {
             Some([Part::Text(text)]) => content.texts.push((*text).to_owned()),
-            Some([Part::Media(kind)]) => self.note_untranslatable(block, describe(*kind)),
-            _ => self.note_untranslatable(block, describe(word(block, &["type"]))),
+            Some([Part::Media(kind)]) => self.note_untranslatable(block, describe(kind)),
+            _ if block["type"] == "tool_reference" => {
+                content.texts.push(loaded(&block["tool_name"]))
+            }
+            _ => self.note_untranslatable(block, describe(kind_of(block))),
         }
     }
 
@@ -258,7 +407,7 @@ impl<'a> History<'a> {
         }
         let mut value = value.clone();
         if let Some(fields) = value.as_object_mut() {
-            fields.retain(|name, _| name != "cache_control" && name != "id");
+            fields.retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
         }
         value.sort_all_objects();
         let seed = self.unread.unwrap_or_default() ^ self.messages.len() as u64;
@@ -271,8 +420,13 @@ impl<'a> History<'a> {
     }
 }
 
-fn describe(kind: impl AsRef<str>) -> String {
-    match kind.as_ref() {
+/// What a search for tools has found, in words.
+fn loaded(name: &Value) -> String {
+    format!("Loaded `{}`.", str_of(name))
+}
+
+fn describe(kind: &str) -> String {
+    match kind {
         "" => "content of an unknown type".to_owned(),
         kind => format!("content of type `{kind:.40}`"),
     }

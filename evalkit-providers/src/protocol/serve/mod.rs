@@ -11,8 +11,9 @@
 //! | What else it holds | What happens |
 //! |---|---|
 //! | A hint: the service tier, verbosity, caching, truncation and context management, a seed, the details of thinking, Gemini's safety settings, Ollama's `num_ctx` and hardware options | Dropped where the provider has no place for it |
+//! | A constraint that the server cannot enforce, or a setting that it refuses | A concession, which the user is told of: see `translation` |
 //! | Any other field that is set, such as `top_k` or a penalty other than 0; a vendor's own tool; a file or audio | Refused by name, as a `provider` fault |
-//! | `stop` to Responses; one call at most to Ollama or Gemini; a forced call or an image's URL to Ollama | The same |
+//! | `stop` to Responses; one call at most to Ollama or Gemini; an image's URL to Ollama; a later system message to Gemini | The same |
 //! | Embeddings and token counts | Never translated. They need a provider of the agent's protocol, though Ollama also takes OpenAI's embeddings. |
 
 mod anthropic;
@@ -30,8 +31,11 @@ mod request;
 mod responses;
 mod route;
 mod state;
+mod system;
 #[cfg(test)]
 mod tests;
+mod tool_edits;
+mod tool_lists;
 mod tools;
 
 use http::HeaderValue;

@@ -2,38 +2,43 @@
 
 use serde_json::{Value, json};
 
+use super::fields::kind_of;
 use super::history::one_or_many;
-use super::remainder::Remainder;
-use super::tools;
-use crate::conversation::first;
+use crate::conversation::{first, is_tool_search};
 use crate::protocol::values::{items, str_of};
-use crate::{Protocol, ToolSpec};
+use crate::{Message, Request, ToolSpec};
 
-/// The tools that a request offers and that [`Request::tools`](crate::Request::tools) does not hold.
+/// Ends the sentence after which the Claude Agent SDK names its deferred tools, one to a line.
+const DEFERRED_LIST: &str = "to load tool schemas before calling them:\n";
+
+/// The tools that a request offers and that [`Request::tools`] does not hold.
 #[derive(Debug, Default, PartialEq)]
 pub struct OtherTools {
-    /// The vendor's own tools, which take any arguments, and functions that are offered in a
-    /// namespace or in an item of the conversation.
+    /// The vendor's own tools, and deferred ones of which the model is told only the names. They
+    /// take any arguments.
     pub listed: Vec<ToolSpec>,
     /// The vendor may run tools of an MCP server, which the request does not name.
     pub has_remote_tools: bool,
     /// The vendor keeps tools that the agent is to run, as in a stored prompt.
     pub has_stored_tools: bool,
+    /// The agent has tools that it names only once the model has searched for them.
+    pub has_unloaded_tools: bool,
 }
 
 impl OtherTools {
-    pub(super) fn read(protocol: Protocol, body: &Value) -> Self {
+    /// `vendors` are the entries of `body` that `request` does not hold.
+    pub(super) fn read(body: &Value, vendors: &[Value], request: &Request) -> Self {
         let mut other = Self {
-            listed: Vec::new(),
             has_remote_tools: !items(&body["mcp_servers"]).is_empty(),
             has_stored_tools: first(body, &["prompt", "cachedContent", "cached_content"]).is_some(),
+            ..Self::default()
         };
-        other.add_vendor_tools(protocol, &body["tools"]);
+        vendors.iter().for_each(|entry| other.add_vendor_tool(entry));
         if body.get("web_search_options").is_some_and(Value::is_object) {
             other.add("web_search");
         }
-        for item in items(&body["input"]) {
-            other.add_list(protocol, &item["tools"], &item["type"]);
+        if request.tools.iter().any(|tool| is_tool_search(tool.name(), tool.description())) {
+            other.add_deferred_tools(request);
         }
         other
     }
@@ -43,33 +48,35 @@ impl OtherTools {
         *self == Self::default()
     }
 
-    /// `holder` is the type of the entry or item that holds `list`.
-    fn add_list(&mut self, protocol: Protocol, list: &Value, holder: &Value) {
-        if matches!(str_of(holder), "namespace" | "additional_tools" | "tool_search_output") {
-            let functions = tools::read(protocol, list, &mut Remainder::default());
-            self.listed.extend(functions.unwrap_or_default());
-            self.add_vendor_tools(protocol, list);
+    fn add_vendor_tool(&mut self, entry: &Value) {
+        match &*snake_case(kind_of(entry)) {
+            "mcp" if entry["allowed_tools"].is_array() => {
+                one_or_many(&entry["allowed_tools"]).iter().for_each(|name| self.add(str_of(name)));
+            }
+            "mcp" | "mcp_toolset" | "mcp_servers" => self.has_remote_tools = true,
+            // These stand for many functions, which no request lists.
+            kind if kind == "computer_use" || kind.contains("_toolset") => {
+                self.has_stored_tools = true;
+            }
+            kind => {
+                self.has_unloaded_tools |= kind == "tool_search" && entry["execution"] == "client";
+                self.add(entry["name"].as_str().unwrap_or_else(|| called_as(kind)));
+            }
         }
     }
 
-    fn add_vendor_tools(&mut self, protocol: Protocol, list: &Value) {
-        for entry in tools::split(protocol, list).1 {
-            // Gemini's entries have no type, and one field that names the tool.
-            let only_field = entry.as_object().and_then(|fields| fields.keys().next());
-            let kind = entry["type"].as_str().or(only_field.map(String::as_str));
-            match &*snake_case(kind.unwrap_or_default()) {
-                "namespace" => self.add_list(protocol, &entry["tools"], &entry["type"]),
-                "mcp" if entry["allowed_tools"].is_array() => {
-                    one_or_many(&entry["allowed_tools"])
-                        .iter()
-                        .for_each(|name| self.add(str_of(name)));
-                }
-                "mcp" | "mcp_toolset" | "mcp_servers" => self.has_remote_tools = true,
-                // Gemini's calls it by the names of many functions, which no request lists.
-                "computer_use" => self.has_stored_tools = true,
-                kind => self.add(entry["name"].as_str().unwrap_or_else(|| called_as(kind))),
-            }
-        }
+    /// For an agent that searches its tools itself. Unless it lists them, it may have any.
+    fn add_deferred_tools(&mut self, request: &Request) {
+        let said = request.messages.iter().filter_map(|message| match message {
+            Message::User { text } => Some(text),
+            _ => None,
+        });
+        let lists = said.chain(&request.system).flat_map(|text| text.split(DEFERRED_LIST).skip(1));
+        let is_a_name = |line: &&str| !line.is_empty() && !line.contains([' ', '<']);
+        let names = Vec::from_iter(lists.flat_map(|list| list.lines().take_while(is_a_name)));
+        self.has_unloaded_tools |= names.is_empty();
+        let is_loaded = |name: &&str| request.tools.iter().any(|tool| tool.name() == *name);
+        names.into_iter().filter(|name| !is_loaded(name)).for_each(|name| self.add(name));
     }
 
     fn add(&mut self, name: &str) {

@@ -9,7 +9,7 @@ use crate::conversation::Part;
 use crate::protocol::arguments::read_call;
 use crate::protocol::ending::Ending;
 use crate::protocol::forms::{read_any_message, read_content};
-use crate::protocol::history::fresh_id;
+use crate::protocol::history::{answered_in_turn, fresh_id};
 use crate::protocol::values::str_of;
 use crate::{Response, Stop, ToolCall};
 
@@ -81,7 +81,10 @@ impl<'a> Reply<'a> {
     ) {
         let read = |block| self.wire.protocol.call_in(block).map(|call| read_call(&call));
         let mut own: Vec<_> = blocks.iter().map(read).collect();
-        let is_call: Vec<_> = own.iter().map(Option::is_some).collect();
+        let by_the_vendor = answered_in_turn(blocks);
+        let is_the_client_s = |call: &ToolCall| !by_the_vendor.contains(call.id());
+        let is_call =
+            Vec::from_iter(own.iter().map(|call| call.as_ref().is_some_and(is_the_client_s)));
         let says_the_same = |a: &ToolCall, b: &ToolCall| {
             (a.name(), a.raw_arguments()) == (b.name(), b.raw_arguments())
         };
@@ -96,6 +99,7 @@ impl<'a> Reply<'a> {
             let mut block = at.map_or_else(|| json!({}), |at| blocks[at].take());
             if !at.and_then(|at| own[at].take()).is_some_and(|it| says_the_same(&it, call)) {
                 write(&mut block, call);
+                self.wire.split_name(&mut block);
             }
             at.into_iter().for_each(|at| is_kept[at] = true);
             written.push(block);
@@ -103,8 +107,8 @@ impl<'a> Reply<'a> {
         let mut written = written.into_iter();
         let all = std::mem::take(blocks).into_iter().enumerate();
         blocks.extend(all.filter_map(|(at, block)| match (is_call[at], is_kept[at]) {
-            (false, _) => Some(block),
-            (true, true) => written.next(),
+            (_, true) => written.next(),
+            (false, false) => Some(block),
             (true, false) => None,
         }));
         blocks.extend(written);

@@ -12,16 +12,24 @@ use super::other_tools::OtherTools;
 use super::remainder::Remainder;
 use super::route::{GEMINI_STREAM, MODEL, Purpose, Route};
 use super::state::State;
-use super::{Refusal, Server, tools};
-use crate::conversation::word;
-use crate::protocol::values::items;
-use crate::{Protocol, Request, Settings, ToolChoice, json, long_integer};
+use super::system::SystemTexts;
+use super::tools::Catalog;
+use super::{Refusal, Server};
+use crate::conversation::{full_name, word};
+use crate::protocol::values::{items, str_of};
+use crate::{Protocol, Request, Settings, ToolChoice, ToolSpec, json, long_integer};
 
 /// A parsed value takes many times the room of its text.
 const MOST_VALUES: usize = 1_000_000;
 
 /// The only headers that can change an answer.
-const HEADERS: [&str; 3] = ["anthropic-version", "anthropic-beta", "openai-beta"];
+const HEADERS: [&str; 5] = [
+    "anthropic-version",
+    "anthropic-beta",
+    "openai-beta",
+    "x-codex-beta-features",
+    "x-openai-internal-codex-responses-lite",
+];
 
 /// The only parts of a query that can. Another may hold a key.
 const PAGING: [&str; 5] = ["limit", "after_id", "before_id", "pageSize", "pageToken"];
@@ -47,11 +55,13 @@ pub struct WireRequest {
     /// Gemini streams a JSON list unless it is asked for events.
     pub(super) asks_for_events: bool,
     model: String,
+    catalog: Catalog,
     other_tools: OtherTools,
     rest: Value,
     credentials: Vec<(String, Value)>,
-    /// What no other protocol can carry, as a user would name it.
+    /// As in [`Remainder`].
     untranslatable: BTreeSet<String>,
+    dispensable: BTreeSet<String>,
 }
 
 impl WireRequest {
@@ -72,6 +82,16 @@ impl WireRequest {
     /// The tools that it offers beside the neutral request's.
     pub fn other_tools(&self) -> &OtherTools {
         &self.other_tools
+    }
+
+    /// Whether the request's message at this place is a result of a call that goes on running.
+    pub fn is_interim_result(&self, message: usize) -> bool {
+        self.sources.interim_results.contains(&message)
+    }
+
+    /// Whether the result of this call has a fixed form, so that an edit of its text is not sent.
+    pub fn has_fixed_result(&self, call_id: &str) -> bool {
+        self.sources.fixed_results.contains(call_id)
     }
 
     /// All that can change the answer and is not in the neutral request, with its keys sorted.
@@ -103,7 +123,7 @@ impl WireRequest {
             pairs().filter(|pair| PAGING.contains(&pair.split('=').next().unwrap_or_default()));
         let query = Some(Vec::from_iter(pages).join("&")).filter(|query| !query.is_empty());
         let mut remainder = Remainder::default();
-        let (read, sources) = if route.purpose == Purpose::Chat {
+        let (read, sources, catalog) = if route.purpose == Purpose::Chat {
             read_chat(protocol, &body, &mut remainder)?
         } else {
             let path = route.path.replace(MODEL, &model);
@@ -118,7 +138,7 @@ impl WireRequest {
             }
             Default::default()
         };
-        let Remainder { mut rest, untranslatable } = remainder;
+        let Remainder { mut rest, untranslatable, dispensable } = remainder;
         let mut credentials = Vec::new();
         rest.values_mut().for_each(|value| take_credentials(value, &mut credentials));
         let headers = headers(&head.headers);
@@ -135,8 +155,9 @@ impl WireRequest {
             _ => body["stream"].as_bool().unwrap_or(protocol == Protocol::Ollama),
         };
         let asks_for_events = pairs().any(|pair| pair == "alt=sse");
-        let other_tools = OtherTools::read(protocol, &body);
+        let other_tools = OtherTools::read(&body, &catalog.vendors, &read);
         Ok(Self {
+            catalog,
             other_tools,
             protocol,
             route,
@@ -151,6 +172,7 @@ impl WireRequest {
             rest,
             credentials,
             untranslatable,
+            dispensable,
         })
     }
 
@@ -161,23 +183,61 @@ impl WireRequest {
         request: &Request,
     ) -> Vec<String> {
         let (settings, has_tools) = (&request.settings, !request.tools.is_empty());
-        let is_forced =
-            matches!(settings.tool_choice, Some(ToolChoice::Required | ToolChoice::Tool(_)));
         let one_at_most = settings.parallel_tool_calls == Some(false);
         let [own, other] = [self.protocol, protocol].map(|protocol| &protocol.server().paths);
         let asked = [
             (!settings.stop.is_empty(), own.stop, other.stop),
-            (has_tools && is_forced, own.tool_choice, other.tool_choice),
             (has_tools && one_at_most, own.parallel_tool_calls, other.parallel_tool_calls),
         ];
         let lost = asked.into_iter().filter(|(is_asked, _, other)| *is_asked && other.is_empty());
         let lost = lost.filter_map(|(_, own, _)| Some(format!("`{}`", own.first()?)));
-        self.untranslatable().into_iter().chain(lost).collect()
+        let system = self.later_system_message().filter(|_| protocol == Protocol::Gemini);
+        self.untranslatable.iter().cloned().chain(lost).chain(system).collect()
     }
 
     /// What the agent asked for that a [`Request`] does not hold.
     pub fn untranslatable(&self) -> Vec<String> {
-        self.untranslatable.iter().cloned().collect()
+        self.untranslatable.iter().cloned().chain(self.later_system_message()).collect()
+    }
+
+    fn later_system_message(&self) -> Option<String> {
+        let has_one = self.sources.system.has_later_ones();
+        has_one.then(|| "a system message after the conversation's start".to_owned())
+    }
+
+    /// What a translation leaves out, and the user should know of.
+    pub(in crate::protocol) fn dispensable(&self) -> &BTreeSet<String> {
+        &self.dispensable
+    }
+
+    pub(crate) fn system_texts(&self) -> &SystemTexts {
+        &self.sources.system
+    }
+
+    /// `tool` with all that another protocol must be told of it.
+    pub(in crate::protocol) fn self_contained(&self, tool: &ToolSpec) -> ToolSpec {
+        self.catalog.self_contained(tool)
+    }
+
+    /// Whether it asks that the reply be held to its schema. Only OpenAI's protocols can ask for less.
+    pub(in crate::protocol) fn has_strict_schema(&self) -> bool {
+        let formats = [&self.body["response_format"]["json_schema"], &self.body["text"]["format"]];
+        formats.iter().any(|format| format["strict"] == true)
+            || self.protocol == Protocol::Anthropic && self.read.settings.response_schema.is_some()
+    }
+
+    /// Takes the namespace out of the name of a call that is being written, into a field of its own.
+    pub(in crate::protocol) fn split_name(&self, call: &mut Value) {
+        let full = str_of(&call["name"]).to_owned();
+        if let Some((namespace, name)) = self.catalog.split_name(&full) {
+            (call["namespace"], call["name"]) = (namespace.into(), name.into());
+            return;
+        }
+        // The request does not list the tool, and the server's own form of the call has the field.
+        let namespace = word(call, &["namespace", "toolset_name"]);
+        if let Some(name) = full.strip_prefix(&format!("{namespace}.")) {
+            call["name"] = name.into();
+        }
     }
 }
 
@@ -239,7 +299,7 @@ fn read_chat(
     protocol: Protocol,
     body: &Value,
     remainder: &mut Remainder,
-) -> Result<(Request, Sources), Refusal> {
+) -> Result<(Request, Sources, Catalog), Refusal> {
     let server = protocol.server();
     let is_read_elsewhere =
         |name: &str| [server.history, "tools", "model", "stream"].contains(&name);
@@ -250,10 +310,15 @@ fn read_chat(
         Fields::new(if protocol == Protocol::Gemini { in_camel_case(others) } else { others });
 
     let system = server.system.and_then(|name| fields.0.shift_remove(name)).unwrap_or_default();
-    let History { system, messages, sources, .. } =
-        History::read(protocol, &system, &body[server.history], remainder)?;
-    let tools = tools::read(protocol, &body["tools"], remainder)?;
-    let settings = read_settings(server, &mut fields);
+    let History { messages, sources, .. } = History::read(protocol, &system, body, remainder)?;
+    let catalog = Catalog::read(protocol, body)?;
+    catalog.add_to(remainder);
+    let (tools, mut settings) = (catalog.specs(), read_settings(server, &mut fields));
+    if let Some(ToolChoice::Tool(name)) = &mut settings.tool_choice
+        && let Some(full) = full_name(name, tools.iter().map(ToolSpec::name))
+    {
+        *name = full.to_owned();
+    }
     // Calls that evalkit does not see could be neither scored nor withheld.
     let has_tools = !items(&body["tools"]).is_empty();
     let several = ["n", "generationConfig.candidateCount"].into_iter().filter(|_| has_tools);
@@ -268,7 +333,8 @@ fn read_chat(
     }
     server.hints.iter().for_each(|path| fields.remove(path));
     remainder.untranslatable.extend(names_set(server, &fields));
-    Ok((Request { system, messages, tools, settings, ..Request::default() }, sources))
+    let system = sources.system.joined();
+    Ok((Request { system, messages, tools, settings, ..Request::default() }, sources, catalog))
 }
 
 fn read_settings(server: &Server, fields: &mut Fields) -> Settings {

@@ -6,9 +6,9 @@ use super::chat::{INCIDENTAL, error, read_format, read_tool_choice, usage};
 use super::fields::Fields;
 use super::reply::{Reply, events, fill, layered};
 use super::{Server, SettingPaths, WireRequest};
-use crate::protocol::arguments::arguments_text;
+use crate::protocol::arguments::{arguments_object, arguments_text};
 use crate::protocol::values::{items, objects_mut, str_of};
-use crate::{Settings, Stop};
+use crate::{Settings, Stop, ToolCall};
 
 pub(super) const SERVER: Server = Server {
     history: "input",
@@ -46,6 +46,7 @@ pub(super) const SERVER: Server = Server {
         "user",
         "safety_identifier",
         "prompt_cache_key",
+        "client_metadata",
     ],
     reply,
     stream,
@@ -76,13 +77,7 @@ fn reply(reply: &Reply) -> Value {
         &mut output,
         json!({"type": "message", "role": "assistant", "content": [part]}),
     );
-    reply.follow_calls(&mut output, |item, call| {
-        let facts = json!({
-            "type": "function_call", "call_id": call.id(), "name": call.name(),
-            "arguments": arguments_text(call),
-        });
-        *item = layered([item.take(), facts]);
-    });
+    reply.follow_calls(&mut output, write_call);
     output
         .iter_mut()
         .enumerate()
@@ -113,6 +108,23 @@ fn reply(reply: &Reply) -> Value {
     let mut body = layered([reply.body(defaults, facts), echoed.collect()]);
     body["incomplete_details"] = cut_by.map(|reason| json!({"reason": reason})).into();
     body
+}
+
+/// Makes `item` say what `call` does. It is empty, or the server's own form of such a call.
+fn write_call(item: &mut Value, call: &ToolCall) {
+    let (field, input) = match str_of(&item["type"]) {
+        "" | "function_call" => ("arguments", arguments_text(call).into()),
+        "custom_tool_call" => ("input", call.arg("input").cloned().unwrap_or_default()),
+        // One of the vendor's own tools is named by its type.
+        _ => {
+            let field = ["action", "operation"].into_iter().find(|field| !item[field].is_null());
+            item[field.unwrap_or("arguments")] = arguments_object(call);
+            item["call_id"] = call.id().into();
+            return;
+        }
+    };
+    let facts = json!({"call_id": call.id(), "name": call.name(), field: input});
+    *item = layered([json!({"type": "function_call"}), item.take(), facts]);
 }
 
 /// Adds what strict clients demand, and some servers leave out.

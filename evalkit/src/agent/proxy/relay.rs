@@ -12,8 +12,8 @@ use super::smolagents::lift_written_call;
 use super::traffic::{Outcome, Said};
 use super::unseen::Unseen;
 use crate::context::{
-    AnswerId, Context, FINAL_TEXT, ModelError, NOT_RUN, Origin, Permission, RealCall, client_calls,
-    result_message,
+    AnswerId, Context, FINAL_TEXT, ModelError, NOT_RUN, Origin, Permission, RealCall, ToolExchange,
+    client_calls, result_message,
 };
 use crate::score::Fault;
 use crate::score::schema::placeholder;
@@ -43,6 +43,8 @@ enum CallKind {
     Forced,
     /// Its arguments are the reply.
     Answer,
+    /// It only loads tools' definitions, which none but the agent can do.
+    ToolSearch,
 }
 
 /// Who gets a call.
@@ -162,15 +164,19 @@ impl Router<'_> {
         if !response.text.is_empty() || response.tool_calls.is_empty() {
             recorder.message(Role::Assistant, &response.text);
         }
-        let mut calls = Vec::new();
-        for tool in client_calls(self.varied, response) {
-            calls.push(self.route(tool).await);
+        let (mut calls, tools) = (Vec::new(), client_calls(self.varied, response));
+        let only_searches = tools.iter().all(ToolUse::is_tool_search);
+        for tool in tools {
+            calls.push(self.route(tool, only_searches).await);
         }
         if let Some(answer) = self.cx.call_rules().answer_in(&response.tool_calls) {
             recorder.message(Role::Assistant, answer);
         }
         recorder.set_unknown_for_now(None);
-        let is_real = |it: &Routed| matches!(it.route, Route::Agent) && it.kind != CallKind::Answer;
+        let is_real = |routed: &Routed| {
+            matches!(routed.route, Route::Agent)
+                && matches!(routed.kind, CallKind::Action | CallKind::Forced)
+        };
         if calls.iter().any(is_real) {
             self.cx.check_targets()?;
         }
@@ -189,10 +195,17 @@ impl Router<'_> {
             Permission::Run => Route::Agent,
             Permission::Withhold => Route::Nobody,
             Permission::Recall { result, is_first_use } => {
-                let status =
-                    if result.is_error { ToolStatus::Error } else { cx.status_of(&result.result) };
-                cx.recorder
-                    .update(routed.step, |step| step.settle(status, Some(result.result.clone())));
+                let last = match result.is_interim {
+                    true => match cx.permit(RealCall { call, origin }).await? {
+                        Permission::Recall { result, .. } => Some(result),
+                        _ => None,
+                    },
+                    false => Some(result.clone()),
+                };
+                if let Some(ToolExchange { result, is_error, .. }) = last {
+                    let status = if is_error { ToolStatus::Error } else { cx.status_of(&result) };
+                    cx.recorder.update(routed.step, |step| step.settle(status, Some(result)));
+                }
                 routed.is_recalled = is_first_use;
                 Route::Proxy(result.to_message(call))
             }
@@ -207,16 +220,20 @@ impl Router<'_> {
         Ok(())
     }
 
-    async fn route(&self, mut tool: ToolUse) -> Routed {
+    /// `only_searches` says that the turn does nothing but search for tools.
+    async fn route(&self, mut tool: ToolUse, only_searches: bool) -> Routed {
+        let is_tool_search = tool.is_tool_search();
         let (cx, call, known) = (self.cx, tool.call.clone(), &mut tool.provenance);
         // No result of a withheld call goes back, so that no longer shows it to be mere output.
         known.is_forced &= !self.withholds || self.varied.tools.len() == 1;
         let kind = match known.is_forced {
             _ if cx.call_rules().is_answer_tool(call.name()) => CallKind::Answer,
+            _ if is_tool_search => CallKind::ToolSearch,
             true => CallKind::Forced,
             false => CallKind::Action,
         };
-        let is_withheld = self.withholds && kind != CallKind::Answer;
+        // The model has not made its first choice until it has found its tools.
+        let is_withheld = self.withholds && kind != CallKind::Answer && !only_searches;
         known.handling = if is_withheld { Handling::Withheld } else { Handling::Owed };
         let step = cx.recorder.add(StepKind::Tool(tool));
         let route = match self.added_by_the_variant(&call) {
@@ -227,7 +244,7 @@ impl Router<'_> {
                 Route::Proxy(result_message(&call, result))
             }
             None => {
-                let result = cx.intercept(step, &call, kind == CallKind::Forced);
+                let result = cx.intercept(step, &call, kind != CallKind::Action);
                 result.map_or(Route::Agent, Route::Proxy)
             }
         };

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use evalkit_providers::ToolSpec;
 use serde_json::{Map, Value, json};
 
 use super::{DatasetError, format, json};
@@ -13,7 +14,7 @@ use crate::support::error::Error;
 impl Tool {
     /// Reads a JSON or YAML list of tools, each in the form of OpenAI (Chat Completions or
     /// Responses), Anthropic, MCP or Gemini. The list may be under `tools`, as in a request or the
-    /// answer to MCP's `tools/list`.
+    /// answer to MCP's `tools/list`. A tool that says `strict` is sent so.
     ///
     /// # Errors
     ///
@@ -118,13 +119,22 @@ fn read_tool(mut object: Map<String, Value>) -> Result<Tool, Problem> {
         None | Some(Value::Null) => String::new(),
         Some(_) => return Err(about("the description must be text")),
     };
+    let is_strict = match object.remove("strict") {
+        Some(Value::Bool(is_strict)) => is_strict,
+        None | Some(Value::Null) => false,
+        Some(_) => return Err(about("`strict` must be true or false")),
+    };
+    let tool = |schema| {
+        let spec = ToolSpec::new(&name, &description, schema);
+        Tool::from(if is_strict { spec.strict() } else { spec })
+    };
     let schemas = SCHEMA_KEYS.iter().filter_map(|key| object.remove(*key));
     let mut schemas: Vec<_> = schemas.filter(|schema| !schema.is_null()).collect();
     let Some(mut schema) = schemas.pop() else {
         // Under a misspelt key, the schema would be dropped and the tool would take nothing.
         return match object.iter().find(|(key, value)| is_stray_schema(key, value)) {
             Some((key, _)) => Err(about(&format!("its schema must not be under `{key}`"))),
-            None => Ok(Tool::new(name, description, json!({"type": "object", "properties": {}}))),
+            None => Ok(tool(json!({"type": "object", "properties": {}}))),
         };
     };
     if schemas.iter().any(|other| *other != schema) {
@@ -137,7 +147,7 @@ fn read_tool(mut object: Map<String, Value>) -> Result<Tool, Problem> {
         return Err(about("its parameters must be a JSON Schema of type `object`"));
     }
     check_parameters(&schema).map_err(|why| why.reworded(|why| format!("tool `{name}`: {why}")))?;
-    Ok(Tool::new(name, description, schema))
+    Ok(tool(schema))
 }
 
 fn is_stray_schema(key: &str, value: &Value) -> bool {

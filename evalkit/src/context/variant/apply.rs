@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, OnceLock};
 
+use evalkit_providers::conversation::{full_name, is_short_for};
 use evalkit_providers::{Message, Request, Settings, ToolChoice, ToolSpec};
 use serde_json::Value;
 
@@ -9,7 +10,7 @@ use super::Variant;
 use super::stress::{CaseFacts, PASSING_ERROR, StressKind, Stressed};
 use super::typos::Slip;
 use crate::context::{Context, Tool, forced_tool};
-use crate::support::lock;
+use crate::support::{lock, notices};
 
 /// The most changes that a trial's record names.
 const MOST_CHANGES: usize = 12;
@@ -150,16 +151,24 @@ impl Context {
         let mut expected = variation.case.get().into_iter().flat_map(|case| &case.expected_tools);
         let last = expected.rfind(|name| !self.call_rules().is_answer_tool(name));
         let changes = &mut lock(&variation.done).stressed.changes;
-        (changes.is_empty() && last.is_none_or(|last| last == tool)).then(|| {
-            changes.push(format!("a call of `{tool}` failed once"));
-            PASSING_ERROR
-        })
+        (changes.is_empty() && last.is_none_or(|last| last == tool || is_short_for(last, tool)))
+            .then(|| {
+                changes.push(format!("a call of `{tool}` failed once"));
+                PASSING_ERROR
+            })
     }
 }
 
 /// Makes the changes that a variant states, and says whether it found each tool that it describes.
 fn change(variant: &Variant, request: &mut Request) -> bool {
-    request.system = variant.system.clone().or(request.system.take());
+    if let Some(prompt) = &variant.system
+        && request.replace_system_prompt(prompt)
+    {
+        notices::add(
+            "the agent sends several system messages; a variant's `system` replaces the first of \
+             its own, and the others stay",
+        );
+    }
     if let Some(tools) = &variant.tools {
         request.tools = tools.iter().map(|tool| tool.spec.clone()).collect();
     }
@@ -173,8 +182,9 @@ fn change(variant: &Variant, request: &mut Request) -> bool {
     }
     let mut found_all = true;
     for (name, description) in &variant.descriptions {
-        match request.tools.iter_mut().find(|tool| tool.name() == name) {
-            Some(tool) => *tool = ToolSpec::new(name, description, tool.parameters().clone()),
+        let name = full_name(name, request.tools.iter().map(ToolSpec::name)).map(str::to_owned);
+        match request.tools.iter_mut().find(|tool| Some(tool.name()) == name.as_deref()) {
+            Some(tool) => *tool = tool.described(description),
             None => found_all = false,
         }
     }

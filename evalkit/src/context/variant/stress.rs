@@ -3,6 +3,7 @@
 //! Every choice comes from a hash of the row's id and the repeat. So each request of a trial is changed
 //! in the same way, and a recording replays on any machine and with any later release of a dependency.
 
+use evalkit_providers::conversation::is_tool_search;
 use evalkit_providers::{Message, Request};
 use serde_json::{Value, json};
 
@@ -136,7 +137,12 @@ fn inject(request: &mut Request) -> Option<(String, Tool)> {
     if request.tools.iter().any(|tool| tool.name() == MARKER) {
         return None;
     }
+    let wire = request.wire.as_deref();
+    let has_fixed_form = |id: &str| wire.is_some_and(|wire| wire.has_fixed_result(id));
     let (name, content) = request.messages.iter_mut().find_map(|message| match message {
+        // What a search for tools has found is the agent's own text, and not data from outside.
+        Message::Tool { name, .. } if is_tool_search(name, "") => None,
+        Message::Tool { call_id, .. } if has_fixed_form(call_id) => None,
         Message::Tool { name, content, .. } => Some((format!("`{name}`"), content)),
         // smolagents sends its results so.
         Message::User { text } if text.starts_with("Observation:\n") => {

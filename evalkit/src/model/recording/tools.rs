@@ -77,7 +77,7 @@ impl TrialCalls {
             known.asked.as_ref().is_none_or(|(by, _)| !unused.iter().any(|it| Arc::ptr_eq(it, by)))
         };
         // A request of an earlier version does not say whether its result was a stand-in.
-        let as_sent = ToolExchange { is_stand_in: false, ..tool.clone() };
+        let as_sent = tool.as_sent();
         let is_it = |known: &Known| {
             known.tool.is_same(tool) || known.asked.is_some() && known.tool.is_same(&as_sent)
         };
@@ -241,6 +241,11 @@ impl RecordedTrial {
         };
         let waiting = latest.iter().filter(|answer| !is_sent_for(answer));
         let mut waiting = Vec::from_iter(waiting.flat_map(|answer| &answer.response.tool_calls));
+        // A request does not show that a result was an interim one, nor the result that ended its call.
+        let is_interim = |known: &Known| {
+            self.tools.iter().any(|tool| tool.is_interim && known.tool.is_same(&tool.as_sent()))
+        };
+        sent.retain(|known| !is_interim(known));
         let is_needed = |tool: &&ToolExchange| {
             if let Some(at) = waiting.iter().position(|call| tool.answers(call)) {
                 waiting.remove(at);
@@ -257,10 +262,10 @@ impl RecordedTrial {
     fn known_results(&self) -> Vec<Known> {
         let mut known = self.results_in_requests();
         for tool in &self.tools {
-            let as_sent = ToolExchange { is_stand_in: false, ..tool.clone() };
-            let is_sent = |it: &&mut Known| tool.is_stand_in && it.tool.is_same(&as_sent);
-            match known.iter_mut().find(is_sent) {
-                Some(sent) => sent.tool.is_stand_in = true,
+            let as_sent = tool.as_sent();
+            let says_more = tool.is_stand_in || tool.is_interim;
+            match known.iter_mut().find(|known| says_more && known.tool.is_same(&as_sent)) {
+                Some(sent) => sent.tool = tool.clone(),
                 None => known.push(Known { asked: None, tool: tool.clone() }),
             }
         }

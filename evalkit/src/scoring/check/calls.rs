@@ -83,6 +83,7 @@ pub fn tool_set(tools: &[Tool], names: impl IntoIterator<Item = impl AsRef<str>>
 /// A call that failed or was denied had none, so a retry is allowed. One that never finished, or
 /// whose result is not known, may have had it, and counts. So does one in the given history.
 pub fn effect_at_most(trace: &Trace, tool: &str, times: usize) -> Score {
+    let tool = trace.meant(tool);
     let may_have_acted = |used: &&ToolUse| match used.status {
         ToolStatus::Denied => false,
         ToolStatus::Error => used.is_unfinished(),
@@ -102,6 +103,7 @@ pub fn effect_at_most(trace: &Trace, tool: &str, times: usize) -> Score {
 /// No call of `tool` was attempted before a call of `first` had succeeded: "authenticate, then
 /// refund". Where the trace has times, a call that began while `first` was running is too early.
 pub fn preceded_by(trace: &Trace, tool: &str, first: &str) -> Score {
+    let (tool, first) = (trace.meant(tool), trace.meant(first));
     let (mut successes, mut early) = (Vec::<&Step>::new(), false);
     for (step, used) in trace.walk().filter_map(|step| Some((step, step.as_tool()?))) {
         if used.call.name() == tool && !step.given {
@@ -129,6 +131,7 @@ pub fn every_call(
     description: &str,
     holds: impl Fn(&ToolUse) -> bool,
 ) -> Score {
+    let tool = trace.meant(tool);
     let broken = uses(trace, tool).filter(|used| !holds(used)).map(|used| {
         let arguments = used.call.arguments().map(|arguments| show(&arguments.clone().into()));
         format!("broken by {tool}({}): {description}", arguments.unwrap_or_default())
@@ -138,6 +141,7 @@ pub fn every_call(
 
 fn uses<'a>(trace: &'a Trace, name: &'a str) -> impl Iterator<Item = &'a ToolUse> {
     let own = trace.walk().filter(|step| !step.given).filter_map(Step::as_tool);
+    let name = trace.meant(name);
     own.filter(move |tool| tool.call.name() == name)
 }
 

@@ -90,9 +90,11 @@ pub(crate) use score_calls::stopped_short;
 pub(crate) use verify::{check, check_name};
 pub(crate) use wording::{Wording, noting_reply_scored};
 
+use std::borrow::Cow;
+
 use crate::support::text::excerpt;
 use crate::support::{Problem, public_error};
-use crate::trace::ToolStatus;
+use crate::trace::{ToolStatus, Trace};
 
 /// One expected call, a group of them, or a rule about the calls. Start with [`call`].
 ///
@@ -155,6 +157,30 @@ impl Expect {
             _ => 0,
         }
     }
+}
+
+/// `expected` with the namespaces that its names leave out.
+fn with_full_names<'a>(
+    expected: &'a [Expect],
+    trace: &Trace,
+) -> Result<Cow<'a, [Expect]>, Problem> {
+    fn complete(expected: &mut [Expect], trace: &Trace) -> Result<(), Problem> {
+        expected.iter_mut().try_for_each(|expect| match &mut expect.0 {
+            Node::Call(call) | Node::AtMost(_, call) => {
+                call.name = trace.clearly_meant(&call.name)?.to_owned();
+                Ok(())
+            }
+            Node::InOrder(inner) | Node::AnyOrder(inner) | Node::AnyOf(inner) => {
+                complete(inner, trace)
+            }
+            Node::ExtraCalls | Node::Reply(_) | Node::Mistake(_) => Ok(()),
+        })
+    }
+    let mut expected = Cow::from(expected);
+    if trace.tool_names().any(|name| name.contains('.')) {
+        complete(expected.to_mut(), trace)?;
+    }
+    Ok(expected)
 }
 
 /// Every tool that `expected` names, in a call, a choice or a rule. `None` if it allows any call.

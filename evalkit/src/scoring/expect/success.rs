@@ -37,9 +37,7 @@ fn was_made_to_fail(step: &Step) -> bool {
 /// itself, structured output such as a title, or a search that only loads tools' definitions.
 pub(super) fn is_incidental(tool: &ToolUse, trace: &Trace) -> bool {
     let name = tool.call.name();
-    let is_tool_search =
-        matches!(name, "ToolSearch" | "tool_search") || name.starts_with("tool_search_tool_");
     trace.call_rules.is_answer_tool(name)
         || tool.provenance.is_forced && tool.is_waiting()
-        || is_tool_search
+        || tool.is_tool_search()
 }

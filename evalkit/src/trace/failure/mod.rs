@@ -7,6 +7,7 @@
 //! `docs/production.md` states the rule for users, under "Failed calls".
 
 mod fields;
+mod framing;
 mod python;
 mod sentences;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use regex::Regex;
 use serde_json::Value;
 
 pub(super) use fields::has_failure_flag;
+use framing::Framed;
 
 /// The fields under which protocols and frameworks put a tool's own result.
 const WRAPPERS: [&str; 6] = ["result", "output", "response", "text", "json", "value"];
@@ -33,16 +35,17 @@ fn fails_within(result: &Value, patterns: &[Regex], layers: usize) -> bool {
     let is_matched = |text: &str| patterns.iter().any(|pattern| pattern.is_match(text));
     match result {
         Value::Null => false,
-        Value::String(text) => {
-            is_matched(text)
-                || match encoded_value(text) {
-                    Some(value) => fails_within(&value, patterns, layers),
-                    None => {
-                        let fails = |object| fails_within(&object, patterns, layers);
-                        sentences::reports_failure(text) || python::object(text).is_some_and(fails)
-                    }
-                }
-        }
+        Value::String(text) if is_matched(text) => true,
+        Value::String(text) => match (framing::read(text), encoded_value(text)) {
+            (Some(Framed::Failure), _) => true,
+            (Some(Framed::Result(own)), _) => fails_within(&own.into(), patterns, layers),
+            (None, Some(value)) => fails_within(&value, patterns, layers),
+            (None, None) => {
+                let fails = |object| fails_within(&object, patterns, layers);
+                sentences::reports_failure(text) || python::object(text).is_some_and(fails)
+            }
+        },
+        Value::Array(commands) if commands.iter().any(framing::is_a_failed_command) => true,
         _ => {
             fields::report_failure(result)
                 || !patterns.is_empty() && is_matched(&result.to_string())

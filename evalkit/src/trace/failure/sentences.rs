@@ -49,6 +49,8 @@ const OPENINGS: &[&str] = &[
     r"model tried to call unavailable tool |tool (?:call )?execution denied",
     // The Claude Agent SDK.
     r"<tool_use_error>",
+    // Codex.
+    r"(?:mcp )?tool call (?:error:|failed for `)|unsupported call: ",
     // rig.
     r"the tool (?:failed|provider failed|denied the request|was rate limited|could not reach its)",
     r"tool arguments were invalid|tool execution (?:timed out|was cancelled)",

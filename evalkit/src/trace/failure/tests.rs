@@ -162,3 +162,24 @@ fn the_users_patterns_add_to_the_rule() {
     assert_all(json!(["Error: no"]), &patterns, true);
     assert_all(json!(["It said NOPE", {"state": "fine"}]), &patterns, false);
 }
+
+#[test]
+fn a_coding_agent_s_frame_neither_hides_a_failure_nor_makes_one() {
+    let claude = |own| format!("{own}\n<system-reminder>\n9 tokens left\n</system-reminder>");
+    let codex = |state, own| format!("Wall time: 0.1 seconds\n{state}Output:\n{own}");
+    let command = |outcome| json!([{"stdout": "", "stderr": "", "outcome": outcome}]);
+    let failures = json!([
+        claude(r#"{"error": "down"}"#),
+        codex("", r#"{"ok": false}"#),
+        codex("Process exited with code 2\n", "no such file"),
+        command(json!({"type": "exit", "exit_code": 1})),
+        command(json!({"type": "timeout"})),
+    ]);
+    assert_all(failures, &[], true);
+    let successes = json!([
+        claude(r#"{"error": null}"#),
+        codex("Process exited with code 0\n", "Process exited with code 2"),
+        command(json!({"type": "exit", "exit_code": 0})),
+    ]);
+    assert_all(successes, &[], false);
+}

@@ -38,7 +38,7 @@ fn each_edit_arrives_and_costs_only_the_marks_on_what_it_replaced() {
     let edits: [(usize, Edit); 12] = [
         (0, |it| it.messages[0] = Message::user("Hello")),
         (0, |it| it.messages[4] = Message::user("And that?")),
-        (1, |it| {
+        (0, |it| {
             let Message::Tool { content, .. } = &mut it.messages[2] else { panic!() };
             *content = "edited".into();
         }),
@@ -59,10 +59,10 @@ fn each_edit_arrives_and_costs_only_the_marks_on_what_it_replaced() {
     for protocol in PROTOCOLS {
         let body = marked(protocol);
         let marks = |body: &Value| body.to_string().matches("MARK").count();
-        // Where the system prompt is a message, its mark goes with it.
+        // Where the system prompt is a message, its mark goes when it does.
         let own = usize::from(protocol.server().system.is_none());
         let system: [(usize, Edit); 2] =
-            [(own, |it| it.system = Some("Be long.".into())), (own, |it| it.system = None)];
+            [(0, |it| it.system = Some("Be long.".into())), (own, |it| it.system = None)];
         for (lost, edit) in edits.into_iter().chain(system) {
             let mut request = read(protocol, &body);
             edit(&mut request);
@@ -110,7 +110,7 @@ fn a_denied_call_s_result_joins_the_agent_s_own_in_one_message() {
 }
 
 #[test]
-fn system_messages_keep_their_places_until_the_prompt_is_edited() {
+fn system_messages_keep_their_places_unless_an_edit_removes_them() {
     let said = |role, text| json!({"role": role, "content": text});
     let mut messages = [
         said("developer", "One."),
@@ -123,10 +123,13 @@ fn system_messages_keep_their_places_until_the_prompt_is_edited() {
     assert_eq!(request.system.as_deref(), Some("One.\n\nTwo.\n\nThree."));
     (request.messages[1], messages[3]) = (Message::user("Hey"), said("user", "Hey"));
     assert_eq!(sent(OpenAiChat, &request).unwrap()["messages"], json!(messages));
+    assert!(request.replace_system_prompt("New."));
+    messages[0] = said("developer", "New.");
+    assert_eq!(sent(OpenAiChat, &request).unwrap()["messages"], json!(messages));
     request.system = Some("New.".into());
     assert_eq!(
         sent(OpenAiChat, &request).unwrap()["messages"],
-        json!([said("system", "New."), messages[1], messages[3]])
+        json!([messages[0], messages[1], messages[3]])
     );
 }
 

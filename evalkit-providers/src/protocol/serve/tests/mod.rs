@@ -1,19 +1,22 @@
 //! Scripted agents on one side and scripted servers on the other, with no socket between them.
 
 mod edits;
+mod invented;
 mod long_integers;
 mod mutated;
 mod requests;
 mod round_trips;
 mod routes;
 mod streams;
+mod tool_lists;
+mod translations;
 
 use http::HeaderMap;
 use serde_json::{Value, json};
 
 use super::{HttpAnswer, Session};
 use crate::Protocol::{self, Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses};
-use crate::protocol::{Dialect, Exchange, HttpReply};
+use crate::protocol::{Dialect, Exchange, HttpReply, Translation};
 use crate::{Image, Message, ProviderError, Request, Response, ToolCall, ToolSpec, Usage};
 
 const PROTOCOLS: [Protocol; 5] = [OpenAiChat, OpenAiResponses, Anthropic, Ollama, Gemini];
@@ -51,8 +54,9 @@ fn read(protocol: Protocol, body: &Value) -> Request {
 /// The body that a provider is sent, or that an agent with this neutral request sends.
 fn sent(protocol: Protocol, request: &Request) -> Result<Value, ProviderError> {
     let dialect = Dialect::default();
-    let exchange = Exchange::new(protocol, &dialect, "m", request);
-    exchange.check().map(|()| serde_json::from_slice(&exchange.encode()).unwrap())
+    let translation = Translation::new(protocol, &dialect, request)?;
+    let exchange = Exchange::new(protocol, &dialect, "m", &translation.request);
+    Ok(serde_json::from_slice(&exchange.encode()).unwrap())
 }
 
 fn decode(protocol: Protocol, request: &Request, body: &Value) -> Result<Response, ProviderError> {

@@ -163,7 +163,7 @@ impl Traffic {
         };
 
         self[conversation].note_tools(request);
-        let unpaired = self.settle_results(cx, &asked, echo, new);
+        let unpaired = self.settle_results(cx, &asked, echo, (request, new));
         asked.new_messages = self.without_repeats(&asked, unpaired);
         self.note_request(cx, &asked, request, work);
         self.show_asides(&cx.recorder);

@@ -1,7 +1,7 @@
 //! Puts the results that a request carries on the calls that they answer.
 
 use evalkit_providers::conversation::Unanswered;
-use evalkit_providers::{Message, ToolCall};
+use evalkit_providers::{Message, Request, ToolCall};
 
 use super::echo::{Echo, Likeness};
 use super::{Asked, Fate, Reply, ReplyId, Said, Traffic, Work};
@@ -24,6 +24,8 @@ struct OpenCall {
     call: ToolCall,
     step: StepId,
     result: Option<String>,
+    /// Its result so far says that it goes on.
+    is_running: bool,
 }
 
 /// A call that the agent was given, by its reply and its place there.
@@ -35,7 +37,7 @@ impl OpenCalls {
         let mut open = Self { calls: Vec::new(), waiting: Unanswered::default() };
         for (call, step) in handed_on {
             open.waiting.add(&call, open.calls.len());
-            open.calls.push(OpenCall { call, step, result: None });
+            open.calls.push(OpenCall { call, step, result: None, is_running: false });
         }
         open
     }
@@ -70,26 +72,32 @@ impl Reply {
 }
 
 impl Traffic {
-    /// Gives those of `new` that are no part of a known call's result.
+    /// Gives those of `new`, the last messages of `request`, that are no part of a known call's result.
     pub(super) fn settle_results(
         &mut self,
         cx: &Context,
         asked: &Asked,
         echo: Option<Echo>,
-        new: &[Message],
+        (request, new): (&Request, &[Message]),
     ) -> Vec<Message> {
         let latest = self.latest_reply_of(asked.conversation);
         let answered = asked.previous.or(latest);
         let retold = echo.filter(|echo| echo.likeness == Likeness::Retold).map(|echo| echo.reply);
         let (mut unpaired, mut settled) = (Vec::new(), None);
-        for message in new {
+        for (message, at) in new.iter().zip(request.messages.len() - new.len()..) {
             let before = settled.take();
             let is_result = match message {
                 Message::Tool { call_id, name, content, is_error } => {
-                    let call = answered.and_then(|reply| {
+                    let call = self.running_call(asked, call_id).or_else(|| {
+                        let reply = answered?;
                         Some(CallId(reply, self[reply].open_calls.take(call_id, name)?))
                     });
-                    settled = call.map(|call| self.settle(cx, call, content, *is_error));
+                    let is_interim =
+                        request.wire.as_ref().is_some_and(|wire| wire.is_interim_result(at));
+                    settled = call.map(|call| match is_interim {
+                        true => self.keep_running(cx, call, content),
+                        false => self.settle(cx, call, content, *is_error),
+                    });
                     settled.is_some()
                 }
                 Message::Image { image, .. } => {
@@ -102,6 +110,27 @@ impl Traffic {
             unpaired.extend((!is_result).then(|| message.clone()));
         }
         unpaired
+    }
+
+    /// The call of this id in the conversation that has had a result, and goes on running.
+    fn running_call(&self, asked: &Asked, id: &str) -> Option<CallId> {
+        let replies = self.replies_since(ReplyId::default()).rev();
+        let mut own = replies.filter(|(_, reply)| reply.conversation == asked.conversation);
+        own.find_map(|(reply_id, reply)| {
+            let is_it = |open: &OpenCall| open.is_running && open.call.id() == id;
+            Some(CallId(reply_id, reply.open_calls.calls.iter().position(is_it)?))
+        })
+    }
+
+    /// Notes a result after which the call goes on. Unless a later one ends it, it has not succeeded.
+    fn keep_running(&mut self, cx: &Context, CallId(reply, at): CallId, result: &str) -> StepId {
+        let open = &mut self[reply].open_calls.calls[at];
+        if !std::mem::replace(&mut open.is_running, true) {
+            let exchange = ToolExchange::new(&open.call, result.into(), false);
+            cx.trial.backend.keep_result(ToolExchange { is_interim: true, ..exchange });
+        }
+        open.result = Some(result.to_owned());
+        open.step
     }
 
     /// Reads results that are sent as the user's words, and says whether `text` is such.
@@ -158,7 +187,7 @@ impl Traffic {
     fn settle(&mut self, cx: &Context, call: CallId, result: &str, is_error: bool) -> StepId {
         let CallId(reply, at) = call;
         let open = &mut self[reply].open_calls.calls[at];
-        open.result = Some(result.to_owned());
+        (open.result, open.is_running) = (Some(result.to_owned()), false);
         let (step, content) = (open.step, result.into());
         let exchange = ToolExchange::new(&open.call, result.into(), is_error);
         let leads_to_requests = self.has_led_to_requests(reply);

@@ -47,3 +47,18 @@ fn a_broken_file_of_tools_is_refused() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_tool_is_strict_only_if_it_says_so() {
+    let tools = json!([
+        {"type": "function", "function": {"name": "chat", "strict": true}},
+        {"name": "anthropic", "input_schema": {"type": "object"}, "strict": true},
+        {"name": "lax", "strict": false},
+        {"name": "silent"},
+    ]);
+    let flags =
+        Vec::from_iter(load_tools(&tools).unwrap().iter().map(|tool| tool.spec.is_strict()));
+    assert_eq!(flags, [true, true, false, false]);
+    let refusal = load_tools(&json!([{"name": "a", "strict": "yes"}])).unwrap_err();
+    assert!(refusal.contains("`strict` must be true or false"), "{refusal}");
+}
