@@ -5,7 +5,6 @@ use std::ops::Range;
 use super::text::{self, Style, Tone, WIDTH};
 use crate::production::health::{By, Cell, Kind, Panel, Shift, Signal};
 use crate::stats::Estimate;
-use crate::support::time::{DAY, Moment};
 
 /// The least room for the signals' names. A longer name gets a line of its own.
 const NAME_COLUMNS: usize = 15;
@@ -122,8 +121,9 @@ pub(crate) fn figure(kind: Kind, value: f64) -> String {
 }
 
 fn weekday(period: &str) -> Option<&'static str> {
-    let days = Moment::parse(period.get(..10)?)?.date? / DAY;
-    Some(["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"][days.rem_euclid(7) as usize])
+    let date: jiff::civil::Date = period.get(..10)?.parse().ok()?;
+    let days = date.weekday().to_monday_zero_offset();
+    Some(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"][days as usize])
 }
 
 /// A name and a cell for each period, or a name alone. Each cell ends in its mark or a space.

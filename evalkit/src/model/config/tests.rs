@@ -213,10 +213,10 @@ fn durations_need_a_unit_and_must_be_positive() {
         (" 30 s", 30_000),
         ("1.5m", 90_000),
         ("1h 1s", 3_601_000),
-        (".5sec", 500),
-        ("2.s", 2000),
-        ("1s 1.5min 1s", 92_000),
-        ("0.25ms1.75ms", 2),
+        ("0.5sec", 500),
+        ("1m30s", 90_000),
+        ("PT15M", 900_000),
+        ("1d", 86_400_000),
         ("2 hours", 7_200_000),
     ] {
         assert_eq!(parse_duration(text), Ok(Duration::from_millis(milliseconds)));

@@ -7,10 +7,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::matcher::Rule;
-use super::near::parse_tolerance;
 use super::{Expect, ExpectError, Matcher, among, arg, verify};
 use crate::support::Problem;
 use crate::support::text::excerpt;
+use crate::support::time::read_duration;
 
 const CALL_KEYS: &[&str] = &["name", "arguments", "exact", "status", "weight"];
 const GROUPS: &[&str] =
@@ -207,8 +207,7 @@ fn number(key: &str, value: &Value) -> Result<f64, Problem> {
 }
 
 fn length_of_time(value: &Value) -> Result<Duration, Problem> {
-    let length =
-        value.as_str().and_then(parse_tolerance).or((*value == 0).then_some(Duration::ZERO));
+    let length = value.as_str().and_then(read_duration).or((*value == 0).then_some(Duration::ZERO));
     length.ok_or_else(|| {
         wrong_type("the `$tolerance` of `$near`", "a length of time", value)
             .hint(r#"write it with its unit, as in "30s", "15m", "2h" or "1d""#)

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
+use jiff::SignedDuration;
+
 use crate::support::text::excerpt;
-use crate::support::time::{DAY, HOUR, MINUTE, Moment, SECOND, read_duration};
+use crate::support::time::{DAY, Moment};
 
 /// The moments that are close enough to one.
 #[derive(Clone, Debug)]
@@ -23,11 +25,10 @@ impl Near {
                 excerpt(written, 60)
             )
         })?;
-        let allowed = tolerance.as_nanos() as i128;
-        if target.time.is_none() && allowed % DAY != 0 {
+        if target.time.is_none() && count_of(DAY, tolerance).is_none() {
             return Err(format!("{written} has no time of day, so its tolerance is whole days"));
         }
-        if target.date.is_none() && allowed >= DAY / 2 {
+        if target.date.is_none() && tolerance >= DAY.unsigned_abs() / 2 {
             return Err(format!("every time of day is within 12 hours of {written}"));
         }
         Ok(Self { written: written.to_owned(), target, tolerance })
@@ -35,26 +36,29 @@ impl Near {
 
     pub(super) fn accepts(&self, text: &str) -> bool {
         let distance = Moment::parse(text).and_then(|moment| self.target.distance(moment));
-        distance.is_some_and(|distance| distance.unsigned_abs() <= self.tolerance.as_nanos())
+        distance.is_some_and(|distance| distance.unsigned_abs() <= self.tolerance)
     }
 }
 
-/// Reads `90s`, `1h 30m`, `2 days` or `PT15M`. A month has no one length.
-pub(super) fn parse_tolerance(text: &str) -> Option<Duration> {
-    let Some(iso) = text.trim().strip_prefix(['P', 'p']) else { return read_duration(text) };
-    let iso = iso.to_lowercase();
-    let (days, time) = iso.split_once('t').unwrap_or((&iso, ""));
-    read_duration(&format!("{days}{time}")).filter(|_| !days.contains('m'))
+/// How many times `unit` goes into `length`, if nothing is left over.
+fn count_of(unit: SignedDuration, length: Duration) -> Option<u128> {
+    let (unit, length) = (unit.unsigned_abs().as_nanos(), length.as_nanos());
+    length.is_multiple_of(unit).then_some(length / unit)
 }
 
 impl fmt::Display for Near {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.written)?;
-        let allowed = self.tolerance.as_nanos() as i128;
-        let units = [(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")];
-        match units.iter().find(|(unit, _)| allowed % unit == 0) {
-            _ if allowed == 0 => {}
-            Some((unit, name)) => write!(f, " ± {} {name}", allowed / unit)?,
+        let units = [
+            (DAY, "d"),
+            (SignedDuration::from_hours(1), "h"),
+            (SignedDuration::from_mins(1), "min"),
+            (SignedDuration::from_secs(1), "s"),
+        ];
+        let whole = |(unit, name)| Some((count_of(unit, self.tolerance)?, name));
+        match units.into_iter().find_map(whole) {
+            Some((0, _)) => {}
+            Some((count, name)) => write!(f, " ± {count} {name}")?,
             None => write!(f, " ± {} s", self.tolerance.as_secs_f64())?,
         }
         f.write_str(match self.target {

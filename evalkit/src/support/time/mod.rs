@@ -1,13 +1,12 @@
-//! Times and durations as text. It needs only jiff's calendar, which is a fifth of that crate's build.
+//! Times and durations as text, which jiff reads and writes.
 
 mod moment;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use jiff_core::Timestamp;
-use jiff_core::tz::Offset;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
-pub(crate) use moment::{DAY, HOUR, MINUTE, Moment, SECOND};
+pub(crate) use moment::{DAY, Moment};
 
 /// Milliseconds since 1970.
 pub(crate) fn epoch_ms(time: SystemTime) -> i64 {
@@ -22,61 +21,27 @@ pub(crate) fn now_ms() -> i64 {
 /// `2026-12-01T09:00:00Z`, with a fraction if the second has one. Every field before that has a
 /// fixed width, so the year must be from 0 to 9999.
 pub(crate) fn in_utc(epoch_ms: i64) -> Option<String> {
-    let moment = Timestamp::from_millisecond(epoch_ms).ok()?.to_datetime(Offset::UTC);
-    let (date, time) = (moment.date(), moment.time());
-    let fraction = format!(".{:03}", epoch_ms.rem_euclid(1000));
-    (date.year() >= 0).then(|| {
-        format!(
-            "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}{}Z",
-            date.year(),
-            date.month(),
-            date.day(),
-            time.hour(),
-            time.minute(),
-            time.second(),
-            fraction.trim_end_matches(['0', '.']),
-        )
-    })
+    let text = Timestamp::from_millisecond(epoch_ms).ok()?.to_string();
+    (!text.starts_with('-')).then_some(text)
 }
 
 /// Milliseconds since 1970, from a date with or without a time.
 pub(crate) fn read_epoch_ms(text: &str) -> Option<i64> {
-    Moment::parse(text)?.since_1970()?.div_euclid(SECOND / 1000).try_into().ok()
+    Some(Moment::parse(text)?.timestamp()?.as_millisecond())
 }
 
-/// Reads `500ms`, `1.5m`, `2 hours` or `1h 30m`.
+/// Reads `500ms`, `1.5m`, `2 days`, `1h 30m` or `PT15M`. A month has no one length, and is refused.
+///
+/// The macros check a literal with the same two calls of jiff, so the two grammars are one.
 pub(crate) fn read_duration(text: &str) -> Option<Duration> {
-    let is_numeric = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
-    let read = |part: &[u8]| {
-        let part = str::from_utf8(part).ok()?;
-        let (number, unit) = part.split_at(part.bytes().take_while(is_numeric).count());
-        let seconds = match unit.trim() {
-            "ms" | "millisecond" | "milliseconds" => 0.001,
-            "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
-            "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
-            "h" | "hr" | "hrs" | "hour" | "hours" => 3600.0,
-            "d" | "day" | "days" => 86_400.0,
-            "w" | "week" | "weeks" => 604_800.0,
-            _ => return None,
-        };
-        Duration::try_from_secs_f64(number.parse::<f64>().ok()? * seconds).ok()
-    };
-    let mut parts = text.trim().as_bytes().chunk_by(|a, b| is_numeric(a) || !is_numeric(b));
-    let first = read(parts.next()?)?;
-    parts.try_fold(first, |sum, part| sum.checked_add(read(part)?))
+    let span: Span = text.trim().parse().ok()?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
 /// `26h 30m`, to the millisecond.
 pub(crate) fn show_duration(duration: Duration) -> String {
-    let ms = duration.as_millis();
-    let counts = [ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60, ms % 1000];
-    let mut text = String::new();
-    for (count, unit) in counts.into_iter().zip(["h", "m", "s", "ms"]) {
-        if count > 0 {
-            text += &format!(" {count}{unit}");
-        }
-    }
-    text.strip_prefix(' ').unwrap_or("0s").to_owned()
+    let ms = i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
+    format!("{:#}", SignedDuration::from_millis(ms))
 }
 
 #[cfg(test)]
@@ -99,5 +64,20 @@ mod tests {
             assert_eq!(read_duration(&text), Some(duration));
         }
         assert_eq!(in_utc(i64::MAX).or(in_utc(-63_000_000_000_000)), None);
+    }
+
+    #[test]
+    fn a_leap_second_may_have_a_fraction() {
+        // 2017 began 1,483,228,800 seconds after 1970, by a count that has no leap seconds.
+        assert_eq!(read_epoch_ms("2016-12-31T23:59:60.5Z"), Some(1_483_228_800_500));
+        assert_eq!(read_epoch_ms("2016-12-31T23:59:61Z"), None);
+    }
+
+    #[test]
+    fn the_tags_of_rfc_9557_are_read_unless_one_is_critical_and_unknown() {
+        for tags in ["[Europe/Tirane]", "[u-ca=iso8601]", "[!Europe/Oslo][u-ca=hebrew][a=b]"] {
+            assert_eq!(read_epoch_ms(&format!("1970-01-01T01:00:01+01:00{tags}")), Some(1000));
+        }
+        assert_eq!(read_epoch_ms("1970-01-01T00:00:01Z[!a=b]"), None);
     }
 }

@@ -1,120 +1,116 @@
 //! Dates and times in the spellings of ISO 8601, and how far apart two of them are.
+//!
+//! jiff reads and checks each piece. This file puts them together, since none of jiff's types may
+//! lack a date, a time or an offset, and still tell which it lacks.
 
-use std::sync::LazyLock;
+use jiff::civil::{Date, Time};
+use jiff::fmt::strtime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
 
-use jiff_core::civil::{Date, ISOWeekDate, Weekday};
-use regex::{Captures, Regex};
+pub(crate) const DAY: SignedDuration = SignedDuration::from_hours(24);
 
-pub(crate) const SECOND: i128 = 1_000_000_000;
-pub(crate) const MINUTE: i128 = 60 * SECOND;
-pub(crate) const HOUR: i128 = 60 * MINUTE;
-pub(crate) const DAY: i128 = 24 * HOUR;
-
-/// It takes week dates, ordinal dates, `24:00` and fractions of a minute, which libraries do not.
-static SPELLING: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x) ^
-        (?<date> (?<year>[0-9]{4}) (?:
-              -(?<month>[0-9]{2})-(?<day>[0-9]{2}) | (?<month_>[0-9]{2})(?<day_>[0-9]{2})
-            | -?W(?<week>[0-9]{2})-?(?<weekday>[0-9])
-            | -?(?<ordinal>[0-9]{3})
-        ))?
-        (?: [Tt\x20]
-            (?<hour>[0-9]{2}) (?: :?(?<minute>[0-9]{2}) (?: :?(?<second>[0-9]{2}) )? )?
-            (?: [.,](?<fraction>[0-9]{1,18}) )?
-            (?<offset>
-                (?: [Zz] | (?<sign>[-+−]) (?<hours>[0-9]{2}) (?: :?(?<minutes>[0-9]{2}) )? )
-                # RFC 9557 adds the zone's name, which the offset makes needless.
-                (?: \[ [^\[\]=]+ \] )?
-            )?
-        )? $";
-    Regex::new(pattern).expect("the pattern is valid")
-});
-
-/// A date, a time of day, or both. All is in nanoseconds.
+/// A date, a time of day, or both.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Moment {
-    /// From 1970 to the start of the day.
-    pub(crate) date: Option<i128>,
-    pub(crate) time: Option<i128>,
-    pub(crate) offset: Option<i128>,
+    pub(crate) date: Option<Date>,
+    /// The time since midnight, which at `24:00` is a whole day.
+    pub(crate) time: Option<SignedDuration>,
+    pub(crate) offset: Option<Offset>,
 }
 
 impl Moment {
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        // Without a `T`, `2026` and `2026-03` would pass for times.
-        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-        let is_time = matches!(
-            (digits, &text.as_bytes()[digits..]),
-            (2, [b':', ..]) | (4, b"Z") | (6, [] | [b'Z' | b'+' | b'-' | b'.' | b',', ..])
-        );
-        let text = if is_time { &format!("T{text}") } else { text };
-        let parts = SPELLING.captures(text).filter(|_| !text.is_empty())?;
-        let read = |name, read: fn(&Captures) -> Option<i128>| match parts.name(name) {
-            Some(_) => read(&parts).map(Some),
-            None => Some(None),
+        let text = text.replace('−', "-");
+        let (text, tags) = split_before(&text, &['[']);
+        let (date, clock) = match text.split_once(['T', 't', ' ']) {
+            Some(("", clock)) if !text.starts_with(' ') => (None, Some(clock)),
+            Some((date, clock)) => (Some(read_date(date)?), Some(clock)),
+            None if is_a_bare_time(text) => (None, Some(text)),
+            None => (Some(read_date(text)?), None),
         };
-        let (date, time) = (read("date", date)?, read("hour", time)?);
-        let moment = Self { date, time, offset: read("offset", offset)? };
-        Some(moment).filter(|_| !text.starts_with(' '))
+        let (digits, offset) = split_before(clock.unwrap_or("00"), &['Z', 'z', '+', '-']);
+        let time = read_time(digits)?;
+        let offset = read_offset(offset, tags)?;
+        Some(Self { date, time: clock.and(Some(time)), offset })
     }
 
-    /// Nanoseconds since 1970. Without a time it is midnight, and without an offset it is in UTC.
-    pub(crate) fn since_1970(self) -> Option<i128> {
-        Some(self.date? + self.time.unwrap_or(0) - self.offset.unwrap_or(0))
+    /// Without a time it is midnight, and without an offset it is in UTC.
+    pub(crate) fn timestamp(self) -> Option<Timestamp> {
+        let midnight = self.date?.to_datetime(Time::midnight());
+        let midnight = self.offset.unwrap_or(Offset::UTC).to_timestamp(midnight).ok()?;
+        midnight.checked_add(self.time.unwrap_or_default()).ok()
     }
 
     /// `None` if `other` says too little, or only one of the two times has an offset.
-    pub(crate) fn distance(self, other: Self) -> Option<i128> {
+    pub(crate) fn distance(self, other: Self) -> Option<SignedDuration> {
         let Some(time) = self.time else {
-            return Some((self.date? - other.date? - other.time.unwrap_or(0) / DAY * DAY).abs());
+            let days = self.date?.duration_since(other.date?);
+            let is_next_day = other.time.is_some_and(|time| time >= DAY);
+            return Some(if is_next_day { days - DAY } else { days }.abs());
         };
         let shift = match (self.offset, other.offset) {
-            (Some(own), Some(theirs)) => own - theirs,
-            (None, None) => 0,
+            (Some(own), Some(theirs)) => own.duration_since(theirs),
+            (None, None) => SignedDuration::ZERO,
             _ => return None,
         };
         let apart = time - other.time? - shift;
-        Some(match self.date {
-            Some(date) => (date - other.date? + apart).abs(),
-            None => apart.rem_euclid(DAY).min((-apart).rem_euclid(DAY)),
-        })
-    }
-}
-
-fn number<T: std::str::FromStr>(parts: &Captures, name: &str) -> Option<T> {
-    parts.name(name)?.as_str().parse().ok()
-}
-
-fn date(parts: &Captures) -> Option<i128> {
-    let year = number(parts, "year")?;
-    let date = if let Some(week) = number(parts, "week") {
-        let weekday = Weekday::from_monday_one_offset(number(parts, "weekday")?).ok()?;
-        ISOWeekDate::new(year, week, weekday).ok()?.to_date()
-    } else if let Some(day) = number(parts, "ordinal") {
-        Date::from_day_of_year(year, day).ok()?
-    } else {
-        let either = |extended, basic| number(parts, extended).or(number(parts, basic));
-        Date::new(year, either("month", "month_")?, either("day", "day_")?).ok()?
-    };
-    Some(i128::from(date.to_unix_epoch_day().day()) * DAY)
-}
-
-fn time(parts: &Captures) -> Option<i128> {
-    let (mut time, mut last_unit) = (0, HOUR);
-    for (name, unit, most) in [("hour", HOUR, 24), ("minute", MINUTE, 59), ("second", SECOND, 60)] {
-        if let Some(count) = number::<i128>(parts, name) {
-            (time, last_unit) = (time + (count <= most).then_some(count)? * unit, unit);
+        match self.date {
+            Some(date) => Some((date.duration_since(other.date?) + apart).abs()),
+            // Without a date, the two are compared on whichever days bring them closest.
+            None => (-3..=3).map(|days| (apart + DAY * days).abs()).min(),
         }
     }
-    if let Some(digits) = parts.name("fraction") {
-        time += number::<i128>(parts, "fraction")? * last_unit / 10_i128.pow(digits.len() as u32);
-    }
-    (time <= DAY).then_some(time)
 }
 
-fn offset(parts: &Captures) -> Option<i128> {
-    let [hours, minutes] = ["hours", "minutes"].map(|it| number::<i128>(parts, it).unwrap_or(0));
-    let is_west = parts.name("sign").is_some_and(|sign| sign.as_str() != "+");
-    let size = (hours < 24 && minutes < 60).then_some(hours * HOUR + minutes * MINUTE)?;
-    Some(if is_west { -size } else { size })
+fn split_before<'a>(text: &'a str, marks: &[char]) -> (&'a str, &'a str) {
+    text.split_at(text.find(marks).unwrap_or(text.len()))
+}
+
+/// Whether a text without a `T` is a time. `2026` and `2026-03` must not pass for one.
+fn is_a_bare_time(text: &str) -> bool {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    matches!((digits, &text.as_bytes()[digits..]), (2, [b':', ..]) | (4, b"Z") | (6, _))
+}
+
+/// A calendar date, a week date or an ordinal date.
+fn read_date(text: &str) -> Option<Date> {
+    // `strptime` takes fields of any width, and would read `2026-03` as the third day of the year.
+    let exactly = |format: &str| {
+        let date = strtime::parse(format, text).ok()?.to_date().ok()?;
+        (strtime::format(format, date).ok()? == text).then_some(date)
+    };
+    let other_formats = ["%G-W%V-%u", "%GW%V%u", "%Y-%j", "%Y%j"];
+    text.parse().ok().or_else(|| other_formats.into_iter().find_map(exactly))
+}
+
+/// The time since midnight. ISO 8601 allows three things that jiff's `Time` cannot hold or read:
+/// `24:00`, a leap second, and a fraction of an hour or a minute.
+fn read_time(text: &str) -> Option<SignedDuration> {
+    let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, "0"));
+    let digits = whole.replace(':', "");
+    let unit = match digits.len() {
+        2 => 'H',
+        4 => 'M',
+        _ => 'S',
+    };
+    let fraction: SignedDuration = format!("PT0.{fraction}{unit}").parse().ok()?;
+    if matches!(&*digits, "24" | "2400" | "240000") {
+        return fraction.is_zero().then_some(DAY);
+    }
+    let time = Pieces::parse(&format!("1970-01-01T{whole}")).ok()?.time()?;
+    let leap = SignedDuration::from_secs((digits.get(4..) == Some("60")).into());
+    Some(time.duration_since(Time::midnight()) + leap + fraction)
+}
+
+/// The offset before the tags of RFC 9557, or `Some(None)` if the text rightly has none.
+fn read_offset(offset: &str, tags: &str) -> Option<Option<Offset>> {
+    let text = format!("1970-01-01T00:00{offset}{tags}");
+    let pieces = Pieces::parse(&text).ok()?;
+    match pieces.to_numeric_offset() {
+        Some(offset) => (offset.duration_since(Offset::UTC).abs() < DAY).then_some(Some(offset)),
+        // A zone's name alone would need a database of zones, which may differ between machines.
+        None => pieces.time_zone_annotation().is_none().then_some(None),
+    }
 }

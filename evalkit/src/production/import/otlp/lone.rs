@@ -44,8 +44,8 @@ pub(in crate::production::import) fn as_export(span: &Value) -> Option<Value> {
 fn nanoseconds(time: &Value) -> Value {
     let written = time
         .as_str()
-        .and_then(|text| Moment::parse(text).filter(|it| it.offset.is_some())?.since_1970());
-    written.map_or_else(|| time.clone(), |time| time.to_string().into())
+        .and_then(|text| Moment::parse(text).filter(|it| it.offset.is_some())?.timestamp());
+    written.map_or_else(|| time.clone(), |time| time.as_nanosecond().to_string().into())
 }
 
 fn pairs(attributes: &Value) -> Value {
