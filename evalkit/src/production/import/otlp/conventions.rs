@@ -8,7 +8,7 @@ use super::keys::PEER;
 use super::{Gap, ModelSpan, Turn, Work, tool, turns};
 use crate::production::import::limits::{check_tool, check_values};
 use crate::production::import::values::copy_scalars;
-use crate::support::Problem;
+use crate::support::{Problem, stable_hash};
 use crate::trace::logged::{self, REDACTED};
 use crate::trace::{ModelCall, Role};
 
@@ -145,10 +145,18 @@ fn model(attributes: &Attributes, error: Option<&str>) -> Result<Work, Problem> 
     Ok(Work::Model(Box::new(ModelSpan {
         call,
         response_id: attributes.text(&["gen_ai.response.id"]).unwrap_or_default().to_owned(),
+        layout: layout(attributes),
         input: turns::input(attributes),
         gap: output.unread.map(Gap::Unread).or((!output.is_logged).then_some(Gap::NoContent)),
         output: output.all,
     })))
+}
+
+/// The same for any order of the keys. Numbered keys depend on the messages, and are left out.
+fn layout(attributes: &Attributes) -> u32 {
+    let keys = attributes.0.iter().map(|(key, _)| &**key);
+    let fixed = keys.filter(|key| !key.contains(|letter: char| letter.is_ascii_digit()));
+    fixed.fold(0, |hash, key| hash.wrapping_add(stable_hash(&[key]) as u32))
 }
 
 fn usage(attributes: &Attributes) -> Usage {

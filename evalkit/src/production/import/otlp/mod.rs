@@ -12,6 +12,7 @@ mod level;
 mod lone;
 mod pairing;
 mod repeats;
+mod same_request;
 mod tool;
 mod tree;
 mod turns;
@@ -100,6 +101,8 @@ struct ModelSpan {
     call: ModelCall,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     response_id: String,
+    /// A hash of which attributes it has, which tells instrumentors apart where a log names none.
+    layout: u32,
     input: Vec<Turn>,
     output: Vec<Turn>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

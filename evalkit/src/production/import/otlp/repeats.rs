@@ -1,13 +1,14 @@
 //! Two layers, or two instrumentors, may each report one model call or one tool call.
 //!
-//! The spans are then one inside the other, or side by side at the same time. One of them is kept,
+//! The spans are then one inside the other, or side by side. One of them is kept,
 //! and takes from the other what it lacks.
 
 use std::collections::HashSet;
 
 use evalkit_providers::ToolCall;
 
-use super::{Gap, ModelSpan, Place, Span, Turn, Work};
+use super::same_request::{agree, arguments_agree, is_one_request};
+use super::{Gap, ModelSpan, Place, Span, Work};
 use crate::trace::{ToolStatus, ToolUse};
 
 /// How many earlier calls a span is compared with, so that a wide trace takes linear time.
@@ -53,19 +54,20 @@ pub(super) fn merge_nested(spans: &mut [Span], places: &[Place]) -> bool {
 /// Merges spans that are side by side. Says whether a tool's span went.
 pub(super) fn merge_beside(spans: &mut [Span], places: &[Place]) -> bool {
     let (mut open, mut taken, mut moved) = (Vec::<usize>::new(), HashSet::new(), false);
+    let mut last_tool = None;
     for at in 0..spans.len() {
         let span = &spans[at];
-        if !matches!(span.work, Work::Model(_) | Work::Tool(_)) {
-            continue;
+        match span.work {
+            Work::Tool(_) => last_tool = Some(at),
+            Work::Model(_) => {}
+            _ => continue,
         }
         let source = (span.writer, span.name);
         let repeats = |earlier: &usize| {
             let other = &spans[*earlier];
             let is_same = || match (&other.work, &span.work) {
-                (Work::Model(a), Work::Model(b)) => {
-                    span.start < other.end
-                        && (other.writer, other.name) != source
-                        && answer_alike(a, b)
+                (Work::Model(_), Work::Model(_)) => {
+                    is_one_request(other, span, last_tool > Some(*earlier))
                 }
                 (Work::Tool(a), Work::Tool(b)) => {
                     span.start < other.end && other.writer != span.writer && agree(&a.call, &b.call)
@@ -97,47 +99,9 @@ pub(super) fn merge_beside(spans: &mut [Span], places: &[Place]) -> bool {
     moved
 }
 
-fn agree(a: &ToolCall, b: &ToolCall) -> bool {
-    match a.id().is_empty() || b.id().is_empty() {
-        true => a.name() == b.name() && arguments_agree(a, b),
-        false => a.name() == b.name() && a.id() == b.id(),
-    }
-}
-
-fn arguments_agree(a: &ToolCall, b: &ToolCall) -> bool {
-    a.arguments().zip(b.arguments()).is_none_or(|(a, b)| a == b)
-}
-
 /// A call that waited for a person has a second span once it is approved.
 fn resumes(waited: &ToolCall, ran: &ToolCall) -> bool {
     agree(waited, ran) && arguments_agree(waited, ran)
-}
-
-fn answer_alike(a: &ModelSpan, b: &ModelSpan) -> bool {
-    if !a.response_id.is_empty() && !b.response_id.is_empty() {
-        return a.response_id == b.response_id;
-    }
-    let tokens = |it: &ModelSpan| (it.call.usage.input_tokens, it.call.usage.output_tokens);
-    let is_counted = tokens(a) != (0, 0) && tokens(b) != (0, 0);
-    let (x, y) = (&a.call.name, &b.call.name);
-    if is_counted && tokens(a) != tokens(b) || !x.contains(y) && !y.contains(x) {
-        return false;
-    }
-    if a.gap.is_some() || b.gap.is_some() {
-        return is_counted;
-    }
-    let (ours, theirs) = (Vec::from_iter(a.calls()), Vec::from_iter(b.calls()));
-    ours.len() == theirs.len()
-        && ours.iter().zip(&theirs).all(|(a, b)| agree(a, b))
-        && (!ours.is_empty() || words(a) == words(b))
-}
-
-fn words(model: &ModelSpan) -> Vec<&str> {
-    let said = model.output.iter().filter_map(|turn| match turn {
-        Turn::Said(_, text) => Some(text.split_whitespace()),
-        _ => None,
-    });
-    said.flatten().collect()
 }
 
 fn merge(spans: &mut [Span], kept: usize, gone: usize) {

@@ -233,6 +233,105 @@ fn two_real_calls_stay_two() {
     }
 }
 
+/// A report of a request that was answered with a call of `refund`. Times are in milliseconds.
+#[derive(Clone)]
+struct Report {
+    scope: &'static str,
+    times: (u64, u64),
+    call_id: &'static str,
+    order: u64,
+    prompt: &'static str,
+    more: Value,
+}
+
+const VENDORS_ID: &str = "call_Xq7Lm2Tb9VwR4sKd8NfY1aPc";
+
+impl Report {
+    fn new(scope: &'static str, times: (u64, u64), call_id: &'static str) -> Self {
+        Self { scope, times, call_id, order: 1, prompt: "Refund it.", more: json!({}) }
+    }
+
+    fn with(self, key: &str, value: &str) -> Self {
+        Self { more: with(self.more, key, value.into()), ..self }
+    }
+
+    fn export(&self, id: u64) -> Value {
+        let call = with(asks("refund", json!({"order": self.order})), "id", self.call_id.into());
+        let input = json!([{"role": "user", "content": self.prompt}]);
+        let mut report = model(id, 0, input, json!([call]));
+        let more = span(id, 0, self.more.clone())["attributes"].as_array().unwrap().clone();
+        report["attributes"].as_array_mut().unwrap().extend(more);
+        let time = |ms: u64| json!(((1_796_115_600_000 + ms) * 1_000_000).to_string());
+        report["startTimeUnixNano"] = time(self.times.0);
+        report["endTimeUnixNano"] = time(self.times.1);
+        let scoped = json!({"scope": {"name": self.scope}, "spans": [report]});
+        json!({"resourceSpans": [{"scopeSpans": [scoped]}]})
+    }
+}
+
+#[track_caller]
+fn assert_requests(count: u64, cases: &[Vec<Report>]) {
+    for (number, reports) in cases.iter().enumerate() {
+        let exports = reports.iter().zip(1..).map(|(report, id)| report.export(id));
+        let trace = found_in(lines(exports)).only();
+        let found = (calls(&trace).len() as u64, trace.usage().input_tokens);
+        assert_eq!(found, (count, count * 10), "case {number}");
+    }
+}
+
+#[test]
+fn sibling_spans_of_one_request_count_once() {
+    let outer = |scope, id| Report::new(scope, (0, 300), id);
+    let inner = |scope, id| Report::new(scope, (2, 298), id);
+    let (response, model) = ("gen_ai.response.id", "gen_ai.request.model");
+    assert_requests(
+        1,
+        &[
+            vec![outer("", VENDORS_ID), inner("", VENDORS_ID)],
+            vec![outer("", "call_0"), inner("", "call_0").with("gen_ai.system", "openai")],
+            vec![
+                outer("a", "call_0").with(response, "run-7"),
+                inner("b", "call_0").with(response, "chatcmpl-1"),
+            ],
+            vec![
+                outer("a", "call_0").with(model, "my-deployment"),
+                inner("b", "call_0").with(model, "gpt"),
+            ],
+            vec![
+                outer("", "call_0").with(response, "chatcmpl-1"),
+                inner("", "call_0").with(response, "chatcmpl-1"),
+            ],
+            vec![outer("a", "call_0"), Report::new("b", (301, 301), "call_0")],
+        ],
+    );
+}
+
+#[test]
+fn two_requests_count_twice_although_their_server_reuses_ids() {
+    let at = |scope, times| Report::new(scope, times, "call_0");
+    let (first, beside, later) = ((0, 300), (2, 298), (400, 700));
+    let response = "gen_ai.response.id";
+    assert_requests(
+        2,
+        &[
+            vec![at("a", first), at("a", later)],
+            vec![at("a", first), at("a", beside)],
+            vec![at("a", first), at("b", beside), at("a", later), at("b", (402, 698))],
+            vec![at("a", first), Report { order: 2, ..at("b", beside) }],
+            vec![at("a", first), Report { prompt: "And the other.", ..at("b", beside) }],
+            vec![
+                at("a", first).with(response, "chatcmpl-1"),
+                at("b", beside).with(response, "chatcmpl-2"),
+            ],
+            vec![Report::new("a", first, VENDORS_ID), Report::new("a", later, VENDORS_ID)],
+        ],
+    );
+    let ran = export([tool(3, 0, "refund", None)]);
+    let after_the_tool = at("b", (4000, 4300)).export(2);
+    let trace = found_in(lines([at("a", first).export(1), ran, after_the_tool])).only();
+    assert_eq!((calls(&trace).len(), trace.usage().input_tokens), (2, 20));
+}
+
 #[test]
 fn a_call_that_waits_has_not_run_until_it_is_approved() {
     let call = json!({"gen_ai.tool.name": "t", "gen_ai.tool.call.id": "c"});
