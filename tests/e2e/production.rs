@@ -189,3 +189,16 @@ fn a_long_integer_in_a_log_keeps_its_digits() {
         assert!(rows.contains(":89014103211118510721}"), "{rows}");
     }
 }
+
+#[test]
+fn a_time_that_cannot_be_read_is_warned_of_and_no_time_is_not() {
+    let sandbox = Sandbox::new();
+    let chat =
+        |time: Value| json!({"startTime": time, "messages": [{"role": "user", "content": "Hi"}]});
+    let readable = format!("{}\n{}\n", chat(json!("2026-12-01 09:00:00 UTC")), chat(Value::Null));
+    sandbox.write("log.jsonl", &readable);
+    sandbox.cli("trace log.jsonl").exits(0).never_says("cannot be read");
+    sandbox.write("log.jsonl", format!("{readable}{}\n", chat(json!("01/12/2026"))));
+    let outcome = sandbox.cli("trace log.jsonl");
+    outcome.exits(0).says(r#"1 conversation undated; at log.jsonl:3, startTime: "01/12/2026""#);
+}

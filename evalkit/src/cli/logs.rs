@@ -37,6 +37,7 @@ pub(super) fn each(
 ) -> Result<Unread, Problem> {
     let (mut conversations, mut skipped, mut undated) = (read(paths)?, 0, Vec::new());
     let (mut unknown, mut first_unknown) = (0, None);
+    let (mut unread_times, mut first_unread_time) = (0, None);
     while let Some(entry) = conversations.next() {
         match entry? {
             Entry::Trace(trace) => {
@@ -44,6 +45,12 @@ pub(super) fn each(
                     unknown += 1;
                     first_unknown.get_or_insert_with(|| {
                         format!("{}, {why}", trace.id().unwrap_or_default())
+                    });
+                }
+                if let Some(field) = import::attribute(&trace, import::UNREAD_TIME_ATTRIBUTE) {
+                    unread_times += 1;
+                    first_unread_time.get_or_insert_with(|| {
+                        format!("{}, {field}", conversations.place().unwrap_or_default())
                     });
                 }
                 if (undated.len() as u64) < NAMED && import::timestamp(&trace).is_none() {
@@ -69,6 +76,12 @@ pub(super) fn each(
     if let Some(first) = first_unknown {
         let conversations = plural(unknown, "conversation");
         console.warn(format!("calls may be missing from {conversations}; in {first}"));
+    }
+    if let Some(first) = first_unread_time {
+        let conversations = plural(unread_times, "conversation");
+        let what = format!("a time that cannot be read leaves {conversations} undated; at {first}");
+        let hint = "write it in ISO 8601, such as 2026-12-01T09:00:00Z, or as a count since 1970";
+        console.warn(Problem::new(what).hint(hint));
     }
     if conversations.duplicates() > 0 {
         let duplicates = count(conversations.duplicates());

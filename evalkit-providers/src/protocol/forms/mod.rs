@@ -10,6 +10,7 @@ mod gemini;
 mod genai;
 mod langchain;
 mod ollama;
+mod pydantic_ai;
 mod responses;
 
 use std::collections::HashSet;
@@ -22,7 +23,7 @@ use crate::conversation::{Form, Malformed, Part, Speaker, Turn, first, is_raised
 
 /// The first that reads a part has it. Anthropic and Responses go by how a type ends, so they come
 /// after the forms whose types end alike.
-const FORMS: [Form; 9] = [
+const FORMS: [Form; 10] = [
     genai::FORM,
     chat::FORM,
     langchain::FORM,
@@ -32,6 +33,7 @@ const FORMS: [Form; 9] = [
     ollama::FORM,
     ai_sdk::FORM,
     bedrock::FORM,
+    pydantic_ai::FORM,
 ];
 
 /// Where a message has its content.
@@ -56,6 +58,9 @@ pub(super) fn read_any_message(message: &Value) -> Result<Turn<'_>, Malformed> {
     }
     if let Some((role, inner)) = langchain::unwrapped(message) {
         return with_role(speaker(role)?, inner);
+    }
+    if let Some(turn) = pydantic_ai::turn(message) {
+        return Ok(turn);
     }
     Ok(match message["type"].as_str() {
         // An event of Google's ADK.

@@ -19,7 +19,7 @@
 //!
 //! | Format | A conversation is | Its attributes are |
 //! |---|---|---|
-//! | Messages of Chat Completions, Responses, Anthropic, Gemini, Ollama, Bedrock, LangChain or the AI SDK | a list of messages, an object with `messages`, `input` or `contents`, or a `request` with its `response` | the scalar fields of the object, of `metadata` and of `attributes` |
+//! | Messages of Chat Completions, Responses, Anthropic, Gemini, Ollama, Bedrock, LangChain, pydantic-ai or the AI SDK | a list of messages, an object with `messages`, `input` or `contents`, or a `request` with its `response` | the scalar fields of the object, of `metadata` and of `attributes` |
 //! | Vapi | a call, or an end-of-call report | `endedReason`, `cost`, `assistantId`, `successEvaluation`, `structuredData`, `metadata` |
 //! | OpenTelemetry spans: OTLP/JSON, a trace from Tempo, or one span to a line | all spans of one `traceId` | those of the resource, the root and the agent spans, and `model` |
 //! | evalkit | a line of `Trace::to_json`, from a `Recorder`; or a trial of a stored run | those that were set |
@@ -31,8 +31,11 @@
 //!   the same tool.
 //! - **Ids** come from the log, or else from the content. A conversation that is logged again under
 //!   its id counts once; a different one under the same id gets a suffix.
-//! - **Times** are in UTC. A message list takes its own from a field such as `timestamp` or
-//!   `created_at`, in ISO 8601 or as a count since 1970. Without one, its day is `undated`.
+//! - **A request and its response** may each be JSON text, and may be inside a `body`, `data`,
+//!   `json` or `result`. The response may also be named `output` or `completion`.
+//! - **Times** are in UTC. A message list takes its own from a field such as `timestamp`,
+//!   `startTime` or `created_at`, in ISO 8601, in RFC 2822 or as a count since 1970. Without one,
+//!   its day is `undated`. One that cannot be read is kept in the attribute `evalkit.unread_time`.
 //! - **A call's status** is `ok`, `error`, `denied` or `not_run`. A call that waits for a person's
 //!   approval is `not_run`. A call is an `error` if its span or its message says so, or if its
 //!   result does, as `{"ok": false}` and `Error: sold out` do. In Vapi, so is one whose result
@@ -42,6 +45,8 @@
 //!   calls passes. This happens when:
 //!   - an assistant's message holds a list, an object or a part that is in no known form;
 //!   - a finish reason, a result or a `tool_calls` list shows a call that is not in the log;
+//!   - another field of the record holds a call, or may be the answer that the record lacks;
+//!   - a request offers tools, and only the words of its answer are logged;
 //!   - a trace has no tool span, and its spans do not hold the model's answers.
 //! - **A bad line** is counted, named as `file:line` and skipped. A file with nothing readable is
 //!   an error, but an empty one among others is passed over.
@@ -82,6 +87,7 @@ mod json;
 mod limits;
 mod otlp;
 mod reader;
+mod record;
 mod sample;
 mod spill;
 #[cfg(test)]
@@ -103,7 +109,7 @@ pub(crate) use {
     export::TEST_ATTRIBUTE,
     otlp::requests,
     sample::Pick,
-    time::timestamp,
+    time::{UNREAD_TIME_ATTRIBUTE, timestamp},
     values::{attribute, is_set},
 };
 

@@ -1,12 +1,19 @@
 //! When a conversation began. Days and hours are those of UTC.
 
-use serde_json::Value;
+use evalkit_providers::conversation::is_raised;
+use jiff::Timestamp;
+use jiff::fmt::{rfc2822, strtime};
+use serde_json::{Map, Value};
 
-use crate::support::time::{in_utc, read_epoch_ms};
+use crate::support::text::excerpt;
+use crate::support::time::{Moment, in_utc};
 use crate::trace::Trace;
 
 /// The day, and the hour, of a conversation whose log gives no time.
 pub(crate) const UNDATED: &str = "undated";
+
+/// The attribute of an undated conversation whose log gives a time: that field, as it was written.
+pub(crate) const UNREAD_TIME_ATTRIBUTE: &str = "evalkit.unread_time";
 
 /// `2026-12-01`
 pub(crate) fn day(trace: &Trace) -> String {
@@ -23,11 +30,47 @@ pub(crate) fn timestamp(trace: &Trace) -> Option<String> {
     in_utc(trace.started_at_ms?)
 }
 
-/// Milliseconds since 1970, from ISO 8601 text or from a count of seconds, milliseconds,
+/// The first of the named `times` that can be read. If none can, the first is noted in `attributes`.
+pub(super) fn first_readable<'a>(
+    times: impl IntoIterator<Item = (&'a str, &'a Value)>,
+    attributes: &mut Map<String, Value>,
+) -> Option<i64> {
+    let mut unread = None;
+    for (name, value) in times.into_iter().filter(|(_, value)| is_raised(value)) {
+        match epoch_ms(value) {
+            Some(time) => return Some(time),
+            None => unread = unread.or(Some((name, value))),
+        }
+    }
+    let (name, value) = unread?;
+    let field = excerpt(&format!("{name}: {value}"), 100);
+    attributes.insert(UNREAD_TIME_ATTRIBUTE.to_owned(), field.into());
+    None
+}
+
+/// Milliseconds since 1970, from a written time or from a count of seconds, milliseconds,
 /// microseconds or nanoseconds.
 pub(super) fn epoch_ms(value: &Value) -> Option<i64> {
     let Some(text) = value.as_str().map(str::trim) else { return from_count(value.as_f64()?) };
-    text.parse().ok().and_then(from_count).or_else(|| read_epoch_ms(text))
+    text.parse().ok().and_then(from_count).or_else(|| Some(read(text)?.as_millisecond()))
+}
+
+/// A time in ISO 8601, perhaps with a space before its zone, or as mail and web servers write one.
+pub(super) fn read(text: &str) -> Option<Timestamp> {
+    let iso = |text: &str| Moment::parse(text)?.timestamp();
+    iso(text)
+        .or_else(|| iso(&with_zone_attached(text)?))
+        .or_else(|| rfc2822::DateTimeParser::new().parse_timestamp(text).ok())
+        .or_else(|| strtime::parse("%d/%b/%Y:%T %z", text).ok()?.to_timestamp().ok())
+}
+
+/// Makes ISO 8601 of `09:00:00 UTC` and `09:00:00 +0700`. No other zone's name is read, since
+/// `IST` and `CST` each stand for several. After an offset, where Go puts one, it is needless.
+fn with_zone_attached(text: &str) -> Option<String> {
+    let starts = [" +", " -", " Z", " UTC", " GMT"].map(|mark| text.find(mark));
+    let (clock, zone) = text.split_at(starts.into_iter().flatten().min()?);
+    let offset = zone.trim_start().trim_start_matches("UTC").trim_start_matches("GMT");
+    Some(format!("{clock}{}", offset.split_whitespace().next().unwrap_or("Z")))
 }
 
 /// Only one unit puts a count between the years 1973 and 5138.

@@ -49,6 +49,8 @@ pub(super) fn arguments(logged: Option<Value>) -> Arguments {
 pub(super) fn is_message(value: &Value) -> bool {
     value["role"].is_string()
         || value["content"]["parts"].is_array()
+        || value["parts"].is_array()
+            && matches!(value["kind"].as_str(), Some("request" | "response"))
         || value["type"].as_str().is_some_and(|kind| {
             matches!(kind, "message" | "reasoning" | "human" | "ai" | "constructor")
                 || kind.ends_with("_call")

@@ -3,7 +3,7 @@
 use evalkit_providers::conversation::{self, Call, Malformed, first, is_raised, word};
 use serde_json::{Map, Value};
 
-use super::time::epoch_ms;
+use super::time::{epoch_ms, first_readable};
 use super::values::copy_scalars;
 use crate::support::Problem;
 use crate::support::text::excerpt;
@@ -45,9 +45,14 @@ pub(super) fn to_trace(body: &Value) -> Result<Trace, Problem> {
     }
     let messages = messages.map_or(&[][..], Vec::as_slice);
     let first_time = messages.first().map_or(&Value::Null, |message| &message["time"]);
-    let starts = [&body["startedAt"], &call["startedAt"], first_time, &call["createdAt"]];
-    let started_at_ms = starts.into_iter().find_map(epoch_ms);
+    let starts = [
+        ("startedAt", &body["startedAt"]),
+        ("startedAt", &call["startedAt"]),
+        ("time", first_time),
+        ("createdAt", &call["createdAt"]),
+    ];
     let mut attributes = attributes(body, call);
+    let started_at_ms = first_readable(starts, &mut attributes);
     if let Some((start, end)) = started_at_ms.zip(epoch_ms(&body["endedAt"])) {
         attributes.insert("duration_ms".to_owned(), (end - start).max(0).into());
     }

@@ -3,7 +3,7 @@
 use evalkit_providers::conversation::first;
 use serde_json::{Value, json};
 
-use crate::support::time::Moment;
+use crate::production::import::time;
 
 /// An export of the one span that `span` is, if it is one.
 pub(in crate::production::import) fn as_export(span: &Value) -> Option<Value> {
@@ -42,9 +42,7 @@ pub(in crate::production::import) fn as_export(span: &Value) -> Option<Value> {
 }
 
 fn nanoseconds(time: &Value) -> Value {
-    let written = time
-        .as_str()
-        .and_then(|text| Moment::parse(text).filter(|it| it.offset.is_some())?.timestamp());
+    let written = time.as_str().and_then(time::read);
     written.map_or_else(|| time.clone(), |time| time.as_nanosecond().to_string().into())
 }
 

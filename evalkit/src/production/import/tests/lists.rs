@@ -95,6 +95,41 @@ fn a_time_is_read_in_any_unit_and_put_in_utc() {
 }
 
 #[test]
+fn a_time_is_read_under_the_names_and_in_the_spellings_of_loggers() {
+    let texts = [
+        "2026-12-01 09:00:00 UTC",
+        "2026-12-01 16:00:00 +0700",
+        "2026-12-01T04:00:00.000 -05:00",
+        "2026-12-01 16:00:00 UTC+07:00",
+        "2026-12-01 16:00:00 +0700 WIB m=+0.25",
+        "2026-12-01T10:00:00+01:00[Europe/Oslo][u-ca=iso8601]",
+        "Tue, 01 Dec 2026 09:00:00 GMT",
+        "01/Dec/2026:10:00:00 +0100",
+    ];
+    for (key, text) in ["startTime", "@timestamp", "Created At"].iter().cycle().zip(texts) {
+        let trace = imported(json!({*key: text, "messages": chat("a")["messages"]}));
+        assert_eq!(
+            (trace.started_at_ms, trace.attributes.len()),
+            (Some(1_796_115_600_000), 0),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_time_that_cannot_be_read_is_noted_and_never_guessed() {
+    let noted = |time: Value| {
+        let trace = imported(json!({"time": time, "messages": chat("a")["messages"]}));
+        assert_eq!(day(&trace), UNDATED);
+        trace.attribute(super::super::time::UNREAD_TIME_ATTRIBUTE).cloned()
+    };
+    for time in [json!("01/12/2026 09:00"), json!("2026-12-01 09:00:00 IST"), json!({"at": 1})] {
+        assert_eq!(noted(time.clone()), Some(json!(format!("time: {time}"))));
+    }
+    assert_eq!(noted(Value::Null).or(noted(json!(""))), None);
+}
+
+#[test]
 fn a_vapi_call_that_failed_before_anyone_spoke_is_a_failed_run() {
     let report = |kind| json!({"message": {"type": kind, "call": {"id": "v"}, "endedReason": "pipeline-error-x"}});
     let found = found_in(lines([report("status-update"), report("end-of-call-report")]));
