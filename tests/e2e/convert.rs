@@ -104,3 +104,57 @@ fn an_adk_turn_expects_neither_thoughts_nor_arguments_that_it_lacks_and_names_it
     assert_eq!(rows[0]["reference"], "Two.");
     said.says("`rubrics`");
 }
+
+#[test]
+fn an_adk_turn_that_says_nothing_of_calls_is_only_history() {
+    let turn = |text, data| json!({"user_content": {"parts": [{"text": text}]}, "intermediate_data": data});
+    let turns = [
+        turn("Renew 2.", Value::Null),
+        turn("Renew 3.", json!({"invented": [{"name": "renew"}]})),
+        turn("Thanks.", json!({})),
+    ];
+    let set = json!({"eval_cases": [{"eval_id": "desk", "conversation": turns}]});
+    let (rows, said) = convert("desk.evalset.json", set.to_string(), "Google ADK");
+    let messages =
+        ["Renew 2.", "Renew 3.", "Thanks."].map(|text| json!({"role": "user", "content": text}));
+    assert_eq!(rows, [json!({"id": "desk-3", "messages": messages, "expected": []})]);
+    said.says("a turn with no `intermediate_data`").says("`intermediate_data` cannot be read");
+}
+
+#[test]
+fn each_turn_of_a_named_adk_session_is_a_row_with_its_history() {
+    let turns = json!([
+        {"query": "Hello.", "reference": "Yes?"},
+        {"query": "Renew 2.", "expected_tool_use": [{"tool_name": "renew", "tool_input": {"loan": 2}}]},
+    ]);
+    let set = json!([{"name": "desk", "data": turns, "initial_session": {"state": {"a": 1}}}]);
+    let (rows, said) = convert("desk.evalset.json", set.to_string(), "Google ADK");
+    let messages = [("user", "Hello."), ("assistant", "Yes?"), ("user", "Renew 2.")]
+        .map(|(role, text)| json!({"role": role, "content": text}));
+    let expected = json!([{"name": "renew", "arguments": {"loan": 2}}]);
+    assert_eq!(rows, [json!({"id": "desk-2", "messages": messages, "expected": expected})]);
+    said.says("no list of `expected_tool_use`").says("`initial_session`");
+
+    let sandbox = Sandbox::new();
+    sandbox.write("turns.json", turns.to_string());
+    sandbox.cli("convert turns.json").exits(0).says(r#""prompt":"Renew 2.""#);
+    sandbox.write("other.json", r#"[{"name": "desk", "data": [1, 2]}]"#);
+    sandbox.cli("convert other.json").exits(2).says("no format that can be converted");
+}
+
+#[test]
+fn a_sheets_header_is_found_beneath_a_title_but_not_beneath_a_row() {
+    // Written by openpyxl. The second sheet was sorted with its header among its rows.
+    let workbook = include_bytes!("../fixtures/titled.xlsx");
+    let (rows, said) = convert("titled.xlsx", workbook, "workbook");
+    assert_eq!(
+        rows,
+        [json!({"id": "rain", "prompt": "Rain in Oslo?", "expected_tool": "get_weather"})]
+    );
+    said.says("titled.xlsx:1: left out here, and 1 time more: a title above the header");
+
+    let sandbox = Sandbox::new();
+    sandbox.write("titled.xlsx", workbook);
+    let sorted = sandbox.cli("convert titled.xlsx --sheet Sorted");
+    sorted.exits(2).says("titled.xlsx:1").says("the header is on line 2");
+}

@@ -24,9 +24,13 @@ impl Foreign {
             .filter(answers)
             .and_then(|all| all.last())
             .is_some_and(|it| it["role"] != "user");
+        // The earlier eval sets of ADK list sessions, each with its turns under `data`.
+        let turns = fields.get("data").and_then(Value::as_array);
+        let is_session = fields.contains_key("name")
+            && turns.is_some_and(|turns| turns.iter().any(|turn| turn["query"].is_string()));
         if fields.contains_key("prompt") || has(&["prompt", "expected", "expected_tool"]) {
             None
-        } else if has(&["eval_cases", "eval_id", "expected_tool_use"]) {
+        } else if is_session || has(&["eval_cases", "eval_id", "expected_tool_use"]) {
             Some(Self::Adk)
         } else if has(&["goldens"])
             || has(&["input"]) && has(&["expected_tools", "expected_output"])

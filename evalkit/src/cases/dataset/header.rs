@@ -5,6 +5,9 @@ use std::cmp::Reverse;
 use super::records::{NO_DELIMITER, Record, Splitter};
 use crate::support::{Order, Problem};
 
+/// The header is looked for in this many lines.
+pub(crate) const HEAD_LINES: usize = 50;
+
 const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 
 /// The fields that say what the reply's text must be.
@@ -63,7 +66,24 @@ struct Reading {
 /// The delimiter and the header's line. Whatever is above the header is a title.
 pub(super) fn find(lines: &[(u64, String)]) -> Result<Option<(char, u64)>, Problem> {
     let readings = DELIMITERS.map(|delimiter| Reading::new(delimiter, lines));
-    let whole_lines = Reading::new(NO_DELIMITER, lines);
+    choose(&readings, &Reading::new(NO_DELIMITER, lines))
+}
+
+/// The header's number among a sheet's first rows, which all have one number of cells.
+#[cfg(feature = "cli")]
+pub(crate) fn header_of_sheet(rows: Vec<(u64, Vec<String>)>) -> Result<Option<u64>, Problem> {
+    let records = Vec::from_iter(rows.into_iter().map(|(line, cells)| Record { line, cells }));
+    let joined = |row: &Record| Record {
+        line: row.line,
+        cells: vec![Vec::from_iter(row.filled()).join(",")],
+    };
+    let whole_lines =
+        Reading { delimiter: NO_DELIMITER, records: records.iter().map(joined).collect() };
+    let header = choose(&[Reading { delimiter: ',', records }], &whole_lines)?;
+    Ok(header.map(|(_, line)| line))
+}
+
+fn choose(readings: &[Reading], whole_lines: &Reading) -> Result<Option<(char, u64)>, Problem> {
     let by_standard_names = || {
         let all =
             readings.iter().flat_map(|reading| reading.records.iter().map(move |r| (reading, r)));
@@ -82,10 +102,10 @@ pub(super) fn find(lines: &[(u64, String)]) -> Result<Option<(char, u64)>, Probl
         });
         let shaped = shaped
             .min_by_key(|(reading, header)| (reading.misfits(header), Reverse(header.cells.len())));
-        earliest(shaped.into_iter().chain(lone.map(|record| (&whole_lines, record))))
+        earliest(shaped.into_iter().chain(lone.map(|record| (whole_lines, record))))
     };
     let first_line = || {
-        let all = [&whole_lines].into_iter().chain(&readings);
+        let all = [whole_lines].into_iter().chain(readings);
         earliest(all.filter_map(|reading| Some((reading, reading.records.first()?))))
     };
     let Some((reading, header)) = by_standard_names().or_else(by_shape).or_else(first_line) else {

@@ -83,6 +83,8 @@ pub(crate) use deserializer::Tracked;
 pub(crate) use entries::{Entry, open};
 pub use error::DatasetError;
 pub(crate) use foreign::Foreign;
+#[cfg(feature = "cli")]
+pub(crate) use header::{HEAD_LINES, header_of_sheet};
 pub(crate) use header::{field_name, same_name};
 pub(crate) use ids::written as written_id;
 #[cfg(feature = "cli")]

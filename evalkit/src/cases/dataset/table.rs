@@ -4,15 +4,14 @@ use std::collections::{HashSet, VecDeque};
 
 use serde_json::{Map, Value};
 
-use super::header;
+use super::header::{self, HEAD_LINES};
 use super::limits::{MAX_ROW, row_too_large};
 use super::records::{NO_DELIMITER, Record, Splitter};
 use crate::support::Problem;
 use crate::support::text::excerpt;
 use crate::support::text_file::{Lines, Text};
 
-/// The header is looked for in this many lines, or in as many as hold this many bytes.
-const HEAD_LINES: usize = 50;
+/// The search for the header ends sooner if its lines hold this many bytes.
 const HEAD_BYTES: usize = 1 << 20;
 
 pub(super) struct Table {

@@ -6,7 +6,7 @@ mod fine_tuning;
 mod workbook;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use evalkit_providers::long_integer;
 use indexmap::IndexMap;
@@ -79,10 +79,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let is_workbook = args.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("xlsx"));
     let converted = match is_workbook {
         true => workbook::convert(&args.file, args.sheet.as_deref(), &mut out),
-        false => dataset::for_each_value(&args.file, |line, value| {
-            out.line = line;
-            convert(value, &mut out).map_err(|why| why.at(line))
-        }),
+        false => convert_values(&args.file, &mut out),
     };
     converted.map_err(|why| why.in_file(&args.file))?;
     let Converted { rows, left_out, .. } = out;
@@ -105,15 +102,30 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn convert(value: Value, out: &mut Converted<'_>) -> Result<(), Problem> {
-    let fields = object(value);
-    match Foreign::of(&fields) {
-        Some(Foreign::FineTuning) => fine_tuning::convert(fields, out),
-        Some(Foreign::Adk) => adk::convert(fields, out),
-        Some(Foreign::DeepEval) => deepeval::convert(fields, out),
-        None if out.rows == 0 && out.left_out.is_empty() => Err(Problem::new("this is in no format that can be converted")
-            .hint("give an OpenAI fine-tuning file, a Google ADK eval set, DeepEval's goldens or an .xlsx workbook")),
-        None => out.skip("a case in no known format"),
+/// A case that shows no format may be followed by others that do, so the file is judged at its end.
+fn convert_values(path: &Path, out: &mut Converted<'_>) -> Result<(), Problem> {
+    let (mut first_line, mut has_format) = (None, false);
+    dataset::for_each_value(path, |line, value| {
+        out.line = line;
+        first_line.get_or_insert(line);
+        let fields = object(value);
+        let format = Foreign::of(&fields);
+        has_format |= format.is_some();
+        let converted = match format {
+            Some(Foreign::FineTuning) => fine_tuning::convert(fields, out),
+            Some(Foreign::Adk) => adk::convert(fields, out),
+            Some(Foreign::DeepEval) => deepeval::convert(fields, out),
+            None => out.skip("a case in no known format"),
+        };
+        converted.map_err(|why| why.at(line))
+    })?;
+    match first_line {
+        Some(line) if !has_format => {
+            let hint = "give an OpenAI fine-tuning file, a Google ADK eval set, DeepEval's goldens \
+                        or an .xlsx workbook";
+            Err(Problem::new("this is in no format that can be converted").hint(hint).at(line))
+        }
+        _ => Ok(()),
     }
 }
 

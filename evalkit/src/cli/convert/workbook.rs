@@ -1,14 +1,23 @@
-//! A sheet of an `.xlsx` workbook, whose first filled row names the columns.
+//! A sheet of an `.xlsx` workbook, whose header is found as that of a CSV file is.
 
-use std::collections::BTreeMap;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use calamine::{DataRef, Reader, Xlsx, open_workbook};
 use serde_json::Value;
 
 use super::{Converted, Fields};
-use crate::cases::dataset::field_name;
+use crate::cases::dataset::{HEAD_LINES, field_name, header_of_sheet};
 use crate::support::Problem;
+
+/// A row of the sheet that is not blank.
+struct SheetRow {
+    /// Its number, from 1.
+    line: u64,
+    /// Each cell that is not blank, by its column.
+    cells: BTreeMap<u32, Result<Value, Problem>>,
+}
 
 pub(super) fn convert(
     path: &Path,
@@ -31,41 +40,79 @@ pub(super) fn convert(
         out.leave_out(format!("the sheet `{other}`; choose it with `--sheet`"));
     }
     // Cell by cell, since a range would make room for all between two distant ones.
-    let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
-    let (mut columns, mut row, mut at) = (BTreeMap::new(), Vec::new(), 0);
-    while let Some(cell) = cells.next_cell().map_err(unreadable)? {
-        let (number, column) = cell.get_position();
-        if std::mem::replace(&mut at, number) != number {
-            end_row(std::mem::take(&mut row), &mut columns, out)?;
+    let mut reader = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
+    // The reader fails if it is asked again after its last cell.
+    let mut cells = std::iter::from_fn(|| reader.next_cell().transpose()).fuse();
+    let mut begun: Option<SheetRow> = None;
+    let mut next_row = || {
+        for cell in cells.by_ref() {
+            let cell = cell.map_err(unreadable)?;
+            let Some(value) = value(cell.get_value()).transpose() else { continue };
+            let (index, column) = cell.get_position();
+            let line = u64::from(index) + 1;
+            let ended = begun.take_if(|row| row.line != line);
+            let row = begun.get_or_insert_with(|| SheetRow { line, cells: BTreeMap::new() });
+            row.cells.insert(column, value);
+            if ended.is_some() {
+                return Ok(ended);
+            }
         }
-        out.line = u64::from(number) + 1;
-        row.extend(value(cell.get_value()).transpose().map(|value| (column, value)));
-    }
-    end_row(row, &mut columns, out)
+        Ok(begun.take())
+    };
+    convert_rows(std::iter::from_fn(|| next_row().transpose()), out)
 }
 
-fn end_row(
-    cells: Vec<(u32, Result<Value, Problem>)>,
-    columns: &mut BTreeMap<u32, String>,
+fn convert_rows(
+    mut rows: impl Iterator<Item = Result<SheetRow, Problem>>,
     out: &mut Converted<'_>,
 ) -> Result<(), Problem> {
-    if cells.is_empty() {
-        return Ok(());
-    }
-    if columns.is_empty() {
-        for (column, heading) in cells {
-            let heading = heading?;
-            let name =
-                field_name(&heading.as_str().map_or_else(|| heading.to_string(), str::to_owned));
-            if columns.values().any(|known| *known == name) {
-                return Err(Problem::new(format!("two columns are `{name}`"))
-                    .at(out.line)
-                    .hint("rename one"));
-            }
-            columns.insert(column, name);
+    let head = rows.by_ref().take(HEAD_LINES).collect::<Result<Vec<_>, _>>()?;
+    let Some(header) = header_of_sheet(as_text(&head))? else { return Ok(()) };
+    let mut columns = BTreeMap::new();
+    for row in head.into_iter().map(Ok).chain(rows) {
+        let row = row?;
+        out.line = row.line;
+        match row.line.cmp(&header) {
+            Ordering::Less => out.leave_out("a title above the header"),
+            Ordering::Equal => columns = column_names(row)?,
+            Ordering::Greater => add_row(row, &columns, out)?,
         }
-        return Ok(());
     }
+    Ok(())
+}
+
+/// The rows with a text for each column that any of them fills.
+fn as_text(rows: &[SheetRow]) -> Vec<(u64, Vec<String>)> {
+    let columns: BTreeSet<_> = rows.iter().flat_map(|row| row.cells.keys()).collect();
+    let texts = |row: &SheetRow| {
+        let cell = |column: &&u32| row.cells.get(column)?.as_ref().ok().map(text);
+        (row.line, columns.iter().map(cell).map(Option::unwrap_or_default).collect())
+    };
+    rows.iter().map(texts).collect()
+}
+
+fn text(cell: &Value) -> String {
+    cell.as_str().map_or_else(|| cell.to_string(), str::to_owned)
+}
+
+fn column_names(header: SheetRow) -> Result<BTreeMap<u32, String>, Problem> {
+    let mut columns = BTreeMap::new();
+    for (column, heading) in header.cells {
+        let name = field_name(&text(&heading.map_err(|why| why.at(header.line))?));
+        if columns.values().any(|known| *known == name) {
+            let problem = Problem::new(format!("two columns are `{name}`"));
+            return Err(problem.at(header.line).hint("rename one"));
+        }
+        columns.insert(column, name);
+    }
+    Ok(columns)
+}
+
+fn add_row(
+    SheetRow { cells, .. }: SheetRow,
+    columns: &BTreeMap<u32, String>,
+    out: &mut Converted<'_>,
+) -> Result<(), Problem> {
     // A blank cell is there, as it is in a CSV file.
     let mut row: Fields = columns.values().map(|name| (name.clone(), "".into())).collect();
     for (column, value) in cells {
