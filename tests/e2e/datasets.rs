@@ -157,3 +157,31 @@ fn an_expectation_that_any_trial_may_have_read_is_not_named() {
         unread_by(test, "expected_reply").1.never_says("nothing read");
     }
 }
+
+#[test]
+fn run_refuses_the_fields_of_another_kind_of_case_and_keeps_labels() {
+    let sandbox = Sandbox::new();
+    let run = |name: &str, value| {
+        let row = json!({"prompt": "Hello.", "expected": [], name: value});
+        sandbox.write("cases.jsonl", row.to_string());
+        sandbox.cli("run cases.jsonl --dry-run -- agent")
+    };
+    for (name, value) in [
+        ("script", json!(["Hello.", "Refund A-1."])),
+        ("maxTurns", json!(3)),
+        ("situation", json!("Your parcel came a week late.")),
+        ("turns", json!([{"prompt": "Refund A-1."}])),
+        ("expected_tools", json!(r#"[{"name": "refund"}]"#)),
+    ] {
+        run(name, value).exits(2).says("cases.jsonl:1").says(&format!("ignore the field `{name}`"));
+    }
+    for (name, value) in [
+        ("script", json!("")),
+        ("persona", json!("new customer")),
+        ("turns", json!(1)),
+        ("notes", json!("Written after the outage in March.")),
+        ("tags", json!(["smoke"])),
+    ] {
+        run(name, value).exits(0);
+    }
+}

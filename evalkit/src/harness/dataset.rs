@@ -9,7 +9,7 @@ use evalkit_providers::Message;
 
 use super::args::Flags;
 use super::console::Console;
-use super::{Exit, Program, read_flags};
+use super::{Exit, Program, other_kinds, read_flags};
 use crate::agent::{Process, TrialProxy, without_keys};
 use crate::cases::dataset::Row;
 use crate::context::{Context, Prompt, Tool};
@@ -185,6 +185,7 @@ fn check(case: &Case, tools: &[Tool]) -> Result<()> {
         return Err(Error::unlocated(problem));
     }
     row_reader::<Row>().check(case, tools)?;
+    other_kinds::refuse(&case.fields).map_err(Error::unlocated)?;
     // No function of the user's could read a field that only looks like a demand on the reply.
     case.reads.unchecked(true).map_or(Ok(()), |problem| Err(Error::unlocated(problem)))
 }

@@ -6,6 +6,7 @@ mod console;
 #[cfg(feature = "cli")]
 pub(crate) mod dataset;
 mod libtest;
+mod other_kinds;
 mod progress;
 mod request;
 mod resuming;

@@ -1,0 +1,67 @@
+//! Fields that another kind of case acts on, and that `evalkit run` would keep as mere labels.
+//!
+//! In Rust the user's function may read any field. Here nothing can, so a row with a `script` would
+//! pass on its first turn alone.
+
+use serde_json::Value;
+
+use crate::agent::Scenario;
+use crate::cases::dataset::same_name;
+use crate::support::{Problem, declared_fields};
+
+/// A scenario's fields that are also ordinary names for a label, as in `persona: vip`.
+const ALSO_LABELS: [&str; 4] = ["persona", "situation", "outcome", "goal"];
+
+/// The most words that such a label has. More are a description for a simulated user.
+const LABEL_WORDS: usize = 3;
+
+/// The lists of other tools' cases, each with the field of a row that does its job.
+const LISTS: [(&str, &str); 8] = [
+    ("turns", "messages"),
+    ("conversation", "messages"),
+    ("history", "messages"),
+    ("chat_history", "messages"),
+    ("function", "tools"),
+    ("functions", "tools"),
+    ("expected_tools", "expected"),
+    ("expected_tool_use", "expected"),
+];
+
+pub(super) fn refuse(row: &Value) -> Result<(), Problem> {
+    for (name, value) in row.as_object().into_iter().flatten() {
+        let ignored = || format!("`evalkit run` would ignore the field `{name}`");
+        if is_for_a_scenario(name, value) {
+            return Err(Problem::new(format!("{}, which is for a simulated user", ignored())).hint(
+                "run the case as a `Scenario` in Rust, or write the earlier turns as `messages`; \
+                 if the field is only a label, rename it",
+            ));
+        }
+        if let Some((_, own)) = LISTS.iter().find(|(theirs, _)| same_name(name, theirs))
+            && is_a_list(value)
+        {
+            let hint = format!("write it as `{own}`; if the field is only a label, rename it");
+            return Err(Problem::new(ignored()).hint(hint));
+        }
+    }
+    Ok(())
+}
+
+fn is_for_a_scenario(name: &str, value: &Value) -> bool {
+    let is_among = |names: &[&str]| names.iter().any(|field| same_name(name, field));
+    let most_words = if is_among(&ALSO_LABELS) { LABEL_WORDS } else { 0 };
+    is_among(declared_fields::<Scenario>().unwrap_or_default())
+        && match value {
+            Value::Null => false,
+            Value::String(text) => text.split_whitespace().count() > most_words,
+            _ => most_words == 0,
+        }
+}
+
+/// A table holds a list as JSON text.
+fn is_a_list(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => !items.is_empty(),
+        Value::String(text) => text.trim_start().starts_with('[') && text.trim() != "[]",
+        _ => false,
+    }
+}
