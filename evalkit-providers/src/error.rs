@@ -9,6 +9,7 @@ pub struct ProviderError {
     kind: ErrorKind,
     message: String,
     status: Option<u16>,
+    code: Option<String>,
     retry_after: Option<Duration>,
 }
 
@@ -57,9 +58,13 @@ pub enum ErrorKind {
 }
 
 impl ProviderError {
+    /// The [code](Self::code) of a request that does not fit the model's context, whatever its
+    /// server called that. An agent behind the proxy may recover from it.
+    pub const CONTEXT_OVERFLOW: &str = "context_length_exceeded";
+
     /// A failure of this kind, with a message for the user.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), status: None, retry_after: None }
+        Self { kind, message: message.into(), status: None, code: None, retry_after: None }
     }
 
     /// Adds the server's hint of how long to wait.
@@ -76,6 +81,13 @@ impl ProviderError {
         self
     }
 
+    /// Adds the server's word for the error.
+    #[must_use]
+    pub fn with_code(mut self, code: impl Into<String>) -> Self {
+        self.code = Some(code.into());
+        self
+    }
+
     pub(crate) fn with_status(mut self, status: u16) -> Self {
         self.status = Some(status);
         self
@@ -84,6 +96,11 @@ impl ProviderError {
     /// The HTTP status, if a server answered with an error.
     pub fn status(&self) -> Option<u16> {
         self.status
+    }
+
+    /// The server's word for the error, such as `invalid_value`.
+    pub fn code(&self) -> Option<&str> {
+        self.code.as_deref()
     }
 
     /// What kind of failure it was.

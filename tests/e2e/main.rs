@@ -34,4 +34,5 @@ mod snapshots;
 mod stress;
 mod support;
 mod variants;
+mod wire;
 mod workspaces;

@@ -65,10 +65,17 @@ impl HttpProvider {
 
     async fn answer(&self, model: &str, request: &Request) -> Result<Response, ProviderError> {
         if let Some(wire) = request.wire.as_deref().filter(|wire| !wire.is_chat()) {
-            return match wire.passed_on(self.endpoint.protocol, &self.url, model) {
-                Some(request) => self.send(request, Some(wire), |reply| wire.decode(reply)).await,
-                None => wire.answer_alone(model),
+            let protocol = self.endpoint.protocol;
+            let Some(mut passed_on) = wire.passed_on(protocol, &self.url, model) else {
+                return wire.answer_alone(model);
             };
+            if wire.is_compaction() {
+                // Its history may have gained turns that the agent never saw. The provider's
+                // `extra_body` is for chats, and stays out.
+                passed_on.body =
+                    Exchange::new(protocol, &Dialect::default(), model, request).encode();
+            }
+            return self.send(passed_on, Some(wire), |reply| wire.decode(reply)).await;
         }
         let older = self.older_dialect.get();
         let dialect = older.unwrap_or(&self.endpoint.dialect);

@@ -13,6 +13,30 @@ use crate::{ErrorKind, ProviderError, Stop};
 /// The most values in a reply, those of its calls' arguments included.
 pub(super) const REPLY_VALUES: usize = 100_000;
 
+/// How servers say that a request does not fit the model's context, in lower case.
+const OVERFLOW_WORDS: [&str; 15] = [
+    // OpenAI, and the servers that imitate it.
+    "maximum context length",
+    "exceeds the context window",
+    "input tokens exceed the configured limit",
+    "reduce the length of the messages",
+    "longer than the model's context length",
+    "longer than the maximum model length",
+    "maximum prompt length",
+    // Anthropic and Bedrock.
+    "prompt is too long",
+    "exceed context limit",
+    "input is too long",
+    // Gemini.
+    "exceeds the maximum number of tokens allowed",
+    // Ollama and llama.cpp.
+    "exceeds the context length",
+    "exceeded max context length",
+    "exceeds the available context size",
+    // A LiteLLM gateway.
+    "contextwindowexceedederror",
+];
+
 /// Refuses a reply that is not one JSON document of a size that can be held. Asking again would
 /// cost as much, and bring the same.
 pub(super) fn refuse_form(
@@ -90,7 +114,32 @@ impl<'a> Failure<'a> {
     pub(super) fn error(&self) -> ProviderError {
         let error = ProviderError::new(self.kind(), self.description());
         let error = error.with_status(self.status().unwrap_or(self.reply.status));
+        let error = self.code().into_iter().fold(error, ProviderError::with_code);
         self.wait().into_iter().fold(error, ProviderError::with_retry_after)
+    }
+
+    /// The most precise word for the error. Its `type` only repeats the status, as a number does.
+    fn code(&self) -> Option<&str> {
+        if self.is_overflow() {
+            return Some(ProviderError::CONTEXT_OVERFLOW);
+        }
+        let is_a_word =
+            |code: &&str| (1..100).contains(&code.len()) && code.parse::<u16>().is_err();
+        self.codes().filter(is_a_word).find(|code| self.error["type"] != *code)
+    }
+
+    fn is_overflow(&self) -> bool {
+        // OpenRouter has the words of the provider behind it in a field of their own.
+        let texts = [self.message(), str_of(&self.error["metadata"]["raw"])].map(str::to_lowercase);
+        let is_said = |words: &&str| texts.iter().any(|text| text.contains(words));
+        let codes = [ProviderError::CONTEXT_OVERFLOW, "exceed_context_size_error"];
+        // A limit on tokens per minute may use the same words, and so may an unreadable answer.
+        let is_a_refusal = match self.status() {
+            Some(status) => matches!(status, 400 | 413 | 422 | 500),
+            None => !self.is_unreadable(),
+        };
+        is_a_refusal
+            && (codes.iter().any(|code| self.is_coded(code)) || OVERFLOW_WORDS.iter().any(is_said))
     }
 
     fn message(&self) -> &str {
@@ -160,7 +209,7 @@ impl<'a> Failure<'a> {
         if self.is_out_of_credit() {
             return ErrorKind::OutOfCredit;
         }
-        if message.starts_with("Failed to parse tool call arguments") {
+        if self.is_overflow() || message.starts_with("Failed to parse tool call arguments") {
             return ErrorKind::Rejected;
         }
         let kind = match self.status() {

@@ -67,26 +67,46 @@ pub(crate) struct Answer {
 #[derive(Clone, Debug)]
 pub struct ModelError {
     pub(crate) fault: Fault,
-    /// The provider's HTTP status.
-    status: Option<u16>,
+    /// The HTTP status that tells an agent of it.
+    pub(crate) status: u16,
+    /// The provider's word for it.
+    pub(crate) code: Option<String>,
     message: String,
 }
 public_error!(ModelError, message);
 
+/// The status that no client retries.
+const BAD_REQUEST: u16 = 400;
+const BAD_GATEWAY: u16 = 502;
+
 impl ModelError {
     pub(crate) fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, status: None, message: message.into() }
+        Self { fault, status: BAD_REQUEST, code: None, message: message.into() }
     }
 
     pub(crate) fn from_provider(purpose: Purpose, model: &str, error: &ProviderError) -> Self {
         let fault = if purpose == Purpose::Judge { Fault::Judge } else { Fault::Provider };
-        Self { status: error.status(), ..Self::new(fault, format!("{model}: {error}")) }
+        let status = match error.status() {
+            _ if error.code() == Some(ProviderError::CONTEXT_OVERFLOW) => BAD_REQUEST,
+            Some(status @ 400..500) => status,
+            _ if !error.is_retryable() => BAD_REQUEST,
+            Some(status @ 500..) => status,
+            _ => BAD_GATEWAY,
+        };
+        let code = error.code().map(str::to_owned);
+        Self { status, code, ..Self::new(fault, format!("{model}: {error}")) }
     }
 
-    /// The HTTP status that tells an agent of it.
-    pub(crate) fn status(&self) -> u16 {
-        let own = if self.fault == Fault::Provider { 502 } else { 400 };
-        self.status.filter(|status| *status >= 400).unwrap_or(own)
+    /// A provider's refusal of a request that does not fit the model's context.
+    pub(crate) fn overflow(message: &str) -> Self {
+        let code = Some(ProviderError::CONTEXT_OVERFLOW.to_owned());
+        Self { code, ..Self::new(Fault::Provider, message) }
+    }
+
+    /// Whether it is an overflow of a request that came through the proxy. The agent may shorten
+    /// that and ask again, so the proxy decides whether the trial is a fault.
+    pub(crate) fn is_recoverable_for(&self, request: &Request) -> bool {
+        request.wire.is_some() && self.code.as_deref() == Some(ProviderError::CONTEXT_OVERFLOW)
     }
 }
 

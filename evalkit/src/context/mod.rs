@@ -336,7 +336,9 @@ impl Context {
                 Ok((id, response))
             }
             Err(error) => {
-                self.note_fault(error.fault, error.to_string());
+                if !error.is_recoverable_for(request) {
+                    self.note_fault(error.fault, error.to_string());
+                }
                 let failed = ModelCall { error: Some(error.to_string()), ..pending };
                 self.recorder.update(step, |step| step.kind = StepKind::Model(failed));
                 Err(error)

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use evalkit_providers::{BoxFuture, Request, Response};
+use evalkit_providers::{BoxFuture, Request, Response, Stop};
 
 use super::asking::{Asking, InFlight};
 use super::clocks::Clocks;
@@ -39,8 +39,8 @@ enum NoAnswer {
     Miss(Problem),
     /// A recording cannot be read or written.
     Storage(Problem),
-    /// The provider failed, or the budget is spent.
-    Live(ModelError),
+    /// The provider failed, now or when it was recorded, or the budget is spent.
+    Provider(ModelError),
 }
 
 impl Backend for TrialBackend {
@@ -56,7 +56,7 @@ impl Backend for TrialBackend {
             self.answer(self.question(purpose, request), after).await.map_err(|why| match why {
                 NoAnswer::Miss(problem) => setup_fault(self.real_tools.explain_miss(problem)),
                 NoAnswer::Storage(problem) => setup_fault(problem),
-                NoAnswer::Live(error) => error,
+                NoAnswer::Provider(error) => error,
             })
         })
     }
@@ -196,7 +196,7 @@ impl TrialBackend {
         for lookup in lookups {
             let replayed = lock(&self.recorder).replay(&question, lookup);
             if let Some((id, response)) = replayed.map_err(NoAnswer::Storage)? {
-                return Ok(self.replayed(id, response, question.request));
+                return self.replayed(id, response, question.request);
             }
         }
         let Question { purpose, request, .. } = question;
@@ -212,20 +212,34 @@ impl TrialBackend {
         lock(&self.recorder).open().map_err(NoAnswer::Storage)?;
         let Self { run, source, clocks, in_flight, .. } = self;
         let asking = Asking { run, source, clocks, in_flight, name, model };
-        let answer = asking.ask(purpose, request).await.map_err(NoAnswer::Live)?;
-        let call = Call {
+        let outcome = asking.ask(purpose, request).await;
+        let mut call = Call {
             purpose,
             model: (!purpose.is_agent()).then(|| name.clone()),
-            answered_by: (answer.model != *name).then(|| answer.model.clone()),
+            answered_by: None,
             extra_body: Some(question.extra_body),
             is_abandoned: false,
             branches: false,
             request: question.stored,
-            response: Arc::new(answer.response.clone()),
-            latency_ms: answer.latency.map(milliseconds),
+            response: Arc::default(),
+            overflow: None,
+            latency_ms: None,
         };
+        match &outcome {
+            Ok(answer) => {
+                call.answered_by = (answer.model != *name).then(|| answer.model.clone());
+                call.response = Arc::new(answer.response.clone());
+                call.latency_ms = answer.latency.map(milliseconds);
+            }
+            // What the agent does next depends on this error, so a replay must give it too.
+            Err(error) if error.is_recoverable_for(request) => {
+                Arc::make_mut(&mut call.response).stop = Stop::Length;
+                call.overflow = Some(error.to_string());
+            }
+            Err(error) => return Err(NoAnswer::Provider(error.clone())),
+        }
         let id = lock(&self.recorder).keep(call, request).map_err(NoAnswer::Storage)?;
-        Ok(Answer { id, ..answer })
+        outcome.map(|answer| Answer { id, ..answer }).map_err(NoAnswer::Provider)
     }
 
     fn selected(&self, purpose: Purpose) -> Option<&SelectedModel> {
@@ -259,8 +273,16 @@ impl TrialBackend {
     }
 
     /// A recorded answer, with the time and the cost that it once had.
-    fn replayed(&self, id: AnswerId, mut response: Response, request: &Request) -> Answer {
+    fn replayed(
+        &self,
+        id: AnswerId,
+        mut response: Response,
+        request: &Request,
+    ) -> Result<Answer, NoAnswer> {
         let call = Arc::clone(&lock(&self.recorder).served(id).call);
+        if let Some(message) = &call.overflow {
+            return Err(NoAnswer::Provider(ModelError::overflow(message)));
+        }
         let latency = call.latency_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1000.0).ok());
         if call.purpose.is_agent() {
             self.clocks.add_replayed(latency);
@@ -270,7 +292,7 @@ impl TrialBackend {
         let usage = &mut response.usage;
         usage.cost =
             usage.cost.or_else(|| self.run.config.price(&sent_to(&model, request))?.cost(usage));
-        Answer { id, response, model, latency }
+        Ok(Answer { id, response, model, latency })
     }
 
     /// To ask again would give a finished trial a second try, and run its tools a second time.

@@ -123,14 +123,16 @@ impl TrialRecorder {
         let is_resumed = is_live && self.received.is_some();
         let Some(calls) = self.source(is_live) else { return Ok(None) };
         calls.rule_out_other_extra_bodies(purpose, &question.extra_body)?;
+        let mut overflows = Vec::new();
         let taken = match (lookup, previous) {
             (Lookup::ByRequest(masks), _) => {
                 calls.take_despite_secrets((purpose, model), (request, &question.stored), masks)?
             }
             (Lookup::After(_), previous) => {
-                let sequel =
+                let attempts =
                     previous.and_then(|it| calls.take_sequel(&it, (request, &question.stored)));
-                sequel.map(|call| (Arc::clone(&call), (*call.response).clone()))
+                overflows = attempts.unwrap_or_default();
+                overflows.pop().map(|call| (Arc::clone(&call), (*call.response).clone()))
             }
         };
         let Some((call, response)) = taken else { return Ok(None) };
@@ -139,6 +141,7 @@ impl TrialRecorder {
             recording.add_parts(request)?;
         }
         self.has_new_answers |= is_resumed;
+        self.answered.extend(overflows);
         Ok(Some((self.serve(call, true), response)))
     }
 

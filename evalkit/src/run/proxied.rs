@@ -23,6 +23,9 @@ pub(super) async fn conclude(
 ) -> Outcome {
     let Some(proxy) = TrialProxy::of(cx) else { return outcome };
     let is_late = matches!(outcome.fault, Some(Fault::Timeout | Fault::Provider));
+    if let Some(overflow) = proxy.unrecovered_overflow() {
+        overrule(cx, Fault::Provider, &Problem::new(overflow));
+    }
     if cx.fault().is_none()
         && !proxy.withholds_calls()
         && let Some((fault, problem)) = backend.conclude_tools(crash(cx, &outcome, is_mistaken))

@@ -6,6 +6,9 @@
 //! 3. [`Session::write`] makes one whole reply that follows the neutral response, on top of the
 //!    server's own where there is one, and derives a stream from it.
 //!
+//! What the vendors store for a client is kept by the session, and written out in each request that
+//! refers to it: responses, `conversations` and `interactions`.
+//!
 //! In translation, text, images, tools, calls, results and settings carry over.
 //!
 //! | What else it holds | What happens |
@@ -13,14 +16,17 @@
 //! | A hint: the service tier, verbosity, caching, truncation and context management, a seed, the details of thinking, Gemini's safety settings, Ollama's `num_ctx` and hardware options | Dropped where the provider has no place for it |
 //! | Any other field that is set, such as `top_k` or a penalty other than 0; a vendor's own tool; a file or audio | Refused by name, as a `provider` fault |
 //! | `stop` to Responses; one call at most to Ollama or Gemini; a forced call or an image's URL to Ollama | The same |
-//! | Embeddings and token counts | Never translated. They need a provider of the agent's protocol, though Ollama also takes OpenAI's embeddings. |
+//! | Embeddings, token counts and compactions | Never translated. They need a provider of the agent's protocol, though Ollama also takes OpenAI's embeddings. |
 
 mod anthropic;
 mod chat;
+mod conversations;
+mod error_codes;
 mod fields;
 pub(super) mod forward;
 mod gemini;
 mod history;
+mod interactions;
 mod ollama;
 mod other;
 mod other_tools;
@@ -37,11 +43,12 @@ mod tools;
 use http::HeaderValue;
 use serde_json::{Value, json};
 
+pub use self::error_codes::coded_error;
 use self::fields::Fields;
 pub use self::other_tools::OtherTools;
 use self::reply::Reply;
 pub use self::request::WireRequest;
-use self::route::Route;
+use self::route::{Api, Route, Stored};
 use self::state::State;
 use crate::{Message, Protocol, Request, Response, Settings, long_integer};
 
@@ -98,6 +105,7 @@ impl Protocol {
 enum Refusal {
     Route(String),
     Invalid(String),
+    NotStored(String),
     TooLarge(usize, &'static str),
     Thread,
 }
@@ -107,11 +115,24 @@ enum Refusal {
 pub struct Refused(pub String);
 
 impl Refusal {
+    fn not_stored(kind: &'static str, id: &str) -> Self {
+        Self::NotStored(format!("the {kind} `{id:.100}` is not one that this trial has stored"))
+    }
+
+    /// The refusal for a request to a model, where a 404 would read as an unknown model.
+    fn of_a_model_request(self) -> Self {
+        match self {
+            Self::NotStored(why) => Self::Invalid(why),
+            other => other,
+        }
+    }
+
     fn answer(self, protocol: Protocol) -> HttpAnswer {
         let (status, message) = match &self {
             Self::Route(route) => (404, format!("the proxy does not serve `{route}`")),
             Self::Thread => (400, "the proxy keeps no threads; send the whole history".to_owned()),
             Self::Invalid(why) => (400, why.clone()),
+            Self::NotStored(why) => (404, why.clone()),
             Self::TooLarge(limit, unit) => {
                 (413, format!("the request is over the limit of {limit} {unit}"))
             }
@@ -135,17 +156,23 @@ pub struct Session {
 }
 
 impl Session {
-    /// Reads a request, whose route is the end of its path. `Err` is the finished answer.
+    /// Reads a request, whose route is the end of its path. `Err` is the finished answer to
+    /// one that needs no model, or is refused.
     #[allow(clippy::result_large_err, reason = "it is no larger than the request")]
     pub fn read(
         &mut self,
         head: &http::request::Parts,
         body: &[u8],
     ) -> Result<Request, HttpAnswer> {
+        if let Some(stored) = Stored::of(head) {
+            let body = if body.is_empty() { Ok(Value::Null) } else { request::parse(body) };
+            let served = body.and_then(|body| self.state.serve(&stored, body));
+            return Err(served.unwrap_or_else(|refusal| refusal.answer(route::vendor(head))));
+        }
         let route = Route::of(head).map_err(|refusal| refusal.answer(route::vendor(head)))?;
         let protocol = route.protocol;
-        let wire =
-            WireRequest::read(route, head, body, &self.state).map_err(|it| it.answer(protocol))?;
+        let wire = WireRequest::read(route, head, body, &self.state)
+            .map_err(|refusal| refusal.of_a_model_request().answer(protocol))?;
         let mut request = wire.read.clone();
         self.state.restore_native_turns(&mut request.messages);
         Ok(Request { wire: Some(wire.into()), ..request })
@@ -154,9 +181,12 @@ impl Session {
     /// The reply to a request that [`Self::read`] gave, whole or streamed as it asked.
     pub fn write(&mut self, request: &Request, response: &Response) -> HttpAnswer {
         let Some(wire) = &request.wire else {
-            return error(None, 500, "evalkit: the request did not come through the proxy");
+            return error(500, "evalkit: the request did not come through the proxy");
         };
         if !wire.is_chat() {
+            if let Some(reply) = response.envelope.as_ref().filter(|_| wire.is_compaction()) {
+                self.state.keep_compaction(&reply.turn);
+            }
             return other::write(wire, response);
         }
         let server = wire.protocol.server();
@@ -166,11 +196,15 @@ impl Session {
             self.state.keep_response(wire, &reply, &mut body);
         }
         self.state.keep_native_turn(&reply);
+        if let Api::Interactions(asked) = &wire.route.api {
+            let written = self.state.interactions.write(asked, &reply, &body);
+            return written.unwrap_or_else(|refusal| refusal.answer(wire.protocol));
+        }
         match wire.protocol {
             _ if !wire.streams => answer(200, JSON, body.to_string()),
             Protocol::Gemini if !wire.asks_for_events => answer(200, JSON, format!("[{body}]")),
             Protocol::Ollama => answer(200, "application/x-ndjson", (server.stream)(wire, body)),
-            _ => answer(200, "text/event-stream", (server.stream)(wire, body)),
+            _ => answer(200, EVENTS, (server.stream)(wire, body)),
         }
     }
 }
@@ -179,12 +213,16 @@ impl Session {
 const EPOCH: &str = "1970-01-01T00:00:00Z";
 
 const JSON: &str = "application/json";
+const EVENTS: &str = "text/event-stream";
 
-/// An error in the agent's protocol, which its client is told not to retry.
-pub fn error(request: Option<&Request>, status: u16, message: &str) -> HttpAnswer {
-    let wire = request.and_then(|request| request.wire.as_ref());
-    let protocol = wire.map_or(Protocol::OpenAiChat, |wire| wire.protocol);
-    failure(status, &(protocol.server().error)(status, message))
+/// An error for a client whose protocol is not known, which is told not to retry.
+pub fn error(status: u16, message: &str) -> HttpAnswer {
+    failure(status, &chat::error(status, message))
+}
+
+/// The answer to a request whose body cannot be read.
+pub fn unreadable(head: &http::request::Parts, why: String) -> HttpAnswer {
+    Refusal::Invalid(why).answer(route::vendor(head))
 }
 
 /// The answer to a request whose body is longer than `limit`.

@@ -1,4 +1,4 @@
-//! The routes that are no chat: embeddings, token counts and lists of models.
+//! The routes that are no chat: compactions, embeddings, token counts and lists of models.
 
 use serde_json::{Value, json};
 use url::Url;
@@ -7,6 +7,7 @@ use super::route::{MODEL, Purpose};
 use super::{EPOCH, HttpAnswer, JSON, Refusal, WireRequest, answer};
 use crate::Protocol::{self, Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses};
 use crate::protocol::failure::Failure;
+use crate::protocol::reply::{lacks, openai_usage};
 use crate::protocol::values::count;
 use crate::protocol::{HttpReply, HttpRequest};
 use crate::{ErrorKind, NativeTurn, ProviderError, Response, Usage};
@@ -15,6 +16,17 @@ use crate::{ErrorKind, NativeTurn, ProviderError, Response, Usage};
 const REPLY_VALUES: usize = 2_000_000;
 
 impl WireRequest {
+    /// Whether it asks a model to shorten a conversation. It is read as a chat is, and its answer is
+    /// passed back unread.
+    pub fn is_compaction(&self) -> bool {
+        self.route.purpose == Purpose::Compaction
+    }
+
+    /// Its path after the API's version.
+    pub fn path(&self) -> &str {
+        self.route.path
+    }
+
     /// This request for a provider whose chats go to `url`; `None` if it has no such route.
     pub(crate) fn passed_on(
         &self,
@@ -23,6 +35,8 @@ impl WireRequest {
         model: &str,
     ) -> Option<HttpRequest> {
         let (own_segments, version) = match (self.protocol, protocol) {
+            // No other protocol could carry the result in a later request.
+            _ if self.is_compaction() && protocol != OpenAiResponses => return None,
             (OpenAiChat | OpenAiResponses, OpenAiChat) => (2, None),
             (OpenAiChat, OpenAiResponses) => (1, None),
             // Ollama serves these in OpenAI's form too.
@@ -59,6 +73,7 @@ impl WireRequest {
     pub(crate) fn decode(&self, reply: &HttpReply) -> Result<Response, ProviderError> {
         let body = reply.json(REPLY_VALUES)?;
         match Failure::find(reply, &body).map(|failure| failure.error()) {
+            None if self.is_compaction() && !body["output"].is_array() => Err(lacks("output")),
             None => Ok(self.response(body)),
             // It says nothing of the model under test, so other trials go on.
             Some(error) if error.kind() == ErrorKind::UnknownModel => {
@@ -122,6 +137,12 @@ impl WireRequest {
         ];
         let usage = match self.route.purpose {
             Purpose::Embeddings => Usage::new(counts.into_iter().map(count).max().unwrap_or(0), 0),
+            Purpose::Compaction => {
+                let input = ["input_tokens", "input_tokens_details"];
+                let output = ["output_tokens", "output_tokens_details"];
+                let cost = body["usage"]["cost"].as_f64().filter(|cost| *cost >= 0.0);
+                Usage { cost, ..openai_usage(&body["usage"], [input, output]) }
+            }
             _ => Usage::zero(),
         };
         Response {

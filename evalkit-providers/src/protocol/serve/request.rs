@@ -85,7 +85,7 @@ impl WireRequest {
     }
 
     pub(super) fn read(
-        route: Route,
+        mut route: Route,
         head: &http::request::Parts,
         body: &[u8],
         state: &State,
@@ -93,7 +93,7 @@ impl WireRequest {
         let protocol = route.protocol;
         let mut body = if route.method == Method::GET { Value::Null } else { parse(body)? };
         match protocol {
-            Protocol::OpenAiResponses => state.expand(&mut body)?,
+            Protocol::OpenAiResponses | Protocol::Gemini => state.expand(&mut route, &mut body)?,
             Protocol::Anthropic if !body["thread"].is_null() => return Err(Refusal::Thread),
             _ => {}
         }
@@ -103,7 +103,8 @@ impl WireRequest {
             pairs().filter(|pair| PAGING.contains(&pair.split('=').next().unwrap_or_default()));
         let query = Some(Vec::from_iter(pages).join("&")).filter(|query| !query.is_empty());
         let mut remainder = Remainder::default();
-        let (read, sources) = if route.purpose == Purpose::Chat {
+        let (read, sources) = if matches!(route.purpose, Purpose::Chat | Purpose::Compaction) {
+            remainder.rest.extend(route.distinction());
             read_chat(protocol, &body, &mut remainder)?
         } else {
             let path = route.path.replace(MODEL, &model);
@@ -190,7 +191,7 @@ impl fmt::Debug for WireRequest {
     }
 }
 
-fn parse(body: &[u8]) -> Result<Value, Refusal> {
+pub(super) fn parse(body: &[u8]) -> Result<Value, Refusal> {
     let invalid = |why: &dyn fmt::Display| {
         Refusal::Invalid(format!("the request's body is not a JSON object: {why}"))
     };

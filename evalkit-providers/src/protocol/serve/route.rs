@@ -3,6 +3,7 @@
 use http::Method;
 use http::request::Parts;
 use percent_encoding::percent_decode_str;
+use serde_json::Value;
 
 use super::Refusal;
 use crate::Protocol::{self, Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses};
@@ -16,11 +17,35 @@ pub(super) struct Route {
     pub(super) path: &'static str,
     /// The model that the path names.
     pub(super) model: Option<String>,
+    pub(super) api: Api,
+}
+
+/// What a request used beyond its protocol. That is taken out of its body, and its reply needs it.
+#[derive(PartialEq)]
+pub(super) enum Api {
+    Plain,
+    /// A request of Responses in a stored conversation, and the items that it adds to that.
+    Conversation {
+        id: String,
+        new_items: Vec<Value>,
+    },
+    Interactions(InteractionRequest),
+}
+
+/// What the reply to an interaction needs of the request, and `generateContent` has no place for.
+#[derive(Default, PartialEq)]
+pub(super) struct InteractionRequest {
+    pub(super) previous_id: Option<String>,
+    pub(super) earlier_steps: Vec<Value>,
+    pub(super) input: Value,
+    pub(super) streams: bool,
+    pub(super) is_stored: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
     Chat,
+    Compaction,
     Embeddings,
     TokenCount,
     ModelList,
@@ -29,9 +54,10 @@ pub(super) enum Purpose {
 
 pub(super) const MODEL: &str = "{model}";
 pub(super) const GEMINI_STREAM: &str = "models/{model}:streamGenerateContent";
+const INTERACTIONS: &str = "interactions";
 
 /// The first that fits counts. Ollama's have `/api` before them.
-const POSTS: [(&str, Protocol, Purpose); 15] = [
+const POSTS: [(&str, Protocol, Purpose); 17] = [
     ("chat", Ollama, Purpose::Chat),
     ("embed", Ollama, Purpose::Embeddings),
     ("embeddings", Ollama, Purpose::Embeddings),
@@ -40,10 +66,12 @@ const POSTS: [(&str, Protocol, Purpose); 15] = [
     ("embeddings", OpenAiChat, Purpose::Embeddings),
     ("responses", OpenAiResponses, Purpose::Chat),
     ("responses/input_tokens", OpenAiResponses, Purpose::TokenCount),
+    ("responses/compact", OpenAiResponses, Purpose::Compaction),
     ("messages", Anthropic, Purpose::Chat),
     ("messages/count_tokens", Anthropic, Purpose::TokenCount),
     ("models/{model}:generateContent", Gemini, Purpose::Chat),
     (GEMINI_STREAM, Gemini, Purpose::Chat),
+    (INTERACTIONS, Gemini, Purpose::Chat),
     ("models/{model}:countTokens", Gemini, Purpose::TokenCount),
     ("models/{model}:embedContent", Gemini, Purpose::Embeddings),
     ("models/{model}:batchEmbedContents", Gemini, Purpose::Embeddings),
@@ -72,15 +100,71 @@ impl Route {
                 }
             };
             let model = model.map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned());
-            Some(Self { protocol, purpose, method: head.method.clone(), path, model })
+            let api = match path {
+                INTERACTIONS => Api::Interactions(InteractionRequest::default()),
+                _ => Api::Plain,
+            };
+            Some(Self { protocol, purpose, method: head.method.clone(), path, model, api })
         });
-        found.ok_or_else(|| {
-            // What comes before the route is the trial's secret.
-            let route =
-                asked.strip_prefix("/t/").map(|it| it.find('/').map_or("/", |at| &it[at..]));
-            Refusal::Route(format!("{} {:.200}", head.method, route.unwrap_or(asked)))
-        })
+        found.ok_or_else(|| unserved(head))
     }
+
+    /// The entry of a recording's key that tells a compaction from a chat with the same history.
+    pub(super) fn distinction(&self) -> Option<(String, Value)> {
+        let route = || ("route".to_owned(), format!("{} /{}", self.method, self.path).into());
+        (self.purpose == Purpose::Compaction).then(route)
+    }
+}
+
+/// A request about something that the trial's own server keeps. No provider hears of it.
+pub(super) struct Stored<'a> {
+    pub(super) collection: Collection,
+    pub(super) method: Method,
+    /// The segments after the collection's name.
+    pub(super) path: Vec<&'a str>,
+    head: &'a Parts,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Collection {
+    Conversations,
+    Interactions,
+}
+
+impl<'a> Stored<'a> {
+    pub(super) fn of(head: &'a Parts) -> Option<Self> {
+        let segments = without_secret(head).split('/').filter(|segment| !segment.is_empty());
+        let is_version = |segment: &&str| segment.starts_with("v1");
+        let mut segments = segments.skip_while(is_version);
+        let (name, path) = (segments.next()?, Vec::from_iter(segments));
+        let collection = match name {
+            "conversations" => Collection::Conversations,
+            // To create one is to ask a model.
+            INTERACTIONS if !path.is_empty() => Collection::Interactions,
+            _ => return None,
+        };
+        Some(Self { collection, method: head.method.clone(), path, head })
+    }
+
+    pub(super) fn parameter(&self, name: &str) -> Option<String> {
+        let mut pairs = url::form_urlencoded::parse(self.head.uri.query()?.as_bytes());
+        pairs.find(|(own, _)| own == name).map(|(_, value)| value.into_owned())
+    }
+
+    pub(super) fn unserved(&self) -> Refusal {
+        unserved(self.head)
+    }
+}
+
+fn unserved(head: &Parts) -> Refusal {
+    Refusal::Route(format!("{} {:.200}", head.method, without_secret(head)))
+}
+
+/// What comes before the route is the trial's secret.
+fn without_secret(head: &Parts) -> &str {
+    let path = head.uri.path().trim_end_matches('/');
+    let route = path.strip_prefix("/t/").map(|rest| rest.find('/').map_or("/", |at| &rest[at..]));
+    route.unwrap_or(path)
 }
 
 /// Whose client sent a request, where its route does not say.

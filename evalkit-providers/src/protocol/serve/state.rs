@@ -6,9 +6,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::conversations::Conversations;
 use super::history::one_or_many;
+use super::interactions::Interactions;
 use super::reply::Reply;
-use super::{Refusal, WireRequest};
+use super::route::{Api, Collection, Route, Stored};
+use super::{HttpAnswer, JSON, Refusal, WireRequest, answer};
 use crate::protocol::values::{items, objects_mut, str_of};
 use crate::{Message, NativeTurn, Protocol, ToolCall};
 
@@ -22,6 +25,8 @@ pub(super) struct State {
     items: HashMap<String, Value>,
     /// Each response's request and output, by its id.
     responses: HashMap<String, (Arc<WireRequest>, Value)>,
+    conversations: Conversations,
+    pub(super) interactions: Interactions,
 }
 
 impl State {
@@ -46,57 +51,94 @@ impl State {
         if self.responses.contains_key(str_of(&body["id"])) {
             body["id"] = reply.id("resp_").into();
         }
+        if let Api::Conversation { id, new_items } = &wire.route.api {
+            body["conversation"] = json!({"id": id});
+            // The agent may have deleted the conversation while it waited.
+            let _ = self.conversations.add(id, &[new_items, items(&body["output"])].concat());
+        }
         if wire.body["store"] != false {
             self.responses
                 .insert(str_of(&body["id"]).to_owned(), (Arc::clone(wire), body["output"].clone()));
         }
     }
 
-    /// Writes out the history that a request of Responses refers to. The provider may be another
-    /// than the one that answered, or may have been replayed.
-    pub(super) fn expand(&self, body: &mut Value) -> Result<(), Refusal> {
-        let Some(fields) = body.as_object_mut() else { return Ok(()) };
-        let unknown = |what: &str, id: &Value| {
-            Refusal::Invalid(format!(
-                "the {what} `{:.100}` is not one that this trial has stored",
-                str_of(id)
-            ))
-        };
-        if fields.get("conversation").is_some_and(|it| !it.is_null()) {
-            let why =
-                "the proxy keeps no `conversation`; send the history or `previous_response_id`";
-            return Err(Refusal::Invalid(why.to_owned()));
+    /// Keeps the items of a compaction, which a later request may refer to.
+    pub(super) fn keep_compaction(&mut self, body: &Value) {
+        let named = items(&body["output"]).iter().filter(|item| item["id"].is_string());
+        self.items.extend(named.map(|item| (str_of(&item["id"]).to_owned(), item.clone())));
+    }
+
+    /// Answers a request about what is stored here.
+    pub(super) fn serve(&mut self, asked: &Stored, mut body: Value) -> Result<HttpAnswer, Refusal> {
+        match asked.collection {
+            Collection::Interactions => self.interactions.serve(asked),
+            Collection::Conversations => {
+                self.resolve_references(&mut body, "items")?;
+                Ok(answer(200, JSON, self.conversations.serve(asked, &body)?.to_string()))
+            }
         }
-        let mut expanded = HashSet::new();
-        for item in objects_mut(fields.get_mut("input")) {
+    }
+
+    /// Makes `body` a request of its protocol that needs nothing from this server, with the history
+    /// that it refers to written out. The provider may be another than the one that answered, or may
+    /// have been replayed.
+    pub(super) fn expand(&self, route: &mut Route, body: &mut Value) -> Result<(), Refusal> {
+        if let Api::Interactions(_) = route.api {
+            let (model, asked) = self.interactions.rewrite(body)?;
+            (route.model, route.api) = (Some(model), Api::Interactions(asked));
+        } else if route.protocol == Protocol::OpenAiResponses {
+            self.resolve_references(body, "input")?;
+            route.api = self.prepend_history(body)?;
+            objects_mut(body.get_mut("input"))
+                .for_each(|item| self.conversations.remove_own_id(item));
+        }
+        Ok(())
+    }
+
+    /// Replaces each reference in the list `field` with its item.
+    fn resolve_references(&self, body: &mut Value, field: &str) -> Result<(), Refusal> {
+        let mut resolved = HashSet::new();
+        for item in objects_mut(body.get_mut(field)) {
             let is_bare =
                 item["type"].is_null() && item["role"].is_null() && item["id"].is_string();
             if is_bare || item["type"] == "item_reference" {
                 let id = str_of(&item["id"]);
                 // A small request must not grow without bound.
-                if !expanded.insert(id.to_owned()) {
+                if !resolved.insert(id.to_owned()) {
                     return Err(Refusal::Invalid(format!(
-                        "`input` refers to the item `{id:.100}` twice"
+                        "`{field}` refers to the item `{id:.100}` twice"
                     )));
                 }
-                *item = self.items.get(id).ok_or_else(|| unknown("item", &item["id"]))?.clone();
+                let known = self.items.get(id).or_else(|| self.conversations.item(id));
+                *item = known.ok_or_else(|| Refusal::not_stored("item", id))?.clone();
             }
         }
-        if let Some(id) = fields.shift_remove("previous_response_id").filter(|id| !id.is_null()) {
-            let (request, output) =
-                self.responses.get(str_of(&id)).ok_or_else(|| unknown("response", &id))?;
-            let new = fields.get("input").map_or(&[][..], one_or_many);
-            let all = one_or_many(&request.body["input"]).iter().chain(items(output)).chain(new);
-            let all = all.map(|item| {
-                if item.is_string() {
-                    json!({"role": "user", "content": item})
-                } else {
-                    item.clone()
-                }
-            });
-            fields.insert("input".into(), all.collect());
-        }
         Ok(())
+    }
+
+    /// Puts the items of the previous response, or of the conversation, before the input.
+    fn prepend_history(&self, body: &mut Value) -> Result<Api, Refusal> {
+        let mut take = |name| body.as_object_mut()?.shift_remove(name).filter(|id| !id.is_null());
+        let (earlier, api) = match (take("previous_response_id"), take("conversation")) {
+            (None, None) => return Ok(Api::Plain),
+            (Some(id), None) => {
+                let known = self.responses.get(str_of(&id));
+                let (request, output) =
+                    known.ok_or_else(|| Refusal::not_stored("response", str_of(&id)))?;
+                ([&input_items(&request.body), items(output)].concat(), Api::Plain)
+            }
+            (None, Some(named)) => {
+                let id = str_of(named.get("id").unwrap_or(&named)).to_owned();
+                let earlier = self.conversations.items(&id)?.to_vec();
+                (earlier, Api::Conversation { id, new_items: input_items(body) })
+            }
+            (Some(_), Some(_)) => {
+                let why = "a request cannot have both `previous_response_id` and `conversation`";
+                return Err(Refusal::Invalid(why.to_owned()));
+            }
+        };
+        body["input"] = earlier.into_iter().chain(input_items(body)).collect();
+        Ok(api)
     }
 
     pub(super) fn keep_native_turn(&mut self, reply: &Reply) {
@@ -127,6 +169,15 @@ impl State {
             }
         }
     }
+}
+
+/// The input of a request of Responses, in which bare text stands for a message of the user's.
+fn input_items(body: &Value) -> Vec<Value> {
+    let as_item = |item: &Value| match item {
+        Value::String(text) => json!({"role": "user", "content": text}),
+        item => item.clone(),
+    };
+    one_or_many(&body["input"]).iter().map(as_item).collect()
 }
 
 /// A turn is known by what it says, together with its place or its ids: clients drop ids, and trim

@@ -3,14 +3,18 @@
 //! A request takes many times its size while it is parsed, translated and sent on. So large ones
 //! take turns, and the others wait in their senders' sockets. None of them can wait for ever,
 //! because a request has room only while it waits for a model or while its bytes keep coming.
+//!
+//! The size of a compressed request is what it has once it is decompressed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
+use hyper::HeaderMap;
 use hyper::body::{Body, Incoming};
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
+use super::encoding::Encoding;
 use crate::context::Context;
 
 /// The most that any of the vendors takes.
@@ -41,15 +45,25 @@ pub(super) struct Room {
 
 pub(super) enum Unread {
     TooLarge,
+    /// It is compressed in an unknown way, or not as it says.
+    Encoding(String),
     Broken(hyper::Error),
 }
 
-pub(super) async fn read(cx: &Context, mut incoming: Incoming) -> Result<(Vec<u8>, Room), Unread> {
+pub(super) async fn read(
+    cx: &Context,
+    headers: &HeaderMap,
+    mut incoming: Incoming,
+) -> Result<(Vec<u8>, Room), Unread> {
+    let encoding = Encoding::of(headers);
     // A body that comes in chunks may turn out to have any size.
     let promised = incoming.size_hint().exact().unwrap_or(MOST_REQUEST_BYTES as u64);
     if promised > MOST_REQUEST_BYTES as u64 {
         return Err(Unread::TooLarge);
     }
+    // So may one that is compressed.
+    let needed =
+        if matches!(encoding, Ok(Some(_))) { MOST_REQUEST_BYTES } else { promised as usize };
     let (mut body, mut room) = (Vec::new(), None);
     loop {
         let frame = match tokio::time::timeout(STALLED, incoming.frame()).await {
@@ -66,10 +80,23 @@ pub(super) async fn read(cx: &Context, mut incoming: Incoming) -> Result<(Vec<u8
             return Err(Unread::TooLarge);
         }
         if size > SMALL && room.is_none() {
-            room = wait_for_room(cx, promised as usize).await;
+            room = wait_for_room(cx, needed).await;
             body.reserve_exact(chunk.len() + incoming.size_hint().lower() as usize);
         }
         body.extend_from_slice(&chunk);
+    }
+    // A client that is refused in the middle of its upload sees a broken pipe, and not the reason.
+    if let Some(encoding) = encoding.map_err(Unread::Encoding)?.filter(|_| !body.is_empty()) {
+        let decode = |most| encoding.decode(&body, most).map_err(Unread::Encoding);
+        body = match decode(SMALL)? {
+            Some(small) => small,
+            None => {
+                if room.is_none() {
+                    room = wait_for_room(cx, needed).await;
+                }
+                decode(MOST_REQUEST_BYTES)?.ok_or(Unread::TooLarge)?
+            }
+        };
     }
     let room = Room { _bytes: room.and_then(|mut room| room.split(body.len().min(ROOM_BYTES))) };
     Ok((body, room))

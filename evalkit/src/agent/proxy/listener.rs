@@ -13,6 +13,7 @@ use evalkit_providers::serve::{self, HttpAnswer, Refused};
 use http_body_util::Full;
 use hyper::Method;
 use hyper::body::{Bytes, Incoming};
+use hyper::header::UPGRADE;
 use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -114,6 +115,10 @@ async fn answer(request: hyper::Request<Incoming>) -> HttpAnswer {
     let (head, body) = request.into_parts();
     let Some(cx) = context_of(head.uri.path()) else { return ended() };
     cx.state::<Proxied>().was_used.store(true, Ordering::Relaxed);
+    if asks_for_a_websocket(&head) {
+        // Codex retries after any other status, and goes straight to plain HTTP after this one.
+        return serve::error(426, "evalkit: the proxy serves no WebSocket; use plain HTTP");
+    }
     let answer = answer_in_trial(cx.clone(), &head, body).await;
     // An agent that swallows the error would pass for one that called nothing. Clients use the
     // other methods to find out what a server offers.
@@ -125,20 +130,29 @@ async fn answer(request: hyper::Request<Incoming>) -> HttpAnswer {
     answer
 }
 
+/// Any other upgrade, such as Java's to HTTP/2, is an offer that a server may ignore.
+fn asks_for_a_websocket(head: &Parts) -> bool {
+    let values = head.headers.get_all(UPGRADE).iter().filter_map(|value| value.to_str().ok());
+    let mut protocols = values.flat_map(|value| value.split(','));
+    head.method == Method::GET
+        && protocols.any(|name| name.trim().eq_ignore_ascii_case("websocket"))
+}
+
 fn ended() -> HttpAnswer {
-    serve::error(None, 403, "evalkit: this address belongs to no running trial")
+    serve::error(403, "evalkit: this address belongs to no running trial")
 }
 
 async fn answer_in_trial(cx: Context, head: &Parts, body: Incoming) -> HttpAnswer {
     let proxied = cx.state::<Proxied>();
-    let (body, room) = match intake::read(&cx, body).await {
+    let (body, room) = match intake::read(&cx, &head.headers, body).await {
         Ok(read) => read,
         Err(Unread::TooLarge) => return serve::too_large(head, MOST_REQUEST_BYTES),
-        Err(Unread::Broken(error)) => return serve::error(None, 400, &format!("evalkit: {error}")),
+        Err(Unread::Encoding(why)) => return serve::unreadable(head, why),
+        Err(Unread::Broken(error)) => return serve::error(400, &format!("evalkit: {error}")),
     };
     let request = match lock(&proxied.session).read(head, &body) {
         Ok(request) => request,
-        Err(refusal) => return refusal,
+        Err(finished) => return finished,
     };
     drop(body);
     if let Some(wire) = &request.wire {

@@ -3,9 +3,11 @@
 //! The [`listener`] finds a request's trial by its path, and [`relay`] has the trial's backend answer
 //! it like any other. [`traffic`] works out from the requests and replies what the agent did.
 
+mod encoding;
 mod environment;
 mod intake;
 mod listener;
+mod overflows;
 mod relay;
 mod smolagents;
 #[cfg(test)]
@@ -26,6 +28,7 @@ use crate::support::error::Result;
 use crate::support::lock;
 pub(crate) use environment::without_keys;
 use listener::Address;
+use overflows::Overflows;
 use traffic::{ReplyId, Traffic};
 
 /// Why the calls of an agent that has the proxy are unknown until a model has answered it there.
@@ -76,6 +79,7 @@ struct Proxied {
     addresses: Mutex<Vec<Address>>,
     session: Mutex<Session>,
     traffic: Mutex<Traffic>,
+    overflows: Mutex<Overflows>,
     withholds_calls: AtomicBool,
     /// Some request reached the trial, if only one that was refused.
     was_used: AtomicBool,
@@ -174,6 +178,11 @@ impl TrialProxy {
         lock(&self.0.traffic).lacks_a_reply().then_some(BlindSpot::Unanswered)
     }
 
+    /// The context overflow that the agent did not recover from, if there is one.
+    pub(crate) fn unrecovered_overflow(&self) -> Option<String> {
+        lock(&self.0.overflows).unrecovered()
+    }
+
     pub(crate) fn withholds_calls(&self) -> bool {
         self.0.withholds_calls.load(Ordering::Relaxed)
     }
@@ -181,6 +190,7 @@ impl TrialProxy {
     /// Says that the user has spoken again.
     pub(super) fn begin_turn(&self) {
         lock(&self.0.traffic).begin_turn();
+        lock(&self.0.overflows).end_turn();
     }
 
     /// Whether the agent did its work under a system prompt that holds all of `text`.

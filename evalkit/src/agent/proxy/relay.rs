@@ -60,16 +60,30 @@ pub(super) async fn answer(
     agent: Sender<HttpAnswer>,
 ) {
     let proxied = cx.state::<Proxied>();
+    let arrival = lock(&proxied.overflows).arrival();
     // A policy is the user's code.
     let relayed = unwind::catch_async(relay(cx, &proxied, &request, &agent, Some(room))).await;
     let relayed = relayed.unwrap_or_else(|panic| {
         cx.note_fault(Fault::Panic, panic.to_string());
         Err(ModelError::new(Fault::Panic, panic.to_string()))
     });
-    let _ = agent.send(match relayed {
-        Ok(response) => lock(&proxied.session).write(&request, &response),
-        Err(error) => serve::error(Some(&request), error.status(), &format!("evalkit: {error}")),
-    });
+    let answer = match relayed {
+        Ok(response) => {
+            if !agent.is_closed() {
+                lock(&proxied.overflows).note_answer(&request, arrival);
+            }
+            lock(&proxied.session).write(&request, &response)
+        }
+        Err(error) => {
+            let (code, message) = (error.code.as_deref(), format!("evalkit: {error}"));
+            let refusal = serve::coded_error(&request, error.status, code, &message);
+            if error.is_recoverable_for(&request) {
+                lock(&proxied.overflows).note_overflow(&request, error);
+            }
+            refusal
+        }
+    };
+    let _ = agent.send(answer);
 }
 
 async fn relay(
@@ -83,7 +97,10 @@ async fn relay(
     if let Some(fault) = cx.fault() {
         return Err(fault);
     }
-    if request.wire.as_ref().is_some_and(|wire| !wire.is_chat()) {
+    if let Some(wire) = request.wire.as_ref().filter(|wire| !wire.is_chat()) {
+        let whole =
+            wire.is_compaction().then(|| lock(&proxied.traffic).hear_compaction(cx, request));
+        let request = whole.as_ref().unwrap_or(request);
         let recorder = cx.recorder.for_run();
         recorder.set_aside(recorder.run(), true);
         return Context { recorder, ..cx.clone() }.complete(Purpose::Agent, request).await;
@@ -96,7 +113,11 @@ async fn relay(
         let varied = cx.vary(&sent, || asked.is_aside);
         let varied = varied.as_ref().unwrap_or(&sent);
         lock(&proxied.traffic).trace_request(cx, &mut asked, varied);
-        let (answer, mut response) = cx.complete_after(after, Purpose::Agent, varied).await?;
+        let outcome = cx.complete_after(after, Purpose::Agent, varied).await;
+        if outcome.as_ref().is_err_and(|error| error.is_recoverable_for(varied)) {
+            lock(&proxied.traffic).close(&asked);
+        }
+        let (answer, mut response) = outcome?;
         // What answers the calls may wait for another request, which may need the room.
         drop(room.take_if(|_| !response.tool_calls.is_empty()));
         if agent.is_closed() {

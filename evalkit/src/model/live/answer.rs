@@ -155,7 +155,10 @@ impl Route {
             None if model == "*" => Problem::new("this request names no model of its own")
                 .hint("`PROVIDER:*` serves agents behind the proxy; name a model for the others"),
             Some(wire) if !wire.is_chat() && !self.service.is_http => {
-                Problem::new("a provider that was given to `main!` answers nothing but chats")
+                let path = wire.path();
+                Problem::new(format!(
+                    "`/{path}`: a provider that was given to `main!` answers nothing but chats"
+                ))
             }
             Some(wire) if !self.service.is_http && !wire.untranslatable().is_empty() => {
                 let lost = wire.untranslatable().join(", ");
@@ -208,10 +211,12 @@ impl Route {
 }
 
 /// The `PROVIDER:NAME` that `request` goes to when `selected` is the model under test. A request
-/// keeps its own model under `PROVIDER:*`, and when it is no chat, as for embeddings.
+/// keeps its own model under `PROVIDER:*`, and when it holds no conversation, as for embeddings.
 pub(crate) fn sent_to<'a>(selected: &'a str, request: &Request) -> Cow<'a, str> {
     match (selected.split_once(':'), &request.wire) {
-        (Some((provider, model)), Some(wire)) if model == "*" || !wire.is_chat() => {
+        (Some((provider, model)), Some(wire))
+            if model == "*" || !(wire.is_chat() || wire.is_compaction()) =>
+        {
             format!("{provider}:{}", wire.model()).into()
         }
         _ => selected.into(),

@@ -195,6 +195,10 @@ pub(crate) struct Call<M = Arc<Message>> {
     pub(crate) is_abandoned: bool,
     pub(crate) request: StoredRequest<M>,
     pub(crate) response: Arc<Response>,
+    /// The provider's error, if the request did not fit the model's context. The response is then
+    /// empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) overflow: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) latency_ms: Option<f64>,
     /// `--record` added it to a trial that had taken another way, as after an edit of the prompt.
@@ -228,6 +232,7 @@ impl<M> Call<M> {
             is_abandoned: self.is_abandoned,
             request,
             response: Arc::clone(&self.response),
+            overflow: self.overflow.clone(),
             latency_ms: self.latency_ms,
             branches: self.branches,
         }

@@ -33,6 +33,7 @@ fn call(request: &Request, response: Response) -> Arc<Call> {
         answered_by: None,
         extra_body: None,
         is_abandoned: false,
+        overflow: None,
         branches: false,
         request,
         response,

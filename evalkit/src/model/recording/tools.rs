@@ -87,6 +87,7 @@ impl TrialCalls {
     }
 
     /// The answer that followed the results of `answer`, if those are the ones that end `request`.
+    /// Before it come the requests that overflowed on the way to it.
     ///
     /// The rest of the request is not compared. evalkit has put it together in the agent's place,
     /// and the agent had its own way to do that.
@@ -94,7 +95,7 @@ impl TrialCalls {
         &mut self,
         answer: &Arc<Call>,
         (request, stored): (&Request, &StoredRequest),
-    ) -> Option<Arc<Call>> {
+    ) -> Option<Vec<Arc<Call>>> {
         let results = match request.messages.last() {
             // An agent that retells its turns can tell only of those that it saw.
             Some(Message::User { text }) if stored.system == answer.request.system => {
@@ -116,14 +117,35 @@ impl TrialCalls {
                     && results.iter().all(|result| recorded.contains(result))
             }
         };
-        let later = self.calls_after(answer).iter().filter(|next| self.is_unused(next));
+        let later = self.calls_after(answer).iter();
+        let later = later.filter(|next| self.is_unused(next) && is_chat(next));
         let sequel = Arc::clone(
             later
                 .filter(|next| holds_them(next))
                 .min_by_key(|next| !has_same_setup(answer, next))?,
         );
         self.unused.retain(|call| !Arc::ptr_eq(call, &sequel));
-        Some(sequel)
+        Some(self.with_retries(sequel))
+    }
+
+    /// `call` and, while it is an overflow, the request that the agent at once made in its place.
+    /// The agent cannot make that now, since it never saw the turn that it would have to shorten.
+    fn with_retries(&mut self, mut call: Arc<Call>) -> Vec<Arc<Call>> {
+        let mut attempts = vec![Arc::clone(&call)];
+        while call.overflow.is_some() {
+            let next = self.calls_after(&call).iter().find(|next| next.purpose.is_agent());
+            let is_a_retry = |next: &&Arc<Call>| {
+                self.is_unused(next)
+                    && is_chat(next)
+                    && !next.branches
+                    && has_same_setup(&call, next)
+            };
+            let Some(retry) = next.filter(is_a_retry).cloned() else { break };
+            self.unused.retain(|unused| !Arc::ptr_eq(unused, &retry));
+            attempts.push(Arc::clone(&retry));
+            call = retry;
+        }
+        attempts
     }
 
     /// Whether the conversation went on from `answer` with another system prompt or other tools.
@@ -322,6 +344,11 @@ fn repeats(next: &Call, answer: &Call) -> bool {
                 .starts_with(&answer.request.messages[..1.min(answer.request.messages.len())])
                 && has_same_setup(answer, next)
                 && all(|call, echo| call.raw_arguments() == echo.raw_arguments()))
+}
+
+/// A compaction holds a conversation too, and only its route tells it from a chat.
+fn is_chat(call: &Call) -> bool {
+    call.request.rest.as_ref().is_none_or(|rest| rest.get("route").is_none())
 }
 
 fn has_same_setup(one: &Call, other: &Call) -> bool {

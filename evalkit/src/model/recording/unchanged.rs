@@ -57,6 +57,7 @@ pub(super) fn replays_as(
                     .as_ref()
                     .is_none_or(|then| Some(then) == call.extra_body.as_ref())
                 && old.is_abandoned == call.is_abandoned
+                && old.overflow.is_some() == call.overflow.is_some()
                 && old.request.messages.len() == call.request.messages.len();
             let mut then = is_alike.then(|| Comparable::of(&old.request, old.purpose, part))?;
             take_new_ids(&mut then.messages, &now.messages, &ids);

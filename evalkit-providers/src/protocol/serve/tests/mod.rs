@@ -1,6 +1,9 @@
 //! Scripted agents on one side and scripted servers on the other, with no socket between them.
 
+mod conversations;
 mod edits;
+mod error_codes;
+mod interactions;
 mod long_integers;
 mod mutated;
 mod requests;

@@ -218,7 +218,7 @@ fn a_request_that_cannot_be_served_is_told_why_in_its_vendor_s_form() {
             "/error/message",
             "item `gone`",
         ),
-        (OpenAiResponses, json!({"conversation": "c"}), "/error/message", "`conversation`"),
+        (OpenAiResponses, json!({"conversation": "c"}), "/error/message", "conversation `c`"),
         (OpenAiChat, json!({"messages": [{"role": "pilot"}]}), "/error/message", "`messages[0]`"),
         (
             OpenAiChat,
@@ -241,7 +241,7 @@ fn a_request_that_cannot_be_served_is_told_why_in_its_vendor_s_form() {
 #[test]
 fn an_error_is_read_by_the_agent_s_client_and_not_retried() {
     for protocol in PROTOCOLS {
-        let answer = super::super::error(Some(&with(protocol, json!({}))), 503, "down");
+        let answer = super::super::coded_error(&with(protocol, json!({})), 503, None, "down");
         let reply = HttpReply {
             status: answer.status().as_u16(),
             headers: answer.headers(),

@@ -2,6 +2,7 @@
 
 mod outcomes;
 mod replies;
+mod wire;
 
 use std::sync::{Arc, Mutex};
 

@@ -10,6 +10,7 @@
 mod asides;
 mod candidates;
 mod echo;
+mod replyless;
 mod results;
 
 use std::ops::{Index, IndexMut};

@@ -1,0 +1,104 @@
+//! The requests that were too long for the model, and whether the agent recovered from them.
+//!
+//! Many agents answer a context overflow by shortening their history and asking again, so it is no
+//! fault at once. It becomes one unless a later request of the same turn takes its place and is
+//! answered. Otherwise an agent that swallowed the error would pass for one that called nothing.
+
+use evalkit_providers::Request;
+
+use crate::context::ModelError;
+
+#[derive(Default)]
+pub(super) struct Overflows(Vec<Overflow>);
+
+struct Overflow {
+    error: ModelError,
+    need: Need,
+    recovery: Recovery,
+}
+
+/// What must be answered in the place of a request.
+enum Need {
+    /// It was no chat, and an agent may do without embeddings or a compaction.
+    AnyRequest,
+    AnyChat,
+    /// A chat that offers one of these tools. A summary or a title does not do the agent's work.
+    ChatWith(Vec<String>),
+}
+
+#[derive(PartialEq)]
+enum Recovery {
+    Awaited,
+    Made,
+    /// The turn ended without one.
+    Missed,
+}
+
+/// How many overflows there had been when a request arrived. It can make up only for those.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival(usize);
+
+impl Overflows {
+    pub(super) fn arrival(&self) -> Arrival {
+        Arrival(self.0.len())
+    }
+
+    pub(super) fn note_overflow(&mut self, request: &Request, error: ModelError) {
+        let tools = Vec::from_iter(tool_names(request).map(str::to_owned));
+        let need = match is_chat(request) {
+            false => Need::AnyRequest,
+            true if tools.is_empty() => Need::AnyChat,
+            true => Need::ChatWith(tools),
+        };
+        self.0.push(Overflow { error, need, recovery: Recovery::Awaited });
+    }
+
+    pub(super) fn note_answer(&mut self, request: &Request, arrival: Arrival) {
+        for overflow in &mut self.0[..arrival.0] {
+            if overflow.recovery == Recovery::Awaited && overflow.need.is_met_by(request) {
+                overflow.recovery = Recovery::Made;
+            }
+        }
+    }
+
+    /// Says that the user has spoken again, so that no answer from now on is a recovery.
+    pub(super) fn end_turn(&mut self) {
+        let awaited = self.0.iter_mut().filter(|overflow| overflow.recovery == Recovery::Awaited);
+        awaited.for_each(|overflow| overflow.recovery = Recovery::Missed);
+    }
+
+    /// The first that the agent has not recovered from, in words for the user.
+    pub(super) fn unrecovered(&self) -> Option<String> {
+        let overflow = self.0.iter().find(|overflow| overflow.recovery != Recovery::Made)?;
+        let lacking = match overflow.need {
+            Need::AnyRequest | Need::AnyChat => "no later request",
+            Need::ChatWith(_) => "no later request with any of its tools",
+        };
+        Some(format!(
+            "a request overflowed the model's context, and {lacking} was answered in that turn: {}",
+            overflow.error
+        ))
+    }
+}
+
+impl Need {
+    fn is_met_by(&self, request: &Request) -> bool {
+        match self {
+            Self::AnyRequest => true,
+            Self::AnyChat => is_chat(request),
+            Self::ChatWith(tools) => {
+                let was_offered = |name: &str| tools.iter().any(|tool| tool == name);
+                is_chat(request) && tool_names(request).any(was_offered)
+            }
+        }
+    }
+}
+
+fn is_chat(request: &Request) -> bool {
+    request.wire.as_ref().is_none_or(|wire| wire.is_chat())
+}
+
+fn tool_names(request: &Request) -> impl Iterator<Item = &str> {
+    let others = request.wire.iter().flat_map(|wire| &wire.other_tools().listed);
+    request.tools.iter().chain(others).map(|tool| tool.name())
+}

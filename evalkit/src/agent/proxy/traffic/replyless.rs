@@ -1,0 +1,32 @@
+//! The requests that hold a conversation and get no reply in it: a compaction, and an overflow.
+
+use evalkit_providers::{Message, Request};
+
+use super::{Asked, Progress, Traffic};
+use crate::context::Context;
+
+impl Traffic {
+    /// Notes that the agent is not waiting for a reply to this request.
+    pub(in crate::agent::proxy) fn close(&mut self, asked: &Asked) {
+        self[asked.conversation].progress = Progress::Answered;
+    }
+
+    /// Gives a request for a compaction with all that the agent never saw. One in the middle of a
+    /// loop is the only request that holds the latest results, so those are put on their calls.
+    pub(in crate::agent::proxy) fn hear_compaction(
+        &mut self,
+        cx: &Context,
+        request: &Request,
+    ) -> Request {
+        let echo = self.latest_echo(request);
+        let new = echo.map_or(&[][..], |echo| &request.messages[echo.at + 1..]);
+        if new.iter().any(|message| matches!(message, Message::Tool { .. })) {
+            let (asked, sent) = self.hear(cx, request);
+            self.close(&asked);
+            return sent;
+        }
+        let mut sent = request.clone();
+        self.restore_unseen_turns(&mut sent.messages, echo);
+        sent
+    }
+}
