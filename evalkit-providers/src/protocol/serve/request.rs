@@ -105,7 +105,7 @@ impl WireRequest {
     }
 
     pub(super) fn read(
-        route: Route,
+        mut route: Route,
         head: &http::request::Parts,
         body: &[u8],
         state: &State,
@@ -113,7 +113,7 @@ impl WireRequest {
         let protocol = route.protocol;
         let mut body = if route.method == Method::GET { Value::Null } else { parse(body)? };
         match protocol {
-            Protocol::OpenAiResponses => state.expand(&mut body)?,
+            Protocol::OpenAiResponses | Protocol::Gemini => state.expand(&mut route, &mut body)?,
             Protocol::Anthropic if !body["thread"].is_null() => return Err(Refusal::Thread),
             _ => {}
         }
@@ -123,7 +123,9 @@ impl WireRequest {
             pairs().filter(|pair| PAGING.contains(&pair.split('=').next().unwrap_or_default()));
         let query = Some(Vec::from_iter(pages).join("&")).filter(|query| !query.is_empty());
         let mut remainder = Remainder::default();
-        let (read, sources, catalog) = if route.purpose == Purpose::Chat {
+        let is_a_conversation = matches!(route.purpose, Purpose::Chat | Purpose::Compaction);
+        let (read, sources, catalog) = if is_a_conversation {
+            remainder.rest.extend(route.distinction());
             read_chat(protocol, &body, &mut remainder)?
         } else {
             let path = route.path.replace(MODEL, &model);
@@ -250,7 +252,7 @@ impl fmt::Debug for WireRequest {
     }
 }
 
-fn parse(body: &[u8]) -> Result<Value, Refusal> {
+pub(super) fn parse(body: &[u8]) -> Result<Value, Refusal> {
     let invalid = |why: &dyn fmt::Display| {
         Refusal::Invalid(format!("the request's body is not a JSON object: {why}"))
     };
