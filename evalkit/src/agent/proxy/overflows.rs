@@ -6,6 +6,7 @@
 
 use evalkit_providers::Request;
 
+use super::traffic::Thread;
 use crate::context::ModelError;
 
 #[derive(Default)]
@@ -13,6 +14,7 @@ pub(super) struct Overflows(Vec<Overflow>);
 
 struct Overflow {
     error: ModelError,
+    thread: Option<Thread>,
     need: Need,
     recovery: Recovery,
 }
@@ -43,19 +45,35 @@ impl Overflows {
         Arrival(self.0.len())
     }
 
-    pub(super) fn note_overflow(&mut self, request: &Request, error: ModelError) {
+    pub(super) fn note_overflow(
+        &mut self,
+        request: &Request,
+        thread: Option<Thread>,
+        error: ModelError,
+    ) {
         let tools = Vec::from_iter(tool_names(request).map(str::to_owned));
         let need = match is_chat(request) {
             false => Need::AnyRequest,
             true if tools.is_empty() => Need::AnyChat,
             true => Need::ChatWith(tools),
         };
-        self.0.push(Overflow { error, need, recovery: Recovery::Awaited });
+        self.0.push(Overflow { error, thread, need, recovery: Recovery::Awaited });
     }
 
-    pub(super) fn note_answer(&mut self, request: &Request, arrival: Arrival) {
+    pub(super) fn note_answer(
+        &mut self,
+        request: &Request,
+        thread: Option<Thread>,
+        arrival: Arrival,
+    ) {
         for overflow in &mut self.0[..arrival.0] {
-            if overflow.recovery == Recovery::Awaited && overflow.need.is_met_by(request) {
+            // Two sub-agents may share their tools, and one's progress is not the other's recovery.
+            let is_another_s =
+                thread.zip(overflow.thread).is_some_and(|(own, its)| own.goes_on_beside(its));
+            if overflow.recovery == Recovery::Awaited
+                && overflow.need.is_met_by(request)
+                && !is_another_s
+            {
                 overflow.recovery = Recovery::Made;
             }
         }

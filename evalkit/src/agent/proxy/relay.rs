@@ -9,7 +9,7 @@ use tokio::sync::oneshot::Sender;
 use super::Proxied;
 use super::intake::Room;
 use super::smolagents::lift_written_call;
-use super::traffic::{Outcome, Said};
+use super::traffic::{Outcome, Said, Thread};
 use super::unseen::Unseen;
 use crate::context::{
     AnswerId, Context, FINAL_TEXT, ModelError, NOT_RUN, Origin, Permission, RealCall, ToolExchange,
@@ -64,7 +64,9 @@ pub(super) async fn answer(
     let proxied = cx.state::<Proxied>();
     let arrival = lock(&proxied.overflows).arrival();
     // A policy is the user's code.
-    let relayed = unwind::catch_async(relay(cx, &proxied, &request, &agent, Some(room))).await;
+    let mut thread = None;
+    let relaying = relay(cx, &proxied, (&request, &mut thread), &agent, Some(room));
+    let relayed = unwind::catch_async(relaying).await;
     let relayed = relayed.unwrap_or_else(|panic| {
         cx.note_fault(Fault::Panic, panic.to_string());
         Err(ModelError::new(Fault::Panic, panic.to_string()))
@@ -72,7 +74,7 @@ pub(super) async fn answer(
     let answer = match relayed {
         Ok(response) => {
             if !agent.is_closed() {
-                lock(&proxied.overflows).note_answer(&request, arrival);
+                lock(&proxied.overflows).note_answer(&request, thread, arrival);
             }
             lock(&proxied.session).write(&request, &response)
         }
@@ -80,7 +82,7 @@ pub(super) async fn answer(
             let (code, message) = (error.code.as_deref(), format!("evalkit: {error}"));
             let refusal = serve::coded_error(&request, error.status, code, &message);
             if error.is_recoverable_for(&request) {
-                lock(&proxied.overflows).note_overflow(&request, error);
+                lock(&proxied.overflows).note_overflow(&request, thread, error);
             }
             refusal
         }
@@ -88,10 +90,11 @@ pub(super) async fn answer(
     let _ = agent.send(answer);
 }
 
+/// `thread` is set as soon as the request's conversation is known.
 async fn relay(
     cx: &Context,
     proxied: &Proxied,
-    request: &Request,
+    (request, thread): (&Request, &mut Option<Thread>),
     agent: &Sender<HttpAnswer>,
     mut room: Option<Room>,
 ) -> Result<Response, ModelError> {
@@ -108,6 +111,7 @@ async fn relay(
         return Context { recorder, ..cx.clone() }.complete(Purpose::Agent, request).await;
     }
     let (mut asked, mut sent) = lock(&proxied.traffic).hear(cx, request);
+    *thread = Some(asked.thread());
     let cx = &Context { recorder: asked.recorder.clone(), ..cx.clone() };
     let (history, mut turns, mut after) = (sent.messages.len(), 0, asked.retells);
     loop {
@@ -117,7 +121,7 @@ async fn relay(
         lock(&proxied.traffic).trace_request(cx, &mut asked, varied);
         let outcome = cx.complete_after(after, Purpose::Agent, varied).await;
         if outcome.as_ref().is_err_and(|error| error.is_recoverable_for(varied)) {
-            lock(&proxied.traffic).close(&asked);
+            lock(&proxied.traffic).close_unread(&asked);
         }
         let (answer, mut response) = outcome?;
         // What answers the calls may wait for another request, which may need the room.

@@ -118,6 +118,31 @@ async fn an_overflow_is_made_up_for_only_by_an_answer_to_a_request_with_one_of_i
 }
 
 #[tokio::test]
+async fn another_conversation_s_progress_is_no_recovery() {
+    let cx = short_of_context();
+    let sibling = Chat::new(&cx, "", &["a"]);
+    let mut body = sibling.body(Some("first"));
+    assert_eq!(post(&sibling.url, body.to_string()).await.0, 200);
+    assert_eq!(status_of(&cx, &["a"], "long").await, 400);
+    let more = [("assistant", "Done."), ("user", "second")];
+    let more = more.map(|(role, text)| json!({"role": role, "content": text}));
+    body["messages"].as_array_mut().unwrap().extend(more);
+    assert_eq!(post(&sibling.url, body.to_string()).await.0, 200);
+    assert!(TrialProxy::of(&cx).unwrap().unrecovered_overflow().is_some());
+}
+
+#[cfg(feature = "cli")]
+#[tokio::test]
+async fn the_words_of_a_request_that_overflowed_have_reached_no_model() {
+    let cx = short_of_context();
+    status_of(&cx, &["a"], "long").await;
+    status_of(&cx, &["a"], "short").await;
+    let proxied = cx.state::<crate::agent::proxy::Proxied>();
+    let sent = Vec::from_iter(lock(&proxied.traffic).sent_texts().map(str::to_owned));
+    assert!(sent.contains(&"short".into()) && !sent.contains(&"long".into()), "{sent:?}");
+}
+
+#[tokio::test]
 async fn an_answer_in_the_next_turn_is_no_recovery() {
     let cx = short_of_context();
     status_of(&cx, &["a"], "long").await;

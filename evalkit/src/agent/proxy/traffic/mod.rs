@@ -129,6 +129,27 @@ pub(super) struct Asked {
     new_messages: Vec<Message>,
 }
 
+/// The conversation of a request.
+#[derive(Clone, Copy)]
+pub(super) struct Thread {
+    conversation: ConversationId,
+    /// The request goes on from a reply.
+    is_under_way: bool,
+}
+
+impl Thread {
+    /// Whether its request goes on with a conversation that is not that of `other`.
+    pub(super) fn goes_on_beside(self, other: Self) -> bool {
+        self.is_under_way && self.conversation != other.conversation
+    }
+}
+
+impl Asked {
+    pub(super) fn thread(&self) -> Thread {
+        Thread { conversation: self.conversation, is_under_way: self.previous.is_some() }
+    }
+}
+
 /// What the model made of a request.
 pub(super) struct Outcome {
     pub(super) answer: AnswerId,

@@ -7,8 +7,19 @@ use crate::context::Context;
 
 impl Traffic {
     /// Notes that the agent is not waiting for a reply to this request.
-    pub(in crate::agent::proxy) fn close(&mut self, asked: &Asked) {
+    fn close(&mut self, asked: &Asked) {
         self[asked.conversation].progress = Progress::Answered;
+    }
+
+    /// The same for a request that the model refused to read, whose new words have thus not reached it.
+    pub(in crate::agent::proxy) fn close_unread(&mut self, asked: &Asked) {
+        self.close(asked);
+        let has_had_a_reply = self.latest_reply_of(asked.conversation).is_some();
+        let conversation = &mut self[asked.conversation];
+        conversation.heard.retain(|(after, _)| *after != asked.previous);
+        if !has_had_a_reply {
+            conversation.opening = Request::default();
+        }
     }
 
     /// Gives a request for a compaction with all that the agent never saw. One in the middle of a
