@@ -19,7 +19,7 @@ use crate::context::{Answer, AnswerId, Backend, ModelError, Permission, RealCall
 use crate::score::Fault;
 use crate::support::clock::{Clock, Pause};
 use crate::support::text::shell_quote;
-use crate::support::{Order, Problem, lock, time};
+use crate::support::{Problem, lock, time};
 use crate::trace::{NO_MODEL, Purpose, milliseconds};
 
 pub(crate) struct TrialBackend {
@@ -137,7 +137,7 @@ impl TrialBackend {
         let recorder = lock(&self.recorder);
         let calls = recorder.answered.iter().filter(|call| call.purpose.is_agent());
         let mut models: Vec<_> = calls.map(|call| self.answerer(call)).collect();
-        models.order();
+        models.sort();
         models.dedup();
         (!models.is_empty()).then(|| models.join("+"))
     }

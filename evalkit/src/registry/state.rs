@@ -4,8 +4,8 @@ use std::any::{Any, TypeId, type_name};
 
 use super::{Hook, Inputs, When, encloses};
 use crate::context::Context;
+use crate::support::Problem;
 use crate::support::error::{Error, Result};
-use crate::support::{Order, Problem};
 
 /// The type of a state.
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ impl<'a> Inputs<'a> {
 pub fn require_states(module: &str, name: &str, needs: &[fn() -> StateType]) -> Result<()> {
     let mut hooks: Vec<_> =
         inventory::iter::<Hook>().filter(|hook| encloses(hook.module, module)).collect();
-    hooks.order_by_key(|hook| (hook.module.len(), hook.position, hook.name));
+    hooks.sort_by_key(|hook| (hook.module.len(), hook.position, hook.name));
     for (index, hook) in hooks.iter().enumerate() {
         let before = match hook.when {
             When::BeforeAll => index,

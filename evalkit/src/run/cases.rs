@@ -16,7 +16,7 @@ use crate::production::import::{self, Sample, UNDATED};
 use crate::registry::{Case, Cases, Options};
 use crate::results::record::Shard;
 use crate::support::text::{closest, excerpt};
-use crate::support::{Order, Problem, stable_hash, unwind};
+use crate::support::{Problem, stable_hash, unwind};
 use crate::trace::{CallRules, Trace};
 
 /// How many of the logs' torn last lines are named.
@@ -177,7 +177,7 @@ impl Source {
     pub(super) fn shuffled(&self, planned: u64) -> shuffle::Cases {
         let mut source = self.clone();
         if let Origin::Each(cases) = &mut source.origin {
-            cases.order_by_key(|case| shuffle::rank(&case.id));
+            cases.sort_by_key(|case| shuffle::rank(&case.id));
         }
         let cases = Box::new(source.selected());
         match source.origin {

@@ -1,7 +1,6 @@
 //! The registered evaluations, each with the suites and hooks around it.
 
 use crate::registry::{Evaluation, Hook, Position, Suite, encloses};
-use crate::support::Order;
 use crate::support::owner::Owner;
 
 /// One evaluation, as libtest names it.
@@ -21,11 +20,11 @@ impl Test {
     /// Every registered evaluation, in source order.
     pub(crate) fn all() -> Vec<Self> {
         let mut suites: Vec<&Suite> = inventory::iter::<Suite>().collect();
-        suites.order_by_key(|suite| suite.module.len());
+        suites.sort_by_key(|suite| suite.module.len());
         let mut hooks: Vec<&Hook> = inventory::iter::<Hook>().collect();
-        hooks.order_by_key(|hook| (hook.module.len(), hook.position, hook.name));
+        hooks.sort_by_key(|hook| (hook.module.len(), hook.position, hook.name));
         let mut evaluations: Vec<&Evaluation> = inventory::iter::<Evaluation>().collect();
-        evaluations.order_by_key(|it| (it.position, it.module, it.name));
+        evaluations.sort_by_key(|it| (it.position, it.module, it.name));
 
         let test = |evaluation: &'static Evaluation| {
             let around = |module: &str| encloses(module, evaluation.module);

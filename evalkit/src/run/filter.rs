@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use crate::results::record::Filters;
-use crate::support::inserted;
 
 /// Which of a test's rows are selected.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,7 +30,7 @@ impl Filters {
         let select = |name: &&str| {
             let any_matches = |filters: &[&String]| filters.iter().any(|f| self.matches(f, name));
             let ids = |filters: &[&String]| -> BTreeSet<String> {
-                inserted(filters.iter().filter_map(|filter| self.row(filter, name, names)))
+                filters.iter().filter_map(|filter| self.row(filter, name, names)).collect()
             };
             let all = self.include.is_empty() || any_matches(&tests);
             let rows = Rows { named: ids(&rows), all, skipped: ids(&skipped_rows) };

@@ -4,7 +4,6 @@ use evalkit_providers::long_integer;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::support::Order;
 use crate::support::text::excerpt;
 
 /// A longer field is no category, and is kept as a label only if the test is sliced by it.
@@ -38,7 +37,7 @@ fn slice_of(fields: &Value, key: &str) -> Option<String> {
     }
     let expected = fields.get("expected").filter(|_| key == "tool")?.as_array()?;
     let mut names: Vec<_> = expected.iter().filter_map(|call| call["name"].as_str()).collect();
-    names.order();
+    names.sort();
     names.dedup();
     if expected.is_empty() { Some("none".to_owned()) } else { Some(names.join("+")) }
 }

@@ -105,7 +105,7 @@ impl RunModels {
             .filter_map(|(key, model)| Some((key.to_owned(), json!(model.as_ref()?.name))));
         let identities =
             self.live().map(|(name, model)| (name.to_owned(), json!(model.identity())));
-        crate::support::inserted(helpers.chain(identities))
+        helpers.chain(identities).collect()
     }
 }
 

@@ -9,8 +9,8 @@ use super::Plan;
 use crate::results::record::{Mode, RunRecord, TestRecord};
 use crate::results::store::StoredRun;
 use crate::results::summary::is_finished;
+use crate::support::Problem;
 use crate::support::secrets::redact;
-use crate::support::{Order, Problem};
 
 /// The first version of runs that keep all their answers until they have finished.
 const KEEPS_ANSWERS: u32 = 3;
@@ -76,7 +76,7 @@ fn has_lost_answers(before: &StoredRun, answers: &Path) -> bool {
 fn header_difference(then: &RunRecord, now: &RunRecord) -> Option<String> {
     let sorted = |models: &[String]| {
         let mut models = models.to_vec();
-        models.order();
+        models.sort();
         if models.is_empty() { "no `--model`".to_owned() } else { models.join(", ") }
     };
     if sorted(&then.models) != sorted(&now.models) {

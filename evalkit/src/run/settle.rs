@@ -8,14 +8,13 @@ use crate::registry::Case;
 use crate::results::record::{Mode, SettleRecord, TestRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::results::summary::{MAX_SLICES, Settling, WITHOUT, can_settle, covers_every_cause};
-use crate::support::inserted;
 
 /// Counts the cases of each slice, by what the rows themselves say.
 pub(super) struct SliceSizes(BTreeMap<String, BTreeMap<String, u64>>);
 
 impl SliceSizes {
     pub(super) fn new(fields: &[String]) -> Self {
-        Self(inserted(fields.iter().map(|field| (field.clone(), BTreeMap::new()))))
+        Self(fields.iter().map(|field| (field.clone(), BTreeMap::new())).collect())
     }
 
     pub(super) fn add(&mut self, case: &Case) {

@@ -9,7 +9,6 @@ pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod notices;
 pub(crate) mod open_files;
-mod order;
 pub(crate) mod owner;
 mod problem;
 pub(crate) mod quoting;
@@ -21,16 +20,21 @@ pub(crate) mod type_schema;
 pub(crate) mod unwind;
 pub(crate) mod workspace;
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use declared_fields::declared_fields;
-pub(crate) use order::{Order, distinct, inserted};
 pub use problem::Problem;
 pub(crate) use problem::{Cause, public_error};
 
 /// Locks through poison: a panic in one trial must not take the others with it.
 pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The different `items`, in order.
+pub(crate) fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    BTreeSet::from_iter(items).into_iter().collect()
 }
 
 /// A hash of `parts` that is the same on every machine and in every release. Shards, samples and

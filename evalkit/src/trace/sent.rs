@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use evalkit_providers::{Message, Request};
 use serde::{Deserialize, Serialize};
 
-use crate::support::{Order, lock};
+use crate::support::lock;
 
 /// An agent that rewrites its system prompt in every turn has shown its template by then.
 const MOST_PROMPTS: usize = 16;
@@ -64,7 +64,7 @@ impl Sending {
 }
 
 fn pieces(text: &str, mut quoted: Vec<Range<usize>>) -> Vec<String> {
-    quoted.order_by_key(|place| place.start);
+    quoted.sort_by_key(|place| place.start);
     let (mut pieces, mut done) = (Vec::new(), 0);
     for place in quoted {
         if place.end > done {

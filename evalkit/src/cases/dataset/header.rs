@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::records::{NO_DELIMITER, Record, Splitter};
-use crate::support::{Order, Problem};
+use crate::support::Problem;
 
 /// The header is looked for in this many lines.
 pub(crate) const HEAD_LINES: usize = 50;
@@ -171,7 +171,7 @@ impl Reading {
     /// The first record that is as wide as the usual one, if it reads like a list of names.
     fn by_shape(&self) -> Option<&Record> {
         let mut widths: Vec<_> = self.records.iter().map(|r| r.filled().count()).collect();
-        widths.order();
+        widths.sort();
         let usual = *widths.get(widths.len() / 2).filter(|width| **width >= 2)?;
         let is_name = |cell: &str| {
             cell.len() <= 80 && cell.contains(char::is_alphabetic) && !cell.ends_with(['.', '!'])

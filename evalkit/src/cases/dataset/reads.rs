@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::header::{REPLY_FIELDS, STANDARD, same_name};
 use super::{cell, json, reply};
-use crate::support::{Problem, inserted, lock};
+use crate::support::{Problem, lock};
 
 type Names = &'static [&'static str];
 
@@ -110,7 +110,7 @@ impl Reads {
     pub(crate) fn so_far(&self) -> BTreeMap<String, bool> {
         let fields = lock(&self.0);
         let others = fields.iter().filter(|(name, _)| !is_standard(name));
-        inserted(others.map(|(name, field)| (name.clone(), field.was_read)))
+        others.map(|(name, field)| (name.clone(), field.was_read)).collect()
     }
 
     /// Why a trial of this row must get no credit: it expects something that nothing checked.

@@ -3,7 +3,7 @@
 use evalkit_providers::ToolSpec;
 
 use crate::context::Tool;
-use crate::support::{Order, stable_hash};
+use crate::support::stable_hash;
 
 /// The end of a distractor's name, and what follows the real tool's description. Each rules the
 /// distractor out, or calling it would be no mistake.
@@ -27,7 +27,7 @@ const LONGEST_NAME: usize = 64;
 /// About one distractor for each of `real`, the `expected` ones first.
 pub(super) fn like(real: &[ToolSpec], expected: &[String], seed: &str) -> Vec<Tool> {
     let mut models: Vec<_> = real.iter().map(|it| (stable_hash(&[seed, it.name()]), it)).collect();
-    models.order_by_key(|(hash, tool)| (!expected.iter().any(|name| name == tool.name()), *hash));
+    models.sort_by_key(|(hash, tool)| (!expected.iter().any(|name| name == tool.name()), *hash));
     let wanted = real.len().clamp(FEWEST, MOST).min(MOST_TOOLS.saturating_sub(real.len()));
     let rounds = (0..FORMS.len()).flat_map(|round| models.iter().map(move |model| (round, model)));
     let mut added: Vec<Tool> = Vec::new();

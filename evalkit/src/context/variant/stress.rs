@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::distractors;
 use super::typos::{self, Protected, Slip};
 use crate::context::Tool;
+use crate::support::stable_hash;
 use crate::support::text::excerpt;
-use crate::support::{Order, stable_hash};
 use crate::trace::CallRules;
 
 /// What `tool-error` answers a call with.
@@ -125,7 +125,7 @@ fn names<'a>(names: impl Iterator<Item = &'a str>) -> String {
 fn shuffle_tools(request: &mut Request, seed: &str) -> Option<String> {
     let tools = Some(&mut request.tools).filter(|tools| tools.len() > 1)?;
     let before = tools.clone();
-    tools.order_by_key(|tool| stable_hash(&[seed, tool.name()]));
+    tools.sort_by_key(|tool| stable_hash(&[seed, tool.name()]));
     if *tools == before {
         tools.rotate_left(1);
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use evalkit_providers::{Message, Request};
 use serde_json::Value;
 
-use crate::support::{Order, stable_hash};
+use crate::support::stable_hash;
 
 /// The most words that change in one message.
 const MOST_SLIPS: usize = 4;
@@ -145,10 +145,10 @@ fn misspell(text: &str, kept: &HashSet<String>, seed: &str) -> (String, Vec<Slip
     let luck = |offset: usize, word: &str| stable_hash(&[seed, word, &offset.to_string()]);
     let longest = words.iter().copied().max_by_key(|(_, word)| word.chars().count());
     words.retain(|&(offset, word)| Some((offset, word)) != longest && luck(offset, word) % 3 == 0);
-    words.order_by_key(|&(offset, word)| luck(offset, word));
+    words.sort_by_key(|&(offset, word)| luck(offset, word));
     words.truncate(MOST_SLIPS - 1);
     words.extend(longest);
-    words.order();
+    words.sort();
 
     let (mut changed, mut changes, mut copied) = (String::new(), Vec::new(), 0);
     for (offset, word) in words {

@@ -10,7 +10,7 @@ use super::key_command::KeyFromCommand;
 use super::limiter::Limiter;
 use crate::model::config::{BUILT_IN_PROVIDERS, FILE_NAME, ProviderConfig};
 use crate::support::text::closest;
-use crate::support::{Order, Problem, stable_hash};
+use crate::support::{Problem, stable_hash};
 
 /// Ollama queues what it cannot run, and the wait would count against each case's timeout. One
 /// request in its queue is enough to keep it busy.
@@ -67,7 +67,7 @@ impl Models {
         let mut known = Vec::from(BUILT_IN_PROVIDERS);
         known.extend(self.config.providers.keys().map(String::as_str));
         known.extend(self.options.custom.iter().map(|(name, _)| name.as_str()));
-        known.order();
+        known.sort();
         known.dedup();
         let hint = match closest(name, known.iter().copied()) {
             Some(meant) => format!("did you mean `{meant}`?"),

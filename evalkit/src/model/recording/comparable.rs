@@ -9,7 +9,6 @@ use evalkit_providers::{Request, ToolSpec};
 use serde_json::{Map, Value, json};
 
 use super::format::{Part, StoredRequest};
-use crate::support::Order;
 use crate::trace::Purpose;
 
 /// The keywords of JSON Schema whose lists are sets.
@@ -163,7 +162,7 @@ fn sort_sets(json: &mut Value) {
 
 fn sort_list(json: &mut Value) {
     if let Value::Array(items) = json {
-        items.order_by_key(Value::to_string);
+        items.sort_by_key(Value::to_string);
     }
 }
 
@@ -180,6 +179,6 @@ fn sort_listed_tools(message: &mut Value) {
     let text = message["text"].as_str().and_then(|text| text.strip_prefix("<tools>\n"));
     let Some((list, rest)) = text.and_then(|text| text.split_once("\n</tools>")) else { return };
     let mut lines = Vec::from_iter(list.lines());
-    lines.order();
+    lines.sort();
     message["text"] = format!("<tools>\n{}\n</tools>{rest}", lines.join("\n")).into();
 }

@@ -12,7 +12,6 @@ use serde::de::Error;
 use serde_json::value::RawValue;
 
 use super::format::{Call, Piece, StoredRequest, image_id, system_id, tool_id};
-use crate::support::Order;
 
 /// How many of the latest calls may serve as a base.
 const CANDIDATES: usize = 64;
@@ -167,7 +166,7 @@ fn without_ids(messages: &[Message]) -> Vec<Message> {
         _ => None,
     };
     let runs = messages.chunk_by_mut(|a, b| id(a).is_some() && id(b).is_some());
-    runs.for_each(|results| results.order_by_key(id));
+    runs.for_each(|results| results.sort_by_key(id));
     messages
 }
 

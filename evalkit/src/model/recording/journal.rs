@@ -12,7 +12,7 @@ use evalkit_providers::{Message, Request};
 use super::error::unwritable;
 use super::format::{Part, RecordingLine, image_id, system_id, tool_id};
 use crate::support::files::{self, lock_folder};
-use crate::support::{Order, Problem, stable_hash};
+use crate::support::{Problem, stable_hash};
 
 pub(super) const EXTENSION: &str = ".journal";
 
@@ -63,7 +63,7 @@ impl Journal {
                 Some(Self { path: entry.path(), file, parts: HashSet::new(), failure: None })
             })
             .collect();
-        journals.order_by(|a, b| a.path.cmp(&b.path));
+        journals.sort_by(|a, b| a.path.cmp(&b.path));
         journals
     }
 

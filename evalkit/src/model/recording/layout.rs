@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::extent::Extent;
 use super::index;
 use crate::support::owner::Owner;
-use crate::support::{Order, Problem, stable_hash};
+use crate::support::{Problem, stable_hash};
 
 /// Far enough below the usual 255 bytes to leave room for a journal's or a draft's affixes.
 const LONGEST_NAME: usize = 180;
@@ -91,7 +91,7 @@ pub(crate) fn recordings(folder: &Path) -> Vec<RecordingFile> {
     };
     let paths = inside(folder).flat_map(|model| inside(&model.path())).map(|file| file.path());
     let mut files = Vec::from_iter(paths.filter_map(describe));
-    files.order_by(|a, b| a.path.cmp(&b.path));
+    files.sort_by(|a, b| a.path.cmp(&b.path));
     files
 }
 

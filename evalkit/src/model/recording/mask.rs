@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use super::comparable::{Author, Comparable};
 use super::row_words::{RowWords, quotes};
+use crate::support::Problem;
 use crate::support::text::excerpt;
-use crate::support::{Order, Problem};
 
 /// Patterns whose matches may differ between a request and its recording.
 #[derive(Clone, Debug, Default)]
@@ -110,7 +110,7 @@ impl Masks {
     fn matches(&self, text: &str) -> Vec<Range<usize>> {
         let all = self.0.iter().flat_map(|mask| mask.find_iter(text)).map(|found| found.range());
         let mut all: Vec<_> = all.filter(|found| !found.is_empty()).collect();
-        all.order_by_key(|found| (found.start, usize::MAX - found.end));
+        all.sort_by_key(|found| (found.start, usize::MAX - found.end));
         all.dedup_by(|later, kept| later.start < kept.end);
         all
     }

@@ -12,7 +12,7 @@ use super::mask::Masks;
 use super::strays::Surroundings;
 use super::{Recording, layout};
 use crate::support::owner::Owner;
-use crate::support::{Order, distinct, stable_hash};
+use crate::support::{distinct, stable_hash};
 
 /// What a run knows of the test that a recording is for.
 #[derive(Clone)]
@@ -116,7 +116,7 @@ impl Recording {
         let around = Surroundings::new(&subject.root, self.test(), owner, (subject.tests)());
         files.retain(|file| around.has_lost_the_test_of(file));
         // Where several have the request, the last stands: this model's, with the likest name.
-        files.order_by_key(|file| {
+        files.sort_by_key(|file| {
             let likeness = (strsim::jaro(&file.test, self.test()) * 1000.0) as u32;
             (file.path.parent() == self.path.parent(), likeness)
         });

@@ -12,7 +12,6 @@ use flate2::read::MultiGzDecoder;
 use super::ImportError;
 use super::limits::{GZIP_ALLOWANCE, GZIP_RATIO};
 use crate::results::store::is_answers_folder;
-use crate::support::Order;
 use crate::support::text_file::Text;
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -65,7 +64,7 @@ fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
             paths.push(entry.path());
         }
     }
-    paths.order();
+    paths.sort();
     Ok(paths)
 }
 

@@ -7,8 +7,6 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::support::Order;
-
 /// How much is held in memory before a batch goes to disk.
 pub(super) const BATCH_BYTES: usize = 32 << 20;
 
@@ -43,7 +41,7 @@ impl Spill {
             Some(disk) => disk,
             none => none.insert((Arc::new(tempfile::tempfile()?), Vec::new())),
         };
-        self.batch.order_by_key(|(key, _)| *key);
+        self.batch.sort_by_key(|(key, _)| *key);
         let mut writer = BufWriter::with_capacity(1 << 16, &**file);
         for (key, record) in self.batch.drain(..) {
             writer.write_all(&key.to_le_bytes())?;
@@ -65,7 +63,7 @@ impl Spill {
         for (index, (key, _)) in self.batch.iter().enumerate() {
             arrival.entry(*key).or_insert(index);
         }
-        self.batch.order_by_key(|(key, _)| arrival[key]);
+        self.batch.sort_by_key(|(key, _)| arrival[key]);
         let held = self.batch.into_iter();
         let mut grouped = Grouped { held, batches: Vec::new(), heads: BinaryHeap::new() };
         if let Some((file, batches)) = self.disk {

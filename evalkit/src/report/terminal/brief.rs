@@ -9,7 +9,6 @@ use crate::report::text::{
 use crate::report::verdict::{self, metric_name};
 use crate::results::record::{Comparison, Finding, Listed};
 use crate::results::summary::{ModelSummary, TestSummary, row_order, spend};
-use crate::support::Order;
 use evalkit_providers::Usage;
 
 /// The most failed cases that are named for one model.
@@ -132,7 +131,7 @@ fn rows(
     // A test that failed has shown its cases.
     if model.passed && model.failed_cases > 0 {
         let mut rows: Vec<_> = model.failures.iter().filter_map(|it| it.row.clone()).collect();
-        rows.order_by(|a, b| row_order(a).cmp(&row_order(b)));
+        rows.sort_by(|a, b| row_order(a).cmp(&row_order(b)));
         rows.dedup();
         rows.truncate(CASES_NAMED);
         let failed = Listed { count: model.failed_cases, rows };

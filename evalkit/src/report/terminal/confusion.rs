@@ -3,7 +3,6 @@
 use crate::report::text::{Cell, Style, Table, Tone, interval, percent, plural, width, wrap};
 use crate::results::summary::{Choice, Confusion};
 use crate::stats::Estimate;
-use crate::support::Order;
 
 /// The most rows and columns of a matrix. With more, the most frequent confusions are listed.
 const MATRIX_SIZE: usize = 9;
@@ -96,7 +95,7 @@ fn by_tool(Confusion { choices, .. }: &Confusion, style: Style) -> String {
         let upper = |estimate: Option<Estimate>| {
             estimate.map_or(1.0, |it| if it.has_interval() { it.high } else { it.value })
         };
-        tools.order_by(|a, b| {
+        tools.sort_by(|a, b| {
             upper(a.recall)
                 .min(upper(a.precision))
                 .total_cmp(&upper(b.recall).min(upper(b.precision)))

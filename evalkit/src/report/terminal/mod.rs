@@ -15,7 +15,6 @@ use super::verdict;
 use crate::results::summary::{
     Failure, Judging, ModelSummary, TestSummary, Unjudged, never_expected, row_order,
 };
-use crate::support::Order;
 
 /// The most failed cases shown for one model.
 const CASES_SHOWN: usize = 5;
@@ -106,7 +105,7 @@ fn paragraphs(sentences: &[String], tone: Tone, margin: &str, style: Style) -> S
 fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
     let mut text = String::new();
     let mut shown: Vec<_> = model.failures.iter().take(CASES_SHOWN).collect();
-    shown.order_by_key(|failure| (failure.fault.is_none(), failure.row.as_deref().map(row_order)));
+    shown.sort_by_key(|failure| (failure.fault.is_none(), failure.row.as_deref().map(row_order)));
     // The test's reasons begin with those of outside faults.
     let outside = model.faults.iter().filter(|group| group.fault.is_outside());
     let told: Vec<_> = outside.flat_map(|group| &group.reasons.first).map(|it| &it.0).collect();

@@ -31,9 +31,9 @@ pub(crate) use run::StoredRun;
 pub(crate) use writer::RunWriter;
 
 use crate::results::record::RunRecord;
+use crate::support::Problem;
 use crate::support::files::check_writable;
 use crate::support::text::closest;
-use crate::support::{Order, Problem};
 
 /// The variable that moves the store.
 pub(crate) const DIR_VARIABLE: &str = "EVALKIT_DIR";
@@ -119,7 +119,7 @@ impl Store {
         };
         ids.retain(|id| runs.join(id).is_dir());
         // A folder that evalkit did not name never passes for the latest run.
-        ids.order_by_key(|id| (ids::time_of(id).is_some(), id.clone()));
+        ids.sort_by_key(|id| (ids::time_of(id).is_some(), id.clone()));
         Ok(ids)
     }
 
@@ -218,7 +218,7 @@ fn list(folder: &Path) -> io::Result<Vec<String>> {
 pub(crate) fn run_files(folder: &Path) -> Result<Vec<PathBuf>, StoreError> {
     let mut names = list(folder).map_err(StoreError::reading(folder))?;
     names.retain(|name| name.ends_with(".jsonl"));
-    names.order_by_key(|name| (file_number(name), name.clone()));
+    names.sort_by_key(|name| (file_number(name), name.clone()));
     Ok(names.iter().map(|name| folder.join(name)).collect())
 }
 

@@ -19,7 +19,7 @@ use super::error::StoreError;
 use super::run::StoredRun;
 use crate::results::record::{ColumnId, TestRecord};
 use crate::support::text::excerpt;
-use crate::support::{distinct, inserted, stable_hash};
+use crate::support::{distinct, stable_hash};
 use crate::trace::{Offer, Sent};
 
 /// Where prompts are seen to vary by row, fewer rows than this on either side could agree by chance.
@@ -229,7 +229,7 @@ fn combine(hashes: impl Iterator<Item = u64>) -> u64 {
 fn add_descriptions(schema: &Value, words: &mut String) {
     let Value::Object(fields) = schema else { return };
     // By name, since the order of a schema's fields may differ from process to process.
-    for (name, field) in inserted::<_, BTreeMap<_, _>>(fields) {
+    for (name, field) in BTreeMap::from_iter(fields) {
         match field {
             Value::String(text) if name == "description" => *words += &format!(" {text}"),
             inner => add_descriptions(inner, words),

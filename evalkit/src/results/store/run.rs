@@ -16,7 +16,7 @@ use crate::results::record::{
     BaselineRecord, ColumnId, ProblemRecord, RunRecord, TestRecord, TrialRecord,
 };
 use crate::score::Fault;
-use crate::support::{Order, Problem, lock};
+use crate::support::{Problem, lock};
 
 /// A stored run. It holds the plans and an index; trials stay on disk until they are asked for.
 #[derive(Debug, Default)]
@@ -314,7 +314,7 @@ impl StoredRun {
     ) -> impl Iterator<Item = Result<(&'a str, T), StoreError>> {
         let found = ids.into_iter().filter_map(|id| Some((*self.offers.get(id)?, id.as_str())));
         let mut found: Vec<_> = found.collect();
-        found.order();
+        found.sort();
         let mut cursor = Cursor::new(&self.parts);
         found.into_iter().map(move |(place, id)| Ok((id, cursor.record(place)?)))
     }

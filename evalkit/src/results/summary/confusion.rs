@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::score::Route;
 use crate::stats::Estimate;
-use crate::support::{Order, distinct};
+use crate::support::distinct;
 
 /// Past this many distinct pairs of tools, as when each row brings its own, no matrix is kept.
 const MAX_CELLS: usize = 20_000;
@@ -87,7 +87,7 @@ impl Routes {
             right[cell.called] += if row == column { count } else { 0 };
             cells.push(cell);
         }
-        cells.order_by_key(|cell| std::cmp::Reverse(cell.count));
+        cells.sort_by_key(|cell| std::cmp::Reverse(cell.count));
         // Repeats are taken to agree fully, which can only widen the interval.
         let rate = |hits: u64, n: u64| {
             let size = (n as f64 / f64::from(repeats)).max(1.0);

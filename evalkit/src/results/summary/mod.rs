@@ -60,7 +60,6 @@ use crate::results::record::{
     BaselineRecord, ColumnId, Gate, NO_MODEL, ProblemRecord, TestRecord, TrialRecord,
 };
 use crate::results::store::{StoreError, StoredRun};
-use crate::support::Order;
 use crate::support::text::closest;
 
 type TrialWithoutTrace = TrialRecord<IgnoredAny>;
@@ -286,7 +285,7 @@ impl Tallies {
                 trials.tools.offered.extend(names.filter(|name| !output_tools.contains(name)));
             }
         }
-        explained.order_by(|a, b| {
+        explained.sort_by(|a, b| {
             let [a, b] = [a, b].map(|it| (it.row.as_deref().map(row_order), &it.column));
             a.cmp(&b)
         });

@@ -8,7 +8,6 @@ use super::trials::Outcome;
 use super::{Plan, gates, shard};
 use crate::results::record::{ColumnId, Gate};
 use crate::score::Fault;
-use crate::support::Order;
 
 /// `asked` is the model that this one stood in for, if it is a fallback.
 pub(super) fn summarize(
@@ -49,7 +48,7 @@ pub(super) fn summarize(
 
     let mut failures: Vec<_> = tally.outside_faults.values().flat_map(|it| it.0.clone()).collect();
     // The one fault that no gate tolerates and that a single case can show.
-    failures.order_by_key(|failure| failure.fault != Some(Fault::Setup));
+    failures.sort_by_key(|failure| failure.fault != Some(Fault::Setup));
     failures.extend(tally.own_faults.0.iter().cloned());
     for result in summary.gates.iter().filter(|result| !result.passed) {
         let against = tally.against_gates.get(&(result.gate.metric.clone(), result.gate.bound));
@@ -74,7 +73,7 @@ pub(super) fn summarize(
     if asked.is_none() {
         summary.unrun = cases.saturating_mul(plan.repeats.into()).saturating_sub(ran);
         summary.faults = tally.faults.values().cloned().collect();
-        summary.faults.order_by_key(|group| !group.fault.is_outside());
+        summary.faults.sort_by_key(|group| !group.fault.is_outside());
     }
     if is_whole_test && summary.unrun == 0 && cases == plan.cases {
         summary.never_expected = tally.trials.tools.never_expected();

@@ -8,7 +8,6 @@ use super::shortlist::Shortlist;
 use super::trials::Trials;
 use super::{Plan, TrialWithoutTrace, gates, shard};
 use crate::results::record::Gate;
-use crate::support::Order;
 
 /// The most values that a sliced field may have.
 pub(crate) const MAX_SLICES: usize = 10_000;
@@ -64,7 +63,7 @@ impl Slicer {
         let gates: Vec<_> =
             gates.iter().filter(|gate| is_gated && !gate.overall).cloned().collect();
         let mut members =
-            if self.found && !self.overflowed() { trials.order().to_vec() } else { Vec::new() };
+            if self.found && !self.overflowed() { trials.sort().to_vec() } else { Vec::new() };
         let slice_of = |trial: &u32| usize::from(self.of_trial[*trial as usize]);
         members.sort_by_key(slice_of);
 
@@ -83,7 +82,7 @@ impl Slicer {
             found.push((results.iter().all(|result| result.passed), slice, results, example));
         }
         let score = |slice: &Slice| slice.figures[0].estimate.map_or(0.0, |score| score.value);
-        found.order_by(|(a_passed, a, ..), (b_passed, b, ..)| {
+        found.sort_by(|(a_passed, a, ..), (b_passed, b, ..)| {
             a_passed.cmp(b_passed).then(score(a).total_cmp(&score(b))).then(a.value.cmp(&b.value))
         });
 

@@ -13,8 +13,8 @@ use crate::results::record::{ColumnId, StressRecord, TestRecord};
 use crate::results::store::{StoreError, StoredRun};
 use crate::score::Fault;
 use crate::stats::{self, ALPHA, Clusters};
+use crate::support::stable_hash;
 use crate::support::text::excerpt;
-use crate::support::{Order, stable_hash};
 
 /// The most flipped cases that a summary names for one kind.
 const FLIPS: usize = 100;
@@ -111,7 +111,7 @@ impl Kind {
             (Clusters::default(), Clusters::default(), Vec::new());
         // In a fixed order, so that sums of fractions are the same each time.
         let mut cases = Vec::from_iter(self.cases);
-        cases.order_by_key(|(key, _)| *key);
+        cases.sort_by_key(|(key, _)| *key);
         for (_, Case { pairs, passed, held, had_a_fault, is_unknown, flip }) in cases {
             // One repeat that broke says more than another that is unknown; one that held does not.
             if is_unknown && held == pairs {
@@ -130,7 +130,7 @@ impl Kind {
             summary.flips.extend(flip.filter(|_| held < passed).map(|flip| flip.1));
         }
         summary.flipped = summary.flips.len() as u64;
-        summary.flips.order_by(|a, b| {
+        summary.flips.sort_by(|a, b| {
             let [a, b] = [a, b].map(|flip| row_order(flip.row.as_deref().unwrap_or_default()));
             a.cmp(&b)
         });

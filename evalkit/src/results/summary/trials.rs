@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::tools::{Share, ToolRate, Tools};
 use crate::stats;
-use crate::support::{Order, stable_hash};
+use crate::support::stable_hash;
 
 /// Values are whole billionths, which hold any short decimal exactly in four bytes.
 const ONE: u32 = 1_000_000_000;
@@ -198,7 +198,7 @@ impl Trials {
     pub(super) fn metrics_in_order(&self) -> Vec<(&str, &Column)> {
         let mut metrics: Vec<_> =
             self.metrics.iter().map(|(name, column)| (&**name, column)).collect();
-        metrics.order_by_key(|(_, column)| column.place);
+        metrics.sort_by_key(|(_, column)| column.place);
         metrics
     }
 

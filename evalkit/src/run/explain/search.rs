@@ -6,7 +6,6 @@
 //! 3. Shrink that removal by halving, which finds one needed part at a time.
 //! 4. Confirm what is left with fresh tries.
 
-use crate::support::Order;
 use std::collections::HashMap;
 
 /// How often a failure must repeat, and a removal pass.
@@ -110,7 +109,7 @@ struct Tried<'a, S> {
 
 impl<S: Subject> Tried<'_, S> {
     async fn passes(&mut self, mut without: Vec<Part>) -> Result<bool, String> {
-        without.order();
+        without.sort();
         if let Some(passes) = self.known.get(&without) {
             return Ok(*passes);
         }
@@ -134,7 +133,7 @@ impl<S: Subject> Tried<'_, S> {
             rest = if self.passes(needed.clone()).await? { &[] } else { &rest[..fails] };
         }
         needed.extend_from_slice(rest);
-        needed.order();
+        needed.sort();
         Ok(needed)
     }
 }

@@ -9,7 +9,6 @@ use serde_json::Value;
 use crate::score::schema::Schema;
 use crate::score::{Finding, Score};
 use crate::scoring::expect::json_eq;
-use crate::support::inserted;
 use crate::support::text::excerpt;
 
 /// The text holds `words`, in any case.
@@ -140,9 +139,9 @@ pub(super) fn same_set<'a>(
     actual: impl IntoIterator<Item = &'a str>,
     expected: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> Score {
-    let actual: BTreeSet<String> = inserted(actual.into_iter().map(str::to_owned));
+    let actual: BTreeSet<String> = actual.into_iter().map(str::to_owned).collect();
     let expected: BTreeSet<String> =
-        inserted(expected.into_iter().map(|name| name.as_ref().to_owned()));
+        expected.into_iter().map(|name| name.as_ref().to_owned()).collect();
     let missing = expected.difference(&actual).map(|name| {
         Finding::differs(format!("`{name}` is missing"), "missing", Some(name.clone()), None)
     });

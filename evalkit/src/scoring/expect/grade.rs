@@ -5,7 +5,7 @@ use super::pairing::{Gains, Pairing, TooHard, inversions};
 use super::plan::{Plan, plan_count};
 use super::{Call, Expect};
 use crate::score::{Route, Score};
-use crate::support::{Order, Problem};
+use crate::support::Problem;
 
 /// Credit is counted in whole units, so that no order of adding can change a score. This many make
 /// a weight of 1, and it divides by every number up to 16.
@@ -217,11 +217,11 @@ impl<'a> Outcome<'a> {
         };
         let mut missing: Vec<&str> =
             self.missing.iter().map(|slot| slot[0].name.as_str()).collect();
-        missing.order();
+        missing.sort();
         let mut unwanted = self.extra.clone();
         unwanted.extend(observed.excesses.iter().flat_map(|excess| &excess.calls));
         unwanted.retain(|&call| self.pairs.iter().all(|pair| pair.call != call));
-        unwanted.order_by_key(|&call| (observed.calls[call].call.name(), call));
+        unwanted.sort_by_key(|&call| (observed.calls[call].call.name(), call));
         unwanted.dedup();
 
         let paired = self.pairs.iter().map(|pair| route(Some(&pair.pattern.name), Some(pair.call)));

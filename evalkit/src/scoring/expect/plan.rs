@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::{Call, Expect, Node};
-use crate::support::Order;
 
 pub(super) const MAX_CALLS: usize = 1000;
 pub(super) const MAX_PLANS: usize = 1024;
@@ -80,7 +79,7 @@ fn group<'a>(
         return parts.remove(0);
     }
     if !ordered {
-        parts.order_by_key(|part| !part.ordered);
+        parts.sort_by_key(|part| !part.ordered);
     }
     Shape { slots: start..slots.len(), ordered, parts }
 }

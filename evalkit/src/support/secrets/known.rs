@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use super::marker::{OPENING, fill, marker, markers, splice};
 use super::recognise::{self, Secret};
-use crate::support::Order;
 
 /// The fields by which a stored line is found again. Redacting one would lose the line.
 const IDENTIFIERS: [&str; 11] = [
@@ -58,7 +57,7 @@ impl Known {
     fn read_variables(&mut self, variables: Vec<(OsString, OsString)>) {
         let mut sorted = Vec::from_iter(&variables);
         // A secret that is in two variables must get the same marker in every run.
-        sorted.order_by(|a, b| a.0.cmp(&b.0));
+        sorted.sort_by(|a, b| a.0.cmp(&b.0));
         for (name, value) in sorted {
             let name = name.to_string_lossy();
             let mut secrets = recognise::in_pair(&name, &value.to_string_lossy());
@@ -106,7 +105,7 @@ impl Known {
                 (found.start() + margin..found.end() - margin, marker.clone())
             }));
         }
-        places.order_by_key(|(place, _)| (place.start, usize::MAX - place.end));
+        places.sort_by_key(|(place, _)| (place.start, usize::MAX - place.end));
         places.dedup_by(|(later, _), (kept, _)| {
             let overlaps = later.start < kept.end;
             if overlaps {

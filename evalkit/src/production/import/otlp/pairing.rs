@@ -7,7 +7,6 @@ use evalkit_providers::ToolCall;
 use serde_json::{Map, Value};
 
 use super::{Span, Turn, Work};
-use crate::support::Order;
 
 /// A request: its span's place in the trace, and its own in that span's output.
 pub(super) type RequestAt = (usize, usize);
@@ -79,7 +78,7 @@ impl Pairs {
         let mut open = HashMap::<String, Vec<(RequestAt, &ToolCall)>>::new();
         let mut order: Vec<_> = spans.iter().enumerate().collect();
         if !in_time {
-            order.order_by_key(|(_, span)| matches!(span.work, Work::Tool(_)));
+            order.sort_by_key(|(_, span)| matches!(span.work, Work::Tool(_)));
         }
         for (at, span) in order {
             match &span.work {

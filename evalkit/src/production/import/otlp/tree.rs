@@ -14,7 +14,7 @@ use super::{
 };
 use crate::production::import::json;
 use crate::production::import::limits::{VALUES, calls_too_deep};
-use crate::support::{Order, Problem};
+use crate::support::Problem;
 use crate::trace::{CALL_DEPTH, Ending, Role, Step, StepKind, ToolUse, Trace};
 
 /// The conversation that `fragments` describe; `None` if no span is an agent's, a model's or a
@@ -35,9 +35,9 @@ pub(in crate::production::import) fn assemble(
         return Ok(None);
     }
     // Of a span that was sent twice, the copy that ends later knows more.
-    spans.order_by(|a, b| a.id.cmp(&b.id).then(b.end.cmp(&a.end)));
+    spans.sort_by(|a, b| a.id.cmp(&b.id).then(b.end.cmp(&a.end)));
     spans.dedup_by(|later, kept| later.id == kept.id);
-    spans.order_by_key(|span| (span.start, matches!(span.work, Work::Tool(_)), span.end));
+    spans.sort_by_key(|span| (span.start, matches!(span.work, Work::Tool(_)), span.end));
     let mut places = places(&spans)?;
     for merge in [repeats::merge_nested, repeats::merge_beside] {
         if merge(&mut spans, &places) {
@@ -47,7 +47,7 @@ pub(in crate::production::import) fn assemble(
     trace.unknown_calls = unseen::why(&spans);
 
     trace.attributes = attributes(&mut spans, &places);
-    resources.order_by_key(|(start, _)| *start);
+    resources.sort_by_key(|(start, _)| *start);
     for (key, value) in resources.into_iter().flat_map(|(_, resource)| resource) {
         trace.attributes.entry(key).or_insert(value);
     }

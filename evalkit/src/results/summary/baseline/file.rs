@@ -14,8 +14,8 @@ use super::{SavedTest, Tests};
 use crate::results::record::ColumnId;
 use crate::results::summary::shortlist::row_order;
 use crate::results::summary::trials::{Column, Outcome, Trials};
+use crate::support::Problem;
 use crate::support::owner::Owner;
-use crate::support::{Problem, inserted};
 
 pub(super) const VERSION: u64 = 1;
 
@@ -55,7 +55,7 @@ pub(super) fn write(tests: &Tests, out: &mut dyn Write) -> io::Result<()> {
         for (column, trials) in models {
             let ColumnId { model, variant } = column.clone();
             let mut cases: Vec<_> =
-                trials.cases(trials.order()).map(|case| (trials.name(case), case)).collect();
+                trials.cases(trials.sort()).map(|case| (trials.name(case), case)).collect();
             cases.sort_unstable_by_key(|(row, _)| row_order(row));
             let (test, target, owner) = (test.clone(), target.clone(), owner.clone());
             write_line(out, &Heading { test, target, owner, model, variant, cases: cases.len() })?;
@@ -65,7 +65,7 @@ pub(super) fn write(tests: &Tests, out: &mut dyn Write) -> io::Result<()> {
                     .iter()
                     .map(|(name, column)| (name.clone(), values(column, case)));
                 let metrics =
-                    inserted(metrics.filter(|(_, values)| values.iter().any(Option::is_some)));
+                    metrics.filter(|(_, values)| values.iter().any(Option::is_some)).collect();
                 let calls = calls.get(column).and_then(|rows| rows.get(row)).cloned();
                 let score = values(&trials.score, case);
                 write_line(out, &Case { row: row.to_owned(), score, metrics, calls })?;
