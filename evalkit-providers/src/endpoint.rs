@@ -20,6 +20,8 @@ pub struct Endpoint {
     pub(crate) base_url: Url,
     pub(crate) key: Option<String>,
     pub(crate) headers: Vec<Header>,
+    /// Its credential is one of Anthropic's own access tokens, which needs a beta flag beside it.
+    pub(crate) has_oauth_token: bool,
     pub(crate) dialect: Dialect,
     /// Nothing says which name of the token limit this server reads.
     pub(crate) guesses_max_tokens_field: bool,
@@ -64,6 +66,7 @@ impl Endpoint {
             base_url,
             key: None,
             headers: Vec::new(),
+            has_oauth_token: false,
             dialect: Dialect::default(),
             guesses_max_tokens_field: protocol == Protocol::OpenAiChat,
             max_reply_bytes: 16 << 20,
@@ -84,6 +87,29 @@ impl Endpoint {
     pub fn key(mut self, key: &str) -> Self {
         self.key = Some(key.trim().to_owned());
         self
+    }
+
+    /// Sends an access token as `Authorization: Bearer`, whatever the protocol.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn bearer(self, token: &str) -> Self {
+        self.secret_header("authorization", &format!("Bearer {}", token.trim()))
+    }
+
+    /// Sends a credential that may be a key or an access token. Anthropic's protocol has a header
+    /// for each, so there a token is told by its form, and anything else is a key.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn key_or_token(mut self, credential: &str) -> Self {
+        let is_anthropic_s = credential.starts_with("sk-ant-oat");
+        let is_google_s = credential.starts_with("ya29.");
+        // Azure and most gateways issue these.
+        let is_a_jwt = credential.starts_with("eyJ") && credential.contains('.');
+        if self.protocol == Protocol::Anthropic && (is_anthropic_s || is_google_s || is_a_jwt) {
+            self.has_oauth_token = is_anthropic_s;
+            return self.bearer(credential);
+        }
+        self.key(credential)
     }
 
     /// Sends a header, in place of any other of that name.

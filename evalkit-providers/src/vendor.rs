@@ -58,7 +58,7 @@ impl Endpoint {
         if self.protocol == Protocol::Anthropic
             && let Some(token) = variables("ANTHROPIC_AUTH_TOKEN")
         {
-            return Ok(self.secret_header("authorization", &format!("Bearer {}", token.trim())));
+            return Ok(self.bearer(&token));
         }
         if is_needed {
             return Err(EndpointError(format!("no key: {} is not set", names.join(" or "))));

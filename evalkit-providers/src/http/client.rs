@@ -126,3 +126,15 @@ pub(super) fn headers(endpoint: &Endpoint) -> Result<HeaderMap, EndpointError> {
     }
     Ok(headers)
 }
+
+/// Adds the flag without which Anthropic refuses its own access tokens. The flags that the user or
+/// a proxied agent has set stay.
+pub(super) fn add_oauth_flag(headers: &mut HeaderMap) {
+    const OAUTH: &str = "oauth-2025-04-20";
+    let set = headers.get("anthropic-beta").and_then(|flags| flags.to_str().ok());
+    let set = set.unwrap_or_default().split(',').map(str::trim);
+    let flags = Vec::from_iter(set.filter(|flag| !["", OAUTH].contains(flag)).chain([OAUTH]));
+    if let Ok(flags) = HeaderValue::try_from(flags.join(",")) {
+        headers.insert("anthropic-beta", flags);
+    }
+}

@@ -144,6 +144,9 @@ impl HttpProvider {
                 request.headers_mut().insert(name, value.clone());
             }
         }
+        if self.endpoint.has_oauth_token {
+            client::add_oauth_flag(request.headers_mut());
+        }
         let whole_reply = async {
             let reply = self.client.request(request).await;
             let reply = reply.map_err(|error| self.broken(&error, error.is_connect()))?;

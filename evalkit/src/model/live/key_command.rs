@@ -79,8 +79,8 @@ async fn connect(
 ) -> Result<Arc<HttpProvider>, Problem> {
     let key = key(command).await.map_err(|why| why.place("`api_key_command`"))?;
     let endpoint = match is_bearer {
-        true => endpoint.clone().secret_header("authorization", &format!("Bearer {key}")),
-        false => endpoint.clone().key(&key),
+        true => endpoint.clone().bearer(&key),
+        false => endpoint.clone().key_or_token(&key),
     };
     HttpProvider::new(endpoint).map(Arc::new).map_err(Problem::new)
 }
