@@ -93,7 +93,9 @@ impl RealTools {
                 calls.take_result_of(answer, (place, real.call))?
             }
             // A server's call has no place among the answers, so its first result must stay its only one.
-            (Some(calls), None) if is_resumed || place.is_none() => calls.take_result(real)?,
+            (Some(calls), None) if is_resumed || place.is_none() => {
+                calls.take_result_from_any_folder(real)?
+            }
             _ => None,
         };
         // A replayed call may have had its effect, although no result came. Only a server's may be

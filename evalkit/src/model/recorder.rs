@@ -130,7 +130,7 @@ impl TrialRecorder {
             (Lookup::After(_), previous) => {
                 let sequel =
                     previous.and_then(|it| calls.take_sequel(&it, (request, &question.stored)));
-                sequel.map(|call| (Arc::clone(&call), (*call.response).clone()))
+                sequel.map(|call| (Arc::clone(&call), calls.relocated(&call, &question.stored)))
             }
         };
         let Some((call, response)) = taken else { return Ok(None) };

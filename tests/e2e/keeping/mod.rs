@@ -3,6 +3,7 @@
 //! Every answer here comes from a scripted model.
 
 mod baselines;
+mod folders;
 mod matching;
 mod namesakes;
 mod outputs;

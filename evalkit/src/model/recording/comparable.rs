@@ -37,6 +37,8 @@ pub(super) struct Comparable {
     pub(super) settings: Value,
     pub(super) rest: Value,
     pub(super) messages: Vec<Value>,
+    /// The working folder, which is not compared.
+    pub(super) folder: Option<String>,
 }
 
 impl Comparable {
@@ -54,6 +56,7 @@ impl Comparable {
         }
         tools.sort_keys();
         let mut whole = Self {
+            folder: request.folder.clone(),
             server: request.server.clone(),
             model: request.model.clone(),
             system: json!(system),
@@ -87,7 +90,7 @@ impl Comparable {
         };
         let messages = self.messages.iter().enumerate().map(message).collect();
         let (server, model) = (self.server.clone(), self.model.clone());
-        Self { server, model, system, tools, settings, rest, messages }
+        Self { server, model, system, tools, settings, rest, messages, folder: now.folder.clone() }
     }
 
     /// Every text in it.

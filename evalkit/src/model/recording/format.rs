@@ -219,6 +219,7 @@ impl<M> Call<M> {
             tools: self.request.tools.clone(),
             settings: self.request.settings.clone(),
             rest: self.request.rest.clone(),
+            folder: self.request.folder.clone(),
         };
         Call {
             purpose: self.purpose,
@@ -257,6 +258,9 @@ pub(crate) struct StoredRequest<M = Arc<Message>> {
     /// Of a request that came through the proxy: all else that could change the answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) rest: Option<Value>,
+    /// The working folder, if the request names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) folder: Option<String>,
 }
 
 /// All that is recorded of one trial.

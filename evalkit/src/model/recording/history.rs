@@ -28,13 +28,15 @@ impl StoredRequest {
         let known = base_of(messages, earlier).map(|at| conversation(&earlier[at]));
         let known = known.unwrap_or_default();
         let pieces = split(messages, &known, |message| Arc::new(as_stored(message)));
+        let messages = join(pieces, &known, usize::MAX).expect("the pieces were cut from these");
         Self {
+            folder: super::folder::named_in(request, &messages),
             server: None,
             model: None,
             rest: request.wire.as_ref().map(|wire| wire.rest().clone()),
             system: request.system.as_deref().map(system_id),
             base: None,
-            messages: join(pieces, &known, usize::MAX).expect("the pieces were cut from these"),
+            messages,
             tools: request.tools.iter().map(tool_id).collect(),
             settings: request.settings.storable(),
         }

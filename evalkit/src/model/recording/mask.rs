@@ -4,19 +4,27 @@
 //!
 //! Masked values may change, but must repeat in the same places. Where the model repeats one, the
 //! replay gives this run's value. No mask covers a row's own words. The masks of the option, the
-//! flag and `evalkit.toml` add up.
+//! flag and `evalkit.toml` add up. The [working folder](super::folder) and the proxy's address are
+//! always masked.
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use evalkit_providers::Response;
 use regex::Regex;
 use serde_json::Value;
 
 use super::comparable::{Author, Comparable};
+use super::folder::Relocation;
 use super::row_words::{RowWords, quotes};
 use crate::support::text::excerpt;
 use crate::support::{Order, Problem};
+
+/// Each trial has its own, and an agent may pass it on to a model with its arguments or variables.
+static PROXY_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"127\.0\.0\.1:[0-9]+/t/[0-9a-f]{32}").expect("the pattern is fixed")
+});
 
 /// Patterns whose matches may differ between a request and its recording.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +35,8 @@ pub(crate) struct Masks(Vec<Regex>);
 pub(super) struct Renaming {
     new_of: HashMap<String, String>,
     old_of: HashMap<String, String>,
+    /// Set if the request had this run's folder in place of the recorded one.
+    relocation: Option<Relocation>,
 }
 
 impl Masks {
@@ -45,10 +55,6 @@ impl Masks {
 
     pub(crate) fn patterns(&self) -> Vec<String> {
         self.0.iter().map(Regex::to_string).collect()
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
     }
 
     /// `None` unless the requests differ only in values that may change.
@@ -70,20 +76,30 @@ impl Masks {
         now: &Comparable,
         row: &RowWords,
     ) -> (Comparable, Renaming) {
-        let mut alignment = Alignment { masks: self, row, then, renaming: Renaming::default() };
+        let relocation = Relocation::between(then.folder.as_deref(), now.folder.as_deref());
+        // A row that was edited to name the new folder asks a new question.
+        let relocation = relocation.filter(|relocation| {
+            relocation.destination_in(row).values().all(|value| has(then, value))
+        });
+        let mut alignment =
+            Alignment { masks: self, row, then, relocation, renaming: Renaming::default() };
         let aligned = then.rewritten(now, &mut |old, new, author| alignment.text(old, new, author));
         let mut renaming = alignment.renaming;
         // A row may name the very day on which it was recorded. The model then repeated the row.
         renaming.new_of.retain(|old, _| row.holding(old).next().is_none());
+        renaming.relocation.take_if(|relocation| relocation.leaves_a_folder_of(row));
         (aligned, renaming)
     }
 
     /// `response` with this run's value wherever the model repeated a recorded one.
     pub(super) fn rename(&self, response: &Response, renaming: &Renaming) -> Response {
-        if renaming.new_of.is_empty() {
+        if renaming.new_of.is_empty() && renaming.relocation.is_none() {
             return response.clone();
         }
         let mut json = serde_json::json!(response);
+        if let Some(relocation) = &renaming.relocation {
+            relocation.apply(&mut json);
+        }
         self.rename_in(&mut json, renaming);
         // By way of text, since `from_value` would compile a second reader of responses.
         serde_json::from_slice(json.to_string().as_bytes()).unwrap_or_else(|_| response.clone())
@@ -108,7 +124,8 @@ impl Masks {
 
     /// In order. Of two that overlap, the earlier wins, and then the longer.
     fn matches(&self, text: &str) -> Vec<Range<usize>> {
-        let all = self.0.iter().flat_map(|mask| mask.find_iter(text)).map(|found| found.range());
+        let masks = self.0.iter().chain([&*PROXY_ADDRESS]);
+        let all = masks.flat_map(|mask| mask.find_iter(text)).map(|found| found.range());
         let mut all: Vec<_> = all.filter(|found| !found.is_empty()).collect();
         all.order_by_key(|found| (found.start, usize::MAX - found.end));
         all.dedup_by(|later, kept| later.start < kept.end);
@@ -121,11 +138,20 @@ struct Alignment<'a> {
     masks: &'a Masks,
     row: &'a RowWords,
     then: &'a Comparable,
+    relocation: Option<Relocation>,
     renaming: Renaming,
 }
 
 impl Alignment<'_> {
     fn text(&mut self, then: &str, now: &str, author: Author) -> String {
+        let moved = self.relocation.as_ref().and_then(|folders| folders.align(then, now, self.row));
+        if moved.is_some() {
+            self.renaming.relocation.clone_from(&self.relocation);
+        }
+        self.with_masked_values(moved.as_deref().unwrap_or(then), now, author)
+    }
+
+    fn with_masked_values(&mut self, then: &str, now: &str, author: Author) -> String {
         let (olds, news) = (self.masks.matches(then), self.masks.matches(now));
         let may_change = !olds.is_empty() && then != now;
         let quoted = if may_change { self.row.quoted_in(now) } else { Vec::new() };
@@ -154,9 +180,12 @@ impl Alignment<'_> {
     /// An agent may take a value out of the row's words and put it anywhere. It is no edit if the
     /// recorded request had those same words, as when today is the day that the row names.
     fn came_from_an_edit(&self, new: &str) -> bool {
-        let was_recorded = |value| self.then.texts().iter().any(|text| quotes(text, value));
-        !self.row.holding(new).all(was_recorded)
+        !self.row.holding(new).all(|value| has(self.then, value))
     }
+}
+
+fn has(request: &Comparable, value: &str) -> bool {
+    request.texts().iter().any(|text| quotes(text, value))
 }
 
 fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
@@ -169,6 +198,13 @@ fn is_a_kept_number(value: &str, old: &str) -> bool {
 }
 
 impl Renaming {
+    /// For an answer that was found by its position, so that its request was never compared.
+    pub(super) fn of_the_folder(then: Option<&str>, now: Option<&str>, row: &RowWords) -> Self {
+        let relocation = Relocation::between(then, now);
+        let relocation = relocation.filter(|relocation| !relocation.leaves_a_folder_of(row));
+        Self { relocation, ..Self::default() }
+    }
+
     /// What `old` is in this run: `new`, unless the pairs so far rule that out.
     fn add<'a>(&'a mut self, old: &'a str, new: &str, author: Author) -> &'a str {
         if !self.new_of.contains_key(old) {
@@ -271,6 +307,38 @@ mod tests {
         let renaming = masks.relate(&said(&on(12)), &said(&on(13)), &row).unwrap();
         let reply = Response::text("Booked for 2026-05-12");
         assert_eq!(masks.rename(&reply, &renaming), reply);
+    }
+
+    /// How a request recorded in `/home/ann` answers one in `/ci`, where the model had read a file.
+    fn path_read(row: &str, then: &str, now: &str) -> Option<Value> {
+        let within = |folder: &str, text| Comparable { folder: Some(folder.into()), ..said(text) };
+        let (masks, row) = (masks(DATE), RowWords::of(&json!(row), |_| true));
+        let renaming = masks.relate(&within("/home/ann", then), &within("/ci", now), &row)?;
+        let recorded = Response::calls([ToolCall::new("read", json!({"path": "/home/ann/a"}))]);
+        masks.rename(&recorded, &renaming).tool_calls[0].arg("path").cloned()
+    }
+
+    #[test]
+    fn the_working_folder_may_change_and_no_other_path() {
+        let read = path_read("Ask ann", "2026-01-01 in /home/ann/x", "2026-01-02 in /ci/x");
+        assert_eq!(read.unwrap(), "/ci/a");
+        for (then, now) in [("/home/ann/x", "/ci"), ("/srv", "/ci"), ("/home/ann", "/ci2")] {
+            assert_eq!(path_read("", then, now), None, "{then} to {now}");
+        }
+    }
+
+    #[test]
+    fn a_path_that_is_the_same_in_both_folders_is_not_the_working_folder() {
+        let text = "Copy /home/ann to /ci";
+        assert_eq!(path_read("", text, text).unwrap(), "/home/ann/a");
+    }
+
+    #[test]
+    fn a_folder_in_a_row_is_the_row_s_own_word() {
+        let then = "In /home/ann: Read /home/ann/a";
+        assert_eq!(path_read("Read /ci/a", then, "In /ci: Read /ci/a"), None);
+        let unedited = path_read("Read /home/ann/a", then, "In /ci: Read /home/ann/a");
+        assert_eq!(unedited.unwrap(), "/home/ann/a");
     }
 
     #[test]

@@ -78,6 +78,15 @@ impl RowWords {
         self.values().filter(move |value| places(value, &part).next().is_some())
     }
 
+    /// Those of the values that are wanted.
+    pub(super) fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.iter().filter(|value| is_wanted(value)).cloned().collect())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn values(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }

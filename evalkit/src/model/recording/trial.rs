@@ -34,7 +34,7 @@ pub(crate) struct TrialCalls {
     pub(super) results: Option<Vec<Known>>,
     /// What the trial has put in the journal.
     appended: Vec<Arc<Call>>,
-    words: TrialRow,
+    pub(super) words: TrialRow,
     /// Under `--rerecord`, the parts of its new requests, which the recording may not have yet.
     new_parts: Mutex<HashMap<String, Part>>,
     /// What this run has in the places of the recorded secrets.
@@ -106,8 +106,7 @@ impl TrialCalls {
         };
         let same = candidates().find(|(_, call)| call.request == *stored);
         let found = same.map(|(at, call)| (at, (*call.response).clone())).or_else(|| {
-            let mut alike =
-                candidates().filter(|(_, call)| may_match(call, stored, masks)).peekable();
+            let mut alike = candidates().filter(|(_, call)| may_match(call, stored)).peekable();
             alike.peek()?;
             let now = self.comparable(stored, purpose, (request, stored));
             alike.find_map(|(at, call)| {
@@ -352,13 +351,10 @@ impl TrialCalls {
     }
 }
 
-/// Rules out most recorded calls before they are spelt out. Without a mask, only a list's order may
-/// differ, and only a judge has such a list in its messages.
-fn may_match(call: &Call, now: &StoredRequest, masks: &Masks) -> bool {
+/// Rules out most recorded calls before they are spelt out.
+fn may_match(call: &Call, now: &StoredRequest) -> bool {
     let then = &call.request;
-    let has_same_words = || then.system == now.system && then.messages == now.messages;
     (then.messages.len(), then.tools.len()) == (now.messages.len(), now.tools.len())
-        && (!masks.is_empty() || call.purpose == Purpose::Judge || has_same_words())
 }
 
 /// Whether `next` is the request of `call`, with its reply and then tools' results.
