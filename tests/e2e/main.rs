@@ -8,6 +8,8 @@ mod commands;
 mod convert;
 mod daily;
 mod datasets;
+#[cfg(unix)]
+mod environment;
 mod explain;
 mod formats;
 mod gates;

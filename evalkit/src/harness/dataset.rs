@@ -52,7 +52,8 @@ struct Given {
 
 #[derive(Args)]
 struct AgentCommand {
-    /// The agent, which gets the user's words on standard input, and in place of {prompt}
+    /// The agent, which gets the user's words on standard input, and in place of {prompt}.
+    /// {base_url} in an argument is evalkit's address
     #[arg(last = true, value_name = "COMMAND")]
     agent: Vec<String>,
 }

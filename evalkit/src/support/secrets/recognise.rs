@@ -220,6 +220,7 @@ fn is_a_stand_in(value: &str) -> bool {
     };
     value.strip_prefix('$').is_some_and(is_a_name)
         || value == "{prompt}"
+        || value.starts_with("{base_url}")
         || value.contains(OPENING)
         || value.contains(PLACEHOLDER)
 }
