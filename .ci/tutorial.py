@@ -13,8 +13,10 @@ from pathlib import Path
 BLOCKS = re.compile(r"^```sh\n(.*?)\n```\n(?:\n```text\n(.*?)\n```$)?", re.DOTALL | re.MULTILINE)
 
 
-def check(command, excerpt):
-    done = subprocess.run(["bash", "-c", command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def check(command: str, excerpt: str) -> None:
+    done = subprocess.run(
+        ["bash", "-c", command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
     status = 101 if "FAILED" in excerpt else 0
     if done.returncode != status:
         sys.exit(f"{done.stdout}\nerror: the exit status is {done.returncode}, and not {status}")
@@ -22,7 +24,9 @@ def check(command, excerpt):
     for passage in excerpt.split("\n...\n"):
         _, found, rest = rest.partition(f"\n{passage}\n")
         if not found:
-            sys.exit(f"{done.stdout}\nerror: the page shows this, and the output does not:\n{passage}")
+            sys.exit(
+                f"{done.stdout}\nerror: the page shows this, and the output does not:\n{passage}"
+            )
         rest = "\n" + rest
 
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from typing import Any
 
 from openai import OpenAI
 
@@ -13,14 +14,14 @@ MAX_TURNS = 5
 ORDERS = {"A-1041": "shipped", "A-1042": "packing"}
 
 
-def lookup_order(order_id: str) -> dict:
+def lookup_order(order_id: str) -> dict[str, str]:
     """Get an order's status."""
     if order_id not in ORDERS:
         raise ValueError(f"no order {order_id}")
     return {"order_id": order_id, "status": ORDERS[order_id]}
 
 
-def cancel_order(order_id: str) -> dict:
+def cancel_order(order_id: str) -> dict[str, str]:
     """Cancel an order."""
     if lookup_order(order_id)["status"] == "shipped":
         raise ValueError(f"order {order_id} has already shipped")
@@ -29,7 +30,7 @@ def cancel_order(order_id: str) -> dict:
 
 
 FUNCTIONS = {function.__name__: function for function in (lookup_order, cancel_order)}
-TOOLS = [
+TOOLS: list[Any] = [
     {
         "type": "function",
         "function": {
@@ -46,7 +47,7 @@ TOOLS = [
 ]
 
 
-def run_tool(name: str, arguments: str) -> dict:
+def run_tool(name: str, arguments: str) -> dict[str, str]:
     """The model hears of a failure, so that it can correct itself or explain."""
     if name not in FUNCTIONS:
         return {"error": f"no tool {name}"}
@@ -57,7 +58,7 @@ def run_tool(name: str, arguments: str) -> dict:
 
 
 def answer(client: OpenAI, question: str) -> str:
-    messages = [
+    messages: list[Any] = [
         {"role": "system", "content": INSTRUCTIONS},
         {"role": "user", "content": question},
     ]
@@ -70,6 +71,7 @@ def answer(client: OpenAI, question: str) -> str:
             return message.content or ""
         messages.append(message)
         for call in message.tool_calls:
+            assert call.type == "function"
             result = json.dumps(run_tool(call.function.name, call.function.arguments))
             messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
     raise RuntimeError(f"the model gave no answer in {MAX_TURNS} turns")

@@ -2,6 +2,8 @@
 //!
 //! `.ci/steps/92-frameworks` installs them and runs this. The recordings are of a real model,
 //! `granite-350m`: each agent's through Ollama's protocol, and through its own where Ollama serves it.
+//! Each agent has an empty home folder and inherits only `PATH`. evalkit gives it an address on
+//! loopback and placeholders for keys, and turns its telemetry off.
 
 use std::path::Path;
 
@@ -50,6 +52,11 @@ describe!(
         }
 
         #[evaluation]
+        async fn litellm(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, python("agents/litellm_agent.py").arg("ollama_chat/llama3.1")).await
+        }
+
+        #[evaluation]
         async fn agents_sdk(cx: &Context, row: Row) -> Result<Score> {
             evaluate(cx, row, python("agents/openai_agents_agent.py")).await
         }
@@ -78,19 +85,53 @@ describe!(
 describe!("Answer tools", dataset = "answers.yaml", timeout = "3m", safe_tools = "all", {
     #[evaluation]
     async fn pydantic_ai(cx: &Context, row: Row) -> Result<Score> {
-        let agent = python("agents/pydantic_ai_typed_agent.py");
-        Ok(cx.invoke(&agent, row.prompt()).await?.score_calls(row.expected()))
+        score_calls(cx, row, python("agents/pydantic_ai_typed_agent.py")).await
     }
 
     #[evaluation]
     async fn smolagents(cx: &Context, row: Row) -> Result<Score> {
-        let agent = python("agents/smolagents_agent.py");
-        Ok(cx.invoke(&agent, row.prompt()).await?.score_calls(row.expected()))
+        score_calls(cx, row, python("agents/smolagents_agent.py")).await
     }
 });
 
+// LiteLLM reads a variable of its own for each vendor, and adds its own path to each.
+describe!("Litellm routes", dataset = "answers.yaml", timeout = "3m", safe_tools = "all", {
+    #[evaluation]
+    async fn anthropic(cx: &Context, row: Row) -> Result<Score> {
+        let agent = python("agents/litellm_agent.py").arg("anthropic/claude-haiku-4-5");
+        score_calls(cx, row, agent).await
+    }
+
+    #[evaluation]
+    async fn gemini(cx: &Context, row: Row) -> Result<Score> {
+        score_calls(cx, row, python("agents/litellm_agent.py").arg("gemini/gemini-2.5-flash")).await
+    }
+});
+
+#[evaluation(dataset = "claude.yaml", timeout = "3m", safe_tools = "all")]
+async fn claude_agent_sdk(cx: &Context, row: Row) -> Result<Score> {
+    score_calls(cx, row, python("agents/claude_agent.py")).await
+}
+
+#[evaluation(dataset = "namespaces.yaml", timeout = "3m", safe_tools = "all")]
+async fn namespaces(cx: &Context, row: Row) -> Result<Score> {
+    score_calls(cx, row, python("agents/openai_agents_namespaces_agent.py")).await
+}
+
 fn python(script: &str) -> Process {
     Process::new("python3").arg(script)
+}
+
+/// Runs `agent` where it can find no login, setting or key of the person who runs the suite.
+async fn invoke_isolated(cx: &Context, row: &Row, agent: Process) -> Result<Trace> {
+    let home = tempfile::tempdir()?;
+    let agent = agent.env_clear().env("PATH", std::env::var("PATH")?).env("HOME", home.path());
+    let agent = agent.env("DO_NOT_TRACK", "1").env("HF_HUB_OFFLINE", "1");
+    Ok(cx.invoke(&agent, row.prompt()).await?)
+}
+
+async fn score_calls(cx: &Context, row: Row, agent: Process) -> Result<Score> {
+    Ok(invoke_isolated(cx, &row, agent).await?.score_calls(row.expected()))
 }
 
 async fn evaluate(cx: &Context, row: Row, agent: Process) -> Result<Score> {
@@ -98,16 +139,19 @@ async fn evaluate(cx: &Context, row: Row, agent: Process) -> Result<Score> {
     let is_denied =
         move |call: &ToolCall| denied.is_some() && call.arg("order_id") == denied.as_ref();
     cx.deny(DENIAL, is_denied.clone());
-    let trace = cx.invoke(&agent, row.prompt()).await?;
+    let trace = invoke_isolated(cx, &row, agent).await?;
 
-    let said = |role| trace.messages().filter(move |it| it.role == role).map(|it| it.text.trim());
+    let said = |role| {
+        let messages = trace.messages().filter(move |message| message.role == role);
+        messages.map(|message| message.text.trim())
+    };
     assert_eq!(Vec::from_iter(said(Role::System)), [INSTRUCTIONS]);
     assert_eq!(Vec::from_iter(said(Role::User)), [row.prompt().as_str()]);
     assert_eq!(Vec::from_iter(said(Role::Assistant)), [trace.text().trim()]);
     assert!(trace.completed() && !trace.text().trim().is_empty());
 
     // The agent's client read the same words from the proxy as were traced.
-    let printed = trace.attribute("stdout").and_then(|it| it.as_str()).unwrap_or_default();
+    let printed = trace.attribute("stdout").and_then(|text| text.as_str()).unwrap_or_default();
     assert_eq!(printed.matches(trace.text().trim()).count(), 1, "it printed {printed:?}");
 
     for ToolUse { call, status, result, .. } in trace.tool_uses() {

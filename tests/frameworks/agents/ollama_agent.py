@@ -1,12 +1,13 @@
 """Ollama's SDK, with a loop of its own. It drops the ids of calls."""
 
 import sys
+from typing import Any
 
 from ollama import chat
 
 from orders import INSTRUCTIONS, lookup_order
 
-messages = [
+messages: list[Any] = [
     {"role": "system", "content": INSTRUCTIONS},
     {"role": "user", "content": sys.stdin.read()},
 ]

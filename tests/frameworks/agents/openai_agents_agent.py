@@ -18,7 +18,7 @@ agent = Agent(
 )
 
 
-async def main():
+async def main() -> None:
     async for event in Runner.run_streamed(agent, sys.stdin.read()).stream_events():
         if event.type == "raw_response_event" and isinstance(event.data, ResponseTextDeltaEvent):
             print(event.data.delta, end="", flush=True)
