@@ -52,7 +52,8 @@ struct Given {
 
 #[derive(Args)]
 struct AgentCommand {
-    /// The agent, which gets the user's words on standard input, and in place of {prompt}
+    /// The agent, which gets the user's words on standard input, and in place of {prompt}.
+    /// {base_url} in an argument is evalkit's address
     #[arg(last = true, value_name = "COMMAND")]
     agent: Vec<String>,
 }
@@ -215,7 +216,11 @@ async fn evaluate(inputs: Inputs<'_>) -> Result<Score> {
 /// What the agent was given and kept from the model. It would pass in the name of text that no model
 /// read.
 fn unsent(cx: &Context, prompt: &Prompt) -> Option<Problem> {
-    let proxy = TrialProxy::of(cx).filter(|proxy| proxy.blind_spot().is_none())?;
+    let proxy = TrialProxy::of(cx)?;
+    // These explain why the model read nothing, and each is reported as a fault of its own.
+    if proxy.blind_spot().is_some() || proxy.unrecovered_overflow().is_some() {
+        return None;
+    }
     let problem = |what: &str, hint: &str| Some(Problem::new(what).hint(hint));
     if !proxy.sent_some_of(prompt.as_str(), "") {
         return problem(

@@ -132,7 +132,8 @@ impl TrialRecorder {
                 let attempts =
                     previous.and_then(|it| calls.take_sequel(&it, (request, &question.stored)));
                 overflows = attempts.unwrap_or_default();
-                overflows.pop().map(|call| (Arc::clone(&call), (*call.response).clone()))
+                let sequel = overflows.pop();
+                sequel.map(|call| (Arc::clone(&call), calls.relocated(&call, &question.stored)))
             }
         };
         let Some((call, response)) = taken else { return Ok(None) };
