@@ -105,7 +105,7 @@ pub(super) struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     pub(super) fn all(trials: &'a Trials) -> Self {
-        Self { trials, members: trials.sort() }
+        Self { trials, members: trials.order() }
     }
 
     pub(super) fn cases(self) -> impl Iterator<Item = &'a [u32]> {

@@ -51,8 +51,8 @@ impl<'a> Pairs<'a> {
     /// Each case's trials before and after; none on a side that lacks it.
     fn all(&self) -> impl Iterator<Item = (&'a [u32], &'a [u32])> {
         let (before, after) = (self.before, self.after);
-        let mut old = before.cases(before.sort()).peekable();
-        let mut new = after.cases(after.sort()).peekable();
+        let mut old = before.cases(before.order()).peekable();
+        let mut new = after.cases(after.order()).peekable();
         std::iter::from_fn(move || {
             let order = match (old.peek(), new.peek()) {
                 (Some(old), Some(new)) => before.key(old[0]).cmp(&after.key(new[0])),

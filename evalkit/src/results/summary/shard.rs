@@ -56,7 +56,7 @@ fn most_right_calls_elsewhere(gate: &Gate, sample: Sample, plan: &Plan) -> Optio
     // A function that expects more than this shard's rows do may do so in the other shards too.
     let recall = ToolRate { is_recall: true, ..rate }.name_for(rate.tool);
     let shares =
-        sample.trials.sort().iter().filter_map(|trial| sample.trials.share(&recall, *trial));
+        sample.trials.order().iter().filter_map(|trial| sample.trials.share(&recall, *trial));
     let expected_here: u64 = shares.map(|share| u64::from(share.calls)).sum();
     let follows_its_rows = expected_here <= in_rows.this_shard.saturating_mul(repeats);
     follows_its_rows.then(|| in_rows.other_shards.saturating_mul(repeats))

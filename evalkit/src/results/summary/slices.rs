@@ -63,7 +63,7 @@ impl Slicer {
         let gates: Vec<_> =
             gates.iter().filter(|gate| is_gated && !gate.overall).cloned().collect();
         let mut members =
-            if self.found && !self.overflowed() { trials.sort().to_vec() } else { Vec::new() };
+            if self.found && !self.overflowed() { trials.order().to_vec() } else { Vec::new() };
         let slice_of = |trial: &u32| usize::from(self.of_trial[*trial as usize]);
         members.sort_by_key(slice_of);
 

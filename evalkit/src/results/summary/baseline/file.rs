@@ -55,7 +55,7 @@ pub(super) fn write(tests: &Tests, out: &mut dyn Write) -> io::Result<()> {
         for (column, trials) in models {
             let ColumnId { model, variant } = column.clone();
             let mut cases: Vec<_> =
-                trials.cases(trials.sort()).map(|case| (trials.name(case), case)).collect();
+                trials.cases(trials.order()).map(|case| (trials.name(case), case)).collect();
             cases.sort_unstable_by_key(|(row, _)| row_order(row));
             let (test, target, owner) = (test.clone(), target.clone(), owner.clone());
             write_line(out, &Heading { test, target, owner, model, variant, cases: cases.len() })?;

@@ -311,7 +311,7 @@ impl Baseline {
                 return Some(format!("`{name}` had a fault in every trial"));
             }
             let before = scored_cases(saved?.get(column).filter(|_| !has_passed)?);
-            let mut cases = trials.cases(trials.sort()).map(|case| trials.name(case));
+            let mut cases = trials.cases(trials.order()).map(|case| trials.name(case));
             let lost = cases.find(|row| before.contains(row) && !scored.contains(row))?;
             Some(format!(
                 "`{name}` had only faults in `{lost}`, which the baseline has a score for"
@@ -334,7 +334,7 @@ impl SavedTest {
 fn scored_cases(trials: &Trials) -> HashSet<&str> {
     let is_scored =
         |case: &&[u32]| case.iter().any(|trial| trials.outcome(*trial) == Outcome::Scored);
-    trials.cases(trials.sort()).filter(is_scored).map(|case| trials.name(case)).collect()
+    trials.cases(trials.order()).filter(is_scored).map(|case| trials.name(case)).collect()
 }
 
 /// Why the test's figures may not be the model's own. A baseline of them would hide later drops.
@@ -364,7 +364,7 @@ pub(crate) fn compare(
     let mut found = compare_models(&trials, &read_trials(after, test)?, &plan, false);
     // A case that the earlier run left out, or stopped before, may not be new.
     for (column, trials) in &trials {
-        let ran = trials.cases(trials.sort()).count() as u64;
+        let ran = trials.cases(trials.order()).count() as u64;
         if earlier.judging != Judging::Gates || ran < earlier.cases {
             found
                 .iter_mut()
