@@ -36,6 +36,11 @@ describe!(
         }
 
         #[evaluation]
+        async fn gemini_interactions(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, python("agents/gemini_interactions_agent.py")).await
+        }
+
+        #[evaluation]
         async fn ollama(cx: &Context, row: Row) -> Result<Score> {
             evaluate(cx, row, python("agents/ollama_agent.py")).await
         }
@@ -59,6 +64,11 @@ describe!(
         #[evaluation]
         async fn agents_sdk(cx: &Context, row: Row) -> Result<Score> {
             evaluate(cx, row, python("agents/openai_agents_agent.py")).await
+        }
+
+        #[evaluation]
+        async fn agents_sdk_session(cx: &Context, row: Row) -> Result<Score> {
+            evaluate(cx, row, python("agents/openai_agents_session_agent.py")).await
         }
 
         #[evaluation]

@@ -232,6 +232,8 @@ impl TrialRecorder {
 
     fn append(&mut self, call: &Arc<Call>, request: &Request) -> Result<(), Problem> {
         if let Some(received) = &mut self.received {
+            // A resume needs the text of the system prompt to see that only a masked part changed.
+            received.add_parts(request)?;
             received.append(call)?;
         }
         let Some(recording) = &mut self.recording else { return Ok(()) };

@@ -1,6 +1,7 @@
 """Google's SDK: a loop over the Interactions API, whose history the server keeps."""
 
 import sys
+from typing import Any
 
 from google import genai
 
@@ -19,7 +20,7 @@ TOOL = {
 
 
 def answer(client: genai.Client, question: str) -> str:
-    setup = {
+    setup: dict[str, Any] = {
         "model": "gemini-2.5-flash",
         "system_instruction": INSTRUCTIONS,
         "tools": [TOOL],
@@ -40,7 +41,7 @@ def answer(client: genai.Client, question: str) -> str:
         interaction = client.interactions.create(
             input=results, previous_interaction_id=interaction.id, **setup
         )
-    return interaction.output_text
+    return str(interaction.output_text)
 
 
 with genai.Client() as client:

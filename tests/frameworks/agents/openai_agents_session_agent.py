@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from typing import cast
 
 from agents import (
     Agent,
@@ -11,6 +12,7 @@ from agents import (
     function_tool,
     set_tracing_disabled,
 )
+from openai.types.responses import ResponseOutputMessageParam
 
 from orders import INSTRUCTIONS, lookup_order
 
@@ -30,7 +32,8 @@ async def answer(question: str) -> str:
     # The reply is read back from the server, so that it is printed only if it was stored.
     [reply] = await session.get_items(limit=1)
     await session.clear_session()
-    return "".join(part["text"] for part in reply["content"])
+    parts = cast(ResponseOutputMessageParam, reply)["content"]
+    return "".join(part["text"] for part in parts if part["type"] == "output_text")
 
 
 print(asyncio.run(answer(sys.stdin.read())))

@@ -229,6 +229,17 @@ fn durations_need_a_unit_and_must_be_positive() {
 }
 
 #[test]
+fn a_file_keeps_every_duration_of_its_first_version() {
+    for (text, ms) in
+        [(".5sec", 500), ("2.s", 2000), ("1s 1.5min 1s", 92_000), ("0.5d", 43_200_000)]
+    {
+        let config = load(format!("timeout = '{text}'")).unwrap();
+        assert_eq!(config.timeout, Some(Duration::from_millis(ms)));
+    }
+    assert!(mistake("timeout = '1.2.3s'").contains("`1.2.3s` is not a duration"));
+}
+
+#[test]
 fn each_kind_of_token_has_its_price_and_uncounted_tokens_have_none() {
     let price = load(FULL).unwrap().prices["gateway:big"];
     let mut usage = Usage::new(4_000_000, 1_000_000);
