@@ -54,8 +54,9 @@ pub fn expand(input: TokenStream) -> TokenStream {
 /// The title, the options and the body.
 fn split(input: ParseStream) -> syn::Result<(LitStr, TokenStream, TokenStream)> {
     let error = |span, what| syn::Error::new(span, format!("{what}\nhint: {FORM}"));
-    let title: LitStr =
-        input.parse().map_err(|it| error(it.span(), "a suite begins with its title, in quotes"))?;
+    let title: LitStr = input
+        .parse()
+        .map_err(|cause| error(cause.span(), "a suite begins with its title, in quotes"))?;
     if !input.is_empty() && input.parse::<Token![,]>().is_err() {
         return Err(mistake(title, "a comma must follow the title", FORM));
     }

@@ -29,7 +29,8 @@ pub struct Gate {
 /// `#[evaluation]` takes the gates below it, so this one is either above it or misplaced.
 pub fn expand(conditions: TokenStream, item: TokenStream) -> TokenStream {
     if let Ok(mut function) = syn::parse2::<Function>(item.clone())
-        && let Some(index) = function.attributes.iter().position(|it| is_named(it, "evaluation"))
+        && let Some(index) =
+            function.attributes.iter().position(|attribute| is_named(attribute, "evaluation"))
     {
         let evaluation = function.attributes.remove(index);
         let this: Attribute = parse_quote!(#[::evalkit::gate(#conditions)]);
@@ -65,7 +66,7 @@ fn conditions(input: ParseStream) -> syn::Result<Vec<Gate>> {
     let mut gates = Vec::new();
     while !input.is_empty() {
         if input.peek2(token::Paren)
-            && input.fork().parse::<Ident>().is_ok_and(|it| it == "overall")
+            && input.fork().parse::<Ident>().is_ok_and(|word| word == "overall")
         {
             let inner = in_parentheses(&input.parse()?, input)?;
             gates.extend(inner.into_iter().map(|gate| Gate { overall: true, ..gate }));

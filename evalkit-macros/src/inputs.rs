@@ -7,19 +7,19 @@ use syn::Type;
 use crate::emit::{at, variable};
 use crate::function::{Function, bare, is_type, owner};
 use crate::mistakes::Mistakes;
-use crate::options::Source;
+use crate::options::CaseOption;
 
 /// How to call a function from `__inputs`.
 #[derive(Default)]
 pub struct Inputs {
     pub arguments: Vec<TokenStream>,
-    pub case: Option<Case>,
+    pub case: Option<CaseParameter>,
     /// What is taken by reference: the context, or a state.
     borrowed: Vec<TokenStream>,
 }
 
 /// The parameter that takes the case.
-pub struct Case {
+pub struct CaseParameter {
     pub ty: TokenStream,
     /// An expression of type `CaseReader<ty>`.
     pub reader: TokenStream,
@@ -27,7 +27,11 @@ pub struct Case {
 
 impl Inputs {
     /// Sorts the parameters of a function that runs in a trial. `source` is the function's own.
-    pub fn of_trial(function: &Function, source: Option<Source>, mistakes: &mut Mistakes) -> Self {
+    pub fn of_trial(
+        function: &Function,
+        source: Option<CaseOption>,
+        mistakes: &mut Mistakes,
+    ) -> Self {
         let mut inputs = Self::default();
         for parameter in function.parameters() {
             let ty = &*parameter.ty;
@@ -94,7 +98,7 @@ impl Inputs {
         self.borrowed.push(ty.to_token_stream());
     }
 
-    fn take_case(&mut self, written: &Type, source: Option<Source>) {
+    fn take_case(&mut self, written: &Type, source: Option<CaseOption>) {
         let (ty, borrow) = match bare(written) {
             Type::Reference(it) if it.lifetime.is_none() => (owner(&it.elem), Some(quote!(&))),
             _ => (written.to_token_stream(), None),
@@ -102,15 +106,15 @@ impl Inputs {
         let (span, inputs) = (at(written), variable("inputs"));
         let reader = reader(&ty, source, span);
         self.arguments.push(quote_spanned!(span=> #borrow #inputs.case(#reader)?));
-        self.case = Some(Case { ty, reader });
+        self.case = Some(CaseParameter { ty, reader });
     }
 }
 
-fn reader(ty: &TokenStream, source: Option<Source>, span: Span) -> TokenStream {
+fn reader(ty: &TokenStream, source: Option<CaseOption>, span: Span) -> TokenStream {
     let probe = quote_spanned!(span=> (&__evalkit::Probe::<#ty>::NEW));
     match source {
-        Some(Source::Dataset) => quote_spanned!(span=> __evalkit::row_reader::<#ty>()),
-        Some(Source::Traces) => quote_spanned!(span=> __evalkit::trace_reader::<#ty>()),
+        Some(CaseOption::Dataset) => quote_spanned!(span=> __evalkit::row_reader::<#ty>()),
+        Some(CaseOption::Traces) => quote_spanned!(span=> __evalkit::trace_reader::<#ty>()),
         // The cases come from a suite. A type that borrows can only be that of an `each` value.
         None if !borrows(ty.clone()) => quote_spanned!(span=> #probe.__any_reader()),
         _ => quote_spanned!(span=> #probe.__each_reader()),

@@ -41,13 +41,13 @@ pub enum Owner {
 
 /// Where cases come from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Source {
+pub enum CaseOption {
     Dataset,
     Each,
     Traces,
 }
 
-impl Source {
+impl CaseOption {
     fn named(key: &Ident) -> Option<Self> {
         let sources = [("dataset", Self::Dataset), ("each", Self::Each), ("traces", Self::Traces)];
         sources.into_iter().find(|(name, _)| key == name).map(|(_, source)| source)
@@ -77,7 +77,7 @@ impl Options {
             Ok(())
         };
         mistakes.note(list.parse2(tokens));
-        if options.source().is_some_and(|source| source != Source::Traces)
+        if options.source().is_some_and(|source| source != CaseOption::Traces)
             && let Some(key) = options.keys().find(|key| *key == "sample" || *key == "high_risk")
         {
             let hint = "remove it, or take the cases from `traces = PATH`";
@@ -119,8 +119,8 @@ impl Options {
         if self.keys().any(|earlier| earlier == key) {
             return Err(mistake(key, format!("`{key}` is given twice"), "keep one"));
         }
-        match self.keys().find(|earlier| Source::named(earlier).is_some()) {
-            Some(earlier) if Source::named(key).is_some() => Err(mistake(
+        match self.keys().find(|earlier| CaseOption::named(earlier).is_some()) {
+            Some(earlier) if CaseOption::named(key).is_some() => Err(mistake(
                 key,
                 format!("the cases cannot come from both `{earlier}` and `{key}`"),
                 "keep one, or write two evaluations",
@@ -133,8 +133,8 @@ impl Options {
         self.values.iter().map(|(key, _)| key)
     }
 
-    pub fn source(&self) -> Option<Source> {
-        self.keys().find_map(Source::named)
+    pub fn source(&self) -> Option<CaseOption> {
+        self.keys().find_map(CaseOption::named)
     }
 
     /// The fields that decide, without running anything, whether a test is selected.
@@ -179,7 +179,7 @@ fn value(key: &Ident, input: ParseStream, owner: Owner) -> syn::Result<Expr> {
         return Err(mistake(key, format!("`{name}` needs a value"), hint));
     }
     let value: Expr = input.parse()?;
-    let is_count = |it: &Lit| matches!(it, Lit::Int(count) if count.base10_parse::<u32>().is_ok_and(|n| n > 0));
+    let is_count = |written: &Lit| matches!(written, Lit::Int(count) if count.base10_parse::<u32>().is_ok_and(|n| n > 0));
     let wanted = match (name, literal(&value)) {
         ("timeout", _) => return syn::parse2(duration(&value)?),
         ("repeats" | "sample", Some(it)) if !is_count(it) => "a whole number, at least 1",

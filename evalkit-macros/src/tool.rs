@@ -86,8 +86,9 @@ fn given_name(input: ParseStream) -> syn::Result<Option<TokenStream>> {
         return Err(unknown(key.span()));
     }
     let name: Expr = input.parse()?;
-    let is_name = |it: &Lit| matches!(it, Lit::Str(name) if !name.value().trim().is_empty());
-    if literal(&name).is_some_and(|it| !is_name(it)) {
+    let is_name =
+        |written: &Lit| matches!(written, Lit::Str(name) if !name.value().trim().is_empty());
+    if literal(&name).is_some_and(|written| !is_name(written)) {
         return Err(mistake(
             name,
             "a tool needs a name, in quotes",
@@ -120,8 +121,8 @@ struct Parameters {
 impl Parameters {
     /// Adds a parameter, and takes from it the attributes that Rust does not allow there.
     fn add(&mut self, parameter: &mut PatType) -> syn::Result<()> {
-        let ours = |it: &mut Attribute| {
-            ["doc", "serde", "schemars", "cfg"].iter().any(|name| is_named(it, name))
+        let ours = |attribute: &mut Attribute| {
+            ["doc", "serde", "schemars", "cfg"].iter().any(|name| is_named(attribute, name))
         };
         let attributes: Vec<_> = parameter.attrs.extract_if(.., ours).collect();
         let written = &*parameter.ty;

@@ -101,7 +101,7 @@ impl ToolCall {
     /// than 48 deep are unparsable, since no file that held them could be read back.
     pub fn new(name: impl Into<String>, arguments: impl Into<Arguments>) -> Self {
         let arguments = match arguments.into() {
-            Arguments::Parsed(object) if !object.values().all(|it| fits(it, VALUE_DEPTH)) => {
+            Arguments::Parsed(object) if !object.values().all(|value| fits(value, VALUE_DEPTH)) => {
                 Arguments::Unparsable(Value::Object(object).to_string())
             }
             arguments => arguments,

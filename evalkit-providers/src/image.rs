@@ -19,14 +19,14 @@ pub struct Image(Arc<Shared>);
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 struct Shared {
-    source: Source,
+    source: ImageSource,
     #[serde(skip)]
     fingerprint: OnceLock<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged, expecting = "an image needs `media_type` and `data`, or `url`")]
-enum Source {
+enum ImageSource {
     Data { media_type: String, data: String },
     Url { url: String },
 }
@@ -39,7 +39,7 @@ impl Image {
 
     /// The same, from bytes that are in base64 already.
     pub fn from_base64(media_type: impl Into<String>, data: impl Into<String>) -> Self {
-        Self::new(Source::Data { media_type: media_type.into(), data: data.into() })
+        Self::new(ImageSource::Data { media_type: media_type.into(), data: data.into() })
     }
 
     /// The picture that a `data:` URL holds, or a link to one.
@@ -47,42 +47,44 @@ impl Image {
     pub fn at(url: &str) -> Self {
         match url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
             Some((media_type, data)) => Self::from_base64(media_type, data),
-            None => Self::new(Source::Url { url: url.to_owned() }),
+            None => Self::new(ImageSource::Url { url: url.to_owned() }),
         }
     }
 
-    fn new(source: Source) -> Self {
+    fn new(source: ImageSource) -> Self {
         Self(Arc::new(Shared { source, fingerprint: OnceLock::new() }))
     }
 
     /// Its type, such as `image/png`; `None` for a URL.
     pub fn media_type(&self) -> Option<&str> {
         match &self.0.source {
-            Source::Data { media_type, .. } => Some(media_type),
-            Source::Url { .. } => None,
+            ImageSource::Data { media_type, .. } => Some(media_type),
+            ImageSource::Url { .. } => None,
         }
     }
 
     /// Its bytes in base64; `None` for a URL.
     pub fn base64(&self) -> Option<&str> {
         match &self.0.source {
-            Source::Data { data, .. } => Some(data),
-            Source::Url { .. } => None,
+            ImageSource::Data { data, .. } => Some(data),
+            ImageSource::Url { .. } => None,
         }
     }
 
     /// Where the model's server is to fetch it; `None` if it holds its data.
     pub fn url(&self) -> Option<&str> {
         match &self.0.source {
-            Source::Data { .. } => None,
-            Source::Url { url } => Some(url),
+            ImageSource::Data { .. } => None,
+            ImageSource::Url { url } => Some(url),
         }
     }
 
     pub(crate) fn to_url(&self) -> Cow<'_, str> {
         match &self.0.source {
-            Source::Data { media_type, data } => format!("data:{media_type};base64,{data}").into(),
-            Source::Url { url } => url.into(),
+            ImageSource::Data { media_type, data } => {
+                format!("data:{media_type};base64,{data}").into()
+            }
+            ImageSource::Url { url } => url.into(),
         }
     }
 
@@ -90,10 +92,10 @@ impl Image {
     #[doc(hidden)]
     pub fn fingerprint(&self) -> u64 {
         *self.0.fingerprint.get_or_init(|| match &self.0.source {
-            Source::Data { media_type, data } => {
+            ImageSource::Data { media_type, data } => {
                 xxh3_64_with_seed(data.as_bytes(), xxh3_64(media_type.as_bytes()))
             }
-            Source::Url { url } => xxh3_64(url.as_bytes()),
+            ImageSource::Url { url } => xxh3_64(url.as_bytes()),
         })
     }
 }

@@ -68,8 +68,6 @@
     doc = include_str!("../../evalkit-macros/doc/after_all.md")
 )]
 #![warn(missing_docs)]
-// Shared modules hold items that only the command uses. The build with `cli` finds dead code.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 pub mod agent;
 mod cases;
@@ -79,6 +77,8 @@ pub mod cli;
 mod context;
 #[allow(missing_docs, reason = "only `main!` names its public items")]
 mod harness;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod model;
 mod production;
 #[allow(missing_docs, reason = "only generated code names its public items")]
@@ -92,10 +92,7 @@ mod stats;
 mod support;
 pub mod trace;
 
-#[cfg(feature = "mcp")]
-#[doc(inline)]
-pub use agent::mcp;
-pub use cases::dataset::Row;
+pub use cases::dataset::row::Row;
 pub use cases::{bfcl, dataset};
 pub use context::{Context, ModelError, Prompt, PromptBuilder, Reply, Tool, ToolError, Variant};
 pub use evalkit_macros::{

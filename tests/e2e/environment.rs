@@ -97,7 +97,7 @@ fn a_run_with_the_address_in_an_argument_resumes() {
     };
     run("--budget 1.5").exits(101).says("{base_url}/v1");
     assert!(server.requests().len() < 3);
-    run("--resume").exits(0);
+    run("--resume --budget 9").exits(0);
     assert_eq!(server.requests().len(), 3);
 }
 

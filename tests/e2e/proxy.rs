@@ -383,7 +383,7 @@ fn a_run_that_records_nothing_says_so() {
     sandbox
         .suite("plain::passes_too --model mock:m --record")
         .exits(0)
-        .says("no request reached evalkit");
+        .says("no request reached a model");
     sandbox
         .suite("proxy::in_process --model mock:m --record")
         .exits(0)

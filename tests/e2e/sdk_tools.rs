@@ -313,3 +313,78 @@ fn what_ollama_cannot_do_is_said_once_and_the_agent_still_runs() {
         server.requests().into_iter().map(|mut body| body["messages"][0]["content"].take());
     assert!(Vec::from_iter(prompts).contains(&json!("Be kind.\n\nIt is Monday.")));
 }
+
+#[test]
+fn hosted_code_that_exits_with_an_error_is_a_failed_call() {
+    let script = |code: u8| {
+        let call = json!({"type": "server_tool_use", "id": "s1", "name": "bash_code_execution", "input": {}});
+        let output = json!({"type": "bash_code_execution_result", "stdout": "", "stderr": "", "return_code": code});
+        let result = json!({"type": "bash_code_execution_tool_result", "tool_use_id": "s1", "content": output});
+        let tools = json!([{"type": "code_execution_20250825", "name": "code_execution"}]);
+        let mut script = Script::anthropic(tools, "Go.", &[]);
+        script.turns[0].1["content"] = json!([call, result, {"type": "text", "text": "Done."}]);
+        script
+    };
+    script(0).passes(json!([{"name": "code_execution"}]));
+    assert_eq!(script(1).fails(json!([{"name": "code_execution"}]))["metrics"]["success"], 0.0);
+}
+
+/// A model that makes one call, which the agent answers.
+fn one_anthropic_call(tools: Value, mut call: Value) -> Script {
+    (call["type"], call["id"], call["input"]) = ("tool_use".into(), "t1".into(), json!({}));
+    let result = json!([{"type": "tool_result", "tool_use_id": "t1", "content": "ok"}]);
+    Script::anthropic(tools, "Go.", &[json!([call]), result])
+}
+
+#[test]
+fn a_member_of_a_toolset_that_was_not_offered_is_invented() {
+    let of = |family: &str| {
+        let call = json!({"name": "screenshot", "toolset_name": family});
+        one_anthropic_call(json!([{"type": "browser_toolset_20260801"}]), call)
+    };
+    of("browser").passes(json!([{"name": "screenshot"}]));
+    of("computer").fails(json!([{"name": "screenshot"}]));
+}
+
+#[test]
+fn only_the_vendor_s_own_wait_needs_no_expectation() {
+    let with = |tool: Value| one_anthropic_call(json!([tool]), json!({"name": "wait"}));
+    with(json!({"type": "wait_20261101", "name": "wait"})).passes(json!([]));
+    with(json!({"name": "wait", "input_schema": {"type": "object"}})).fails(json!([]));
+}
+
+#[test]
+fn a_call_that_tool_choice_rules_out_is_invented() {
+    let under = |choice: Value| {
+        let call = json!([{"type": "function_call", "call_id": "c1", "name": "delete", "arguments": "{}"}]);
+        let result = json!([{"type": "function_call_output", "call_id": "c1", "output": "ok"}]);
+        let mut script =
+            Script::responses(json!([function("delete"), function("read")]), &[call, result]);
+        script.turns.iter_mut().for_each(|(request, _)| request["tool_choice"] = choice.clone());
+        script
+    };
+    let only = |name: &str| json!({"type": "allowed_tools", "mode": "auto", "tools": [{"type": "function", "name": name}]});
+    under(only("delete")).passes(json!([{"name": "delete"}]));
+    under(only("read")).fails(json!([{"name": "delete"}]));
+    under(json!("none")).fails(json!([{"name": "delete"}]));
+}
+
+#[test]
+fn content_with_no_neutral_form_is_compared_like_any_other_text() {
+    let sandbox = Script::anthropic(json!([]), "Go.", &[]).set_up(json!({"expected": []}));
+    let run = |block: Value, flags: &str| {
+        let mut row: Value = serde_json::from_str(&sandbox.read("rows.jsonl")).unwrap();
+        // In a row's own field, the block would count as the row's words, which no mask covers.
+        sandbox.write("first_block.json", block.to_string());
+        row["bodies"][0]["messages"][0]["content"] = json!([null, {"type": "text", "text": "Go."}]);
+        sandbox.write("rows.jsonl", format!("{row}\n"));
+        sandbox.suite(&format!("verbatim::agent --safe-tools none {flags}"))
+    };
+    let skill =
+        |id: &str, day: u8| json!({"type": "skill", "id": id, "as_of": format!("2026-12-{day}")});
+    run(skill("strict", 30), "--model mock:m --record").exits(0);
+    run(skill("strict", 30), "").exits(0);
+    run(skill("lax", 30), "").exits(101).says("strict");
+    run(skill("strict", 31), "").exits(101).says("--mask");
+    run(skill("strict", 31), "--mask 2026-12-..").exits(0);
+}

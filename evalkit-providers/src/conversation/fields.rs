@@ -12,7 +12,7 @@ fn field<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
     if fields.len() > 8 {
         return fields.get(key);
     }
-    fields.iter().find(|(it, _)| it.len() == key.len() && *it == key).map(|(_, value)| value)
+    fields.iter().find(|(name, _)| name.len() == key.len() && *name == key).map(|(_, value)| value)
 }
 
 /// The first of `keys` that `object` has, and that is not null.

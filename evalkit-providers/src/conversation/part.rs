@@ -38,7 +38,7 @@ pub enum Speaker {
 
 pub enum Part<'a> {
     Text(&'a str),
-    Call(Call<'a>),
+    Call(CallPart<'a>),
     Result(CallResult<'a>),
     /// Reasoning, or a server's bookkeeping: neither shown to the user nor a call.
     Internal,
@@ -74,7 +74,7 @@ impl fmt::Display for Malformed {
 
 impl std::error::Error for Malformed {}
 
-pub struct Call<'a> {
+pub struct CallPart<'a> {
     /// Empty when there is none.
     pub id: String,
     /// With its namespace, if it has one.
@@ -95,7 +95,7 @@ pub struct Call<'a> {
     pub(crate) source: &'a Value,
 }
 
-impl<'a> Call<'a> {
+impl<'a> CallPart<'a> {
     /// Reads a call that is flat, or has its name under `function` or `custom`.
     pub fn read(call: &'a Value) -> Self {
         let inner = first(call, &["function", "custom"]).unwrap_or(call);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::conversation::Call;
+use crate::conversation::CallPart;
 use crate::{Arguments, ToolCall};
 
 /// Where arguments must be an object, unparsable ones go under this key, as Anthropic advises.
@@ -21,7 +21,7 @@ pub(super) fn arguments_object(call: &ToolCall) -> Value {
 }
 
 /// A call that a client sends back, as it was before it was written.
-pub(super) fn read_call(call: &Call) -> ToolCall {
+pub(super) fn read_call(call: &CallPart) -> ToolCall {
     let read = call.to_call(call.action.cloned().unwrap_or_default().into());
     match read.arg(UNPARSABLE) {
         Some(Value::String(text)) if read.arguments().is_some_and(|all| all.len() == 1) => {

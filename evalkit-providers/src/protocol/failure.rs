@@ -184,7 +184,7 @@ impl<'a> Failure<'a> {
     fn is_another_parser_s(&self, message: &str) -> bool {
         let text = self.error.is_string() || self.error["type"] == "api_error";
         let says =
-            ["failed to parse JSON", "failed to parse XML"].map(|it| message.starts_with(it));
+            ["failed to parse JSON", "failed to parse XML"].map(|start| message.starts_with(start));
         self.reply.status == 500 && text && says.contains(&true)
     }
 

@@ -114,11 +114,11 @@ fn image(image: &Image) -> Value {
             let ending = url
                 .split(['?', '#'])
                 .next()
-                .and_then(|it| it.rsplit('.').next())
+                .and_then(|reason| reason.rsplit('.').next())
                 .unwrap_or_default();
             let known = ["png", "webp", "gif", "heic"]
                 .into_iter()
-                .find(|it| it.eq_ignore_ascii_case(ending));
+                .find(|word| word.eq_ignore_ascii_case(ending));
             json!({"fileData": {"fileUri": url, "mimeType": format!("image/{}", known.unwrap_or("jpeg"))}})
         }
         None => json!({"inlineData": {"mimeType": image.media_type(), "data": image.base64()}}),

@@ -23,20 +23,20 @@ pub(super) enum Turn<'a> {
     /// A model's turn that was written by hand, or came through another protocol.
     Written {
         text: &'a str,
-        calls: Vec<Call<'a>>,
+        calls: Vec<SentCall<'a>>,
     },
     /// The answers to the turn before, in the order of its calls.
     Results(Vec<ToolResult<'a>>),
 }
 
 #[derive(Clone)]
-pub(super) struct Call<'a> {
+pub(super) struct SentCall<'a> {
     pub(super) id: Cow<'a, str>,
     pub(super) name: Cow<'a, str>,
     source: &'a ToolCall,
 }
 
-impl Call<'_> {
+impl SentCall<'_> {
     /// `{}` stands in for unparsable arguments, which servers refuse in a history.
     pub(super) fn arguments(&self) -> Value {
         self.source.arguments().cloned().unwrap_or_default().into()
@@ -118,9 +118,9 @@ impl Protocol {
     }
 
     /// The call that one of those blocks asks the client to run.
-    pub(super) fn call_in(self, block: &Value) -> Option<conversation::Call<'_>> {
+    pub(super) fn call_in(self, block: &Value) -> Option<conversation::CallPart<'_>> {
         if matches!(self, Self::OpenAiChat | Self::Ollama) {
-            return block.is_object().then(|| conversation::Call::read(block));
+            return block.is_object().then(|| conversation::CallPart::read(block));
         }
         read_content(block)?.into_iter().find_map(|part| match part {
             Part::Call(call) if !call.is_vendors => Some(call),
@@ -144,7 +144,8 @@ impl Exchange<'_> {
                 turns.push(Turn::User { text: "", images: std::mem::take(&mut after_results) });
             }
             turns.extend(
-                kept.filter(|it| !it.before.is_empty()).map(|it| Turn::Verbatim(&it.before)),
+                kept.filter(|turn| !turn.before.is_empty())
+                    .map(|turn| Turn::Verbatim(&turn.before)),
             );
             let verbatim = kept.and_then(|kept| kept.own.as_ref());
             let mut images: Vec<_> = images(group).collect();
@@ -204,7 +205,9 @@ impl Exchange<'_> {
                     None
                 }
             };
-            turns.extend(turn.map(|turn| verbatim.map_or(turn, |it| Turn::Verbatim(items(it)))));
+            turns.extend(
+                turn.map(|turn| verbatim.map_or(turn, |native| Turn::Verbatim(items(native)))),
+            );
             index += group.len();
         }
         turns
@@ -217,20 +220,25 @@ impl Exchange<'_> {
 
     /// The calls under the ids that `turn` has for them, which may be none: the ones that we or a
     /// client made up mean nothing to the server.
-    fn native_calls<'s>(&'s self, calls: &'s [ToolCall], turn: Option<&Value>) -> Vec<Call<'s>> {
+    fn native_calls<'s>(
+        &'s self,
+        calls: &'s [ToolCall],
+        turn: Option<&Value>,
+    ) -> Vec<SentCall<'s>> {
         let blocks = turn.into_iter().flat_map(|turn| self.protocol.blocks(turn));
-        let ids: Vec<_> = blocks.filter_map(|it| Some(self.protocol.call_in(it)?.id)).collect();
+        let ids: Vec<_> =
+            blocks.filter_map(|block| Some(self.protocol.call_in(block)?.id)).collect();
         let known: HashSet<_> =
             ids.iter().map(String::as_str).filter(|id| !id.is_empty()).collect();
         let calls = calls.iter().enumerate().map(|(position, source)| {
             let id = ids.get(position).filter(|_| !known.contains(source.id()));
             let id = id.map_or(source.id().into(), |id| id.clone().into());
-            Call { id, name: self.names.sent(source.name()), source }
+            SentCall { id, name: self.names.sent(source.name()), source }
         });
         calls.collect()
     }
 
-    fn written_calls<'s>(&'s self, message: usize, calls: &'s [ToolCall]) -> Vec<Call<'s>> {
+    fn written_calls<'s>(&'s self, message: usize, calls: &'s [ToolCall]) -> Vec<SentCall<'s>> {
         let mut taken = HashSet::new();
         // A call that the server rejected has no name, and cannot be sent back.
         let calls = calls.iter().filter(|call| !call.name().is_empty());
@@ -242,7 +250,7 @@ impl Exchange<'_> {
                 id = fresh_id(message, position).into();
             }
             taken.insert(id.clone());
-            Call { id: self.own_id(id), name: self.names.sent(source.name()), source }
+            SentCall { id: self.own_id(id), name: self.names.sent(source.name()), source }
         });
         calls.collect()
     }

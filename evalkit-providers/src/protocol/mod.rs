@@ -150,7 +150,8 @@ impl HttpReply<'_> {
         failure::refuse_form(self, text, most_values)?;
         let text = json::without_lone_surrogates(text);
         let text = crate::long_integer::wrap_foreign(&text);
-        let whole = serde_json::from_str(&text).ok().filter(|it| json::fits(it, REPLY_DEPTH));
+        let whole =
+            serde_json::from_str(&text).ok().filter(|parsed| json::fits(parsed, REPLY_DEPTH));
         let cut = || serde_json::from_str(&json::cut_below(&text, REPLY_DEPTH));
         Ok(match whole.map_or_else(cut, Ok) {
             Ok(Value::Array(mut wrapped)) if wrapped.len() == 1 => wrapped.remove(0),

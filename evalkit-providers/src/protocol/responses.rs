@@ -70,10 +70,10 @@ pub(super) fn input(exchange: &Exchange) -> Vec<Value> {
                     .native
                     .into_iter()
                     .flat_map(items)
-                    .find(|it| it["call_id"] == *result.id);
+                    .find(|item| item["call_id"] == *result.id);
                 let kind = format!(
                     "{}_output",
-                    call.and_then(|it| it["type"].as_str()).unwrap_or("function_call")
+                    call.and_then(|item| item["type"].as_str()).unwrap_or("function_call")
                 );
                 let output = content(result.content, &result.images, "input_text", image);
                 let new = || json!({"type": kind, "call_id": result.id, "output": output});
@@ -122,7 +122,11 @@ pub(super) fn decode(exchange: &Exchange, body: &mut Value) -> Result<Decoded, P
             }
             // An agent runs these, such as `shell_call`, so they must be traced and may be withheld.
             _ => {
-                match exchange.wire.and(exchange.protocol.call_in(item)).map(|it| read_call(&it)) {
+                match exchange
+                    .wire
+                    .and(exchange.protocol.call_in(item))
+                    .map(|found| read_call(&found))
+                {
                     Some(call) => draft.add_call(
                         &item["call_id"],
                         &call.name().into(),

@@ -63,6 +63,7 @@ fn holds_only_data(kind: &str) -> bool {
 
 /// Whatever its case and its separators.
 fn is_among(word: &str, words: &[&str]) -> bool {
-    let letters = || word.bytes().filter(u8::is_ascii_alphabetic).map(|it| it.to_ascii_lowercase());
+    let letters =
+        || word.bytes().filter(u8::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase());
     words.iter().any(|known| word.len() >= known.len() && letters().eq(known.bytes()))
 }

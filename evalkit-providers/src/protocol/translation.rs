@@ -169,6 +169,10 @@ impl<'a> Translation<'a> {
             Protocol::Gemini => (1..tools.len()).contains(&strict) && !is_forced,
             _ => false,
         };
+        let is_limited = !tools.is_empty() && settings.parallel_tool_calls == Some(false);
+        if is_limited && matches!(self.protocol, Protocol::Ollama | Protocol::Gemini) {
+            self.concede("cannot turn off parallel calls, so an answer may hold several");
+        }
         if is_forced && self.protocol == Protocol::Ollama {
             self.concede("cannot enforce `tool_choice`, so the model may answer without that call");
         }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::forms::read_content;
 use super::values::{items, str_of};
-use crate::conversation::{Call, CallResult, Part, first, word};
+use crate::conversation::{CallPart, CallResult, Part, first, word};
 use crate::{Arguments, Protocol, Response, ToolCall, ToolSpec};
 
 /// Types of item that are neither text nor a call, and that no form of message reads.
@@ -96,7 +96,9 @@ impl<'a> Reader<'a> {
             self.add_finished(ToolCall::new(name, executed["arguments"].clone()), executed, false);
         }
         // A search leaves only its citations in this protocol.
-        let is_cited = items(&message["annotations"]).iter().any(|it| it["type"] == "url_citation");
+        let is_cited = items(&message["annotations"])
+            .iter()
+            .any(|annotation| annotation["type"] == "url_citation");
         if is_cited && self.found.is_empty() {
             self.add_finished(ToolCall::new("web_search", Arguments::Unknown), &Value::Null, false);
         }
@@ -110,7 +112,7 @@ impl<'a> Reader<'a> {
                 self.read_other_fields(block);
             }
             // The model has chosen the call, whether or not the agent goes on to approve it.
-            "mcp_approval_request" => self.add_call(&Call::read(block), block),
+            "mcp_approval_request" => self.add_call(&CallPart::read(block), block),
             kind if DEFINITIONS.contains(&kind) => {}
             kind if HARMLESS.contains(&kind) => self.read_other_fields(block),
             _ => self.read_parts(block),
@@ -188,12 +190,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Gemini gives no ids, and a call in the wrong place is listed without a name.
-    fn is_listed(&self, call: &Call) -> bool {
+    fn is_listed(&self, call: &CallPart) -> bool {
         let mut listed = self.response.tool_calls.iter();
         listed.any(|other| call.id.is_empty() || other.id() == call.id || other.name().is_empty())
     }
 
-    fn add_call(&mut self, call: &Call<'a>, block: &Value) {
+    fn add_call(&mut self, call: &CallPart<'a>, block: &Value) {
         let inputs = INPUTS.iter().filter(|key| !block[key].is_null());
         let inputs = Map::from_iter(inputs.map(|key| ((*key).to_owned(), block[key].clone())));
         let in_place_of_arguments = match call.action {

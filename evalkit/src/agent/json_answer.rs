@@ -30,12 +30,13 @@ fn read_object(mut object: Map<String, Value>) -> Result<Answer, Problem> {
     let has_reply = ["text", "content", "parts"].iter().any(|key| object.contains_key(*key));
     let keys = excerpt(&Vec::from_iter(object.keys().map(String::as_str)).join(", "), 120);
     let results = list(object.shift_remove("tool_results"), "tool_results")?;
-    let outputs = object.get_mut("metadata").and_then(|it| it.get_mut("tool_outputs"));
+    let outputs = object.get_mut("metadata").and_then(|metadata| metadata.get_mut("tool_outputs"));
     let outputs = list(outputs.map(Value::take), "metadata.tool_outputs")?;
-    let messages = object.get_mut("messages").filter(|it| it.is_array()).map(Value::take);
-    let content = object.get_mut("content").filter(|it| it.is_string()).map(Value::take);
+    let messages =
+        object.get_mut("messages").filter(|messages| messages.is_array()).map(Value::take);
+    let content = object.get_mut("content").filter(|content| content.is_string()).map(Value::take);
     let content = content.filter(|_| messages.is_none());
-    let text = match object.shift_remove("text").filter(|it| !it.is_null()).or(content) {
+    let text = match object.shift_remove("text").filter(|text| !text.is_null()).or(content) {
         Some(Value::String(text)) => Some(text),
         Some(other) => return Err(format!("its text is {}, not a string", show(&other)).into()),
         None => None,

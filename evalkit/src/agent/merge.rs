@@ -118,7 +118,7 @@ fn complete(recorder: &Recorder, id: StepId, told: Step) {
     let is_news = |step: &mut Step| step.as_tool().is_some_and(ToolUse::is_waiting);
     if !tool.is_waiting() && recorder.update(id, is_news) {
         recorder.update(id, |step| {
-            step.settle(tool.status, tool.result);
+            step.set_result(tool.status, tool.result);
             step.steps = told.steps;
         });
         recorder.note_reported(id);
@@ -138,7 +138,7 @@ fn add_results(
     for CallResult { id, name, status, content } in results {
         let asked = recorded.answer(&id, &name);
         let mut told = Step::asked(ToolCall::new(name, Arguments::Unknown).with_id(id));
-        told.settle(status, content);
+        told.set_result(status, content);
         match asked {
             Some(step) => complete(recorder, step, told),
             None => recorder.note_reported(recorder.add_step(told)),

@@ -22,8 +22,6 @@
 mod answer;
 mod conversation;
 mod json_answer;
-#[cfg(feature = "mcp")]
-pub mod mcp;
 mod merge;
 mod outage;
 mod process;
@@ -41,7 +39,9 @@ pub use conversation::{AgentError, Conversation};
 pub(crate) use outage::note_error;
 pub use process::Process;
 pub use proxy::Proxy;
-pub(crate) use proxy::{BlindSpot, TrialProxy, without_keys};
+#[cfg(feature = "cli")]
+pub(crate) use proxy::without_keys;
+pub(crate) use proxy::{BlindSpot, TrialProxy};
 pub use scenario::Scenario;
 pub use simulation::{End, Simulation, SimulationError};
 pub use tool_loop::ToolLoop;

@@ -31,7 +31,7 @@ static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
 /// Whether `error` says something about the agent, and so may satisfy `should_error`.
 pub(super) fn is_own_doing(cx: &Context, error: &Error) -> bool {
     #[cfg(feature = "mcp")]
-    crate::agent::mcp::note_failure(cx, error);
+    crate::mcp::note_failure(cx, error);
     // A test may inject "503 Service Unavailable" into a tool to see the agent give up.
     let is_tools = error.causes().any(|cause| cause.is::<ToolError>());
     let is_worded_so = !is_tools && OUTAGE.is_match(&error.to_string());

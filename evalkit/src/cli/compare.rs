@@ -115,7 +115,7 @@ fn compared(
     }
     for model in new.models.iter().filter(|model| model.stands_in_for.is_none()) {
         let Some((comparison, changes)) =
-            found.iter().zip(inputs).find(|it| it.0.model == model.model)
+            found.iter().zip(inputs).find(|pair| pair.0.model == model.model)
         else {
             text += &paragraph(Tone::Warning, &format!("{}: nothing to compare", model.model));
             continue;
@@ -152,7 +152,8 @@ fn table(comparison: &Comparison, sides: Vec<&ModelSummary>) -> Table {
             ..0.001 => "<0.001".to_owned(),
             p_value => format!("{p_value:.3}"),
         };
-        let figures = [rate(&change.before), rate(&change.after), change.after.n.to_string()];
+        let (Some(before), Some(after)) = (&change.before, &change.after) else { continue };
+        let figures = [rate(before), rate(after), after.n.to_string()];
         let cells = [change.metric.clone()].into_iter().chain(figures).map(Cell::from);
         table.row(cells.chain([shift, p_value.into()]));
     }

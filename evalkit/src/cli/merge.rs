@@ -51,12 +51,12 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let Package { root, store } = Package::find()?;
     let shards = Shards::check(gather(&args, &store, console)?, &args.masks)?;
     let mut header = RunRecord { id: store.new_run_id(), ..shards.header() };
-    header.strict_gates |= args.strict_gates || env::is_on("EVALKIT_STRICT_GATES")?;
-    header.no_broken |= args.no_broken || env::is_on("EVALKIT_NO_BROKEN")?;
+    header.flags.strict_gates |= args.strict_gates || env::is_on("EVALKIT_STRICT_GATES")?;
+    header.flags.no_broken |= args.no_broken || env::is_on("EVALKIT_NO_BROKEN")?;
     let given = |flag: Option<String>, variable| {
         flag.filter(|name| !name.is_empty()).or_else(|| env::get(variable))
     };
-    header.baseline = given(args.baseline, "EVALKIT_BASELINE").or(header.baseline);
+    header.flags.baseline = given(args.baseline, "EVALKIT_BASELINE").or(header.flags.baseline);
     let open = |name: &String| Baseline::open(&root, name);
     let baseline = Baseline::named_by(&root, &header)?;
     let to_save =
@@ -149,7 +149,7 @@ fn shards_under(top: &Path) -> Result<Vec<PathBuf>, StoreError> {
         level.clear();
         for folder in folders {
             match header_in(&folder)? {
-                Some(header) => shards.extend(header.shard.map(|_| folder)),
+                Some(header) => shards.extend(header.flags.shard.map(|_| folder)),
                 None => level.push(folder),
             }
         }

@@ -93,9 +93,9 @@ pub fn main() -> ExitCode {
     // Only `-p NAME` can stand before the subcommand.
     let verb = match words.first().and_then(|word| word.to_str()) {
         Some("-p" | "--package") => 2,
-        first => {
-            first.is_some_and(|it| it.starts_with("-p") || it.starts_with("--package=")).into()
-        }
+        first => first
+            .is_some_and(|word| word.starts_with("-p") || word.starts_with("--package="))
+            .into(),
     };
     if words.get(verb).is_some_and(|word| word == "run") {
         words.remove(verb);

@@ -51,7 +51,7 @@ impl Risk<'_> {
         match *self {
             Self::Flag(key) => import::is_set(trace, key),
             Self::Value(key, wanted) => {
-                import::attribute(trace, key).is_some_and(|it| it == wanted)
+                import::attribute(trace, key).is_some_and(|value| value == wanted)
             }
             Self::Tool(name) => trace.all_tool_uses().any(|tool| tool.call.name() == name),
         }
@@ -67,7 +67,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
 
 fn draw(args: &Args, console: &mut Console) -> Outcome {
     if let Some(sheet) =
-        args.paths.iter().find(|path| path.extension().is_some_and(|it| it == "csv"))
+        args.paths.iter().find(|path| path.extension().is_some_and(|extension| extension == "csv"))
     {
         let hint = format!("to read its labels, run `evalkit review --labels {}`", quoted(sheet));
         return Err(Problem::new(format!("{} is a sheet, not a log", sheet.display())).hint(hint));

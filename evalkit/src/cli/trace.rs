@@ -93,11 +93,11 @@ struct ExportedTrace<'a> {
     started_at: Option<String>,
     text: &'a str,
     usage: Usage,
-    tool_calls: Vec<Call<'a>>,
+    tool_calls: Vec<CallJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Call<'a> {
+struct CallJson<'a> {
     id: Option<&'a str>,
     name: &'a str,
     status: ToolStatus,
@@ -120,7 +120,7 @@ impl<'a> ExportedTrace<'a> {
         let mut tool_calls = Vec::new();
         flatten(&trace.steps, None, &mut tool_calls);
         if tool_calls.iter().all(|call| call.start_ms.is_some()) {
-            let start = |call: &Call| call.start_ms.unwrap_or_default();
+            let start = |call: &CallJson| call.start_ms.unwrap_or_default();
             tool_calls.sort_by(|a, b| start(a).total_cmp(&start(b)));
         }
         let (started_at, text, usage) = (import::timestamp(trace), trace.text(), trace.usage());
@@ -128,10 +128,10 @@ impl<'a> ExportedTrace<'a> {
     }
 }
 
-fn flatten<'a>(steps: &'a [Step], parent: Option<&'a ToolCall>, calls: &mut Vec<Call<'a>>) {
+fn flatten<'a>(steps: &'a [Step], parent: Option<&'a ToolCall>, calls: &mut Vec<CallJson<'a>>) {
     let id = |call: &'a ToolCall| Some(call.id()).filter(|id| !id.is_empty());
     for step in steps.iter().filter(|step| !step.given) {
-        calls.extend(step.as_tool().map(|tool| Call {
+        calls.extend(step.as_tool().map(|tool| CallJson {
             id: id(&tool.call),
             name: tool.call.name(),
             status: tool.status,

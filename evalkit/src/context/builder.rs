@@ -1,8 +1,8 @@
 //! A request to the selected model, being put together.
 
-use evalkit_providers::{BoxFuture, Message, Request, Response, ToolChoice};
-use serde_json::Value;
+use evalkit_providers::{BoxFuture, Message, Request, Response};
 
+use super::setters::settings_setters;
 use super::{Context, ModelError, Prompt, Reply, Tool, client_calls, result_message};
 use crate::trace::{Purpose, Recorder, Role, StepId, StepKind, ToolStatus, ToolUse, Transcript};
 
@@ -62,53 +62,7 @@ impl PromptBuilder {
         self
     }
 
-    /// Sets the sampling temperature.
-    pub fn temperature(mut self, temperature: impl Into<f64>) -> Self {
-        self.request.settings.temperature = Some(temperature.into());
-        self
-    }
-
-    /// Sets the share of probability that sampling draws from.
-    pub fn top_p(mut self, top_p: f64) -> Self {
-        self.request.settings.top_p = Some(top_p);
-        self
-    }
-
-    /// Limits the tokens that the model may write, reasoning included.
-    pub fn max_tokens(mut self, max_tokens: u32) -> Self {
-        self.request.settings.max_tokens = Some(max_tokens);
-        self
-    }
-
-    /// Seeds the sampler, where the protocol takes a seed.
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.request.settings.seed = Some(seed);
-        self
-    }
-
-    /// Says how hard the model should think, in the vendor's words, such as `low`.
-    pub fn reasoning_effort(mut self, effort: impl Into<String>) -> Self {
-        self.request.settings.reasoning_effort = Some(effort.into());
-        self
-    }
-
-    /// Says whether the model may, must or must not call a tool.
-    pub fn tool_choice(mut self, choice: ToolChoice) -> Self {
-        self.request.settings.tool_choice = Some(choice);
-        self
-    }
-
-    /// Says whether one reply may hold several calls.
-    pub fn parallel_tool_calls(mut self, allowed: bool) -> Self {
-        self.request.settings.parallel_tool_calls = Some(allowed);
-        self
-    }
-
-    /// Asks for a reply whose text is JSON that fits `schema`.
-    pub fn response_schema(mut self, schema: Value) -> Self {
-        self.request.settings.response_schema = Some(schema);
-        self
-    }
+    settings_setters!(request.settings);
 
     /// Limits the model calls that [`run`](Self::run) makes. The default is 10.
     pub fn max_turns(mut self, max_turns: u32) -> Self {
@@ -131,7 +85,7 @@ impl PromptBuilder {
                     (ToolStatus::Ok, Some(result)) => self.cx.status_of(result),
                     (status, _) => status,
                 };
-                recorder.update(id, |step| step.settle(status, tool.result));
+                recorder.update(id, |step| step.set_result(status, tool.result));
                 recorder.note_reported(id);
             }
         }

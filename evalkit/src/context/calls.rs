@@ -35,13 +35,18 @@ pub(crate) fn forced_tool(request: &Request) -> Option<&str> {
 }
 
 fn offered(request: &Request, name: &str) -> Offered {
-    let other = request.wire.as_ref().map(|wire| wire.other_tools());
+    let wire = request.wire.as_deref();
+    let is_own = request.tools.iter().any(|tool| tool.name() == name);
+    if request.settings.tool_choice == Some(ToolChoice::None)
+        || is_own && wire.is_some_and(|wire| wire.rules_out(request, name))
+    {
+        return Offered::No;
+    }
+    let other = wire.map(|wire| wire.other_tools());
     let listed = other.into_iter().flat_map(|other| &other.listed);
     match listed.chain(&request.tools).rfind(|tool| tool.name() == name) {
         Some(tool) => Offered::As(tool.clone()),
-        None if other.is_some_and(|other| other.has_stored_tools) && !name.is_empty() => {
-            Offered::ByTheVendor
-        }
+        None if other.is_some_and(|other| other.may_have_unlisted(name)) => Offered::ByTheVendor,
         None => Offered::No,
     }
 }
@@ -77,7 +82,7 @@ impl VendorWork {
                     let mut result = CallResult::read(&result);
                     result.status = rules.status(result.status, result.content.as_ref());
                     match waiting.answer(&result.id, &result.name) {
-                        Some(at) => work.calls[at].settle(result.status, result.content),
+                        Some(at) => work.calls[at].set_result(result.status, result.content),
                         None => work.late_results.push(result),
                     }
                 }
@@ -98,7 +103,9 @@ impl Context {
         self.recorder.offer(&request.tools);
         let Some(other) = request.wire.as_ref().map(|wire| wire.other_tools()) else { return };
         self.recorder.offer(&other.listed);
-        self.recorder.set_listing(if other.has_remote_tools || other.has_stored_tools {
+        let has_unlisted =
+            other.has_remote_tools || other.has_stored_tools || !other.toolsets.is_empty();
+        self.recorder.set_listing(if has_unlisted {
             Listing::Open
         } else if other.has_unloaded_tools {
             Listing::Deferred
@@ -119,7 +126,7 @@ impl Context {
         unknown_calls.into_iter().for_each(|why| recorder.set_unknown_calls(why));
         for CallResult { id, status, content, .. } in late_results {
             match recorder.owed_by_vendor(&id) {
-                Some(step) => recorder.update(step, |step| step.settle(status, content)),
+                Some(step) => recorder.update(step, |step| step.set_result(status, content)),
                 None => recorder.set_unknown_calls(
                     "a model's answer holds the result of a call that evalkit did not see".into(),
                 ),

@@ -40,7 +40,10 @@ pub(super) fn result_for(canned: &Value, call: &ToolCall) -> Option<Value> {
         }
         (given, wanted) => given == Some(wanted),
     };
-    choices.into_iter().find(|choice| choice.arguments.iter().all(is_given)).map(|it| it.result)
+    choices
+        .into_iter()
+        .find(|choice| choice.arguments.iter().all(is_given))
+        .map(|choice| choice.result)
 }
 
 fn choices(canned: &Value) -> Result<Option<Vec<Choice>>, Problem> {

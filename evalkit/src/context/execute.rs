@@ -69,7 +69,8 @@ impl Context {
     pub async fn dispatch(&self, call: &ToolCall) -> Result<Value, ToolError> {
         let is_called = |tool: &&Tool| tool.name() == call.name();
         let own = self.trial.defaults.tools.iter().find(is_called);
-        let tool = self.tools().iter().find(is_called).map(|it| self.varied_tool(&it.spec, own));
+        let tool =
+            self.tools().iter().find(is_called).map(|offered| self.varied_tool(&offered.spec, own));
         let tool = tool.or_else(|| self.decoy(call.name()));
         let span = self.recorder.begin(call, Chooser::Model);
         self.execute(span, call, tool.as_ref(), Chooser::Model).await

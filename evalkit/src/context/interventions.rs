@@ -171,7 +171,7 @@ impl Context {
             }
         };
         self.recorder.update(step, |step| {
-            step.settle(status, Some(result));
+            step.set_result(status, Some(result));
             step.note(|known| known.handling = handling);
         });
         let (Ok(text) | Err(text)) = &told;

@@ -9,6 +9,7 @@ mod interventions;
 mod prompt;
 mod real_call;
 mod reply;
+mod setters;
 mod targets;
 mod tool;
 mod turn;

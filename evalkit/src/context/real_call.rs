@@ -120,5 +120,5 @@ impl ToolExchange {
 }
 
 fn arguments_of(call: &ToolCall) -> Value {
-    call.arguments().map_or_else(|| json!(call.unparsable()), |it| it.clone().into())
+    call.arguments().map_or_else(|| json!(call.unparsable()), |arguments| arguments.clone().into())
 }

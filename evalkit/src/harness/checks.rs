@@ -58,7 +58,7 @@ pub(super) fn check(
     }
     // A replay costs nothing, so it goes on and fails only the tests that the baseline lacks.
     let is_early =
-        (is_dry || options.header.mode != Mode::Replay) && options.header.shard.is_none();
+        (is_dry || options.header.mode != Mode::Replay) && options.flags().shard.is_none();
     let asked = baseline.as_ref().filter(|_| is_early);
     if let Some(why) = plan.records().find_map(|test| asked?.lacks(&test.name)) {
         return Err(Refusal::failing_tests(why));
@@ -74,8 +74,8 @@ fn wait_for_claim(
 ) -> Result<Claim, Problem> {
     let intent = Intent {
         tests: selection.to_run().into_iter().map(|(test, _)| test.name).collect(),
-        models: options.header.models.clone(),
-        shard: options.header.shard.map(|shard| (shard.index, shard.count)),
+        models: options.flags().models.clone(),
+        shard: options.flags().shard.map(|shard| (shard.index, shard.count)),
     };
     let mut notice = Some("waiting for another run, which is recording the same tests");
     loop {

@@ -241,7 +241,7 @@ fn unsent(cx: &Context, prompt: &Prompt) -> Option<Problem> {
     }
     // Two prompts may well share a sentence such as "You are a helpful assistant".
     let mut sentences =
-        prompt.system().into_iter().flat_map(|it| it.split_inclusive(['.', '\n', '。']));
+        prompt.system().into_iter().flat_map(|system| system.split_inclusive(['.', '\n', '。']));
     if let Some(sentence) = sentences.find(|sentence| !proxy.sent_some_of(sentence, "")) {
         return problem(
             &format!(

@@ -6,6 +6,7 @@ mod console;
 #[cfg(feature = "cli")]
 pub(crate) mod dataset;
 mod libtest;
+#[cfg(feature = "cli")]
 mod other_kinds;
 mod progress;
 mod request;
@@ -154,8 +155,7 @@ fn read_flags(
         Console::new(&flags.libtest).error(&problem.to_string());
         exit(Exit::Refused)
     }));
-    let (own_flag, to_repeat) = (variables::first_own_flag(&given), variables::to_repeat(&all));
-    (Flags { own_flag, to_repeat, ..flags }, all)
+    (Flags { own_flag: variables::first_own_flag(&given), ..flags }, all)
 }
 
 fn exit(exit: Exit) -> ! {
@@ -178,7 +178,7 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
         let calls_a_model = flags.run.calls_a_model();
         store.note_attempt(Attempt {
             target: &program.name,
-            shard: flags.run.shard,
+            shard: flags.run.stored.shard,
             calls_a_model,
         });
     }
@@ -187,19 +187,19 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
     let resumed = resume.map(|run| resuming::resumed(&store, run.as_deref(), &mut options));
     let (resumed, _reserved_to_the_end) = resumed.transpose()?.unzip();
     if resumed.is_some() && !under_nextest {
-        selection = Selection::new(&program.tests, &options.header.filters, false)?;
+        selection = Selection::new(&program.tests, &options.flags().filters, false)?;
     }
     if !options.header.is_of_the_command() {
-        options.header.other_tests = selection.others(&options.header.filters, under_nextest);
+        options.header.other_tests = selection.others(&options.flags().filters, under_nextest);
     }
     selection.warning.iter().for_each(|warning| console.warn(warning));
     if selection.is_empty() {
         // With every evaluation deleted, no test is left to miss them.
-        let has_lost_all = program.tests.is_empty() && options.header.baseline.is_some();
+        let has_lost_all = program.tests.is_empty() && options.flags().baseline.is_some();
         let flag = flags.own_flag.as_deref().or(has_lost_all.then_some("EVALKIT_BASELINE"));
         return match flag {
             Some(flag) => Err(resuming::run_among_filters(&store, flags)
-                .unwrap_or_else(|| selection.nothing_for(flag, &options.header.filters))),
+                .unwrap_or_else(|| selection.nothing_for(flag, &options.flags().filters))),
             None => libtest::report(flags, &selection, |_| None),
         };
     }

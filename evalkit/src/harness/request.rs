@@ -1,9 +1,10 @@
 //! Turns flags into what a run is asked to do, and refuses those that contradict each other.
 
-use super::args::{Flags, RunFlags};
+use super::args::{Flags, OwnFlags};
 use super::{Program, variables};
 use crate::model::recording::Masks;
-use crate::results::record::{Filters, Mode, RunRecord};
+use crate::results::flags::{Filters, RunFlags};
+use crate::results::record::{Mode, RunRecord};
 use crate::run::{FlaggedVariants, RunOptions};
 use crate::support::{Problem, env};
 use crate::trace::{CallSettings, SafeTools};
@@ -12,72 +13,61 @@ const CASES_TO_EXPLAIN: usize = 5;
 
 pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Problem> {
     let run = &flags.run;
+    let given = &run.stored;
     let nextest = nextest_run(flags);
     let whole_run_flags =
-        [("--budget", run.budget.is_some()), ("--save-baseline", run.save_baseline.is_some())];
+        [("--budget", given.budget.is_some()), ("--save-baseline", run.save_baseline.is_some())];
     if let Some((flag, _)) = whole_run_flags.iter().find(|(_, given)| *given && nextest.is_some()) {
         return Err(Problem::new(format!(
             "`{flag}` is refused under nextest, which runs each test in a process of its own"
         ))
         .hint("use `cargo test` for this run"));
     }
-    if run.shard.is_some() && run.save_baseline.is_some() {
+    if given.shard.is_some() && run.save_baseline.is_some() {
         return Err(Problem::new(
             "`--save-baseline` needs whole tests, and a shard runs part of each",
         )
         .hint("give `--save-baseline` to `evalkit merge`"));
     }
-    if run.explain.is_some() && (run.replay || run.models.is_empty()) {
+    if run.explain.is_some() && (run.replay || given.models.is_empty()) {
         let what = "`--explain` sends requests that no recording holds, so it cannot replay";
         return Err(
             Problem::new(what).hint("add `--model PROVIDER:NAME`, and leave out `--replay`")
         );
     }
     let mut models: Vec<String> = Vec::new();
-    for model in run.models.iter().map(|model| model.trim()) {
+    for model in given.models.iter().map(|model| model.trim()) {
         if !models.iter().any(|known| known == model) {
             models.push(model.to_owned());
         }
     }
-    // nextest's filters are not kept, and without this a rerun would pass the test over.
-    let runs_ignored =
-        nextest.is_some() && (flags.libtest.ignored || flags.libtest.include_ignored);
-    let ignored = runs_ignored.then(|| "--include-ignored".to_owned());
+    let mut filters = flags.filters();
+    if nextest.is_some() {
+        // nextest selects by itself. Only this is kept, or a rerun would pass an ignored test over.
+        let include_ignored = filters.ignored || filters.include_ignored;
+        filters = Filters { include_ignored, ..Filters::default() };
+    }
+    let concurrency = given.concurrency.or(flags.libtest.test_threads);
     let header = RunRecord {
         target: program.name.clone(),
         command: program.command.clone(),
         agent: program.agent.clone(),
         mode: mode(run)?,
-        models,
-        shard: run.shard,
-        strict_gates: run.strict_gates,
-        baseline: run.baseline.clone(),
-        no_broken: run.no_broken,
-        filters: if nextest.is_some() { Filters::default() } else { flags.filters() },
-        flags: flags.to_repeat.iter().cloned().chain(ignored).collect(),
+        flags: RunFlags { models, filters, concurrency, ..given.clone() },
         variables_to_clear: variables::to_clear(),
         ..RunRecord::default()
     };
     let mut masks = Masks::default();
-    run.masks.iter().try_for_each(|mask| masks.add(mask))?;
+    given.masks.iter().try_for_each(|mask| masks.add(mask))?;
     Ok(RunOptions {
         masks,
-        calls: call_settings(run)?,
-        variants: FlaggedVariants::new(&run.set, &run.stress, &program.root)?,
+        calls: call_settings(given)?,
+        variants: FlaggedVariants::new(&given.set, &given.stress, &program.root)?,
         explain: run.explain.map(|cases| cases.map_or(CASES_TO_EXPLAIN, usize::from)),
         root: program.root.clone(),
         header,
-        judge_model: run.judge_model.clone(),
-        user_model: run.user_model.clone(),
-        repeats: run.repeats,
-        concurrency: run.concurrency.or(flags.libtest.test_threads),
-        timeout: run.timeout,
-        retries: run.retries,
-        requests_per_minute: run.requests_per_minute,
         #[cfg(feature = "mcp")]
         is_dry_run: run.dry_run,
-        budget: run.budget,
-        settle: run.settle,
         saves_baseline: run.save_baseline.is_some(),
         providers: Vec::new(),
         nextest,
@@ -106,7 +96,7 @@ pub(super) fn nextest_run(flags: &Flags) -> Option<String> {
     env::get("NEXTEST_RUN_ID").filter(|_| is_ours)
 }
 
-fn mode(run: &RunFlags) -> Result<Mode, Problem> {
+fn mode(run: &OwnFlags) -> Result<Mode, Problem> {
     if (run.record || run.rerecord) && !run.calls_a_model() {
         let flag = if run.record { "--record" } else { "--rerecord" };
         let what = format!("`{flag}` needs a model to call, and none is named");

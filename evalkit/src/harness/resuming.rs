@@ -12,16 +12,15 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::args::{Flags, dollars};
+use super::args::Flags;
 use super::{Program, variables};
-use crate::results::record::{Filters, Mode, RunRecord, Shard};
+use crate::results::flags::{Filters, Shard};
+use crate::results::record::{Mode, RunRecord};
 use crate::results::store::{Attempt, Reservation, Store, StoredRun};
 use crate::results::summary::is_finished;
 use crate::run::RunOptions;
 use crate::support::Problem;
 use crate::support::text::{escape, shell_quote};
-
-const BUDGET_FLAG: &str = "--budget";
 
 /// The run to resume: the one that is `named`, or else the one that the command must mean. It keeps
 /// its filters and its budget, and is judged no more leniently than it was begun.
@@ -52,43 +51,33 @@ pub(super) fn resumed(
         check_is_meant(store, &before, then, now)?;
     }
     let unfiltered = Filters::default();
-    if now.filters == unfiltered && !under_nextest {
-        now.filters = then.filters.clone();
-    } else if now.filters != then.filters && now.filters != unfiltered && then.filters != unfiltered
+    if now.flags.filters == unfiltered && !under_nextest {
+        now.flags.filters = then.flags.filters.clone();
+    } else if now.flags.filters != then.flags.filters
+        && now.flags.filters != unfiltered
+        && then.flags.filters != unfiltered
     {
         return Err(refuse("the filters changed")
             .hint("leave them out, and the run's own apply; or name another with `--resume=RUN`"));
     }
-    if let Some(name) = &then.baseline
-        && now.baseline.get_or_insert_with(|| name.clone()) != name
+    if let Some(name) = &then.flags.baseline
+        && now.flags.baseline.get_or_insert_with(|| name.clone()) != name
     {
         return Err(refuse(&format!("it is gated against the baseline `{name}`"))
             .hint("leave out `--baseline`, and the run's own applies"));
     }
     now.id = then.id.clone();
-    now.strict_gates |= then.strict_gates;
-    now.no_broken |= then.no_broken;
-    if !options.settle && before.tests().any(|test| test.settle.is_some()) {
-        options.settle = true;
-        now.flags.push("--settle".to_owned());
-    }
-    if options.budget.is_none()
-        && let Some(cap) = budget_of(then)
-    {
+    now.flags.strict_gates |= then.flags.strict_gates;
+    now.flags.no_broken |= then.flags.no_broken;
+    now.flags.settle |= before.tests().any(|test| test.settle.is_some());
+    if now.flags.budget.is_none() && then.flags.budget.is_some() {
         if under_nextest {
             return Err(refuse("it has a budget, which the processes of nextest cannot share")
                 .hint("resume it with `cargo test`"));
         }
-        options.budget = Some(cap);
-        now.flags.extend([BUDGET_FLAG.to_owned(), cap.to_string()]);
+        now.flags.budget = then.flags.budget;
     }
     Ok((before, reservation))
-}
-
-/// The cap that a run was given. Every version has stored it among the flags.
-fn budget_of(run: &RunRecord) -> Option<f64> {
-    let amount = &run.flags.windows(2).rfind(|pair| pair[0] == BUDGET_FLAG)?[1];
-    dollars(amount).ok()
 }
 
 /// `--resume RUN` is a bare `--resume` and a filter, which selects nothing.
@@ -100,7 +89,7 @@ pub(super) fn run_among_filters(store: &Store, flags: &Flags) -> Option<Problem>
 }
 
 fn is_same_job(then: &RunRecord, now: &RunRecord) -> bool {
-    then.target == now.target && (now.shard.is_none() || then.shard == now.shard)
+    then.target == now.target && (now.flags.shard.is_none() || then.flags.shard == now.flags.shard)
 }
 
 fn is_paid(run: &RunRecord) -> bool {
@@ -116,7 +105,8 @@ fn latest(store: &Store, now: &RunRecord) -> Result<String, Problem> {
         paid => paid,
     };
     id.ok_or_else(|| {
-        let shard = now.shard.map(|Shard { index, count }| format!(" as shard {index}/{count}"));
+        let shard =
+            now.flags.shard.map(|Shard { index, count }| format!(" as shard {index}/{count}"));
         let (shard, root) = (shard.unwrap_or_default(), store.root().display());
         Problem::new(format!("there is no run of `{}`{shard} to resume in {root}", now.target))
             .hint("start one without `--resume`")
@@ -132,7 +122,7 @@ fn check_is_meant(
 ) -> Result<(), Problem> {
     let id = &then.id;
     // A try whose flags could not be read is noted as a paid one, with no shard.
-    let kinds = [(now.shard, is_paid(now)), (now.shard, true), (None, true)];
+    let kinds = [(now.flags.shard, is_paid(now)), (now.flags.shard, true), (None, true)];
     let attempt = |(shard, calls_a_model)| Attempt { target: &now.target, shard, calls_a_model };
     if kinds.into_iter().any(|kind| store.was_attempted_since(attempt(kind), id)) {
         return Err(Problem::new(
@@ -140,12 +130,13 @@ fn check_is_meant(
         )
         .hint(format!("run it without `--resume`, or name the older run: `--resume={id}`")));
     }
-    let lends_filters = now.filters == Filters::default() && then.filters != now.filters;
+    let lends_filters =
+        now.flags.filters == Filters::default() && then.flags.filters != now.flags.filters;
     let is_rival = |other: &RunRecord| {
         is_same_job(other, now)
             && other.id != *id
             && match is_paid(other) == is_paid(now) {
-                true => lends_filters && other.filters != then.filters,
+                true => lends_filters && other.flags.filters != then.flags.filters,
                 false => is_paid(other),
             }
     };

@@ -1,6 +1,6 @@
 //! Which tests run, which are ignored and which are filtered out.
 
-use crate::results::record::Filters;
+use crate::results::flags::Filters;
 use crate::run::{Rows, Test};
 use crate::support::text::closest;
 use crate::support::{Problem, env};
@@ -25,7 +25,7 @@ impl Selection {
         benchmarks: bool,
     ) -> Result<Self, Problem> {
         let only = tests.iter().find_map(Test::only);
-        let is_ci = env::get("CI").is_some_and(|it| env::as_switch(&it) != Some(false));
+        let is_ci = env::get("CI").is_some_and(|value| env::as_switch(&value) != Some(false));
         if let Some(place) = only.as_ref().filter(|_| is_ci) {
             return Err(Problem::new(format!(
                 "{place}: `only` is refused when CI is set, since the other tests would not run"

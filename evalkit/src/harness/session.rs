@@ -71,7 +71,7 @@ impl Session {
         });
         let regressions = regressions.cloned().collect();
         let signals = Signals::catch().map_err(Problem::new)?;
-        let run = Run::start(plan, store, resumed, options.budget, &Handle::current())?;
+        let run = Run::start(plan, store, resumed, options.flags().budget, &Handle::current())?;
         tokio::spawn(signals.stop(run.clone()));
         console.print(&format!("\n{}", text::wrap(&opening, "", "")));
         let stored = if is_resumed { store.open(&id)? } else { run.writer().reader()? };
@@ -133,7 +133,7 @@ impl Session {
         // Under nextest, the run's other tests may well have.
         if run.saw_no_request() && !session.is_replay && !session.under_nextest {
             let problem =
-                Problem::new("no request reached evalkit, so nothing was called or recorded")
+                Problem::new("no request reached a model, so nothing was called or recorded")
                     .hint("if an agent has a client of its own, point it at `cx.proxy()`");
             console.warn(&problem.to_string());
         }
@@ -263,7 +263,7 @@ fn opening(plan: &Plan, is_resumed: bool) -> String {
         Mode::Record => format!("calling {live} for what is not recorded yet, and recording it"),
         Mode::Rerecord => format!("calling {live}, and replacing the recordings"),
     };
-    let only_helpers = plan.header.mode != Mode::Replay && plan.header.models.is_empty();
+    let only_helpers = plan.header.mode != Mode::Replay && plan.header.flags.models.is_empty();
     let source =
         if only_helpers && !models.is_empty() { format!("{replaying}; {source}") } else { source };
     let source =

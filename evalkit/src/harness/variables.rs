@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, CommandFactory};
 
-use super::args::{Flags, RunFlags};
+use super::args::{Flags, OwnFlags};
 use crate::results::store::DIR_VARIABLE;
 use crate::support::text::closest;
 use crate::support::{Problem, env};
@@ -20,16 +20,13 @@ const MODES: [&str; 3] = ["record", "rerecord", "replay"];
 const NOT_FOR_A_RERUN: [&str; 7] =
     ["record", "rerecord", "replay", "resume", "save_baseline", "no_broken", "explain"];
 
-/// The flags that have a field in a run's header.
-const IN_THE_HEADER: [&str; 4] = ["models", "shard", "baseline", "strict_gates"];
-
 /// evalkit's own flags, each with its variable.
 fn own_flags() -> Vec<(Arg, String)> {
     let with_variable = |flag: &Arg| {
         let name = flag.get_long()?.to_uppercase().replace('-', "_");
         Some((flag.clone(), format!("{PREFIX}{name}")))
     };
-    RunFlags::augment_args(Command::new("")).get_arguments().filter_map(with_variable).collect()
+    OwnFlags::augment_args(Command::new("")).get_arguments().filter_map(with_variable).collect()
 }
 
 fn names() -> impl Iterator<Item = String> {
@@ -43,35 +40,15 @@ fn is_given(given: &ArgMatches, id: &str) -> bool {
 /// The first of evalkit's own flags that is on the command line.
 pub(super) fn first_own_flag(given: &ArgMatches) -> Option<String> {
     let (flag, _) =
-        own_flags().into_iter().find(|(it, _)| is_given(given, it.get_id().as_str()))?;
+        own_flags().into_iter().find(|(flag, _)| is_given(given, flag.get_id().as_str()))?;
     Some(format!("--{}", flag.get_long()?))
-}
-
-/// Every other flag of evalkit's that was given, as words, so that a new one is repeated too.
-pub(super) fn to_repeat(given: &ArgMatches) -> Vec<String> {
-    let own = own_flags();
-    let is_wanted = |flag: &&Arg| {
-        let id = flag.get_id().as_str();
-        let is_own = id == "test_threads" || own.iter().any(|(it, _)| it.get_id() == id);
-        is_own
-            && is_given(given, id)
-            && !NOT_FOR_A_RERUN.contains(&id)
-            && !IN_THE_HEADER.contains(&id)
-    };
-    let mut words = Vec::new();
-    for flag in Flags::command().get_arguments().filter(is_wanted) {
-        for value in given.get_raw(flag.get_id().as_str()).into_iter().flatten() {
-            words.push(format!("--{}", flag.get_long().unwrap_or_default()));
-            words.extend(flag.get_action().takes_values().then(|| value.to_string_lossy().into()));
-        }
-    }
-    words
 }
 
 /// The variables that a rerun would otherwise inherit from this shell.
 pub(super) fn to_clear() -> Vec<String> {
-    let flags =
-        own_flags().into_iter().filter(|(it, _)| NOT_FOR_A_RERUN.contains(&it.get_id().as_str()));
+    let flags = own_flags()
+        .into_iter()
+        .filter(|(flag, _)| NOT_FOR_A_RERUN.contains(&flag.get_id().as_str()));
     flags.map(|(_, name)| name).filter(|name| env::get(name).is_some()).collect()
 }
 
@@ -89,7 +66,7 @@ pub(super) fn as_flags(given: &ArgMatches) -> Result<Vec<OsString>, Problem> {
     };
     let mut words = Vec::new();
     for (flag, mut name) in
-        own_flags().into_iter().filter(|(it, _)| !is_closed(it.get_id().as_str()))
+        own_flags().into_iter().filter(|(flag, _)| !is_closed(flag.get_id().as_str()))
     {
         let long = flag.get_long().unwrap_or_default();
         if long == "concurrency" && env::get(&name).is_none() {

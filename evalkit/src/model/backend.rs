@@ -13,7 +13,7 @@ use super::live::sent_to;
 use super::miss::Miss;
 use super::real_tools::{Occasion, RealTools};
 use super::recorder::{Lookup, Question, TrialEnd, TrialRecorder};
-use super::recording::{Call, StoredRequest, TrialRow};
+use super::recording::{RecordedCall, StoredRequest, TrialRow};
 use super::source::{AnswerSource, RunWide, SelectedModel};
 use crate::context::{Answer, AnswerId, Backend, ModelError, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
@@ -76,7 +76,7 @@ impl Backend for TrialBackend {
     fn keep_result(&self, tool: ToolExchange) {
         let recorder = &mut *lock(&self.recorder);
         let is_live = self.source.agent.live.is_some();
-        let is_new = is_live && !recorder.source(true).is_some_and(|it| it.has_unused(&tool));
+        let is_new = is_live && !recorder.source(true).is_some_and(|calls| calls.has_unused(&tool));
         // A failure to write is kept for the end of the trial, here and below.
         let _ = recorder.keep_result(tool, is_new);
     }
@@ -92,7 +92,8 @@ impl Backend for TrialBackend {
     fn forget(&self, purpose: Purpose, request: &Request) {
         let recorder = &mut *lock(&self.recorder);
         let stored = StoredRequest::new(request, &recorder.answered);
-        let is_meant = |call: &&Arc<Call>| call.purpose == purpose && call.request == stored;
+        let is_meant =
+            |call: &&Arc<RecordedCall>| call.purpose == purpose && call.request == stored;
         if let Some(call) = recorder.answered.iter().rfind(is_meant).cloned() {
             let _ = recorder.forget(&call);
         }
@@ -201,7 +202,8 @@ impl TrialBackend {
         }
         let Question { purpose, request, .. } = question;
         let selected = self.selected(purpose);
-        let Some((name, model)) = selected.and_then(|it| Some((&it.name, it.live.as_ref()?)))
+        let Some((name, model)) =
+            selected.and_then(|model| Some((&model.name, model.live.as_ref()?)))
         else {
             return Err(NoAnswer::Miss(self.miss(&question)));
         };
@@ -213,7 +215,7 @@ impl TrialBackend {
         let Self { run, source, clocks, in_flight, .. } = self;
         let asking = Asking { run, source, clocks, in_flight, name, model };
         let outcome = asking.ask(purpose, request).await;
-        let mut call = Call {
+        let mut call = RecordedCall {
             purpose,
             model: (!purpose.is_agent()).then(|| name.clone()),
             answered_by: None,
@@ -263,12 +265,14 @@ impl TrialBackend {
         let extra_body = self.run.config.extra_body_hash(&name);
         let is_live = selected.is_some_and(|model| model.live.is_some());
         if self.real_tools.has_hidden_vendor_items() {
-            lock(&self.recorder).source(is_live).inspect(|it| it.lend_other_content(&mut stored));
+            lock(&self.recorder)
+                .source(is_live)
+                .inspect(|calls| calls.lend_other_content(&mut stored));
         }
         Question { purpose, model, is_live, request, stored, extra_body }
     }
 
-    fn answerer<'a>(&'a self, call: &'a Call) -> &'a str {
+    fn answerer<'a>(&'a self, call: &'a RecordedCall) -> &'a str {
         call.answered_by.as_ref().or(call.model.as_ref()).unwrap_or(&self.source.agent.name)
     }
 
@@ -321,7 +325,7 @@ impl TrialBackend {
             request: (request, stored),
             is_first_call,
         };
-        match recorded.is_some_and(|it| it.has_other_extra_bodies(purpose)) {
+        match recorded.is_some_and(|calls| calls.has_other_extra_bodies(purpose)) {
             true => miss.of_another_extra_body(),
             false => miss.explain(recorded),
         }

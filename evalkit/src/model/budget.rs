@@ -17,7 +17,7 @@ const BLIND_GUESS: f64 = 0.1;
 pub(crate) struct Budget {
     cap: Option<f64>,
     account: Mutex<Account>,
-    settled: Notify,
+    released: Notify,
 }
 
 struct Account {
@@ -43,13 +43,13 @@ pub(super) struct Permit<'a> {
 impl Budget {
     pub(crate) fn new(cap: Option<f64>, ledger: Ledger) -> Self {
         let account = Account { ledger, permits: 0, unsent: 0, is_blind: false };
-        Self { cap, account: Mutex::new(account), settled: Notify::new() }
+        Self { cap, account: Mutex::new(account), released: Notify::new() }
     }
 
     /// Waits until a request may be sent; `Err` says why none may.
     pub(super) async fn permit(&self, estimate: Option<f64>) -> Result<Permit<'_>, Problem> {
         loop {
-            let settled = self.settled.notified();
+            let released = self.released.notified();
             {
                 let mut account = lock(&self.account);
                 if self.cap.map_or(Ok(true), |cap| account.has_room(cap))? {
@@ -58,7 +58,7 @@ impl Budget {
                     return Ok(Permit { budget: self, estimate, is_sent: false, outcome: None });
                 }
             }
-            settled.await;
+            released.await;
         }
     }
 }
@@ -127,6 +127,6 @@ impl Drop for Permit<'_> {
             // Should the entry be lost, the request stays open, and no further one is sent.
             let _ = account.ledger.add(entry);
         }
-        self.budget.settled.notify_waiters();
+        self.budget.released.notify_waiters();
     }
 }

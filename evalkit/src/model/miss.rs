@@ -2,7 +2,7 @@
 
 use evalkit_providers::Request;
 
-use super::recording::{Call, StoredRequest, TrialCalls};
+use super::recording::{RecordedCall, StoredRequest, TrialCalls};
 use super::source::AnswerSource;
 use crate::support::Problem;
 use crate::support::text::shell_quote;
@@ -32,7 +32,7 @@ impl Miss<'_> {
             let hint =
                 format!("run with `{flag} PROVIDER:NAME`, and add `--record` to keep its answers");
             let recording = self.source.recording.as_ref().filter(|_| self.purpose.is_agent());
-            return Problem::new(what).hint(match recording.map(|it| it.recorded_variants()) {
+            return Problem::new(what).hint(match recording.map(|recording| recording.recorded_variants()) {
                 Some(names @ [_, ..]) => format!(
                     "only other variants are recorded ({}); repeat the `--set` that made them, or \
                      {hint}",
@@ -92,9 +92,9 @@ impl Miss<'_> {
 
     /// The same for a trial that had finished, unless it has used all its answers.
     pub(super) fn in_a_resume(&self, recorded: &TrialCalls) -> Option<Problem> {
-        let is_left = |call: &&Call| call.purpose == self.purpose && !call.is_abandoned;
-        let left =
-            Some(Vec::from_iter(recorded.unused().filter(is_left))).filter(|it| !it.is_empty())?;
+        let is_left = |call: &&RecordedCall| call.purpose == self.purpose && !call.is_abandoned;
+        let left = Some(Vec::from_iter(recorded.unused().filter(is_left)))
+            .filter(|calls| !calls.is_empty())?;
         let change = recorded.what_changed(&left, self.request, &self.source.masks);
         let problem =
             Problem::new(format!("a trial that had finished now sends another request: {change}"));

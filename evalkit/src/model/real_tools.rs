@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use super::clocks::Clocks;
 use super::recorder::{Served, TrialRecorder};
-use super::recording::{Call, Crash};
+use super::recording::{Crash, RecordedCall};
 use super::source::AnswerSource;
 use crate::context::{Origin, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
@@ -45,7 +45,7 @@ struct Done {
     /// Some real tool was allowed to run.
     has_run: bool,
     /// The calls that were kept from it, each with the recorded answer that asked for it.
-    skipped: Vec<(String, Arc<Call>)>,
+    skipped: Vec<(String, Arc<RecordedCall>)>,
     /// The places of the precedent's results that have been used.
     borrowed: Vec<usize>,
 }
@@ -88,7 +88,7 @@ impl RealTools {
             }
             Origin::Server { .. } => (recorder.latest().cloned(), None),
         };
-        let replayed = asker.filter(|it| it.is_replayed).map(|Served { call, .. }| call);
+        let replayed = asker.filter(|served| served.is_replayed).map(|Served { call, .. }| call);
         let recorded = match (recorder.source(is_live), replayed.as_ref().zip(place)) {
             (Some(calls), Some((answer, place))) => {
                 calls.take_result_of(answer, (place, real.call))?
@@ -155,8 +155,9 @@ impl RealTools {
         }
         self.demand_a_choice(real)?;
         // Of calls that ran together, it is not known which led to the requests.
-        let mut leading = results.iter().filter(|it| it.leads_to_requests).map(|it| &*it.name);
-        if leading.clone().any(|it| it == name) && !leading.any(|it| self.is_safe(it)) {
+        let mut leading =
+            results.iter().filter(|result| result.leads_to_requests).map(|result| &*result.name);
+        if leading.clone().any(|tool| tool == name) && !leading.any(|tool| self.is_safe(tool)) {
             return Err(self.hides_prompts([name]));
         }
         let borrowed = &mut lock(&self.done).borrowed;

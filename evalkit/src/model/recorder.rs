@@ -6,7 +6,8 @@ use std::sync::Arc;
 use evalkit_providers::{Request, Response};
 
 use super::recording::{
-    Access, Call, Crash, Masks, RecordedTrial, Recording, StoredRequest, TrialCalls, TrialRow,
+    Access, Crash, Masks, RecordedCall, RecordedTrial, Recording, StoredRequest, TrialCalls,
+    TrialRow,
 };
 use super::source::AnswerSource;
 use crate::context::{AnswerId, ToolExchange};
@@ -21,7 +22,7 @@ pub(super) struct TrialRecorder {
     /// Every answer that was handed out, by its [`AnswerId`].
     served: Vec<Served>,
     /// Those that belong in a recording.
-    pub(super) answered: Vec<Arc<Call>>,
+    pub(super) answered: Vec<Arc<RecordedCall>>,
     /// Every real tool's call that has had a result, whether or not the tool ran.
     pub(super) tools: Vec<ToolExchange>,
     /// It is written down only at the end, when it is known not to be an interruption.
@@ -38,7 +39,7 @@ pub(super) struct TrialRecorder {
 /// An answer that a trial was given.
 #[derive(Clone)]
 pub(super) struct Served {
-    pub(super) call: Arc<Call>,
+    pub(super) call: Arc<RecordedCall>,
     pub(super) is_replayed: bool,
 }
 
@@ -129,8 +130,8 @@ impl TrialRecorder {
                 calls.take_despite_secrets((purpose, model), (request, &question.stored), masks)?
             }
             (Lookup::After(_), previous) => {
-                let attempts =
-                    previous.and_then(|it| calls.take_sequel(&it, (request, &question.stored)));
+                let attempts = previous
+                    .and_then(|answer| calls.take_sequel(&answer, (request, &question.stored)));
                 overflows = attempts.unwrap_or_default();
                 let sequel = overflows.pop();
                 sequel.map(|call| (Arc::clone(&call), calls.relocated(&call, &question.stored)))
@@ -152,7 +153,11 @@ impl TrialRecorder {
     }
 
     /// Writes a new answer down.
-    pub(super) fn keep(&mut self, call: Call, request: &Request) -> Result<AnswerId, Problem> {
+    pub(super) fn keep(
+        &mut self,
+        call: RecordedCall,
+        request: &Request,
+    ) -> Result<AnswerId, Problem> {
         let call = Arc::new(call);
         self.write(|own| own.append(&call, request))?;
         self.has_new_answers = true;
@@ -160,10 +165,10 @@ impl TrialRecorder {
     }
 
     /// Keeps an answer out of the recordings.
-    pub(super) fn forget(&mut self, call: &Arc<Call>) -> Result<(), Problem> {
+    pub(super) fn forget(&mut self, call: &Arc<RecordedCall>) -> Result<(), Problem> {
         self.write(|own| {
             own.answered.retain(|other| !Arc::ptr_eq(other, call));
-            own.recording.iter().chain(&own.received).try_for_each(|it| it.forget(call))
+            own.recording.iter().chain(&own.received).try_for_each(|calls| calls.forget(call))
         })
     }
 
@@ -171,7 +176,7 @@ impl TrialRecorder {
     /// may send its request and never try again.
     pub(super) fn abandon(&mut self, id: AnswerId, request: &Request) -> Result<(), Problem> {
         let Served { call, is_replayed: false } = self.served(id).clone() else { return Ok(()) };
-        let abandoned = Arc::new(Call { is_abandoned: true, ..Call::clone(&call) });
+        let abandoned = Arc::new(RecordedCall { is_abandoned: true, ..RecordedCall::clone(&call) });
         self.write(|own| own.append(&abandoned, request))?;
         self.answered.push(abandoned);
         self.forget(&call)
@@ -180,7 +185,7 @@ impl TrialRecorder {
     /// Notes a real tool's result, and writes it down if it `is_new`.
     pub(super) fn keep_result(&mut self, tool: ToolExchange, is_new: bool) -> Result<(), Problem> {
         self.write(|own| {
-            let extended = own.recording.iter().filter(|it| it.is_being_extended());
+            let extended = own.recording.iter().filter(|calls| calls.is_being_extended());
             let mut files = extended.chain(&own.received).filter(|_| is_new);
             let written = files.try_for_each(|calls| calls.add_tool(&tool));
             own.tools.push(tool);
@@ -197,7 +202,10 @@ impl TrialRecorder {
         self.now_ms = Some(now_ms);
         // A failure to write is kept for the end of the trial.
         let _ = self.write(|own| {
-            own.recording.iter_mut().chain(&mut own.received).try_for_each(|it| it.add_time(now_ms))
+            own.recording
+                .iter_mut()
+                .chain(&mut own.received)
+                .try_for_each(|calls| calls.add_time(now_ms))
         });
         now_ms
     }
@@ -207,10 +215,11 @@ impl TrialRecorder {
         self.has_ended = true;
         self.unsaved.take().map_or(Ok(()), Err)?;
         if let Some(crash) = self.crash.as_ref().filter(|_| end != TrialEnd::Unfinished) {
-            let extended = self.recording.iter_mut().filter(|it| it.access() == Access::Extend);
+            let extended =
+                self.recording.iter_mut().filter(|calls| calls.access() == Access::Extend);
             extended.chain(&mut self.received).try_for_each(|calls| calls.add_crash(crash))?;
         }
-        let replaced = self.recording.as_mut().filter(|it| it.access() == Access::Replace);
+        let replaced = self.recording.as_mut().filter(|calls| calls.access() == Access::Replace);
         let Some(recording) = replaced.filter(|_| end != TrialEnd::Unfinished) else {
             return Ok(());
         };
@@ -224,13 +233,13 @@ impl TrialRecorder {
         recording.replace_the_first(new)
     }
 
-    fn serve(&mut self, call: Arc<Call>, is_replayed: bool) -> AnswerId {
+    fn serve(&mut self, call: Arc<RecordedCall>, is_replayed: bool) -> AnswerId {
         self.answered.push(Arc::clone(&call));
         self.served.push(Served { call, is_replayed });
         AnswerId(self.served.len() - 1)
     }
 
-    fn append(&mut self, call: &Arc<Call>, request: &Request) -> Result<(), Problem> {
+    fn append(&mut self, call: &Arc<RecordedCall>, request: &Request) -> Result<(), Problem> {
         if let Some(received) = &mut self.received {
             // A resume needs the text of the system prompt to see that only a masked part changed.
             received.add_parts(request)?;

@@ -147,7 +147,8 @@ fn words(json: &Value) -> String {
 /// The words of `text`, joined so that a shell takes them for one.
 fn slug(text: &str) -> String {
     let text = text.replace(['\'', '’'], "");
-    let words = text.split(|it: char| !it.is_alphanumeric() && !matches!(it, '_' | '.' | '-'));
+    let words =
+        text.split(|letter: char| !letter.is_alphanumeric() && !matches!(letter, '_' | '.' | '-'));
     let mut slug = String::new();
     for word in words.map(|word| word.trim_end_matches(['.', '-'])).filter(|word| !word.is_empty())
     {

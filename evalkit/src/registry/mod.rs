@@ -14,9 +14,12 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 pub use case::Case;
+#[cfg(feature = "cli")]
 pub(crate) use case::row_reader;
+pub(crate) use options::Cases;
+#[cfg(feature = "cli")]
+pub(crate) use options::Condition;
 pub use options::Options;
-pub(crate) use options::{Cases, Condition};
 use state::StateType;
 
 use crate::context::{Context, Tool};

@@ -8,11 +8,11 @@ use std::time::Duration;
 use super::Case;
 use super::each::{self, EachValue};
 use crate::context::{Tool, Variant};
-use crate::model::config::parse_duration;
 use crate::model::recording::Masks;
 use crate::results::record::{Bound, Gate};
 use crate::support::Problem;
 use crate::support::error::{Error, Result};
+use crate::support::time::parse_duration;
 use crate::trace::{CallSettings, SafeTools, Trace, milliseconds};
 
 /// An evaluation's options. Suites fill them from the outside in, and then the evaluation does.
@@ -111,7 +111,7 @@ impl Options {
     pub fn set_mask(&mut self, patterns: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
         patterns
             .into_iter()
-            .try_for_each(|it| self.masks.add(it.as_ref()))
+            .try_for_each(|pattern| self.masks.add(pattern.as_ref()))
             .map_err(Error::unlocated)
     }
 
@@ -197,6 +197,7 @@ impl Condition {
     }
 
     /// Reads one as `#[gate]` takes it: `selection >= 0.9`, or `overall(latency_p95 <= 2s)`.
+    #[cfg(feature = "cli")]
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let whole = text.trim().strip_prefix("overall(").and_then(|rest| rest.strip_suffix(')'));
         let unreadable = || {

@@ -27,7 +27,7 @@ pub type Pending<'a, T> = super::LocalFuture<'a, crate::support::error::Result<T
 pub fn wrong_harness() {
     let parts = Path::new(Location::caller().file()).iter();
     let target = parts.skip_while(|part| *part != "tests").nth(1).map(Path::new);
-    let target = target.and_then(|it| it.file_stem()?.to_str()).unwrap_or("evals");
+    let target = target.and_then(|path| path.file_stem()?.to_str()).unwrap_or("evals");
     panic!(
         "this evaluation did not run, because it was built with Rust's own test harness\n  \
          hint: keep evaluations in a file such as tests/{target}.rs that ends with \

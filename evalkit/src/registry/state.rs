@@ -43,7 +43,9 @@ pub fn require_states(module: &str, name: &str, needs: &[fn() -> StateType]) -> 
     for (index, hook) in hooks.iter().enumerate() {
         let before = match hook.when {
             When::BeforeAll => index,
-            When::AfterAll => hooks.partition_point(|it| it.module.len() <= hook.module.len()),
+            When::AfterAll => {
+                hooks.partition_point(|other| other.module.len() <= hook.module.len())
+            }
             When::BeforeEach | When::AfterEach => hooks.len(),
         };
         require(hook.name, hook.needs, &hooks[..before])?;
@@ -52,12 +54,14 @@ pub fn require_states(module: &str, name: &str, needs: &[fn() -> StateType]) -> 
 }
 
 fn require(function: &str, needs: &[fn() -> StateType], hooks: &[&Hook]) -> Result<()> {
-    let given = || hooks.iter().filter_map(|hook| Some(hook.gives?())).filter(|it| !it.is::<()>());
-    let is_met = |need: &StateType| need.is::<Context>() || given().any(|it| it.id == need.id);
+    let given =
+        || hooks.iter().filter_map(|hook| Some(hook.gives?())).filter(|state| !state.is::<()>());
+    let is_met =
+        |need: &StateType| need.is::<Context>() || given().any(|state| state.id == need.id);
     let Some(missing) = needs.iter().map(|need| need()).find(|need| !is_met(need)) else {
         return Ok(());
     };
-    let given: Vec<_> = given().map(|it| format!("`&{}`", it.name)).collect();
+    let given: Vec<_> = given().map(|state| format!("`&{}`", state.name)).collect();
     let otherwise =
         if given.is_empty() { String::new() } else { format!("take {}, or ", given.join(" or ")) };
     let what = format!(

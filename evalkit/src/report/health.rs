@@ -158,13 +158,18 @@ impl PanelRow {
 }
 
 fn lines(panel: &Panel) -> Vec<PanelRow> {
-    let headings =
-        |row: usize| panel.periods.iter().map(move |it| heading(&panel.by, &it.name)[row].clone());
+    let headings = |row: usize| {
+        panel.periods.iter().map(move |period| heading(&panel.by, &period.name)[row].clone())
+    };
     let corner = if matches!(panel.by, By::Attribute(_)) { panel.by.name() } else { "UTC" };
     let mut lines = vec![
         PanelRow::plain("", Tone::Strong, headings(0)),
         PanelRow::plain(corner, Tone::Strong, headings(1)),
-        PanelRow::plain("runs", Tone::Plain, panel.periods.iter().map(|it| text::count(it.runs))),
+        PanelRow::plain(
+            "runs",
+            Tone::Plain,
+            panel.periods.iter().map(|period| text::count(period.runs)),
+        ),
     ];
     for signals in panel.signals.chunk_by(|a, b| a.kind == b.kind) {
         lines.push(PanelRow::plain(title(signals[0].kind), Tone::Strong, std::iter::empty()));
@@ -191,11 +196,11 @@ fn add_signal(Signal { kind, name, cells }: &Signal, lines: &mut Vec<PanelRow>) 
             cells.iter().map(move |cell| cell.map(|cell| show(cell.estimate)).unwrap_or_default())
         };
         // Rounded up, so that no rate claims to be exact.
-        let margin = |it: Estimate| {
-            let wider = (it.high - it.value).max(it.value - it.low);
+        let margin = |estimate: Estimate| {
+            let wider = (estimate.high - estimate.value).max(estimate.value - estimate.low);
             format!("±{:.1}", (wider * 1000.0).ceil() / 10.0)
         };
         lines.push(PanelRow::plain("", Tone::Faint, each(margin)));
-        lines.push(PanelRow::plain("    n", Tone::Faint, each(|it| text::count(it.n))));
+        lines.push(PanelRow::plain("    n", Tone::Faint, each(|estimate| text::count(estimate.n))));
     }
 }

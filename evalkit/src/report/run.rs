@@ -39,7 +39,7 @@ pub(crate) fn commit(header: &RunRecord) -> Option<String> {
 /// `evals, live: ollama:granite-350m`
 pub(crate) fn origin(run: &StoredRun) -> String {
     let targets: BTreeSet<_> = run.headers().map(|header| header.target.as_str()).collect();
-    let models = run.tests().flat_map(|test| &test.models).chain(&run.header().models);
+    let models = run.tests().flat_map(|test| &test.models).chain(&run.header().flags.models);
     let models: BTreeSet<_> = models.map(String::as_str).filter(|name| *name != NO_MODEL).collect();
     let mode = match run.header().mode {
         Mode::Replay => "replayed",
@@ -188,8 +188,9 @@ pub(crate) fn inputs(InputChanges { cases, changes, has_unknown_offers }: &Input
 
 /// What a comparison with `test` cannot rest on.
 pub(crate) fn gaps(test: &TestSummary) -> impl Iterator<Item = String> {
-    let settled = verdict::settled(test)
-        .map(|it| format!("{it}, so there are no intervals, and p-values are only a guide"));
+    let settled = verdict::settled(test).map(|reason| {
+        format!("{reason}, so there are no intervals, and p-values are only a guide")
+    });
     test.models.iter().filter_map(gaps_of).chain(settled)
 }
 
@@ -225,12 +226,12 @@ pub(crate) fn standing(test: &TestSummary, model: &ModelSummary) -> (&'static st
 pub(crate) fn settings(header: &RunRecord) -> Vec<String> {
     // A model's entry only tells a resume whether its provider is still the same.
     let helpers = header.settings.iter().filter(|(_, setting)| setting.is_string());
-    let sampling = header.settings.get("sampling").and_then(|it| it.as_object());
+    let sampling = header.settings.get("sampling").and_then(|sampling| sampling.as_object());
     let settings = sampling.into_iter().flatten().chain(helpers).map(|(key, setting)| {
         format!("{} {}", key.replace("_model", " model"), text::fit(&value(setting), 60))
     });
-    let strict = header.strict_gates.then(|| "strict gates".to_owned());
-    let baseline = header.baseline.iter().map(|name| format!("baseline {name}"));
+    let strict = header.flags.strict_gates.then(|| "strict gates".to_owned());
+    let baseline = header.flags.baseline.iter().map(|name| format!("baseline {name}"));
     settings.chain(strict).chain(baseline).collect()
 }
 
@@ -251,7 +252,10 @@ pub(crate) fn trial_facts<T>(trial: &TrialRecord<T>) -> Vec<String> {
         format!("{who}: {input} tokens in, {output} out, cost {}", text::dollars(usage.cost))
     });
     let lists: [(&str, Vec<String>); 6] = [
-        ("explanation", trial.explanation.iter().map(|it| explanation::sentence(it)).collect()),
+        (
+            "explanation",
+            trial.explanation.iter().map(|found| explanation::sentence(found)).collect(),
+        ),
         ("stress", trial.stress.iter().flat_map(|stress| stress.changes.clone()).collect()),
         ("metrics", metrics.collect()),
         ("first to fail", trial.blame.iter().cloned().collect()),

@@ -12,7 +12,7 @@ const NAMED: usize = 20;
 /// For each kind, a headline and then the indented lines that bear it out.
 pub(crate) fn paragraphs(test: &TestSummary) -> Vec<(String, Tone)> {
     let has_several_models =
-        test.stress.windows(2).any(|it| it[0].column.model != it[1].column.model);
+        test.stress.windows(2).any(|pair| pair[0].column.model != pair[1].column.model);
     let paragraph = |kind: &StressSummary| {
         let name = match &kind.column.variant {
             Some(variant) if !has_several_models => variant.clone(),

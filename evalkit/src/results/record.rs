@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::flags::RunFlags;
 use crate::score::{CallScore, Cause, Difference, Fault, Metrics, Route};
 use crate::stats::Estimate;
 use crate::support::owner::Owner;
@@ -55,26 +56,15 @@ pub(crate) struct RunRecord {
     pub(crate) commit: Option<String>,
     /// The work tree differed from the commit.
     pub(crate) dirty: bool,
-    /// The models that the user named; empty when every recorded one was replayed.
-    pub(crate) models: Vec<String>,
+    #[serde(flatten, deserialize_with = "RunFlags::read")]
+    pub(crate) flags: RunFlags,
     pub(crate) mode: Mode,
     /// What can change a result. A resumed run and the shards of a merge must agree on all of it.
     pub(crate) settings: BTreeMap<String, Value>,
-    pub(crate) shard: Option<Shard>,
-    pub(crate) strict_gates: bool,
-    /// The baseline that the run is gated against.
-    pub(crate) baseline: Option<String>,
-    /// No case that always passed in that baseline may fail.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) no_broken: bool,
-    /// What a resume selects again. Under nextest, which selects by itself, there are none.
-    pub(crate) filters: Filters,
     /// The tests that the target defines and this process does not run. With it, the run knows all
     /// of the target's tests. `None` when a filter chose among them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) other_tests: Option<Vec<String>>,
-    /// The flags, given as such or as variables, that bear on a result and have no field here.
-    pub(crate) flags: Vec<String>,
     /// The variables that were set, and would make a rerun record, resume or save a baseline.
     pub(crate) variables_to_clear: Vec<String>,
 }
@@ -92,18 +82,6 @@ impl RunRecord {
     }
 }
 
-/// The flags that choose tests and rows.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Filters {
-    pub(crate) include: Vec<String>,
-    pub(crate) skip: Vec<String>,
-    pub(crate) exact: bool,
-    /// Only the ignored tests run.
-    pub(crate) ignored: bool,
-    pub(crate) include_ignored: bool,
-}
-
 /// Where the model's answers came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -113,13 +91,6 @@ pub(crate) enum Mode {
     Live,
     Record,
     Rerecord,
-}
-
-/// Part `index` (from 1) of `count`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Shard {
-    pub(crate) index: u32,
-    pub(crate) count: u32,
 }
 
 /// What one test is meant to run, written before its first trial, so that a trial that never ran
@@ -207,7 +178,7 @@ impl TestRecord {
     /// Each model under each variant, in order.
     pub(crate) fn columns(&self) -> Vec<ColumnId> {
         let plain = self.variants.is_empty().then_some(None);
-        let variants = self.variants.iter().map(|it| it.name.as_deref()).chain(plain);
+        let variants = self.variants.iter().map(|variant| variant.name.as_deref()).chain(plain);
         let of_model = |model| variants.clone().map(move |variant| ColumnId::new(model, variant));
         self.models.iter().map(String::as_str).flat_map(of_model).collect()
     }
@@ -538,17 +509,19 @@ pub(crate) enum Finding {
     NotCompared,
 }
 
-/// One metric, over the cases that have it on both sides.
+/// How one metric differs from a baseline or from the first model, over the cases that both have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Change {
     pub(crate) metric: String,
-    pub(crate) before: Estimate,
-    pub(crate) after: Estimate,
+    /// `None` for an amount such as the cost, of which only the direction is compared.
+    pub(crate) before: Option<Estimate>,
+    pub(crate) after: Option<Estimate>,
     /// The cases that got worse.
     pub(crate) worse: u64,
     /// The cases that got better.
     pub(crate) better: u64,
-    /// One-sided, the way that the metric moved, and corrected for the number of metrics.
+    /// It is corrected for the number of changes that were tested together. Against a baseline it is
+    /// one-sided, in the direction of the change. Between models it is two-sided.
     pub(crate) p_value: f64,
     /// `None` when the change is not significant.
     pub(crate) shift: Option<Shift>,

@@ -14,7 +14,7 @@ use super::{Refusal, RunOptions, shuffle};
 use crate::cases::dataset;
 use crate::production::import::{self, Sample, UNDATED};
 use crate::registry::{Case, Cases, Options};
-use crate::results::record::Shard;
+use crate::results::flags::Shard;
 use crate::support::text::{closest, excerpt};
 use crate::support::{Problem, stable_hash, unwind};
 use crate::trace::{CallRules, Trace};
@@ -27,7 +27,7 @@ const SAMPLE_SEED: u64 = 0;
 
 /// Where a test's cases come from, and which of them this process runs.
 #[derive(Clone)]
-pub(super) struct Source {
+pub(super) struct CaseSource {
     test: Arc<str>,
     origin: Origin,
     rows: Arc<Rows>,
@@ -69,7 +69,7 @@ pub(super) struct Census {
     pub(super) warnings: Vec<String>,
 }
 
-impl Source {
+impl CaseSource {
     pub(super) fn new(
         test: &str,
         options: &mut Options,
@@ -94,7 +94,7 @@ impl Source {
                 }
             }
         };
-        Ok(Self { test: test.into(), origin, rows: Arc::new(rows), shard: run.header.shard })
+        Ok(Self { test: test.into(), origin, rows: Arc::new(rows), shard: run.flags().shard })
     }
 
     pub(super) fn is_alone(&self) -> bool {
@@ -200,7 +200,9 @@ impl Source {
     fn read(&self, checked: bool) -> Reading {
         match self.origin.clone() {
             Origin::Alone => Box::new(std::iter::empty()),
-            Origin::Each(cases) => Box::new(cases.into_iter().map(|it| Ok(Found::Case(it, None)))),
+            Origin::Each(cases) => {
+                Box::new(cases.into_iter().map(|case| Ok(Found::Case(case, None))))
+            }
             Origin::Dataset(path) => {
                 let entries = dataset::open(path);
                 let entries = if checked { entries.already_checked() } else { entries };

@@ -24,7 +24,8 @@ impl Test {
         let mut hooks: Vec<&Hook> = inventory::iter::<Hook>().collect();
         hooks.sort_by_key(|hook| (hook.module.len(), hook.position, hook.name));
         let mut evaluations: Vec<&Evaluation> = inventory::iter::<Evaluation>().collect();
-        evaluations.sort_by_key(|it| (it.position, it.module, it.name));
+        evaluations
+            .sort_by_key(|evaluation| (evaluation.position, evaluation.module, evaluation.name));
 
         let test = |evaluation: &'static Evaluation| {
             let around = |module: &str| encloses(module, evaluation.module);
@@ -42,6 +43,7 @@ impl Test {
     }
 
     /// One that no macro registered, with no suite around it.
+    #[cfg(feature = "cli")]
     pub(crate) fn alone(evaluation: &'static Evaluation, dataset: String) -> Self {
         let (name, owner) = (evaluation.name.to_owned(), Some(Owner::Dataset { dataset }));
         Self { name, evaluation, suites: Vec::new(), hooks: Vec::new(), owner }

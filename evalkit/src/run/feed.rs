@@ -118,7 +118,8 @@ fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Jo
 fn jobs_of(test: &Arc<PlannedTest>, case: &Option<Arc<Case>>, repeat: u32, place: u64) -> Vec<Job> {
     let mut jobs = Vec::<Job>::new();
     for column in &test.columns {
-        let is_stress = column.defaults.variant.as_ref().is_some_and(|it| it.stress.is_some());
+        let is_stress =
+            column.defaults.variant.as_ref().is_some_and(|variant| variant.stress.is_some());
         let basis = jobs.iter().find(|job| is_stress && job.column.id.model == column.id.model);
         let (results, precedent) = match basis {
             Some(basis) => (None, basis.precedent.clone()),

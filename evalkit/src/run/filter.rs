@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::results::record::Filters;
+use crate::results::flags::Filters;
 
 /// Which of a test's rows are selected.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -115,7 +115,7 @@ impl Run {
             tests: tests.into_iter().map(Arc::new).collect(),
             scopes,
             resumed,
-            is_a_shard: header.shard.is_some(),
+            is_a_shard: header.flags.shard.is_some(),
             writer,
             to_explain: explain.map(|most| explain::Choice::new(most, lanes)),
             lanes: Lanes::new(runtime.clone()).map_err(no_thread)?,

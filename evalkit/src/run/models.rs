@@ -32,20 +32,20 @@ impl RunModels {
         warnings: &mut Vec<String>,
     ) -> Result<Self, Problem> {
         let live = options.header.mode != Mode::Replay;
-        let named = &options.header.models;
-        let judge = options.judge_model.as_ref().or(config.judge_model.as_ref());
-        let user = options.user_model.as_ref().or(config.user_model.as_ref());
-        let chosen = options.concurrency.or(config.concurrency);
+        let named = &options.flags().models;
+        let judge = options.flags().judge_model.as_ref().or(config.judge_model.as_ref());
+        let user = options.flags().user_model.as_ref().or(config.user_model.as_ref());
+        let chosen = options.flags().concurrency.or(config.concurrency);
         let in_use = named.iter().chain(judge).chain(user).count();
         let concurrency =
             within_open_files(chosen.unwrap_or(DEFAULT_CONCURRENCY), in_use, warnings);
         let models = Models::new(
             config,
             ModelOptions {
-                retries: options.retries.or(config.retries),
+                retries: options.flags().retries.or(config.retries),
                 concurrency,
                 concurrency_is_explicit: chosen.is_some(),
-                requests_per_minute: options.requests_per_minute,
+                requests_per_minute: options.flags().requests_per_minute,
                 custom: options.providers.clone(),
             },
         );
@@ -55,7 +55,7 @@ impl RunModels {
             Ok(SelectedModel { name: name.clone(), live })
         };
         // A new simulated user would say things that a replayed agent has no answer to.
-        let user_is_live = live && (options.user_model.is_some() || !named.is_empty());
+        let user_is_live = live && (options.flags().user_model.is_some() || !named.is_empty());
         let models = Self {
             agents: named.iter().map(|name| select(name, live)).collect::<Result<_, _>>()?,
             judge: judge.map(|name| select(name, live)).transpose()?,
@@ -63,7 +63,7 @@ impl RunModels {
             concurrency,
             concurrency_is_explicit: chosen.is_some(),
         };
-        if options.budget.is_some()
+        if options.flags().budget.is_some()
             && let Some((name, _)) = models.live().find(|(_, model)| !model.is_priced())
         {
             let what =

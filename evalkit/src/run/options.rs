@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use evalkit_providers::Provider;
 
 use super::variants::FlaggedVariants;
 use crate::model::recording::Masks;
+use crate::results::flags::RunFlags;
 use crate::results::record::RunRecord;
 use crate::support::Problem;
 use crate::trace::CallSettings;
@@ -19,27 +19,24 @@ pub(crate) struct RunOptions {
     pub(crate) root: PathBuf,
     /// All of the run's header that is known before planning.
     pub(crate) header: RunRecord,
-    pub(crate) judge_model: Option<String>,
-    pub(crate) user_model: Option<String>,
     pub(crate) masks: Masks,
     pub(crate) calls: CallSettings,
     pub(crate) variants: FlaggedVariants,
     /// How many failing cases to explain.
     pub(crate) explain: Option<usize>,
-    pub(crate) repeats: Option<u32>,
-    pub(crate) concurrency: Option<usize>,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) retries: Option<u32>,
-    pub(crate) requests_per_minute: Option<u32>,
     #[cfg(feature = "mcp")]
     pub(crate) is_dry_run: bool,
-    pub(crate) budget: Option<f64>,
-    pub(crate) settle: bool,
     pub(crate) saves_baseline: bool,
     /// The providers that `main!` was given.
     pub(crate) providers: Vec<(String, Arc<dyn Provider>)>,
     /// The id of the nextest run that this process is one test of.
     pub(crate) nextest: Option<String>,
+}
+
+impl RunOptions {
+    pub(crate) fn flags(&self) -> &RunFlags {
+        &self.header.flags
+    }
 }
 
 /// Why a run was refused before any request.

@@ -84,8 +84,10 @@ impl Pace {
         self.advanced.notify_one();
         let mut trial = Some(trial);
         held.extend(trial.take_if(|_| is_held));
-        let is_past = |it: &TrialRecord| settling.is_past_the_stop(&it.column(), it.place);
-        for known in held.extract_if(.., |it| it.place < Some(settling.next()) || is_past(it)) {
+        let is_past = |trial: &TrialRecord| settling.is_past_the_stop(&trial.column(), trial.place);
+        for known in
+            held.extract_if(.., |trial| trial.place < Some(settling.next()) || is_past(trial))
+        {
             if !is_past(&known) {
                 run.store(Record::Trial(&known));
             }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
-use super::cases::Source;
+use super::cases::CaseSource;
 use super::expected_calls::CallCounter;
 use super::filter::Rows;
 use super::hooks::Scope;
@@ -49,7 +49,7 @@ pub(crate) struct Plan {
 pub(super) struct PlannedTest {
     pub(super) test: Test,
     pub(super) record: TestRecord,
-    pub(super) cases: Source,
+    pub(super) cases: CaseSource,
     pub(super) columns: Vec<Arc<Column>>,
     pub(super) timeout: Duration,
     /// The text that the error must hold.
@@ -197,18 +197,19 @@ impl Planner<'_> {
             options.calls.safe_tools.get_or_insert(SafeTools::NONE);
         }
         let call_rules = Arc::new(options.calls.clone().into_rules());
-        let cases = Source::new(&test.name, &mut options, run, rows, &call_rules)?;
+        let cases = CaseSource::new(&test.name, &mut options, run, rows, &call_rules)?;
         if cases.is_alone() && test.evaluation.takes_case {
             let why = Problem::new("the function takes a case, but the evaluation has none");
             return Err(blame(why.hint("add `dataset`, `each` or `traces`")).into());
         }
-        let mut slice_sizes = SliceSizes::new(if run.settle { &options.slices } else { &[] });
-        let mut expected_calls = CallCounter::new(run.header.shard.is_some(), &options.gates);
+        let mut slice_sizes =
+            SliceSizes::new(if run.flags().settle { &options.slices } else { &[] });
+        let mut expected_calls = CallCounter::new(run.flags().shard.is_some(), &options.gates);
         let mut questions = Questions::default();
         let census = cases.census(|case| {
             expected_calls.add(case, cases.is_selected(case));
             slice_sizes.add(case);
-            run.settle.then(|| questions.add(case));
+            run.flags().settle.then(|| questions.add(case));
             let checked = unwind::catch(|| (test.evaluation.check)(case, &options.tools))?;
             checked.map_err(Problem::new)
         })?;
@@ -219,7 +220,8 @@ impl Planner<'_> {
             }
         }
 
-        let timeout = run.timeout.or(options.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT);
+        let timeout =
+            run.flags().timeout.or(options.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT);
         let system = options.system.take().or_else(|| config.system.clone());
         let tools: Vec<_> =
             options.tools.iter().map(|tool: &Tool| tool.spec.fingerprint()).collect();
@@ -232,8 +234,11 @@ impl Planner<'_> {
             (true, _) => Vec::new(),
             (false, declared) => run.variants.with(declared, &options.tools).map_err(blame)?,
         };
-        asked
-            .extend(variants.iter().map(|it| json!([it.record, it.variant.changes()]).to_string()));
+        asked.extend(
+            variants
+                .iter()
+                .map(|planned| json!([planned.record, planned.variant.changes()]).to_string()),
+        );
         asked.extend(call_rules.fingerprint().map(|rules| rules.to_string()));
         [&run.masks, &config.masks].into_iter().for_each(|masks| options.masks.extend(masks));
         let defaults = Defaults {
@@ -294,8 +299,8 @@ impl Planner<'_> {
         let mut record = TestRecord {
             name: test.name.clone(),
             models: models.into_iter().collect(),
-            variants: variants.into_iter().map(|it| it.record).collect(),
-            repeats: run.repeats.unwrap_or(repeats),
+            variants: variants.into_iter().map(|planned| planned.record).collect(),
+            repeats: run.flags().repeats.unwrap_or(repeats),
             cases: census.cases,
             selected: census.selected,
             filtered: census.wanted < census.cases,
@@ -312,7 +317,7 @@ impl Planner<'_> {
             masks: options.masks.patterns(),
         };
         let questions = questions.hash();
-        let settle = run.settle.then(|| {
+        let settle = run.flags().settle.then(|| {
             let replayed = if run.header.mode == Mode::Replay { &record.models[..] } else { &[] };
             let of_recordings = recorded.forbids_settling(replayed, &questions);
             settle::plan(run, &record, self.resumed, slice_sizes, of_recordings)
@@ -321,7 +326,7 @@ impl Planner<'_> {
         // The summary says so too, but only after it is paid for.
         let is_paid = run.header.mode != Mode::Replay && record.selected > 1;
         if let Some(why) =
-            record.settle.as_ref().and_then(|it| it.in_full.as_ref()).filter(|_| is_paid)
+            record.settle.as_ref().and_then(|plan| plan.in_full.as_ref()).filter(|_| is_paid)
         {
             self.warnings.push(format!("`{}` will run in full, since {why}", record.name));
         }
@@ -366,7 +371,9 @@ impl Planner<'_> {
                 .map(|access| Recording::open(folder, &agent.name, (test, recorded_as), access));
             let source = AnswerSource {
                 agent,
-                recording: recording.transpose()?.map(|it| Arc::new(it.of(subject.clone()))),
+                recording: recording
+                    .transpose()?
+                    .map(|opened| Arc::new(opened.of(subject.clone()))),
                 received: None,
                 masks: options.masks.clone(),
                 safe_tools: options.calls.safe_tools.clone(),
@@ -377,19 +384,22 @@ impl Planner<'_> {
                 is_production,
                 halt: OnceLock::new(),
             };
-            let variant = planned.map(|it| it.variant.clone());
+            let variant = planned.map(|planned| planned.variant.clone());
             Ok(Column {
                 id: ColumnId::new(
                     &source.agent.name,
-                    planned.and_then(|it| it.record.name.as_deref()),
+                    planned.and_then(|planned| planned.record.name.as_deref()),
                 ),
                 defaults: Arc::new(Defaults { variant, ..defaults.clone() }),
-                awaits_a_request: AtomicBool::new(planned.is_some_and(|it| it.must_reach)),
+                awaits_a_request: AtomicBool::new(
+                    planned.is_some_and(|planned| planned.must_reach),
+                ),
                 source: Arc::new(source),
                 has_gaps: AtomicBool::new(false),
             })
         };
-        let pairs = agents.iter().flat_map(|agent| variants.iter().map(move |it| (agent, it)));
+        let pairs =
+            agents.iter().flat_map(|agent| variants.iter().map(move |variant| (agent, variant)));
         pairs.map(|(agent, (planned, name))| column(agent.clone(), *planned, *name)).collect()
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::RunOptions;
-use super::cases::Source;
+use super::cases::CaseSource;
 use crate::model::recording::{self, Listed};
 use crate::registry::Case;
 use crate::support::owner::{Owner, Use};
@@ -35,7 +35,7 @@ impl Questions {
 pub(super) struct Recorded<'a> {
     run: &'a RunOptions,
     test: &'a str,
-    cases: &'a Source,
+    cases: &'a CaseSource,
     files: Vec<Listed>,
 }
 
@@ -44,11 +44,11 @@ impl<'a> Recorded<'a> {
         run: &'a RunOptions,
         test: &'a str,
         variants: &[Option<&str>],
-        cases: &'a Source,
+        cases: &'a CaseSource,
     ) -> Result<Self, Problem> {
         let (folder, mut files): (PathBuf, _) = (recording::folder(&run.root), Vec::new());
         for variant in variants {
-            files.extend(recording::listed(&folder, (test, *variant), &run.header.models)?);
+            files.extend(recording::listed(&folder, (test, *variant), &run.flags().models)?);
         }
         Ok(Self { run, test, cases, files })
     }
@@ -69,7 +69,7 @@ impl<'a> Recorded<'a> {
     pub(super) fn models(&self, is_filtered: bool, warnings: &mut Vec<String>) -> Vec<String> {
         let serves = |file: &Listed| {
             !file.extent.partial
-                || self.run.settle && file.extent.settled.is_some()
+                || self.run.flags().settle && file.extent.settled.is_some()
                 || is_filtered && self.holds_the_rows(file)
         };
         let models = distinct(self.files.iter().map(|file| file.model.clone()));

@@ -25,7 +25,8 @@ pub(crate) fn check(
 ) -> Result<(), Problem> {
     let then = before.header_of(plan.records().next().map_or("", |test| &test.name));
     // A process of nextest that was refused never got as far as its settings.
-    let then = [then].into_iter().chain(before.headers()).find(|it| !it.settings.is_empty());
+    let then =
+        [then].into_iter().chain(before.headers()).find(|header| !header.settings.is_empty());
     let then = then.unwrap_or(before.header());
     let missing = before.tests().filter(|test| {
         !part
@@ -43,7 +44,7 @@ pub(crate) fn check(
     }
     // nextest may have tests left that the run has never heard of.
     let stops_early =
-        |test: &TestRecord| test.settle.as_ref().is_some_and(|it| it.in_full.is_none());
+        |test: &TestRecord| test.settle.as_ref().is_some_and(|plan| plan.in_full.is_none());
     let must_now_run_in_full =
         plan.records().any(|now| !before.has_finished(&now.name) && !stops_early(now));
     if !part && is_finished(before) && !must_now_run_in_full {
@@ -79,8 +80,8 @@ fn header_difference(then: &RunRecord, now: &RunRecord) -> Option<String> {
         models.sort();
         if models.is_empty() { "no `--model`".to_owned() } else { models.join(", ") }
     };
-    if sorted(&then.models) != sorted(&now.models) {
-        let (then, now) = (sorted(&then.models), sorted(&now.models));
+    if sorted(&then.flags.models) != sorted(&now.flags.models) {
+        let (then, now) = (sorted(&then.flags.models), sorted(&now.flags.models));
         return Some(format!("the models changed: it ran with {then}, and this run has {now}"));
     }
     if then.mode != now.mode {
@@ -96,8 +97,8 @@ fn header_difference(then: &RunRecord, now: &RunRecord) -> Option<String> {
     if !then.agent.iter().map(|word| redact(word)).eq(now.agent.iter().map(String::as_str)) {
         return Some("the command after `--` changed".to_owned());
     }
-    if then.shard != now.shard {
-        return Some(match then.shard {
+    if then.flags.shard != now.flags.shard {
+        return Some(match then.flags.shard {
             Some(shard) => format!("it ran with `--shard {}/{}`", shard.index, shard.count),
             None => "it ran without `--shard`".to_owned(),
         });

@@ -18,7 +18,7 @@ impl SliceSizes {
     }
 
     pub(super) fn add(&mut self, case: &Case) {
-        for (field, sizes) in self.0.iter_mut().filter(|it| it.1.len() <= MAX_SLICES) {
+        for (field, sizes) in self.0.iter_mut().filter(|field| field.1.len() <= MAX_SLICES) {
             let value = case_labels(&case.fields, std::slice::from_ref(field)).swap_remove(field);
             *sizes.entry(value.unwrap_or_else(|| WITHOUT.to_owned())).or_default() += 1;
         }
@@ -34,15 +34,16 @@ pub(super) fn plan(
     of_recordings: Option<&str>,
 ) -> Result<SettleRecord, StoreError> {
     let header = &run.header;
-    let earlier = resumed.and_then(|before| before.test(&test.name)).filter(|it| it.cases > 0);
-    let was_in_full =
-        earlier.is_some_and(|it| it.settle.as_ref().is_none_or(|it| it.in_full.is_some()));
+    let earlier =
+        resumed.and_then(|before| before.test(&test.name)).filter(|earlier| earlier.cases > 0);
+    let was_in_full = earlier
+        .is_some_and(|earlier| earlier.settle.as_ref().is_none_or(|plan| plan.in_full.is_some()));
     let reasons = [
-        (header.shard.is_some(), "a shard does not judge the gates"),
+        (header.flags.shard.is_some(), "a shard does not judge the gates"),
         (test.filtered, "a filter chose its rows"),
-        (header.baseline.is_some() || run.saves_baseline, "a baseline needs every case"),
-        (header.strict_gates, "`--strict-gates` judges the interval over all cases"),
-        (test.variants.iter().any(|it| it.stress), "stress is compared on every case"),
+        (header.flags.baseline.is_some() || run.saves_baseline, "a baseline needs every case"),
+        (header.flags.strict_gates, "`--strict-gates` judges the interval over all cases"),
+        (test.variants.iter().any(|variant| variant.stress), "stress is compared on every case"),
         (test.production, "production's figures need every conversation"),
     ];
     let gate = || {
@@ -51,13 +52,13 @@ pub(super) fn plan(
     };
     let slice = || {
         slices.iter().find_map(|(field, sizes)| match sizes.len() {
-            _ if sizes.keys().all(|it| it == WITHOUT) => {
+            _ if sizes.keys().all(|value| value == WITHOUT) => {
                 Some(format!("the rows do not give the slice field `{field}`"))
             }
             count => (count > MAX_SLICES).then(|| format!("`{field}` has too many values")),
         })
     };
-    let in_full = reasons.iter().find(|it| it.0).map(|it| it.1.to_owned());
+    let in_full = reasons.iter().find(|reason| reason.0).map(|reason| reason.1.to_owned());
     let replay = || of_recordings.map(str::to_owned);
     let resume = || was_in_full.then(|| "it did before the resume".to_owned());
     Ok(match in_full.or_else(gate).or_else(slice).or_else(replay).or_else(resume) {
@@ -66,7 +67,8 @@ pub(super) fn plan(
             slices,
             only_passes: header.mode == Mode::Rerecord,
             only_failures: !covers_every_cause(test),
-            at_least: resumed.map_or(Ok(0), |before| Settling::counted(before, &test.name))?,
+            at_least: resumed
+                .map_or(Ok(0), |before| Settling::cases_already_seen(before, &test.name))?,
         },
         in_full => SettleRecord { in_full, ..SettleRecord::default() },
     })

@@ -80,9 +80,9 @@ fn changed_an_expected_value(slips: &[Slip], score: &Score) -> bool {
         text.as_ref().is_some_and(|text| text.to_lowercase().contains(&word.to_lowercase()))
     };
     let copied = |slip: &Slip| {
-        score.differences.iter().any(|it| {
-            holds(&it.expected, &slip.word)
-                && it.got.as_ref().is_some_and(|got| got.contains(&slip.changed))
+        score.differences.iter().any(|difference| {
+            holds(&difference.expected, &slip.word)
+                && difference.got.as_ref().is_some_and(|got| got.contains(&slip.changed))
         })
     };
     slips.iter().any(copied)
@@ -92,14 +92,14 @@ fn changed_an_expected_value(slips: &[Slip], score: &Score) -> bool {
 fn is_retry(failed: &ToolCall, later: &ToolCall) -> bool {
     let (Some(then), Some(now)) = (failed.arguments(), later.arguments()) else { return false };
     failed.name() == later.name()
-        && then.iter().all(|(key, value)| now.get(key).is_none_or(|it| it == value))
+        && then.iter().all(|(key, value)| now.get(key).is_none_or(|current| current == value))
 }
 
 /// What the agent did after the call that failed.
 fn handling(trace: &Trace) -> Handling {
     let calls: Vec<_> = trace.seen_tool_uses().collect();
     let is_the_failure =
-        |tool: &&ToolUse| tool.result.as_ref().is_some_and(|it| it == PASSING_ERROR);
+        |tool: &&ToolUse| tool.result.as_ref().is_some_and(|result| result == PASSING_ERROR);
     let Some(failed) = calls.iter().position(is_the_failure) else {
         return Handling::Broke("the call that failed is not in the trace".to_owned());
     };

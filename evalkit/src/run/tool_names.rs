@@ -57,7 +57,9 @@ impl ToolNames {
         self.see(trace.tool_names());
         self.is_open |= trace.listing >= Listing::Deferred;
         let mut in_doubt = Vec::new();
-        for tool in unseen.into_iter().filter(|it| !self.seen.contains(&stable_hash(&[&it.name]))) {
+        for tool in
+            unseen.into_iter().filter(|tool| !self.seen.contains(&stable_hash(&[&tool.name])))
+        {
             in_doubt.extend(tool.is_suspect.then(|| tool.name.clone()));
             let is_suspect = tool.is_suspect;
             self.doubted.entry(tool.name.clone()).or_insert(tool).is_suspect |= is_suspect;

@@ -78,7 +78,8 @@ pub(super) async fn run(
         Some(problem) => outcome.overruled(Fault::Error, problem),
         None => outcome,
     };
-    let has_reached = cx.existing_state::<Variation>().is_some_and(|it| it.has_reached());
+    let has_reached =
+        cx.existing_state::<Variation>().is_some_and(|variation| variation.has_reached());
     job.column().awaits_a_request.fetch_and(!has_reached, Ordering::Relaxed);
     let (outcome, stress) = stress::judge(&cx, outcome);
     let (outcome, call_scores) = each_call::score(job, lane, backend.clock(), &cx, outcome).await;

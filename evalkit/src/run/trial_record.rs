@@ -41,7 +41,7 @@ pub(super) fn build(
     data.extend(score.data);
 
     let mut trace = whole_trace(job, cx);
-    let logged = job.case.as_deref().and_then(Case::trace).map_or(0, |it| it.steps.len());
+    let logged = job.case.as_deref().and_then(Case::trace).map_or(0, |trace| trace.steps.len());
     lead_with_system_prompts(&mut trace.steps[logged..]);
     let asked = job.model();
     let answered = answered.filter(|answered| answered != asked);

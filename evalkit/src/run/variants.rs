@@ -78,16 +78,24 @@ impl FlaggedVariants {
         tools: &[Tool],
     ) -> Result<Vec<PlannedVariant>, Problem> {
         declared.iter().try_for_each(|variant| check(variant, tools))?;
-        let has_changes: Vec<_> =
-            declared.iter().filter(|it| !it.is_plain()).map(|it| it.name.clone()).collect();
+        let has_changes: Vec<_> = declared
+            .iter()
+            .filter(|variant| !variant.is_plain())
+            .map(|variant| variant.name.clone())
+            .collect();
         let (stress, compared): (Vec<_>, Vec<_>) =
-            declared.into_iter().partition(|it| it.stress.is_some());
-        let compared =
-            compared.into_iter().map(|it| Variant { declared_as: Some(it.name.clone()), ..it });
+            declared.into_iter().partition(|variant| variant.stress.is_some());
+        let compared = compared
+            .into_iter()
+            .map(|variant| Variant { declared_as: Some(variant.name.clone()), ..variant });
         let mut compared = cross(&Vec::from_iter(compared), &self.set)?;
-        let reported = self.stress.iter().filter(|it| stress.iter().all(|own| own.name != it.name));
-        let stress: Vec<_> =
-            stress.iter().map(|it| (it, false)).chain(reported.map(|it| (it, true))).collect();
+        let reported =
+            self.stress.iter().filter(|variant| stress.iter().all(|own| own.name != variant.name));
+        let stress: Vec<_> = stress
+            .iter()
+            .map(|variant| (variant, false))
+            .chain(reported.map(|variant| (variant, true)))
+            .collect();
         if compared.is_empty() && !stress.is_empty() {
             // A stress is measured against the test as it is written, which must pass too.
             compared.push(Variant::new(""));
@@ -104,7 +112,7 @@ impl FlaggedVariants {
                 only_reported,
             },
             must_reach: variant.stress.is_none()
-                && variant.declared_as.as_ref().is_some_and(|it| has_changes.contains(it)),
+                && variant.declared_as.as_ref().is_some_and(|name| has_changes.contains(name)),
             variant,
         };
         let all: Vec<_> = all.map(plan).collect();
@@ -146,7 +154,7 @@ fn fixes(body: &Map<String, Value>, setting: &str) -> bool {
     body.iter().any(|(key, value)| {
         key == setting
             || others.contains(&key.as_str())
-            || value.as_object().is_some_and(|it| fixes(it, setting))
+            || value.as_object().is_some_and(|fields| fixes(fields, setting))
     })
 }
 
@@ -168,7 +176,11 @@ fn cross(first: &[Variant], second: &[Variant]) -> Result<Vec<Variant>, Problem>
 /// A variant's name is in the name of its recording, and some file systems ignore case.
 fn refuse_namesakes(all: &[PlannedVariant]) -> Result<(), Problem> {
     let mut names = std::collections::HashSet::new();
-    match all.iter().map(|it| &it.variant.name).find(|name| !names.insert(name.to_lowercase())) {
+    match all
+        .iter()
+        .map(|planned| &planned.variant.name)
+        .find(|name| !names.insert(name.to_lowercase()))
+    {
         Some(name) => {
             Err(Problem::new(format!("two variants are called `{name}`"))
                 .hint("rename or remove one"))
@@ -197,7 +209,8 @@ fn check(variant: &Variant, tools: &[Tool]) -> Result<(), Problem> {
     }
     let offered: Vec<_> =
         variant.tools.as_deref().unwrap_or(tools).iter().map(Tool::name).collect();
-    if let Some(twice) = offered.iter().enumerate().find(|(at, it)| offered[..*at].contains(it)) {
+    if let Some(twice) = offered.iter().enumerate().find(|(at, name)| offered[..*at].contains(name))
+    {
         return Err(Problem::new(format!("two tools are called `{}`", twice.1)).place(&place));
     }
     // Without tools of its own the evaluation may get them from rows or an agent.
@@ -254,8 +267,8 @@ fn setting(key: &str, text: &str) -> Result<evalkit_providers::Settings, Problem
         "reasoning_effort" => json!(text),
         _ => serde_json::from_str::<Value>(text)
             .ok()
-            .filter(|it| !it.is_null())
-            .or_else(|| Some(json!(text.parse::<f64>().ok().filter(|it| it.is_finite())?)))
+            .filter(|value| !value.is_null())
+            .or_else(|| Some(json!(text.parse::<f64>().ok().filter(|number| number.is_finite())?)))
             .unwrap_or(json!(text)),
     };
     read_settings(json!({key: value}))

@@ -187,7 +187,8 @@ impl Shared {
             tools.extend(column.defaults.tools.iter().map(|tool| tool.spec.clone()));
             // A recording may be out of date, so it is not asked when the trials can tell.
             if test.record.selected != test.record.cases || test.pace.is_some() {
-                tools.extend(column.source.recording.iter().flat_map(|it| it.tools()));
+                tools
+                    .extend(column.source.recording.iter().flat_map(|recording| recording.tools()));
             }
         }
         tools.iter().map(|tool| tool.name().to_owned()).collect()
@@ -255,7 +256,7 @@ impl Shared {
                 true => Reach::Selected,
                 false => Reach::Gaps,
             };
-            let finished = source.recording.as_ref().map(|it| it.finish(&reach));
+            let finished = source.recording.as_ref().map(|recording| recording.finish(&reach));
             if let Some(Err(problem)) = finished {
                 self.problem(name, model, Fault::Setup, problem);
             }

@@ -39,7 +39,8 @@ impl Finding {
         expected: Option<String>,
         got: Option<String>,
     ) -> Self {
-        let [a, b] = from_parting([&expected, &got].map(|it| it.as_deref().unwrap_or("")), LONGEST);
+        let [a, b] =
+            from_parting([&expected, &got].map(|side| side.as_deref().unwrap_or("")), LONGEST);
         let (expected, got) = (expected.and(Some(a)), got.and(Some(b)));
         let difference = Difference { path: excerpt(path, LONGEST), expected, got };
         Self { sentence, difference: Some(difference) }

@@ -26,6 +26,7 @@ pub(crate) struct Estimate {
 
 impl Estimate {
     /// The rate of `hits` in `n` independent tries, with Wilson's interval; `None` for no tries.
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn proportion(hits: u64, n: u64) -> Option<Self> {
         (n > 0).then(|| Self::wilson(hits as f64 / n as f64, n as f64, n))
     }
@@ -152,8 +153,8 @@ pub(crate) fn all_drawn(hits: u64, n: u64, draws: u64) -> Option<f64> {
 }
 
 /// About how many cases would put `threshold` outside the interval, if the rate stayed as it is.
-/// `None` when the rate is the threshold, which no number of cases settles.
-pub(crate) fn cases_to_settle(rate: f64, threshold: f64) -> Option<u64> {
+/// `None` when the rate is the threshold, which no number of cases decides.
+pub(crate) fn cases_to_decide(rate: f64, threshold: f64) -> Option<u64> {
     // Wilson's interval holds just the thresholds that the score test does not reject.
     let distance = rate - threshold;
     let cases = Z * Z * threshold * (1.0 - threshold) / (distance * distance);

@@ -10,7 +10,7 @@ mod significance;
 mod tests;
 
 pub(crate) use betting::Bet;
-pub(crate) use interval::{Clusters, Estimate, all_drawn, cases_to_settle, kappa, quantile};
+pub(crate) use interval::{Clusters, Estimate, all_drawn, cases_to_decide, kappa, quantile};
 pub(crate) use rerun::{rerun_ceiling, rerun_floor};
 pub(crate) use significance::{ALPHA, holm, sign_flip, whole_steps};
 #[cfg(feature = "cli")]

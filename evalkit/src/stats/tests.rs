@@ -122,16 +122,16 @@ fn kappa_is_cohens_and_its_interval_always_has_width() {
 }
 
 #[test]
-fn the_cases_that_settle_a_gate_are_the_fewest_whose_interval_clears_it() {
+fn the_cases_that_decide_a_gate_are_the_fewest_whose_interval_clears_it() {
     for (rate, threshold) in [(0.96, 0.95), (1.0, 0.95), (0.833, 0.9), (0.1, 0.05)] {
         let holds = |n: u64| {
             let estimate = Estimate::wilson(rate, n as f64, n);
             (estimate.low..=estimate.high).contains(&threshold)
         };
-        let cases = cases_to_settle(rate, threshold).unwrap();
+        let cases = cases_to_decide(rate, threshold).unwrap();
         assert!(holds(cases - 1) && !holds(cases), "{rate} against {threshold}: {cases}");
     }
-    assert_eq!(cases_to_settle(0.9, 0.9), None);
+    assert_eq!(cases_to_decide(0.9, 0.9), None);
 }
 
 #[test]

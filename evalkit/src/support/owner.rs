@@ -33,6 +33,7 @@ impl Owner {
         Self::Evaluation { program: program.replace('\\', "/"), source: source.replace('\\', "/") }
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn dataset(&self) -> Option<&str> {
         match self {
             Self::Dataset { dataset } => Some(dataset),

@@ -20,7 +20,7 @@ pub(crate) struct Letters(String);
 
 impl Letters {
     pub(crate) fn of(text: &str) -> Self {
-        Self(unescaped(text).chars().filter(|it| it.is_alphanumeric()).collect())
+        Self(unescaped(text).chars().filter(|letter| letter.is_alphanumeric()).collect())
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -54,7 +54,8 @@ fn lines(text: &str) -> impl Iterator<Item = Letters> {
 
 fn unescaped(text: &str) -> String {
     let unescape = |escape: &Captures| {
-        let code = escape.name("code").and_then(|it| u32::from_str_radix(it.as_str(), 16).ok());
+        let code =
+            escape.name("code").and_then(|digits| u32::from_str_radix(digits.as_str(), 16).ok());
         code.and_then(char::from_u32).unwrap_or(' ').to_string()
     };
     ESCAPE.replace_all(text, unescape).to_lowercase()
@@ -88,7 +89,8 @@ fn word_pairs(text: &str) -> Vec<(String, String)> {
     });
     let text = unescaped(text);
     let words = Vec::from_iter(WORD.find_iter(&text).map(|word| word.as_str()));
-    let is_plain = |word: &&str| !word.contains(|it: char| it.is_numeric() || it == '@');
+    let is_plain =
+        |word: &&str| !word.contains(|letter: char| letter.is_numeric() || letter == '@');
     let pairs = words.windows(2).filter(|pair| pair.iter().all(is_plain));
     pairs.map(|pair| (pair[0].to_owned(), pair[1].to_owned())).collect()
 }

@@ -7,7 +7,9 @@ use serde_json::{Map, Value};
 
 /// Writes types out where they are used, as local servers do not follow references.
 pub(crate) fn generator() -> SchemaGenerator {
-    SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true).into_generator()
+    SchemaSettings::draft2020_12()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator()
 }
 
 /// Removes what means nothing to a model, at every depth.
@@ -28,7 +30,7 @@ pub(crate) fn simplify(schema: &mut Schema) {
 }
 
 fn is_number_format(format: &str) -> bool {
-    let kind = format.trim_end_matches(|it: char| it.is_ascii_digit());
+    let kind = format.trim_end_matches(|letter: char| letter.is_ascii_digit());
     matches!(kind, "int" | "uint" | "float" | "double")
 }
 

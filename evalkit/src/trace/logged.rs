@@ -1,6 +1,6 @@
 //! What became of a call, in whichever words a log or an agent says it.
 
-use evalkit_providers::conversation::{Call, CallResult, Part, Speaker, Turn, first};
+use evalkit_providers::conversation::{CallPart, CallResult, Part, Speaker, Turn, first};
 use evalkit_providers::json::{VALUE_DEPTH, fits};
 use evalkit_providers::{Arguments, Stop, ToolCall, long_integer, read_content};
 use serde_json::Value;
@@ -43,7 +43,7 @@ pub(crate) fn only_text(content: &Value) -> Option<String> {
 }
 
 /// Arguments that a log leaves out or hides are unknown.
-pub(crate) fn call(mut call: Call) -> ToolCall {
+pub(crate) fn call(mut call: CallPart) -> ToolCall {
     call.arguments.take_if(|arguments| *arguments == REDACTED);
     call.to_call(Arguments::Unknown)
 }
@@ -71,7 +71,10 @@ pub(crate) fn unread(turn: &Turn) -> Option<String> {
 
 /// A number, be it written as one or as text.
 pub(crate) fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| it.is_finite())
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())
+        .filter(|number| number.is_finite())
 }
 
 /// The status of the call that `result` answers; `None` while it is still running.
@@ -95,7 +98,7 @@ pub(crate) fn status(result: &CallResult) -> Option<ToolStatus> {
     };
     // Anthropic's own tools give a block such as `web_search_tool_result_error`.
     let is_an_error_block =
-        result.content["type"].as_str().is_some_and(|it| it.ends_with("_result_error"));
+        result.content["type"].as_str().is_some_and(|kind| kind.ends_with("_result_error"));
     let failed = !is_good
         || is_an_error_block
         || *stated == false

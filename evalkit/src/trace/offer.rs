@@ -44,7 +44,8 @@ impl Offer {
         let is_forced =
             tools.len() == 1 && matches!(settings.tool_choice, Some(ToolChoice::Tool(_)));
         for name in tools.iter().map(ToolSpec::name) {
-            if (is_forced || rules.is_answer_tool(name)) && output_tools.iter().all(|it| it != name)
+            if (is_forced || rules.is_answer_tool(name))
+                && output_tools.iter().all(|other| other != name)
             {
                 output_tools.push(name.to_owned());
             }
@@ -72,10 +73,13 @@ pub(crate) fn tool_changes(then: &[ToolSpec], now: &[ToolSpec]) -> Vec<String> {
             }),
         });
     }
-    let gone = then.iter().filter(|old| now.iter().all(|it| it.name() != old.name()));
+    let gone = then.iter().filter(|old| now.iter().all(|tool| tool.name() != old.name()));
     changes.extend(gone.map(|tool| format!("tool `{}` was removed", tool.name())));
     fn kept<'a>(tools: &'a [ToolSpec], other: &'a [ToolSpec]) -> impl Iterator<Item = &'a str> {
-        tools.iter().map(ToolSpec::name).filter(|name| other.iter().any(|it| it.name() == *name))
+        tools
+            .iter()
+            .map(ToolSpec::name)
+            .filter(|name| other.iter().any(|tool| tool.name() == *name))
     }
     if kept(then, now).ne(kept(now, then)) {
         changes.push("the order of the tools changed".to_owned());

@@ -29,7 +29,8 @@ impl Trace {
     pub(crate) fn reply(&self) -> Candidates {
         self.candidates.as_deref().cloned().unwrap_or_else(|| {
             let said = self.last_said_or_done().and_then(Step::as_message);
-            let said = said.filter(|said| said.role == Role::Assistant).map(|it| it.text.clone());
+            let said =
+                said.filter(|said| said.role == Role::Assistant).map(|said| said.text.clone());
             Candidates::only(said.or_else(|| self.answer_through_a_tool()).unwrap_or_default())
         })
     }

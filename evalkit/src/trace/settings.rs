@@ -33,7 +33,7 @@ impl SafeTools {
     /// Reads `"all"`, `"none"` or a list of names.
     pub(crate) fn from_json(value: &Value) -> Result<Self, Problem> {
         let name =
-            |name: &Value| Some(name.as_str()?.trim().to_owned()).filter(|it| !it.is_empty());
+            |name: &Value| Some(name.as_str()?.trim().to_owned()).filter(|name| !name.is_empty());
         let names = value.as_array().and_then(|names| names.iter().map(name).collect());
         let is_a_word = |name: &String| matches!(&**name, "all" | "none");
         match (value.as_str(), names) {

@@ -106,7 +106,7 @@ impl ToolSpan {
     }
 
     pub(crate) fn set(&self, status: ToolStatus, result: Value) {
-        self.inner.update(self.step, |step| step.settle(status, Some(result)));
+        self.inner.update(self.step, |step| step.set_result(status, Some(result)));
     }
 
     pub(crate) fn step(&self) -> StepId {

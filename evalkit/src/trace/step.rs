@@ -180,7 +180,7 @@ impl ToolUse {
     }
 
     /// Says what became of the call. Without a result, it keeps an earlier one.
-    pub(crate) fn settle(&mut self, status: ToolStatus, result: Option<Value>) {
+    pub(crate) fn set_result(&mut self, status: ToolStatus, result: Option<Value>) {
         (self.status, self.result) = (status, result.map(storable).or(self.result.take()));
     }
 
@@ -219,11 +219,19 @@ impl ToolUse {
 
     /// Whether its tool only loads the definitions of other tools.
     pub(crate) fn is_tool_search(&self) -> bool {
-        let description = match &self.provenance.offered {
+        evalkit_providers::conversation::is_tool_search(self.call.name(), self.description())
+    }
+
+    /// Whether its tool only lets the model wait for another call.
+    pub(crate) fn is_a_wait(&self) -> bool {
+        self.description() == evalkit_providers::serve::OtherTools::WAIT
+    }
+
+    fn description(&self) -> &str {
+        match &self.provenance.offered {
             super::Offered::As(spec) => spec.description(),
             _ => "",
-        };
-        evalkit_providers::conversation::is_tool_search(self.call.name(), description)
+        }
     }
 
     /// Whether this is a record of `call`, which may lack its id.
@@ -282,10 +290,10 @@ impl Step {
         Self::new(StepKind::Tool(ToolUse::not_run(call)))
     }
 
-    /// [`ToolUse::settle`], if this step is a call.
-    pub(crate) fn settle(&mut self, status: ToolStatus, result: Option<Value>) {
+    /// [`ToolUse::set_result`], if this step is a call.
+    pub(crate) fn set_result(&mut self, status: ToolStatus, result: Option<Value>) {
         if let StepKind::Tool(tool) = &mut self.kind {
-            tool.settle(status, result);
+            tool.set_result(status, result);
         }
     }
 

@@ -132,7 +132,7 @@ impl Transcript {
         }
     }
 
-    pub(crate) fn call(&mut self, call: conversation::Call) {
+    pub(crate) fn call(&mut self, call: conversation::CallPart) {
         let server = call.server.map(str::to_owned);
         let tool = ToolUse { server, ..ToolUse::not_run(logged::call(call)) };
         self.push(Step::new(StepKind::Tool(tool)));
@@ -144,16 +144,24 @@ impl Transcript {
             self.unpaired.push((self.steps.len(), result));
             return None;
         };
-        self.steps[at].settle(result.status, result.content);
+        self.steps[at].set_result(result.status, result.content);
         Some(&mut self.steps[at])
     }
 
     fn read_result(&mut self, result: conversation::CallResult) {
+        // A report of progress is no result, and shows that the call owes one.
+        if result.source["type"] == "tool_result" && result.source["status"] == "running" {
+            let waiting = self.waiting.find(&result.id, &result.name);
+            if let Some(StepKind::Tool(tool)) = waiting.map(|at| &mut self.steps[*at].kind) {
+                tool.provenance.handling = super::Handling::Owed;
+            }
+            return;
+        }
         let read = CallResult::read(&result);
         if logged::status(&result).is_some() {
             self.answer(read);
         } else if let Some(at) = self.waiting.find(&result.id, &result.name) {
-            self.steps[*at].settle(read.status, read.content);
+            self.steps[*at].set_result(read.status, read.content);
         }
     }
 }

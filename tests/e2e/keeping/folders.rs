@@ -127,3 +127,26 @@ done"#;
     ci.suite(&format!("{test} --safe-tools none")).exits(0);
     assert!(!ci.path("called").exists());
 }
+
+#[test]
+fn a_folder_that_only_a_skipped_tool_named_moves_too() {
+    let server = Server::start(|last, body| match body["messages"].as_array().unwrap().len() {
+        1 | 2 => Answer::call("get_weather", json!({"location": "Oslo"})),
+        3 | 4 => Answer::call("get_weather", json!({"location": last})),
+        _ => Answer::text("Done."),
+    });
+    let run_in = |sandbox: &Sandbox, flags: &str| {
+        let call = |place: &str| json!({"name": "get_weather", "arguments": {"location": place}});
+        let expected = [call("Oslo"), call(&folder(sandbox))];
+        sandbox.write(
+            "rows.jsonl",
+            json!({"id": "r", "prompt": "Oslo", "expected": expected}).to_string(),
+        );
+        let mut command = sandbox.cli_command(&format!("run rows.jsonl {flags} -- {AGENT}"));
+        Outcome::of(command.env("RESULT", folder(sandbox))).exits(0);
+    };
+    let (laptop, ci) = (Sandbox::with_server(&server), Sandbox::with_server(&server));
+    run_in(&laptop, RECORD);
+    ci.write(RECORDING, laptop.read(RECORDING));
+    run_in(&ci, "");
+}

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use crate::conversation::{Call, CallResult, Form, Part, first, word};
+use crate::conversation::{CallPart, CallResult, Form, Part, first, word};
 use crate::protocol::values::{items, str_of};
 
 pub(super) const FORM: Form = Form {
     fields: &["toolInvocations", "providerOptions", "providerMetadata"],
     beside_content: |message| {
-        items(&message["toolInvocations"]).iter().flat_map(|it| invocation(it, "")).collect()
+        items(&message["toolInvocations"]).iter().flat_map(|entry| invocation(entry, "")).collect()
     },
     part,
 };
@@ -28,8 +28,8 @@ fn part(part: &Value) -> Vec<Part<'_>> {
     }]
 }
 
-fn call<'a>(part: &'a Value, name: &str) -> Call<'a> {
-    let mut call = Call::read(part);
+fn call<'a>(part: &'a Value, name: &str) -> CallPart<'a> {
+    let mut call = CallPart::read(part);
     call.id = word(part, &["toolCallId"]);
     call.name = part["toolName"].as_str().unwrap_or(name).to_owned();
     call

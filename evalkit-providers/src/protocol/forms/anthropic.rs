@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::conversation::{Call, CallResult, Form, Part};
+use crate::conversation::{CallPart, CallResult, Form, Part};
 use crate::protocol::values::str_of;
 
 pub(super) const FORM: Form = Form {
@@ -14,7 +14,7 @@ pub(super) const FORM: Form = Form {
 fn part(block: &Value) -> Vec<Part<'_>> {
     vec![match str_of(&block["type"]) {
         // The tools that the vendor runs have a prefix, as in `server_tool_use`.
-        kind if kind.ends_with("tool_use") => Part::Call(Call::read(block)),
+        kind if kind.ends_with("tool_use") => Part::Call(CallPart::read(block)),
         kind if kind.ends_with("tool_result") => {
             Part::Result(CallResult::read(block, &["tool_use_id"], &["content"]))
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::conversation::{Call, CallResult, Form, Part, first, word};
+use crate::conversation::{CallPart, CallResult, Form, Part, first, word};
 use crate::protocol::values::items;
 
 pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new(), part };
@@ -12,7 +12,7 @@ fn part(block: &Value) -> Vec<Part<'_>> {
     let Some((key, inner)) = only.into_iter().flatten().next() else { return Vec::new() };
     vec![match key.as_str() {
         "toolUse" => {
-            let mut call = Call::read(inner);
+            let mut call = CallPart::read(inner);
             call.id = word(inner, &["toolUseId"]);
             Part::Call(call)
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::conversation::{Call, CallResult, Form, Part, first};
+use crate::conversation::{CallPart, CallResult, Form, Part, first};
 use crate::protocol::values::{items, str_of};
 
 pub(super) const FORM: Form = Form {
@@ -26,7 +26,7 @@ pub(super) const FORM: Form = Form {
 fn beside_content(message: &Value) -> Vec<Part<'_>> {
     let refusal = message["refusal"].as_str().filter(|_| message["content"].is_null());
     let calls = items(&message["tool_calls"]).iter().chain(first(message, &["function_call"]));
-    refusal.map(Part::Text).into_iter().chain(calls.map(Call::read).map(Part::Call)).collect()
+    refusal.map(Part::Text).into_iter().chain(calls.map(CallPart::read).map(Part::Call)).collect()
 }
 
 /// A message of the role `tool`, or of the older `function`.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::Image;
-use crate::conversation::{Call, CallResult, Form, Part, first, is_raised};
+use crate::conversation::{CallPart, CallResult, Form, Part, first, is_raised};
 
 pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new(), part };
 
@@ -18,7 +18,7 @@ fn part(part: &Value) -> Vec<Part<'_>> {
         Some(_) if part["thought"] == true => Some(Part::Internal),
         text => text.map(Part::Text),
     };
-    let call = first(part, &["functionCall", "function_call"]).map(Call::read).map(Part::Call);
+    let call = first(part, &["functionCall", "function_call"]).map(CallPart::read).map(Part::Call);
     let result = first(part, &["functionResponse", "function_response"]).map(result);
     let code = first(part, &["executableCode", "executable_code"]).map(code);
     let ran = first(part, &["codeExecutionResult", "code_execution_result"]).map(code_result);
@@ -45,7 +45,7 @@ pub(super) fn image(part: &Value) -> Option<Image> {
 const CODE_TOOL: &str = "code_execution";
 
 fn code(source: &Value) -> Part<'_> {
-    let mut call = Call::read(source);
+    let mut call = CallPart::read(source);
     (call.name, call.arguments, call.is_vendors) = (CODE_TOOL.to_owned(), Some(source), true);
     Part::Call(call)
 }

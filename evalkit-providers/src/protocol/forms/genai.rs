@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::conversation::{Call, CallResult, Form, Part};
+use crate::conversation::{CallPart, CallResult, Form, Part};
 use crate::protocol::values::str_of;
 
 pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new(), part };
@@ -11,9 +11,9 @@ fn part(part: &Value) -> Vec<Part<'_>> {
     Vec::from_iter(match str_of(&part["type"]) {
         "text" if part["text"].is_null() => part["content"].as_str().map(Part::Text),
         kind @ ("tool_call" | "server_tool_call") => {
-            let mut call = Call::read(part);
+            let mut call = CallPart::read(part);
             if let Some(details) = part.get(kind) {
-                call.arguments = Call::read(details).arguments.or(Some(details));
+                call.arguments = CallPart::read(details).arguments.or(Some(details));
             }
             (!call.name.is_empty()).then_some(Part::Call(call))
         }

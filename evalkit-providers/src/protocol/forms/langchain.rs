@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::conversation::{Call, CallResult, Form, Part, first};
+use crate::conversation::{CallPart, CallResult, Form, Part, first};
 use crate::protocol::values::{items, str_of};
 
 pub(super) const FORM: Form = Form {
@@ -38,12 +38,12 @@ fn beside_content(message: &Value) -> Vec<Part<'_>> {
     let (raw, invalid) = (&message["additional_kwargs"], items(&message["invalid_tool_calls"]));
     let is_only_copy = invalid.is_empty() && items(&message["tool_calls"]).is_empty();
     let raw = items(&raw["tool_calls"]).iter().chain(first(raw, &["function_call"]));
-    invalid.iter().chain(raw.filter(|_| is_only_copy)).map(Call::read).map(Part::Call).collect()
+    invalid.iter().chain(raw.filter(|_| is_only_copy)).map(CallPart::read).map(Part::Call).collect()
 }
 
 fn part(block: &Value) -> Vec<Part<'_>> {
     vec![match str_of(&block["type"]) {
-        "invalid_tool_call" => Part::Call(Call::read(block)),
+        "invalid_tool_call" => Part::Call(CallPart::read(block)),
         "server_tool_result" => {
             Part::Result(CallResult::read(block, &["tool_call_id"], &["output"]))
         }

@@ -120,13 +120,14 @@ fn speaker(role: &str) -> Result<Speaker, Malformed> {
 fn with_role(speaker: Speaker, message: &Value) -> Result<Turn<'_>, Malformed> {
     let fields = || message.as_object().into_iter().flatten();
     let filled = |key: &'static str| {
-        let found = fields().find(|(it, value)| *it == key && !value.is_null() && *value != "");
+        let found = fields().find(|(name, value)| *name == key && !value.is_null() && *value != "");
         found.map(|(_, value)| (key, value))
     };
     let content = CONTENT.into_iter().find_map(filled);
     let (mut content, mut value) = content.unwrap_or_else(|| ("content", &message["content"]));
     // Beside a list of parts, text repeats those of them that are text.
-    if let Some(parts) = filled("parts").filter(|it| value.is_string() && it.1[0].is_object()) {
+    if let Some(parts) = filled("parts").filter(|field| value.is_string() && field.1[0].is_object())
+    {
         (content, value) = parts;
     }
     let (mut parts, mut unread_fields) = match speaker {
@@ -140,7 +141,8 @@ fn with_role(speaker: Speaker, message: &Value) -> Result<Turn<'_>, Malformed> {
     if filled("tool_calls").is_some_and(|(_, calls)| is_raised(calls) && !calls.is_array()) {
         return Err(Malformed::Calls);
     }
-    for form in FORMS.iter().filter(|form| fields().any(|it| form.fields.contains(&&**it.0))) {
+    for form in FORMS.iter().filter(|form| fields().any(|field| form.fields.contains(&&**field.0)))
+    {
         add_unless_repeated(&mut parts, (form.beside_content)(message));
     }
     let is_known = |key: &str| FORMS.iter().any(|form| form.fields.contains(&key));
@@ -148,7 +150,8 @@ fn with_role(speaker: Speaker, message: &Value) -> Result<Turn<'_>, Malformed> {
         match value {
             Value::Object(facts) if GATHERED.contains(&key.as_str()) => {
                 let is_read = |fact: &str| fact == "usage" || is_known(key) && is_known(fact);
-                let unread = facts.iter().filter(|(fact, it)| !is_read(fact) && is_structure(it));
+                let unread =
+                    facts.iter().filter(|(fact, value)| !is_read(fact) && is_structure(value));
                 unread_fields.extend(unread.map(|(fact, _)| format!("{key}.{fact}")));
             }
             _ if key == content || !is_structure(value) || is_known(key) => {}
@@ -181,7 +184,7 @@ fn add_unless_repeated<'a>(parts: &mut Vec<Part<'a>>, mut more: Vec<Part<'a>>) {
         }
     }
     let known: HashSet<_> = parts.iter().filter_map(identity).collect();
-    more.retain(|part| identity(part).is_none_or(|it| !known.contains(&it)));
+    more.retain(|part| identity(part).is_none_or(|own| !known.contains(&own)));
     parts.extend(more);
 }
 

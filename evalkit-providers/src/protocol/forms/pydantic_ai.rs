@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::conversation::{Call, CallResult, Form, Part, Speaker, Turn, is_raised, word};
+use crate::conversation::{CallPart, CallResult, Form, Part, Speaker, Turn, is_raised, word};
 use crate::protocol::values::str_of;
 
 pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new(), part };
@@ -71,7 +71,7 @@ fn part(part: &Value) -> Vec<Part<'_>> {
         "file" => Part::Media("file"),
         "thinking" | "compaction" => Part::Internal,
         kind @ ("tool-call" | "builtin-tool-call") => {
-            let mut call = Call::read(part);
+            let mut call = CallPart::read(part);
             call.name = word(part, &["tool_name"]);
             call.is_vendors = kind == "builtin-tool-call";
             Part::Call(call)

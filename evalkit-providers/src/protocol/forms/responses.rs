@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::conversation::{Call, CallResult, Form, Part, is_raised};
+use crate::conversation::{CallPart, CallResult, Form, Part, is_raised};
 use crate::protocol::values::str_of;
 
 pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new(), part };
@@ -10,7 +10,7 @@ pub(super) const FORM: Form = Form { fields: &[], beside_content: |_| Vec::new()
 fn part(item: &Value) -> Vec<Part<'_>> {
     vec![match str_of(&item["type"]) {
         "input_text" | "output_text" => Part::Text(str_of(&item["text"])),
-        "function_call" | "custom_tool_call" => Part::Call(Call::read(item)),
+        "function_call" | "custom_tool_call" => Part::Call(CallPart::read(item)),
         kind if kind.ends_with("_call_output") => {
             Part::Result(CallResult::read(item, &["call_id", "id"], &["output"]))
         }
@@ -33,7 +33,7 @@ fn part(item: &Value) -> Vec<Part<'_>> {
 /// The vendor's own tools are named by their type. A call with a `call_id`, and a search for tools,
 /// is answered in a later item. Any other carries its outcome.
 fn built_in<'a>(tool: &str, item: &'a Value) -> Vec<Part<'a>> {
-    let mut call = Call::read(item);
+    let mut call = CallPart::read(item);
     if call.name.is_empty() {
         call.name = tool.to_owned();
     }

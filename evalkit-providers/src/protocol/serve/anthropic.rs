@@ -111,7 +111,9 @@ fn stream(_: &WireRequest, mut body: Value) -> String {
         };
         if let Some(Value::Array(citations)) = start.get_mut("citations") {
             deltas.extend(
-                citations.drain(..).map(|it| json!({"type": "citations_delta", "citation": it})),
+                citations
+                    .drain(..)
+                    .map(|citation| json!({"type": "citations_delta", "citation": citation})),
             );
         }
         for &field in texts {

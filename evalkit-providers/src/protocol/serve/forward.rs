@@ -6,7 +6,7 @@ use std::mem::discriminant;
 use serde_json::{Value, json};
 
 use super::fields::{Fields, in_camel_case};
-use super::history::{Between, Source, content_field, holds_free_text, one_or_many};
+use super::history::{Between, MessageSpan, content_field, holds_free_text, one_or_many};
 use super::tool_edits::ToolEdits;
 use super::{SettingPaths, WireRequest, system};
 use crate::conversation::Part;
@@ -203,7 +203,7 @@ fn kept(wire: &WireRequest, items: &[Value], edited: &[Message]) -> Vec<Kept> {
     }
     for (at, origin) in alignment.origins.iter().enumerate() {
         let Some(origin) = *origin else { continue };
-        let Source { items: range, block } = &sources.messages[origin];
+        let MessageSpan { items: range, block } = &sources.messages[origin];
         let (own, was, is) = (&items[range.clone()], alignment.read[origin], alignment.edited[at]);
         kept[at].own = match &is[0] {
             Message::User { text } => user(protocol, &own[0], (was != is).then_some(text)),

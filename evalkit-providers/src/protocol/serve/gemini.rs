@@ -47,8 +47,8 @@ const SCHEMA: &str = "generationConfig.responseSchema";
 const MEDIA_TYPE: &str = "generationConfig.responseMimeType";
 
 fn read_settings(fields: &mut Fields, settings: &mut Settings) {
-    let [mode, allowed] =
-        ["mode", "allowedFunctionNames"].map(|it| format!("toolConfig.functionCallingConfig.{it}"));
+    let [mode, allowed] = ["mode", "allowedFunctionNames"]
+        .map(|field| format!("toolConfig.functionCallingConfig.{field}"));
     let modes = [
         ("auto", ToolChoice::Auto),
         ("validated", ToolChoice::Auto),
@@ -63,12 +63,12 @@ fn read_settings(fields: &mut Fields, settings: &mut Settings) {
     }
     let off = fields.take_if(BUDGET, 0).then(|| "none".to_owned());
     settings.reasoning_effort =
-        off.or_else(|| fields.take(LEVEL).map(|it: String| it.to_lowercase()));
+        off.or_else(|| fields.take(LEVEL).map(|level: String| level.to_lowercase()));
     fields.take_if(MEDIA_TYPE, "text/plain");
     let any_json =
         fields.take_if(MEDIA_TYPE, "application/json").then(|| json!({"type": "object"}));
     let schema =
-        fields.take(JSON_SCHEMA).or_else(|| fields.take(SCHEMA).map(|it| json_schema(&it)));
+        fields.take(JSON_SCHEMA).or_else(|| fields.take(SCHEMA).map(|given| json_schema(&given)));
     settings.response_schema = schema.or(any_json);
     fields.take_if("generationConfig.candidateCount", 1);
     fields.take_if("generationConfig.responseModalities", json!(["TEXT"]));

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Refusal;
 use super::fields::kind_of;
 use super::remainder::Remainder;
 use super::system::{SystemText, SystemTexts};
+use super::{Refusal, WireRequest};
 use crate::conversation::{CallResult, Malformed, Part, Speaker, Unanswered, is_raised};
 use crate::protocol::arguments::read_call;
 use crate::protocol::forms::{read_any_message, read_content, read_image};
@@ -47,6 +47,23 @@ const BUILT_IN: [&str; 19] = [
 /// The item in which the model asks to call a tool of a hosted MCP server.
 const MCP_APPROVAL: &str = "mcp_approval_request";
 
+/// The types of item whose `id` only numbers them. In any other, it may be what the item refers to.
+const NUMBERED: [&str; 7] = [
+    "compaction",
+    "configuration_update",
+    "current_time_reminder",
+    "mcp_approval_request",
+    "mcp_approval_response",
+    "message",
+    "reasoning_deadline",
+];
+
+/// The most bytes of one text with no neutral form that each request of a recording spells out.
+const LONGEST_SPELT_OUT: usize = 64 << 10;
+
+/// A longer text without a space is a file's data.
+const LONGEST_WORD: usize = 500;
+
 /// The fields of an item that do not reach the model, and differ between runs.
 const BOOKKEEPING: [&str; 3] =
     ["cache_control", "id", "internal_chat_message_metadata_passthrough"];
@@ -55,7 +72,7 @@ const BOOKKEEPING: [&str; 3] =
 #[derive(Default, PartialEq)]
 pub(super) struct Sources {
     /// One for each message that is not an image.
-    pub(super) messages: Vec<Source>,
+    pub(super) messages: Vec<MessageSpan>,
     pub(super) system: SystemTexts,
     /// The items that are no message of the conversation: system messages, lists of tools and the like.
     pub(super) between: Vec<Between>,
@@ -75,7 +92,7 @@ pub(super) struct Between {
 }
 
 #[derive(PartialEq)]
-pub(super) struct Source {
+pub(super) struct MessageSpan {
     pub(super) items: Range<usize>,
     /// Which block of its item a result is, unless it is the whole item.
     pub(super) block: Option<usize>,
@@ -92,7 +109,9 @@ pub(super) struct History<'a> {
     /// The ids of the calls that the vendor ran, whose results are part of the model's turn.
     hosted_calls: HashSet<String>,
     remainder: &'a mut Remainder,
-    /// A running hash of all that has no neutral form.
+    /// All that has no neutral form, with its place.
+    other_items: Vec<Value>,
+    /// A running hash of the same, which is all that the recordings of version 2 have.
     unread: Option<u64>,
 }
 
@@ -140,6 +159,7 @@ impl<'a> History<'a> {
             has_hosted_shell: items(&body["tools"]).iter().any(is_hosted),
             hosted_calls: HashSet::new(),
             remainder,
+            other_items: Vec::new(),
             unread: None,
         };
         read.add_system(system.get("parts").unwrap_or(system), None);
@@ -154,7 +174,9 @@ impl<'a> History<'a> {
             read.add_item(at, item).map_err(invalid)?;
         }
         if let Some(hash) = read.unread {
-            read.remainder.rest.insert("other_content".into(), format!("{hash:016x}").into());
+            let (rest, items) = (&mut read.remainder.rest, std::mem::take(&mut read.other_items));
+            rest.insert(WireRequest::OTHER_ITEMS.into(), items.into());
+            rest.insert(WireRequest::OTHER_ITEMS_HASH.into(), format!("{hash:016x}").into());
         }
         Ok(read)
     }
@@ -372,7 +394,10 @@ impl<'a> History<'a> {
     fn add_block(&mut self, content: &mut Content, block: &Value) {
         if let Some(image) = read_image(block) {
             let details = [&block["detail"], &block["image_url"]["detail"]];
-            details.into_iter().filter(|it| *it != "auto").for_each(|detail| self.note(detail));
+            details
+                .into_iter()
+                .filter(|detail| *detail != "auto")
+                .for_each(|detail| self.note(detail));
             return content.images.push(image);
         }
         match read_content(block).as_deref() {
@@ -397,7 +422,7 @@ impl<'a> History<'a> {
 
     fn push(&mut self, message: Message, at: usize, block: Option<usize>) {
         self.messages.push(message);
-        self.sources.messages.push(Source { items: at..at + 1, block });
+        self.sources.messages.push(MessageSpan { items: at..at + 1, block });
     }
 
     /// Makes the request differ from one without `value`.
@@ -405,6 +430,8 @@ impl<'a> History<'a> {
         if value.is_null() {
             return;
         }
+        let is_numbered = NUMBERED.contains(&str_of(&value["type"]));
+        let id = value.get("id").filter(|_| !is_numbered).cloned();
         let mut value = value.clone();
         if let Some(fields) = value.as_object_mut() {
             fields.retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
@@ -412,11 +439,33 @@ impl<'a> History<'a> {
         value.sort_all_objects();
         let seed = self.unread.unwrap_or_default() ^ self.messages.len() as u64;
         self.unread = Some(xxh3_64_with_seed(value.to_string().as_bytes(), seed));
+
+        if let Some(id) = id {
+            value["id"] = id;
+        }
+        hash_the_data(&mut value);
+        self.other_items.push(json!({"after_message": self.messages.len(), "item": value}));
     }
 
     fn note_untranslatable(&mut self, value: &Value, name: String) {
         self.note(value);
         self.remainder.untranslatable.insert(name);
+    }
+}
+
+/// Puts a hash in place of each file in `value`, so that a recording stays small.
+fn hash_the_data(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            let longest = if text.contains(' ') { LONGEST_SPELT_OUT } else { LONGEST_WORD };
+            if text.len() > longest {
+                let hash = xxh3_64_with_seed(text.as_bytes(), 0);
+                *text = format!("{}{hash:016x}", WireRequest::HASHED_DATA);
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(hash_the_data),
+        Value::Object(fields) => fields.values_mut().for_each(hash_the_data),
+        _ => {}
     }
 }
 

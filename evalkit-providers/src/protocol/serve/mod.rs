@@ -16,7 +16,7 @@
 //! | A hint: the service tier, verbosity, caching, truncation and context management, a seed, the details of thinking, Gemini's safety settings, Ollama's `num_ctx` and hardware options | Dropped where the provider has no place for it |
 //! | A constraint that the server cannot enforce, or a setting that it refuses | A concession, which the user is told of: see `translation` |
 //! | Any other field that is set, such as `top_k` or a penalty other than 0; a vendor's own tool; a file or audio | Refused by name, as a `provider` fault |
-//! | `stop` to Responses; one call at most to Ollama or Gemini; an image's URL to Ollama; a later system message to Gemini | The same |
+//! | `stop` to Responses; an image's URL to Ollama; a later system message to Gemini | The same |
 //! | Embeddings, token counts and compactions | Never translated. They need a provider of the agent's protocol, though Ollama also takes OpenAI's embeddings. |
 
 mod anthropic;

@@ -57,8 +57,9 @@ fn reply(reply: &Reply) -> Value {
         reply.native.clone(),
         json!({"role": "assistant", "content": reply.response.text}),
     ]);
-    let mut entries =
-        Vec::from_iter(items(&message["tool_calls"]).iter().filter(|it| it.is_object()).cloned());
+    let mut entries = Vec::from_iter(
+        items(&message["tool_calls"]).iter().filter(|call| call.is_object()).cloned(),
+    );
     reply.follow_calls(&mut entries, |entry, call| {
         entry["id"] = call.id().into();
         entry["function"] = json!({"name": call.name(), "arguments": arguments_object(call)});

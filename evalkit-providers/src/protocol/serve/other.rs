@@ -50,7 +50,7 @@ impl WireRequest {
             (0..own_segments).for_each(|_| _ = path.pop());
             let model = model.trim_start_matches("models/");
             path.extend(version)
-                .extend(self.route.path.split('/').map(|it| it.replace(MODEL, model)));
+                .extend(self.route.path.split('/').map(|segment| segment.replace(MODEL, model)));
         }
         if let Some(query) = &self.query {
             let both = Vec::from_iter(url.query().into_iter().chain([query.as_str()]));
@@ -157,7 +157,7 @@ impl WireRequest {
 pub(super) fn write(wire: &WireRequest, response: &Response) -> HttpAnswer {
     let body =
         |response: &Response| Some(response.envelope.as_ref()?.of(wire.protocol)?.to_string());
-    let alone = || wire.answer_alone(wire.model()).map(|it| body(&it).unwrap_or_default());
+    let alone = || wire.answer_alone(wire.model()).map(|alone| body(&alone).unwrap_or_default());
     match body(response).map_or_else(alone, Ok) {
         Ok(body) => answer(200, JSON, body),
         Err(error) => Refusal::Invalid(error.to_string()).answer(wire.protocol),

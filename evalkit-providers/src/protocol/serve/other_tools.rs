@@ -21,11 +21,17 @@ pub struct OtherTools {
     pub has_remote_tools: bool,
     /// The vendor keeps tools that the agent is to run, as in a stored prompt.
     pub has_stored_tools: bool,
+    /// The families, such as `browser`, of the sets of tools that the vendor defines and the agent
+    /// runs. No request lists their members.
+    pub toolsets: Vec<String>,
     /// The agent has tools that it names only once the model has searched for them.
     pub has_unloaded_tools: bool,
 }
 
 impl OtherTools {
+    /// The description under which Anthropic's tool for waiting is listed. No model is sent it.
+    pub const WAIT: &str = "The vendor's tool that waits for a call that is still running.";
+
     /// `vendors` are the entries of `body` that `request` does not hold.
     pub(super) fn read(body: &Value, vendors: &[Value], request: &Request) -> Self {
         let mut other = Self {
@@ -48,15 +54,30 @@ impl OtherTools {
         *self == Self::default()
     }
 
+    /// Whether `name` may be one of the tools that the request offers and does not list.
+    pub fn may_have_unlisted(&self, name: &str) -> bool {
+        let is_a_member =
+            |toolset: &String| name.split_once('.').is_none_or(|(family, _)| family == toolset);
+        !name.is_empty() && (self.has_stored_tools || self.toolsets.iter().any(is_a_member))
+    }
+
     fn add_vendor_tool(&mut self, entry: &Value) {
         match &*snake_case(kind_of(entry)) {
             "mcp" if entry["allowed_tools"].is_array() => {
                 one_or_many(&entry["allowed_tools"]).iter().for_each(|name| self.add(str_of(name)));
             }
             "mcp" | "mcp_toolset" | "mcp_servers" => self.has_remote_tools = true,
-            // These stand for many functions, which no request lists.
-            kind if kind == "computer_use" || kind.contains("_toolset") => {
-                self.has_stored_tools = true;
+            // It stands for many functions, which no request lists.
+            "computer_use" => self.has_stored_tools = true,
+            kind if kind.contains("_toolset") => {
+                self.toolsets.extend(kind.split("_toolset").next().map(str::to_owned));
+            }
+            kind if kind.starts_with("wait_") => {
+                self.listed.push(ToolSpec::new(
+                    str_of(&entry["name"]),
+                    Self::WAIT,
+                    any_arguments(),
+                ));
             }
             kind => {
                 self.has_unloaded_tools |= kind == "tool_search" && entry["execution"] == "client";
@@ -80,9 +101,12 @@ impl OtherTools {
     }
 
     fn add(&mut self, name: &str) {
-        let any_arguments = json!({"type": "object", "additionalProperties": true});
-        self.listed.push(ToolSpec::new(name, "", any_arguments));
+        self.listed.push(ToolSpec::new(name, "", any_arguments()));
     }
+}
+
+fn any_arguments() -> Value {
+    json!({"type": "object", "additionalProperties": true})
 }
 
 /// The name in the calls of a tool that has only a type, which may carry a version.

@@ -39,7 +39,7 @@ impl<'a> Reply<'a> {
             stop => stop,
         };
         let [native, envelope] = [response.native.as_ref(), response.envelope.as_deref()]
-            .map(|it| it.and_then(|it| it.of(wire.protocol)).unwrap_or(&Value::Null));
+            .map(|native| native.and_then(|own| own.of(wire.protocol)).unwrap_or(&Value::Null));
         Self { wire, response, calls: calls.collect(), stop, native, envelope, number }
     }
 
@@ -64,8 +64,9 @@ impl<'a> Reply<'a> {
             return;
         }
         let protocol = self.wire.protocol;
-        let at =
-            blocks.iter().position(|it| text_in(it).is_some() || protocol.call_in(it).is_some());
+        let at = blocks
+            .iter()
+            .position(|block| text_in(block).is_some() || protocol.call_in(block).is_some());
         blocks.retain(|block| text_in(block).is_none());
         if !self.response.text.is_empty() {
             blocks.insert(at.unwrap_or(blocks.len()), text);
@@ -91,13 +92,14 @@ impl<'a> Reply<'a> {
         let (mut written, mut is_kept) = (Vec::new(), vec![false; blocks.len()]);
         for call in &self.calls {
             let find = |fits: &dyn Fn(&ToolCall) -> bool| {
-                own.iter().position(|it| it.as_ref().is_some_and(fits))
+                own.iter().position(|slot| slot.as_ref().is_some_and(fits))
             };
             // Not every server gives ids.
-            let at = find(&|it| it.id() == call.id() && it.name() == call.name())
-                .or_else(|| find(&|it| says_the_same(it, call)));
+            let at = find(&|native| native.id() == call.id() && native.name() == call.name())
+                .or_else(|| find(&|native| says_the_same(native, call)));
             let mut block = at.map_or_else(|| json!({}), |at| blocks[at].take());
-            if !at.and_then(|at| own[at].take()).is_some_and(|it| says_the_same(&it, call)) {
+            if !at.and_then(|at| own[at].take()).is_some_and(|native| says_the_same(&native, call))
+            {
                 write(&mut block, call);
                 self.wire.split_name(&mut block);
             }
@@ -135,8 +137,9 @@ pub(super) fn layered(layers: impl IntoIterator<Item = Value>) -> Value {
         match (base, top) {
             (_, Value::Null) => {}
             (Value::Object(base), Value::Object(top)) => {
-                top.into_iter()
-                    .for_each(|(name, it)| cover(base.entry(name).or_insert(Value::Null), it));
+                top.into_iter().for_each(|(name, field)| {
+                    cover(base.entry(name).or_insert(Value::Null), field)
+                });
             }
             (base, top) => *base = top,
         }

@@ -13,7 +13,7 @@ use super::remainder::Remainder;
 use super::route::{GEMINI_STREAM, MODEL, Purpose, Route};
 use super::state::State;
 use super::system::SystemTexts;
-use super::tools::Catalog;
+use super::tools::{Catalog, definition};
 use super::{Refusal, Server};
 use crate::conversation::{full_name, word};
 use crate::protocol::values::{items, str_of};
@@ -65,9 +65,15 @@ pub struct WireRequest {
 }
 
 impl WireRequest {
-    /// The parts of [`Self::rest`] that only look like an id or a date: a hash of the files and
-    /// other content with no neutral form, and the API's versions.
-    pub const EXACT: [&str; 2] = ["other_content", "headers"];
+    /// The field of [`Self::rest`] that lists the files, unknown items and other content with no
+    /// neutral form.
+    pub const OTHER_ITEMS: &str = "other_items";
+
+    /// The field that holds a hash of that content, by which older recordings are matched.
+    pub const OTHER_ITEMS_HASH: &str = "other_content";
+
+    /// How a hash begins that stands for a file's data among those items.
+    pub const HASHED_DATA: &str = "data#";
 
     /// The model that the agent named; may be empty.
     pub fn model(&self) -> &str {
@@ -82,6 +88,22 @@ impl WireRequest {
     /// The tools that it offers beside the neutral request's.
     pub fn other_tools(&self) -> &OtherTools {
         &self.other_tools
+    }
+
+    /// Whether its `tool_choice` names the tools that the model may call, and `tool` is not among
+    /// them. `request` is this one with its edits.
+    pub fn rules_out(&self, request: &Request, tool: &str) -> bool {
+        let choice = &self.body["tool_choice"];
+        let is_own = request.settings.tool_choice == self.read.settings.tool_choice;
+        if choice["type"] != "allowed_tools" || !is_own {
+            return false;
+        }
+        let mut allowed = items(&choice.get("allowed_tools").unwrap_or(choice)["tools"]).iter();
+        !allowed.any(|entry| {
+            // An entry may name the tool with or without its namespace, or the whole namespace.
+            let name = str_of(&definition(entry)["name"]);
+            name == tool || tool.split('.').any(|part| part == name)
+        })
     }
 
     /// Whether the request's message at this place is a result of a call that goes on running.
@@ -129,7 +151,7 @@ impl WireRequest {
             read_chat(protocol, &body, &mut remainder)?
         } else {
             let path = route.path.replace(MODEL, &model);
-            let query = query.as_ref().map(|it| format!("?{it}")).unwrap_or_default();
+            let query = query.as_ref().map(|query| format!("?{query}")).unwrap_or_default();
             remainder
                 .rest
                 .insert("route".into(), format!("{} /{path}{query}", route.method).into());
@@ -150,7 +172,7 @@ impl WireRequest {
         }
         rest.insert("protocol".into(), protocol.as_str().into());
         let mut rest =
-            Value::from_iter(rest.into_iter().map(|(name, it)| (name, json::storable(it))));
+            Value::from_iter(rest.into_iter().map(|(name, value)| (name, json::storable(value))));
         rest.sort_all_objects();
         let streams = match protocol {
             Protocol::Gemini => route.path == GEMINI_STREAM,
@@ -184,15 +206,10 @@ impl WireRequest {
         protocol: Protocol,
         request: &Request,
     ) -> Vec<String> {
-        let (settings, has_tools) = (&request.settings, !request.tools.is_empty());
-        let one_at_most = settings.parallel_tool_calls == Some(false);
-        let [own, other] = [self.protocol, protocol].map(|protocol| &protocol.server().paths);
-        let asked = [
-            (!settings.stop.is_empty(), own.stop, other.stop),
-            (has_tools && one_at_most, own.parallel_tool_calls, other.parallel_tool_calls),
-        ];
-        let lost = asked.into_iter().filter(|(is_asked, _, other)| *is_asked && other.is_empty());
-        let lost = lost.filter_map(|(_, own, _)| Some(format!("`{}`", own.first()?)));
+        let lacks_stop =
+            !request.settings.stop.is_empty() && protocol.server().paths.stop.is_empty();
+        let stop = self.protocol.server().paths.stop.first().filter(|_| lacks_stop);
+        let lost = stop.map(|path| format!("`{path}`"));
         let system = self.later_system_message().filter(|_| protocol == Protocol::Gemini);
         self.untranslatable.iter().cloned().chain(lost).chain(system).collect()
     }
@@ -287,7 +304,8 @@ fn take_credentials(value: &mut Value, taken: &mut Vec<(String, Value)>) {
 fn headers(all: &HeaderMap) -> HeaderMap {
     let mut headers = HeaderMap::new();
     for name in HEADERS {
-        let values: Vec<_> = all.get_all(name).iter().filter_map(|it| it.to_str().ok()).collect();
+        let values: Vec<_> =
+            all.get_all(name).iter().filter_map(|value| value.to_str().ok()).collect();
         if let Ok(joined) = HeaderValue::try_from(values.join(","))
             && !joined.is_empty()
         {
@@ -360,7 +378,7 @@ fn names_set(server: &Server, fields: &Fields) -> Vec<String> {
         value.as_f64() != Some(0.0) && ![json!(false), json!(""), json!([])].contains(value)
     };
     let is_group = |name: &str| {
-        server.hints.iter().any(|it| it.split_once('.').is_some_and(|it| it.0 == name))
+        server.hints.iter().any(|hint| hint.split_once('.').is_some_and(|parts| parts.0 == name))
     };
     let mut names = Vec::new();
     for (name, value) in &fields.0 {

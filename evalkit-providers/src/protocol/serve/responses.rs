@@ -62,7 +62,7 @@ fn read_settings(fields: &mut Fields, settings: &mut Settings) {
 fn reply(reply: &Reply) -> Value {
     let (text, request) = (&reply.response.text, &reply.wire.body);
     let mut output =
-        Vec::from_iter(items(reply.native).iter().filter(|it| it.is_object()).cloned());
+        Vec::from_iter(items(reply.native).iter().filter(|item| item.is_object()).cloned());
     for message in output.iter_mut().filter(|item| item["type"] == "message") {
         message["role"] = "assistant".into();
         if let Value::String(text) = &message["content"] {
@@ -87,7 +87,7 @@ fn reply(reply: &Reply) -> Value {
         Stop::Length => Some(
             reply.envelope["incomplete_details"]["reason"]
                 .as_str()
-                .filter(|it| *it != "content_filter")
+                .filter(|reason| *reason != "content_filter")
                 .unwrap_or("max_output_tokens"),
         ),
         Stop::Filtered => Some("content_filter"),

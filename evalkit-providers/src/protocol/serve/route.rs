@@ -99,7 +99,8 @@ impl Route {
                     asked.strip_suffix(path)?.strip_suffix(before).map(|_| None)?
                 }
             };
-            let model = model.map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned());
+            let model =
+                model.map(|encoded| percent_decode_str(encoded).decode_utf8_lossy().into_owned());
             let api = match path {
                 INTERACTIONS => Api::Interactions(InteractionRequest::default()),
                 _ => Api::Plain,

@@ -149,7 +149,8 @@ impl State {
         else {
             return;
         };
-        let calls = protocol.blocks(&native.turn).iter().filter_map(|it| protocol.call_in(it));
+        let calls =
+            protocol.blocks(&native.turn).iter().filter_map(|block| protocol.call_in(block));
         // A turn that the agent saw only part of is not the one that it sends back.
         if calls.count() == reply.calls.len() {
             let keys = keys(reply.wire.read.messages.len(), &reply.response.text, &reply.calls);
@@ -185,7 +186,7 @@ fn input_items(body: &Value) -> Vec<Value> {
 fn keys(at: usize, text: &str, calls: &[ToolCall]) -> impl Iterator<Item = u64> + use<> {
     let ids: String = calls.iter().map(ToolCall::id).collect();
     let mut said =
-        json!([text.trim(), Vec::from_iter(calls.iter().map(|it| it.clone().with_id("")))]);
+        json!([text.trim(), Vec::from_iter(calls.iter().map(|call| call.clone().with_id("")))]);
     said.sort_all_objects();
     let by_ids = (!ids.is_empty()).then(|| [format!("{at} {ids} {said}"), format!("{ids} {said}")]);
     by_ids.into_iter().flatten().chain([format!("{at} {said}")]).map(|key| xxh3_64(key.as_bytes()))

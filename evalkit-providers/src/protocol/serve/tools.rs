@@ -299,7 +299,7 @@ pub(super) fn json_schema(schema: &Value) -> Value {
             }
             ("type", Value::String(kind)) => kind.to_lowercase().into(),
             ("properties", Value::Object(all)) => {
-                all.iter().map(|(name, it)| (name, json_schema(it))).collect()
+                all.iter().map(|(name, property)| (name, json_schema(property))).collect()
             }
             ("anyOf", Value::Array(all)) => all.iter().map(json_schema).collect(),
             ("items" | "additionalProperties", inner) => json_schema(inner),

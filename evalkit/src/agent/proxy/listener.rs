@@ -124,7 +124,7 @@ async fn answer(request: hyper::Request<Incoming>) -> HttpAnswer {
     // other methods to find out what a server offers.
     if let Some(Refused(why)) = answer.extensions().get().filter(|_| head.method == Method::POST) {
         let problem = Problem::new(format!("a request of the agent's was refused: {why}"))
-            .hint("no model saw it; have the agent leave it out, or send it in another form");
+            .hint("have the agent leave that out, or use another of its vendor's APIs");
         cx.note_fault(Fault::Setup, problem.to_string());
     }
     answer

@@ -205,7 +205,8 @@ impl TrialProxy {
     pub(crate) fn sent_some_of(&self, text: &str, other: &str) -> bool {
         let traffic = lock(&self.0.traffic);
         let other = Some(other).filter(|other| !text.contains(other));
-        let without_other = |sent: &str| other.map_or(sent.to_owned(), |it| sent.replace(it, "\n"));
+        let without_other =
+            |sent: &str| other.map_or(sent.to_owned(), |other| sent.replace(other, "\n"));
         let sent = Vec::from_iter(traffic.sent_texts().map(without_other));
         crate::support::quoting::draws_on(&Vec::from_iter(sent.iter().map(String::as_str)), text)
     }

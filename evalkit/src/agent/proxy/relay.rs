@@ -134,11 +134,11 @@ async fn relay(
         let withholds = proxied.withholds_calls.load(Ordering::Relaxed);
         let calls = Router { cx, request, varied, answer, withholds }.route_all(&response).await?;
         // There are only so many earlier results, so a turn that uses one cannot go on for ever.
-        let is_recalled = calls.iter().any(|it| it.is_recalled);
+        let is_recalled = calls.iter().any(|routed| routed.is_recalled);
         turns += u32::from(!is_recalled);
         after = Some(answer).filter(|_| is_recalled && cx.stress().is_none());
 
-        let is_answered_here = |it: &Routed| matches!(it.route, Route::Proxy(_));
+        let is_answered_here = |routed: &Routed| matches!(routed.route, Route::Proxy(_));
         let goes_on = !calls.is_empty()
             && calls.iter().all(is_answered_here)
             && response.stop == Stop::ToolCalls;
@@ -150,20 +150,21 @@ async fn relay(
         let unseen = (has_unseen_turns || calls.iter().any(is_answered_here)).then(|| Unseen {
             before: sent.messages.split_off(history),
             turn: response.to_message(),
-            own_results: calls.iter().map(|it| it.own_result().cloned()).collect(),
+            own_results: calls.iter().map(|routed| routed.own_result().cloned()).collect(),
         });
         if let Some(turn) = &cx.turn {
             turn.note_draft(&response);
         }
-        let for_the_agent = calls.iter().filter(|it| matches!(it.route, Route::Agent));
+        let for_the_agent = calls.iter().filter(|routed| matches!(routed.route, Route::Agent));
         let outcome = Outcome {
             answer,
             said: match goes_on {
                 true => Said::Final(String::new(), Ending::TurnLimit),
                 false => said(&response, &calls),
             },
-            has_acted: has_unseen_turns || calls.iter().any(|it| it.kind == CallKind::Action),
-            handed_on: for_the_agent.map(|it| (it.call.clone(), it.step)).collect(),
+            has_acted: has_unseen_turns
+                || calls.iter().any(|routed| routed.kind == CallKind::Action),
+            handed_on: for_the_agent.map(|routed| (routed.call.clone(), routed.step)).collect(),
             unseen,
         };
         let shown = shown(response, &outcome, request, cx.call_rules());
@@ -229,14 +230,14 @@ impl Router<'_> {
                 };
                 if let Some(ToolExchange { result, is_error, .. }) = last {
                     let status = if is_error { ToolStatus::Error } else { cx.status_of(&result) };
-                    cx.recorder.update(routed.step, |step| step.settle(status, Some(result)));
+                    cx.recorder.update(routed.step, |step| step.set_result(status, Some(result)));
                 }
                 routed.is_recalled = is_first_use;
                 Route::Proxy(result.to_message(call))
             }
             Permission::Decline => {
                 cx.recorder.update(routed.step, |step| {
-                    step.settle(ToolStatus::NotRun, Some(NOT_RUN.into()));
+                    step.set_result(ToolStatus::NotRun, Some(NOT_RUN.into()));
                     step.note(|known| known.handling = Handling::Withheld);
                 });
                 Route::Proxy(Message::tool_result(call, Err(NOT_RUN.to_owned())))
@@ -306,9 +307,11 @@ fn take_turn_unseen(sent: &mut Request, response: &Response, calls: &[Routed], r
 }
 
 fn said(response: &Response, calls: &[Routed]) -> Said {
-    let handed_on = Vec::from_iter(calls.iter().filter(|it| matches!(it.route, Route::Agent)));
-    let answer = handed_on.iter().find(|it| it.kind == CallKind::Answer);
-    let text = answer.map_or_else(|| response.text.clone(), |it| arguments_as_text(&it.call));
+    let handed_on =
+        Vec::from_iter(calls.iter().filter(|routed| matches!(routed.route, Route::Agent)));
+    let answer = handed_on.iter().find(|routed| routed.kind == CallKind::Answer);
+    let text =
+        answer.map_or_else(|| response.text.clone(), |answer| arguments_as_text(&answer.call));
     match (response.stop, &handed_on[..]) {
         (Stop::End | Stop::ToolCalls, []) if calls.is_empty() => {
             Said::Final(text, Ending::Completed)

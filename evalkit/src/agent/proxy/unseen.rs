@@ -39,7 +39,8 @@ impl Unseen {
 
     /// Replaces the reply at `at`, and the agent's results after it.
     pub(super) fn restore(&self, messages: &mut Vec<Message>, at: usize) {
-        let is_result = |it: &&Message| matches!(it, Message::Tool { .. } | Message::Image { .. });
+        let is_result =
+            |message: &&Message| matches!(message, Message::Tool { .. } | Message::Image { .. });
         let end = at + 1 + messages[at + 1..].iter().take_while(is_result).count();
         // Each result with the images that belong to it.
         let theirs =
@@ -61,7 +62,7 @@ impl Unseen {
 /// Takes the result of `call` out of `results`, and gives it the id that the model chose.
 fn take_result(results: &mut Vec<Vec<Message>>, call: &ToolCall) -> Option<Vec<Message>> {
     let find = |is_it: &dyn Fn(&str, &str) -> bool| {
-        let fits = |it: &Message| matches!(it, Message::Tool { call_id, name, .. } if is_it(call_id, name));
+        let fits = |message: &Message| matches!(message, Message::Tool { call_id, name, .. } if is_it(call_id, name));
         results.iter().position(|result| fits(&result[0]))
     };
     let at = find(&|id, _| id == call.id()).or_else(|| find(&|_, name| name == call.name()))?;

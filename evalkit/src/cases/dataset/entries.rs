@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::format::{self, Source};
+use super::format::{self, DatasetSource};
 use super::ids::Ids;
 use super::{DatasetError, json, limits};
 use crate::support::{Cause, Problem};
@@ -25,7 +25,7 @@ pub(crate) struct Entry {
 pub(crate) struct Entries {
     path: PathBuf,
     /// `None` until the first row is asked for.
-    source: Option<Source>,
+    source: Option<DatasetSource>,
     ids: Ids,
     any_row: bool,
     ended: bool,

@@ -16,14 +16,14 @@ pub(crate) enum Foreign {
 impl Foreign {
     pub(crate) fn of(fields: &Map<String, Value>) -> Option<Self> {
         let has =
-            |names: &[&str]| fields.keys().any(|key| names.iter().any(|it| same_name(key, it)));
+            |names: &[&str]| fields.keys().any(|key| names.iter().any(|name| same_name(key, name)));
         let messages = fields.get("messages").and_then(Value::as_array);
         // One that ends with the user's turn is a row that lacks its expectation.
-        let answers = |all: &&Vec<Value>| all.iter().any(|it| it["role"] == "assistant");
+        let answers = |all: &&Vec<Value>| all.iter().any(|message| message["role"] == "assistant");
         let has_answer = messages
             .filter(answers)
             .and_then(|all| all.last())
-            .is_some_and(|it| it["role"] != "user");
+            .is_some_and(|last| last["role"] != "user");
         // The earlier eval sets of ADK list sessions, each with its turns under `data`.
         let turns = fields.get("data").and_then(Value::as_array);
         let is_session = fields.contains_key("name")

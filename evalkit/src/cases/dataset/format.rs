@@ -12,13 +12,13 @@ use super::yaml::YamlRows;
 use crate::support::Problem;
 use crate::support::text_file::Text;
 
-pub(super) enum Source {
+pub(super) enum DatasetSource {
     Json(JsonRows),
     Table(Table),
     Yaml(YamlRows),
 }
 
-impl Source {
+impl DatasetSource {
     /// The next row and the line on which it starts.
     pub(super) fn next_row(&mut self) -> Result<Option<(u64, Value)>, Problem> {
         match self {
@@ -33,7 +33,7 @@ impl Source {
     }
 }
 
-pub(super) fn open(path: &Path) -> Result<Source, Problem> {
+pub(super) fn open(path: &Path) -> Result<DatasetSource, Problem> {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut bytes = BufReader::new(File::open(path)?);
     refuse_containers(&extension, bytes.fill_buf()?)?;
@@ -42,12 +42,12 @@ pub(super) fn open(path: &Path) -> Result<Source, Problem> {
     let head = text.fill_buf()?;
     let looks_like_json = matches!(head.trim_ascii_start(), [b'{' | b'[', ..]);
     match &*extension {
-        "jsonl" | "ndjson" | "json" => JsonRows::new(text).map(Source::Json),
-        "csv" | "tsv" | "tab" => Table::new(text).map(Source::Table),
-        "yaml" | "yml" => YamlRows::new(&text.read_rest()?).map(Source::Yaml),
-        _ if looks_like_json => JsonRows::new(text).map(Source::Json),
+        "jsonl" | "ndjson" | "json" => JsonRows::new(text).map(DatasetSource::Json),
+        "csv" | "tsv" | "tab" => Table::new(text).map(DatasetSource::Table),
+        "yaml" | "yml" => YamlRows::new(&text.read_rest()?).map(DatasetSource::Yaml),
+        _ if looks_like_json => JsonRows::new(text).map(DatasetSource::Json),
         // What spreadsheets call their tab-separated export.
-        "txt" => Table::new(text).map(Source::Table),
+        "txt" => Table::new(text).map(DatasetSource::Table),
         _ => Err(Problem::new("the file's name does not tell its format").hint(FORMATS)),
     }
 }

@@ -35,7 +35,7 @@ impl JsonRows {
             None => (
                 Deserializer::from_str(&text)
                     .into_iter()
-                    .try_for_each(|it| it.map(|IgnoredAny| ())),
+                    .try_for_each(|item| item.map(|IgnoredAny| ())),
                 0,
             ),
         };

@@ -23,5 +23,5 @@ pub(crate) fn layout(text: &str) -> Option<Layout> {
     let mut from_header = head.iter().filter(|(number, _)| *number >= line);
     let record = from_header.find_map(|(number, text)| splitter.push(*number, text).ok()?)?;
     let fields = record.cells.iter().map(|heading| header::field_name(heading)).collect();
-    Some(Layout { delimiter: Some(delimiter).filter(|it| *it != NO_DELIMITER), line, fields })
+    Some(Layout { delimiter: Some(delimiter).filter(|byte| *byte != NO_DELIMITER), line, fields })
 }

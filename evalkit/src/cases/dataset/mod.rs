@@ -67,7 +67,7 @@ mod limits;
 mod reads;
 mod records;
 mod reply;
-mod row;
+pub(crate) mod row;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -82,15 +82,18 @@ pub(crate) use decode::decode;
 pub(crate) use deserializer::Tracked;
 pub(crate) use entries::{Entry, open};
 pub use error::DatasetError;
+#[cfg(feature = "cli")]
 pub(crate) use foreign::Foreign;
 #[cfg(feature = "cli")]
+pub(crate) use header::field_name;
+pub(crate) use header::same_name;
+#[cfg(feature = "cli")]
 pub(crate) use header::{HEAD_LINES, header_of_sheet};
-pub(crate) use header::{field_name, same_name};
 pub(crate) use ids::written as written_id;
 #[cfg(feature = "cli")]
 pub(crate) use layout::layout;
 pub(crate) use reads::Reads;
-pub use row::Row;
+pub(crate) use row::Row;
 pub(crate) use row::case_tools;
 
 /// Reads every row of a dataset.

@@ -13,7 +13,7 @@ pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> 
     let [contains, lacks, regex, asks] = FIELDS;
     let texts = |name| {
         json::filled(fields, name)
-            .map_or(Ok(Vec::new()), |it| texts(it, name == regex))
+            .map_or(Ok(Vec::new()), |value| texts(value, name == regex))
             .map_err(|why| why.within(name))
     };
     let mut all = Vec::from_iter(texts(contains)?.into_iter().map(Wording::Contains));
@@ -74,10 +74,11 @@ pub(super) fn taken_for(name: &str, value: &Value) -> Option<&'static str> {
     if matches!(name, "id" | "prompt" | "expected") {
         return None;
     }
-    let letters = |text: &str| text.replace(|it: char| !it.is_alphabetic(), "").to_lowercase();
+    let letters =
+        |text: &str| text.replace(|letter: char| !letter.is_alphabetic(), "").to_lowercase();
     let name = letters(name);
     let subject = name.strip_prefix("expected").or(name.strip_prefix("expect")).unwrap_or(&name);
-    let verb = ["reply", "response", "text"].iter().find_map(|it| subject.strip_prefix(it))?;
+    let verb = ["reply", "response", "text"].iter().find_map(|word| subject.strip_prefix(word))?;
     let [contains, lacks, regex, asks] = FIELDS;
     let meaning = |verb: &str| match verb.trim_end_matches('s') {
         "contain" | "include" | "mustcontain" => Some(contains),

@@ -115,7 +115,8 @@ impl Row {
 
     /// What decoding `fields` gives, without the walk through serde, where they need no converting.
     pub(crate) fn of_plain(fields: &Value) -> Option<Self> {
-        let fields = fields.as_object().filter(|it| it.get("id").is_none_or(Value::is_string))?;
+        let fields =
+            fields.as_object().filter(|fields| fields.get("id").is_none_or(Value::is_string))?;
         Self::read(fields.clone()).ok()
     }
 
@@ -239,7 +240,7 @@ pub(crate) fn case_tools(fields: &Value) -> CaseTools {
     let Some(fields) = fields.as_object() else { return CaseTools::default() };
     CaseTools {
         results: read_results(fields).unwrap_or_default(),
-        expected: read_expected(fields).ok().and_then(|it| expect::named_tools(&it)),
+        expected: read_expected(fields).ok().and_then(|expected| expect::named_tools(&expected)),
     }
 }
 

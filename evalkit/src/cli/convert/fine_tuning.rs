@@ -42,7 +42,9 @@ pub(super) fn convert(mut example: Fields, out: &mut Converted<'_>) -> Result<()
         ("reference", Some(reply).filter(|reply| !reply.is_empty()).into()),
     ];
     row.extend(
-        kept.into_iter().filter(|(_, it)| !it.is_null()).map(|(name, it)| (name.into(), it)),
+        kept.into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(name, value)| (name.into(), value)),
     );
     out.leave_out_rest(&example);
     out.add(row)

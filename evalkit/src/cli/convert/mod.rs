@@ -76,7 +76,8 @@ const NAMED: usize = 20;
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let mut out = Converted { console, line: 0, rows: 0, left_out: IndexMap::new() };
-    let is_workbook = args.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("xlsx"));
+    let is_workbook =
+        args.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xlsx"));
     let converted = match is_workbook {
         true => workbook::convert(&args.file, args.sheet.as_deref(), &mut out),
         false => convert_values(&args.file, &mut out),
@@ -115,6 +116,8 @@ fn convert_values(path: &Path, out: &mut Converted<'_>) -> Result<(), Problem> {
             Some(Foreign::FineTuning) => fine_tuning::convert(fields, out),
             Some(Foreign::Adk) => adk::convert(fields, out),
             Some(Foreign::DeepEval) => deepeval::convert(fields, out),
+            // A turn of ADK's first format is known by its calls, which one among them may lack.
+            None if has_format && fields.contains_key("query") => adk::convert(fields, out),
             None => out.skip("a case in no known format"),
         };
         converted.map_err(|why| why.at(line))
@@ -153,7 +156,7 @@ fn expected_call(name: Value, arguments: Value) -> Value {
                 json!({"$literal": fields})
             }
             Value::Object(fields) => {
-                fields.into_iter().map(|(key, it)| (key, literal(it))).collect()
+                fields.into_iter().map(|(key, field)| (key, literal(field))).collect()
             }
             Value::Array(items) => items.into_iter().map(literal).collect(),
             value => value,

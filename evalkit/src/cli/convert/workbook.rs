@@ -123,7 +123,7 @@ fn add_row(
         }
     }
     // A number among the prompts is one all the same.
-    if let Some(prompt) = row.get_mut("prompt").filter(|it| !it.is_string()) {
+    if let Some(prompt) = row.get_mut("prompt").filter(|prompt| !prompt.is_string()) {
         *prompt = prompt.to_string().into();
     }
     out.add(row)

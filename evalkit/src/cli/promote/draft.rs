@@ -25,7 +25,8 @@ impl Draft {
         let placed = trace.placed_steps();
         let main = placed.iter().enumerate().filter(|(_, placed)| placed.part == Part::Main);
         let (places, steps): (Vec<_>, Vec<_>) = main.map(|(at, placed)| (at, placed.step)).unzip();
-        let is_user = |at: &usize| steps[*at].as_message().is_some_and(|it| it.role == Role::User);
+        let is_user =
+            |at: &usize| steps[*at].as_message().is_some_and(|message| message.role == Role::User);
         let turns: Vec<_> = (0..steps.len()).filter(is_user).collect();
         let number = turn.map_or(turns.len(), NonZeroUsize::get);
         let Some(last) = number.checked_sub(1).and_then(|index| turns.get(index)) else {

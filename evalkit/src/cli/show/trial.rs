@@ -23,8 +23,10 @@ pub(super) fn in_brief(test: &str, trial: &UnparsedTrial, repeats: u32, style: S
     if let Some(reason) = trial.reason.as_ref().filter(|_| !trial.passed()) {
         out += &wrap(&excerpt(reason, BRIEF_REASON), "  ", "  ");
     }
-    let changes = trial.stress.iter().map(|it| format!("stress: {}", it.changes.join(", ")));
-    let found = trial.explanation.iter().map(|it| format!("it {}", explanation::sentence(it)));
+    let changes =
+        trial.stress.iter().map(|stress| format!("stress: {}", stress.changes.join(", ")));
+    let found =
+        trial.explanation.iter().map(|found| format!("it {}", explanation::sentence(found)));
     out.extend(changes.chain(found).map(|line| wrap(&line, "  ", "    ")));
     for (number, call) in (1..).zip(trial.call_scores.iter().flatten()) {
         if call.score < 1.0 {

@@ -81,9 +81,10 @@ impl Context {
     /// The tool behind `spec` in a varied request. `own` is the one that the request was made with.
     pub(crate) fn varied_tool(&self, spec: &ToolSpec, own: Option<&Tool>) -> Tool {
         let variant = self.trial.defaults.variant.as_ref().filter(|_| self.recorder.is_at_top());
-        let mut replaced = variant.and_then(|it| it.tools.as_ref()).into_iter().flatten();
+        let mut replaced = variant.and_then(|variant| variant.tools.as_ref()).into_iter().flatten();
         // A variant that only rewords a tool, as one read from a file does, leaves it its fake.
-        let replaced = replaced.find(|it| it.name() == spec.name() && it.fake.is_some()).or(own);
+        let replaced =
+            replaced.find(|tool| tool.name() == spec.name() && tool.fake.is_some()).or(own);
         match replaced.cloned().or_else(|| self.decoy(spec.name())) {
             Some(tool) => Tool { spec: spec.clone(), ..tool },
             None => spec.clone().into(),
@@ -96,7 +97,8 @@ impl Context {
 
     /// Whether `request`, made through this context, has no part in the main conversation.
     pub(crate) fn is_aside(&self, request: &Request) -> bool {
-        let has_results = request.messages.iter().any(|it| matches!(it, Message::Tool { .. }));
+        let has_results =
+            request.messages.iter().any(|message| matches!(message, Message::Tool { .. }));
         let has_tools_elsewhere = || {
             !self.trial.defaults.tools.is_empty()
                 || lock(&self.state::<Variation>().done).has_offered_tools
@@ -176,7 +178,7 @@ fn change(variant: &Variant, request: &mut Request) -> bool {
     overlay_the_rest(&mut request.settings, &variant.settings);
     let forces =
         matches!(variant.settings.tool_choice, Some(ToolChoice::Required | ToolChoice::Tool(_)));
-    let last = request.messages.iter().rfind(|it| !matches!(it, Message::Image { .. }));
+    let last = request.messages.iter().rfind(|message| !matches!(message, Message::Image { .. }));
     if forces && matches!(last, Some(Message::Tool { .. })) {
         request.settings.tool_choice = choice;
     }

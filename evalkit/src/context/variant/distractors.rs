@@ -26,7 +26,8 @@ const LONGEST_NAME: usize = 64;
 
 /// About one distractor for each of `real`, the `expected` ones first.
 pub(super) fn like(real: &[ToolSpec], expected: &[String], seed: &str) -> Vec<Tool> {
-    let mut models: Vec<_> = real.iter().map(|it| (stable_hash(&[seed, it.name()]), it)).collect();
+    let mut models: Vec<_> =
+        real.iter().map(|tool| (stable_hash(&[seed, tool.name()]), tool)).collect();
     models.sort_by_key(|(hash, tool)| (!expected.iter().any(|name| name == tool.name()), *hash));
     let wanted = real.len().clamp(FEWEST, MOST).min(MOST_TOOLS.saturating_sub(real.len()));
     let rounds = (0..FORMS.len()).flat_map(|round| models.iter().map(move |model| (round, model)));

@@ -8,7 +8,7 @@ mod typos;
 use std::fmt;
 use std::sync::Arc;
 
-use evalkit_providers::{Request, Settings, ToolChoice};
+use evalkit_providers::{Request, Settings};
 use serde_json::{Value, json};
 
 pub(crate) use apply::Variation;
@@ -16,6 +16,7 @@ pub(crate) use stress::{MARKER, PASSING_ERROR, StressKind};
 pub(crate) use typos::Slip;
 
 use super::Tool;
+use super::setters::settings_setters;
 
 type Edit = dyn Fn(&mut Request) + Send + Sync;
 
@@ -41,7 +42,8 @@ type Edit = dyn Fn(&mut Request) + Send + Sync;
 /// The temperature, `top_p`, the seed and the reasoning effort reach every request of the model under
 /// test, and a stress on tools reaches a sub-agent's too. All else leaves side conversations alone:
 /// those inside a tool, and those without tools once the trial has offered some. No variant changes
-/// the judge or the simulated user.
+/// the judge or the simulated user. A `tool_choice` never forces a call in answer to a tool's result,
+/// or no loop would end.
 #[derive(Clone)]
 #[must_use]
 pub struct Variant {
@@ -116,54 +118,7 @@ impl Variant {
         self
     }
 
-    /// Sets the sampling temperature.
-    pub fn temperature(mut self, temperature: impl Into<f64>) -> Self {
-        self.settings.temperature = Some(temperature.into());
-        self
-    }
-
-    /// Sets the share of probability that sampling draws from.
-    pub fn top_p(mut self, top_p: f64) -> Self {
-        self.settings.top_p = Some(top_p);
-        self
-    }
-
-    /// Limits the tokens that the model may write, reasoning included.
-    pub fn max_tokens(mut self, max_tokens: u32) -> Self {
-        self.settings.max_tokens = Some(max_tokens);
-        self
-    }
-
-    /// Seeds the sampler, where the protocol takes a seed.
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.settings.seed = Some(seed);
-        self
-    }
-
-    /// Says how hard the model should think, in the vendor's words, such as `low`.
-    pub fn reasoning_effort(mut self, effort: impl Into<String>) -> Self {
-        self.settings.reasoning_effort = Some(effort.into());
-        self
-    }
-
-    /// Says whether the model may, must or must not call a tool. It is never made to call one in
-    /// answer to a tool's result, or no loop would end.
-    pub fn tool_choice(mut self, choice: ToolChoice) -> Self {
-        self.settings.tool_choice = Some(choice);
-        self
-    }
-
-    /// Says whether one reply may hold several calls.
-    pub fn parallel_tool_calls(mut self, allowed: bool) -> Self {
-        self.settings.parallel_tool_calls = Some(allowed);
-        self
-    }
-
-    /// Asks for a reply whose text is JSON that fits `schema`.
-    pub fn response_schema(mut self, schema: Value) -> Self {
-        self.settings.response_schema = Some(schema);
-        self
-    }
+    settings_setters!(settings);
 
     /// This variant with `other`'s changes on top, under this one's name.
     pub(crate) fn and(&self, other: &Self) -> Self {

@@ -116,7 +116,8 @@ pub(super) fn add(request: &mut Request, protected: &Protected, seed: &str) -> V
 /// The words of `text` that may change, each with its offset.
 fn plain_words<'a>(text: &'a str, kept: &HashSet<String>) -> Vec<(usize, &'a str)> {
     let pieces: Vec<_> = text.split_inclusive(char::is_whitespace).collect();
-    let has_digit = |at: usize| pieces.get(at).is_some_and(|it| it.contains(char::is_numeric));
+    let has_digit =
+        |at: usize| pieces.get(at).is_some_and(|piece| piece.contains(char::is_numeric));
     let (mut words, mut offset, mut is_quoted, mut opens_sentence) = (Vec::new(), 0, false, true);
     for (at, piece) in pieces.iter().enumerate() {
         let token = piece.trim_end();

@@ -12,9 +12,9 @@ use crate::support::{Cause, Problem, declared_fields};
 
 /// The file's text. No message quotes a line of it, since a line may hold a key.
 #[derive(Clone, Copy)]
-pub(super) struct Source<'a>(pub(super) &'a str);
+pub(super) struct ConfigText<'a>(pub(super) &'a str);
 
-impl Source<'_> {
+impl ConfigText<'_> {
     pub(super) fn line(self, span: Range<usize>) -> u64 {
         1 + self.0.bytes().take(span.start).filter(|byte| *byte == b'\n').count() as u64
     }
@@ -38,7 +38,8 @@ impl Source<'_> {
         self,
         value: Option<&Spanned<DeValue>>,
     ) -> Result<(), Problem> {
-        let Some((word, value)) = value.and_then(|it| Some((it.get_ref().as_str()?, it))) else {
+        let Some((word, value)) = value.and_then(|value| Some((value.get_ref().as_str()?, value)))
+        else {
             return Ok(());
         };
         match T::deserialize(StrDeserializer::<Problem>::new(word)).map_err(|why| why.cause()) {

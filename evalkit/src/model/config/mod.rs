@@ -18,11 +18,11 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use self::explain::Source;
+use self::explain::ConfigText;
 use self::values::{
     BaseUrl, Count, ModelName, NonNegative, ProviderName, Share, TimeSpan, VariableName,
 };
-pub(crate) use self::values::{Price, parse_duration, split_model_name};
+pub(crate) use self::values::{Price, split_model_name};
 use super::recording::Masks;
 use crate::support::{Problem, text_file, workspace};
 use crate::trace::{CallSettings, SafeTools};
@@ -185,11 +185,13 @@ impl Sampling {
 
 /// Reads a table of settings, with the checks that `[settings]` has.
 pub(crate) fn read_settings(table: serde_json::Value) -> Result<Settings, Problem> {
-    Sampling::deserialize(table).map(|it| it.over(Settings::default())).map_err(Problem::new)
+    Sampling::deserialize(table)
+        .map(|sampling| sampling.over(Settings::default()))
+        .map_err(Problem::new)
 }
 
 impl File {
-    fn parse(source: Source) -> Result<Self, Problem> {
+    fn parse(source: ConfigText) -> Result<Self, Problem> {
         let table = DeTable::parse(source.0).map_err(|error| source.explain(&error))?;
         check_version(source, table.get_ref())?;
         check_names(source, table.get_ref())?;
@@ -197,7 +199,7 @@ impl File {
     }
 
     /// What `base` becomes with this file, which lies in `folder`, laid over it.
-    fn over(self, mut base: Config, source: Source, folder: &Path) -> Result<Config, Problem> {
+    fn over(self, mut base: Config, source: ConfigText, folder: &Path) -> Result<Config, Problem> {
         for (name, provider) in self.providers {
             let (line, name) = (source.line(name.span()), name.into_inner().0);
             let provider = provider.over(base.providers.shift_remove(&name).unwrap_or_default());
@@ -250,7 +252,8 @@ impl Config {
             let Some(top) = workspace::above(root) else { return Ok(Self::default()) };
             let mut config = Self::read(&top, &top.join(FILE_NAME), || Ok(Self::default()))?;
             // A member's tests run in the member's folder.
-            let commands = config.providers.values_mut().flat_map(|it| &mut it.api_key_command);
+            let commands =
+                config.providers.values_mut().flat_map(|provider| &mut provider.api_key_command);
             for program in commands.filter_map(|command| command.first_mut()) {
                 if program.contains(std::path::is_separator) {
                     *program = top.join(&program).to_string_lossy().into_owned();
@@ -272,9 +275,9 @@ impl Config {
             return inherited();
         }
         let text = text_file::read_to_string(&path).map_err(placed)?;
-        let file = File::parse(Source(&text)).map_err(placed)?;
+        let file = File::parse(ConfigText(&text)).map_err(placed)?;
         let base = if file.inherit == Some(false) { Self::default() } else { inherited()? };
-        file.over(base, Source(&text), folder).map_err(placed)
+        file.over(base, ConfigText(&text), folder).map_err(placed)
     }
 
     /// The price of `PROVIDER:NAME`.
@@ -303,22 +306,23 @@ impl Config {
     /// The variables that hold providers' keys and secret headers.
     pub(crate) fn secret_variables(&self) -> Vec<String> {
         let providers = self.providers.values();
-        let variables =
-            providers.flat_map(|it| it.api_key_env.iter().chain(it.headers_env.values()));
+        let variables = providers
+            .flat_map(|provider| provider.api_key_env.iter().chain(provider.headers_env.values()));
         variables.map(|name| name.0.clone()).collect()
     }
 
     #[cfg(test)]
     pub(crate) fn parse(text: &str, root: &Path) -> Result<Self, Problem> {
-        File::parse(Source(text))?.over(Self::default(), Source(text), root)
+        File::parse(ConfigText(text))?.over(Self::default(), ConfigText(text), root)
     }
 }
 
 /// Comes first, because a newer file is likely to hold keys that this release does not know.
-fn check_version(source: Source, file: &DeTable) -> Result<(), Problem> {
+fn check_version(source: ConfigText, file: &DeTable) -> Result<(), Problem> {
     let Some(written) = file.get("version") else { return Ok(()) };
     let number = written.get_ref().as_integer();
-    let version = number.and_then(|it| i64::from_str_radix(it.as_str(), it.radix()).ok());
+    let version =
+        number.and_then(|number| i64::from_str_radix(number.as_str(), number.radix()).ok());
     let what = match version {
         Some(VERSION) => return Ok(()),
         Some(other) => {
@@ -331,12 +335,12 @@ fn check_version(source: Source, file: &DeTable) -> Result<(), Problem> {
 }
 
 /// Comes before the values are read, since the parser's own refusal of a name gives no advice.
-fn check_names(source: Source, file: &DeTable) -> Result<(), Problem> {
+fn check_names(source: ConfigText, file: &DeTable) -> Result<(), Problem> {
     fn table<'a>(value: &'a Spanned<DeValue<'a>>) -> Option<&'a DeTable<'a>> {
         value.get_ref().as_table()
     }
     let section = |name: &str| file.get(name).and_then(table).into_iter();
-    let entries = |name: &str| section(name).flat_map(|it| it.values()).filter_map(table);
+    let entries = |name: &str| section(name).flat_map(|entries| entries.values()).filter_map(table);
     source.check_keys::<File>(file)?;
     section("settings").try_for_each(|settings| source.check_keys::<Sampling>(settings))?;
     entries("prices").try_for_each(|price| source.check_keys::<Price>(price))?;
@@ -370,7 +374,7 @@ fn check_provider(name: &str, provider: &ProviderConfig) -> Result<(), Problem> 
     models.try_for_each(|model| split_model_name(model).map(drop))
 }
 
-fn read_system(source: Source, root: &Path, path: &Spanned<String>) -> Result<String, Problem> {
+fn read_system(source: ConfigText, root: &Path, path: &Spanned<String>) -> Result<String, Problem> {
     let fail = |why: Problem| {
         let hint = format!("the path starts from the folder of {FILE_NAME}");
         let why = if root.join(path.get_ref()).exists() { why } else { why.hint(hint) };

@@ -5,6 +5,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
+use crate::support::time::parse_duration;
 
 const FULL: &str = r#"version = 1
 system_file = "system.txt"

@@ -4,44 +4,12 @@ use std::time::Duration;
 
 use evalkit_providers::{Endpoint, Protocol, Usage};
 use indexmap::IndexMap;
-use regex::Regex;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::support::Problem;
-use crate::support::time::{read_duration, show_duration};
-
-/// Longer than any run, and short enough to add to any clock.
-const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
-
-/// Reads `500ms`, `30s`, `1.5m`, `2 hours` or `1m30s`.
-pub(crate) fn parse_duration(text: &str) -> Result<Duration, Problem> {
-    match read_duration(text) {
-        Some(sum) if !sum.is_zero() && sum <= MAX_DURATION => Ok(sum),
-        Some(_) => {
-            Err(format!("the duration `{text}` must be more than zero and at most a year").into())
-        }
-        None => {
-            Err(format!("`{text}` is not a duration such as `500ms`, `30s`, `2m` or `1h`").into())
-        }
-    }
-}
-
-/// Reads a duration that only version 1 of the file allows, such as `.5m` or `1s 1.5m`. There the
-/// parts may come in any order, and each may have a fraction.
-fn sum_of_parts(text: &str) -> Option<Duration> {
-    let part = Regex::new(r"\s*([0-9.]+)\s*([a-z]+)\s*").expect("the pattern is fixed");
-    if read_duration(text).is_some() || text.is_empty() || !part.replace_all(text, "").is_empty() {
-        return None;
-    }
-    part.captures_iter(text).try_fold(Duration::ZERO, |sum, found| {
-        let (_, [count, unit]) = found.extract();
-        let unit = read_duration(&format!("1{unit}"))?;
-        let seconds = count.parse::<f64>().ok()? * unit.as_secs_f64();
-        sum.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
-    })
-}
+use crate::support::time::parse_stored_duration;
 
 /// The two parts of `PROVIDER:NAME`. The name may hold colons of its own, as Ollama's tags do.
 pub(crate) fn split_model_name(name: &str) -> Result<(&str, &str), Problem> {
@@ -96,7 +64,7 @@ checked!(
     TimeSpan(Duration) from Value,
     |value| {
         let text = value.as_str().ok_or("expected a duration in quotes, such as \"30s\"")?;
-        parse_duration(&sum_of_parts(text).map_or(text.to_owned(), show_duration))
+        parse_stored_duration(text)
     }
 );
 checked!(

@@ -21,7 +21,8 @@ fn hint(message: &str, request: &Request) -> Option<String> {
         own.any(|own| words.iter().any(|word| word.eq_ignore_ascii_case(own)))
     };
     let unions = ["oneOf", "anyOf", "allOf"];
-    let at_root = |tool: &&ToolSpec| unions.iter().any(|it| tool.parameters().get(it).is_some());
+    let at_root =
+        |tool: &&ToolSpec| unions.iter().any(|keyword| tool.parameters().get(keyword).is_some());
     if let Some(tool) = request.tools.iter().find(at_root).filter(|_| says(&unions)) {
         return Some(format!(
             "the schema of `{}` has `oneOf`, `anyOf` or `allOf` at its root; move that into a \
@@ -55,10 +56,11 @@ fn hint(message: &str, request: &Request) -> Option<String> {
         ),
     ];
     if let Some((name, ..)) = settings.iter().find(|(_, is_set, words)| *is_set && says(words)) {
-        return Some(format!(
-            "many models refuse `{name}`; leave it out of `[settings]` in {FILE_NAME}, and of the \
-             evaluation"
-        ));
+        let source = match request.wire {
+            Some(_) => "the agent's requests".to_owned(),
+            None => format!("`[settings]` in {FILE_NAME}, and of the evaluation"),
+        };
+        return Some(format!("many models refuse `{name}`; leave it out of {source}"));
     }
     (sent.max_tokens.is_some() && says(&["max_completion_tokens"])).then(|| {
         "if the server knows only the older name, give its provider \

@@ -55,7 +55,7 @@ impl Models {
             provider: match &own.api_key_command {
                 Some(command) => {
                     let at_vertex =
-                        own.base_url.as_ref().is_some_and(|it| it.0.contains("/publishers/"));
+                        own.base_url.as_ref().is_some_and(|url| url.0.contains("/publishers/"));
                     Arc::new(KeyFromCommand::new(command, endpoint, at_vertex).map_err(fail)?)
                 }
                 None => Arc::new(HttpProvider::new(endpoint).map_err(|e| fail(Problem::new(e)))?),

@@ -77,12 +77,15 @@ impl Comparable {
         let system = pair_texts(&self.system, &now.system, Author::Other, rewrite);
         let tools = pair_texts(&self.tools, &now.tools, Author::Other, rewrite);
         let settings = pair_texts(&self.settings, &now.settings, Author::Other, rewrite);
-        // These only look like an id or a date, so they are given nothing to pair with.
-        let mut open = now.rest.clone();
-        if let Some(fields) = open.as_object_mut() {
-            fields.retain(|name, _| !WireRequest::EXACT.contains(&name.as_str()));
+        let mut rest = pair_texts(&self.rest, &without_versions(&now.rest), Author::Other, rewrite);
+        // The other items are compared in one form only: spelt out, if the recording has them so.
+        let unused_form = match rest.get(WireRequest::OTHER_ITEMS) {
+            Some(_) => WireRequest::OTHER_ITEMS_HASH,
+            None => WireRequest::OTHER_ITEMS,
+        };
+        if let (Some(fields), Some(value)) = (rest.as_object_mut(), now.rest.get(unused_form)) {
+            fields.insert(unused_form.to_owned(), value.clone());
         }
-        let rest = pair_texts(&self.rest, &open, Author::Other, rewrite);
         let message = |(at, then): (usize, &Value)| {
             let author = if then["role"] == "assistant" { Author::Model } else { Author::Other };
             pair_texts(then, now.messages.get(at).unwrap_or(&Value::Null), author, rewrite)
@@ -128,10 +131,26 @@ pub(super) fn part_of((request, stored): (&Request, &StoredRequest), id: &str) -
     (text.is_some() || tool.is_some()).then(|| Part { text, tool, ..Part::default() })
 }
 
+/// `rest` without its versions and its hash. They only look like a date or an id, so no mask is
+/// given anything there to pair a recorded text with.
+fn without_versions(rest: &Value) -> Value {
+    let mut rest = rest.clone();
+    let Some(fields) = rest.as_object_mut() else { return rest };
+    fields.shift_remove("headers");
+    fields.shift_remove(WireRequest::OTHER_ITEMS_HASH);
+    let vendor_tools = fields.get_mut("vendor_tools").and_then(Value::as_array_mut);
+    for tool in vendor_tools.into_iter().flatten().filter_map(Value::as_object_mut) {
+        tool.shift_remove("type");
+    }
+    rest
+}
+
 fn pair_texts(then: &Value, now: &Value, author: Author, rewrite: &mut Rewrite<'_>) -> Value {
     match (then, now) {
-        // The hash of a picture looks like an id, and another hash is another picture.
-        (Value::String(then), Value::String(now)) if !then.starts_with("image#") => {
+        // The hash of a picture or a file looks like an id, and another hash is another file.
+        (Value::String(then), Value::String(now))
+            if !then.starts_with("image#") && !then.starts_with(WireRequest::HASHED_DATA) =>
+        {
             rewrite(then, now, author).into()
         }
         (Value::Array(items), _) => {

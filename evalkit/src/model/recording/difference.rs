@@ -1,6 +1,7 @@
 //! Says how a request differs from the one that was recorded.
 
 use evalkit_providers::ToolSpec;
+use evalkit_providers::serve::WireRequest;
 use serde_json::{Value, json};
 
 use super::comparable::Comparable;
@@ -28,6 +29,10 @@ fn changes(then: &Comparable, now: &Comparable) -> Vec<String> {
         changes.push(changed("the model", &json!(then.model), &json!(now.model)));
     }
     changes.extend(first_difference("", &rest(then), &rest(now)));
+    let hash = WireRequest::OTHER_ITEMS_HASH;
+    if changes.is_empty() && then.rest.get(hash) != now.rest.get(hash) {
+        changes.push("a file, or other content that is not plain text, changed".to_owned());
+    }
     changes
 }
 
@@ -64,6 +69,19 @@ fn rest(request: &Comparable) -> Value {
     let mut rest = request.rest.as_object().cloned().unwrap_or_default();
     if let Some(Value::Object(fields)) = rest.shift_remove("fields") {
         rest.extend(fields);
+    }
+    rest.shift_remove(WireRequest::OTHER_ITEMS_HASH);
+    if let Some(Value::Object(options)) = rest.shift_remove("tool_options") {
+        // An option's value is stored in its key, where a change would read as a removal.
+        let mut by_name = json!({});
+        for (key, tools) in options {
+            let (name, value) = key.split_once(": ").unwrap_or((&key, ""));
+            let value = serde_json::from_str::<Value>(value).unwrap_or_default();
+            let mut values = by_name[name].as_array().cloned().unwrap_or_default();
+            values.push(json!({"value": value, "tools": tools}));
+            by_name[name] = values.into();
+        }
+        rest.insert("tool_options".to_owned(), by_name);
     }
     Value::Object(rest)
 }

@@ -22,9 +22,17 @@ fn maskable(folder: &Path) -> Option<String> {
     folder.parent().and(folder.to_str()).map(str::to_owned)
 }
 
-/// The working folder, if `request` names it. `messages` are its own, without their images' data.
-pub(super) fn named_in(request: &Request, messages: &[Arc<Message>]) -> Option<String> {
+/// The working folder, if `request` names it. `messages` are those that it adds to an earlier
+/// request, and `earlier` is the folder that that one named.
+pub(super) fn named_in(
+    request: &Request,
+    messages: &[Arc<Message>],
+    earlier: Option<&str>,
+) -> Option<String> {
     let folder = WORKING_FOLDER.as_deref()?;
+    if earlier == Some(folder) {
+        return Some(folder.to_owned());
+    }
     let rest = request.wire.as_ref().map(|wire| wire.rest());
     let whole = serde_json::to_string(&(&request.system, &request.tools, messages, rest)).ok()?;
     // A tool's result is often JSON itself, and a path in it is then escaped twice.
@@ -44,6 +52,11 @@ impl Relocation {
     pub(super) fn between(from: Option<&str>, to: Option<&str>) -> Option<Self> {
         let (from, to) = from.zip(to).filter(|(from, to)| from != to)?;
         Some(Self { from: from.to_owned(), to: to.to_owned() })
+    }
+
+    /// From a recorded folder to this run's.
+    pub(super) fn here_from(recorded: &str) -> Option<Self> {
+        Self::between(Some(recorded), WORKING_FOLDER.as_deref())
     }
 
     /// From this run's folder to a recorded one.

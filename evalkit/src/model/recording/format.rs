@@ -36,7 +36,7 @@ pub(super) enum RecordingLine<'a> {
         #[serde(flatten)]
         trial: &'a TrialKey,
         #[serde(flatten)]
-        call: &'a Call<Piece>,
+        call: &'a RecordedCall<Piece>,
     },
     Tool {
         #[serde(flatten)]
@@ -61,7 +61,7 @@ pub(super) enum RecordingLine<'a> {
         #[serde(flatten)]
         trial: &'a TrialKey,
         now_ms: Option<i64>,
-        calls: Vec<Call<Piece>>,
+        calls: Vec<RecordedCall<Piece>>,
     },
     /// Only in a journal: the trial's call of this number there, from 1, is not to be kept.
     Forget {
@@ -126,9 +126,9 @@ pub(crate) struct Crash {
 
 impl Crash {
     /// What [`Crash::after`] holds for a trial that has had these answers, in any order.
-    pub(crate) fn mark_of(answered: &[Arc<Call>]) -> String {
+    pub(crate) fn mark_of(answered: &[Arc<RecordedCall>]) -> String {
         let own = answered.iter().filter(|call| call.purpose.is_agent() && !call.is_abandoned);
-        let shape = |call: &Arc<Call>| {
+        let shape = |call: &Arc<RecordedCall>| {
             let StoredRequest { system, messages, tools, .. } = &call.request;
             json!([system, messages.len(), distinct(tools)]).to_string()
         };
@@ -178,7 +178,7 @@ pub(super) struct Part {
 
 /// One request and its answer. `M` is a message in memory, and a [`Piece`] on disk.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Call<M = Arc<Message>> {
+pub(crate) struct RecordedCall<M = Arc<Message>> {
     #[serde(default, skip_serializing_if = "Purpose::is_agent")]
     pub(crate) purpose: Purpose,
     /// The judge or the simulated user that was asked. The header names the model under test.
@@ -207,13 +207,17 @@ pub(crate) struct Call<M = Arc<Message>> {
     pub(crate) branches: bool,
 }
 
-impl<M> Call<M> {
+impl<M> RecordedCall<M> {
     /// Whether `model`, a run's model for the call's purpose, is the one that was asked then.
     pub(crate) fn was_put_to(&self, model: Option<&str>) -> bool {
         self.model.as_deref().zip(model).is_none_or(|(then, now)| then == now)
     }
 
-    pub(super) fn with_messages<N>(&self, base: Option<usize>, messages: Vec<N>) -> Call<N> {
+    pub(super) fn with_messages<N>(
+        &self,
+        base: Option<usize>,
+        messages: Vec<N>,
+    ) -> RecordedCall<N> {
         let request = StoredRequest {
             server: self.request.server.clone(),
             model: self.request.model.clone(),
@@ -225,7 +229,7 @@ impl<M> Call<M> {
             rest: self.request.rest.clone(),
             folder: self.request.folder.clone(),
         };
-        Call {
+        RecordedCall {
             purpose: self.purpose,
             model: self.model.clone(),
             answered_by: self.answered_by.clone(),
@@ -272,7 +276,7 @@ pub(crate) struct StoredRequest<M = Arc<Message>> {
 #[derive(Clone, Default)]
 pub(crate) struct RecordedTrial {
     pub(crate) now_ms: Option<i64>,
-    pub(crate) calls: Vec<Arc<Call>>,
+    pub(crate) calls: Vec<Arc<RecordedCall>>,
     pub(crate) tools: Vec<ToolExchange>,
     pub(crate) crashes: Vec<Crash>,
 }
@@ -280,7 +284,7 @@ pub(crate) struct RecordedTrial {
 /// A tool's result that a recording holds, on a line of its own or in a request.
 pub(super) struct Known {
     /// The answer that asked for it and the call's place there, where a later request shows that.
-    pub(super) asked: Option<(Arc<Call>, usize)>,
+    pub(super) asked: Option<(Arc<RecordedCall>, usize)>,
     pub(super) tool: ToolExchange,
 }
 

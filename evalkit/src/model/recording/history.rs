@@ -11,7 +11,7 @@ use evalkit_providers::{Image, Message, Request};
 use serde::de::Error;
 use serde_json::value::RawValue;
 
-use super::format::{Call, Piece, StoredRequest, image_id, system_id, tool_id};
+use super::format::{Piece, RecordedCall, StoredRequest, image_id, system_id, tool_id};
 
 /// How many of the latest calls may serve as a base.
 const CANDIDATES: usize = 64;
@@ -21,15 +21,18 @@ const MOST_MESSAGES: usize = 1 << 20;
 
 impl StoredRequest {
     /// Shares what messages it can with the trial's `earlier` calls.
-    pub(crate) fn new(request: &Request, earlier: &[Arc<Call>]) -> Self {
+    pub(crate) fn new(request: &Request, earlier: &[Arc<RecordedCall>]) -> Self {
         let anonymous = request.wire.as_ref().map(|_| without_ids(&request.messages));
         let messages = anonymous.as_ref().unwrap_or(&request.messages);
-        let known = base_of(messages, earlier).map(|at| conversation(&earlier[at]));
-        let known = known.unwrap_or_default();
+        let base = base_of(messages, earlier).map(|at| &earlier[at]);
+        let known = base.map(|base| conversation(base)).unwrap_or_default();
         let pieces = split(messages, &known, |message| Arc::new(as_stored(message)));
         let messages = join(pieces, &known, usize::MAX).expect("the pieces were cut from these");
+        // The base's messages have been searched, and a long loop must not search them in each turn.
+        let searched = base.map_or(0, |base| common_start(&messages, &base.request.messages));
+        let in_the_base = base.and_then(|base| base.request.folder.as_deref());
         Self {
-            folder: super::folder::named_in(request, &messages),
+            folder: super::folder::named_in(request, &messages[searched..], in_the_base),
             server: None,
             model: None,
             rest: request.wire.as_ref().map(|wire| wire.rest().clone()),
@@ -43,7 +46,7 @@ impl StoredRequest {
 }
 
 /// The form in which `call` is written after `earlier`.
-pub(super) fn pack(call: &Call, earlier: &[Arc<Call>]) -> Call<Piece> {
+pub(super) fn pack(call: &RecordedCall, earlier: &[Arc<RecordedCall>]) -> RecordedCall<Piece> {
     let base = base_of(&call.request.messages, earlier);
     let known = base.map(|at| conversation(&earlier[at])).unwrap_or_default();
     let pieces = split(&call.request.messages, &known, Arc::clone);
@@ -52,8 +55,11 @@ pub(super) fn pack(call: &Call, earlier: &[Arc<Call>]) -> Call<Piece> {
 }
 
 /// Reads a call that was written after `earlier`.
-pub(super) fn unpack(line: &[u8], earlier: &[Arc<Call>]) -> serde_json::Result<Arc<Call>> {
-    let call: Call<&RawValue> = serde_json::from_slice(line)?;
+pub(super) fn unpack(
+    line: &[u8],
+    earlier: &[Arc<RecordedCall>],
+) -> serde_json::Result<Arc<RecordedCall>> {
+    let call: RecordedCall<&RawValue> = serde_json::from_slice(line)?;
     let base = call.request.base.and_then(|number| earlier.get(number.checked_sub(1)?));
     let known = base.map(|base| conversation(base)).unwrap_or_default();
     let piece = |json: &&RawValue| match json.get() {
@@ -69,7 +75,7 @@ pub(super) fn unpack(line: &[u8], earlier: &[Arc<Call>]) -> serde_json::Result<A
 }
 
 /// The latest call whose request `messages` continue, or else the one that begins most like them.
-fn base_of(messages: &[impl Borrow<Message>], earlier: &[Arc<Call>]) -> Option<usize> {
+fn base_of(messages: &[impl Borrow<Message>], earlier: &[Arc<RecordedCall>]) -> Option<usize> {
     let mut best = None;
     for (at, call) in earlier.iter().enumerate().rev().take(CANDIDATES) {
         let shared = common_start(messages, &call.request.messages);
@@ -81,7 +87,7 @@ fn base_of(messages: &[impl Borrow<Message>], earlier: &[Arc<Call>]) -> Option<u
     best.map(|(_, at)| at)
 }
 
-fn conversation(call: &Call) -> Vec<Arc<Message>> {
+fn conversation(call: &RecordedCall) -> Vec<Arc<Message>> {
     let (text, tool_calls) = (call.response.text.clone(), call.response.tool_calls.clone());
     let mut reply = vec![Message::Assistant { text, tool_calls, native: None }];
     if call.request.rest.is_some() {

@@ -11,6 +11,7 @@
 mod claim;
 mod comparable;
 mod difference;
+mod early_stop;
 mod error;
 mod extent;
 mod folder;
@@ -19,6 +20,7 @@ mod history;
 mod index;
 mod journal;
 mod layout;
+mod lookup;
 mod mask;
 mod merge;
 mod redacted;
@@ -34,13 +36,14 @@ pub(crate) mod tool_list;
 mod tools;
 mod trial;
 mod unchanged;
+mod writing;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub(crate) use claim::{Claim, Intent};
 pub(crate) use extent::Reach;
-pub(crate) use format::{Call, Crash, RecordedTrial, StoredRequest};
+pub(crate) use format::{Crash, RecordedCall, RecordedTrial, StoredRequest};
 pub(crate) use layout::{Listed, folder, listed};
 #[cfg(feature = "cli")]
 pub(crate) use layout::{RecordingFile, recordings};

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::format::{Call, StoredRequest, system_id, tool_id};
+use super::format::{RecordedCall, StoredRequest, system_id, tool_id};
 use super::mask::Masks;
 use super::trial::TrialCalls;
 use crate::support::secrets::Bindings;
@@ -32,7 +32,7 @@ impl TrialCalls {
         asked: (Purpose, Option<&str>),
         (request, stored): (&Request, &StoredRequest),
         masks: &Masks,
-    ) -> Result<Option<(Arc<Call>, Response)>, Problem> {
+    ) -> Result<Option<(Arc<RecordedCall>, Response)>, Problem> {
         if let Some((call, response)) = self.take(asked, (request, stored), masks)? {
             // A part's id is a hash of its real text, so it may match with a secret still in it.
             let has_secrets = call.request.parts().any(|id| self.has_secrets(id));
@@ -77,7 +77,11 @@ impl TrialCalls {
     }
 
     /// `None` unless `call` has a secret where this request has something else.
-    fn align(&self, call: &Call, (request, stored): (&Request, &StoredRequest)) -> Option<Aligned> {
+    fn align(
+        &self,
+        call: &RecordedCall,
+        (request, stored): (&Request, &StoredRequest),
+    ) -> Option<Aligned> {
         let then = &call.request;
         if then.messages.len() != stored.messages.len() {
             return None;

@@ -5,18 +5,32 @@ use evalkit_providers::{Response, ToolCall};
 use serde_json::json;
 
 use super::folder::Relocation;
-use super::format::{Call, StoredRequest};
+use super::format::{RecordedCall, StoredRequest};
 use super::mask::{Masks, Renaming};
 use super::trial::TrialCalls;
 use crate::context::{RealCall, ToolExchange};
 use crate::support::{Problem, distinct};
+use crate::trace::Purpose;
 
 impl TrialCalls {
     /// The answer of `call`, for a request that may be from another folder.
-    pub(crate) fn relocated(&self, call: &Call, now: &StoredRequest) -> Response {
+    pub(crate) fn relocated(&self, call: &RecordedCall, now: &StoredRequest) -> Response {
         let (then, now) = (call.request.folder.as_deref(), now.folder.as_deref());
         let renaming = Renaming::of_the_folder(then, now, self.words.shown_to(call.purpose));
         Masks::default().rename(&call.response, &renaming)
+    }
+
+    /// A recorded result as its tool would give it here. Otherwise the model would go on to hand the
+    /// old folder to a tool that does run.
+    pub(super) fn result_in_this_folder(&self, mut tool: ToolExchange) -> ToolExchange {
+        let calls = self.recorded_calls().iter();
+        for folder in distinct(calls.filter_map(|call| call.request.folder.as_deref())) {
+            let row = self.words.shown_to(Purpose::Agent);
+            let relocation =
+                Relocation::here_from(folder).filter(|moved| !moved.leaves_a_folder_of(row));
+            relocation.inspect(|relocation| relocation.apply(&mut tool.result));
+        }
+        tool
     }
 
     /// As [`Self::take_result`], even if the recorded call named another working folder.
@@ -40,4 +54,11 @@ impl TrialCalls {
         }
         Ok(None)
     }
+}
+
+/// This run's `result` as it would read in the request of `call`, if that is from another folder.
+pub(super) fn as_recorded(result: &str, call: &RecordedCall) -> Option<String> {
+    let mut result = json!(result);
+    Relocation::back_to(call.request.folder.as_deref())?.apply(&mut result);
+    result.as_str().map(str::to_owned)
 }

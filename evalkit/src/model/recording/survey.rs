@@ -101,7 +101,7 @@ impl Recording {
         self.survey.variants.get_or_init(|| {
             let folder = self.path.parent().and_then(Path::parent);
             let files = folder.into_iter().flat_map(layout::recordings);
-            distinct(files.filter(|it| it.test == self.test()).filter_map(|it| it.variant))
+            distinct(files.filter(|file| file.test == self.test()).filter_map(|file| file.variant))
         })
     }
 

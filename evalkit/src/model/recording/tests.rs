@@ -24,10 +24,10 @@ fn trial(recording: &Arc<Recording>, row: &str) -> TrialCalls {
     TrialCalls::new(Arc::clone(recording), Some(row), 0, false)
 }
 
-fn call(request: &Request, response: Response) -> Arc<Call> {
+fn call(request: &Request, response: Response) -> Arc<RecordedCall> {
     let (request, response) = (StoredRequest::new(request, &[]), Arc::new(response));
     let purpose = Purpose::Agent;
-    Arc::new(Call {
+    Arc::new(RecordedCall {
         purpose,
         model: None,
         answered_by: None,
@@ -52,7 +52,7 @@ fn save(recording: &Arc<Recording>, row: &str, request: Request, answer: &str) {
     }
 }
 
-fn calls(recording: &Recording, row: &str) -> Vec<Arc<Call>> {
+fn calls(recording: &Recording, row: &str) -> Vec<Arc<RecordedCall>> {
     lock(&recording.index)
         .trial(&format::TrialKey { row: Some(row.into()), repeat: 0 })
         .unwrap()
@@ -257,7 +257,9 @@ fn runs_wait_for_each_other_only_where_they_record_the_same_trials() {
         Claim::try_new(root.path(), &intent).unwrap()
     };
     let first = claim("a", "m", Some((1, 2))).unwrap();
-    assert!([None, Some((1, 2)), Some((2, 3))].iter().all(|it| claim("a", "m", *it).is_none()));
+    assert!(
+        [None, Some((1, 2)), Some((2, 3))].iter().all(|shard| claim("a", "m", *shard).is_none())
+    );
     assert!(claim("a", "m", Some((2, 2))).is_some());
     assert!(claim("b", "m", None).is_some() && claim("a", "n", None).is_some());
     drop(first);

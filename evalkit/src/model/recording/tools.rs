@@ -10,21 +10,20 @@ use evalkit_providers::{Message, Request, Stop, ToolCall};
 use serde_json::{Value, json};
 
 use super::comparable::Comparable;
-use super::format::{Call, Crash, Known, RecordedTrial, RecordingLine, StoredRequest};
+use super::format::{Crash, Known, RecordedCall, RecordedTrial, RecordingLine, StoredRequest};
 use super::mask::Masks;
+use super::relocated::as_recorded;
 use super::row_words::RowWords;
 use super::trial::TrialCalls;
 use crate::context::{Origin, RealCall, ToolExchange};
 use crate::support::Problem;
-
-const OTHER_CONTENT: &str = WireRequest::EXACT[0];
 
 impl TrialCalls {
     /// The result that the call at `place` in a replayed `answer` had. `call` is this run's form
     /// of it.
     pub(crate) fn take_result_of(
         &mut self,
-        answer: &Arc<Call>,
+        answer: &Arc<RecordedCall>,
         (place, call): (usize, &ToolCall),
     ) -> Result<Option<ToolExchange>, Problem> {
         let call = answer.response.tool_calls.get(place).unwrap_or(call);
@@ -40,7 +39,8 @@ impl TrialCalls {
         let at = (results.iter().position(is_its_own))
             .or_else(|| results.iter().position(|known| is_alike(known) && is_retold(known)))
             .or_else(|| results.iter().position(is_alike));
-        Ok(at.map(|at| results.remove(at).tool))
+        let tool = at.map(|at| results.remove(at).tool);
+        Ok(tool.map(|tool| self.result_in_this_folder(tool)))
     }
 
     /// The first result of any call with this name and these arguments that is still unused.
@@ -64,7 +64,8 @@ impl TrialCalls {
         let results = self.results()?;
         let has_a_line = |known: &Known| fits(known) && known.asked.is_none();
         let at = results.iter().position(has_a_line).or_else(|| results.iter().position(fits));
-        let tool = at.map(|at| results.remove(at).tool);
+        let tool =
+            at.map(|at| results.remove(at).tool).map(|tool| self.result_in_this_folder(tool));
         let (name, server) = (real.call.name().to_owned(), server.map(str::to_owned));
         Ok(tool.map(|tool| ToolExchange { name, server, ..tool }))
     }
@@ -74,7 +75,10 @@ impl TrialCalls {
         let unused = self.unused.clone();
         // The same result under another prompt says nothing of this call.
         let is_of_this_trial = |known: &Known| {
-            known.asked.as_ref().is_none_or(|(by, _)| !unused.iter().any(|it| Arc::ptr_eq(it, by)))
+            known
+                .asked
+                .as_ref()
+                .is_none_or(|(by, _)| !unused.iter().any(|call| Arc::ptr_eq(call, by)))
         };
         // A request of an earlier version does not say whether its result was a stand-in.
         let as_sent = tool.as_sent();
@@ -93,9 +97,9 @@ impl TrialCalls {
     /// and the agent had its own way to do that.
     pub(crate) fn take_sequel(
         &mut self,
-        answer: &Arc<Call>,
+        answer: &Arc<RecordedCall>,
         (request, stored): (&Request, &StoredRequest),
-    ) -> Option<Vec<Arc<Call>>> {
+    ) -> Option<Vec<Arc<RecordedCall>>> {
         let results = match request.messages.last() {
             // An agent that retells its turns can tell only of those that it saw.
             Some(Message::User { text }) if stored.system == answer.request.system => {
@@ -103,20 +107,29 @@ impl TrialCalls {
             }
             _ => Vec::from_iter(last_results(request.messages.iter()).map(|(.., text)| text)),
         };
-        let holds_them = |next: &Arc<Call>| match next.request.messages.last().map(Arc::as_ref) {
-            Some(Message::User { text })
-                if has_same_setup(answer, next) && !repeats(next, answer) =>
-            {
-                !results.is_empty() && results.iter().all(|result| text.contains(*result))
-            }
-            _ => {
-                let recorded = last_results(next.request.messages.iter().map(Arc::as_ref));
-                let recorded = Vec::from_iter(recorded.map(|(.., text)| text));
-                repeats(next, answer)
-                    && !results.is_empty()
-                    && results.iter().all(|result| recorded.contains(result))
-            }
+        let is_in = |result: &str, next: &RecordedCall, is_there: &dyn Fn(&str) -> bool| {
+            is_there(result) || as_recorded(result, next).is_some_and(|result| is_there(&result))
         };
+        let holds_them =
+            |next: &Arc<RecordedCall>| match next.request.messages.last().map(Arc::as_ref) {
+                Some(Message::User { text })
+                    if has_same_setup(answer, next) && !repeats(next, answer) =>
+                {
+                    !results.is_empty()
+                        && results
+                            .iter()
+                            .all(|result| is_in(result, next, &|result| text.contains(result)))
+                }
+                _ => {
+                    let recorded = last_results(next.request.messages.iter().map(Arc::as_ref));
+                    let recorded = Vec::from_iter(recorded.map(|(.., text)| text));
+                    repeats(next, answer)
+                        && !results.is_empty()
+                        && results
+                            .iter()
+                            .all(|result| is_in(result, next, &|result| recorded.contains(&result)))
+                }
+            };
         let later = self.calls_after(answer).iter();
         let later = later.filter(|next| self.is_unused(next) && is_chat(next));
         let sequel = Arc::clone(
@@ -130,11 +143,11 @@ impl TrialCalls {
 
     /// `call` and, while it is an overflow, the request that the agent at once made in its place.
     /// The agent cannot make that now, since it never saw the turn that it would have to shorten.
-    fn with_retries(&mut self, mut call: Arc<Call>) -> Vec<Arc<Call>> {
+    fn with_retries(&mut self, mut call: Arc<RecordedCall>) -> Vec<Arc<RecordedCall>> {
         let mut attempts = vec![Arc::clone(&call)];
         while call.overflow.is_some() {
             let next = self.calls_after(&call).iter().find(|next| next.purpose.is_agent());
-            let is_a_retry = |next: &&Arc<Call>| {
+            let is_a_retry = |next: &&Arc<RecordedCall>| {
                 self.is_unused(next)
                     && is_chat(next)
                     && !next.branches
@@ -149,9 +162,9 @@ impl TrialCalls {
     }
 
     /// Whether the conversation went on from `answer` with another system prompt or other tools.
-    pub(crate) fn hands_off_after(&self, answer: &Arc<Call>, masks: &Masks) -> bool {
+    pub(crate) fn hands_off_after(&self, answer: &Arc<RecordedCall>, masks: &Masks) -> bool {
         let Some(next) = sequel_among(answer, self.calls_after(answer)) else { return false };
-        let prompt = |call: &Call| {
+        let prompt = |call: &RecordedCall| {
             let text = call.request.system.as_ref().and_then(|id| self.recording.part(id)?.text);
             Comparable { system: json!(text), ..Comparable::default() }
         };
@@ -161,9 +174,9 @@ impl TrialCalls {
     }
 
     /// Whether a request that was made while the calls of `answer` ran has not been made again.
-    pub(crate) fn has_unused_inside(&self, answer: &Arc<Call>) -> bool {
+    pub(crate) fn has_unused_inside(&self, answer: &Arc<RecordedCall>) -> bool {
         let later = self.calls_after(answer);
-        let goes_on = |call: &Call| {
+        let goes_on = |call: &RecordedCall| {
             repeats(call, answer) || has_same_setup(answer, call) && !self.is_unused(call)
         };
         let mut inside = later.iter().take_while(|call| !goes_on(call) && !call.branches);
@@ -171,10 +184,10 @@ impl TrialCalls {
     }
 
     /// Whether the agent made a request after `answer` that it has not made again.
-    pub(crate) fn has_unused_after(&self, answer: &Arc<Call>) -> bool {
-        let all = self.recorded.as_ref().map_or(&[][..], |it| &it.calls);
+    pub(crate) fn has_unused_after(&self, answer: &Arc<RecordedCall>) -> bool {
+        let all = self.recorded_calls();
         // Before version 3, nothing marked what `--record` had added for another prompt or result.
-        let is_a_second_try = |call: &Call| {
+        let is_a_second_try = |call: &RecordedCall| {
             call.extra_body.is_none()
                 && all.iter().any(|used| {
                     !self.is_unused(used)
@@ -188,12 +201,16 @@ impl TrialCalls {
         own.any(|call| call.purpose.is_agent() && !call.is_abandoned && self.is_unused(call))
     }
 
-    /// Gives `request` the hash of content without a neutral form that its recorded twin has.
+    /// Gives `request` the content without a neutral form that its recorded twin has.
     pub(crate) fn lend_other_content(&self, request: &mut StoredRequest) {
-        let mut twins = self.unused.iter().filter(|call| call.request.messages == request.messages);
-        let recorded = twins.find_map(|call| call.request.rest.as_ref()?.get(OTHER_CONTENT));
-        if let Some((rest, recorded)) = request.rest.as_mut().zip(recorded) {
-            rest[OTHER_CONTENT] = recorded.clone();
+        let twins = self.unused.iter().filter(|call| call.request.messages == request.messages);
+        let mut rests = twins.filter_map(|call| call.request.rest.as_ref());
+        let recorded = rests.find(|rest| rest.get(WireRequest::OTHER_ITEMS_HASH).is_some());
+        let Some((rest, recorded)) = request.rest.as_mut().zip(recorded) else { return };
+        for field in [WireRequest::OTHER_ITEMS, WireRequest::OTHER_ITEMS_HASH] {
+            if let Some(content) = recorded.get(field) {
+                rest[field] = content.clone();
+            }
         }
     }
 
@@ -219,22 +236,12 @@ impl TrialCalls {
         }
         Ok(self.results.get_or_insert_default())
     }
-
-    fn calls_after(&self, answer: &Arc<Call>) -> &[Arc<Call>] {
-        let calls = self.recorded.as_ref().map_or(&[][..], |it| &it.calls);
-        let at = calls.iter().position(|call| Arc::ptr_eq(call, answer));
-        at.map_or(&[], |at| &calls[at + 1..])
-    }
-
-    fn is_unused(&self, call: &Call) -> bool {
-        self.unused.iter().any(|unused| std::ptr::eq(&**unused, call))
-    }
 }
 
 impl RecordedTrial {
     /// Adds a line's call. Version 2 wrote a server's result as a model's answer to a request whose
     /// one message is the call.
-    pub(super) fn add_call(&mut self, call: Arc<Call>) {
+    pub(super) fn add_call(&mut self, call: Arc<RecordedCall>) {
         let (Some(server), Some(Message::Assistant { tool_calls, .. })) =
             (&call.request.server, call.request.messages.first().map(Arc::as_ref))
         else {
@@ -258,8 +265,9 @@ impl RecordedTrial {
         let mut sent = self.results_in_requests();
         // The latest answers may still wait for a result that an earlier prompt's request holds too.
         let latest = &self.calls[self.calls.iter().rposition(|call| call.branches).unwrap_or(0)..];
-        let is_sent_for = |answer: &Arc<Call>| {
-            sent.iter().any(|it| it.asked.as_ref().is_some_and(|(by, _)| Arc::ptr_eq(by, answer)))
+        let is_sent_for = |answer: &Arc<RecordedCall>| {
+            sent.iter()
+                .any(|known| known.asked.as_ref().is_some_and(|(by, _)| Arc::ptr_eq(by, answer)))
         };
         let waiting = latest.iter().filter(|answer| !is_sent_for(answer));
         let mut waiting = Vec::from_iter(waiting.flat_map(|answer| &answer.response.tool_calls));
@@ -304,11 +312,11 @@ impl RecordedTrial {
                 let is_it = |echo: &&ToolCall| echo.name() == call.name();
                 let exact = echoes
                     .iter()
-                    .position(|it| is_it(it) && it.raw_arguments() == call.raw_arguments());
+                    .position(|echo| is_it(echo) && echo.raw_arguments() == call.raw_arguments());
                 let Some(echo) = exact.or_else(|| echoes.iter().position(is_it)) else { continue };
                 let echo = echoes.remove(echo);
                 if let Some((_, is_error, text)) =
-                    last_results(messages()).find(|it| it.0 == echo.id())
+                    last_results(messages()).find(|result| result.0 == echo.id())
                 {
                     let tool = ToolExchange::new(call, text.into(), is_error);
                     known.push(Known { asked: Some((Arc::clone(answer), place)), tool });
@@ -320,18 +328,21 @@ impl RecordedTrial {
 }
 
 /// The one of `later` that carries the results of the calls in `answer`.
-fn sequel_among<'a>(answer: &Call, later: &'a [Arc<Call>]) -> Option<&'a Arc<Call>> {
+fn sequel_among<'a>(
+    answer: &RecordedCall,
+    later: &'a [Arc<RecordedCall>],
+) -> Option<&'a Arc<RecordedCall>> {
     if answer.response.tool_calls.is_empty() || answer.is_abandoned {
         return None;
     }
     let own = later.iter().find(|next| has_same_setup(answer, next) && repeats(next, answer));
     // What `--record` added for another prompt does not go on from this.
-    let mut same_take = later.iter().take_while(|it| !it.branches);
+    let mut same_take = later.iter().take_while(|call| !call.branches);
     own.or_else(|| same_take.find(|next| repeats(next, answer)))
 }
 
 /// Whether the last turn of the model's in the request of `next` is `answer`.
-fn repeats(next: &Call, answer: &Call) -> bool {
+fn repeats(next: &RecordedCall, answer: &RecordedCall) -> bool {
     let (messages, calls) = (&next.request.messages, &answer.response.tool_calls);
     let echoes = Vec::from_iter(last_calls(messages.iter().map(Arc::as_ref)));
     let all = |agree: fn(&ToolCall, &ToolCall) -> bool| {
@@ -352,15 +363,15 @@ fn repeats(next: &Call, answer: &Call) -> bool {
 }
 
 /// A compaction holds a conversation too, and only its route tells it from a chat.
-fn is_chat(call: &Call) -> bool {
+fn is_chat(call: &RecordedCall) -> bool {
     call.request.rest.as_ref().is_none_or(|rest| rest.get("route").is_none())
 }
 
-fn has_same_setup(one: &Call, other: &Call) -> bool {
+fn has_same_setup(one: &RecordedCall, other: &RecordedCall) -> bool {
     one.request.system == other.request.system && has_same_tools(one, other)
 }
 
-fn has_same_tools(one: &Call, other: &Call) -> bool {
+fn has_same_tools(one: &RecordedCall, other: &RecordedCall) -> bool {
     let (one, other) = (&one.request.tools, &other.request.tools);
     one.len() == other.len() && one.iter().all(|tool| other.contains(tool))
 }

@@ -10,7 +10,7 @@ use evalkit_providers::{Message, Response, Unlisted};
 use serde_json::{Value, json};
 
 use super::comparable::{Comparable, FindPart};
-use super::format::{Call, RecordedTrial};
+use super::format::{RecordedCall, RecordedTrial};
 use super::mask::Masks;
 use super::row_words::TrialRow;
 
@@ -42,15 +42,15 @@ type SameIds<'a> = HashSet<(&'a str, &'a str)>;
 
 /// Whether a replay of `old` would ask for each of them, and get the answers of `new`.
 pub(super) fn replays_as(
-    old: &[Arc<Call>],
-    new: &[Arc<Call>],
+    old: &[Arc<RecordedCall>],
+    new: &[Arc<RecordedCall>],
     (masks, row): (&Masks, &TrialRow),
     part: &FindPart<'_>,
 ) -> bool {
     let (mut unused, mut ids) = (Vec::from_iter(old), SameIds::new());
     for call in new {
         let now = Comparable::of(&call.request, call.purpose, part);
-        let answer = |(at, old): (usize, &&Arc<Call>)| {
+        let answer = |(at, old): (usize, &&Arc<RecordedCall>)| {
             let is_alike = (old.purpose, &old.model) == (call.purpose, &call.model)
                 && old
                     .extra_body
@@ -86,7 +86,7 @@ pub(super) fn has_same_results(old: &RecordedTrial, new: &RecordedTrial) -> bool
     };
     new.tools
         .iter()
-        .all(|tool| old.tools.iter().any(|it| it.is_same(tool)) || was_read(&tool.text()))
+        .all(|tool| old.tools.iter().any(|earlier| earlier.is_same(tool)) || was_read(&tool.text()))
 }
 
 /// Only the ids that the model gave may differ. A replay would send any other as it is now.

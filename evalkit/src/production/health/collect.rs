@@ -109,7 +109,9 @@ impl Collector {
             );
             return Err(Problem::new(what).hint("add a run of trace evaluations with --run"));
         }
-        if trace.unknown_calls().is_some() && !self.warnings.iter().any(|it| it == UNKNOWN_CALLS) {
+        if trace.unknown_calls().is_some()
+            && !self.warnings.iter().any(|warning| warning == UNKNOWN_CALLS)
+        {
             self.warnings.push(UNKNOWN_CALLS.to_owned());
         }
         let day = import::day(trace);
@@ -133,7 +135,9 @@ impl Collector {
         for (layer, took) in seen.latency {
             cell(&mut self.latency, MAX_NAMES, layer, period).add(took);
         }
-        for (layer, cost) in seen.cost.into_iter().filter_map(|(it, cost)| Some((it, cost?))) {
+        for (layer, cost) in
+            seen.cost.into_iter().filter_map(|(spender, cost)| Some((spender, cost?)))
+        {
             cell(&mut self.cost, MAX_NAMES, layer, period).add(cost);
         }
         for tool in seen.tools {
@@ -188,13 +192,14 @@ impl Collector {
         let runs: Series<u64> = self.periods.values().map(|seen| seen.runs).enumerate().collect();
         let mut rates: Vec<_> = self.rates.into_iter().collect();
         rates.retain(|((kind, name), series)| {
-            let happened = |rate: &Rate| rate.estimate(*kind).is_some_and(|it| it.value > 0.0);
+            let happened =
+                |rate: &Rate| rate.estimate(*kind).is_some_and(|estimate| estimate.value > 0.0);
             let is_rare = [(Kind::BadCalls, DENIED), (Kind::Outcome, NO_ENDING)]
                 .contains(&(*kind, name.as_str()));
             !is_rare || series.values().any(happened)
         });
         rates.extend(
-            self.uses.into_iter().map(|(it, hits)| ((Kind::ToolUse, it), share(&hits, &runs))),
+            self.uses.into_iter().map(|(name, hits)| ((Kind::ToolUse, name), share(&hits, &runs))),
         );
         for (key, values) in self.outcomes {
             let rows = outcome_rates(&key, values, &runs).into_iter();
@@ -259,7 +264,7 @@ impl Collector {
 
 fn is_usual_outcome(key: &str, value: &Value) -> bool {
     value.is_boolean()
-        || key.rsplit(['.', '_']).next().is_some_and(|it| USUAL_OUTCOMES.contains(&it))
+        || key.rsplit(['.', '_']).next().is_some_and(|word| USUAL_OUTCOMES.contains(&word))
 }
 
 fn share(hits: &Series<u64>, runs: &Series<u64>) -> Series<Rate> {

@@ -45,7 +45,8 @@ impl Observed {
             let Some(tool) = step.as_tool() else { continue };
             seen.tool(tool, step.duration_ms);
             // Requests tell a dependency's failures better than the tool that made them.
-            let server = tool.server.as_ref().filter(|it| requests.iter().all(|r| r.to != **it));
+            let server =
+                tool.server.as_ref().filter(|server| requests.iter().all(|r| r.to != **server));
             if let (Some(server), true) = (server, ran(tool)) {
                 seen.count(Kind::DependencyErrors, server, tool.status == ToolStatus::Error);
                 seen.time(format!("dependency {server}"), step.duration_ms);
@@ -117,7 +118,7 @@ impl Observed {
         let offered = |call: &ToolCall| tools.iter().find(|tool| tool.name() == call.name());
         let invented = trace.tool_calls().into_iter().filter(|call| offered(call).is_none());
         invented.for_each(|_| self.count(Kind::BadCalls, "schema failures", true));
-        for ToolUse { call, .. } in trace.all_tool_uses().filter(|it| is_recorded(&it.call)) {
+        for ToolUse { call, .. } in trace.all_tool_uses().filter(|tool| is_recorded(&tool.call)) {
             let Some(tool) = offered(call) else { continue };
             let schema = Schema::of_tool(tool)?;
             let arguments = call.arguments().map(|arguments| Value::Object(arguments.clone()));
@@ -130,8 +131,10 @@ impl Observed {
     fn totals(&mut self, trace: &Trace) {
         let stated =
             |keys: &[&str]| keys.iter().find_map(|key| import::number(trace.attribute(key)?));
-        let ends =
-            trace.steps.iter().filter_map(|it| Some(it.start_ms? + it.duration_ms.unwrap_or(0.0)));
+        let ends = trace
+            .steps
+            .iter()
+            .filter_map(|step| Some(step.start_ms? + step.duration_ms.unwrap_or(0.0)));
         let took = stated(&["duration_ms", "latency_ms"]).or(ends.reduce(f64::max));
         self.time(WHOLE_RUN.to_owned(), took);
         let added: Option<f64> = self.cost.values().copied().sum();

@@ -44,8 +44,9 @@ impl Collector {
             let mut by_model = BTreeMap::<_, Figures>::new();
             for trial in run.trials::<IgnoredAny>(name) {
                 let trial = trial?;
-                let label =
-                    |key: &str, or: &str| trial.labels.get(key).map_or(or, |it| it).to_owned();
+                let label = |key: &str, or: &str| {
+                    trial.labels.get(key).map_or(or, |label| label).to_owned()
+                };
                 // High-risk picks would bias a rate, and repeats would swell its sample.
                 if label("sample", "") != Pick::HighRisk.as_str() && trial.repeat == 0 {
                     let period =
@@ -71,7 +72,7 @@ impl Collector {
         }
         for (metric, mut series) in figures.metrics {
             let capped =
-                test.gates.iter().any(|it| it.metric == metric && it.bound == Bound::AtMost);
+                test.gates.iter().any(|gate| gate.metric == metric && gate.bound == Bound::AtMost);
             for (period, count) in &figures.faults {
                 let worst = Rate::of_runs(if capped { *count } else { 0 }, *count);
                 let of_calls = &figures.faulted_calls[period][usize::from(capped)];

@@ -35,7 +35,7 @@ fn daily(days: i64, make: impl Fn(i64, i64) -> Trace) -> Panel {
 }
 
 fn cells(panel: &Panel, kind: Kind, name: &str) -> Vec<Cell> {
-    let signal = panel.signals.iter().find(|it| it.kind == kind && it.name == name);
+    let signal = panel.signals.iter().find(|signal| signal.kind == kind && signal.name == name);
     signal
         .unwrap_or_else(|| panic!("no {name} in {panel:?}"))
         .cells
@@ -64,7 +64,7 @@ fn a_lasting_fault_stays_marked_and_a_recovery_does_not() {
     let fails = |day, index| index < if (2..5).contains(&day) { 40 } else { 2 };
     let panel = daily(6, |day, index| run(day, json!({}), vec![call("pay", !fails(day, index))]));
     let marks: Vec<_> =
-        cells(&panel, Kind::ToolErrors, "pay").iter().map(|it| it.shifted).collect();
+        cells(&panel, Kind::ToolErrors, "pay").iter().map(|cell| cell.shifted).collect();
     assert_eq!(marks, [false, false, true, true, true, false]);
     let [shift] = &panel.shifts[..] else { panic!("{:?}", panel.shifts) };
     assert_eq!(
@@ -83,7 +83,10 @@ fn shifts_are_ranked_by_when_and_then_by_how_far() {
             vec![broken("late", 2, 100), broken("mild", 1, 30), broken("worst", 1, 60)],
         )
     });
-    assert_eq!(Vec::from_iter(shifted(&panel).iter().map(|it| it.1)), ["worst", "mild", "late"]);
+    assert_eq!(
+        Vec::from_iter(shifted(&panel).iter().map(|shift| shift.1)),
+        ["worst", "mild", "late"]
+    );
 }
 
 #[test]
@@ -129,7 +132,10 @@ fn cost_goes_to_the_layer_that_spent_it_and_an_unknown_one_is_not_zero() {
         [json!(0.25), Value::Null].map(|cost| run(0, json!({}), vec![model(cost), plan.clone()]));
     let panel = panel(options("day"), runs);
     let cost = |layer| {
-        cells(&panel, Kind::Cost, layer).iter().map(|it| (it.estimate.value, it.estimate.n)).next()
+        cells(&panel, Kind::Cost, layer)
+            .iter()
+            .map(|cell| (cell.estimate.value, cell.estimate.n))
+            .next()
     };
     assert_eq!(
         ["model", "tool plan", "whole run"].map(cost),
@@ -200,8 +206,8 @@ fn quiet_weeks_of_8000_runs_a_day_raise_an_alarm_at_most_one_time_in_twenty() {
 #[test]
 fn quiet_weeks_with_retries_and_long_tails_raise_an_alarm_at_most_one_time_in_twenty() {
     let mut random = Rng::with_seed(2);
-    let templates =
-        [vec![call("pay", true)], vec![call("pay", false); 5]].map(|it| run(0, json!({}), it));
+    let templates = [vec![call("pay", true)], vec![call("pay", false); 5]]
+        .map(|calls| run(0, json!({}), calls));
     let mut quiet_run = |index: i64| {
         let mut trace = templates[usize::from(random.f64() < 0.1)].clone();
         let long_tailed = (1.0 - random.f64()).powf(-0.6);
@@ -253,7 +259,8 @@ fn a_lasting_rise_is_named_with_its_tool_and_its_day() {
         let mut random = Rng::with_seed(3);
         let is_named = |_: &u32| {
             let panel = panel(options("day"), week(calls_a_day, later, &mut random));
-            let mut shifts = panel.shifts.iter().map(|it| (it.kind, &*it.name, &*it.period));
+            let mut shifts =
+                panel.shifts.iter().map(|shift| (shift.kind, &*shift.name, &*shift.period));
             shifts.any(|shift| shift == (Kind::ToolErrors, "pay", "1970-01-03"))
         };
         let named = (0..200).filter(is_named).count();
@@ -269,8 +276,10 @@ fn by_hour_finds_what_by_day_finds() {
         let week = week(30, 0.25, &mut random);
         let [daily, hourly] = ["day", "hour"].map(|by| panel(options(by), week.clone()));
         for shift in &daily.shifts {
-            let same =
-                hourly.shifts.iter().find(|it| (it.kind, &it.name) == (shift.kind, &shift.name));
+            let same = hourly
+                .shifts
+                .iter()
+                .find(|other| (other.kind, &other.name) == (shift.kind, &shift.name));
             assert!(same.is_some_and(|same| same.period.starts_with(&shift.period)), "{shift:?}");
             assert!(cells(&hourly, shift.kind, &shift.name).iter().any(|cell| cell.shifted));
             found += 1;
@@ -294,7 +303,7 @@ fn quiet_weeks_raise_an_alarm_at_most_one_time_in_twenty_by_day_or_by_hour() {
 fn a_day_that_narrowly_misses_is_marked_with_the_rest_of_its_fault() {
     let fails = |day, index| index < if day < 2 { 2 } else { 11 };
     let panel = daily(7, |day, index| run(day, json!({}), vec![call("pay", !fails(day, index))]));
-    let marks = cells(&panel, Kind::ToolErrors, "pay").into_iter().map(|it| it.shifted);
+    let marks = cells(&panel, Kind::ToolErrors, "pay").into_iter().map(|cell| cell.shifted);
     assert_eq!(Vec::from_iter(marks), [false, false, true, true, true, true, true]);
     assert_eq!((&*panel.shifts[0].period, panel.shifts[0].after.n), ("1970-01-03", 500));
 }
@@ -305,7 +314,7 @@ fn one_bad_day_is_not_taken_for_a_lasting_rise_or_fall() {
         let fails = |day, index| index < if day == bad { 60 } else { 2 };
         let panel =
             daily(7, |day, index| run(day, json!({}), vec![call("pay", !fails(day, index))]));
-        let marks = cells(&panel, Kind::ToolErrors, "pay").into_iter().map(|it| it.shifted);
+        let marks = cells(&panel, Kind::ToolErrors, "pay").into_iter().map(|cell| cell.shifted);
         assert!(marks.eq((0..7).map(|day| day == bad)), "{bad}");
         assert_eq!(panel.shifts[0].after.value, 0.6);
     }

@@ -8,23 +8,27 @@ use crate::support::Problem;
 type IsIn = fn(&Value) -> bool;
 
 const FORMATS: &[(&str, IsIn)] = &[
-    ("an ATIF trajectory", |it| {
-        it["schema_version"].as_str().is_some_and(|it| it.starts_with("ATIF"))
+    ("an ATIF trajectory", |log| {
+        log["schema_version"].as_str().is_some_and(|version| version.starts_with("ATIF"))
     }),
-    ("an OTLP export of logs", |it| it["resourceLogs"].is_array()),
-    ("an OTLP export of metrics", |it| it["resourceMetrics"].is_array()),
-    ("a Jaeger trace", |it| it["processes"].is_object() || it["data"][0]["processes"].is_object()),
-    ("a Zipkin span", |it| it["localEndpoint"].is_object()),
-    ("a LangSmith run", |it| it["run_type"].is_string() && it["inputs"].is_object()),
-    ("a Langfuse trace", |it| it["observations"].is_array() && it["htmlPath"].is_string()),
-    ("a Langfuse trace", |it| it["observations"][0]["traceId"].is_string()),
-    ("an MLflow trace", |it| it["info"].is_object() && it["data"]["spans"].is_array()),
-    ("a trace of OpenAI's Agents SDK", |it| {
-        it["object"] == "trace" || it["object"] == "trace.span"
+    ("an OTLP export of logs", |log| log["resourceLogs"].is_array()),
+    ("an OTLP export of metrics", |log| log["resourceMetrics"].is_array()),
+    ("a Jaeger trace", |log| {
+        log["processes"].is_object() || log["data"][0]["processes"].is_object()
     }),
-    ("an Inspect log", |it| it["eval"]["task"].is_string()),
-    ("a Claude Code session", |it| it.get("parentUuid").is_some() && it["sessionId"].is_string()),
-    ("an HTTP archive (HAR)", |it| it["log"]["entries"].is_array()),
+    ("a Zipkin span", |log| log["localEndpoint"].is_object()),
+    ("a LangSmith run", |log| log["run_type"].is_string() && log["inputs"].is_object()),
+    ("a Langfuse trace", |log| log["observations"].is_array() && log["htmlPath"].is_string()),
+    ("a Langfuse trace", |log| log["observations"][0]["traceId"].is_string()),
+    ("an MLflow trace", |log| log["info"].is_object() && log["data"]["spans"].is_array()),
+    ("a trace of OpenAI's Agents SDK", |log| {
+        log["object"] == "trace" || log["object"] == "trace.span"
+    }),
+    ("an Inspect log", |log| log["eval"]["task"].is_string()),
+    ("a Claude Code session", |log| {
+        log.get("parentUuid").is_some() && log["sessionId"].is_string()
+    }),
+    ("an HTTP archive (HAR)", |log| log["log"]["entries"].is_array()),
 ];
 
 pub(super) fn refuse(export: &Value) -> Result<(), Problem> {

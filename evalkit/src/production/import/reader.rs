@@ -267,7 +267,8 @@ impl Conversations {
             }
             _ => Err(format!("its spans are over the limit of {} MiB", EXPORT_BYTES >> 20).into()),
         };
-        let entry = trace.and_then(|trace| trace.map_or(Ok(None), |it| self.admit(it, key as u64)));
+        let entry =
+            trace.and_then(|trace| trace.map_or(Ok(None), |trace| self.admit(trace, key as u64)));
         Ok(entry.unwrap_or_else(|why| {
             Some(Entry::Skipped(self.skip(file, line, why.place(format_args!("trace {id}")))))
         }))

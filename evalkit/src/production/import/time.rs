@@ -73,8 +73,9 @@ fn with_zone_attached(text: &str) -> Option<String> {
     Some(format!("{clock}{}", offset.split_whitespace().next().unwrap_or("Z")))
 }
 
-/// Only one unit puts a count between the years 1973 and 5138.
+/// Only one unit puts a count between the years 1979 and 2286. A date that is written in digits
+/// alone, such as `202612010900`, falls outside them in every unit.
 fn from_count(count: f64) -> Option<i64> {
     let candidates = [count * 1e3, count, count / 1e3, count / 1e6];
-    candidates.into_iter().find(|ms| (1e11..1e14).contains(ms)).map(|ms| ms as i64)
+    candidates.into_iter().find(|ms| (3e11..1e13).contains(ms)).map(|ms| ms as i64)
 }

@@ -16,7 +16,8 @@ pub(crate) fn attribute<'a>(trace: &'a crate::trace::Trace, key: &str) -> Option
 
 /// Whether a conversation's attribute is true, as a boolean, a word or a number.
 pub(crate) fn is_set(trace: &crate::trace::Trace, key: &str) -> bool {
-    let is_true = |word: &str| ["true", "yes", "1"].iter().any(|it| it.eq_ignore_ascii_case(word));
+    let is_true =
+        |word: &str| ["true", "yes", "1"].iter().any(|yes| yes.eq_ignore_ascii_case(word));
     attribute(trace, key).is_some_and(|value| is_true(&value))
 }
 

@@ -1,6 +1,6 @@
 //! Vapi voice calls, as the call object or as an end-of-call report.
 
-use evalkit_providers::conversation::{self, Call, Malformed, first, is_raised, word};
+use evalkit_providers::conversation::{self, CallPart, Malformed, first, is_raised, word};
 use serde_json::{Map, Value};
 
 use super::time::{epoch_ms, first_readable};
@@ -102,7 +102,7 @@ fn steps(messages: &[Value], started_at_ms: Option<i64>) -> Result<Vec<Step>, Pr
             other => return Err(place(&format!("the role `{}` is unknown", excerpt(other, 40)))),
         }
         for call in message["toolCalls"].as_array().into_iter().flatten() {
-            let call = Some(Call::read(call)).filter(|call| !call.name.is_empty());
+            let call = Some(CallPart::read(call)).filter(|call| !call.name.is_empty());
             transcript.call(call.ok_or_else(|| place(&Malformed::NamelessCall.to_string()))?);
         }
         let end = since_start(&message["endTime"]);
@@ -118,7 +118,8 @@ fn answer(message: &Value) -> CallResult {
     let content = if is_raised(&message["error"]) { "error" } else { "result" };
     let result = conversation::CallResult::read(message, &["toolCallId"], &[content]);
     // This sentence is all that marks a tool server that gave no usable answer.
-    let unanswered = result.content.as_str().is_some_and(|it| it.starts_with("No result returned"));
+    let unanswered =
+        result.content.as_str().is_some_and(|text| text.starts_with("No result returned"));
     let status = logged::status(&result).filter(|_| !unanswered).unwrap_or(ToolStatus::Error);
     let content = logged::result(result.content.clone());
     CallResult { id: result.id, name: result.name, status, content }

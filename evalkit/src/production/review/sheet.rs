@@ -47,7 +47,7 @@ fn input(trace: &Trace) -> String {
     }
     let speaker = |role| if role == Role::User { "user" } else { "assistant" };
     let lines: Vec<_> =
-        said.iter().map(|it| format!("{}: {}", speaker(it.role), it.text)).collect();
+        said.iter().map(|message| format!("{}: {}", speaker(message.role), message.text)).collect();
     lines.join("\n")
 }
 

@@ -118,7 +118,8 @@ fn result(test: &TestSummary, model: &ModelSummary) -> String {
         _ => "gates not judged",
     };
     let unjudged = test.passed_for(model).then(|| Unjudged::of(test, std::slice::from_ref(model)));
-    let settled = verdict::settled(test).filter(|_| !model.is_open()).map(|it| format!(" ({it})"));
+    let settled =
+        verdict::settled(test).filter(|_| !model.is_open()).map(|note| format!(" ({note})"));
     word.to_owned() + &settled.unwrap_or_default() + &verdict::but(unjudged.unwrap_or_default())
 }
 

@@ -100,7 +100,7 @@ impl Cases {
         let claims = claims(pairings);
         let mut turns = HashMap::<(Claim, Scope), u64>::new();
         let mut dropped = HashMap::<Kind, u64>::new();
-        let runs = [(sources.run, false)].into_iter().chain(sources.against.map(|it| (it, true)));
+        let runs = [(sources.run, false)].into_iter().chain(sources.against.map(|run| (run, true)));
         for (run, earlier) in runs {
             for (index, test) in tests.iter().enumerate() {
                 let counting =
@@ -132,9 +132,11 @@ impl Cases {
                 }
             }
         }
-        let mut kept: Vec<_> = entries.items.into_iter().map(|(rank, it)| (rank, it.0)).collect();
+        let mut kept: Vec<_> =
+            entries.items.into_iter().map(|(rank, entry)| (rank, entry.0)).collect();
         kept.sort_by(|(_, a), (_, b)| {
-            let group = |it: &Entry| (it.kind, tests[it.scope.test].production, it.scope.test);
+            let group =
+                |entry: &Entry| (entry.kind, tests[entry.scope.test].production, entry.scope.test);
             (group(a).cmp(&group(b)))
                 .then_with(|| row_order(&a.row).cmp(&row_order(&b.row)))
                 .then((a.scope, a.repeat).cmp(&(b.scope, b.repeat)))
@@ -176,7 +178,9 @@ fn who(test: &TestSummary, trial: &UnparsedTrial) -> usize {
     let asked = (trial.planned_model() != trial.model).then(|| trial.column().to_string());
     let column = ColumnId::new(&trial.model, trial.variant.as_deref());
     let mut models = test.columns();
-    models.position(|it| it.column == column && it.stands_in_for == asked).unwrap_or_default()
+    models
+        .position(|model| model.column == column && model.stands_in_for == asked)
+        .unwrap_or_default()
 }
 
 fn about<'a>(
@@ -186,7 +190,8 @@ fn about<'a>(
 ) -> String {
     let test = |test: &TestSummary| {
         let column = |column: &ModelSummary| {
-            let asked = test.columns().find(|it| Some(&it.model) == column.stands_in_for.as_ref());
+            let asked =
+                test.columns().find(|model| Some(&model.model) == column.stands_in_for.as_ref());
             let (model, variant) = (model_of(column), variant_of(test, column));
             let (label, asked) = (name(&label(column)), asked.map(model_of));
             let ungated = !test.counting.judges(&column.column);

@@ -55,10 +55,11 @@ impl Against {
             }
             let mut lines = Vec::new();
             for (side, test) in [("in the other run", old), ("in this run", new)] {
-                lines.extend(gaps(test).map(|it| format!("{side}, {it}")));
+                lines.extend(gaps(test).map(|gap| format!("{side}, {gap}")));
             }
             let unpaired = new.models.iter().filter(|model| {
-                model.stands_in_for.is_none() && found.iter().all(|it| it.model != model.model)
+                model.stands_in_for.is_none()
+                    && found.iter().all(|comparison| comparison.model != model.model)
             });
             lines.extend(unpaired.map(|model| format!("{}: nothing to compare", model.model)));
             let mut differed = Vec::new();
@@ -87,7 +88,7 @@ impl Against {
                 inputs: Sentence::all(&differed, Tone::Plain),
                 changes: pairings[start..]
                     .iter()
-                    .map(|it| Changes::new(it, "the other run"))
+                    .map(|pairing| Changes::new(pairing, "the other run"))
                     .collect(),
             });
         }
@@ -123,13 +124,13 @@ impl Changes {
         let (changes, broke, fixed) = Default::default();
         let cases = Comparison { changes, broke, fixed, ..comparison.clone() };
         let sides = |change: &Change| {
-            let side = |note, rate| Figure::new(&change.metric, Some(rate), Unit::Rate).note(note);
+            let side = |note, rate| Figure::new(&change.metric, rate, Unit::Rate).note(note);
             let (words, tone) = match change.worse + change.better {
                 0 => ("no case changed".to_owned(), Tone::Plain),
                 _ => significance(change.shift, change.p_value),
             };
-            let before = side("before", &change.before).outcome("", Tone::Faint);
-            [before, side("now", &change.after).outcome(&words, tone)]
+            let before = side("before", change.before.as_ref()).outcome("", Tone::Faint);
+            [before, side("now", change.after.as_ref()).outcome(&words, tone)]
         };
         let rows = comparison.changes.iter().flat_map(sides);
         Self {

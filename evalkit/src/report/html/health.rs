@@ -59,9 +59,13 @@ impl HealthPage {
         let (verdict, rest) = sentence.split_at(sentence.find(',').unwrap_or(sentence.len()));
         let signals = drawn(panel);
         let more = (panel.signals.len() - signals.len()) as u64;
-        let kind =
-            |same: &[&Signal]| (title(same[0].kind), same.iter().map(|it| row(it)).collect());
-        let periods = panel.periods.iter().map(|it| (heading(&panel.by, &it.name), count(it.runs)));
+        let kind = |same: &[&Signal]| {
+            (title(same[0].kind), same.iter().map(|signal| row(signal)).collect())
+        };
+        let periods = panel
+            .periods
+            .iter()
+            .map(|period| (heading(&panel.by, &period.name), count(period.runs)));
         Self {
             assets: Assets::new(),
             verdict: verdict.to_owned(),
@@ -70,7 +74,11 @@ impl HealthPage {
             scope: name(&scope(panel)),
             comparisons: plural(panel.comparisons as u64, "comparison"),
             caveats: Sentence::all(&caveats, Tone::Warning),
-            shifts: panel.shifts.iter().map(|it| (name(&headline(panel, it)), sides(it))).collect(),
+            shifts: panel
+                .shifts
+                .iter()
+                .map(|shift| (name(&headline(panel, shift)), sides(shift)))
+                .collect(),
             corner: name(if matches!(panel.by, By::Attribute(_)) {
                 panel.by.name()
             } else {

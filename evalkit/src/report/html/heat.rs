@@ -47,8 +47,11 @@ impl HeatMap {
         let is_called = |column: &usize| matrix.cells.iter().any(|cell| cell.called == *column);
         let is_expected = |row: &usize| matrix.choices[*row].recall.is_some();
         // A tool that was expected and never called keeps its column, so that the diagonal shows.
-        let columns: Vec<_> =
-            drawn.iter().copied().filter(|it| is_expected(it) || is_called(it)).collect();
+        let columns: Vec<_> = drawn
+            .iter()
+            .copied()
+            .filter(|choice| is_expected(choice) || is_called(choice))
+            .collect();
         let row = |row: usize| {
             let total = matrix.choices[row].recall.map_or(1, |recall| recall.n);
             let cell = |column: &usize| {
@@ -65,10 +68,10 @@ impl HeatMap {
             };
             (name(choice(row).label()), columns.iter().map(cell).collect())
         };
-        let rates = drawn.iter().map(|index| &matrix.choices[*index]).flat_map(|it| {
-            let rates = [("recall", it.recall), ("precision", it.precision)];
+        let rates = drawn.iter().map(|index| &matrix.choices[*index]).flat_map(|choice| {
+            let rates = [("recall", choice.recall), ("precision", choice.precision)];
             rates.into_iter().filter(|(_, rate)| rate.is_some()).map(|(note, rate)| {
-                Figure::new(it.choice.label(), rate.as_ref(), Unit::Rate).note(note)
+                Figure::new(choice.choice.label(), rate.as_ref(), Unit::Rate).note(note)
             })
         });
         Self {

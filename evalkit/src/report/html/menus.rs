@@ -21,7 +21,8 @@ impl Menu {
             let kind = if test.production { " (production)" } else { "" };
             (name(&test.name), name(&test.name) + kind)
         });
-        let columns = || tests.iter().flat_map(|test| test.columns().map(move |it| (test, it)));
+        let columns =
+            || tests.iter().flat_map(|test| test.columns().map(move |column| (test, column)));
         let plain = |value: String| (value.clone(), value);
         let models = columns().map(|(_, column)| model_of(column)).map(plain);
         let variants = columns().filter_map(|(test, column)| variant_of(test, column)).map(plain);

@@ -49,12 +49,14 @@ impl<'a> Pairing<'a> {
             let pair = |earlier, found| Self { index, test, earlier, found };
             if let Some(baseline) = &test.baseline {
                 let found = baseline.comparisons.iter().cloned();
-                pairings.extend(found.map(|it| pair(Earlier::Baseline(&baseline.name), it)));
+                pairings.extend(
+                    found.map(|comparison| pair(Earlier::Baseline(&baseline.name), comparison)),
+                );
             }
             let found = compare_columns(run, &test.name)?;
-            pairings.extend(found.into_iter().map(|it| pair(Earlier::Column, it)));
+            pairings.extend(found.into_iter().map(|comparison| pair(Earlier::Column, comparison)));
             let flips = test.stress.iter().filter_map(|stress| flips(test, stress));
-            pairings.extend(flips.map(|it| pair(Earlier::Unstressed, it)));
+            pairings.extend(flips.map(|comparison| pair(Earlier::Unstressed, comparison)));
         }
         Ok(pairings)
     }
@@ -118,7 +120,7 @@ impl<'a> Pairing<'a> {
     pub(super) fn json(&self, is_listed: impl Fn(&str) -> bool) -> Value {
         let case = |Moved { row, shift, scores, values }: &Moved| {
             let id = Some(case_id(&self.test.name, row)).filter(|id| is_listed(id))?;
-            let scores = Vec::from_iter(scores.iter().map(|it| it.map(score)));
+            let scores = Vec::from_iter(scores.iter().map(|value| value.map(score)));
             let values =
                 values.iter().map(|(metric, [a, b])| (name(metric), a.map(score), b.map(score)));
             let values = Vec::from_iter(values);
@@ -143,7 +145,7 @@ impl<'a> Pairing<'a> {
     fn line(&self, shift: Shift, place: &str) -> Option<Line> {
         let Self { test, found, .. } = self;
         let listed = Some(self.listed(shift)).filter(|listed| listed.count > 0)?;
-        let column = test.columns().find(|it| it.model == found.model)?;
+        let column = test.columns().find(|model| model.model == found.model)?;
         let (id, against) = self.against();
         let all = Address::of_column(test, column).with("show", &format!("{}-{id}", word(shift)));
         let first = listed.rows.iter().take(NAMED);
@@ -174,7 +176,7 @@ impl<'a> Pairing<'a> {
 
 /// The cases that did not hold under a stress, against the same model's first variant.
 fn flips(test: &TestSummary, stress: &StressSummary) -> Option<Comparison> {
-    let plain = test.columns().find(|it| it.column.model == stress.column.model)?;
+    let plain = test.columns().find(|model| model.column.model == stress.column.model)?;
     let rows = stress.flips.iter().map(|flip| flip.row.clone().unwrap_or_default()).collect();
     Some(Comparison {
         model: stress.column.to_string(),
@@ -208,13 +210,16 @@ struct Line {
 
 impl Moves {
     pub(super) fn both_ways<'a>(pairings: impl IntoIterator<Item = &'a Pairing<'a>>) -> Self {
-        let lines = |it: &Pairing| [Shift::Worse, Shift::Better].map(|shift| it.line(shift, ""));
+        let lines =
+            |pairing: &Pairing| [Shift::Worse, Shift::Better].map(|shift| pairing.line(shift, ""));
         Self { lines: pairings.into_iter().flat_map(lines).flatten().collect() }
     }
 
     /// What broke, each line with its test's name.
     pub(super) fn broken<'a>(pairings: impl IntoIterator<Item = &'a Pairing<'a>>) -> Self {
-        let line = |it: &Pairing| it.line(Shift::Worse, &format!("in {} ", name(&it.test.name)));
+        let line = |pairing: &Pairing| {
+            pairing.line(Shift::Worse, &format!("in {} ", name(&pairing.test.name)))
+        };
         Self { lines: pairings.into_iter().filter_map(line).collect() }
     }
 }

@@ -16,7 +16,8 @@ use crate::report::terminal::overview::{label, spender};
 use crate::report::text::{Tone, count, dollars, plural, tokens};
 use crate::report::tree::moment;
 use crate::report::{explanation, verdict};
-use crate::results::record::{Filters, NO_MODEL};
+use crate::results::flags::Filters;
+use crate::results::record::NO_MODEL;
 use crate::results::store::{StoreError, StoredRun};
 use crate::results::summary::{Judging, ModelSummary, RunSummary, TestSummary, Unit, spend};
 use crate::support::text::excerpt;
@@ -116,7 +117,8 @@ impl RunPage {
         let mut pairings = Pairing::within(run, &summary.tests)?;
         let against = sources.against.map(|other| Against::new(other, run, summary, &mut pairings));
         let against = against.transpose()?;
-        let is_broken = |it: &&Pairing| it.is_over_time() && it.found.broke.count > 0;
+        let is_broken =
+            |pairing: &&Pairing| pairing.is_over_time() && pairing.found.broke.count > 0;
         let broken: Vec<_> = pairings.iter().filter(is_broken).collect();
         let mut caveats = caveats(sources, against.as_ref());
         if let untold @ 1.. = broken.len().saturating_sub(BROKEN_TOLD) as u64 {
@@ -129,7 +131,7 @@ impl RunPage {
         };
         let (verdict, conclusion) = (summary.verdict.to_string(), conclusion(summary));
         let (tests, left_out) = Placed::all(&summary.tests);
-        let failed = tests.iter().filter(|it| !it.test.passed());
+        let failed = tests.iter().filter(|placed| !placed.test.passed());
         let groups = tests.chunk_by(|a, b| a.test.production == b.test.production);
         let settings = settings(run.header()).join(", ");
         let settings = (!settings.is_empty()).then(|| format!("Settings: {settings}"));
@@ -142,8 +144,8 @@ impl RunPage {
             broken: Moves::broken(broken.into_iter().take(BROKEN_TOLD)),
             caveats: Sentence::all(&caveats, Tone::Warning),
             facts: facts(sources),
-            ticks: tests.iter().map(|it| (it.link(), outcome(it.test).1)).collect(),
-            failures: failed.map(|it| Failure::new(it, &pairings)).collect(),
+            ticks: tests.iter().map(|placed| (placed.link(), outcome(placed.test).1)).collect(),
+            failures: failed.map(|placed| Failure::new(placed, &pairings)).collect(),
             against,
             groups: groups.map(|tests| Group::new(tests, &pairings, trend)).collect(),
             cases: Cases::read(sources, &pairings, limits)?,
@@ -160,7 +162,7 @@ fn caveats(sources: &Sources, against: Option<&Against>) -> Vec<String> {
     if sources.is_running {
         caveats.push("The run was still going when this page was written.".to_owned());
     }
-    let Filters { include, skip, ignored, .. } = &sources.run.header().filters;
+    let Filters { include, skip, ignored, .. } = &sources.run.header().flags.filters;
     let skipped = skip.iter().map(|filter| format!("--skip {filter}"));
     let ignored = ignored.then(|| "--ignored".to_owned());
     let filters: Vec<_> = include.iter().cloned().chain(skipped).chain(ignored).collect();
@@ -223,12 +225,12 @@ impl<'a> Placed<'a> {
             Self { index, test, has_section: is_a_rate || has_more }
         };
         let mut tests: Vec<_> = tests.iter().enumerate().map(place).collect();
-        tests.sort_by_key(|it| it.test.passed());
+        tests.sort_by_key(|placed| placed.test.passed());
         let mut past = 0;
-        for placed in tests.iter_mut().filter(|it| it.has_section).skip(MOST_SECTIONS) {
+        for placed in tests.iter_mut().filter(|placed| placed.has_section).skip(MOST_SECTIONS) {
             (placed.has_section, past) = (false, past + 1);
         }
-        tests.sort_by_key(|it| it.test.production);
+        tests.sort_by_key(|placed| placed.test.production);
         let left_out = (past > 0).then(|| {
             format!(
                 "A page details at most {MOST_SECTIONS} tests, failures first. This one left \
@@ -266,8 +268,9 @@ impl Failure {
                     )
             })
         });
-        let of_baseline =
-            |it: &&Pairing| it.index == index && matches!(it.earlier, Earlier::Baseline(_));
+        let of_baseline = |pairing: &&Pairing| {
+            pairing.index == index && matches!(pairing.earlier, Earlier::Baseline(_))
+        };
         Self {
             moves: Moves::both_ways(pairings.iter().filter(of_baseline)),
             examples: Example::all(test),
@@ -295,7 +298,8 @@ impl Example {
     fn all(test: &TestSummary) -> Vec<Self> {
         // A shard does not fail for its cases, so they would only hide why it did.
         let is_shard = matches!(test.judging, Judging::Shard(_));
-        let blamed: Vec<_> = test.models.iter().filter(|it| !it.passed && !is_shard).collect();
+        let blamed: Vec<_> =
+            test.models.iter().filter(|model| !model.passed && !is_shard).collect();
         let each = (MOST_EXAMPLES / blamed.len().max(1)).clamp(1, EXAMPLES);
         let of_column = |column: &ModelSummary| {
             let failed = Address::of_column(test, column).with("show", "failed");
@@ -333,19 +337,19 @@ impl Group {
                 rows.push(row.outcome(words, tone));
             }
         }
-        let spent = spend(tests.iter().map(|it| it.test));
+        let spent = spend(tests.iter().map(|placed| placed.test));
         let spent = spent.iter().filter(|spend| spend.usage != Usage::zero()).map(|spend| {
             let [input, output, _] = tokens(spend.usage);
             [name(spender(spend)), input, output, dollars(spend.usage.cost)]
         });
-        let detailed: Vec<_> = tests.iter().filter(|it| it.has_section).collect();
+        let detailed: Vec<_> = tests.iter().filter(|placed| placed.has_section).collect();
         let sections = detailed.iter().enumerate().map(|(place, Placed { index, test, .. })| {
             let is_open =
                 detailed.len() <= SECTIONS_OPEN || !test.passed() && place < SECTIONS_OPEN;
             Section::new(*index, test, pairings, trend, is_open)
         });
         Self {
-            is_production: tests.iter().any(|it| it.test.production),
+            is_production: tests.iter().any(|placed| placed.test.production),
             overview: Figures::new("", ["Test and its mean score", "Result"], rows),
             spent: spent.collect(),
             sections: sections.collect(),

@@ -83,16 +83,17 @@ impl Section {
         let (outcome, tone) = outcome(test);
         let repeats = (test.repeats > 1).then(|| format!(" × {} repeats", test.repeats));
         let models = test.models.iter().filter(|model| model.trials > 0);
-        let own = || pairings.iter().filter(|it| it.index == index);
+        let own = || pairings.iter().filter(|pairing| pairing.index == index);
         let baseline = own().filter_map(|pairing| match pairing.earlier {
             Earlier::Baseline(name) => {
                 Some(Changes::new(pairing, &format!("the baseline `{name}`")))
             }
             _ => None,
         });
-        let is_against_first = |it: &&Pairing| {
-            it.earlier == Earlier::Unstressed
-                || it.earlier == Earlier::Column && it.found.against == test.models[0].model
+        let is_against_first = |pairing: &&Pairing| {
+            pairing.earlier == Earlier::Unstressed
+                || pairing.earlier == Earlier::Column
+                    && pairing.found.against == test.models[0].model
         };
         // The baseline has a part of its own.
         let mut notes = verdict::notes_with(test, |_| true);
@@ -160,7 +161,8 @@ fn figure(metric: &MetricSummary, test: &TestSummary) -> Figure {
 
 fn gated(figure: Figure, metric: &str, model: &ModelSummary) -> Figure {
     let Some((words, tone)) = gate_outcome(metric, model) else { return figure };
-    let whole = model.gates.iter().filter(|it| it.gate.metric == metric && it.slice.is_none());
+    let whole =
+        model.gates.iter().filter(|result| result.gate.metric == metric && result.slice.is_none());
     figure.outcome(&words, tone).thresholds(whole.map(|result| result.gate.threshold))
 }
 
@@ -204,12 +206,15 @@ fn slices(
                 (false, false) => ("", Tone::Plain),
             };
             let gates = model.gates.iter().take_while(|result| result.slice.is_none());
-            let gates = gates.filter(|it| it.gate.metric == found.metric && !it.gate.overall);
+            let gates =
+                gates.filter(|result| result.gate.metric == found.metric && !result.gate.overall);
             let title = format!("{field} = {}", slice.value);
             let row = Figure::new(&slice.value, found.estimate.as_ref(), found.unit)
                 .note(&found.metric)
                 .link(cases.only(Tag::slice(field, &slice.value), &title));
-            rows.push(row.outcome(words, tone).thresholds(gates.map(|it| it.gate.threshold)));
+            rows.push(
+                row.outcome(words, tone).thresholds(gates.map(|result| result.gate.threshold)),
+            );
         }
     }
     let more = slices.len().saturating_sub(SLICES_SHOWN) as u64;
@@ -234,22 +239,23 @@ fn comparison(test: &TestSummary) -> Figures {
         let amounts = [
             ("tokens", "tokens", tokens),
             ("cost", "cost", usage.map(|usage| dollars(usage.cost))),
-            ("latency", "median latency", model.latency.map(|it| duration(it.median))),
+            ("latency", "median latency", model.latency.map(|latency| duration(latency.median))),
         ];
         let amounts = amounts
             .into_iter()
             .filter_map(|(key, name, amount)| Some((true, key, Figure::amount(name, amount?))));
         for (is_amount, key, figure) in rates.chain(amounts) {
-            let difference = model.differences.iter().find(|it| it.metric == key);
-            let (words, tone) =
-                difference.map(|it| significance(it.shift, it.p_value)).unwrap_or_default();
+            let difference = model.changes.iter().find(|change| change.metric == key);
+            let (words, tone) = difference
+                .map(|change| significance(change.shift, change.p_value))
+                .unwrap_or_default();
             let row = figure.note(&model.model).outcome(&words, tone);
             rows.entry((is_amount, key)).or_default().push(row);
         }
     }
     rows.sort_by(|a, _, b, _| a.0.cmp(&b.0));
-    let has_variants = models.iter().any(|it| it.column.variant.is_some());
-    let title = match models.iter().all(|it| it.column.model == models[0].column.model) {
+    let has_variants = models.iter().any(|model| model.column.variant.is_some());
+    let title = match models.iter().all(|model| model.column.model == models[0].column.model) {
         true => "Variants compared",
         false if has_variants => "Models and variants compared",
         false => "Models compared",

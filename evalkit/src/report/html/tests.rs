@@ -60,7 +60,8 @@ fn transcripts_that_do_not_fit_are_those_of_passes() {
     let script = Script::new(&[], (0..10).map(long));
     let page = page(&script.store([]), Limits { detail_bytes: 35_000, ..Limits::default() });
     let listed = listed(&page);
-    let kept: Vec<_> = listed.iter().filter(|it| it.1.is_some()).map(|it| &it.0).collect();
+    let kept: Vec<_> =
+        listed.iter().filter(|entry| entry.1.is_some()).map(|entry| &entry.0).collect();
     assert_eq!((listed.len(), kept), (10, vec![&"8".into(), &"9".into(), &"0".into()]));
     assert!(page.contains("left out those of 7 of the trials"));
 }
@@ -124,7 +125,9 @@ fn a_page_shows_the_stored_differences_and_finds_none_in_a_reason() {
             TrialRecord { reason: score.reason, differences: score.differences, ..trial(0, 0) };
         let page = page(&Script::new(&[], [failed]).store([]), Limits::default());
         let detail = listed(&page).remove(0).1.unwrap();
-        let row = |it: &Value| json!([it["path"], it["expected"], it["got"]]);
+        let row = |difference: &Value| {
+            json!([difference["path"], difference["expected"], difference["got"]])
+        };
         detail["differences"].as_array().unwrap().iter().map(row).collect::<Value>()
     };
     let of_call = |arguments: Value, expected: Expect| {

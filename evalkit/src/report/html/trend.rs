@@ -95,7 +95,7 @@ impl Trend {
     fn points(&self, test: &TestSummary, model: &str) -> Vec<&Point> {
         let points = self.series.get(&(test.production, test.name.clone(), model.to_owned()));
         let is_current =
-            |points: &&Vec<Point>| points.first().is_some_and(|it| it.run == test.header.id);
+            |points: &&Vec<Point>| points.first().is_some_and(|point| point.run == test.header.id);
         points.filter(is_current).into_iter().flatten().rev().collect()
     }
 

@@ -91,8 +91,8 @@ pub(super) struct Entry {
 impl Entry {
     pub(super) fn new(trial: &UnparsedTrial, test: &TestSummary, scope: Scope, kind: Kind) -> Self {
         let fields = test.columns().nth(scope.column).into_iter().flat_map(|model| &model.slices);
-        let slices = fields.map(|it| {
-            Tag::slice(&it.field, trial.labels.get(&it.field).map_or(WITHOUT, String::as_str))
+        let slices = fields.map(|field| {
+            Tag::slice(&field.field, trial.labels.get(&field.field).map_or(WITHOUT, String::as_str))
         });
         let routes =
             trial.routes.iter().map(Choice::of).map(|(row, column)| Tag::route(&row, &column));
@@ -135,7 +135,7 @@ pub(super) struct Detail {
     differences: Vec<Difference>,
     steps: Vec<StepRow>,
     ending: Option<String>,
-    calls: Option<Vec<Call>>,
+    calls: Option<Vec<CallView>>,
     data: Vec<[String; 2]>,
     rerun: String,
     /// What is missing, and why.
@@ -175,7 +175,7 @@ fn is_zero(number: &usize) -> bool {
 }
 
 #[derive(Serialize)]
-struct Call {
+struct CallView {
     name: String,
     passed: bool,
     score: String,
@@ -204,7 +204,7 @@ impl Detail {
         }
         let steps = within(lines, size, "steps", &mut notes);
         let calls = trial.call_scores.as_ref().map(|calls| {
-            let calls = calls.iter().map(Call::new).collect();
+            let calls = calls.iter().map(CallView::new).collect();
             within(calls, |call| call.reason.len(), "calls' results", &mut notes)
         });
         let data = trial.data.iter().map(|(key, value)| [name(key), data(value)]).collect();
@@ -214,7 +214,9 @@ impl Detail {
             expected: expected.as_deref().map(text),
             got: got.as_deref().map(text),
         };
-        let size = |it: &Difference| it.expected.iter().chain(&it.got).map(String::len).sum();
+        let size = |difference: &Difference| {
+            difference.expected.iter().chain(&difference.got).map(String::len).sum()
+        };
         let differences = trial.differences.iter().map(shown).collect();
         // Each label has a line of its own here, since it may read from the right.
         let unlabelled = TrialRecord { labels: Default::default(), ..trial.clone() };
@@ -222,7 +224,12 @@ impl Detail {
             outcome: name(&trial_outcome(trial)),
             facts: trial_facts(&unlabelled).iter().map(|fact| text(fact)).collect(),
             labels: trial.labels.iter().map(|(key, label)| [name(key), text(label)]).collect(),
-            stress: trial.stress.iter().flat_map(|it| &it.changes).map(|it| text(it)).collect(),
+            stress: trial
+                .stress
+                .iter()
+                .flat_map(|stress| &stress.changes)
+                .map(|change| text(change))
+                .collect(),
             differences: within(differences, size, "differences", &mut notes),
             reason: text(trial.reason.as_deref().unwrap_or_default()),
             steps,
@@ -298,7 +305,7 @@ fn within<T>(
     pieces
 }
 
-impl Call {
+impl CallView {
     fn new(call: &CallScore) -> Self {
         Self {
             name: name(&call.name),

@@ -32,8 +32,13 @@ pub(crate) fn brief(tests: &[TestSummary], style: Style) -> String {
 pub(crate) fn answers(tests: &[TestSummary], style: Style) -> String {
     let (mut text, mut unchanged) = (String::new(), 0);
     for test in tests {
-        let is_still = |it: &Comparison| {
-            it.passed() && it.broke.count + it.fixed.count + it.unanswered + it.added == 0
+        let is_still = |comparison: &Comparison| {
+            comparison.passed()
+                && comparison.broke.count
+                    + comparison.fixed.count
+                    + comparison.unanswered
+                    + comparison.added
+                    == 0
         };
         let mut lines = Vec::new();
         match &test.baseline {
@@ -41,9 +46,9 @@ pub(crate) fn answers(tests: &[TestSummary], style: Style) -> String {
                 unchanged += u64::from(!found.comparisons.is_empty());
             }
             Some(found) => {
-                let passed = found.comparisons.iter().filter(|it| it.passed());
-                let tones = passed.map(|it| match it.finding {
-                    _ if !it.broke.is_empty() || it.unanswered > 0 => Tone::Warning,
+                let passed = found.comparisons.iter().filter(|comparison| comparison.passed());
+                let tones = passed.map(|comparison| match comparison.finding {
+                    _ if !comparison.broke.is_empty() || comparison.unanswered > 0 => Tone::Warning,
                     Finding::Better => Tone::Good,
                     _ => Tone::Plain,
                 });
@@ -58,7 +63,7 @@ pub(crate) fn answers(tests: &[TestSummary], style: Style) -> String {
         text.extend(lines.into_iter().map(|(line, tone)| paragraphs(&[line], tone, "  ", style)));
     }
     if let Some(baseline) =
-        tests.iter().find_map(|it| it.baseline.as_ref()).filter(|_| unchanged > 0)
+        tests.iter().find_map(|test| test.baseline.as_ref()).filter(|_| unchanged > 0)
     {
         let (name, tests) = (&baseline.name, plural(unchanged, "test"));
         text += &wrap(&format!("no case changed from the baseline `{name}` in {tests}"), "", "  ");
@@ -75,7 +80,10 @@ fn table(tests: &[&TestSummary], has_one_model: bool, style: Style) -> String {
         let notes = notes(test);
         match &test.models[..] {
             // One trial is no rate, and the runner's own line has said how it went.
-            all if all.iter().all(|it| it.trials + it.unrun <= 1 && it.calls.is_none()) => {
+            all if all
+                .iter()
+                .all(|model| model.trials + model.unrun <= 1 && model.calls.is_none()) =>
+            {
                 if !notes.is_empty() {
                     singles += &wrap(&test.name, "", "  ");
                     singles += &paragraphs(&notes, Tone::Warning, "  ", style);
@@ -112,12 +120,13 @@ fn rows(
         [percent(score.value), score.n.to_string(), interval(score), tokens.unwrap_or_default()];
     table.row([name].into_iter().chain(figures.map(Cell::from)));
 
-    let gates = model.gates.iter().filter(|it| it.slice.is_none() && model.answered > 0);
+    let gates = model.gates.iter().filter(|result| result.slice.is_none() && model.answered > 0);
     let gates = gates.filter(|_| !test.default_gate);
     for result in gates.clone() {
         let [value, n, range] = estimate_cells(result.estimate.as_ref(), result.unit);
         let metric = model.metrics.iter().find(|metric| metric.name == result.gate.metric);
-        let name = metric.map_or(result.gate.metric.clone(), |it| metric_name(it, test.repeats));
+        let name =
+            metric.map_or(result.gate.metric.clone(), |metric| metric_name(metric, test.repeats));
         let name = format!("{margin}{name}").into();
         let (outcome, tone) = verdict::one_gate_outcome(&result.gate, model);
         table.row([name, value, n, range, Cell::default(), Cell::toned(outcome, tone)]);
@@ -130,17 +139,20 @@ fn rows(
     let mut lines = Vec::new();
     // A test that failed has shown its cases.
     if model.passed && model.failed_cases > 0 {
-        let mut rows: Vec<_> = model.failures.iter().filter_map(|it| it.row.clone()).collect();
+        let mut rows: Vec<_> =
+            model.failures.iter().filter_map(|failure| failure.row.clone()).collect();
         rows.sort_by(|a, b| row_order(a).cmp(&row_order(b)));
         rows.dedup();
         rows.truncate(CASES_NAMED);
         let failed = Listed { count: model.failed_cases, rows };
         let failed = Some(failed).filter(|failed| !failed.rows.is_empty());
-        lines.extend(failed.map(|it| format!("{} failed: {}", it.count, verdict::list(&it))));
+        lines.extend(
+            failed.map(|stress| format!("{} failed: {}", stress.count, verdict::list(&stress))),
+        );
     }
     let blamed = model.metrics.iter().filter(|metric| metric.blamed > 0);
-    let blamed =
-        Vec::from_iter(blamed.map(|it| format!("{} in {}", it.name, it.blamed))).join(", ");
+    let blamed = Vec::from_iter(blamed.map(|layer| format!("{} in {}", layer.name, layer.blamed)))
+        .join(", ");
     lines.extend((!blamed.is_empty()).then(|| format!("first to fail: {blamed}")));
     if model.flaky.count > 0 {
         lines.push(format!("{} flaky: {}", model.flaky.count, verdict::list(&model.flaky)));
@@ -154,7 +166,7 @@ fn rows(
 fn spent(tests: &[&TestSummary], style: Style) -> String {
     let mut text = String::new();
     // Calls that all failed used nothing.
-    for spend in spend(tests.iter().copied()).iter().filter(|it| it.usage != Usage::zero()) {
+    for spend in spend(tests.iter().copied()).iter().filter(|spent| spent.usage != Usage::zero()) {
         let ([input, output, _], cost) = (tokens(spend.usage), dollars(spend.usage.cost));
         let line = format!("{}: {input} tokens in, {output} out, cost {cost}", spender(spend));
         text += &style.paint(Tone::Faint, &wrap(&line, "", "  "));

@@ -93,7 +93,9 @@ fn by_tool(Confusion { choices, .. }: &Confusion, style: Style) -> String {
     let hidden = tools.len().saturating_sub(LISTED);
     if hidden > 0 {
         let upper = |estimate: Option<Estimate>| {
-            estimate.map_or(1.0, |it| if it.has_interval() { it.high } else { it.value })
+            estimate.map_or(1.0, |estimate| {
+                if estimate.has_interval() { estimate.high } else { estimate.value }
+            })
         };
         tools.sort_by(|a, b| {
             upper(a.recall)

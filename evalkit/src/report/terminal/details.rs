@@ -282,7 +282,7 @@ fn comparison(test: &TestSummary, style: Style) -> String {
     for (name, figures) in rows {
         table.row([name]);
         for (model, figure, key) in figures {
-            let difference = model.differences.iter().find(|difference| difference.metric == key);
+            let difference = model.changes.iter().find(|difference| difference.metric == key);
             let said = difference.map_or_else(Cell::default, |difference| {
                 let tone = match difference.shift {
                     Some(Shift::Worse) => Tone::Bad,

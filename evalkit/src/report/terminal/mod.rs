@@ -108,7 +108,8 @@ fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
     shown.sort_by_key(|failure| (failure.fault.is_none(), failure.row.as_deref().map(row_order)));
     // The test's reasons begin with those of outside faults.
     let outside = model.faults.iter().filter(|group| group.fault.is_outside());
-    let told: Vec<_> = outside.flat_map(|group| &group.reasons.first).map(|it| &it.0).collect();
+    let told: Vec<_> =
+        outside.flat_map(|group| &group.reasons.first).map(|reason| &reason.0).collect();
     for (index, failure) in shown.iter().enumerate() {
         let is_repeated =
             failure.fault.is_some() && index > 0 && shown[index - 1].reason == failure.reason;

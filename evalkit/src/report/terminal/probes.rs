@@ -8,7 +8,8 @@ use crate::results::summary::TestSummary;
 pub(crate) fn probes(tests: &[TestSummary], style: Style) -> String {
     let mut sections = Vec::new();
     for test in tests {
-        let explained = explanation::sentences(test).into_iter().map(|it| (it, Tone::Plain));
+        let explained =
+            explanation::sentences(test).into_iter().map(|sentence| (sentence, Tone::Plain));
         let parts =
             [("under stress", stress::paragraphs(test)), ("explained", explained.collect())];
         for (title, paragraphs) in parts.into_iter().filter(|(_, all)| !all.is_empty()) {

@@ -60,7 +60,7 @@ fn an_outage_is_one_message_that_comes_first() {
 #[test]
 fn a_live_rerun_names_the_model_and_quotes_the_row() {
     let script = Script::new(&[], [trial("it's $HOME", 0)]).changed(|script| {
-        (script.header.mode, script.header.models) = (Mode::Live, vec!["m".into()])
+        (script.header.mode, script.header.flags.models) = (Mode::Live, vec!["m".into()])
     });
     let text = failure(&script.summary(), PLAIN);
     assert!(text.ends_with("-- 'suite::routing::it'\\''s $HOME' --model m\n"), "{text}");

@@ -35,7 +35,8 @@ pub(crate) fn comparison(comparison: &Comparison, against: &str) -> String {
     if !forbidden.is_empty() {
         let (cases, rows) = (plural(forbidden.count, "case"), list(forbidden));
         let what = format!("--no-broken: {cases} that always passed in {against} broke: {rows}");
-        let whose = models.strip_prefix(", ").map(|it| format!(" ({it})")).unwrap_or_default();
+        let whose =
+            models.strip_prefix(", ").map(|names| format!(" ({names})")).unwrap_or_default();
         // That too few cases changed for the test would read as an excuse.
         let is_beside_the_point = *finding == Finding::TooFewCases
             && comparison.vanished.count + comparison.unanswered == 0;
@@ -46,7 +47,8 @@ pub(crate) fn comparison(comparison: &Comparison, against: &str) -> String {
         change.shift.is_some() || change.metric == "score" && change.worse + change.better > 0
     };
     for change in comparison.changes.iter().filter(is_told) {
-        let (before, after) = (rate(&change.before), rate(&change.after));
+        let (Some(before), Some(after)) = (&change.before, &change.after) else { continue };
+        let (before, after) = (rate(before), rate(after));
         let shift = significance(change.shift, change.p_value);
         text += &format!("\n  {}: {shift}\n    was {before}\n    now {after}", change.metric);
     }

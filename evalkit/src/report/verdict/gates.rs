@@ -50,7 +50,7 @@ pub(super) fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String 
 pub(crate) fn doubt(result: &GateResult) -> Option<String> {
     let limit = threshold(result.gate.threshold, result.unit);
     let strict = if result.met && !result.passed { ", which --strict-gates refuses" } else { "" };
-    let remedy = match (steady_gate(result), result.cases_to_settle) {
+    let remedy = match (steady_gate(result), result.cases_to_decide) {
         (Some(gate), _) => format!("{gate} would hold in 95% of reruns"),
         (_, Some(cases)) => format!("about {} would settle it", plural(cases, "case")),
         _ if result.unit == Unit::Rate => "no number of cases would settle a tie".to_owned(),

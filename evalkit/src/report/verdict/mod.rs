@@ -8,10 +8,10 @@ pub(crate) use self::comparisons::*;
 pub(crate) use self::coverage::uncovered_failures;
 pub(crate) use self::gates::*;
 use super::text::{Tone, number, plural, shell_quote};
-use crate::results::record::{BaselineRecord, Listed, NO_MODEL, Shift};
+use crate::results::record::{BaselineRecord, Change, Listed, NO_MODEL, Shift};
 use crate::results::summary::{
-    Difference, FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons,
-    Rerun, Settled, TestProblem, TestSummary, Unjudged,
+    FaultGroup, GateResult, Judging, MAX_SLICES, MetricSummary, ModelSummary, Reasons, Rerun,
+    Settled, TestProblem, TestSummary, Unjudged,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -71,6 +71,7 @@ fn settling(test: &TestSummary) -> Option<String> {
 }
 
 /// What a reader should know of a test, apart from its [`reasons`].
+#[cfg(feature = "cli")]
 pub(crate) fn notes(test: &TestSummary) -> Vec<String> {
     [against_baseline(test), notes_with(test, |_| true)].concat()
 }
@@ -87,9 +88,9 @@ pub(crate) fn against_baseline(test: &TestSummary) -> Vec<String> {
 pub(crate) fn against_first(test: &TestSummary) -> Vec<(String, Tone)> {
     let Some((first, others)) = test.models.split_first() else { return Vec::new() };
     let compared = |model: &ModelSummary| {
-        let (score, rest) = model.differences.split_first().filter(|_| test.cases > 1)?;
+        let (score, rest) = model.changes.split_first().filter(|_| test.cases > 1)?;
         let [new, old] = [model, first].map(|model| short_name(test, model));
-        let moved = |it: &Difference| match (it.better, it.worse) {
+        let moved = |change: &Change| match (change.better, change.worse) {
             (0, 0) => "no case differs".to_owned(),
             (better, worse) => format!("{} better, {worse} worse", plural(better, "case")),
         };
@@ -101,10 +102,11 @@ pub(crate) fn against_first(test: &TestSummary) -> Vec<(String, Tone)> {
         let mut text =
             format!("{new} against {old}: {found} in {}; {}", score.metric, moved(score));
         // Metrics that only follow the score would bury it.
-        let is_news = |it: &&Difference| it.shift.is_some() && it.shift != score.shift;
+        let is_news = |change: &&Change| change.shift.is_some() && change.shift != score.shift;
         let news = rest.iter().filter(is_news);
-        let news =
-            news.map(|it| format!("{} in {}", significance(it.shift, it.p_value), it.metric));
+        let news = news.map(|change| {
+            format!("{} in {}", significance(change.shift, change.p_value), change.metric)
+        });
         let news = Vec::from_iter(news).join(", ");
         if !news.is_empty() {
             text += &format!("\n  but {news}");
@@ -126,8 +128,9 @@ pub(crate) fn close_gates<'a>(close: impl Iterator<Item = &'a GateResult>) -> Ve
     let steady = Vec::from_iter(steady.into_iter().filter_map(steady_gate)).join(", ");
     let steady =
         (!steady.is_empty()).then(|| format!("close: {steady} would hold in 95% of reruns"));
-    let others =
-        others.into_iter().filter_map(|it| Some(format!("{}: {}", it.gate.metric, doubt(it)?)));
+    let others = others
+        .into_iter()
+        .filter_map(|result| Some(format!("{}: {}", result.gate.metric, doubt(result)?)));
     steady.into_iter().chain(others).collect()
 }
 

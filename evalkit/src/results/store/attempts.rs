@@ -7,7 +7,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::Store;
-use crate::results::record::Shard;
+use crate::results::flags::Shard;
 use crate::support::stable_hash;
 
 /// What kind of run is asked for.

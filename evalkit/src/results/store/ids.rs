@@ -52,7 +52,8 @@ fn id_at(ms: i64) -> String {
 
 /// The milliseconds since 1970 that an id stands for.
 pub(super) fn time_of(id: &str) -> Option<i64> {
-    let (second, rest) = id.rsplit_once('-').filter(|it| (it.0.len(), it.1.len()) == (15, 6))?;
+    let (second, rest) =
+        id.rsplit_once('-').filter(|parts| (parts.0.len(), parts.1.len()) == (15, 6))?;
     let (date, time) = second.split_once('-')?;
     Some(
         time::read_epoch_ms(&format!("{date}T{time}"))?

@@ -7,7 +7,8 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{RunWriter, Store, StoreError, StoredRun, prompts};
-use crate::results::record::{Mode, Record, RunRecord, Shard, TestRecord};
+use crate::results::flags::Shard;
+use crate::results::record::{Mode, Record, RunRecord, TestRecord};
 use crate::support::Problem;
 use crate::support::text::excerpt;
 
@@ -21,7 +22,7 @@ pub(crate) struct Shards {
 impl Shards {
     /// Text that one of `masks` matches may differ between their prompts.
     pub(crate) fn check(mut runs: Vec<StoredRun>, masks: &[Regex]) -> Result<Self, Problem> {
-        if let Some(whole) = runs.iter().find(|run| run.header().shard.is_none()) {
+        if let Some(whole) = runs.iter().find(|run| run.header().flags.shard.is_none()) {
             return Err(Problem::new(format!("the run {} is not a shard", whole.header().id))
                 .hint("merge only runs that were made with `--shard`"));
         }
@@ -84,7 +85,8 @@ impl Shards {
 
     /// The header of the whole run, still under the first shard's id.
     pub(crate) fn header(&self) -> RunRecord {
-        let mut whole = RunRecord { shard: None, ..self.runs[0].header().clone() };
+        let mut whole = self.runs[0].header().clone();
+        whole.flags.shard = None;
         for part in self.runs.iter().map(StoredRun::header) {
             whole.started_at_ms = whole.started_at_ms.min(part.started_at_ms);
             whole.dirty |= part.dirty;
@@ -127,7 +129,7 @@ impl Store {
 }
 
 fn shard(run: &StoredRun) -> Shard {
-    run.header().shard.unwrap_or(Shard { index: 1, count: 1 })
+    run.header().flags.shard.unwrap_or(Shard { index: 1, count: 1 })
 }
 
 fn name(run: &StoredRun) -> String {
@@ -187,18 +189,18 @@ fn check_finished(run: &StoredRun, test: &TestRecord) -> Result<(), Problem> {
 type Identity = BTreeMap<String, Value>;
 
 fn identity(header: &RunRecord) -> Identity {
-    let mut models = header.models.clone();
+    let mut models = header.flags.models.clone();
     models.sort();
     let facts = [
-        ("the number of shards", json!(header.shard.map(|shard| shard.count))),
+        ("the number of shards", json!(header.flags.shard.map(|shard| shard.count))),
         ("the commit", json!(header.commit)),
         ("the models", json!(models)),
         ("the command after `--`", json!(header.agent)),
         ("being a replay", json!(header.mode == Mode::Replay)),
-        ("the filters", json!(header.filters)),
-        ("--strict-gates", json!(header.strict_gates)),
-        ("--baseline", json!(header.baseline)),
-        ("--no-broken", json!(header.no_broken)),
+        ("the filters", json!(header.flags.filters)),
+        ("--strict-gates", json!(header.flags.strict_gates)),
+        ("--baseline", json!(header.flags.baseline)),
+        ("--no-broken", json!(header.flags.no_broken)),
     ];
     let settings = header.settings.iter();
     let settings = settings.map(|(key, value)| (format!("the setting `{key}`"), value.clone()));

@@ -236,6 +236,7 @@ impl StoredRun {
 
     /// Whether a line is unreadable in a file whose work no resume has taken over. The line may
     /// have been all that was stored of some test, so nothing can vouch for the run as a whole.
+    #[cfg(feature = "cli")]
     pub(crate) fn is_damaged(&self) -> bool {
         let is_resumed = |file| {
             let mut tests = self.tests.0.values();
@@ -284,6 +285,7 @@ impl StoredRun {
     }
 
     /// How many trials of `test` have a record.
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn trial_count(&self, test: &str) -> u64 {
         self.tests.0.get(test).map_or(0, |test| lock(&test.index).len() as u64)
     }
@@ -299,6 +301,7 @@ impl StoredRun {
     }
 
     /// As [`Self::trials`], but the lines as they are stored, with any fields of later releases.
+    #[cfg(feature = "cli")]
     pub(crate) fn trial_lines(
         &self,
         test: &str,

@@ -7,6 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::{Store, StoreError, line};
+#[cfg(any(test, feature = "cli"))]
 use crate::support::files::write_atomically;
 
 /// Each tag, with the id of the run that it names.
@@ -29,6 +30,7 @@ impl Store {
     }
 
     /// Replaces all the tags.
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn save_tags(&self, tags: Tags) -> Result<(), StoreError> {
         let path = self.tag_file();
         let file = TagFile { version: 1, tags };

@@ -1,8 +1,10 @@
 //! Whether a stored trial counts. Summaries, baselines, exports and reports all ask here.
 
+#[cfg(feature = "cli")]
 use serde::de::DeserializeOwned;
 
 use crate::results::record::{ColumnId, TestRecord, TrialRecord};
+#[cfg(feature = "cli")]
 use crate::results::store::{StoreError, StoredRun};
 
 /// What a trial counts for. Whatever that is, its tokens and its cost count.
@@ -65,6 +67,7 @@ impl Counting {
     }
 
     /// The trials that a report lists, which are all but those past the stop.
+    #[cfg(feature = "cli")]
     pub(crate) fn listed<'a, T: DeserializeOwned>(
         &'a self,
         run: &'a StoredRun,

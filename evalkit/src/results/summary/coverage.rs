@@ -78,6 +78,7 @@ impl Coverage {
         self.lacking.iter().filter(is_needed).map(|lacking| &lacking.gate)
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn is_whole(&self) -> bool {
         self.uncovered.is_empty() && self.sparse.is_empty()
     }

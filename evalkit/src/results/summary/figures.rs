@@ -9,9 +9,10 @@ use super::counting::Counting;
 use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
 use super::trials::Latency;
+use crate::results::flags::Shard;
 use crate::results::record::{
-    BaselineRecord, ColumnId, Comparison, Explanation, Gate, Listed, NO_MODEL, ProblemRecord,
-    RunRecord, Shard, Shift,
+    BaselineRecord, Change, ColumnId, Comparison, Explanation, Gate, Listed, NO_MODEL,
+    ProblemRecord, RunRecord,
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
@@ -129,11 +130,16 @@ impl Unjudged {
         // Only the first few are named, and the rest may be the same cases for every model.
         let broken_cases = broke.map(|cases| cases.count).fold(named.len() as u64, u64::max);
         let is_reported = |kind: &&StressSummary| !test.counting.judges(&kind.column);
-        let is_theirs =
-            |it: &&StressSummary| models.iter().any(|own| own.column.model == it.column.model);
-        let weak =
-            test.stress.iter().filter(|it| it.is_significant).filter(is_reported).filter(is_theirs);
-        let weaknesses = distinct(weak.map(|it| &it.column.variant)).len() as u64;
+        let is_theirs = |stress: &&StressSummary| {
+            models.iter().any(|own| own.column.model == stress.column.model)
+        };
+        let weak = test
+            .stress
+            .iter()
+            .filter(|stress| stress.is_significant)
+            .filter(is_reported)
+            .filter(is_theirs);
+        let weaknesses = distinct(weak.map(|stress| &stress.column.variant)).len() as u64;
         Self {
             broken_cases,
             weaknesses,
@@ -230,13 +236,15 @@ pub(crate) struct ModelSummary {
     pub(crate) usage: BTreeMap<Purpose, Usage>,
     pub(crate) latency: Option<Latency>,
     /// Against the first model, for each metric and for `tokens`, `cost` and `latency`.
-    pub(crate) differences: Vec<Difference>,
+    pub(crate) changes: Vec<Change>,
 }
 
 impl ModelSummary {
     /// Whether some trials are missing, or were not the model's own to pass.
     pub(crate) fn is_cut_short(&self) -> bool {
-        self.unrun > 0 || self.replaced > 0 || self.faults.iter().any(|it| it.fault.is_outside())
+        self.unrun > 0
+            || self.replaced > 0
+            || self.faults.iter().any(|group| group.fault.is_outside())
     }
 
     /// Whether some trial ended in a fault that no gate tolerates.
@@ -255,6 +263,7 @@ impl ModelSummary {
     }
 
     /// Whether `--settle` stopped, for another model's failure, before this one's verdict was known.
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn is_open(&self) -> bool {
         self.passed && self.gates.iter().any(|result| result.is_open)
     }
@@ -263,12 +272,13 @@ impl ModelSummary {
     pub(super) fn drop_intervals(&mut self) {
         let mut estimates = Vec::from_iter(&mut self.score);
         let of_calls = self.calls.iter_mut().flat_map(|calls| &mut calls.metrics);
-        estimates.extend(self.metrics.iter_mut().chain(of_calls).map(|it| &mut it.estimate));
+        estimates
+            .extend(self.metrics.iter_mut().chain(of_calls).map(|metric| &mut metric.estimate));
         for result in &mut self.gates {
-            (result.unsettled, result.cases_to_settle, result.steady) = (false, None, None);
+            (result.unsettled, result.cases_to_decide, result.steady) = (false, None, None);
             estimates.extend(&mut result.estimate);
         }
-        let slices = self.slices.iter_mut().flat_map(|it| &mut it.slices);
+        let slices = self.slices.iter_mut().flat_map(|field| &mut field.slices);
         for figure in slices.flat_map(|slice| &mut slice.figures) {
             figure.unsettled = false;
             estimates.extend(&mut figure.estimate);
@@ -327,7 +337,7 @@ pub(crate) struct GateResult {
     /// The threshold lies inside the interval, so another run may well say otherwise.
     pub(crate) unsettled: bool,
     /// For an unsettled rate, about how many cases would settle it.
-    pub(crate) cases_to_settle: Option<u64>,
+    pub(crate) cases_to_decide: Option<u64>,
     /// For an unsettled rate, a threshold that would hold in 95% of reruns.
     pub(crate) steady: Option<f64>,
     /// It was met, and under `--strict-gates` settled too.
@@ -400,20 +410,6 @@ pub(crate) struct Mean {
     pub(crate) n: u64,
 }
 
-/// How a model differs from the first on the same cases.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Difference {
-    pub(crate) metric: String,
-    /// The cases in which it did worse.
-    pub(crate) worse: u64,
-    /// The cases in which it did better.
-    pub(crate) better: u64,
-    /// Two-sided, and corrected for all the differences of the test.
-    pub(crate) p_value: f64,
-    /// `None` when the difference is not significant.
-    pub(crate) shift: Option<Shift>,
-}
-
 /// What was spent for one purpose, over several tests.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Spend {
@@ -426,9 +422,10 @@ pub(crate) struct Spend {
 /// The tools that a test of several cases offered, and that no case of any of `tests` expects.
 pub(crate) fn never_expected(tests: &[TestSummary]) -> Vec<&str> {
     let matrices = tests.iter().flat_map(|test| &test.models).flat_map(|model| &model.confusion);
-    let expected = matrices.flat_map(|matrix| &matrix.choices).filter(|it| it.recall.is_some());
-    let expected = distinct(expected.map(|it| it.choice.label()));
-    let unexpected = tests.iter().filter(|it| it.cases > 1).flat_map(TestSummary::never_expected);
+    let expected = matrices.flat_map(|matrix| &matrix.choices).filter(|row| row.recall.is_some());
+    let expected = distinct(expected.map(|row| row.choice.label()));
+    let unexpected =
+        tests.iter().filter(|test| test.cases > 1).flat_map(TestSummary::never_expected);
     distinct(unexpected.map(String::as_str).filter(|tool| expected.binary_search(tool).is_err()))
 }
 
@@ -436,8 +433,12 @@ pub(crate) fn never_expected(tests: &[TestSummary]) -> Vec<&str> {
 pub(crate) fn spend<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Vec<Spend> {
     let mut totals = BTreeMap::new();
     let of_test = |test: &'a TestSummary| {
-        let trials = test.columns().map(|it| (&it.column, &it.usage));
-        trials.chain(test.explained.iter().map(|it| (&it.column, &it.explanation.usage)))
+        let trials = test.columns().map(|model| (&model.column, &model.usage));
+        trials.chain(
+            test.explained
+                .iter()
+                .map(|explained| (&explained.column, &explained.explanation.usage)),
+        )
     };
     for (column, usages) in tests.into_iter().flat_map(of_test) {
         for (purpose, usage) in usages {

@@ -116,10 +116,10 @@ fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
     let met = estimate.is_some_and(|estimate| meets(gate, estimate.value));
     let unsettled = !is_absolute(gate)
         && estimate.is_some_and(|estimate| meets(gate, estimate.low) != meets(gate, estimate.high));
-    let cases_to_settle =
+    let cases_to_decide =
         estimate.filter(|_| unsettled && unit == Unit::Rate).and_then(|estimate| {
             Some(
-                stats::cases_to_settle(estimate.value, gate.threshold)?
+                stats::cases_to_decide(estimate.value, gate.threshold)?
                     .max(sample.cases().count() as u64 + 1),
             )
         });
@@ -138,7 +138,7 @@ fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
         estimate,
         met,
         unsettled,
-        cases_to_settle,
+        cases_to_decide,
         steady,
         passed: met && !(strict && unsettled),
         is_open: false,

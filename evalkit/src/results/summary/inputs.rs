@@ -99,13 +99,15 @@ pub(crate) fn input_changes(
     let [then, now] = [(before, &found.against), (after, &found.model)].map(|(run, column)| {
         let header = run.header_of(test);
         let helper = |key| header.settings.get(key).cloned().unwrap_or_default();
-        let command = Some(header.agent.join(" ")).filter(|it| !it.is_empty());
+        let command = Some(header.agent.join(" ")).filter(|command| !command.is_empty());
         let (model, variant) = model_and_variant(column);
         [json!(model), json!(variant), json!(command), helper("judge_model"), helper("user_model")]
     });
     let names =
         ["the model", "the variant", "the agent's command", "the judge", "the simulated user"];
-    for ((what, then), now) in names.into_iter().zip(then).zip(now).filter(|it| it.0.1 != it.1) {
+    for ((what, then), now) in
+        names.into_iter().zip(then).zip(now).filter(|pair| pair.0.1 != pair.1)
+    {
         note(changed(what, &then, &now), inputs.cases);
     }
     // Only a run that called the model knows how its provider was set up.
@@ -118,7 +120,7 @@ pub(crate) fn input_changes(
         }
     }
     for ((then, now), cases) in commonest(systems) {
-        of_systems(&old.systems[then], &new.systems[now]).for_each(|it| note(it, cases));
+        of_systems(&old.systems[then], &new.systems[now]).for_each(|change| note(change, cases));
     }
     offers.retain(|(then, now), _| {
         let (then, now) = (&old.offers[*then], &new.offers[*now]);
@@ -126,7 +128,9 @@ pub(crate) fn input_changes(
     });
     for ((then, now), cases) in commonest(offers) {
         match old.offer(before, then)?.zip(new.offer(after, now)?) {
-            Some((then, now)) => of_offers(&then, &now).into_iter().for_each(|it| note(it, cases)),
+            Some((then, now)) => {
+                of_offers(&then, &now).into_iter().for_each(|change| note(change, cases))
+            }
             None => inputs.has_unknown_offers = true,
         }
     }
@@ -144,7 +148,7 @@ fn commonest(pairs: HashMap<(usize, usize), u64>) -> Vec<((usize, usize), u64)> 
 }
 
 fn model_and_variant(column: &str) -> (&str, Option<&str>) {
-    let parts = column.strip_suffix(']').and_then(|it| it.split_once(" ["));
+    let parts = column.strip_suffix(']').and_then(|rest| rest.split_once(" ["));
     parts.map_or((column, None), |(model, variant)| (model, Some(variant)))
 }
 
@@ -167,7 +171,7 @@ fn of_offers(then: &Offer, now: &Offer) -> Vec<String> {
     let mut changes = tool_changes(&then.tools, &now.tools);
     let settings = [json!(then.settings), json!(now.settings)];
     let keys: BTreeSet<_> =
-        settings.iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
+        settings.iter().filter_map(Value::as_object).flat_map(|fields| fields.keys()).collect();
     let [then, now] = &settings;
     changes.extend(keys.into_iter().filter_map(|key| first_difference(key, &then[key], &now[key])));
     changes

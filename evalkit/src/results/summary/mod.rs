@@ -34,7 +34,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-pub(crate) use baseline::{Baseline, compare, compare_columns};
+pub(crate) use baseline::Baseline;
+#[cfg(feature = "cli")]
+pub(crate) use baseline::{compare, compare_columns};
 pub(crate) use causes::covers_every_cause;
 pub(crate) use confusion::{Choice, Confusion};
 pub(crate) use counting::Counted;
@@ -102,7 +104,7 @@ impl Plan {
         if test.models.is_empty() {
             test.models.push(NO_MODEL.to_owned());
         }
-        let (judging, cases) = match header.shard {
+        let (judging, cases) = match header.flags.shard {
             Some(shard) => (Judging::Shard(shard), test.selected),
             None if test.filtered => (Judging::Filtered, test.selected),
             None => (Judging::Gates, test.selected.max(test.cases)),
@@ -110,7 +112,7 @@ impl Plan {
         Self {
             gates: gates::gates_of(&test),
             judging,
-            strict: policy.strict_gates || header.strict_gates,
+            strict: policy.strict_gates || header.flags.strict_gates,
             fails_closed: header.fails_closed(),
             by: policy.by.clone(),
             cases,
@@ -129,7 +131,7 @@ impl Plan {
         let row = trial.row.as_deref().unwrap_or_default();
         self.baseline.iter().flat_map(|baseline| &baseline.comparisons).any(|found| {
             let broken = if found.forbidden.is_empty() { &found.broke } else { &found.forbidden };
-            broken.rows.iter().any(|it| it == row) && found.model == trial.column().to_string()
+            broken.rows.iter().any(|name| name == row) && found.model == trial.column().to_string()
         })
     }
 }
@@ -165,7 +167,7 @@ pub(crate) fn summarize(
         );
     }
     if plan.baseline.is_none() && !is_shard {
-        problems.extend(header.baseline.clone().map(TestProblem::NotCompared));
+        problems.extend(header.flags.baseline.clone().map(TestProblem::NotCompared));
     }
     // What `--stress` added is told apart, unless it fails the test by not having run.
     let (reported, models) = (tallies.summarize(&plan).into_iter())
@@ -210,7 +212,8 @@ pub(crate) fn read_counting(run: &StoredRun, name: &str) -> Result<Counting, Sto
 /// Whether a resume would find nothing left to do.
 pub(crate) fn is_finished(run: &StoredRun) -> bool {
     let is_settled = |test: &TestRecord| {
-        let is_whole = |model: &ModelSummary| model.faults.iter().all(|it| !it.fault.is_outside());
+        let is_whole =
+            |model: &ModelSummary| model.faults.iter().all(|group| !group.fault.is_outside());
         let summary = test.settle.as_ref().map(|_| summarize(run, &test.name, &Policy::default()));
         matches!(summary, Some(Ok(it)) if it.settled.is_some() && it.models.iter().all(is_whole))
     };
@@ -286,7 +289,8 @@ impl Tallies {
             }
         }
         explained.sort_by(|a, b| {
-            let [a, b] = [a, b].map(|it| (it.row.as_deref().map(row_order), &it.column));
+            let [a, b] =
+                [a, b].map(|failure| (failure.row.as_deref().map(row_order), &failure.column));
             a.cmp(&b)
         });
         Ok(Self { asked, fallbacks, explained, surplus })
@@ -305,10 +309,13 @@ impl Tallies {
         let trials: Vec<_> = compared.map(|(_, tally)| &tally.trials).collect();
         if let Some((first, others)) = trials.split_first().filter(|_| plan.settling.is_none()) {
             let differences = paired::differences(first, others, &plan.gates);
-            for (model, differences) in
-                models.iter_mut().filter(|it| is_compared(&it.column)).skip(1).zip(differences)
+            for (model, differences) in models
+                .iter_mut()
+                .filter(|model| is_compared(&model.column))
+                .skip(1)
+                .zip(differences)
             {
-                model.differences = differences;
+                model.changes = differences;
             }
         }
         for ((asked, name), tally) in &self.fallbacks {
@@ -324,7 +331,7 @@ impl Tallies {
             *fields.entry(name.clone()).or_default() |= read;
         }
         let is_sliced =
-            |name: &str| plan.test.slices.iter().any(|it| it.split('.').next() == Some(name));
+            |name: &str| plan.test.slices.iter().any(|slice| slice.split('.').next() == Some(name));
         // The trials that were left out may be the ones that read it.
         let is_whole = plan.judging == Judging::Gates && plan.settling.is_none();
         let unread = fields.iter().filter(|(name, read)| !**read && !is_sliced(name) && is_whole);
@@ -334,7 +341,8 @@ impl Tallies {
     fn slice_problem(&self, field: &str, plan: &Plan) -> Option<TestProblem> {
         // A model that answered nothing fails for that, and its labels may never have been set.
         let judged = self.asked.iter().filter(|(column, _)| plan.counting.judges(column));
-        let mut answered = judged.map(|(_, it)| it).filter(|tally| tally.trials.answered() > 0);
+        let mut answered =
+            judged.map(|(_, tally)| tally).filter(|tally| tally.trials.answered() > 0);
         answered.find_map(|tally| {
             let slicer = tally.slicers.iter().find(|slicer| slicer.field == field)?;
             let field = field.to_owned();

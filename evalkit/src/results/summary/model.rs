@@ -46,13 +46,14 @@ pub(super) fn summarize(
     };
     let ran = count_cases(&mut summary, sample, plan) + tally.not_applied;
 
-    let mut failures: Vec<_> = tally.outside_faults.values().flat_map(|it| it.0.clone()).collect();
+    let mut failures: Vec<_> =
+        tally.outside_faults.values().flat_map(|worst| worst.0.clone()).collect();
     // The one fault that no gate tolerates and that a single case can show.
     failures.sort_by_key(|failure| failure.fault != Some(Fault::Setup));
     failures.extend(tally.own_faults.0.iter().cloned());
     for result in summary.gates.iter().filter(|result| !result.passed) {
         let against = tally.against_gates.get(&(result.gate.metric.clone(), result.gate.bound));
-        failures.extend(against.into_iter().flat_map(|it| &it.0).cloned());
+        failures.extend(against.into_iter().flat_map(|worst| &worst.0).cloned());
     }
     for slicer in &tally.slicers {
         let sliced = slicer.finish(&tally.trials, plan, judged_gates);

@@ -6,7 +6,6 @@
 
 use std::cmp::Ordering;
 
-use super::figures::Difference;
 use super::measure::{Measure, Reader, bound_of, is_mistake, mean};
 use super::trials::{Amounts, Outcome, Trials};
 use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Moved, Shift};
@@ -44,6 +43,19 @@ impl Moves {
     /// The one-sided p-values for "worse" and for "better".
     fn p_values(&self) -> [f64; 2] {
         [1, -1].map(|sign| stats::sign_flip(self.steps.iter().map(|step| sign * step)))
+    }
+
+    /// What these moves come to, given the likelier direction and its corrected p-value.
+    fn change(&self, metric: &str, shift: Shift, p_value: f64) -> Change {
+        Change {
+            metric: metric.to_owned(),
+            before: self.before.rate(),
+            after: self.after.rate(),
+            worse: self.count(-1),
+            better: self.count(1),
+            p_value,
+            shift: (p_value <= ALPHA).then_some(shift),
+        }
     }
 }
 
@@ -214,19 +226,8 @@ fn compare_pairs(pairs: &Pairs, no_broken: bool) -> Comparison {
     let [worse, better] =
         [0, 1].map(|side| stats::holm(&Vec::from_iter(raw.iter().map(|p| p[side]))));
     for (index, (metric, moves)) in rates.iter().enumerate() {
-        let (Some(before), Some(after)) = (moves.before.rate(), moves.after.rate()) else {
-            continue;
-        };
         let (shift, p_value) = likelier([worse[index], better[index]]);
-        comparison.changes.push(Change {
-            metric: (*metric).to_owned(),
-            before,
-            after,
-            worse: moves.count(-1),
-            better: moves.count(1),
-            p_value,
-            shift: (p_value <= ALPHA).then_some(shift),
-        });
+        comparison.changes.push(moves.change(metric, shift, p_value));
     }
     pairs.list_moved(&rates, &mut comparison);
     let is_tested = |name: &str| rates.iter().any(|(metric, _)| *metric == name);
@@ -237,6 +238,7 @@ fn compare_pairs(pairs: &Pairs, no_broken: bool) -> Comparison {
 }
 
 /// Only the cases that broke or were fixed from one column to another, which no outage counts in.
+#[cfg(feature = "cli")]
 pub(super) fn moved(before: &Trials, after: &Trials, gates: &[Gate]) -> Comparison {
     let pairs = Pairs { before, after, gates, answered_only: true };
     let rates = pairs.rates().into_iter().map(|metric| (metric, pairs.moves(metric)));
@@ -271,12 +273,9 @@ fn finding(comparison: &Comparison) -> Finding {
 }
 
 /// How each of `others` differs from `first`, corrected for all the differences together.
-pub(super) fn differences(
-    first: &Trials,
-    others: &[&Trials],
-    gates: &[Gate],
-) -> Vec<Vec<Difference>> {
-    let mut found = Vec::new();
+pub(super) fn differences(first: &Trials, others: &[&Trials], gates: &[Gate]) -> Vec<Vec<Change>> {
+    // The correction needs every p-value first. It only raises them, so it can only remove a shift.
+    let mut uncorrected: Vec<(usize, Change)> = Vec::new();
     for (model, after) in others.iter().enumerate() {
         // An outage does not make one model worse than another.
         let pairs = Pairs { before: first, after, gates, answered_only: true };
@@ -287,25 +286,17 @@ pub(super) fn differences(
             ("latency", pairs.savings(|trials| &trials.latency)),
         ];
         for (metric, moves) in rates.chain(amounts) {
-            let moves = moves.filter(|moves| !moves.steps.is_empty());
-            found.extend(moves.map(|moves| {
-                (model, metric, [-1, 1].map(|sign| moves.count(sign)), likelier(moves.p_values()))
-            }));
+            let Some(moves) = moves.filter(|moves| !moves.steps.is_empty()) else { continue };
+            let (shift, one_sided) = likelier(moves.p_values());
+            let change = moves.change(metric, shift, 2.0 * one_sided);
+            uncorrected.push((model, change));
         }
     }
-    let two_sided: Vec<f64> = found.iter().map(|(.., (_, p_value))| 2.0 * p_value).collect();
-    let mut differences = vec![Vec::new(); others.len()];
-    for ((model, metric, [worse, better], (shift, _)), p_value) in
-        found.into_iter().zip(stats::holm(&two_sided))
-    {
-        let shift = (p_value <= ALPHA).then_some(shift);
-        differences[model].push(Difference {
-            metric: metric.to_owned(),
-            worse,
-            better,
-            p_value,
-            shift,
-        });
+    let p_values = Vec::from_iter(uncorrected.iter().map(|(_, change)| change.p_value));
+    let mut changes = vec![Vec::new(); others.len()];
+    for ((model, change), p_value) in uncorrected.into_iter().zip(stats::holm(&p_values)) {
+        let shift = change.shift.filter(|_| p_value <= ALPHA);
+        changes[model].push(Change { p_value, shift, ..change });
     }
-    differences
+    changes
 }

@@ -1,7 +1,8 @@
 //! What it takes to make a test fail again, without changing a recording or a baseline.
 
 use super::figures::{Judging, ModelSummary, TestSummary};
-use crate::results::record::{Filters, Mode, RunRecord, Shard};
+use crate::results::flags::{Filters, RunFlags};
+use crate::results::record::{Mode, RunRecord};
 use crate::score::Fault;
 
 /// A command to run, with none of its words quoted.
@@ -18,7 +19,8 @@ impl TestSummary {
     pub(crate) fn reruns(&self) -> (Rerun<'_>, Option<Rerun<'_>>) {
         let failed: Vec<_> = self.asked().filter(|model| !self.passed_for(model)).collect();
         // A model with a faulted case comes first, as that case does.
-        let has_fault = |model: &ModelSummary| model.failures.iter().any(|it| it.fault.is_some());
+        let has_fault =
+            |model: &ModelSummary| model.failures.iter().any(|failure| failure.fault.is_some());
         let rows = failed.iter().filter_map(|model| Some((*model, self.first_failed_row(model)?)));
         let first = rows.min_by_key(|(model, _)| !has_fault(model));
         match first.map(|(model, row)| (model, self.rerun_case(&model.column.model, Some(row)))) {
@@ -30,12 +32,19 @@ impl TestSummary {
 
     /// The command that runs one case, which must then pass.
     pub(crate) fn rerun_case(&self, model: &str, row: Option<&str>) -> Rerun<'_> {
-        self.rerun(self.selection(row), &[model], Vec::new())
+        // These judge a whole test, or choose which of its cases run.
+        let flags = RunFlags {
+            strict_gates: false,
+            baseline: None,
+            no_broken: false,
+            shard: None,
+            ..self.header.flags.clone()
+        };
+        self.rerun(self.selection(row), &[model], flags)
     }
 
     fn rerun_whole(&self, failed: &[&ModelSummary]) -> Rerun<'_> {
-        let RunRecord { filters, strict_gates, baseline, no_broken, shard, models, .. } =
-            &self.header;
+        let RunFlags { filters, models, .. } = &self.header.flags;
         // A budget is spent by all of a run's tests and models.
         let is_over_budget = self.faults().any(|fault| fault == Fault::Budget);
         let models: Vec<_> = match is_over_budget {
@@ -46,53 +55,55 @@ impl TestSummary {
         let selection = if misses_a_test {
             // Only a run of the whole target, with no filter, looks for a deleted evaluation.
             let include_ignored = filters.ignored || filters.include_ignored;
-            arguments_of(&Filters { include_ignored, ..Filters::default() })
+            Filters { include_ignored, ..Filters::default() }.to_words()
         } else if is_over_budget || self.is_filtered {
-            arguments_of(filters)
+            filters.to_words()
         } else {
             self.selection(None)
         };
-        let mut judging = Vec::from_iter(strict_gates.then(|| "--strict-gates".to_owned()));
-        judging.extend(baseline.iter().flat_map(|name| flag("--baseline", name)));
-        judging.extend(no_broken.then(|| "--no-broken".to_owned()));
-        let shard = shard.map(|Shard { index, count }| format!("{index}/{count}"));
-        judging.extend(shard.iter().flat_map(|shard| flag("--shard", shard)));
-        self.rerun(selection, &models, judging)
+        self.rerun(selection, &models, self.header.flags.clone())
     }
 
-    fn rerun(
-        &self,
-        mut arguments: Vec<String>,
-        models: &[&str],
-        judging: Vec<String>,
-    ) -> Rerun<'_> {
-        let RunRecord { mode, models: named, settings, flags, .. } = &self.header;
+    /// The command that runs `selection` on those of the named models that are among `models`.
+    fn rerun(&self, selection: Vec<String>, models: &[&str], mut flags: RunFlags) -> Rerun<'_> {
+        let RunRecord { mode, settings, command, agent, variables_to_clear, .. } = &self.header;
+        let named = std::mem::take(&mut flags.models);
+        let names_a_model = *mode != Mode::Replay
+            || !named.is_empty()
+            || flags.judge_model.is_some()
+            || flags.user_model.is_some();
         let is_live = self.needs_live_answers();
-        let is_given = |name: &str| flags.iter().any(|word| word == name);
-        let models = named.iter().filter(|name| models.contains(&name.as_str()));
-        arguments.extend(models.flat_map(|name| flag("--model", name)));
-        let mut names_a_model = *mode != Mode::Replay || !named.is_empty();
-        for (name, key) in [("--judge-model", "judge_model"), ("--user-model", "user_model")] {
-            names_a_model |= is_given(name);
+        if is_live {
             // Only a model that was called has settings of its own.
-            let model = settings.get(key).and_then(|model| model.as_str());
-            let called =
-                model.filter(|it| is_live && !is_given(name) && settings.contains_key(*it));
-            arguments.extend(called.into_iter().flat_map(|model| flag(name, model)));
+            let called = |role: &str| {
+                let model = settings.get(role)?.as_str()?;
+                settings.contains_key(model).then(|| model.to_owned())
+            };
+            flags.judge_model = flags.judge_model.or_else(|| called("judge_model"));
+            flags.user_model = flags.user_model.or_else(|| called("user_model"));
         }
-        arguments.extend((names_a_model && !is_live).then(|| "--replay".to_owned()));
-        arguments.extend(flags.iter().cloned().chain(judging));
-        let RunRecord { command, agent, variables_to_clear, .. } = &self.header;
-        arguments.extend(agent.first().map(|_| "--".to_owned()).into_iter().chain(agent.clone()));
+
+        let mut arguments = selection;
+        for model in named.into_iter().filter(|name| models.contains(&name.as_str())) {
+            arguments.extend(["--model".to_owned(), model]);
+        }
+        if names_a_model && !is_live {
+            arguments.push("--replay".to_owned());
+        }
+        arguments.extend(flags.to_words());
+        if !agent.is_empty() {
+            arguments.push("--".to_owned());
+            arguments.extend_from_slice(agent);
+        }
         Rerun { variables_to_clear, command, arguments }
     }
 
     fn selection(&self, row: Option<&str>) -> Vec<String> {
-        let Filters { ignored, include_ignored, .. } = self.header.filters;
+        let Filters { ignored, include_ignored, .. } = self.header.flags.filters;
         let name = row.map_or_else(|| self.name.clone(), |row| format!("{}::{row}", self.name));
         let include_ignored = ignored || include_ignored;
         let exact = row.is_none();
-        arguments_of(&Filters { include: vec![name], exact, include_ignored, ..Filters::default() })
+        Filters { include: vec![name], exact, include_ignored, ..Filters::default() }.to_words()
     }
 
     /// A recording holds only answers, so it cannot show what kept one from arriving.
@@ -109,18 +120,23 @@ impl TestSummary {
 
     fn first_failed_row<'a>(&'a self, model: &'a ModelSummary) -> Option<&'a str> {
         let comparisons = self.baseline.iter().flat_map(|baseline| &baseline.comparisons);
-        let regressed = comparisons.filter(|it| it.model == model.model && !it.passed());
+        let regressed = comparisons
+            .filter(|comparison| comparison.model == model.model && !comparison.passed());
         // A case may count against a gate and yet pass.
         let is_blamed = self.blames_the_cases_of(model);
-        let is_uncompared = regressed.clone().any(|it| it.unanswered > 0);
+        let is_uncompared = regressed.clone().any(|comparison| comparison.unanswered > 0);
         let failures = model.failures.iter().filter(|failure| {
             is_blamed && failure.score < 1.0
                 || is_uncompared && failure.fault.is_some_and(Fault::is_outside)
         });
         let rows = failures.filter_map(|failure| failure.row.as_ref());
-        rows.chain(regressed.flat_map(|it| it.forbidden.rows.iter().chain(&it.broke.rows)))
-            .map(String::as_str)
-            .find(|row| !row.is_empty())
+        rows.chain(
+            regressed.flat_map(|comparison| {
+                comparison.forbidden.rows.iter().chain(&comparison.broke.rows)
+            }),
+        )
+        .map(String::as_str)
+        .find(|row| !row.is_empty())
     }
 
     /// Whether `model` failed, and its cases may be why. An incomplete shard fails for that alone.
@@ -152,17 +168,4 @@ impl TestSummary {
     fn faults(&self) -> impl Iterator<Item = Fault> {
         self.models.iter().flat_map(|model| &model.faults).map(|group| group.fault)
     }
-}
-
-fn flag(name: &str, value: &str) -> [String; 2] {
-    [name, value].map(str::to_owned)
-}
-
-fn arguments_of(filters: &Filters) -> Vec<String> {
-    let Filters { include, skip, exact, ignored, include_ignored } = filters;
-    let switches =
-        [(exact, "--exact"), (ignored, "--ignored"), (include_ignored, "--include-ignored")];
-    let switches = switches.into_iter().filter(|(on, _)| **on).map(|(_, name)| name.to_owned());
-    let skipped = skip.iter().flat_map(|filter| flag("--skip", filter));
-    include.iter().cloned().chain(skipped).chain(switches).collect()
 }

@@ -21,7 +21,7 @@ const FLIPS: usize = 100;
 
 /// One case's repeats under one stress.
 #[derive(Default)]
-struct Case {
+struct StressedCase {
     pairs: u32,
     passed: u32,
     held: u32,
@@ -33,7 +33,7 @@ struct Case {
 
 #[derive(Default)]
 struct Kind {
-    cases: HashMap<u64, Case>,
+    cases: HashMap<u64, StressedCase>,
     why_not: Option<String>,
 }
 
@@ -41,7 +41,7 @@ pub(super) fn summarize(
     run: &StoredRun,
     test: &TestRecord,
 ) -> Result<Vec<StressSummary>, StoreError> {
-    let stressed = test.columns().into_iter().filter(|it| test.variant_of(it).stress);
+    let stressed = test.columns().into_iter().filter(|column| test.variant_of(column).stress);
     let mut kinds: IndexMap<_, _> = stressed.map(|column| (column, Kind::default())).collect();
     let Some(first) = test.variants.first().filter(|_| !kinds.is_empty()) else {
         return Ok(Vec::new());
@@ -70,8 +70,8 @@ pub(super) fn summarize(
         }
     }
     let mut all: Vec<_> = kinds.into_iter().map(|(column, kind)| kind.finish(column)).collect();
-    let tested: Vec<_> = all.iter_mut().filter(|it| it.after.is_some()).collect();
-    let corrected = stats::holm(&Vec::from_iter(tested.iter().map(|it| it.p_value)));
+    let tested: Vec<_> = all.iter_mut().filter(|stress| stress.after.is_some()).collect();
+    let corrected = stats::holm(&Vec::from_iter(tested.iter().map(|stress| stress.p_value)));
     for (summary, p_value) in tested.into_iter().zip(corrected) {
         (summary.p_value, summary.is_significant) = (p_value, p_value <= ALPHA);
     }
@@ -91,7 +91,8 @@ impl Kind {
             case.is_unknown = true;
             return;
         }
-        let Some((passed, held)) = before.zip(held).map(|(it, held)| (it || has_own_rule, held))
+        let Some((passed, held)) =
+            before.zip(held).map(|(has_passed, held)| (has_passed || has_own_rule, held))
         else {
             case.had_a_fault = true;
             return;
@@ -112,7 +113,7 @@ impl Kind {
         // In a fixed order, so that sums of fractions are the same each time.
         let mut cases = Vec::from_iter(self.cases);
         cases.sort_by_key(|(key, _)| *key);
-        for (_, Case { pairs, passed, held, had_a_fault, is_unknown, flip }) in cases {
+        for (_, StressedCase { pairs, passed, held, had_a_fault, is_unknown, flip }) in cases {
             // One repeat that broke says more than another that is unknown; one that held does not.
             if is_unknown && held == pairs {
                 summary.unknown += 1;

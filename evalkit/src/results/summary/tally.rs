@@ -111,7 +111,9 @@ impl Tally {
             }
         }
         // A fault may have come before the field's turn.
-        for (name, read) in trial.fields_read.iter().filter(|it| *it.1 || trial.fault.is_none()) {
+        for (name, read) in
+            trial.fields_read.iter().filter(|field| *field.1 || trial.fault.is_none())
+        {
             entry(&mut self.fields_read, name).into_iter().for_each(|known| *known |= read);
         }
         self.slicers.iter_mut().for_each(|slicer| slicer.add(trial, is_failure));

@@ -2,7 +2,8 @@ use serde_json::json;
 
 use super::scripted::{Script, TEST, failing, gate, trial};
 use super::*;
-use crate::results::record::{ProblemRecord, Record, Shard, Shift, TrialRecord};
+use crate::results::flags::Shard;
+use crate::results::record::{ProblemRecord, Record, Shift, TrialRecord};
 use crate::score::{CallScore, Fault, Route};
 use crate::stats::Estimate;
 
@@ -91,8 +92,8 @@ fn nothing_makes_up_for_a_trial_that_never_ran() {
 /// One shard of a test of ten cases.
 fn shard(gates: &[&str], trials: impl IntoIterator<Item = TrialRecord>) -> Script {
     Script::new(gates, trials).changed(|script| {
-        script.header.shard = Some(Shard { index: 1, count: 2 });
-        script.header.baseline = Some("main".into());
+        script.header.flags.shard = Some(Shard { index: 1, count: 2 });
+        script.header.flags.baseline = Some("main".into());
         script.plan.cases = 10;
     })
 }
@@ -227,7 +228,7 @@ fn slicing_for_a_reader_changes_no_verdict() {
 #[test]
 fn strict_gates_need_the_interval_to_clear_the_threshold() {
     let strict = |gates, trials| {
-        Script::new(gates, trials).changed(|s| s.header.strict_gates = true).summary()
+        Script::new(gates, trials).changed(|s| s.header.flags.strict_gates = true).summary()
     };
     assert!(Script::new(&["pass >= 0.95"], failing(2, 50)).summary().passed());
     assert!(!strict(&["pass >= 0.95"], failing(2, 50)).passed());
@@ -313,7 +314,7 @@ fn a_gate_must_hold_for_every_model_and_only_real_differences_are_significant() 
     let summary = Script::new(&["pass >= 0.9"], trials).summary();
     assert_fails(&summary, "[c] gate failed");
     let shifts = |index: usize| {
-        let differences = summary.models[index].differences.iter();
+        let differences = summary.models[index].changes.iter();
         Vec::from_iter(differences.filter_map(|found| Some((&*found.metric, found.shift?))))
     };
     assert_eq!([shifts(1), shifts(2)], [[("latency", Shift::Better)], [("score", Shift::Worse)]]);
@@ -324,7 +325,7 @@ fn an_outage_makes_no_model_significantly_worse_than_another() {
     let down = failing(0, 40).map(|trial| trial.by("n").faulted(Fault::Provider));
     let summary = Script::new(&[], failing(0, 40).chain(down)).summary();
     assert_fails(&summary, "[n] the provider failed in 40 of 40 trials");
-    assert_eq!(summary.models[1].differences, []);
+    assert_eq!(summary.models[1].changes, []);
 }
 
 #[test]

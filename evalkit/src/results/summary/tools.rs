@@ -97,9 +97,10 @@ impl Tools {
     /// are expected, those that a fault may hide, and for precision those that were called.
     pub(super) fn each(&self, rate: ToolRate, members: &[u32]) -> Vec<&str> {
         let members: HashSet<_> = members.iter().copied().collect();
-        let rates = self.rates.iter().filter(|(_, of)| of.keys().any(|it| members.contains(it)));
+        let rates =
+            self.rates.iter().filter(|(_, of)| of.keys().any(|trial| members.contains(trial)));
         let rates = rates.filter_map(|(name, _)| ToolRate::of(name));
-        let seen = rates.filter(|it| it.is_recall || !rate.is_recall).map(|it| it.tool);
+        let seen = rates.filter(|other| other.is_recall || !rate.is_recall).map(|other| other.tool);
         let hidden = self.offered.difference(&self.expected).filter(|_| self.has_unknown);
         distinct(seen.chain(hidden.map(String::as_str)))
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Judging, Policy, TestSummary, Unjudged, summarize};
-use crate::results::record::Shard;
+use crate::results::flags::Shard;
 use crate::results::store::{StoreError, StoredRun};
 
 /// All the tests of a run.
@@ -35,7 +35,7 @@ impl RunSummary {
         let tests = run.tests().map(|test| summarize(run, &test.name, policy));
         let mut tests = tests.collect::<Result<Vec<_>, _>>()?;
         tests.sort_by(|a, b| a.name.cmp(&b.name));
-        let verdict = match run.header().shard {
+        let verdict = match run.header().flags.shard {
             _ if run.is_damaged() => Verdict::Damaged,
             _ if tests.is_empty() => Verdict::Empty,
             _ if !tests.iter().all(TestSummary::passed) => Verdict::Failed,

@@ -50,7 +50,10 @@ impl Choice {
         chosen.insert(place, (job, record));
         let earlier = |at: usize| {
             let record = &chosen[at].1;
-            chosen[..at].iter().map(|it| &it.1).filter(move |other| other.test == record.test)
+            chosen[..at]
+                .iter()
+                .map(|choice| &choice.1)
+                .filter(move |other| other.test == record.test)
         };
         let is_a_repeat = |at: &usize| {
             let record = &chosen[*at].1;

@@ -106,13 +106,16 @@ impl Failing<'_> {
     fn expects(&self, tool: &str) -> bool {
         fn names(value: &Value, tool: &str) -> bool {
             match value {
-                Value::Array(all) => all.iter().any(|it| names(it, tool)),
-                Value::Object(all) => all.iter().any(|(key, it)| key == tool || names(it, tool)),
+                Value::Array(all) => all.iter().any(|item| names(item, tool)),
+                Value::Object(all) => {
+                    all.iter().any(|(key, field)| key == tool || names(field, tool))
+                }
                 other => other == tool,
             }
         }
         let fields = self.job.case.as_ref().and_then(|case| case.fields.as_object());
-        let mut expected = fields.into_iter().flatten().filter(|it| it.0.starts_with("expected"));
+        let mut expected =
+            fields.into_iter().flatten().filter(|field| field.0.starts_with("expected"));
         expected.any(|(_, value)| names(value, tool))
             || self.record.routes.iter().any(|route| route.expected.as_deref() == Some(tool))
     }
@@ -151,7 +154,7 @@ impl Subject for Retries<'_> {
         let Seen { tools, forced, system } = &*lock(&self.seen);
         let may_go = |tool: &&String| !forced.contains(tool) && !self.failing.expects(tool);
         let was_called = |tool: &&String| {
-            self.failing.record.trace.seen_tool_uses().any(|it| it.call.name() == *tool)
+            self.failing.record.trace.seen_tool_uses().any(|used| used.call.name() == *tool)
         };
         let (called, others) = tools.iter().filter(may_go).partition(was_called);
         let parts = |names: Vec<&String>| names.into_iter().cloned().map(Part::Tool).collect();
@@ -190,7 +193,8 @@ fn remove(without: &[Part], request: &mut Request, first: &OnceLock<String>) {
         let is_shared = first.next() == line.lines().next();
         !(is_shared && without.contains(&Part::Line(*number)))
     };
-    let kept: String = system.split_inclusive('\n').zip(1..).filter(stays).map(|it| it.0).collect();
+    let kept: String =
+        system.split_inclusive('\n').zip(1..).filter(stays).map(|line| line.0).collect();
     if kept.len() < system.len() {
         request.system = Some(kept).filter(|kept| !kept.trim().is_empty());
     }

@@ -15,7 +15,7 @@ pub(super) const TRIES: u32 = 3;
 const FINEST_GROUPS: usize = 24;
 const FINEST_GROUPS_OF_LINES: usize = 20;
 
-/// Where step 3 settles for more parts than it may need.
+/// Where step 3 accepts more parts than it may need.
 const MOST_REMOVALS: usize = 94;
 
 /// Something that can be left out of a request.
@@ -178,8 +178,9 @@ mod tests {
         for cause in 0..50 {
             for needed in (30..50).filter(|at| *at != cause).map(Some).chain([None]) {
                 for called in [None, Some(cause % 30), Some(7)] {
-                    let keeps = |it: &[Part]| needed.is_none_or(|at| !it.contains(&part(at)));
-                    let rule = |it: &[Part]| it.contains(&part(cause)) && keeps(it);
+                    let keeps =
+                        |removed: &[Part]| needed.is_none_or(|at| !removed.contains(&part(at)));
+                    let rule = |removed: &[Part]| removed.contains(&part(cause)) && keeps(removed);
                     let (found, tries) = run(called, rule).await;
                     assert_eq!(found, Found::Cause(vec![part(cause)]), "{needed:?}");
                     assert!(tries <= 40, "{tries} tries for {cause}, {needed:?}, {called:?}");
@@ -193,9 +194,11 @@ mod tests {
         for (a, b) in (0..50).flat_map(|a| (0..a).map(move |b| (part(a), part(b)))) {
             let mut both = vec![a.clone(), b.clone()];
             both.sort();
-            let (found, tries) = run(None, |it| it.contains(&a) && it.contains(&b)).await;
+            let (found, tries) =
+                run(None, |removed| removed.contains(&a) && removed.contains(&b)).await;
             assert!(found == Found::Cause(both) && tries <= 40, "{found:?} in {tries}");
-            let (found, _) = run(None, |it| it.contains(&a) || it.contains(&b)).await;
+            let (found, _) =
+                run(None, |removed| removed.contains(&a) || removed.contains(&b)).await;
             assert_eq!(found, Found::Cause(vec![b]));
         }
     }

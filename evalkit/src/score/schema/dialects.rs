@@ -50,14 +50,15 @@ const ABOUT_NOTHING: [&str; 17] = [
 pub(crate) fn check_parameters(parameters: &Value) -> Result<(), Problem> {
     let hint = r#"write {"type": "object", "properties": {"NAME": {"type": "string"}}}"#;
     let Some(keywords) = parameters.as_object() else { return Ok(()) };
-    if let Some(kind) = parameters["type"].as_str().filter(|it| !it.eq_ignore_ascii_case("object"))
+    if let Some(kind) =
+        parameters["type"].as_str().filter(|kind| !kind.eq_ignore_ascii_case("object"))
     {
         return Err(Problem::new(format!("arguments are an object, not `{kind}`")).hint(hint));
     }
     let is_keyword =
         |key: &str| ABOUT_NOTHING.contains(&key) || key.starts_with('$') || key.starts_with("x-");
     match keywords.keys().find(|key| !is_keyword(key)) {
-        Some(key) if !ABOUT_PROPERTIES.iter().any(|it| keywords.contains_key(*it)) => {
+        Some(key) if !ABOUT_PROPERTIES.iter().any(|keyword| keywords.contains_key(*keyword)) => {
             Err(Problem::new(format!("`{key}` is not under `properties`")).hint(hint))
         }
         _ => Ok(()),

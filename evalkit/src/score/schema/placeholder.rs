@@ -65,7 +65,8 @@ impl Maker<'_> {
 fn least_number(schema: &Value) -> Value {
     let above =
         schema["exclusiveMinimum"].as_f64().map(|bound| json!((bound.floor() + 1.0) as i64));
-    let bound = [&schema["minimum"], &schema["maximum"]].into_iter().find(|it| it.is_number());
+    let bound =
+        [&schema["minimum"], &schema["maximum"]].into_iter().find(|bound| bound.is_number());
     above.or(bound.cloned()).unwrap_or(json!(0))
 }
 

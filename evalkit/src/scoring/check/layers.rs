@@ -63,7 +63,9 @@ impl Layers {
             if let Some(why) = check.get_reason().filter(|_| !check.judged.is_empty()) {
                 total.data.insert(format!("{name}.reason"), why.into());
             }
-            total.differences.extend(check.differences.into_iter().map(|it| it.within(&name)));
+            total
+                .differences
+                .extend(check.differences.into_iter().map(|difference| difference.within(&name)));
             if !check.judged.is_empty() && !total.judged.contains(&name) {
                 total.judged.push(name);
             }

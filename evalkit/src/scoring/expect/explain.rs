@@ -7,7 +7,7 @@ use super::equal::is_number;
 use super::grade::{Outcome, Pair};
 use super::matcher::Rule;
 use super::observed::{Excess, Made, Observed};
-use super::{Call, Matcher};
+use super::{ExpectedCall, Matcher};
 use crate::score::{Finding, from_parting};
 use crate::support::text::excerpt;
 use crate::trace::{ToolStatus, ToolUse};
@@ -82,7 +82,7 @@ fn invented_call(made: &Made) -> Finding {
     unwanted_call("invented call", show_call(made), "; its request offered no such tool")
 }
 
-fn wrong_end(tool: &ToolUse, pattern: &Call) -> Finding {
+fn wrong_end(tool: &ToolUse, pattern: &ExpectedCall) -> Finding {
     let (got, expected) = (tool.status, pattern.status.unwrap_or(ToolStatus::Ok));
     let result = excerpt(tool.result_text().trim(), MAX_VALUE);
     let sentence = if tool.is_waiting() && pattern.status.is_none() {
@@ -97,7 +97,7 @@ fn wrong_end(tool: &ToolUse, pattern: &Call) -> Finding {
     Finding::differs(sentence, "status", expected, got)
 }
 
-fn flaws(made: &Made, mismatched: Option<&Call>) -> Vec<Finding> {
+fn flaws(made: &Made, mismatched: Option<&ExpectedCall>) -> Vec<Finding> {
     let mut flaws = Vec::new();
     if let Some(text) = made.call.unparsable() {
         flaws.push(format!("unparsable arguments: {}", short(&Value::from(text))).into());
@@ -204,7 +204,7 @@ fn show_excess(Excess { pattern, limit, calls: past }: &Excess, calls: &[Made]) 
     format!("too many calls: {pattern} {count} times, expected at most {limit}").into()
 }
 
-fn show_pattern(pattern: &Call) -> String {
+fn show_pattern(pattern: &ExpectedCall) -> String {
     let arguments = pattern.arguments.iter().map(|(name, matcher)| format!("{name}: {matcher}"));
     let end = pattern.status.map(|status| format!(" ending `{}`", status.as_str()));
     signature(&pattern.name, arguments) + &end.unwrap_or_default()

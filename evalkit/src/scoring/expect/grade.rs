@@ -3,7 +3,7 @@
 use super::observed::{Fit, Made, Observed};
 use super::pairing::{Gains, Pairing, TooHard, inversions};
 use super::plan::{Plan, plan_count};
-use super::{Call, Expect};
+use super::{Expect, ExpectedCall};
 use crate::score::{Route, Score};
 use crate::support::Problem;
 
@@ -18,7 +18,7 @@ const MAX_COMPARISONS: usize = 4_000_000;
 pub(super) struct Outcome<'a> {
     pub(super) pairs: Vec<Pair<'a>>,
     /// The patterns of each slot that got no call.
-    pub(super) missing: Vec<Vec<&'a Call>>,
+    pub(super) missing: Vec<Vec<&'a ExpectedCall>>,
     /// The calls that got no slot, and that no rule allows.
     pub(super) extra: Vec<usize>,
     /// Each call that came too early, with one that it should have followed.
@@ -27,7 +27,7 @@ pub(super) struct Outcome<'a> {
 }
 
 pub(super) struct Pair<'a> {
-    pub(super) pattern: &'a Call,
+    pub(super) pattern: &'a ExpectedCall,
     pub(super) call: usize,
     pub(super) fit: Fit,
 }
@@ -62,12 +62,12 @@ pub(super) fn best<'a>(
     Ok(best)
 }
 
-fn full_credit(pattern: &Call) -> i128 {
+fn full_credit(pattern: &ExpectedCall) -> i128 {
     (pattern.weight * UNIT as f64).round() as i128
 }
 
 /// Half is for the tool, and half is shared among the arguments.
-fn credit(pattern: &Call, fit: Fit) -> i128 {
+fn credit(pattern: &ExpectedCall, fit: Fit) -> i128 {
     let full = full_credit(pattern);
     if fit.is_right() {
         return full;
@@ -77,7 +77,10 @@ fn credit(pattern: &Call, fit: Fit) -> i128 {
 }
 
 /// The pattern of a slot that a call fits best, with what pairing them gains.
-fn best_fit<'a>(patterns: &[&'a Call], made: &Made) -> Option<(i128, &'a Call, Fit)> {
+fn best_fit<'a>(
+    patterns: &[&'a ExpectedCall],
+    made: &Made,
+) -> Option<(i128, &'a ExpectedCall, Fit)> {
     let fits = patterns.iter().filter_map(|&pattern| {
         let fit = made.fit(pattern)?;
         // A retry is judged, and not the attempt that the evaluation made fail.

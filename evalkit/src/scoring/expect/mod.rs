@@ -114,18 +114,18 @@ pub struct Expect(Node);
 
 #[derive(Clone, Debug)]
 enum Node {
-    Call(Call),
+    Call(ExpectedCall),
     InOrder(Vec<Expect>),
     AnyOrder(Vec<Expect>),
     AnyOf(Vec<Expect>),
-    AtMost(usize, Call),
+    AtMost(usize, ExpectedCall),
     ExtraCalls,
     Reply(Wording),
     Mistake(Problem),
 }
 
 #[derive(Clone, Debug)]
-struct Call {
+struct ExpectedCall {
     name: String,
     arguments: Vec<(String, Matcher)>,
     exact: bool,
@@ -199,7 +199,7 @@ pub(crate) fn named_tools(expected: &[Expect]) -> Option<Vec<String>> {
     Some(names)
 }
 
-impl Call {
+impl ExpectedCall {
     fn lists(&self, argument: &str) -> bool {
         self.arguments.iter().any(|(name, _)| name == argument)
     }
@@ -222,7 +222,7 @@ fn among(problem: Problem, word: &str, title: &str, names: &[&str]) -> Problem {
 /// Expects one call of this tool, with any arguments that its schema declares.
 pub fn call(name: impl Into<String>) -> Expect {
     let (name, arguments) = (name.into(), Vec::new());
-    Expect(Node::Call(Call { name, arguments, exact: false, status: None, weight: 1.0 }))
+    Expect(Node::Call(ExpectedCall { name, arguments, exact: false, status: None, weight: 1.0 }))
 }
 
 /// Expects all of these, each finished before the next begins.
@@ -291,7 +291,7 @@ impl Expect {
         self.amend("weight", |call| call.weight = weight.into())
     }
 
-    fn amend(mut self, method: &str, change: impl FnOnce(&mut Call)) -> Self {
+    fn amend(mut self, method: &str, change: impl FnOnce(&mut ExpectedCall)) -> Self {
         match &mut self.0 {
             Node::Call(call) => change(call),
             Node::Mistake(_) => {}

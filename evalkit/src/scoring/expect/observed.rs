@@ -3,7 +3,7 @@
 use evalkit_providers::{Arguments, ToolCall};
 use serde_json::Value;
 
-use super::{Call, Expect, Node, success};
+use super::{Expect, ExpectedCall, Node, success};
 use crate::score::schema::Schema;
 use crate::support::Problem;
 use crate::trace::{Definition, Handling, ScoredCall, ToolStatus, ToolUse, Trace};
@@ -18,7 +18,7 @@ pub(super) struct Observed<'a> {
 
 /// A `never` or an `at_most` that was broken.
 pub(super) struct Excess<'a> {
-    pub(super) pattern: &'a Call,
+    pub(super) pattern: &'a ExpectedCall,
     pub(super) limit: usize,
     /// The calls past the limit.
     pub(super) calls: Vec<usize>,
@@ -141,7 +141,7 @@ impl<'a> Made<'a> {
     }
 
     /// `None` when it is a call of another tool.
-    pub(super) fn fit(&self, pattern: &Call) -> Option<Fit> {
+    pub(super) fn fit(&self, pattern: &ExpectedCall) -> Option<Fit> {
         if self.call.name() != pattern.name {
             return None;
         }
@@ -162,7 +162,7 @@ impl<'a> Made<'a> {
 
     /// Whether it counts towards a limit. Unreadable or additional arguments are no way round one, and
     /// neither is a result that evalkit never saw.
-    fn may_be(&self, pattern: &Call) -> bool {
+    fn may_be(&self, pattern: &ExpectedCall) -> bool {
         let all_listed = |fit: Fit| fit.right == pattern.arguments.len();
         let may_end = |status: ToolStatus| status == self.tool.status || self.tool.is_waiting();
         self.fit(pattern).is_some_and(|fit| self.call.arguments().is_none() || all_listed(fit))

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Call, Expect, Node};
+use super::{Expect, ExpectedCall, Node};
 
 pub(super) const MAX_CALLS: usize = 1000;
 pub(super) const MAX_PLANS: usize = 1024;
@@ -10,7 +10,7 @@ pub(super) const MAX_PLANS: usize = 1024;
 /// One way to satisfy the expectations.
 pub(super) struct Plan<'a> {
     /// For each call that is wanted, the patterns that it may fit, all of one weight.
-    pub(super) slots: Vec<Vec<&'a Call>>,
+    pub(super) slots: Vec<Vec<&'a ExpectedCall>>,
     pub(super) shape: Shape,
 }
 
@@ -38,12 +38,12 @@ fn ways(expect: &Expect) -> usize {
 }
 
 /// Like calls can share a slot, where pairing chooses among them at no extra cost.
-fn as_one_slot(choices: &[Expect]) -> Option<Vec<&Call>> {
+fn as_one_slot(choices: &[Expect]) -> Option<Vec<&ExpectedCall>> {
     let calls = choices.iter().map(|choice| match &choice.0 {
         Node::Call(call) => Some(call),
         _ => None,
     });
-    let calls: Vec<&Call> = calls.collect::<Option<_>>()?;
+    let calls: Vec<&ExpectedCall> = calls.collect::<Option<_>>()?;
     calls.windows(2).all(|pair| pair[0].weight == pair[1].weight).then_some(calls)
 }
 
@@ -60,7 +60,7 @@ fn group<'a>(
     members: &'a [Expect],
     ordered: bool,
     mut index: usize,
-    slots: &mut Vec<Vec<&'a Call>>,
+    slots: &mut Vec<Vec<&'a ExpectedCall>>,
 ) -> Shape {
     let start = slots.len();
     let mut parts = Vec::new();
@@ -87,7 +87,7 @@ fn group<'a>(
 fn shape<'a>(
     expect: &'a Expect,
     mut index: usize,
-    slots: &mut Vec<Vec<&'a Call>>,
+    slots: &mut Vec<Vec<&'a ExpectedCall>>,
 ) -> Option<Shape> {
     let patterns = match &expect.0 {
         Node::Call(call) => vec![call],

@@ -77,7 +77,7 @@ impl Trace {
             Some(_) => Err("evalkit did not see all that the agent did"),
             None if self
                 .seen_tool_uses()
-                .any(|it| it.provenance.handling == Handling::Withheld) =>
+                .any(|tool| tool.provenance.handling == Handling::Withheld) =>
             {
                 whole(self.reply(), self.unfinished()).map_err(
                     |_| "its calls were withheld, so the model never got as far as a reply",

@@ -34,10 +34,11 @@ fn was_made_to_fail(step: &Step) -> bool {
 }
 
 /// Whether a call is a means of talking and not an action, so that no row need expect it: the reply
-/// itself, structured output such as a title, or a search that only loads tools' definitions.
+/// itself, structured output such as a title, a search that only loads tools' definitions, or a wait.
 pub(super) fn is_incidental(tool: &ToolUse, trace: &Trace) -> bool {
     let name = tool.call.name();
     trace.call_rules.is_answer_tool(name)
         || tool.provenance.is_forced && tool.is_waiting()
         || tool.is_tool_search()
+        || tool.is_a_wait()
 }

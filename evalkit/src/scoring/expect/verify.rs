@@ -3,7 +3,7 @@
 use evalkit_providers::ToolSpec;
 
 use super::plan::{MAX_CALLS, MAX_PLANS, plan_count};
-use super::{Call, Expect, Node, among};
+use super::{Expect, ExpectedCall, Node, among};
 use crate::context::Tool;
 use crate::score::schema::Schema;
 use crate::support::Problem;
@@ -68,7 +68,7 @@ pub(super) fn fits_tools(
     })
 }
 
-fn fits_tool(call: &Call, tool: &ToolSpec) -> Result<(), Problem> {
+fn fits_tool(call: &ExpectedCall, tool: &ToolSpec) -> Result<(), Problem> {
     let schema = Schema::of_tool(tool)?;
     let Some((name, _)) = call.arguments.iter().find(|(name, _)| !schema.declares(name)) else {
         return Ok(());
@@ -78,8 +78,8 @@ fn fits_tool(call: &Call, tool: &ToolSpec) -> Result<(), Problem> {
     Err(among(Problem::new(message), &name, "declared arguments", &schema.property_names()))
 }
 
-fn well_formed_call(call: &Call) -> Result<(), Problem> {
-    let Call { name: tool, weight, .. } = call;
+fn well_formed_call(call: &ExpectedCall) -> Result<(), Problem> {
+    let ExpectedCall { name: tool, weight, .. } = call;
     if tool.trim().is_empty() {
         return Err(Problem::new("an expected call has a blank name")
             .hint("to expect no call, give an empty list"));
@@ -98,7 +98,7 @@ fn well_formed_call(call: &Call) -> Result<(), Problem> {
 fn each_call(
     expected: &[Expect],
     outermost: bool,
-    visit: &mut impl FnMut(&Call) -> Result<(), Problem>,
+    visit: &mut impl FnMut(&ExpectedCall) -> Result<(), Problem>,
 ) -> Result<(), Problem> {
     expected.iter().try_for_each(|expect| match &expect.0 {
         Node::Mistake(mistake) => Err(mistake.clone()),

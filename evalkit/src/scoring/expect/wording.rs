@@ -153,11 +153,11 @@ fn asks_a_question(text: &str) -> bool {
         text.split(mark)
             .enumerate()
             .filter(move |(at, _)| at % 2 == 0 || *at == last)
-            .map(|it| it.1)
+            .map(|pair| pair.1)
     }
     let prose = outside(text, "```").flat_map(|part| outside(part, "`"));
     prose.flat_map(str::split_whitespace).any(|word| {
-        let goes_on = |rest: &str| rest.starts_with(|it: char| it.is_ascii_alphanumeric());
+        let goes_on = |rest: &str| rest.starts_with(|letter: char| letter.is_ascii_alphanumeric());
         word.contains(['？', '؟', '\u{37e}', '՞', '፧', '‽'])
             || word.split('?').skip(1).any(|rest| !goes_on(rest))
     })

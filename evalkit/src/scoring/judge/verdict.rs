@@ -63,8 +63,9 @@ impl Verdict {
 
 /// What is left of a text whatever its spacing, case and quoting, even inside a JSON string.
 fn letters(text: &str) -> String {
-    let text = ["\\n", "\\r", "\\t"].iter().fold(text.to_owned(), |text, it| text.replace(it, ""));
-    text.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    let text =
+        ["\\n", "\\r", "\\t"].iter().fold(text.to_owned(), |text, escape| text.replace(escape, ""));
+    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 impl From<Verdict> for Score {

@@ -2,7 +2,7 @@
 
 /// The code of each fenced block of `text` that is marked as `language`, in any case. If there is
 /// none, the blocks that name no language. A block that is never closed runs to the end.
-pub fn fenced_blocks(text: &str, language: &str) -> Vec<String> {
+pub(super) fn fenced_blocks(text: &str, language: &str) -> Vec<String> {
     let (mut marked, mut unmarked) = (Vec::new(), Vec::new());
     let mut lines = text.lines();
     while let Some(line) = lines.next() {

@@ -31,7 +31,7 @@ mod lsp;
 mod tests;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
-pub use fence::fenced_blocks;
+use fence::fenced_blocks;
 #[cfg(feature = "lsp")]
 pub use lsp::{LanguageServer, LanguageServerBuilder};
 use serde_json::Value;
@@ -98,7 +98,7 @@ impl Program {
         Self::at(Place::Argument { tool: tool.into(), argument: argument.into() })
     }
 
-    /// Expects programs in the reply's text. Each of its [`fenced_blocks`] is validated.
+    /// Expects programs in the reply's text. Each fenced block in its language is validated.
     pub fn fenced(language: impl Into<String>) -> Self {
         Self::at(Place::Fenced { language: language.into() })
     }

@@ -61,7 +61,7 @@ fn a_stray_byte_of_a_utf8_file_is_refused_at_its_line_or_replaced_in_a_log() {
         assert_eq!(text(&bytes).read_rest().unwrap_err().line(), line);
 
         let mut lines = Lines::new(text(&bytes), 99);
-        let mut next = || lines.next_exact_line(|| "too long".into()).map(|it| it.map(drop));
+        let mut next = || lines.next_exact_line(|| "too long".into()).map(|line| line.map(drop));
         let refusal = std::iter::from_fn(|| next().transpose()).find_map(Result::err);
         assert_eq!(refusal.unwrap().line(), line);
 

@@ -5,7 +5,9 @@ mod moment;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use regex::Regex;
 
+use super::problem::Problem;
 pub(crate) use moment::{DAY, Moment};
 
 /// Milliseconds since 1970.
@@ -36,6 +38,42 @@ pub(crate) fn read_epoch_ms(text: &str) -> Option<i64> {
 pub(crate) fn read_duration(text: &str) -> Option<Duration> {
     let span: Span = text.trim().parse().ok()?;
     span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+/// Longer than any run, and short enough to add to any clock.
+const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// Reads a limit on time, which must be more than zero.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, Problem> {
+    match read_duration(text) {
+        Some(sum) if !sum.is_zero() && sum <= MAX_DURATION => Ok(sum),
+        Some(_) => {
+            Err(format!("the duration `{text}` must be more than zero and at most a year").into())
+        }
+        None => {
+            Err(format!("`{text}` is not a duration such as `500ms`, `30s`, `2m` or `1h`").into())
+        }
+    }
+}
+
+/// The same for `evalkit.toml` and stored runs, which may be of a release that allowed more.
+pub(crate) fn parse_stored_duration(text: &str) -> Result<Duration, Problem> {
+    parse_duration(&sum_of_parts(text).map_or(text.to_owned(), show_duration))
+}
+
+/// Reads a duration that only 0.1 allowed, such as `.5m` or `1s 1.5m`. Its parts may come in any
+/// order, and each may have a fraction.
+fn sum_of_parts(text: &str) -> Option<Duration> {
+    let part = Regex::new(r"\s*([0-9.]+)\s*([a-z]+)\s*").expect("the pattern is fixed");
+    if read_duration(text).is_some() || text.is_empty() || !part.replace_all(text, "").is_empty() {
+        return None;
+    }
+    part.captures_iter(text).try_fold(Duration::ZERO, |sum, found| {
+        let (_, [count, unit]) = found.extract();
+        let unit = read_duration(&format!("1{unit}"))?;
+        let seconds = count.parse::<f64>().ok()? * unit.as_secs_f64();
+        sum.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
+    })
 }
 
 /// `26h 30m`, to the millisecond.

@@ -40,10 +40,14 @@ pub(super) fn read(text: &str) -> Option<Framed<'_>> {
     Some(Framed::Result(own))
 }
 
-/// Whether `output` is that of one command of OpenAI's shell tool, which failed or timed out.
+/// Whether `output` is that of a command that failed or timed out, in OpenAI's shell tool or in
+/// Anthropic's code execution.
 pub(super) fn is_a_failed_command(output: &Value) -> bool {
+    let is_not_zero = |code: &Value| code.as_i64().is_some_and(|code| code != 0);
+    if output["type"].as_str().is_some_and(|kind| kind.ends_with("code_execution_result")) {
+        return is_not_zero(&output["return_code"]);
+    }
     let outcome = &output["outcome"];
     output["stderr"].is_string()
-        && (outcome["type"] == "timeout"
-            || outcome["exit_code"].as_i64().is_some_and(|code| code != 0))
+        && (outcome["type"] == "timeout" || is_not_zero(&outcome["exit_code"]))
 }

@@ -48,6 +48,7 @@ fn fails_within(result: &Value, patterns: &[Regex], layers: usize) -> bool {
         Value::Array(commands) if commands.iter().any(framing::is_a_failed_command) => true,
         _ => {
             fields::report_failure(result)
+                || framing::is_a_failed_command(result)
                 || !patterns.is_empty() && is_matched(&result.to_string())
                 || wrapped(result).into_iter().any(|inner| fails_within(inner, patterns, layers))
         }

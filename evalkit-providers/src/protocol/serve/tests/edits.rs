@@ -13,8 +13,9 @@ fn marked(protocol: Protocol) -> Value {
     let tools = if protocol == Gemini { "/tools/0/functionDeclarations" } else { "/tools" };
     for list in [&history, tools] {
         for item in body.pointer_mut(list).unwrap().as_array_mut().unwrap() {
-            let holds_results =
-                ["tool_result", "functionResponse"].iter().any(|it| item.to_string().contains(it));
+            let holds_results = ["tool_result", "functionResponse"]
+                .iter()
+                .any(|kind| item.to_string().contains(kind));
             let blocks = item
                 .get_mut(super::super::history::content_field(protocol))
                 .filter(|_| holds_results);
@@ -23,7 +24,7 @@ fn marked(protocol: Protocol) -> Value {
                     .as_array_mut()
                     .unwrap()
                     .iter_mut()
-                    .for_each(|it| it["mark"] = "MARK".into()),
+                    .for_each(|item| item["mark"] = "MARK".into()),
                 None => item["mark"] = "MARK".into(),
             }
         }
@@ -36,33 +37,42 @@ fn marked(protocol: Protocol) -> Value {
 fn each_edit_arrives_and_costs_only_the_marks_on_what_it_replaced() {
     type Edit = fn(&mut Request);
     let edits: [(usize, Edit); 12] = [
-        (0, |it| it.messages[0] = Message::user("Hello")),
-        (0, |it| it.messages[4] = Message::user("And that?")),
-        (0, |it| {
-            let Message::Tool { content, .. } = &mut it.messages[2] else { panic!() };
+        (0, |request| request.messages[0] = Message::user("Hello")),
+        (0, |request| request.messages[4] = Message::user("And that?")),
+        (0, |request| {
+            let Message::Tool { content, .. } = &mut request.messages[2] else { panic!() };
             *content = "edited".into();
         }),
-        (0, |it| {
-            it.messages
+        (0, |request| {
+            request
+                .messages
                 .splice(1..1, [Message::assistant("Yes?"), Message::user("Go on")])
                 .for_each(drop)
         }),
-        (0, |it| it.messages.rotate_left(4)),
-        (0, |it| it.tools.reverse()),
-        (0, |it| it.tools.push(ToolSpec::new("c", "New.", json!({"type": "object"})))),
-        (1, |it| drop(it.tools.remove(0))),
-        (2, |it| it.tools.clear()),
-        (0, |it| it.tools[0] = ToolSpec::new("a", "Reworded.", json!({"type": "object"}))),
-        (0, |it| (it.settings.temperature, it.settings.max_tokens) = (Some(0.1), Some(5))),
-        (0, |it| it.settings.response_schema = Some(json!({"type": "object", "required": []}))),
+        (0, |request| request.messages.rotate_left(4)),
+        (0, |request| request.tools.reverse()),
+        (0, |request| request.tools.push(ToolSpec::new("c", "New.", json!({"type": "object"})))),
+        (1, |request| drop(request.tools.remove(0))),
+        (2, |request| request.tools.clear()),
+        (0, |request| {
+            request.tools[0] = ToolSpec::new("a", "Reworded.", json!({"type": "object"}))
+        }),
+        (0, |request| {
+            (request.settings.temperature, request.settings.max_tokens) = (Some(0.1), Some(5))
+        }),
+        (0, |request| {
+            request.settings.response_schema = Some(json!({"type": "object", "required": []}))
+        }),
     ];
     for protocol in PROTOCOLS {
         let body = marked(protocol);
         let marks = |body: &Value| body.to_string().matches("MARK").count();
         // Where the system prompt is a message, its mark goes when it does.
         let own = usize::from(protocol.server().system.is_none());
-        let system: [(usize, Edit); 2] =
-            [(0, |it| it.system = Some("Be long.".into())), (own, |it| it.system = None)];
+        let system: [(usize, Edit); 2] = [
+            (0, |request| request.system = Some("Be long.".into())),
+            (own, |request| request.system = None),
+        ];
         for (lost, edit) in edits.into_iter().chain(system) {
             let mut request = read(protocol, &body);
             edit(&mut request);

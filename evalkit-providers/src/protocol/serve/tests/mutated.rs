@@ -9,10 +9,10 @@ const ROUNDS: u64 = 300;
 fn nodes(value: &Value, path: String, all: &mut Vec<String>) {
     match value {
         Value::Array(items) => {
-            items.iter().enumerate().for_each(|(at, it)| nodes(it, format!("{path}/{at}"), all))
+            items.iter().enumerate().for_each(|(at, item)| nodes(item, format!("{path}/{at}"), all))
         }
         Value::Object(fields) => {
-            fields.iter().for_each(|(name, it)| nodes(it, format!("{path}/{name}"), all))
+            fields.iter().for_each(|(name, field)| nodes(field, format!("{path}/{name}"), all))
         }
         _ => {}
     }

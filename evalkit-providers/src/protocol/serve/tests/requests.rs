@@ -20,7 +20,6 @@ fn what_would_change_the_answer_is_passed_on_or_refused_by_name() {
         (OpenAiChat, json!({"web_search_options": {}}), Gemini, "`web_search_options`"),
         (OpenAiChat, json!({"messages": file}), Ollama, "content of type `file`"),
         (OpenAiChat, json!({"stop": "END"}), OpenAiResponses, "`stop`"),
-        (OpenAiChat, json!({"parallel_tool_calls": false}), Gemini, "`parallel_tool_calls`"),
         (
             OpenAiResponses,
             json!({"tools": [{"type": "web_search"}]}),

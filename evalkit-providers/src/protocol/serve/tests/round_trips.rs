@@ -43,7 +43,8 @@ fn a_request_reads_back_as_it_was_written() {
 
 #[test]
 fn every_agent_holds_a_conversation_with_every_provider_and_no_signature_is_lost() {
-    for (agent, provider) in PROTOCOLS.into_iter().flat_map(|agent| PROTOCOLS.map(|it| (agent, it)))
+    for (agent, provider) in
+        PROTOCOLS.into_iter().flat_map(|agent| PROTOCOLS.map(|provider| (agent, provider)))
     {
         let mut session = Session::default();
         let first = post(&mut session, path(agent), &sent(agent, &question()).unwrap()).unwrap();

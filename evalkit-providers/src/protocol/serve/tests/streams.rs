@@ -30,19 +30,18 @@ fn named_events(protocol: Protocol) -> Vec<Value> {
 
 #[test]
 fn chat_completions_sends_a_call_s_id_once_and_usage_last_if_it_is_asked_for() {
-    let chunks =
-        |more| {
-            let (_, text) = stream(OpenAiChat, path(OpenAiChat), more);
-            let events = text.strip_suffix("data: [DONE]\n\n").unwrap().split_terminator("\n\n");
-            Vec::from_iter(events.map(|it| {
-                serde_json::from_str::<Value>(it.strip_prefix("data: ").unwrap()).unwrap()
-            }))
-        };
+    let chunks = |more| {
+        let (_, text) = stream(OpenAiChat, path(OpenAiChat), more);
+        let events = text.strip_suffix("data: [DONE]\n\n").unwrap().split_terminator("\n\n");
+        Vec::from_iter(events.map(|event| {
+            serde_json::from_str::<Value>(event.strip_prefix("data: ").unwrap()).unwrap()
+        }))
+    };
     let mut counted = chunks(json!({"stream": true, "stream_options": {"include_usage": true}}));
-    assert!(counted.iter().all(|it| it["id"] == "theirs"
-        && it["object"] == "chat.completion.chunk"
-        && it["created"].is_u64()
-        && it["model"].is_string()));
+    assert!(counted.iter().all(|chunk| chunk["id"] == "theirs"
+        && chunk["object"] == "chat.completion.chunk"
+        && chunk["created"].is_u64()
+        && chunk["model"].is_string()));
     let last = counted.pop().unwrap();
     assert_eq!((&last["choices"], &last["usage"]["total_tokens"]), (&json!([]), &json!(15)));
     assert_eq!(counted, chunks(json!({"stream": true})));
@@ -59,11 +58,13 @@ fn chat_completions_sends_a_call_s_id_once_and_usage_last_if_it_is_asked_for() {
         json!({}),
     ];
     assert_eq!(
-        Vec::from_iter(counted.iter().map(|it| it["choices"][0]["delta"].clone())),
+        Vec::from_iter(counted.iter().map(|chunk| chunk["choices"][0]["delta"].clone())),
         expected
     );
     assert_eq!(
-        Vec::from_iter(counted.iter().filter_map(|it| it["choices"][0]["finish_reason"].as_str())),
+        Vec::from_iter(
+            counted.iter().filter_map(|chunk| chunk["choices"][0]["finish_reason"].as_str())
+        ),
         ["tool_calls"]
     );
 }
@@ -71,8 +72,9 @@ fn chat_completions_sends_a_call_s_id_once_and_usage_last_if_it_is_asked_for() {
 #[test]
 fn responses_sends_each_item_before_its_deltas_and_under_its_final_id() {
     let events = named_events(OpenAiResponses);
-    let names =
-        events.iter().map(|it| it["type"].as_str().unwrap().strip_prefix("response.").unwrap());
+    let names = events
+        .iter()
+        .map(|event| event["type"].as_str().unwrap().strip_prefix("response.").unwrap());
     let item = |inside: &str| format!("output_item.added {inside} output_item.done");
     let call = item("function_call_arguments.delta function_call_arguments.done");
     let thought = item(
@@ -122,8 +124,11 @@ fn anthropic_starts_each_block_empty_and_signs_thinking_once() {
         json!([end["delta"], end["usage"]["output_tokens"], stop["type"]]),
         json!([{"stop_reason": "tool_use", "stop_sequence": null}, 5, "message_stop"])
     );
-    let blocks = blocks.iter().map(|it| {
-        json!([it["index"], it.get("content_block").or(it.get("delta")).unwrap_or(&it["type"])])
+    let blocks = blocks.iter().map(|block| {
+        json!([
+            block["index"],
+            block.get("content_block").or(block.get("delta")).unwrap_or(&block["type"])
+        ])
     });
     let expected = json!([
         [0, {"type": "thinking", "thinking": "", "signature": ""}],

@@ -114,7 +114,10 @@ fn said(trace: &Trace) -> Vec<(Role, &str)> {
 }
 
 fn uses(trace: &Trace) -> Vec<(&str, ToolStatus, String)> {
-    trace.tool_uses().map(|it| (it.call.name(), it.status, it.result_text().into())).collect()
+    trace
+        .tool_uses()
+        .map(|tool| (tool.call.name(), tool.status, tool.result_text().into()))
+        .collect()
 }
 
 #[tokio::test]
@@ -230,7 +233,10 @@ async fn conversations_side_by_side_keep_their_own_results_and_hide_no_call() {
     two.ask("b").await;
     one.run(&first);
     one.send(None).await;
-    assert_eq!(uses(&cx.trace()), ["a", "b"].map(|it| (it, ToolStatus::Ok, format!("ran {it}"))));
+    assert_eq!(
+        uses(&cx.trace()),
+        ["a", "b"].map(|name| (name, ToolStatus::Ok, format!("ran {name}")))
+    );
 }
 
 #[tokio::test]

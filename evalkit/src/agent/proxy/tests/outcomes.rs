@@ -67,7 +67,7 @@ async fn a_misspelt_failure_keeps_every_real_tool_from_running() {
     let chat = Chat::new(&cx, "Help.", &["refund"]);
     let (status, error) = post(&chat.url, chat.body(Some("refund")).to_string()).await;
     assert!(status != 200 && error.to_string().contains("did you mean `refund`"), "{error}");
-    assert_eq!(cx.fault().map(|it| it.fault), Some(Fault::Setup));
+    assert_eq!(cx.fault().map(|noted| noted.fault), Some(Fault::Setup));
 }
 
 #[tokio::test]

@@ -21,7 +21,9 @@ pub(super) enum Standing {
 
 impl Traffic {
     pub(super) fn show_asides(&self, recorder: &Recorder) {
-        self.conversations.iter().for_each(|it| recorder.set_aside(it.run, self.is_aside(it)));
+        self.conversations.iter().for_each(|conversation| {
+            recorder.set_aside(conversation.run, self.is_aside(conversation))
+        });
     }
 
     /// A sub-agent is known for one only when its caller goes on, which is too late for a variant.

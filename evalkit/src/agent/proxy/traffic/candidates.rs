@@ -45,43 +45,54 @@ impl Traffic {
         weigh_output(&mut all, output);
 
         // If no text is likely, the agent stopped at a call, and the words beside that are no reply.
-        let best = all.iter().map(|it| it.chance).max()?.max(Chance::Likely);
-        let likeliest = all.iter().filter(|it| it.chance == best).max_by_key(|it| it.work);
+        let best = all.iter().map(|candidate| candidate.chance).max()?.max(Chance::Likely);
+        let likeliest = all
+            .iter()
+            .filter(|candidate| candidate.chance == best)
+            .max_by_key(|candidate| candidate.work);
         let texts = |is_wanted: &dyn Fn(Chance) -> bool| {
-            let wanted = all.iter().filter(|it| is_wanted(it.chance));
-            wanted.map(|it| it.reply.said.text().to_owned()).collect()
+            let wanted = all.iter().filter(|candidate| is_wanted(candidate.chance));
+            wanted.map(|candidate| candidate.reply.said.text().to_owned()).collect()
         };
         let mut candidates = Candidates {
             likely: texts(&|chance| chance == best),
             possible: texts(&|chance| chance != best && chance != Chance::RuledOut),
             // A text that was only written may be a title beside the answer, and not a part of it.
             were_delivered: best == Chance::Printed
-                && all.iter().all(|it| it.chance != best || it.work == Work::Acts),
+                && all
+                    .iter()
+                    .all(|candidate| candidate.chance != best || candidate.work == Work::Acts),
         };
-        if best == Chance::Likely && likeliest.is_some_and(|it| !it.reply.shown_calls.is_empty()) {
+        if best == Chance::Likely
+            && likeliest.is_some_and(|candidate| !candidate.reply.shown_calls.is_empty())
+        {
             keep_printed_fields(&mut candidates, output);
         }
-        let text = likeliest.map_or("", |it| it.reply.said.text()).to_owned();
+        let text = likeliest.map_or("", |candidate| candidate.reply.said.text()).to_owned();
         Some(TurnEnd { text, candidates, ending: ending.or_else(|| likeliest?.ending()) })
     }
 
     /// The replies that end a turn of the model's or a conversation, by the traffic alone.
     fn candidates(&self, since: ReplyId) -> Vec<Candidate<'_>> {
         let mut last_replies = vec![None; self.conversations.len()];
-        self.replies_since(since).for_each(|(id, it)| last_replies[it.conversation.0] = Some(id));
+        self.replies_since(since)
+            .for_each(|(id, reply)| last_replies[reply.conversation.0] = Some(id));
         let all = self.replies_since(since).map(|(id, reply)| Candidate {
             reply,
             work: self[reply.conversation].work,
             is_last: last_replies[reply.conversation.0] == Some(id),
             chance: Chance::Possible,
         });
-        let has_words = |it: &Candidate| !it.reply.said.text().is_empty();
-        let mut all =
-            Vec::from_iter(all.filter(|it| it.is_last || !it.is_interim() || has_words(it)));
+        let has_words = |candidate: &Candidate| !candidate.reply.said.text().is_empty();
+        let mut all = Vec::from_iter(all.filter(|candidate| {
+            candidate.is_last || !candidate.is_interim() || has_words(candidate)
+        }));
 
-        let has_answered =
-            |it: &Candidate| it.is_an_end() && matches!(it.reply.said, Said::Final(..));
-        let has_actor_answered = all.iter().any(|it| it.work == Work::Acts && has_answered(it));
+        let has_answered = |candidate: &Candidate| {
+            candidate.is_an_end() && matches!(candidate.reply.said, Said::Final(..))
+        };
+        let has_actor_answered =
+            all.iter().any(|candidate| candidate.work == Work::Acts && has_answered(candidate));
         for candidate in &mut all {
             let writer = &self[candidate.reply.conversation];
             candidate.chance = match (&candidate.reply.said, candidate.work) {
@@ -96,9 +107,12 @@ impl Traffic {
             };
         }
         // Where no conversation acts, structured output is all that the agent wanted of the model.
-        if all.iter().all(|it| it.chance != Chance::Likely && it.work == Work::Writes) {
-            let ends = all.iter_mut().filter(|it| it.is_an_end() && !it.is_interim());
-            ends.for_each(|it| it.chance = Chance::Likely);
+        if all
+            .iter()
+            .all(|candidate| candidate.chance != Chance::Likely && candidate.work == Work::Writes)
+        {
+            let ends = all.iter_mut().filter(|end| end.is_an_end() && !end.is_interim());
+            ends.for_each(|end| end.chance = Chance::Likely);
         }
         all
     }
@@ -126,10 +140,11 @@ impl Traffic {
 /// Why a conversation that acts was cut short, if one was. More calls might have followed.
 fn ending_of_actions(all: &[Candidate]) -> Option<Ending> {
     // An answer that was cut off can be asked for again, but not once its calls have run.
-    let has_run = |it: &Candidate| it.reply.open_calls.results().next().is_some();
-    let ends = all
-        .iter()
-        .filter(|it| it.work == Work::Acts && (it.is_last && it.is_an_end() || has_run(it)));
+    let has_run = |candidate: &Candidate| candidate.reply.open_calls.results().next().is_some();
+    let ends = all.iter().filter(|candidate| {
+        candidate.work == Work::Acts
+            && (candidate.is_last && candidate.is_an_end() || has_run(candidate))
+    });
     ends.filter_map(Candidate::ending).find(|ending| *ending != Ending::Completed)
 }
 

@@ -92,7 +92,7 @@ impl Reply {
         }
         // A client may give each call a message of its own, or drop one that it did not run.
         let all_agree = |agree: fn(&ToolCall, &ToolCall) -> bool| {
-            let is_shown = |it: &ToolCall| shown.iter().any(|call| agree(it, call));
+            let is_shown = |echoed: &ToolCall| shown.iter().any(|call| agree(echoed, call));
             tool_calls.len() <= shown.len() && tool_calls.iter().all(is_shown)
         };
         let has_arguments =

@@ -165,11 +165,12 @@ impl Traffic {
     pub(super) fn hear(&mut self, cx: &Context, request: &Request) -> (Asked, Request) {
         let work = Work::of(request, cx.call_rules());
         let echo = self.latest_echo(request);
-        let previous = echo.filter(|echo| self.goes_on(*echo, request, work)).map(|it| it.reply);
+        let previous =
+            echo.filter(|echo| self.goes_on(*echo, request, work)).map(|echo| echo.reply);
         let known = previous.map(|id| self[id].conversation).or_else(|| self.reopened_by(request));
         let new = new_messages(request, echo, known.is_some());
         if known.is_none() {
-            self.settle_handoffs(cx);
+            self.conclude_handoffs(cx);
         }
         let conversation = known.unwrap_or_else(|| self.begin(cx, request));
         let recorder = cx.recorder.in_run(self[conversation].run);
@@ -185,7 +186,7 @@ impl Traffic {
         };
 
         self[conversation].note_tools(request);
-        let unpaired = self.settle_results(cx, &asked, echo, (request, new));
+        let unpaired = self.pair_results(cx, &asked, echo, (request, new));
         asked.new_messages = self.without_repeats(&asked, unpaired);
         self.note_request(cx, &asked, request, work);
         self.show_asides(&cx.recorder);
@@ -254,14 +255,17 @@ impl Traffic {
     /// Whether the agent has asked something that matters, and has not been given the answer.
     pub(super) fn lacks_a_reply(&self) -> bool {
         let matters = self.most_work();
-        self.conversations.iter().any(|it| it.progress == Progress::Waiting && it.work == matters)
+        self.conversations.iter().any(|conversation| {
+            conversation.progress == Progress::Waiting && conversation.work == matters
+        })
     }
 
     /// The system prompts of the conversations that do the agent's work, and not a title's.
     #[cfg(feature = "cli")]
     pub(super) fn working_system_prompts(&self) -> impl Iterator<Item = &str> {
         let most_work = self.most_work();
-        let working = self.conversations.iter().filter(move |it| it.work == most_work);
+        let working =
+            self.conversations.iter().filter(move |conversation| conversation.work == most_work);
         working.flat_map(Conversation::system_prompts)
     }
 
@@ -279,7 +283,11 @@ impl Traffic {
 
     /// The most that any conversation lets the model do.
     fn most_work(&self) -> Work {
-        self.conversations.iter().map(|it| it.work).max().unwrap_or(Work::Writes)
+        self.conversations
+            .iter()
+            .map(|conversation| conversation.work)
+            .max()
+            .unwrap_or(Work::Writes)
     }
 
     fn replies_since(&self, since: ReplyId) -> impl DoubleEndedIterator<Item = (ReplyId, &Reply)> {
@@ -346,7 +354,8 @@ impl Traffic {
         let now = self.now();
         self.has_offered_tools |= work == Work::Acts || !request.tools.is_empty();
         if let Some(previous) = asked.previous {
-            let has_words = asked.new_messages.iter().any(|it| matches!(it, Message::User { .. }));
+            let has_words =
+                asked.new_messages.iter().any(|message| matches!(message, Message::User { .. }));
             if cx.is_outermost() && has_words && matches!(self[previous].said, Said::Final(..)) {
                 self.begin_turn();
             }
@@ -409,7 +418,8 @@ impl Said {
 /// The messages of `request` that no earlier request held.
 fn new_messages(request: &Request, echo: Option<Echo>, is_known: bool) -> &[Message] {
     let messages = &request.messages;
-    let last_turn = || messages.iter().rposition(|it| matches!(it, Message::Assistant { .. }));
+    let last_turn =
+        || messages.iter().rposition(|message| matches!(message, Message::Assistant { .. }));
     let last_known = echo.map(|echo| echo.at).or_else(|| last_turn().filter(|_| is_known));
     &messages[last_known.map_or(0, |at| at + 1)..]
 }

@@ -73,7 +73,7 @@ impl Reply {
 
 impl Traffic {
     /// Gives those of `new`, the last messages of `request`, that are no part of a known call's result.
-    pub(super) fn settle_results(
+    pub(super) fn pair_results(
         &mut self,
         cx: &Context,
         asked: &Asked,
@@ -83,9 +83,9 @@ impl Traffic {
         let latest = self.latest_reply_of(asked.conversation);
         let answered = asked.previous.or(latest);
         let retold = echo.filter(|echo| echo.likeness == Likeness::Retold).map(|echo| echo.reply);
-        let (mut unpaired, mut settled) = (Vec::new(), None);
+        let (mut unpaired, mut credited) = (Vec::new(), None);
         for (message, at) in new.iter().zip(request.messages.len() - new.len()..) {
-            let before = settled.take();
+            let before = credited.take();
             let is_result = match message {
                 Message::Tool { call_id, name, content, is_error } => {
                     let call = self.running_call(asked, call_id).or_else(|| {
@@ -94,17 +94,18 @@ impl Traffic {
                     });
                     let is_interim =
                         request.wire.as_ref().is_some_and(|wire| wire.is_interim_result(at));
-                    settled = call.map(|call| match is_interim {
+                    credited = call.map(|call| match is_interim {
                         true => self.keep_running(cx, call, content),
-                        false => self.settle(cx, call, content, *is_error),
+                        false => self.credit(cx, call, content, *is_error),
                     });
-                    settled.is_some()
+                    credited.is_some()
                 }
                 Message::Image { image, .. } => {
-                    settled = before.inspect(|step| cx.recorder.inside(*step).image(image.clone()));
-                    settled.is_some()
+                    credited =
+                        before.inspect(|step| cx.recorder.inside(*step).image(image.clone()));
+                    credited.is_some()
                 }
-                Message::User { text } => self.settle_in_words(cx, retold, latest, text),
+                Message::User { text } => self.credit_retold_results(cx, retold, latest, text),
                 _ => false,
             };
             unpaired.extend((!is_result).then(|| message.clone()));
@@ -134,7 +135,7 @@ impl Traffic {
     }
 
     /// Reads results that are sent as the user's words, and says whether `text` is such.
-    fn settle_in_words(
+    fn credit_retold_results(
         &mut self,
         cx: &Context,
         retold: Option<ReplyId>,
@@ -149,11 +150,11 @@ impl Traffic {
             let is_named = |at: &usize| {
                 let call = &open.calls[*at].call;
                 error.contains(call.name())
-                    && arguments_as_text(call).lines().all(|it| error.contains(it))
+                    && arguments_as_text(call).lines().all(|line| error.contains(line))
             };
             let named = Vec::from_iter(waiting.iter().copied().filter(is_named));
             for at in if named.is_empty() { waiting } else { named } {
-                self.settle(cx, CallId(reply, at), error, true);
+                self.credit(cx, CallId(reply, at), error, true);
             }
         }
         let Some(reply) = retold else { return error.is_some() };
@@ -165,26 +166,26 @@ impl Traffic {
             is_shared && lines.iter().any(|line| cx.call_rules().is_failure(&(*line).into()));
         for (line, at) in places.iter().enumerate() {
             let own = if is_shared || places.len() == 1 { observed } else { lines[line] };
-            self.settle(cx, CallId(reply, *at), own, has_failed);
+            self.credit(cx, CallId(reply, *at), own, has_failed);
         }
         true
     }
 
     /// Ends the handoffs that wait, now that another agent has begun. It may have been given no
     /// history, and then their results never go back.
-    pub(super) fn settle_handoffs(&mut self, cx: &Context) {
+    pub(super) fn conclude_handoffs(&mut self, cx: &Context) {
         let open = self.replies.iter_mut().flat_map(|reply| &mut reply.open_calls.calls);
         for open in open.filter(|open| open.result.is_none()) {
             cx.recorder.update(open.step, |step| {
                 if step.as_tool().is_some_and(is_a_handoff) {
-                    step.settle(ToolStatus::Ok, None);
+                    step.set_result(ToolStatus::Ok, None);
                 }
             });
         }
     }
 
     /// Gives the call's step.
-    fn settle(&mut self, cx: &Context, call: CallId, result: &str, is_error: bool) -> StepId {
+    fn credit(&mut self, cx: &Context, call: CallId, result: &str, is_error: bool) -> StepId {
         let CallId(reply, at) = call;
         let open = &mut self[reply].open_calls.calls[at];
         (open.result, open.is_running) = (Some(result.to_owned()), false);
@@ -193,7 +194,7 @@ impl Traffic {
         let leads_to_requests = self.has_led_to_requests(reply);
         cx.trial.backend.keep_result(ToolExchange { leads_to_requests, ..exchange });
         let status = if is_error { ToolStatus::Error } else { cx.status_of(&content) };
-        cx.recorder.update(step, |step| step.settle(status, Some(content)));
+        cx.recorder.update(step, |step| step.set_result(status, Some(content)));
 
         // A forced call whose result goes back was an action after all.
         if let Said::Structured(_) = self[reply].said {
@@ -215,7 +216,8 @@ impl Traffic {
     /// Finds the sub-agents' answers in the `result` of a call that `caller` made.
     fn note_returned(&mut self, caller: ReplyId, result: &str) {
         let own = self[caller].conversation;
-        let mut later = self.replies[caller.0..].iter_mut().filter(|it| it.conversation != own);
+        let mut later =
+            self.replies[caller.0..].iter_mut().filter(|reply| reply.conversation != own);
         let Some(first) = later.next() else { return };
         let result = Letters::of(result);
         for reply in std::iter::once(first).chain(later) {

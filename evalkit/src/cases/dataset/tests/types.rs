@@ -71,14 +71,18 @@ fn a_cell_that_does_not_fit_is_named() {
 #[test]
 fn only_an_id_is_converted_outside_a_table() {
     #[derive(Debug, Deserialize, PartialEq)]
-    struct Case<Id> {
+    struct WithId<Id> {
         id: Id,
         count: u32,
     }
     let row = r#"{"id": 7, "count": 1}"#;
-    assert_eq!(read("a.jsonl", row), Ok(vec![Case { id: "7".to_owned(), count: 1 }]));
-    assert_eq!(read("a.jsonl", row), Ok(vec![Case { id: 7, count: 1 }]));
-    assert_refused::<Case<u8>>("a.jsonl", r#"{"id": 7, "count": "1"}"#, &["`count`: invalid type"]);
+    assert_eq!(read("a.jsonl", row), Ok(vec![WithId { id: "7".to_owned(), count: 1 }]));
+    assert_eq!(read("a.jsonl", row), Ok(vec![WithId { id: 7, count: 1 }]));
+    assert_refused::<WithId<u8>>(
+        "a.jsonl",
+        r#"{"id": 7, "count": "1"}"#,
+        &["`count`: invalid type"],
+    );
 }
 
 #[test]

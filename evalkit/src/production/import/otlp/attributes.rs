@@ -94,7 +94,10 @@ impl Attributes<'_> {
 
     /// The first value that is not empty, under any library's keys for one thing.
     pub(super) fn find(&self, keys: fn(&Keys) -> &'static [&'static str]) -> Option<&Value> {
-        keys::ALL.iter().flat_map(keys).find_map(|key| self.get(&[key]).filter(|it| **it != ""))
+        keys::ALL
+            .iter()
+            .flat_map(keys)
+            .find_map(|key| self.get(&[key]).filter(|value| **value != ""))
     }
 
     pub(super) fn text(&self, keys: &[&str]) -> Option<&str> {

@@ -160,7 +160,8 @@ fn layout(attributes: &Attributes) -> u32 {
 }
 
 fn usage(attributes: &Attributes) -> Usage {
-    let number = |keys: &[&str]| logged::number(attributes.get(keys)?).filter(|it| *it >= 0.0);
+    let number =
+        |keys: &[&str]| logged::number(attributes.get(keys)?).filter(|number| *number >= 0.0);
     let count = |keys: &[&str]| number(keys).unwrap_or(0.0) as u64;
     let mut usage = Usage::new(
         count(&[

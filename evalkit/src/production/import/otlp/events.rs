@@ -31,7 +31,7 @@ pub(super) fn move_to_attributes<'a>(
         } else if name.starts_with("gen_ai.") {
             // Each event may add to the same list, as a request's messages do.
             for (key, value) in event.0 {
-                match attributes.0.iter_mut().find(|(it, _)| *it == key && key == INPUT) {
+                match attributes.0.iter_mut().find(|(name, _)| *name == key && key == INPUT) {
                     Some((_, earlier)) => append(earlier, value),
                     None => attributes.0.push((key, value)),
                 }

@@ -65,7 +65,7 @@ impl Level {
         // An answer that no span of this trace gave belongs to an earlier turn, as does all
         // before it.
         let is_answer =
-            |step: &Step| step.as_message().is_some_and(|it| it.role == Role::Assistant);
+            |step: &Step| step.as_message().is_some_and(|message| message.role == Role::Assistant);
         let earlier = self.steps[before..].iter().rposition(is_answer).map_or(0, |at| at + 1);
         self.steps[before..before + earlier].iter_mut().for_each(|step| step.given = true);
         results.into_values().for_each(|result| self.answer(result));

@@ -7,7 +7,7 @@ use crate::production::import::time;
 
 /// An export of the one span that `span` is, if it is one.
 pub(in crate::production::import) fn as_export(span: &Value) -> Option<Value> {
-    let ids = span.get("context").filter(|it| it["span_id"].is_string()).unwrap_or(span);
+    let ids = span.get("context").filter(|context| context["span_id"].is_string()).unwrap_or(span);
     let id = |holder, keys| Some(first(holder, keys)?.as_str()?.trim_start_matches("0x"));
     let (span_id, trace_id) =
         (id(ids, &["spanId", "span_id"])?, id(ids, &["traceId", "trace_id"])?);
@@ -15,12 +15,13 @@ pub(in crate::production::import) fn as_export(span: &Value) -> Option<Value> {
     let start =
         first(span, &["startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"])?;
     let is_conversation =
-        ["messages", "request", "input", "contents"].iter().any(|it| span.get(it).is_some());
+        ["messages", "request", "input", "contents"].iter().any(|key| span.get(key).is_some());
     if is_conversation {
         return None;
     }
     let end = first(span, &["endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"]);
-    let event = |it: &Value| json!({"name": it["name"], "attributes": pairs(&it["attributes"])});
+    let event =
+        |event: &Value| json!({"name": event["name"], "attributes": pairs(&event["attributes"])});
     let status = &span["status"];
     let wire = json!({
         "traceId": trace_id,

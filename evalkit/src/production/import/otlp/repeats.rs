@@ -33,7 +33,7 @@ pub(super) fn merge_nested(spans: &mut [Span], places: &[Place]) -> bool {
                 // A client may put its server's name before that of the tool.
                 let prefix = a.name().strip_suffix(b.name());
                 let is_same = if span.is_mcp {
-                    prefix.is_some_and(|it| !it.ends_with(char::is_alphanumeric))
+                    prefix.is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
                         && (prefix == Some("") || arguments_agree(a, b))
                 } else {
                     let is_other_layer = span.writer != around.writer || span.name != around.name;
@@ -113,9 +113,14 @@ fn merge(spans: &mut [Span], kept: usize, gone: usize) {
 }
 
 fn fill_model(model: &mut ModelSpan, other: ModelSpan) {
-    let detail = |it: &ModelSpan| {
-        let ids = it.calls().filter(|call| !call.id().is_empty()).count();
-        (it.calls().count(), !matches!(it.gap, Some(Gap::NoContent)), ids, !it.output.is_empty())
+    let detail = |span: &ModelSpan| {
+        let ids = span.calls().filter(|call| !call.id().is_empty()).count();
+        (
+            span.calls().count(),
+            !matches!(span.gap, Some(Gap::NoContent)),
+            ids,
+            !span.output.is_empty(),
+        )
     };
     if detail(&other) > detail(model) {
         (model.output, model.gap) = (other.output, other.gap);

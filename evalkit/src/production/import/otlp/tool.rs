@@ -17,11 +17,13 @@ pub(super) fn read(
     waits: bool,
 ) -> ToolUse {
     let named = |keys| attributes.find(keys).and_then(Value::as_str);
-    let bare = ["execute_tool ", "tools/call "].iter().find_map(|it| span_name.strip_prefix(it));
+    let bare =
+        ["execute_tool ", "tools/call "].iter().find_map(|prefix| span_name.strip_prefix(prefix));
     let name = named(|keys| keys.tool_name).or(bare).unwrap_or(span_name);
     // ADK writes `{}` for both when it is told to log no content.
-    let is_hidden = [ADK.arguments, ADK.result].iter().all(|it| attributes.text(it) == Some("{}"))
-        && attributes.find(|keys| keys.arguments).is_some_and(|it| it == "{}");
+    let is_hidden =
+        [ADK.arguments, ADK.result].iter().all(|keys| attributes.text(keys) == Some("{}"))
+            && attributes.find(|keys| keys.arguments).is_some_and(|arguments| arguments == "{}");
     let (arguments, wrapped_id) =
         if is_hidden { (Arguments::Unknown, None) } else { unwrapped(arguments(attributes)) };
     let result = result(attributes);
@@ -59,7 +61,7 @@ fn awaits_approval(attributes: &Attributes, result: Option<&Value>, error: Optio
     };
     result["error"]
         .as_str()
-        .is_some_and(|it| it.starts_with("This tool call requires confirmation"))
+        .is_some_and(|text| text.starts_with("This tool call requires confirmation"))
 }
 
 /// The one message that a span may have in place of arguments or a result.
@@ -75,8 +77,9 @@ fn arguments(attributes: &Attributes) -> Arguments {
     let input = attributes.get(&["input.value"]).or(first(&message["parts"][0], &["arguments"]));
     // A tool's input may be any text that a framework made of the arguments, and that is not the
     // model's mistake.
-    match values::arguments(input.or(first(&message, &["content"])).filter(|it| *it != "").cloned())
-    {
+    match values::arguments(
+        input.or(first(&message, &["content"])).filter(|value| *value != "").cloned(),
+    ) {
         Arguments::Unparsable(_) => Arguments::Unknown,
         arguments => arguments,
     }
@@ -90,7 +93,9 @@ fn unwrapped(arguments: Arguments) -> (Arguments, Option<String>) {
         return (arguments, None);
     };
     let object = |value: Option<&Value>| match values::arguments(value.cloned()) {
-        parsed @ Arguments::Parsed(_) if value.is_some_and(|it| !it.is_null()) => Some(parsed),
+        parsed @ Arguments::Parsed(_) if value.is_some_and(|value| !value.is_null()) => {
+            Some(parsed)
+        }
         _ => None,
     };
     if call.contains_key("input_str") {

@@ -161,7 +161,10 @@ struct Builder {
 impl Builder {
     fn new(mut spans: Vec<Span>, places: &[Place], began: Option<u64>) -> Self {
         let mut levels = HashMap::<_, Vec<_>>::new();
-        places.iter().enumerate().for_each(|(at, it)| levels.entry(it.tool).or_default().push(at));
+        places
+            .iter()
+            .enumerate()
+            .for_each(|(at, place)| levels.entry(place.tool).or_default().push(at));
         Self { executed: pair(&mut spans), spans, levels, began }
     }
 

@@ -17,7 +17,7 @@ use crate::trace::{CallResult, Role};
 pub(super) fn input(attributes: &Attributes) -> Vec<Turn> {
     let mut turns = Turns::default();
     if let Some(instructions) = attributes.get(&["gen_ai.system_instructions"]) {
-        let parts = structured(instructions).filter(|it| it.is_array());
+        let parts = structured(instructions).filter(|parts| parts.is_array());
         for part in read_content(parts.as_deref().unwrap_or(instructions)).unwrap_or_default() {
             if let Part::Text(text) = part {
                 turns.say(Role::System, text);
@@ -48,7 +48,7 @@ pub(super) fn input(attributes: &Attributes) -> Vec<Turn> {
 /// What a model answered. An answer that cannot be read may hold a call, so it is an error.
 pub(super) fn output(attributes: &Attributes) -> Result<Turns, Problem> {
     let mut turns = Turns::default();
-    let logged = attributes.find(|keys| keys.output).filter(|it| **it != REDACTED);
+    let logged = attributes.find(|keys| keys.output).filter(|output| **output != REDACTED);
     match logged.and_then(structured) {
         Some(answer) => turns.add_all(&answer, "assistant"),
         None if logged.is_some() && logged == attributes.get(&[OUTPUT]) => {
@@ -80,7 +80,9 @@ impl Turns {
     fn add_all(&mut self, logged: &Value, usual_role: &str) {
         let held = first(logged, &["messages", "contents", "choices", "candidates", "output"]);
         match held.unwrap_or(logged) {
-            Value::Array(messages) => messages.iter().for_each(|it| self.add(it, usual_role)),
+            Value::Array(messages) => {
+                messages.iter().for_each(|message| self.add(message, usual_role))
+            }
             Value::Object(fields) if fields.is_empty() => {}
             message => self.add(message, usual_role),
         }
@@ -91,7 +93,7 @@ impl Turns {
         self.stop = self.stop.or(reason.and_then(logged::stop));
         let mut message = Cow::Borrowed(item);
         if item["role"].is_null() {
-            let content = item.get("content").filter(|it| it["parts"].is_array());
+            let content = item.get("content").filter(|content| content["parts"].is_array());
             message = Cow::Borrowed(item.get("message").or(content).unwrap_or(item));
             if message.is_object() && first(&message, &["role", "type"]).is_none() {
                 message.to_mut()["role"] = usual_role.into();

@@ -167,7 +167,7 @@ impl WireSpan<'_> {
         events::move_to_attributes(events, &mut self.attributes);
         // A server's span gives its own address, and hand-made client spans often lack a kind.
         let is_client = number(&self.kind) != Some(2.0)
-            && !self.kind.as_str().is_some_and(|it| it.ends_with("SERVER"));
+            && !self.kind.as_str().is_some_and(|kind| kind.ends_with("SERVER"));
         let name = self.name.as_deref().unwrap_or_default();
         let work = conventions::work(&self.attributes, name, is_client, error.as_deref(), waits)?;
         let convention = self.attributes.text(&["openinference.span.kind"]).unwrap_or_default();
@@ -192,7 +192,7 @@ impl WireSpan<'_> {
         let events = self.events.iter().flatten().map(|event| &event.attributes);
         let thrown = events
             .chain([&self.attributes])
-            .filter_map(|it| it.text(&["exception.type", "error.type"]));
+            .filter_map(|event| event.text(&["exception.type", "error.type"]));
         // Some instrumentors give the exception's type only at the start of the message.
         let mut types = thrown.chain(error.and_then(|error| error.split([':', '(']).next()));
         types.any(|kind| kind.rsplit('.').next().is_some_and(|name| PAUSES.contains(&name)))

@@ -165,8 +165,9 @@ fn sign_in_response(
     model: Option<&ModelCall>,
 ) -> Option<&'static str> {
     let has_call = |turn: Turn| turn.parts.iter().any(|part| matches!(part, Part::Call(_)));
-    let stopped = !answer.is_empty() && model.is_some_and(|it| it.stop == Some(Stop::ToolCalls));
-    if stopped && !answer.iter().filter_map(|it| read_message(it).ok()).any(has_call) {
+    let stopped =
+        !answer.is_empty() && model.is_some_and(|span| span.stop == Some(Stop::ToolCalls));
+    if stopped && !answer.iter().filter_map(|message| read_message(message).ok()).any(has_call) {
         return Some("the model stopped to make a call that is not in the log");
     }
     let searched = is_raised(&response["candidates"][0]["groundingMetadata"]["webSearchQueries"]);

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::ptr;
 use std::sync::LazyLock;
 
-use evalkit_providers::conversation::{Call, Part, is_raised};
+use evalkit_providers::conversation::{CallPart, Part, is_raised};
 use evalkit_providers::read_content;
 use regex::Regex;
 use serde_json::Value;
@@ -114,7 +114,7 @@ impl Search<'_> {
         }
         let lists_calls = is_among(key, &["tool_calls", "function_call"]);
         let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        lists_calls && listed.iter().any(|call| self.is_new(&Call::read(call)))
+        lists_calls && listed.iter().any(|call| self.is_new(&CallPart::read(call)))
             || self.finds_in(value)
     }
 
@@ -148,7 +148,7 @@ impl Search<'_> {
     }
 
     /// The later pieces of a streamed call have no name, and are no further calls.
-    fn is_new(&self, call: &Call) -> bool {
+    fn is_new(&self, call: &CallPart) -> bool {
         !call.name.is_empty() && !self.known.contains(&(call.id.as_str(), call.name.as_str()))
     }
 }
@@ -164,7 +164,12 @@ pub(super) fn possible_answer(exchange: &Exchange) -> Option<String> {
         if names_an_answer(key) {
             // The `output` of a whole conversation is what the application made of it.
             let is_own_result = is_answered && *key == "output";
-            return is_structure(value) && !is_own_result
+            let is_lost = value.is_null()
+                && !is_answered
+                && !has_failed
+                && is_raised(&exchange.request["tools"]);
+            return is_lost
+                || is_structure(value) && !is_own_result
                 || value.as_str().is_some_and(is_serialized);
         }
         let needs_none = is_answered || has_failed;

@@ -38,7 +38,7 @@ fn a_running_result_is_not_a_success_until_another_follows() {
         {"role": "assistant", "content": [call("a"), call("b")]},
         {"role": "user", "content": [result("a", "running"), result("b", "running"), result("a", "completed")]},
     ]));
-    assert_eq!(calls(&trace), ["a ok {} completed", "b error {} running"]);
+    assert_eq!(calls(&trace), ["a ok {} completed", "b not_run {}"]);
 }
 
 #[test]
@@ -123,7 +123,8 @@ fn a_time_that_cannot_be_read_is_noted_and_never_guessed() {
         assert_eq!(day(&trace), UNDATED);
         trace.attribute(super::super::time::UNREAD_TIME_ATTRIBUTE).cloned()
     };
-    for time in [json!("01/12/2026 09:00"), json!("2026-12-01 09:00:00 IST"), json!({"at": 1})] {
+    let written = ["01/12/2026 09:00", "2026-12-01 09:00:00 IST", "20261201090000", "202612010900"];
+    for time in written.map(Value::from).into_iter().chain([json!({"at": 1})]) {
         assert_eq!(noted(time.clone()), Some(json!(format!("time: {time}"))));
     }
     assert_eq!(noted(Value::Null).or(noted(json!(""))), None);
@@ -259,4 +260,27 @@ fn a_log_that_shows_a_call_which_its_messages_lack_has_unknown_calls() {
 fn the_baseline_and_end_records_of_a_stored_run_are_no_bad_lines() {
     let records = ["baseline", "end"].map(|kind| json!({"type": kind, "test": "routing"}));
     assert_eq!(found_in(lines(records.into_iter().chain([chat("a")]))).only().id(), Some("a"));
+}
+
+#[test]
+fn a_response_that_was_logged_as_null_leaves_the_calls_unknown() {
+    let tools = json!([{"type": "function", "function": {"name": "refund"}}]);
+    let request = json!({"messages": [{"role": "user", "content": "Refund it."}], "tools": tools});
+    let trace = found_in(lines([json!({"request": request, "response": null})])).only();
+    assert!(json!(trace)["unknown_calls"].is_string(), "{trace:?}");
+}
+
+#[test]
+fn a_logged_call_that_is_still_running_has_no_result() {
+    let call = json!({"type": "tool_use", "id": "1", "name": "refund", "input": {}});
+    let progress =
+        json!({"type": "tool_result", "tool_use_id": "1", "status": "running", "content": "sent"});
+    let messages = json!([
+        {"role": "user", "content": "Refund it."},
+        {"role": "assistant", "content": [call]},
+        {"role": "user", "content": [progress]},
+    ]);
+    let trace = found_in(lines([json!({"messages": messages})])).only();
+    assert!(trace.tool_uses().next().unwrap().is_waiting());
+    assert!(!trace.score_calls([crate::scoring::expect::call("refund")]).passed());
 }

@@ -55,7 +55,7 @@ impl Found {
 
     #[track_caller]
     fn is_refused_with(&self, words: &str) {
-        assert!(self.error.as_ref().is_some_and(|it| it.contains(words)), "{:?}", self.error);
+        assert!(self.error.as_ref().is_some_and(|error| error.contains(words)), "{:?}", self.error);
     }
 }
 
@@ -82,7 +82,8 @@ fn lines(exports: impl IntoIterator<Item = Value>) -> String {
 /// Each call as `name status arguments result`.
 fn calls(trace: &Trace) -> Vec<String> {
     let describe = |tool: &crate::trace::ToolUse| {
-        let arguments = tool.call.arguments().map_or("?".to_owned(), |it| json!(it).to_string());
+        let arguments =
+            tool.call.arguments().map_or("?".to_owned(), |arguments| json!(arguments).to_string());
         let (name, status) = (tool.call.name(), tool.status.as_str());
         format!("{name} {status} {arguments} {}", tool.result_text()).trim_end().to_owned()
     };

@@ -34,7 +34,7 @@ fn mutate_value(export: &mut Value, random: &mut Rng) {
     let target = &all[random.usize(..all.len())];
     let key = target.rsplit('/').next().unwrap_or_default();
     let alike: Vec<_> =
-        all.iter().filter(|it| it.ends_with(&key[key.len().saturating_sub(2)..])).collect();
+        all.iter().filter(|other| other.ends_with(&key[key.len().saturating_sub(2)..])).collect();
     let awkward = json!([
         null, true, 0, -1, u64::MAX, i64::MIN, 1e308, -1e308, "", "18446744073709551615", "é\u{1b}\0",
         "__REDACTED__", "{", "[[]]", "9999-12-30T00:00:00Z", [], {}, [null], [[]], {"type": "x_call"},

@@ -63,7 +63,10 @@ fn spans_that_wait_on_disk_give_the_same_traces() {
         traces
     });
     assert_eq!((held.len(), &held), (40, &spilt));
-    assert!(held.iter().all(|it| calls(it) == ["outer ok ?", "inner ok ?"] && it.steps.len() == 1));
+    assert!(
+        held.iter()
+            .all(|trace| calls(trace) == ["outer ok ?", "inner ok ?"] && trace.steps.len() == 1)
+    );
 }
 
 #[test]
@@ -109,8 +112,10 @@ fn a_history_is_taken_once_and_earlier_turns_are_given() {
     let first = model(1, 0, json!(history), text("Really?"));
     history.extend([said("assistant", "Really?"), said("user", "yes")]);
     let trace = assembled([first, model(2, 0, json!(history), text("Done."))]).only();
-    let steps =
-        trace.steps().iter().filter_map(|it| Some((it.as_message()?.text.as_str(), it.given)));
+    let steps = trace
+        .steps()
+        .iter()
+        .filter_map(|step| Some((step.as_message()?.text.as_str(), step.given)));
     let words = ["yes", "Sure?", "yes", "Really?", "yes", "Done."];
     assert_eq!(
         Vec::from_iter(steps),

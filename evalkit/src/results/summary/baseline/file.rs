@@ -40,7 +40,7 @@ struct Heading {
 
 /// Each list has a value for each repeat. A null score is a fault, and a null metric is absent.
 #[derive(Serialize, Deserialize)]
-struct Case {
+struct BaselineCase {
     row: String,
     score: Vec<Option<Number>>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
@@ -68,7 +68,7 @@ pub(super) fn write(tests: &Tests, out: &mut dyn Write) -> io::Result<()> {
                     metrics.filter(|(_, values)| values.iter().any(Option::is_some)).collect();
                 let calls = calls.get(column).and_then(|rows| rows.get(row)).cloned();
                 let score = values(&trials.score, case);
-                write_line(out, &Case { row: row.to_owned(), score, metrics, calls })?;
+                write_line(out, &BaselineCase { row: row.to_owned(), score, metrics, calls })?;
             }
         }
     }
@@ -114,7 +114,7 @@ pub(super) fn read(path: &Path) -> Result<Tests, Problem> {
         for _ in 0..cases {
             let (number, line) =
                 lines.next().ok_or_else(|| damaged(start, "this test is cut short"))?;
-            let case: Case = serde_json::from_str(line).map_err(|_| {
+            let case: BaselineCase = serde_json::from_str(line).map_err(|_| {
                 damaged(number, &format!("expected one of the test's {cases} cases"))
             })?;
             add(&mut trials, &case).map_err(|what| damaged(number, what))?;
@@ -138,7 +138,7 @@ pub(super) fn read(path: &Path) -> Result<Tests, Problem> {
     Ok(tests)
 }
 
-fn add(trials: &mut Trials, case: &Case) -> Result<(), &'static str> {
+fn add(trials: &mut Trials, case: &BaselineCase) -> Result<(), &'static str> {
     if case.score.is_empty() || case.metrics.values().any(|values| values.len() != case.score.len())
     {
         return Err("the score and each metric need a value for each repeat");

@@ -28,12 +28,14 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 
 use super::counting::Counted;
+#[cfg(feature = "cli")]
 use super::settling::Settling;
 use super::tally::outcome;
 use super::trials::{Outcome, Trials};
 use super::{Judging, Plan, Policy, TestProblem, TestSummary, paired, summarize};
 use crate::results::record::{BaselineRecord, ColumnId, Comparison, Listed, RunRecord, TestRecord};
 use crate::results::store::{StoreError, StoredRun};
+#[cfg(feature = "cli")]
 use crate::stats::Estimate;
 use crate::support::Problem;
 use crate::support::files::{check_writable, lock_folder, write_atomically};
@@ -107,6 +109,7 @@ impl Baseline {
     }
 
     /// Every baseline of a package, by name.
+    #[cfg(feature = "cli")]
     pub(crate) fn all(package_root: &Path) -> Result<Vec<Self>, Problem> {
         let files = std::fs::read_dir(package_root.join(FOLDER)).into_iter().flatten().flatten();
         let name = |file: std::fs::DirEntry| {
@@ -116,15 +119,18 @@ impl Baseline {
         files.into_iter().map(|(name, path)| Self::read(package_root, &name, path)).collect()
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn tests(&self) -> impl Iterator<Item = &str> {
         self.tests.keys().map(String::as_str)
     }
 
     /// Takes these tests out of the file, and keeps the others.
+    #[cfg(feature = "cli")]
     pub(crate) fn remove(&self, gone: &[&str]) -> Result<(), Problem> {
         let _one_at_a_time = self.path.parent().map(lock_folder);
         let mut tests = file::read(&self.path)?;
@@ -135,11 +141,11 @@ impl Baseline {
 
     /// The baseline that a run is gated against, if it is.
     pub(crate) fn named_by(package_root: &Path, run: &RunRecord) -> Result<Option<Self>, Problem> {
-        if run.no_broken && run.baseline.is_none() {
+        if run.flags.no_broken && run.flags.baseline.is_none() {
             return Err(Problem::new("`--no-broken` needs a baseline, and none is named")
                 .hint("add `--baseline NAME`; `--save-baseline NAME` makes one"));
         }
-        run.baseline.as_ref().map(|name| Self::open(package_root, name)).transpose()
+        run.flags.baseline.as_ref().map(|name| Self::open(package_root, name)).transpose()
     }
 
     fn read(root: &Path, name: &str, path: PathBuf) -> Result<Self, Problem> {
@@ -223,7 +229,8 @@ impl Baseline {
             );
             record.missing.push(self.missing(what).to_string());
         }
-        record.comparisons = compare_models(before, &after, plan, run.header_of(test).no_broken);
+        record.comparisons =
+            compare_models(before, &after, plan, run.header_of(test).flags.no_broken);
         Ok(record)
     }
 
@@ -242,9 +249,11 @@ impl Baseline {
                 return Err(refused(format!("{test} {fault}"), hint));
             }
             // Otherwise the next try would be compared with the drop, and pass.
-            let compared =
-                summary.baseline.as_ref().filter(|it| it.name.eq_ignore_ascii_case(&self.name));
-            if compared.is_some_and(|it| it.regressed()) {
+            let compared = summary
+                .baseline
+                .as_ref()
+                .filter(|baseline| baseline.name.eq_ignore_ascii_case(&self.name));
+            if compared.is_some_and(|baseline| baseline.regressed()) {
                 let hint = "to accept the change, start a run with `--save-baseline` alone";
                 return Err(refused(format!("{test} regressed against it"), hint));
             }
@@ -353,6 +362,7 @@ fn outside_fault(summary: &TestSummary) -> Option<String> {
 
 /// Compares a test in two runs: each model of `after` with the same model in `before`, or with
 /// the only one there. A model with neither is left out.
+#[cfg(feature = "cli")]
 pub(crate) fn compare(
     before: &StoredRun,
     after: &StoredRun,
@@ -368,19 +378,21 @@ pub(crate) fn compare(
         if earlier.judging != Judging::Gates || ran < earlier.cases {
             found
                 .iter_mut()
-                .filter(|it| it.against == column.to_string())
-                .for_each(|it| it.added = 0);
+                .filter(|comparison| comparison.against == column.to_string())
+                .for_each(|comparison| comparison.added = 0);
         }
     }
     if Settling::stopped(before, test)?.is_some() || Settling::stopped(after, test)?.is_some() {
         let changes = found.iter_mut().flat_map(|comparison| &mut comparison.changes);
-        changes.flat_map(|it| [&mut it.before, &mut it.after]).for_each(Estimate::drop_interval);
+        let rates = changes.flat_map(|change| [&mut change.before, &mut change.after]);
+        rates.flatten().for_each(Estimate::drop_interval);
     }
     Ok(found)
 }
 
 /// The cases that broke or were fixed between the test's columns: in each against each other, or,
 /// since pairs grow by the square, only against the first where there are many.
+#[cfg(feature = "cli")]
 pub(crate) fn compare_columns(run: &StoredRun, test: &str) -> Result<Vec<Comparison>, StoreError> {
     const FEW: usize = 5;
     let plan = Plan::of(run, test, &Policy::default());
@@ -427,7 +439,7 @@ fn counterpart<'a>(
 ) -> Option<(&'a ColumnId, &'a Trials)> {
     let only = |fits: &dyn Fn(&ColumnId) -> bool| {
         // A stress is no change to what is tested, and is compared only with itself.
-        let is_stress = |it: &ColumnId| plan.test.variant_of(it).stress;
+        let is_stress = |column: &ColumnId| plan.test.variant_of(column).stress;
         let is_alike = |other: &ColumnId| {
             other.variant == column.variant || !is_stress(column) && !is_stress(other)
         };

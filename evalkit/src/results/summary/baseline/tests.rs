@@ -105,7 +105,7 @@ fn a_missing_file_test_model_or_comparison_fails() {
     );
     let two = lenient([trial(0, 1).by("a"), trial(0, 1).by("b")]);
     assert_fails(&Package::saving(&two).judge(&script), "the baseline `main` is missing m,");
-    let cut_short = script.changed(|script| script.header.baseline = Some("main".into()));
+    let cut_short = script.changed(|script| script.header.flags.baseline = Some("main".into()));
     assert_fails(&cut_short.summary(), "the run ended before");
 }
 

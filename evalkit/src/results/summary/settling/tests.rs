@@ -7,15 +7,19 @@ use crate::results::record::SettleRecord;
 use crate::results::summary::scripted::{Script, failing, trial};
 use crate::results::summary::{Policy, TestSummary, summarize};
 use crate::score::Fault;
+use crate::stats::Bet;
 
 /// A test whose cases are numbered, and are visited in the order of their numbers.
 fn script(gates: &[&str], trials: impl IntoIterator<Item = TrialRecord>) -> Script {
-    let placed =
-        |it: TrialRecord| TrialRecord { place: it.row.as_ref().unwrap().parse().ok(), ..it };
+    let placed = |trial: TrialRecord| TrialRecord {
+        place: trial.row.as_ref().unwrap().parse().ok(),
+        ..trial
+    };
     Script::new(gates, trials.into_iter().map(placed)).changed(|script| {
         let mut settle = SettleRecord::default();
         let first = &script.trials[0].model;
-        for trial in script.trials.iter().filter(|it| it.repeat == 0 && it.model == *first) {
+        for trial in script.trials.iter().filter(|trial| trial.repeat == 0 && trial.model == *first)
+        {
             for (field, value) in &trial.labels {
                 *settle
                     .slices
@@ -33,7 +37,7 @@ fn script(gates: &[&str], trials: impl IntoIterator<Item = TrialRecord>) -> Scri
 
 /// The summary of a run that stored only the trials of the first `cases`.
 fn stored(cases: u64, script: Script) -> TestSummary {
-    script.changed(|it| it.trials.retain(|trial| trial.place < Some(cases))).summary()
+    script.changed(|script| script.trials.retain(|trial| trial.place < Some(cases))).summary()
 }
 
 /// The share of cases used, and the share of verdicts that are not the full run's.
@@ -53,7 +57,7 @@ fn simulate(mut script: Script, passes: bool, orders: u32) -> (f64, f64) {
             }
         }
         used += settling.next();
-        wrong += u32::from(settling.columns.values().all(Column::has_passed) != passes);
+        wrong += u32::from(settling.columns.values().all(ColumnProgress::has_passed) != passes);
     }
     let orders = f64::from(orders);
     (used as f64 / script.plan.cases as f64 / orders, f64::from(wrong) / orders)
@@ -106,7 +110,7 @@ fn many_gates_slices_and_models_that_are_all_just_met_fail_in_at_most_one_order_
 
 #[test]
 fn repeats_that_agree_are_no_more_evidence_than_one() {
-    let repeats = |it: TrialRecord| [0, 1, 2].map(|repeat| it.clone().repeated(repeat));
+    let repeats = |trial: TrialRecord| [0, 1, 2].map(|repeat| trial.clone().repeated(repeat));
     let [once, thrice] =
         [Vec::from_iter(failing(51, 100)), failing(51, 100).flat_map(repeats).collect()]
             .map(|trials| simulate(script(&["pass >= 0.5"], trials), false, 200));
@@ -122,8 +126,8 @@ fn the_stop_does_not_depend_on_the_order_of_the_records_or_on_those_past_it() {
     assert!(first.passed() && first.models[0].trials == after && first.models[0].unrun == 0);
     assert!(!first.models[0].score.unwrap().has_interval());
 
-    let shuffled =
-        script(&["pass >= 0.9"], trials()).changed(|it| Rng::with_seed(1).shuffle(&mut it.trials));
+    let shuffled = script(&["pass >= 0.9"], trials())
+        .changed(|script| Rng::with_seed(1).shuffle(&mut script.trials));
     let second = stored(900, shuffled);
     assert_eq!(second.models, first.models);
     assert_eq!(second.settled.unwrap().surplus, 900 - after);
@@ -137,12 +141,12 @@ fn the_stop_does_not_depend_on_the_order_of_the_records_or_on_those_past_it() {
 fn a_run_that_lacks_one_trial_before_the_stop_is_not_settled() {
     let perfect = || script(&["pass >= 0.9"], failing(0, 1000));
     let after = stored(500, perfect()).settled.unwrap().after;
-    let gap = perfect().changed(|it| drop(it.trials.remove(7)));
+    let gap = perfect().changed(|script| drop(script.trials.remove(7)));
     for summary in [stored(after - 1, perfect()), stored(500, gap)] {
         assert!(!summary.passed() && summary.settled.is_none());
     }
     let strict = Policy { strict_gates: true, ..Policy::default() };
-    let short = perfect().changed(|it| it.trials.truncate(500));
+    let short = perfect().changed(|script| script.trials.truncate(500));
     assert!(!summarize(&short.store([]), &short.plan.name, &strict).unwrap().passed());
 }
 
@@ -170,7 +174,8 @@ fn a_pass_waits_for_every_slice_and_for_each_metric_to_be_measured() {
     assert_eq!(stored(990, script(&["pass >= 0.9"], sliced.clone())).settled, None);
     assert!(stored(990, script(&["overall pass >= 0.9"], sliced.clone())).passed());
 
-    let moved = sliced.map(|it| TrialRecord { relabelled: it.row.as_deref() == Some("3"), ..it });
+    let moved =
+        sliced.map(|trial| TrialRecord { relabelled: trial.row.as_deref() == Some("3"), ..trial });
     assert_eq!(stored(990, script(&["overall pass >= 0.9"], moved)).settled, None);
 
     let late =
@@ -183,7 +188,8 @@ fn a_fault_counts_against_a_pass_and_only_the_case_s_own_settles_a_failure() {
     for gate in ["p >= 0.9", "q <= 0.1"] {
         let faulty = |fault| {
             let good = (0..1000).map(|row| (row, trial(row, 1).with("p", 1).with("q", 0)));
-            let trials = good.map(|(row, it)| if row % 3 == 1 { it.faulted(fault) } else { it });
+            let trials =
+                good.map(|(row, trial)| if row % 3 == 1 { trial.faulted(fault) } else { trial });
             stored(999, script(&[gate], trials))
         };
         let (own, outside) = (faulty(Fault::Panic), faulty(Fault::Provider));
@@ -199,9 +205,10 @@ fn a_failure_leaves_the_other_gates_and_models_open_whatever_their_estimates() {
     };
     let summary = stored(500, script(&["pass >= 0.9", "p >= 0.99"], (0..1000).flat_map(case)));
     let [bad, fair] = &summary.models[..] else { panic!("two models ran") };
-    let told =
-        |model: &ModelSummary| Vec::from_iter(model.gates.iter().map(|it| (it.passed, it.is_open)));
+    let told = |model: &ModelSummary| {
+        Vec::from_iter(model.gates.iter().map(|result| (result.passed, result.is_open)))
+    };
     assert_eq!(told(bad), [(false, false), (true, true)]);
     assert_eq!(told(fair), [(true, true); 2]);
-    assert!(!summary.passed() && !bad.is_open() && fair.is_open() && fair.differences.is_empty());
+    assert!(!summary.passed() && !bad.is_open() && fair.is_open() && fair.changes.is_empty());
 }

@@ -94,7 +94,7 @@ pub(super) fn in_field(name: &str, value: &Value, around: &Value) -> Vec<Fact> {
         // Payment services count in cents, and write their currencies in small letters.
         if fact.kind == Kind::Count
             && !is_cents
-            && currency.is_some_and(|it| it == it.to_lowercase())
+            && currency.is_some_and(|code| code == code.to_lowercase())
         {
             fact.aliases.push(shifted(&fact.key, -2));
         }
@@ -251,7 +251,7 @@ fn read_token(token: &str, facts: &mut Vec<Fact>) {
         // `30-day`
         [count, words @ ..] if is_digits(count) && words.iter().all(|word| is_word(word)) => facts
             .push(Fact {
-                unit: words.first().and_then(|it| units::named(it)),
+                unit: words.first().and_then(|word| units::named(word)),
                 ..Fact::whole(count)
             }),
         // `3-5`

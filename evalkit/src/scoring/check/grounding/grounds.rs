@@ -60,7 +60,7 @@ impl Grounds {
 
     fn holds(&self, fact: &Fact) -> bool {
         let is_stated =
-            |key| self.stated.get(key).is_some_and(|ways| ways.iter().any(|it| it.fits(fact)));
+            |key| self.stated.get(key).is_some_and(|ways| ways.iter().any(|way| way.fits(fact)));
         fact.aliases.iter().chain(&fact.as_fraction).chain([&fact.key]).any(is_stated)
             || !fact.parts.is_empty() && fact.parts.iter().all(is_stated)
             || fact.kind == Kind::Count && self.implied.contains(&fact.key)
@@ -80,7 +80,7 @@ impl Grounds {
         let share = (fact.unit == Some("%")).then(|| shifted(&fact.key, -2));
         self.stated.iter().any(|(given, ways)| {
             (is_near(given, &fact.key, step)
-                || share.as_ref().is_some_and(|it| is_near(given, it, step / 100.0)))
+                || share.as_ref().is_some_and(|share| is_near(given, share, step / 100.0)))
                 && ways.iter().any(|way| way.fits(fact))
         })
     }

@@ -103,13 +103,13 @@ impl<'a> Surroundings<'a> {
         let named = units::leading(after);
         fact.unit =
             named.filter(|unit| fact.unit.is_none() || units::is_currency(unit)).or(fact.unit);
-        let opening = before
-            .strip_suffix(['-', '−', '–'])
-            .filter(|it| it.is_empty() || it.ends_with([' ', '(', '*', '\n', ':', '=', '|', '`']));
+        let opening = before.strip_suffix(['-', '−', '–']).filter(|rest| {
+            rest.is_empty() || rest.ends_with([' ', '(', '*', '\n', ':', '=', '|', '`'])
+        });
         // "17 minus 5" is a subtraction, and "$-5" has its sign inside.
         let is_spelt = before
             .strip_suffix("minus ")
-            .is_some_and(|it| !it.trim_end().ends_with(char::is_numeric));
+            .is_some_and(|before| !before.trim_end().ends_with(char::is_numeric));
         let lead = fact.written.split_once(char::is_numeric).map_or("", |(lead, _)| lead);
         let follows_its_currency = lead.ends_with(['-', '−']);
         if opening.is_some() || is_spelt || follows_its_currency {

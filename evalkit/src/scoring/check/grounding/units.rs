@@ -70,8 +70,10 @@ pub(super) fn is_currency(unit: Unit) -> bool {
 /// The unit that `text` begins with, as in ` °C`, `-day` or ` degrees Celsius`.
 pub(super) fn leading(text: &str) -> Option<Unit> {
     let text = text.strip_prefix([' ', '-']).unwrap_or(text);
-    let text =
-        ["degrees ", "business ", "° "].iter().find_map(|it| text.strip_prefix(it)).unwrap_or(text);
+    let text = ["degrees ", "business ", "° "]
+        .iter()
+        .find_map(|prefix| text.strip_prefix(prefix))
+        .unwrap_or(text);
     let end = text.find(|c: char| !c.is_alphabetic() && !"°%€".contains(c)).unwrap_or(text.len());
     if text.starts_with("km/h") { named("km/h") } else { named(&text[..end]) }
 }

@@ -80,8 +80,9 @@ async fn aptness_is_judged_without_hindsight() {
     assert_eq!([scores[0].score(), scores[1].score()], [1.0, 0.75]);
     assert!(scores[1].reason().starts_with("judged not apt: Because; passed"));
 
-    let seen =
-        |text: &String| ["first result", "second result", "Goodbye"].map(|it| text.contains(it));
+    let seen = |text: &String| {
+        ["first result", "second result", "Goodbye"].map(|words| text.contains(words))
+    };
     let seen: Vec<_> = asked(&requests).iter().map(seen).collect();
     assert_eq!(seen, [[false, false, false], [true, false, false]]);
 }

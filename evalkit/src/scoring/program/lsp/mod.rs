@@ -52,7 +52,7 @@ impl LanguageServer {
             extension,
             initialization: Value::Null,
             timeout: Duration::from_secs(20),
-            settle: Duration::from_millis(200),
+            quiet_period: Duration::from_millis(200),
         };
         LanguageServerBuilder { command: Command::new(program), options }
     }
@@ -85,8 +85,8 @@ impl LanguageServerBuilder {
 
     /// Sets how long published diagnostics must stand before they count as final. The default is
     /// 200 ms. Raise it for a server that publishes its syntax errors first and the rest later.
-    pub fn settle(mut self, settle: Duration) -> Self {
-        self.options.settle = settle;
+    pub fn quiet_period(mut self, quiet_period: Duration) -> Self {
+        self.options.quiet_period = quiet_period;
         self
     }
 

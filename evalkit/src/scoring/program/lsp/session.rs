@@ -23,7 +23,7 @@ pub(super) struct Options {
     pub(super) language_id: String,
     pub(super) initialization: Value,
     pub(super) timeout: Duration,
-    pub(super) settle: Duration,
+    pub(super) quiet_period: Duration,
 }
 
 /// Each error completes the words "the language server ...".
@@ -102,7 +102,7 @@ impl Session {
                 return Err(self.timed_out("publish its diagnostics"));
             }
             let wait = match &latest {
-                Some((at, _)) => self.options.settle.saturating_sub(at.elapsed()),
+                Some((at, _)) => self.options.quiet_period.saturating_sub(at.elapsed()),
                 None => self.time_left(),
             };
             match (self.receive(wait)?, latest.take()) {

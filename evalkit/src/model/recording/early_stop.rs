@@ -1,0 +1,58 @@
+//! Notices an agent that ends with its work undone, where it went on when it was recorded.
+//!
+//! The model's calls are replayed as they were, so such an agent would otherwise pass. Not every
+//! request that it leaves out is a fault, though: it may no longer ask for a title.
+
+use std::sync::Arc;
+
+use evalkit_providers::Message;
+
+use super::format::RecordedCall;
+use super::trial::TrialCalls;
+
+impl TrialCalls {
+    /// Whether the recorded agent went on after the calls that this run has had `answered`.
+    pub(crate) fn went_on_after(&self, answered: &[Arc<RecordedCall>]) -> bool {
+        let of_the_agent = Vec::from_iter(answered.iter().filter(|call| call.purpose.is_agent()));
+        let Some(last) = of_the_agent.last() else { return false };
+        if answered.iter().any(|call| self.has_unsent_results(call, answered)) {
+            return true;
+        }
+
+        // The calls from a branch onwards were added by a later `--record`, for another prompt.
+        let later = self.calls_after(last).iter().filter(|next| next.purpose.is_agent());
+        let mut left_out =
+            later.take_while(|next| !next.branches).filter(|next| self.is_unused(next));
+        if !last.response.tool_calls.is_empty() {
+            // It stopped at a call, so any further request shows that it used to go on.
+            return left_out.next().is_some();
+        }
+        // It stopped at words. Those were only a preliminary, such as a guard's verdict, if it has
+        // offered no tools yet and used to offer some next.
+        !of_the_agent.iter().any(|call| offers_tools(call))
+            && left_out.any(|next| offers_tools(next))
+    }
+
+    /// Whether the results of a replayed `call` went back to the model then, and have not now.
+    fn has_unsent_results(&self, call: &Arc<RecordedCall>, answered: &[Arc<RecordedCall>]) -> bool {
+        let is_replayed =
+            || self.recorded_calls().iter().any(|recorded| Arc::ptr_eq(recorded, call));
+        let are_in =
+            |requests: &[Arc<RecordedCall>]| requests.iter().any(|next| has_results_of(next, call));
+        are_in(&self.unused) && is_replayed() && !are_in(answered)
+    }
+}
+
+fn offers_tools(call: &RecordedCall) -> bool {
+    !call.request.tools.is_empty()
+}
+
+/// Whether the request of `next` is that of `call`, followed by its reply and then by tools' results.
+fn has_results_of(next: &RecordedCall, call: &RecordedCall) -> bool {
+    let (before, after) = (&call.request, &next.request);
+    let after_the_reply = after.messages.get(before.messages.len() + 1).map(Arc::as_ref);
+    !call.response.tool_calls.is_empty()
+        && matches!(after_the_reply, Some(Message::Tool { .. }))
+        && (next.purpose, &after.system) == (call.purpose, &before.system)
+        && after.messages.starts_with(&before.messages)
+}
