@@ -109,7 +109,7 @@ fn a_kind_that_does_not_apply_is_no_pass_and_no_failure_in_any_report() {
     sandbox.cli("show --failed").says("no stored trial failed");
     sandbox.cli("show latest r1").says("not applied").never_says("score 0");
     let junit = sandbox.cli("export --format junit");
-    junit.says(r#"tests="24" failures="0" errors="0" skipped="12""#);
+    junit.says(r#"tests="24" skipped="12" failures="0" errors="0""#);
     under(&sandbox, "tool-error", "one_call --model mock:m").exits(101).says("not applied");
 }
 

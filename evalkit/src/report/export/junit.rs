@@ -1,8 +1,11 @@
 //! JUnit XML: a suite for each test, and in it a test case for each case and model.
 
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::io::{self, Write};
+use std::time::Duration;
 
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite, XmlString};
 use serde::de::IgnoredAny;
 
 use super::printable;
@@ -10,6 +13,7 @@ use crate::report::run::{conclusion, trial_outcome};
 use crate::report::{explanation, stress, verdict};
 use crate::results::store::StoredRun;
 use crate::results::summary::{Counted, RunSummary, TestSummary, Unjudged, Verdict};
+use crate::support::secrets::redact;
 use crate::support::text::excerpt;
 
 /// The most characters of one trial's reason.
@@ -17,8 +21,8 @@ const LONGEST_REASON: usize = 4000;
 
 /// One `<testcase>`: all the repeats of a case against one model.
 #[derive(Default)]
-struct Case {
-    seconds: f64,
+struct Repeats {
+    time: Duration,
     /// What each trial that did not pass came to, by repeat.
     wrong: BTreeMap<u32, String>,
     /// Some trial could not be scored.
@@ -28,44 +32,51 @@ struct Case {
     skipped: Option<String>,
 }
 
-impl Case {
-    fn why_skipped(&self) -> Option<&String> {
-        self.skipped.as_ref().filter(|_| !self.is_judged)
-    }
-
+impl Repeats {
     fn failing(why: String) -> Self {
         Self { wrong: [(0, why)].into(), ..Self::default() }
     }
-}
 
-struct Suite {
-    name: String,
-    cases: Vec<(String, Case)>,
-    output: Vec<String>,
+    fn status(self) -> TestCaseStatus {
+        if let Some(why) = self.skipped.filter(|_| !self.is_judged) {
+            let mut status = TestCaseStatus::skipped();
+            status.set_message(attribute(&why));
+            return status;
+        }
+        let outcomes = Vec::from_iter(self.wrong.into_values());
+        let Some(first) = outcomes.first() else { return TestCaseStatus::success() };
+        let on_one_line = Vec::from_iter(first.split_whitespace()).join(" ");
+        let kind = if self.is_error { NonSuccessKind::Error } else { NonSuccessKind::Failure };
+        let mut status = TestCaseStatus::non_success(kind);
+        status.set_message(attribute(&excerpt(&on_one_line, 200)));
+        status.set_description(xml_text(&outcomes.join("\n")));
+        status
+    }
 }
 
 pub(crate) fn junit(run: &StoredRun, summary: &RunSummary, out: &mut dyn Write) -> io::Result<()> {
-    let suites = summary.tests.iter().map(|test| suite(run, test));
-    let mut suites = suites.collect::<io::Result<Vec<_>>>()?;
+    let mut report = Report::new(attribute(&format!("evalkit {}", run.header().id)));
+    for test in &summary.tests {
+        report.add_test_suite(suite_of_test(run, test)?);
+    }
     if matches!(summary.verdict, Verdict::Damaged | Verdict::Empty) {
-        let cases = vec![("(run)".to_owned(), Case::failing(conclusion(summary)))];
-        suites.push(Suite { name: "evalkit".to_owned(), cases, output: run.warnings() });
+        let case = ("(run)".to_owned(), Repeats::failing(conclusion(summary)));
+        report.add_test_suite(suite("evalkit", [case], &run.warnings()));
     }
-    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    let all = totals(suites.iter().flat_map(|suite| &suite.cases));
-    writeln!(out, r#"<testsuites name="evalkit {}" {all}>"#, attribute(&run.header().id))?;
-    for suite in &suites {
-        write_suite(suite, out)?;
-    }
-    writeln!(out, "</testsuites>")
+    report.set_time(total(report.test_suites.iter().map(|suite| suite.time)));
+    // Only the error's source says what went wrong, such as a full disk.
+    let cause = |error: &dyn Error| error.source().unwrap_or(error).to_string();
+    report.serialize(out).map_err(|error| io::Error::other(cause(&error)))
 }
 
-fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
-    let mut cases = BTreeMap::<_, Case>::new();
+fn suite_of_test(run: &StoredRun, test: &TestSummary) -> io::Result<TestSuite> {
+    let mut cases = BTreeMap::<_, Repeats>::new();
     for listed in test.counting.listed::<IgnoredAny>(run, &test.name) {
         let (trial, counted) = listed.map_err(io::Error::other)?;
         let case = cases.entry((trial.row.clone(), trial.column().to_string())).or_default();
-        case.seconds += trial.latency_ms.unwrap_or_default() / 1000.0;
+        let seconds = trial.latency_ms.unwrap_or_default() / 1000.0;
+        let latency = Duration::try_from_secs_f64(seconds).unwrap_or_default();
+        case.time = case.time.saturating_add(latency);
         let skipped = match counted {
             Counted::NotApplied => Some("not applied"),
             Counted::InReportOnly if !trial.passed() => Some("failed, but not gated"),
@@ -91,94 +102,70 @@ fn suite(run: &StoredRun, test: &TestSummary) -> io::Result<Suite> {
     }
     let asked = test.models.iter().filter(|model| model.stands_in_for.is_none()).count();
     let asked = asked + test.reported.len();
-    let named = |((row, model), case): ((Option<String>, String), Case)| {
+    let named = |((row, model), case): ((Option<String>, String), Repeats)| {
         let name = row.unwrap_or_else(|| test.name.clone());
         (if asked > 1 { format!("{name} [{model}]") } else { name }, case)
     };
-    let mut cases: Vec<_> = cases.into_iter().map(named).collect();
     let reasons = verdict::reasons(test);
     // A slow model, a trial that never ran or a failed hook must not leave the report green.
-    let is_explained = cases.iter().any(|(_, case)| !case.wrong.is_empty())
+    let is_explained = cases.values().any(|case| !case.wrong.is_empty())
         && test.problems.is_empty()
         && test.baseline.as_ref().is_none_or(|baseline| baseline.deleted.is_empty())
         && test.models.iter().all(|model| model.unrun == 0);
-    if !test.passed() && !is_explained {
-        cases.push(("(verdict)".to_owned(), Case::failing(reasons.join("\n"))));
-    }
+    let needs_verdict = !test.passed() && !is_explained;
+    let verdict_case =
+        needs_verdict.then(|| ("(verdict)".to_owned(), Repeats::failing(reasons.join("\n"))));
     let outcome = format!("{}: {}", test.name, if test.passed() { "ok" } else { "FAILED" });
     let outcome = outcome + &verdict::but(Unjudged::in_passed([test]));
     let stress = stress::paragraphs(test).into_iter().map(|(paragraph, _)| paragraph);
     let notes = verdict::notes(test).into_iter().chain(stress).chain(explanation::sentences(test));
-    let output = [outcome].into_iter().chain(reasons).chain(notes).collect();
-    Ok(Suite { name: test.name.clone(), cases, output })
+    let output = Vec::from_iter([outcome].into_iter().chain(reasons).chain(notes));
+    Ok(suite(&test.name, cases.into_iter().map(named).chain(verdict_case), &output))
 }
 
-fn totals<'a>(cases: impl Iterator<Item = &'a (String, Case)>) -> String {
-    let (mut tests, mut failures, mut errors, mut skipped, mut seconds) = (0, 0, 0, 0, 0.0);
-    for (_, case) in cases {
-        tests += 1;
-        failures += u64::from(!case.wrong.is_empty() && !case.is_error);
-        errors += u64::from(case.is_error);
-        skipped += u64::from(case.why_skipped().is_some());
-        seconds += case.seconds;
+fn suite(
+    name: &str,
+    cases: impl IntoIterator<Item = (String, Repeats)>,
+    output: &[String],
+) -> TestSuite {
+    let mut suite = TestSuite::new(attribute(name));
+    for (case_name, repeats) in cases {
+        let time = repeats.time;
+        let mut case = TestCase::new(attribute(&case_name), repeats.status());
+        case.set_classname(suite.name.clone()).set_time(time);
+        suite.add_test_case(case);
     }
-    let skipped = if skipped > 0 { format!(r#" skipped="{skipped}""#) } else { String::new() };
-    format!(
-        r#"tests="{tests}" failures="{failures}" errors="{errors}"{skipped} time="{seconds:.3}""#
-    )
+    suite.set_time(total(suite.test_cases.iter().map(|case| case.time)));
+    suite.set_system_out(xml_text(&output.join("\n")));
+    suite
 }
 
-fn write_suite(suite: &Suite, out: &mut dyn Write) -> io::Result<()> {
-    let class = attribute(&suite.name);
-    writeln!(out, r#"  <testsuite name="{class}" {}>"#, totals(suite.cases.iter()))?;
-    for (name, case) in &suite.cases {
-        let (name, seconds) = (attribute(name), case.seconds);
-        write!(out, r#"    <testcase classname="{class}" name="{name}" time="{seconds:.3}""#)?;
-        if let Some(why) = case.why_skipped() {
-            writeln!(out, ">\n      <skipped message=\"{}\"/>\n    </testcase>", attribute(why))?;
-            continue;
-        }
-        let Some(first) = case.wrong.values().next() else {
-            writeln!(out, "/>")?;
-            continue;
-        };
-        let tag = if case.is_error { "error" } else { "failure" };
-        let message =
-            attribute(&excerpt(&first.split_whitespace().collect::<Vec<_>>().join(" "), 200));
-        let body = content(&case.wrong.values().map(String::as_str).collect::<Vec<_>>().join("\n"));
-        writeln!(out, ">\n      <{tag} message=\"{message}\">{body}</{tag}>\n    </testcase>")?;
-    }
-    writeln!(out, "    <system-out>{}</system-out>", content(&suite.output.join("\n")))?;
-    writeln!(out, "  </testsuite>")
+fn total(times: impl Iterator<Item = Option<Duration>>) -> Duration {
+    times.flatten().fold(Duration::ZERO, Duration::saturating_add)
 }
 
-/// XML cannot hold most control characters even as references, so they are spelt out.
-fn content(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in printable(text).chars() {
-        match character {
-            '&' => escaped += "&amp;",
-            '<' => escaped += "&lt;",
-            '>' => escaped += "&gt;",
-            '"' => escaped += "&quot;",
-            '\u{fffe}' | '\u{ffff}' => escaped.extend(character.escape_unicode()),
-            _ => escaped.push(character),
-        }
-    }
-    escaped
+/// Spells out the characters that XML cannot hold. quick-junit would drop the control characters
+/// silently, and would write the two noncharacters, which no parser accepts.
+fn xml_text(text: &str) -> XmlString {
+    // A secret that holds markup could not be recognised once it was escaped.
+    let text = printable(&redact(text));
+    text.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}").into()
 }
 
-fn attribute(text: &str) -> String {
-    content(text).replace('\n', "&#10;")
+/// quick-junit writes a line break in an attribute as it is, and a parser would read it as a space.
+fn attribute(text: &str) -> XmlString {
+    xml_text(text).replace('\n', r"\n").into()
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn markup_and_characters_that_xml_forbids_become_text() {
-        assert_eq!(
-            super::attribute("]]><a b=\"&\">\0\x1b\u{ffff}\né"),
-            r"]]&gt;&lt;a b=&quot;&amp;&quot;&gt;\u{0}\u{1b}\u{ffff}&#10;é"
-        );
+        let report = Report::new(attribute("]]><a b=\"&\">\0\x1b[0m\u{ffff}\né"));
+        let xml = report.to_string().unwrap();
+        let name = r#"name="]]&gt;&lt;a b=&quot;&amp;&quot;&gt;\u{0}\u{1b}[0m\u{ffff}\né""#;
+        assert!(xml.contains(name), "{xml}");
     }
 }
