@@ -1,51 +1,62 @@
 //! A progress bar on the terminal, for runs long enough to need one.
 
-use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-const WIDTH: u64 = 24;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::run::Run;
+
+const TEMPLATE: &str = "[{bar:24}] {pos}/{len} trials{msg}";
 const QUIET_AT_FIRST: Duration = Duration::from_secs(1);
+const REDRAW: Duration = Duration::from_millis(200);
 
 /// Draws on stderr's last line, and never on anything but a terminal.
 pub(super) struct Bar {
     began: Instant,
-    enabled: bool,
+    wanted: bool,
 }
 
 impl Bar {
     pub(super) fn new(wanted: bool) -> Self {
-        let capable = io::stderr().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
-        Self { began: Instant::now(), enabled: wanted && capable }
+        Self { began: Instant::now(), wanted }
     }
 
-    pub(super) fn draw(&self, done: u64, total: u64) {
-        // The cursor goes back to the margin, so whatever a case prints writes over the bar.
-        // Wrapping is off meanwhile, or a narrow terminal would scroll at each redraw.
-        let line = line(done, total, self.began.elapsed());
-        self.write(&format!("\x1b[K\x1b[?7l{line}\x1b[?7h\r"));
-    }
-
-    pub(super) fn clear(&self) {
-        self.write("\x1b[K");
-    }
-
-    fn write(&self, text: &str) {
-        if self.enabled && self.began.elapsed() > QUIET_AT_FIRST {
-            let _ = io::stderr().write_all(text.as_bytes());
+    /// Shows the progress of `run` until the test at `index` has ended. The bar is then cleared, so
+    /// that the test's own line can take its place.
+    pub(super) fn wait_for(&self, run: &Run, index: usize) {
+        let mut shown = None;
+        while !run.wait_for(index, REDRAW) {
+            let elapsed = self.began.elapsed();
+            if self.wanted && elapsed > QUIET_AT_FIRST {
+                let (done, total) = run.progress();
+                let bar = shown.get_or_insert_with(|| {
+                    ProgressBar::new(total).with_style(style()).with_position(done)
+                });
+                bar.set_length(total);
+                bar.set_position(done);
+                bar.set_message(time_left(done, total, elapsed));
+            }
+        }
+        if let Some(bar) = shown {
+            bar.finish_and_clear();
         }
     }
 }
 
-fn line(done: u64, total: u64, elapsed: Duration) -> String {
-    let filled = (done * WIDTH / total.max(1)).min(WIDTH) as usize;
-    let bar = format!("{:1$}", "=".repeat(filled), WIDTH as usize);
-    let left =
-        match (elapsed.as_secs_f64() * total.saturating_sub(done) as f64 / done as f64) as u64 {
-            _ if done == 0 => String::new(),
-            seconds @ 0..90 => format!(", about {} s left", seconds.max(1)),
-            seconds => format!(", about {} min left", seconds.div_ceil(60)),
-        };
-    format!("[{bar}] {done}/{total} trials{left}")
+fn style() -> ProgressStyle {
+    ProgressStyle::with_template(TEMPLATE).expect("the template is valid").progress_chars("= ")
+}
+
+/// The estimate follows the pace of the whole run. indicatif's own would start afresh with each test.
+fn time_left(done: u64, total: u64, elapsed: Duration) -> String {
+    if done == 0 {
+        return String::new();
+    }
+    let seconds_per_trial = elapsed.as_secs_f64() / done as f64;
+    match (seconds_per_trial * total.saturating_sub(done) as f64) as u64 {
+        seconds @ 0..90 => format!(", about {} s left", seconds.max(1)),
+        seconds => format!(", about {} min left", seconds.div_ceil(60)),
+    }
 }
 
 #[cfg(test)]
@@ -54,8 +65,13 @@ mod tests {
 
     #[test]
     fn the_time_left_follows_the_pace_so_far() {
-        let quarter = line(25, 100, Duration::from_secs(10));
-        assert_eq!(quarter, "[======                  ] 25/100 trials, about 30 s left");
-        assert!(line(0, 100, Duration::from_secs(10)).ends_with("] 0/100 trials"));
+        assert_eq!(time_left(25, 100, Duration::from_secs(10)), ", about 30 s left");
+        assert_eq!(time_left(25, 100, Duration::from_secs(50)), ", about 3 min left");
+        assert_eq!(time_left(0, 100, Duration::from_secs(10)), "");
+    }
+
+    #[test]
+    fn the_template_is_one_that_indicatif_accepts() {
+        assert!(ProgressStyle::with_template(TEMPLATE).is_ok());
     }
 }

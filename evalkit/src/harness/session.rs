@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
@@ -21,8 +20,6 @@ use crate::run::{Plan, Run, RunOptions};
 use crate::score::Fault;
 use crate::support::{Problem, distinct, lock, notices, time};
 use crate::trace::SafeTools;
-
-const REDRAW: Duration = Duration::from_millis(200);
 
 /// The runtime of connections, timers and whatever evaluations spawn. It is never shut down,
 /// since that would wait for work that has timed out.
@@ -160,17 +157,9 @@ impl Session {
         Ok(exit)
     }
 
-    fn wait_for(&self, index: usize) {
-        while !self.run.wait_for(index, REDRAW) {
-            let (done, total) = self.run.progress();
-            self.bar.draw(done, total);
-        }
-        self.bar.clear();
-    }
-
     /// Why the test at `index` failed, if it did.
     fn verdict(&self, index: usize) -> Option<String> {
-        self.wait_for(index);
+        self.bar.wait_for(&self.run, index);
         let summary = match self.summarize(&self.names[index]) {
             Ok(summary) => summary,
             Err(error) => return Some(error.to_string()),
