@@ -8,6 +8,9 @@ mod tests;
 use std::fmt::Write;
 
 use anstyle::AnsiColor;
+use textwrap::WordSeparator;
+use textwrap::core::{Word, break_words};
+use textwrap::wrap_algorithms::wrap_first_fit;
 use unicode_width::UnicodeWidthChar;
 
 pub(crate) use figures::{
@@ -92,20 +95,23 @@ pub(crate) fn wrap(text: &str, first: &str, rest: &str) -> String {
     for line in text.trim_end().split('\n') {
         let line = line.trim_end().replace('\t', "    ");
         let line = escape(&line);
-        let mut left = line.trim_start_matches(' ');
-        let indent = " ".repeat((line.len() - left.len()).min(WIDTH / 4));
-        loop {
-            let room = WIDTH.saturating_sub(width(prefix) + indent.len()).max(WIDTH / 4);
-            let (head, tail) = split_at_width(left, room);
-            let ends_a_word = tail.is_empty() || tail.starts_with(' ');
-            let end = if ends_a_word { head.len() } else { head.rfind(' ').unwrap_or(head.len()) };
-            let _ = writeln!(wrapped, "{}", format!("{prefix}{indent}{}", &left[..end]).trim_end());
+        let words = line.trim_start_matches(' ');
+        let indent = " ".repeat((line.len() - words.len()).min(WIDTH / 4));
+        let room = |prefix| WIDTH.saturating_sub(width(prefix) + indent.len()).max(WIDTH / 4);
+        for part in split_into_lines(words, room(prefix), room(rest)) {
+            let _ = writeln!(wrapped, "{}", format!("{prefix}{indent}{part}").trim_end());
             prefix = rest;
-            left = left[end..].trim_start_matches(' ');
-            if left.is_empty() {
-                break;
-            }
         }
     }
     wrapped
+}
+
+/// `textwrap::wrap` would leave the first line empty when the text starts with a long word, such as
+/// a call's JSON, so this takes its steps one by one.
+fn split_into_lines(text: &str, first_width: usize, later_width: usize) -> Vec<String> {
+    let words = WordSeparator::AsciiSpace.find_words(text);
+    let words = break_words(words, first_width.min(later_width));
+    let lines = wrap_first_fit(&words, &[first_width as f64, later_width as f64]);
+    let join = |line: &[Word]| line.iter().flat_map(|word| [word.word, word.whitespace]).collect();
+    lines.into_iter().map(join).collect()
 }

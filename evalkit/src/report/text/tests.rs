@@ -16,6 +16,12 @@ fn wrapping_keeps_lines_and_indents_and_counts_wide_characters_twice() {
 }
 
 #[test]
+fn a_long_word_starts_on_the_first_line_and_a_blank_line_stays() {
+    let wrapped = wrap(&format!("{}\n\nend", "x".repeat(80)), "result: ", "  ");
+    assert_eq!(wrapped, format!("result: {}\n  xxxxxxxx\n\n  end\n", "x".repeat(72)));
+}
+
+#[test]
 fn a_quoted_word_is_one_argument_that_runs_nothing() {
     assert_eq!(shell_quote("a::b::sf-3"), "a::b::sf-3");
     assert_eq!(shell_quote("it's $(x)"), r"'it'\''s $(x)'");
