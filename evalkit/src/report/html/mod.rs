@@ -35,6 +35,7 @@ mod trial;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use sha2::{Digest, Sha256};
 
 pub(crate) use health::HealthPage;
 pub(crate) use page::{RunPage, Sources};
@@ -69,9 +70,7 @@ impl Assets {
             ),
         ]
         .map(|text| text.replace("\r\n", "\n"));
-        let hash = |text: &str| {
-            STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))
-        };
+        let hash = |text: &str| STANDARD.encode(Sha256::digest(text));
         let policy = format!(
             "default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'; img-src data:; \
              base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
