@@ -6,6 +6,8 @@ mod patterns;
 mod placeholder;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod wording_tests;
 
 use std::collections::HashMap;
 use std::error::Error;
