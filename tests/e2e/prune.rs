@@ -107,7 +107,7 @@ fn with_recordings(tests: &[&str]) -> Sandbox {
 }
 
 fn cli(sandbox: &Sandbox, args: &str) -> Outcome {
-    Outcome::of(sandbox.cli_command(args).env("CARGO", env!("CARGO")))
+    sandbox.cli(args)
 }
 
 #[test]

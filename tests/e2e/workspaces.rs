@@ -9,6 +9,8 @@ fn workspace() -> (Server, Sandbox) {
     sandbox.write("Cargo.toml", "[workspace]\nmembers = ['crates/*']\n");
     sandbox.write("crates/a/Cargo.toml", "[package]\nname = 'evalkit-suite'\n");
     sandbox.write("crates/b/Cargo.toml", "[package]\nname = 'shop'\n");
+    sandbox.write("crates/a/src/lib.rs", "");
+    sandbox.write("crates/b/src/lib.rs", "");
     sandbox.write("tools.json", include_str!("../../examples/data/tools.json"));
     sandbox.write("crates/b/cases.csv", "id,prompt,expected_tool\na,hi,get_weather\n");
     (server, sandbox)
@@ -74,4 +76,19 @@ fn init_leaves_a_member_to_inherit() {
     let (_server, sandbox) = workspace();
     sandbox.cli("init -p shop").exits(0).says("kept evalkit.toml").says("show -p shop latest");
     assert!(!sandbox.path("crates/b/evalkit.toml").exists());
+}
+
+#[test]
+fn only_a_command_that_needs_the_members_needs_cargo() {
+    let (_server, sandbox) = workspace();
+    let without_cargo = |sandbox: &Sandbox, args: &str| {
+        Outcome::of(sandbox.cli_command(args).env_remove("CARGO").env("PATH", ""))
+    };
+    without_cargo(&sandbox, "show -p shop").exits(2).says("failed to start `cargo metadata`");
+
+    let run = "run crates/b/cases.csv --tools tools.json --model mock:m";
+    without_cargo(&sandbox, run).exits(101).says("stored as run");
+    std::fs::remove_file(sandbox.path("Cargo.toml")).unwrap();
+    without_cargo(&sandbox, run).exits(101).says("stored as run");
+    without_cargo(&sandbox, "show --failed").exits(0).says("get_weather");
 }

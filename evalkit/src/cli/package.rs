@@ -5,21 +5,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use cargo_metadata::{Metadata, MetadataCommand};
 use toml_edit::DocumentMut;
 
 use super::Console;
 use crate::model::{config, recording};
 use crate::results::store::{LATEST, Store, StoreError, StoredRun};
 use crate::results::summary::{Policy, RunSummary};
-use crate::support::Problem;
 use crate::support::text::shell_quote;
 use crate::support::workspace::{self, MANIFEST};
+use crate::support::{Problem, distinct};
 
 /// The name that `-p` gave.
 pub(super) static CHOSEN: OnceLock<String> = OnceLock::new();
-
-/// How many folders below a workspace's root its members are looked for.
-const MEMBER_DEPTH: usize = 4;
 
 /// The package whose evaluations a command is about.
 pub(super) struct Package {
@@ -60,8 +58,8 @@ impl Package {
         if CHOSEN.get().is_some() || run == LATEST || found.as_ref().is_ok_and(has_it) {
             return found;
         }
-        let all = workspace_of(&std::env::current_dir()?).into_iter().map(Self::at);
-        let mut holders = all.filter(has_it);
+        let Ok(folders) = workspace_of(&std::env::current_dir()?) else { return found };
+        let mut holders = folders.into_iter().map(Self::at).filter(has_it);
         holders.next().filter(|_| holders.next().is_none()).map_or(found, Ok)
     }
 
@@ -71,7 +69,7 @@ impl Package {
         let nearest = here.ancestors().find(|top| has_tests(top) || top.join(MANIFEST).is_file());
         Ok(match nearest.filter(|_| CHOSEN.get().is_none()) {
             Some(top) if has_table(top, "workspace") => {
-                workspace_of(top).into_iter().map(Self::at).collect()
+                workspace_of(top)?.into_iter().map(Self::at).collect()
             }
             Some(root) => vec![Self::at(root.to_owned())],
             None => vec![Self::find()?],
@@ -126,7 +124,7 @@ fn root_for(here: &Path) -> Result<PathBuf, Problem> {
     if has_runs(top) || !has_table(top, "workspace") {
         return Ok(top.to_owned());
     }
-    let members = members(top);
+    let members = members(top)?;
     let with_runs: Vec<_> = members.iter().filter(|member| has_runs(member)).collect();
     let configured: Vec<_> = members.iter().filter(|member| has_config(member)).collect();
     // A file at a root that is no package is there for the members.
@@ -162,15 +160,17 @@ pub(super) fn name_of(folder: &Path) -> Option<String> {
 }
 
 /// The root of the workspace that `here` is in, and then its members.
-fn workspace_of(here: &Path) -> Vec<PathBuf> {
-    let nearest = here.ancestors().find(|folder| folder.join(MANIFEST).is_file());
-    let top = nearest.map(|folder| workspace::above(folder).unwrap_or(folder.to_owned()));
-    top.into_iter().flat_map(|top| [vec![top.clone()], members(&top)].concat()).collect()
+fn workspace_of(here: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let Some(nearest) = here.ancestors().find(|folder| folder.join(MANIFEST).is_file()) else {
+        return Ok(Vec::new());
+    };
+    let metadata = metadata(nearest)?;
+    Ok([vec![metadata.workspace_root.clone().into()], folders_of_members(&metadata)].concat())
 }
 
 /// The folder of the package `name` in the workspace that `here` is in.
 pub(super) fn named(here: &Path, name: &str) -> Result<PathBuf, Problem> {
-    let folders = workspace_of(here);
+    let folders = workspace_of(here)?;
     let all = Vec::from_iter(folders.iter().filter_map(|folder| Some((name_of(folder)?, folder))));
     let names = Vec::from_iter(all.iter().map(|(name, _)| name.as_str()));
     let found = all.iter().find(|(own, _)| own == name).map(|(_, folder)| (*folder).clone());
@@ -208,21 +208,16 @@ pub(super) fn is_searched(entry: &fs::DirEntry) -> bool {
 }
 
 /// The folders of the members of the workspace at `top`, itself left out.
-pub(super) fn members(top: &Path) -> Vec<PathBuf> {
-    let manifest = manifest(top);
-    let listed = manifest.as_ref().and_then(|it| it.get("workspace")?.get("members")?.as_array());
-    let listed = listed.into_iter().flatten().filter_map(|member| member.as_str());
-    let mut folders = Vec::from_iter(listed.filter_map(|it| top.join(it).canonicalize().ok()));
-    let mut level = vec![top.to_owned()];
-    for _ in 0..MEMBER_DEPTH {
-        let entries = level.iter().flat_map(fs::read_dir).flatten().flatten();
-        level = entries.filter(is_searched).map(|entry| entry.path()).collect();
-        folders.extend(level.iter().filter_map(|folder| folder.canonicalize().ok()));
-    }
-    let root = |folder: &Path| workspace::above(folder)?.canonicalize().ok();
-    let top = top.canonicalize().ok();
-    folders.retain(|folder| top.is_some() && root(folder) == top);
-    folders.sort();
-    folders.dedup();
-    folders
+pub(super) fn members(top: &Path) -> Result<Vec<PathBuf>, Problem> {
+    Ok(folders_of_members(&metadata(top)?))
+}
+
+fn folders_of_members(metadata: &Metadata) -> Vec<PathBuf> {
+    let folders = metadata.packages.iter().filter_map(|member| member.manifest_path.parent());
+    distinct(folders.filter(|folder| *folder != metadata.workspace_root).map(PathBuf::from))
+}
+
+/// What Cargo knows of the workspace that `folder` is in. It builds and downloads nothing for this.
+pub(super) fn metadata(folder: &Path) -> Result<Metadata, Problem> {
+    MetadataCommand::new().current_dir(folder).no_deps().exec().map_err(Problem::new)
 }

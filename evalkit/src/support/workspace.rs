@@ -1,4 +1,7 @@
 //! Which Cargo workspace a package is in.
+//!
+//! Every test binary asks this to find its settings, also on a machine that has no cargo, so the
+//! manifests are read here. The command asks `cargo metadata` for a workspace's members.
 
 use std::fs;
 use std::path::{Path, PathBuf};

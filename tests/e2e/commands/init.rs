@@ -55,6 +55,7 @@ fn in_a_workspace_init_sets_up_the_member_that_is_named() {
     sandbox.write("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\n");
     sandbox
         .write("crates/a/Cargo.toml", format!("{PACKAGE}[dev-dependencies]\nevalkit = \"0.1\"\n"));
+    sandbox.write("crates/a/src/lib.rs", "");
     sandbox.cli("init").exits(2).says("evalkit init -p NAME`: shop");
     sandbox.cli("init -p shop").exits(0).says("cargo test -p shop").says("is another project");
     assert!(sandbox.read("crates/a/Cargo.toml").ends_with(TARGET));

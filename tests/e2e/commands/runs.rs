@@ -186,6 +186,7 @@ fn the_store_is_found_from_a_subfolder_a_workspace_root_or_the_variable() {
     let add_runs = |member: &str| {
         workspace
             .write(&format!("crates/{member}/Cargo.toml"), format!("[package]\nname = '{member}'"));
+        workspace.write(&format!("crates/{member}/src/lib.rs"), "");
         let records = fs::read(file_of(&sandbox, &id)).unwrap();
         workspace.write(&format!("crates/{member}/.evalkit/runs/{id}/000001.jsonl"), records);
     };

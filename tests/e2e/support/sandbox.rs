@@ -63,7 +63,10 @@ impl Sandbox {
 
     /// The `evalkit` command, ready to run.
     pub fn cli_command(&self, args: &str) -> Command {
-        self.command(env!("CARGO_BIN_EXE_fixture-cli"), args)
+        let mut command = self.command(env!("CARGO_BIN_EXE_fixture-cli"), args);
+        // The `cargo` on the PATH may be rustup's, which cannot run in a clean environment.
+        command.env("CARGO", env!("CARGO"));
+        command
     }
 
     /// Runs the `evalkit` command.

@@ -110,8 +110,9 @@ fn find_root(here: &Path, args: &Args) -> Result<PathBuf, Problem> {
         None if manifest.name().is_some() => return Ok(nearest.to_owned()),
         None => {}
     }
-    let names =
-        Vec::from_iter(package::members(nearest).iter().filter_map(|it| package::name_of(it)));
+    let names = Vec::from_iter(
+        package::members(nearest)?.iter().filter_map(|member| package::name_of(member)),
+    );
     let what = format!("{}: is a workspace, and not a package", manifest.path().display());
     let hint = match names.is_empty() {
         true => "make a member first, with `cargo new`".to_owned(),
