@@ -1,10 +1,32 @@
-//! `evalkit prune`, on packages that are never built. Their recordings hold scripted calls, or none.
+//! `evalkit prune`. The recordings hold scripted calls, or none.
+//!
+//! cargo really builds these packages. To spare each test a build of evalkit, they depend on a
+//! stand-in whose `main!` prints a list, or hands over to one of the real fixture programs.
 
-use std::fs;
+use std::path::Path;
+use std::{env, fs};
 
 use serde_json::json;
 
 use crate::support::{Answer, Outcome, Sandbox, Server};
+
+const STAND_IN: &str = r#"
+#[macro_export]
+macro_rules! main {
+    (runs $program:literal) => {
+        fn main() {
+            let status = std::process::Command::new($program).args(std::env::args().skip(1)).status();
+            std::process::exit(status.unwrap().code().unwrap());
+        }
+    };
+    ($($test:literal),*) => {
+        fn main() {
+            assert!(std::env::args().any(|word| word == "--list"));
+            $(println!("{}: test", $test);)*
+        }
+    };
+}
+"#;
 
 const MANIFEST: &str = r#"
 [package]
@@ -13,6 +35,9 @@ edition = "2024"
 
 [features]
 slow = []
+
+[dev-dependencies]
+evalkit.path = "STAND_IN"
 
 [[test]]
 name = "evals"
@@ -26,57 +51,33 @@ required-features = ["slow"]
 "#;
 
 const EVALS: &str = r#"
-use shop as _;
-mod refunds;
-#[cfg_attr(unix, path = "shared/unix.rs")]
-mod system;
-
-const ROWS: &str = concat!("tests/data/", "routing.jsonl");
-
 // async fn commented() {}
-#[evaluation(dataset = "tests/data/routing.jsonl")]
-async fn routing_v2() {}
-
-describe!("The user's tools", ignore, {
-    #[evaluation]
-    #[ignore]
-    async fn r#match() {}
-
-    #[cfg(windows)]
-    mod größe {
-        #[evaluation]
-        async fn elsewhere() {}
-    }
-});
-
-evalkit::main!();
+// #[evaluation(dataset = "tests/data/routing.jsonl")]
+evalkit::main!("routing_v2", "the_users_tools::größe::elsewhere", "refunds::late::once");
 "#;
 
-const EXISTING: [&str; 8] = [
+/// A program of the user's, which must never be started.
+const SERVER: &str = r#"fn main() { std::fs::write("started", "").unwrap() }"#;
+
+const EXISTING: [&str; 5] = [
     "routing_v2",
-    "the_users_tools::match",
     "the_users_tools::größe::elsewhere",
     "refunds::late::once",
-    "system::paths",
     "behind_a_feature",
     "in_an_example",
-    "in_the_library",
 ];
 
 fn package(sandbox: &Sandbox, folder: &str) {
-    let evaluation = |name| format!("#[evaluation] async fn {name}() {{}}");
+    sandbox.write("stand-in/Cargo.toml", "[package]\nname = 'evalkit'\nedition = '2024'");
+    sandbox.write("stand-in/src/lib.rs", STAND_IN);
+    let stand_in = if folder.is_empty() { "stand-in" } else { "../stand-in" };
     for (file, content) in [
-        ("Cargo.toml", MANIFEST.to_owned()),
-        ("src/lib.rs", evaluation("in_the_library")),
-        ("src/main.rs", "routes! {} fn main() {}".to_owned()),
-        ("tests/plain.rs", "properties! {}".to_owned()),
-        ("tests/evals/main.rs", EVALS.to_owned()),
-        ("tests/evals/refunds.rs", "mod late;".to_owned()),
-        ("tests/evals/refunds/late/mod.rs", evaluation("once")),
-        ("tests/evals/shared/unix.rs", evaluation("paths")),
-        ("tests/data/routing.jsonl", String::new()),
-        ("elsewhere/nightly.rs", evaluation("behind_a_feature")),
-        ("examples/demo.rs", evaluation("in_an_example")),
+        ("Cargo.toml", &*MANIFEST.replace("STAND_IN", stand_in)),
+        ("tests/evals/main.rs", EVALS),
+        ("tests/data/routing.jsonl", ""),
+        ("elsewhere/nightly.rs", r#"evalkit::main!("behind_a_feature");"#),
+        ("examples/demo.rs", r#"evalkit::main!("in_an_example");"#),
+        ("examples/server.rs", SERVER),
     ] {
         sandbox.write(&format!("{folder}{file}"), content);
     }
@@ -107,7 +108,9 @@ fn with_recordings(tests: &[&str]) -> Sandbox {
 }
 
 fn cli(sandbox: &Sandbox, args: &str) -> Outcome {
-    sandbox.cli(args)
+    let rustc =
+        Path::new(env!("CARGO")).with_file_name(format!("rustc{}", env::consts::EXE_SUFFIX));
+    Outcome::of(sandbox.cli_command(args).env("RUSTC", rustc))
 }
 
 #[test]
@@ -128,7 +131,8 @@ fn only_what_no_target_has_under_any_feature_is_removed_and_a_copy_stays() {
         assert!(!sandbox.path(&file_of(test)).exists());
         assert_eq!(sandbox.read(&format!("{}/{}", copies.unwrap(), file_of(test))), header(test));
     }
-    assert_eq!(fs::read_dir(sandbox.path("tests/recordings/mock+m")).unwrap().count(), 8 + 1);
+    assert_eq!(fs::read_dir(sandbox.path("tests/recordings/mock+m")).unwrap().count(), 5 + 1);
+    assert!(!sandbox.path("started").exists());
     assert_eq!(sandbox.read("tests/baselines/main.jsonl"), baseline(&["routing_v2"]));
     cli(&sandbox, "prune").exits(0).says("nothing to remove");
 }
@@ -143,11 +147,12 @@ fn a_file_that_was_renamed_with_its_test_is_that_test_s() {
 }
 
 #[test]
-fn a_test_that_a_macro_may_define_is_kept_until_it_is_named() {
+fn a_test_that_another_platform_may_define_is_kept_until_it_is_named() {
     let sandbox = with_recordings(&["refunds::made_up", "routing_v2", "gone"]);
-    sandbox.write("tests/evals/refunds.rs", "each_country! { made, up }");
+    sandbox.write("tests/evals/refunds.rs", "#[cfg(windows)] #[evaluation] async fn made_up() {}");
     let outcome = cli(&sandbox, "prune");
-    outcome.exits(0).says("kept `refunds::made_up`: `each_country!` in").says("pruned 1 test");
+    outcome.exits(0).says("kept `refunds::made_up`: tests/evals/refunds.rs still has that name");
+    outcome.says("pruned 1 test");
     cli(&sandbox, "prune routing_v2").exits(2).says("still exists");
     cli(&sandbox, "prune routing_v3").exits(2).says("did you mean `routing_v2`?");
     let command = outcome.stdout.lines().find_map(|line| line.split_once("gone: evalkit "));
@@ -156,22 +161,48 @@ fn a_test_that_a_macro_may_define_is_kept_until_it_is_named() {
 }
 
 #[test]
-fn a_test_that_an_attribute_or_another_crate_may_define_is_kept() {
-    for (source, why) in [
-        ("#[duplicate_item(name; [one])] #[evaluation] async fn name() {}", "an attribute"),
-        ("use common_evals as _;", "the crate `common_evals`"),
-        ("extern crate common_evals;", "the crate `common_evals`"),
+fn a_test_is_kept_if_its_recording_points_to_code_that_was_not_listed() {
+    let sandbox = with_recordings(&[]);
+    sandbox.write("tests/evals/countries.rs", "each_country! { norway }");
+    for (test, program, source) in [
+        ("wrapped", "examples/server.rs", "examples/server.rs"),
+        ("norway", "tests/evals/main.rs", "tests/evals/countries.rs"),
     ] {
-        let sandbox = with_recordings(&["refunds::one"]);
-        sandbox.write("tests/evals/refunds.rs", source);
-        cli(&sandbox, "prune").exits(0).says(why).says("nothing to remove");
+        let owner = format!(r#","program":"{program}","source":"{source}"}}"#);
+        sandbox.write(&file_of(test), header(test).replace('}', &owner));
     }
+    let outcome = cli(&sandbox, "prune");
+    outcome.exits(0).says("kept `wrapped`: examples/server.rs was not run");
+    outcome.says("kept `norway`: tests/evals/countries.rs still has").says("nothing to remove");
 }
 
 #[test]
-fn nothing_is_removed_if_anything_cannot_be_read() {
+fn the_real_harness_lists_its_ignored_tests_and_refuses_a_list_that_only_would_cut_short() {
+    let sandbox = with_recordings(&["first", "slow", "gone"]);
+    let hand_over_to = |program: &str| {
+        sandbox.write("examples/demo.rs", format!("evalkit::main!(runs {program:?});"));
+    };
+    hand_over_to(env!("CARGO_BIN_EXE_fixture-only"));
+    cli(&sandbox, "prune").exits(2).says("nothing was removed").says("remove `only`");
+    assert!(sandbox.path(&file_of("gone")).exists());
+
+    hand_over_to(env!("CARGO_BIN_EXE_fixture-small"));
+    cli(&sandbox, "prune").exits(0).says("mock+m/gone.jsonl").says("pruned 1 test");
+}
+
+#[test]
+fn nothing_is_removed_without_cargo() {
+    let sandbox = with_recordings(&["gone"]);
+    let outcome = Outcome::of(sandbox.cli_command("prune").env_remove("CARGO").env("PATH", ""));
+    outcome.exits(2).says("nothing was removed: failed to start `cargo metadata`");
+    assert!(sandbox.path(&file_of("gone")).exists());
+}
+
+#[test]
+fn nothing_is_removed_if_anything_cannot_be_read_built_or_listed() {
     for (file, content) in [
-        ("tests/evals/refunds.rs", "fn half( {"),
+        ("tests/evals/main.rs", "evalkit::main!();\nfn half( {"),
+        ("tests/evals/main.rs", r#"evalkit::main!(runs "a-program-that-is-missing");"#),
         ("Cargo.toml", "[package"),
         ("tests/baselines/main.jsonl", "<<<<<<<"),
     ] {
@@ -259,7 +290,7 @@ fn at_a_workspace_s_root_each_member_is_pruned_unless_one_is_named() {
             sandbox.write(&format!("{member}{}", file_of(test)), header(test));
         }
     }
-    sandbox.write("b/Cargo.toml", MANIFEST.replace("shop", "bank"));
+    sandbox.write("b/Cargo.toml", sandbox.read("b/Cargo.toml").replace("shop", "bank"));
     cli(&sandbox, "prune --dry-run").exits(0).says("would prune 2 tests");
     cli(&sandbox, "prune -p bank").exits(0).says("removed b/tests").says("pruned 1 test");
     assert!(sandbox.path(&format!("a/{}", file_of("gone"))).exists());

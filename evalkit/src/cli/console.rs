@@ -100,6 +100,11 @@ impl Console {
         self.complain("warning", &message.to_string());
     }
 
+    /// Says on standard error what is about to take a while.
+    pub(super) fn announce(&mut self, activity: &str, subject: &str) {
+        self.complain(activity, subject);
+    }
+
     fn complain(&mut self, label: &str, message: &str) {
         // A failure to write shows again in `finish`, and one of standard error has nowhere to go.
         let _ = self.flush();

@@ -198,15 +198,6 @@ pub(super) fn manifest(folder: &Path) -> Option<DocumentMut> {
     fs::read_to_string(folder.join(MANIFEST)).ok()?.parse().ok()
 }
 
-/// Whether it is a folder that may hold a user's own files.
-pub(super) fn is_searched(entry: &fs::DirEntry) -> bool {
-    let name = entry.file_name();
-    let name = name.to_string_lossy();
-    entry.file_type().is_ok_and(|kind| kind.is_dir())
-        && !name.starts_with('.')
-        && !["target", "node_modules", "vendor"].contains(&&*name)
-}
-
 /// The folders of the members of the workspace at `top`, itself left out.
 pub(super) fn members(top: &Path) -> Result<Vec<PathBuf>, Problem> {
     Ok(folders_of_members(&metadata(top)?))

@@ -128,8 +128,12 @@ pub(crate) fn function_of(test: &str) -> &str {
 /// Whether the Rust in `file` has the name of the test's function. A macro may define the function,
 /// so the name counts anywhere but in a comment, or in a string such as the path of a dataset.
 pub(crate) fn may_define(file: &Path, test: &str) -> bool {
-    let text = fs::read_to_string(file).unwrap_or_default();
-    let lines = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+    names_function_of(&fs::read_to_string(file).unwrap_or_default(), test)
+}
+
+/// [`may_define`], for Rust that has been read already.
+pub(crate) fn names_function_of(rust: &str, test: &str) -> bool {
+    let lines = rust.lines().filter(|line| !line.trim_start().starts_with("//"));
     let code = lines.flat_map(|line| line.split('"').step_by(2));
     let mut words = code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_'));
     words.any(|word| word == function_of(test))

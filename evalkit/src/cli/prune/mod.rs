@@ -1,23 +1,26 @@
 //! `evalkit prune`: removes the recordings and baseline entries of tests that are gone.
 //!
-//! It reads the source of every target and builds nothing, so a test behind a feature is safe. A
-//! test that exists keeps all its rows, models and variants, and one of `evalkit run` exists while
-//! its dataset does. A test that a macro or another crate may define is kept until you name it:
-//! `evalkit prune TEST`.
+//! It builds the package's evaluations with every feature, and has them list their tests. If one
+//! gives no list, nothing is removed. A test that exists keeps all its rows, models and variants,
+//! and one of `evalkit run` exists while its dataset does.
+//!
+//! No build lists the tests of another platform. So a test whose function is still named in a file
+//! of evaluations is kept until you name it: `evalkit prune TEST`.
 
-mod sources;
+mod programs;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use self::sources::Sources;
+use self::programs::Listing;
 use super::package::{self, Package};
 use super::{Console, Exit, Outcome, unknown};
 use crate::model::recording::{self, RecordingFile};
 use crate::report::text::{escape, plural};
 use crate::results::summary::Baseline;
+use crate::support::owner::{self, Owner};
 use crate::support::{Problem, workspace};
 
 const DATASETS: [&str; 9] = ["jsonl", "ndjson", "json", "yaml", "yml", "csv", "tsv", "tab", "txt"];
@@ -50,8 +53,7 @@ struct Kept {
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     // All is read before anything is removed.
-    let all: Result<Vec<_>, _> = Package::all()?.into_iter().map(Kept::read).collect();
-    let all = all.map_err(|why| why.place("nothing was removed"))?;
+    let all = read_all(console).map_err(|why| why.place("nothing was removed"))?;
     for name in &args.tests {
         let fates = Vec::from_iter(all.iter().filter_map(|kept| kept.fates.get(name)));
         if fates.is_empty() {
@@ -74,8 +76,12 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     Ok(Exit::Success)
 }
 
+fn read_all(console: &mut Console) -> Result<Vec<Kept>, Problem> {
+    Package::all()?.into_iter().map(|package| Kept::read(package, console)).collect()
+}
+
 impl Kept {
-    fn read(package: Package) -> Result<Self, Problem> {
+    fn read(package: Package, console: &mut Console) -> Result<Self, Problem> {
         let root = &package.root;
         let (recordings, baselines) =
             (recording::recordings(&recording::folder(root)), Baseline::all(root)?);
@@ -85,12 +91,10 @@ impl Kept {
 
         let mut fates = BTreeMap::new();
         if !tests.is_empty() {
-            let is_package = root.join(workspace::MANIFEST).exists()
-                && package::manifest(root).is_none_or(|it| it.contains_key("package"));
-            let sources = is_package.then(|| Sources::read(root)).transpose()?;
-            let datasets = datasets(&workspace::above(root).unwrap_or(root.clone()));
-            let fate = |test, files: &[_]| fate(test, files, root, sources.as_ref(), &datasets);
-            fates.extend(tests.iter().map(|(test, files)| (test.to_string(), fate(test, files))));
+            let evidence = Evidence::gather(root, console)?;
+            for (test, files) in &tests {
+                fates.insert(test.to_string(), evidence.fate(test, files));
+            }
         }
         Ok(Self { package, recordings, baselines, fates })
     }
@@ -148,51 +152,114 @@ impl Kept {
     }
 }
 
-/// `files` are the test's recordings, and `sources` is `None` outside a Cargo package.
-fn fate(
-    test: &str,
-    files: &[&RecordingFile],
-    root: &Path,
-    sources: Option<&Sources>,
-    datasets: &[PathBuf],
-) -> Fate {
-    // `evalkit run` names a test after its dataset, which may have been moved.
-    // In the name of a recording, a dot stands for `::` too.
-    let stem = test.replace("::", ".");
-    let namesakes = || datasets.iter().filter(|path| path.file_stem() == Some(stem.as_ref()));
-    let given = Vec::from_iter(files.iter().filter_map(|file| file.owner.as_ref()?.dataset()));
-    let is_here = |dataset: &&str| !dataset.starts_with("../") && root.join(dataset).exists();
-    let is_there = given.iter().any(is_here);
-    if is_there || sources.is_some_and(|sources| sources.defines(test)) {
-        return Fate::Exists;
+/// All that tells whether a test of one package still exists.
+struct Evidence<'a> {
+    root: &'a Path,
+    /// `None` outside a Cargo package.
+    listing: Option<Listing>,
+    /// The workspace's files that could be datasets.
+    datasets: Vec<PathBuf>,
+    /// The workspace's Rust files that could hold an evaluation, with their text.
+    sources: Vec<(PathBuf, String)>,
+}
+
+impl<'a> Evidence<'a> {
+    fn gather(root: &'a Path, console: &mut Console) -> Result<Self, Problem> {
+        let is_package = root.join(workspace::MANIFEST).exists()
+            && package::manifest(root).is_none_or(|manifest| manifest.contains_key("package"));
+        let listing = is_package.then(|| Listing::of_package(root, console)).transpose()?;
+        let (mut datasets, mut sources) = (Vec::new(), Vec::new());
+        for path in files_under(&workspace::above(root).unwrap_or(root.to_owned())) {
+            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+            if DATASETS.iter().any(|known| extension == *known) {
+                datasets.push(path);
+            } else if is_package && extension == "rs" && path.is_file() {
+                let bytes = fs::read(&path).map_err(cannot("read", &path))?;
+                let text = String::from_utf8_lossy(&bytes);
+                if text.contains("evaluation") {
+                    sources.push((path, text.into_owned()));
+                }
+            }
+        }
+        Ok(Self { root, listing, datasets, sources })
     }
-    let is_only_cargo_s = |path: &&PathBuf| {
-        given.is_empty() && !files.is_empty() && sources.is_some_and(|it| it.mentions(path))
-    };
-    if let Some(path) = namesakes().find(|path| !is_only_cargo_s(path)) {
-        return Fate::Unknown(format!("`evalkit run` gives that name to {}", shown(path)));
+
+    /// `files` are the test's recordings.
+    fn fate(&self, test: &str, files: &[&RecordingFile]) -> Fate {
+        let owners = Vec::from_iter(files.iter().filter_map(|file| file.owner.as_ref()));
+        let given = Vec::from_iter(owners.iter().filter_map(|owner| owner.dataset()));
+        let is_outside = |dataset: &&str| dataset.starts_with("../");
+        let is_here = |dataset: &&str| !is_outside(dataset) && self.root.join(dataset).exists();
+        let is_listed = self.listing.as_ref().is_some_and(|listing| listing.has(test));
+        if is_listed || given.iter().any(is_here) {
+            return Fate::Exists;
+        }
+
+        // `evalkit run` names a test after its dataset, which may have been moved.
+        // In the name of a recording, a dot stands for `::` too.
+        let stem = test.replace("::", ".");
+        let mut namesakes =
+            self.datasets.iter().filter(|path| path.file_stem() == Some(stem.as_ref()));
+        let may_be_from_rust = given.is_empty() && !files.is_empty();
+        if let Some(path) = namesakes.find(|path| !(may_be_from_rust && self.is_read_by_rust(path)))
+        {
+            return Fate::Unknown(format!("`evalkit run` gives that name to {}", shown(path)));
+        }
+        if given.iter().any(is_outside) {
+            return Fate::Unknown("`evalkit run` read its dataset from outside this folder".into());
+        }
+        if !given.is_empty() && given.len() == files.len() {
+            return Fate::Gone;
+        }
+        self.doubt(test, &owners).map_or(Fate::Gone, Fate::Unknown)
     }
-    if given.iter().any(|dataset| dataset.starts_with("../")) {
-        return Fate::Unknown("`evalkit run` read its dataset from outside this folder".into());
+
+    fn is_read_by_rust(&self, dataset: &Path) -> bool {
+        let name = dataset.file_name().unwrap_or_default().to_string_lossy();
+        self.sources.iter().any(|(_, text)| text.contains(&*name))
     }
-    match sources {
-        _ if !given.is_empty() && given.len() == files.len() => Fate::Gone,
-        Some(sources) => sources.doubt(test).map_or(Fate::Gone, |why| Fate::Unknown(why.into())),
-        None => Fate::Unknown("there is no Cargo package here to look for it in".into()),
+
+    /// Why an evaluation may exist though no program listed it.
+    fn doubt(&self, test: &str, owners: &[&Owner]) -> Option<String> {
+        let Some(listing) = &self.listing else {
+            return Some("there is no Cargo package here to look for it in".into());
+        };
+        let still_named = |file: &Path| {
+            format!("{} still has that name, which another build may define", shown(file))
+        };
+        for owner in owners {
+            if let Owner::Evaluation { program, .. } = owner
+                && listing.leaves_out(program)
+            {
+                return Some(format!("{program} was not run, as no line starts `evalkit::main!`"));
+            }
+            let source = owner.source_file(self.root);
+            if let Some(file) = source.filter(|file| owner::may_define(file, test)) {
+                return Some(still_named(&file));
+            }
+        }
+        let naming = self.sources.iter().find(|(_, text)| owner::names_function_of(text, test));
+        naming.map(|(file, _)| still_named(file))
     }
 }
 
-/// The files under `folder` that could be datasets.
-fn datasets(folder: &Path) -> Vec<PathBuf> {
+/// The user's own files under `folder`.
+fn files_under(folder: &Path) -> Vec<PathBuf> {
     let paths = |entry: fs::DirEntry| match entry.path() {
         path if path.ends_with("tests/recordings") || path.ends_with("tests/baselines") => vec![],
-        path if package::is_searched(&entry) => datasets(&path),
-        path => {
-            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-            Vec::from_iter(DATASETS.iter().any(|it| extension == *it).then_some(path))
-        }
+        path if is_searched(&entry) => files_under(&path),
+        path => vec![path],
     };
     fs::read_dir(folder).into_iter().flatten().flatten().flat_map(paths).collect()
+}
+
+/// Whether it is a folder that may hold a user's own files.
+fn is_searched(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    let name = name.to_string_lossy();
+    entry.file_type().is_ok_and(|kind| kind.is_dir())
+        && !name.starts_with('.')
+        && !["target", "node_modules", "vendor"].contains(&&*name)
 }
 
 /// From the current folder, where it is beneath it.
