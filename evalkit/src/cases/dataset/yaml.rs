@@ -1,6 +1,9 @@
 //! Rows in YAML: a list, or one row in each document.
 //!
 //! An alias shares its node, so what a file expands to is measured before any of it is built.
+//! That is why this reads the parser's events itself. serde-saphyr, which has the same parser, plays
+//! an anchor's events again at each alias: it takes minutes to find that a small file expands past
+//! the limit. Its options also cannot keep `+4712` or the id `1.10` as typed.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
