@@ -3,6 +3,10 @@
 //! The validator's own engine has no look-arounds, and cannot be replaced. It can be given formats,
 //! but only as functions that capture nothing. So a pattern becomes a list of formats that spell
 //! out its number in binary, and a last one that matches the text against the pattern of that number.
+//!
+//! The `jsonschema` crate would need none of this, but it does not say why a text breaks a `format`,
+//! and recordings hold those words: see `wording_tests.rs`. Its release 0.68 also takes over five
+//! times the CPU of this validator and this engine to build, which a user's first build cannot spare.
 
 use std::cell::RefCell;
 use std::error::Error;
