@@ -125,8 +125,6 @@ fn children_cpu_seconds() -> Result<f64> {
 /// Sends each request and parses its reply, on one thread. It reads no dataset and stores nothing.
 #[tokio::main(flavor = "current_thread")]
 async fn bare_client() -> Result<()> {
-    #[allow(deprecated, reason = "plain HTTP needs no key exchange")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let url = format!("{}/chat/completions", env::var("OPENAI_BASE_URL")?);
     let cases: usize = env::var("CASES")?.parse()?;
     let tools: Value = serde_json::from_str(TOOLS)?;

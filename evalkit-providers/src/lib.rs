@@ -1,7 +1,6 @@
 //! Model providers for evalkit: five protocols behind one [`Request`] and one [`Response`].
 //!
-//! What is hidden from these docs, and the `reqwest` feature, serve evalkit alone and may change in
-//! any release.
+//! What is hidden from these docs serves evalkit alone, and may change in any release.
 
 #![warn(missing_docs)]
 
@@ -26,11 +25,8 @@ mod tool;
 mod vendor;
 
 pub use self::http::HttpProvider;
-#[cfg(feature = "reqwest")]
 #[doc(hidden)]
-pub use self::http::http_client;
-#[doc(hidden)]
-pub use self::http::install_default_cryptography;
+pub use self::http::{http_client, install_default_cryptography};
 pub use call::{Arguments, ToolCall};
 pub use endpoint::{Endpoint, MaxTokensField};
 pub use error::{EndpointError, ErrorKind, ProviderError};

@@ -99,9 +99,8 @@ fn secured(tcp: TcpStream) -> impl Read + Write {
     use rustls::{ServerConfig, ServerConnection, StreamOwned};
     let certificate = include_bytes!("../fixtures/tls/certificate.der").to_vec();
     let key = include_bytes!("../fixtures/tls/key.der").to_vec();
-    #[allow(deprecated, reason = "it is the cryptography that the client uses")]
-    let ring = Arc::new(rustls::crypto::ring::default_provider());
-    let tls = ServerConfig::builder_with_provider(ring).with_safe_default_protocol_versions();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let tls = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let tls = tls.unwrap().with_no_client_auth();
     let tls =
         Arc::new(tls.with_single_cert(vec![certificate.into()], key.try_into().unwrap()).unwrap());
@@ -162,7 +161,24 @@ fn a_proxy_may_itself_be_behind_tls_and_one_of_another_kind_is_refused() {
     through("https").exits(0);
     let request = requests.try_recv().unwrap();
     assert!(request.contains(&format!("proxy-authorization: {ALADDIN}")), "{request}");
-    through("socks5").exits(101).says("the proxy is `socks5`, and must be `http` or `https`");
+    through("socks5").exits(101).says("unsupported scheme socks5");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_system_without_root_certificates_is_refused_only_for_https() {
+    let (proxy, requests) = wiretap(|tcp| tcp);
+    let plain = provider("plain", "http://model.invalid", "");
+    let sandbox = configured(plain + &provider("safe", "https://model.invalid", ""));
+    sandbox.write("roots.pem", "");
+    let variables = [("ALL_PROXY", &*format!("http://{proxy}")), ("SSL_CERT_FILE", "roots.pem")];
+
+    run_with(&sandbox, "providers::once --model plain:m", &variables).exits(0);
+    assert!(requests.try_recv().unwrap().starts_with("POST http://model.invalid/"));
+
+    let refused = run_with(&sandbox, "providers::once --model safe:m", &variables);
+    assert_ne!(refused.says("No CA certificates").code, Some(0));
+    assert!(requests.try_recv().is_err());
 }
 
 #[test]

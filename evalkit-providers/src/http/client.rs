@@ -1,84 +1,62 @@
 //! The HTTP client of an endpoint, and the headers of its every request.
-//!
-//! It is hyper's and not reqwest's, since Cargo would turn on reqwest's TLS features in the user's
-//! own clients too, and those then panic for want of a default cryptography.
 
-use std::sync::Arc;
+use std::error::Error;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::header::{HeaderMap, HeaderName, HeaderValue, PROXY_AUTHORIZATION};
-use http_body_util::Full;
-use hyper::body::Bytes;
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use http::header::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
-use rustls::crypto::CryptoProvider;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
+use reqwest::{Client, ClientBuilder, redirect, retry};
 
-use super::connector::Connector;
 use crate::{Endpoint, EndpointError, Protocol};
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
 
-/// It follows no redirect, which would carry the key and the prompt to a server that nobody chose.
-pub(super) type Client = hyper_util::client::legacy::Client<Connector, Full<Bytes>>;
-
 pub(super) fn build(endpoint: &Endpoint) -> Result<Client, EndpointError> {
-    let connector = Connector::new(tls(endpoint)?, proxy(endpoint), endpoint.connect_timeout);
-    let mut builder = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
-    Ok(builder.pool_timer(TokioTimer::new()).build(connector))
+    let with_roots = || builder(endpoint).build();
+    let without_roots = || builder(endpoint).tls_certs_only([]).build();
+    let client = match endpoint.base_url.scheme() {
+        "https" => with_roots(),
+        // The system's roots are slow to load, and plain HTTP needs them only to reach a proxy.
+        _ if endpoint.is_loopback() => without_roots(),
+        // reqwest refuses a system that has no roots, such as a slim container beside its model.
+        _ => with_roots().or_else(|_| without_roots()),
+    };
+    client.map_err(|error| EndpointError(format!("cannot set up HTTPS: {}", root_cause(&error))))
+}
+
+fn builder(endpoint: &Endpoint) -> ClientBuilder {
+    let builder = Client::builder()
+        // Cargo adds the user's features of reqwest to ours, and they would change these defaults.
+        .tls_backend_rustls()
+        .http1_only()
+        // A redirect would carry the key and the prompt to a server that nobody chose.
+        .redirect(redirect::Policy::none())
+        // Each attempt may cost money, so only the caller, who counts them, may make another.
+        .retry(retry::never())
+        .connect_timeout(endpoint.connect_timeout)
+        .timeout(endpoint.request_timeout);
+    // A proxy would take a loopback address to mean its own machine.
+    if endpoint.is_loopback() { builder.no_proxy() } else { builder }
 }
 
 /// A client for another kind of server at `url`, with a provider's TLS, proxy and redirect rules.
-#[cfg(feature = "reqwest")]
-pub fn http_client(url: &str) -> Result<reqwest::Client, EndpointError> {
-    let endpoint = Endpoint::new(Protocol::OpenAiChat, url)?;
-    let builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls(&endpoint)?)
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .connect_timeout(endpoint.connect_timeout)
-        .timeout(endpoint.request_timeout);
-    let builder = if endpoint.is_loopback() { builder.no_proxy() } else { builder };
-    builder.build().map_err(|error| EndpointError(format!("cannot set up HTTP: {error}")))
+pub fn http_client(url: &str) -> Result<Client, EndpointError> {
+    build(&Endpoint::new(Protocol::OpenAiChat, url)?)
 }
 
-/// The proxy that the environment names for this server.
-fn proxy(endpoint: &Endpoint) -> Option<Intercept> {
-    // A proxy's loopback is not ours.
-    let server = endpoint.origin().parse().ok().filter(|_| !endpoint.is_loopback())?;
-    Matcher::from_system().intercept(&server)
-}
-
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds")]
-fn cryptography() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
-/// Gives the process a default for rustls, unless it has one. Without it, rustls panics in a build
-/// that has aws-lc-rs beside this crate's ring, and so does a reqwest that has neither.
+/// Gives the process a default for rustls, unless it has one.
+///
+/// evalkit's own clients need none. But if the user's package turns on rustls's `ring`, the build
+/// has two providers, and the user's `ClientConfig::builder()` panics without a default.
 pub fn install_default_cryptography() {
-    let _ = cryptography().install_default();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 }
 
-/// Names its own cryptography, so that it needs no process-wide default.
-fn tls(endpoint: &Endpoint) -> Result<ClientConfig, EndpointError> {
-    let failed =
-        |error| EndpointError(format!("cannot load the system's root certificates: {error}"));
-    let builder = ClientConfig::builder_with_provider(Arc::new(cryptography()))
-        .with_safe_default_protocol_versions()
-        .map_err(failed)?;
-    let trusting_nobody = || builder.clone().with_root_certificates(RootCertStore::empty());
-    let trusting_the_system = || builder.clone().with_platform_verifier();
-    let builder = match endpoint.base_url.scheme() {
-        "https" => trusting_the_system().map_err(failed)?,
-        // Roots are slow to load, and plain HTTP needs them only to reach a proxy.
-        _ if endpoint.is_loopback() => trusting_nobody(),
-        _ => trusting_the_system().unwrap_or_else(|_| trusting_nobody()),
-    };
-    Ok(builder.with_no_client_auth())
+/// The innermost cause of `error`. The outer ones say little, and quote a URL that may hold a key.
+pub(super) fn root_cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
 pub(super) fn headers(endpoint: &Endpoint) -> Result<HeaderMap, EndpointError> {
@@ -97,7 +75,6 @@ pub(super) fn headers(endpoint: &Endpoint) -> Result<HeaderMap, EndpointError> {
         Ok(())
     };
     set("content-type", "application/json", false)?;
-    set("accept", "*/*", false)?;
     set("accept-encoding", "identity", false)?;
     set("user-agent", concat!("evalkit/", env!("CARGO_PKG_VERSION")), false)?;
     if endpoint.protocol == Protocol::Anthropic {
@@ -118,11 +95,6 @@ pub(super) fn headers(endpoint: &Endpoint) -> Result<HeaderMap, EndpointError> {
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         let login = STANDARD.encode(Vec::from_iter(percent_decode_str(&login)));
         set("authorization", &format!("Basic {login}"), true)?;
-    }
-    // With HTTPS the proxy's password opens the tunnel, and must not go through it.
-    let proxy = proxy(endpoint).filter(|_| url.scheme() == "http");
-    if let Some(login) = proxy.as_ref().and_then(Intercept::basic_auth) {
-        headers.entry(PROXY_AUTHORIZATION).or_insert(login.clone());
     }
     Ok(headers)
 }

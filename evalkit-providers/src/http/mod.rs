@@ -1,24 +1,19 @@
 //! The one transport under all five protocols.
 
 mod client;
-mod connector;
 mod secrets;
 #[cfg(test)]
 mod tests;
 
-use std::error::Error;
+use std::fmt;
 use std::sync::OnceLock;
-use std::{fmt, io};
 
+use bytes::Bytes;
 use http::{HeaderMap, Method};
-use http_body_util::BodyExt;
-use hyper::body::{Body, Bytes, Incoming};
+use reqwest::Client;
 use url::Url;
 
-use self::client::Client;
-#[cfg(feature = "reqwest")]
-pub use self::client::http_client;
-pub use self::client::install_default_cryptography;
+pub use self::client::{http_client, install_default_cryptography};
 use self::secrets::Secrets;
 use crate::protocol::{Decoded, Dialect, Exchange, HttpReply, HttpRequest, Translation};
 use crate::serve::WireRequest;
@@ -155,52 +150,41 @@ impl HttpProvider {
         wire: Option<&WireRequest>,
         decode: impl FnOnce(&HttpReply) -> Result<T, ProviderError>,
     ) -> Result<T, ProviderError> {
-        let body = Bytes::from(body);
-        let sent = body.clone();
-        let request = http::Request::builder().method(method).uri(String::from(url));
-        let mut request = request.body(body.into()).map_err(|error| {
-            ProviderError::new(ErrorKind::Rejected, format!("the URL cannot be sent: {error}"))
-        })?;
-        *request.headers_mut() = self.headers.clone();
+        let sent = Bytes::from(body);
+        let request = self.client.request(method, url).headers(self.headers_for(wire));
+        let reply = request.body(sent.clone()).send().await;
+        let mut reply = reply.map_err(|error| self.broken(&error))?;
+        let body = self.read_body(&mut reply).await?;
+        let text = String::from_utf8_lossy(&body);
+        let body = &self.secrets.hide_in_body(&text, &sent);
+        decode(&HttpReply { status: reply.status().as_u16(), headers: reply.headers(), body })
+    }
+
+    /// The endpoint's headers, and those of a proxied agent that the user has not configured.
+    fn headers_for(&self, wire: Option<&WireRequest>) -> HeaderMap {
+        let mut headers = self.headers.clone();
         for (name, value) in wire.iter().flat_map(|wire| &wire.headers) {
             if !self.endpoint.headers.iter().any(|own| own.name == name.as_str()) {
-                request.headers_mut().insert(name, value.clone());
+                headers.insert(name, value.clone());
             }
         }
         if self.endpoint.has_oauth_token {
-            client::add_oauth_flag(request.headers_mut());
+            client::add_oauth_flag(&mut headers);
         }
-        let whole_reply = async {
-            let reply = self.client.request(request).await;
-            let reply = reply.map_err(|error| self.broken(&error, error.is_connect()))?;
-            let (head, body) = reply.into_parts();
-            Ok((head, self.read_body(body).await?))
-        };
-        let timed_out = |_| Err(self.broken(&io::Error::from(io::ErrorKind::TimedOut), false));
-        let in_time = tokio::time::timeout(self.endpoint.request_timeout, whole_reply).await;
-        let (head, body) = in_time.unwrap_or_else(timed_out)?;
-        let text = String::from_utf8_lossy(&body);
-        let body = &self.secrets.hide_in_body(&text, &sent);
-        decode(&HttpReply { status: head.status.as_u16(), headers: &head.headers, body })
+        headers
     }
 
-    async fn read_body(&self, mut incoming: Incoming) -> Result<Vec<u8>, ProviderError> {
+    async fn read_body(&self, reply: &mut reqwest::Response) -> Result<Vec<u8>, ProviderError> {
         let limit = self.endpoint.max_reply_bytes;
         let too_long = || {
             let message = format!("the reply is over the limit of {limit} bytes");
             ProviderError::new(ErrorKind::Rejected, message)
         };
-        let promised = incoming.size_hint().exact();
-        if promised.is_some_and(|length| length > limit as u64) {
+        if reply.content_length().is_some_and(|length| length > limit as u64) {
             return Err(too_long());
         }
         let mut body = Vec::new();
-        // Stopping at the promised length saves waiting for the connection's task once more.
-        while promised != Some(body.len() as u64)
-            && let Some(frame) = incoming.frame().await
-        {
-            let frame = frame.map_err(|error| self.broken(&error, false))?;
-            let chunk = frame.into_data().unwrap_or_default();
+        while let Some(chunk) = reply.chunk().await.map_err(|error| self.broken(&error))? {
             if body.len() + chunk.len() > limit {
                 return Err(too_long());
             }
@@ -209,17 +193,15 @@ impl HttpProvider {
         Ok(body)
     }
 
-    fn broken(&self, error: &(dyn Error + 'static), while_connecting: bool) -> ProviderError {
-        let (kind, what) = match while_connecting {
-            true => (ErrorKind::Unreachable, "cannot connect to"),
-            false => (ErrorKind::Transient, "no complete reply from"),
+    fn broken(&self, error: &reqwest::Error) -> ProviderError {
+        let (kind, what) = if error.is_builder() {
+            (ErrorKind::Rejected, "cannot make a request for")
+        } else if error.is_connect() {
+            (ErrorKind::Unreachable, "cannot connect to")
+        } else {
+            (ErrorKind::Transient, "no complete reply from")
         };
-        let causes = || std::iter::successors(Some(error), |&cause| cause.source());
-        let mut of_io = causes().filter_map(|cause| cause.downcast_ref::<io::Error>());
-        let cause = match of_io.any(|cause| cause.kind() == io::ErrorKind::TimedOut) {
-            true => "timed out".to_owned(),
-            false => causes().last().map(ToString::to_string).unwrap_or_default(),
-        };
+        let cause = if error.is_timeout() { "timed out".into() } else { client::root_cause(error) };
         ProviderError::new(kind, format!("{what} {}: {cause}", self.endpoint.origin()))
     }
 

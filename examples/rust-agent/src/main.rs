@@ -7,9 +7,6 @@ use support_agent::{Assistant, Orders};
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and is quicker to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-
     let question = io::read_to_string(io::stdin())?;
     let show = |words: &str| {
         print!("{words}");

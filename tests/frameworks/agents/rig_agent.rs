@@ -20,9 +20,6 @@ fn lookup_order(order_id: String) -> Result<String, ToolExecutionError> {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and is quicker to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-
     let agent = AgentBuilder::new(OpenAI::from_env()?.completion("gpt-4.1-mini"))
         .preamble("You help a shop's customers with their orders. Be brief.")
         .temperature(0.0)
