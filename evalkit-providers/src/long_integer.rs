@@ -17,6 +17,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::json::outside_strings;
 
@@ -142,6 +143,16 @@ pub fn spell_out(text: String) -> String {
         }
     }
     spelt + rest
+}
+
+/// [`spell_out`] for JSON that goes into a larger document as it is.
+pub(crate) fn spell_out_raw(json: Box<RawValue>) -> Box<RawValue> {
+    if !json.get().contains(KEY) {
+        return json;
+    }
+    // A key that ends in `{"$integer` looks like the start of a long integer, and spelling it out
+    // would break the JSON.
+    RawValue::from_string(spell_out(json.get().to_owned())).unwrap_or(json)
 }
 
 /// `value` with the nearest float for each long integer, for code that must see a JSON number.
@@ -306,5 +317,14 @@ mod tests {
         round_bounds(&mut value);
         assert_eq!(value[0], serde_json::from_str::<Value>(schema).unwrap());
         assert_eq!(digits(&value[1]["maximum"]), Some("18446744073709551617"));
+    }
+
+    #[test]
+    fn raw_json_is_spelt_out_unless_that_would_break_it() {
+        let spelt = |json: &str| spell_out_raw(RawValue::from_string(json.into()).unwrap());
+        let integer = r#"[{"$integer":"89014103211118510720"}]"#;
+        assert_eq!(spelt(integer).get(), "[89014103211118510720]");
+        let odd_key = r#"{"a{\"$integer":"89014103211118510720"}"#;
+        assert_eq!(spelt(odd_key).get(), odd_key);
     }
 }

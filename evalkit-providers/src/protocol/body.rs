@@ -1,5 +1,7 @@
 //! A request's body, being written.
 
+use std::iter;
+
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -35,16 +37,16 @@ pub(crate) fn raw(value: &impl Serialize) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).expect("every key of a body is a string")
 }
 
-pub(super) fn text_of(value: &impl Serialize) -> Vec<u8> {
-    let text = serde_json::to_string(value).expect("every key of a body is a string");
-    long_integer::spell_out(text).into_bytes()
+/// [`raw`], with each long integer as the plain number that a server expects.
+pub(super) fn as_sent(value: &impl Serialize) -> Box<RawValue> {
+    long_integer::spell_out_raw(raw(value))
 }
 
 /// The tools are most of a request, so they go straight to text and are never a `Value`.
 #[derive(Default)]
 pub(super) struct Body {
     pub(super) fields: Map<String, Value>,
-    tools: Option<Vec<u8>>,
+    tools: Option<Box<RawValue>>,
 }
 
 impl From<Map<String, Value>> for Body {
@@ -70,37 +72,48 @@ impl Body {
     }
 
     pub(super) fn set_tools(&mut self, tools: &[impl Serialize]) {
-        self.tools = (!tools.is_empty()).then(|| text_of(&tools));
+        self.tools = (!tools.is_empty()).then(|| as_sent(&tools));
     }
 
     pub(super) fn tools(&self) -> Value {
-        let text = self.tools.as_ref().and_then(|tools| str::from_utf8(tools).ok());
-        text.and_then(|text| long_integer::parse(text).ok()).unwrap_or_default()
+        let parsed = self.tools.as_ref().and_then(|tools| long_integer::parse(tools.get()).ok());
+        parsed.unwrap_or_default()
     }
 
-    pub(super) fn finish(mut self, extra: &Map<String, Value>) -> Vec<u8> {
-        merge(&mut self.fields, extra.clone());
-        let text = text_of(&self.fields);
-        let Some(tools) = &self.tools else { return text };
-        let comma: &[u8] = if self.fields.is_empty() { b"" } else { b"," };
-        [&text[..text.len() - 1], comma, b"\"tools\":", tools, b"}"].concat()
+    /// The body's JSON, with the fields of `extra` merged into its own.
+    pub(super) fn finish(self, extra: &Map<String, Value>) -> Vec<u8> {
+        object_of(self.into_entries(extra))
     }
 
-    /// [`Self::finish`], with the items of `start` before those of the conversation. `None` if
-    /// there are none of those.
+    /// [`Self::finish`], with the `earlier` items put before the body's own conversation.
+    /// It is `None` if the body has no conversation for them to precede.
     pub(super) fn finish_after(
         mut self,
-        start: &[u8],
+        earlier: &[Box<RawValue>],
         extra: &Map<String, Value>,
     ) -> Option<Vec<u8>> {
-        let take = |name| Some((name, self.fields.shift_remove(name)?));
-        let (name, items) = ["messages", "input", "contents"].into_iter().find_map(take)?;
-        items.get(0)?;
-        let (items, rest) = (text_of(&items), self.finish(extra));
-        let comma: &[u8] = if rest == b"{}" { b"" } else { b"," };
-        let head = format!("{{\"{name}\":[");
-        Some([head.as_bytes(), start, &items[1..], comma, &rest[1..]].concat())
+        let take = |name| self.fields.shift_remove_entry(name);
+        let (name, latest) = ["messages", "input", "contents"].into_iter().find_map(take)?;
+        let latest = latest.as_array().filter(|items| !items.is_empty())?;
+        let latest = Vec::from_iter(latest.iter().map(as_sent));
+        let conversation = raw(&Vec::from_iter(earlier.iter().chain(&latest)));
+        Some(object_of(iter::once((name, conversation)).chain(self.into_entries(extra))))
     }
+
+    fn into_entries(mut self, extra: &Map<String, Value>) -> impl Iterator<Item = Entry> {
+        merge(&mut self.fields, extra.clone());
+        let fields = self.fields.into_iter().map(|(name, value)| (name, as_sent(&value)));
+        fields.chain(self.tools.map(|tools| ("tools".to_owned(), tools)))
+    }
+}
+
+/// The name of a field, and its value as it is sent.
+type Entry = (String, Box<RawValue>);
+
+fn object_of(entries: impl Iterator<Item = Entry>) -> Vec<u8> {
+    let mut json = serde_json::Serializer::new(Vec::new());
+    json.collect_map(entries).expect("every key of a body is a string");
+    json.into_inner()
 }
 
 fn merge(fields: &mut Map<String, Value>, extra: Map<String, Value>) {

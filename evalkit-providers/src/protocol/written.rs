@@ -1,13 +1,16 @@
 //! Writes each turn of a long loop once.
 //!
-//! Every request repeats the conversation so far. How a model's turn and all after it are written
-//! owes nothing to earlier turns, so the text of those is kept with the request, and copied.
+//! Every request repeats the conversation so far, so encoding all of it each time would make a
+//! loop's cost grow with the square of its length. A model's turn and its results are encoded
+//! without regard to earlier turns. So the JSON of those is kept with the request, and only copied.
 
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde_json::value::RawValue;
+
 use super::Exchange;
-use super::body::text_of;
+use super::body::as_sent;
 use crate::{Message, Protocol, ToolSpec};
 
 /// A shorter conversation is written whole, which costs less than keeping it.
@@ -24,8 +27,8 @@ struct Start {
     system: Option<String>,
     tools: Vec<ToolSpec>,
     messages: Vec<Message>,
-    /// The items of the list, each followed by a comma.
-    text: Vec<u8>,
+    /// What the protocol makes of `messages`.
+    items: Vec<Box<RawValue>>,
 }
 
 impl PartialEq for Written {
@@ -64,17 +67,14 @@ impl Exchange<'_> {
             system: request.system.clone(),
             tools: request.tools.clone(),
             messages: Vec::new(),
-            text: Vec::new(),
+            items: Vec::new(),
         });
         let known = start.messages.len();
         let part =
             |part| Self { part, ..Self::new(self.protocol, self.dialect, self.model, request) };
-        for item in part(known..last).conversation() {
-            start.text.extend(text_of(&item));
-            start.text.push(b',');
-        }
+        start.items.extend(part(known..last).conversation().iter().map(as_sent));
         start.messages.extend_from_slice(&messages[known..last]);
         let body = part(last..messages.len()).body();
-        body.finish_after(&kept.insert(start).text, &self.dialect.extra_body)
+        body.finish_after(&kept.insert(start).items, &self.dialect.extra_body)
     }
 }
