@@ -90,7 +90,6 @@ impl Endpoint {
     }
 
     /// Sends an access token as `Authorization: Bearer`, whatever the protocol.
-    #[doc(hidden)]
     #[must_use]
     pub fn bearer(self, token: &str) -> Self {
         self.secret_header("authorization", &format!("Bearer {}", token.trim()))
@@ -98,7 +97,6 @@ impl Endpoint {
 
     /// Sends a credential that may be a key or an access token. Anthropic's protocol has a header
     /// for each, so there a token is told by its form, and anything else is a key.
-    #[doc(hidden)]
     #[must_use]
     pub fn key_or_token(mut self, credential: &str) -> Self {
         let is_anthropic_s = credential.starts_with("sk-ant-oat");
@@ -184,21 +182,18 @@ impl Endpoint {
     }
 
     /// Whether it is an Ollama of one's own, which answers few requests at once and queues the rest.
-    #[doc(hidden)]
     pub fn is_own_ollama(&self) -> bool {
         self.base_url.port() == Some(OLLAMA_PORT)
             || (self.protocol == Protocol::Ollama && !self.is_at("ollama.com"))
     }
 
     /// Whether the server is `domain` or beneath it.
-    #[doc(hidden)]
     pub fn is_at(&self, domain: &str) -> bool {
         let rest = self.base_url.domain().and_then(|host| host.strip_suffix(domain));
         rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     }
 
     /// The headers that hold no secret, by their lower-case names.
-    #[doc(hidden)]
     pub fn plain_headers(&self) -> impl Iterator<Item = (&str, &str)> {
         let plain = self.headers.iter().filter(|header| !header.is_secret);
         plain.map(|header| (header.name.as_str(), header.value.as_str()))

@@ -24,23 +24,23 @@ mod scripted;
 mod tool;
 mod vendor;
 
-pub use self::http::HttpProvider;
-#[doc(hidden)]
-pub use self::http::{http_client, install_default_cryptography};
+// What users name, through `evalkit` and `evalkit::providers`.
 pub use call::{Arguments, ToolCall};
-pub use endpoint::{Endpoint, MaxTokensField};
-pub use error::{EndpointError, ErrorKind, ProviderError};
+pub use error::{ErrorKind, ProviderError};
 pub use image::Image;
 pub use message::{Message, NativeTurn};
-pub use protocol::Protocol;
-#[doc(hidden)]
-pub use protocol::forms::{read_content, read_image, read_message};
-#[doc(hidden)]
-pub use protocol::serve;
-#[doc(hidden)]
-pub use protocol::unlisted::Unlisted;
 pub use provider::{BoxFuture, Provider};
 pub use request::{Request, Settings, ToolChoice};
 pub use response::{Response, Stop, Usage};
 pub use scripted::Scripted;
 pub use tool::ToolSpec;
+
+// What is public only because the crate `evalkit` needs it.
+#[doc(hidden)]
+pub use self::{
+    endpoint::{Endpoint, MaxTokensField},
+    error::EndpointError,
+    http::{HttpProvider, http_client, install_default_cryptography},
+    protocol::forms::{read_content, read_message},
+    protocol::{Protocol, serve, unlisted::Unlisted},
+};

@@ -7,16 +7,7 @@ use crate::{Endpoint, EndpointError, Protocol};
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Endpoint {
-    /// The server and key that the vendor's usual variables name, such as `OPENAI_BASE_URL` and
-    /// `OPENAI_API_KEY`. Fails if a key is needed and there is none.
-    pub fn from_env(protocol: Protocol) -> Result<Self, EndpointError> {
-        let variables =
-            |name: &str| std::env::var(name).ok().filter(|text| !text.trim().is_empty());
-        Self::vendors_server(protocol, &variables)?.with_vendors_key(&variables)
-    }
-
     /// The server that the vendor's variable names, or else the vendor's own.
-    #[doc(hidden)]
     pub fn vendors_server(protocol: Protocol, variables: Variables) -> Result<Self, EndpointError> {
         let (variable, default) = match protocol {
             Protocol::OpenAiChat | Protocol::OpenAiResponses => {
@@ -34,7 +25,6 @@ impl Endpoint {
     }
 
     /// Adds the key in the vendor's variable. Ollama and OpenAI-compatible servers may need none.
-    #[doc(hidden)]
     pub fn with_vendors_key(mut self, variables: Variables) -> Result<Self, EndpointError> {
         let (names, is_needed): (&[&str], _) = match self.protocol {
             Protocol::OpenAiChat | Protocol::OpenAiResponses => {

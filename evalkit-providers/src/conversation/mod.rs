@@ -12,5 +12,6 @@ mod unanswered;
 pub use fields::{first, is_raised, scalar_text, word};
 pub(crate) use part::Form;
 pub use part::{Call, CallResult, Malformed, Part, Speaker, Turn};
-pub use tool_names::{full_name, is_short_for, is_tool_search, qualified_name};
+pub(crate) use tool_names::qualified_name;
+pub use tool_names::{full_name, is_short_for, is_tool_search};
 pub use unanswered::Unanswered;

@@ -7,7 +7,7 @@ const DEFAULT_NAMESPACE: &str = "functions";
 const DEFERRED: &str = "deferred tool";
 
 /// The name by which evalkit knows the tool `name` of `namespace`, such as `accounts.delete`.
-pub fn qualified_name(namespace: &str, name: &str) -> String {
+pub(crate) fn qualified_name(namespace: &str, name: &str) -> String {
     // A deferred tool outside any namespace is called in one of its own name.
     if name.is_empty() || ["", DEFAULT_NAMESPACE, name].contains(&namespace) {
         return name.to_owned();

@@ -77,7 +77,7 @@ pub(super) fn read_any_message(message: &Value) -> Result<Turn<'_>, Malformed> {
 }
 
 /// The picture that a part of any protocol's content holds or links to.
-pub fn read_image(part: &Value) -> Option<Image> {
+pub(crate) fn read_image(part: &Value) -> Option<Image> {
     let (source, url) = (&part["source"], &part["image_url"]);
     match part["type"].as_str() {
         Some("image_url" | "input_image") => url.as_str().or(url["url"].as_str()).map(Image::at),
