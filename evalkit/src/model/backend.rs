@@ -29,7 +29,7 @@ pub(crate) struct TrialBackend {
     in_flight: InFlight,
     recorder: Mutex<TrialRecorder>,
     real_tools: RealTools,
-    /// It is played again in a resume.
+    /// The run is being resumed, and this trial had already finished before the interruption.
     had_finished: bool,
 }
 
@@ -77,7 +77,8 @@ impl Backend for TrialBackend {
         let recorder = &mut *lock(&self.recorder);
         let is_live = self.source.agent.live.is_some();
         let is_new = is_live && !recorder.source(true).is_some_and(|calls| calls.has_unused(&tool));
-        // A failure to write is kept for the end of the trial, here and below.
+        // The recorder remembers a failed write and reports it from `finish`, so the result can be
+        // ignored here and in the methods below.
         let _ = recorder.keep_result(tool, is_new);
     }
 
@@ -118,7 +119,8 @@ impl TrialBackend {
         Self { run, source, clocks, in_flight, recorder, real_tools, had_finished }
     }
 
-    /// Says which words are the row's, so that no mask hides an edit of them.
+    /// Passes on the values of the trial's dataset row. Masks never apply to them, so editing the row
+    /// always causes a replay miss.
     pub(crate) fn set_row(&self, row: &TrialRow) {
         lock(&self.recorder).set_row(row);
     }
@@ -148,7 +150,7 @@ impl TrialBackend {
         lock(&self.recorder).tools.iter().filter(|tool| !tool.is_stand_in).cloned().collect()
     }
 
-    /// Why a replay that ends here is not the conversation that was recorded, if it is not.
+    /// Gives an error if the replayed agent stopped at a point where the recorded agent went on.
     pub(crate) fn stopped_early(&self) -> Option<Problem> {
         let recorder = lock(&self.recorder);
         let recording = self.source.recording.as_ref()?;
@@ -171,26 +173,31 @@ impl TrialBackend {
         self.real_tools.conclude(&mut lock(&self.recorder), failure)
     }
 
-    /// Gives back what the requests of code that has timed out still hold.
+    /// Cancels the requests of code that has timed out, which frees their provider slots and their
+    /// share of the budget.
     pub(crate) fn revoke_requests(&self) {
         self.in_flight.revoke();
     }
 
-    /// The same for all the trial's requests, after which none is sent.
+    /// Cancels all of the trial's requests, and refuses any later ones.
     pub(crate) fn close_requests(&self) {
         self.in_flight.close();
     }
 
-    /// Answers nothing more. `Err` means that a paid answer is not on disk.
+    /// Ends the trial's recording. `Err` means that a paid answer could not be saved.
     pub(crate) fn finish(&self, end: TrialEnd) -> Result<(), Problem> {
         lock(&self.recorder).finish(end)
     }
 
+    /// Replays a recorded answer if there is one. Otherwise it asks the live model, and records the
+    /// answer before returning it. `after` is the answer whose tool results this request carries.
     async fn answer(
         &self,
         question: Question<'_>,
         after: Option<AnswerId>,
     ) -> Result<Answer, NoAnswer> {
+        // Once a tool has been skipped, evalkit builds the follow-up request in the agent's place, so
+        // it may not equal the recorded one. The answer is then looked up by position first.
         let after = after.filter(|_| self.real_tools.has_skipped());
         let lookups =
             after.map(Lookup::After).into_iter().chain([Lookup::ByRequest(&self.source.masks)]);
@@ -210,7 +217,7 @@ impl TrialBackend {
         if let Some(change) = self.change_since_it_finished(&question) {
             return Err(NoAnswer::Miss(change));
         }
-        // Nothing is paid for that would have no file to go to.
+        // Open the journal first, so that we never pay for an answer that cannot be saved.
         lock(&self.recorder).open().map_err(NoAnswer::Storage)?;
         let Self { run, source, clocks, in_flight, .. } = self;
         let asking = Asking { run, source, clocks, in_flight, name, model };
@@ -259,7 +266,7 @@ impl TrialBackend {
         stored.model =
             request.wire.as_ref().filter(|_| is_kept).map(|wire| wire.model().to_owned());
         let model = selected.map(|model| model.name.as_str());
-        // A judge that no flag names is the recorded one.
+        // If no flag names a judge or a simulated user, use the one in the recording.
         let recorded = || lock(&self.recorder).recording.as_mut()?.model_for(purpose);
         let name = model.map(str::to_owned).or_else(recorded).unwrap_or_default();
         let extra_body = self.run.config.extra_body_hash(&name);
@@ -299,7 +306,8 @@ impl TrialBackend {
         Ok(Answer { id, response, model, latency })
     }
 
-    /// To ask again would give a finished trial a second try, and run its tools a second time.
+    /// Gives an error if a trial that had finished now sends a different request in a resume. Asking
+    /// the model would give that trial a second try, and run its tools a second time.
     fn change_since_it_finished(&self, question: &Question) -> Option<Problem> {
         let Question { purpose, model, request, ref stored, .. } = *question;
         let recorder = &mut *lock(&self.recorder);

@@ -7,11 +7,11 @@ use tokio::sync::Notify;
 use super::ledger::{Entry, Ledger, Totals};
 use crate::support::{Problem, lock};
 
-/// The share of the cap that a request without an answer counts as, where nothing tells its price.
+/// The fraction of the cap that is charged for an unanswered request whose price cannot be estimated.
 const BLIND_GUESS: f64 = 0.1;
 
-/// A request's cost is known only afterwards, so each is let through only if the cap would still
-/// hold were it, and every request in flight, as dear as the dearest so far.
+/// A request's cost is known only afterwards. So a request is sent only if the cap would still hold
+/// when it, and every request in flight, costs as much as the most expensive one so far.
 ///
 /// A run without a cap keeps count too, since its resume may have one.
 pub(crate) struct Budget {
@@ -22,15 +22,16 @@ pub(crate) struct Budget {
 
 struct Account {
     ledger: Ledger,
-    /// The permits that are out, and those of them whose requests are not in the ledger yet.
+    /// The number of permits that requests hold now.
     permits: u32,
+    /// How many of those permits are for requests that are not in the ledger yet.
     unsent: u32,
     /// An answer came without a cost, so the spend is no longer known.
     is_blind: bool,
 }
 
-/// Leave to send one request. Dropping it once that is sent, as a timeout does, leaves the request
-/// in the ledger as one that may have been billed.
+/// Permission to send one request. If it is dropped after the request was sent, as on a timeout, the
+/// request stays in the ledger as one that may have been billed.
 pub(super) struct Permit<'a> {
     budget: &'a Budget,
     /// What the request may cost.
@@ -64,6 +65,8 @@ impl Budget {
 }
 
 impl Account {
+    /// Whether one more request fits under `cap`. `Ok(false)` means that the caller should wait for a
+    /// request in flight to end, and `Err` that waiting would not help.
     fn has_room(&self, cap: f64) -> Result<bool, Problem> {
         if self.is_blind {
             let what = "a reply came without token counts, so the budget cannot be kept";

@@ -9,7 +9,8 @@ use crate::support::lock;
 pub(super) struct Clocks {
     /// What counts against the timeout: all but queueing and backing off.
     pub(super) timeout: Arc<Clock>,
-    /// What counts as latency: nor the judge and the simulated user.
+    /// What counts as latency. It leaves out queueing and backing off, and also the time of the judge
+    /// and the simulated user.
     latency: Clock,
     /// The time that the replayed calls of the model under test once took; `None` once one of them
     /// was recorded without its time.

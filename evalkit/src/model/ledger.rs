@@ -47,20 +47,23 @@ pub(super) struct Totals {
 
 pub(crate) struct Ledger {
     path: PathBuf,
-    /// After a failure, the failure: a further line would be joined to a torn one.
+    /// Becomes `Err` once a write has failed, because a further line would be appended to a
+    /// half-written one.
     file: Result<File, Problem>,
     totals: Totals,
 }
 
 impl Ledger {
-    /// Reads the ledger at `path`, or begins it. A run that had none until now, as those of earlier
-    /// versions, starts from what its trials have `spent` and from the `dearest` of them.
+    /// Reads the ledger at `path`, or creates it. Runs of earlier versions have no ledger, so a new
+    /// one starts from what the stored trials have `spent` in all, and from the cost of the `dearest`
+    /// trial.
     pub(crate) fn open(path: &Path, (spent, dearest): (f64, f64)) -> Result<Self, Problem> {
         let failed = |error| unwritable(path, &error);
         let mut file = File::options().append(true).create(true).open(path).map_err(failed)?;
         let text = fs::read(path).map_err(failed)?;
         let mut totals = Totals::default();
-        // A torn line is of a request that was never sent, or that then stays open.
+        // A half-written line is safe to skip. If it was a `Sent` entry, the request never went out.
+        // If it was a later entry, the request stays open and still counts against the budget.
         let lines = text.split(|byte| *byte == b'\n');
         lines
             .filter_map(|line| serde_json::from_slice(line).ok())

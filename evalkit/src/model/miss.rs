@@ -19,8 +19,8 @@ pub(super) struct Miss<'a> {
 }
 
 impl Miss<'_> {
-    /// It names no row, so that a summary can say it once for all. `recorded` is `None` when no
-    /// model is selected or recorded for the purpose.
+    /// Explains the miss. The message names no row, so that a summary can show it once for all rows.
+    /// `recorded` is `None` when no model is selected or recorded for the purpose.
     pub(super) fn explain(&self, recorded: Option<&TrialCalls>) -> Problem {
         let (part, flag) = self.part_and_flag();
         if self.purpose.is_agent() && self.source.is_production {
@@ -60,8 +60,9 @@ impl Miss<'_> {
         let Some(recording) = &self.source.recording else {
             return Problem::new(what).hint(format!("record it with `{add}`"));
         };
-        // The test is named, or every other would be paid for again; and so would the model under
-        // test, though a judge can be shown its recorded answers.
+        // The suggested command names the test, or every other test would be paid for again. For a
+        // judge's miss it leaves out `--model`, because the judge can be shown the agent's recorded
+        // answers.
         let models = self.models(flag, self.purpose != Purpose::Judge);
         let replace = format!("--rerecord {models} --exact {}", shell_quote(recording.test()));
         Problem::new(what).hint(if !same.is_empty() {
@@ -90,7 +91,8 @@ impl Miss<'_> {
         )
     }
 
-    /// The same for a trial that had finished, unless it has used all its answers.
+    /// Explains a miss in a resumed trial that had already finished. It gives `None` if the trial has
+    /// used all its recorded answers.
     pub(super) fn in_a_resume(&self, recorded: &TrialCalls) -> Option<Problem> {
         let is_left = |call: &&RecordedCall| call.purpose == self.purpose && !call.is_abandoned;
         let left = Some(Vec::from_iter(recorded.unused().filter(is_left)))
@@ -104,7 +106,8 @@ impl Miss<'_> {
         }))
     }
 
-    /// The same, where the recorded answers were given under another `extra_body`.
+    /// Explains a miss whose cause is that the provider's `extra_body` has changed since the
+    /// recording.
     pub(super) fn of_another_extra_body(&self) -> Problem {
         let (part, flag) = self.part_and_flag();
         let test = self.source.recording.as_ref().map_or("TEST", |recording| recording.test());
@@ -136,7 +139,8 @@ impl Miss<'_> {
         Vec::from_iter(agent.into_iter().chain(helper)).join(" ")
     }
 
-    /// `hint`, after a way that costs nothing if the answers lie under the test's old name.
+    /// Returns `hint`. If the answers seem to be recorded under the test's old name, it first
+    /// suggests renaming that file, which costs nothing.
     fn unless_renamed(&self, hint: String) -> String {
         let recording = self.source.recording.as_ref();
         match recording.and_then(|recording| recording.left_behind(self.request.1)) {

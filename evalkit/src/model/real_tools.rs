@@ -44,9 +44,10 @@ pub(super) struct RealTools {
 struct Done {
     /// Some real tool was allowed to run.
     has_run: bool,
-    /// The calls that were kept from it, each with the recorded answer that asked for it.
+    /// The name of each tool whose call was skipped, with the recorded answer that asked for the
+    /// call.
     skipped: Vec<(String, Arc<RecordedCall>)>,
-    /// The places of the precedent's results that have been used.
+    /// The indices of the precedent's results that have been used.
     borrowed: Vec<usize>,
 }
 
@@ -78,7 +79,9 @@ impl RealTools {
         self.borrow(real, results.unwrap_or_default(), &mut lock(recorder))
     }
 
-    /// For a trial that the user asked for.
+    /// Decides on a call in an ordinary or a resumed trial. The call gets its recorded result if it
+    /// has one, and otherwise runs only if a live model has just chosen it or its origin forces it
+    /// to.
     fn recall(&self, real: &RealCall, recorder: &mut TrialRecorder) -> Result<Permission, Problem> {
         let is_live = self.source.agent.live.is_some();
         let is_resumed = matches!(self.occasion, Occasion::Resumed | Occasion::Finished);
@@ -88,20 +91,25 @@ impl RealTools {
             }
             Origin::Server { .. } => (recorder.latest().cloned(), None),
         };
+        let is_to_a_server = place.is_none();
+        // The answer that asked for this call, if it came from a recording and not from a live model.
         let replayed = asker.filter(|served| served.is_replayed).map(|Served { call, .. }| call);
         let recorded = match (recorder.source(is_live), replayed.as_ref().zip(place)) {
             (Some(calls), Some((answer, place))) => {
                 calls.take_result_of(answer, (place, real.call))?
             }
-            // A server's call has no place among the answers, so its first result must stay its only one.
-            (Some(calls), None) if is_resumed || place.is_none() => {
+            // A call to an MCP server is not tied to a position in an answer, so it is looked up by
+            // name and arguments, as is a new answer's call in a resume. A call that has a result
+            // must not run again.
+            (Some(calls), None) if is_resumed || is_to_a_server => {
                 calls.take_result_from_any_folder(real)?
             }
             _ => None,
         };
-        // A replayed call may have had its effect, although no result came. Only a server's may be
-        // one that the evaluation's code has gained since.
-        let may_run = is_live && (replayed.is_none() || place.is_none() && !is_resumed);
+        // A call from a replayed answer may have had its effect already, even if no result was
+        // recorded, so it must not run. The exception is a call to a server outside a resume, because
+        // the evaluation's code may have gained that call since the recording.
+        let may_run = is_live && (replayed.is_none() || (is_to_a_server && !is_resumed));
         let recorded = recorded.filter(|result| !(result.is_stand_in && may_run));
         if recorded.is_none() && (may_run || real.origin.is_forced()) {
             lock(&self.done).has_run |= !real.origin.is_forced();
@@ -110,7 +118,8 @@ impl RealTools {
         self.demand_a_choice(real)?;
         if let Some((answer, _)) = replayed.zip(place) {
             let masks = &self.source.masks;
-            // If the agent gets a call of this answer, its next request shows any handoff.
+            // If any call of this answer reaches the agent, the agent's next request will show a
+            // handoff by itself. A handoff is hidden only when all the calls are skipped.
             let is_run =
                 |call: &ToolCall| self.is_safe(call.name()) || is_tool_search(call.name(), "");
             let is_skipped_whole = !answer.response.tool_calls.iter().any(is_run);
@@ -127,7 +136,7 @@ impl RealTools {
                 recorder.keep_result(result.clone(), false)?;
                 Ok(Permission::Recall { result, is_first_use: true })
             }
-            None if place.is_none() && !is_live => Err(self.never_ran(real.call)),
+            None if is_to_a_server && !is_live => Err(self.never_ran(real.call)),
             None if is_live && matches!(self.occasion, Occasion::Resumed) => {
                 let name = excerpt(real.call.name(), 80);
                 let what = format!(
@@ -142,7 +151,8 @@ impl RealTools {
         }
     }
 
-    /// For a stress or an explanation.
+    /// Decides on a call in a stress or an explanation. The call gets the result of the same call in
+    /// the original trial, whose `results` these are, and is declined if there was no such call.
     fn borrow(
         &self,
         real: &RealCall,
@@ -154,7 +164,8 @@ impl RealTools {
             return Ok(Permission::Run);
         }
         self.demand_a_choice(real)?;
-        // Of calls that ran together, it is not known which led to the requests.
+        // When calls ran in parallel, it is not known which of them made the nested model requests.
+        // If one of them is safe, it may be that one, so this call is not refused.
         let mut leading =
             results.iter().filter(|result| result.leads_to_requests).map(|result| &*result.name);
         if leading.clone().any(|tool| tool == name) && !leading.any(|tool| self.is_safe(tool)) {
@@ -215,8 +226,9 @@ impl RealTools {
         Some((fault, Problem::new(what).hint(format!("once that is mended, {}", self.rerecord()))))
     }
 
-    /// Whether an answer whose calls were skipped held the vendor's own items too. The agent sent
-    /// those back when it was recorded, and now has never seen them.
+    /// Whether an answer whose calls were skipped also held vendor-specific items. When it was
+    /// recorded, the agent sent those items back in its next request. Now it cannot, because it never
+    /// saw that answer.
     pub(super) fn has_hidden_vendor_items(&self) -> bool {
         lock(&self.done).skipped.iter().any(|(_, answer)| !answer.response.unlisted().is_empty())
     }
@@ -235,7 +247,8 @@ impl RealTools {
         self.source.safe_tools.as_ref().is_some_and(|safe| safe.allows(tool))
     }
 
-    /// The evaluation's own code may look at a tool's effects, so only its author can choose.
+    /// Fails if `safe_tools` is not set. There is no default, because the evaluation's code may check
+    /// a tool's side effects, and only its author knows whether it does.
     fn demand_a_choice(&self, real: &RealCall) -> Result<(), Problem> {
         if self.source.safe_tools.is_some() || real.origin.is_recorded_server() {
             return Ok(());

@@ -21,11 +21,12 @@ pub(super) struct TrialRecorder {
     received: Option<TrialCalls>,
     /// Every answer that was handed out, by its [`AnswerId`].
     served: Vec<Served>,
-    /// Those that belong in a recording.
+    /// The answers that belong in a recording, which leaves out any that were forgotten.
     pub(super) answered: Vec<Arc<RecordedCall>>,
     /// Every real tool's call that has had a result, whether or not the tool ran.
     pub(super) tools: Vec<ToolExchange>,
-    /// It is written down only at the end, when it is known not to be an interruption.
+    /// How the proxied agent failed. It is written only at the end of the trial, when it is known
+    /// that an interruption was not the cause.
     pub(super) crash: Option<Crash>,
     /// An answer was paid for by this run.
     has_new_answers: bool,
@@ -96,7 +97,8 @@ impl TrialRecorder {
         self.recording.iter_mut().chain(&mut self.received).for_each(|calls| calls.set_row(row));
     }
 
-    /// Where a model's answers are looked for, and where those of one that `is_live` first go.
+    /// The recording in which to look for answers. A live model uses what this run has received, if
+    /// the run keeps that separately. Otherwise it is the test's recording.
     pub(super) fn source(&mut self, is_live: bool) -> Option<&mut TrialCalls> {
         self.received.as_mut().filter(|_| is_live).or(self.recording.as_mut())
     }
@@ -210,7 +212,8 @@ impl TrialRecorder {
         now_ms
     }
 
-    /// Takes nothing more. `Err` means that a paid answer is not on disk.
+    /// Ends the trial and refuses further writes. It saves the agent's crash, if any, and under
+    /// `--rerecord` replaces the trial's old calls. `Err` means that a paid answer is not on disk.
     pub(super) fn finish(&mut self, end: TrialEnd) -> Result<(), Problem> {
         self.has_ended = true;
         self.unsaved.take().map_or(Ok(()), Err)?;
@@ -255,7 +258,8 @@ impl TrialRecorder {
         }
     }
 
-    /// A failure is kept for the end of the trial too, since the evaluation may swallow it.
+    /// Runs a write. Its error is returned and also kept for `finish`, since the evaluation may
+    /// swallow it.
     fn write(&mut self, to: impl FnOnce(&mut Self) -> Result<(), Problem>) -> Result<(), Problem> {
         if self.has_ended {
             return Err(Problem::new("a model was called after its trial had ended"));

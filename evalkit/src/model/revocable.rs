@@ -55,7 +55,8 @@ impl<T> Revocable<T> {
     pub(super) fn revoke(&self) {
         let cells = Vec::from_iter(lock(&self.cells).iter().filter_map(Weak::upgrade));
         for cell in &cells {
-            // One that is being polled has a thread, and waiting for it could take for ever.
+            // A locked cell is being polled right now. It is skipped, because waiting for it could
+            // block for ever.
             if let Ok(mut cell) = cell.try_lock() {
                 cell.future = None;
                 cell.waker.wake_by_ref();

@@ -45,8 +45,9 @@ pub(crate) struct AnswerSource {
     pub(crate) agent: SelectedModel,
     /// The one in `tests/recordings`, unless the run has no use for it.
     pub(crate) recording: Option<Arc<Recording>>,
-    /// What this run has received, where `recording` does not take each answer as it arrives. It
-    /// lies in the run's folder until the run is complete, and only a resume reads it.
+    /// A second recording of the answers that this run has received. It is needed when `recording`
+    /// does not save each answer as it arrives. It stays in the run's folder until the run is
+    /// complete, and only a resume reads it.
     pub(crate) received: Option<Arc<Recording>>,
     pub(crate) masks: Masks,
     /// `None` if the user has not chosen.

@@ -83,7 +83,7 @@ impl ProviderConfig {
     /// This entry, with what it leaves out taken from the workspace's entry of the same name.
     fn over(self, mut root: Self) -> Self {
         let url = |provider: &Self| provider.base_url.as_ref().map(|url| url.0.clone());
-        // What was meant for one server, a key above all, never goes to another.
+        // If the member names another server, it must not inherit the workspace's key or headers.
         let is_elsewhere = self.base_url.is_some() && url(&self) != url(&root);
         if is_elsewhere {
             (root.headers, root.headers_env) = Default::default();
@@ -118,7 +118,8 @@ impl ProviderConfig {
         }
     }
 
-    /// Whether `name` is built in and keeps to its own vendor's protocols.
+    /// Whether `name` is a built-in provider that still uses one of its own vendor's protocols. For
+    /// example, `openai` with `protocol = "anthropic"` does not.
     pub(crate) fn is_the_vendors(&self, name: &str) -> bool {
         let vendor = name.split('-').next().unwrap_or(name);
         BUILT_IN_PROVIDERS.contains(&name)
@@ -251,7 +252,8 @@ impl Config {
         Self::read(root, FILE_NAME.as_ref(), || {
             let Some(top) = workspace::above(root) else { return Ok(Self::default()) };
             let mut config = Self::read(&top, &top.join(FILE_NAME), || Ok(Self::default()))?;
-            // A member's tests run in the member's folder.
+            // A member's tests run in the member's folder, so a relative path to the workspace's key
+            // command must be resolved against the workspace's root.
             let commands =
                 config.providers.values_mut().flat_map(|provider| &mut provider.api_key_command);
             for program in commands.filter_map(|command| command.first_mut()) {
@@ -264,7 +266,8 @@ impl Config {
         .inspect(Self::learn_secrets)
     }
 
-    /// Reads the file in `folder`, which a mistake calls `name`.
+    /// Reads the file in `folder`. Errors call it `name`, and `inherited` gives the settings that it
+    /// overrides.
     fn read(
         folder: &Path,
         name: &Path,
@@ -361,7 +364,8 @@ fn check_provider(name: &str, provider: &ProviderConfig) -> Result<(), Problem> 
         let what = format!("provider `{name}` has both `api_key_env` and `api_key_command`");
         return Err(Problem::new(what).hint("keep one"));
     }
-    // The protocol's vendor would get another's key, or prompts that were meant for another.
+    // Without a base URL, requests go to the vendor of the protocol. That vendor would then receive a
+    // key, or prompts, that were meant for a different provider.
     let is_anothers = BUILT_IN_PROVIDERS.contains(&name)
         || provider.api_key_env.is_some()
         || provider.api_key_command.is_some()
@@ -383,7 +387,8 @@ fn read_system(source: ConfigText, root: &Path, path: &Spanned<String>) -> Resul
     read_system_prompt(&root.join(path.get_ref())).map_err(fail)
 }
 
-/// Whether an editor ends the file with a newline must not change the request.
+/// Reads a system prompt without its trailing whitespace, so that an editor's final newline does not
+/// change the request.
 pub(crate) fn read_system_prompt(path: &Path) -> Result<String, Problem> {
     match text_file::read_to_string(path)?.trim_end() {
         "" => Err("the file is empty".into()),

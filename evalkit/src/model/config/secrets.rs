@@ -6,7 +6,7 @@ use super::Config;
 use crate::support::{env, secrets};
 
 impl Config {
-    /// Has them redacted from now on, whether or not their providers are called.
+    /// Registers every provider's secrets for redaction, whether or not that provider is called.
     pub(super) fn learn_secrets(&self) {
         for name in self.secret_variables() {
             secrets::learn_key(&name, &env::get(&name).unwrap_or_default());

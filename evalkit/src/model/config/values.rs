@@ -117,7 +117,8 @@ pub(crate) struct Price {
 }
 
 impl Price {
-    /// `None` when the server counted no tokens, since the call was not free for that.
+    /// The cost in US dollars. It is `None` if a paid model's server reported no tokens, because the
+    /// cost is then unknown and not zero.
     pub(crate) fn cost(&self, usage: &Usage) -> Option<f64> {
         let is_free = self.input.0 == 0.0 && self.output.0 == 0.0;
         if usage.input_tokens == 0 && usage.output_tokens == 0 && !is_free {

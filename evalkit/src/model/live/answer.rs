@@ -53,7 +53,8 @@ impl LiveModel {
         budget: Option<&Budget>,
     ) -> Result<Answer, Unanswered> {
         let mut error = match self.routes[0].complete(request, waiting, budget).await {
-            // A request that is refused for what it holds is the user's to mend, not to send elsewhere.
+            // If the server rejected the request's content, the user must fix it, so no fallback is
+            // tried.
             Err(Unanswered::Provider(error)) if error.kind() != ErrorKind::Rejected => error,
             outcome => return outcome,
         };
@@ -66,7 +67,8 @@ impl LiveModel {
         Err(error.into())
     }
 
-    /// Why no later request can succeed, once that is so of the model and of each fallback.
+    /// The reasons why the model and all its fallbacks were halted, or `None` while any is still in
+    /// service.
     pub(crate) fn halted(&self) -> Option<String> {
         let mut error = self.routes[0].availability.halt()?.clone();
         for fallback in &self.routes[1..] {
@@ -194,7 +196,8 @@ impl Route {
         waiting: Waiting<'_>,
     ) -> Result<Option<Permit<'a>>, Unanswered> {
         let Some(budget) = budget else { return Ok(None) };
-        // A spent budget must not keep a request from the news that its model has stopped.
+        // Check for a halt first, so that a spent budget does not hide the error that halted the
+        // model.
         self.check_in_service()?;
         let estimate = self.config.price(name).and_then(|price| price.cost(&likely_usage(request)));
         while_waiting(waiting, budget.permit(estimate)).await.map(Some).map_err(Unanswered::Budget)

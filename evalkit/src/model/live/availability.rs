@@ -13,9 +13,9 @@ use crate::support::{Problem, lock};
 const NEVER_REACHED: Duration = Duration::from_millis(1500);
 /// One that did answer is given the time of a restart.
 const OUTAGE: Duration = Duration::from_secs(30);
-/// So many requests lost in a row are the server's doing, and not their prompts'.
+/// After this many failed requests in a row, the server is taken to be at fault and not the prompts.
 const LOST_IN_A_ROW: u32 = 20;
-/// The same, for refusals of a model that has answered before.
+/// A model that has answered before is halted only after this many 403s or 404s in a row.
 const REFUSED_IN_A_ROW: u32 = 5;
 
 /// What one model's requests have met with so far.
@@ -52,7 +52,8 @@ impl Availability {
             History { answers: history.answers + 1, was_reached: true, ..History::default() };
     }
 
-    /// Notes a failed attempt, and halts the model if later requests would only fail alike.
+    /// Notes a failed attempt, and halts the model if later requests would fail in the same way.
+    /// `is_last` means that the request will not be retried.
     pub(super) fn note_failure(&self, error: &ProviderError, began: Instant, is_last: bool) {
         let mut history = lock(&self.history);
         history.was_reached |= error.kind() != ErrorKind::Unreachable;

@@ -85,7 +85,8 @@ async fn connect(
     HttpProvider::new(endpoint).map(Arc::new).map_err(Problem::new)
 }
 
-/// Its standard output is never quoted, since it may hold the key.
+/// Runs the command and returns the key that it prints. Errors never quote its standard output, since
+/// that may hold the key.
 async fn key(command: &[String]) -> Result<String, Problem> {
     let (program, args) = command.split_first().ok_or("it is empty")?;
     let failed = |why| {

@@ -67,6 +67,8 @@ impl Limiter {
 }
 
 impl Slot<'_> {
+    /// Releases the slot after a success. At the end of each round, the limit grows by half the
+    /// number of rounds since the last 429, up to the ceiling.
     pub(super) fn answered(self) {
         let Limiter { slots, ceiling, state, .. } = self.limiter;
         let mut state = lock(state);
@@ -77,12 +79,15 @@ impl Slot<'_> {
         state.answers_in_round = 0;
         state.clean_rounds += 1;
         let growth = (state.clean_rounds / 2).min(ceiling - state.limit);
+        // Slots that were due to be retired are kept, in preference to adding new ones.
         let reprieved = growth.min(state.surplus);
         state.limit += growth;
         state.surplus -= reprieved;
         slots.add_permits(growth - reprieved);
     }
 
+    /// Releases the slot after a 429, and lowers the limit to the number of other requests in flight
+    /// (at least 1). Free slots are removed at once, and slots in use when they come back.
     pub(super) fn throttled(self) {
         let Limiter { slots, state, .. } = self.limiter;
         let mut state = lock(state);

@@ -159,8 +159,10 @@ fn tuned(endpoint: Endpoint, own: &ProviderConfig) -> Endpoint {
     apply(endpoint, own.request_timeout.map(|span| span.0), Endpoint::request_timeout)
 }
 
-/// The address is left out: the shards of one run, or a server that was restarted, may each have
-/// their own. Headers and body fields are hashed, because either could hold a key.
+/// Describes the settings of a provider that can change its answers.
+///
+/// The address is left out, because the shards of one run, or a restarted server, may each have their
+/// own. Headers and body fields are hashed, because either could hold a key.
 fn identity(endpoint: &Endpoint, own: &ProviderConfig) -> Value {
     let hash = |value: Value| format!("{:016x}", stable_hash(&[&value.to_string()]));
     let mut identity = json!({"protocol": endpoint.protocol().as_str()});

@@ -21,7 +21,7 @@ pub(super) struct RetryPolicy {
 }
 
 impl RetryPolicy {
-    /// A number that the user chose is kept to the letter.
+    /// If the user set the number of retries, a 429 uses one up like any other failure.
     pub(super) fn new(retries: Option<u32>) -> Self {
         Self {
             retries: retries.unwrap_or(DEFAULT_RETRIES),

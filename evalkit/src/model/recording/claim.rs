@@ -29,6 +29,8 @@ pub(crate) struct Intent {
 impl Intent {
     fn overlaps(&self, other: &Self) -> bool {
         let share = |a: &[String], b: &[String]| a.iter().any(|name| b.contains(name));
+        // Two runs are sure not to overlap by shard only if they take different parts of the same
+        // split.
         let shards = self.shard.zip(other.shard);
         share(&self.tests, &other.tests)
             && (self.models.is_empty()

@@ -16,7 +16,8 @@ const SETS: [&str; 3] = ["required", "enum", "type"];
 
 pub(super) type FindPart<'a> = dyn Fn(&str) -> Option<Part> + 'a;
 
-/// Gives the text that is to stand for a recorded one, beside this run's at the same place.
+/// Takes a recorded text and this run's text at the same position, and returns the text to compare in
+/// place of the recorded one.
 pub(super) type Rewrite<'a> = dyn FnMut(&str, &str, Author) -> String + 'a;
 
 /// Who wrote a text of a request.
@@ -31,7 +32,7 @@ pub(super) struct Comparable {
     pub(super) server: Option<String>,
     pub(super) model: Option<String>,
     pub(super) system: Value,
-    /// Under each name, in order, the tools that have it.
+    /// An object with sorted keys, from each tool name to the list of tools with that name.
     pub(super) tools: Value,
     pub(super) settings: Value,
     pub(super) rest: Value,
@@ -41,7 +42,8 @@ pub(super) struct Comparable {
 }
 
 impl Comparable {
-    /// A part that cannot be found stands as its id, and so equals no other.
+    /// Expands the ids in `request` to full text. A part that cannot be found is represented by its
+    /// id, so it equals no different part.
     pub(super) fn of(request: &StoredRequest, purpose: Purpose, part: &FindPart<'_>) -> Self {
         let system = request.system.as_ref();
         let system = system.map(|id| part(id).and_then(|part| part.text).unwrap_or(id.clone()));
@@ -114,7 +116,8 @@ impl Comparable {
 
 impl PartialEq for Comparable {
     fn eq(&self, other: &Self) -> bool {
-        // Two objects are equal in any order of their keys, and their texts are not.
+        // JSON objects compare equal in any order of keys. The order of a schema's properties
+        // matters, so tools are compared as text.
         let as_written = |request: &Self| request.tools.to_string();
         (&self.server, &self.model, &self.system) == (&other.server, &other.model, &other.system)
             && (&self.settings, &self.rest) == (&other.settings, &other.rest)
@@ -131,8 +134,8 @@ pub(super) fn part_of((request, stored): (&Request, &StoredRequest), id: &str) -
     (text.is_some() || tool.is_some()).then(|| Part { text, tool, ..Part::default() })
 }
 
-/// `rest` without its versions and its hash. They only look like a date or an id, so no mask is
-/// given anything there to pair a recorded text with.
+/// `rest` without its headers, its content hash and the `type` of vendor tools. A version in those
+/// can look like a date or an id, but a change to it is real, so masks must not see it.
 fn without_versions(rest: &Value) -> Value {
     let mut rest = rest.clone();
     let Some(fields) = rest.as_object_mut() else { return rest };

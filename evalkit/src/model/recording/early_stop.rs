@@ -27,13 +27,15 @@ impl TrialCalls {
             // It stopped at a call, so any further request shows that it used to go on.
             return left_out.next().is_some();
         }
-        // It stopped at words. Those were only a preliminary, such as a guard's verdict, if it has
-        // offered no tools yet and used to offer some next.
+        // The last answer was text, which normally ends the work. It counts as an early stop only if
+        // the agent has offered no tools yet and the recorded agent went on to offer some. The text
+        // was then a preliminary step, such as a guardrail's verdict.
         !of_the_agent.iter().any(|call| offers_tools(call))
             && left_out.any(|next| offers_tools(next))
     }
 
-    /// Whether the results of a replayed `call` went back to the model then, and have not now.
+    /// Whether the recorded agent sent the tool results for a replayed `call` back to the model, and
+    /// this run's agent has not.
     fn has_unsent_results(&self, call: &Arc<RecordedCall>, answered: &[Arc<RecordedCall>]) -> bool {
         let is_replayed =
             || self.recorded_calls().iter().any(|recorded| Arc::ptr_eq(recorded, call));
@@ -47,7 +49,8 @@ fn offers_tools(call: &RecordedCall) -> bool {
     !call.request.tools.is_empty()
 }
 
-/// Whether the request of `next` is that of `call`, followed by its reply and then by tools' results.
+/// Whether `next` continues the conversation of `call`: its messages are those of `call`, then the
+/// model's reply, then a tool result.
 fn has_results_of(next: &RecordedCall, call: &RecordedCall) -> bool {
     let (before, after) = (&call.request, &next.request);
     let after_the_reply = after.messages.get(before.messages.len() + 1).map(Arc::as_ref);

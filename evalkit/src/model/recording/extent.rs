@@ -32,7 +32,8 @@ pub(crate) enum Reach {
 impl Extent {
     pub(super) const OF_A_NEW_FILE: Self = Self { partial: true, settled: None };
 
-    /// What it is after a run, which leaves `held` of the test's `cases` with all their repeats.
+    /// The extent after a run. `held` is how many of the test's `cases` are now recorded with all
+    /// their repeats.
     pub(super) fn after(&self, reach: &Reach, held: u64, cases: u64) -> Self {
         let is_whole = match reach {
             Reach::Gaps => false,

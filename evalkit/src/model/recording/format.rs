@@ -63,7 +63,8 @@ pub(super) enum RecordingLine<'a> {
         now_ms: Option<i64>,
         calls: Vec<RecordedCall<Piece>>,
     },
-    /// Only in a journal: the trial's call of this number there, from 1, is not to be kept.
+    /// Only in a journal: drop one of the trial's calls. `call` counts the trial's calls in this
+    /// journal, from 1.
     Forget {
         #[serde(flatten)]
         trial: &'a TrialKey,
@@ -283,7 +284,8 @@ pub(crate) struct RecordedTrial {
 
 /// A tool's result that a recording holds, on a line of its own or in a request.
 pub(super) struct Known {
-    /// The answer that asked for it and the call's place there, where a later request shows that.
+    /// The answer that asked for the call, and the call's index in that answer. It is known only for
+    /// a result that was found in a later request.
     pub(super) asked: Option<(Arc<RecordedCall>, usize)>,
     pub(super) tool: ToolExchange,
 }
@@ -303,7 +305,8 @@ impl StoredRequest {
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub(super) enum Piece {
-    /// The first and the last, from 1, of the base call's messages, with its reply at their end.
+    /// An inclusive range, counted from 1, of the base call's messages. The base call's reply counts
+    /// as its last message.
     Repeated(usize, usize),
     New(Arc<Message>),
 }
@@ -312,7 +315,7 @@ pub(super) fn system_id(text: &str) -> String {
     format!("system#{:016x}", stable_hash(&[text]))
 }
 
-/// In a stored request it stands as the image's address. One that is only an address has none.
+/// The id that replaces an inline image's data in a stored request. An image given by URL has none.
 pub(super) fn image_id(image: &Image) -> Option<String> {
     image.base64().map(|_| format!("image#{:016x}", image.fingerprint()))
 }

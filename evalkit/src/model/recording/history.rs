@@ -28,7 +28,8 @@ impl StoredRequest {
         let known = base.map(|base| conversation(base)).unwrap_or_default();
         let pieces = split(messages, &known, |message| Arc::new(as_stored(message)));
         let messages = join(pieces, &known, usize::MAX).expect("the pieces were cut from these");
-        // The base's messages have been searched, and a long loop must not search them in each turn.
+        // The messages shared with the base call have already been searched for the working folder.
+        // Skipping them keeps a long tool loop from searching them again in every turn.
         let searched = base.map_or(0, |base| common_start(&messages, &base.request.messages));
         let in_the_base = base.and_then(|base| base.request.folder.as_deref());
         Self {
@@ -87,6 +88,7 @@ fn base_of(messages: &[impl Borrow<Message>], earlier: &[Arc<RecordedCall>]) -> 
     best.map(|(_, at)| at)
 }
 
+/// The messages of `call`, followed by its reply. A later call's ranges point into this list.
 fn conversation(call: &RecordedCall) -> Vec<Arc<Message>> {
     let (text, tool_calls) = (call.response.text.clone(), call.response.tool_calls.clone());
     let mut reply = vec![Message::Assistant { text, tool_calls, native: None }];
@@ -96,6 +98,7 @@ fn conversation(call: &RecordedCall) -> Vec<Arc<Message>> {
     call.request.messages.iter().cloned().chain(reply.into_iter().map(Arc::new)).collect()
 }
 
+/// Encodes `messages` as ranges of `known` where possible, and as new messages elsewhere.
 fn split<M: Borrow<Message>>(
     mut messages: &[M],
     known: &[Arc<Message>],
@@ -114,6 +117,8 @@ fn split<M: Borrow<Message>>(
     pieces
 }
 
+/// The reverse of `split`. It gives `None` if a range is out of bounds, or comes after `most`
+/// messages.
 fn join(pieces: Vec<Piece>, known: &[Arc<Message>], most: usize) -> Option<Vec<Arc<Message>>> {
     let mut messages = Vec::with_capacity(known.len() + 1);
     for piece in pieces {
@@ -147,8 +152,9 @@ fn is_same(a: &Message, b: &Message) -> bool {
         }
 }
 
-/// Agents make up call ids, and send parallel results in the order in which they came. So an id
-/// gives way to the number of the call within its turn, and results are put in that order.
+/// Agents make up call ids, and send parallel results in the order in which they finished. To make
+/// requests comparable, each id is replaced by the call's number in its turn (`#1`, `#2`), and the
+/// results are sorted by that number.
 fn without_ids(messages: &[Message]) -> Vec<Message> {
     let mut messages: Vec<_> = messages.iter().map(as_stored).collect();
     let mut waiting = Unanswered::default();

@@ -22,7 +22,8 @@ pub(super) struct Journal {
     pub(super) file: File,
     /// Hashes of the ids of the parts that it holds.
     parts: HashSet<u64>,
-    /// Why a write failed. A further line would be joined to a torn one.
+    /// Why a write failed. Nothing more is written then, since it would be appended to a half-written
+    /// line.
     failure: Option<Problem>,
 }
 
@@ -48,7 +49,8 @@ impl Journal {
         Ok(Self { path, file, parts: HashSet::new(), failure: None })
     }
 
-    /// The journals of runs that ended without sorting them in, oldest first.
+    /// The journals that earlier runs left without merging them, oldest first. A journal that is
+    /// still locked belongs to a running process, and is skipped.
     pub(super) fn abandoned(recording: &Path) -> Vec<Self> {
         let prefix = prefix(recording);
         let entries = fs::read_dir(folder(recording)).into_iter().flatten().flatten();

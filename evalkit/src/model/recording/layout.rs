@@ -38,8 +38,8 @@ pub(crate) struct Listed {
     pub(crate) extent: Extent,
 }
 
-/// Each model's recording of `test` in `folder`. If the run has `named` its models, a file that
-/// cannot be read is left out: it is another model's, or the run finds out when it opens it.
+/// Each model's recording of `test` in `folder`. If the run has `named` its models, an unreadable
+/// file is skipped: either it belongs to another model, or the run reports it on opening it.
 pub(crate) fn listed(
     folder: &Path,
     test: (&str, Option<&str>),
@@ -56,7 +56,8 @@ pub(crate) fn listed(
             let hint = format!("move it to {}", expected.display());
             return Err(Problem::new(what).hint(hint).in_file(&found));
         }
-        // Some file systems give `Cases` the file of `cases`.
+        // Ignore case, because a case-insensitive file system finds the file of `cases` for the test
+        // `Cases`.
         let is_in_place = file_name((&header.test, test.1)).eq_ignore_ascii_case(&name);
         let owner = header.owner.filter(|_| is_in_place);
         Ok(Listed { path: found, model: header.model, owner, extent: header.extent })

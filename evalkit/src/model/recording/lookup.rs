@@ -1,7 +1,8 @@
 //! Finds the recorded answer to a request, or says why there is none.
 //!
-//! A request is first compared as it is stored, which is quick. Only if no call has the very same
-//! request are the near ones spelt out, so that masks and the order of sets can be allowed for.
+//! A request is first compared in its stored form, which is quick. If none is identical, the recorded
+//! requests with as many messages and tools are expanded to full text and compared again. That second
+//! comparison applies the masks, and ignores the order of lists that are really sets.
 //!
 //! Each method takes the request twice. The stored form names its system prompt and its tools by
 //! id, and the whole form has their text.
@@ -42,7 +43,8 @@ impl TrialCalls {
         Ok(Some((call, response)))
     }
 
-    /// The place among the unused calls of the one that answers `now`, and that answer.
+    /// The index in `unused` of the call that answers `now`, and its response with this run's masked
+    /// values.
     fn find(
         &self,
         purpose: Purpose,

@@ -21,7 +21,8 @@ use super::row_words::{RowWords, quotes};
 use crate::support::Problem;
 use crate::support::text::excerpt;
 
-/// Each trial has its own, and an agent may pass it on to a model with its arguments or variables.
+/// Matches the proxy's address. Each trial has a different one, and an agent may show it to a model
+/// along with its own arguments or environment variables.
 static PROXY_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"127\.0\.0\.1:[0-9]+/t/[0-9a-f]{32}").expect("the pattern is fixed")
 });
@@ -85,7 +86,8 @@ impl Masks {
             Alignment { masks: self, row, then, relocation, renaming: Renaming::default() };
         let aligned = then.rewritten(now, &mut |old, new, author| alignment.text(old, new, author));
         let mut renaming = alignment.renaming;
-        // A row may name the very day on which it was recorded. The model then repeated the row.
+        // If the row itself holds an old value, such as the date of the recording, the model may have
+        // been quoting the row. Such a value is not replaced in the answer.
         renaming.new_of.retain(|old, _| row.holding(old).next().is_none());
         renaming.relocation.take_if(|relocation| relocation.leaves_a_folder_of(row));
         (aligned, renaming)
@@ -122,7 +124,8 @@ impl Masks {
         }
     }
 
-    /// In order. Of two that overlap, the earlier wins, and then the longer.
+    /// The ranges of `text` that a mask matches, in order. Of two that overlap, the earlier wins, and
+    /// then the longer.
     fn matches(&self, text: &str) -> Vec<Range<usize>> {
         let masks = self.0.iter().chain([&*PROXY_ADDRESS]);
         let all = masks.flat_map(|mask| mask.find_iter(text)).map(|found| found.range());
@@ -151,6 +154,9 @@ impl Alignment<'_> {
         self.with_masked_values(moved.as_deref().unwrap_or(then), now, author)
     }
 
+    /// Returns the recorded text `then` with its masked values replaced by those of `now`, paired in
+    /// order. A value that comes from the row is not replaced, so an edit of the row still shows as a
+    /// difference.
     fn with_masked_values(&mut self, then: &str, now: &str, author: Author) -> String {
         let (olds, news) = (self.masks.matches(then), self.masks.matches(now));
         let may_change = !olds.is_empty() && then != now;
@@ -177,8 +183,10 @@ impl Alignment<'_> {
         aligned + &then[done..]
     }
 
-    /// An agent may take a value out of the row's words and put it anywhere. It is no edit if the
-    /// recorded request had those same words, as when today is the day that the row names.
+    /// Whether `new` is part of a row value that the recorded request lacks, which means that the row
+    /// was edited. This catches an agent that extracts a date from the row and puts it elsewhere. If
+    /// the recorded request has that row value too, today merely happens to be the date that the row
+    /// names.
     fn came_from_an_edit(&self, new: &str) -> bool {
         !self.row.holding(new).all(|value| has(self.then, value))
     }
@@ -205,13 +213,17 @@ impl Renaming {
         Self { relocation, ..Self::default() }
     }
 
-    /// What `old` is in this run: `new`, unless the pairs so far rule that out.
+    /// Pairs the recorded value `old` with this run's `new`, and returns the text to put in place of
+    /// `old`. Pairs must be one to one. If this pair conflicts with an earlier one, the returned text
+    /// differs from `new`, so the requests do not match.
     fn add<'a>(&'a mut self, old: &'a str, new: &str, author: Author) -> &'a str {
         if !self.new_of.contains_key(old) {
-            // The model may have worked out "tomorrow", and one day that is the date of the run.
+            // The model may have computed a date, such as tomorrow's, that happens to be the date of
+            // this run. That is no conflict with the pair for today's date.
             let is_worked_out = author == Author::Model && old == new;
             if !is_worked_out && self.old_of.insert(new.to_owned(), old.to_owned()).is_some() {
-                // Two values have become one. Were `old` that one, it would pass for unchanged.
+                // Two different recorded values would both map to `new`, so the match must fail.
+                // Returning `old` does that, unless it equals `new`.
                 return if old == new { "(another value)" } else { old };
             }
             self.new_of.insert(old.to_owned(), new.to_owned());

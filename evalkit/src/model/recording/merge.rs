@@ -15,11 +15,12 @@ use super::journal::{Journal, folder};
 use crate::support::Problem;
 use crate::support::files::{lock_folder, write_atomically};
 
-/// What becomes of the recorded trials that no journal speaks of.
+/// Which of the recorded trials to keep, among those that no journal mentions.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Keep {
+    /// All of them.
     Others,
-    /// Only those of the rows that a journal speaks of: the repeats that the run left out.
+    /// Only the other repeats of rows that a journal mentions. Any other row has left the dataset.
     LiveRows,
 }
 
@@ -36,8 +37,9 @@ impl Ending<'_> {
     pub(super) const KILLED: Self =
         Self { keep: Keep::Others, reach: &Reach::Gaps, cases: u64::MAX, repeats: 1 };
 
-    /// Whether a header may be out of date, even if no call was added. A test that has moved says
-    /// so. A recording from before owners were noted is left alone until it gains a call.
+    /// Whether the header may need rewriting even if no call was added, because the test has a new
+    /// owner or the extent has changed. An old header that names no owner is not rewritten just to
+    /// add one.
     fn may_outdate(&self, old: &Header, new: &Header) -> bool {
         let has_moved = old.owner.is_some() && old.owner != new.owner;
         *self.reach != Reach::Gaps
@@ -65,7 +67,8 @@ pub(super) fn absorb(
     if path.exists() {
         let mut lines = File::open(path).and_then(LineReader::new).map_err(failed)?;
         match lines.scan(path, |offset, head| merge.note(offset, head)) {
-            // The parts stay, since a call that a trial kept may use one.
+            // The file is damaged, but this run has replaced every trial, so its old calls are
+            // dropped. Its parts stay, since a call that a trial kept may use one.
             Err(_) if ending.keep == Keep::LiveRows => merge.entries.clear(),
             // If it is damaged the journals stay, so nothing is lost while the user mends it.
             scanned => scanned?,
@@ -86,7 +89,7 @@ pub(super) fn absorb(
         merge.write(path, header, ending)?;
     }
     for journal in &journals {
-        // One that was left would be taken up again, and its calls would stand twice.
+        // A journal that stayed on disk would be merged again, which would duplicate its calls.
         fs::remove_file(&journal.path).or_else(gone_already).map_err(failed)?;
     }
     // Succeeds only if the model has no recording left.
@@ -159,7 +162,8 @@ impl Merge {
         let trial =
             |entry: &Entry| (&rows[entry.row.start as usize..entry.row.end as usize], entry.repeat);
         entries.sort_unstable_by(|a, b| (trial(a), a.place).cmp(&(trial(b), b.place)));
-        // The parts come first, and only the calls say which are still used.
+        // The parts come first in the file, but only the calls show which parts are still used. So
+        // the calls are written to a temporary file, and copied in after the parts.
         let mut body = BufWriter::new(tempfile::tempfile_in(folder(path)).map_err(failed)?);
         let mut used = HashSet::new();
         let mut whole_cases = 0;
@@ -203,7 +207,7 @@ impl Merge {
     }
 }
 
-/// What stands after all the lines about one trial.
+/// Applies all the lines about one trial in order. A `Replace` line discards everything before it.
 fn read_trial(
     entries: &[Entry],
     sources: &mut [LineReader],

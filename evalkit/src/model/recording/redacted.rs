@@ -21,7 +21,7 @@ use crate::trace::Purpose;
 pub(crate) struct Aligned {
     pub(crate) request: Request,
     pub(crate) stored: StoredRequest,
-    /// What it had there.
+    /// This run's values at the positions of the recorded secrets.
     bindings: Bindings,
 }
 
@@ -50,7 +50,8 @@ impl TrialCalls {
         Ok(None)
     }
 
-    /// The request as a miss should compare it, so that it neither blames a secret nor shows one.
+    /// The request with its secrets replaced by the recorded markers. A miss is explained from this
+    /// form, so that the message neither blames a secret nor shows one.
     pub(crate) fn aligned_for_a_miss(
         &self,
         purpose: Purpose,

@@ -78,7 +78,7 @@ impl RowWords {
         self.values().filter(move |value| places(value, &part).next().is_some())
     }
 
-    /// Those of the values that are wanted.
+    /// A copy with only the values that `is_wanted` accepts.
     pub(super) fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
         Self(self.0.iter().filter(|value| is_wanted(value)).cloned().collect())
     }

@@ -56,9 +56,11 @@ impl<'a> Surroundings<'a> {
             && self.files.iter().all(|file| file.file_stem() != name)
     }
 
-    /// Another target may define it, or this one under a feature that is off.
+    /// Whether the function of `test` is gone from the package. The source files are searched too,
+    /// because another target may define it, or this target under a feature that is off.
     fn lacks_function(&self, test: &str) -> bool {
-        // After a module is renamed, this test's own function has that name.
+        // After a module is renamed, the current test's function has the same name as the old test's.
+        // Finding that name in the current test's own file therefore does not count.
         let is_namesake = function_of(test) == function_of(self.test);
         let own = self.owner.source_file(self.root).filter(|_| is_namesake);
         let sources = self.files.iter().filter(|file| file.extension() == Some("rs".as_ref()));

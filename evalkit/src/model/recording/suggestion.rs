@@ -79,7 +79,8 @@ fn form(id: &str) -> Option<String> {
     match parts.name("prefix").map(|prefix| prefix.as_str()) {
         _ if digits == 0 => None,
         None => (digits < length).then(|| format!(r"\b[0-9a-f]{{{length}}}\b")),
-        // A short number counts up. A long one may be random letters and digits with no letter.
+        // A short number is probably a counter, so only digits are allowed. A long one may be a
+        // random alphanumeric id that happens to have no letter.
         Some(prefix) if digits == length && length < 6 => {
             Some(format!(r"\b{prefix}\d{{{length}}}\b"))
         }

@@ -1,4 +1,5 @@
-//! What lies in the folder of recordings that a test no longer asks for.
+//! Finds what no test asks for any more, such as a removed row or the recording of a renamed test, so
+//! that a miss can give a better hint.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -59,7 +60,7 @@ impl RecordedRows {
 pub(super) struct Survey {
     pub(super) subject: Option<Subject>,
     rows: OnceLock<RecordedRows>,
-    /// By [`keys`], the recording of no test that has such a request.
+    /// The recordings whose tests are gone, by the [`keys`] of their requests.
     strays: OnceLock<HashMap<u64, PathBuf>>,
     variants: OnceLock<Vec<String>>,
 }
@@ -81,15 +82,17 @@ impl Recording {
         matches!(self.header.owner, Some(Owner::Dataset { .. }))
     }
 
-    /// Whether it lacks `row` and yet has as many rows as the test, so that one of them is gone.
+    /// Whether the recording lacks `row` although it has at least as many rows as the test. One of
+    /// its rows must then have been edited or removed.
     pub(crate) fn has_a_dead_row_in_place_of(&self, row: Option<&str>) -> bool {
         let rows = self.survey.rows.get_or_init(|| RecordedRows::of(&self.path));
         let cases = self.survey.subject.as_ref().map_or(u64::MAX, |subject| subject.cases);
         !rows.holds(row) && rows.0.len() as u64 >= cases
     }
 
-    /// Where this recording does not exist: one of its variant that has `request` and whose
-    /// test is gone, and the name that its file should have.
+    /// Looks for this test's recording under an old name, if its own file does not exist. It returns
+    /// a file of the same variant that holds `request` and whose test is gone, and the name to give
+    /// that file.
     pub(crate) fn left_behind(&self, request: &StoredRequest) -> Option<(&Path, String)> {
         let strays = self.survey.strays.get_or_init(|| self.strays().unwrap_or_default());
         let found = keys(request).into_iter().find_map(|key| strays.get(&key))?;
@@ -115,7 +118,8 @@ impl Recording {
         let owner = subject.owner.as_ref().filter(|_| !files.is_empty())?;
         let around = Surroundings::new(&subject.root, self.test(), owner, (subject.tests)());
         files.retain(|file| around.has_lost_the_test_of(file));
-        // Where several have the request, the last stands: this model's, with the likest name.
+        // Later files overwrite earlier ones in the map, so the best candidate is sorted last: a file
+        // of the same model, with the most similar test name.
         files.sort_by_key(|file| {
             let likeness = (strsim::jaro(&file.test, self.test()) * 1000.0) as u32;
             (file.path.parent() == self.path.parent(), likeness)
@@ -124,7 +128,8 @@ impl Recording {
         for file in files {
             let Ok(mut lines) = File::open(&file.path).and_then(LineReader::new) else { continue };
             while let Ok(Some((_, line))) = lines.next() {
-                // A call that builds on no other is read alone, and a trial's first is one.
+                // Only a call without a base can be unpacked alone. That is enough, since a trial's
+                // first call has none.
                 let keys = unpack(line, &[]).into_iter().flat_map(|call| keys(&call.request));
                 strays.extend(keys.map(|key| (key, file.path.clone())));
             }

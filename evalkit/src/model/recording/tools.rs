@@ -19,8 +19,11 @@ use crate::context::{Origin, RealCall, ToolExchange};
 use crate::support::Problem;
 
 impl TrialCalls {
-    /// The result that the call at `place` in a replayed `answer` had. `call` is this run's form
-    /// of it.
+    /// Takes the recorded result of the tool call at index `place` in a replayed `answer`. `call` is
+    /// that call as this run sees it.
+    ///
+    /// The best match is the result that the next recorded request sent back for this very call.
+    /// Failing that, it is a result on a line of its own with the same name and arguments.
     pub(crate) fn take_result_of(
         &mut self,
         answer: &Arc<RecordedCall>,
@@ -31,7 +34,8 @@ impl TrialCalls {
             known.asked.as_ref().is_some_and(|(by, at)| Arc::ptr_eq(by, answer) && *at == place)
         };
         let is_alike = |known: &Known| known.asked.is_none() && known.tool.answers(call);
-        // Under each prompt that it was recorded with, the same call may have had another result.
+        // A trial that was recorded under several prompts may have several results for the same call.
+        // Prefer the one that the agent quoted in its next request.
         let next = self.calls_after(answer).iter().find(|next| has_same_setup(answer, next));
         let next = next.and_then(|next| next.request.messages.last().cloned());
         let is_retold = |known: &Known| matches!(next.as_deref(), Some(Message::User { text }) if text.contains(&known.tool.text()));
@@ -70,7 +74,8 @@ impl TrialCalls {
         Ok(tool.map(|tool| ToolExchange { name, server, ..tool }))
     }
 
-    /// Whether the recording holds this very result, which it then need not be given again.
+    /// Whether the recording already holds this exact result, so that it need not be written again.
+    /// The match is consumed, so a second identical result is written.
     pub(crate) fn has_unused(&mut self, tool: &ToolExchange) -> bool {
         let unused = self.unused.clone();
         // The same result under another prompt says nothing of this call.
@@ -90,8 +95,9 @@ impl TrialCalls {
         at.map(|at| results.remove(at)).is_some()
     }
 
-    /// The answer that followed the results of `answer`, if those are the ones that end `request`.
-    /// Before it come the requests that overflowed on the way to it.
+    /// Takes the recorded call that followed `answer`, if it sent the same tool results as `request`
+    /// ends with. If that call overflowed the context, its retries are returned after it. The last
+    /// call in the list is the one to replay.
     ///
     /// The rest of the request is not compared. evalkit has put it together in the agent's place,
     /// and the agent had its own way to do that.
@@ -101,42 +107,23 @@ impl TrialCalls {
         (request, stored): (&Request, &StoredRequest),
     ) -> Option<Vec<Arc<RecordedCall>>> {
         let results = match request.messages.last() {
-            // An agent that retells its turns can tell only of those that it saw.
+            // Some agents send their history as text in one user message, and not as tool results.
+            // Such an agent can describe only the turns that it saw, so each line is looked for
+            // separately.
             Some(Message::User { text }) if stored.system == answer.request.system => {
                 text.lines().collect()
             }
             _ => Vec::from_iter(last_results(request.messages.iter()).map(|(.., text)| text)),
         };
-        let is_in = |result: &str, next: &RecordedCall, is_there: &dyn Fn(&str) -> bool| {
-            is_there(result) || as_recorded(result, next).is_some_and(|result| is_there(&result))
-        };
-        let holds_them =
-            |next: &Arc<RecordedCall>| match next.request.messages.last().map(Arc::as_ref) {
-                Some(Message::User { text })
-                    if has_same_setup(answer, next) && !repeats(next, answer) =>
-                {
-                    !results.is_empty()
-                        && results
-                            .iter()
-                            .all(|result| is_in(result, next, &|result| text.contains(result)))
-                }
-                _ => {
-                    let recorded = last_results(next.request.messages.iter().map(Arc::as_ref));
-                    let recorded = Vec::from_iter(recorded.map(|(.., text)| text));
-                    repeats(next, answer)
-                        && !results.is_empty()
-                        && results
-                            .iter()
-                            .all(|result| is_in(result, next, &|result| recorded.contains(&result)))
-                }
-            };
+        if results.is_empty() {
+            return None;
+        }
         let later = self.calls_after(answer).iter();
-        let later = later.filter(|next| self.is_unused(next) && is_chat(next));
-        let sequel = Arc::clone(
-            later
-                .filter(|next| holds_them(next))
-                .min_by_key(|next| !has_same_setup(answer, next))?,
-        );
+        let candidates = later.filter(|next| {
+            self.is_unused(next) && is_chat(next) && sends_results(next, answer, &results)
+        });
+        // Take the first with the same system prompt and tools, or else the first of all.
+        let sequel = Arc::clone(candidates.min_by_key(|next| !has_same_setup(answer, next))?);
         self.unused.retain(|call| !Arc::ptr_eq(call, &sequel));
         Some(self.with_retries(sequel))
     }
@@ -201,7 +188,8 @@ impl TrialCalls {
         own.any(|call| call.purpose.is_agent() && !call.is_abandoned && self.is_unused(call))
     }
 
-    /// Gives `request` the content without a neutral form that its recorded twin has.
+    /// Copies vendor-specific content into `request` from a recorded request with the same messages.
+    /// The agent cannot send that content itself when it never saw the answer that held it.
     pub(crate) fn lend_other_content(&self, request: &mut StoredRequest) {
         let twins = self.unused.iter().filter(|call| call.request.messages == request.messages);
         let mut rests = twins.filter_map(|call| call.request.rest.as_ref());
@@ -257,7 +245,8 @@ impl RecordedTrial {
         );
     }
 
-    /// The lines that say more than the requests do.
+    /// The tool results that need a line of their own, because they cannot be recovered from a later
+    /// request.
     pub(super) fn tools_to_write(&self) -> Vec<&ToolExchange> {
         if self.tools.is_empty() {
             return Vec::new();
@@ -289,6 +278,8 @@ impl RecordedTrial {
         needed
     }
 
+    /// Every recorded tool result. Where a line marks a result from a request as a stand-in or an
+    /// interim one, the line's version replaces it.
     fn known_results(&self) -> Vec<Known> {
         let mut known = self.results_in_requests();
         for tool in &self.tools {
@@ -302,6 +293,10 @@ impl RecordedTrial {
         known
     }
 
+    /// Recovers tool results from the requests that sent them back to the model.
+    ///
+    /// The follow-up request echoes the model's calls, perhaps with other ids. So each call is paired
+    /// with its echo by name, and by arguments where possible, and the echo's id leads to the result.
     fn results_in_requests(&self) -> Vec<Known> {
         let mut known = Vec::new();
         for (at, answer) in self.calls.iter().enumerate() {
@@ -327,6 +322,28 @@ impl RecordedTrial {
     }
 }
 
+/// Whether the recorded request of `next` follows `answer`, and holds every one of `results`.
+fn sends_results(next: &RecordedCall, answer: &RecordedCall, results: &[&str]) -> bool {
+    // A result may name this run's working folder where the recorded one named another.
+    let all_are_found = |is_found: &dyn Fn(&str) -> bool| {
+        results.iter().all(|result| {
+            is_found(result) || as_recorded(result, next).is_some_and(|moved| is_found(&moved))
+        })
+    };
+    if repeats(next, answer) {
+        let sent = last_results(next.request.messages.iter().map(Arc::as_ref));
+        let sent = Vec::from_iter(sent.map(|(.., text)| text));
+        return all_are_found(&|result| sent.contains(&result));
+    }
+    // The agent did not echo the calls, but it may have quoted their results in a user message.
+    match next.request.messages.last().map(Arc::as_ref) {
+        Some(Message::User { text }) if has_same_setup(answer, next) => {
+            all_are_found(&|result| text.contains(result))
+        }
+        _ => false,
+    }
+}
+
 /// The one of `later` that carries the results of the calls in `answer`.
 fn sequel_among<'a>(
     answer: &RecordedCall,
@@ -341,25 +358,30 @@ fn sequel_among<'a>(
     own.or_else(|| same_take.find(|next| repeats(next, answer)))
 }
 
-/// Whether the last turn of the model's in the request of `next` is `answer`.
+/// Whether the last assistant message in the request of `next` is an echo of `answer`.
 fn repeats(next: &RecordedCall, answer: &RecordedCall) -> bool {
-    let (messages, calls) = (&next.request.messages, &answer.response.tool_calls);
-    let echoes = Vec::from_iter(last_calls(messages.iter().map(Arc::as_ref)));
-    let all = |agree: fn(&ToolCall, &ToolCall) -> bool| {
-        !echoes.is_empty() && echoes.iter().all(|echo| calls.iter().any(|call| agree(call, echo)))
+    let (before, after) = (&answer.request.messages, &next.request.messages);
+    let calls = &answer.response.tool_calls;
+    let echoes = Vec::from_iter(last_calls(after.iter().map(Arc::as_ref)));
+    let each_echo_has_a_call = |agree: fn(&ToolCall, &ToolCall) -> bool| {
+        echoes.iter().all(|echo| calls.iter().any(|call| agree(call, echo)))
     };
-    // A client may tidy the arguments, or drop the oldest messages, but hardly both.
-    let extends = || {
-        messages.len() > answer.request.messages.len()
-            && messages.starts_with(&answer.request.messages)
-    };
-    next.purpose == answer.purpose
-        && all(|call, echo| call.name() == echo.name())
-        && (extends()
-            || !messages
-                .starts_with(&answer.request.messages[..1.min(answer.request.messages.len())])
-                && has_same_setup(answer, next)
-                && all(|call, echo| call.raw_arguments() == echo.raw_arguments()))
+    if next.purpose != answer.purpose || echoes.is_empty() {
+        return false;
+    }
+    if !each_echo_has_a_call(|call, echo| call.name() == echo.name()) {
+        return false;
+    }
+    // A client may reformat the arguments, or drop the oldest messages, but hardly both. So if the
+    // history is intact, the names are enough. If its start is gone, the arguments must match too.
+    let extends_the_history = after.len() > before.len() && after.starts_with(before);
+    if extends_the_history {
+        return true;
+    }
+    let first_message = &before[..before.len().min(1)];
+    !after.starts_with(first_message)
+        && has_same_setup(answer, next)
+        && each_echo_has_a_call(|call, echo| call.raw_arguments() == echo.raw_arguments())
 }
 
 /// A compaction holds a conversation too, and only its route tells it from a chat.
@@ -367,6 +389,7 @@ fn is_chat(call: &RecordedCall) -> bool {
     call.request.rest.as_ref().is_none_or(|rest| rest.get("route").is_none())
 }
 
+/// Whether two requests have the same system prompt and the same tools.
 fn has_same_setup(one: &RecordedCall, other: &RecordedCall) -> bool {
     one.request.system == other.request.system && has_same_tools(one, other)
 }

@@ -26,16 +26,18 @@ pub(crate) struct TrialCalls {
     pub(super) key: TrialKey,
     /// The test has a gate on latency, so the time of each call is recorded too.
     pub(super) with_latency: bool,
-    /// Read on first use.
+    /// What the recording holds for this trial. It is `None` until it is first needed.
     pub(super) recorded: Option<RecordedTrial>,
-    /// Those of `recorded` that have not been replayed.
+    /// The recorded calls that have not been replayed yet.
     pub(super) unused: Vec<Arc<RecordedCall>>,
-    /// Those that were answered under another `extra_body`.
+    /// The recorded calls that may not be replayed, because the provider's `extra_body` has changed
+    /// since.
     ruled_out: Vec<Arc<RecordedCall>>,
     /// The tools' results that have not been used. They are worked out on first use.
     pub(super) results: Option<Vec<Known>>,
     /// What the trial has put in the journal.
     pub(super) appended: Vec<Arc<RecordedCall>>,
+    /// The values of the trial's dataset row, to which masks never apply.
     pub(super) words: TrialRow,
     /// Under `--rerecord`, the system prompts and tools of its new requests, which the recording may
     /// not have yet.
@@ -66,7 +68,8 @@ impl TrialCalls {
         }
     }
 
-    /// Says which words are the row's, so that no mask hides an edit of them.
+    /// Sets the values of the trial's dataset row. Masks never apply to them, so editing the row
+    /// always causes a replay miss.
     pub(crate) fn set_row(&mut self, words: &TrialRow) {
         self.words = words.clone();
     }

@@ -40,7 +40,8 @@ const INCIDENTAL: [&str; 19] = [
 /// Pairs of a call's id in the old answers and in the new ones.
 type SameIds<'a> = HashSet<(&'a str, &'a str)>;
 
-/// Whether a replay of `old` would ask for each of them, and get the answers of `new`.
+/// Whether the calls of `old` and `new` pair up one to one, so that replaying `old` would give each
+/// new request the answer that it has just had, apart from ids, times and usage.
 pub(super) fn replays_as(
     old: &[Arc<RecordedCall>],
     new: &[Arc<RecordedCall>],
@@ -89,7 +90,8 @@ pub(super) fn has_same_results(old: &RecordedTrial, new: &RecordedTrial) -> bool
         .all(|tool| old.tools.iter().any(|earlier| earlier.is_same(tool)) || was_read(&tool.text()))
 }
 
-/// Only the ids that the model gave may differ. A replay would send any other as it is now.
+/// Replaces the old call ids in `then` with the new ones in `now`, for the pairs in `ids`. Only ids
+/// that came from the model may differ, since a replay would send any other id as it is now.
 fn take_new_ids(then: &mut [Value], now: &[Value], ids: &SameIds<'_>) {
     let take = |old: Option<&mut Value>, new: &Value| {
         let is_same = |old: &&mut Value| {

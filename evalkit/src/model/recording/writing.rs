@@ -95,7 +95,7 @@ impl TrialCalls {
     /// The recorded trial, if `new` differs from it only in ids, times and usage.
     fn unchanged_by(&mut self, new: &RecordedTrial) -> Option<RecordedTrial> {
         let old = self.recorded().ok()?.clone();
-        // To a test with a gate on cost or latency, those are news too.
+        // If the test has a gate on cost or latency, new times and usage count as a change.
         let test = self.recording.survey.subject.as_ref().filter(|test| !test.is_metered)?;
         let new_parts = lock(&self.new_parts);
         let find_part = |id: &str| new_parts.get(id).cloned().or_else(|| self.recording.part(id));
