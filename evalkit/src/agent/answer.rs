@@ -39,7 +39,8 @@ use crate::trace::{
 pub struct Answer {
     /// Messages and calls, in order.
     pub(super) steps: Vec<Step>,
-    /// Results that have yet to meet their calls, each with the number of steps before it.
+    /// Results that are not paired with a call yet, each with the number of steps that came before
+    /// it.
     pub(super) results: Vec<(usize, CallResult)>,
     /// The reply, where it is not among the steps.
     pub(super) text: Option<String>,

@@ -40,9 +40,10 @@ pub struct Conversation<'a, A> {
     prompt: Prompt,
     /// Shared with the contexts that the agent is given.
     turn: Arc<Turn>,
+    /// The recorder's position when the conversation began.
     mark: usize,
     ending: Option<Ending>,
-    /// Those of the latest turn's reply.
+    /// The texts that may be the latest turn's reply, where the agent did not say which it was.
     candidates: Option<Arc<Candidates>>,
 }
 
@@ -80,8 +81,8 @@ impl Context {
 impl<A: Agent> Conversation<'_, A> {
     /// Takes the user's next turn, and waits for the agent's answer.
     ///
-    /// The trace is that of this turn. Earlier turns are in it as [`given`](Step::given) history,
-    /// so they ground what is said, and their calls are not counted again.
+    /// The trace covers this turn. Earlier turns are in it as [`given`](Step::given) history, so
+    /// grounding checks can draw on them, and their calls are not counted again.
     ///
     /// # Errors
     ///
@@ -142,6 +143,8 @@ impl<A: Agent> Conversation<'_, A> {
         self.candidates = None;
     }
 
+    /// Merges the agent's answer into the trace, extends the history for the next turn, and returns
+    /// how this turn ended. `mark` is the recorder's position at the start of the turn.
     fn accept(&mut self, mut answer: Answer, mark: usize) -> Ending {
         self.offer_tools();
         let (recorder, history) = (&self.cx.recorder, &mut self.prompt.messages);
@@ -152,12 +155,15 @@ impl<A: Agent> Conversation<'_, A> {
         if recorder.is_at_top() {
             recorder.set_candidates(self.candidates.clone());
         }
-        // An agent that only passes on a loop's words ends as that loop did.
+        // If the agent ran the built-in tool loop and its reply is blank or quotes that loop's text,
+        // the turn ends as the loop did, for example at the turn limit.
         let passed_on = lock(&self.turn.last_loop).take().filter(|end| {
             let words = end.text.trim();
             reply.trim().is_empty() || !words.is_empty() && reply.contains(words)
         });
         let ending = told.or(passed_on.as_ref().map(|end| end.ending.clone()));
+        // If the agent added nothing to the loop's result, the loop's own messages become the
+        // history. Otherwise the history is rebuilt from the trace.
         let passed_on = passed_on.filter(|end| end.text == reply || reply.is_empty());
         let added_calls =
             recorder.own_since(before).iter().any(|(_, step)| step.as_tool().is_some());
@@ -170,8 +176,8 @@ impl<A: Agent> Conversation<'_, A> {
         ending.unwrap_or(Ending::Completed)
     }
 
-    /// An agent with a client of its own tells the context nothing, so its calls are held to the
-    /// tools that the case or the evaluation declares.
+    /// An agent with its own client does not report which tools it offered. Its calls are then
+    /// checked against the tools that the case or the evaluation declares.
     fn offer_tools(&self) {
         let tools = self.prompt.tools.as_deref().unwrap_or(self.cx.tools());
         if !tools.is_empty() && self.cx.recorder.head().tools.is_none() {

@@ -25,7 +25,8 @@ impl From<Value> for Answer {
     }
 }
 
-/// Takes out what only an answer has, and reads the rest as the assistant's message.
+/// Removes the fields that are specific to an answer, such as `tool_results` and `messages`, and
+/// reads the rest of the object as an assistant message.
 fn read_object(mut object: Map<String, Value>) -> Result<Answer, Problem> {
     let has_reply = ["text", "content", "parts"].iter().any(|key| object.contains_key(*key));
     let keys = excerpt(&Vec::from_iter(object.keys().map(String::as_str)).join(", "), 120);
@@ -52,13 +53,15 @@ fn read_object(mut object: Map<String, Value>) -> Result<Answer, Problem> {
     }
     let mut answer = Answer { text, ..Answer::of_transcript(transcript) };
 
-    // An agent may give a result both raw and converted.
+    // An agent may give the same result twice: converted in `tool_results`, and raw in
+    // `metadata.tool_outputs`. The converted one is used.
     let (results, outputs) = (read_results(&results)?, read_results(&outputs)?);
     let is_new = |output: &&CallResult| results.iter().all(|result| result.id != output.id);
     for result in results.iter().chain(outputs.iter().filter(is_new)) {
         let mut result = result.clone();
         let mut raw = outputs.iter().filter(|output| output.id == result.id);
-        // The conversion may have lost the flag. Where an id is used twice, there is no telling.
+        // The conversion may have lost the error flag, so take the status from the raw result. If
+        // several raw results share the id, it is not known which one applies.
         if let (Some(raw), None, ToolStatus::Ok) = (raw.next(), raw.next(), result.status) {
             result.status = CallRules::default().status(raw.status, raw.content.as_ref());
         }

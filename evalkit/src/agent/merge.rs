@@ -21,7 +21,8 @@ pub(super) fn merge(
     unknown_calls.into_iter().for_each(|why| recorder.set_unknown_calls(why));
     let repeated = history_length(&steps, history);
     steps.drain(..repeated);
-    // Any other user or system message is the agent's own wording, and must not become a ground.
+    // Any other user or system message was written by the agent. It is dropped, or a grounding check
+    // would accept the agent's own words as a source.
     steps.retain(|step| {
         !step.given && step.as_message().is_none_or(|said| said.role == Role::Assistant)
     });
@@ -47,7 +48,7 @@ pub(super) fn merge(
     let recorded = recorder.own_since(mark);
     let mut main = recorded.iter().map(|(_, step)| step).filter(|step| !step.aside);
     let last = main.rfind(|step| is_said_or_done(step)).and_then(Step::as_message);
-    // A blank reply is recorded too, or an earlier one would pass for it.
+    // A blank reply is recorded too, or an earlier message would be mistaken for the reply.
     if last.is_none_or(|last| last.role != Role::Assistant || last.text != text) {
         recorder.message(Role::Assistant, &text);
     }
@@ -70,7 +71,9 @@ fn history_length(steps: &[Step], history: &[Message]) -> usize {
     };
     let times = asked.iter().filter(|text| *text == latest).count();
     let verbatim = user_steps().filter(|(_, said)| said.text == *latest).take(times).last();
-    // The agent may have reworded the user. A list that opens with its own work holds no history.
+    // If the user's latest words are not there verbatim, the agent may have reworded them, so count
+    // user messages instead. That applies only if the list starts with a user message, since a list
+    // that starts with the agent's own steps holds no history.
     let opening = steps
         .iter()
         .position(|step| step.as_message().is_none_or(|said| said.role != Role::System));
@@ -83,7 +86,8 @@ fn is_said_or_done(step: &Step) -> bool {
     step.as_message().is_some() || step.as_tool().is_some()
 }
 
-/// Words that came before a call were not the reply.
+/// Takes the reply from the end of `steps`: the last message, or the arguments of a final call to an
+/// answer tool. Text that came before a call is not the reply.
 fn take_reply(steps: &mut Vec<Step>, rules: &CallRules) -> String {
     let Some(last) = steps.iter().rposition(|step| !step.aside && is_said_or_done(step)) else {
         return String::new();
@@ -112,7 +116,8 @@ fn is_retold(recorded: &Step, told: &Step) -> bool {
     is_alike && recorded.name() == told.name()
 }
 
-/// What the context saw happen stands: a message list cannot say that a call was denied.
+/// Gives a recorded call the result that the agent reported, if it has none yet. A result that the
+/// context saw is never overwritten, since a message list cannot say that a call was denied.
 fn complete(recorder: &Recorder, id: StepId, told: Step) {
     let StepKind::Tool(tool) = told.kind else { return };
     let is_news = |step: &mut Step| step.as_tool().is_some_and(ToolUse::is_waiting);

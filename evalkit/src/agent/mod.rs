@@ -13,11 +13,11 @@
 //!
 //! # `should_error`
 //!
-//! It passes only when the agent's invocation returns an error. With no `cx.invoke` or `.run()`,
-//! the evaluation itself is the invocation. An outage does not satisfy it. That of an agent's own
-//! client is known by the error's type, by its wording (an HTTP status such as 503, 429 or 401, a
-//! rate limit, "timed out", a failed connection), or by a last `cx.recorder().model(..)` call that
-//! did not end in `ok`. An outage that the agent rewords is known only by the last of these.
+//! It passes only when the agent's invocation returns an error. With no `cx.invoke` or `.run()`, the
+//! evaluation itself is the invocation. An outage does not satisfy it. An outage in an agent's own
+//! client is recognised by the error's type, by its wording (an HTTP status such as 503, 429 or 401,
+//! a rate limit, "timed out", a failed connection), or by a last `cx.recorder().model(..)` call that
+//! did not end in `ok`. If the agent rewords the error, only that last sign is left.
 
 mod answer;
 mod conversation;
@@ -82,8 +82,8 @@ where
     }
 }
 
-/// Tells the run what became of an invocation, for `should_error` and the stored trace. One inside
-/// a tool or another agent is that caller's to handle.
+/// Tells the run how an invocation ended, for `should_error` and the stored trace. An invocation
+/// inside a tool or another agent is not reported, since its caller handles the outcome.
 fn report(cx: &Context, ending: Option<crate::trace::Ending>, outcome: Invocation) {
     if cx.is_outermost() {
         cx.recorder.set_ending(ending);

@@ -43,7 +43,7 @@ pub(super) async fn next(
     }
     let read = |answer: &str| {
         let UserTurn { message, done } = serde_json::from_str(answer).map_err(misshapen)?;
-        // Nobody has what they came for before they have asked.
+        // Ignore `done` on the first turn, since the user has not asked for anything yet.
         let (message, done) = (message.trim().to_owned(), done && turns > 0);
         if message.is_empty() && !done {
             return Err("the message is blank".into());

@@ -68,7 +68,8 @@ impl PromptBuilder {
             let response = self.cx.complete(Purpose::Agent, self.sent()).await?;
             let answer = self.answer_in(&response);
             let ending = ending_of(&response, turn == self.max_turns && answer.is_none());
-            // A blank last answer is recorded too, or an earlier "let me check" would pass for it.
+            // A blank last answer is recorded too, or an earlier "let me check" would be mistaken for
+            // the reply.
             if !response.text.is_empty() || response.tool_calls.is_empty() {
                 self.cx.recorder.message(Role::Assistant, &response.text);
             }

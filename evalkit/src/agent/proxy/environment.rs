@@ -3,7 +3,7 @@
 use crate::support::env;
 use crate::support::secrets::PLACEHOLDER;
 
-/// Each with what its clients expect after the address.
+/// The variables that set a base URL, each with the path that its clients expect after the address.
 const BASE_URLS: &[(&str, &str)] = &[
     ("OPENAI_BASE_URL", "/v1"),
     ("OPENAI_API_BASE", "/v1"),

@@ -61,7 +61,7 @@ pub(super) async fn read(
     if promised > MOST_REQUEST_BYTES as u64 {
         return Err(Unread::TooLarge);
     }
-    // So may one that is compressed.
+    // A compressed body may also have any size, so it reserves room for the largest.
     let needed =
         if matches!(encoding, Ok(Some(_))) { MOST_REQUEST_BYTES } else { promised as usize };
     let (mut body, mut room) = (Vec::new(), None);
@@ -85,7 +85,8 @@ pub(super) async fn read(
         }
         body.extend_from_slice(&chunk);
     }
-    // A client that is refused in the middle of its upload sees a broken pipe, and not the reason.
+    // An unknown encoding is reported only now that the whole body is read. A client that is refused
+    // in the middle of its upload sees a broken pipe, and not the reason.
     if let Some(encoding) = encoding.map_err(Unread::Encoding)?.filter(|_| !body.is_empty()) {
         let decode = |most| encoding.decode(&body, most).map_err(Unread::Encoding);
         body = match decode(SMALL)? {

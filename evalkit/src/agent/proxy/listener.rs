@@ -99,7 +99,7 @@ fn listen() -> io::Result<SocketAddr> {
 async fn accept(port: TcpListener) {
     loop {
         let Ok((stream, _)) = port.accept().await else {
-            // Too many files are open, which passes.
+            // The likely cause is too many open files, which is temporary, so wait and try again.
             tokio::time::sleep(Duration::from_millis(20)).await;
             continue;
         };
@@ -120,8 +120,8 @@ async fn answer(request: hyper::Request<Incoming>) -> HttpAnswer {
         return serve::error(426, "evalkit: the proxy serves no WebSocket; use plain HTTP");
     }
     let answer = answer_in_trial(cx.clone(), &head, body).await;
-    // An agent that swallows the error would pass for one that called nothing. Clients use the
-    // other methods to find out what a server offers.
+    // A refused POST faults the trial, or an agent that swallows the error would look like one that
+    // called no tool. Other methods do not, since clients use them to probe what a server offers.
     if let Some(Refused(why)) = answer.extensions().get().filter(|_| head.method == Method::POST) {
         let problem = Problem::new(format!("a request of the agent's was refused: {why}"))
             .hint("have the agent leave that out, or use another of its vendor's APIs");

@@ -85,7 +85,7 @@ struct Proxied {
     was_used: AtomicBool,
     /// The requests being answered, which go on if the agent stops waiting: they are paid for.
     requests: Mutex<JoinSet<()>>,
-    /// Each of those holds it for reading.
+    /// Each request being answered holds a read lock, so taking the write lock waits for them all.
     in_flight: Arc<RwLock<()>>,
 }
 
@@ -199,8 +199,8 @@ impl TrialProxy {
         lock(&self.0.traffic).working_system_prompts().any(|sent| sent.contains(text.trim()))
     }
 
-    /// Whether the agent put `text` before a model in some form, such as inside a template, and not
-    /// merely by sending `other`.
+    /// Whether the agent sent `text` to a model in some form, such as inside a template. Copies of
+    /// `other` are ignored, so that words which the two share do not count.
     #[cfg(feature = "cli")]
     pub(crate) fn sent_some_of(&self, text: &str, other: &str) -> bool {
         let traffic = lock(&self.0.traffic);

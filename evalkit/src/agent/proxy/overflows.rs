@@ -19,7 +19,7 @@ struct Overflow {
     recovery: Recovery,
 }
 
-/// What must be answered in the place of a request.
+/// The kind of later request that counts as a recovery from an overflow, once it is answered.
 enum Need {
     /// It was no chat, and an agent may do without embeddings or a compaction.
     AnyRequest,
@@ -36,7 +36,8 @@ enum Recovery {
     Missed,
 }
 
-/// How many overflows there had been when a request arrived. It can make up only for those.
+/// How many overflows there had been when a request arrived. The request can be a recovery only from
+/// those, and not from one that happened while it was in flight.
 #[derive(Clone, Copy)]
 pub(super) struct Arrival(usize);
 

@@ -32,7 +32,7 @@ struct Routed {
     step: StepId,
     kind: CallKind,
     route: Route,
-    /// It got an earlier result that no other call has had.
+    /// The call was answered with a stored result that had not been used before.
     is_recalled: bool,
 }
 
@@ -63,7 +63,7 @@ pub(super) async fn answer(
 ) {
     let proxied = cx.state::<Proxied>();
     let arrival = lock(&proxied.overflows).arrival();
-    // A policy is the user's code.
+    // Relaying runs the user's code, such as a policy, so panics are caught.
     let mut thread = None;
     let relaying = relay(cx, &proxied, (&request, &mut thread), &agent, Some(room));
     let relayed = unwind::catch_async(relaying).await;
@@ -90,7 +90,14 @@ pub(super) async fn answer(
     let _ = agent.send(answer);
 }
 
-/// `thread` is set as soon as the request's conversation is known.
+/// Asks the model, and returns the response that the agent should see.
+///
+/// If the proxy answers every call of a turn itself (denied, canned or replayed calls), it sends the
+/// results to the model and asks again, without involving the agent. Those turns are kept as
+/// `Unseen`, and put back into the agent's later requests.
+///
+/// `thread` is set as soon as the request's conversation is known, so the caller has it after an
+/// error.
 async fn relay(
     cx: &Context,
     proxied: &Proxied,
@@ -98,7 +105,8 @@ async fn relay(
     agent: &Sender<HttpAnswer>,
     mut room: Option<Room>,
 ) -> Result<Response, ModelError> {
-    // The trial is lost, and evalkit has done the retrying: the agent's own would only cost more.
+    // The trial already has a fault, and evalkit has done its own retries. Answering the agent's
+    // retries would only cost more.
     if let Some(fault) = cx.fault() {
         return Err(fault);
     }
@@ -124,7 +132,8 @@ async fn relay(
             lock(&proxied.traffic).close_unread(&asked);
         }
         let (answer, mut response) = outcome?;
-        // What answers the calls may wait for another request, which may need the room.
+        // Release this request's share of memory before handling calls. Handling a call may wait for
+        // another request, which would deadlock if that one needed the memory.
         drop(room.take_if(|_| !response.tool_calls.is_empty()));
         if agent.is_closed() {
             cx.trial.backend.abandon(answer, varied);
@@ -133,7 +142,8 @@ async fn relay(
         lift_written_call(request, &mut response);
         let withholds = proxied.withholds_calls.load(Ordering::Relaxed);
         let calls = Router { cx, request, varied, answer, withholds }.route_all(&response).await?;
-        // There are only so many earlier results, so a turn that uses one cannot go on for ever.
+        // A turn that uses up a stored result does not count towards the limit. Stored results are
+        // finite, so such turns cannot go on for ever.
         let is_recalled = calls.iter().any(|routed| routed.is_recalled);
         turns += u32::from(!is_recalled);
         after = Some(answer).filter(|_| is_recalled && cx.stress().is_none());
@@ -221,14 +231,17 @@ impl Router<'_> {
             Permission::Run => Route::Agent,
             Permission::Withhold => Route::Nobody,
             Permission::Recall { result, is_first_use } => {
-                let last = match result.is_interim {
-                    true => match cx.permit(RealCall { call, origin }).await? {
+                // The model gets the interim result, as it did when it was recorded. The trace needs
+                // the result that ended the call, which is the next one stored for it.
+                let final_result = if result.is_interim {
+                    match cx.permit(RealCall { call, origin }).await? {
                         Permission::Recall { result, .. } => Some(result),
                         _ => None,
-                    },
-                    false => Some(result.clone()),
+                    }
+                } else {
+                    Some(result.clone())
                 };
-                if let Some(ToolExchange { result, is_error, .. }) = last {
+                if let Some(ToolExchange { result, is_error, .. }) = final_result {
                     let status = if is_error { ToolStatus::Error } else { cx.status_of(&result) };
                     cx.recorder.update(routed.step, |step| step.set_result(status, Some(result)));
                 }
@@ -250,7 +263,9 @@ impl Router<'_> {
     async fn route(&self, mut tool: ToolUse, only_searches: bool) -> Routed {
         let is_tool_search = tool.is_tool_search();
         let (cx, call, known) = (self.cx, tool.call.clone(), &mut tool.provenance);
-        // No result of a withheld call goes back, so that no longer shows it to be mere output.
+        // A forced call is normally shown to be an action when its result goes back to the model.
+        // That never happens when calls are withheld, so then it stays forced only if no other tool
+        // was offered.
         known.is_forced &= !self.withholds || self.varied.tools.len() == 1;
         let kind = match known.is_forced {
             _ if cx.call_rules().is_answer_tool(call.name()) => CallKind::Answer,
@@ -258,7 +273,8 @@ impl Router<'_> {
             true => CallKind::Forced,
             false => CallKind::Action,
         };
-        // The model has not made its first choice until it has found its tools.
+        // A turn that only searches for tools is let through, since the model cannot choose a tool
+        // until it has found it.
         let is_withheld = self.withholds && kind != CallKind::Answer && !only_searches;
         known.handling = if is_withheld { Handling::Withheld } else { Handling::Owed };
         let step = cx.recorder.add(StepKind::Tool(tool));
@@ -306,26 +322,24 @@ fn take_turn_unseen(sent: &mut Request, response: &Response, calls: &[Routed], r
     });
 }
 
+/// Classifies the model's words in a turn, by how it stopped and which calls go to the agent.
 fn said(response: &Response, calls: &[Routed]) -> Said {
     let handed_on =
         Vec::from_iter(calls.iter().filter(|routed| matches!(routed.route, Route::Agent)));
     let answer = handed_on.iter().find(|routed| routed.kind == CallKind::Answer);
     let text =
         answer.map_or_else(|| response.text.clone(), |answer| arguments_as_text(&answer.call));
-    match (response.stop, &handed_on[..]) {
-        (Stop::End | Stop::ToolCalls, []) if calls.is_empty() => {
-            Said::Final(text, Ending::Completed)
-        }
-        // The calls were withheld, and the words beside them are no reply.
-        (Stop::End | Stop::ToolCalls, []) => Said::Final(String::new(), Ending::Completed),
-        (Stop::End | Stop::ToolCalls, _) if answer.is_some() => {
-            Said::Final(text, Ending::Completed)
-        }
-        (Stop::End | Stop::ToolCalls, [only]) if only.kind == CallKind::Forced => {
-            Said::Structured(arguments_as_text(&only.call))
-        }
-        (Stop::End | Stop::ToolCalls, _) => Said::Interim(text),
-        (stop, _) => Said::Final(text, Ending::Stopped(stop)),
+    if !matches!(response.stop, Stop::End | Stop::ToolCalls) {
+        return Said::Final(text, Ending::Stopped(response.stop));
+    }
+    if calls.is_empty() || answer.is_some() {
+        return Said::Final(text, Ending::Completed);
+    }
+    match &handed_on[..] {
+        // The calls were all withheld, and the text beside them is not a reply.
+        [] => Said::Final(String::new(), Ending::Completed),
+        [only] if only.kind == CallKind::Forced => Said::Structured(arguments_as_text(&only.call)),
+        _ => Said::Interim(text),
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) fn lift_written_call(request: &Request, response: &mut Response) {
     }
     let text = &response.text;
     let json = text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
-    // It lets a string hold line breaks.
+    // smolagents accepts raw line breaks and tabs inside strings, which strict JSON does not.
     let Some(Ok(written)) = json.map(|json| long_integer::parse(&json.replace(['\n', '\t'], " ")))
     else {
         return;

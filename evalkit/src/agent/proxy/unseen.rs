@@ -2,10 +2,12 @@
 
 use evalkit_providers::{Message, ToolCall};
 
-/// What the model went through for a reply, where the proxy answered some of its calls. The agent
-/// knows nothing of it, so it is put back into each later request.
+/// The model's real turns behind a reply, where the proxy answered some of its calls. The agent knows
+/// nothing of them, so they are put back into each later request.
 pub(super) struct Unseen {
+    /// The earlier turns whose calls the proxy answered in full, with their results.
     pub(super) before: Vec<Message>,
+    /// The last turn, with all its calls, including any that the agent was not given.
     pub(super) turn: Message,
     /// For each call of `turn`, the result if the proxy gave it.
     pub(super) own_results: Vec<Option<Message>>,

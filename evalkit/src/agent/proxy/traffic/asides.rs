@@ -15,7 +15,7 @@ use crate::trace::Recorder;
 pub(super) enum Standing {
     /// The calls of other conversations enclose all its requests.
     InsideCalls,
-    /// When it made its first request that no such call is known to enclose.
+    /// The time of the conversation's first request that is not known to lie inside such a call.
     OnItsOwnSince(ReplyId),
 }
 
@@ -26,7 +26,9 @@ impl Traffic {
         });
     }
 
-    /// A sub-agent is known for one only when its caller goes on, which is too late for a variant.
+    /// Whether the conversation looks like a side conversation now. A sub-agent is confirmed only
+    /// when its caller's call ends, which is too late to apply a variant. So it is enough here that
+    /// an earlier conversation with another setup is waiting for a tool's result.
     pub(super) fn seems_aside(&self, id: ConversationId) -> bool {
         let is_calling_it = |reply: &Reply| {
             self[reply.conversation].setup != self[id].setup
@@ -36,7 +38,8 @@ impl Traffic {
         self.is_aside(&self[id]) || self.replies.iter().any(is_calling_it)
     }
 
-    /// Notes that a call of `reply` has ended, and so enclosed what began and ended since.
+    /// Notes that a call of `reply` has ended. A conversation with another setup that both began and
+    /// was answered during that call is taken to be a sub-agent's.
     pub(super) fn enclose_in_call(&mut self, reply: ReplyId) {
         let caller = self[self[reply].conversation].setup;
         for other in &mut self.conversations {

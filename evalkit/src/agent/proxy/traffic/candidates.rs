@@ -1,7 +1,7 @@
 //! Works out which of the model's texts was the reply to the user.
 //!
-//! A program's output is the best evidence. Without it, what one text quotes of another says which
-//! texts the user may have been given, and the demands on the reply are made of them all.
+//! A program's output is the best evidence. Without it, the texts are ranked by which of them quote
+//! each other. If several may have reached the user, checks on the reply apply to them all.
 
 use std::cmp::Reverse;
 
@@ -57,7 +57,8 @@ impl Traffic {
         let mut candidates = Candidates {
             likely: texts(&|chance| chance == best),
             possible: texts(&|chance| chance != best && chance != Chance::RuledOut),
-            // A text that was only written may be a title beside the answer, and not a part of it.
+            // Text from a conversation without tools may be a title that was printed beside the
+            // answer, and not a part of it.
             were_delivered: best == Chance::Printed
                 && all
                     .iter()
@@ -117,7 +118,9 @@ impl Traffic {
         all
     }
 
-    /// Whether a conversation that only writes may have put the work of those that act into words.
+    /// Whether a conversation without tools may have written the reply, as a summary of what the
+    /// conversations with tools did. It must have begun after their first reply. If one of them has
+    /// given a final answer too, it must also have been shown some of their results or text.
     fn may_sum_up(&self, writer: &Conversation, since: ReplyId, has_actor_answered: bool) -> bool {
         let acts = |(_, reply): &(ReplyId, &Reply)| self[reply.conversation].work == Work::Acts;
         let actions = Vec::from_iter(self.replies_since(since).filter(acts));
@@ -153,7 +156,8 @@ impl Candidate<'_> {
         matches!(self.reply.said, Said::Interim(_))
     }
 
-    /// Whether nothing went on from it. One that was cut off gives way to a second try.
+    /// Whether no later request continued from this reply. A reply that did not complete counts only
+    /// if it is the last of its conversation, since a later one would be a retry.
     fn is_an_end(&self) -> bool {
         self.reply.fate == Fate::Unknown
             && (self.is_last || self.ending() == Some(Ending::Completed))
@@ -167,8 +171,8 @@ impl Candidate<'_> {
     }
 }
 
-/// An agent may print only some fields of a typed answer. The others then cannot say what the reply
-/// must.
+/// An agent may print only some fields of a structured answer. If those make up most of its output,
+/// they become the likely reply, so that a field which the user never saw cannot satisfy a check.
 fn keep_printed_fields(candidates: &mut Candidates, output: &str) {
     let (output, [whole]) = (Letters::of(output), &mut candidates.likely[..]) else { return };
     let printed = Vec::from_iter(whole.lines().filter(|line| output.quotes(line))).join("\n");
@@ -177,16 +181,23 @@ fn keep_printed_fields(candidates: &mut Candidates, output: &str) {
     }
 }
 
-/// Marks the candidates that `output` holds, and rules out those that the rest of it has no room for.
+/// Ranks the candidates by the program's `output`. A text that it holds was printed, and a text that
+/// could not fit in the rest of the output is ruled out.
 fn weigh_output(all: &mut [Candidate], output: &str) {
     let mut rest = Letters::of(output);
-    // A long text may hold a short one, which was then not printed in its own right.
+    // Remove the longest texts from the output first. A short text that appears only inside a longer
+    // one was not printed in its own right.
     let mut longest_first = Vec::from_iter(0..all.len());
     longest_first.sort_by_key(|at| Reverse((all[*at].reply.said.text().len(), all[*at].chance)));
-    longest_first.retain(|at| rest.remove(all[*at].reply.said.text()));
-    let printed = longest_first;
+    let mut printed = Vec::new();
+    for at in longest_first {
+        if rest.remove(all[at].reply.said.text()) {
+            printed.push(at);
+        }
+    }
 
-    // A guard's "safe" may turn up in any text, so alone it is evidence only if it fills the output.
+    // A short text, such as a guardrail's "safe", can appear in any output by chance. So the matches
+    // count only if they make up most of the output, or if one of them was already the likely reply.
     let size = |at: &usize| Letters::of(all[*at].reply.said.text()).len();
     let fills_the_output = printed.iter().map(size).sum::<usize>() > rest.len();
     let has_a_likely_one = printed.iter().any(|at| all[*at].chance == Chance::Likely);

@@ -29,7 +29,9 @@ impl Traffic {
     pub(super) fn latest_echo(&self, request: &Request) -> Option<Echo> {
         let (messages, setup) = (&request.messages, Setup::of(request));
         messages.iter().enumerate().rev().find_map(|(at, message)| {
-            // Models repeat themselves, and some servers number their calls from 1 each time.
+            // Several replies may fit, since models repeat themselves and some servers number their
+            // calls from 1 each time. Prefer the closest likeness, then the same opening message,
+            // then the same setup, then a reply that still awaits results, and then the latest.
             let fits = self.replies_since(ReplyId::default()).filter_map(|(id, reply)| {
                 let (likeness, own) = (reply.likeness(message)?, &self[reply.conversation]);
                 let belongs = (opens_alike(&own.opening.messages, messages), own.setup == setup);
@@ -65,7 +67,8 @@ impl Traffic {
     }
 }
 
-/// Whether two histories begin with the same message. smolagents adds an error to the user's.
+/// Whether two histories begin with the same message. smolagents may have appended an error report to
+/// the user's first message, which is allowed for.
 pub(super) fn opens_alike(known: &[Message], new: &[Message]) -> bool {
     match (known.first(), new.first()) {
         (Some(Message::User { text: known }), Some(Message::User { text: new })) => {

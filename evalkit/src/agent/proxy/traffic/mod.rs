@@ -121,11 +121,12 @@ pub(super) struct Asked {
     pub(super) recorder: Recorder,
     /// As far as can be told before its reply, it is in a side conversation.
     pub(super) is_aside: bool,
-    /// The answer that it retells in words, which cannot include the turns that the agent never saw.
+    /// The earlier answer that this request describes in text, in place of repeating its calls. Such
+    /// a description cannot include the turns that the agent never saw.
     pub(super) retells: Option<AnswerId>,
     conversation: ConversationId,
     previous: Option<ReplyId>,
-    /// Those of its messages that the trace lacks.
+    /// The request's messages that are not in the trace yet.
     new_messages: Vec<Message>,
 }
 
@@ -154,14 +155,17 @@ impl Asked {
 pub(super) struct Outcome {
     pub(super) answer: AnswerId,
     pub(super) said: Said,
-    /// It chose a call that is no mere means of writing, whether or not the agent sees that call.
+    /// The model chose a real action, and not just an answer tool, a forced call or a tool search.
+    /// The agent may or may not see that call.
     pub(super) has_acted: bool,
     pub(super) handed_on: Vec<(ToolCall, StepId)>,
     pub(super) unseen: Option<Unseen>,
 }
 
 impl Traffic {
-    /// Puts the results in `request` on their calls, and gives it with all that the agent never saw.
+    /// Takes in a request from the agent: finds its conversation, and attaches its tool results to
+    /// their calls. It also returns the request to send, with the turns that the agent never saw put
+    /// back.
     pub(super) fn hear(&mut self, cx: &Context, request: &Request) -> (Asked, Request) {
         let work = Work::of(request, cx.call_rules());
         let echo = self.latest_echo(request);
@@ -205,7 +209,8 @@ impl Traffic {
             traced.push(system.clone());
             asked.recorder.message(Role::System, system);
         }
-        // The user's words are traced already, and the agent's own must not pass for them.
+        // Within a conversation's turn, the user's words are traced already. Any user message here
+        // was written by the agent, and must not be mistaken for the user's.
         if cx.turn.is_none() {
             trace_history(&asked.recorder, &std::mem::take(&mut asked.new_messages));
         }
@@ -298,7 +303,8 @@ impl Traffic {
         self.replies.iter().rposition(|reply| reply.conversation == conversation).map(ReplyId)
     }
 
-    /// A request for a title or a summary may quote the whole conversation, and is no part of it.
+    /// Whether `request` continues the conversation of the reply that it echoes. An echo alone is not
+    /// enough, since a request for a title or a summary may quote the whole conversation.
     fn goes_on(&self, echo: Echo, request: &Request, work: Work) -> bool {
         let reply = &self[echo.reply];
         let mut new = request.messages[echo.at + 1..].iter();
@@ -317,7 +323,8 @@ impl Traffic {
     }
 
     fn begin(&mut self, cx: &Context, request: &Request) -> ConversationId {
-        // Its body is two more copies of every message, which would last as long as the trial.
+        // Drop the wire form. It holds two more copies of every message, which would stay in memory
+        // for the whole trial.
         let mut opening = request.clone();
         opening.wire = None;
         self.conversations.push(Conversation {

@@ -11,7 +11,8 @@ impl Traffic {
         self[asked.conversation].progress = Progress::Answered;
     }
 
-    /// The same for a request that the model refused to read, whose new words have thus not reached it.
+    /// Closes a request that overflowed the model's context. Its new messages never reached the
+    /// model, so they are forgotten, and count as new if the agent sends them again.
     pub(in crate::agent::proxy) fn close_unread(&mut self, asked: &Asked) {
         self.close(asked);
         let has_had_a_reply = self.latest_reply_of(asked.conversation).is_some();
@@ -22,8 +23,9 @@ impl Traffic {
         }
     }
 
-    /// Gives a request for a compaction with all that the agent never saw. One in the middle of a
-    /// loop is the only request that holds the latest results, so those are put on their calls.
+    /// Returns a compaction request with the turns that the agent never saw put back. A compaction in
+    /// the middle of a tool loop is the only request that holds the latest results, so those are
+    /// attached to their calls here.
     pub(in crate::agent::proxy) fn hear_compaction(
         &mut self,
         cx: &Context,

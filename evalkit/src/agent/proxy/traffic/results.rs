@@ -24,7 +24,7 @@ struct OpenCall {
     call: ToolCall,
     step: StepId,
     result: Option<String>,
-    /// Its result so far says that it goes on.
+    /// The call has had only an interim result, and is still running.
     is_running: bool,
 }
 
@@ -72,7 +72,8 @@ impl Reply {
 }
 
 impl Traffic {
-    /// Gives those of `new`, the last messages of `request`, that are no part of a known call's result.
+    /// Attaches the tool results in `new`, the last messages of `request`, to their calls. Returns
+    /// the messages that are not part of any known call's result.
     pub(super) fn pair_results(
         &mut self,
         cx: &Context,
@@ -134,7 +135,8 @@ impl Traffic {
         open.step
     }
 
-    /// Reads results that are sent as the user's words, and says whether `text` is such.
+    /// Reads tool results that the agent sent as a user message, as smolagents does. Returns whether
+    /// `text` was such a message.
     fn credit_retold_results(
         &mut self,
         cx: &Context,
@@ -144,7 +146,8 @@ impl Traffic {
     ) -> bool {
         let error = error_in(text);
         if let Some((reply, error)) = latest.zip(error) {
-            // It drops the results of the other calls in that turn.
+            // After an error, smolagents drops the results of the turn's other calls. The error goes
+            // to the calls that it names, or to all of them if it names none.
             let open = &mut self[reply].open_calls;
             let waiting = open.take_all();
             let is_named = |at: &usize| {
@@ -171,8 +174,8 @@ impl Traffic {
         true
     }
 
-    /// Ends the handoffs that wait, now that another agent has begun. It may have been given no
-    /// history, and then their results never go back.
+    /// Marks the pending handoff calls as successful, now that another agent has begun. That agent
+    /// may have been given no history, in which case no request would ever carry their results.
     pub(super) fn conclude_handoffs(&mut self, cx: &Context) {
         let open = self.replies.iter_mut().flat_map(|reply| &mut reply.open_calls.calls);
         for open in open.filter(|open| open.result.is_none()) {
@@ -184,7 +187,7 @@ impl Traffic {
         }
     }
 
-    /// Gives the call's step.
+    /// Gives `call` its final result, in the trace and in the recording, and returns the call's step.
     fn credit(&mut self, cx: &Context, call: CallId, result: &str, is_error: bool) -> StepId {
         let CallId(reply, at) = call;
         let open = &mut self[reply].open_calls.calls[at];
@@ -207,7 +210,8 @@ impl Traffic {
         step
     }
 
-    /// Whether a conversation began while the calls of `reply` ran, or its own has other tools since.
+    /// Whether the calls of `reply` led to more model requests, as a sub-agent or a handoff does. The
+    /// signs are that another conversation has begun since, or that this one's tools have changed.
     fn has_led_to_requests(&self, reply: ReplyId) -> bool {
         let own = &self[self[reply].conversation];
         own.has_changed_tools || self.conversations.iter().any(|other| other.began_at > reply)
@@ -230,7 +234,9 @@ impl Traffic {
     }
 }
 
-/// The frameworks all name it so. A transfer of money has arguments, and no such description.
+/// Frameworks call a handoff `transfer_to_AGENT`, or describe it as "Handoff to ...". The name alone
+/// counts only without arguments, so that a tool such as `transfer_to_account` is not mistaken for
+/// one.
 fn is_a_handoff(tool: &ToolUse) -> bool {
     let is_described_so = matches!(&tool.provenance.offered, Offered::As(spec) if spec.description().starts_with("Handoff to"));
     let has_no_arguments = tool.call.arguments().is_some_and(|arguments| arguments.is_empty());
