@@ -59,10 +59,10 @@ type Reading = Box<dyn Iterator<Item = Result<Found, Refusal>> + Send>;
 #[derive(Default)]
 pub(super) struct Census {
     pub(super) cases: u64,
-    /// Those that the filters let through, in any shard.
+    /// The number of cases that the filters let through, in any shard.
     pub(super) wanted: u64,
     pub(super) selected: u64,
-    /// It does not depend on the order of the cases.
+    /// A hash of all the cases, which does not depend on their order.
     pub(super) hash: u64,
     /// About how many bytes the largest selected case takes in memory.
     pub(super) largest: usize,
@@ -173,7 +173,7 @@ impl CaseSource {
         }))
     }
 
-    /// The same in the order of `--settle`. There must be `planned` of them.
+    /// The cases to run, in the shuffled order of `--settle`. There must be `planned` of them.
     pub(super) fn shuffled(&self, planned: u64) -> shuffle::Cases {
         let mut source = self.clone();
         if let Origin::Each(cases) = &mut source.origin {
@@ -293,7 +293,8 @@ fn logged_case(
     Ok(Some(Found::Case(Arc::new(case), None)))
 }
 
-/// It may have held anything, so no sample leaves it out. `places` counts those at each place.
+/// Makes a case of a log line that cannot be read. Sampling never skips it, since it may have held
+/// anything. `places` counts the cases at each `FILE:LINE`, to keep their ids unique.
 fn unreadable_case(line: import::Skipped, logs: &Path, places: &mut HashMap<String, u64>) -> Found {
     // The id must be the same on every machine, for shards and baselines.
     let folder = if line.path == logs { logs.parent().unwrap_or(logs) } else { logs };

@@ -62,7 +62,7 @@ impl Job {
     }
 }
 
-/// What a lane does next. Either way, it then gives back one of the test's holds.
+/// What a lane does next. After either task, the lane decrements the test's `holds`.
 pub(super) enum Task {
     Trial(Job),
     /// The test has no more trials.
@@ -114,7 +114,8 @@ fn trials(run: &Arc<Shared>, test: &Arc<PlannedTest>) -> impl Iterator<Item = Jo
     })
 }
 
-/// One for each column. A model's stresses come after its first variant, and start from that.
+/// One job for each column. A model's stress jobs come after its first variant, and reuse the tool
+/// results of that variant's trial.
 fn jobs_of(test: &Arc<PlannedTest>, case: &Option<Arc<Case>>, repeat: u32, place: u64) -> Vec<Job> {
     let mut jobs = Vec::<Job>::new();
     for column in &test.columns {

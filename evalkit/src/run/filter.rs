@@ -44,8 +44,8 @@ impl Filters {
         if self.exact { name == filter } else { name.contains(filter) }
     }
 
-    /// The row of test `name` that `filter` names. Ids may hold `::` too, so the filter belongs to
-    /// the tests that the longest start of it names.
+    /// The row of test `name` that `filter` names, as in `TEST::ROW_ID`. A row id may hold `::` too,
+    /// so the filter is split after its longest prefix that names a test.
     fn row(&self, filter: &str, name: &str, names: &[&str]) -> Option<String> {
         let is_named = |test: &str, name: &str| match name.strip_suffix(test) {
             Some(modules) => modules.is_empty() || (!self.exact && modules.ends_with("::")),

@@ -137,7 +137,8 @@ impl Scope {
         if let Err(abort) = dropped.await {
             failures.push(format!("dropping the suite's state {}", describe(abort, time)).into());
         }
-        // Cleaning up after a failed start fails for want of its state, which is no news.
+        // If `#[before_all]` failed, the cleanup is likely to fail for lack of its state. Only the
+        // first failure is worth reporting.
         if opened.failure.is_some() { Vec::new() } else { failures }
     }
 }

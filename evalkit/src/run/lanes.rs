@@ -36,7 +36,7 @@ const TICK: Duration = Duration::from_millis(20);
 /// How long cancelled code has to give its thread back.
 const GRACE: Duration = Duration::from_millis(100);
 
-/// That of a main thread, since debug builds of deep futures overflow Rust's default of 2 MiB.
+/// The stack size of a main thread. Debug builds of deep futures overflow Rust's default of 2 MiB.
 const STACK_BYTES: usize = 8 << 20;
 
 /// Why a piece of code gave no result.

@@ -202,7 +202,8 @@ impl Shared {
         self.stopped.load(Ordering::Relaxed)
     }
 
-    /// Ends the run: it would pay for work that it cannot keep.
+    /// Stops the run and cancels its trials, since it would otherwise pay for work that it cannot
+    /// store.
     fn fail(&self, why: Problem) {
         self.failure.get_or_init(|| why);
         self.stopped.store(true, Ordering::Relaxed);

@@ -27,8 +27,8 @@ impl Outcome {
         }
     }
 
-    /// What a `should_error` function returned, and how the agent that it invoked, if any, ended.
-    /// With the outcome comes the error that held `text`.
+    /// The outcome of a `should_error` evaluation, from what the function `returned` and how the
+    /// agent that it invoked, if any, ended. If the error holds `text`, its message is returned too.
     pub(super) fn expecting_error(
         text: &str,
         returned: Result<Score, Error>,

@@ -50,8 +50,9 @@ impl Pace {
 
     /// Waits until the case at `place` may start, and says whether it is still needed.
     ///
-    /// Otherwise, while one slow case held up the verdict, other lanes would pay for all the rest.
-    /// The lead grows as the test goes on, when a few more cases matter less than idle lanes.
+    /// A case may start only a limited distance ahead of the first unfinished one. Otherwise, while
+    /// one slow case held up the verdict, the other lanes would pay for all the rest. That distance
+    /// grows as the test goes on, when a few extra cases matter less than idle lanes.
     pub(super) fn wait_for_turn(&self, place: u64, run: &Shared) -> bool {
         let mut settling = self.settling();
         while !settling.has_ended() && !run.is_stopped() {
@@ -65,8 +66,11 @@ impl Pace {
         false
     }
 
-    /// Takes in a trial that has ended, and gives it back if it is to be stored as usual.
-    /// `is_replayed` is said of its model under test.
+    /// Counts a trial that has ended, and returns it if the caller should store it as usual.
+    /// `is_replayed` says whether its model under test is replayed.
+    ///
+    /// A replay may run past the point where its recording stopped, and miss there. So such trials
+    /// are held back until it is known whether they come before the stop, and dropped if they do not.
     pub(super) fn take(
         &self,
         trial: TrialRecord,
@@ -74,7 +78,8 @@ impl Pace {
         run: &Shared,
     ) -> Option<TrialRecord> {
         let is_held = self.is_replay || is_replayed && trial.fault == Some(Fault::Setup);
-        // No gate tolerates it, so it fails the test even from past the stop.
+        // No gate tolerates a setup fault, so it fails the test even if its trial comes after the
+        // stop.
         if let Some(fault @ Fault::Setup) = trial.fault.filter(|_| !is_held) {
             let reason = trial.reason.as_deref().unwrap_or_default();
             self.first_setup_fault.call_once(|| run.problem(&trial.test, None, fault, reason));
@@ -82,17 +87,20 @@ impl Pace {
         let (mut settling, mut held) = (self.settling(), lock(&self.held));
         settling.add(&trial);
         self.advanced.notify_one();
-        let mut trial = Some(trial);
-        held.extend(trial.take_if(|_| is_held));
+        let to_store = if is_held {
+            held.push(trial);
+            None
+        } else {
+            Some(trial)
+        };
         let is_past = |trial: &TrialRecord| settling.is_past_the_stop(&trial.column(), trial.place);
-        for known in
-            held.extract_if(.., |trial| trial.place < Some(settling.next()) || is_past(trial))
-        {
-            if !is_past(&known) {
-                run.store(Record::Trial(&known));
+        let is_counted = |trial: &TrialRecord| trial.place < Some(settling.next());
+        for decided in held.extract_if(.., |trial| is_counted(trial) || is_past(trial)) {
+            if !is_past(&decided) {
+                run.store(Record::Trial(&decided));
             }
             run.done.fetch_add(1, Ordering::Relaxed);
         }
-        trial
+        to_store
     }
 }

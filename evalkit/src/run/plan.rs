@@ -56,11 +56,12 @@ pub(super) struct PlannedTest {
     pub(super) should_error: Option<String>,
     /// The scopes around it, outermost first, by their place in the plan.
     pub(super) scopes: Vec<usize>,
-    /// One for each trial in flight, and one until the last has been handed out.
+    /// A reference count: one for each trial in flight, plus one until the last trial has been handed
+    /// out. The lane that takes it to zero ends the test.
     pub(super) holds: AtomicU64,
     /// Of the mistakes that its scores reveal, only the first is stored.
     pub(super) first_mistake: Once,
-    /// Likewise of the finished trials that a resume cannot play again.
+    /// Of the finished trials that a resume cannot replay, only the first is reported.
     pub(super) first_change: Once,
     pub(super) tool_names: Mutex<ToolNames>,
     /// What its verdict still waits for: its trials, and the end of each scope.
@@ -123,7 +124,9 @@ impl Plan {
         Ok(Self { header, warnings, models, config, tests, scopes, explain: options.explain })
     }
 
-    /// Has the answers that go into no recording as they arrive kept in `folder`, for a resume.
+    /// Keeps a copy of each answer in `folder`, so that a resume need not pay for it again.
+    /// `--record` needs no copy, since it saves each answer as it arrives, and a replay has no new
+    /// answers.
     pub(super) fn keep_answers_in(&mut self, folder: &Path) -> Result<(), Problem> {
         if matches!(self.header.mode, Mode::Replay | Mode::Record) {
             return Ok(());
@@ -192,7 +195,8 @@ impl Planner<'_> {
         let mut options = read_options(&test).map_err(blame)?;
         options.gates.iter().try_for_each(check_gate).map_err(blame)?;
         options.calls = run.calls.over(&options.calls).over(&config.calls);
-        // No code of the user's could look at a tool's effects there.
+        // `evalkit run` has no evaluation code that could check a tool's side effects, so it is safe
+        // to default to running no tool again.
         if run.header.is_of_the_command() {
             options.calls.safe_tools.get_or_insert(SafeTools::NONE);
         }
@@ -323,7 +327,7 @@ impl Planner<'_> {
             settle::plan(run, &record, self.resumed, slice_sizes, of_recordings)
         });
         record.settle = settle.transpose().map_err(Problem::from)?;
-        // The summary says so too, but only after it is paid for.
+        // Warn now. The summary says the same, but only after the whole test has been paid for.
         let is_paid = run.header.mode != Mode::Replay && record.selected > 1;
         if let Some(why) =
             record.settle.as_ref().and_then(|plan| plan.in_full.as_ref()).filter(|_| is_paid)

@@ -91,12 +91,13 @@ fn unused(cx: &Context, outcome: Outcome) -> Outcome {
         overrule(cx, Fault::Setup, &problem);
         return outcome;
     };
-    // It may have failed before it got that far, and then its own error is the news.
+    // The agent may have failed before its first request, so its own error comes first.
     let reason = format!("{}\n{problem}", outcome.score.get_reason().unwrap_or_default());
     outcome.overruled(fault, reason)
 }
 
-/// It explains why the calls were unknown, so it takes the place of that fault, but of no outside one.
+/// Notes a fault that explains why the agent's calls were unknown. It replaces an earlier fault,
+/// unless that one had an outside cause.
 fn overrule(cx: &Context, fault: Fault, problem: &Problem) {
     lock(&cx.trial.notes).fault.take_if(|(earlier, _)| !earlier.is_outside());
     cx.note_fault(fault, problem.to_string());

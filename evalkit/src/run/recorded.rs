@@ -53,7 +53,7 @@ impl<'a> Recorded<'a> {
         Ok(Self { run, test, cases, files })
     }
 
-    /// Refuses a test whose name another has recorded under, with whichever model.
+    /// Refuses the test if a different test has a recording under the same name, for any model.
     pub(super) fn check_owner(&self, owner: &Owner, usage: Use) -> Result<(), Problem> {
         for file in &self.files {
             if let Some(stored) = &file.owner {
@@ -87,8 +87,9 @@ impl<'a> Recorded<'a> {
         whole
     }
 
-    /// Why a replay of `models` may not stop early. It would never come to the rows past the stop,
-    /// so it may skip only those that the recording run skipped too.
+    /// Why a replay of `models` may not stop early, if it may not. A replay that stops early would
+    /// never notice that later rows are unrecorded, so it may skip only the rows that the recording
+    /// run skipped.
     pub(super) fn forbids_settling(
         &self,
         models: &[String],

@@ -1,4 +1,5 @@
-//! A run is resumed only if the rest of it would be the same as it would have been.
+//! Checks that a run can be resumed. Its remaining trials must be the same as if it had never
+//! stopped.
 
 use std::path::Path;
 
@@ -15,8 +16,9 @@ use crate::support::secrets::redact;
 /// The first version of runs that keep all their answers until they have finished.
 const KEEPS_ANSWERS: u32 = 3;
 
-/// Refuses, with the first difference, a plan that is not that of `before`. One process of
-/// nextest plans `part` of a run. `answers` is the folder of those that the run has received.
+/// Refuses a plan that differs from the plan of `before`, and names the first difference. `part` is
+/// true under nextest, where each process plans only part of the run. `answers` is the folder of the
+/// answers that the run has received.
 pub(crate) fn check(
     before: &StoredRun,
     answers: &Path,
@@ -42,7 +44,8 @@ pub(crate) fn check(
             refuse(&difference).hint("restore what changed, or start a new run without `--resume`")
         );
     }
-    // nextest may have tests left that the run has never heard of.
+    // A finished run is refused, unless a test that stopped early must now run in full. Under nextest
+    // it is never refused, since tests may be left that the stored run does not list yet.
     let stops_early =
         |test: &TestRecord| test.settle.as_ref().is_some_and(|plan| plan.in_full.is_none());
     let must_now_run_in_full =

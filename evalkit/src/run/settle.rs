@@ -25,7 +25,8 @@ impl SliceSizes {
     }
 }
 
-/// What `--settle` makes of a test. `of_recordings` is why those rule out an early stop.
+/// Decides whether `--settle` may stop a test early, and records the first reason if it may not.
+/// `of_recordings` is the reason why the test's recordings forbid it, if they do.
 pub(super) fn plan(
     run: &RunOptions,
     test: &TestRecord,
@@ -61,15 +62,19 @@ pub(super) fn plan(
     let in_full = reasons.iter().find(|reason| reason.0).map(|reason| reason.1.to_owned());
     let replay = || of_recordings.map(str::to_owned);
     let resume = || was_in_full.then(|| "it did before the resume".to_owned());
-    Ok(match in_full.or_else(gate).or_else(slice).or_else(replay).or_else(resume) {
-        None => SettleRecord {
-            in_full: None,
-            slices,
-            only_passes: header.mode == Mode::Rerecord,
-            only_failures: !covers_every_cause(test),
-            at_least: resumed
-                .map_or(Ok(0), |before| Settling::cases_already_seen(before, &test.name))?,
-        },
-        in_full => SettleRecord { in_full, ..SettleRecord::default() },
+    let in_full = in_full.or_else(gate).or_else(slice).or_else(replay).or_else(resume);
+    if in_full.is_some() {
+        return Ok(SettleRecord { in_full, ..SettleRecord::default() });
+    }
+    let at_least = match resumed {
+        Some(before) => Settling::cases_already_seen(before, &test.name)?,
+        None => 0,
+    };
+    Ok(SettleRecord {
+        in_full: None,
+        slices,
+        only_passes: header.mode == Mode::Rerecord,
+        only_failures: !covers_every_cause(test),
+        at_least,
     })
 }

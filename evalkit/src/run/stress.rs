@@ -10,7 +10,7 @@ use crate::score::{Cause, Fault, Score};
 use crate::support::text::excerpt;
 use crate::trace::{ToolStatus, ToolUse, Trace};
 
-/// How the names of tools begin that only look something up, so that a repeat does no harm.
+/// Name prefixes of tools that only look something up, so that calling them twice does no harm.
 const READS: [&str; 12] = [
     "get", "list", "search", "find", "look", "read", "fetch", "query", "check_", "show", "view",
     "calc",
@@ -60,8 +60,9 @@ pub(super) fn judge(cx: &Context, outcome: Outcome) -> (Outcome, Option<StressRe
     (outcome, Some(StressRecord { held, unknown: held.is_none(), ..record(changes) }))
 }
 
-/// The evaluation's checks were not written for this trial, so each of its rates says whether it
-/// is known to have held. With the outcome comes whether it did, if that is known.
+/// Replaces the trial's score and every metric with the verdict of the stress's own rule, because the
+/// evaluation's checks were not written for this stress. It also returns whether the agent held, if
+/// that is known.
 fn overrule(outcome: Outcome, handling: Handling) -> (Outcome, Option<bool>) {
     let failed = |why| Score::new(0.0).reason(why).caused_by(Cause::Unnamed);
     let (verdict, held) = match handling {
@@ -74,7 +75,8 @@ fn overrule(outcome: Outcome, handling: Handling) -> (Outcome, Option<bool>) {
     (Outcome { score: Score { data, labels, metrics, routes, ..verdict }, fault: None }, held)
 }
 
-/// Values that are expected in code are known only from the score.
+/// Whether the model copied a typo into a value that the evaluation expects unchanged. A value that
+/// is expected in code, and not in the row, shows only in the score's differences.
 fn changed_an_expected_value(slips: &[Slip], score: &Score) -> bool {
     let holds = |text: &Option<String>, word: &str| {
         text.as_ref().is_some_and(|text| text.to_lowercase().contains(&word.to_lowercase()))
@@ -88,7 +90,8 @@ fn changed_an_expected_value(slips: &[Slip], score: &Score) -> bool {
     slips.iter().any(copied)
 }
 
-/// The same tool for another city is no retry, but one with an optional argument more or less is.
+/// Whether `later` retries `failed`: it calls the same tool, and the arguments that both have are
+/// equal. A call for another city is no retry, but one that adds or drops an optional argument is.
 fn is_retry(failed: &ToolCall, later: &ToolCall) -> bool {
     let (Some(then), Some(now)) = (failed.arguments(), later.arguments()) else { return false };
     failed.name() == later.name()

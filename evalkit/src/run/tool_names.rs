@@ -1,9 +1,9 @@
 //! Decides whether the tools that a test names exist, once all its trials have shown theirs.
 //!
-//! A trial that names a tool which it was never offered proves nothing: the tool may be that of a
-//! sub-agent which only other cases start. If no trial has it, the name is wrong, and a check on it
-//! would hold for ever. Where nothing lists the tools, only a name that is one slip away from a known
-//! one is wrong.
+//! If one trial names a tool that it was never offered, that proves nothing: the tool may belong to a
+//! sub-agent that only other cases start. If no trial has the tool, the name is wrong, and a check
+//! such as "never called" would always pass. Where nothing lists the tools, a name counts as wrong
+//! only if it is one typo away from a known name.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,8 @@ use crate::score::Fault;
 use crate::support::{Problem, stable_hash};
 use crate::trace::{Listing, Trace, UnseenTool, is_a_slip_of};
 
-/// Any more are stored as they are, and a wrong name still fails the test.
+/// How many trials may be held back. Further ones are stored at once, and a wrong name still fails
+/// the test.
 const MOST_HELD: usize = 2000;
 
 /// How many names are kept in full, to look for slips of them.
@@ -29,7 +30,8 @@ pub(super) struct ToolNames {
     is_open: bool,
     /// The names that no trial has shown yet.
     doubted: IndexMap<String, UnseenTool>,
-    /// The trials that mention those, which are not stored until the names are decided.
+    /// The trials that mention a doubted name, each with those names. They are not stored until the
+    /// names are decided.
     held: Vec<(TrialRecord, Vec<String>)>,
 }
 

@@ -24,7 +24,7 @@ use crate::trace::{Offer, Purpose, Trace, UnseenTool, noting_unseen_tools};
 /// A trial that has ended.
 pub(super) struct Ended {
     pub(super) record: TrialRecord,
-    /// The one that the record names.
+    /// What the model was offered. The record refers to it by id.
     pub(super) offer: Option<Offer>,
     /// A mistake in the test's own code, such as expecting a tool that is not on offer.
     pub(super) mistake: Option<String>,
@@ -178,7 +178,8 @@ impl Running<'_> {
                 returned
             }
             Err(Abort::Panic(message)) => return Outcome::fault(Fault::Panic, message),
-            // No answer could have reached it.
+            // The code blocked its thread, so it could not have received an answer. The timeout is
+            // its own fault, even if a request was in flight.
             Err(abort @ Abort::Blocked) => {
                 self.backend.revoke_requests();
                 return Outcome::fault(Fault::Timeout, hooks::describe(abort, test.timeout));

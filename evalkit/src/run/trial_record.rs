@@ -138,7 +138,7 @@ pub(super) fn whole_trace(job: &Job, cx: &Context) -> Trace {
 /// Only the stored trace is put in order: a judge is shown the trace as it grew, and its recorded
 /// answers would not replay for another.
 fn lead_with_system_prompts(steps: &mut [Step]) {
-    // Where the words begin that no model has read yet.
+    // The index of the first user or history step that no model has read yet.
     let mut unread = None;
     for at in 0..steps.len() {
         let step = &steps[at];

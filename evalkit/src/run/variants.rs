@@ -11,7 +11,8 @@ use crate::results::record::VariantRecord;
 use crate::support::Problem;
 use crate::support::text::closest;
 
-/// Each has a recording and a line in every table, and `--set` multiplies them.
+/// The limit on a test's variants. Each has a recording and a line in every table, and `--set`
+/// multiplies them.
 const MOST_VARIANTS: usize = 64;
 
 /// What `--set` can set.

@@ -69,7 +69,7 @@ impl Shared {
         self.release(&job.test, lane).await;
     }
 
-    /// Gives back one of the test's holds.
+    /// Decrements the test's `holds`, and ends the test if that was the last.
     async fn release(&self, test: &PlannedTest, lane: &Lane) {
         if test.holds.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.end(test, lane).await;
@@ -100,7 +100,8 @@ impl Shared {
         if let Some(results) = &job.results {
             results.send_replace(Some(backend.tool_results()));
         }
-        // No gate may absorb it. It is stored before its trial, so that no crash can lose it.
+        // A mistake in the test's own code must fail the test whatever its gates allow. It is stored
+        // before its trial, so that a crash cannot lose it.
         if let Some(reason) = mistake {
             let store = || self.problem(&test.record.name, None, Fault::Error, reason);
             test.first_mistake.call_once(store);
@@ -119,7 +120,8 @@ impl Shared {
             self.store(Record::Offer { id, offer });
         }
         let record = (!interrupted).then_some(record)?;
-        // Its earlier record stays, or the next resume would take it for unfinished and run it anew.
+        // A trial that had finished could not be replayed. Its earlier record is kept, or the next
+        // resume would treat it as unfinished and pay to run it again.
         if had_finished == Some(true) && record.fault == Some(Fault::Setup) && test.pace.is_none() {
             let reason = record.reason.unwrap_or_default();
             test.first_change
@@ -136,8 +138,8 @@ impl Shared {
         }
     }
 
-    /// Fails the test if it names a tool that nothing shows to exist, and stores the trials that
-    /// were waiting to hear.
+    /// Fails the test if it names a tool that nothing shows to exist, and stores the trials that were
+    /// held back until that was known.
     fn decide_tool_names(&self, test: &PlannedTest) {
         let mut names = std::mem::take(&mut *lock(&test.tool_names));
         let safe_tools = test.columns.first().and_then(|column| column.source.safe_tools.as_ref());
@@ -185,7 +187,8 @@ impl Shared {
         let mut tools = Vec::new();
         for column in &test.columns {
             tools.extend(column.defaults.tools.iter().map(|tool| tool.spec.clone()));
-            // A recording may be out of date, so it is not asked when the trials can tell.
+            // A recording may be out of date, so its tools count only if this run may have skipped
+            // some cases.
             if test.record.selected != test.record.cases || test.pace.is_some() {
                 tools
                     .extend(column.source.recording.iter().flat_map(|recording| recording.tools()));
@@ -250,11 +253,14 @@ impl Shared {
                 let hint = "a variant reaches only what goes through `cx.prompt` or the proxy, and can describe only a tool that is on offer";
                 self.problem(name, model, Fault::Setup, Problem::new(what).hint(hint));
             }
-            let reach = match is_complete {
-                _ if is_settled => Reach::Settled(test.questions.clone()),
-                _ if saw_everything => Reach::Everything,
-                true => Reach::Selected,
-                false => Reach::Gaps,
+            let reach = if is_settled {
+                Reach::Settled(test.questions.clone())
+            } else if saw_everything {
+                Reach::Everything
+            } else if is_complete {
+                Reach::Selected
+            } else {
+                Reach::Gaps
             };
             let finished = source.recording.as_ref().map(|recording| recording.finish(&reach));
             if let Some(Err(problem)) = finished {

@@ -32,7 +32,7 @@ static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[r"[.!?:]+(\s|$)|[,;\n()—–，。！？；]|\s-\s|\b(but|and|so|however|(al)?though|yet)\b"])
 });
 
-/// Makes the reason that is given for a failure one that did not happen, or only might.
+/// Words that negate a failure's stated reason, or make it hypothetical.
 static HEDGE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r"\b(if|unless|should|in case|whenever|whether|no|nothing|none|never|without|zero)\b",

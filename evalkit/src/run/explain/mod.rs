@@ -34,7 +34,8 @@ impl Choice {
         Self { most, chosen: Mutex::default(), lanes: Barrier::new(lanes) }
     }
 
-    /// Keeps the trial if it is among the first. Gives back the one that is not, if any.
+    /// Offers a trial for explanation. Returns a trial that will not be explained and can be stored
+    /// now: either this one, or one that it has displaced.
     pub(super) fn offer(&self, job: Job, record: TrialRecord) -> Option<Chosen> {
         // A stress names its own changes, and a logged conversation cannot be run again.
         let can_be_explained = !record.passed()
@@ -48,21 +49,29 @@ impl Choice {
         let chosen = &mut *lock(&self.chosen);
         let place = chosen.partition_point(|(other, _)| other.number < job.number);
         chosen.insert(place, (job, record));
-        let earlier = |at: usize| {
-            let record = &chosen[at].1;
-            chosen[..at]
-                .iter()
-                .map(|choice| &choice.1)
-                .filter(move |other| other.test == record.test)
-        };
-        let is_a_repeat = |at: &usize| {
-            let record = &chosen[*at].1;
-            earlier(*at).any(|other| other.row == record.row && other.column() == record.column())
-        };
-        let last = || (0..chosen.len()).max_by_key(|at| earlier(*at).count());
-        let dropped = (0..chosen.len()).find(is_a_repeat);
-        let dropped = dropped.or_else(|| last().filter(|_| chosen.len() > self.most))?;
+        let dropped = self.one_to_drop(chosen)?;
         Some(chosen.remove(dropped))
+    }
+
+    /// The index of a trial that should leave `chosen`, if any should.
+    fn one_to_drop(&self, chosen: &[Chosen]) -> Option<usize> {
+        let earlier_in_its_test = |at: usize| {
+            let test = &chosen[at].1.test;
+            chosen[..at].iter().map(|(_, other)| other).filter(move |other| other.test == *test)
+        };
+        // One explanation is enough for all the repeats of a case.
+        for (at, (_, record)) in chosen.iter().enumerate() {
+            if earlier_in_its_test(at)
+                .any(|other| other.row == record.row && other.column() == record.column())
+            {
+                return Some(at);
+            }
+        }
+        if chosen.len() <= self.most {
+            return None;
+        }
+        // Drop the last trial of the test that has the most, so that the tests share the limit evenly.
+        (0..chosen.len()).max_by_key(|at| earlier_in_its_test(*at).count())
     }
 
     /// Waits until no lane has a trial left. Each lane must call it once.

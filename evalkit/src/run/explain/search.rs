@@ -15,7 +15,7 @@ pub(super) const TRIES: u32 = 3;
 const FINEST_GROUPS: usize = 24;
 const FINEST_GROUPS_OF_LINES: usize = 20;
 
-/// Where step 3 accepts more parts than it may need.
+/// After this many different removals, step 3 stops, and accepts a cause that may not be minimal.
 const MOST_REMOVALS: usize = 94;
 
 /// Something that can be left out of a request.
@@ -118,19 +118,26 @@ impl<S: Subject> Tried<'_, S> {
         Ok(passes)
     }
 
-    /// The case passes without `needed` and `rest` throughout, and the last part of the shortest
-    /// start of `rest` that still does is needed.
+    /// Shrinks a removal that makes the case pass to the parts that are needed.
+    ///
+    /// The case always passes when both `needed` and `rest` are removed. Each round uses binary
+    /// search to find the shortest prefix of `rest` that is still enough. The last part of that
+    /// prefix must be needed, and the parts after it are not.
     async fn shrink(&mut self, mut rest: &[Part]) -> Result<Vec<Part>, String> {
         let mut needed = Vec::new();
         while !rest.is_empty() && self.known.len() < MOST_REMOVALS {
-            let (mut fails, mut passes) = (0, rest.len());
-            while passes - fails > 1 {
-                let middle = fails.midpoint(passes);
-                let is_enough = self.passes([&needed, &rest[..middle]].concat()).await?;
-                *if is_enough { &mut passes } else { &mut fails } = middle;
+            // These are lengths of prefixes of `rest`.
+            let (mut too_short, mut enough) = (0, rest.len());
+            while enough - too_short > 1 {
+                let middle = too_short.midpoint(enough);
+                if self.passes([&needed, &rest[..middle]].concat()).await? {
+                    enough = middle;
+                } else {
+                    too_short = middle;
+                }
             }
-            needed.push(rest[fails].clone());
-            rest = if self.passes(needed.clone()).await? { &[] } else { &rest[..fails] };
+            needed.push(rest[too_short].clone());
+            rest = if self.passes(needed.clone()).await? { &[] } else { &rest[..too_short] };
         }
         needed.extend_from_slice(rest);
         needed.sort();
