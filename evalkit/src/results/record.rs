@@ -61,8 +61,9 @@ pub(crate) struct RunRecord {
     pub(crate) mode: Mode,
     /// What can change a result. A resumed run and the shards of a merge must agree on all of it.
     pub(crate) settings: BTreeMap<String, Value>,
-    /// The tests that the target defines and this process does not run. With it, the run knows all
-    /// of the target's tests. `None` when a filter chose among them.
+    /// The tests that the target defines but this process does not run. With the tests that ran, they
+    /// make the target's full list, from which deleted tests are found. `None` when a filter was
+    /// used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) other_tests: Option<Vec<String>>,
     /// The variables that were set, and would make a rerun record, resume or save a baseline.
@@ -106,7 +107,7 @@ pub(crate) struct TestRecord {
     pub(crate) repeats: u32,
     /// All the cases that the evaluation has.
     pub(crate) cases: u64,
-    /// Those that this process runs, after filters and sharding.
+    /// The cases that this process runs, after filters and sharding.
     pub(crate) selected: u64,
     /// A filter chose only some rows, so the gates are not judged and those rows must pass.
     pub(crate) filtered: bool,
@@ -150,14 +151,17 @@ pub(crate) struct SettleRecord {
     /// How many cases have each value of each field that it is sliced by.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) slices: BTreeMap<String, BTreeMap<String, u64>>,
-    /// A failure does not stop it. Under `--rerecord`, the older answers that were left could
-    /// outweigh the new ones, and a replay would pass.
+    /// The test may stop early only at a pass. This is set under `--rerecord`: after an early
+    /// failure, the old answers of the remaining cases could outweigh the new ones, and a replay
+    /// would pass.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) only_passes: bool,
-    /// A pass does not stop it, since any case that is left could fail in a way that no gate covers.
+    /// The test may stop early only at a failure, since any remaining case could fail in a way that
+    /// no gate covers.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) only_failures: bool,
-    /// The cases that counted before a resume. It does not stop sooner, or it could hide their failures.
+    /// The number of cases that had been counted before a resume. The resumed test may not stop
+    /// sooner, or it could discard failures that it has already seen.
     pub(crate) at_least: u64,
 }
 
@@ -190,7 +194,8 @@ impl TestRecord {
 pub(crate) struct VariantRecord {
     /// `None` for the test as it is written.
     pub(crate) name: Option<String>,
-    /// It is the first variant with a change that must not change the right answer.
+    /// It is a stress: a copy of the test's first variant, plus a change that should not affect the
+    /// right answer.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) stress: bool,
     /// `--stress` added it, so no gate or baseline judges it.
@@ -225,7 +230,7 @@ pub(crate) struct Explanation {
     pub(crate) system_lines: Vec<usize>,
     /// How each of those lines begins.
     pub(crate) system_texts: Vec<String>,
-    /// Of the `tries` that decided the outcome.
+    /// How many passed, of the `tries` that decided the outcome.
     pub(crate) passes: u32,
     pub(crate) tries: u32,
     /// The answers that the whole search took, and their tokens and cost.
@@ -401,7 +406,8 @@ impl<T> TrialRecord<T> {
     }
 }
 
-/// Every suite around a test has been cleaned up, and whatever failed in that is stored.
+/// Marks that every suite around a test has been cleaned up, and that any failures of the cleanup are
+/// stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct EndRecord {
     pub(crate) test: String,

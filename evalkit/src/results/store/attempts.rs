@@ -1,7 +1,7 @@
 //! Remembers that a run was asked for, even if it then stored nothing.
 //!
-//! In `RUN || RUN --resume`, a first try that was refused, or killed while it planned, leaves no
-//! run. The second must not take an older one for it.
+//! In `RUN || RUN --resume`, a first try that was refused, or killed while it planned, leaves no run.
+//! The second command must not then resume an older run by mistake.
 
 use std::fs;
 use std::path::PathBuf;
@@ -19,7 +19,8 @@ pub(crate) struct Attempt<'a> {
 }
 
 impl Store {
-    /// Notes which run was the newest when `attempt` began. With none, there is none to mistake.
+    /// Notes which run was the newest when `attempt` began. An empty store needs no note, since it
+    /// has no older run to resume by mistake.
     pub(crate) fn note_attempt(&self, attempt: Attempt<'_>) {
         if let Some(newest) = self.ids().unwrap_or_default().pop() {
             // A store that cannot be written refuses the resume too.

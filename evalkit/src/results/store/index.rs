@@ -1,4 +1,4 @@
-//! Where the record that counts is, for each trial of one test: 16 bytes to a trial.
+//! Finds the latest record of each trial of one test, using 16 bytes for each trial.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -43,12 +43,13 @@ impl Place {
 /// Sorted only when asked, so that a long test costs nothing while others end around it.
 #[derive(Debug, Default)]
 pub(super) struct Index {
-    /// Shared with those who walk it, since a list of their own would take half as much again.
+    /// Iterators share this list, since a copy of the places would take 50% more memory.
     entries: Arc<Vec<(u64, Reverse<Place>)>>,
     order: EntryOrder,
 }
 
-/// In either order, a trial has only the entry that counts.
+/// How the entries are sorted. Sorting by key or by place also drops all but each trial's latest
+/// entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum EntryOrder {
     #[default]

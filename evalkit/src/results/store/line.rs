@@ -37,9 +37,9 @@ pub(super) struct TrialHead<'a> {
     pub(super) key: u64,
     pub(super) finished: bool,
     pub(super) agent_cost: f64,
-    /// That of the judge and the simulated user.
+    /// The cost of the judge and the simulated user.
     pub(super) other_cost: f64,
-    /// That of its explanation.
+    /// The cost of the `--explain` search for this trial.
     pub(super) search_cost: f64,
 }
 
@@ -70,7 +70,8 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<ReadRecord<'static>> {
         "baseline" => serde_json::from_slice(line).map(ReadRecord::Baseline),
         "end" => serde_json::from_slice(line).map(ReadRecord::End),
         "run" => Err(Error::custom("a second run begins here")),
-        // Whatever it is called, a test's fault is not to be passed over.
+        // Unknown records are normally skipped. One that holds a test's fault is an error, since
+        // skipping it could turn a failure into a pass.
         other if kind.test.is_some() && kind.fault.is_some() => {
             Err(Error::custom(format!("a record of the unknown type {other:?} holds a fault")))
         }

@@ -73,7 +73,8 @@ impl Store {
         self.root.join("runs").join(id)
     }
 
-    /// Removes those answers, once there is nothing to resume. What stays is only litter.
+    /// Removes the saved answers of the run `id`, once there is nothing to resume. A failure is
+    /// ignored, since leftover files do no harm.
     pub(crate) fn discard_answers(&self, id: &str) {
         let _ = std::fs::remove_dir_all(self.answers_folder(id));
     }
@@ -180,8 +181,9 @@ impl Store {
         Ok(None)
     }
 
-    /// Keeps other resumes from the run `id`, unless it is still running. Checking the cases takes
-    /// time, and a resume has no file of its own until then.
+    /// Locks the run `id` against other resumes, or gives `None` if it is still running or already
+    /// reserved. The lock is needed because a resume has no file of its own until it has checked the
+    /// cases, which takes time.
     pub(crate) fn reserve(&self, id: &str) -> Option<Reservation> {
         let folder = File::open(self.folder(id)).ok();
         let is_free = !folder.as_ref().is_some_and(is_locked) && !self.is_running(id);

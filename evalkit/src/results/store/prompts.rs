@@ -31,14 +31,15 @@ const OPENING_WORDS: usize = 4;
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[0-9A-Za-z_]+|\S").expect("the pattern is fixed"));
 
-/// Text that the shard at `holder` always sent, and that at `lacker` never did.
+/// Text that the shard at index `holder` sent in every trial, and the shard at index `lacker` in
+/// none.
 pub(super) struct Mismatch {
     pub(super) holder: usize,
     pub(super) lacker: usize,
     pub(super) text: String,
 }
 
-/// What is compared with its like in other shards.
+/// A group of texts that is compared with the same group in other shards.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Topic {
     /// All of a trial's prompts together.
@@ -89,7 +90,8 @@ pub(super) fn mismatch(
 }
 
 fn mismatch_among(shards: &BTreeMap<usize, Seen>) -> Option<Mismatch> {
-    // Where one shard has a prompt more, its few rows may just have needed a sub-agent.
+    // If the shards sent different numbers of prompts, the rows may be the cause, since only some
+    // rows need a sub-agent.
     let counts = distinct(shards.values().map(|seen| seen.texts));
     let varies_by_row = counts.len() > 1 || shards.values().any(|seen| seen.varies);
     let comes_with_rows = |phrase: &u64| {
@@ -116,7 +118,7 @@ fn mismatch_among(shards: &BTreeMap<usize, Seen>) -> Option<Mismatch> {
 /// What one shard sent on one topic.
 #[derive(Default)]
 struct Seen {
-    /// The first few.
+    /// The ids of the first `ENOUGH_ROWS` rows.
     rows: HashSet<String>,
     /// Most trials send the same texts, which are read only once.
     read: HashSet<u64>,
@@ -151,7 +153,8 @@ impl Seen {
                     self.own_in_all.push((phrase, text.around(words[0].start)));
                 }
             }
-            // Another row may lack a value that this one has, which brings its neighbours together.
+            // Add the phrases that appear when the row's words are taken out. Another row may have an
+            // empty value there, which would put the words on either side next to each other.
             let without_the_row = Vec::from_iter(words.into_iter().filter(|word| word.is_own));
             all.extend(phrases(&without_the_row).map(|(phrase, _)| phrase));
         }

@@ -18,7 +18,8 @@ impl Store {
     /// Removes the runs `ids`.
     pub(crate) fn remove(&self, ids: &[String]) -> Result<(), StoreError> {
         for id in ids {
-            // Out of sight first: half a run must never be read as a whole one.
+            // Rename the folder to a hidden name first, so that a half-deleted run is never read as a
+            // whole one.
             let (folder, hidden) = (self.folder(id), self.folder(&format!(".{id}.removed")));
             fs::rename(&folder, &hidden)
                 .and_then(|()| fs::remove_dir_all(&hidden))

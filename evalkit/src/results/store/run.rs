@@ -193,7 +193,9 @@ impl StoredRun {
         }
         let mut problems = Vec::new();
         for (file, problem) in &test.problems {
-            // A resume by version 2 did not play the trial again that showed a mistake.
+            // A resume normally clears earlier problems, since it replays every trial. In format
+            // version 2 it did not replay the trial that showed a mistake, so there such a problem
+            // stays.
             let is_for_good = !problem.fault.is_outside() && !self.header_of(name).fails_closed();
             if (*file >= since || is_for_good) && !problems.contains(problem) {
                 problems.push(problem.clone());
@@ -310,7 +312,7 @@ impl StoredRun {
         self.places(test).map(move |place| cursor.line(place).map(<[u8]>::to_vec))
     }
 
-    /// Those of the offers `ids` that are stored, each read as a `T`.
+    /// Reads each of the offers `ids` as a `T`, and skips any that is not stored.
     pub(crate) fn offers<'a, T: DeserializeOwned>(
         &'a self,
         ids: impl IntoIterator<Item = &'a String>,

@@ -14,7 +14,8 @@ use crate::support::{lock, secrets};
 #[derive(Debug)]
 pub(crate) struct RunWriter {
     path: PathBuf,
-    /// After a failure, the failure: a further line would be joined to a torn one.
+    /// Becomes `Err` once a write has failed, because a further line would be appended to a
+    /// half-written one.
     file: Mutex<io::Result<File>>,
     /// The ids of the offers in it.
     offers: Mutex<HashSet<String>>,
@@ -23,7 +24,8 @@ pub(crate) struct RunWriter {
 impl RunWriter {
     pub(crate) fn create(folder: &Path, header: &RunRecord) -> Result<Self, StoreError> {
         let (path, file) = next_file(folder).map_err(StoreError::writing(folder))?;
-        // Tells `clean` and a resume that the run is alive. Elsewhere a lock would stop our writes.
+        // The lock tells `clean` and a resume that the run is alive. It is taken only on Unix, since
+        // elsewhere it would block our own writes.
         if cfg!(unix) {
             let _ = file.lock_shared();
         }

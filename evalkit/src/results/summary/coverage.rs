@@ -25,7 +25,7 @@ pub(crate) struct Coverage {
 /// A gate that the test would need, for some of its failures to be allowed.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct LackingGate {
-    /// It would hold for this run, and not for a much worse one.
+    /// The gate to suggest. It would hold for this run, and not for a much worse one.
     pub(crate) gate: Gate,
     pub(crate) cases: u64,
 }
@@ -93,7 +93,7 @@ fn gate_that_holds(metric: &str, sample: Sample, plan: &Plan) -> Gate {
         metric: metric.to_owned(),
         bound: Bound::AtLeast,
         threshold: percent / 100.0,
-        // Some slice is bound to be below the mean.
+        // Suggest an overall gate, since some slice is bound to be below the mean.
         overall: !plan.test.slices.is_empty(),
     }
 }

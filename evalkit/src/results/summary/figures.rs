@@ -51,7 +51,7 @@ pub(crate) struct TestSummary {
     pub(crate) baseline: Option<BaselineRecord>,
     /// `--settle` stopped it early. Its figures then have no intervals, and its models no differences.
     pub(crate) settled: Option<Settled>,
-    /// Why `--settle` did not.
+    /// Why `--settle` did not stop it early.
     pub(crate) in_full: Option<String>,
 }
 
@@ -60,7 +60,7 @@ pub(crate) struct TestSummary {
 pub(crate) struct Settled {
     /// The cases that it took.
     pub(crate) after: u64,
-    /// Those that each column took, since one that passes stops before the others.
+    /// The number of cases that each column took, since one that passes stops before the others.
     pub(crate) stops: Vec<(ColumnId, u64)>,
     /// The trials that were stored from past a stop. They are in no figure but the spend.
     pub(crate) surplus: u64,
@@ -147,7 +147,8 @@ impl Unjudged {
         }
     }
 
-    /// For the tests that passed: one that failed is not mistaken for a clean one.
+    /// The totals over the tests that passed. A failed test is left out, since nobody would mistake
+    /// it for a clean one.
     pub(crate) fn in_passed<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Self {
         let passed = tests.into_iter().filter(|test| test.passed());
         let each = passed.map(|test| Self::of(test, &test.models));
@@ -200,7 +201,8 @@ pub(crate) struct ModelSummary {
     pub(crate) passed: bool,
     /// The trials that ended, in a score or a fault.
     pub(crate) trials: u64,
-    /// Those of them that say something of the model: no outside fault, and no fallback's answer.
+    /// The trials that say something about the model: they had no outside fault, and no fallback
+    /// answered.
     pub(crate) answered: u64,
     /// The trials that were planned and have no record.
     pub(crate) unrun: u64,
@@ -268,7 +270,8 @@ impl ModelSummary {
         self.passed && self.gates.iter().any(|result| result.is_open)
     }
 
-    /// Takes away all that holds only for a number of cases that was fixed beforehand.
+    /// Removes the confidence intervals and all that follows from them. They are valid only for a
+    /// number of cases that was fixed beforehand, which is not so after an early stop.
     pub(super) fn drop_intervals(&mut self) {
         let mut estimates = Vec::from_iter(&mut self.score);
         let of_calls = self.calls.iter_mut().flat_map(|calls| &mut calls.metrics);
@@ -462,7 +465,8 @@ pub(crate) struct Explained {
 pub(crate) struct StressSummary {
     pub(crate) column: ColumnId,
     /// The share that passed without the stress, and the share that held under it, over the cases
-    /// that it applied to. A kind with a rule of its own starts from all: nothing else can break it.
+    /// that it applied to. For a stress with a rule of its own, `before` is 100%, since that rule
+    /// cannot be broken without the stress.
     pub(crate) before: Option<Estimate>,
     pub(crate) after: Option<Estimate>,
     /// One-sided, and corrected for the number of kinds.

@@ -46,7 +46,8 @@ pub(crate) fn check_gate(gate: &Gate) -> Result<(), Problem> {
 
 /// The gates that apply to a test.
 pub(super) fn gates_of(test: &TestRecord) -> Vec<Gate> {
-    // Reports write these two with the number of repeats, so a gate may too.
+    // Reports show `pass_at_k` and `pass_all_k` with the number of repeats, as in `pass@3` and
+    // `pass^3`, so a gate may be written that way too.
     let canonical = |gate: &Gate| {
         let is_all = |k: &str| k == "k" || k.parse() == Ok(test.repeats);
         let metric = match gate.metric.split_at_checked("pass@".len()) {
@@ -85,7 +86,8 @@ pub(super) fn judge_all(gates: &[Gate], sample: Sample, strict: bool) -> Vec<Gat
     spelt_out(gates, sample).iter().map(|gate| judge(gate, sample, strict)).collect()
 }
 
-/// No interval ever clears "all" or "none", so such a gate asks only that nothing failed.
+/// Whether the gate demands all or none, such as `pass >= 1`. No confidence interval ever clears such
+/// a threshold, so the gate asks only that nothing failed.
 pub(super) fn is_absolute(gate: &Gate) -> bool {
     match Measure::of(&gate.metric).unit() {
         Unit::Rate => gate.threshold == 0.0 || gate.threshold == 1.0,

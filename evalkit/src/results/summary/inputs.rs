@@ -26,10 +26,11 @@ pub(crate) struct InputChanges {
     pub(crate) has_unknown_offers: bool,
 }
 
-/// What a case's first trial was given. Texts and offers are shared, so it holds their places.
+/// What a case's first trial was given. Many cases share their prompts and offers, so it holds
+/// indices into the sets of its `Side`.
 #[derive(Clone, Copy)]
 struct Given {
-    /// Those of the main agent, its sub-agents and its side conversations.
+    /// The system prompts of the main agent, its sub-agents and its side conversations.
     systems: usize,
     /// `None` if no model was called.
     offer: Option<usize>,

@@ -37,7 +37,8 @@ pub(super) enum Measure<'a> {
     Latency(f64),
     /// The mean cost of a trial.
     Cost,
-    /// A metric of the evaluation's own, of its calls, or failing those of one tool.
+    /// A metric of the evaluation or of its calls. If there is none of that name, a tool's recall or
+    /// precision.
     Named(&'a str),
 }
 
@@ -167,7 +168,8 @@ impl<'a> Sample<'a> {
         cases.rate()
     }
 
-    /// The rate over all calls. Those of one case rise and fall together, as its repeats do.
+    /// The rate over all calls. The calls of one case are correlated, as its repeats are, so each
+    /// case is one cluster for the interval.
     fn per_call(self, column: &Column, bound: Option<Bound>) -> Option<Estimate> {
         let mut cases = Clusters::default();
         for case in self.cases() {
@@ -244,8 +246,9 @@ impl<'a> Sample<'a> {
             }
             cases += u64::from(counted);
         }
-        // A fault is a disagreement on an unknown label. Splitting them so that the two kinds of
-        // mistake come out most even raises the chance agreement most, and so is the worst.
+        // A fault counts as a disagreement, but its label is unknown. To assume the worst, the faults
+        // are split so that false passes and false fails come out as even as possible. That maximises
+        // the agreement expected by chance, and so gives the lowest kappa.
         let false_passes = ((faults + counts[1][0] - counts[0][1]) / 2.0_f64).clamp(0.0, faults);
         counts[0][1] += false_passes;
         counts[1][0] += faults - false_passes;

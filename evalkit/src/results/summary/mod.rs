@@ -169,7 +169,8 @@ pub(crate) fn summarize(
     if plan.baseline.is_none() && !is_shard {
         problems.extend(header.flags.baseline.clone().map(TestProblem::NotCompared));
     }
-    // What `--stress` added is told apart, unless it fails the test by not having run.
+    // The columns that `--stress` added are listed separately. One that did not run fully stays among
+    // the judged models, where it fails the test.
     let (reported, models) = (tallies.summarize(&plan).into_iter())
         .partition(|model| model.passed && !plan.counting.judges(&model.column));
     Ok(TestSummary {
@@ -279,7 +280,8 @@ impl Tallies {
         for Tally { trials, offers, latency, .. } in
             asked.values_mut().chain(fallbacks.values_mut())
         {
-            // In this order, since a long run's memory peaks here and each makes a list of the trials.
+            // A long run's memory peaks here, and both steps allocate a list of all the trials. The
+            // latencies come first because their list is freed again, while the sorted order is kept.
             *latency = trials.usual_latency();
             trials.sort();
             for offer in run.offers(&*offers) {

@@ -46,9 +46,10 @@ pub(super) fn summarize(
     };
     let ran = count_cases(&mut summary, sample, plan) + tally.not_applied;
 
+    // The failures to show are gathered in order of importance, since only the first few are kept.
     let mut failures: Vec<_> =
         tally.outside_faults.values().flat_map(|worst| worst.0.clone()).collect();
-    // The one fault that no gate tolerates and that a single case can show.
+    // Setup faults come first, since no gate tolerates them and rerunning one case reproduces them.
     failures.sort_by_key(|failure| failure.fault != Some(Fault::Setup));
     failures.extend(tally.own_faults.0.iter().cloned());
     for result in summary.gates.iter().filter(|result| !result.passed) {
@@ -108,16 +109,19 @@ fn ran_fully(summary: &ModelSummary) -> bool {
 }
 
 fn passed(summary: &ModelSummary, plan: &Plan) -> bool {
-    let is_covered = summary.coverage.uncovered() == 0 || !plan.fails_closed;
-    let gates_hold = is_covered && summary.gates.iter().all(|result| result.passed);
-    let rows_pass = summary.unrun == 0 && summary.failed_cases == 0;
-    gates_hold
-        && match plan.judging {
-            Judging::Filtered => rows_pass,
-            Judging::Shard(_) if plan.test.filtered && plan.fails_closed => rows_pass,
-            Judging::Shard(_) => ran_fully(summary),
-            Judging::Gates => summary.unrun == 0 && !summary.has_fatal_fault(),
-        }
+    if plan.fails_closed && summary.coverage.uncovered() > 0 {
+        return false;
+    }
+    if summary.gates.iter().any(|result| !result.passed) {
+        return false;
+    }
+    let every_row_passed = summary.unrun == 0 && summary.failed_cases == 0;
+    match plan.judging {
+        Judging::Filtered => every_row_passed,
+        Judging::Shard(_) if plan.test.filtered && plan.fails_closed => every_row_passed,
+        Judging::Shard(_) => ran_fully(summary),
+        Judging::Gates => summary.unrun == 0 && !summary.has_fatal_fault(),
+    }
 }
 
 /// Counts the failed and the flaky cases, and gives the number of planned trials that ran.

@@ -114,10 +114,15 @@ impl<'a> Pairs<'a> {
         ["score"].into_iter().chain(is_partial.then_some("pass")).chain(own).collect()
     }
 
+    /// The change in `metric` for each case that both sides have, in whole steps for the sign-flip
+    /// test.
     fn moves(&self, metric: &str) -> Moves {
         let (measure, bound) = (Measure::of(metric), bound_of(metric, self.gates));
-        let sign =
-            if bound.map_or(is_mistake(metric), |bound| bound == Bound::AtMost) { -1 } else { 1 };
+        let lower_is_better = match bound {
+            Some(bound) => bound == Bound::AtMost,
+            None => is_mistake(metric),
+        };
+        let sign = if lower_is_better { -1 } else { 1 };
         let sides = [self.before, self.after];
         let [before, after] = sides.map(|trials| Reader::new(trials, measure, bound));
         let is_binary = sides.iter().all(|trials| match measure {
@@ -126,16 +131,20 @@ impl<'a> Pairs<'a> {
             }
             _ => measure == Measure::Pass || trials.score.is_binary(),
         });
+        // For a pass-or-fail metric, one step is one repeat that changed.
         let repeats = self.shared().map(|(old, _)| old.len() as u32).max().unwrap_or(1);
         let steps = if is_binary { repeats } else { FINE_STEPS };
         let mut moves = Moves::default();
         for (old, new) in self.shared() {
-            let step = before.mean(old).zip(after.mean(new)).map_or(0, |(old, new)| {
-                moves.before.add(old.0, old.1);
-                moves.after.add(new.0, new.1);
-                sign * stats::whole_steps(new.0 - old.0, steps)
-            });
-            moves.steps.push(step);
+            let (Some((old_mean, old_count)), Some((new_mean, new_count))) =
+                (before.mean(old), after.mean(new))
+            else {
+                moves.steps.push(0);
+                continue;
+            };
+            moves.before.add(old_mean, old_count);
+            moves.after.add(new_mean, new_count);
+            moves.steps.push(sign * stats::whole_steps(new_mean - old_mean, steps));
         }
         moves
     }
@@ -186,8 +195,9 @@ impl<'a> Pairs<'a> {
 
 /// Whether `after` is worse than `before`. The caller names the two sides.
 ///
-/// A case that got no answer says nothing of the model, so it is left out. Nor may it help: where
-/// counting it as a failure would fail the comparison, nothing is compared.
+/// A case that got no answer says nothing about the model, so it is left out. But an outage must not
+/// hide a regression: if counting those cases as failures would fail the comparison, the finding is
+/// `NotCompared`.
 pub(super) fn compare(
     before: &Trials,
     after: &Trials,
@@ -237,7 +247,8 @@ fn compare_pairs(pairs: &Pairs, no_broken: bool) -> Comparison {
     comparison
 }
 
-/// Only the cases that broke or were fixed from one column to another, which no outage counts in.
+/// Lists the cases that broke or were fixed from one column to another, without testing significance.
+/// An outage never makes a case count as broken.
 #[cfg(feature = "cli")]
 pub(super) fn moved(before: &Trials, after: &Trials, gates: &[Gate]) -> Comparison {
     let pairs = Pairs { before, after, gates, answered_only: true };

@@ -15,7 +15,8 @@ pub(crate) struct Rerun<'a> {
 }
 
 impl TestSummary {
-    /// The command that reproduces the failure, and one for a case behind it if that is another.
+    /// The command that reproduces the failure. If that runs more than one case, a second command
+    /// runs one of the failing cases alone.
     pub(crate) fn reruns(&self) -> (Rerun<'_>, Option<Rerun<'_>>) {
         let failed: Vec<_> = self.asked().filter(|model| !self.passed_for(model)).collect();
         // A model with a faulted case comes first, as that case does.
@@ -106,7 +107,8 @@ impl TestSummary {
         Filters { include: vec![name], exact, include_ignored, ..Filters::default() }.to_words()
     }
 
-    /// A recording holds only answers, so it cannot show what kept one from arriving.
+    /// Whether the rerun must call the models. A recording holds only answers, so a replay cannot
+    /// reproduce an outage or a timeout.
     fn needs_live_answers(&self) -> bool {
         match self.header.mode {
             Mode::Replay => false,

@@ -8,7 +8,8 @@ use super::tools::ToolRate;
 use crate::results::record::{Bound, Gate};
 use crate::stats;
 
-/// The `results` that can be told now. A shard can tell only those that it has lost.
+/// The `results` that are already certain. In a shard, those are only the gates that fail whatever
+/// the other shards find.
 pub(super) fn certain(results: Vec<GateResult>, sample: Sample, plan: &Plan) -> Vec<GateResult> {
     if !matches!(plan.judging, Judging::Shard(_)) {
         return results;

@@ -114,14 +114,18 @@ impl Kind {
         let mut cases = Vec::from_iter(self.cases);
         cases.sort_by_key(|(key, _)| *key);
         for (_, StressedCase { pairs, passed, held, had_a_fault, is_unknown, flip }) in cases {
-            // One repeat that broke says more than another that is unknown; one that held does not.
+            // A case with an unknown repeat is unknown, unless another of its repeats is known to
+            // have broken.
             if is_unknown && held == pairs {
                 summary.unknown += 1;
                 continue;
             }
             if pairs == 0 {
-                *if had_a_fault { &mut summary.not_compared } else { &mut summary.not_applied } +=
-                    1;
+                if had_a_fault {
+                    summary.not_compared += 1;
+                } else {
+                    summary.not_applied += 1;
+                }
                 continue;
             }
             before.add(f64::from(passed) / f64::from(pairs), pairs.into());

@@ -95,7 +95,8 @@ impl Tally {
     pub(super) fn add(&mut self, trial: &TrialWithoutTrace, plan: &Plan) {
         let number = self.trials.add(trial, outcome(trial));
         let is_failure = trial.fault.map_or(trial.score != 1.0, |fault| !fault.is_outside());
-        // A flaky case has a failed trial, so no other id is ever needed.
+        // Row ids are kept only to name flaky cases. Each of those has a failed trial, so the ids of
+        // passing trials are not needed.
         if is_failure && plan.repeats > 1 {
             self.trials.keep_name(number, trial.row.as_deref().unwrap_or_default());
         }
@@ -110,7 +111,8 @@ impl Tally {
                 (*sum, *count) = (*sum + value, *count + 1);
             }
         }
-        // A fault may have come before the field's turn.
+        // A faulted trial may have ended before it would have read a field, so it cannot show that
+        // the field is unread.
         for (name, read) in
             trial.fields_read.iter().filter(|field| *field.1 || trial.fault.is_none())
         {
@@ -180,7 +182,8 @@ impl Tally {
         }
         if let Some(usage) = trial.usage.get(&Purpose::Agent).filter(|_| plan.needs_costs) {
             self.trials.cost.set(number, usage.cost.unwrap_or(f64::INFINITY));
-            // No answer takes no tokens: its provider did not count them.
+            // Every answer takes some tokens, so zero means that the provider did not count them.
+            // Infinity marks an unknown amount.
             let tokens = usage.input_tokens as f64 + usage.output_tokens as f64;
             self.trials.tokens.set(number, if tokens > 0.0 { tokens } else { f64::INFINITY });
         }
@@ -224,7 +227,8 @@ impl Tally {
 }
 
 impl Reasons {
-    /// The reasons that sort first are kept, so their counts are whole in any order of arrival.
+    /// Keeps the reasons that sort first, and not those that arrive first. The kept reasons and their
+    /// counts then do not depend on the order of the trials.
     fn add(&mut self, reason: &str) {
         self.trials += 1;
         let reason = excerpt(reason, REASON_LIMIT);

@@ -83,7 +83,8 @@ impl Tools {
         }
     }
 
-    /// None where that cannot be known.
+    /// The tools that were offered and that no trial expected. It is empty where that cannot be
+    /// known.
     pub(super) fn never_expected(&self) -> Vec<String> {
         let is_known = self.has_routes && !self.has_unknown;
         self.offered.difference(&self.expected).filter(|_| is_known).cloned().collect()

@@ -46,7 +46,7 @@ impl Column {
         self.fine.extend(std::mem::take(&mut self.bits).into_iter().map(widen));
         self.fine.resize(trial, ABSENT);
         let billionths = (value * f64::from(ONE)).round() as u32;
-        // Rounding must not turn "nearly" into a pass. Nor must a value that cannot be.
+        // Rounding must not turn 0.9999999999 into a pass. A value outside 0 to 1 counts as 0.
         self.fine.push(match value {
             1.0 => ONE,
             _ if value > 0.0 && value < 1.0 => billionths.clamp(1, ONE - 1),
@@ -104,7 +104,7 @@ pub(crate) struct Latency {
 pub(super) struct Trials {
     /// The hash of each trial's row id.
     keys: Vec<u64>,
-    /// Up to the last that is not 0, so empty in most runs.
+    /// Each trial's repeat number. Trailing zeros are left out, so it is empty in most runs.
     repeats: Vec<u32>,
     outcomes: Vec<Outcome>,
     /// The row ids that were worth keeping, end to end, and the trial and end of each.
@@ -219,7 +219,8 @@ impl Trials {
         self.outcomes.iter().filter(|outcome| **outcome != Outcome::Unanswered).count() as u64
     }
 
-    /// The latencies, sorted. Under a gate a fault is endless: failing fast is not being fast.
+    /// The latencies, sorted. Under a gate, a fault counts as infinitely slow, so that failing fast
+    /// cannot pass a latency gate.
     pub(super) fn latencies(
         &self,
         of: impl ExactSizeIterator<Item = u32>,

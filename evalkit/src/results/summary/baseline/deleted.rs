@@ -5,7 +5,7 @@
 use super::Tests;
 use crate::results::store::StoredRun;
 
-/// The deleted tests, if `test` is the one that answers for them.
+/// The deleted tests, if `test` is the one that should fail for them. For any other test it is empty.
 ///
 /// A deleted test has no line of its own in the runner's output, so the first test of a run of the
 /// whole target fails in its place.
@@ -18,8 +18,8 @@ pub(super) fn blamed_on(test: &str, saved: &Tests, run: &StoredRun) -> Vec<Strin
         return Vec::new();
     };
     let is_defined = |name: &str| ran.contains(&name) || others.iter().any(|other| other == name);
-    // A test that was saved without its target may be anyone's. It is taken for this target's
-    // until the target's own tests have been saved again, with its name.
+    // A test that was saved without a target could belong to any. It is assumed to belong to this
+    // target if some test that this target still defines was saved without one too.
     let owns_the_unnamed =
         saved.iter().any(|(name, test)| test.target.is_none() && is_defined(name));
     let own = saved.iter().filter(|(_, test)| match &test.target {

@@ -160,7 +160,7 @@ impl Baseline {
         written.map_err(|error| Problem::new(error).in_file(&self.path))
     }
 
-    /// Refuses `test` the results that another test of its name has saved.
+    /// Fails if the baseline's entry under this name was saved by a different test.
     pub(crate) fn check_owner(&self, test: &TestRecord, usage: Use) -> Result<(), Problem> {
         let stored = self.tests.get(&test.name).and_then(|saved| saved.owner.as_ref());
         let Some((owner, stored)) = test.owner.as_ref().zip(stored) else { return Ok(()) };
@@ -195,7 +195,8 @@ impl Baseline {
         if !matches!(plan.judging, Judging::Shard(_)) {
             return Ok(Some(record));
         }
-        // The merge may run where the baseline is, and only all the cases can show a drop.
+        // A shard reports only what is sure to fail the merge. A missing baseline may exist where the
+        // merge runs, and a significant drop can be judged only over all the cases.
         record.missing.clear();
         record.comparisons.retain(|comparison| !comparison.forbidden.is_empty());
         Ok(Some(record).filter(|record| !record.passed()))
@@ -248,7 +249,8 @@ impl Baseline {
                 let hint = "finish the run with `--resume`, or run it again, and save then";
                 return Err(refused(format!("{test} {fault}"), hint));
             }
-            // Otherwise the next try would be compared with the drop, and pass.
+            // Saving a run that regressed would lower the baseline, and the next try would pass
+            // against it.
             let compared = summary
                 .baseline
                 .as_ref()
@@ -308,11 +310,12 @@ impl Baseline {
         Ok(saved)
     }
 
-    /// Why the results are those of a broken agent. No later run could be worse than a fault, so
-    /// saving them would turn the comparison off. Faults that a gate allows are results like any.
+    /// Gives a reason not to save, if the results come from a broken agent. No later run could do
+    /// worse than a fault, so saving them would turn the comparison off. Faults that a gate allows
+    /// are saved like any other result.
     fn crash(&self, test: &TestRecord, models: &Models, has_passed: bool) -> Option<String> {
         let saved = self.tests.get(&test.name).map(|saved| &saved.models);
-        // To crash under stress is what a stress may find.
+        // Stress columns are left out, since a crash under stress is a valid finding.
         let mut plain = models.iter().filter(|(column, _)| !test.variant_of(column).stress);
         plain.find_map(|(column, trials)| {
             let (name, scored) = (&test.name, scored_cases(trials));
@@ -390,8 +393,8 @@ pub(crate) fn compare(
     Ok(found)
 }
 
-/// The cases that broke or were fixed between the test's columns: in each against each other, or,
-/// since pairs grow by the square, only against the first where there are many.
+/// The cases that broke or were fixed between the test's columns. With few columns, every pair is
+/// compared. With many, each is compared only with the first, since the pairs grow quadratically.
 #[cfg(feature = "cli")]
 pub(crate) fn compare_columns(run: &StoredRun, test: &str) -> Result<Vec<Comparison>, StoreError> {
     const FEW: usize = 5;
@@ -430,8 +433,10 @@ fn compare_models(
     after.iter().filter_map(compare).collect()
 }
 
-/// A baseline of one model serves any other, since trying a new model is what baselines are for.
-/// Likewise, one that was saved without variants serves each variant.
+/// The saved column that `column` is compared with. It is the same column if that was saved. Failing
+/// that, it is the only one with the same model, the only one with the same variant, or the only one
+/// of all. So a baseline of one model serves any other, since trying a new model is what baselines
+/// are for.
 fn counterpart<'a>(
     before: &'a Models,
     column: &ColumnId,

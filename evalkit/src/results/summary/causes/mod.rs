@@ -124,8 +124,8 @@ fn is_wrong(route: &Route) -> bool {
     expected != called
 }
 
-/// To call one tool in place of another is two mistakes. The miss needs a gate on the recall of
-/// the one, and the call a gate on the precision of the other.
+/// Whether gates on single tools cover this wrong choice. Calling B in place of A is two mistakes:
+/// missing A needs a gate on A's recall, and calling B needs a gate on B's precision.
 fn is_allowed_by_its_tools(route: &Route, gates: &[Gate]) -> bool {
     let floors = gates.iter().filter(|gate| gate.bound == Bound::AtLeast);
     let rates = floors.filter_map(|gate| ToolRate::of(&gate.metric));

@@ -42,12 +42,12 @@ pub(super) struct ColumnProgress {
     questions: HashMap<QuestionId, GateQuestion>,
     /// How many of the questions now say that their gate holds.
     holding: usize,
-    /// By their places in the order.
+    /// The cases that still lack some repeats, by their positions in the shuffled order.
     pub(super) partial: HashMap<u64, PartialCase>,
     /// The cases that wait for an earlier one before they are counted, by their places.
     pub(super) finished: HashMap<u64, FinishedCase>,
-    /// A case has changed its slice. The tests rest on the slices' planned sizes, so no answer is
-    /// valid any more.
+    /// The evaluation has moved a case to another slice than its row named. The sequential tests
+    /// depend on the slices' planned sizes, so none of their answers is valid any more.
     has_wrong_sizes: bool,
     /// Any case may fail in a way that no gate allows, so a pass is known only after the last.
     pub(super) needs_every_case: bool,

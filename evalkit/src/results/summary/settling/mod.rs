@@ -286,7 +286,8 @@ impl Settling {
             Some(GateAnswer::Fails) => false,
             None => true,
         };
-        // The whole test's result also speaks for the slices of which no case was seen.
+        // A slice of which no case was seen has no result of its own. So the whole test's result is
+        // marked as open while the gate is undecided on any slice.
         let has_open_slices =
             result.slice.is_none() && gate.is_some_and(|gate| column.has_open_slices(gate));
         result.is_open =

@@ -4,10 +4,11 @@ use crate::results::record::{Bound, Gate};
 use crate::results::summary::measure::RATE_SLACK;
 use crate::stats::Bet;
 
-/// The chance of a verdict other than the full run's.
+/// The accepted risk that an early stop gives another verdict than the full run would.
 ///
-/// A wrong pass needs every question to say that its gate holds, so each may use all
-/// of it. One wrong answer is enough for a wrong failure, so there the questions share it.
+/// A pass needs every question to say that its gate holds, so each question may use the whole risk.
+/// One wrong answer is enough for a wrong failure, so for failures the risk is divided among the
+/// questions.
 pub(super) const RISK: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
