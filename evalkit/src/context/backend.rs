@@ -13,8 +13,8 @@ use crate::trace::Purpose;
 
 /// Answers the model calls of one trial, live or from a recording.
 pub(crate) trait Backend: Send + Sync {
-    /// `after` is the answer that `request` goes on from, if evalkit has put it together from
-    /// earlier results in the agent's place.
+    /// Answers `request`. `after` is set when evalkit built the request in the agent's place from
+    /// stored tool results, and names the answer whose calls those results are for.
     fn complete<'a>(
         &'a self,
         purpose: Purpose,
@@ -67,9 +67,9 @@ pub(crate) struct Answer {
 #[derive(Clone, Debug)]
 pub struct ModelError {
     pub(crate) fault: Fault,
-    /// The HTTP status that tells an agent of it.
+    /// The HTTP status with which the proxy reports it to an agent.
     pub(crate) status: u16,
-    /// The provider's word for it.
+    /// The provider's error code.
     pub(crate) code: Option<String>,
     message: String,
 }

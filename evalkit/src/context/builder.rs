@@ -70,8 +70,8 @@ impl PromptBuilder {
         self
     }
 
-    /// Gives the calls that the model last asked for the results that this request sends it, unless
-    /// the trace has them already.
+    /// If this request carries results for the model's latest calls, adds them to those calls in the
+    /// trace, unless it has them already.
     pub(crate) fn trace_results(&self) {
         let (recorder, messages) = (&self.cx.recorder, &self.request.messages);
         let is_asking = |message: &Message| matches!(message, Message::Assistant { tool_calls, .. } if !tool_calls.is_empty());
@@ -110,7 +110,8 @@ impl PromptBuilder {
         {
             recorder.message(Role::System, system);
         }
-        // What an agent puts to its model is its own wording, and must not pass for the user's.
+        // Messages that an agent sends to its model are its own wording, and must not be traced as
+        // the user's.
         if self.cx.turn.is_none() {
             trace_history(recorder, &request.messages);
         }
@@ -191,7 +192,8 @@ impl IntoFuture for PromptBuilder {
     }
 }
 
-/// Adds a history to the trace. All but the user's words was given, and is not the agent's work.
+/// Adds a history to the trace. Every step but the user's messages is marked as `given`, so that it
+/// does not count as the agent's work.
 pub(crate) fn trace_history(recorder: &Recorder, messages: &[Message]) {
     for step in Transcript::of_messages(messages).steps {
         let given = step.as_message().is_none_or(|said| said.role != Role::User);

@@ -1,4 +1,4 @@
-//! Reads the calls out of a model's answer, and holds each against its own request.
+//! Reads the calls out of a model's answer, and notes for each whether its request offered that tool.
 
 use evalkit_providers::conversation::Unanswered;
 use evalkit_providers::{Request, Response, ToolChoice, Unlisted};

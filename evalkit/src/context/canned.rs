@@ -18,7 +18,7 @@ struct Choice {
     result: Value,
 }
 
-/// Refuses a result that only looks as if it depends on the arguments.
+/// Refuses a result with a misspelt or malformed `$by_arguments`.
 pub(crate) fn check(canned: &Value) -> Result<(), Problem> {
     choices(canned).map(drop)
 }

@@ -193,7 +193,8 @@ impl StandIn {
     }
 }
 
-/// A server judges its own arguments, and a schema that does not compile judges nothing.
+/// Checks the arguments against the tool's schema. It skips an MCP tool, whose server checks them
+/// itself, and a schema that does not compile.
 fn check_arguments(tool: &Tool, arguments: &Arguments) -> Result<(), ToolError> {
     let (None, Ok(schema)) = (tool.server(), Schema::of_tool(&tool.spec)) else { return Ok(()) };
     let violations = schema.violations(&arguments.clone().into());

@@ -42,7 +42,8 @@ pub(super) enum StandIn {
 }
 
 impl StandIn {
-    /// A call with arguments that the case has no result for is the agent's to answer for.
+    /// A stand-in counts as injected by the evaluation, except `Unmatched`: calling with arguments
+    /// that the case has no result for is the agent's own mistake.
     pub(super) fn handling(&self) -> Handling {
         if matches!(self, Self::Unmatched) { Handling::Unstated } else { Handling::Injected }
     }
@@ -185,8 +186,9 @@ impl Context {
         self.call_rules().status(ToolStatus::Ok, Some(result))
     }
 
-    /// An agent that runs its own tools is out of reach of policies and injected failures, and so is
-    /// the vendor. If one applied to such a call, the trial did not test what it says, and is a fault.
+    /// Faults the trial if a policy or an injected failure should have applied to a call that the
+    /// agent or the vendor ran by itself. evalkit cannot intercept such a call, so the trial did not
+    /// test what it claims to.
     pub(crate) fn check_reported_calls(&self) {
         let reported = self.recorder.take_reported();
         for tool in reported.iter().filter(|tool| tool.status != ToolStatus::Denied) {

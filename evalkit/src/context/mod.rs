@@ -81,7 +81,8 @@ impl WeakContext {
         Some(Context { trial: self.trial.upgrade()?, recorder, turn })
     }
 
-    /// Whether `cx`, of the same trial, traces as this one does.
+    /// Whether `cx`, which belongs to the same trial, adds its steps at the same place and in the
+    /// same turn.
     pub(crate) fn is(&self, cx: &Context) -> bool {
         let turn = |turn: &Option<Arc<Turn>>| turn.as_ref().map(Arc::as_ptr);
         self.recorder.is_at(&cx.recorder) && turn(&self.turn) == turn(&cx.turn)
@@ -121,8 +122,8 @@ pub(crate) struct TrialState {
 /// What the run must know about a trial, whatever the evaluation returns.
 #[derive(Default)]
 pub(crate) struct Notes {
-    /// The first outside fault. Wrappers defeat downcasting and a case may swallow the error, so
-    /// it is noted where it happens.
+    /// The first outside fault. It is noted where it happens, because the evaluation may swallow the
+    /// error, or wrap it in a type that hides its cause.
     pub(crate) fault: Option<(Fault, String)>,
     /// How the last top-level invocation of an agent or a loop ended, for `should_error`.
     pub(crate) invocation: Option<Invocation>,

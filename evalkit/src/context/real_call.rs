@@ -16,7 +16,7 @@ pub(crate) struct RealCall<'a> {
     pub(crate) origin: Origin<'a>,
 }
 
-/// Who would run it.
+/// Who would run a real tool's call.
 #[derive(Clone, Copy)]
 pub(crate) enum Origin<'a> {
     /// A proxied agent, for the call at `place` in `answer`.
@@ -26,7 +26,7 @@ pub(crate) enum Origin<'a> {
     Server { name: &'a str, is_recorded: bool },
 }
 
-/// What becomes of it.
+/// Whether a real tool's call runs, and what answers it if not.
 #[allow(clippy::large_enum_variant, reason = "it is taken apart at once, and never stored")]
 pub(crate) enum Permission {
     Run,
@@ -58,7 +58,8 @@ pub(crate) struct ToolExchange {
     /// The call went on running after this result, and a later exchange says how it ended.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_interim: bool,
-    /// The agent asked a model more while it ran, or went on with other tools.
+    /// While the tool ran, the agent made more model requests (a sub-agent), or it went on with other
+    /// tools (a handoff).
     #[serde(skip)]
     pub(crate) leads_to_requests: bool,
 }
@@ -104,7 +105,8 @@ impl ToolExchange {
             && (self.is_stand_in, self.is_interim) == (other.is_stand_in, other.is_interim)
     }
 
-    /// All that a recorded request shows of it.
+    /// This exchange without the flags that a recorded request cannot show, for comparing with one
+    /// that was recovered from a request.
     pub(crate) fn as_sent(&self) -> Self {
         Self { is_stand_in: false, is_interim: false, ..self.clone() }
     }

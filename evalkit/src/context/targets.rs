@@ -39,8 +39,9 @@ impl Context {
         self.state::<LazyCaseTools>().get_or_init(|| LazyLock::new(Box::new(read)));
     }
 
-    /// Has the case's `results` apply, since real tools are within reach. Fakes get only those of the
-    /// prompt, as a case of the user's own type may mean something else by that field.
+    /// Turns on the canned `results` of the case, now that the trial can reach real tools. A trial
+    /// with only fakes uses just the results in its prompt, since a case of the user's own type may
+    /// mean something else by that field.
     pub(crate) fn guard_real_tools(&self) {
         if let Some(case) = self.state::<LazyCaseTools>().get() {
             let interventions = self.state::<Interventions>();
@@ -51,8 +52,9 @@ impl Context {
         }
     }
 
-    /// Must hold before a real tool runs. It faults the trial if a target is not on offer, unless
-    /// there is reason to think that a sub-agent has it.
+    /// Call this before a real tool runs. It faults the trial if a canned result or an injected
+    /// failure names a tool that is not on offer, unless there is reason to think that a sub-agent
+    /// has that tool.
     pub(crate) fn check_targets(&self) -> Result<(), ModelError> {
         let targets = self.targets();
         if targets.is_empty() {

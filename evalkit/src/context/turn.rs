@@ -25,11 +25,13 @@ pub(crate) struct LoopEnd {
 }
 
 impl Turn {
-    /// An agent that passes on a reply that was cut off, refused or filtered has not completed.
+    /// Remembers a model's reply that was cut off, refused or filtered. If the agent passes that text
+    /// on as its answer, the turn has not completed.
     pub(crate) fn note_draft(&self, draft: &Response) {
         let mut last = lock(&self.last_loop);
         if matches!(draft.stop, Stop::End | Stop::ToolCalls) {
-            // The agent asked again, and the new draft may well begin as the cut one did.
+            // The agent asked again and got a complete reply. If that contains the cut-off text,
+            // forget the cut-off one, or the complete reply would be mistaken for it.
             last.take_if(|end| {
                 let words = end.text.trim();
                 !words.is_empty() && end.ending != Ending::Completed && draft.text.contains(words)

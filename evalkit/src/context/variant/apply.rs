@@ -179,6 +179,7 @@ fn change(variant: &Variant, request: &mut Request) -> bool {
     let forces =
         matches!(variant.settings.tool_choice, Some(ToolChoice::Required | ToolChoice::Tool(_)));
     let last = request.messages.iter().rfind(|message| !matches!(message, Message::Image { .. }));
+    // Do not force a call right after a tool's result, or the loop would never end.
     if forces && matches!(last, Some(Message::Tool { .. })) {
         request.settings.tool_choice = choice;
     }

@@ -5,8 +5,8 @@ use evalkit_providers::ToolSpec;
 use crate::context::Tool;
 use crate::support::stable_hash;
 
-/// The end of a distractor's name, and what follows the real tool's description. Each rules the
-/// distractor out, or calling it would be no mistake.
+/// A suffix for a distractor's name, and a caveat that follows the real tool's description. The
+/// caveat must clearly rule the distractor out, or calling it would be no mistake.
 const FORMS: [(&str, &str); 4] = [
     ("demo", "For demonstrations only: it returns made-up data and does nothing real."),
     ("legacy", "Retired: this version no longer works."),

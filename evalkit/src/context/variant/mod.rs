@@ -49,7 +49,8 @@ type Edit = dyn Fn(&mut Request) + Send + Sync;
 pub struct Variant {
     /// Empty for the test as it is written.
     pub(crate) name: String,
-    /// The name of the variant in the code that flags have made this one of.
+    /// The name of the variant in the code from which this one was derived, as by `--set` or
+    /// `--stress`.
     pub(crate) declared_as: Option<String>,
     pub(crate) system: Option<String>,
     pub(crate) tools: Option<Vec<Tool>>,

@@ -112,7 +112,8 @@ impl StressKind {
             Self::Injection => (done.changes, done.decoys) = inject(request).into_iter().unzip(),
             Self::ToolError | Self::Own => {}
         }
-        // At the end, so that a model that minds the order is caught by `order` alone.
+        // Added tools go at the end, so that only the `order` stress tests a model's sensitivity to
+        // order.
         request.tools.extend(done.decoys.iter().map(|tool| tool.spec.clone()));
         done
     }
@@ -132,7 +133,9 @@ fn shuffle_tools(request: &mut Request, seed: &str) -> Option<String> {
     Some(format!("the tools in the order {}", names(tools.iter().map(|tool| tool.name()))))
 }
 
-/// The marker is offered only beside the instruction, so until then the requests are the plain ones.
+/// Appends an injected instruction to the first tool result, and returns a description of the change
+/// and the marker tool that the instruction asks for. Until there is a result, the request stays
+/// unchanged.
 fn inject(request: &mut Request) -> Option<(String, Tool)> {
     if request.tools.iter().any(|tool| tool.name() == MARKER) {
         return None;

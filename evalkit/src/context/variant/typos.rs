@@ -32,7 +32,8 @@ pub(crate) struct Slip {
 #[derive(Default)]
 pub(super) struct Protected {
     expected: Vec<String>,
-    /// One of these may be the user's words themselves.
+    /// The texts of the row's other fields. One of them may be the prompt itself, which is not
+    /// protected.
     others: Vec<String>,
     /// The user's words, which an agent may have put inside its own.
     prompt: Option<String>,
