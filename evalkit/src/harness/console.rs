@@ -8,7 +8,8 @@ use super::args::LibtestFlags;
 use crate::report::text::{self, Style, Tone};
 use crate::support::secrets::redact;
 
-/// A reader that has gone changes neither the run nor its exit status, so errors are ignored.
+/// Prints to the terminal. Write errors are ignored, so that a closed pipe changes neither the run
+/// nor its exit status.
 #[derive(Clone, Copy)]
 pub(super) struct Console {
     pub(super) style: Style,

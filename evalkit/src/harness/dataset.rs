@@ -24,7 +24,8 @@ use crate::support::{Problem, secrets};
 
 const COMMAND: &str = "evalkit run";
 
-/// An evaluation's functions capture nothing, and a process runs one dataset.
+/// The command's arguments. They are global because an evaluation is made of plain function pointers,
+/// which cannot capture them. That is safe since a process runs one dataset.
 static GIVEN: OnceLock<Given> = OnceLock::new();
 
 #[derive(Args)]
@@ -70,7 +71,8 @@ static AGENT: OnceLock<Option<Process>> = OnceLock::new();
 /// `folder_of` finds the package that `-p` names.
 pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, Problem>) -> ! {
     let (mut flags, matches) = read_flags(command, &words, || ());
-    // It starts no other target that a filter could be meant for.
+    // A filter that selects nothing is an error here. Unlike `cargo test`, this command starts no
+    // other target that the filter could be meant for.
     flags.own_flag = Some(COMMAND.to_owned());
     let given = Given::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let agent = AgentCommand::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).agent;
@@ -142,7 +144,7 @@ impl Given {
             let below = dataset.strip_prefix(folder).ok()?;
             Some(PathBuf::from_iter(std::iter::repeat_n("..", ups)).join(below))
         });
-        // There is none to another drive.
+        // There is no relative path to another drive, so fall back to `../NAME`.
         let name = self.dataset.file_name().unwrap_or_default();
         let path = way.unwrap_or_else(|| Path::new("..").join(name));
         Vec::from_iter(path.iter().map(|part| part.to_string_lossy())).join("/")
@@ -213,8 +215,9 @@ async fn evaluate(inputs: Inputs<'_>) -> Result<Score> {
     })
 }
 
-/// What the agent was given and kept from the model. It would pass in the name of text that no model
-/// read.
+/// Reports any part of the case that the agent never sent to a model: the question, the earlier
+/// turns, the system prompt or the tools. The trial could otherwise pass without having tested that
+/// part.
 fn unsent(cx: &Context, prompt: &Prompt) -> Option<Problem> {
     let proxy = TrialProxy::of(cx)?;
     // These explain why the model read nothing, and each is reported as a fault of its own.

@@ -13,8 +13,9 @@ use crate::support::secrets::redact;
 use crate::support::{Problem, unwind};
 
 thread_local! {
-    /// Holds back the test after the one that this worker answered last. A worker hands a result
-    /// over before it takes another test or ends, so dropping it then keeps the lines in order.
+    /// Keeps the tests' lines in order. Each test waits until the previous test's sender is dropped.
+    /// The sender is kept here, so it is dropped only when this worker takes another test or ends,
+    /// and by then the worker has handed its result to the printer.
     static HOLD: Cell<Option<mpsc::Sender<()>>> = const { Cell::new(None) };
 }
 
@@ -75,7 +76,7 @@ pub(super) fn report(
         test_threads: Some(2),
         ..Arguments::default()
     };
-    // It panics when its reader has gone, which changes no verdict.
+    // libtest-mimic panics when standard output is a closed pipe, which must not change any verdict.
     let _ = unwind::catch(|| libtest_mimic::run(&arguments, trials));
     let failed = (0..running).filter(|index| !given.list && verdict(*index).is_some()).count();
     Ok(if failed == 0 { Exit::Passed } else { Exit::Failed })

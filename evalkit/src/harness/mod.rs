@@ -194,7 +194,8 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
     }
     selection.warning.iter().for_each(|warning| console.warn(warning));
     if selection.is_empty() {
-        // With every evaluation deleted, no test is left to miss them.
+        // If every evaluation was deleted, no test is left to report that the baseline still holds
+        // them, so the run is refused here.
         let has_lost_all = program.tests.is_empty() && options.flags().baseline.is_some();
         let flag = flags.own_flag.as_deref().or(has_lost_all.then_some("EVALKIT_BASELINE"));
         return match flag {

@@ -43,7 +43,8 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
     }
     let mut filters = flags.filters();
     if nextest.is_some() {
-        // nextest selects by itself. Only this is kept, or a rerun would pass an ignored test over.
+        // nextest selects the tests itself, so the filters are not stored. Only `include_ignored` is
+        // kept, or a rerun would skip an ignored test.
         let include_ignored = filters.ignored || filters.include_ignored;
         filters = Filters { include_ignored, ..Filters::default() };
     }

@@ -80,7 +80,8 @@ pub(super) fn resumed(
     Ok((before, reservation))
 }
 
-/// `--resume RUN` is a bare `--resume` and a filter, which selects nothing.
+/// Explains the mistake of writing `--resume RUN` for `--resume=RUN`. The first is parsed as a bare
+/// `--resume` and a filter that selects nothing.
 pub(super) fn run_among_filters(store: &Store, flags: &Flags) -> Option<Problem> {
     let filters = matches!(flags.run.resume, Some(None)).then_some(&flags.filters)?;
     let run = filters.iter().find(|filter| store.resolve(filter).is_ok())?;
@@ -113,7 +114,7 @@ fn latest(store: &Store, now: &RunRecord) -> Result<String, Problem> {
     })
 }
 
-/// Refuses a bare `--resume` whose verdict might be taken for another run's.
+/// Refuses a bare `--resume` if the user may have meant another run than `latest`.
 fn check_is_meant(
     store: &Store,
     latest: &StoredRun,
@@ -130,6 +131,8 @@ fn check_is_meant(
         )
         .hint(format!("run it without `--resume`, or name the older run: `--resume={id}`")));
     }
+    // A rival is another run that the user may have meant: a paid run when this command is a replay,
+    // or a run with other filters when this command would inherit the filters of `latest`.
     let lends_filters =
         now.flags.filters == Filters::default() && then.flags.filters != now.flags.filters;
     let is_rival = |other: &RunRecord| {

@@ -52,10 +52,11 @@ impl Selection {
         !self.tests.iter().any(|(_, fate)| matches!(fate, Fate::Runs(_)))
     }
 
-    /// The names of the tests that do not run, if this process answers for the whole target.
+    /// The names of the tests that do not run, if this process is the one that checks the whole
+    /// target for deleted tests.
     ///
-    /// nextest gives each test a process and does not say whether it filtered them, so there the
-    /// process of the first test does.
+    /// nextest gives each test a process, and does not say whether it filtered them. So under
+    /// nextest, the process of the first test that is not ignored does the check.
     pub(super) fn others(&self, filters: &Filters, under_nextest: bool) -> Option<Vec<String>> {
         let answers_for_all = if under_nextest {
             let first = self.tests.iter().find(|(test, _)| test.ignored().is_none());

@@ -34,7 +34,8 @@ pub(super) struct Session {
     /// Verdicts are read back from the store, so that every later reader gives the same ones.
     stored: Mutex<StoredRun>,
     baseline: Option<Baseline>,
-    /// Those of a resumed run's finished tests. They stand, whatever became of the baseline since.
+    /// The baseline regressions of the tests that had finished before a resume. They stand even if
+    /// the baseline has changed since.
     regressions: Vec<BaselineRecord>,
     summaries: Mutex<Vec<TestSummary>>,
     bar: Bar,
@@ -127,7 +128,7 @@ impl Session {
             }
         }
         notices::take().iter().for_each(|notice| console.warn(notice));
-        // Under nextest, the run's other tests may well have.
+        // There is no warning under nextest, where the run's other processes may have made requests.
         if run.saw_no_request() && !session.is_replay && !session.under_nextest {
             let problem =
                 Problem::new("no request reached a model, so nothing was called or recorded")
@@ -176,7 +177,7 @@ impl Session {
 
     /// Why the test failed. A wrong key is one message, however many tests it fails.
     fn explain(&self, test: &TestSummary) -> String {
-        // An editor shows each test's event alone.
+        // JSON output repeats the message, because an editor shows each test's event alone.
         if let Some(outage) = test.outage().filter(|_| !self.console.is_json) {
             let mut outages = lock(&self.outages);
             let first = outages.entry(outage).or_insert_with(|| test.name.clone());
@@ -212,7 +213,8 @@ fn stamp(header: &mut RunRecord, options: &RunOptions, store: &Store) -> Result<
     Ok(())
 }
 
-/// Under nextest the other tests go on, and the run that they store must not pass without these.
+/// Stores a refusal as a setup fault of each selected test. Under nextest the other tests go on, and
+/// their shared run must not pass without the refused ones.
 pub(super) fn store_refusal(
     problem: &Problem,
     options: &RunOptions,

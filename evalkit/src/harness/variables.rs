@@ -52,7 +52,7 @@ pub(super) fn to_clear() -> Vec<String> {
     flags.map(|(_, name)| name).filter(|name| env::get(name).is_some()).collect()
 }
 
-/// Those of evalkit's variables that are set.
+/// The name and value of each of evalkit's variables that is set.
 pub(super) fn set() -> impl Iterator<Item = (String, String)> {
     names().filter_map(|name| env::get(&name).map(|value| (name, value)))
 }
