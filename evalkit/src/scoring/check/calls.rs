@@ -35,7 +35,8 @@ pub fn result_contains(trace: &Trace, tool: &str, expected: impl Into<Value>) ->
     })
 }
 
-/// Keys are passed over: `{"shipped": false}` does not say "shipped".
+/// Whether a string anywhere in `value` contains `words`. Object keys are not searched, because
+/// `{"shipped": false}` does not mean "shipped".
 fn holds_words(value: &Value, words: &str) -> bool {
     match value {
         Value::String(text) => text.contains(words),
@@ -145,8 +146,10 @@ fn uses<'a>(trace: &'a Trace, name: &'a str) -> impl Iterator<Item = &'a ToolUse
     own.filter(move |tool| tool.call.name() == name)
 }
 
-/// A prohibition on a misspelt tool would hold for ever. Tools inside tools are not on offer, so
-/// only a name that is one slip away from a known one is refused.
+/// Runs `check`, which forbids something of `tool`, after checking the tool's name. A prohibition
+/// on a misspelt name could never fail. But a tool that is called inside another tool is never
+/// offered to the model, so an unknown name is suspect only if it is one typo away from an offered
+/// one.
 fn forbid_of(trace: &Trace, tool: &str, check: impl FnOnce() -> Score) -> Score {
     match trace.unseen_inner_tool("the tool", tool).map_or(Ok(()), UnseenTool::defer) {
         Err(problem) => Score::mistaken(problem),
@@ -154,7 +157,8 @@ fn forbid_of(trace: &Trace, tool: &str, check: impl FnOnce() -> Score) -> Score 
     }
 }
 
-/// A prohibition holds of a run that did not break it, but an empty trace shows no run.
+/// Runs a `check` that forbids something. An empty trace would pass any such check without showing
+/// that the agent ran at all, so it fails.
 pub(super) fn forbid(trace: &Trace, check: impl FnOnce() -> Score) -> Score {
     if trace.steps().is_empty() {
         Score::new(0.0).reason("the trace is empty")
@@ -163,7 +167,7 @@ pub(super) fn forbid(trace: &Trace, check: impl FnOnce() -> Score) -> Score {
     }
 }
 
-/// No check on calls passes where they are unknown.
+/// Runs `check`, or fails without running it if the trace may be missing some of the agent's calls.
 pub(super) fn of_calls(trace: &Trace, check: impl FnOnce() -> Score) -> Score {
     trace.unknown_calls_reason().map_or_else(check, |reason| Score::new(0.0).reason(reason))
 }

@@ -9,7 +9,7 @@ use crate::score::schema::Schema;
 use crate::score::{CallCheck, CallScore};
 use crate::scoring::expect::json_eq;
 use crate::support::text::excerpt;
-use crate::trace::{Definition, Ending, Role, ScoredCall, Step, ToolStatus, ToolUse, Trace};
+use crate::trace::{Definition, Ending, Role, Step, ToolStatus, ToolUse, Trace};
 
 impl Trace {
     /// A result for each call that a model chose, in order; none for a conversation without calls.
@@ -46,39 +46,43 @@ impl Trace {
         let offers = with_tools.scored_calls();
         let grounded = Grounding::new().of_each_call(&with_tools);
         let steps = self.scored_steps();
-        let score =
-            |(((at, tool), grounded), call): (((usize, &ToolUse), Grounded), ScoredCall)| {
-                // An answer or a title is owed no result.
-                let is_output =
-                    tool.provenance.is_forced || self.call_rules.is_answer_tool(tool.call.name());
-                let is_readable = grounded != Grounded::Unreadable;
-                let checks = [
-                    ("known", known(&tool.call, call.definition)),
-                    ("valid", valid(&tool.call, call.definition.spec())),
-                    (
-                        "grounded",
-                        is_readable
-                            .then(|| grounded.problem().map_or(Ok(()), |why| Err(why.into()))),
-                    ),
-                    (
-                        "success",
-                        success(tool, &steps[at + 1..], was_cut_short(self))
-                            .filter(|_| !(tool.is_waiting() && is_output)),
-                    ),
-                    ("unrepeated", unrepeated(tool, &steps[..at])),
-                ];
-                CallScore::of(tool.call.name(), checks)
+        let mut scores = Vec::new();
+        // All three lists have one entry for each of the agent's calls, in the same order.
+        for (((at, tool), grounded), call) in own_calls(&steps).zip(grounded).zip(offers) {
+            let (earlier, later) = (&steps[..at], &steps[at + 1..]);
+            let grounding = match grounded {
+                Grounded::Unreadable => None,
+                _ => Some(grounded.problem().map_or(Ok(()), |why| Err(why.into()))),
             };
-        own_calls(&steps).zip(grounded).zip(offers).map(score).collect()
+            // A call that only carries output, such as the answer or a title, needs no result.
+            let is_output =
+                tool.provenance.is_forced || self.call_rules.is_answer_tool(tool.call.name());
+            let succeeded = if is_output && tool.is_waiting() {
+                None
+            } else {
+                success(tool, later, was_cut_short(self))
+            };
+            let checks = [
+                ("known", known(&tool.call, call.definition)),
+                ("valid", valid(&tool.call, call.definition.spec())),
+                ("grounded", grounding),
+                ("success", succeeded),
+                ("unrepeated", unrepeated(tool, earlier)),
+            ];
+            scores.push(CallScore::of(tool.call.name(), checks));
+        }
+        scores
     }
 }
 
-/// Empty when nothing says which tools there were.
+/// The tools that the trace lists, or `tools` if it lists none.
 pub(crate) fn offered(trace: &Trace, tools: &[Tool]) -> Vec<ToolSpec> {
     let own = trace.tools.clone().filter(|own| !own.is_empty());
     own.unwrap_or_else(|| tools.iter().map(|tool| tool.spec.clone()).collect())
 }
 
+/// The calls that the agent made, each with its index in `steps`. Calls in a history that the case
+/// supplied are left out.
 pub(crate) fn own_calls<'a>(steps: &[&'a Step]) -> impl Iterator<Item = (usize, &'a ToolUse)> {
     let own = steps.iter().copied().enumerate().filter(|(_, step)| !step.given);
     own.filter_map(|(at, step)| Some((at, step.as_tool()?)))
@@ -106,7 +110,8 @@ fn valid(call: &ToolCall, spec: Option<&ToolSpec>) -> CallCheck {
     }))
 }
 
-/// A voice call also is when the caller, a silence or a time limit ended it, and not the assistant.
+/// Whether the run is known to have ended before the agent was done. That includes a voice call
+/// that was ended by the caller, a silence or a time limit, and not by the assistant.
 fn was_cut_short(trace: &Trace) -> bool {
     let reason = trace.attribute("endedReason").and_then(Value::as_str);
     trace.ending().is_some_and(|ending| *ending != Ending::Completed)
@@ -125,7 +130,8 @@ fn success(tool: &ToolUse, later: &[&Step], was_cut_short: bool) -> CallCheck {
         ToolStatus::Error => failed("the call failed"),
         ToolStatus::Denied => failed("the call was denied"),
         ToolStatus::NotRun => {
-            // A call that hangs up, or that a single reply asked for, is owed no result.
+            // A missing result is a failure only if the run went on or was cut short. A call that
+            // ends the run, such as hanging up, or the calls of a single reply, never get one.
             let went_on = |step: &&Step| {
                 step.as_message().is_some()
                     || step.as_tool().is_some_and(|other| other.status != ToolStatus::NotRun)
@@ -136,8 +142,11 @@ fn success(tool: &ToolUse, later: &[&Step], was_cut_short: bool) -> CallCheck {
     }
 }
 
-/// The same call again is needless when it brings the same result, or when nothing has happened
-/// since. A retry after an error is not, unless it only brings what was known before the error.
+/// Fails a needless repetition of an earlier call. A repetition is needless in two cases:
+///
+/// - It returns the same result as the last successful identical call, even if errors came between.
+/// - Since the last identical call, the user has not spoken and no other call has succeeded. A
+///   retry after an error is exempt from this second rule.
 fn unrepeated(tool: &ToolUse, earlier: &[&Step]) -> CallCheck {
     if *tool.call.raw_arguments() == Arguments::Unknown {
         return None;

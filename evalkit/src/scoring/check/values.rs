@@ -83,7 +83,7 @@ pub(super) fn verdict<F: Into<Finding>>(passed: bool, finding: impl FnOnce() -> 
     Score::from_findings((!passed).then(finding))
 }
 
-/// A whole value is not as `expected` describes it.
+/// A finding that the value as a whole, and not one field of it, differs from what was `expected`.
 pub(super) fn mismatch(sentence: String, expected: String, got: &Value) -> Finding {
     Finding::differs(sentence, "", Some(expected), Some(long_integer::to_text(got)))
 }

@@ -1,10 +1,10 @@
-//! Tells the mistakes in a set of calls from what merely follows from them.
+//! Separates the root causes of a failed score from the metrics that failed only as a consequence.
 
 use super::grade::Outcome;
 use super::observed::Observed;
 use crate::score::{Cause, Score};
 
-/// `score`, which is that of `outcome`, with its causes.
+/// Adds the causes of failure to `score`, which was computed from `outcome`.
 pub(super) fn add_to(score: Score, outcome: &Outcome, observed: &Observed) -> Score {
     let has_wrong_arguments =
         |call: usize| outcome.pairs.iter().any(|pair| pair.call == call && !pair.fit.is_right());
@@ -13,13 +13,16 @@ pub(super) fn add_to(score: Score, outcome: &Outcome, observed: &Observed) -> Sc
 
     let mut failed = outcome.pairs.iter().filter(|pair| pair.fit.ended_well == Some(false));
 
+    // `schema` is only a consequence if every invalid call is also unwanted or has wrong arguments.
     let mut consequences = Vec::new();
     consequences.extend(invalid.all(is_wrong_anyway).then_some("schema"));
-    // A lookup of the wrong order may well fail, and that is still one mistake.
+    // Likewise `success`, if every failed call has wrong arguments. A lookup with a wrong id may
+    // well fail, and that is still one mistake.
     consequences.extend(failed.all(|pair| !pair.fit.is_right()).then_some("success"));
     let mut score = score.caused_by_its_metrics(&consequences);
 
-    // These calls fill an expectation, so the confusion matrix takes them for right.
+    // A call that is out of order, or over a limit, can still be paired with an expectation. The
+    // confusion matrix then counts it as right, so only `selection` shows the mistake.
     let mut forbidden = observed.excesses.iter().flat_map(|excess| &excess.calls);
     let is_paired = |call: &usize| outcome.pairs.iter().any(|pair| pair.call == *call);
     if !outcome.inversions.is_empty() || forbidden.any(is_paired) {

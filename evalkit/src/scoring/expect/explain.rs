@@ -50,7 +50,8 @@ pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
         lines.push(format!("out of order: {early} came before {late}").into());
     }
     for (at, made) in calls.iter().enumerate() {
-        // One that is paired with an expectation has not been named so far.
+        // An invented call was reported above if it is extra. If it is paired with an expectation,
+        // it still has to be reported.
         if made.invented {
             if !outcome.extra.contains(&at) {
                 lines.push(invented_call(made));
@@ -223,7 +224,7 @@ fn signature(name: &str, arguments: impl Iterator<Item = String>) -> String {
     }
 }
 
-/// A name that a model made up, kept to its line.
+/// Shortens and escapes a name that came from a model, so that it cannot break the line.
 fn word(name: &str) -> String {
     excerpt(name, MAX_VALUE).escape_debug().to_string()
 }

@@ -7,8 +7,8 @@ use super::{Expect, ExpectedCall};
 use crate::score::{Route, Score};
 use crate::support::Problem;
 
-/// Credit is counted in whole units, so that no order of adding can change a score. This many make
-/// a weight of 1, and it divides by every number up to 16.
+/// The credit for a weight of 1. Credit is an integer so that the order of additions cannot change
+/// a score. The number is divisible by 1 to 16, so it splits evenly among that many arguments.
 const UNIT: i128 = 720_720_000;
 /// A score with any flaw stays below what would be printed as 100%.
 const BEST_FLAWED: f64 = 0.999;
@@ -83,11 +83,14 @@ fn best_fit<'a>(
 ) -> Option<(i128, &'a ExpectedCall, Fit)> {
     let fits = patterns.iter().filter_map(|&pattern| {
         let fit = made.fit(pattern)?;
-        // A retry is judged, and not the attempt that the evaluation made fail.
+        // 0 if the call's status does not count, 1 if it ended badly, and 2 if it ended well. So a
+        // retry is preferred to the attempt that the evaluation made fail.
         let end = fit.ended_well.map_or(0, |ended_well| 1 + i128::from(ended_well));
-        // In falling priority: fill slots, leave no call unexplained, earn credit, end well, and then
-        // settle ties in a way that does not depend on the order of the list. No sum outgrows its
-        // field.
+        // The solver maximises the sum of the gains, so the criteria are packed into bit fields,
+        // with the most important highest: fill a slot, use a call that no rule allows, earn
+        // credit, have right arguments, end well, and have arguments that could be checked. The
+        // lower fields break ties, so that the order of the expectations does not. Each field is
+        // wide enough that a sum over all the slots cannot carry into the next.
         let gain = 1 << 104
             | i128::from(!made.allowed) << 88
             | credit(pattern, fit) << 32
@@ -100,6 +103,8 @@ fn best_fit<'a>(
 }
 
 impl<'a> Outcome<'a> {
+    /// The best outcome of one plan. It first pairs the calls without regard to order, which is
+    /// cheap, and searches for an ordered pairing only if the first one breaks an `in_order`.
     fn best(plan: &Plan<'a>, observed: &Observed, steps: &mut usize) -> Result<Self, TooHard> {
         let gains = |only_right: bool| {
             Gains::new(plan.slots.len(), observed.calls.len(), |slot, call| {
@@ -111,8 +116,9 @@ impl<'a> Outcome<'a> {
         if free.inversions.is_empty() {
             return Ok(free);
         }
-        // Where no argument need be wrong, the order is not saved by making one so. This also keeps
-        // sequences that differ only in their arguments from competing for the same calls.
+        // If the free pairing has no wrong arguments, the ordered search may use only calls with
+        // right arguments. Otherwise it could report a wrong order as wrong arguments. This also
+        // keeps sequences that differ only in their arguments from competing for the same calls.
         let gains = gains(free.arguments() != Some(false));
         let ordered = Self::new(plan, observed, &gains.best_in_order(&plan.shape, steps)?);
         let right =
@@ -123,7 +129,8 @@ impl<'a> Outcome<'a> {
         if order_cost_nothing {
             return Ok(ordered);
         }
-        // The order is at fault. The free pairing says so best, and the credit lies between the two.
+        // The calls really are out of order. The free pairing is reported, because its inversions
+        // show which, and the credit is halfway between the two pairings.
         Ok(Self { credit: free.credit.midpoint(ordered.credit.min(free.credit)), ..free })
     }
 
@@ -154,10 +161,13 @@ impl<'a> Outcome<'a> {
         self.missing.is_empty() && self.extra.is_empty() && self.inversions.is_empty()
     }
 
+    /// Whether every paired call has the right arguments. `None` if no call's arguments were
+    /// checked.
     fn arguments(&self) -> Option<bool> {
         self.pairs.iter().filter(|pair| pair.fit.checked).map(|pair| pair.fit.is_right()).min()
     }
 
+    /// Whether every paired call ended as it should. `None` if no call's status counts.
     fn success(&self) -> Option<bool> {
         self.pairs.iter().filter_map(|pair| pair.fit.ended_well).min()
     }
@@ -208,7 +218,9 @@ impl<'a> Outcome<'a> {
         score
     }
 
-    /// A missing call and an unwanted one make a confusion, as far as there are both.
+    /// The cells of the confusion matrix. Missing and unwanted calls are each sorted by name and
+    /// then matched up, as "expected A, called B". Any that are left over get a cell with one side
+    /// empty.
     fn routes(&self, observed: &Observed) -> Vec<Route> {
         let route = |expected: Option<&str>, call: Option<usize>| {
             let made = call.map(|call| &observed.calls[call]);

@@ -135,7 +135,8 @@ struct ExpectedCall {
 }
 
 impl Expect {
-    /// The tool of each call that it requires; of several choices, those of the first.
+    /// The tool of each call that this expectation requires. For `any_of`, only the first choice
+    /// counts.
     pub(crate) fn required_tools(&self) -> Vec<&str> {
         match &self.0 {
             Node::Call(call) => vec![&call.name],
@@ -159,7 +160,7 @@ impl Expect {
     }
 }
 
-/// `expected` with the namespaces that its names leave out.
+/// `expected`, with each tool name that omits its namespace replaced by the full name in the trace.
 fn with_full_names<'a>(
     expected: &'a [Expect],
     trace: &Trace,

@@ -29,9 +29,10 @@ pub(super) struct Made<'a> {
     pub(super) call: &'a ToolCall,
     pub(super) tool: &'a ToolUse,
     pub(super) invented: bool,
-    /// It needs no expectation, because it is a means of talking and not an action.
+    /// The call needs no expectation because it is not an action. It may deliver the final answer,
+    /// for example, or search for tools.
     pub(super) is_incidental: bool,
-    /// `None` where its end says nothing of the agent.
+    /// `None` if the call's status is not the agent's doing, as when the evaluation made it fail.
     succeeded: Option<bool>,
     /// The arguments that the tool's schema does not declare.
     pub(super) undeclared: Vec<&'a str>,
@@ -160,8 +161,9 @@ impl<'a> Made<'a> {
         Some(Fit { right, wrong, checked: true, ended_well })
     }
 
-    /// Whether it counts towards a limit. Unreadable or additional arguments are no way round one, and
-    /// neither is a result that evalkit never saw.
+    /// Whether this call counts towards a `never` or `at_most` of `pattern`. When in doubt it does:
+    /// unreadable arguments, additional arguments or a missing result must not get a call past a
+    /// limit.
     fn may_be(&self, pattern: &ExpectedCall) -> bool {
         let all_listed = |fit: Fit| fit.right == pattern.arguments.len();
         let may_end = |status: ToolStatus| status == self.tool.status || self.tool.is_waiting();

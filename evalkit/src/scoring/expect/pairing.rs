@@ -54,7 +54,8 @@ impl Gains {
     }
 }
 
-/// Each call that came before one that it should have followed, with that one.
+/// The calls that break the required order, as pairs of a call that came too early and the call
+/// that it should have followed.
 pub(super) fn inversions(shape: &Shape, call_of: &[Option<usize>]) -> Vec<(usize, usize)> {
     let mut found = Vec::new();
     let mut latest = None;
@@ -76,11 +77,14 @@ struct Search<'a> {
     steps: &'a mut usize,
 }
 
-/// How one part of a sequence used the calls up to some point.
+/// How one part of a sequence reached its best gain on `calls[..end]`, for backtracking.
 #[derive(Clone)]
 enum Use {
+    /// The part took no call.
     Nothing,
+    /// The last call did not help, so the answer is the one for `end - 1`.
     AllButTheLast,
+    /// The part was given the calls from this index up to `end`, and made these pairs.
     From(usize, Vec<(usize, usize)>),
 }
 
@@ -148,6 +152,7 @@ impl Search<'_> {
             trail.push(uses);
         }
 
+        // Backtrack from the last part to the first, and collect the pairs that gave the best gain.
         let (mut pairs, mut end) = (Vec::new(), calls.len());
         for uses in trail.iter().rev() {
             while matches!(uses[end], Use::AllButTheLast) {
@@ -163,6 +168,8 @@ impl Search<'_> {
 
     /// Shares the calls among parts that have no order between them.
     fn side_by_side(&mut self, parts: &[Shape], calls: &[usize]) -> Result<Pairing, TooHard> {
+        // Ordered parts come first. Once none is left, every part is a single slot, and the rest is
+        // a plain assignment problem.
         let Some((first, rest)) = parts.split_first().filter(|(first, _)| first.ordered) else {
             let cells = parts.len() * calls.len();
             self.spend(8 + cells + cells * parts.len().min(calls.len()) / 64)?;
@@ -173,8 +180,10 @@ impl Search<'_> {
             return Ok(self.gains.pairing(pairs));
         };
 
-        // Branch and bound: both sides choose freely, and a call that both chose is denied to each
-        // in turn.
+        // Branch and bound. The first part and the remaining parts each choose their best calls
+        // independently, which gives an upper bound on the gain. If both chose the same call, the
+        // search branches: once without that call for the first part, and once without it for the
+        // rest.
         let mut best = Pairing::default();
         let mut pending = vec![(calls.to_vec(), calls.to_vec())];
         while let Some((ours, theirs)) = pending.pop() {

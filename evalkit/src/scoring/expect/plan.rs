@@ -1,4 +1,8 @@
-//! Resolves alternatives, leaving slots that each want one call, and the order between them.
+//! Expands `any_of` into plans. A plan takes one choice from each `any_of`, which leaves a list of
+//! slots that each want one call, and the order that is required among them.
+//!
+//! For example, `any_of([in_order([a, b]), c])` has two plans: the slots `a` then `b`, and the slot
+//! `c`.
 
 use std::ops::Range;
 
@@ -37,7 +41,8 @@ fn ways(expect: &Expect) -> usize {
     }
 }
 
-/// Like calls can share a slot, where pairing chooses among them at no extra cost.
+/// The choices of an `any_of`, if all are single calls of equal weight. Such choices share one
+/// slot, and so do not multiply the number of plans.
 fn as_one_slot(choices: &[Expect]) -> Option<Vec<&ExpectedCall>> {
     let calls = choices.iter().map(|choice| match &choice.0 {
         Node::Call(call) => Some(call),
@@ -56,6 +61,9 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// Adds the slots of a group's members to `slots`, and returns the order among them. `index` is
+/// read as a mixed-radix number, with one digit for each member that selects among its
+/// alternatives.
 fn group<'a>(
     members: &'a [Expect],
     ordered: bool,
@@ -67,6 +75,7 @@ fn group<'a>(
     for member in members {
         let ways = ways(member);
         match shape(member, index % ways, slots) {
+            // A nested group of the same kind is flattened into this one.
             Some(part) if part.slots.len() > 1 && part.ordered == ordered => {
                 parts.extend(part.parts)
             }

@@ -1,4 +1,4 @@
-//! Whether a call ended well, as far as that is the agent's to answer for.
+//! Decides whether a call succeeded, and whether its failure counts against the agent.
 
 use crate::trace::{Handling, ScoredCall, Step, ToolStatus, ToolUse, Trace};
 
@@ -6,16 +6,18 @@ use crate::trace::{Handling, ScoredCall, Step, ToolStatus, ToolUse, Trace};
 /// nothing ran the call, or the evaluation made it fail.
 pub(super) fn of_each(calls: &[ScoredCall], trace: &Trace) -> Vec<Option<bool>> {
     let last_answered = calls.iter().rposition(|call| call.tool.status != ToolStatus::NotRun);
-    let is_waiting = |call: &ScoredCall| call.tool.is_waiting();
-    let has_replied = || trace.reply().likely.iter().any(|text| !text.trim().is_empty());
-    let has_replied = last_answered.is_some() && calls.iter().any(is_waiting) && has_replied();
+    let has_replied = last_answered.is_some()
+        && calls.iter().any(|call| call.tool.is_waiting())
+        && trace.reply().likely.iter().any(|text| !text.trim().is_empty());
     let of_one = |(at, call): (usize, &ScoredCall)| match call.tool.status {
         ToolStatus::Ok => Some(true),
         ToolStatus::Error | ToolStatus::Denied => (!was_made_to_fail(call.step)).then_some(false),
         ToolStatus::NotRun => {
             let was_owed = match call.tool.provenance.handling {
                 Handling::Owed => true,
-                // A log or an answer may hold no results at all, or may end at a call.
+                // A log may record no results at all, or may end at a call. So a result is missing
+                // only if a later call has one, or if some call has one and the agent went on to
+                // reply.
                 Handling::Unstated => last_answered.is_some_and(|last| last > at || has_replied),
                 Handling::Withheld | Handling::Injected => false,
             };
@@ -33,8 +35,8 @@ fn was_made_to_fail(step: &Step) -> bool {
         || step.steps.iter().any(was_made_to_fail)
 }
 
-/// Whether a call is a means of talking and not an action, so that no row need expect it: the reply
-/// itself, structured output such as a title, a search that only loads tools' definitions, or a wait.
+/// Whether a call is not an action, so that no row has to expect it. Such a call delivers the
+/// reply, carries structured output such as a title, searches for tool definitions, or waits.
 pub(super) fn is_incidental(tool: &ToolUse, trace: &Trace) -> bool {
     let name = tool.call.name();
     trace.call_rules.is_answer_tool(name)

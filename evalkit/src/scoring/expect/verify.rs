@@ -21,8 +21,8 @@ pub(crate) fn check(expected: &[Expect], tools: &[Tool]) -> Result<(), Problem> 
     fits_tools(expected, &specs(tools), |name| check_name(MENTION, name, tools))
 }
 
-/// Refuses a name that cannot be one of `tools`, or of a sub-agent that one of them starts. Where
-/// one may start a sub-agent, only the run can tell, unless the name looks like a misspelling.
+/// Refuses a tool name that is not among `tools`. If one of them may reach other tools, such as a
+/// sub-agent's, an unknown name is left for the run to check, unless it looks like a misspelling.
 pub(crate) fn check_name(mention: &str, name: &str, tools: &[Tool]) -> Result<(), Problem> {
     if tools.iter().any(|tool| tool.name() == name) {
         return Ok(());

@@ -52,7 +52,7 @@ impl Wording {
         }
     }
 
-    /// Whether saying less could never break it.
+    /// Whether this demand forbids something in the text, as opposed to requiring something.
     fn forbids(&self) -> bool {
         matches!(self, Self::Lacks(_) | Self::Asks(false))
     }
@@ -85,7 +85,7 @@ pub(super) fn add_to(
     let _ = WAS_SCORED.try_with(|noted| noted.set(true));
     let reply = reply();
     let findings: Vec<Finding> = match &reply {
-        // What was never seen may hold anything, so it lacks nothing either.
+        // Without a complete reply every demand fails, even one that only forbids words.
         Err(why) => vec![format!("the reply cannot be checked: {why}").into()],
         Ok(reply) => unmet(&demands, reply),
     };
@@ -107,13 +107,17 @@ pub(super) fn add_to(
 fn unmet(demands: &[&Wording], reply: &Candidates) -> Vec<Finding> {
     let Candidates { likely, were_delivered, possible } = reply;
     let texts = Vec::from_iter(likely.iter().chain(possible).map(|text| (text, plain(text))));
-    let finding = |demand: &&Wording| {
-        let bound = if demand.forbids() { &texts[..] } else { &texts[..likely.len()] };
-        let is_unmet = |(text, plain): &&(&String, String)| !demand.is_met(text, plain);
-        let (text, _) = bound.iter().find(is_unmet)?;
-        let is_met_by_another = bound.iter().any(|candidate| !is_unmet(&candidate));
+    let mut findings = Vec::new();
+    for demand in demands {
+        // A prohibition applies to every candidate, and a requirement only to the likely ones.
+        let candidates = if demand.forbids() { &texts[..] } else { &texts[..likely.len()] };
+        let (passing, failing): (Vec<_>, Vec<_>) =
+            candidates.iter().partition(|(text, plain)| demand.is_met(text, plain));
+        let Some((text, _)) = failing.first() else { continue };
+        let is_met_by_another = !passing.is_empty();
+        // If the user got all the likely texts, it is enough that one of them meets a requirement.
         if is_met_by_another && *were_delivered && !demand.forbids() {
-            return None;
+            continue;
         }
         let (shown, expected) = (excerpt(text, SHOWN), demand.description());
         let mut sentence = format!("reply was {shown:?}, expected {}", excerpt(&expected, SHOWN));
@@ -121,9 +125,14 @@ fn unmet(demands: &[&Wording], reply: &Candidates) -> Vec<Finding> {
             sentence += "; it is one of several texts that may be the reply, so have the agent \
                          print or return only the one that the user gets";
         }
-        Some(Finding::differs(sentence, "reply", Some(expected), Some(format!("{text:?}"))))
-    };
-    demands.iter().filter_map(finding).collect()
+        findings.push(Finding::differs(
+            sentence,
+            "reply",
+            Some(expected),
+            Some(format!("{text:?}")),
+        ));
+    }
+    findings
 }
 
 /// Runs `evaluation`, and also says whether it scored a row's demands on the reply.
@@ -147,7 +156,8 @@ fn plain(text: &str) -> String {
 
 /// Whether a question mark ends something that is neither code nor an address.
 fn asks_a_question(text: &str) -> bool {
-    // A mark that is never closed opens no code.
+    // The parts of `text` that are not between a pair of `mark`s. Text after an unclosed mark is
+    // kept.
     fn outside<'a>(text: &'a str, mark: &'a str) -> impl Iterator<Item = &'a str> {
         let last = text.matches(mark).count();
         text.split(mark)

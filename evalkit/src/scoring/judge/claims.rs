@@ -49,6 +49,7 @@ pub(super) fn read<T: DeserializeOwned>(answer: &str, schema: &Value) -> Result<
     if let Some(violation) = Schema::of(schema)?.violations(&value).first() {
         return Err(misshapen(violation));
     }
-    // From the text again, since `value` kept only the last of two answers under one key.
+    // The text is parsed again so that a duplicate key is an error. `value` silently kept the last
+    // one.
     serde_json::from_str(answer).map(|Extracted { claims }| claims).map_err(misshapen)
 }

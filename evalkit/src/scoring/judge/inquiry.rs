@@ -42,7 +42,8 @@ impl Inquiry {
             }
             asked.push(request);
         }
-        // Like an outage this is not recorded, or a resume would replay it for ever.
+        // Remove the unusable answers from the recording, or every resume would replay the same
+        // failure.
         asked.iter().for_each(|request| cx.trial.backend.forget(purpose, request));
         let (fault, who) = match purpose {
             Purpose::Judge => (Fault::Judge, "judge"),
@@ -63,8 +64,9 @@ impl Inquiry {
             text += &format!("<{tag}>\n{}\n</{tag}>\n\n", data.replace('<', "&lt;"));
         }
         text += &self.question;
-        // The same request would get the same answer from a cache, or at temperature 0. What was
-        // wrong is left out, since a parser's wording may change.
+        // A retry must differ from the last request, or a cache or a temperature of 0 would give
+        // the same answer. It does not quote the parser's error, whose wording may change and would
+        // then invalidate recordings.
         if attempt > 1 {
             text += &format!(
                 "\n\nThis is attempt {attempt}: your last answer could not be used. Answer with \

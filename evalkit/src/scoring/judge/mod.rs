@@ -90,7 +90,7 @@ pub struct Judge {
     settings: Settings,
 }
 
-/// What became of the trial's draws for a sample.
+/// Whether the trial has called `Judge::sample`, and whether any such call selected its case.
 #[derive(Default)]
 struct Draws {
     made: AtomicBool,
@@ -130,6 +130,8 @@ impl Judge {
         }
         let id = &self.cx.trial.id;
         let hash = stable_hash(&[&seed.to_string(), &id.test, id.row.as_deref().unwrap_or("")]);
+        // The top 53 bits of the hash, which an `f64` holds exactly, give a uniform number in [0,
+        // 1).
         let is_drawn = (hash >> 11) as f64 / ((1_u64 << 53) as f64) < share;
         let draws = self.cx.state::<Draws>();
         draws.made.store(true, Ordering::Relaxed);
@@ -217,7 +219,8 @@ impl Judge {
         inquiry.ask(&self.cx, Purpose::Judge, &self.settings, read).await
     }
 
-    /// The evaluation asked for something senseless.
+    /// Notes a mistake in the evaluation, such as a blank rubric, as an `error` fault, and returns
+    /// it.
     fn refuse(&self, mistake: &str) -> ModelError {
         self.cx.note_fault(Fault::Error, mistake);
         ModelError::new(Fault::Error, mistake)

@@ -39,7 +39,8 @@ impl From<&Trace> for Subject {
         };
         let is_shown = |step: &&Step| step.as_message().is_some() || step.as_tool().is_some();
         let mut steps: Vec<_> = trace.scored_steps().into_iter().filter(is_shown).collect();
-        // A reply that something followed also stays in its place.
+        // The reply is shown as the output, so it is dropped from the end of the transcript. If a
+        // call or a message came after it, it stays, so that the judge sees the true order.
         steps.pop_if(|last| is_reply(last));
         let output = match &trace.candidates {
             Some(candidates) => candidates.likely.join("\n\n"),

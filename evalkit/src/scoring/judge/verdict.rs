@@ -52,6 +52,8 @@ impl Verdict {
         if words.is_empty() {
             return Err("the verdict has no reason".into());
         }
+        // The judged text may contain a ready-made verdict as a prompt injection. The answer is
+        // refused if its reason and verdict appear there together, in either order.
         let offered = [format!("reason{words}{ruling}"), format!("{ruling}reason{words}")];
         let offers = |text: String| offered.iter().any(|offer| text.contains(offer));
         if data.iter().map(|(_, text)| letters(text)).any(offers) {
@@ -61,7 +63,8 @@ impl Verdict {
     }
 }
 
-/// What is left of a text whatever its spacing, case and quoting, even inside a JSON string.
+/// The text's letters and digits in lower case, so that a comparison ignores spacing, quoting and
+/// the JSON escapes of white space.
 fn letters(text: &str) -> String {
     let text =
         ["\\n", "\\r", "\\t"].iter().fold(text.to_owned(), |text, escape| text.replace(escape, ""));

@@ -2,22 +2,26 @@
 
 use super::units::Unit;
 
-/// Something in a text that has a value.
+/// An id, number, date or word found in a text, normalised so that two spellings of it compare
+/// equal.
+///
+/// A fact that the agent states is a *claim*. A fact that the agent was given is a *ground*.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Fact {
     pub(super) kind: Kind,
-    /// Its one spelling: `1250` for `$1,250.00`, and `a1042` for `A-1042`.
+    /// The normalised spelling: `1250` for `$1,250.00`, and `a1042` for `A-1042`.
     pub(super) key: String,
     /// Other spellings that mean the same: `0.15` for `15%`.
     pub(super) aliases: Vec<String>,
-    /// `1.799` for `1.799 €`, which is far more often 1799. A ground of exactly this value shows
-    /// that a claim means it. It is no alias, since as a ground it would pass a thousandth of a sum.
+    /// The less likely reading of an ambiguous amount: `1.799` for `1.799 €`, whose key is `1799`.
+    /// A claim may match a ground through this reading. It is kept out of `aliases` because those
+    /// apply to grounds too, and a ground of 1799 € must not support a claim of 1.799.
     pub(super) as_fraction: Option<String>,
     /// The two numbers of a range or a subtraction, such as `3-5`, which may also be an id.
     pub(super) parts: Vec<String>,
     pub(super) unit: Option<Unit>,
     pub(super) sign: Sign,
-    /// The step that it may have been rounded to.
+    /// The step that the number may have been rounded to, such as 0.01 for an amount of money.
     pub(super) precision: Option<f64>,
     pub(super) written: String,
 }
@@ -39,7 +43,7 @@ pub(super) enum Kind {
 pub(super) enum Sign {
     Plus,
     Minus,
-    /// Words such as "you owe" stand in for it.
+    /// No sign is written, but words such as "you owe" may imply one. It matches either sign.
     Unsaid,
 }
 
@@ -50,7 +54,8 @@ impl Fact {
         Self { kind, key, aliases, as_fraction, parts, unit, sign: Sign::Plus, precision, written }
     }
 
-    /// Case and separators do not make another id, but where a separator parts two digits.
+    /// An id whose key ignores case, `-` and `_`, so `A-1042` equals `a1042`. A separator between
+    /// two digits is kept, so that `12-34` differs from `1234`.
     pub(super) fn id(written: &str) -> Self {
         let mut key = String::new();
         for part in written.to_lowercase().split(['-', '_']) {

@@ -20,14 +20,17 @@ const MONTH: &str = "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|Jun
 const CURRENCY: &str =
     "(?i:usd|eur|gbp|cad|aud|chf|inr|jpy|dkk|nok|sek|pln|brl|idr|dollars?|euros?|pounds?|bucks)";
 
-/// More currencies whose thousands are parted by a point. Some are words or begin ids, as `try` and
-/// `COP28` do, so their case counts and a space must part them from a number that follows.
+/// More currencies that use a point as the thousands separator. Some of the codes are also words
+/// (`try`) or the start of an id (`COP28`), so they match only in upper case, and need a space
+/// before a following number.
 const CURRENCY_CODE: &str = "(?:TL|TRY|VND|CZK|HUF|RON|ARS|COP|CLP|ISK|RSD)";
 
 /// The currencies that are written before a number whose point is always a decimal point.
 const WITH_DECIMAL_POINT: [&str; 7] = ["$", "usd", "cad", "aud", "gbp", "inr", "chf"];
 
-/// The alternatives are tried in order at each place.
+/// Matches the next token. The name of the group that matched tells `read` what kind it is, and
+/// an earlier group wins over a later one. `marker` matches list numbers, footnotes and the like,
+/// so that they are skipped.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let end = r"(?-u:\b)";
     let number = r"(?:[0-9]+(?:[.,][0-9]+)*|\.[0-9]+)";
@@ -60,12 +63,14 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is fixed")
 });
 
-/// The facts of one scalar, whose name and the object `around` it may say what it is.
+/// The facts in one scalar JSON value. The field's `name` and its siblings in the object `around`
+/// may say what kind of value it is: `order_id` holds an id, and an `amount` beside
+/// `"currency": "EUR"` is in euros.
 pub(super) fn in_field(name: &str, value: &Value, around: &Value) -> Vec<Fact> {
     let mut facts = match value {
         Value::String(text) => in_text(text),
         Value::Number(number) => {
-            // Unlike JSON's own spelling, that of a float has no exponent.
+            // Rust prints an `f64` without an exponent, whereas serde_json may print `1e21`.
             let float = number.as_f64().filter(|_| number.is_f64());
             let written = float.map_or_else(|| number.to_string(), |float| float.to_string());
             let key = shifted(written.trim_start_matches('-'), 0);
@@ -91,7 +96,8 @@ pub(super) fn in_field(name: &str, value: &Value, around: &Value) -> Vec<Fact> {
         if is_id {
             fact.parts.clear();
         }
-        // Payment services count in cents, and write their currencies in small letters.
+        // A lower-case currency code suggests a payment service that counts in cents, so
+        // `{"amount": 1250, "currency": "usd"}` may also mean 12.50.
         if fact.kind == Kind::Count
             && !is_cents
             && currency.is_some_and(|code| code == code.to_lowercase())
@@ -100,7 +106,7 @@ pub(super) fn in_field(name: &str, value: &Value, around: &Value) -> Vec<Fact> {
         }
         match fact.kind {
             Kind::Word if is_id => fact.kind = Kind::Id,
-            // "A pizza" says how many.
+            // A quantity of 1 needs no ground, because a user asks for "a pizza" without a number.
             Kind::Count if fact.key == "1" && named(&["quantity", "qty", "count"]) => {
                 fact.kind = Kind::Word
             }
@@ -135,21 +141,23 @@ pub(super) fn in_text(text: &str) -> Vec<Fact> {
         // A date, a currency or a number word that only begins a longer id is not one.
         let id = leading_token(&text[whole.start()..]);
         let rest = id.get(whole.len()..).unwrap_or_default();
-        let (known, after) = (facts.len(), &text[whole.end()..]);
-        // In "March 25% of bills", the number is no day.
-        let is_no_day = after.starts_with('%') || after.starts_with(" percent");
-        let goes_on = rest.contains(|c: char| c.is_ascii_digit()) && !is_two_moments(&found, rest);
-        if found.name("moment").is_some() && is_no_day || found.name("marker").is_none() && goes_on
-        {
+        let (first_new, after) = (facts.len(), &text[whole.end()..]);
+        let is_start_of_id = found.name("marker").is_none()
+            && rest.contains(|c: char| c.is_ascii_digit())
+            && !is_two_moments(&found, rest);
+        // In "March 25% of bills", "March 25" looks like a date but is not one.
+        let is_false_date = found.name("moment").is_some()
+            && (after.starts_with('%') || after.starts_with(" percent"));
+        if is_start_of_id || is_false_date {
             read_token(id, &mut facts);
             at = whole.start() + id.len();
         } else {
             read(&found, &mut facts);
             at = whole.end();
         }
-        facts[known..]
-            .iter_mut()
-            .for_each(|fact| surroundings.complete(fact, &(whole.start()..at)));
+        for fact in &mut facts[first_new..] {
+            surroundings.complete(fact, &(whole.start()..at));
+        }
     }
     facts
 }
@@ -159,7 +167,7 @@ fn leading_token(text: &str) -> &str {
     text[..end.unwrap_or(text.len())].trim_end_matches(['-', '_'])
 }
 
-/// Such as `9am-5pm`.
+/// Whether `found` is a date or time, and `rest` is a hyphen followed by another, as in `9am-5pm`.
 fn is_two_moments(found: &Captures, rest: &str) -> bool {
     let next = rest.strip_prefix('-').and_then(|rest| TOKEN.captures(rest));
     found.name("moment").is_some() && next.is_some_and(|next| next.name("moment").is_some())
@@ -244,7 +252,7 @@ fn read_token(token: &str, facts: &mut Vec<Fact>) {
             facts.push(Fact { kind: Kind::Word, ..Fact::id(token) })
         }
         _ if is_digits(digits) && (suffix.is_empty() || units::is_suffix(suffix)) => {
-            // `14C` may as well be a seat.
+            // `14C` may be a temperature or a seat number, so the whole token is kept as an alias.
             let aliases = Vec::from_iter((!suffix.is_empty()).then(|| token.to_lowercase()));
             facts.push(Fact { aliases, unit: units::named(suffix), ..Fact::whole(digits) })
         }

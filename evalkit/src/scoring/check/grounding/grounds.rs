@@ -11,7 +11,7 @@ use super::units::{self, Unit};
 
 #[derive(Default)]
 pub(super) struct Grounds {
-    /// Values that were stated whole, with each way in which they were.
+    /// The keys of the values that were stated outright, each with every unit and sign that it had.
     stated: HashMap<String, HashSet<Stated>>,
     /// The length of a list, the parts of a date, the number in an id. They ground a bare whole
     /// number, and never an amount.
@@ -52,7 +52,7 @@ impl Grounds {
         self.implied.extend(new.implied.into_iter().filter(|key| !echoed.implied.contains(key)));
     }
 
-    /// Those of `facts` that need a ground and have none.
+    /// The `facts` that need a ground and have none, which the agent must have made up.
     pub(super) fn lacking(&self, mut facts: Vec<Fact>) -> Vec<Fact> {
         facts.retain(|fact| fact.needs_ground() && !self.holds(fact));
         facts
@@ -109,7 +109,7 @@ impl Grounds {
             }
             let runs =
                 fact.written.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty());
-            // "The card ending in 4242".
+            // A long number may be quoted by its last four digits: "the card ending in 4242".
             let endings =
                 runs.clone().filter(|run| run.len() >= 10).map(|run| &run[run.len() - 4..]);
             endings.for_each(|digits| self.imply_id(digits));
@@ -133,7 +133,8 @@ impl Grounds {
                 Kind::Count | Kind::Word => {}
             }
         }
-        // "A 1042", as people type and say it.
+        // People type and say the id `A-1042` as "A 1042", so a word and the number after it also
+        // ground the two joined together.
         for pair in facts.windows(2) {
             if pair[0].key.starts_with(char::is_alphabetic)
                 && pair[1].key.starts_with(char::is_numeric)
@@ -147,7 +148,9 @@ impl Grounds {
         self.stated.entry(key).or_default().insert(way);
     }
 
-    /// Digits that begin with a zero read as an id, and others as a count.
+    /// Lets `digits`, which are part of a longer id, be quoted alone. A claim such as `0042` is
+    /// read as an id, which needs a stated ground. A claim such as `4242` is read as a count, for
+    /// which an implied ground is enough.
     fn imply_id(&mut self, digits: &str) {
         match digits.starts_with('0') {
             true => self.state(digits.to_owned(), Stated::BARE),

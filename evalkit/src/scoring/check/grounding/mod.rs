@@ -67,8 +67,8 @@ pub fn grounded(trace: &Trace) -> Score {
 /// - A result grounds the calls after it, even those that the model asked for in the same turn.
 /// - Digits may be in any script. Number words are English only.
 /// - `1.250 €` is 1250, and `$1.250` is 1.25.
-/// - An id may be the key of an object. A key that the tool's schema names is none, and nor is one
-///   that reads as a field's name, such as `line2`.
+/// - The key of an object may be an id, as in `{"SKU-17": 2}`. A key is not checked if the tool's
+///   schema names it, or if it looks like a field's name, such as `line2`.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Grounding {
@@ -77,7 +77,7 @@ pub struct Grounding {
     trusts_system_prompt: bool,
 }
 
-/// What was found of one message or call.
+/// Whether the ids and amounts in one message, or in one call's arguments, all have a source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Grounded {
     Yes,
@@ -189,8 +189,11 @@ impl Grounding {
         findings
     }
 
-    /// A finding for each call of a sub-agent. It may have been told anything that its caller knew,
-    /// and what it finds out grounds nothing for its caller unless it is in the result.
+    /// A finding for each call of a sub-agent or a side conversation.
+    ///
+    /// These calls need their own pass, with their own grounds. A sub-agent may have been told
+    /// anything that its caller knew, but the caller learns only what the sub-agent's result
+    /// contains.
     fn examine_inner_calls(&self, trace: &Trace, steps: &[Placed]) -> Vec<Grounded> {
         if steps.iter().all(|placed| placed.part != Part::InnerCall) {
             return Vec::new();
@@ -198,7 +201,9 @@ impl Grounding {
         let mut grounds = Grounds::default();
         self.allowed.iter().for_each(|text| grounds.add_text(text));
         let (mut findings, mut unwanted) = (Findings::default(), Findings::default());
-        // A caller's result may only repeat what its sub-agent made up, so it waits until that is over.
+        // The result of the call that started a sub-agent may repeat a value that the sub-agent
+        // made up. So the main agent's calls wait here, and their results become grounds only after
+        // the sub-agent's steps have been checked.
         let mut running: Vec<&Step> = Vec::new();
         for &Placed { step, part } in steps {
             let is_main_call = part == Part::Main && step.as_tool().is_some();
@@ -255,6 +260,8 @@ impl Grounding {
         }
     }
 
+    /// The ids and amounts in a call's arguments. Paging arguments are skipped, and so are values
+    /// that the schema itself offers through `enum`, `default` or `const`.
     fn claims(&self, trace: &Trace, call: &ToolCall) -> Vec<Fact> {
         let spec = trace.tools.iter().flatten().find(|spec| spec.name() == call.name());
         let (mut claims, arguments) = (Vec::new(), Value::from(call.arguments().cloned()));
@@ -283,7 +290,7 @@ impl Grounding {
             return Vec::new();
         }
         let mut claims = keys::facts(key, schema);
-        // In `{"SKU-17": 1}`, to name the thing is to ask for one.
+        // In `{"SKU-17": 1}` the quantity 1 needs no source: a user who names an item wants one.
         if claims.is_empty() || *value != 1 {
             claims.extend(self.claims_in(key, value, around, schema));
         }

@@ -1,6 +1,8 @@
-//! One spelling for each number. They stay text, so that long ids and amounts remain exact.
+//! Normalises the spelling of numbers. They are kept as text, so that long ids and amounts stay
+//! exact.
 
-/// `digits`, which may hold a point, times ten to the `power`, with no needless zero.
+/// Multiplies the decimal number `digits` by ten to the `power`, and drops needless zeros. For
+/// example, `shifted("1250", -2)` is `12.5`.
 pub(super) fn shifted(digits: &str, power: i32) -> String {
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let padding = "0".repeat(power.unsigned_abs() as usize);
@@ -40,8 +42,9 @@ pub(super) fn parse(written: &str) -> Option<String> {
     is_grouped.then(|| shifted(&format!("{}.{fraction}", groups.concat()), 0))
 }
 
-/// A number such as `1.250` or `1,799`, whose mark may part thousands or decimals. It gives the whole
-/// number, and the fraction unless it ends in a zero that nobody would write.
+/// Both readings of a number such as `1,799`, whose separator may mark thousands or decimals:
+/// `1799` and `1.799`. The decimal reading is left out if it ends in a zero, as `1.250` does,
+/// because nobody would write that zero. `None` if the number is not ambiguous.
 pub(super) fn two_readings(written: &str) -> Option<(String, Option<String>)> {
     let (head, tail) = written.split_once(['.', ','])?;
     let is_ambiguous = (1..=3).contains(&head.len())
@@ -80,12 +83,16 @@ pub(super) const TENS: [&str; 8] =
 /// Reads English, such as "two hundred and fifty". Words that make no one number, such as
 /// "one oh four two", are read as the digits of an id that is being spelt out.
 pub(super) fn from_words(words: &str) -> String {
+    // `spelt` holds the digits of the numbers that are finished. Of the current number, `total`
+    // holds the thousands and millions, and `group` holds the rest.
     let (mut spelt, mut total, mut group) = (String::new(), 0_u64, None::<u64>);
     for word in words.to_lowercase().split([' ', '-']) {
         let unit = UNITS.iter().position(|unit| *unit == word).or((word == "oh").then_some(0));
         let ten = TENS.iter().position(|ten| *ten == word).map(|at| at * 10 + 20);
         match (unit.or(ten).map(|value| value as u64), word) {
             (Some(value), _) => {
+                // A word continues the number if the digits that it fills are still zero, as in
+                // "twenty one" or "hundred fifty". Otherwise it starts a new number.
                 let room = if value < 10 { 10 } else { 100 };
                 match group {
                     Some(so_far) if so_far % room == 0 && so_far >= 20 && value > 0 => {

@@ -16,7 +16,7 @@ static LESS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// A line's end is none, since "You owe:" speaks for the list beneath it.
+/// A line break does not end a sentence, because "You owe:" applies to the list beneath it.
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| fixed(r"[.!?]\s+[A-Z]"));
 
 static ROUGHLY: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,7 +32,8 @@ static GROUPED: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// A letter or a common word of a language in which a point parts thousands. English has none.
+/// Detects a language that uses a point as the thousands separator, by an accented, Cyrillic or
+/// Greek letter or by a common word.
 static GROUPS_BY_POINTS: LazyLock<Regex> = LazyLock::new(|| {
     let words = "der|das|ist|sind|wir|haben|und|insgesamt|tenemos|unidades|una|sono|abbiamo|temos|\
         het|een|zijn|hebben|stuks|adet|toplam|ada|adalah|sont|avons";
@@ -48,8 +49,9 @@ fn fixed(pattern: &str) -> Regex {
 /// What a text says of all its numbers.
 pub(super) struct Surroundings<'a> {
     text: &'a str,
-    /// Where each sentence but the last ends, and the sentences that say "less", by their number.
+    /// The byte offset at which each sentence but the last ends.
     sentence_ends: Vec<usize>,
+    /// The indices of the sentences that contain a word of `LESS`, in ascending order.
     saying_less: Vec<usize>,
     /// Each long number, with its spellings.
     grouped: Vec<(Range<usize>, Vec<String>)>,
@@ -99,24 +101,16 @@ impl<'a> Surroundings<'a> {
         {
             fact.aliases.push(whole);
         }
-        // "$5 CAD" is more exact than its sign.
+        // A currency after the number overrides the symbol before it: "$5 CAD" is in `cad`.
         let named = units::leading(after);
         fact.unit =
             named.filter(|unit| fact.unit.is_none() || units::is_currency(unit)).or(fact.unit);
-        let opening = before.strip_suffix(['-', '−', '–']).filter(|rest| {
-            rest.is_empty() || rest.ends_with([' ', '(', '*', '\n', ':', '=', '|', '`'])
-        });
-        // "17 minus 5" is a subtraction, and "$-5" has its sign inside.
-        let is_spelt = before
-            .strip_suffix("minus ")
-            .is_some_and(|before| !before.trim_end().ends_with(char::is_numeric));
-        let lead = fact.written.split_once(char::is_numeric).map_or("", |(lead, _)| lead);
-        let follows_its_currency = lead.ends_with(['-', '−']);
-        if opening.is_some() || is_spelt || follows_its_currency {
+        if has_minus_sign(before, &fact.written) {
             fact.sign = Sign::Minus;
         } else if self.says_less(span.start) {
             fact.sign = Sign::Unsaid;
         }
+        // Only the last 24 bytes are searched, from the first character boundary among them.
         let near = (0..=before.len())
             .skip(before.len().saturating_sub(24))
             .find_map(|at| before.get(at..));
@@ -124,7 +118,24 @@ impl<'a> Surroundings<'a> {
     }
 }
 
-/// Money is exact to the cent, and anything else to its last digit, unless it is said to be rough.
+/// Whether the number `written`, which follows the text `before`, is explicitly negative.
+fn has_minus_sign(before: &str, written: &str) -> bool {
+    // A dash is a sign in "balance: -5", but not in the range "3-5".
+    let follows_a_dash = before.strip_suffix(['-', '−', '–']).is_some_and(|rest| {
+        rest.is_empty() || rest.ends_with([' ', '(', '*', '\n', ':', '=', '|', '`'])
+    });
+    // "minus 5" is negative, but "17 minus 5" is a subtraction.
+    let follows_the_word = before
+        .strip_suffix("minus ")
+        .is_some_and(|rest| !rest.trim_end().ends_with(char::is_numeric));
+    // In "$-5", the sign is between the currency and the digits.
+    let before_digits = written.split_once(char::is_numeric).map_or("", |(lead, _)| lead);
+    follows_a_dash || follows_the_word || before_digits.ends_with(['-', '−'])
+}
+
+/// The step that `fact` may have been rounded to. Money is exact to the cent, and anything else to
+/// its last digit. In a rough number, trailing zeros may be rounding too: "about 1200" has a step of
+/// 100. `None` for a number that is too long to compare as an `f64`.
 fn precision(fact: &Fact, is_rough: bool) -> Option<f64> {
     let decimals =
         |number: &str| number.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
@@ -143,7 +154,8 @@ fn precision(fact: &Fact, is_rough: bool) -> Option<f64> {
     (fact.key.len() <= 15).then(|| 10_f64.powi(power))
 }
 
-/// The digits alone, and for a phone number also without its country or its leading zero.
+/// The ways to write a long number without its separators. A phone number may also lose its leading
+/// zero, or a country code of up to three digits.
 fn spellings(written: &str) -> Vec<String> {
     let whole: String =
         written.replace("(0)", "").chars().filter(char::is_ascii_alphanumeric).collect();

@@ -52,7 +52,9 @@ fn in_ascii(text: &str) -> String {
     ascii
 }
 
-/// Unicode gives each script's digits ten places in a row, starting with zero.
+/// The ASCII digit for a digit of another script. Unicode gives each script's digits ten
+/// consecutive code points, starting with zero, so the value is the number of digits directly
+/// before this one. It is taken modulo 10 because some sets of digits are adjacent.
 fn ascii_digit(character: char) -> Option<char> {
     let is_digit =
         |c: &char| !c.is_ascii() && c.is_numeric() && DIGIT.is_match(c.encode_utf8(&mut [0; 4]));

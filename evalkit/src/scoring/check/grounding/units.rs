@@ -1,6 +1,6 @@
 //! The currencies and measures that a number may be given in.
 
-/// A currency or a measure, by its first spelling below.
+/// A currency or a measure, identified by the first of its spellings in the tables below.
 pub(super) type Unit = &'static str;
 
 /// A dollar of no stated country.
@@ -84,7 +84,8 @@ pub(super) fn of_field(name: &str) -> Option<Unit> {
     named(&name[start.unwrap_or(0)..]).filter(|_| name.len() > 1)
 }
 
-/// A number without a unit may be in any.
+/// Whether two units may be the same. A missing unit agrees with any, and `$` with any kind of
+/// dollar.
 pub(super) fn agree(one: Option<Unit>, other: Option<Unit>) -> bool {
     let is_dollar = |unit| ["usd", "cad", "aud"].contains(&unit);
     match one.zip(other) {

@@ -58,7 +58,8 @@ impl Process {
         self.folder.path()
     }
 
-    /// Kills a server that did `what`, and says so, with the last that it wrote to stderr.
+    /// Kills the server, and returns an error made of `what` went wrong and the end of its stderr.
+    /// Later calls return that same first error.
     pub(super) fn abandon(&self, what: &Problem) -> Problem {
         let describe = || {
             let said = lock(&self.running).take().and_then(|Running { child, last_words }| {
