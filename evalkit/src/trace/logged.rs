@@ -1,4 +1,5 @@
-//! What became of a call, in whichever words a log or an agent says it.
+//! Reads the results, statuses and finish reasons of calls, in the many forms that logs and agents
+//! use.
 
 use evalkit_providers::conversation::{CallPart, CallResult, Part, Speaker, Turn, first};
 use evalkit_providers::json::{VALUE_DEPTH, fits};
@@ -25,7 +26,8 @@ pub(crate) fn result(logged: Value) -> Option<Value> {
     }
 }
 
-/// The same, for a result that may be a list of text parts. A list of bare strings is data.
+/// Like `result`, but a list of typed text parts is first joined into one text. A list of bare
+/// strings is data, and stays a list.
 pub(crate) fn content(logged: &Value) -> Option<Value> {
     let is_typed = |parts: &Vec<Value>| parts.iter().all(|part| part["type"].is_string());
     let text = logged.as_array().filter(|parts| is_typed(parts)).and_then(|_| only_text(logged));
@@ -79,8 +81,8 @@ pub(crate) fn number(value: &Value) -> Option<f64> {
 
 /// The status of the call that `result` answers; `None` while it is still running.
 ///
-/// It goes by what was written around the result, where a `status` that is not known to mean
-/// success is a failure. [`CallRules`](super::CallRules) reads the result itself.
+/// This looks at the fields around the result, and takes an unrecognised `status` for a failure.
+/// [`CallRules`](super::CallRules) looks for a failure in the result's own content.
 pub(crate) fn status(result: &CallResult) -> Option<ToolStatus> {
     if result.is_denied {
         return Some(ToolStatus::Denied);

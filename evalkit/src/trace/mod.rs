@@ -79,10 +79,11 @@ pub struct Trace {
     pub(crate) tools: Option<Vec<ToolSpec>>,
     #[serde(skip)]
     pub(crate) listing: Listing,
-    /// Set where the proxy cannot tell that the last message is the reply.
+    /// The texts that may be the reply. Set only when the proxy cannot be sure that it is the last
+    /// message.
     #[serde(skip)]
     pub(crate) candidates: Option<Arc<Candidates>>,
-    /// Those of the evaluation that made or read the trace.
+    /// The call rules of the evaluation that recorded or imported this trace.
     #[serde(skip)]
     pub(crate) call_rules: Arc<CallRules>,
     pub(crate) steps: Vec<Step>,
@@ -173,7 +174,7 @@ impl Trace {
         self.first_call(name).is_some()
     }
 
-    /// The first call of this tool. Its name is checked as that of [`Self::called`] is.
+    /// The first call of this tool. The name is checked in the same way as in [`Self::called`].
     pub fn first_call(&self, name: &str) -> Option<&ToolCall> {
         let name = self.meant(name);
         let first = self.tool_uses().map(|tool| &tool.call).find(|call| call.name() == name);
@@ -256,6 +257,8 @@ impl Trace {
     }
 }
 
+/// Walks `steps` depth first, parents before children. It skips the children of any step for which
+/// `enter` is false.
 fn descend(steps: &[Step], enter: fn(&Step) -> bool) -> impl Iterator<Item = &Step> {
     let mut stack = vec![steps.iter()];
     std::iter::from_fn(move || {

@@ -38,8 +38,8 @@ pub(crate) struct UnseenTool {
     pub(crate) name: String,
     /// What to report if no other trial has it either.
     pub(crate) problem: Problem,
-    /// The trial listed all its tools, or has one that is a slip away. Otherwise it says nothing
-    /// against the name.
+    /// Whether the trial gives reason to think that the name is wrong: it listed all its tools, or
+    /// it has a tool whose name is one typo away.
     pub(crate) is_suspect: bool,
 }
 
@@ -80,11 +80,13 @@ pub(crate) async fn noting_unseen_tools<T>(
     UNSEEN.scope(RefCell::default(), noted).await
 }
 
-/// The one of `offered` that is a slip of the finger away from `name`.
+/// The first offered tool whose name is one typo away from `name`.
 pub(crate) fn near_miss<'a>(name: &str, offered: &'a [ToolSpec]) -> Option<&'a str> {
     offered.iter().map(ToolSpec::name).find(|known| is_a_slip_of(name, known))
 }
 
+/// Whether `name` is at most one edit away from `known`, with or without the namespace of `known`.
+/// Case, `_` and `-` are ignored.
 pub(crate) fn is_a_slip_of(name: &str, known: &str) -> bool {
     let bare = |name: &str| excerpt(name, 200).to_lowercase().replace(['_', '-'], "");
     let without_namespace = known.rsplit('.').next().unwrap_or(known);
@@ -106,7 +108,8 @@ impl Trace {
         self.offered_tools().iter().map(ToolSpec::name).chain(real.map(|tool| tool.call.name()))
     }
 
-    /// The tool that a user means by `name`, who may leave out a namespace where that is clear.
+    /// The full name of the tool that `name` refers to. A user may omit the namespace if that is
+    /// unambiguous. Any other name is returned unchanged.
     pub(crate) fn meant<'a>(&'a self, name: &'a str) -> &'a str {
         if self.offered_tools().iter().any(|tool| tool.name() == name) {
             return name;
@@ -114,7 +117,7 @@ impl Trace {
         full_name(name, self.tool_names()).unwrap_or(name)
     }
 
-    /// The same, and `Err` if `name` could be either of two tools.
+    /// Like `Self::meant`, but an error if several namespaces have a tool of this name.
     pub(crate) fn clearly_meant<'a>(&'a self, name: &'a str) -> Result<&'a str, Problem> {
         let meant = self.meant(name);
         if meant != name || self.tool_names().any(|known| known == name) {
@@ -140,7 +143,8 @@ impl Trace {
         Some(UnseenTool { is_suspect: unseen.is_suspect || lists_its_tools, ..unseen })
     }
 
-    /// The same for a tool that plain code may call, which no request need offer.
+    /// Like `Self::unseen_tool`, for a tool that code may call inside another tool. No request
+    /// has to offer such a tool, so its name is suspect only if it looks like a misspelling.
     pub(crate) fn unseen_inner_tool(&self, mention: &str, name: &str) -> Option<UnseenTool> {
         self.tool_names().all(|known| known != name).then(|| UnseenTool {
             is_suspect: near_miss(name, self.offered_tools()).is_some(),

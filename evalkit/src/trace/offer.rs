@@ -13,9 +13,10 @@ use crate::support::stable_hash;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Offer {
-    /// Of all its requests, each as it was first offered.
+    /// The tools of all the trial's requests. If a definition changes, the first one is kept.
     pub(crate) tools: Vec<ToolSpec>,
-    /// Of the first request with tools, since one without may only ask for a title.
+    /// The settings of the first request that had tools, if any did. A request without tools may be
+    /// a side task, such as asking for a title.
     pub(crate) settings: Settings,
     /// Those of `tools` that carry an answer or forced output, which no case need expect.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -64,6 +64,7 @@ struct Place {
 }
 
 impl Place {
+    /// Whether a step written at `other` is one of the own steps of a recorder at this place.
     fn owns(self, other: Self) -> bool {
         // An agent may use the evaluation's context in place of its own, so a conversation also
         // owns what belongs to none.
@@ -200,7 +201,8 @@ impl Recorder {
         lock(&self.log).head.candidates = candidates;
     }
 
-    /// A list that is open stays so.
+    /// Raises the listing and never lowers it: once a request has had unnamed tools, a later
+    /// request cannot make the list complete.
     pub(crate) fn set_listing(&self, listing: Listing) {
         let head = &mut lock(&self.log).head;
         head.listing = head.listing.max(listing);
@@ -223,7 +225,7 @@ impl Recorder {
         lock(&self.log).head.unknown_calls.get_or_insert(why);
     }
 
-    /// Says the same until it is taken back with `None`.
+    /// Like `Self::set_unknown_calls`, but a later call with `None` withdraws the reason.
     pub(crate) fn set_unknown_for_now(&self, why: Option<&'static str>) {
         lock(&self.log).unknown_for_now = why;
     }
@@ -395,6 +397,8 @@ impl Recorder {
     pub(crate) fn awaiting(&self, call: &ToolCall) -> Option<StepId> {
         let log = lock(&self.log);
         let own = log.steps.iter().enumerate().rev().filter(|(_, (at, _))| self.place.owns(*at));
+        // Search backwards, as far as the model call that asked for it or the user's last message.
+        // If the model made the same call twice, the earlier one is answered first.
         let mut earliest = None;
         for (index, (_, step)) in own {
             match &step.kind {
@@ -409,6 +413,7 @@ impl Recorder {
         earliest
     }
 
+    /// Builds the tree of the steps that `root` owns, from the flat log starting at index `from`.
     fn tree(&self, root: Place, from: usize) -> Vec<Step> {
         let log = lock(&self.log);
         let mut flat = log.steps[from..].to_vec();

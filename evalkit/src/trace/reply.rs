@@ -9,11 +9,14 @@ use super::{Role, Step, Trace};
 /// which of them it passed on.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Candidates {
-    /// What the reply must say, each of these must say, unless they `were_delivered`.
+    /// The texts that are probably the reply. Each must meet every demand on the reply, except as
+    /// `were_delivered` allows.
     pub(crate) likely: Vec<String>,
-    /// The user is known to have got all the likely texts, so one of them saying it is enough.
+    /// The user is known to have got all the likely texts, so required words need appear in only
+    /// one.
     pub(crate) were_delivered: bool,
-    /// What the reply must not say, these must not say either.
+    /// Other texts that the user may have seen. They are checked only for what the reply must not
+    /// say.
     pub(crate) possible: Vec<String>,
 }
 
@@ -35,7 +38,8 @@ impl Trace {
         })
     }
 
-    /// Adds the words of a last call of an answer tool, which a log holds only as that call.
+    /// If the trace ends with a call of an answer tool, appends its arguments as an assistant
+    /// message. A log records such a reply only as the call.
     pub(crate) fn say_the_answer(&mut self) {
         let answer = self.answer_through_a_tool();
         self.steps.extend(answer.map(|text| Step::said(Role::Assistant, text)));

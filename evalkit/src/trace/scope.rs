@@ -1,7 +1,7 @@
 //! Which steps of a trace are scored.
 //!
-//! The words that count are those of the main conversation. The calls that count are all that a
-//! model chose, wherever they are: being inside a tool, or [aside](Step::aside), hides none.
+//! Messages are scored only in the main conversation. Calls are scored wherever a model chose them,
+//! even inside a tool or in a [side conversation](Step::aside).
 
 use evalkit_providers::{Stop, ToolSpec};
 
@@ -24,7 +24,8 @@ pub(crate) enum Part {
     Inner,
 }
 
-/// A call that the case did not supply, with the tool that it is held against.
+/// A call that the agent made, as opposed to one in the case's history, with the tool definition
+/// that it is checked against.
 #[derive(Clone, Copy)]
 pub(crate) struct ScoredCall<'a> {
     pub(crate) step: &'a Step,
@@ -38,7 +39,7 @@ pub(crate) enum Definition<'a> {
     Known(&'a ToolSpec),
     /// No such tool was on offer, so the model invented it.
     Missing,
-    /// Nothing says.
+    /// The trace does not say whether the tool was offered, or how it was defined.
     Unknown,
 }
 
@@ -99,7 +100,8 @@ impl Trace {
         scored.map(|placed| placed.step).collect()
     }
 
-    /// [`Self::tool_uses`], for code that does not take them to be all the calls.
+    /// Like [`Self::tool_uses`], but it does not note that the calls were read. It is for code that
+    /// itself allows for calls missing from the trace.
     pub(crate) fn seen_tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
         self.scored_steps().into_iter().filter(|step| !step.given).filter_map(Step::as_tool)
     }

@@ -8,15 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::support::lock;
 
-/// An agent that rewrites its system prompt in every turn has shown its template by then.
+/// The most system prompts that a trial keeps. An agent may write a new one in every turn, and this
+/// many are enough to show its template.
 const MOST_PROMPTS: usize = 16;
 
 /// What a trial's agent told its models.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Sent {
-    /// Each system prompt, and the first user's message if it wraps the row's words. A prompt is
-    /// in pieces, which are by turns the agent's own and the row's.
+    /// Each system prompt, and the first user message if it quotes the row. A prompt is split into
+    /// pieces that alternate between the agent's own text and text from the row, starting with the
+    /// agent's: `["Answer this: ", "Where is my order?", ""]`.
     pub(crate) prompts: Vec<Vec<String>>,
     /// The row gave the tools, so they say nothing of the agent.
     #[serde(skip_serializing_if = "std::ops::Not::not")]

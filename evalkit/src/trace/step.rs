@@ -207,7 +207,8 @@ impl ToolUse {
         }
     }
 
-    /// A log without an error flag says `ok` even of a call whose arguments nothing could read.
+    /// Whether the call ended `ok` with readable arguments. The status alone is not enough: a log
+    /// that has no error flag reports `ok` even for a call whose arguments were unparsable.
     pub(crate) fn succeeded(&self) -> bool {
         self.status == ToolStatus::Ok && self.call.unparsable().is_none()
     }

@@ -87,11 +87,16 @@ impl Transcript {
         if role == Role::Assistant && self.unknown_calls.is_none() {
             self.unknown_calls = logged::unread(&turn);
         }
-        // A writer may give each call of a turn a message of its own, but not the same id.
+        // A result goes to the latest turn that has a matching call, and to the first such call in
+        // that turn. A log may put each call of one turn in its own message, so calls without ids
+        // stay in one turn, and are answered in order. Calls of one turn never share an id, so a
+        // message with ids can start a new turn, and a reused id then means the later call.
         if turn.parts.iter().any(|part| matches!(part, Part::Call(call) if !call.id.is_empty())) {
             self.waiting.end_turn();
         }
-        // A call that still waits may be this turn's, in a message of its own.
+        // A finish reason that announces calls, on a message without any, shows that a call is
+        // missing. The exception is when the last call still waits for its result: it may belong to
+        // this turn, and have been logged as a separate message.
         let last_call = || self.steps.iter().rev().find_map(Step::as_tool);
         if turn.finish_reason.and_then(logged::stop) == Some(Stop::ToolCalls)
             && !turn.parts.iter().any(|part| matches!(part, Part::Call(_)))
@@ -149,7 +154,7 @@ impl Transcript {
     }
 
     fn read_result(&mut self, result: conversation::CallResult) {
-        // A report of progress is no result, and shows that the call owes one.
+        // A progress report does not answer the call, but it shows that a result must follow.
         if result.source["type"] == "tool_result" && result.source["status"] == "running" {
             let waiting = self.waiting.find(&result.id, &result.name);
             if let Some(StepKind::Tool(tool)) = waiting.map(|at| &mut self.steps[*at].kind) {

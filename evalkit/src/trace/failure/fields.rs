@@ -11,7 +11,7 @@ use super::sentences;
 const EXPLANATIONS: [&str; 6] =
     ["message", "msg", "detail", "errormessage", "errordetails", "errormsg"];
 
-/// The other fields that tell of a call, and are no data of its own.
+/// The other fields that describe the call itself, as opposed to the data that it returned.
 const BOOKKEEPING: &[&str] = &[
     "status",
     "statuscode",
@@ -60,9 +60,11 @@ pub(super) fn report_failure(result: &Value) -> bool {
         return true;
     }
     let beside = Beside::of(fields);
-    // An error that is explained is the call's, even if it names the record that it is about.
+    // A status of "error" describes the call, unless the object has a record's id and no
+    // explanation: `{"id": 7, "status": "error"}` may be a record that was fetched successfully.
     let error_is_the_calls = beside.explanation || !beside.id;
-    // Orders, payments and builds have "failed" among their own states.
+    // "failed" needs more evidence, because it is a normal state of an order, a payment or a build.
+    // It describes the call only if there is no id, and either an explanation or no other data.
     let failed_is_the_calls = !beside.id && (beside.explanation || !beside.data);
     fields.iter().any(|(name, value)| {
         let word = value.as_str().unwrap_or_default().trim().to_ascii_lowercase();
@@ -93,9 +95,10 @@ struct Beside {
     explanation: bool,
     /// Any field that is not about the call.
     data: bool,
-    /// Among those, one that names a record.
+    /// A data field that identifies a record, such as `id` or `order_id`.
     id: bool,
-    /// One that shows a list of errors to be what the call was asked to find.
+    /// A field such as `warnings`, which shows that `errors` holds the findings of a linter or
+    /// validator, and not a failure of the call.
     findings: bool,
 }
 

@@ -22,7 +22,8 @@ use framing::Framed;
 /// The fields under which protocols and frameworks put a tool's own result.
 const WRAPPERS: [&str; 6] = ["result", "output", "response", "text", "json", "value"];
 
-/// No chain of protocols wraps a result this often. The limit keeps a crafted log off the stack.
+/// The most wrappers that are opened around a result. Real protocols use fewer, and the limit keeps
+/// a crafted log from overflowing the stack.
 const MOST_LAYERS: usize = 16;
 
 /// Whether `result`, or what it wraps, has a known form of failure or one of the user's `patterns`.
@@ -64,7 +65,7 @@ fn encoded_value(text: &str) -> Option<Value> {
 /// The results inside a value that is only their envelope.
 fn wrapped(result: &Value) -> Vec<&Value> {
     match result {
-        // Later blocks go on from the first, as the lines of one text do.
+        // Only the first content block is read, just as only the start of a text is.
         Value::Array(items) => items.first().filter(|item| is_block(item)).into_iter().collect(),
         Value::Object(fields) => {
             let is_envelope = fields.len() == 1 || is_block(result);

@@ -12,7 +12,7 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is fixed")
 });
 
-/// The value, in which escapes are left as they were written.
+/// Parses a Python literal by rewriting it as JSON. Escapes inside its strings are not decoded.
 pub(super) fn literal(text: &str) -> Option<Value> {
     let as_json = |token: &Captures| match &token[0] {
         "True" => "true".to_owned(),

@@ -30,7 +30,7 @@ const OPENINGS: &[&str] = &[
     r"execution stopped before this tool call could run|output blocked: detected ",
     r"received tool input did not match expected schema",
     r"mcp error -?\d+:|(?:input|output) validation error:|unknown tool(?: name)?:",
-    // Nearly all of them, about a tool that they name.
+    // Most frameworks, in a sentence that names the tool.
     r"tool (?:\S+ )?not found(?:\.|$| on )",
     r"tool \S+ (?:timed out after|failed after \d+ attempt|has reached its (?:maximum )?usage limit)",
     // smolagents.
@@ -88,7 +88,8 @@ pub(super) fn reports_failure(text: &str) -> bool {
         || is_http_failure(text)
 }
 
-/// A number alone may be a count or a house number, so it takes `HTTP` or the status's own words.
+/// Whether `text` starts with an HTTP error status. A number alone may be a count or a house
+/// number, so it must follow `HTTP` or precede its reason phrase, as in `404 Not Found`.
 fn is_http_failure(text: &str) -> bool {
     let Some(line) = STATUS_LINE.captures(text) else { return false };
     let status = line["code"].parse::<StatusCode>().ok();
