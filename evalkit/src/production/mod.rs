@@ -1,4 +1,4 @@
-//! Logs in; a panel of health and a sheet for review out.
+//! Imports production logs, and turns them into a health panel or a sheet for review.
 
 #[cfg(feature = "cli")]
 pub(crate) mod health;

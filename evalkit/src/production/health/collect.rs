@@ -126,7 +126,8 @@ impl Collector {
         self.periods[period].runs += 1;
         let seen = Observed::of(trace, self.options.tools.as_deref())?;
         for ((kind, name), (hits, tries)) in seen.rates {
-            // The few fixed signals must not be crowded out.
+            // Only rows that are named after a tool or a dependency can grow without bound. The
+            // limit does not apply to the few fixed signals, so that they always have a row.
             let is_open = matches!(kind, Kind::ToolErrors | Kind::DependencyErrors);
             let limit = if is_open { MAX_NAMES } else { usize::MAX };
             let series = row(&mut self.rates, limit, (kind, short(name)), (kind, OTHER.to_owned()));
@@ -222,7 +223,8 @@ impl Collector {
         Ok(Panel { version: VERSION, by, shifts, comparisons, periods, signals, warnings })
     }
 
-    /// A misspelt name must not read as a signal that is flat.
+    /// Refuses an attribute that no conversation has, and warns of a watched tool that none calls.
+    /// A misspelt name would otherwise look like a signal that never moves.
     fn check_names(&mut self) -> Result<(), Problem> {
         let by = self.options.by.name();
         let ungrouped = self.periods.keys().all(|name| name == UNSET).then_some(by);
@@ -245,8 +247,9 @@ impl Collector {
         Ok(())
     }
 
-    /// An attribute's values go by the day on which they appeared, so that a new release is
-    /// compared with the old, and then by size.
+    /// Orders the columns. Days and hours are in order of time. An attribute's values are ordered
+    /// by the day on which they first appeared, so that a new release is compared with the old one,
+    /// and then by their number of runs.
     fn columns(&self) -> Columns {
         let is_time = !matches!(self.options.by, By::Attribute(_));
         let mut order: Vec<_> = self.periods.iter().enumerate().collect();

@@ -54,12 +54,15 @@ impl Rate {
         Self { hits, tries, hits_squared: hits, hits_by_tries: hits, tries_squared: tries }
     }
 
-    /// How many tries are worth one independent try.
+    /// The design effect: how many of these tries carry as much information as one independent try.
+    /// It is the variance seen between runs, divided by the variance that independent tries would
+    /// have.
     fn design_effect(&self) -> f64 {
         let rate = self.hits / self.tries;
         let independent = self.tries * rate * (1.0 - rate);
         if independent <= 0.0 {
-            // Nothing shows how far a run's tries agree, so they are taken to agree wholly.
+            // At a rate of 0 or 1 the correlation cannot be estimated, so assume the worst: that
+            // the tries of a run always agree.
             return self.tries_squared / self.tries;
         }
         let seen =
@@ -113,7 +116,8 @@ impl Durations {
         }
     }
 
-    /// The bucket that `share` of the durations do not exceed, and its mean.
+    /// The bucket that holds the quantile `share`, such as 0.95, and the mean duration in that
+    /// bucket.
     fn at(&self, share: f64) -> (i16, f64) {
         let (rank, mut below) = ((share * self.count as f64 - 1e-9).ceil() as u64, 0);
         let reached = self.buckets.iter().find(|(_, (count, _))| {
@@ -158,11 +162,14 @@ impl Measure for Durations {
         let mut both = self.clone();
         both.merge(before);
         let test = |bucket| fisher(self.above(bucket), before.above(bucket));
-        // The quantile's own bucket may hold a whole sample, as a timeout does, so it is tried on
-        // each side, at the price of doubling.
+        // The quantile's own bucket may hold a whole sample, as when every request times out. So
+        // the test is run with that bucket counted below the cut and then above it, and the smaller
+        // p-value is doubled to correct for the two tests.
         let common = both.at(share).0;
         let p = (2.0 * test(common).min(test(common.saturating_sub(1)))).min(1.0);
         let ((usual, was), (_, is)) = (before.at(share), self.at(share));
+        // The size of the shift is the change in the share of runs that are slower than the old
+        // quantile.
         let bar = if is > was { usual } else { usual.saturating_sub(1) };
         let slow = |sample: &Self| sample.above(bar).0 as f64 / sample.count as f64;
         // Below a millisecond, any ratio is noise.
@@ -215,7 +222,8 @@ impl Measure for Amounts {
         {
             return Difference { p: 1.0, size: 0.0 };
         }
-        // Costs have long tails, and a sample that missed its tail looks surer than it is.
+        // Costs have long tails, and a sample that happened to miss the tail has too small a
+        // variance. So the larger of the two variances is used for both.
         let spread = self.variance().max(before.variance()).sqrt();
         let z = change / (spread * (1.0 / self.count + 1.0 / before.count).sqrt());
         let moved_past = normal_tail((change / spread).min(40.0));

@@ -87,7 +87,8 @@ pub(crate) struct Panel {
 }
 
 impl Panel {
-    /// The column of what has no time, in a panel by time. It is compared with no other.
+    /// In a panel by day or hour, the column of the conversations that have no time. It is never
+    /// compared with another column.
     pub(crate) fn undated(&self) -> Option<&Period> {
         let is_by_time = !matches!(self.by, By::Attribute(_));
         self.periods.iter().find(|period| is_by_time && period.name == UNDATED)
@@ -112,7 +113,8 @@ pub(crate) struct Signal {
     pub(crate) cells: Vec<Option<Cell>>,
 }
 
-/// What a signal measures. Of two that moved alike, the earlier kind is nearer the cause.
+/// What a signal measures. The kinds are ordered from likely cause to likely effect, which breaks
+/// ties when shifts are ranked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
@@ -159,7 +161,8 @@ pub(crate) struct Shift {
     pub(crate) period: String,
     /// Over all the periods before it.
     pub(crate) before: Estimate,
-    /// In that period, or from it on if it does not stand out alone.
+    /// The value in that period. For a lasting shift that no single period shows, the value over
+    /// that period and all later ones.
     pub(crate) after: Estimate,
     /// How far it moved, as Cohen's h: from 0 to π.
     pub(crate) size: f64,

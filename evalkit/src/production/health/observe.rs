@@ -44,7 +44,8 @@ impl Observed {
         for step in trace.walk().filter(|step| !step.given) {
             let Some(tool) = step.as_tool() else { continue };
             seen.tool(tool, step.duration_ms);
-            // Requests tell a dependency's failures better than the tool that made them.
+            // Requests show a dependency's failures more exactly than the tool that made them, so
+            // the call counts for its server only if the trace has no request to that server.
             let server =
                 tool.server.as_ref().filter(|server| requests.iter().all(|r| r.to != **server));
             if let (Some(server), true) = (server, ran(tool)) {

@@ -17,8 +17,9 @@ use super::measure::Measure;
 use super::{By, Cell, Kind, Period, Shift, Signal};
 use crate::stats::ALPHA;
 
-/// The days' share of the risk. The rest is kept for hours even in a panel by day, so that a panel
-/// by hour can make the very same comparisons of days, and find whatever they find.
+/// The share of the false-alarm risk that is spent on comparing days. The rest is for comparing
+/// hours. A panel by day leaves that rest unused, so that a panel by hour can test days at the same
+/// threshold, and never misses a shift that the panel by day shows.
 const DAYS_SHARE: f64 = 0.8;
 
 /// What was measured in each period, by the period's number.
@@ -40,7 +41,8 @@ pub(super) struct Group<'a> {
 }
 
 impl Columns {
-    /// The compared columns, with those together whose names give the same `name`.
+    /// Groups neighbouring compared columns whose names map to the same `name`, such as the hours
+    /// of a day.
     fn grouped(&self, name: fn(&str) -> &str) -> Vec<Group<'_>> {
         let mut end = 0;
         let chunks = self.periods[..self.compared].chunk_by(|a, b| name(&a.name) == name(&b.name));
@@ -87,7 +89,7 @@ impl<M: Measure> Measured<M> {
 
 impl<M: Measure> Row for Measured<M> {
     fn comparisons(&self, columns: &Columns, groups: &[Group]) -> usize {
-        // Of two periods, both comparisons are the same one.
+        // With only two periods, the two kinds of comparison are the same test.
         match self.observed(columns, groups).len() {
             periods @ ..=2 => periods.saturating_sub(1),
             periods => 2 * (periods - 1),
@@ -107,11 +109,13 @@ impl<M: Measure> Row for Measured<M> {
             })
         };
         let periods = self.observed(columns, groups);
+        // `onwards[i]` pools period `i` with all the periods after it.
         let mut onwards: Vec<M> = periods.iter().map(|(_, measure)| measure.clone()).collect();
         for at in (1..onwards.len()).rev() {
             let (earlier, later) = onwards.split_at_mut(at);
             earlier[at - 1].merge(&later[0]);
         }
+        // `earlier` pools all the periods so far, and `usual` only the ones that did not stand out.
         let (mut usual, mut earlier) = (M::default(), M::default());
         let (mut found, mut lasting) = (Vec::new(), Vec::new());
         for ((group, measure), onwards) in periods.iter().zip(&onwards) {
@@ -122,20 +126,20 @@ impl<M: Measure> Row for Measured<M> {
             lasting.extend(compare(&earlier, onwards, group, columns.compared));
             earlier.merge(measure);
         }
-        // A lasting shift shows from its neighbours too. It began where it is clearest.
+        // A lasting shift is also significant when measured from the periods near its true start.
+        // The one with the smallest p-value is taken as the start.
         let clearest = lasting.into_iter().min_by(|a, b| {
             a.shift.p.total_cmp(&b.shift.p).then(b.shift.size.total_cmp(&a.shift.size))
         });
-        // It gives way to a period that stands out earlier or more clearly, which it may only echo.
-        if let Some(lasting) = clearest {
-            let order = found.first().map(|first| {
-                (lasting.columns.start.cmp(&first.columns.start), lasting.shift.p < first.shift.p)
-            });
-            match order {
-                None | Some((Ordering::Less, true)) => found.insert(0, lasting),
-                Some((Ordering::Equal, _)) => found.push(lasting),
-                Some(_) => {}
-            }
+        let Some(lasting) = clearest else { return found };
+        let Some(first) = found.first() else { return vec![lasting] };
+        // One outlying period also moves the pooled figures, so the lasting shift may be only its
+        // echo. It leads if it starts earlier and is clearer. If both start together it is kept, to
+        // mark the later cells. Otherwise it is dropped.
+        match lasting.columns.start.cmp(&first.columns.start) {
+            Ordering::Less if lasting.shift.p < first.shift.p => found.insert(0, lasting),
+            Ordering::Equal => found.push(lasting),
+            Ordering::Less | Ordering::Greater => {}
         }
         found
     }
@@ -178,7 +182,7 @@ pub(super) fn mark(
     for row in rows {
         let mut found = row.find(columns, &each, of_each as f64 / share);
         let daily = row.find(columns, &days, of_days as f64 / DAYS_SHARE);
-        // The hour is named where it can be told, and otherwise the day.
+        // If a day shifted, report the hour only when the first hourly shift falls on that day.
         let first = match (daily.first(), found.first()) {
             (Some(day), Some(hour)) if hour.shift.period.starts_with(&day.shift.period) => {
                 Some(hour)

@@ -51,7 +51,8 @@ pub(super) struct Documents {
     put_back: Option<(u64, String)>,
     /// What ended the last document, to be reported after it.
     obstacle: Option<Obstacle>,
-    /// A line held a whole export, so one that is left open was cut short.
+    /// An earlier line held a whole export, so the file is JSON Lines. A line with unclosed
+    /// brackets is then taken to be truncated, and not the start of a pretty-printed document.
     one_to_a_line: bool,
     unreadable_lines: u64,
     unreadable_bytes: u64,
@@ -86,7 +87,8 @@ impl Documents {
 
     /// Says that the last document was an export.
     pub(super) fn was_readable(&mut self) {
-        // Once for a whole list of exports, or a long one would be searched for each of its items.
+        // The text is searched for a line break only after the last item of a list. Searching after
+        // every item would take quadratic time.
         self.one_to_a_line |= self.ready.is_empty() && !self.text.contains('\n');
         (self.unreadable_lines, self.unreadable_bytes) = (0, 0);
     }
@@ -135,18 +137,24 @@ impl Documents {
         }
     }
 
-    /// Reads on from a line that leaves brackets open. It either starts a printed document, or is
-    /// a line of a log that was cut short.
+    /// Reads on from a line that leaves `depth` brackets open. That line either starts a
+    /// pretty-printed document, or is a truncated line of JSON Lines.
+    ///
+    /// The text is one document if its second line is indented, or if it parses as JSON. Otherwise
+    /// each line is queued by itself, so that one truncated line does not take the good lines after
+    /// it along.
     fn read_rest(&mut self, first: u64, mut depth: usize) -> Result<(), Obstacle> {
         let mut indented = None;
         loop {
             self.text.push('\n');
             let start = self.text.len();
-            let Some(number) = self.append_line().unwrap_or_else(|obstacle| {
-                self.obstacle = Some(obstacle);
-                None
-            }) else {
-                break;
+            let number = match self.append_line() {
+                Ok(Some(number)) => number,
+                Ok(None) => break,
+                Err(obstacle) => {
+                    self.obstacle = Some(obstacle);
+                    break;
+                }
             };
             let line = &self.text[start..];
             if !line.trim().is_empty() {

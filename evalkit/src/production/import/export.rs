@@ -66,7 +66,9 @@ pub(super) fn read(text: &str) -> Result<Export, Problem> {
                 return Ok(Export::Nothing);
             }
             Some("baseline" | "end") if export["test"].is_string() => return Ok(Export::Nothing),
-            // Only in evalkit's own formats may an object stand for a long integer.
+            // evalkit stores an integer that is too long for 64 bits as a special object. In
+            // another program's log, an object of that shape is ordinary data, so such a log is
+            // parsed again.
             _ => match long_integer::wrap_foreign(&logged) {
                 foreign if foreign == text => record::to_trace(&mut export)?,
                 foreign => record::to_trace(&mut json::parse(&foreign, VALUES)?)?,

@@ -68,7 +68,8 @@ fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// By its name, as in `calls.jsonl.1`, or else by how it starts, so that no log is passed over.
+/// Whether a file is a log, going by its name, as in `calls.jsonl.1`, or else by whether it starts
+/// like JSON. A file that cannot be opened counts as a log, so that the error is reported.
 fn is_log(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     if name.split('.').skip(1).any(|part| matches!(part, "json" | "jsonl" | "ndjson" | "gz")) {

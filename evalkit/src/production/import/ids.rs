@@ -11,7 +11,9 @@ const LONGEST: usize = 200;
 /// Holds hashes, so that a million ids take tens of megabytes however long they are.
 #[derive(Debug, Default)]
 pub(super) struct Ids {
-    /// For a logged id, its conversation's content; for a made one, how many have shared it.
+    /// Keyed by the hash of an id. For an id from the log, the value is the hash of the
+    /// conversation's content. For a generated id, it is the number of conversations that have had
+    /// that content.
     taken: HashMap<u64, u64>,
 }
 
@@ -34,8 +36,9 @@ impl Ids {
         }
     }
 
-    /// Made from the content, so it survives renaming and compressing the file. Without an id,
-    /// two conversations that read alike are still two.
+    /// Generates an id from the content, so that renaming or compressing the file does not change
+    /// it. Identical conversations without a logged id are not duplicates: they get `~2`, `~3` and
+    /// so on.
     fn make(&mut self, content: u64) -> String {
         let first = format!("c-{:012x}", content >> 16);
         let mut id = first.clone();

@@ -149,7 +149,8 @@ pub struct Skipped {
     pub line: u64,
     /// What is wrong with it.
     pub reason: String,
-    /// It is not the loss of a conversation, but a torn last line.
+    /// The line is the file's last, and its writer has not finished it, so no conversation was
+    /// lost.
     pub(crate) is_unwritten: bool,
 }
 

@@ -116,7 +116,8 @@ impl Grouped {
     }
 }
 
-/// A part of a file that others read too.
+/// A byte range of the shared temporary file. It seeks before each read, because the other sections
+/// move the file's position.
 struct Section {
     file: Arc<File>,
     range: Range<u64>,

@@ -64,8 +64,9 @@ pub(super) fn read(text: &str) -> Option<Timestamp> {
         .or_else(|| strtime::parse("%d/%b/%Y:%T %z", text).ok()?.to_timestamp().ok())
 }
 
-/// Makes ISO 8601 of `09:00:00 UTC` and `09:00:00 +0700`. No other zone's name is read, since
-/// `IST` and `CST` each stand for several. After an offset, where Go puts one, it is needless.
+/// Rewrites times that end like `09:00:00 UTC` or `09:00:00 +0700` as ISO 8601. Other zone names
+/// are not read, because `IST` and `CST` are ambiguous. A name after an offset, as Go writes it, is
+/// dropped.
 fn with_zone_attached(text: &str) -> Option<String> {
     let starts = [" +", " -", " Z", " UTC", " GMT"].map(|mark| text.find(mark));
     let (clock, zone) = text.split_at(starts.into_iter().flatten().min()?);
@@ -73,8 +74,9 @@ fn with_zone_attached(text: &str) -> Option<String> {
     Some(format!("{clock}{}", offset.split_whitespace().next().unwrap_or("Z")))
 }
 
-/// Only one unit puts a count between the years 1979 and 2286. A date that is written in digits
-/// alone, such as `202612010900`, falls outside them in every unit.
+/// Converts a count since 1970 to milliseconds, and infers its unit: at most one of seconds,
+/// milliseconds, microseconds and nanoseconds gives a year from 1979 to 2286. A date that is
+/// written as digits, such as `202612010900`, fits none of them.
 fn from_count(count: f64) -> Option<i64> {
     let candidates = [count * 1e3, count, count / 1e3, count / 1e6];
     candidates.into_iter().find(|ms| (3e11..1e13).contains(ms)).map(|ms| ms as i64)

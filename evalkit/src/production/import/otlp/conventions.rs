@@ -92,7 +92,7 @@ pub(super) fn work(
     Ok(work)
 }
 
-/// The operation of GenAI that a library's own name for one stands for.
+/// Translates a library's own name for an operation into the value of `gen_ai.operation.name`.
 fn own_operation(attributes: &Attributes) -> Option<&'static str> {
     if attributes.get(&["ai.toolCall.name"]).is_some() {
         return Some("execute_tool");
@@ -152,7 +152,8 @@ fn model(attributes: &Attributes, error: Option<&str>) -> Result<Work, Problem> 
     })))
 }
 
-/// The same for any order of the keys. Numbered keys depend on the messages, and are left out.
+/// A hash of the span's attribute keys that does not depend on their order. Keys with digits vary
+/// with the messages, so they are left out.
 fn layout(attributes: &Attributes) -> u32 {
     let keys = attributes.0.iter().map(|(key, _)| &**key);
     let fixed = keys.filter(|key| !key.contains(|letter: char| letter.is_ascii_digit()));

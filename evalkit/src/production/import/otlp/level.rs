@@ -29,7 +29,8 @@ impl Level {
                 *self.said.entry(key(said.role, &said.text)).or_default() += 1
             }
             StepKind::Tool(tool) => {
-                // Each input repeats earlier results, which are not those of an earlier call of this id.
+                // If an earlier call with this id is still waiting, stop waiting for it. A result
+                // with this id in a later input then goes to the new call.
                 if !tool.call.id().is_empty() {
                     self.unanswered.answer(tool.call.id(), "");
                 }
@@ -62,8 +63,9 @@ impl Level {
                 Turn::Call(_) => {}
             }
         }
-        // An answer that no span of this trace gave belongs to an earlier turn, as does all
-        // before it.
+        // An assistant message that is new here was not produced by any span of this trace, so it
+        // comes from an earlier turn. It and the new messages before it are marked as given
+        // history.
         let is_answer =
             |step: &Step| step.as_message().is_some_and(|message| message.role == Role::Assistant);
         let earlier = self.steps[before..].iter().rposition(is_answer).map_or(0, |at| at + 1);
@@ -71,13 +73,15 @@ impl Level {
         results.into_values().for_each(|result| self.answer(result));
     }
 
-    /// Where only the model's client is instrumented, this is the one sign that a tool ran.
+    /// Puts a result that a model's span shows on the call that it answers. If only the model's
+    /// client is instrumented, this is the only sign that the tool ran.
     pub(super) fn answer(&mut self, result: CallResult) {
         let Some(at) = self.unanswered.answer(&result.id, &result.name) else { return };
         let has_span = self.steps[at].duration_ms.is_some();
         if let StepKind::Tool(tool) = &mut self.steps[at].kind {
             tool.status = match (tool.status, result.status) {
-                // A call that waited would have another span if it had been approved.
+                // The call's span ended waiting for approval. Had it been approved, it would have a
+                // second span, so this result does not show that it ran.
                 (ToolStatus::NotRun, ToolStatus::Ok) if has_span => ToolStatus::NotRun,
                 (ToolStatus::NotRun, said) => said,
                 // Spans of calls that ran together are in no order, so only an id tells which failed.

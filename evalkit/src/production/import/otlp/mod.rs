@@ -66,7 +66,8 @@ pub(super) struct Fragment {
 struct Span {
     id: String,
     parent: String,
-    /// Hashes of its instrumentation and of its name, which tell two reports of a call from two calls.
+    /// A hash of the instrumentation that wrote the span. With the hash of its `name`, it helps to
+    /// tell one call that was reported twice from two separate calls.
     writer: u32,
     name: u32,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -137,7 +138,7 @@ enum Turn {
 #[derive(Default)]
 struct Turns {
     all: Vec<Turn>,
-    /// The span shows the messages, if only that they are empty.
+    /// The span recorded the messages. This tells an empty answer from one that was not logged.
     is_logged: bool,
     /// Why they may hold a call that was not read.
     unread: Option<String>,

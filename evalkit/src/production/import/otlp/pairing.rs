@@ -8,41 +8,58 @@ use serde_json::{Map, Value};
 
 use super::{Span, Turn, Work};
 
-/// A request: its span's place in the trace, and its own in that span's output.
+/// Identifies a call that a model requested: the index of the model's span, and the index of the
+/// call in that span's output.
 pub(super) type RequestAt = (usize, usize);
 
 /// Fills in what tool spans lack from the requests that they executed, and returns those
 /// requests. `spans` are in the order of their start.
 pub(super) fn pair(spans: &mut [Span]) -> HashSet<RequestAt> {
-    let mut pairs = Pairs::default();
     let id = |call: &ToolCall| (!call.id().is_empty()).then(|| call.id().to_owned());
-    pairs.by(spans, id, |_, _| true, true);
-    // Two machines' clocks may put a tool's start before that of the model that asked for it.
-    pairs.by(spans, id, |_, _| true, false);
-    pairs.by(spans, name_and_arguments, |_, _| true, true);
+    let name = |call: &ToolCall| Some(call.name().to_owned());
+    let always = |_: &ToolCall, _: &ToolCall| true;
     let either_unread =
         |asked: &ToolCall, ran: &ToolCall| asked.arguments().is_none() || ran.arguments().is_none();
-    pairs.by(spans, |call| Some(call.name().to_owned()), either_unread, true);
+    let either_lacks_id =
+        |asked: &ToolCall, ran: &ToolCall| asked.id().is_empty() || ran.id().is_empty();
+
+    // The passes go from the strongest evidence to the weakest. Each sees only what is still unpaired.
+    let mut pairs = Pairs::default();
+    pairs.by(spans, id, always, Timing::RequestFirst);
+    // Two machines' clocks may put a tool's start before that of the model that asked for it.
+    pairs.by(spans, id, always, Timing::Any);
+    pairs.by(spans, name_and_arguments, always, Timing::RequestFirst);
+    pairs.by(spans, name, either_unread, Timing::RequestFirst);
     // A framework may fill in defaults or convert values, and the call is still the one asked for.
-    let one_id = |asked: &ToolCall, ran: &ToolCall| asked.id().is_empty() || ran.id().is_empty();
-    pairs.by(spans, |call| Some(call.name().to_owned()), one_id, true);
+    pairs.by(spans, name, either_lacks_id, Timing::RequestFirst);
 
     for (at, asked) in pairs.tools {
         if let Work::Tool(tool) = &mut spans[at].work {
-            let ran = &tool.call;
-            let unknown =
-                |call: &ToolCall| call.arguments().is_none() && call.unparsable().is_none();
-            let is_own = ran.arguments().is_some_and(|ran| !wraps(ran, &asked));
-            let source = if is_own || unknown(&asked) { ran } else { &asked };
-            let id = if ran.id().is_empty() { asked.id() } else { ran.id() };
-            let name = if asked.name().is_empty() { ran.name() } else { asked.name() };
-            tool.call = ToolCall::new(name, source.raw_arguments().clone()).with_id(id);
+            tool.call = combined(&tool.call, &asked);
         }
     }
     pairs.requests
 }
 
-/// Whether what a span logs as arguments only holds those that were asked for.
+/// One call from the two records of it: what the tool's span `ran`, and what the model `asked` for.
+/// The span's id and arguments are preferred, and the model's name for the tool.
+fn combined(ran: &ToolCall, asked: &ToolCall) -> ToolCall {
+    let span_has_arguments = ran.arguments().is_some_and(|ran| !wraps(ran, asked));
+    let request_lacks_arguments = asked.arguments().is_none() && asked.unparsable().is_none();
+    let source = if span_has_arguments || request_lacks_arguments { ran } else { asked };
+    let id = if ran.id().is_empty() { asked.id() } else { ran.id() };
+    let name = if asked.name().is_empty() { ran.name() } else { asked.name() };
+    ToolCall::new(name, source.raw_arguments().clone()).with_id(id)
+}
+
+/// Whether a model's span must start before the span of the tool that it is paired with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Timing {
+    RequestFirst,
+    Any,
+}
+
+/// Whether the span's arguments are a wrapper, with the requested arguments in one of its fields.
 fn wraps(ran: &Map<String, Value>, asked: &ToolCall) -> bool {
     let asked = asked.arguments().filter(|asked| !asked.is_empty());
     asked.is_some() && ran.values().any(|field| field.as_object() == asked)
@@ -62,14 +79,14 @@ struct Pairs {
 }
 
 impl Pairs {
-    /// Pairs each tool span that is still single with a request of the same key: the first such
-    /// of the latest model call that has any. `in_time` demands that the request came first.
+    /// Pairs each unpaired tool span with an unpaired request that has the same `key`, if `allowed`
+    /// agrees. The candidate is the first such request of the latest model call that has any.
     fn by(
         &mut self,
         spans: &[Span],
         key: impl Fn(&ToolCall) -> Option<String>,
         allowed: impl Fn(&ToolCall, &ToolCall) -> bool,
-        in_time: bool,
+        timing: Timing,
     ) {
         let tools = spans.iter().filter(|span| matches!(span.work, Work::Tool(_)));
         if tools.count() == self.tools.len() {
@@ -77,7 +94,7 @@ impl Pairs {
         }
         let mut open = HashMap::<String, Vec<(RequestAt, &ToolCall)>>::new();
         let mut order: Vec<_> = spans.iter().enumerate().collect();
-        if !in_time {
+        if timing == Timing::Any {
             order.sort_by_key(|(_, span)| matches!(span.work, Work::Tool(_)));
         }
         for (at, span) in order {

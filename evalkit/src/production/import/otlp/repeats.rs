@@ -14,9 +14,11 @@ use crate::trace::{ToolStatus, ToolUse};
 /// How many earlier calls a span is compared with, so that a wide trace takes linear time.
 const NEIGHBOURS: usize = 256;
 
-/// Merges a span with the one around it. Says whether a tool's span went, which moves others.
+/// Merges each span with an enclosing span that reports the same call. Returns whether a tool span
+/// was removed, in which case `places` is out of date.
 pub(super) fn merge_nested(spans: &mut [Span], places: &[Place]) -> bool {
-    // The span that stands for each; and those that have taken one in, so a second is another call.
+    // `kept[i]` is the span that span `i` was merged into, or `i` itself. `full` holds the tool
+    // spans that have already absorbed an inner span; a second inner span is a separate call.
     let (mut kept, mut full) = (Vec::from_iter(0..spans.len()), HashSet::new());
     for (at, place) in places.iter().enumerate() {
         match (&spans[at].work, place.model, place.tool) {
@@ -29,17 +31,7 @@ pub(super) fn merge_nested(spans: &mut [Span], places: &[Place]) -> bool {
             (Work::Tool(inner), _, Some(outer)) if !full.contains(&outer) => {
                 let (span, around) = (&spans[at], &spans[kept[outer]]);
                 let Work::Tool(tool) = &around.work else { continue };
-                let (a, b) = (&tool.call, &inner.call);
-                // A client may put its server's name before that of the tool.
-                let prefix = a.name().strip_suffix(b.name());
-                let is_same = if span.is_mcp {
-                    prefix.is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
-                        && (prefix == Some("") || arguments_agree(a, b))
-                } else {
-                    let is_other_layer = span.writer != around.writer || span.name != around.name;
-                    agree(a, b) && (is_other_layer || !a.id().is_empty() && a.id() == b.id())
-                };
-                if is_same {
+                if is_one_nested_call(around, &tool.call, span, &inner.call) {
                     kept[at] = kept[outer];
                     full.insert(outer);
                     merge(spans, kept[at], at);
@@ -51,8 +43,11 @@ pub(super) fn merge_nested(spans: &mut [Span], places: &[Place]) -> bool {
     !full.is_empty()
 }
 
-/// Merges spans that are side by side. Says whether a tool's span went.
+/// Merges spans at the same level that report the same call. Returns whether a tool span was
+/// removed, in which case `places` is out of date.
 pub(super) fn merge_beside(spans: &mut [Span], places: &[Place]) -> bool {
+    // `open` holds the earlier spans that a later one may repeat. `taken` records which sources
+    // each has absorbed: a second span from the same source is a separate call.
     let (mut open, mut taken, mut moved) = (Vec::<usize>::new(), HashSet::new(), false);
     let mut last_tool = None;
     for at in 0..spans.len() {
@@ -84,8 +79,9 @@ pub(super) fn merge_beside(spans: &mut [Span], places: &[Place]) -> bool {
             open.push(at);
             continue;
         };
+        // The earlier span is kept, unless it only waited for approval and the later one ran.
         let waited =
-            matches!(&spans[earlier].work, Work::Tool(it) if it.status == ToolStatus::NotRun);
+            matches!(&spans[earlier].work, Work::Tool(tool) if tool.status == ToolStatus::NotRun);
         let (kept, gone) = if waited { (at, earlier) } else { (earlier, at) };
         if waited {
             open.push(at);
@@ -97,6 +93,25 @@ pub(super) fn merge_beside(spans: &mut [Span], places: &[Place]) -> bool {
         merge(spans, kept, gone);
     }
     moved
+}
+
+/// Whether the tool span `inner` reports the same call as the tool span `outer` around it.
+fn is_one_nested_call(
+    outer: &Span,
+    outer_call: &ToolCall,
+    inner: &Span,
+    inner_call: &ToolCall,
+) -> bool {
+    if inner.is_mcp {
+        // An MCP client may put its server's name before the tool's, as in `shop_refund`.
+        let Some(prefix) = outer_call.name().strip_suffix(inner_call.name()) else { return false };
+        return !prefix.ends_with(char::is_alphanumeric)
+            && (prefix.is_empty() || arguments_agree(outer_call, inner_call));
+    }
+    // Two spans from the same layer may be a tool that calls itself, unless they share a call id.
+    let is_other_layer = inner.writer != outer.writer || inner.name != outer.name;
+    let shares_id = !outer_call.id().is_empty() && outer_call.id() == inner_call.id();
+    agree(outer_call, inner_call) && (is_other_layer || shares_id)
 }
 
 /// A call that waited for a person has a second span once it is approved.

@@ -64,7 +64,8 @@ fn shared_ids<'a>(a: &'a ModelSpan, b: &'a ModelSpan) -> Vec<&'a str> {
     pairs.filter(|(ours, theirs)| !ours.is_empty() && ours == theirs).map(|(id, _)| id).collect()
 }
 
-/// Whether an id ends as those do that vendors draw at random, and not in a count or a word.
+/// Whether an id looks randomly generated, so that two spans cannot share it by chance. Its last
+/// segment must be long, or mix digits with letters. A counter such as `call_0` is not random.
 fn is_random(id: &str) -> bool {
     let end = id.rsplit(|letter: char| !letter.is_ascii_alphanumeric()).next().unwrap_or_default();
     let before_count = end.trim_end_matches(|letter: char| letter.is_ascii_digit());
@@ -76,7 +77,10 @@ fn has_same_response_id(a: &ModelSpan, b: &ModelSpan) -> bool {
     !a.response_id.is_empty() && a.response_id == b.response_id
 }
 
-/// Whether nothing but the calls tells the two apart, and something shows them to be one.
+/// Whether two spans, whose calls are already known to agree, gave the same answer. Their prompts,
+/// response ids, token counts and models must not conflict, and there must be some positive
+/// evidence: a shared response id, a call, the same words or, if an answer is not fully logged,
+/// equal token counts.
 fn answer_alike(a: &ModelSpan, b: &ModelSpan) -> bool {
     if !prompts_agree(a, b) {
         return false;

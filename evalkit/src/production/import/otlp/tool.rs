@@ -85,8 +85,8 @@ fn arguments(attributes: &Attributes) -> Arguments {
     }
 }
 
-/// Python's instrumentors log the call of a function, of which the arguments are one part. The
-/// call's id may be another.
+/// Python's instrumentors log a whole function call, such as `{"args": [], "kwargs": {..}}`. This
+/// takes the tool's arguments out of it, and the call's id if it is there.
 fn unwrapped(arguments: Arguments) -> (Arguments, Option<String>) {
     let Arguments::Parsed(call) = &arguments else { return (arguments, None) };
     let Some(named) = call.get("kwargs").and_then(Value::as_object) else {

@@ -66,7 +66,8 @@ pub(in crate::production::import) fn assemble(
     Ok(Some(trace))
 }
 
-/// Goes down from the roots, so a span that is never reached is in a cycle or beneath one.
+/// Works out what each span is inside of, by walking down from the roots. A span that is never
+/// reached must be in a cycle of parents or beneath one, which is an error.
 fn places(spans: &[Span]) -> Result<Vec<Place>, Problem> {
     let index: HashMap<_, _> = spans.iter().enumerate().map(|(at, span)| (&span.id, at)).collect();
     let (mut children, mut stack) = (vec![Vec::new(); spans.len()], Vec::new());
@@ -98,7 +99,8 @@ fn places(spans: &[Span]) -> Result<Vec<Place>, Problem> {
     Ok(places)
 }
 
-/// Also names each tool's server, where all its requests went to one.
+/// Collects the conversation's attributes from its spans, including its requests to dependencies.
+/// It also sets the server of each tool that has none, if all the tool's requests went to one.
 fn attributes(spans: &mut [Span], places: &[Place]) -> Map<String, Value> {
     let (mut attributes, mut requests) = (Map::new(), Vec::new());
     let mut servers = HashMap::<usize, Option<String>>::new();
@@ -150,6 +152,19 @@ fn ending(trace: &Trace) -> Option<Ending> {
     }
 }
 
+/// Whether `role` has a message among `steps`, outside the given history.
+fn has_spoken(steps: &[Step], role: Role) -> bool {
+    let own = steps.iter().filter(|step| !step.given);
+    own.filter_map(Step::as_message).any(|said| said.role == role)
+}
+
+fn messages_by(turns: Vec<Turn>, role: Role) -> impl Iterator<Item = Step> {
+    turns.into_iter().filter_map(move |turn| match turn {
+        Turn::Said(by, text) if by == role => Some(Step::said(by, text)),
+        _ => None,
+    })
+}
+
 struct Builder {
     spans: Vec<Span>,
     /// The spans directly inside each tool, and inside none.
@@ -170,23 +185,19 @@ impl Builder {
 
     /// An agent span's own input and output stand in for what no model span recorded.
     fn top_level(mut self) -> Vec<Step> {
-        let top = self.levels.get(&None).into_iter().flatten();
-        let speaks = |at: &&usize| matches!(&self.spans[**at].work, Work::Agent { input, output } if input.len() + output.len() > 0);
-        let agent = top.into_iter().find(speaks).copied();
+        let mut top = self.levels.get(&None).into_iter().flatten().copied();
+        let agent = top.find(|&at| match &self.spans[at].work {
+            Work::Agent { input, output } => !input.is_empty() || !output.is_empty(),
+            _ => false,
+        });
         let agent = agent.map(|at| std::mem::replace(&mut self.spans[at].work, Work::Other));
         let mut steps = self.level(None);
-        if let Some(Work::Agent { input, output }) = agent {
-            for (turns, role) in [(input, Role::User), (output, Role::Assistant)] {
-                let own = steps.iter().filter(|step| !step.given);
-                if own.filter_map(Step::as_message).all(|said| said.role != role) {
-                    let at = if role == Role::User { 0 } else { steps.len() };
-                    let said = turns.into_iter().filter_map(|turn| match turn {
-                        Turn::Said(by, text) if by == role => Some(StepKind::message(by, text)),
-                        _ => None,
-                    });
-                    steps.splice(at..at, said.map(Step::new));
-                }
-            }
+        let Some(Work::Agent { input, output }) = agent else { return steps };
+        if !has_spoken(&steps, Role::User) {
+            steps.splice(0..0, messages_by(input, Role::User));
+        }
+        if !has_spoken(&steps, Role::Assistant) {
+            steps.extend(messages_by(output, Role::Assistant));
         }
         steps
     }

@@ -24,7 +24,8 @@ pub(super) fn input(attributes: &Attributes) -> Vec<Turn> {
             }
         }
     }
-    // Exporters cut long attributes short, and a history adds no call, so it may be lost.
+    // Exporters truncate long attributes. An input that does not parse is not an error, because it
+    // holds no new call.
     match attributes.find(|keys| keys.input).and_then(structured) {
         Some(history) => turns.add_all(&history, "user"),
         None => flattened::add(

@@ -165,7 +165,9 @@ impl WireSpan<'_> {
         let error = error.filter(|_| !waits);
         let events = self.events.into_iter().flatten().map(|event| (event.name, event.attributes));
         events::move_to_attributes(events, &mut self.attributes);
-        // A server's span gives its own address, and hand-made client spans often lack a kind.
+        // Any span that is not of the kind SERVER (2) counts as a client's, because hand-made
+        // client spans often have no kind. A server span's address is its own, and not a
+        // dependency's.
         let is_client = number(&self.kind) != Some(2.0)
             && !self.kind.as_str().is_some_and(|kind| kind.ends_with("SERVER"));
         let name = self.name.as_deref().unwrap_or_default();

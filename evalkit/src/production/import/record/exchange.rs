@@ -129,7 +129,8 @@ fn way_under<'a>(record: &'a Value, key: &str) -> Vec<&'a Value> {
     [record].into_iter().chain(record.get(key).filter(|value| value.is_object())).collect()
 }
 
-/// The objects from `outer` to the innermost one that `is_wanted`, through `keys` and envelopes.
+/// The path of nested objects from `outer` to the innermost one that `is_wanted`. It descends only
+/// through fields named in `keys` or in `ENVELOPE_KEYS`.
 fn way_to<'a>(
     outer: &'a Value,
     keys: &[&str],
@@ -158,7 +159,8 @@ fn way_to_request(record: &Value) -> Vec<&Value> {
         .unwrap_or_else(|| way_under(record, "request"))
 }
 
-/// The way to a provider's error. One under a mere envelope may be the application's.
+/// The path to an object that holds a provider's error. It must start with a field that names the
+/// answer, because an error under a generic field such as `data` may be the application's own.
 fn way_to_failure(record: &Value) -> Option<Vec<&Value>> {
     let has_error = |response: &Value| is_raised(&response["error"]);
     let mut answers = record.as_object()?.iter().filter(|(key, _)| names_an_answer(key));
@@ -176,7 +178,7 @@ fn history_in(request: &Value) -> Option<&[Value]> {
     messages(request).or_else(|| keys.find_map(|key| messages(&request[*key])))
 }
 
-/// Responses takes the user's words alone, in place of a list.
+/// The Responses API also accepts a plain string as `input`, in place of a list of messages.
 fn has_prompt(request: &Value) -> bool {
     request["input"].is_string()
 }

@@ -62,8 +62,8 @@ pub(super) fn to_trace(record: &mut Value) -> Result<Trace, Problem> {
     Ok(Trace { steps, ending, unknown_calls, ..described(&exchange) })
 }
 
-/// The answer, without what the history has too. A logger may write the list after it has grown,
-/// or give the whole conversation as the output.
+/// The messages of the answer that are not already in the history. A logger may write the history
+/// after the answer was appended to it, or log the whole conversation as the output.
 fn new_answer<'a>(exchange: &Exchange<'a>) -> &'a [Value] {
     let (history, answer) =
         (exchange.history.unwrap_or_default(), exchange.answer.unwrap_or_default());
@@ -145,7 +145,7 @@ fn sign_of_missing_call(
     model: Option<&ModelCall>,
 ) -> Option<&'static str> {
     let calls = transcript.steps.iter().filter_map(Step::as_tool).count();
-    // Such a request answers the calls of a response that is logged by itself.
+    // A request with `previous_response_id` may answer calls that are logged in another record.
     let continues = request["previous_response_id"].is_string();
     if !transcript.unpaired.is_empty() && !continues {
         Some("a result answers a call that is not in the log")

@@ -1,7 +1,8 @@
 //! Looks through what was not read of a record, for signs that its calls are not all known.
 //!
-//! No list of wrappers is complete. So a record is also asked two questions that need none: does a
-//! call appear anywhere else in it, and could anything else in it be the answer that it lacks?
+//! evalkit cannot know every way in which a logger wraps a response. So it makes two checks that do
+//! not depend on the wrapper: does a call appear anywhere else in the record, and, if no answer was
+//! found, could some other field be the answer?
 
 use std::collections::HashSet;
 use std::ptr;
@@ -160,25 +161,31 @@ pub(super) fn possible_answer(exchange: &Exchange) -> Option<String> {
     let status = record["status"].as_str().unwrap_or_default();
     let has_failed =
         is_raised(&record["error"]) || is_among(status, &["error", "failed", "failure"]);
-    let may_be_it = |(key, value): &(&String, &Value)| {
+    let may_be_the_answer = |key: &str, value: &Value| {
         if names_an_answer(key) {
-            // The `output` of a whole conversation is what the application made of it.
-            let is_own_result = is_answered && *key == "output";
+            // A null answer to a request that offered tools may have been a call that the logger
+            // dropped, unless the record shows that there was nothing to log.
             let is_lost = value.is_null()
                 && !is_answered
                 && !has_failed
                 && is_raised(&exchange.request["tools"]);
+            // Beside a complete conversation, `output` is the application's result, not the model's.
+            let is_own_result = is_answered && key == "output";
             return is_lost
                 || is_structure(value) && !is_own_result
                 || value.as_str().is_some_and(is_serialized);
         }
-        let needs_none = is_answered || has_failed;
-        let is_context = || is_about_calls(key) || is_among(key, CONTEXT);
-        !needs_none
-            && !is_context()
-            && value.as_str().map_or_else(|| holds_text(value), is_serialized)
+        // Any other field is suspect only if an answer is missing and the field is not a known one.
+        if is_answered || has_failed || is_about_calls(key) || is_among(key, CONTEXT) {
+            return false;
+        }
+        match value.as_str() {
+            Some(text) => is_serialized(text),
+            None => holds_text(value),
+        }
     };
-    let (key, _) = beside_the_request(record, exchange).into_iter().find(may_be_it)?;
+    let fields = beside_the_request(record, exchange);
+    let (key, _) = fields.into_iter().find(|(key, value)| may_be_the_answer(key, value))?;
     let key = excerpt(key, 60);
     Some(format!("`{key}` may be the model's answer, and is in no form that evalkit reads"))
 }
@@ -199,7 +206,8 @@ fn beside_the_request<'a>(holder: &'a Value, exchange: &Exchange) -> Vec<(&'a St
     fields
 }
 
-/// Counts and timings alone cannot name a tool.
+/// Whether `value` has a string at any depth. Without one it cannot name a tool, so it hides no
+/// call.
 fn holds_text(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().any(holds_text),
