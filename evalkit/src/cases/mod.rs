@@ -1,4 +1,4 @@
-//! Cases in: the rows of a dataset, or of the Berkeley Function Calling Leaderboard.
+//! Reads cases: the rows of a dataset, or of the Berkeley Function Calling Leaderboard.
 
 pub mod bfcl;
 pub mod dataset;

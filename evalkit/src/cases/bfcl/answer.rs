@@ -94,7 +94,7 @@ fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
 struct Pairs {
     call_of: Vec<Option<usize>>,
     extra: Vec<usize>,
-    /// In the arguments of a pair.
+    /// The first mistake in the arguments of a paired call.
     first_mistake: Option<Rejection>,
 }
 
@@ -116,7 +116,8 @@ impl Pairs {
         Self { call_of, extra, first_mistake }
     }
 
-    /// A missing call is taken to have been confused with an extra one, while there are any.
+    /// The cells of the confusion matrix. Each missing call is matched with an extra one, as
+    /// "expected A, called B", until the extra ones run out.
     fn routes(&self, question: &Content, calls: &[ToolCall]) -> Vec<Route> {
         let route = |expected: Option<&ExpectedCall>, call: Option<usize>| {
             let called = call.map(|call| calls[call].name().to_owned());

@@ -89,8 +89,10 @@ fn read_all(path: &Path) -> Result<Vec<Entry>, DatasetError> {
     dataset::open(path).already_checked().collect()
 }
 
-/// Each question's answer: by id, so that a file may be cut, or else by position, as in BFCL, if
-/// the answer there has a mistyped id.
+/// Finds each question's answer. Matching by id comes first, so that a subset of the questions
+/// works. BFCL itself matches by position, which hides mistyped ids. So if the files are equally
+/// long and most ids agree, a question with no answer takes the one at its position, unless that is
+/// taken.
 fn pair<'a>(questions: &[Entry], answers: &'a [Entry]) -> Vec<Option<&'a Entry>> {
     let mut by_id: HashMap<&str, VecDeque<&Entry>> = HashMap::new();
     for answer in answers {

@@ -48,7 +48,8 @@ pub(super) fn check(given: &Value, schema: &Value, accepted: &[Value]) -> Verdic
         |fits: &dyn Fn(&Value) -> bool, error| require(accepted.iter().any(fits), error);
     let exactly = || any_choice(&|choice| equal(given, choice), "value_error:others");
     match given {
-        // BFCL takes such an answer for the name of a variable.
+        // If the accepted values are not of the declared type, BFCL takes them for the names of
+        // variables, and compares them exactly.
         _ if listed.is_some_and(|listed| listed != declared) => exactly(),
         Value::String(_) => any_choice(&|choice| equal_folded(given, choice), "value_error:string"),
         Value::Object(_) if !is_long => {

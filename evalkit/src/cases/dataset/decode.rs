@@ -17,7 +17,9 @@ use crate::support::{Cause, Problem};
 pub(crate) fn decode<T: DeserializeOwned>(fields: &Value, from_table: bool) -> Result<T, Problem> {
     let Value::Object(row) = fields else { return T::deserialize(Tracked(fields)) };
     let attempt = |left_out: &[String]| T::deserialize(Fields { row, from_table, left_out });
-    // A blank cell that its type cannot take may be one that has `#[serde(default)]`.
+    // serde does not reveal which fields have `#[serde(default)]`. So when a blank cell fails to
+    // decode, the row is tried again without it. If the field then turns out to be required, the
+    // first error is reported, because "the cell is blank" says more than "missing field".
     let mut blanks: Vec<Problem> = Vec::new();
     let mut left_out = Vec::new();
     loop {

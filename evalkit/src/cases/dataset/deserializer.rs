@@ -1,5 +1,6 @@
-//! JSON and cells read into a type, with errors that name the field. The two are one reader: a
-//! cell may hold JSON, and the keys of JSON are read as cells are.
+//! Deserialises JSON values and table cells into a user's type, with errors that name the field.
+//! Both are in one module because each uses the other: a cell may hold JSON, and the keys of a JSON
+//! object are converted in the same way as cells.
 
 use evalkit_providers::long_integer;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};

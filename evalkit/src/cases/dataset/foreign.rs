@@ -18,7 +18,8 @@ impl Foreign {
         let has =
             |names: &[&str]| fields.keys().any(|key| names.iter().any(|name| same_name(key, name)));
         let messages = fields.get("messages").and_then(Value::as_array);
-        // One that ends with the user's turn is a row that lacks its expectation.
+        // A fine-tuning example ends with the answer. A history that ends with the user's turn is
+        // more likely one of our own rows, with its expectation missing.
         let answers = |all: &&Vec<Value>| all.iter().any(|message| message["role"] == "assistant");
         let has_answer = messages
             .filter(answers)

@@ -83,40 +83,17 @@ pub(crate) fn header_of_sheet(rows: Vec<(u64, Vec<String>)>) -> Result<Option<u6
     Ok(header.map(|(_, line)| line))
 }
 
+/// A record that may be the header, with the reading that it belongs to.
+type Candidate<'a> = (&'a Reading, &'a Record);
+
+/// Chooses the delimiter and the header's line, from the strongest evidence that there is.
+/// `whole_lines` is the reading in which the table has a single column.
 fn choose(readings: &[Reading], whole_lines: &Reading) -> Result<Option<(char, u64)>, Problem> {
-    let by_standard_names = || {
-        let all =
-            readings.iter().flat_map(|reading| reading.records.iter().map(move |r| (reading, r)));
-        let best = all.min_by_key(|(_, record)| (Reverse(standard_names(record)), record.line));
-        best.filter(|(_, record)| standard_names(record) >= 2)
-    };
-    let by_shape = || {
-        let lone = whole_lines.records.iter().find(|record| standard_names(record) == 1);
-        let lone = lone.filter(|record| record.cells[0].chars().all(char::is_alphabetic));
-        let shaped = readings.iter().filter_map(|reading| Some((reading, reading.by_shape()?)));
-        // A decimal comma splits the rows of a wider table, whose header is then no title.
-        let shaped = shaped.filter(|(_, header)| {
-            let all = readings.iter().flat_map(|reading| &reading.records);
-            let mut above = all.filter(|record| record.line < header.line);
-            above.all(|title| title.filled().count() <= header.cells.len())
-        });
-        let shaped = shaped
-            .min_by_key(|(reading, header)| (reading.misfits(header), Reverse(header.cells.len())));
-        earliest(shaped.into_iter().chain(lone.map(|record| (whole_lines, record))))
-    };
-    let first_line = || {
-        let all = [whole_lines].into_iter().chain(readings);
-        earliest(all.filter_map(|reading| Some((reading, reading.records.first()?))))
-    };
-    let Some((reading, header)) = by_standard_names().or_else(by_shape).or_else(first_line) else {
-        return Ok(None);
-    };
-    let above = &reading.records[..reading.records.partition_point(|r| r.line < header.line)];
-    // In a single column, only a gap tells several lines of title from rows.
-    let adjoining = above.last().filter(|last| last.line + 1 == header.line);
-    let in_column = adjoining.filter(|_| header.cells.len() == 1 && above.len() > 1);
-    let in_column = in_column.filter(|last| !is_comment(last));
-    if let Some(row) = in_column.or_else(|| above.iter().find(|record| is_row_of(header, record))) {
+    let chosen = header_by_names(readings)
+        .or_else(|| header_by_shape(readings, whole_lines))
+        .or_else(|| first_record(readings, whole_lines));
+    let Some((reading, header)) = chosen else { return Ok(None) };
+    if let Some(row) = row_above(reading, header) {
         let message = format!("this looks like a row, but the header is on line {}", header.line);
         let hint = "move the header above every row, or start a title with `# `";
         return Err(Problem::new(message).hint(hint).at(row.line));
@@ -124,9 +101,56 @@ fn choose(readings: &[Reading], whole_lines: &Reading) -> Result<Option<(char, u
     Ok(Some((reading.delimiter, header.line)))
 }
 
-fn earliest<'a>(
-    candidates: impl Iterator<Item = (&'a Reading, &'a Record)>,
-) -> Option<(&'a Reading, &'a Record)> {
+/// The earliest record with the most standard names, such as `prompt`, if it has at least two.
+fn header_by_names(readings: &[Reading]) -> Option<Candidate<'_>> {
+    let all = readings
+        .iter()
+        .flat_map(|reading| reading.records.iter().map(move |record| (reading, record)));
+    let best = all.min_by_key(|(_, record)| (Reverse(standard_names(record)), record.line));
+    best.filter(|(_, record)| standard_names(record) >= 2)
+}
+
+/// The earlier of two candidates: the list of names whose width fits the rows beneath it best, and a
+/// line that is just one standard name, which heads a table of one column.
+fn header_by_shape<'a>(readings: &'a [Reading], whole_lines: &'a Reading) -> Option<Candidate<'a>> {
+    let lone = whole_lines.records.iter().find(|record| standard_names(record) == 1);
+    let lone = lone.filter(|record| record.cells[0].chars().all(char::is_alphabetic));
+    let shaped = readings.iter().filter_map(|reading| Some((reading, reading.by_shape()?)));
+    // In a table with `;` and decimal commas, splitting at `,` can make a row look like a header.
+    // The real header is then above it and wider, so a candidate under a wider line is rejected.
+    let shaped = shaped.filter(|(_, header)| {
+        let all = readings.iter().flat_map(|reading| &reading.records);
+        let mut above = all.filter(|record| record.line < header.line);
+        above.all(|title| title.filled().count() <= header.cells.len())
+    });
+    let shaped = shaped
+        .min_by_key(|(reading, header)| (reading.misfits(header), Reverse(header.cells.len())));
+    earliest(shaped.into_iter().chain(lone.map(|record| (whole_lines, record))))
+}
+
+/// The first record, under the delimiter that gives it the most cells.
+fn first_record<'a>(readings: &'a [Reading], whole_lines: &'a Reading) -> Option<Candidate<'a>> {
+    let all = [whole_lines].into_iter().chain(readings);
+    earliest(all.filter_map(|reading| Some((reading, reading.records.first()?))))
+}
+
+/// A record above `header` that looks like data, and would be lost if it were taken for a title.
+fn row_above<'a>(reading: &'a Reading, header: &Record) -> Option<&'a Record> {
+    let count = reading.records.partition_point(|record| record.line < header.line);
+    let above = &reading.records[..count];
+    // With one column, titles and rows look alike. Several lines that run straight into the header,
+    // with no blank line before it, are taken for rows.
+    if let [_, .., last] = above
+        && header.cells.len() == 1
+        && last.line + 1 == header.line
+        && !is_comment(last)
+    {
+        return Some(last);
+    }
+    above.iter().find(|record| is_row_of(header, record))
+}
+
+fn earliest<'a>(candidates: impl Iterator<Item = Candidate<'a>>) -> Option<Candidate<'a>> {
     candidates.min_by_key(|(_, record)| (record.line, Reverse(record.cells.len())))
 }
 
@@ -142,7 +166,8 @@ fn is_row_of(header: &Record, record: &Record) -> bool {
         columns.find(|(heading, cell)| standard(heading) == Some(name) && !cell.is_empty())
     };
     let is_row = match under("expected_tool") {
-        // The commas of a title put a date or a phrase here, and no tool's name.
+        // A title with commas also has cells, but the one in this column is then a date or a
+        // phrase, and does not look like a tool's name.
         Some((_, cell)) => cell.contains(char::is_alphabetic) && !cell.contains(' '),
         None => under("expected").is_some() || filled * 2 > header.filled().count(),
     };

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::json;
 use crate::support::Problem;
 
-/// For all of a row's. No vendor takes a request of more.
+/// The limit for all of a row's images together. No vendor accepts a larger request.
 const MOST_BYTES: u64 = 20 << 20;
 
 /// Reads one path or a list of them.

@@ -90,7 +90,8 @@ pub(super) fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
-/// Keeping either of the two values would be a guess.
+/// The error for a key that is written twice. It is refused because keeping either value would be a
+/// guess.
 pub(super) fn duplicate_key(key: &str) -> Problem {
     Problem::new(format!("the key `{}` is written twice", excerpt(key, 60)))
 }

@@ -56,7 +56,7 @@ impl JsonRows {
             },
             Self::Document { text, end, line } => {
                 let rest = text[*end..].trim_start_matches([' ', '\t', '\n', ',']);
-                // In well-formed JSON, only the end of the list or of the text is no value.
+                // The text was validated in `new`, so a failure here is the closing `]` or the end.
                 let Some(Ok(row)) = Deserializer::from_str(rest).into_iter::<&RawValue>().next()
                 else {
                     return Ok(None);

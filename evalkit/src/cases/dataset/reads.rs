@@ -1,4 +1,5 @@
-//! Which of a row's `expected*` fields were read. One that was not looks like a check, and is none.
+//! Tracks which of a row's `expected*` fields the evaluation read. A field that nothing reads looks
+//! like a check in the dataset, but checks nothing.
 //!
 //! A [`Row`](super::Row) notes each field that it is asked for, and a struct reads those that it
 //! declares. Any other type, such as a map or a struct that flattens, is taken to read them all,
@@ -23,11 +24,12 @@ type Names = &'static [&'static str];
 const CALL_FIELDS: [&str; 2] = ["expected", "expected_tool"];
 
 thread_local! {
-    /// Those of the case that is being decoded. serde has no other way to reach a flattened `Row`.
+    /// The tracker of the case that is being decoded. It is a thread-local because serde offers no
+    /// other way to pass it to a `Row` that is flattened into a user's struct.
     static DECODING: Cell<Option<Reads>> = const { Cell::new(None) };
 }
 
-/// The fields that are still in question. Clones share it.
+/// The expectation fields of one row that are not yet known to be used. Clones share the list.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reads(Arc<Mutex<Vec<(String, Field)>>>);
 
@@ -36,7 +38,8 @@ struct Field {
     was_read: bool,
     /// A `Row` holds it, and will say when it is asked for.
     is_in_a_row: bool,
-    /// The standard field about the calls or the reply that it is, or looks like.
+    /// The standard field that this one is, or seems to be a misspelling of, if that field says
+    /// which calls or which reply is right.
     demand: Option<&'static str>,
 }
 
@@ -71,7 +74,8 @@ impl Reads {
         reads
     }
 
-    /// Notes that the row became a type with these fields; `None` if it does not tell them.
+    /// Notes that the row was decoded into a type that declares these fields, which therefore count
+    /// as read. `declared` is `None` for a type that does not list its fields, such as a map.
     pub(crate) fn taken_as(&self, declared: Option<Names>, from_table: bool) {
         let lacks = |names: Names, name: &str| {
             !names.contains(&if from_table { cell::spelt_as(name, names) } else { name })
@@ -88,7 +92,8 @@ impl Reads {
         lock(&self.0).retain(|(name, _)| is_standard(name) || !STANDARD.contains(&name.as_str()));
     }
 
-    /// Notes that the function has the very value that the fields were made from.
+    /// Notes that the function was given the original value that the fields were serialised from,
+    /// so all of them count as read.
     pub(crate) fn taken_whole(&self) {
         lock(&self.0).clear();
     }
@@ -106,7 +111,7 @@ impl Reads {
         lock(&self.0).iter_mut().for_each(|(name, field)| field.was_read |= !is_standard(name));
     }
 
-    /// Each field with whether it has been asked for, but for those that [`Self::unchecked`] guards.
+    /// Whether each field has been read. The standard fields are left to [`Self::unchecked`].
     pub(crate) fn so_far(&self) -> BTreeMap<String, bool> {
         let fields = lock(&self.0);
         let others = fields.iter().filter(|(name, _)| !is_standard(name));

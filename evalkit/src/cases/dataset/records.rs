@@ -21,13 +21,13 @@ impl Record {
     }
 }
 
-/// No line holds it, so it leaves each line whole.
+/// The delimiter of a table with one column. A line never contains it, so each line is one cell.
 pub(super) const NO_DELIMITER: char = '\n';
 
 /// As many as a spreadsheet has.
 const MAX_COLUMNS: usize = 16_384;
 
-/// Is given lines, and gives records.
+/// Splits lines into records. A record spans several lines if a quoted cell has a line break.
 pub(super) struct Splitter {
     delimiter: char,
     record: Record,

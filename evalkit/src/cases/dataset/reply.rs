@@ -33,7 +33,8 @@ fn texts(value: &Value, is_pattern: bool) -> Result<Vec<String>, Problem> {
     match value {
         Value::Array(items) => items.iter().map(text).collect(),
         Value::String(cell) if cell.trim_start().starts_with('[') => {
-            // As one text, a list with a slip in it would be lacking from every reply.
+            // A malformed list must be an error. Read as one literal text it would be in no reply,
+            // so `expected_reply_lacks` would always pass.
             let opens_a_list =
                 cell.trim_start()[1..].trim_start().starts_with(['"', '\'', '“', '‘'])
                     || cell.contains(',') && cell.trim_end().ends_with(']') && !is_pattern;
@@ -58,7 +59,7 @@ fn text(value: &Value) -> Result<String, Problem> {
         Value::String(_) => Err("a text of the list is blank".into()),
         Value::Number(whole) if !whole.is_f64() => Ok(whole.to_string()),
         _ if long_integer::digits(value).is_some() => Ok(long_integer::to_text(value)),
-        // `14.50` has become 14.5 by now.
+        // A decimal is refused because parsing has lost its spelling: `14.50` is now 14.5.
         other => Err(is_not("text", other).hint("put it in quotes")),
     }
 }

@@ -113,7 +113,8 @@ impl Row {
         })
     }
 
-    /// What decoding `fields` gives, without the walk through serde, where they need no converting.
+    /// A fast path that builds the row without going through serde. `None` if the fields need
+    /// converting or are invalid, in which case they have to be decoded in the usual way.
     pub(crate) fn of_plain(fields: &Value) -> Option<Self> {
         let fields =
             fields.as_object().filter(|fields| fields.get("id").is_none_or(Value::is_string))?;
@@ -268,7 +269,9 @@ fn read_results(fields: &Fields) -> Result<Fields, Problem> {
 fn read_expected(fields: &Fields) -> Result<Vec<Expect>, Problem> {
     let is_none =
         |value: &Value| value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("none"));
-    // Beside a tool's name, such a word could mean any arguments or none, so there it is refused.
+    // People fill an unused `expected_args` cell with "n/a" or a dash. That is accepted when
+    // `expected_tool` is `none`. Beside a real tool it could mean "any arguments" or "no
+    // arguments", so there it is refused.
     let is_filler = |value: &Value| {
         let word = value.as_str().unwrap_or_default().trim().to_lowercase();
         matches!(&*word, "none" | "n/a" | "na" | "-" | "–" | "—")
