@@ -14,7 +14,7 @@ pub(crate) fn sentences(test: &TestSummary) -> Vec<String> {
     test.explained.iter().map(told).collect()
 }
 
-/// How many failing cases a run that explained some has left.
+/// Says how many failing cases remain unexplained, if the run explained some but not all.
 pub(crate) fn left(tests: &[TestSummary]) -> Option<String> {
     let explained = tests.iter().map(|test| test.explained.len() as u64).sum();
     let failing = tests.iter().flat_map(|test| &test.models).map(|model| model.failed_cases);

@@ -117,11 +117,11 @@ pub(crate) fn trial_outcome<T>(trial: &TrialRecord<T>) -> String {
     }
 }
 
-/// The passing tests of one case whose results did not change. A suite may have hundreds, whose
-/// tables would bury what did, so they are told together.
+/// Collects the single-case tests that passed in both runs with no change. A suite may have
+/// hundreds, and a table for each would bury the tests that did change, so they share one sentence.
 #[derive(Default)]
 pub(crate) struct UnmovedSingles {
-    /// Each test is one of its cases.
+    /// The changes in input, added up over these tests. Each test counts as one case.
     inputs: InputChanges,
 }
 
@@ -186,7 +186,7 @@ pub(crate) fn inputs(InputChanges { cases, changes, has_unknown_offers }: &Input
     text
 }
 
-/// What a comparison with `test` cannot rest on.
+/// Caveats for a comparison with `test`: trials with no result from the model, and an early stop.
 pub(crate) fn gaps(test: &TestSummary) -> impl Iterator<Item = String> {
     let settled = verdict::settled(test).map(|reason| {
         format!("{reason}, so there are no intervals, and p-values are only a guide")
@@ -194,7 +194,8 @@ pub(crate) fn gaps(test: &TestSummary) -> impl Iterator<Item = String> {
     test.models.iter().filter_map(gaps_of).chain(settled)
 }
 
-/// The trials that say nothing of the model.
+/// Describes the trials that did not measure the model: outside faults, trials that never ran, and
+/// trials that a fallback answered.
 fn gaps_of(model: &ModelSummary) -> Option<String> {
     let outside = model.faults.iter().filter(|group| group.fault.is_outside());
     let faults =
@@ -224,7 +225,9 @@ pub(crate) fn standing(test: &TestSummary, model: &ModelSummary) -> (&'static st
 
 /// `name value`, for each setting that can change the run's result.
 pub(crate) fn settings(header: &RunRecord) -> Vec<String> {
-    // A model's entry only tells a resume whether its provider is still the same.
+    // The settings that are strings name the judge and the simulated user. The entries that
+    // identify providers are not shown: they only let a resume check that a provider has not
+    // changed.
     let helpers = header.settings.iter().filter(|(_, setting)| setting.is_string());
     let sampling = header.settings.get("sampling").and_then(|sampling| sampling.as_object());
     let settings = sampling.into_iter().flatten().chain(helpers).map(|(key, setting)| {

@@ -147,7 +147,7 @@ fn total(times: impl Iterator<Item = Option<Duration>>) -> Duration {
 /// Spells out the characters that XML cannot hold. quick-junit would drop the control characters
 /// silently, and would write the two noncharacters, which no parser accepts.
 fn xml_text(text: &str) -> XmlString {
-    // A secret that holds markup could not be recognised once it was escaped.
+    // Redact first, because a secret would no longer be recognised after XML escaping.
     let text = printable(&redact(text));
     text.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}").into()
 }

@@ -135,7 +135,7 @@ fn code(text: &str) -> String {
     format!("{ticks}{gap}{text}{gap}{ticks}")
 }
 
-/// Code in a table, where a bar ends the cell even so.
+/// Inline code for a table cell. A `|` ends the cell even inside backticks, so it is escaped.
 fn cell(text: &str) -> String {
     code(text).replace("\\|", "\\ |").replace('|', "\\|")
 }

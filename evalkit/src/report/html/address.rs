@@ -1,6 +1,7 @@
 //! The addresses of a page's list of trials, as `templates/cases.js` reads them.
 //!
-//! They name things and never count them, so one means the same in the page of a later run.
+//! An address refers to tests, models and cases by name and never by position, so it still works in
+//! the page of a later run.
 
 use std::fmt::Write;
 
@@ -84,12 +85,13 @@ pub(super) fn case_id(test: &str, row: &str) -> String {
     format!("{:016x}", stable_hash(&[test, row]))
 }
 
-/// Stands for the column that was asked, in this run or in the one that it is compared with.
+/// The id of one side of a comparison: a column of this run, or of the earlier run.
 pub(super) fn side_id(column: &str, is_earlier: bool) -> String {
     format!("{:08x}", stable_hash(&[column, if is_earlier { "earlier" } else { "" }]) >> 32)
 }
 
-/// Something that trials share.
+/// A property that the list of trials can be filtered by: a cell of the confusion matrix, a slice,
+/// or the layer that failed first.
 #[derive(Serialize)]
 pub(super) struct Tag(String);
 

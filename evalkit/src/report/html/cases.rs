@@ -54,7 +54,7 @@ struct Selection<T> {
     items: BTreeMap<Rank, (T, usize)>,
     room: usize,
     used: usize,
-    /// The best rank that lost its place. None that is worse can have one.
+    /// The best rank that has been evicted. Later items that rank worse are refused at once.
     lost: Option<Rank>,
 }
 
@@ -120,6 +120,7 @@ impl Cases {
                     let Some(claim) = own.into_iter().chain(moved.copied()).min() else { continue };
                     let scope = Scope { test: index, column: who(test, &trial), earlier };
                     let turn = turns.entry((claim, scope)).or_default();
+                    // `max` puts `Broke` on a level with `Failed`, so that the two take turns.
                     let rank = (claim.max(Claim::Failed), *turn, scope, claim);
                     *turn += 1;
                     if entries.offer(rank, || (Entry::new(&trial, test, scope, kind), 1)) {

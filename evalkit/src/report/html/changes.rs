@@ -150,7 +150,7 @@ pub(super) fn significance(shift: Option<Shift>, p_value: f64) -> (String, Tone)
     (verdict::significance(shift, p_value), tone)
 }
 
-/// What a comparison found, after its place from the gravest.
+/// A comparison's sort key, with 0 for the most serious, and the words and tone for what it found.
 fn finding(comparison: &Comparison) -> (u8, &'static str, Tone) {
     match comparison.finding {
         Finding::Worse => (0, "worse", Tone::Bad),

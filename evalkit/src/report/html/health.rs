@@ -123,7 +123,8 @@ fn sides(Shift { kind, before, after, .. }: &Shift) -> Figures {
 
 fn row(signal: &Signal) -> Row {
     let Signal { kind, cells, .. } = signal;
-    // From 0, and for a rate to the top of its intervals, so that noise looks flat.
+    // The sparkline's scale starts at 0. For a rate it reaches the highest upper bound, and at
+    // least 10%, so that noise looks flat.
     let reach = |cell: &Cell| {
         if kind.is_rate() { cell.estimate.high.max(0.1) } else { cell.estimate.value }
     };

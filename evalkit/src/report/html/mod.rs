@@ -56,7 +56,7 @@ struct Assets {
 
 impl Assets {
     fn new() -> Self {
-        // A browser hashes what it parsed, which has no carriage returns.
+        // A browser turns CRLF into LF before it hashes the text, so the policy's hash must too.
         let [style, script] = [
             concat!(
                 include_str!("../../../templates/page.css"),

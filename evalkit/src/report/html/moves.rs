@@ -39,7 +39,7 @@ pub(super) struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    /// Those that a run holds by itself: with its baseline, and between its columns.
+    /// The pairings that need no second run: with the baseline, between columns, and under stress.
     pub(super) fn within(
         run: &StoredRun,
         tests: &'a [TestSummary],
@@ -66,7 +66,8 @@ impl<'a> Pairing<'a> {
         matches!(self.earlier, Earlier::Baseline(_) | Earlier::Run(_))
     }
 
-    /// Each case that moved. A stress, and a run that did not store these, have only some ids.
+    /// Each case that broke or was fixed. A stress, or a run that did not store the details, gives
+    /// only the ids of some cases, without their scores.
     pub(super) fn moved(&self) -> Cow<'_, [Moved]> {
         if !self.found.moved.is_empty() {
             return Cow::Borrowed(&self.found.moved);
@@ -95,7 +96,7 @@ impl<'a> Pairing<'a> {
         (before, side_id(&self.found.model, false))
     }
 
-    /// What an address calls the earlier side, and what a reader does.
+    /// Two names for the earlier side: its id in an address, and its description for the reader.
     fn against(&self) -> (String, String) {
         match self.earlier {
             Earlier::Baseline(name) => ("baseline".to_owned(), format!("the baseline `{name}`")),

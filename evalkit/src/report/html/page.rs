@@ -216,7 +216,8 @@ struct Placed<'a> {
 }
 
 impl<'a> Placed<'a> {
-    /// The release's and then production's, each with its failures first, and what was left out.
+    /// Orders the tests for the page: release tests before production ones, and failures first
+    /// within each. Also returns a note if some tests lost their section to the limit.
     fn all(tests: &'a [TestSummary]) -> (Vec<Self>, Option<String>) {
         let place = |(index, test): (usize, &'a TestSummary)| {
             let is_a_rate = test.models.iter().any(|model| model.answered > 1);

@@ -71,7 +71,7 @@ impl Trend {
     }
 
     fn add(&mut self, run: &StoredRun, test: &TestSummary) {
-        // A shard's or a filter's score is of other cases.
+        // A shard or a filtered run covers only some of the cases, so its score is not comparable.
         if test.judging != Judging::Gates {
             return;
         }

@@ -218,7 +218,8 @@ impl Detail {
             difference.expected.iter().chain(&difference.got).map(String::len).sum()
         };
         let differences = trial.differences.iter().map(shown).collect();
-        // Each label has a line of its own here, since it may read from the right.
+        // Labels are taken out of the facts and shown one to a line, because a label in a
+        // right-to-left script could reorder its neighbours.
         let unlabelled = TrialRecord { labels: Default::default(), ..trial.clone() };
         Self {
             outcome: name(&trial_outcome(trial)),
@@ -274,7 +275,7 @@ fn flatten(
     }
 }
 
-/// The images of one trial, which would otherwise crowd all others out of the page.
+/// The most bytes of images for one trial, so that one trial cannot use up the page's room.
 const MOST_IMAGE_BYTES: usize = 2 << 20;
 
 /// An image that an agent sent by its address is only named: the page fetches nothing.

@@ -144,11 +144,10 @@ fn rows(
         rows.sort_by(|a, b| row_order(a).cmp(&row_order(b)));
         rows.dedup();
         rows.truncate(CASES_NAMED);
-        let failed = Listed { count: model.failed_cases, rows };
-        let failed = Some(failed).filter(|failed| !failed.rows.is_empty());
-        lines.extend(
-            failed.map(|stress| format!("{} failed: {}", stress.count, verdict::list(&stress))),
-        );
+        if !rows.is_empty() {
+            let failed = Listed { count: model.failed_cases, rows };
+            lines.push(format!("{} failed: {}", failed.count, verdict::list(&failed)));
+        }
     }
     let blamed = model.metrics.iter().filter(|metric| metric.blamed > 0);
     let blamed = Vec::from_iter(blamed.map(|layer| format!("{} in {}", layer.name, layer.blamed)))

@@ -21,7 +21,8 @@ pub(super) fn confusion(confusion: &Confusion, style: Style) -> Vec<String> {
     vec![counts.indented(2).render(style), by_tool(confusion, style)]
 }
 
-/// Where nothing was confused, a tool's n is its cell of the matrix, and its precision its recall.
+/// The short table for a run with no confusions. Precision then equals recall and the matrix is
+/// only its diagonal, so one row for each tool says everything.
 fn flawless(Confusion { choices, .. }: &Confusion, style: Style) -> String {
     let mut table =
         Table::new(["no confusions", ">precision and recall", ">n", ">95% interval"]).indented(2);

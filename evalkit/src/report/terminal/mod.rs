@@ -106,7 +106,7 @@ fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
     let mut text = String::new();
     let mut shown: Vec<_> = model.failures.iter().take(CASES_SHOWN).collect();
     shown.sort_by_key(|failure| (failure.fault.is_none(), failure.row.as_deref().map(row_order)));
-    // The test's reasons begin with those of outside faults.
+    // The reasons for outside faults were printed above, so they are not repeated under each case.
     let outside = model.faults.iter().filter(|group| group.fault.is_outside());
     let told: Vec<_> =
         outside.flat_map(|group| &group.reasons.first).map(|reason| &reason.0).collect();

@@ -4,14 +4,15 @@ use evalkit_providers::Usage;
 
 use crate::stats::Estimate;
 
-/// A rate in percent to one decimal, without the sign. Only all is 100.0, and only none is 0.0.
+/// A rate in percent to one decimal, without the `%`. A partial rate never rounds to 100.0 or 0.0.
 fn points(rate: f64) -> String {
     let points = rate * 100.0;
     let is_partial = rate > 1e-12 && rate < 1.0 - 1e-12;
     format!("{:.1}", if is_partial { points.clamp(0.1, 99.9) } else { points })
 }
 
-/// The tokens in, out, and in all. Calls that all failed used none, but an answer always uses some.
+/// The input, output and total tokens. An answer always uses some, so a total of 0 means that the
+/// provider did not report them, unless the usage is exactly that of calls which all failed.
 pub(crate) fn tokens(usage: Usage) -> [String; 3] {
     let all = usage.input_tokens.saturating_add(usage.output_tokens);
     let is_known = all > 0 || usage == Usage::zero();

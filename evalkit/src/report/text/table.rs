@@ -109,7 +109,8 @@ impl Table {
         let gaps = widths.iter().filter(|width| **width > 0).count().saturating_sub(1) * GAP.len();
         while self.indent + gaps + widths.iter().sum::<usize>() > WIDTH {
             let can_shrink = |column: &usize| !self.figures[*column] && widths[*column] > NARROWEST;
-            // The first column loses nothing by shrinking, so it goes first until it is small.
+            // A first cell that is too wide moves to its own line and is not cut. So the first
+            // column counts double when the widest column is chosen to shrink.
             let urgency = |column: &usize| widths[*column] * if *column == 0 { 2 } else { 1 };
             match (0..widths.len()).filter(can_shrink).max_by_key(urgency) {
                 Some(column) => widths[column] -= 1,

@@ -37,7 +37,8 @@ pub(crate) fn comparison(comparison: &Comparison, against: &str) -> String {
         let what = format!("--no-broken: {cases} that always passed in {against} broke: {rows}");
         let whose =
             models.strip_prefix(", ").map(|names| format!(" ({names})")).unwrap_or_default();
-        // That too few cases changed for the test would read as an excuse.
+        // Under a `--no-broken` failure, "too few cases to tell" would read as an excuse, so it is
+        // left out unless the text has something else to report.
         let is_beside_the_point = *finding == Finding::TooFewCases
             && comparison.vanished.count + comparison.unanswered == 0;
         text =

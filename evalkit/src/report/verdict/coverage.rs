@@ -9,7 +9,8 @@ use crate::support::Problem;
 
 /// `2 of 9 cases failed with no gate over them: 2 on reply`, if that fails the test.
 pub(crate) fn uncovered_failures(test: &TestSummary, model: &ModelSummary) -> Option<String> {
-    // No gate would help a run that must be mended or resumed first, or rows that must all pass.
+    // Suggesting a gate would not help if the run must first be fixed or resumed, or if a filter
+    // selected the rows, which then must all pass.
     let is_beside_the_point = model.answered == 0
         || model.has_fatal_fault()
         || test.is_filtered && model.failed_cases > 0;

@@ -55,7 +55,7 @@ pub(crate) fn settled(test: &TestSummary) -> Option<String> {
     ))
 }
 
-/// The same, with all that a reader of its figures must know.
+/// The line of `settled`, followed by what the early stop means for the figures.
 fn settling(test: &TestSummary) -> Option<String> {
     let (Settled { after, stops, surplus }, mut text) = test.settled.as_ref().zip(settled(test))?;
     let sooner = stops.iter().filter(|(_, stop)| stop < after);
@@ -101,7 +101,7 @@ pub(crate) fn against_first(test: &TestSummary) -> Vec<(String, Tone)> {
         };
         let mut text =
             format!("{new} against {old}: {found} in {}; {}", score.metric, moved(score));
-        // Metrics that only follow the score would bury it.
+        // Other metrics are mentioned only if they shifted differently from the score.
         let is_news = |change: &&Change| change.shift.is_some() && change.shift != score.shift;
         let news = rest.iter().filter(is_news);
         let news = news.map(|change| {
@@ -122,7 +122,7 @@ pub(crate) fn short_name<'a>(test: &TestSummary, model: &'a ModelSummary) -> &'a
     model.column.variant.as_ref().filter(|_| has_one_model).unwrap_or(&model.model)
 }
 
-/// Says of the gates that were only just met what would be steadier.
+/// For the gates that were only just met, suggests thresholds that reruns would reliably meet.
 pub(crate) fn close_gates<'a>(close: impl Iterator<Item = &'a GateResult>) -> Vec<String> {
     let (steady, others): (Vec<_>, Vec<_>) = close.partition(|result| result.steady.is_some());
     let steady = Vec::from_iter(steady.into_iter().filter_map(steady_gate)).join(", ");
