@@ -14,7 +14,7 @@ pub(crate) fn declared_fields<T: DeserializeOwned>() -> Option<Names> {
     names.get()
 }
 
-/// Gives a type nothing, and keeps the names that it asked for.
+/// A deserializer that always fails, but first records the field names that a struct passes to it.
 struct FieldNames<'a>(&'a Cell<Option<Names>>);
 
 impl<'de> Deserializer<'de> for FieldNames<'_> {

@@ -1,8 +1,9 @@
-//! Whose a recording, or a test in a baseline, is.
+//! Records which dataset or test target owns a recording, or a test's entry in a baseline.
 //!
-//! Both go by the test's name, and two datasets or two targets can give a test the same one. So
-//! each says where its test came from. A test takes over what another left when it moved, and is
-//! refused what belongs to one that is still there.
+//! Both are stored under the test's name, but two datasets or two targets can have tests of the
+//! same name. So each also stores where its test came from. If that origin no longer has the test,
+//! the test is assumed to have moved, and the new owner takes over. Otherwise the clash is an
+//! error.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -98,7 +99,9 @@ impl Owner {
         }
     }
 
-    /// The folder that the paths of evaluations start from. `otherwise` is one such path.
+    /// The workspace folder, which evaluations' paths are relative to: the nearest folder at or
+    /// above `root` that contains this owner's program. A dataset has no program, so it looks for
+    /// the path `otherwise`, and then for a manifest.
     fn workspace(&self, root: &Path, otherwise: &str) -> Option<PathBuf> {
         let package = Path::new(".").join(root).canonicalize().ok()?;
         let holding = |file: &str| package.ancestors().find(|folder| folder.join(file).exists());

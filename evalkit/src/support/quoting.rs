@@ -42,7 +42,8 @@ impl Letters {
         is_quoted
     }
 
-    /// Whether it may hold a part of `text`, or all of it in other words.
+    /// Whether this may contain part of `text`, or a rewording of it. That is assumed if it has one
+    /// of the lines of `text`, or is at least half as long.
     pub(crate) fn has_room_for(&self, text: &str) -> bool {
         2 * self.len() >= Self::of(text).len() || lines(text).any(|line| self.0.contains(&line.0))
     }
@@ -79,7 +80,8 @@ pub(crate) fn draws_on(others: &[&str], text: &str) -> bool {
         || are_known.split(|is_known| !is_known).any(|run| run.len() >= LONG_RUN)
 }
 
-/// Neighbouring words, but for ids and addresses. In a script without spaces, each sign is a word.
+/// The pairs of adjacent words, except pairs with a digit or an `@`, since ids and addresses may
+/// have been masked. In a script without spaces, each character counts as a word.
 #[cfg(feature = "cli")]
 fn word_pairs(text: &str) -> Vec<(String, String)> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| {

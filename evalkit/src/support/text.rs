@@ -26,7 +26,7 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     if fits(text) {
         return text.to_owned();
     }
-    // Nothing could recognise a secret once it had been cut.
+    // Redact before cutting, because half of a secret would no longer be recognised.
     let text = redact(text);
     if fits(&text) {
         return text.into_owned();

@@ -61,8 +61,11 @@ pub(crate) async fn catch_async<T>(future: impl Future<Output = T>) -> Result<T,
     .await
 }
 
-/// While it lives, `process::exit` on this thread aborts, since `exit(0)` would read as a pass.
-/// Exiting drops the calling thread's thread-locals, on Linux and macOS, but nothing on its stack.
+/// While this guard lives, a call of `process::exit` on its thread aborts the process, because
+/// `exit(0)` would look like a passing run.
+///
+/// On Linux and macOS, `exit` drops the calling thread's thread-locals but nothing on its stack. So
+/// the thread-local `Tripwire` is dropped while it is still armed only if the guard never was.
 pub(crate) struct ExitGuard(());
 
 struct Tripwire(Cell<bool>);

@@ -53,19 +53,20 @@ pub(crate) fn above(folder: &Path) -> Option<PathBuf> {
     if let Some(named) = own.package?.workspace {
         return folder.join(named).canonicalize().ok();
     }
-    let takes_it = |top: &&Path| {
-        let lists = |paths: &[PathBuf]| paths.iter().any(|it| folder.starts_with(top.join(it)));
+    // As in Cargo, the nearest workspace above takes the package unless it excludes it. Being listed
+    // as a member overrides an exclusion.
+    let includes_package = |top: &&Path| {
+        let lists = |paths: &[PathBuf]| paths.iter().any(|path| folder.starts_with(top.join(path)));
         let workspace = manifest(top).and_then(|manifest| manifest.workspace);
-        workspace.is_some_and(|it| lists(&it.members) || !lists(&it.exclude))
+        workspace.is_some_and(|workspace| lists(&workspace.members) || !lists(&workspace.exclude))
     };
-    folder.ancestors().skip(1).find(takes_it).map(Path::to_owned)
+    folder.ancestors().skip(1).find(includes_package).map(Path::to_owned)
 }
 
 /// Whether the package in `folder` shares a workspace, so that a command must name it.
 pub(crate) fn has_others(folder: &Path) -> bool {
-    let own = manifest(folder).and_then(|manifest| manifest.workspace);
-    own.map_or_else(
-        || above(folder).is_some(),
-        |it| it.members.iter().any(|it| it != Path::new(".")),
-    )
+    match manifest(folder).and_then(|manifest| manifest.workspace) {
+        Some(own) => own.members.iter().any(|member| member != Path::new(".")),
+        None => above(folder).is_some(),
+    }
 }

@@ -1,8 +1,10 @@
-//! A random number by which Linux shows all that a child has started, in any group or session.
+//! Tags a child process with a random number, so that all its descendants can be found in `/proc`,
+//! even after they have left its process group or session.
 //!
-//! Every descendant inherits it twice. One copy is the name of a variable, which a program may clear:
-//! MCP clients do so for their servers. The other is the limit on file locks, which no kernel since
-//! 2.4 enforces, but which can be set only a moment after the child has started.
+//! Descendants inherit the number in two ways, because neither is enough alone. It is in the name
+//! of an environment variable, but a program may clear the environment, as MCP clients do for their
+//! servers. It is also the resource limit on file locks, which no kernel since 2.4 enforces, but
+//! that can only be set just after the child has started.
 
 use std::io;
 

@@ -80,8 +80,9 @@ impl Known {
         if spellings.is_empty() {
             return;
         }
-        // An agent may send a new token with every request. Joining only groups of a like size
-        // keeps them few, without building one searcher for all secrets each time.
+        // An agent may send a new token with every request, and rebuilding one searcher for all
+        // secrets each time would take quadratic time. So the new spellings are merged only with
+        // groups of up to twice their number, which keeps the number of groups logarithmic.
         while let Some(last) =
             self.groups.pop_if(|last| last.spellings.len() <= 2 * spellings.len())
         {
@@ -117,7 +118,7 @@ impl Known {
     }
 }
 
-/// As it is, inside a URL, and inside up to two JSON strings.
+/// The forms in which a secret may appear: plain, percent-encoded, and JSON-escaped once or twice.
 fn spellings_of(secret: &Secret) -> Vec<Spelling> {
     let marker = marker(&secret.name);
     if secret.is_only_in_urls {

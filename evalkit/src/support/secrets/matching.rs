@@ -14,14 +14,15 @@ use super::known::{self, edit_texts, redact, restore};
 use super::marker::{OPENING, fill, markers, splice};
 use super::recognise;
 
-/// How many characters before a marker are looked for, where a masked date comes before those.
+/// The lengths of text before a marker to search for, longest first, when that text has changed
+/// further back, as when it holds a masked date.
 const ANCHORS: [usize; 4] = [32, 16, 8, 4];
 
 /// What this run has in the place of each marker.
 #[derive(Default)]
 pub(crate) struct Bindings(HashMap<String, String>);
 
-/// Whether `now` is the recorded value `then`, but for its secrets.
+/// Whether `now` equals the recorded value `then`, apart from secrets.
 pub(crate) fn fits(then: &Value, now: &Value) -> bool {
     then == now || {
         let mut now = now.clone();
@@ -31,7 +32,8 @@ pub(crate) fn fits(then: &Value, now: &Value) -> bool {
 }
 
 impl Bindings {
-    /// Gives `now` the recorded secrets of `then` in place of its own, and notes what those were.
+    /// Rewrites `now` so that it has what `then` has wherever `then` holds a secret, which lets the
+    /// two be compared. The values that were replaced are remembered, by marker.
     pub(crate) fn align(&mut self, then: &Value, now: &mut Value) {
         match (then, now) {
             (Value::String(then), Value::String(now)) if then != now => {
@@ -63,7 +65,8 @@ impl Bindings {
         self.0.is_empty()
     }
 
-    /// What stands where a secret stood is a secret too, whatever file it is from.
+    /// Registers the bound values as secrets. A value in the place of a recorded secret is a secret
+    /// too, even if it came from a file that evalkit never read.
     pub(crate) fn learn(&self) {
         for (marker, value) in &self.0 {
             known::add(Vec::from_iter(recognise::declared(&marker[OPENING.len()..], value)));
@@ -87,8 +90,9 @@ impl Bindings {
         });
     }
 
-    /// The places in `now` that the markers of `then` stand for, each with what a recording that is
-    /// read back has there.
+    /// Finds the range of `now` that corresponds to each marker in `then`, and binds the marker to
+    /// that text. Each range comes with its replacement: the marker, restored as it is when a
+    /// recording is loaded.
     fn edits(&mut self, then: &str, now: &str) -> Vec<(Range<usize>, String)> {
         let all = Vec::from_iter(markers(then));
         let secrets = if all.is_empty() { Vec::new() } else { known::places(now.as_bytes()) };
@@ -128,7 +132,8 @@ fn value_before<'a>(after: &str, now: &'a str) -> &'a str {
     word.strip_suffix(punctuation).or_else(cut).unwrap_or(word)
 }
 
-/// It ends at a space, at a quote, and before a query's next parameter.
+/// The start of `text`, up to white space, a double quote, or the `&` before a query's next
+/// parameter.
 fn first_word(text: &str) -> &str {
     let ends_it = |character: char| character.is_whitespace() || character == '"';
     let word = text.split(ends_it).next().unwrap_or_default();

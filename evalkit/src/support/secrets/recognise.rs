@@ -25,7 +25,8 @@ const DESCRIPTIONS: &str = "file path dir sock url uri endpoint host id name use
     type method mode provider header prefix env var field limit count ttl expiry timeout model \
     command cmd helper version scope scopes region";
 
-/// With one of these words, a key or a token is of another kind.
+/// A name with one of these words means a key or token that is not secret, such as
+/// `NEXT_PAGE_TOKEN`.
 const OTHER_KINDS: &str = "public pub publishable page next continuation cache idempotency sort \
     partition eos bos pad unk stop max no use skip";
 
@@ -192,6 +193,8 @@ fn judge(sign: Sign, name: &str, value: &str) -> Option<Secret> {
         value.chars().all(|character| character.is_alphabetic() || "-_. ".contains(character));
     let is_number =
         value.chars().all(|character| character.is_numeric() || ".-".contains(character));
+    // The weaker the name's sign, and the more the value looks like ordinary text, the longer it
+    // must be.
     let shortest = match sign {
         Sign::Clear if is_mixed(value) => 8,
         Sign::Clear if is_one_word => 16,

@@ -19,9 +19,9 @@ const MAX_WHOLE_FILE: u64 = 256 << 20;
 
 /// A file as a stream of UTF-8, without a byte-order mark, in which CRLF and CR have become `\n`.
 ///
-/// ASCII reads the same in every code page, so the encoding is named at the first line that holds
-/// anything else, however late it comes. A stray byte of a UTF-8 file is passed on as it is, for
-/// the reader to refuse at its line.
+/// ASCII is the same in every code page, so the encoding is detected at the first line that is not
+/// ASCII, however late it comes. An invalid byte in a UTF-8 file is passed on unchanged, so that
+/// the reader can report it with its line number.
 pub(crate) struct Text {
     path: PathBuf,
     source: Box<dyn Read + Send>,
@@ -82,7 +82,9 @@ impl Text {
         if self.block.len() > before { Ok(true) } else { read.map(|_| false) }
     }
 
-    /// Names the encoding of `block`, whose byte `first` is the file's first that is not ASCII.
+    /// Detects the file's encoding, given that `block[first]` is its first byte that is not ASCII.
+    /// For UTF-8 it returns `None`. Otherwise it puts a decoder in front of the source, and returns
+    /// the encoding's name.
     fn name_encoding(&mut self, first: usize) -> io::Result<Option<&'static str>> {
         let is_last = !self.read_more().unwrap_or(true);
         let length = self.block[first..].iter().position(|byte| b"\r\n".contains(byte));
@@ -91,7 +93,8 @@ impl Text {
         let guess = |detector: &EncodingDetector| detector.guess(Some(b"de"), Utf8Detection::Allow);
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(line, is_last && rest.is_empty());
-        // One line tells UTF-8, so a stray byte in a later one cannot garble the whole file.
+        // UTF-8 is decided from this one line, so that an invalid byte in a later line cannot make
+        // the whole file be decoded as something else.
         if guess(&detector).name() == "UTF-8" || line.starts_with(MARK) {
             let marks = self.block.len() - without_mark(&self.block).len();
             self.block.drain(..marks);

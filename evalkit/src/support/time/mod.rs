@@ -34,7 +34,7 @@ pub(crate) fn read_epoch_ms(text: &str) -> Option<i64> {
 
 /// Reads `500ms`, `1.5m`, `2 days`, `1h 30m` or `PT15M`. A month has no one length, and is refused.
 ///
-/// The macros check a literal with the same two calls of jiff, so the two grammars are one.
+/// The macros check a literal with the same two calls of jiff, so both accept the same syntax.
 pub(crate) fn read_duration(text: &str) -> Option<Duration> {
     let span: Span = text.trim().parse().ok()?;
     span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
@@ -56,7 +56,8 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, Problem> {
     }
 }
 
-/// The same for `evalkit.toml` and stored runs, which may be of a release that allowed more.
+/// Like `parse_duration`, but it also accepts the looser syntax of release 0.1, which
+/// `evalkit.toml` and stored runs may still contain.
 pub(crate) fn parse_stored_duration(text: &str) -> Result<Duration, Problem> {
     parse_duration(&sum_of_parts(text).map_or(text.to_owned(), show_duration))
 }
