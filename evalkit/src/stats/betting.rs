@@ -1,9 +1,12 @@
-//! Learns from some of a dataset's values, taken in a random order, how the mean of all will fall.
+//! A sequential test of whether the mean of a whole dataset reaches a threshold, from some of its
+//! values drawn in random order.
 //!
-//! Before each value we bet that it is above what the rest must average for the mean to reach the
-//! threshold. If the mean does not, no way of betting multiplies the capital by `k` in more than
-//! 1 of `k` orders (Ville's inequality). The stakes are those of Waudby-Smith and Ramdas,
-//! "Estimating means of bounded random variables by betting".
+//! Before each value, we bet that it will be above what the remaining values must average for the
+//! overall mean to equal the threshold. If the mean is really below the threshold, the bets are
+//! unfavourable, and the chance that the capital ever grows `k`-fold is at most `1 / k` (Ville's
+//! inequality). So capital of `1 / alpha` is evidence at level `alpha`, whenever we stop. The
+//! stakes are those of Waudby-Smith and Ramdas, "Estimating means of bounded random variables by
+//! betting".
 
 /// The most of the capital that one value can lose.
 const MOST_AT_RISK: f64 = 0.75;
@@ -14,7 +17,7 @@ pub(crate) struct Bet {
     threshold: f64,
     size: u64,
     seen: u64,
-    /// How far the values so far are above the threshold, in all.
+    /// The sum of `value - threshold` over the values so far.
     lead: f64,
     /// Their squared distances from the means that were predicted for them.
     squares: f64,
@@ -49,7 +52,8 @@ impl Bet {
         self.lead >= self.threshold * self.left() || self.exceeds(alpha)
     }
 
-    /// Likewise, whether it is above it. The mean so far always is, if this says so.
+    /// Like `Self::reaches`, but whether the mean is strictly above the threshold. It is never
+    /// true unless the mean of the values so far is above it too.
     pub(crate) fn exceeds(&self, alpha: f64) -> bool {
         self.lead > self.threshold * self.left() || self.lead > 0.0 && self.log_peak >= -alpha.ln()
     }

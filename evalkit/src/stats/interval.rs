@@ -31,7 +31,8 @@ impl Estimate {
         (n > 0).then(|| Self::wilson(hits as f64 / n as f64, n as f64, n))
     }
 
-    /// Takes away an interval that does not hold, as at a stop that the values themselves chose.
+    /// Removes the interval where it would not be valid, as when the run stopped early because of
+    /// the very values that it had seen.
     pub(crate) fn drop_interval(&mut self) {
         (self.low, self.high) = (f64::NEG_INFINITY, f64::INFINITY);
     }
@@ -40,7 +41,7 @@ impl Estimate {
         self.low != f64::NEG_INFINITY
     }
 
-    /// `rate`, as sure as `size` independent tries would make it.
+    /// `rate` with Wilson's interval for an effective sample of `size`. `n` is only reported.
     pub(crate) fn wilson(rate: f64, size: f64, n: u64) -> Self {
         let pull = Z * Z / size;
         let centre = (rate + pull / 2.0) / (1.0 + pull);
@@ -89,8 +90,8 @@ impl Clusters {
     pub(crate) fn rate(&self) -> Option<Estimate> {
         let rate = self.mean()?.clamp(0.0, 1.0);
         let n = self.count as f64;
-        // The +1 on both sides credits repeats with nothing when there are too few failures to
-        // tell how far they agree.
+        // With few failures, the variance between cases is too uncertain to show that repeats add
+        // information. The +1 above and below then pulls the size towards `n`, the number of cases.
         let size = n * (n * rate * (1.0 - rate) + 1.0) / (self.squares(rate) + 1.0);
         Some(Estimate::wilson(rate, size.min(self.observations as f64), self.count))
     }
@@ -170,7 +171,8 @@ pub(crate) fn kappa(counts: [[f64; 2]; 2], cases: u64) -> Option<Estimate> {
     if total == 0.0 || chance >= 1.0 {
         return None;
     }
-    // The usual large-sample interval has no width at full agreement; the agreement's own has.
+    // Kappa's usual large-sample interval has zero width at full agreement. So this takes Wilson's
+    // interval for the rate of agreement, and converts its ends to kappa.
     let agreement = Estimate::wilson((a + d) / total, cases as f64, cases);
     let scale = |agreement: f64| ((agreement - chance) / (1.0 - chance)).max(-1.0);
     let Estimate { value, low, high, n } = agreement;

@@ -9,6 +9,7 @@ pub(crate) fn fisher((hits, tries): (u64, u64), (other_hits, other_tries): (u64,
     if tries == 0 || other_tries == 0 {
         return 1.0;
     }
+    // Put the sample with the lower rate first, so that the smaller tail is the lower one.
     if u128::from(hits) * u128::from(all) > u128::from(all_hits) * u128::from(tries) {
         return fisher((other_hits, other_tries), (hits, tries));
     }
@@ -16,7 +17,8 @@ pub(crate) fn fisher((hits, tries): (u64, u64), (other_hits, other_tries): (u64,
         - ln_choose(all, all_hits))
     .exp();
     let mut tail = term;
-    // The terms only fall from here on.
+    // Sum the lower tail, getting each hypergeometric term from the one before. The terms only
+    // shrink, so the loop can stop once they are negligible.
     for here in (all_hits.saturating_sub(other_tries) + 1..=hits).rev() {
         let there = all_hits - here;
         term *= here as f64 / (tries - here + 1) as f64;

@@ -21,12 +21,15 @@ pub(crate) fn rerun_ceiling(estimate: &Estimate) -> Option<f64> {
 
 /// How many independent tries the estimate is worth, from the two ends of Wilson's interval.
 fn size(&Estimate { value, low, high, .. }: &Estimate) -> f64 {
+    // With `k = 1 + Z² / size`, Wilson's bounds satisfy `low * high = value² / k` and
+    // `(1 - low) * (1 - high) = (1 - value)² / k`. Their sum gives `k`, even at a rate of 0 or 1.
     let ends = low * high + (1.0 - low) * (1.0 - high);
     Z * Z / ((value * value + (1.0 - value) * (1.0 - value)) / ends - 1.0)
 }
 
 fn percent_below(rate: f64, size: f64) -> Option<f64> {
-    // The mean of the two rates is at Wilson's lower end for twice the size.
+    // At the limit of the two-sample test, the pooled rate is Wilson's one-sided lower bound for a
+    // sample of twice the size. The rerun's rate lies as far below that as `rate` lies above it.
     let pull = ONE_SIDED * ONE_SIDED / (2.0 * size);
     let half = (pull * (rate * (1.0 - rate) + pull / 4.0)).sqrt();
     let lowest = 2.0 * (rate + pull / 2.0 - half) / (1.0 + pull) - rate;
