@@ -1,7 +1,8 @@
 //! Why a score is below 1, as data, so that a gate allows only the failures that it names.
 //!
-//! A scorer knows more than its metrics show. An invented tool zeroes `schema` as well as
-//! `selection`, and is one mistake. An answer that was cut off may zero nothing, and is one too.
+//! The metrics alone do not show this. An invented tool sets both `schema` and `selection` to 0,
+//! but is a single mistake. An answer that was cut off may leave every metric at 1, but is still a
+//! mistake.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,16 +15,17 @@ use super::Score;
 pub(crate) enum Cause {
     /// This metric fell short, and not merely because another did.
     Metric(String),
-    /// The same, in a way that no other view of the metric shows. A call that came too early
-    /// lowers `selection`, and no tool's recall or precision.
+    /// This metric fell short, in a way that only a gate on the metric itself can see. For example,
+    /// a call that came too early lowers `selection`, but not any tool's recall or precision.
     Only { only: String },
     /// No metric measures it, so only a gate on the whole score can allow it.
     Unnamed,
 }
 
 impl Score {
-    /// Takes each metric that has fallen short so far for a cause, apart from the `consequences`
-    /// of other failures. A metric that is set later cannot change the value, and so is no cause.
+    /// Sets the causes to the metrics that are below 1 now, except the `consequences`, which fell
+    /// only because of another failure. A metric that is set later does not affect the value, so it
+    /// is not a cause.
     pub(crate) fn caused_by_its_metrics(mut self, consequences: &[&str]) -> Self {
         let short = self.metrics.iter().filter(|(_, value)| **value < 1.0).map(|(name, _)| name);
         let own = short.filter(|name| !consequences.contains(&name.as_str()));

@@ -64,7 +64,7 @@ impl From<&str> for Finding {
     }
 }
 
-/// Shortens two texts to `limit` characters, so that the place where they part is still in view.
+/// Shortens two texts to `limit` characters, keeping their first difference in view.
 pub(crate) fn from_parting(texts: [&str; 2], limit: usize) -> [String; 2] {
     const LEAD: usize = 30;
     let texts = texts.map(redact);

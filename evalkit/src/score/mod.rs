@@ -50,7 +50,7 @@ pub struct Score {
     pub(crate) routes: Vec<Route>,
     /// The first layer that failed.
     pub(crate) blame: Option<String>,
-    /// Why the value is below 1. Empty when its maker did not say, so that any metric may be why.
+    /// Why the value is below 1. If the scorer gave no causes, any metric may be responsible.
     pub(crate) causes: Vec<Cause>,
     /// The metrics that came from a judge.
     pub(crate) judged: Vec<String>,

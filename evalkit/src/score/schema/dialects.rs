@@ -65,8 +65,9 @@ pub(crate) fn check_parameters(parameters: &Value) -> Result<(), Problem> {
     }
 }
 
-/// Spells out `nullable`, and hands the patterns over. Patterns need the validator to assert
-/// formats, so the schema's own are dropped unless its draft `asserts_formats` anyway.
+/// Rewrites `nullable` as standard JSON Schema, and replaces each `pattern` with custom formats
+/// (see `patterns.rs`). Those need format checking to be turned on, which would also enforce the
+/// schema's own `format`s. So these are removed, unless its draft `asserts_formats` anyway.
 pub(super) fn rewrite(schema: &mut Value, asserts_formats: bool) -> Result<Patterns, Problem> {
     let mut patterns = Patterns::default();
     walk(schema, &mut |keywords| {
@@ -88,7 +89,8 @@ pub(super) fn rewrite(schema: &mut Value, asserts_formats: bool) -> Result<Patte
     Ok(patterns)
 }
 
-/// OpenAPI's way to say it, which Gemini and many generators write.
+/// Makes a schema accept null, as OpenAPI's `nullable: true` means. Gemini and many generators
+/// write it.
 fn allow_null(keywords: &mut Map<String, Value>) {
     match keywords.get_mut("type") {
         Some(Value::Array(types)) if !types.contains(&json!("null")) => types.push(json!("null")),

@@ -33,7 +33,9 @@ impl StandIns {
     fn float_for(&mut self, digits: &str) -> f64 {
         let nearest = digits.parse().unwrap_or(LARGEST).clamp(-LARGEST, LARGEST);
         let mut bits = nearest.to_bits();
-        // It keeps its side of the integer that has the nearest float, which may be a bound.
+        // If another integer already has this float, step towards zero for a smaller magnitude and
+        // away from zero for a larger one. That keeps the two in order, which matters if the other
+        // is a bound such as `maximum`.
         let is_smaller = |first: &String| (digits.len(), digits) < (first.len(), first.as_str());
         let step = if self.0.get(&bits).is_some_and(is_smaller) { -1 } else { 1 };
         while self.0.entry(bits).or_insert_with(|| digits.to_owned()) != digits {

@@ -153,6 +153,7 @@ fn describe(error: &ValidationError) -> Vec<String> {
         ErrorKind::Not => "is a value that the schema rules out".to_owned(),
         _ if causes.is_empty() => error.kind.to_string(),
         ErrorKind::AnyOf | ErrorKind::OneOf(None) => {
+            // A branch whose only errors were dismissed above, as rounding, has really matched.
             if causes.iter().any(Vec::is_empty) {
                 return Vec::new();
             }

@@ -1,8 +1,10 @@
 //! A schema's `pattern`s, matched as ECMA-262 says and within a time limit.
 //!
-//! The validator's own engine has no look-arounds, and cannot be replaced. It can be given formats,
-//! but only as functions that capture nothing. So a pattern becomes a list of formats that spell
-//! out its number in binary, and a last one that matches the text against the pattern of that number.
+//! The validator's own regex engine has no look-arounds, and cannot be replaced. It does accept
+//! custom formats, but only as plain functions, which cannot capture a pattern. So each pattern
+//! gets a number, and is replaced by a list of formats that pass that number through a
+//! thread-local, one binary digit at a time. Pattern 2 becomes `evalkit-1`, `evalkit-0`,
+//! `evalkit-match`, and the last of these looks the pattern up and runs it.
 //!
 //! The `jsonschema` crate would need none of this, but it does not say why a text breaks a `format`,
 //! and recordings hold those words: see `wording_tests.rs`. Its release 0.68 also takes over five
@@ -132,7 +134,9 @@ fn has_newer_escape(source: &str) -> bool {
 }
 
 fn digit<const DIGIT: usize>(_: &Value) -> Result<(), Box<dyn Error>> {
-    VALIDATION.with_borrow_mut(|it| it.number = it.number.wrapping_mul(2).wrapping_add(DIGIT));
+    VALIDATION.with_borrow_mut(|validation| {
+        validation.number = validation.number.wrapping_mul(2).wrapping_add(DIGIT);
+    });
     Ok(())
 }
 
