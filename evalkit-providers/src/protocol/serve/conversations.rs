@@ -87,7 +87,8 @@ impl Conversations {
             let mut item = in_full(item).ok_or_else(|| {
                 Refusal::Invalid(format!("`items[{at}]` has neither a `type` nor a `role`"))
             })?;
-            // Pages are found by id, so a client would go round in circles over a repeated one.
+            // A repeated id is replaced: paging goes by id, so a client would otherwise loop for
+            // ever.
             let given = str_of(&item["id"]);
             if given.is_empty() || !taken.insert(given.to_owned()) {
                 let prefix = if item["type"] == "message" { "msg" } else { "item" };

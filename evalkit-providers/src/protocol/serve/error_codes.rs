@@ -40,8 +40,8 @@ pub fn coded_error(
     failure(status, &body)
 }
 
-/// Only OpenAI has a code for an overflow, and LiteLLM ignores even that. So frameworks know one by
-/// these words of each vendor's.
+/// Each vendor's own wording for a context overflow. Frameworks detect an overflow by matching
+/// these words, because only OpenAI has an error code for it, and LiteLLM ignores even that.
 fn words_for_an_overflow(protocol: Protocol) -> &'static str {
     match protocol {
         OpenAiChat | OpenAiResponses => {

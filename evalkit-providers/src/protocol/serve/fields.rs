@@ -3,7 +3,8 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-/// What is left in the end has no neutral form. A path has dots between its fields.
+/// Reading a field removes it, so whatever remains at the end has no neutral form. Nested fields
+/// are named by a dotted path, such as `tool_choice.type`.
 #[derive(Clone)]
 pub(super) struct Fields(pub(super) Map<String, Value>);
 
@@ -75,7 +76,8 @@ impl Fields {
     }
 }
 
-/// `fields` with Gemini's other spelling of their names undone. Names in a schema are the user's.
+/// Converts field names to camel case, since Gemini also accepts snake case. The names inside
+/// schemas and `labels` are the user's own, and are left alone.
 pub(super) fn in_camel_case(fields: Map<String, Value>) -> Map<String, Value> {
     let renamed = fields.into_iter().map(|(name, value)| {
         let name = camel_case(&name);

@@ -31,15 +31,16 @@ pub(in crate::protocol) fn body(exchange: &Exchange, wire: &WireRequest) -> Body
     body
 }
 
-/// The tools and the system prompt are edited where they stand. Then each setting that has changed
-/// is written anew, and so is the history, around the items that are still the agent's.
+/// Applies the edits to the agent's own `fields`, changing as little as possible. Tools and the
+/// system prompt are edited in place. Changed settings are encoded afresh. If the history changed
+/// it is encoded afresh too, but reuses the agent's own JSON for the items that were not edited.
 fn with_edits(exchange: &Exchange, wire: &WireRequest, fields: Fields) -> Fields {
     let (protocol, read, edited) = (wire.protocol, &wire.read, exchange.request);
     let server = protocol.server();
     let mut own =
         Value::from(if protocol == Protocol::Gemini { in_camel_case(fields.0) } else { fields.0 });
     let mut paths = changed_paths(&server.paths, &read.settings, &edited.settings);
-    // The agent has set its own marks, and Anthropic takes only four.
+    // Add no cache breakpoints: the agent has set its own, and Anthropic allows only four.
     let dialect = Dialect { prompt_caching: false, ..exchange.dialect.clone() };
     let mut exchange = Exchange::new(protocol, &dialect, exchange.model, edited);
 
@@ -69,8 +70,9 @@ fn with_edits(exchange: &Exchange, wire: &WireRequest, fields: Fields) -> Fields
     Fields(body.fields)
 }
 
-/// Writes an `edited` system prompt into `body`. If the agent sent no prompt, and the protocol has no
-/// field for one, this gives it, to be the first message.
+/// Writes an `edited` system prompt into `body`. If the agent sent no prompt and the protocol has
+/// no field for one, there is nowhere to write it. It is then returned, to become the first
+/// message.
 fn edit_system(wire: &WireRequest, edited: Option<&str>, body: &mut Value) -> Option<String> {
     let (protocol, texts) = (wire.protocol, &wire.sources.system);
     let (server, edited) = (protocol.server(), texts.split(edited));
@@ -158,7 +160,8 @@ fn changed_paths(paths: &SettingPaths, read: &Settings, edited: &Settings) -> Ve
 struct Alignment<'a> {
     read: Vec<&'a [Message]>,
     edited: Vec<&'a [Message]>,
-    /// For each of `edited`, its place in `read`.
+    /// For each of `edited`, the index in `read` of the message that it came from. `None` if it is
+    /// new.
     origins: Vec<Option<usize>>,
 }
 
@@ -169,7 +172,8 @@ impl<'a> Alignment<'a> {
         Self { origins: origins(&read, &edited), read, edited }
     }
 
-    /// Where something goes that stood `after` so many of the messages that were read.
+    /// The index in `edited` at which to put an item that originally followed the first `after`
+    /// messages.
     fn place(&self, after: usize) -> usize {
         let came_before = |origin: &Option<usize>| origin.is_some_and(|origin| origin < after);
         let Some(last) = self.origins.iter().rposition(came_before) else { return 0 };
@@ -181,13 +185,16 @@ impl<'a> Alignment<'a> {
     }
 }
 
-/// What of `items`, the agent's history, stands for each of the `edited` messages.
+/// For each `edited` message, the JSON in the agent's history (`items`) that can be sent for it,
+/// and the items that are not messages and go before it. One more entry holds the items after the
+/// last.
 fn kept(wire: &WireRequest, items: &[Value], edited: &[Message]) -> Vec<Kept> {
     let (protocol, sources) = (wire.protocol, &wire.sources);
     let alignment = Alignment::new(wire, edited);
     let mut kept = vec![Kept::default(); alignment.edited.len() + 1];
-    // An edit of the system prompt may have emptied an item. One that the model wrote is there
-    // already, if the proxy has put that turn back as the server sent it.
+    // Two kinds of item are skipped: one that an edit of the system prompt has emptied, and one
+    // that is already part of a model's turn that the proxy restored to the form in which the
+    // server sent it.
     let native_turns = edited.iter().filter_map(|message| match message {
         Message::Assistant { native, .. } => native.as_ref()?.of(protocol),
         _ => None,
@@ -223,8 +230,8 @@ fn kept(wire: &WireRequest, items: &[Value], edited: &[Message]) -> Vec<Kept> {
     kept
 }
 
-/// An agent's `own` form of a result that `was` one message and `is` another, unless more than its
-/// text has changed.
+/// Updates the agent's `own` JSON for a tool result that was edited from `was` to `is`. `None` if
+/// more than the text has changed, in which case the result has to be encoded afresh.
 fn result(protocol: Protocol, own: &Value, was: &Message, is: &Message) -> Option<Value> {
     let (Message::Tool { content: text, is_error, .. }, mut reworded) = (is, was.clone()) else {
         return None;
@@ -249,25 +256,35 @@ fn result(protocol: Protocol, own: &Value, was: &Message, is: &Message) -> Optio
     Some(own)
 }
 
-/// Which of the messages that were `read` each `edited` one is, or is a rewording of.
+/// For each `edited` message, the index of the `read` message that it came from.
+///
+/// Unchanged messages are matched first. Each one that is left is then taken for a rewording of an
+/// unmatched message of the same kind and with the same images.
 fn origins(read: &[&[Message]], edited: &[&[Message]]) -> Vec<Option<usize>> {
+    type Fits = fn(&[Message], &[Message]) -> bool;
+    let is_same: Fits = |a, b| a == b;
+    let is_reworded: Fits = |a, b| discriminant(&a[0]) == discriminant(&b[0]) && a[1..] == b[1..];
+
     let (mut origins, mut is_taken) = (vec![None; edited.len()], vec![false; read.len()]);
-    let is_same: fn(&[Message], &[Message]) -> bool = |a, b| a == b;
-    for fits in [is_same, |a, b| discriminant(&a[0]) == discriminant(&b[0]) && a[1..] == b[1..]] {
+    for fits in [is_same, is_reworded] {
+        // Each search starts after the last match and wraps around, so repeats keep their order.
         let mut next = 0;
         for (origin, message) in origins.iter_mut().zip(edited) {
-            let mut order = (next..read.len()).chain(0..next);
-            *origin =
-                origin.or_else(|| order.find(|at| !is_taken[*at] && fits(read[*at], message)));
+            if origin.is_none() {
+                let mut order = (next..read.len()).chain(0..next);
+                *origin = order.find(|&at| !is_taken[at] && fits(read[at], message));
+            }
             if let Some(at) = *origin {
-                (is_taken[at], next) = (true, at + 1);
+                is_taken[at] = true;
+                next = at + 1;
             }
         }
     }
     origins
 }
 
-/// A user's item as a list of one: without the results in it, and with `new_text` for its own.
+/// The agent's JSON for a user's message, as a list of one item. Tool results are taken out of it,
+/// since they are messages of their own, and its text is replaced if there is a `new_text`.
 fn user(protocol: Protocol, item: &Value, new_text: Option<&String>) -> Option<Value> {
     let (mut item, field) = (Value::Object(item.as_object()?.clone()), content_field(protocol));
     let Value::Array(blocks) = &mut item[field] else {

@@ -20,8 +20,9 @@ use crate::{Image, Message, Protocol};
 const PLAIN: [&str; 6] =
     ["", "function", "function_call", "function_call_output", "tool_use", "tool_result"];
 
-/// How the types begin of the calls and results of the vendors' own tools. The model wrote these, so
-/// a replay has the same. Any other type is the agent's own, and part of the recording's key.
+/// Prefixes of the types of the calls and results of the vendors' built-in tools. These items come
+/// from the model, so a replay reproduces them and they need not be in the recording's key. An item
+/// of any other type is the agent's own, and is part of the key.
 const BUILT_IN: [&str; 19] = [
     "advisor_",
     "apply_patch_",
@@ -47,7 +48,8 @@ const BUILT_IN: [&str; 19] = [
 /// The item in which the model asks to call a tool of a hosted MCP server.
 const MCP_APPROVAL: &str = "mcp_approval_request";
 
-/// The types of item whose `id` only numbers them. In any other, it may be what the item refers to.
+/// The types of item whose `id` is just a serial number, and is left out of the recording's key. In
+/// any other type, the `id` may refer to something, and is kept.
 const NUMBERED: [&str; 7] = [
     "compaction",
     "configuration_update",
@@ -58,7 +60,7 @@ const NUMBERED: [&str; 7] = [
     "reasoning_deadline",
 ];
 
-/// The most bytes of one text with no neutral form that each request of a recording spells out.
+/// The longest text without a neutral form that a recording stores in full. A longer one is hashed.
 const LONGEST_SPELT_OUT: usize = 64 << 10;
 
 /// A longer text without a space is a file's data.
@@ -127,7 +129,8 @@ pub(super) fn content_field(protocol: Protocol) -> &'static str {
     if protocol == Protocol::Gemini { "parts" } else { "content" }
 }
 
-/// Whether a result could say anything. That of a vendor's own tool has a form of its own.
+/// Whether a result's content is free text. The result of a vendor's built-in tool has a fixed
+/// structure.
 pub(super) fn holds_free_text(result: &Value) -> bool {
     let kind = str_of(&result["type"]);
     PLAIN.contains(&kind) || kind == "custom_tool_call_output"
@@ -237,7 +240,8 @@ impl<'a> History<'a> {
             self.remainder.dispensable.insert("a message's `name`".to_owned());
         }
         for (name, value) in message.as_object().into_iter().flatten() {
-            // `prefix` is such a switch.
+            // Any field that is `true`, such as `prefix`, is taken for a switch that changes the
+            // answer.
             let noted = match name.as_str() {
                 _ if *value == true => &name.as_str().into(),
                 "clear_at" | "output_config" if !value.is_null() => value,
@@ -270,7 +274,8 @@ impl<'a> History<'a> {
 
     /// Whether the item at `at` directly follows one of a model's turn.
     fn continues_a_turn(&self, at: usize) -> bool {
-        // Elsewhere a turn comes in pieces: as items, or as a client kept the chunks of a stream.
+        // In these two protocols a turn is always one message. In the others it may be several
+        // items, or the chunks of a stream that the client stored separately.
         let is_whole = matches!(self.protocol, Protocol::OpenAiChat | Protocol::Ollama);
         matches!(self.messages.last(), Some(Message::Assistant { .. }))
             && self.sources.messages.last().is_some_and(|source| source.items.end == at)
@@ -425,7 +430,8 @@ impl<'a> History<'a> {
         self.sources.messages.push(MessageSpan { items: at..at + 1, block });
     }
 
-    /// Makes the request differ from one without `value`.
+    /// Adds `value`, which has no neutral form, to the recording's key, so that two requests that
+    /// differ only in it do not replay the same answer.
     fn note(&mut self, value: &Value) {
         if value.is_null() {
             return;

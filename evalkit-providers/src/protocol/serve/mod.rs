@@ -75,7 +75,7 @@ struct Server {
     /// The fields in which a reply repeats its request.
     echoed: &'static [&'static str],
     reply: fn(&Reply) -> Value,
-    /// The stream that amounts to a whole reply.
+    /// Converts a whole reply into the protocol's stream of events.
     stream: fn(&WireRequest, Value) -> String,
     error: fn(u16, &str) -> Value,
 }
@@ -114,7 +114,8 @@ enum Refusal {
     Thread,
 }
 
-/// The extension of an answer that turns a request away for good, with the reason.
+/// An HTTP extension on an answer, which marks the request as permanently refused and holds the
+/// reason.
 #[derive(Clone)]
 pub struct Refused(pub String);
 

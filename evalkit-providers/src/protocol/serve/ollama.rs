@@ -28,7 +28,8 @@ pub(super) const SERVER: Server = Server {
     hints: &[
         "think",
         "options.seed",
-        // What is left of it is negative, and means no limit.
+        // A positive value was read as `max_tokens`. One that remains is negative, and means no
+        // limit.
         "options.num_predict",
         "options.num_ctx",
         "options.num_keep",

@@ -85,7 +85,8 @@ impl WireRequest {
         }
     }
 
-    /// The answer where nothing can be passed on: that `model` is the one on offer.
+    /// Answers a question about models without asking a provider, by saying that `model` is the
+    /// only one. Any other route is an error.
     pub(crate) fn answer_alone(&self, model: &str) -> Result<Response, ProviderError> {
         let facts = match self.protocol {
             OpenAiChat | OpenAiResponses => {
@@ -153,7 +154,8 @@ impl WireRequest {
     }
 }
 
-/// A user's own provider gives a chat's response whatever it is asked.
+/// Writes the answer to a request that is not a chat. A user's custom provider returns a chat
+/// response whatever it is asked, so without a body in this protocol the proxy answers by itself.
 pub(super) fn write(wire: &WireRequest, response: &Response) -> HttpAnswer {
     let body =
         |response: &Response| Some(response.envelope.as_ref()?.of(wire.protocol)?.to_string());

@@ -10,6 +10,7 @@ pub(super) struct Remainder {
     pub(super) rest: Map<String, Value>,
     /// What no other protocol can carry, as a user would name it.
     pub(super) untranslatable: BTreeSet<String>,
-    /// The same, where the model gets the same question without it.
+    /// What no other protocol can carry, but can be dropped without changing the question to the
+    /// model.
     pub(super) dispensable: BTreeSet<String>,
 }

@@ -1,4 +1,5 @@
-//! What the five writers of replies share: to follow the neutral response, and keep all else.
+//! Helpers that the five protocols' reply writers share. They make the server's own reply agree
+//! with the neutral response, and leave the rest of it as it is.
 
 use std::fmt::Write;
 
@@ -17,9 +18,9 @@ use crate::{Response, Stop, ToolCall};
 pub(super) struct Reply<'a> {
     pub(super) wire: &'a WireRequest,
     pub(super) response: &'a Response,
-    /// The response's, each with an id.
+    /// The response's calls. One that had no id has been given one.
     pub(super) calls: Vec<ToolCall>,
-    /// The response's, as it is with the calls that are left.
+    /// The response's stop reason, corrected to agree with whether it still has any calls.
     pub(super) stop: Stop,
     /// The server's turn and the rest of its reply; null unless they are in the agent's protocol.
     pub(super) native: &'a Value,
@@ -48,7 +49,8 @@ impl<'a> Reply<'a> {
         format!("{prefix}evalkit{:04}", self.number)
     }
 
-    /// The server's whole reply, with `defaults` for what it lacks and `facts` for what they say.
+    /// The server's whole reply. `defaults` fill in the fields that it lacks, and `facts` override
+    /// it.
     pub(super) fn body(&self, defaults: Value, facts: Value) -> Value {
         layered([defaults, self.envelope.clone(), facts])
     }
@@ -73,8 +75,10 @@ impl<'a> Reply<'a> {
         }
     }
 
-    /// Makes the calls in `blocks` those of the response. `write` gives the fields of one, which
-    /// go on top of the server's block for it.
+    /// Makes the calls in `blocks`, which the server wrote, match the calls of the response.
+    ///
+    /// A call that the server also has keeps the server's block, with any extra fields such as a
+    /// signature. `write` sets a call's fields on a block, and is used only for a new or changed call.
     pub(super) fn follow_calls(
         &self,
         blocks: &mut Vec<Value>,
@@ -97,22 +101,31 @@ impl<'a> Reply<'a> {
             // Not every server gives ids.
             let at = find(&|native| native.id() == call.id() && native.name() == call.name())
                 .or_else(|| find(&|native| says_the_same(native, call)));
-            let mut block = at.map_or_else(|| json!({}), |at| blocks[at].take());
-            if !at.and_then(|at| own[at].take()).is_some_and(|native| says_the_same(&native, call))
-            {
+            let (mut block, native) = match at {
+                Some(at) => {
+                    is_kept[at] = true;
+                    (blocks[at].take(), own[at].take())
+                }
+                None => (json!({}), None),
+            };
+            let is_unchanged = native.is_some_and(|native| says_the_same(&native, call));
+            if !is_unchanged {
                 write(&mut block, call);
                 self.wire.split_name(&mut block);
             }
-            at.into_iter().for_each(|at| is_kept[at] = true);
             written.push(block);
         }
+
+        // The response's calls fill the places of the matched blocks in order, and any more go at
+        // the end. The client's calls that the response lacks are dropped, and other blocks stay.
         let mut written = written.into_iter();
-        let all = std::mem::take(blocks).into_iter().enumerate();
-        blocks.extend(all.filter_map(|(at, block)| match (is_call[at], is_kept[at]) {
-            (_, true) => written.next(),
-            (false, false) => Some(block),
-            (true, false) => None,
-        }));
+        for (at, block) in std::mem::take(blocks).into_iter().enumerate() {
+            if is_kept[at] {
+                blocks.extend(written.next());
+            } else if !is_call[at] {
+                blocks.push(block);
+            }
+        }
         blocks.extend(written);
     }
 }

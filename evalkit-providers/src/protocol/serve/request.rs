@@ -31,10 +31,11 @@ const HEADERS: [&str; 5] = [
     "x-openai-internal-codex-responses-lite",
 ];
 
-/// The only parts of a query that can. Another may hold a key.
+/// The only query parameters that can change an answer. The others are dropped, as one may hold a
+/// key.
 const PAGING: [&str; 5] = ["limit", "after_id", "before_id", "pageSize", "pageToken"];
 
-/// How the names of fields end in which a vendor is given the keys of another server.
+/// Suffixes of the names of fields that give a vendor the credentials of another server.
 const SECRETS: [&str; 7] =
     ["authorization", "authorization_token", "headers", "api_key", "apikey", "secret", "password"];
 

@@ -20,7 +20,8 @@ pub(super) struct Route {
     pub(super) api: Api,
 }
 
-/// What a request used beyond its protocol. That is taken out of its body, and its reply needs it.
+/// The stateful API that a request used, if any. Its fields are removed from the body before that
+/// is read, and are kept here because the reply needs them.
 #[derive(PartialEq)]
 pub(super) enum Api {
     Plain,
@@ -140,7 +141,7 @@ impl<'a> Stored<'a> {
         let (name, path) = (segments.next()?, Vec::from_iter(segments));
         let collection = match name {
             "conversations" => Collection::Conversations,
-            // To create one is to ask a model.
+            // A request to the collection itself creates an interaction, which goes to a model.
             INTERACTIONS if !path.is_empty() => Collection::Interactions,
             _ => return None,
         };

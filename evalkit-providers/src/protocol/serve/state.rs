@@ -103,7 +103,7 @@ impl State {
                 item["type"].is_null() && item["role"].is_null() && item["id"].is_string();
             if is_bare || item["type"] == "item_reference" {
                 let id = str_of(&item["id"]);
-                // A small request must not grow without bound.
+                // Repeated references to one large item could expand a small request without bound.
                 if !resolved.insert(id.to_owned()) {
                     return Err(Refusal::Invalid(format!(
                         "`{field}` refers to the item `{id:.100}` twice"
@@ -181,8 +181,9 @@ fn input_items(body: &Value) -> Vec<Value> {
     one_or_many(&body["input"]).iter().map(as_item).collect()
 }
 
-/// A turn is known by what it says, together with its place or its ids: clients drop ids, and trim
-/// histories.
+/// The keys under which a model's turn is stored and found, the most specific first. Each combines
+/// the turn's content with its position `at`, its call ids, or both. Several are needed because
+/// some clients drop ids, and others trim the history, which changes positions.
 fn keys(at: usize, text: &str, calls: &[ToolCall]) -> impl Iterator<Item = u64> + use<> {
     let ids: String = calls.iter().map(ToolCall::id).collect();
     let mut said =

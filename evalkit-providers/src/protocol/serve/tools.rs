@@ -20,7 +20,7 @@ pub(super) const DECLARATIONS: [&str; 2] = ["functionDeclarations", "function_de
 /// A tool's options that a translation carries over, or that only say how a call is delivered.
 const HARMLESS_OPTIONS: [&str; 2] = ["strict", "eager_input_streaming"];
 
-/// Those without which the model can still make the same calls.
+/// A tool's options that a translation may drop, because the model can still make the same calls.
 const DISPENSABLE_OPTIONS: [&str; 5] =
     ["defer_loading", "output_schema", "response", "responseJsonSchema", "response_json_schema"];
 

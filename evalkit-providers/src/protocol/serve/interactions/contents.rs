@@ -160,7 +160,8 @@ impl<'a> Contents<'a> {
         self.turns.push(turn);
     }
 
-    /// Gives a signature that no part follows an empty one, as Gemini does.
+    /// If a signature is still waiting for a part of the model's, attaches it to an empty text
+    /// part, as Gemini does.
     fn place_signature(&mut self) {
         if self.signature.is_some() {
             self.add_model_part(json!({"text": ""}));
