@@ -117,17 +117,7 @@ impl RealTools {
         }
         self.demand_a_choice(real)?;
         if let Some((answer, _)) = replayed.zip(place) {
-            let masks = &self.source.masks;
-            // If any call of this answer reaches the agent, the agent's next request will show a
-            // handoff by itself. A handoff is hidden only when all the calls are skipped.
-            let is_run =
-                |call: &ToolCall| self.is_safe(call.name()) || is_tool_search(call.name(), "");
-            let is_skipped_whole = !answer.response.tool_calls.iter().any(is_run);
-            let calls = recorder.source(is_live).filter(|_| is_skipped_whole);
-            if calls.is_some_and(|calls| calls.hands_off_after(&answer, masks)) {
-                let names = answer.response.tool_calls.iter().map(ToolCall::name);
-                return Err(self.hides_prompts(names));
-            }
+            self.refuse_to_hide_a_handoff(&answer, recorder)?;
             lock(&self.done).skipped.push((real.call.name().to_owned(), answer));
         }
         match recorded {
@@ -138,17 +128,38 @@ impl RealTools {
             }
             None if is_to_a_server && !is_live => Err(self.never_ran(real.call)),
             None if is_live && matches!(self.occasion, Occasion::Resumed) => {
-                let name = excerpt(real.call.name(), 80);
-                let what = format!(
-                    "the run was cut short while `{name}` ran, so that may have had its effect"
-                );
-                Err(Problem::new(what).hint(format!(
-                    "if it may run again, add {}; otherwise start a new run",
-                    self.line_with([&*name])
-                )))
+                Err(self.was_cut_short(real.call))
             }
             None => Ok(Permission::Withhold),
         }
+    }
+
+    /// Fails if the agent handed off after `answer`, and skipping its calls would keep the next
+    /// agent's prompt from being compared.
+    fn refuse_to_hide_a_handoff(
+        &self,
+        answer: &Arc<RecordedCall>,
+        recorder: &mut TrialRecorder,
+    ) -> Result<(), Problem> {
+        let calls = &answer.response.tool_calls;
+        // If any of the calls reaches the agent, its next request shows a handoff by itself.
+        if calls.iter().any(|call| self.is_safe(call.name()) || is_tool_search(call.name(), "")) {
+            return Ok(());
+        }
+        let recorded = recorder.source(self.source.agent.live.is_some());
+        if recorded.is_some_and(|recorded| recorded.hands_off_after(answer, &self.source.masks)) {
+            return Err(self.hides_prompts(calls.iter().map(ToolCall::name)));
+        }
+        Ok(())
+    }
+
+    fn was_cut_short(&self, call: &ToolCall) -> Problem {
+        let name = excerpt(call.name(), 80);
+        let what =
+            format!("the run was cut short while `{name}` ran, so that may have had its effect");
+        let line = self.line_with([&*name]);
+        Problem::new(what)
+            .hint(format!("if it may run again, add {line}; otherwise start a new run"))
     }
 
     /// Decides on a call in a stress or an explanation. The call gets the result of the same call in

@@ -178,6 +178,27 @@ fn files_of(variants: &[PlannedVariant]) -> Vec<VariantFile<'_>> {
         .collect()
 }
 
+/// A hash of all that bears on a trial beside its case. A resume or a merge is refused if it differs.
+/// Stored runs hold it, so the text that is hashed must not change.
+fn hash_of_the_setup(
+    defaults: &Defaults,
+    variants: &[PlannedVariant],
+    timeout: Duration,
+    should_error: &Option<String>,
+) -> u64 {
+    let tools = Vec::from_iter(defaults.tools.iter().map(|tool: &Tool| tool.spec.fingerprint()));
+    let should_error = match should_error {
+        Some(text) if !text.is_empty() => json!(text),
+        other => json!(other.is_some()),
+    };
+    let mut setup = json!([tools, defaults.system, timeout, should_error]).to_string();
+    for planned in variants {
+        setup += &json!([planned.record, planned.variant.changes()]).to_string();
+    }
+    setup.extend(defaults.call_rules.fingerprint().map(|rules| rules.to_string()));
+    stable_hash(&[&setup])
+}
+
 struct Planner<'a> {
     options: &'a RunOptions,
     resumed: Option<&'a StoredRun>,
@@ -192,20 +213,15 @@ impl Planner<'_> {
     fn plan(&mut self, index: usize, test: Test, rows: Rows) -> Result<PlannedTest, Refusal> {
         let (run, config) = (self.options, &self.config);
         let blame = |why: Problem| why.place(&test.name).place(test.location());
-        let mut options = read_options(&test).map_err(blame)?;
-        options.gates.iter().try_for_each(check_gate).map_err(blame)?;
-        options.calls = run.calls.over(&options.calls).over(&config.calls);
-        // `evalkit run` has no evaluation code that could check a tool's side effects, so it is safe
-        // to default to running no tool again.
-        if run.header.is_of_the_command() {
-            options.calls.safe_tools.get_or_insert(SafeTools::NONE);
-        }
+        let mut options = self.options_of(&test).map_err(blame)?;
         let call_rules = Arc::new(options.calls.clone().into_rules());
         let cases = CaseSource::new(&test.name, &mut options, run, rows, &call_rules)?;
         if cases.is_alone() && test.evaluation.takes_case {
             let why = Problem::new("the function takes a case, but the evaluation has none");
             return Err(blame(why.hint("add `dataset`, `each` or `traces`")).into());
         }
+
+        // One pass over the cases checks them all before any money is spent, and counts them.
         let mut slice_sizes =
             SliceSizes::new(if run.flags().settle { &options.slices } else { &[] });
         let mut expected_calls = CallCounter::new(run.flags().shard.is_some(), &options.gates);
@@ -227,24 +243,11 @@ impl Planner<'_> {
         let timeout =
             run.flags().timeout.or(options.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT);
         let system = options.system.take().or_else(|| config.system.clone());
-        let tools: Vec<_> =
-            options.tools.iter().map(|tool: &Tool| tool.spec.fingerprint()).collect();
-        // Without a text it is a `bool`, as in the fingerprints of stored runs.
-        let text = options.should_error.as_ref().filter(|text| !text.is_empty());
-        let should_error = text.map_or(json!(options.should_error.is_some()), |text| json!(text));
-        let mut asked = json!([tools, system, timeout, should_error]).to_string();
         // Logged conversations have no requests to change.
         let variants = match (cases.is_production(), std::mem::take(&mut options.variants)) {
             (true, _) => Vec::new(),
             (false, declared) => run.variants.with(declared, &options.tools).map_err(blame)?,
         };
-        asked.extend(
-            variants
-                .iter()
-                .map(|planned| json!([planned.record, planned.variant.changes()]).to_string()),
-        );
-        asked.extend(call_rules.fingerprint().map(|rules| rules.to_string()));
-        [&run.masks, &config.masks].into_iter().for_each(|masks| options.masks.extend(masks));
         let defaults = Defaults {
             call_rules,
             tools: std::mem::take(&mut options.tools),
@@ -253,6 +256,8 @@ impl Planner<'_> {
             variant: None,
             secret_variables: config.secret_variables(),
         };
+        let setup_hash = hash_of_the_setup(&defaults, &variants, timeout, &options.should_error);
+
         let tests = || Test::all().into_iter().map(|test| test.name).collect();
         let repeats = options.repeats.or(config.repeats).unwrap_or(1);
         let is_metered = |gate: &Gate| gate.metric.starts_with("latency") || gate.metric == "cost";
@@ -272,23 +277,9 @@ impl Planner<'_> {
             &Vec::from_iter(files.iter().map(|file| file.1)),
             &cases,
         )?;
-        let mut agents = match &self.models.agents[..] {
-            _ if cases.is_production() => Vec::new(),
-            [] => {
-                let models = recorded.models(census.wanted < census.cases, &mut self.warnings);
-                models.into_iter().map(SelectedModel::replayed).collect()
-            }
-            named => named.to_vec(),
-        };
-        if agents.is_empty() {
-            agents.push(SelectedModel::replayed(NO_MODEL));
-        }
-        let usage = match run.header.mode {
-            Mode::Live if agents.iter().all(|agent| agent.live.is_some()) => None,
-            Mode::Live | Mode::Replay => Some(Use::Read),
-            Mode::Record | Mode::Rerecord => Some(Use::Write),
-        };
-        if let Some((owner, usage)) = test.owner.as_ref().zip(usage) {
+        let is_filtered = census.wanted < census.cases;
+        let agents = self.agents_of(&recorded, cases.is_production(), is_filtered);
+        if let Some((owner, usage)) = test.owner.as_ref().zip(self.use_of_recordings(&agents)) {
             recorded.check_owner(owner, usage)?;
         }
         let columns = self.columns(
@@ -298,6 +289,7 @@ impl Planner<'_> {
             (defaults, &agents, &files),
             cases.is_production(),
         )?;
+
         let scopes = self.join_scopes(index, &test);
         let models: IndexSet<_> = columns.iter().map(|column| column.id.model.clone()).collect();
         let mut record = TestRecord {
@@ -307,8 +299,8 @@ impl Planner<'_> {
             repeats: run.flags().repeats.unwrap_or(repeats),
             cases: census.cases,
             selected: census.selected,
-            filtered: census.wanted < census.cases,
-            fingerprint: format!("{:016x}-{:016x}", census.hash, stable_hash(&[&asked])),
+            filtered: is_filtered,
+            fingerprint: format!("{:016x}-{setup_hash:016x}", census.hash),
             gates: options.gates,
             slices: options.slices,
             production: cases.is_production(),
@@ -321,18 +313,12 @@ impl Planner<'_> {
             masks: options.masks.patterns(),
         };
         let questions = questions.hash();
-        let settle = run.flags().settle.then(|| {
+        if run.flags().settle {
             let replayed = if run.header.mode == Mode::Replay { &record.models[..] } else { &[] };
             let of_recordings = recorded.forbids_settling(replayed, &questions);
-            settle::plan(run, &record, self.resumed, slice_sizes, of_recordings)
-        });
-        record.settle = settle.transpose().map_err(Problem::from)?;
-        // Warn now. The summary says the same, but only after the whole test has been paid for.
-        let is_paid = run.header.mode != Mode::Replay && record.selected > 1;
-        if let Some(why) =
-            record.settle.as_ref().and_then(|plan| plan.in_full.as_ref()).filter(|_| is_paid)
-        {
-            self.warnings.push(format!("`{}` will run in full, since {why}", record.name));
+            let plan = settle::plan(run, &record, self.resumed, slice_sizes, of_recordings);
+            record.settle = Some(plan.map_err(Problem::from)?);
+            self.warn_of_a_full_run(&record);
         }
         Ok(PlannedTest {
             test,
@@ -350,6 +336,61 @@ impl Planner<'_> {
             pace: None,
             questions,
         })
+    }
+
+    /// The test's options, with the flags over them and `evalkit.toml` beneath.
+    fn options_of(&self, test: &Test) -> Result<Options, Problem> {
+        let (run, config) = (self.options, &self.config);
+        let mut options = read_options(test)?;
+        options.gates.iter().try_for_each(check_gate)?;
+        options.calls = run.calls.over(&options.calls).over(&config.calls);
+        // `evalkit run` has no evaluation code that could check a tool's side effects, so it is safe
+        // to default to running no tool again.
+        if run.header.is_of_the_command() {
+            options.calls.safe_tools.get_or_insert(SafeTools::NONE);
+        }
+        options.masks.extend(&run.masks);
+        options.masks.extend(&config.masks);
+        Ok(options)
+    }
+
+    /// The models under test: those that the user named, or else those that are recorded. There is
+    /// always one, since a test that calls no model still needs a column for its results.
+    fn agents_of(
+        &mut self,
+        recorded: &Recorded,
+        is_production: bool,
+        is_filtered: bool,
+    ) -> Vec<SelectedModel> {
+        let mut agents = match &self.models.agents[..] {
+            _ if is_production => Vec::new(),
+            [] => {
+                let models = recorded.models(is_filtered, &mut self.warnings);
+                models.into_iter().map(SelectedModel::replayed).collect()
+            }
+            named => named.to_vec(),
+        };
+        if agents.is_empty() {
+            agents.push(SelectedModel::replayed(NO_MODEL));
+        }
+        agents
+    }
+
+    fn use_of_recordings(&self, agents: &[SelectedModel]) -> Option<Use> {
+        match self.options.header.mode {
+            Mode::Live if agents.iter().all(|agent| agent.live.is_some()) => None,
+            Mode::Live | Mode::Replay => Some(Use::Read),
+            Mode::Record | Mode::Rerecord => Some(Use::Write),
+        }
+    }
+
+    /// The summary also says why a test could not stop early, but only after it has been paid for.
+    fn warn_of_a_full_run(&mut self, test: &TestRecord) {
+        let is_paid = self.options.header.mode != Mode::Replay && test.selected > 1;
+        let reason = test.settle.as_ref().and_then(|plan| plan.in_full.as_ref());
+        if let Some(reason) = reason.filter(|_| is_paid) {
+            self.warnings.push(format!("`{}` will run in full, since {reason}", test.name));
+        }
     }
 
     fn columns(

@@ -90,6 +90,22 @@ pub(super) async fn answer(
     let _ = agent.send(answer);
 }
 
+/// Passes on a request that is no turn of a conversation, such as one for embeddings.
+async fn forward(
+    cx: &Context,
+    proxied: &Proxied,
+    request: &Request,
+    is_compaction: bool,
+) -> Result<Response, ModelError> {
+    // A compaction must also cover the turns that the agent has not seen.
+    let whole = is_compaction.then(|| lock(&proxied.traffic).hear_compaction(cx, request));
+    let recorder = cx.recorder.for_run();
+    recorder.set_aside(recorder.run(), true);
+    Context { recorder, ..cx.clone() }
+        .complete(Purpose::Agent, whole.as_ref().unwrap_or(request))
+        .await
+}
+
 /// Asks the model, and returns the response that the agent should see.
 ///
 /// If the proxy answers every call of a turn itself (denied, canned or replayed calls), it sends the
@@ -111,17 +127,16 @@ async fn relay(
         return Err(fault);
     }
     if let Some(wire) = request.wire.as_ref().filter(|wire| !wire.is_chat()) {
-        let whole =
-            wire.is_compaction().then(|| lock(&proxied.traffic).hear_compaction(cx, request));
-        let request = whole.as_ref().unwrap_or(request);
-        let recorder = cx.recorder.for_run();
-        recorder.set_aside(recorder.run(), true);
-        return Context { recorder, ..cx.clone() }.complete(Purpose::Agent, request).await;
+        return forward(cx, proxied, request, wire.is_compaction()).await;
     }
     let (mut asked, mut sent) = lock(&proxied.traffic).hear(cx, request);
     *thread = Some(asked.thread());
     let cx = &Context { recorder: asked.recorder.clone(), ..cx.clone() };
-    let (history, mut turns, mut after) = (sent.messages.len(), 0, asked.retells);
+    // Whatever the loop adds after these messages is a turn that the agent has not seen.
+    let history = sent.messages.len();
+    let mut turns = 0;
+    // While tools are being skipped, the next answer is the one that was recorded after this.
+    let mut after = asked.retells;
     loop {
         // A variant's edit is the user's code, so it runs outside the lock.
         let varied = cx.vary(&sent, || asked.is_aside);
@@ -156,6 +171,8 @@ async fn relay(
             take_turn_unseen(&mut sent, &response, &calls, cx.call_rules());
             continue;
         }
+
+        // This turn goes to the agent, without the calls that the proxy has answered.
         let has_unseen_turns = sent.messages.len() > history;
         let unseen = (has_unseen_turns || calls.iter().any(is_answered_here)).then(|| Unseen {
             before: sent.messages.split_off(history),

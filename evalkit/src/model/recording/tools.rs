@@ -252,30 +252,39 @@ impl RecordedTrial {
             return Vec::new();
         }
         let mut sent = self.results_in_requests();
-        // The latest answers may still wait for a result that an earlier prompt's request holds too.
-        let latest = &self.calls[self.calls.iter().rposition(|call| call.branches).unwrap_or(0)..];
-        let is_sent_for = |answer: &Arc<RecordedCall>| {
-            sent.iter()
-                .any(|known| known.asked.as_ref().is_some_and(|(by, _)| Arc::ptr_eq(by, answer)))
-        };
-        let waiting = latest.iter().filter(|answer| !is_sent_for(answer));
-        let mut waiting = Vec::from_iter(waiting.flat_map(|answer| &answer.response.tool_calls));
+        let mut waiting = self.calls_without_a_sequel(&sent);
         // A request does not show that a result was an interim one, nor the result that ended its call.
         let is_interim = |known: &Known| {
             self.tools.iter().any(|tool| tool.is_interim && known.tool.is_same(&tool.as_sent()))
         };
         sent.retain(|known| !is_interim(known));
-        let is_needed = |tool: &&ToolExchange| {
-            if let Some(at) = waiting.iter().position(|call| tool.answers(call)) {
-                waiting.remove(at);
-                return true;
+
+        // Each waiting call and each sent result accounts for one result. The waiting calls are the
+        // latest, so the results are matched from the last.
+        let mut needed = Vec::new();
+        for tool in self.tools.iter().rev() {
+            if let Some(place) = waiting.iter().position(|call| tool.answers(call)) {
+                waiting.remove(place);
+                needed.push(tool);
+            } else if let Some(place) = sent.iter().position(|known| known.tool.is_same(tool)) {
+                sent.remove(place);
+            } else {
+                needed.push(tool);
             }
-            let at = sent.iter().position(|known| known.tool.is_same(tool));
-            at.map(|at| sent.remove(at)).is_none()
-        };
-        let mut needed = Vec::from_iter(self.tools.iter().rev().filter(is_needed));
+        }
         needed.reverse();
         needed
+    }
+
+    /// The calls since the last branch whose results are not among those `sent` in a request. Such a
+    /// result needs a line even if a request under an earlier prompt happens to hold the same one.
+    fn calls_without_a_sequel(&self, sent: &[Known]) -> Vec<&ToolCall> {
+        let branch = self.calls.iter().rposition(|call| call.branches).unwrap_or(0);
+        let askers = Vec::from_iter(sent.iter().filter_map(|known| Some(&known.asked.as_ref()?.0)));
+        let has_a_sequel =
+            |answer: &Arc<RecordedCall>| askers.iter().any(|asker| Arc::ptr_eq(asker, answer));
+        let waiting = self.calls[branch..].iter().filter(|answer| !has_a_sequel(answer));
+        waiting.flat_map(|answer| &answer.response.tool_calls).collect()
     }
 
     /// Every recorded tool result. Where a line marks a result from a request as a stand-in or an

@@ -76,46 +76,56 @@ impl Traffic {
     /// The replies that end a turn of the model's or a conversation, by the traffic alone.
     fn candidates(&self, since: ReplyId) -> Vec<Candidate<'_>> {
         let mut last_replies = vec![None; self.conversations.len()];
-        self.replies_since(since)
-            .for_each(|(id, reply)| last_replies[reply.conversation.0] = Some(id));
-        let all = self.replies_since(since).map(|(id, reply)| Candidate {
-            reply,
-            work: self[reply.conversation].work,
-            is_last: last_replies[reply.conversation.0] == Some(id),
-            chance: Chance::Possible,
-        });
-        let has_words = |candidate: &Candidate| !candidate.reply.said.text().is_empty();
-        let mut all = Vec::from_iter(all.filter(|candidate| {
-            candidate.is_last || !candidate.is_interim() || has_words(candidate)
-        }));
-
-        let has_answered = |candidate: &Candidate| {
-            candidate.is_an_end() && matches!(candidate.reply.said, Said::Final(..))
-        };
-        let has_actor_answered =
-            all.iter().any(|candidate| candidate.work == Work::Acts && has_answered(candidate));
-        for candidate in &mut all {
-            let writer = &self[candidate.reply.conversation];
-            candidate.chance = match (&candidate.reply.said, candidate.work) {
-                _ if candidate.reply.fate == Fate::Returned => Chance::RuledOut,
-                (Said::Interim(_), _) if !candidate.is_last => Chance::RuledOut,
-                _ if !candidate.is_an_end() => Chance::Possible,
-                (Said::Final(..), Work::Acts) => Chance::Likely,
-                (Said::Final(..), _) if self.may_sum_up(writer, since, has_actor_answered) => {
-                    Chance::Likely
-                }
-                _ => Chance::Possible,
-            };
+        for (id, reply) in self.replies_since(since) {
+            last_replies[reply.conversation.0] = Some(id);
         }
+
+        // A reply that only makes calls, in the middle of its conversation, is no candidate.
+        let mut all = Vec::new();
+        for (id, reply) in self.replies_since(since) {
+            let is_last = last_replies[reply.conversation.0] == Some(id);
+            let work = self[reply.conversation].work;
+            let candidate = Candidate { reply, work, is_last, chance: Chance::Possible };
+            if is_last || !candidate.is_interim() || !reply.said.text().is_empty() {
+                all.push(candidate);
+            }
+        }
+
+        let has_actor_answered = all.iter().any(|candidate| {
+            candidate.work == Work::Acts
+                && candidate.is_an_end()
+                && matches!(candidate.reply.said, Said::Final(..))
+        });
+        for candidate in &mut all {
+            candidate.chance = self.chance_of(candidate, since, has_actor_answered);
+        }
+
         // Where no conversation acts, structured output is all that the agent wanted of the model.
-        if all
-            .iter()
-            .all(|candidate| candidate.chance != Chance::Likely && candidate.work == Work::Writes)
-        {
-            let ends = all.iter_mut().filter(|end| end.is_an_end() && !end.is_interim());
-            ends.for_each(|end| end.chance = Chance::Likely);
+        let only_writes = all.iter().all(|candidate| candidate.work == Work::Writes);
+        if only_writes && all.iter().all(|candidate| candidate.chance != Chance::Likely) {
+            for end in all.iter_mut().filter(|end| end.is_an_end() && !end.is_interim()) {
+                end.chance = Chance::Likely;
+            }
         }
         all
+    }
+
+    fn chance_of(&self, candidate: &Candidate, since: ReplyId, has_actor_answered: bool) -> Chance {
+        let Candidate { reply, work, is_last, .. } = *candidate;
+        // A sub-agent's text went back to its caller, and words beside a call were followed by more.
+        let was_followed = matches!(reply.said, Said::Interim(_)) && !is_last;
+        if reply.fate == Fate::Returned || was_followed {
+            return Chance::RuledOut;
+        }
+        if !candidate.is_an_end() || !matches!(reply.said, Said::Final(..)) {
+            return Chance::Possible;
+        }
+        if work == Work::Acts
+            || self.may_sum_up(&self[reply.conversation], since, has_actor_answered)
+        {
+            return Chance::Likely;
+        }
+        Chance::Possible
     }
 
     /// Whether a conversation without tools may have written the reply, as a summary of what the
