@@ -1,7 +1,7 @@
 //! Works out which of the model's texts was the reply to the user.
 //!
-//! A program's output is the best evidence. Without it, what one text quotes of another says which
-//! texts the user may have been given, and the demands on the reply are made of them all.
+//! A program's output is the best evidence. Without it, the texts are ranked by which of them quote
+//! each other. If several may have reached the user, checks on the reply apply to them all.
 
 use std::cmp::Reverse;
 
@@ -57,7 +57,8 @@ impl Traffic {
         let mut candidates = Candidates {
             likely: texts(&|chance| chance == best),
             possible: texts(&|chance| chance != best && chance != Chance::RuledOut),
-            // A text that was only written may be a title beside the answer, and not a part of it.
+            // Text from a conversation without tools may be a title that was printed beside the
+            // answer, and not a part of it.
             were_delivered: best == Chance::Printed
                 && all
                     .iter()
@@ -75,49 +76,61 @@ impl Traffic {
     /// The replies that end a turn of the model's or a conversation, by the traffic alone.
     fn candidates(&self, since: ReplyId) -> Vec<Candidate<'_>> {
         let mut last_replies = vec![None; self.conversations.len()];
-        self.replies_since(since)
-            .for_each(|(id, reply)| last_replies[reply.conversation.0] = Some(id));
-        let all = self.replies_since(since).map(|(id, reply)| Candidate {
-            reply,
-            work: self[reply.conversation].work,
-            is_last: last_replies[reply.conversation.0] == Some(id),
-            chance: Chance::Possible,
-        });
-        let has_words = |candidate: &Candidate| !candidate.reply.said.text().is_empty();
-        let mut all = Vec::from_iter(all.filter(|candidate| {
-            candidate.is_last || !candidate.is_interim() || has_words(candidate)
-        }));
-
-        let has_answered = |candidate: &Candidate| {
-            candidate.is_an_end() && matches!(candidate.reply.said, Said::Final(..))
-        };
-        let has_actor_answered =
-            all.iter().any(|candidate| candidate.work == Work::Acts && has_answered(candidate));
-        for candidate in &mut all {
-            let writer = &self[candidate.reply.conversation];
-            candidate.chance = match (&candidate.reply.said, candidate.work) {
-                _ if candidate.reply.fate == Fate::Returned => Chance::RuledOut,
-                (Said::Interim(_), _) if !candidate.is_last => Chance::RuledOut,
-                _ if !candidate.is_an_end() => Chance::Possible,
-                (Said::Final(..), Work::Acts) => Chance::Likely,
-                (Said::Final(..), _) if self.may_sum_up(writer, since, has_actor_answered) => {
-                    Chance::Likely
-                }
-                _ => Chance::Possible,
-            };
+        for (id, reply) in self.replies_since(since) {
+            last_replies[reply.conversation.0] = Some(id);
         }
+
+        // A reply that only makes calls, in the middle of its conversation, is no candidate.
+        let mut all = Vec::new();
+        for (id, reply) in self.replies_since(since) {
+            let is_last = last_replies[reply.conversation.0] == Some(id);
+            let work = self[reply.conversation].work;
+            let candidate = Candidate { reply, work, is_last, chance: Chance::Possible };
+            if is_last || !candidate.is_interim() || !reply.said.text().is_empty() {
+                all.push(candidate);
+            }
+        }
+
+        let has_actor_answered = all.iter().any(|candidate| {
+            candidate.work == Work::Acts
+                && candidate.is_an_end()
+                && matches!(candidate.reply.said, Said::Final(..))
+        });
+        for candidate in &mut all {
+            candidate.chance = self.chance_of(candidate, since, has_actor_answered);
+        }
+
         // Where no conversation acts, structured output is all that the agent wanted of the model.
-        if all
-            .iter()
-            .all(|candidate| candidate.chance != Chance::Likely && candidate.work == Work::Writes)
-        {
-            let ends = all.iter_mut().filter(|end| end.is_an_end() && !end.is_interim());
-            ends.for_each(|end| end.chance = Chance::Likely);
+        let only_writes = all.iter().all(|candidate| candidate.work == Work::Writes);
+        if only_writes && all.iter().all(|candidate| candidate.chance != Chance::Likely) {
+            for end in all.iter_mut().filter(|end| end.is_an_end() && !end.is_interim()) {
+                end.chance = Chance::Likely;
+            }
         }
         all
     }
 
-    /// Whether a conversation that only writes may have put the work of those that act into words.
+    fn chance_of(&self, candidate: &Candidate, since: ReplyId, has_actor_answered: bool) -> Chance {
+        let Candidate { reply, work, is_last, .. } = *candidate;
+        // A sub-agent's text went back to its caller, and words beside a call were followed by more.
+        let was_followed = matches!(reply.said, Said::Interim(_)) && !is_last;
+        if reply.fate == Fate::Returned || was_followed {
+            return Chance::RuledOut;
+        }
+        if !candidate.is_an_end() || !matches!(reply.said, Said::Final(..)) {
+            return Chance::Possible;
+        }
+        if work == Work::Acts
+            || self.may_sum_up(&self[reply.conversation], since, has_actor_answered)
+        {
+            return Chance::Likely;
+        }
+        Chance::Possible
+    }
+
+    /// Whether a conversation without tools may have written the reply, as a summary of what the
+    /// conversations with tools did. It must have begun after their first reply. If one of them has
+    /// given a final answer too, it must also have been shown some of their results or text.
     fn may_sum_up(&self, writer: &Conversation, since: ReplyId, has_actor_answered: bool) -> bool {
         let acts = |(_, reply): &(ReplyId, &Reply)| self[reply.conversation].work == Work::Acts;
         let actions = Vec::from_iter(self.replies_since(since).filter(acts));
@@ -153,7 +166,8 @@ impl Candidate<'_> {
         matches!(self.reply.said, Said::Interim(_))
     }
 
-    /// Whether nothing went on from it. One that was cut off gives way to a second try.
+    /// Whether no later request continued from this reply. A reply that did not complete counts only
+    /// if it is the last of its conversation, since a later one would be a retry.
     fn is_an_end(&self) -> bool {
         self.reply.fate == Fate::Unknown
             && (self.is_last || self.ending() == Some(Ending::Completed))
@@ -167,8 +181,8 @@ impl Candidate<'_> {
     }
 }
 
-/// An agent may print only some fields of a typed answer. The others then cannot say what the reply
-/// must.
+/// An agent may print only some fields of a structured answer. If those make up most of its output,
+/// they become the likely reply, so that a field which the user never saw cannot satisfy a check.
 fn keep_printed_fields(candidates: &mut Candidates, output: &str) {
     let (output, [whole]) = (Letters::of(output), &mut candidates.likely[..]) else { return };
     let printed = Vec::from_iter(whole.lines().filter(|line| output.quotes(line))).join("\n");
@@ -177,16 +191,23 @@ fn keep_printed_fields(candidates: &mut Candidates, output: &str) {
     }
 }
 
-/// Marks the candidates that `output` holds, and rules out those that the rest of it has no room for.
+/// Ranks the candidates by the program's `output`. A text that it holds was printed, and a text that
+/// could not fit in the rest of the output is ruled out.
 fn weigh_output(all: &mut [Candidate], output: &str) {
     let mut rest = Letters::of(output);
-    // A long text may hold a short one, which was then not printed in its own right.
+    // Remove the longest texts from the output first. A short text that appears only inside a longer
+    // one was not printed in its own right.
     let mut longest_first = Vec::from_iter(0..all.len());
     longest_first.sort_by_key(|at| Reverse((all[*at].reply.said.text().len(), all[*at].chance)));
-    longest_first.retain(|at| rest.remove(all[*at].reply.said.text()));
-    let printed = longest_first;
+    let mut printed = Vec::new();
+    for at in longest_first {
+        if rest.remove(all[at].reply.said.text()) {
+            printed.push(at);
+        }
+    }
 
-    // A guard's "safe" may turn up in any text, so alone it is evidence only if it fills the output.
+    // A short text, such as a guardrail's "safe", can appear in any output by chance. So the matches
+    // count only if they make up most of the output, or if one of them was already the likely reply.
     let size = |at: &usize| Letters::of(all[*at].reply.said.text()).len();
     let fills_the_output = printed.iter().map(size).sum::<usize>() > rest.len();
     let has_a_likely_one = printed.iter().any(|at| all[*at].chance == Chance::Likely);
