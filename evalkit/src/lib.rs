@@ -132,7 +132,7 @@ pub mod prelude {
     };
     pub use serde_json::json;
 
-    pub use crate::agent::{Agent, Answer, Process, Scenario, ToolLoop};
+    pub use crate::agent::{Agent, Answer, Process, Scenario, Service, ToolLoop};
     pub use crate::check::{self, Layers};
     pub use crate::expect::{
         Expect, any_of, any_order, arg, at_most, call, extra_calls, in_order, never,

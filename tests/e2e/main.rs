@@ -35,6 +35,8 @@ mod send;
 mod settle;
 mod snapshots;
 mod stress;
+#[cfg(unix)]
+mod suites;
 mod support;
 mod variants;
 mod wire;

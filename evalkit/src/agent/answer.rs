@@ -47,6 +47,10 @@ pub struct Answer {
     /// The other texts that may be the reply, where the agent did not say which it was.
     pub(super) candidates: Option<Arc<Candidates>>,
     pub(super) ending: Option<Ending>,
+    /// The whole response that the reply was taken from.
+    pub(super) output: Option<Value>,
+    /// The next turn's history gets the reply alone, since the user saw nothing else.
+    pub(super) hides_its_steps: bool,
     /// Why `steps` may lack calls.
     pub(super) unknown_calls: Option<String>,
     /// Why this cannot be read as an answer.
@@ -105,6 +109,8 @@ impl Answer {
             text: None,
             candidates: None,
             ending: None,
+            output: None,
+            hides_its_steps: false,
             unknown_calls: None,
             mistake: None,
         }

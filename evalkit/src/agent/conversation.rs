@@ -125,7 +125,8 @@ impl<A: Agent> Conversation<'_, A> {
         trace
     }
 
-    fn hear(&mut self, said: Prompt) {
+    /// Adds `said` to the conversation, and asks for no answer.
+    pub(super) fn hear(&mut self, said: Prompt) {
         // What one agent asks another is not the user speaking.
         if self.cx.turn.is_none() {
             trace_history(&self.cx.recorder, &said.messages);
@@ -148,7 +149,11 @@ impl<A: Agent> Conversation<'_, A> {
     fn accept(&mut self, mut answer: Answer, mark: usize) -> Ending {
         self.offer_tools();
         let (recorder, history) = (&self.cx.recorder, &mut self.prompt.messages);
-        let told = answer.ending.take();
+        let (told, hides_its_steps) = (answer.ending.take(), answer.hides_its_steps);
+        // An earlier turn's output must not stand for this one's.
+        if answer.output.is_some() || recorder.attribute(Trace::OUTPUT).is_some() {
+            recorder.set_attribute(Trace::OUTPUT, answer.output.take());
+        }
         let before = recorder.mark();
         self.candidates = answer.candidates.take();
         let reply = merge(recorder, mark, history, answer);
@@ -168,6 +173,7 @@ impl<A: Agent> Conversation<'_, A> {
         let added_calls =
             recorder.own_since(before).iter().any(|(_, step)| step.as_tool().is_some());
         match passed_on {
+            _ if hides_its_steps => history.push(Message::assistant(reply)),
             Some(end) if !added_calls && continues(&end.messages, history) => {
                 *history = end.messages
             }

@@ -4,12 +4,14 @@
 //! |---|---|
 //! | The model with the evaluation's tools | [`cx.prompt(..).run()`](crate::PromptBuilder::run) |
 //! | A program in any language, unchanged | [`Process`] |
+//! | A web service in any language, unchanged | [`Service`] |
 //! | An agent in this process, with a client of its own | [`cx.proxy()`](Context::proxy) |
 //! | An agent of your own | [`cx.invoke(&agent, ..)`](Context::invoke) |
 //! | Several turns with either | [`cx.conversation(&agent)`](Context::conversation) |
 //! | A simulated user with either | [`cx.simulate(&agent, &scenario)`](Context::simulate) |
 //!
-//! Each gives a [`Trace`](crate::Trace).
+//! Each gives a [`Trace`](crate::Trace). [`cx.play(&agent, &row)`](Context::play) takes a row of any
+//! kind, and gives its score.
 //!
 //! # `should_error`
 //!
@@ -24,10 +26,11 @@ mod conversation;
 mod json_answer;
 mod merge;
 mod outage;
+mod play;
 mod process;
 mod proxy;
 mod reliability;
-mod scenario;
+mod service;
 mod simulated_user;
 mod simulation;
 #[cfg(test)]
@@ -38,14 +41,18 @@ pub use answer::Answer;
 pub use conversation::{AgentError, Conversation};
 pub(crate) use outage::note_error;
 pub use process::Process;
+#[cfg(feature = "cli")]
+pub(crate) use process::{PORT, last_lines, printed_json};
 pub use proxy::Proxy;
 #[cfg(feature = "cli")]
 pub(crate) use proxy::without_keys;
 pub(crate) use proxy::{BlindSpot, TrialProxy};
-pub use scenario::Scenario;
+pub(crate) use service::release_services;
+pub use service::{Service, ServiceBuilder, ServiceError};
 pub use simulation::{End, Simulation, SimulationError};
 pub use tool_loop::ToolLoop;
 
+pub use crate::cases::scenario::Scenario;
 use crate::context::{Context, Invocation, Prompt};
 use crate::support::error::Result;
 

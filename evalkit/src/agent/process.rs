@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use evalkit_providers::Message;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::task::JoinHandle;
 
-use super::proxy::without_keys;
+use super::proxy::{variables, without_keys};
 use super::{Agent, Answer, Proxy};
 use crate::context::{Context, ModelError, Prompt};
 use crate::score::Fault;
@@ -21,12 +20,18 @@ use crate::support::secrets::{Tail, redact};
 use crate::support::text::excerpt;
 use crate::support::time;
 use crate::support::{Problem, children, secrets};
+use crate::trace::structured;
 
 /// In an argument or a variable, it stands for the proxy's address.
-const BASE_URL: &str = "{base_url}";
+pub(super) const BASE_URL: &str = "{base_url}";
+
+/// In an argument or a variable of a service, it stands for the port to listen on.
+pub(crate) const PORT: &str = "{port}";
+
+const PROMPT: &str = "{prompt}";
 
 /// How many of its last lines of errors stand in the reason when it fails.
-const QUOTED_LINES: usize = 5;
+pub(super) const QUOTED_LINES: usize = 5;
 
 /// How long its output may stay open once it has ended, in a process that was not killed.
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
@@ -49,6 +54,7 @@ const LAST_OUTPUT: Duration = Duration::from_millis(500);
 /// - the conversation so far, as Chat Completions messages, in the JSON file that `EVALKIT_MESSAGES`
 ///   names;
 /// - [`Context::now`] in `EVALKIT_NOW`, as in `2026-03-14T09:26:53.589Z`;
+/// - [`Context::session`] in `EVALKIT_SESSION`;
 /// - [`Proxy::env`], which wins over [`Self::env`];
 /// - [`Proxy::url`] in place of `{base_url}`, anywhere in an argument or in a value of
 ///   [`Self::env`]. It has no `/v1` at its end.
@@ -68,7 +74,14 @@ pub struct Process {
     env: Vec<(OsString, OsString)>,
     clears_env: bool,
     folder: Option<PathBuf>,
-    withholds_calls: bool,
+    pub(super) withholds_calls: bool,
+}
+
+/// What a program is started for.
+#[derive(Clone, Copy)]
+pub(super) enum Start<'a> {
+    ForATurn { words: &'a str },
+    AsAService { port: u16 },
 }
 
 /// What a program left when it ended.
@@ -121,23 +134,34 @@ impl Process {
         self
     }
 
-    fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         self.program.to_string_lossy().into_owned()
     }
 
+    /// Whether it asks for the user's words as an argument.
+    pub(super) fn takes_the_prompt(&self) -> bool {
+        self.args.iter().any(|arg| arg == PROMPT)
+    }
+
     /// The program with its arguments and variables filled in, and no provider's key among them.
-    fn command(&self, cx: &Context, prompt: &Prompt, proxy: &Proxy) -> Command {
+    /// `url` is the proxy's address.
+    pub(super) fn command(&self, url: &str, start: Start<'_>) -> Command {
         secrets::learn_arguments(&self.args);
         for (name, value) in &self.env {
             secrets::learn_named(&name.to_string_lossy(), &value.to_string_lossy());
         }
-        let own_keys = &cx.trial.defaults.secret_variables;
-        let filled = |given: &OsString| match given.to_str() {
-            Some(text) => without_keys(text, own_keys).replace(BASE_URL, proxy.url()).into(),
-            None => given.clone(),
+        let filled = |given: &OsString| {
+            let Some(text) = given.to_str() else { return given.clone() };
+            let text = without_keys(text).replace(BASE_URL, url);
+            match start {
+                Start::ForATurn { .. } => text.into(),
+                Start::AsAService { port } => text.replace(PORT, &port.to_string()).into(),
+            }
         };
-        let argument =
-            |arg: &OsString| if arg == "{prompt}" { prompt.as_str().into() } else { filled(arg) };
+        let argument = |arg: &OsString| match start {
+            Start::ForATurn { words } if arg == PROMPT => words.into(),
+            _ => filled(arg),
+        };
 
         let mut command = Command::new(&self.program);
         command.args(self.args.iter().map(argument));
@@ -145,7 +169,7 @@ impl Process {
             command.env_clear();
         }
         command.envs(self.env.iter().map(|(name, value)| (name, filled(value))));
-        for (name, value) in proxy.env() {
+        for (name, value) in variables(url) {
             if value.is_empty() {
                 command.env_remove(name)
             } else {
@@ -162,17 +186,13 @@ impl Process {
     async fn run(&self, cx: &Context, prompt: &Prompt, proxy: &Proxy) -> io::Result<Finished> {
         let mut messages =
             tempfile::Builder::new().prefix("evalkit-").suffix(".json").tempfile()?;
-        let system = prompt.system().or(cx.trial.defaults.system.as_deref());
-        messages.write_all(chat_messages(system, prompt.messages()).to_string().as_bytes())?;
+        messages.write_all(chat_messages(cx, prompt).to_string().as_bytes())?;
         let messages = messages.into_temp_path();
-        let ms = time::epoch_ms(cx.now());
-        let now =
-            time::in_utc(ms).ok_or_else(|| io::Error::other("the recorded time is no date"))?;
-        // Always with a fraction, so that one pattern reads it.
-        let now = format!("{}.{:03}Z", &now[..19], ms.rem_euclid(1000));
+        let now = now(cx).ok_or_else(|| io::Error::other("the recorded time is no date"))?;
 
-        let mut command = self.command(cx, prompt, proxy);
+        let mut command = self.command(proxy.url(), Start::ForATurn { words: prompt.as_str() });
         command.env("EVALKIT_MESSAGES", &messages).env("EVALKIT_NOW", now);
+        command.env("EVALKIT_SESSION", cx.session());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, registration) = children::register(&mut command)?;
 
@@ -205,12 +225,10 @@ impl Agent for Process {
             Error::unlocated(ModelError::new(Fault::Setup, reason.to_string()))
         })?;
         if status.success() {
-            return Ok(proxy.answer_since(since, &output).unwrap_or_else(|| Answer::new("")));
+            let answer = proxy.answer_since(since, &output).unwrap_or_else(|| Answer::new(""));
+            return Ok(Answer { output: printed_json(&output), ..answer });
         }
-        let errors = redact(&errors);
-        let lines: Vec<_> = errors.trim().lines().collect();
-        let quoted = lines[lines.len().saturating_sub(QUOTED_LINES)..].iter();
-        let quoted: String = quoted.map(|line| format!("\n  {}", excerpt(line, 300))).collect();
+        let quoted = last_lines(&errors, QUOTED_LINES);
         Err(Error::unlocated(Problem::new(format!(
             "`{}` ended with {status}{quoted}",
             self.name()
@@ -245,8 +263,29 @@ async fn keep_output(
     text(&kept)
 }
 
-/// The form that most programs can pass straight to their client.
-fn chat_messages(system: Option<&str>, messages: &[Message]) -> Value {
+/// The JSON that a program printed, alone or on its last line, after any lines of a log.
+pub(crate) fn printed_json(output: &str) -> Option<Value> {
+    structured(output).or_else(|| structured(output.trim().lines().last()?))
+}
+
+/// The end of a program's output, to go on from a sentence: each line is indented on a new one.
+pub(crate) fn last_lines(output: &str, count: usize) -> String {
+    let output = redact(output);
+    let lines: Vec<_> = output.trim().lines().collect();
+    let last = lines[lines.len().saturating_sub(count)..].iter();
+    last.map(|line| format!("\n  {}", excerpt(line, 300))).collect()
+}
+
+/// The trial's time as an agent is told it. It always has a fraction, so that one pattern reads it.
+pub(super) fn now(cx: &Context) -> Option<String> {
+    let ms = time::epoch_ms(cx.now());
+    Some(format!("{}.{:03}Z", &time::in_utc(ms)?[..19], ms.rem_euclid(1000)))
+}
+
+/// The conversation in the form that most programs can pass straight to their client.
+pub(super) fn chat_messages(cx: &Context, prompt: &Prompt) -> Value {
+    let system = prompt.system().or(cx.trial.defaults.system.as_deref());
     let system = system.map(|text| json!({"role": "system", "content": text}));
-    system.into_iter().chain(messages.iter().map(evalkit_providers::serve::chat_message)).collect()
+    let messages = prompt.messages().iter().map(evalkit_providers::serve::chat_message);
+    system.into_iter().chain(messages).collect()
 }

@@ -105,13 +105,21 @@ impl Context {
         agent: &impl Agent,
         scenario: &Scenario,
     ) -> Result<Simulation, SimulationError> {
+        self.simulate_in(self.conversation(agent), scenario).await
+    }
+
+    pub(super) async fn simulate_in(
+        &self,
+        mut chat: Conversation<'_, impl Agent>,
+        scenario: &Scenario,
+    ) -> Result<Simulation, SimulationError> {
         if let Some(mistake) = scenario.mistake() {
             self.note_fault(Fault::Error, mistake);
             return Err(SimulationError { message: mistake.to_owned() });
         }
         // This stands if the trial times out or panics.
         self.label(ENDED, "unfinished");
-        let (mut chat, mut turns) = (self.conversation(agent), 0);
+        let mut turns = 0;
         let end = self.take_turns(&mut chat, scenario, &mut turns).await?;
         self.label(ENDED, end.as_str());
         Ok(Simulation { trace: chat.trace(), end, turns })

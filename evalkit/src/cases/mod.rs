@@ -2,3 +2,4 @@
 
 pub mod bfcl;
 pub mod dataset;
+pub(crate) mod scenario;

@@ -26,7 +26,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use console::{Console, Exit, Outcome, unknown};
 
-use crate::harness::dataset;
+use crate::harness::command;
 use crate::report::text::Tone;
 use crate::support::Problem;
 
@@ -83,7 +83,7 @@ enum Command {
 fn parse() -> Result<Cli, clap::Error> {
     // With each description under its flag, help can be wrapped like any other text.
     let command = Cli::command().mut_subcommands(|command| command.next_line_help(true));
-    let command = command.subcommand(dataset::command().display_order(0));
+    let command = command.subcommand(command::definition().display_order(0));
     Cli::from_arg_matches(&command.try_get_matches()?)
 }
 
@@ -99,7 +99,7 @@ pub fn main() -> ExitCode {
     };
     if words.get(verb).is_some_and(|word| word == "run") {
         words.remove(verb);
-        dataset::main(words, |name| package::named(&std::env::current_dir()?, name));
+        command::main(words, |name| package::named(&std::env::current_dir()?, name));
     }
     let mut console = Console::new();
     let command = match parse() {

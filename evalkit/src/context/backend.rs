@@ -7,8 +7,8 @@ use evalkit_providers::{BoxFuture, Provider, ProviderError, Request, Response};
 use super::real_call::{AnswerId, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
 use crate::support::clock::Pause;
-use crate::support::public_error;
 use crate::support::time::epoch_ms;
+use crate::support::{Problem, public_error};
 use crate::trace::Purpose;
 
 /// Answers the model calls of one trial, live or from a recording.
@@ -48,6 +48,39 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Keeps the latest answer to this request out of the recording.
     fn forget(&self, _: Purpose, _: &Request) {}
+
+    /// Ends once the trial that this one borrows tools' results from has ended. A trial must wait for
+    /// that before it takes anything that the other may need.
+    fn precedent(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+
+    /// Says that a service is about to be sent the user's next words.
+    fn begin_turn(&self) {}
+
+    /// Says that the user has the reply, so that what follows is no latency, or takes that back.
+    fn set_past_the_reply(&self, _: bool) {}
+
+    /// Whether more requests may come in this turn.
+    fn outlook(&self) -> Outlook {
+        Outlook::Live
+    }
+
+    /// Says that the service whose start this backend answers is now listening.
+    fn end_start_up(&self) -> Result<(), Problem> {
+        Ok(())
+    }
+}
+
+/// What is known of the requests that an agent has yet to make.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outlook {
+    /// A model may be called, so nothing is known.
+    Live,
+    /// It made more in this turn when it was recorded.
+    MoreRecorded,
+    /// It has made all that were recorded.
+    Done,
 }
 
 /// A response, and who gave it.

@@ -9,8 +9,10 @@ mod interventions;
 mod prompt;
 mod real_call;
 mod reply;
+mod session;
 mod setters;
 mod targets;
+mod test_wide;
 mod tool;
 mod turn;
 mod variant;
@@ -23,7 +25,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use evalkit_providers::{Provider, Request, Response, Settings, Usage};
 
 pub use backend::ModelError;
-pub(crate) use backend::{Answer, Backend};
+pub(crate) use backend::{Answer, Backend, Outlook};
 pub use builder::PromptBuilder;
 pub(crate) use builder::{FINAL_TEXT, NOT_RUN, trace_history};
 pub(crate) use calls::{client_calls, forced_tool};
@@ -34,7 +36,9 @@ pub(crate) use execute::result_message;
 pub use prompt::Prompt;
 pub(crate) use real_call::{AnswerId, Origin, Permission, RealCall, ToolExchange};
 pub use reply::Reply;
+pub(crate) use session::SESSION_PATTERN;
 pub(crate) use targets::CaseTools;
+pub(crate) use test_wide::{START_UP, TestWide};
 pub(crate) use tool::Body;
 pub use tool::Tool;
 pub(crate) use turn::{LoopEnd, Turn};
@@ -69,6 +73,7 @@ pub struct Context {
 }
 
 /// A [`Context`] that does not keep its trial alive.
+#[derive(Clone)]
 pub(crate) struct WeakContext {
     trial: Weak<TrialState>,
     recorder: Recorder,
@@ -97,8 +102,10 @@ pub(crate) struct Defaults {
     pub(crate) settings: Settings,
     pub(crate) variant: Option<Variant>,
     pub(crate) call_rules: Arc<CallRules>,
-    /// The variables that hold the providers' own keys, which no agent may see.
-    pub(crate) secret_variables: Vec<String>,
+    pub(crate) test_wide: Arc<TestWide>,
+    /// What a trial is allowed, and so is each command that runs around it.
+    #[cfg(feature = "cli")]
+    pub(crate) timeout: Duration,
 }
 
 /// Which trial this is.
@@ -131,6 +138,8 @@ pub(crate) struct Notes {
     pub(crate) attached: Option<crate::score::Score>,
     /// What the model under test was offered, once it has been asked.
     pub(crate) offer: Option<Offer>,
+    /// The number of the row's turn that is being played, which a fault then names.
+    pub(crate) turn: Option<usize>,
 }
 
 /// How an invocation ended.

@@ -2,12 +2,10 @@
 
 mod args;
 mod checks;
+#[cfg(feature = "cli")]
+pub(crate) mod command;
 mod console;
-#[cfg(feature = "cli")]
-pub(crate) mod dataset;
 mod libtest;
-#[cfg(feature = "cli")]
-mod other_kinds;
 mod progress;
 mod request;
 mod resuming;
@@ -17,17 +15,19 @@ mod signals;
 mod target;
 mod variables;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
 use evalkit_providers::Provider;
+use serde_json::Value;
 
 pub use target::Target;
 
 use crate::results::store::{Attempt, Store};
-use crate::run::{Refusal, Test};
+use crate::run::{Plan, Refusal, Test};
 use crate::support::Problem;
 use args::Flags;
 use checks::{Checked, check};
@@ -106,8 +106,20 @@ pub fn main(target: Target, providers: fn() -> Providers) -> ! {
     };
     let (flags, _) = read_flags(Flags::command, &words, note_refusal);
     let tests = Test::all().into_iter().map(|test| test.in_target(target.file)).collect();
-    let (start, agent) = (command.clone(), Vec::new());
-    run(&flags, &Program { name, root, command, agent, start, words, tests, providers })
+    let program = Program {
+        name,
+        root,
+        start: command.clone(),
+        command,
+        agent: Vec::new(),
+        settings: BTreeMap::new(),
+        words,
+        tests,
+        has_all_its_tests: true,
+        providers,
+        prepare: Box::new(|_| Ok(())),
+    };
+    run(&flags, &program)
 }
 
 /// What is run, and how it was started: a test binary, or `evalkit run`.
@@ -118,12 +130,20 @@ struct Program {
     command: String,
     /// What follows those flags, after `--`.
     agent: Vec<String>,
+    /// What can change a result, and is not on the command line.
+    settings: BTreeMap<String, Value>,
     /// The command line as it was given: `start`, and then `words`.
     start: String,
     words: Vec<OsString>,
     tests: Vec<Test>,
+    /// No other test has this target, so one that a baseline holds beside these was deleted.
+    has_all_its_tests: bool,
     providers: fn() -> Providers,
+    /// Starts what the plan needs, once all else has been checked.
+    prepare: Prepare,
 }
+
+type Prepare = Box<dyn Fn(&Plan) -> Result<(), Problem>>;
 
 fn run(flags: &Flags, program: &Program) -> ! {
     evalkit_providers::install_default_cryptography();
@@ -189,7 +209,7 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
     if resumed.is_some() && !under_nextest {
         selection = Selection::new(&program.tests, &options.flags().filters, false)?;
     }
-    if !options.header.is_of_the_command() {
+    if program.has_all_its_tests {
         options.header.other_tests = selection.others(&options.flags().filters, under_nextest);
     }
     selection.warning.iter().for_each(|warning| console.warn(warning));
@@ -229,6 +249,7 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
         console.print(&session::dry_run(&plan, resumed.as_ref(), console.style));
         return Ok(Exit::Passed);
     }
+    (program.prepare)(&plan)?;
     let session = Session::start(plan, &options, &store, resumed, baseline, console)?;
     session.finish(flags, program, &selection, to_save, &store)
 }

@@ -53,6 +53,7 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
         target: program.name.clone(),
         command: program.command.clone(),
         agent: program.agent.clone(),
+        settings: program.settings.clone(),
         mode: mode(run)?,
         flags: RunFlags { models, filters, concurrency, ..given.clone() },
         variables_to_clear: variables::to_clear(),

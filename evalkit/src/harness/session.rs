@@ -268,7 +268,7 @@ fn opening(plan: &Plan, is_resumed: bool) -> String {
 
 /// Which real tools run when an answer is replayed, unless there is no sign of any.
 fn tools_that_run(plan: &Plan) -> Option<String> {
-    if plan.header.is_of_the_command() && plan.header.agent.is_empty() {
+    if plan.header.is_of_the_command() && plan.header.agent_command().is_none() {
         return None;
     }
     let (mut chosen, mut names) = (plan.safe_tools().peekable(), Vec::new());

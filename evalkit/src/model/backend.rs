@@ -2,7 +2,7 @@
 //! provider or a real tool.
 
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use evalkit_providers::{BoxFuture, Request, Response, Stop};
@@ -13,9 +13,11 @@ use super::live::sent_to;
 use super::miss::Miss;
 use super::real_tools::{Occasion, RealTools};
 use super::recorder::{Lookup, Question, TrialEnd, TrialRecorder};
-use super::recording::{RecordedCall, StoredRequest, TrialRow};
+use super::recording::{RecordedCall, RecordedTrial, StoredRequest, TrialRow};
 use super::source::{AnswerSource, RunWide, SelectedModel};
-use crate::context::{Answer, AnswerId, Backend, ModelError, Permission, RealCall, ToolExchange};
+use crate::context::{
+    Answer, AnswerId, Backend, ModelError, Outlook, Permission, RealCall, START_UP, ToolExchange,
+};
 use crate::score::Fault;
 use crate::support::clock::{Clock, Pause};
 use crate::support::text::shell_quote;
@@ -31,7 +33,13 @@ pub(crate) struct TrialBackend {
     real_tools: RealTools,
     /// The run is being resumed, and this trial had already finished before the interruption.
     had_finished: bool,
+    /// Set if this answers the start of a service, and no trial.
+    first_start: Option<FirstStart>,
 }
+
+/// The exchanges of a service's first start. They answer its later starts, so that all its copies
+/// begin alike and a case replays on any of them.
+pub(crate) type FirstStart = Arc<OnceLock<RecordedTrial>>;
 
 /// Why a request got no answer.
 enum NoAnswer {
@@ -103,6 +111,38 @@ impl Backend for TrialBackend {
     fn abandon(&self, answer: AnswerId, request: &Request) {
         let _ = lock(&self.recorder).abandon(answer, request);
     }
+
+    fn precedent(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.real_tools.precedent())
+    }
+
+    fn begin_turn(&self) {
+        *lock(&self.recorder).turn.get_or_insert(0) += 1;
+    }
+
+    fn set_past_the_reply(&self, is_past: bool) {
+        self.clocks.set_past_the_reply(is_past);
+    }
+
+    fn outlook(&self) -> Outlook {
+        if self.source.agent.live.is_some() {
+            return Outlook::Live;
+        }
+        let TrialRecorder { recording, turn, .. } = &mut *lock(&self.recorder);
+        let has_more = recording.as_mut().is_some_and(|calls| calls.has_unused_in(*turn));
+        if has_more { Outlook::MoreRecorded } else { Outlook::Done }
+    }
+
+    fn end_start_up(&self) -> Result<(), Problem> {
+        let recorder = &mut *lock(&self.recorder);
+        let (calls, tools) = (recorder.answered.clone(), recorder.tools.clone());
+        let Some(first_start) = self.first_start.as_ref().filter(|_| !calls.is_empty()) else {
+            return Ok(());
+        };
+        let is_first =
+            first_start.set(RecordedTrial { calls, tools, ..Default::default() }).is_ok();
+        recorder.finish(if is_first { TrialEnd::Scored } else { TrialEnd::Unfinished })
+    }
 }
 
 impl TrialBackend {
@@ -116,7 +156,32 @@ impl TrialBackend {
         let had_finished = matches!(occasion, Occasion::Finished);
         let real_tools = RealTools::new(Arc::clone(&source), occasion);
         let (clocks, in_flight) = (Arc::new(Clocks::new()), InFlight::new());
-        Self { run, source, clocks, in_flight, recorder, real_tools, had_finished }
+        Self {
+            run,
+            source,
+            clocks,
+            in_flight,
+            recorder,
+            real_tools,
+            had_finished,
+            first_start: None,
+        }
+    }
+
+    /// The backend for the model calls that one copy of a service makes as it starts.
+    pub(crate) fn for_a_start(
+        run: Arc<RunWide>,
+        source: Arc<AnswerSource>,
+        occasion: Occasion,
+        first_start: FirstStart,
+    ) -> Self {
+        let backend = Self::new(run, source, (Some(START_UP), 0), occasion);
+        if let Some(exchanges) = first_start.get().filter(|_| backend.source.agent.live.is_some())
+            && let Some(calls) = lock(&backend.recorder).source(true)
+        {
+            calls.assume(exchanges.clone());
+        }
+        Self { first_start: Some(first_start), ..backend }
     }
 
     /// Passes on the values of the trial's dataset row. Masks never apply to them, so editing the row
@@ -219,6 +284,7 @@ impl TrialBackend {
         }
         // Open the journal first, so that we never pay for an answer that cannot be saved.
         lock(&self.recorder).open().map_err(NoAnswer::Storage)?;
+        let turn = lock(&self.recorder).turn.filter(|_| purpose.is_agent());
         let Self { run, source, clocks, in_flight, .. } = self;
         let asking = Asking { run, source, clocks, in_flight, name, model };
         let outcome = asking.ask(purpose, request).await;
@@ -228,6 +294,7 @@ impl TrialBackend {
             answered_by: None,
             extra_body: Some(question.extra_body),
             is_abandoned: false,
+            turn,
             branches: false,
             request: question.stored,
             response: Arc::default(),

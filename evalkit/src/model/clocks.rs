@@ -1,5 +1,6 @@
 //! The two ways in which a trial's time is counted.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,12 +16,15 @@ pub(super) struct Clocks {
     /// The time that the replayed calls of the model under test once took; `None` once one of them
     /// was recorded without its time.
     replayed: Mutex<Option<Duration>>,
+    /// The user has the reply, so what the agent does now is no latency.
+    is_past_the_reply: AtomicBool,
 }
 
 impl Clocks {
     pub(super) fn new() -> Self {
         let replayed = Mutex::new(Some(Duration::ZERO));
-        Self { timeout: Arc::new(Clock::new()), latency: Clock::new(), replayed }
+        let is_past_the_reply = AtomicBool::new(false);
+        Self { timeout: Arc::new(Clock::new()), latency: Clock::new(), replayed, is_past_the_reply }
     }
 
     /// Stops both while the trial waits its turn.
@@ -38,7 +42,16 @@ impl Clocks {
         self.latency.pause()
     }
 
+    pub(super) fn set_past_the_reply(&self, is_past: bool) {
+        if self.is_past_the_reply.swap(is_past, Ordering::Relaxed) != is_past {
+            self.latency.hold(is_past);
+        }
+    }
+
     pub(super) fn add_replayed(&self, time: Option<Duration>) {
+        if self.is_past_the_reply.load(Ordering::Relaxed) {
+            return;
+        }
         let mut replayed = lock(&self.replayed);
         *replayed = replayed.zip(time).map(|(so_far, time)| so_far.saturating_add(time));
     }

@@ -18,7 +18,7 @@ pub(crate) mod recording;
 mod revocable;
 mod source;
 
-pub(crate) use backend::TrialBackend;
+pub(crate) use backend::{FirstStart, TrialBackend};
 pub(crate) use budget::Budget;
 pub(crate) use ledger::Ledger;
 pub(crate) use real_tools::{Occasion, Precedent};

@@ -60,6 +60,13 @@ impl RealTools {
         !lock(&self.done).skipped.is_empty()
     }
 
+    /// Ends once the results that this trial borrows are known.
+    pub(super) async fn precedent(&self) {
+        if let Occasion::After(precedent) = &self.occasion {
+            drop(precedent.clone().wait_for(Option::is_some).await);
+        }
+    }
+
     pub(super) async fn permit(
         &self,
         real: &RealCall<'_>,

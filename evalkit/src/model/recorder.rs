@@ -28,6 +28,8 @@ pub(super) struct TrialRecorder {
     /// How the proxied agent failed. It is written only at the end of the trial, when it is known
     /// that an interruption was not the cause.
     pub(super) crash: Option<Crash>,
+    /// The user's turn that a service is answering, from 1.
+    pub(super) turn: Option<u32>,
     /// An answer was paid for by this run.
     has_new_answers: bool,
     /// Why an exchange could not be written down.
@@ -86,6 +88,7 @@ impl TrialRecorder {
             answered: Vec::new(),
             tools: Vec::new(),
             crash: None,
+            turn: None,
             has_new_answers: false,
             unsaved: None,
             now_ms: None,

@@ -35,6 +35,12 @@ pub struct Options {
     pub(crate) sample: Option<usize>,
     /// With `sample`: the conversations that are always evaluated.
     pub(crate) high_risk: Option<fn(&Trace) -> bool>,
+    /// No code of the user's could look at what a real tool did, so by default none runs again.
+    pub(crate) ignores_effects: bool,
+    /// Its trials may reset and read the same state, so by default they run one at a time.
+    pub(crate) shares_state: bool,
+    /// The programs that a suite of `evalkit run` starts, which a resume or a merge must have too.
+    pub(crate) commands: Option<String>,
 }
 
 /// Where an evaluation's cases come from.

@@ -81,6 +81,17 @@ impl RunRecord {
     pub(crate) fn is_of_the_command(&self) -> bool {
         self.command.starts_with("evalkit run")
     }
+
+    /// Whether its tests are the suites of `evalkit.toml`.
+    pub(crate) fn is_of_suites(&self) -> bool {
+        self.target == crate::support::owner::CONFIG_FILE
+    }
+
+    /// The program that `evalkit run` evaluated, wherever it was named.
+    pub(crate) fn agent_command(&self) -> Option<String> {
+        let of_the_file = self.settings.get("agent").and_then(Value::as_str).map(str::to_owned);
+        of_the_file.or_else(|| (!self.agent.is_empty()).then(|| self.agent.join(" ")))
+    }
 }
 
 /// Where the model's answers came from.

@@ -1,13 +1,46 @@
 //! The registered evaluations, each with the suites and hooks around it.
 
-use crate::registry::{Evaluation, Hook, Position, Suite, encloses};
+use crate::context::Tool;
+use crate::registry::{
+    Case, Evaluation, Hook, Inputs, LocalFuture, Options, Position, Suite, encloses,
+};
+use crate::score::Score;
+use crate::support::error::Result;
 use crate::support::owner::Owner;
+
+/// What a test does: an `#[evaluation]` function, or a suite of `evalkit run`.
+pub(crate) trait Code: Sync {
+    fn set_options(&self, options: &mut Options) -> Result<()>;
+
+    /// Checks, before any request, that it can take this case with these tools.
+    fn check(&self, case: &Case, tools: &[Tool]) -> Result<()>;
+
+    fn evaluate<'a>(&'a self, inputs: Inputs<'a>) -> LocalFuture<'a, Result<Score>>;
+}
+
+impl Code for Evaluation {
+    fn set_options(&self, options: &mut Options) -> Result<()> {
+        (self.options)(options)
+    }
+
+    fn check(&self, case: &Case, tools: &[Tool]) -> Result<()> {
+        (self.check)(case, tools)
+    }
+
+    fn evaluate<'a>(&'a self, inputs: Inputs<'a>) -> LocalFuture<'a, Result<Score>> {
+        (self.body)(inputs)
+    }
+}
 
 /// One evaluation, as libtest names it.
 #[derive(Clone)]
 pub(crate) struct Test {
     pub(crate) name: String,
-    pub(super) evaluation: &'static Evaluation,
+    pub(super) code: &'static dyn Code,
+    pub(super) takes_case: bool,
+    position: Position,
+    ignore: Option<&'static str>,
+    only: bool,
     /// Outermost first.
     pub(super) suites: Vec<&'static Suite>,
     /// Outermost first, and in source order within a module.
@@ -33,7 +66,11 @@ impl Test {
             let path: Vec<_> = path.map(|part| part.trim_start_matches("r#")).collect();
             Self {
                 name: path.join("::"),
-                evaluation,
+                code: evaluation,
+                takes_case: evaluation.takes_case,
+                position: evaluation.position,
+                ignore: evaluation.ignore,
+                only: evaluation.only,
                 suites: suites.iter().copied().filter(|suite| around(suite.module)).collect(),
                 hooks: hooks.iter().copied().filter(|hook| around(hook.module)).collect(),
                 owner: None,
@@ -42,33 +79,47 @@ impl Test {
         evaluations.into_iter().map(test).collect()
     }
 
-    /// One that no macro registered, with no suite around it.
+    /// A test of `evalkit run`. Errors say that it is written in `file`.
     #[cfg(feature = "cli")]
-    pub(crate) fn alone(evaluation: &'static Evaluation, dataset: String) -> Self {
-        let (name, owner) = (evaluation.name.to_owned(), Some(Owner::Dataset { dataset }));
-        Self { name, evaluation, suites: Vec::new(), hooks: Vec::new(), owner }
+    pub(crate) fn of_the_command(
+        name: String,
+        code: &'static dyn Code,
+        owner: Owner,
+        file: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            code,
+            takes_case: true,
+            position: Position { file, line: 0, column: 0 },
+            ignore: None,
+            only: false,
+            suites: Vec::new(),
+            hooks: Vec::new(),
+            owner: Some(owner),
+        }
     }
 
     /// As a test of the target whose main file is `program`.
     pub(crate) fn in_target(self, program: &str) -> Self {
-        Self { owner: Some(Owner::evaluation(program, self.evaluation.position.file)), ..self }
+        Self { owner: Some(Owner::evaluation(program, self.position.file)), ..self }
     }
 
     /// If it is ignored, the reason, which may be empty.
     pub(crate) fn ignored(&self) -> Option<&'static str> {
-        self.evaluation.ignore.or_else(|| self.suites.iter().rev().find_map(|suite| suite.ignore))
+        self.ignore.or_else(|| self.suites.iter().rev().find_map(|suite| suite.ignore))
     }
 
     /// Where the `only` that singles this test out is written.
     pub(crate) fn only(&self) -> Option<String> {
         let suite = self.suites.iter().find(|suite| suite.only).map(|suite| suite.position);
-        let at = self.evaluation.only.then_some(self.evaluation.position).or(suite)?;
+        let at = self.only.then_some(self.position).or(suite)?;
         Some(format!("{}:{}", at.file, at.line))
     }
 
     /// Where the evaluation is written.
     pub(crate) fn location(&self) -> String {
-        match self.evaluation.position {
+        match self.position {
             Position { file, line: 0, .. } => file.to_owned(),
             Position { file, line, .. } => format!("{file}:{line}"),
         }

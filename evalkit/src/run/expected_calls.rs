@@ -30,7 +30,7 @@ impl CallCounter {
             self.0 = None;
             return;
         };
-        for expected in row.expected() {
+        for expected in row.all_expected() {
             let named = named_tools(std::slice::from_ref(expected)).unwrap_or_default();
             for tool in distinct(named) {
                 let most = expected.most_calls_of(&tool);

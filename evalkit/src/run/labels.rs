@@ -4,6 +4,7 @@ use evalkit_providers::long_integer;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use crate::support::row_fields;
 use crate::support::text::excerpt;
 
 /// A longer field is no category, and is kept as a label only if the test is sliced by it.
@@ -35,7 +36,10 @@ fn slice_of(fields: &Value, key: &str) -> Option<String> {
     if let Some(value) = fields.get(key).or_else(nested) {
         return (!value.is_null()).then(|| text(value));
     }
-    let expected = fields.get("expected").filter(|_| key == "tool")?.as_array()?;
+    let lists = row_fields::values(fields, |name| name == "expected" && key == "tool");
+    let lists = Vec::from_iter(lists.iter().filter_map(Value::as_array));
+    lists.first()?;
+    let expected = Vec::from_iter(lists.into_iter().flatten());
     let mut names: Vec<_> = expected.iter().filter_map(|call| call["name"].as_str()).collect();
     names.sort();
     names.dedup();

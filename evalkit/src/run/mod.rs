@@ -22,6 +22,7 @@ mod plan;
 mod proxied;
 mod recorded;
 pub(crate) mod resume;
+mod services;
 mod settle;
 mod shuffle;
 mod stress;
@@ -38,6 +39,8 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 
+#[cfg(feature = "cli")]
+pub(crate) use catalog::Code;
 pub(crate) use catalog::Test;
 pub(crate) use filter::Rows;
 pub(crate) use options::{Refusal, RunOptions};
@@ -124,6 +127,7 @@ impl Run {
             failure: OnceLock::new(),
             ended: Default::default(),
         });
+        run.prepare_for_services();
         let feed = Arc::new(Mutex::new(feed::feed(&run)));
         // No trial starts unless every lane does.
         let gate = lock(&feed);

@@ -75,6 +75,13 @@ impl RunModels {
         Ok(models)
     }
 
+    /// Runs one trial at a time, unless the user has said how many.
+    pub(super) fn prefer_one_at_a_time(&mut self) {
+        if !self.concurrency_is_explicit {
+            self.concurrency = 1;
+        }
+    }
+
     /// Lowers the default concurrency until trials of a case of `size` bytes fit in memory together.
     pub(super) fn make_room_for(&mut self, size: usize, warnings: &mut Vec<String>) {
         const MEMORY: usize = 512 << 20;

@@ -110,7 +110,7 @@ impl Plan {
             _ => {}
         }
         let mut header = options.header.clone();
-        header.settings = models.settings();
+        header.settings.extend(models.settings());
         header.settings.insert("sampling".to_owned(), json!(config.settings));
 
         let mut planner =
@@ -184,7 +184,7 @@ fn hash_of_the_setup(
     defaults: &Defaults,
     variants: &[PlannedVariant],
     timeout: Duration,
-    should_error: &Option<String>,
+    Options { should_error, commands, .. }: &Options,
 ) -> u64 {
     let tools = Vec::from_iter(defaults.tools.iter().map(|tool: &Tool| tool.spec.fingerprint()));
     let should_error = match should_error {
@@ -196,6 +196,7 @@ fn hash_of_the_setup(
         setup += &json!([planned.record, planned.variant.changes()]).to_string();
     }
     setup.extend(defaults.call_rules.fingerprint().map(|rules| rules.to_string()));
+    setup.extend(commands.as_deref());
     stable_hash(&[&setup])
 }
 
@@ -216,7 +217,7 @@ impl Planner<'_> {
         let mut options = self.options_of(&test).map_err(blame)?;
         let call_rules = Arc::new(options.calls.clone().into_rules());
         let cases = CaseSource::new(&test.name, &mut options, run, rows, &call_rules)?;
-        if cases.is_alone() && test.evaluation.takes_case {
+        if cases.is_alone() && test.takes_case {
             let why = Problem::new("the function takes a case, but the evaluation has none");
             return Err(blame(why.hint("add `dataset`, `each` or `traces`")).into());
         }
@@ -230,9 +231,12 @@ impl Planner<'_> {
             expected_calls.add(case, cases.is_selected(case));
             slice_sizes.add(case);
             run.flags().settle.then(|| questions.add(case));
-            let checked = unwind::catch(|| (test.evaluation.check)(case, &options.tools))?;
+            let checked = unwind::catch(|| test.code.check(case, &options.tools))?;
             checked.map_err(Problem::new)
         })?;
+        if options.shares_state {
+            self.models.prefer_one_at_a_time();
+        }
         self.models.make_room_for(census.largest, &mut self.warnings);
         for warning in census.warnings {
             if !self.warnings.contains(&warning) {
@@ -254,9 +258,11 @@ impl Planner<'_> {
             system,
             settings: config.settings.clone(),
             variant: None,
-            secret_variables: config.secret_variables(),
+            test_wide: Arc::default(),
+            #[cfg(feature = "cli")]
+            timeout,
         };
-        let setup_hash = hash_of_the_setup(&defaults, &variants, timeout, &options.should_error);
+        let setup_hash = hash_of_the_setup(&defaults, &variants, timeout, &options);
 
         let tests = || Test::all().into_iter().map(|test| test.name).collect();
         let repeats = options.repeats.or(config.repeats).unwrap_or(1);
@@ -344,9 +350,7 @@ impl Planner<'_> {
         let mut options = read_options(test)?;
         options.gates.iter().try_for_each(check_gate)?;
         options.calls = run.calls.over(&options.calls).over(&config.calls);
-        // `evalkit run` has no evaluation code that could check a tool's side effects, so it is safe
-        // to default to running no tool again.
-        if run.header.is_of_the_command() {
+        if options.ignores_effects {
             options.calls.safe_tools.get_or_insert(SafeTools::NONE);
         }
         options.masks.extend(&run.masks);
@@ -402,50 +406,57 @@ impl Planner<'_> {
         is_production: bool,
     ) -> Result<Vec<Column>, Problem> {
         let folder = &recording::folder(&self.options.root);
-        let column = |agent: SelectedModel, planned: Option<&PlannedVariant>, recorded_as| {
-            if let Some(planned) = planned.filter(|_| agent.live.is_some()) {
-                planned.check_reaches(&agent.name, &self.config)?;
+        let column =
+            |agent: SelectedModel, test_wide, planned: Option<&PlannedVariant>, recorded_as| {
+                if let Some(planned) = planned.filter(|_| agent.live.is_some()) {
+                    planned.check_reaches(&agent.name, &self.config)?;
+                }
+                let access = match self.options.header.mode {
+                    Mode::Live if agent.live.is_some() => None,
+                    Mode::Live | Mode::Replay => Some(Access::Read),
+                    Mode::Record => Some(Access::Extend),
+                    Mode::Rerecord => Some(Access::Replace),
+                };
+                let recording = access.map(|access| {
+                    Recording::open(folder, &agent.name, (test, recorded_as), access)
+                });
+                let source = AnswerSource {
+                    agent,
+                    recording: recording
+                        .transpose()?
+                        .map(|opened| Arc::new(opened.of(subject.clone()))),
+                    received: None,
+                    masks: options.masks.clone(),
+                    safe_tools: options.calls.safe_tools.clone(),
+                    records_latency: options
+                        .gates
+                        .iter()
+                        .any(|gate| gate.metric.starts_with("latency")),
+                    is_production,
+                    halt: OnceLock::new(),
+                };
+                let variant = planned.map(|planned| planned.variant.clone());
+                Ok::<_, Problem>(Column {
+                    id: ColumnId::new(
+                        &source.agent.name,
+                        planned.and_then(|planned| planned.record.name.as_deref()),
+                    ),
+                    defaults: Arc::new(Defaults { variant, test_wide, ..defaults.clone() }),
+                    awaits_a_request: AtomicBool::new(
+                        planned.is_some_and(|planned| planned.must_reach),
+                    ),
+                    source: Arc::new(source),
+                    has_gaps: AtomicBool::new(false),
+                })
+            };
+        let mut columns = Vec::new();
+        for agent in agents {
+            let test_wide = Arc::default();
+            for (planned, name) in variants {
+                columns.push(column(agent.clone(), Arc::clone(&test_wide), *planned, *name)?);
             }
-            let access = match self.options.header.mode {
-                Mode::Live if agent.live.is_some() => None,
-                Mode::Live | Mode::Replay => Some(Access::Read),
-                Mode::Record => Some(Access::Extend),
-                Mode::Rerecord => Some(Access::Replace),
-            };
-            let recording = access
-                .map(|access| Recording::open(folder, &agent.name, (test, recorded_as), access));
-            let source = AnswerSource {
-                agent,
-                recording: recording
-                    .transpose()?
-                    .map(|opened| Arc::new(opened.of(subject.clone()))),
-                received: None,
-                masks: options.masks.clone(),
-                safe_tools: options.calls.safe_tools.clone(),
-                records_latency: options
-                    .gates
-                    .iter()
-                    .any(|gate| gate.metric.starts_with("latency")),
-                is_production,
-                halt: OnceLock::new(),
-            };
-            let variant = planned.map(|planned| planned.variant.clone());
-            Ok(Column {
-                id: ColumnId::new(
-                    &source.agent.name,
-                    planned.and_then(|planned| planned.record.name.as_deref()),
-                ),
-                defaults: Arc::new(Defaults { variant, ..defaults.clone() }),
-                awaits_a_request: AtomicBool::new(
-                    planned.is_some_and(|planned| planned.must_reach),
-                ),
-                source: Arc::new(source),
-                has_gaps: AtomicBool::new(false),
-            })
-        };
-        let pairs =
-            agents.iter().flat_map(|agent| variants.iter().map(move |variant| (agent, variant)));
-        pairs.map(|(agent, (planned, name))| column(agent.clone(), *planned, *name)).collect()
+        }
+        Ok(columns)
     }
 
     fn join_scopes(&mut self, index: usize, test: &Test) -> Vec<usize> {
@@ -465,10 +476,10 @@ impl Planner<'_> {
 /// Evaluates the suites' options from the outside in, and then the evaluation's.
 fn read_options(test: &Test) -> Result<Options, Problem> {
     let mut options = Options::default();
-    let setters = test.suites.iter().map(|suite| suite.options).chain([test.evaluation.options]);
-    for set in setters {
-        let outcome = unwind::catch(|| set(&mut options));
-        outcome.map_err(|panic| format!("an option {panic}"))?.map_err(Problem::new)?;
-    }
+    let outcome = unwind::catch(|| {
+        test.suites.iter().try_for_each(|suite| (suite.options)(&mut options))?;
+        test.code.set_options(&mut options)
+    });
+    outcome.map_err(|panic| format!("an option {panic}"))?.map_err(Problem::new)?;
     Ok(options)
 }

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::RunOptions;
 use super::cases::CaseSource;
 use crate::model::recording::{self, Listed};
 use crate::registry::Case;
 use crate::support::owner::{Owner, Use};
+use crate::support::row_fields::{TURNS, is_expectation};
 use crate::support::text::shell_quote;
 use crate::support::{Problem, distinct, stable_hash};
 
@@ -19,9 +20,7 @@ pub(super) struct Questions(u64);
 impl Questions {
     pub(super) fn add(&mut self, case: &Case) {
         let mut fields = case.fields.clone();
-        if let Some(fields) = fields.as_object_mut() {
-            fields.retain(|name, _| !name.starts_with("expected"));
-        }
+        remove_expectations(&mut fields);
         fields.sort_all_objects();
         self.0 = self.0.wrapping_add(stable_hash(&[&json!([case.id, fields]).to_string()]));
     }
@@ -29,6 +28,13 @@ impl Questions {
     pub(super) fn hash(&self) -> String {
         format!("{:016x}", self.0)
     }
+}
+
+fn remove_expectations(row: &mut Value) {
+    let Some(fields) = row.as_object_mut() else { return };
+    fields.retain(|name, _| !is_expectation(name));
+    let turns = fields.get_mut(TURNS).and_then(Value::as_array_mut);
+    turns.into_iter().flatten().for_each(remove_expectations);
 }
 
 /// The recordings of one test under the variants of this run, of every model.

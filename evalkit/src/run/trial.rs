@@ -71,6 +71,7 @@ pub(super) async fn run(
         }
         (Err(problem), _) => Outcome::fault(Fault::Setup, problem),
     };
+    crate::agent::release_services(&cx);
     TrialProxy::of(&cx).into_iter().for_each(TrialProxy::close);
     let Running { latency, mistake, expected_error, mut unseen_tools, .. } = running;
     unseen_tools.extend(cx.unseen_targets());
@@ -145,19 +146,28 @@ impl Running<'_> {
             }
         }
         // Whatever the case made of an outside fault, the trial is that fault.
-        match lock(&cx.trial.notes).fault.take() {
+        let mut notes = lock(&cx.trial.notes);
+        let outcome = match notes.fault.take() {
             Some((fault, reason)) => outcome.overruled(fault, reason),
             None => outcome,
+        };
+        match (notes.turn, outcome.fault) {
+            (Some(turn), Some(fault)) => {
+                let reason = outcome.score.get_reason().unwrap_or_default();
+                let reason = format!("turn {turn}: {reason}");
+                outcome.overruled(fault, reason)
+            }
+            _ => outcome,
         }
     }
 
     async fn body(&mut self, arguments: Arguments) -> Outcome {
         let test = &self.job.test;
-        let (body, cx) = (test.test.evaluation.body, self.cx.clone());
+        let (code, cx) = (test.test.code, self.cx.clone());
         let limit = Limit::new(self.backend.clock(), test.timeout, true);
         let returned = self.lane.run(limit, move || {
             Box::pin(async move {
-                let evaluated = cx.evaluate(async { body(arguments.inputs()).await });
+                let evaluated = cx.evaluate(async { code.evaluate(arguments.inputs()).await });
                 let ((returned, was_scored), unseen_tools) =
                     noting_unseen_tools(noting_reply_scored(evaluated)).await;
                 if let Err(error) = &returned {

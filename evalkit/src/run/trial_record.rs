@@ -17,6 +17,7 @@ use crate::registry::Case;
 use crate::results::record::TrialRecord;
 use crate::score::{CallScore, Fault, Route, Score};
 use crate::scoring::judge::APT;
+use crate::support::row_fields::is_expectation;
 use crate::support::text::excerpt;
 use crate::support::{lock, time};
 use crate::trace::{Offer, Purpose, Role, Sending, Sent, Step, Trace, milliseconds};
@@ -109,7 +110,7 @@ pub(super) fn offer(cx: &Context) -> Option<Offer> {
 fn sent(job: &Job, cx: &Context) -> Option<Sent> {
     let sending = cx.existing_state::<Sending>()?;
     let fields = &job.case.as_ref()?.fields;
-    let row = RowWords::of(fields, |name| !name.starts_with("expected"));
+    let row = RowWords::of(fields, |name| !is_expectation(name));
     sending.finish(&|text| row.quoted_in(text), fields.get("tools").is_some())
 }
 
@@ -117,7 +118,7 @@ fn sent(job: &Job, cx: &Context) -> Option<Sent> {
 /// None if the case is no row, and only its function knows.
 fn missed(case: &Case) -> Vec<Route> {
     let Ok(row) = Row::deserialize(&case.fields) else { return Vec::new() };
-    let tools = row.expected().iter().flat_map(|expected| expected.required_tools());
+    let tools = row.all_expected().flat_map(|expected| expected.required_tools());
     let route = |expected| Route { expected, called: None, invented: false };
     let routes: Vec<_> = tools.map(|tool| route(Some(tool.to_owned()))).collect();
     if routes.is_empty() { vec![route(None)] } else { routes }

@@ -212,6 +212,7 @@ impl Shared {
             let what = "the resume was stopped before it had played every trial again";
             self.problem(&test.record.name, None, Fault::Setup, what);
         }
+        self.close_services(test, lane).await;
         self.decide_tool_names(test);
         self.close_recordings(test);
         for scope in test.scopes.iter().rev().map(|scope| &self.scopes[*scope]) {

@@ -4,6 +4,7 @@ mod call;
 mod cause;
 mod fault;
 mod finding;
+mod joining;
 pub(crate) mod schema;
 
 use indexmap::IndexMap;

@@ -12,6 +12,7 @@ pub(crate) mod open_files;
 pub(crate) mod owner;
 mod problem;
 pub(crate) mod quoting;
+pub(crate) mod row_fields;
 pub(crate) mod secrets;
 pub(crate) mod text;
 pub(crate) mod text_file;

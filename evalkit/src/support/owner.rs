@@ -12,10 +12,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Problem;
 
+pub(crate) const CONFIG_FILE: &str = "evalkit.toml";
+
 /// Where a test comes from. Paths have forward slashes on every system.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Owner {
+    /// A suite of `evalkit.toml`, with its dataset.
+    Suite { suite: String, dataset: String },
     /// The file that `evalkit run` was given, from the package's folder.
     Dataset { dataset: String },
     /// The target's main file, and the file of the function, both from the workspace's folder.
@@ -34,10 +38,9 @@ impl Owner {
         Self::Evaluation { program: program.replace('\\', "/"), source: source.replace('\\', "/") }
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn dataset(&self) -> Option<&str> {
         match self {
-            Self::Dataset { dataset } => Some(dataset),
+            Self::Suite { dataset, .. } | Self::Dataset { dataset } => Some(dataset),
             Self::Evaluation { .. } => None,
         }
     }
@@ -58,6 +61,7 @@ impl Owner {
         let (ours, theirs) = (self.file(), stored.file());
         let why = format!("{theirs} and {ours} both have a test `{test}`");
         Err(Problem::new(format!("{why}, and {what} is that of {theirs}")).hint(match self {
+            Self::Suite { .. } => "give the suite another name".to_owned(),
             Self::Dataset { .. } => format!("give {ours} another file name"),
             Self::Evaluation { .. } => {
                 format!("rename the evaluation in {ours}, or put it in a module of another name")
@@ -72,13 +76,17 @@ impl Owner {
             (Self::Evaluation { program: a, .. }, Self::Evaluation { program: b, .. }) => {
                 Path::new(a).ends_with(b) || Path::new(b).ends_with(a)
             }
-            _ => self == other,
+            // A suite keeps its recordings when its dataset moves.
+            (Self::Suite { suite: a, .. }, Self::Suite { suite: b, .. }) => a == b,
+            // And it takes over those that its dataset had when it was run by itself.
+            _ => self.dataset().is_some() && self.dataset() == other.dataset(),
         }
     }
 
     /// Whether it may still have `test`, as far as `asker` can tell from the package at `root`.
     pub(crate) fn still_has(&self, test: &str, asker: &Self, root: &Path) -> bool {
         match self {
+            Self::Suite { suite, .. } => may_have_suite(root, suite),
             Self::Dataset { dataset } => root.join(dataset).exists(),
             Self::Evaluation { program, source } => {
                 // A binary that runs far from its sources cannot tell that anything is gone.
@@ -92,7 +100,7 @@ impl Owner {
     /// The file that holds its function, if that is at hand.
     pub(crate) fn source_file(&self, root: &Path) -> Option<PathBuf> {
         match self {
-            Self::Dataset { .. } => None,
+            Self::Suite { .. } | Self::Dataset { .. } => None,
             Self::Evaluation { program, source } => {
                 Some(self.workspace(root, program)?.join(source))
             }
@@ -107,7 +115,9 @@ impl Owner {
         let holding = |file: &str| package.ancestors().find(|folder| folder.join(file).exists());
         match self {
             Self::Evaluation { program, .. } => holding(program),
-            Self::Dataset { .. } => holding(otherwise).or(holding(super::workspace::MANIFEST)),
+            Self::Suite { .. } | Self::Dataset { .. } => {
+                holding(otherwise).or(holding(super::workspace::MANIFEST))
+            }
         }
         .map(Path::to_owned)
     }
@@ -119,9 +129,19 @@ impl Owner {
 
     fn file(&self) -> &str {
         match self {
+            Self::Suite { .. } => CONFIG_FILE,
             Self::Dataset { dataset: file } | Self::Evaluation { program: file, .. } => file,
         }
     }
+}
+
+/// Whether the `evalkit.toml` at `root` has this suite, or cannot be read and so might.
+fn may_have_suite(root: &Path, name: &str) -> bool {
+    let path = root.join(CONFIG_FILE);
+    let Ok(text) = super::text_file::read_to_string(&path) else { return path.exists() };
+    let Ok(file) = toml::de::DeTable::parse(&text) else { return true };
+    let suites = file.get_ref().get("suites").and_then(|suites| suites.get_ref().as_table());
+    suites.is_some_and(|suites| suites.contains_key(name))
 }
 
 /// The last part of a test's name.

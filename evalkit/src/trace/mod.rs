@@ -4,6 +4,7 @@ mod failure;
 pub(crate) mod logged;
 mod names;
 mod offer;
+mod output;
 mod provenance;
 mod recorder;
 mod reply;
@@ -25,6 +26,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use names::{Listing, UnseenTool, is_a_slip_of, near_miss, noting_unseen_tools};
 pub(crate) use offer::{Offer, tool_changes};
+pub(crate) use output::structured;
 pub(crate) use provenance::{Chooser, Handling, Offered, Provenance};
 pub use recorder::Recorder;
 pub(crate) use recorder::{RunId, StepId, milliseconds};

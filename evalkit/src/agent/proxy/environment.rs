@@ -1,7 +1,7 @@
 //! The variables that send an agent's model calls to the proxy, and keep real keys from it.
 
 use crate::support::env;
-use crate::support::secrets::PLACEHOLDER;
+use crate::support::secrets::{self, PLACEHOLDER};
 
 /// The variables that set a base URL, each with the path that its clients expect after the address.
 const BASE_URLS: &[(&str, &str)] = &[
@@ -97,23 +97,24 @@ const NO_TELEMETRY: &[(&str, &str)] = &[
 /// A shorter value may stand in another variable by chance.
 const SHORTEST_KEY: usize = 8;
 
-/// Each variable that holds a key, with the key. `own_keys` are those that `evalkit.toml` names.
-fn keys(own_keys: &[String]) -> impl Iterator<Item = (&str, String)> {
-    let names = KEYS.iter().chain(OTHER_KEYS).copied().chain(own_keys.iter().map(String::as_str));
-    names.filter_map(|name| Some((name, env::get(name)?)))
+/// Each variable that holds a key, with the key.
+fn keys() -> impl Iterator<Item = (String, String)> {
+    let usual = KEYS.iter().chain(OTHER_KEYS).map(|name| (*name).to_owned());
+    let names = usual.chain(secrets::provider_variables());
+    names.filter_map(|name| env::get(&name).map(|key| (name, key)))
 }
 
 /// An agent's argument or variable, with a placeholder for each provider's key.
-pub(crate) fn without_keys(text: &str, own_keys: &[String]) -> String {
-    let keys = keys(own_keys).filter(|(_, key)| key.len() >= SHORTEST_KEY);
+pub(crate) fn without_keys(text: &str) -> String {
+    let keys = keys().filter(|(_, key)| key.len() >= SHORTEST_KEY);
     keys.fold(text.to_owned(), |text, (_, key)| text.replace(&key, PLACEHOLDER))
 }
 
 /// All that a client's environment needs. An empty value means "unset".
-pub(super) fn variables(url: &str, own_keys: &[String]) -> Vec<(String, String)> {
+pub(in crate::agent) fn variables(url: &str) -> Vec<(String, String)> {
     let mut variables = Vec::new();
     let mut set = |name: &str, value: &str| variables.push((name.to_owned(), value.to_owned()));
-    holders_of_keys(own_keys).iter().for_each(|name| set(name, PLACEHOLDER));
+    holders_of_keys().iter().for_each(|name| set(name, PLACEHOLDER));
     BASE_URLS.iter().for_each(|(name, path)| set(name, &format!("{url}{path}")));
     let exempt = hosts_to_reach_directly();
     ["NO_PROXY", "no_proxy"].iter().for_each(|name| set(name, &exempt));
@@ -123,12 +124,12 @@ pub(super) fn variables(url: &str, own_keys: &[String]) -> Vec<(String, String)>
 }
 
 /// The variables that a client needs a key in, and each other one that holds a key.
-fn holders_of_keys(own_keys: &[String]) -> Vec<String> {
-    let secret: Vec<_> = keys(own_keys).collect();
+fn holders_of_keys() -> Vec<String> {
+    let secret: Vec<_> = keys().collect();
     // An agent often has the same key under a name of its own.
     let is_secret = |name: &str, value: &str| {
         let holds = |key: &String| key.len() >= SHORTEST_KEY && value.contains(key);
-        secret.iter().any(|(known, key)| name == *known || holds(key))
+        secret.iter().any(|(known, key)| name == known || holds(key))
     };
     let inherited = std::env::vars_os().filter_map(|(name, value)| {
         name.into_string().ok().filter(|name| is_secret(name, &value.to_string_lossy()))

@@ -23,6 +23,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
 use super::intake::{self, MOST_REQUEST_BYTES, Unread};
+use super::lasting::{Admitted, Switch};
 use super::{Proxied, relay};
 use crate::context::{Context, WeakContext};
 use crate::score::Fault;
@@ -34,38 +35,53 @@ const PREFIX: &str = "/t/";
 static LISTENER: Mutex<Option<(SocketAddr, Runtime)>> = Mutex::new(None);
 
 /// By the secret in the path.
-static TRIALS: LazyLock<Mutex<HashMap<u128, WeakContext>>> = LazyLock::new(Mutex::default);
+static ROUTES: LazyLock<Mutex<HashMap<u128, Route>>> = LazyLock::new(Mutex::default);
 
-/// A path that leads to one context, until this is dropped.
-pub(super) struct Address {
+#[derive(Clone)]
+enum Route {
+    Trial(WeakContext),
+    /// A service's, which leads to one trial after another.
+    Lasting(Arc<Switch>),
+}
+
+/// A path that leads somewhere, until this is dropped.
+pub(in crate::agent) struct Address {
     secret: u128,
     url: Arc<str>,
 }
 
 impl Address {
     pub(super) fn open(cx: &Context) -> Result<Self, Problem> {
+        Self::to(Route::Trial(cx.downgrade()))
+    }
+
+    pub(in crate::agent) fn lasting(switch: &Arc<Switch>) -> Result<Self, Problem> {
+        Self::to(Route::Lasting(Arc::clone(switch)))
+    }
+
+    fn to(route: Route) -> Result<Self, Problem> {
         let failed = |why| Problem::new(format!("the proxy cannot listen on loopback: {why}"));
         let socket = listen().map_err(|error| failed(error.to_string()))?;
         let mut secret = [0; 16];
         getrandom::fill(&mut secret).map_err(|error| failed(error.to_string()))?;
         let secret = u128::from_le_bytes(secret);
-        lock(&TRIALS).insert(secret, cx.downgrade());
+        lock(&ROUTES).insert(secret, route);
         Ok(Self { secret, url: format!("http://{socket}{PREFIX}{secret:032x}").into() })
     }
 
-    pub(super) fn url(&self) -> Arc<str> {
+    pub(in crate::agent) fn url(&self) -> Arc<str> {
         Arc::clone(&self.url)
     }
 
     /// Whether its steps go where those of `cx` do.
     pub(super) fn serves(&self, cx: &Context) -> bool {
-        lock(&TRIALS).get(&self.secret).is_some_and(|own| own.is(cx))
+        matches!(lock(&ROUTES).get(&self.secret), Some(Route::Trial(own)) if own.is(cx))
     }
 }
 
 impl Drop for Address {
     fn drop(&mut self) {
-        lock(&TRIALS).remove(&self.secret);
+        lock(&ROUTES).remove(&self.secret);
     }
 }
 
@@ -113,13 +129,18 @@ async fn accept(port: TcpListener) {
 
 async fn answer(request: hyper::Request<Incoming>) -> HttpAnswer {
     let (head, body) = request.into_parts();
-    let Some(cx) = context_of(head.uri.path()) else { return ended() };
+    let (cx, admitted) = match route_of(head.uri.path()) {
+        Some(Route::Trial(trial)) => (trial.upgrade(), None),
+        Some(Route::Lasting(switch)) => switch.admit(head.method == Method::POST).await.unzip(),
+        None => (None, None),
+    };
+    let Some(cx) = cx else { return ended() };
     cx.state::<Proxied>().was_used.store(true, Ordering::Relaxed);
     if asks_for_a_websocket(&head) {
         // Codex retries after any other status, and goes straight to plain HTTP after this one.
         return serve::error(426, "evalkit: the proxy serves no WebSocket; use plain HTTP");
     }
-    let answer = answer_in_trial(cx.clone(), &head, body).await;
+    let answer = answer_in_trial(cx.clone(), admitted.as_ref(), &head, body).await;
     // A refused POST faults the trial, or an agent that swallows the error would look like one that
     // called no tool. Other methods do not, since clients use them to probe what a server offers.
     if let Some(Refused(why)) = answer.extensions().get().filter(|_| head.method == Method::POST) {
@@ -142,7 +163,12 @@ fn ended() -> HttpAnswer {
     serve::error(403, "evalkit: this address belongs to no running trial")
 }
 
-async fn answer_in_trial(cx: Context, head: &Parts, body: Incoming) -> HttpAnswer {
+async fn answer_in_trial(
+    cx: Context,
+    admitted: Option<&Admitted>,
+    head: &Parts,
+    body: Incoming,
+) -> HttpAnswer {
     let proxied = cx.state::<Proxied>();
     let (body, room) = match intake::read(&cx, &head.headers, body).await {
         Ok(read) => read,
@@ -155,6 +181,9 @@ async fn answer_in_trial(cx: Context, head: &Parts, body: Incoming) -> HttpAnswe
         Err(finished) => return finished,
     };
     drop(body);
+    if admitted.is_some_and(|admitted| admitted.is_of_an_earlier_trial(&cx, &request)) {
+        return ended();
+    }
     if let Some(wire) = &request.wire {
         secrets::learn_fields("", wire.rest());
         wire.credentials().iter().for_each(|(name, value)| secrets::learn_fields(name, value));
@@ -172,8 +201,8 @@ async fn answer_in_trial(cx: Context, head: &Parts, body: Incoming) -> HttpAnswe
     answer.await.unwrap_or_else(|_| ended())
 }
 
-fn context_of(path: &str) -> Option<Context> {
+fn route_of(path: &str) -> Option<Route> {
     let secret = path.strip_prefix(PREFIX)?.split('/').next()?;
     let secret = u128::from_str_radix(secret, 16).ok()?;
-    lock(&TRIALS).get(&secret)?.upgrade()
+    lock(&ROUTES).get(&secret).cloned()
 }

@@ -6,6 +6,7 @@
 mod encoding;
 mod environment;
 mod intake;
+mod lasting;
 mod listener;
 mod overflows;
 mod relay;
@@ -26,8 +27,10 @@ use crate::context::Context;
 use crate::score::Fault;
 use crate::support::error::Result;
 use crate::support::lock;
+pub(super) use environment::variables;
 pub(crate) use environment::without_keys;
-use listener::Address;
+pub(super) use lasting::{Switch, Visit};
+pub(super) use listener::Address;
 use overflows::Overflows;
 use traffic::{ReplyId, Traffic};
 
@@ -127,7 +130,7 @@ impl Proxy {
     /// The variables that point the vendors' SDKs and the usual frameworks here, put placeholders in
     /// place of the keys, and turn off the upload of traces. An empty value means "unset".
     pub fn env(&self) -> Vec<(String, String)> {
-        environment::variables(&self.url, &self.cx.trial.defaults.secret_variables)
+        variables(&self.url)
     }
 
     /// Keeps the model's calls from the agent for the rest of the trial, so that no real tool runs.

@@ -29,7 +29,7 @@ impl Foreign {
         let turns = fields.get("data").and_then(Value::as_array);
         let is_session = fields.contains_key("name")
             && turns.is_some_and(|turns| turns.iter().any(|turn| turn["query"].is_string()));
-        if fields.contains_key("prompt") || has(&["prompt", "expected", "expected_tool"]) {
+        if fields.contains_key("prompt") || has(&["prompt", "expected", "expected_tool", "turns"]) {
             None
         } else if is_session || has(&["eval_cases", "eval_id", "expected_tool_use"]) {
             Some(Self::Adk)

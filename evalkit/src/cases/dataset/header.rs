@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::records::{NO_DELIMITER, Record, Splitter};
 use crate::support::Problem;
+use crate::support::row_fields::TURNS;
 
 /// The header is looked for in this many lines.
 pub(crate) const HEAD_LINES: usize = 50;
@@ -18,8 +19,11 @@ pub(super) const REPLY_FIELDS: [&str; 4] = [
     "expected_reply_asks",
 ];
 
+pub(crate) const OUTPUT: &str = "expected_output";
+pub(super) const RUBRIC: &str = "expected_reply_rubric";
+
 /// The fields that `Row` gives a meaning to.
-pub(super) const STANDARD: [&str; 14] = [
+pub(super) const STANDARD: [&str; 17] = [
     "id",
     "prompt",
     "prompt_images",
@@ -34,6 +38,9 @@ pub(super) const STANDARD: [&str; 14] = [
     REPLY_FIELDS[1],
     REPLY_FIELDS[2],
     REPLY_FIELDS[3],
+    RUBRIC,
+    OUTPUT,
+    TURNS,
 ];
 
 /// Whether two names differ only in case, spaces and punctuation.

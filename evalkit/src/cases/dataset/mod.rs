@@ -72,6 +72,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod turns;
 mod yaml;
 
 use std::path::Path;
@@ -88,13 +89,12 @@ pub(crate) use foreign::Foreign;
 pub(crate) use header::field_name;
 pub(crate) use header::same_name;
 #[cfg(feature = "cli")]
-pub(crate) use header::{HEAD_LINES, header_of_sheet};
+pub(crate) use header::{HEAD_LINES, OUTPUT, header_of_sheet};
 pub(crate) use ids::written as written_id;
 #[cfg(feature = "cli")]
 pub(crate) use layout::layout;
 pub(crate) use reads::Reads;
-pub(crate) use row::Row;
-pub(crate) use row::case_tools;
+pub(crate) use row::{Dialogue, Row, case_tools};
 
 /// Reads every row of a dataset.
 ///

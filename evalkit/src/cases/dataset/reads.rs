@@ -14,14 +14,19 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use super::header::{REPLY_FIELDS, STANDARD, same_name};
-use super::{cell, json, reply};
+use super::header::{OUTPUT, REPLY_FIELDS, RUBRIC, same_name};
+use super::{cell, json, reply, turns};
+use crate::support::row_fields::TURNS;
+use crate::support::text::excerpt;
 use crate::support::{Problem, lock};
 
 type Names = &'static [&'static str];
 
 /// The fields that say which calls are right. A row has one of them.
 const CALL_FIELDS: [&str; 2] = ["expected", "expected_tool"];
+
+/// The fields that only `cx.play` acts on.
+const PLAYED_FIELDS: [&str; 2] = [TURNS, RUBRIC];
 
 thread_local! {
     /// The tracker of the case that is being decoded. It is a thread-local because serde offers no
@@ -50,7 +55,15 @@ impl Reads {
             let of_calls = CALL_FIELDS.into_iter().find(|field| same_name(field, name));
             let of_reply =
                 || reply::taken_for(name, value).filter(|_| !reply::is_empty_list(value));
-            let demand = of_calls.or_else(of_reply);
+            let of_output = || {
+                let is_meant = || strsim::damerau_levenshtein(&excerpt(name, 20), OUTPUT) <= 2;
+                (reply::is_an_object(value) && is_meant()).then_some(OUTPUT)
+            };
+            let of_turns = || {
+                let expects = || value.to_string().contains("expected");
+                (name == TURNS && turns::is_a_list(value) && expects()).then_some(TURNS)
+            };
+            let demand = of_calls.or_else(of_reply).or_else(of_output).or_else(of_turns);
             (demand.is_some() || start?.eq_ignore_ascii_case("expected"))
                 .then(|| (name.clone(), Field { was_read: false, is_in_a_row: false, demand }))
         };
@@ -82,14 +95,14 @@ impl Reads {
         };
         lock(&self.0).retain(|(name, field)| match declared {
             Some(names) => lacks(names, name),
-            None if field.is_in_a_row => is_standard(name),
+            None if field.is_in_a_row => field.is_standard(name),
             None => REPLY_FIELDS.contains(&name.as_str()),
         });
     }
 
     /// Notes that the row became a `Row`, which will say when its expectations are asked for.
     pub(super) fn taken_as_row(&self) {
-        lock(&self.0).retain(|(name, _)| is_standard(name) || !STANDARD.contains(&name.as_str()));
+        lock(&self.0).retain(|(name, _)| name != "expected_args");
     }
 
     /// Notes that the function was given the original value that the fields were serialised from,
@@ -106,15 +119,21 @@ impl Reads {
         CALL_FIELDS.iter().for_each(|name| self.note(name));
     }
 
+    pub(crate) fn note_played(&self) {
+        PLAYED_FIELDS.iter().for_each(|name| self.note(name));
+    }
+
     /// A row is often serialised only to be logged, which checks no call and no reply.
     pub(super) fn note_all(&self) {
-        lock(&self.0).iter_mut().for_each(|(name, field)| field.was_read |= !is_standard(name));
+        lock(&self.0)
+            .iter_mut()
+            .for_each(|(name, field)| field.was_read |= !field.is_standard(name));
     }
 
     /// Whether each field has been read. The standard fields are left to [`Self::unchecked`].
     pub(crate) fn so_far(&self) -> BTreeMap<String, bool> {
         let fields = lock(&self.0);
-        let others = fields.iter().filter(|(name, _)| !is_standard(name));
+        let others = fields.iter().filter(|(name, field)| !field.is_standard(name));
         others.map(|(name, field)| (name.clone(), field.was_read)).collect()
     }
 
@@ -125,10 +144,15 @@ impl Reads {
         let mut unread = fields.iter().filter(|(_, field)| !field.was_read);
         unread.find_map(|(name, field)| {
             let hint = match field.demand? {
-                _ if is_standard(name) && was_scored => return None,
-                _ if is_standard(name) => "give `row.expected()` to `score_calls`, or read the \
+                _ if PLAYED_FIELDS.contains(&name.as_str()) => {
+                    "give the row to `cx.play`, or read the field with `row.get`".to_owned()
+                }
+                _ if field.is_standard(name) && was_scored => return None,
+                _ if field.is_standard(name) => {
+                    "give `row.expected()` to `score_calls`, or read the \
                     field with `row.get` or as a field of your own struct"
-                    .to_owned(),
+                        .to_owned()
+                }
                 meant => format!("did you mean `{meant}`?"),
             };
             Some(Problem::new(format!("nothing checks the row's `{name}`")).hint(hint))
@@ -136,6 +160,9 @@ impl Reads {
     }
 }
 
-fn is_standard(name: &str) -> bool {
-    CALL_FIELDS.contains(&name) || REPLY_FIELDS.contains(&name)
+impl Field {
+    /// Whether it is a demand that evalkit checks, spelt as it should be.
+    fn is_standard(&self, name: &str) -> bool {
+        self.demand == Some(name) || REPLY_FIELDS.contains(&name)
+    }
 }

@@ -3,7 +3,7 @@
 use evalkit_providers::long_integer;
 use serde_json::{Map, Value};
 
-use super::header::REPLY_FIELDS as FIELDS;
+use super::header::{OUTPUT, REPLY_FIELDS as FIELDS, RUBRIC};
 use super::{cell, json};
 use crate::scoring::expect::{Expect, Wording};
 use crate::support::Problem;
@@ -25,7 +25,31 @@ pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> 
         let truth = value.as_bool().or_else(|| cell::truth(value.as_str()?));
         all.push(Wording::Asks(truth.ok_or_else(|| is_not("true or false", value).within(asks))?));
     }
-    Ok(all.into_iter().map(Expect::from).collect())
+    Ok(all.into_iter().map(Expect::from).chain(output(fields)?).collect())
+}
+
+/// Whether `value` is an object, which a table holds as JSON. Any other `expected_output`, such as a
+/// reference answer, is a field of the user's own.
+pub(super) fn is_an_object(value: &Value) -> bool {
+    value.is_object() || value.as_str().is_some_and(|cell| cell.trim_start().starts_with('{'))
+}
+
+fn output(fields: &Map<String, Value>) -> Result<Option<Expect>, Problem> {
+    let read = |value: &Value| match value {
+        Value::String(cell) => Expect::of_output(&json::parse_embedded(cell)?),
+        object => Expect::of_output(object),
+    };
+    let written = json::filled(fields, OUTPUT).filter(|value| is_an_object(value));
+    written.map(read).transpose().map_err(|why| why.within(OUTPUT))
+}
+
+/// What a judge should hold the reply to.
+pub(super) fn rubric(fields: &Map<String, Value>) -> Result<Option<String>, Problem> {
+    let demands = json::filled(fields, RUBRIC).map(|value| match value {
+        Value::String(text) => Ok(vec![text.clone()]),
+        other => texts(other, false).map_err(|why| why.within(RUBRIC)),
+    });
+    Ok(demands.transpose()?.filter(|all| !all.is_empty()).map(|all| all.join("\n")))
 }
 
 /// One text, or a list of them, which a table holds as JSON.
@@ -86,11 +110,12 @@ pub(super) fn taken_for(name: &str, value: &Value) -> Option<&'static str> {
         "lack" | "notcontain" | "exclude" | "mustnotcontain" | "doesnotcontain" => Some(lacks),
         "regex" | "regexp" | "matche" | "pattern" => Some(regex),
         "ask" | "question" | "asksquestion" | "asksaquestion" | "isquestion" => Some(asks),
+        "rubric" => Some(RUBRIC),
         _ => None,
     };
     if !verb.is_empty() {
         let is_a_slip = |field: &&str| strsim::damerau_levenshtein(&name, &letters(field)) <= 1;
-        return meaning(verb).or_else(|| FIELDS.into_iter().find(is_a_slip));
+        return meaning(verb).or_else(|| FIELDS.into_iter().chain([RUBRIC]).find(is_a_slip));
     }
     let embedded = value.as_str().and_then(|cell| json::parse_embedded(cell).ok());
     let object = embedded.as_ref().unwrap_or(value).as_object().filter(|_| subject != name)?;

@@ -1,6 +1,7 @@
 //! The standard case: a prompt, and the calls that should answer it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use evalkit_providers::Message;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -12,7 +13,8 @@ use super::header::{STANDARD, same_name};
 use super::history::{History, text_of};
 use super::json::filled;
 use super::reads::Reads;
-use super::{ids, images, json, reply, tools};
+use super::{ids, images, json, reply, tools, turns};
+use crate::cases::scenario::Scenario;
 use crate::context::{CaseTools, Prompt, Tool, canned};
 use crate::scoring::expect::{self, Expect};
 use crate::support::Problem;
@@ -41,6 +43,10 @@ type Fields = Map<String, Value>;
 /// | `expected_tool`, `expected_args` | In place of `expected`: one call, or `none`. |
 /// | `expected_reply_contains`, `expected_reply_lacks`, `expected_reply_regex` | A text or a list of them, for the reply. |
 /// | `expected_reply_asks` | Whether the reply asks a question. |
+/// | `expected_output` | Fields of the agent's JSON response, with the matchers of arguments. |
+/// | `expected_reply_rubric` | What a judge should hold the reply to, under [`cx.play`](crate::Context::play). |
+/// | `turns` | In place of `prompt`: a conversation for `cx.play`. Each turn has a row's fields. |
+/// | `situation` and `outcome`, or `script` | In place of `prompt`: a [`Scenario`] for `cx.play`. |
 /// | `system`, `tools` | Replace the evaluation's, for this row. |
 /// | `results` | What each tool returns under `.run()`, by name. |
 ///
@@ -62,9 +68,27 @@ pub struct Row {
     id: String,
     prompt: Prompt,
     expected: Vec<Expect>,
+    pub(crate) rubric: Option<String>,
+    pub(crate) dialogue: Dialogue,
     fields: Fields,
     reads: Reads,
 }
+
+/// Where the user's words come from.
+#[derive(Clone, Debug)]
+pub(crate) enum Dialogue {
+    /// The row's prompt is all that they say.
+    OneTurn,
+    Turns(Vec<Row>),
+    /// The row's prompt has no words, and its expectations are about the whole conversation.
+    Simulated(Box<Scenario>),
+}
+
+/// What a conversation expects of code that would score only its first turn.
+static UNPLAYED: LazyLock<[Expect; 1]> = LazyLock::new(|| {
+    let problem = Problem::new("this row is a conversation, and only one turn of it was scored");
+    [Expect::mistaken(problem.hint("give it to `cx.play(&agent, &row)`"))]
+});
 
 impl Row {
     /// The row's id, written or generated.
@@ -81,7 +105,29 @@ impl Row {
     /// is empty when the row asks only that nothing be called.
     pub fn expected(&self) -> &[Expect] {
         self.reads.note_expected_calls();
-        &self.expected
+        match self.dialogue {
+            Dialogue::OneTurn => &self.expected,
+            Dialogue::Turns(_) | Dialogue::Simulated(_) => &*UNPLAYED,
+        }
+    }
+
+    /// The rows that hold its expectations: each of its turns, or else itself.
+    pub(crate) fn parts(&self) -> &[Self] {
+        match &self.dialogue {
+            Dialogue::Turns(turns) => turns,
+            Dialogue::OneTurn | Dialogue::Simulated(_) => std::slice::from_ref(self),
+        }
+    }
+
+    /// What it expects, in all its turns.
+    pub(crate) fn all_expected(&self) -> impl Iterator<Item = &Expect> {
+        self.parts().iter().flat_map(|part| &part.expected)
+    }
+
+    /// Notes that every standard field is about to be acted on.
+    pub(crate) fn note_played(&self) {
+        self.reads.note_expected_calls();
+        self.reads.note_played();
     }
 
     /// Any field, as it was written. A cell of a table is text.
@@ -98,6 +144,14 @@ impl Row {
 
     /// Checks the row against its own tools, or else against `tools`, the evaluation's.
     pub(crate) fn check(&self, tools: &[Tool]) -> Result<(), Problem> {
+        if let Dialogue::Turns(turns) = &self.dialogue {
+            // A turn's tools stay on offer until a later turn has its own.
+            let mut tools = tools;
+            return turns.iter().enumerate().try_for_each(|(at, turn)| {
+                tools = turn.prompt.tools.as_deref().unwrap_or(tools);
+                turn.check(tools).map_err(|why| turns::in_turn(why, at))
+            });
+        }
         let tools = match &self.prompt.tools {
             Some(own) => own,
             // The function may give its tools to the request itself. `score_calls` checks those.
@@ -128,9 +182,37 @@ impl Row {
         }
         refuse_misnamed(&fields)?;
         let id = ids::written(fields.get("id"))?.unwrap_or_else(|| ids::generate(&fields));
-        let (prompt, mut expected) = (read_prompt(&fields)?, read_expected(&fields)?);
-        expected.extend(reply::read(&fields)?);
-        Ok(Self { id, prompt, expected, fields, reads: Reads::for_a_new_row() })
+        let (prompt, expected, dialogue) = match turns::split(&fields)? {
+            Some(turns) => {
+                let read =
+                    |(at, turn)| Self::of_a_turn(turn).map_err(|why| turns::in_turn(why, at));
+                let turns =
+                    turns.into_iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
+                (turns[0].prompt.clone(), Vec::new(), Dialogue::Turns(turns))
+            }
+            None => match read_scenario(&fields)? {
+                Some(scenario) => {
+                    let dialogue = Dialogue::Simulated(Box::new(scenario));
+                    (read_setting(&fields, None)?, read_demands(&fields)?, dialogue)
+                }
+                None => (read_prompt(&fields)?, read_demands(&fields)?, Dialogue::OneTurn),
+            },
+        };
+        let (rubric, reads) = (reply::rubric(&fields)?, Reads::for_a_new_row());
+        Ok(Self { id, prompt, expected, rubric, dialogue, fields, reads })
+    }
+
+    fn of_a_turn(fields: Fields) -> Result<Self, Problem> {
+        refuse_misnamed(&fields)?;
+        Ok(Self {
+            id: String::new(),
+            prompt: read_prompt(&fields)?,
+            expected: read_demands(&fields)?,
+            rubric: reply::rubric(&fields)?,
+            dialogue: Dialogue::OneTurn,
+            fields,
+            reads: Reads::default(),
+        })
     }
 }
 
@@ -192,15 +274,24 @@ fn refuse_misnamed(fields: &Fields) -> Result<(), Problem> {
     Ok(())
 }
 
+/// The simulated user of a row that has one in place of a prompt.
+fn read_scenario(fields: &Fields) -> Result<Option<Scenario>, Problem> {
+    let has_any = |names: &[&str]| names.iter().any(|name| filled(fields, name).is_some());
+    if has_any(&["prompt", "messages"]) || !has_any(&["situation", "script"]) {
+        return Ok(None);
+    }
+    Scenario::deserialize(Value::Object(fields.clone())).map(Some).map_err(Problem::new)
+}
+
+fn read_text(fields: &Fields, name: &str) -> Result<Option<String>, Problem> {
+    filled(fields, name).map(|value| text_of(value).map_err(|why| why.within(name))).transpose()
+}
+
 fn read_prompt(fields: &Fields) -> Result<Prompt, Problem> {
-    let text = |name| {
-        let read = |value| text_of(value).map_err(|why| why.within(name));
-        filled(fields, name).map(read).transpose()
-    };
     let history = structured(fields, "messages")?.map(|messages| History::read(&messages));
     let history = history.transpose().map_err(|why| why.within("messages"))?;
     let History { system, mut messages, .. } = history.unwrap_or_default();
-    match (text("prompt")?.filter(|text| !text.is_empty()), messages.last()) {
+    match (read_text(fields, "prompt")?.filter(|text| !text.is_empty()), messages.last()) {
         (Some(prompt), Some(Message::User { text })) if prompt != *text => {
             return Err(Problem::new(
                 "`prompt` and the last of `messages` are both the user's turn",
@@ -222,7 +313,12 @@ fn read_prompt(fields: &Fields) -> Result<Prompt, Problem> {
     let images = filled(fields, "prompt_images").map(images::read).transpose();
     let images = images.map_err(|why| why.within("prompt_images"))?;
     messages.extend(images.into_iter().flatten().map(Message::image));
-    let system = match (text("system")?, system) {
+    Ok(Prompt { messages, ..read_setting(fields, system)? })
+}
+
+/// All of a prompt but its messages. `system` is the one that a history begins with.
+fn read_setting(fields: &Fields, system: Option<String>) -> Result<Prompt, Problem> {
+    let system = match (read_text(fields, "system")?, system) {
         (Some(field), Some(message)) if field != message => {
             return Err(Problem::new("`system` and `messages` hold different system prompts"));
         }
@@ -233,16 +329,23 @@ fn read_prompt(fields: &Fields) -> Result<Prompt, Problem> {
         tools::collect(list.into_owned(), &mut tools).map(|()| tools)
     });
     let tools = tools.transpose().map_err(|why| why.within("tools"))?;
-    Ok(Prompt { messages, system, tools, results: read_results(fields)? })
+    Ok(Prompt { messages: Vec::new(), system, tools, results: read_results(fields)? })
 }
 
 /// What a case of any type says about tools in a row's fields.
 pub(crate) fn case_tools(fields: &Value) -> CaseTools {
     let Some(fields) = fields.as_object() else { return CaseTools::default() };
+    let parts = turns::split(fields).ok().flatten().unwrap_or_else(|| vec![fields.clone()]);
+    let named = parts.iter().map(|part| expect::named_tools(&read_expected(part).ok()?));
     CaseTools {
         results: read_results(fields).unwrap_or_default(),
-        expected: read_expected(fields).ok().and_then(|expected| expect::named_tools(&expected)),
+        expected: named.collect::<Option<Vec<_>>>().map(|names| names.concat()),
     }
+}
+
+/// What is expected of the calls, the reply and the response.
+fn read_demands(fields: &Fields) -> Result<Vec<Expect>, Problem> {
+    Ok([read_expected(fields)?, reply::read(fields)?].concat())
 }
 
 fn read_results(fields: &Fields) -> Result<Fields, Problem> {

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
 
-use super::newline_of;
+use super::files::newline_of;
 use crate::results::store::StoreError;
 use crate::support::Problem;
 use crate::support::files::write_atomically;

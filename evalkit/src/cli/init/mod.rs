@@ -1,11 +1,14 @@
-//! `evalkit init`: sets up a package, and overwrites nothing.
+//! `evalkit init`: sets up a package or, outside any, a suite. It overwrites nothing.
 
+mod files;
 mod manifest;
+mod suite;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use self::files::{cannot_write, create, ignore_runs};
 use self::manifest::Manifest;
 use super::package;
 use super::{Console, Exit, Outcome};
@@ -20,9 +23,9 @@ const CONFIG: &str = include_str!("evalkit.toml.txt");
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The package's folder [default: the package that the current folder is in]
+    /// The folder to set up [default: the Cargo package that this folder is in, or else this one]
     path: Option<PathBuf>,
-    /// The name of the test target, and of its file
+    /// The name of the test target and its file, or of the suite
     #[arg(long, default_value = "evals", value_parser = target_name)]
     name: String,
 }
@@ -37,7 +40,12 @@ fn target_name(name: &str) -> Result<String, &'static str> {
 
 pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     let here = std::env::current_dir()?.canonicalize()?;
-    let root = find_root(&here, &args)?;
+    let start = args.path.as_ref().map_or_else(|| here.clone(), |path| here.join(path));
+    let start = start.canonicalize().map_err(StoreError::reading(&start))?;
+    let Some(nearest) = start.ancestors().find(|folder| folder.join(MANIFEST).is_file()) else {
+        return suite::set_up(&start, &here, &args.name, console);
+    };
+    let root = find_root(nearest)?;
     let manifest = Manifest::read(&root)?;
     let name = &args.name;
     let source = source_of(&root, &manifest, name);
@@ -95,15 +103,8 @@ fn next_steps(manifest: &Manifest, member: &str, name: &str, out: &mut Console) 
     writeln!(out, "  evalkit show{member} latest")
 }
 
-/// The folder of the package to set up.
-fn find_root(here: &Path, args: &Args) -> Result<PathBuf, Problem> {
-    let start = args.path.as_ref().map_or_else(|| here.to_owned(), |path| here.join(path));
-    let start = start.canonicalize().map_err(StoreError::reading(&start))?;
-    let mut manifests = start.ancestors().filter(|folder| folder.join(MANIFEST).is_file());
-    let nearest = manifests.next().ok_or_else(|| {
-        let what = format!("{}: there is no {MANIFEST} here or above", start.display());
-        Problem::new(what).hint("run `evalkit init` in a package; `cargo new` makes one")
-    })?;
+/// The folder of the package to set up, given the `nearest` one that has a manifest.
+fn find_root(nearest: &Path) -> Result<PathBuf, Problem> {
     let manifest = Manifest::read(nearest)?;
     match package::CHOSEN.get() {
         Some(name) => return package::named(nearest, name),
@@ -126,44 +127,4 @@ fn source_of(root: &Path, manifest: &Manifest, name: &str) -> PathBuf {
     let in_folder = Some(root.join(format!("tests/{name}/main.rs"))).filter(|path| path.is_file());
     let declared = manifest.source_of(name).map(|path| root.join(path));
     declared.or(in_folder).unwrap_or_else(|| root.join(format!("tests/{name}.rs")))
-}
-
-/// Writes a file that is not there yet, and says whether it did.
-fn create(path: &Path, content: &str) -> io::Result<bool> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    match File::create_new(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        created => {
-            let written = created?.write_all(content.as_bytes());
-            written.map(|()| true).inspect_err(|_| drop(fs::remove_file(path)))
-        }
-    }
-}
-
-/// Adds the store to the ignore file at `path`, and says whether it had to.
-fn ignore_runs(path: &Path) -> io::Result<bool> {
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        read => read?,
-    };
-    let text = String::from_utf8_lossy(&bytes);
-    let around = ['/', '*', ' ', '\u{feff}'];
-    if text.lines().any(|line| line.trim_matches(around) == DEFAULT_DIR) {
-        return Ok(false);
-    }
-    let newline = newline_of(&text);
-    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { newline };
-    let mut file = File::options().append(true).create(true).open(path)?;
-    file.write_all(format!("{gap}{DEFAULT_DIR}/{newline}").as_bytes()).map(|()| true)
-}
-
-fn newline_of(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
-}
-
-fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Problem {
-    move |error| {
-        let what = format!("{}: cannot write: {error}", path.display());
-        Problem::new(what).hint("mend that and run `evalkit init` again; it keeps what is there")
-    }
 }

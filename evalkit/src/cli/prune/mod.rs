@@ -2,7 +2,7 @@
 //!
 //! It builds the package's evaluations with every feature, and has them list their tests. If one
 //! gives no list, nothing is removed. A test that exists keeps all its rows, models and variants,
-//! and one of `evalkit run` exists while its dataset does.
+//! and one of `evalkit run` exists while `evalkit.toml` has its suite, or else while its dataset does.
 //!
 //! No build lists the tests of another platform. So a test whose function is still named in a file
 //! of evaluations is kept until you name it: `evalkit prune TEST`.
@@ -17,6 +17,7 @@ use std::{env, fs};
 use self::programs::Listing;
 use super::package::{self, Package};
 use super::{Console, Exit, Outcome, unknown};
+use crate::model::config::Config;
 use crate::model::recording::{self, RecordingFile};
 use crate::report::text::{escape, plural};
 use crate::results::summary::Baseline;
@@ -116,9 +117,14 @@ impl Kept {
         let copies = self.package.store.root().join("pruned");
         let copies = copies.join(self.package.store.new_run_id());
         let done = if args.dry_run { "would remove" } else { "removed" };
-        for RecordingFile { path, .. } in
-            self.recordings.iter().filter(|it| gone.contains(&*it.test))
-        {
+        let recordings = self.recordings.iter().filter(|file| gone.contains(&*file.test));
+        // `evalkit run` keeps an MCP server's tools under the name of the test.
+        let of_the_command =
+            recordings.clone().filter(|file| file.owner.iter().any(|it| it.dataset().is_some()));
+        let folder = recording::folder(&self.package.root);
+        let lists = of_the_command.map(|file| recording::tool_list_file(&folder, &file.test));
+        let lists = crate::support::distinct(lists.filter(|path| path.exists()));
+        for path in recordings.map(|file| &file.path).chain(&lists) {
             if !args.dry_run {
                 self.copy(path, &copies)?;
                 fs::remove_file(path).map_err(cannot("remove", path))?;
@@ -157,6 +163,8 @@ struct Evidence<'a> {
     root: &'a Path,
     /// `None` outside a Cargo package.
     listing: Option<Listing>,
+    /// The names of the suites in `evalkit.toml`.
+    suites: Vec<String>,
     /// The workspace's files that could be datasets.
     datasets: Vec<PathBuf>,
     /// The workspace's Rust files that could hold an evaluation, with their text.
@@ -181,7 +189,8 @@ impl<'a> Evidence<'a> {
                 }
             }
         }
-        Ok(Self { root, listing, datasets, sources })
+        let suites = Config::load(root)?.suites.into_keys().collect();
+        Ok(Self { root, listing, suites, datasets, sources })
     }
 
     /// `files` are the test's recordings.
@@ -191,8 +200,20 @@ impl<'a> Evidence<'a> {
         let is_outside = |dataset: &&str| dataset.starts_with("../");
         let is_here = |dataset: &&str| !is_outside(dataset) && self.root.join(dataset).exists();
         let is_listed = self.listing.as_ref().is_some_and(|listing| listing.has(test));
-        if is_listed || given.iter().any(is_here) {
+        // Once a suite is gone, its dataset is run under the name of the file.
+        let gives_the_name = |dataset: &&str| Path::new(dataset).file_stem() == Some(test.as_ref());
+        let is_of_a_suite = |owner: &&Owner| matches!(owner, Owner::Suite { .. });
+        let was_a_suite = !owners.is_empty() && owners.iter().all(is_of_a_suite);
+        let is_run_alone =
+            |dataset: &&str| is_here(dataset) && (!was_a_suite || gives_the_name(dataset));
+        if is_listed
+            || self.suites.iter().any(|suite| suite == test)
+            || given.iter().any(is_run_alone)
+        {
             return Fate::Exists;
+        }
+        if was_a_suite {
+            return Fate::Gone;
         }
 
         // `evalkit run` names a test after its dataset, which may have been moved.

@@ -52,7 +52,8 @@ pub(super) struct Stressed {
 
 impl CaseFacts {
     pub(super) fn of(fields: &Value) -> Self {
-        let calls = fields["expected"].as_array().into_iter().flatten();
+        let lists = crate::support::row_fields::values(fields, |name| name == "expected");
+        let calls = lists.iter().filter_map(Value::as_array).flatten();
         let names = calls.filter_map(|call| call["name"].as_str().or(call.as_str()));
         Self {
             expected_tools: names.map(str::to_owned).collect(),

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use evalkit_providers::{Message, Request};
 use serde_json::Value;
 
+use crate::support::row_fields::{self, is_expectation};
 use crate::support::stable_hash;
 
 /// The most words that change in one message.
@@ -35,28 +36,22 @@ pub(super) struct Protected {
     /// The texts of the row's other fields. One of them may be the prompt itself, which is not
     /// protected.
     others: Vec<String>,
-    /// The user's words, which an agent may have put inside its own.
-    prompt: Option<String>,
+    /// The user's words in each turn, which an agent may have put inside its own.
+    prompts: Vec<String>,
 }
 
 impl Protected {
     pub(super) fn of(fields: &Value) -> Self {
-        let mut protected =
-            Self { prompt: fields["prompt"].as_str().map(str::to_owned), ..Self::default() };
-        let Some(fields) = fields.as_object() else {
+        let mut protected = Self::default();
+        if !fields.is_object() {
             texts(fields, &mut protected.others);
-            return protected;
-        };
-        for (key, value) in fields.iter().filter(|(key, _)| !INPUTS.contains(&key.as_str())) {
-            texts(
-                value,
-                if key.starts_with("expected") {
-                    &mut protected.expected
-                } else {
-                    &mut protected.others
-                },
-            );
         }
+        row_fields::for_each(fields, &mut |name, value| match name {
+            "prompt" => protected.prompts.extend(value.as_str().map(str::to_owned)),
+            _ if INPUTS.contains(&name) => {}
+            _ if is_expectation(name) => texts(value, &mut protected.expected),
+            _ => texts(value, &mut protected.others),
+        });
         protected
     }
 }
@@ -100,8 +95,8 @@ pub(super) fn add(request: &mut Request, protected: &Protected, seed: &str) -> V
     let mut changes = Vec::new();
     for message in &mut request.messages {
         let Message::User { text } = message else { continue };
-        let prompt = protected.prompt.as_deref().filter(|prompt| text.contains(prompt));
-        let words = prompt.unwrap_or(text);
+        let quoted = protected.prompts.iter().filter(|prompt| text.contains(*prompt));
+        let words = quoted.max_by_key(|prompt| prompt.len()).unwrap_or(text).as_str();
         let is_a_value = |other: &&String| {
             other.trim() != words.trim() && request.tools.iter().all(|tool| tool.name() != *other)
         };

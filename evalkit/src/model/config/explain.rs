@@ -72,7 +72,14 @@ impl ConfigText<'_> {
 
 fn advice(word: &str, known: &[&str]) -> String {
     let other_name = match word {
+        "system_file" | "system_prompt" if known.contains(&"system") => "system",
         "system" | "system_prompt" | "system_prompt_file" => "system_file",
+        "base_url" | "endpoint" if known.contains(&"url") => "url",
+        "cases" | "data" | "file" => "dataset",
+        "cmd" | "args" | "run" => "command",
+        "workers" | "replicas" | "instances" => "copies",
+        "after_each" => "check",
+        "service" => "agent",
         "sampling" | "defaults" => "settings",
         "url" | "endpoint" | "api_base" | "host" => "base_url",
         "key_env" | "key_var" | "env_key" => "api_key_env",
@@ -87,6 +94,12 @@ fn advice(word: &str, known: &[&str]) -> String {
         "api_key" | "key" | "token" => {
             "keep keys out of this file: name a variable with `api_key_env` under `[providers.NAME]`"
                 .to_owned()
+        }
+        "command" | "url" | "body" | "reply" | "copies" | "linger" | "start_timeout" => {
+            "it belongs under `[agent]`".to_owned()
+        }
+        "dataset" | "gate" | "slices" | "before_each" | "check" | "mcp" | "withhold_calls" => {
+            "it belongs under `[suites.NAME]`".to_owned()
         }
         "model" | "models" => "name the model with `--model` or EVALKIT_MODEL".to_owned(),
         "temperature" | "top_p" | "max_tokens" | "seed" | "stop" | "reasoning_effort"

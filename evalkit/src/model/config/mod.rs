@@ -1,9 +1,11 @@
-//! `evalkit.toml`: providers, prices, sampling and a run's defaults. The file is optional.
+//! `evalkit.toml`: providers, prices, sampling, a run's defaults and its suites. The file is optional.
 //!
-//! A member of a workspace lays its own file over the root's, key by key.
+//! A member of a workspace lays its own file over the root's, key by key. It inherits no agent
+//! and no suite, since their paths start from the file's own folder.
 
 mod explain;
 mod secrets;
+pub(crate) mod suites;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -19,6 +21,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use self::explain::ConfigText;
+use self::suites::{AgentKeys, SuiteKeys};
 use self::values::{
     BaseUrl, Count, ModelName, NonNegative, ProviderName, Share, TimeSpan, VariableName,
 };
@@ -27,7 +30,7 @@ use super::recording::Masks;
 use crate::support::{Problem, text_file, workspace};
 use crate::trace::{CallSettings, SafeTools};
 
-pub(crate) const FILE_NAME: &str = "evalkit.toml";
+pub(crate) const FILE_NAME: &str = crate::support::owner::CONFIG_FILE;
 const VERSION: i64 = 1;
 
 /// The providers that need no entry in the file.
@@ -51,6 +54,10 @@ pub(crate) struct Config {
     pub(crate) providers: IndexMap<String, ProviderConfig>,
     /// By `PROVIDER:NAME`, or by `PROVIDER:*` for all of a provider's models.
     pub(crate) prices: IndexMap<String, Price>,
+    #[cfg(feature = "cli")]
+    pub(crate) agent: AgentKeys,
+    #[cfg(feature = "cli")]
+    pub(crate) suites: IndexMap<String, SuiteKeys>,
 }
 
 /// One `[providers.NAME]`. It has no `Debug` form, since a header may hold a key.
@@ -157,6 +164,9 @@ struct File {
     settings: Sampling,
     providers: IndexMap<Spanned<ProviderName>, ProviderConfig>,
     prices: IndexMap<ModelName, Price>,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command acts on it"))]
+    agent: AgentKeys,
+    suites: IndexMap<Spanned<String>, SuiteKeys>,
 }
 
 #[derive(Default, Deserialize)]
@@ -229,6 +239,9 @@ impl File {
                 base.calls.add_tool_error(pattern.get_ref()).map_err(|why| why.at(line))?;
             }
         }
+        for (name, suite) in &self.suites {
+            check_suite(name.get_ref(), suite).map_err(|why| why.at(source.line(name.span())))?;
+        }
         base.prices.extend(self.prices.into_iter().map(|(name, price)| (name.0, price)));
         let system = self.system_file.map(|path| read_system(source, folder, &path)).transpose()?;
         Ok(Config {
@@ -240,6 +253,10 @@ impl File {
             retries: self.retries.or(base.retries),
             judge_model: self.judge_model.map(|name| name.0).or(base.judge_model),
             user_model: self.user_model.map(|name| name.0).or(base.user_model),
+            #[cfg(feature = "cli")]
+            agent: self.agent,
+            #[cfg(feature = "cli")]
+            suites: self.suites.into_iter().map(|(name, keys)| (name.into_inner(), keys)).collect(),
             ..base
         })
     }
@@ -252,6 +269,10 @@ impl Config {
         Self::read(root, FILE_NAME.as_ref(), || {
             let Some(top) = workspace::above(root) else { return Ok(Self::default()) };
             let mut config = Self::read(&top, &top.join(FILE_NAME), || Ok(Self::default()))?;
+            #[cfg(feature = "cli")]
+            {
+                (config.agent, config.suites) = Default::default();
+            }
             // A member's tests run in the member's folder, so a relative path to the workspace's key
             // command must be resolved against the workspace's root.
             let commands =
@@ -307,7 +328,7 @@ impl Config {
     }
 
     /// The variables that hold providers' keys and secret headers.
-    pub(crate) fn secret_variables(&self) -> Vec<String> {
+    fn secret_variables(&self) -> Vec<String> {
         let providers = self.providers.values();
         let variables = providers
             .flat_map(|provider| provider.api_key_env.iter().chain(provider.headers_env.values()));
@@ -346,6 +367,8 @@ fn check_names(source: ConfigText, file: &DeTable) -> Result<(), Problem> {
     let entries = |name: &str| section(name).flat_map(|entries| entries.values()).filter_map(table);
     source.check_keys::<File>(file)?;
     section("settings").try_for_each(|settings| source.check_keys::<Sampling>(settings))?;
+    section("agent").try_for_each(|agent| source.check_keys::<AgentKeys>(agent))?;
+    entries("suites").try_for_each(|suite| source.check_keys::<SuiteKeys>(suite))?;
     entries("prices").try_for_each(|price| source.check_keys::<Price>(price))?;
     entries("providers").try_for_each(|provider| {
         source.check_keys::<ProviderConfig>(provider)?;
@@ -376,6 +399,19 @@ fn check_provider(name: &str, provider: &ProviderConfig) -> Result<(), Problem> 
     }
     let mut models = provider.fallbacks.iter().flatten().filter(|fallback| fallback.contains(':'));
     models.try_for_each(|model| split_model_name(model).map(drop))
+}
+
+fn check_suite(name: &str, suite: &SuiteKeys) -> Result<(), Problem> {
+    // The name is a filter, and that of the suite's recordings.
+    let is_plain = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
+    if name.is_empty() || name.starts_with('-') || !name.chars().all(is_plain) {
+        return Err("a suite's name may hold letters, digits, `-` and `_`".into());
+    }
+    match suite.dataset {
+        Some(_) => Ok(()),
+        None => Err(Problem::new(format!("the suite `{name}` has no cases"))
+            .hint(format!("add `dataset = \"evals/{name}.yaml\"`"))),
+    }
 }
 
 fn read_system(source: ConfigText, root: &Path, path: &Spanned<String>) -> Result<String, Problem> {

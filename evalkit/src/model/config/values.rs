@@ -134,3 +134,20 @@ impl Price {
         Some(parts.iter().map(|(tokens, price)| *tokens as f64 * price.0).sum::<f64>() / 1e6)
     }
 }
+
+impl std::str::FromStr for Count {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let count = text.trim().parse().ok().filter(|count| *count > 0);
+        count.map(Self).ok_or("expected a whole number from 1".into())
+    }
+}
+
+impl std::str::FromStr for TimeSpan {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        crate::support::time::parse_duration(text).map(Self)
+    }
+}

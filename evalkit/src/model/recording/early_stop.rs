@@ -34,6 +34,22 @@ impl TrialCalls {
             && left_out.any(|next| offers_tools(next))
     }
 
+    /// Whether the recorded agent made a request in `turn` that this run's has not made yet.
+    pub(crate) fn has_unused_in(&mut self, turn: Option<u32>) -> bool {
+        // A recording that cannot be read is reported by the first request.
+        let _ = self.recorded();
+        // Each `--record` for another prompt adds a take. This run follows the last that it has used.
+        let takes = Vec::from_iter(self.recorded_calls().chunk_by(|_, next| !next.branches));
+        let followed = takes.iter().rfind(|take| take.iter().any(|call| !self.is_unused(call)));
+        let mut calls = followed.or(takes.last()).copied().unwrap_or_default().iter();
+        calls.any(|call| {
+            call.purpose.is_agent()
+                && !call.is_abandoned
+                && call.turn == turn
+                && self.is_unused(call)
+        })
+    }
+
     /// Whether the recorded agent sent the tool results for a replayed `call` back to the model, and
     /// this run's agent has not.
     fn has_unsent_results(&self, call: &Arc<RecordedCall>, answered: &[Arc<RecordedCall>]) -> bool {

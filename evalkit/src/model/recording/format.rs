@@ -194,6 +194,9 @@ pub(crate) struct RecordedCall<M = Arc<Message>> {
     /// The agent had stopped waiting for the answer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_abandoned: bool,
+    /// Which of the user's turns a service made it in, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) turn: Option<u32>,
     pub(crate) request: StoredRequest<M>,
     pub(crate) response: Arc<Response>,
     /// The provider's error, if the request did not fit the model's context. The response is then
@@ -236,6 +239,7 @@ impl<M> RecordedCall<M> {
             answered_by: self.answered_by.clone(),
             extra_body: self.extra_body.clone(),
             is_abandoned: self.is_abandoned,
+            turn: self.turn,
             request,
             response: Arc::clone(&self.response),
             overflow: self.overflow.clone(),

@@ -25,7 +25,7 @@ pub(super) fn path(folder: &Path, model: &str, test: (&str, Option<&str>)) -> Pa
 
 /// No model's folder is called `mcp`, since each has a `+` in its name.
 #[cfg(feature = "mcp")]
-pub(super) fn tool_list(folder: &Path, server: &str) -> PathBuf {
+pub(crate) fn tool_list_file(folder: &Path, server: &str) -> PathBuf {
     folder.join("mcp").join(format!("{}.json", folder_name(server)))
 }
 

@@ -4,8 +4,8 @@
 //!
 //! Masked values may change, but must repeat in the same places. Where the model repeats one, the
 //! replay gives this run's value. No mask covers a row's own words. The masks of the option, the
-//! flag and `evalkit.toml` add up. The [working folder](super::folder) and the proxy's address are
-//! always masked.
+//! flag and `evalkit.toml` add up. The [working folder](super::folder), the proxy's address and the
+//! session's id are always masked.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -18,13 +18,15 @@ use serde_json::Value;
 use super::comparable::{Author, Comparable};
 use super::folder::Relocation;
 use super::row_words::{RowWords, quotes};
+use crate::context::SESSION_PATTERN;
 use crate::support::Problem;
 use crate::support::text::excerpt;
 
-/// Matches the proxy's address. Each trial has a different one, and an agent may show it to a model
-/// along with its own arguments or environment variables.
-static PROXY_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"127\.0\.0\.1:[0-9]+/t/[0-9a-f]{32}").expect("the pattern is fixed")
+/// Matches what evalkit makes anew for each trial: the proxy's address and the session's id. An agent
+/// may show either to a model.
+static MADE_ANEW: LazyLock<Regex> = LazyLock::new(|| {
+    let address = r"127\.0\.0\.1:[0-9]+/t/[0-9a-f]{32}";
+    Regex::new(&format!("{address}|{SESSION_PATTERN}")).expect("the pattern is fixed")
 });
 
 /// Patterns whose matches may differ between a request and its recording.
@@ -127,7 +129,7 @@ impl Masks {
     /// The ranges of `text` that a mask matches, in order. Of two that overlap, the earlier wins, and
     /// then the longer.
     fn matches(&self, text: &str) -> Vec<Range<usize>> {
-        let masks = self.0.iter().chain([&*PROXY_ADDRESS]);
+        let masks = self.0.iter().chain([&*MADE_ANEW]);
         let all = masks.flat_map(|mask| mask.find_iter(text)).map(|found| found.range());
         let mut all: Vec<_> = all.filter(|found| !found.is_empty()).collect();
         all.sort_by_key(|found| (found.start, usize::MAX - found.end));

@@ -12,6 +12,7 @@ use super::format::{Head, Header, Kind, RecordedTrial, RecordingLine, TrialKey};
 use super::history::{pack, unpack};
 use super::index::{LineReader, read_header};
 use super::journal::{Journal, folder};
+use crate::context::START_UP;
 use crate::support::Problem;
 use crate::support::files::{lock_folder, write_atomically};
 
@@ -171,7 +172,8 @@ impl Merge {
             let read = read_trial(entries, &mut sources);
             let (trial, recorded) = read.map_err(|error| damaged(error).in_file(path))?;
             let RecordedTrial { now_ms, ref calls, ref crashes, .. } = recorded;
-            whole_cases += u64::from(!calls.is_empty() && trial.repeat == ending.repeats - 1);
+            let is_a_case = !calls.is_empty() && trial.row.as_deref() != Some(START_UP);
+            whole_cases += u64::from(is_a_case && trial.repeat == ending.repeats - 1);
             if let Some(now_ms) = now_ms.filter(|_| !calls.is_empty()) {
                 let line = RecordingLine::Time { trial: &trial, now_ms };
                 body.write_all(&line.to_bytes()).map_err(failed)?;

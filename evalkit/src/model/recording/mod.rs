@@ -46,7 +46,7 @@ pub(crate) use extent::Reach;
 pub(crate) use format::{Crash, RecordedCall, RecordedTrial, StoredRequest};
 pub(crate) use layout::{Listed, folder, listed};
 #[cfg(feature = "cli")]
-pub(crate) use layout::{RecordingFile, recordings};
+pub(crate) use layout::{RecordingFile, recordings, tool_list_file};
 pub(crate) use mask::Masks;
 pub(crate) use row_words::{RowWords, TrialRow};
 pub(crate) use survey::{RecordedRows, Subject};

@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 
 use crate::support::distinct;
+use crate::support::row_fields::{self, is_expectation};
 use crate::trace::Purpose;
 
 /// A value this long is found even inside a word. A shorter one could be there by chance.
@@ -35,7 +36,7 @@ impl TrialRow {
         let read = move || {
             let fields = fields();
             // Another id makes another trial, so an edit of it needs no guard.
-            let agent = RowWords::of(&fields, |name| name != "id" && !name.starts_with("expected"));
+            let agent = RowWords::of(&fields, |name| name != "id" && !is_expectation(name));
             ByReader { agent, others: RowWords::of(&fields, |name| name != "id") }
         };
         Self(Arc::new(LazyLock::new(Box::new(read))))
@@ -57,10 +58,11 @@ impl RowWords {
     pub(crate) fn of(fields: &Value, is_wanted: fn(&str) -> bool) -> Self {
         let mut values = Vec::new();
         match fields {
-            Value::Object(fields) => {
-                let wanted = fields.iter().filter(|(name, _)| is_wanted(name));
-                wanted.for_each(|(_, value)| collect(value, &mut values));
-            }
+            Value::Object(_) => row_fields::for_each(fields, &mut |name, value| {
+                if is_wanted(name) {
+                    collect(value, &mut values);
+                }
+            }),
             whole => collect(whole, &mut values),
         }
         Self(distinct(values))

@@ -12,6 +12,7 @@ use super::index::LineReader;
 use super::mask::Masks;
 use super::strays::Surroundings;
 use super::{Recording, layout};
+use crate::context::START_UP;
 use crate::support::owner::Owner;
 use crate::support::{distinct, stable_hash};
 
@@ -40,7 +41,8 @@ impl RecordedRows {
         let mut rows = HashSet::new();
         if let Ok(mut lines) = File::open(path).and_then(LineReader::new) {
             let _ = lines.scan(path, |_, head| {
-                rows.extend((head.kind == Kind::Call).then(|| Self::hash(head.row.as_deref())));
+                let is_of_a_case = head.kind == Kind::Call && head.row.as_deref() != Some(START_UP);
+                rows.extend(is_of_a_case.then(|| Self::hash(head.row.as_deref())));
             });
         }
         Self(rows)
@@ -79,7 +81,7 @@ impl Recording {
 
     /// Whether its test is one of `evalkit run`.
     pub(crate) fn is_of_a_dataset(&self) -> bool {
-        matches!(self.header.owner, Some(Owner::Dataset { .. }))
+        self.header.owner.as_ref().is_some_and(|owner| owner.dataset().is_some())
     }
 
     /// Whether the recording lacks `row` although it has at least as many rows as the test. One of

@@ -35,6 +35,7 @@ fn call(request: &Request, response: Response) -> Arc<RecordedCall> {
         is_abandoned: false,
         overflow: None,
         branches: false,
+        turn: None,
         request,
         response,
         latency_ms: None,

@@ -13,7 +13,7 @@ use super::error::{damaged, unwritable};
 use super::{Access, layout};
 use crate::support::files::write_atomically;
 use crate::support::secrets::redact;
-use crate::support::{Problem, text_file};
+use crate::support::{Problem, notices, text_file};
 
 const VERSION: u32 = 1;
 
@@ -32,13 +32,13 @@ pub(crate) fn use_tool_lists(folder: PathBuf, access: Access) {
 
 /// The tools of `server`: those that `connect` lists, which are recorded with the model's answers. A
 /// replay takes the recorded ones if the server `is_recorded`, or cannot be reached.
-pub(crate) fn tool_list<E>(
+pub(crate) fn tool_list<E: std::fmt::Display>(
     server: &str,
     is_recorded: bool,
     connect: impl FnOnce() -> Result<Vec<ToolSpec>, E>,
 ) -> Result<Result<Vec<ToolSpec>, E>, Problem> {
     let Some((folder, access)) = OF_THIS_RUN.get() else { return Ok(connect()) };
-    let path = layout::tool_list(folder, server);
+    let path = layout::tool_list_file(folder, server);
     if *access != Access::Read {
         let list = match connect() {
             Ok(tools) => ToolList { version: VERSION, tools },
@@ -51,7 +51,9 @@ pub(crate) fn tool_list<E>(
     }
     if !is_recorded {
         match connect() {
-            Err(_) if path.exists() => {}
+            Err(why) if path.exists() => notices::add(&format!(
+                "{why}\nits recorded tools were used in its place, so a change to them went unseen"
+            )),
             listed => return Ok(listed),
         }
     }

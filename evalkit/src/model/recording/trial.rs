@@ -135,6 +135,12 @@ impl TrialCalls {
         }
     }
 
+    /// Takes `exchanges` as what the recording holds, although they have only just been added to it.
+    pub(crate) fn assume(&mut self, exchanges: RecordedTrial) {
+        self.unused.clone_from(&exchanges.calls);
+        self.recorded = Some(exchanges);
+    }
+
     /// Reads the trial's calls, unless they have been read.
     pub(super) fn recorded(&mut self) -> Result<&RecordedTrial, Problem> {
         if self.recorded.is_none() {

@@ -1,5 +1,6 @@
 //! What ends a run: the answers first, then each test's score and gates. `evalkit show` has the rest.
 
+use super::confusion::mistaken_tools;
 use super::details::{estimate_cells, notes};
 use super::overview::{label, only_model, spender};
 use super::{closing, paragraphs, sides};
@@ -149,6 +150,7 @@ fn rows(
             lines.push(format!("{} failed: {}", failed.count, verdict::list(&failed)));
         }
     }
+    lines.extend(model.confusion.as_ref().and_then(mistaken_tools).filter(|_| model.trials > 1));
     let blamed = model.metrics.iter().filter(|metric| metric.blamed > 0);
     let blamed = Vec::from_iter(blamed.map(|layer| format!("{} in {}", layer.name, layer.blamed)))
         .join(", ");

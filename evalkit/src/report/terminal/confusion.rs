@@ -79,6 +79,17 @@ fn matrix(Confusion { choices, cells }: &Confusion) -> Table {
     table
 }
 
+/// The tools that were most often called in each other's place, in one line.
+pub(super) fn mistaken_tools(Confusion { choices, cells }: &Confusion) -> Option<String> {
+    let tool = |at: usize| Some(&choices[at].choice).filter(|it| matches!(it, Choice::Tool(_)));
+    let mistaken = cells.iter().filter(|cell| cell.expected != cell.called).filter_map(|cell| {
+        let (called, expected) = (tool(cell.called)?.label(), tool(cell.expected)?.label());
+        Some(format!("{called} in place of {expected} ({})", cell.count))
+    });
+    let mistaken = Vec::from_iter(mistaken.take(3));
+    (!mistaken.is_empty()).then(|| format!("confused: {}", mistaken.join(", ")))
+}
+
 fn list(Confusion { choices, cells }: &Confusion) -> Table {
     let mut table = Table::new(["most confused: expected", "called", ">times"]);
     let name = |index: usize| choices[index].choice.label();

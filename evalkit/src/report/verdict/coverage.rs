@@ -54,6 +54,9 @@ fn option_to_add(test: &TestSummary, model: &ModelSummary) -> String {
     };
     let gates = Vec::from_iter(model.coverage.gates_to_add().map(for_every_model)).join(", ");
     match test.header.is_of_the_command() {
+        true if test.header.is_of_suites() => {
+            format!("{} to the suite's `gate`", serde_json::json!(gates))
+        }
         true => format!("--gate {}", shell_quote(&gates)),
         false => format!("#[gate({gates})]"),
     }

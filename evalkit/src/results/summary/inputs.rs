@@ -100,7 +100,7 @@ pub(crate) fn input_changes(
     let [then, now] = [(before, &found.against), (after, &found.model)].map(|(run, column)| {
         let header = run.header_of(test);
         let helper = |key| header.settings.get(key).cloned().unwrap_or_default();
-        let command = Some(header.agent.join(" ")).filter(|command| !command.is_empty());
+        let command = header.agent_command();
         let (model, variant) = model_and_variant(column);
         [json!(model), json!(variant), json!(command), helper("judge_model"), helper("user_model")]
     });

@@ -19,6 +19,7 @@ use crate::run::plan::Column;
 use crate::run::trial;
 use crate::score::Fault;
 use crate::support::lock;
+use crate::support::row_fields::{self, is_expectation};
 use crate::support::text::excerpt;
 use crate::trace::{Purpose, Step};
 
@@ -113,10 +114,9 @@ impl Failing<'_> {
                 other => other == tool,
             }
         }
-        let fields = self.job.case.as_ref().and_then(|case| case.fields.as_object());
-        let mut expected =
-            fields.into_iter().flatten().filter(|field| field.0.starts_with("expected"));
-        expected.any(|(_, value)| names(value, tool))
+        let cases = self.job.case.iter();
+        let mut expected = cases.flat_map(|case| row_fields::values(&case.fields, is_expectation));
+        expected.any(|value| names(&value, tool))
             || self.record.routes.iter().any(|route| route.expected.as_deref() == Some(tool))
     }
 }

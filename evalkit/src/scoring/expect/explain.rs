@@ -128,7 +128,7 @@ fn flaws(made: &Made, mismatched: Option<&ExpectedCall>) -> Vec<Finding> {
 }
 
 /// Goes down to the innermost parts that differ.
-fn diff(path: &str, matcher: &Matcher, value: Option<&Value>, lines: &mut Vec<Finding>) {
+pub(super) fn diff(path: &str, matcher: &Matcher, value: Option<&Value>, lines: &mut Vec<Finding>) {
     if matcher.accepts(value) {
         return;
     }

@@ -125,7 +125,7 @@ fn single_call(object: &Object) -> Result<Expect, Problem> {
     Ok(call)
 }
 
-fn matcher(value: &Value) -> Result<Matcher, Problem> {
+pub(super) fn matcher(value: &Value) -> Result<Matcher, Problem> {
     match value {
         _ if long_integer::digits(value).is_some() => Ok(Matcher(Rule::Equals(value.clone()))),
         Value::Object(object) if object.keys().any(|key| key.starts_with('$')) => {

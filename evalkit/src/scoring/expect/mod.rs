@@ -40,7 +40,7 @@
 //! 4. Calls that break their schema take off up to half, by their share of all the calls.
 //! 5. A reply that stopped short loses half, or all if it made no call.
 //! 6. An expected call that did not end as it should halves the result.
-//! 7. A text that is not as the row expects halves the result.
+//! 7. A text that is not as the row expects halves the result, and so does a JSON response.
 //!
 //! # Schemas
 //!
@@ -74,6 +74,7 @@ mod json;
 mod matcher;
 mod near;
 mod observed;
+mod output;
 mod pairing;
 mod plan;
 mod score_calls;
@@ -121,6 +122,8 @@ enum Node {
     AtMost(usize, ExpectedCall),
     ExtraCalls,
     Reply(Wording),
+    /// What the agent's JSON response must be.
+    Output(Matcher),
     Mistake(Problem),
 }
 
@@ -135,6 +138,11 @@ struct ExpectedCall {
 }
 
 impl Expect {
+    /// One that makes the trial an `error` fault when it is scored.
+    pub(crate) fn mistaken(problem: Problem) -> Self {
+        Self(Node::Mistake(problem))
+    }
+
     /// The tool of each call that this expectation requires. For `any_of`, only the first choice
     /// counts.
     pub(crate) fn required_tools(&self) -> Vec<&str> {
@@ -174,7 +182,7 @@ fn with_full_names<'a>(
             Node::InOrder(inner) | Node::AnyOrder(inner) | Node::AnyOf(inner) => {
                 complete(inner, trace)
             }
-            Node::ExtraCalls | Node::Reply(_) | Node::Mistake(_) => Ok(()),
+            Node::ExtraCalls | Node::Reply(_) | Node::Output(_) | Node::Mistake(_) => Ok(()),
         })
     }
     let mut expected = Cow::from(expected);
@@ -194,7 +202,7 @@ pub(crate) fn named_tools(expected: &[Expect]) -> Option<Vec<String>> {
                 names.extend(named_tools(inner)?);
             }
             Node::ExtraCalls => return None,
-            Node::Reply(_) | Node::Mistake(_) => {}
+            Node::Reply(_) | Node::Output(_) | Node::Mistake(_) => {}
         }
     }
     Some(names)

@@ -114,7 +114,11 @@ fn shape<'a>(
                 return None;
             }
         },
-        Node::AtMost(..) | Node::ExtraCalls | Node::Reply(_) | Node::Mistake(_) => return None,
+        Node::AtMost(..)
+        | Node::ExtraCalls
+        | Node::Reply(_)
+        | Node::Output(_)
+        | Node::Mistake(_) => return None,
     };
     slots.push(patterns);
     Some(Shape { slots: slots.len() - 1..slots.len(), ordered: false, parts: Vec::new() })

@@ -3,7 +3,7 @@
 use evalkit_providers::Stop;
 
 use super::observed::Observed;
-use super::{Expect, causes, explain, grade, verify, with_full_names, wording};
+use super::{Expect, causes, explain, grade, output, verify, with_full_names, wording};
 use crate::context::Reply;
 use crate::score::{Cause, Score};
 use crate::support::Problem;
@@ -21,6 +21,7 @@ impl Reply {
     /// - `success`: every expected call that was made ended `ok`, or with the
     ///   [status](Expect::status) that is expected. It is absent when none of them was run.
     /// - `reply`: the text is as a [row](crate::Row) expects. It is absent unless the row says.
+    /// - `output`: the JSON response is as the row's `expected_output` says. It is absent without one.
     ///
     /// A reply that was cut off, refused or filtered never scores 1.
     pub fn score_calls(&self, expected: impl AsRef<[Expect]>) -> Score {
@@ -34,7 +35,8 @@ impl Reply {
         let of_calls = trace.score(expected, &trace.scored_calls(), true, check_name);
         let answer = trace.call_rules.answer_in(&self.response.tool_calls);
         let reply = || Candidates::only(answer.unwrap_or_else(|| self.text().to_owned()));
-        wording::add_to(of_calls, expected, || whole(reply(), trace.unfinished()))
+        let score = wording::add_to(of_calls, expected, || whole(reply(), trace.unfinished()));
+        output::add_to(score, expected, || trace.answer_as_json(self.text()))
     }
 }
 
@@ -73,7 +75,7 @@ impl Trace {
         // An agent that brings its own tools offers none through evalkit.
         let tools_known = !self.offered_tools().is_empty();
         let of_calls = self.score(expected, calls, tools_known, check_name);
-        wording::add_to(of_calls, expected, || match self.unknown_calls() {
+        let score = wording::add_to(of_calls, expected, || match self.unknown_calls() {
             Some(_) => Err("evalkit did not see all that the agent did"),
             None if self
                 .seen_tool_uses()
@@ -84,7 +86,8 @@ impl Trace {
                 )
             }
             None => whole(self.reply(), self.unfinished()),
-        })
+        });
+        output::add_to(score, expected, || self.output())
     }
 
     /// `check_name` is given each tool that the expectations name and that is not on offer.

@@ -106,11 +106,11 @@ fn each_call(
             Err(Problem::new("`never`, `at_most` and `extra_calls` cannot be inside a group")
                 .hint("they hold for all the calls, so put them in the outermost list"))
         }
-        Node::Reply(_) if !outermost => {
+        Node::Reply(_) | Node::Output(_) if !outermost => {
             Err(Problem::new("what a row expects of the reply cannot be inside a group")
                 .hint("give `row.expected()` to `score_calls` as it is"))
         }
-        Node::ExtraCalls | Node::Reply(_) => Ok(()),
+        Node::ExtraCalls | Node::Reply(_) | Node::Output(_) => Ok(()),
         Node::Call(call) | Node::AtMost(_, call) => visit(call),
         Node::AnyOf(choices) if choices.is_empty() => Err(Problem::new("`any_of` has no choices")),
         Node::InOrder(inner) | Node::AnyOrder(inner) | Node::AnyOf(inner) => {

@@ -82,7 +82,7 @@ pub(super) fn add_to(
     if demands.is_empty() {
         return score;
     }
-    let _ = WAS_SCORED.try_with(|noted| noted.set(true));
+    note_scored();
     let reply = reply();
     let findings: Vec<Finding> = match &reply {
         // Without a complete reply every demand fails, even one that only forbids words.
@@ -133,6 +133,10 @@ fn unmet(demands: &[&Wording], reply: &Candidates) -> Vec<Finding> {
         ));
     }
     findings
+}
+
+pub(super) fn note_scored() {
+    let _ = WAS_SCORED.try_with(|noted| noted.set(true));
 }
 
 /// Runs `evaluation`, and also says whether it scored a row's demands on the reply.

@@ -5,9 +5,9 @@ mod mark;
 
 use std::sync::{Mutex, Weak};
 
-pub(crate) use spawn::register;
 #[cfg(any(feature = "lsp", feature = "mcp"))]
-pub(crate) use spawn::{Registration, last_words};
+pub(crate) use spawn::last_words;
+pub(crate) use spawn::{Registration, register};
 
 use crate::support::lock;
 

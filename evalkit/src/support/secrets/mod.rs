@@ -19,7 +19,9 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::sync::Mutex;
 
 use serde_json::Value;
 
@@ -52,8 +54,20 @@ pub(crate) fn learn_key(name: &str, value: &str) {
     known::add(Vec::from_iter(recognise::declared(name, value)));
 }
 
+/// The variables that `evalkit.toml` names as holding a provider's key or secret header.
+static PROVIDER_VARIABLES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Learns that the variable `name` holds a provider's secret, which no agent may see.
+pub(crate) fn learn_provider_variable(name: &str) {
+    learn_key(name, &super::env::get(name).unwrap_or_default());
+    super::lock(&PROVIDER_VARIABLES).insert(name.to_owned());
+}
+
+pub(crate) fn provider_variables() -> BTreeSet<String> {
+    super::lock(&PROVIDER_VARIABLES).clone()
+}
+
 /// Learns a header that a server is sent. One of any name may hold its key.
-#[cfg(feature = "mcp")]
 pub(crate) fn learn_header(name: &str, value: &str) {
     known::add(recognise::in_header(name, value));
 }

@@ -20,8 +20,8 @@ pub(super) fn blamed_on(test: &str, saved: &Tests, run: &StoredRun) -> Vec<Strin
     let is_defined = |name: &str| ran.contains(&name) || others.iter().any(|other| other == name);
     // A test that was saved without a target could belong to any. It is assumed to belong to this
     // target if some test that this target still defines was saved without one too.
-    let owns_the_unnamed =
-        saved.iter().any(|(name, test)| test.target.is_none() && is_defined(name));
+    let owns_the_unnamed = !header.is_of_suites()
+        && saved.iter().any(|(name, test)| test.target.is_none() && is_defined(name));
     let own = saved.iter().filter(|(_, test)| match &test.target {
         Some(target) => *target == header.target,
         None => owns_the_unnamed,

@@ -274,7 +274,8 @@ impl Baseline {
                 continue;
             }
             let header = run.header_of(test);
-            let target = (!header.is_of_the_command()).then(|| header.target.clone());
+            let has_a_target = !header.is_of_the_command() || header.is_of_suites();
+            let target = has_a_target.then(|| header.target.clone());
             let (owner, calls) = (plan.owner.clone(), calls::read(run, test)?);
             new.push((plan, SavedTest { target, owner, models, calls }));
             saved.tests.push(test.clone());

@@ -1,12 +1,12 @@
 //! Fields that another kind of case acts on, and that `evalkit run` would keep as mere labels.
 //!
-//! In Rust the user's function may read any field. Here nothing can, so a row with a `script` would
-//! pass on its first turn alone.
+//! In Rust the user's function may read any field. Here nothing can, so a row with a `script` beside
+//! its `prompt` would pass on its first turn alone.
 
 use serde_json::Value;
 
 use crate::agent::Scenario;
-use crate::cases::dataset::same_name;
+use crate::cases::dataset::{Dialogue, OUTPUT, Row, same_name};
 use crate::support::{Problem, declared_fields};
 
 /// A scenario's fields that are also ordinary names for a label, as in `persona: vip`.
@@ -16,9 +16,8 @@ const ALSO_LABELS: [&str; 4] = ["persona", "situation", "outcome", "goal"];
 const LABEL_WORDS: usize = 3;
 
 /// The lists of other tools' cases, each with the field of a row that does its job.
-const LISTS: [(&str, &str); 8] = [
-    ("turns", "messages"),
-    ("conversation", "messages"),
+const LISTS: [(&str, &str); 7] = [
+    ("conversation", "turns"),
     ("history", "messages"),
     ("chat_history", "messages"),
     ("function", "tools"),
@@ -27,13 +26,25 @@ const LISTS: [(&str, &str); 8] = [
     ("expected_tool_use", "expected"),
 ];
 
-pub(super) fn refuse(row: &Value) -> Result<(), Problem> {
-    for (name, value) in row.as_object().into_iter().flatten() {
+/// `row` was read from `fields`. `has_a_check` says that a command is given them too.
+pub(super) fn refuse(fields: &Value, row: &Row, has_a_check: bool) -> Result<(), Problem> {
+    let is_simulated = matches!(row.dialogue, Dialogue::Simulated(_));
+    for (name, value) in fields.as_object().into_iter().flatten() {
         let ignored = || format!("`evalkit run` would ignore the field `{name}`");
-        if is_for_a_scenario(name, value) {
+        if !is_simulated && is_for_a_scenario(name, value) {
             return Err(Problem::new(format!("{}, which is for a simulated user", ignored())).hint(
-                "run the case as a `Scenario` in Rust, or write the earlier turns as `messages`; \
+                "for a simulated user, give `situation` and `outcome`, or `script`, and no `prompt`; \
                  if the field is only a label, rename it",
+            ));
+        }
+        let is_plain_text =
+            |text: &str| !text.trim().is_empty() && !text.trim_start().starts_with('{');
+        let lists_no_fields =
+            value.as_str().map_or(!value.is_object() && !value.is_null(), is_plain_text);
+        if name == OUTPUT && lists_no_fields && !has_a_check {
+            return Err(Problem::new(format!("{}, since it lists no fields", ignored())).hint(
+                "write it as {FIELD: VALUE}; for the reply's words, use `expected_reply_contains` \
+                 or `expected_reply_rubric`",
             ));
         }
         if let Some((_, own)) = LISTS.iter().find(|(theirs, _)| same_name(name, theirs))

@@ -27,11 +27,11 @@ const DEFAULT_MAX_TURNS: u32 = 8;
 #[serde(try_from = "Written")]
 #[must_use]
 pub struct Scenario {
-    pub(super) persona: String,
-    pub(super) situation: String,
-    pub(super) outcome: String,
-    pub(super) opening: Option<String>,
-    pub(super) script: Option<Vec<String>>,
+    pub(crate) persona: String,
+    pub(crate) situation: String,
+    pub(crate) outcome: String,
+    pub(crate) opening: Option<String>,
+    pub(crate) script: Option<Vec<String>>,
     max_turns: Option<u32>,
 }
 
@@ -65,12 +65,12 @@ impl Scenario {
         self
     }
 
-    pub(super) fn turn_limit(&self) -> u32 {
+    pub(crate) fn turn_limit(&self) -> u32 {
         self.max_turns.unwrap_or(if self.script.is_some() { u32::MAX } else { DEFAULT_MAX_TURNS })
     }
 
     /// Why no conversation can be made of this.
-    pub(super) fn mistake(&self) -> Option<&'static str> {
+    pub(crate) fn mistake(&self) -> Option<&'static str> {
         let is_blank = |text: &String| text.trim().is_empty();
         Some(match &self.script {
             _ if self.max_turns == Some(0) => "`max_turns` is 0, so the user would never speak",

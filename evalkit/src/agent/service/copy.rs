@@ -1,0 +1,261 @@
+//! One running process of a service.
+
+use std::collections::BTreeSet;
+use std::net::{Ipv4Addr, TcpListener};
+use std::process::{ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::net::TcpStream;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::request::Location;
+use crate::agent::Process;
+use crate::agent::process::{BASE_URL, QUOTED_LINES, Start, last_lines};
+use crate::agent::proxy::{Address, Switch, Visit};
+use crate::context::Context;
+use crate::support::children::{self, Registration};
+use crate::support::secrets::Tail;
+use crate::support::{Problem, lock, text};
+use crate::trace::milliseconds;
+
+const POLL: Duration = Duration::from_millis(10);
+
+/// A server logs an error only after it has answered, and its last words take a moment to be read.
+const LAST_OUTPUT: Duration = Duration::from_millis(100);
+
+/// How long a process that has been killed may still hold its port.
+const PORT_RELEASE: Duration = Duration::from_secs(1);
+
+/// How many lines of each stream are shown of a service that did not start.
+const START_LINES: usize = 20;
+
+/// The ports that copies were given. The system would offer one again until its copy listens.
+static GIVEN_PORTS: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+
+pub(super) struct Copy {
+    pub(super) port: u16,
+    pub(super) switch: Arc<Switch>,
+    name: String,
+    host: String,
+    address: Address,
+    exit: watch::Receiver<Option<ExitStatus>>,
+    /// What it has written to `stdout` and `stderr` since its trial began.
+    output: [Arc<Mutex<Tail>>; 2],
+    /// It was sent a turn, and is not known to be done with it.
+    is_busy: AtomicBool,
+    has_had_a_turn: AtomicBool,
+    process: Mutex<Option<Registration>>,
+}
+
+/// How far a start is followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Until {
+    Listening,
+    /// Or until it asks a model something, since no test has said yet which model answers.
+    ListeningOrAsking,
+}
+
+impl Copy {
+    pub(super) async fn spawn(program: &Process, location: &Location) -> Result<Self, Problem> {
+        let port = match location.port {
+            Some(port) => wait_until_free(&location.host, port).await?,
+            None => free_port()?,
+        };
+        let switch = Arc::default();
+        let (address, name) = (Address::lasting(&switch)?, program.name());
+        let mut command = program.command(&address.url(), Start::AsAService { port });
+        command.env("PORT", port.to_string());
+        // Some servers end when their input does, so it stays open.
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (mut child, registration) = children::register(&mut command).map_err(|error| {
+            Problem::new(format!("cannot run `{name}`: {error}"))
+                .hint("check the program's path, and the folder that it starts in")
+        })?;
+
+        let output = [keep(child.stdout.take()), keep(child.stderr.take())];
+        let (input, (ended, exit)) = (child.stdin.take(), watch::channel(None));
+        tokio::spawn(async move {
+            ended.send_replace(child.wait().await.ok());
+            drop(input);
+        });
+        Ok(Self {
+            port,
+            switch,
+            name,
+            host: location.host.clone(),
+            address,
+            exit,
+            output,
+            is_busy: AtomicBool::new(false),
+            has_had_a_turn: AtomicBool::new(false),
+            process: Mutex::new(Some(registration)),
+        })
+    }
+
+    /// Follows its start for at most `patience`, which does not count the time of a model.
+    pub(super) async fn wait(&self, until: Until, patience: Duration) -> Result<(), Problem> {
+        let mut deadline = Instant::now() + patience;
+        loop {
+            if let Some(status) = self.exit_status() {
+                let problem =
+                    self.not_started(&format!("ended with {status} before it listened")).await;
+                return Err(match status.success() {
+                    true => problem.hint("a service must stay in the foreground"),
+                    false => problem,
+                });
+            }
+            let is_asking = self.switch.is_being_asked();
+            if is_asking && until == Until::ListeningOrAsking
+                || listens(&self.host, self.port).await
+            {
+                return Ok(());
+            }
+            if Instant::now() > deadline {
+                let (port, time) = (self.port, text::duration(milliseconds(patience)));
+                let problem =
+                    self.not_started(&format!("did not listen on port {port} within {time}")).await;
+                return Err(problem.hint(
+                    "have it take its port from the argument `{port}` or the variable PORT; if it is \
+                     only slow, raise `start_timeout`",
+                ));
+            }
+            sleep(POLL).await;
+            deadline += if is_asking { POLL } else { Duration::ZERO };
+        }
+    }
+
+    async fn not_started(&self, what: &str) -> Problem {
+        sleep(LAST_OUTPUT).await;
+        let output: String =
+            self.output().iter().map(|text| last_lines(text, START_LINES)).collect();
+        Problem::new(format!("the service `{}` {what}{output}", self.name))
+    }
+
+    pub(super) fn begin_turn(&self, cx: &Context, visit: Visit) {
+        self.is_busy.store(true, Ordering::Relaxed);
+        self.switch.note_visit(visit);
+        self.switch.connect(cx);
+    }
+
+    /// Says whether this is the first call.
+    pub(super) fn take_first_turn(&self) -> bool {
+        !self.has_had_a_turn.swap(true, Ordering::Relaxed)
+    }
+
+    /// Says that it is done with a turn, which fails if it has not survived that.
+    pub(super) async fn end_turn(&self) -> Result<(), Problem> {
+        if let Some(status) = self.exit_status() {
+            return Err(self.failed(&format!("ended with {status}")).await);
+        }
+        self.is_busy.store(false, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Why a turn had no whole response. `why` is what the connection said.
+    pub(super) async fn broke_off(&self, why: &str) -> Problem {
+        let mut exit = self.exit.clone();
+        drop(timeout(5 * LAST_OUTPUT, exit.wait_for(Option::is_some)).await);
+        match self.exit_status() {
+            Some(status) => self.failed(&format!("ended with {status}")).await,
+            None => self.failed(&format!("gave no whole response: {why}")).await,
+        }
+    }
+
+    /// The agent's error, with the end of its log. `what` goes on from "the service".
+    pub(super) async fn failed(&self, what: &str) -> Problem {
+        sleep(LAST_OUTPUT).await;
+        let [_, errors] = self.output();
+        Problem::new(format!("the service {what}{}", last_lines(&errors, QUOTED_LINES)))
+    }
+
+    /// Whether it can take another trial. If it has ended since its last one, that test fails.
+    pub(super) fn is_usable(&self) -> bool {
+        let is_busy = self.is_busy.load(Ordering::Relaxed);
+        if let Some(status) = self.exit_status().filter(|_| !is_busy) {
+            let errors = last_lines(&self.output()[1], QUOTED_LINES);
+            let hint = format!("it must keep running; the end of its log:{errors}");
+            self.switch.report(&format!("ended with {status}"), &hint);
+        }
+        !is_busy && self.exit_status().is_none()
+    }
+
+    /// What it has written to `stdout` and `stderr`. Its address and port differ in each copy, and
+    /// would make the same failure look like a new one.
+    pub(super) fn output(&self) -> [String; 2] {
+        self.output.each_ref().map(|tail| {
+            let text = lock(tail).text().replace(&*self.address.url(), BASE_URL);
+            text.replace(&format!(":{}", self.port), ":{port}")
+        })
+    }
+
+    pub(super) fn clear_output(&self) {
+        self.output.iter().for_each(|tail| *lock(tail) = Tail::default());
+    }
+
+    fn exit_status(&self) -> Option<ExitStatus> {
+        *self.exit.borrow()
+    }
+
+    /// Ends it and all that it started, even if a thread that has timed out still holds it.
+    pub(super) fn kill(&self) {
+        lock(&self.process).take();
+    }
+}
+
+impl Drop for Copy {
+    fn drop(&mut self) {
+        self.kill();
+        // This lets go of a request that is still waiting for a test to claim it.
+        self.switch.disconnect();
+        lock(&GIVEN_PORTS).remove(&self.port);
+    }
+}
+
+/// Reads `stream` to its end, so that the service never blocks on it.
+fn keep(stream: Option<impl AsyncRead + Unpin + Send + 'static>) -> Arc<Mutex<Tail>> {
+    let tail = Arc::<Mutex<Tail>>::default();
+    let kept = Arc::clone(&tail);
+    tokio::spawn(async move {
+        let (mut stream, mut chunk) = (stream?, vec![0; 8 << 10]);
+        while let Ok(count @ 1..) = stream.read(&mut chunk).await {
+            lock(&kept).push(&chunk[..count]);
+        }
+        Some(())
+    });
+    tail
+}
+
+async fn listens(host: &str, port: u16) -> bool {
+    // A socket that is given the very port that it asks for connects to itself.
+    let is_another = |stream: TcpStream| stream.local_addr().ok() != stream.peer_addr().ok();
+    TcpStream::connect((host, port)).await.is_ok_and(is_another)
+}
+
+fn free_port() -> Result<u16, Problem> {
+    loop {
+        let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|port| port.local_addr());
+        let port = bound.map_err(|error| format!("cannot find a free port: {error}"))?.port();
+        if lock(&GIVEN_PORTS).insert(port) {
+            return Ok(port);
+        }
+    }
+}
+
+/// Another server on the port would get the cases, with its real keys and tools.
+async fn wait_until_free(host: &str, port: u16) -> Result<u16, Problem> {
+    let deadline = Instant::now() + PORT_RELEASE;
+    while listens(host, port).await {
+        if Instant::now() > deadline {
+            return Err(Problem::new(format!("something is listening on port {port} already"))
+                .hint(
+                    "stop it, or write `{port}` in the `url` so that evalkit chooses a free one",
+                ));
+        }
+        sleep(10 * POLL).await;
+    }
+    Ok(port)
+}
