@@ -49,7 +49,7 @@ pub struct Answer {
     pub(super) ending: Option<Ending>,
     /// The whole response that the reply was taken from.
     pub(super) output: Option<Value>,
-    /// The next turn's history gets the reply alone, since the user saw nothing else.
+    /// The user saw nothing but the reply, so only that goes into the next turn's history.
     pub(super) hides_its_steps: bool,
     /// Why `steps` may lack calls.
     pub(super) unknown_calls: Option<String>,

@@ -10,7 +10,7 @@ use super::{Agent, Answer, TrialProxy, report};
 use crate::context::{Context, Invocation, Prompt, Turn, trace_history};
 use crate::support::lock;
 use crate::support::public_error;
-use crate::trace::{Candidates, Ending, Step, Trace};
+use crate::trace::{Candidates, Ending, Recorder, Role, Step, Trace};
 
 /// An agent returned an error, or an answer that cannot be read.
 #[derive(Clone, Debug)]
@@ -154,6 +154,9 @@ impl<A: Agent> Conversation<'_, A> {
         if answer.output.is_some() || recorder.attribute(Trace::OUTPUT).is_some() {
             recorder.set_attribute(Trace::OUTPUT, answer.output.take());
         }
+        if let Some(reply) = answer.text.as_ref().filter(|_| hides_its_steps) {
+            set_drafts_aside(recorder, mark, reply);
+        }
         let before = recorder.mark();
         self.candidates = answer.candidates.take();
         let reply = merge(recorder, mark, history, answer);
@@ -206,6 +209,16 @@ impl<A: Agent> Conversation<'_, A> {
 fn continues(messages: &[Message], history: &[Message]) -> bool {
     let rest = messages.strip_prefix(history);
     rest.is_some_and(|rest| !rest.iter().any(|message| matches!(message, Message::User { .. })))
+}
+
+/// Keeps what a model wrote since `mark`, other than the `reply`, from passing for words to the user.
+fn set_drafts_aside(recorder: &Recorder, mark: usize, reply: &str) {
+    for (id, step) in recorder.own_since(mark) {
+        if step.as_message().is_some_and(|said| said.role == Role::Assistant && said.text != reply)
+        {
+            recorder.update(id, |step| step.aside = true);
+        }
+    }
 }
 
 fn make_given(step: &mut Step) {

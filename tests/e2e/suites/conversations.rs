@@ -120,8 +120,10 @@ fn a_scenario_is_scored_as_a_whole() {
     let expected = row("Oslo", "")["expected"].clone();
     let scripted = |id, place: &str| json!({"id": id, "script": ["Will it rain?", format!("Weather in {place}")], "expected": expected});
     let played = json!({"id": "played", "situation": "In Oslo.", "outcome": "A forecast.", "expected": expected});
-    let user =
-        Server::start(|_, _| Answer::text(r#"{"message": "Weather in Oslo", "done": true}"#));
+    let user = Server::start(|last, _| {
+        let message = if last.contains("It is foggy") { "" } else { "Weather in Oslo" };
+        Answer::text(&json!({"message": message, "done": true}).to_string())
+    });
     let sandbox =
         project(&model(), "", &[scripted("right", "Oslo"), scripted("wrong", "Rome"), played]);
     let provider =

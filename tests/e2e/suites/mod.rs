@@ -14,11 +14,11 @@ use crate::support::{Answer, Outcome, Sandbox, Server};
 
 const SERVICE: &str = env!("CARGO_BIN_EXE_fixture-service");
 
-/// It looks up the last word of anything about the weather, and is a judge and a user too.
+/// It looks up the last word of anything about the weather. The model `j` is a judge.
 fn model() -> Server {
-    Server::start(|last, _| match last.split_whitespace().last() {
-        _ if last.contains("verdict") || last.contains("<rubric") => {
-            let verdict = if last.contains("Is polite") { "pass" } else { "fail" };
+    Server::start(|last, body| match last.split_whitespace().last() {
+        _ if body["model"] == "j" => {
+            let verdict = if body.to_string().contains("Is polite") { "pass" } else { "fail" };
             Answer::text(&json!({"reason": "So it seems.", "verdict": verdict}).to_string())
         }
         _ if last.starts_with("foggy") => Answer::text("It is foggy."),

@@ -196,6 +196,7 @@ fn it_is_an_agent_in_rust_too() {
     for flags in ["--model mock:m --record", ""] {
         sandbox.suite(&format!("services::served::played {flags}")).exits(0);
     }
+    write_rows(&sandbox, &[json!({"turns": [row("Oslo", ""), row("Rome", "")]})]);
     let unplayed = sandbox.suite("services::served::first_turn_only --model mock:m");
     unplayed.exits(101).says("give it to `cx.play(&agent, &row)`");
 }

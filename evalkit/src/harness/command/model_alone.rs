@@ -45,16 +45,18 @@ impl Agent for ModelAlone {
         }
         let mut messages = prompt.messages().to_vec();
         let reply = cx.prompt(prompt).await.map_err(Error::unlocated)?;
-        // The next turn must show the model its own calls, and a provider refuses one with no result.
+        let Some(turn) = cx.turn.as_ref().filter(|_| reply.stop() == Stop::ToolCalls) else {
+            return Ok(reply.into());
+        };
+        // Its calls end the turn. The next must show them to it, and a provider refuses one that has
+        // no result.
         let calls = &reply.response.tool_calls;
-        if let Some(turn) = cx.turn.as_ref().filter(|_| reply.stop() == Stop::ToolCalls) {
-            messages.push(reply.response.to_message());
-            messages.extend(
-                calls.iter().map(|call| Message::tool_result(call, Ok(NO_RESULT.to_owned()))),
-            );
-            let (text, ending) = (reply.text().to_owned(), Ending::Completed);
-            *lock(&turn.last_loop) = Some(LoopEnd { messages, text, ending });
-        }
-        Ok(reply.into())
+        let result = |call| Message::tool_result(call, Ok(NO_RESULT.to_owned()));
+        messages.push(reply.response.to_message());
+        messages.extend(calls.iter().map(result));
+        let text = cx.call_rules().answer_in(calls).unwrap_or_else(|| reply.text().to_owned());
+        let end = LoopEnd { messages, text: text.clone(), ending: Ending::Completed };
+        *lock(&turn.last_loop) = Some(end);
+        Ok(Answer::new(text))
     }
 }
