@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use evalkit_providers::{BoxFuture, Provider, ProviderError, Request, Response};
+use evalkit_providers::{BoxFuture, Message, Provider, ProviderError, Request, Response};
 
 use super::real_call::{AnswerId, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
@@ -28,6 +28,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Whether a real tool may run this call, and what answers it if not.
     fn permit<'a>(&'a self, _: RealCall<'a>) -> BoxFuture<'a, Result<Permission, ModelError>> {
         Box::pin(async { Ok(Permission::Run) })
+    }
+
+    /// Whether a recorded request that has not been replayed has the same speakers in the same order.
+    fn has_request_like(&self, _: &[Message]) -> bool {
+        false
     }
 
     /// Writes down what a real tool's call was answered with.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use evalkit_providers::{BoxFuture, Request, Response, Stop};
+use evalkit_providers::{BoxFuture, Message, Request, Response, Stop};
 
 use super::asking::{Asking, InFlight};
 use super::clocks::Clocks;
@@ -79,6 +79,11 @@ impl Backend for TrialBackend {
             let permission = self.real_tools.permit(&call, &self.recorder, &self.clocks).await;
             permission.map_err(setup_fault)
         })
+    }
+
+    fn has_request_like(&self, messages: &[Message]) -> bool {
+        let (recorder, is_live) = (&mut *lock(&self.recorder), self.source.agent.live.is_some());
+        recorder.source(is_live).is_some_and(|calls| calls.has_request_like(messages))
     }
 
     fn keep_result(&self, tool: ToolExchange) {

@@ -72,6 +72,19 @@ fn turns_work_for_a_program_and_for_the_model_alone() {
 }
 
 #[test]
+fn an_agent_that_drops_earlier_calls_from_its_history_replays_with_no_tool() {
+    let model = model();
+    let sandbox = Sandbox::with_server(&model);
+    write_rows(&sandbox, &[json!({"turns": [row("Oslo", ""), row("Rome", ""), row("Lima", "")]})]);
+    let agent = env!("CARGO_BIN_EXE_fixture-agent");
+    for flags in ["--model mock:m --record", "", "--model mock:m --record"] {
+        let mut command = sandbox.cli_command(&format!("run rows.jsonl {flags} -- {agent}"));
+        Outcome::of(command.env("REMEMBERS", "1").env("KEEPS_ONLY_WORDS", "1")).exits(0);
+    }
+    assert_eq!((model.requests().len(), lines(&sandbox, "ran.log").len()), (6, 3));
+}
+
+#[test]
 fn a_table_holds_turns_as_json() {
     let sandbox = project(&model(), "", &[]);
     let turns = two_turns("", row("Oslo", ""))["turns"].to_string().replace('"', "\"\"");

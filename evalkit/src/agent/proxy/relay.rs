@@ -134,7 +134,7 @@ async fn relay(
     let cx = &Context { recorder: asked.recorder.clone(), ..cx.clone() };
     // Whatever the loop adds after these messages is a turn that the agent has not seen.
     let history = sent.messages.len();
-    let mut turns = 0;
+    let (mut turns, mut has_skipped_tools) = (0, false);
     // While tools are being skipped, the next answer is the one that was recorded after this.
     let mut after = asked.retells;
     loop {
@@ -161,6 +161,7 @@ async fn relay(
         // finite, so such turns cannot go on for ever.
         let is_recalled = calls.iter().any(|routed| routed.is_recalled);
         turns += u32::from(!is_recalled);
+        has_skipped_tools |= is_recalled;
         after = Some(answer).filter(|_| is_recalled && cx.stress().is_none());
 
         let is_answered_here = |routed: &Routed| matches!(routed.route, Route::Proxy(_));
@@ -178,6 +179,7 @@ async fn relay(
             before: sent.messages.split_off(history),
             turn: response.to_message(),
             own_results: calls.iter().map(|routed| routed.own_result().cloned()).collect(),
+            has_skipped_tools,
         });
         if let Some(turn) = &cx.turn {
             turn.note_draft(&response);

@@ -11,6 +11,8 @@ pub(super) struct Unseen {
     pub(super) turn: Message,
     /// For each call of `turn`, the result if the proxy gave it.
     pub(super) own_results: Vec<Option<Message>>,
+    /// Some result is a stored one, whose call the agent did see when it was recorded.
+    pub(super) has_skipped_tools: bool,
 }
 
 impl Unseen {

@@ -7,9 +7,10 @@
 //! Each method takes the request twice. The stored form names its system prompt and its tools by
 //! id, and the whole form has their text.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
-use evalkit_providers::{Request, Response};
+use evalkit_providers::{Message, Request, Response};
 
 use super::comparable::{Comparable, part_of};
 use super::format::{RecordedCall, StoredRequest};
@@ -68,6 +69,14 @@ impl TrialCalls {
             let recorded = self.spelt_out(&call.request, purpose, now);
             let renaming = masks.relate(&recorded, &asked, self.words.shown_to(purpose))?;
             Some((place, masks.rename(&call.response, &renaming)))
+        })
+    }
+
+    /// Whether a request that has not been replayed has the speakers of `messages`, in their order.
+    pub(crate) fn has_request_like(&self, messages: &[Message]) -> bool {
+        self.unused().filter(|call| call.purpose.is_agent()).any(|call| {
+            let recorded = call.request.messages.iter().map(|message| discriminant(&**message));
+            recorded.eq(messages.iter().map(discriminant))
         })
     }
 

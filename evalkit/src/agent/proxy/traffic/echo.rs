@@ -4,6 +4,7 @@ use evalkit_providers::{Message, Request, ToolCall};
 
 use super::{Reply, ReplyId, Setup, Traffic};
 use crate::agent::proxy::smolagents::error_in;
+use crate::context::Context;
 
 /// A message of a request that repeats one of the model's replies.
 #[derive(Clone, Copy)]
@@ -42,17 +43,40 @@ impl Traffic {
     }
 
     /// Puts back what the agent never saw, from the `latest` echo backwards.
+    ///
+    /// Many agents keep only the words of the user's earlier turns, and drop their calls. One that
+    /// never saw those calls cannot show whether it would have, so its recording decides.
     pub(super) fn restore_unseen_turns(
         &self,
+        cx: &Context,
         messages: &mut Vec<Message>,
-        mut latest: Option<Echo>,
+        latest: Option<Echo>,
     ) {
-        if self.replies.iter().all(|reply| reply.unseen.is_none()) {
+        let mut unseen = self.replies.iter().filter_map(|reply| reply.unseen.as_ref()).peekable();
+        if unseen.peek().is_none() {
             return;
         }
+        let last_words =
+            messages.iter().rposition(|message| matches!(message, Message::User { .. }));
+        let forgetful = unseen.any(|unseen| unseen.has_skipped_tools).then(|| {
+            let mut messages = messages.clone();
+            self.restore(&mut messages, latest, last_words.unwrap_or(0));
+            messages
+        });
+        self.restore(messages, latest, 0);
+        let was_recorded = |messages: &[Message]| cx.trial.backend.has_request_like(messages);
+        if let Some(forgetful) = forgetful.filter(|it| !was_recorded(messages) && was_recorded(it))
+        {
+            *messages = forgetful;
+        }
+    }
+
+    /// The calls of skipped tools are left out before the message at `kept_from`.
+    fn restore(&self, messages: &mut Vec<Message>, mut latest: Option<Echo>, kept_from: usize) {
         while let Some(Echo { at, reply, likeness }) = latest {
             // A history that evalkit gave the agent for its next turn has them already.
             match self[reply].unseen.as_ref().filter(|unseen| !unseen.is_in(&messages[..at])) {
+                Some(unseen) if unseen.has_skipped_tools && at < kept_from => {}
                 Some(unseen) if likeness == Likeness::Retold => unseen.restore_before(messages, at),
                 Some(unseen) => unseen.restore(messages, at),
                 None => {}

@@ -197,7 +197,7 @@ impl Traffic {
         asked.is_aside = !cx.recorder.is_at_top() || self.seems_aside(conversation);
 
         let mut sent = request.clone();
-        self.restore_unseen_turns(&mut sent.messages, echo);
+        self.restore_unseen_turns(cx, &mut sent.messages, echo);
         (asked, sent)
     }
 

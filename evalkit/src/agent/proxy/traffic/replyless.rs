@@ -39,7 +39,7 @@ impl Traffic {
             return sent;
         }
         let mut sent = request.clone();
-        self.restore_unseen_turns(&mut sent.messages, echo);
+        self.restore_unseen_turns(cx, &mut sent.messages, echo);
         sent
     }
 }
