@@ -170,7 +170,7 @@ fn run_refuses_the_fields_of_another_kind_of_case_and_keeps_labels() {
         ("script", json!(["Hello.", "Refund A-1."])),
         ("maxTurns", json!(3)),
         ("situation", json!("Your parcel came a week late.")),
-        ("turns", json!([{"prompt": "Refund A-1."}])),
+        ("conversation", json!([{"prompt": "Refund A-1."}])),
         ("expected_tools", json!(r#"[{"name": "refund"}]"#)),
     ] {
         run(name, value).exits(2).says("cases.jsonl:1").says(&format!("ignore the field `{name}`"));

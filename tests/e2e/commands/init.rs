@@ -51,7 +51,7 @@ fn the_starters_settings_are_valid_with_every_example_switched_on() {
 #[test]
 fn in_a_workspace_init_sets_up_the_member_that_is_named() {
     let sandbox = Sandbox::new();
-    sandbox.cli("init").exits(2).says("there is no Cargo.toml");
+    sandbox.cli("init -p shop").exits(2).says("there is no Cargo workspace");
     sandbox.write("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\n");
     sandbox
         .write("crates/a/Cargo.toml", format!("{PACKAGE}[dev-dependencies]\nevalkit = \"0.1\"\n"));
