@@ -41,6 +41,7 @@ use crate::hook::When;
 /// | `allow_unanswered` | The agent is meant to stop at a call, so a call with no result is no failure |
 /// | `tool_error = [REGEX, ..]` | More forms of a tool's result that mean failure |
 /// | `safe_tools = "none"` | The real tools that may run again, as in a replay: `"all"`, `"none"` or a list |
+/// | `unchecked = ["search.query"]` | What `--audit` accepts as not mattering: an argument, or more calls of a tool |
 /// | `repeats = 3` | Trials of each case |
 /// | `timeout = "30s"` | The limit on one trial |
 /// | `slices = ["intent"]` | Fields or labels, for each value of which the gates must hold |

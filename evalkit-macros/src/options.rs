@@ -12,7 +12,7 @@ use crate::literals::{duration, elements, literal};
 use crate::mistakes::{Mistakes, mistake};
 
 /// The options that need a value, each with an example of one.
-const VALUED: [(&str, &str); 15] = [
+const VALUED: [(&str, &str); 16] = [
     ("dataset", "\"tests/data/cases.jsonl\""),
     ("each", "[\"Paris\", \"Oslo\"]"),
     ("traces", "\"logs/\""),
@@ -28,6 +28,7 @@ const VALUED: [(&str, &str); 15] = [
     ("answer_tools", r#"["submit_answer"]"#),
     ("safe_tools", r#""none""#),
     ("tool_error", r#"["^FAILED"]"#),
+    ("unchecked", r#"["search.query"]"#),
 ];
 
 /// The options that are true when they stand alone.
@@ -185,7 +186,7 @@ fn value(key: &Ident, input: ParseStream, owner: Owner) -> syn::Result<Expr> {
         ("repeats" | "sample", Some(it)) if !is_count(it) => "a whole number, at least 1",
         ("dataset" | "traces" | "system", Some(it)) if !matches!(it, Lit::Str(_)) => "text",
         ("each" | "tools" | "variants" | "slices" | "mask", Some(_)) => "a list",
-        ("answer_tools" | "tool_error", Some(_)) => "a list",
+        ("answer_tools" | "tool_error" | "unchecked", Some(_)) => "a list",
         ("high_risk", Some(_)) => "a function",
         ("each", _) if elements(&value).is_some_and(|all| all.is_empty()) => "at least one value",
         _ => return Ok(value),
@@ -216,11 +217,11 @@ fn statement(key: &Ident, value: &Expr, case: Option<&TokenStream>) -> TokenStre
             });
             quote_spanned!(span=> #options.#set([#(#parts),*])?;)
         }
-        "slices" if is_empty_list => quote!(#options.#set([""; 0]);),
+        "slices" | "unchecked" if is_empty_list => quote!(#options.#set([""; 0]);),
         "mask" | "answer_tools" | "tool_error" | "safe_tools" if is_empty_list => {
             quote!(#options.#set([""; 0])?;)
         }
-        "dataset" | "traces" | "system" | "variants" | "slices" => {
+        "dataset" | "traces" | "system" | "variants" | "slices" | "unchecked" => {
             let value = unwrapped(value, span);
             quote_spanned!(span=> #options.#set(#value);)
         }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod architecture;
+mod audit;
 mod bfcl;
 mod call_settings;
 mod commands;

@@ -50,7 +50,7 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         tests.extend(summary.tests.iter().map(|test| test.name.clone()));
         let filter = args.filter.as_deref().unwrap_or_default();
         for test in summary.tests.iter().filter(|test| test.name.contains(filter)) {
-            if test.judging != Judging::Gates {
+            if test.judging != Judging::Gates || test.header.flags.audit {
                 partial.insert(id);
                 continue;
             }
@@ -82,7 +82,8 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
     }
     if !partial.is_empty() {
         let runs = plural(partial.len() as u64, "run");
-        console.say(Tone::Faint, format!("\nleft out: shards and filtered rows, in {runs}"))?;
+        console
+            .say(Tone::Faint, format!("\nleft out: shards, filtered rows and audits, in {runs}"))?;
     } else if !had_tests {
         console.say(Tone::Plain, format!("no runs in {} yet", package.store.root().display()))?;
     }

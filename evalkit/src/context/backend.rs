@@ -35,6 +35,11 @@ pub(crate) trait Backend: Send + Sync {
         false
     }
 
+    /// Whether an audit has the calls of this tool fail.
+    fn breaks(&self, _tool: &str) -> bool {
+        false
+    }
+
     /// Writes down what a real tool's call was answered with.
     fn keep_result(&self, _: ToolExchange) {}
 

@@ -3,7 +3,7 @@
 use evalkit_providers::{Message, ToolCall, long_integer};
 use serde_json::{Map, Value};
 
-use super::interventions::{StandIn, UNMATCHED};
+use super::interventions::{OUTAGE, StandIn, UNMATCHED};
 use super::{Body, Context, FINAL_TEXT, Tool};
 use crate::score::schema::Schema;
 use crate::support::{public_error, unwind};
@@ -188,6 +188,7 @@ impl StandIn {
             Self::Denial(reason) => Err(ToolError::new(ToolStatus::Denied, reason)),
             Self::Failure(message) => Err(ToolError::failed(message)),
             Self::Canned(result) => Ok(result),
+            Self::Outage => Err(ToolError::failed(OUTAGE)),
             Self::Unmatched => Err(ToolError::failed(UNMATCHED)),
         }
     }

@@ -15,6 +15,8 @@ use crate::trace::{Handling, StepId, ToolStatus};
 
 pub(super) const UNMATCHED: &str = "there is no result for these arguments";
 
+pub(super) const OUTAGE: &str = "503 Service Unavailable";
+
 type Policy = dyn Fn(&ToolCall) -> bool + Send + Sync;
 
 #[derive(Default)]
@@ -39,13 +41,18 @@ pub(super) enum StandIn {
     Canned(Value),
     /// The case has results for the tool, and none for these arguments.
     Unmatched,
+    /// An audit has the tool fail, as a real outage would.
+    Outage,
 }
 
 impl StandIn {
-    /// A stand-in counts as injected by the evaluation, except `Unmatched`: calling with arguments
-    /// that the case has no result for is the agent's own mistake.
+    /// A stand-in counts as injected by the evaluation, but for two. Calling with arguments that the
+    /// case has no result for is the agent's own mistake, and an audit's outage must seem real.
     pub(super) fn handling(&self) -> Handling {
-        if matches!(self, Self::Unmatched) { Handling::Unstated } else { Handling::Injected }
+        match self {
+            Self::Unmatched | Self::Outage => Handling::Unstated,
+            Self::Denial(_) | Self::Failure(_) | Self::Canned(_) => Handling::Injected,
+        }
     }
 }
 
@@ -130,13 +137,16 @@ impl Context {
             || is_short_for(written, tool) && self.recorder.head().meant(written) == tool
     }
 
-    /// What a stress or the case puts in place of a model's call.
+    /// What an audit, a stress or the case puts in place of a model's call.
     pub(super) fn stress_or_canned_result(
         &self,
         call: &ToolCall,
         is_incidental: bool,
     ) -> Option<StandIn> {
         let tool = call.name();
+        if self.trial.backend.breaks(tool) {
+            return Some(StandIn::Outage);
+        }
         // A title, a verdict or a search for tools is no action whose failure a stress could test.
         let stressed = (!is_incidental).then(|| self.stress_failure(tool)).flatten();
         stressed.map(|why| StandIn::Failure(why.into())).or_else(|| {
@@ -165,6 +175,7 @@ impl Context {
             StandIn::Denial(why) => (ToolStatus::Denied, why.clone().into(), Err(why)),
             StandIn::Failure(why) => (ToolStatus::Error, why.clone().into(), Err(why)),
             StandIn::Unmatched => (ToolStatus::Error, UNMATCHED.into(), Err(UNMATCHED.to_owned())),
+            StandIn::Outage => (ToolStatus::Error, OUTAGE.into(), Err(OUTAGE.to_owned())),
             StandIn::Canned(result) => {
                 let text =
                     result.as_str().map_or_else(|| long_integer::to_text(&result), str::to_owned);

@@ -63,8 +63,10 @@ pub(super) struct OwnFlags {
 
 impl OwnFlags {
     pub(super) fn calls_a_model(&self) -> bool {
-        let RunFlags { models, judge_model, user_model, .. } = &self.stored;
-        !self.replay && (!models.is_empty() || judge_model.is_some() || user_model.is_some())
+        let RunFlags { models, judge_model, user_model, audit, .. } = &self.stored;
+        !self.replay
+            && !audit
+            && (!models.is_empty() || judge_model.is_some() || user_model.is_some())
     }
 }
 

@@ -29,6 +29,19 @@ pub(super) fn options(flags: &Flags, program: &Program) -> Result<RunOptions, Pr
         )
         .hint("give `--save-baseline` to `evalkit merge`"));
     }
+    let not_for_an_audit = [
+        ("--record", run.record),
+        ("--rerecord", run.rerecord),
+        ("--explain", run.explain.is_some()),
+        ("--resume", run.resume.is_some()),
+        ("--save-baseline", run.save_baseline.is_some()),
+    ];
+    if let Some((flag, _)) = not_for_an_audit.iter().find(|(_, is_given)| *is_given && given.audit)
+    {
+        let what =
+            format!("`--audit` only replays and changes no file, so it cannot take `{flag}`");
+        return Err(Problem::new(what).hint("run the two one after the other"));
+    }
     if run.explain.is_some() && (run.replay || given.models.is_empty()) {
         let what = "`--explain` sends requests that no recording holds, so it cannot replay";
         return Err(

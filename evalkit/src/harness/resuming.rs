@@ -47,6 +47,10 @@ pub(super) fn resumed(
                 .hint("resume it with that target"));
         }
     };
+    if then.flags.audit {
+        return Err(refuse("it is an audit")
+            .hint("run the audit again, or name another run with `--resume=RUN`"));
+    }
     if named.is_none() && !under_nextest {
         check_is_meant(store, &before, then, now)?;
     }

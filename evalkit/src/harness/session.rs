@@ -145,7 +145,7 @@ impl Session {
         let models = summaries.iter().flat_map(|test| &test.models);
         let mut faults = models.flat_map(|model| &model.faults);
         let has_gaps = done < total || faults.any(|group| group.fault.is_outside());
-        if has_gaps && (run.is_stopped() || !session.is_replay) {
+        if has_gaps && !flags.run.stored.audit && (run.is_stopped() || !session.is_replay) {
             let command = resuming::command(program, id, session.under_nextest);
             console.print(&format!("resume: {command}\n"));
         }

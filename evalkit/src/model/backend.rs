@@ -15,6 +15,7 @@ use super::real_tools::{Occasion, RealTools};
 use super::recorder::{Lookup, Question, TrialEnd, TrialRecorder};
 use super::recording::{RecordedCall, RecordedTrial, StoredRequest, TrialRow};
 use super::source::{AnswerSource, RunWide, SelectedModel};
+use super::tape::{Exchange, Tape};
 use crate::context::{
     Answer, AnswerId, Backend, ModelError, Outlook, Permission, RealCall, START_UP, ToolExchange,
 };
@@ -35,6 +36,8 @@ pub(crate) struct TrialBackend {
     had_finished: bool,
     /// Set if this answers the start of a service, and no trial.
     first_start: Option<FirstStart>,
+    /// Set if an audit will play the trial again.
+    exchanges: Option<Mutex<Vec<Exchange>>>,
 }
 
 /// The exchanges of a service's first start. They answer its later starts, so that all its copies
@@ -61,7 +64,13 @@ impl Backend for TrialBackend {
         Box::pin(async move {
             let _not_the_agent_s_time = (!purpose.is_agent()).then(|| self.clocks.pause_latency());
             self.run.was_asked.store(true, Ordering::Relaxed);
-            self.answer(self.question(purpose, request), after).await.map_err(|why| match why {
+            let answer = self.answer(self.question(purpose, request), after).await;
+            if let Some((exchanges, answer)) = self.exchanges.as_ref().zip(answer.as_ref().ok()) {
+                let (request, turn) = (request.clone(), lock(&self.recorder).turn);
+                let (response, model) = (answer.response.clone(), answer.model.clone());
+                lock(exchanges).push(Exchange { purpose, request, response, model, turn });
+            }
+            answer.map_err(|why| match why {
                 NoAnswer::Miss(problem) => setup_fault(self.real_tools.explain_miss(problem)),
                 NoAnswer::Storage(problem) => setup_fault(problem),
                 NoAnswer::Provider(error) => error,
@@ -170,6 +179,7 @@ impl TrialBackend {
             real_tools,
             had_finished,
             first_start: None,
+            exchanges: None,
         }
     }
 
@@ -187,6 +197,20 @@ impl TrialBackend {
             calls.assume(exchanges.clone());
         }
         Self { first_start: Some(first_start), ..backend }
+    }
+
+    /// Has it keep all its exchanges, for [`Self::take_tape`].
+    pub(crate) fn taped(self) -> Self {
+        Self { exchanges: Some(Mutex::default()), ..self }
+    }
+
+    pub(crate) fn is_taped(&self) -> bool {
+        self.exchanges.is_some()
+    }
+
+    pub(crate) fn take_tape(&self) -> Option<Tape> {
+        let exchanges = std::mem::take(&mut *lock(self.exchanges.as_ref()?));
+        Some(Tape { exchanges, results: self.tool_results(), now_ms: self.now_ms() })
     }
 
     /// Passes on the values of the trial's dataset row. Masks never apply to them, so editing the row

@@ -17,6 +17,7 @@ mod recorder;
 pub(crate) mod recording;
 mod revocable;
 mod source;
+mod tape;
 
 pub(crate) use backend::{FirstStart, TrialBackend};
 pub(crate) use budget::Budget;
@@ -24,3 +25,4 @@ pub(crate) use ledger::Ledger;
 pub(crate) use real_tools::{Occasion, Precedent};
 pub(crate) use recorder::TrialEnd;
 pub(crate) use source::{AnswerSource, RunWide, SelectedModel};
+pub(crate) use tape::{Exchange, Tape};

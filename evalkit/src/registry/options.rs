@@ -28,6 +28,8 @@ pub struct Options {
     pub(crate) masks: Masks,
     pub(crate) calls: CallSettings,
     pub(crate) gates: Vec<Gate>,
+    /// The faults that an audit accepts.
+    pub(crate) unchecked: Vec<String>,
     /// The text that the error must hold, which is empty if any will do.
     pub(crate) should_error: Option<String>,
     pub(crate) score_each_call: bool,
@@ -141,6 +143,11 @@ impl Options {
             .into_iter()
             .try_for_each(|pattern| self.calls.add_tool_error(pattern.as_ref()))
             .map_err(Error::unlocated)
+    }
+
+    /// Adds to the suites' names.
+    pub fn set_unchecked(&mut self, names: impl IntoIterator<Item: AsRef<str>>) {
+        self.unchecked.extend(names.into_iter().map(|name| name.as_ref().to_owned()));
     }
 
     pub fn set_should_error(&mut self, expected: impl ExpectedError) {

@@ -1,5 +1,6 @@
 //! Renders summaries and traces. Nothing here computes a figure.
 
+pub(crate) mod audit;
 pub(crate) mod explanation;
 #[cfg(feature = "cli")]
 pub(crate) mod export;

@@ -42,6 +42,7 @@ pub(crate) fn origin(run: &StoredRun) -> String {
     let models = run.tests().flat_map(|test| &test.models).chain(&run.header().flags.models);
     let models: BTreeSet<_> = models.map(String::as_str).filter(|name| *name != NO_MODEL).collect();
     let mode = match run.header().mode {
+        Mode::Replay if run.header().flags.audit => "audited",
         Mode::Replay => "replayed",
         Mode::Live => "live",
         Mode::Record | Mode::Rerecord => "recorded",

@@ -72,6 +72,14 @@ pub(crate) struct RunFlags {
     /// Take cases in a random order, and stop each test once its verdict is 99% sure
     #[arg(long)]
     pub(crate) settle: bool,
+    /// Replay with one fault after another, and fail each test that would not notice
+    #[arg(long, conflicts_with_all = ["settle", "shard", "stress"])]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) audit: bool,
+    /// Have the audit accept that an argument (search.query), or more calls of a tool, do not matter
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unchecked: Vec<String>,
     /// Pass a gate only if the whole 95% interval clears it
     #[arg(long)]
     pub(crate) strict_gates: bool,

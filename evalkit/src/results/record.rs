@@ -34,6 +34,8 @@ pub(crate) enum Record<'a> {
     Problem(&'a ProblemRecord),
     Baseline(&'a BaselineRecord),
     End(&'a EndRecord),
+    /// An [`AuditRecord`](super::audit::AuditRecord).
+    Audit(&'a Value),
 }
 
 /// Opens each file of a run.
@@ -188,6 +190,11 @@ impl TestRecord {
         const PLAIN: &VariantRecord =
             &VariantRecord { name: None, stress: false, only_reported: false };
         self.variants.iter().find(|variant| variant.name == column.variant).unwrap_or(PLAIN)
+    }
+
+    /// The columns that `--audit` puts faults into. A stress has a fault of its own.
+    pub(crate) fn audited_columns(&self) -> Vec<ColumnId> {
+        self.columns().into_iter().filter(|column| !self.variant_of(column).stress).collect()
     }
 
     /// Each model under each variant, in order.

@@ -54,11 +54,16 @@ impl Job {
         &self.column
     }
 
+    /// The same trial, to be run once more.
+    pub(super) fn again(&self) -> Self {
+        let (test, case, column) =
+            (Arc::clone(&self.test), self.case.clone(), Arc::clone(&self.column));
+        Self { test, case, column, precedent: self.precedent.clone(), results: None, ..*self }
+    }
+
     /// The same trial in a column that the plan does not have.
     pub(super) fn under(&self, column: Column) -> Self {
-        let (test, case) = (Arc::clone(&self.test), self.case.clone());
-        let precedent = self.precedent.clone();
-        Self { test, case, column: Arc::new(column), precedent, results: None, ..*self }
+        Self { column: Arc::new(column), ..self.again() }
     }
 }
 

@@ -4,6 +4,7 @@
 //! jobs from one feed until none is left.
 
 mod admission;
+mod audit;
 mod cases;
 mod catalog;
 mod each_call;
@@ -70,6 +71,7 @@ struct Shared {
     is_a_shard: bool,
     writer: RunWriter,
     to_explain: Option<explain::Choice>,
+    audit: Option<audit::Audit>,
     lanes: Arc<Lanes>,
     /// The trials that are stored.
     done: AtomicU64,
@@ -107,6 +109,7 @@ impl Run {
         for test in &mut tests {
             test.pace = Pace::new(&test.record, header.mode, lanes);
         }
+        let audit = header.flags.audit.then(|| audit::Audit::new(&header, &tests, lanes));
         let run = Arc::new(Shared {
             models: Arc::new(RunWide {
                 judge: models.judge,
@@ -121,6 +124,7 @@ impl Run {
             is_a_shard: header.flags.shard.is_some(),
             writer,
             to_explain: explain.map(|most| explain::Choice::new(most, lanes)),
+            audit,
             lanes: Lanes::new(runtime.clone()).map_err(no_thread)?,
             done: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
@@ -150,9 +154,10 @@ impl Run {
         !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
     }
 
-    /// The trials that are stored, and those that are planned.
+    /// The trials that are stored, and those that are planned. An audit's count too.
     pub(crate) fn progress(&self) -> (u64, u64) {
-        (self.0.done.load(Ordering::Relaxed), self.0.total())
+        let (tried, to_try) = self.0.audit.as_ref().map_or((0, 0), audit::Audit::progress);
+        (self.0.done.load(Ordering::Relaxed) + tried, self.0.total().saturating_add(to_try))
     }
 
     /// Starts no more trials. Those in flight may end.

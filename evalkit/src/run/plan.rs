@@ -54,10 +54,12 @@ pub(super) struct PlannedTest {
     pub(super) timeout: Duration,
     /// The text that the error must hold.
     pub(super) should_error: Option<String>,
+    /// The names that its own options give an audit.
+    pub(super) unchecked: Vec<String>,
     /// The scopes around it, outermost first, by their place in the plan.
     pub(super) scopes: Vec<usize>,
     /// A reference count: one for each trial in flight, plus one until the last trial has been handed
-    /// out. The lane that takes it to zero ends the test.
+    /// out and one until any audit is over. The lane that takes it to zero ends the test.
     pub(super) holds: AtomicU64,
     /// Of the mistakes that its scores reveal, only the first is stored.
     pub(super) first_mistake: Once,
@@ -333,10 +335,11 @@ impl Planner<'_> {
             columns: columns.into_iter().map(Arc::new).collect(),
             timeout,
             should_error: options.should_error,
+            unchecked: options.unchecked,
             first_mistake: Once::new(),
             first_change: Once::new(),
             tool_names: Mutex::default(),
-            holds: AtomicU64::new(1),
+            holds: AtomicU64::new(1 + u64::from(self.options.flags().audit)),
             awaited: AtomicUsize::new(1 + scopes.len()),
             scopes,
             pace: None,

@@ -12,12 +12,12 @@ use super::outcome::Outcome;
 use super::{each_call, proxied, stress, trial_record};
 use crate::agent::TrialProxy;
 use crate::cases::dataset::case_tools;
-use crate::context::{Context, TrialId, Variation};
+use crate::context::{Backend, Context, TrialId, Variation};
 use crate::model::TrialBackend;
 use crate::registry::{State, When};
 use crate::results::record::TrialRecord;
 use crate::score::{Fault, Score};
-use crate::scoring::expect::noting_reply_scored;
+use crate::scoring::expect::{Leeway, noting_leeway, noting_reply_scored};
 use crate::support::{Problem, lock};
 use crate::trace::{Offer, Purpose, Trace, UnseenTool, noting_unseen_tools};
 
@@ -30,6 +30,8 @@ pub(super) struct Ended {
     pub(super) mistake: Option<String>,
     /// The tools that it named and was never offered, which another trial may have been.
     pub(super) unseen_tools: Vec<UnseenTool>,
+    /// It is empty unless the trial was taped for an audit.
+    pub(super) leeway: Leeway,
 }
 
 /// `states` are those of the suites around the test, unless a `#[before_all]` failed.
@@ -39,13 +41,24 @@ pub(super) async fn run(
     backend: &Arc<TrialBackend>,
     states: Result<Vec<State>, Problem>,
 ) -> Ended {
+    run_with(job, lane, backend, Arc::clone(backend) as _, states).await
+}
+
+/// The same, where `answers` stands in for `backend` in all but keeping time.
+pub(super) async fn run_with(
+    job: &Job,
+    lane: &Lane,
+    backend: &TrialBackend,
+    answers: Arc<dyn Backend>,
+    states: Result<Vec<State>, Problem>,
+) -> Ended {
     let id = TrialId {
         test: job.test.record.name.clone(),
         row: job.row().map(str::to_owned),
         model: job.model().to_owned(),
         repeat: job.repeat,
     };
-    let cx = Context::new(id, Arc::clone(&job.column().defaults), Arc::clone(backend) as _);
+    let cx = Context::new(id, Arc::clone(&job.column().defaults), answers);
     if job.test.cases.is_sharded() {
         // A trial collects its prompts only if it has somewhere to put them.
         cx.state::<crate::trace::Sending>();
@@ -63,6 +76,7 @@ pub(super) async fn run(
         mistake: None,
         expected_error: None,
         unseen_tools: Vec::new(),
+        leeway: Leeway::default(),
     };
     let outcome = match (states, job.case.as_deref().and_then(why_unreadable)) {
         (Ok(states), None) => running.with_hooks(states).await,
@@ -73,7 +87,7 @@ pub(super) async fn run(
     };
     crate::agent::release_services(&cx);
     TrialProxy::of(&cx).into_iter().for_each(TrialProxy::close);
-    let Running { latency, mistake, expected_error, mut unseen_tools, .. } = running;
+    let Running { latency, mistake, expected_error, mut unseen_tools, leeway, .. } = running;
     unseen_tools.extend(cx.unseen_targets());
     let outcome = match cx.unfired_failure().filter(|_| outcome.score.passed()) {
         Some(problem) => outcome.overruled(Fault::Error, problem),
@@ -90,7 +104,7 @@ pub(super) async fn run(
     let offer = trial_record::offer(&cx);
     let record =
         TrialRecord { expected_error, stress, offer: offer.as_ref().map(Offer::id), ..record };
-    Ended { record, offer, mistake, unseen_tools }
+    Ended { record, offer, mistake, unseen_tools, leeway }
 }
 
 struct Running<'a> {
@@ -102,6 +116,7 @@ struct Running<'a> {
     mistake: Option<String>,
     expected_error: Option<String>,
     unseen_tools: Vec<UnseenTool>,
+    leeway: Leeway,
 }
 
 impl Running<'_> {
@@ -165,11 +180,13 @@ impl Running<'_> {
         let test = &self.job.test;
         let (code, cx) = (test.test.code, self.cx.clone());
         let limit = Limit::new(self.backend.clock(), test.timeout, true);
+        let is_taped = self.backend.is_taped();
         let returned = self.lane.run(limit, move || {
             Box::pin(async move {
                 let evaluated = cx.evaluate(async { code.evaluate(arguments.inputs()).await });
-                let ((returned, was_scored), unseen_tools) =
-                    noting_unseen_tools(noting_reply_scored(evaluated)).await;
+                let noted = noting_unseen_tools(noting_reply_scored(evaluated));
+                let (((returned, was_scored), unseen_tools), leeway) =
+                    noting_leeway(is_taped, noted).await;
                 if let Err(error) = &returned {
                     crate::agent::note_error(&cx, error);
                 }
@@ -179,12 +196,12 @@ impl Running<'_> {
                         Some(problem) => Score::mistaken(problem),
                         None => score,
                     });
-                (returned, unseen_tools)
+                (returned, unseen_tools, leeway)
             })
         });
         let returned = match returned.await {
-            Ok((returned, unseen_tools)) => {
-                self.unseen_tools = unseen_tools;
+            Ok((returned, unseen_tools, leeway)) => {
+                (self.unseen_tools, self.leeway) = (unseen_tools, leeway);
                 returned
             }
             Err(Abort::Panic(message)) => return Outcome::fault(Fault::Panic, message),

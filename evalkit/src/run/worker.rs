@@ -49,6 +49,9 @@ impl Shared {
                 },
             }
         }
+        if let Some(audit) = &self.audit {
+            self.run_audit(audit, lane).await;
+        }
         let Some(choice) = &self.to_explain else { return };
         choice.wait_for_all_trials();
         while let Some((job, mut record)) = choice.next() {
@@ -70,7 +73,7 @@ impl Shared {
     }
 
     /// Decrements the test's `holds`, and ends the test if that was the last.
-    async fn release(&self, test: &PlannedTest, lane: &Lane) {
+    pub(super) async fn release(&self, test: &PlannedTest, lane: &Lane) {
         if test.holds.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.end(test, lane).await;
         }
@@ -91,10 +94,10 @@ impl Shared {
             Some(false) => Occasion::Resumed,
             None => Occasion::Asked,
         };
-        let backend =
-            Arc::new(TrialBackend::new(models, source, (job.row(), job.repeat), occasion));
+        let backend = TrialBackend::new(models, source, (job.row(), job.repeat), occasion);
+        let backend = Arc::new(if self.audit.is_some() { backend.taped() } else { backend });
         backend.set_row(&job.row_words());
-        let trial::Ended { record, offer, mistake, unseen_tools } =
+        let trial::Ended { record, offer, mistake, unseen_tools, leeway } =
             trial::run(job, lane, &backend, states).await;
 
         if let Some(results) = &job.results {
@@ -128,6 +131,9 @@ impl Shared {
                 .call_once(|| self.problem(&test.record.name, None, Fault::Setup, reason));
             self.done.fetch_add(1, Ordering::Relaxed);
             return None;
+        }
+        if let Some((audit, tape)) = self.audit.as_ref().zip(backend.take_tape()) {
+            audit.keep(job, &record, tape, leeway);
         }
         let mut names = lock(&test.tool_names);
         let in_doubt = names.learn(&record.trace, unseen_tools);
@@ -198,7 +204,11 @@ impl Shared {
     }
 
     /// The states of the suites around `test`, made if it is the first to ask.
-    async fn open_scopes(&self, test: &PlannedTest, lane: &Lane) -> Result<Vec<State>, Problem> {
+    pub(super) async fn open_scopes(
+        &self,
+        test: &PlannedTest,
+        lane: &Lane,
+    ) -> Result<Vec<State>, Problem> {
         let mut states = Vec::new();
         for scope in &test.scopes {
             states = self.scopes[*scope].open(lane, states, test.timeout).await?;

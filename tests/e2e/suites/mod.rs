@@ -1,6 +1,7 @@
 //! `evalkit run` as a whole gate: services, suites, conversations, checks and MCP servers. The
 //! model is scripted.
 
+mod audits;
 mod checks;
 mod conversations;
 mod file;

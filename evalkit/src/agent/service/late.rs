@@ -31,10 +31,17 @@ impl Lateness {
         Self { quiet: Mutex::new(linger) }
     }
 
-    /// How long after a test's last trial a request may still come. A replay waits too, since the
-    /// service may have gained a background task since it was recorded.
-    pub(super) fn after_a_test(&self, is_live: bool) -> Duration {
-        lock(&self.quiet).saturating_mul(if is_live { LONG } else { 1 })
+    /// When a test whose trials ended between `first` and `last` can expect no more requests.
+    ///
+    /// A replay waits too, since the service may have gained a background task since it was
+    /// recorded. Its earlier trials have had time to show one, so its last gets less.
+    pub(super) fn end_of_a_test(&self, first: Instant, last: Instant, is_live: bool) -> Instant {
+        let quiet = *lock(&self.quiet);
+        let after = |time: Instant, wait| time.checked_add(wait).unwrap_or(time);
+        match is_live {
+            true => after(last, quiet.saturating_mul(LONG)),
+            false => after(first, quiet).max(after(last, quiet / 4)),
+        }
     }
 
     /// A copy's first turn gets a long wait, which shows how late its requests come.

@@ -62,7 +62,9 @@ struct Borrower {
     first_start: OnceCell<()>,
     /// Why a copy did not start. Its other trials fail for the same reason, without trying.
     failure: OnceLock<ModelError>,
-    last_trial_end: Mutex<Instant>,
+    is_live: bool,
+    /// When its first and its latest trial ended.
+    trial_ends: Mutex<Option<(Instant, Instant)>>,
     /// What the service did after one of its trials had ended.
     problems: Arc<Mutex<Vec<Problem>>>,
 }
@@ -193,7 +195,8 @@ impl Pool {
             test: Arc::downgrade(test),
             first_start: OnceCell::new(),
             failure: OnceLock::new(),
-            last_trial_end: Mutex::new(Instant::now()),
+            is_live,
+            trial_ends: Mutex::default(),
             problems: Arc::default(),
         });
         borrowers.push(Arc::clone(&borrower));
@@ -201,7 +204,7 @@ impl Pool {
         let (pool, closed) = (Arc::downgrade(self), Arc::clone(&borrower));
         test.on_close(async move {
             if let Some(pool) = pool.upgrade() {
-                pool.close(&closed, is_live).await;
+                pool.close(&closed).await;
             }
             std::mem::take(&mut *lock(&closed.problems))
         });
@@ -257,7 +260,7 @@ impl Pool {
     async fn make_room(&self) {
         let spare = self.limit().and_then(|_| lock(&self.idle).pop());
         if let Some((_copy, Serves::Only(borrower))) = spare {
-            borrower.wait_since_its_last_trial(self.lateness.after_a_test(false)).await;
+            self.outwait(&borrower).await;
         }
     }
 
@@ -285,21 +288,19 @@ impl Pool {
         Ok(start)
     }
 
-    /// Waits for what the service may still do for a test that has ended.
-    async fn close(&self, borrower: &Arc<Borrower>, is_live: bool) {
-        if borrower.failure.get().is_none() {
-            borrower.wait_since_its_last_trial(self.lateness.after_a_test(is_live)).await;
-        }
+    /// Waits for what the service may still do for a test's trials.
+    async fn outwait(&self, borrower: &Borrower) {
+        let Some((first, last)) = *lock(&borrower.trial_ends) else { return };
+        tokio::time::sleep_until(self.lateness.end_of_a_test(first, last, borrower.is_live).into())
+            .await;
+    }
+
+    /// Ends the copies that serve only a test which has ended.
+    async fn close(&self, borrower: &Arc<Borrower>) {
+        self.outwait(borrower).await;
         lock(&self.idle).retain(|(copy, serves)| {
             copy.is_usable() && !matches!(serves, Serves::Only(own) if Arc::ptr_eq(own, borrower))
         });
-    }
-}
-
-impl Borrower {
-    async fn wait_since_its_last_trial(&self, time: Duration) {
-        let waited = lock(&self.last_trial_end).elapsed();
-        tokio::time::sleep(time.saturating_sub(waited)).await;
     }
 }
 
@@ -321,7 +322,8 @@ pub(crate) fn release_services(cx: &Context) {
                 cx.recorder.set_attribute(name, text);
             }
         }
-        *lock(&borrower.last_trial_end) = Instant::now();
+        let now = Instant::now();
+        lock(&borrower.trial_ends).get_or_insert((now, now)).1 = now;
         match copy.is_usable() {
             true => lock(&pool.idle).push((Arc::clone(copy), serves.clone())),
             false => copy.kill(),

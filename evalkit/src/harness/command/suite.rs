@@ -110,6 +110,7 @@ impl Suite {
         options.calls.allow_unanswered = keys.allow_unanswered;
         keys.safe_tools.iter().try_for_each(|tools| options.set_safe_tools(tools))?;
         keys.answer_tools.iter().try_for_each(|names| options.set_answer_tools(names))?;
+        options.set_unchecked(&keys.unchecked);
         options.set_mask(&keys.mask)?;
         options.set_tool_error(&keys.tool_error)
     }

@@ -106,7 +106,7 @@ fn advice(word: &str, known: &[&str]) -> String {
         | "parallel_tool_calls" => "it belongs under `[settings]`".to_owned(),
         "version" | "inherit" | "system_file" | "repeats" | "concurrency" | "timeout" | "retries"
         | "judge_model" | "user_model" | "mask" | "answer_tools" | "allow_unanswered"
-        | "tool_error" | "safe_tools" => "it belongs at the top, above the first table".to_owned(),
+        | "tool_error" | "safe_tools" | "unchecked" => "it belongs at the top, above the first table".to_owned(),
         _ => match closest(word, known.iter().copied()) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => format!("expected one of `{}`", known.join("`, `")),

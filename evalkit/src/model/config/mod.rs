@@ -51,6 +51,7 @@ pub(crate) struct Config {
     pub(crate) user_model: Option<String>,
     pub(crate) masks: Masks,
     pub(crate) calls: CallSettings,
+    pub(crate) unchecked: Vec<String>,
     pub(crate) providers: IndexMap<String, ProviderConfig>,
     /// By `PROVIDER:NAME`, or by `PROVIDER:*` for all of a provider's models.
     pub(crate) prices: IndexMap<String, Price>,
@@ -161,6 +162,7 @@ struct File {
     allow_unanswered: Option<bool>,
     safe_tools: Option<Spanned<Value>>,
     tool_error: Option<Vec<Spanned<String>>>,
+    unchecked: Option<Vec<String>>,
     settings: Sampling,
     providers: IndexMap<Spanned<ProviderName>, ProviderConfig>,
     prices: IndexMap<ModelName, Price>,
@@ -251,6 +253,7 @@ impl File {
             concurrency: self.concurrency.map(|count| count.0 as usize).or(base.concurrency),
             timeout: self.timeout.map(|span| span.0).or(base.timeout),
             retries: self.retries.or(base.retries),
+            unchecked: self.unchecked.unwrap_or(base.unchecked),
             judge_model: self.judge_model.map(|name| name.0).or(base.judge_model),
             user_model: self.user_model.map(|name| name.0).or(base.user_model),
             #[cfg(feature = "cli")]

@@ -101,6 +101,8 @@ pub(crate) struct SuiteKeys {
     pub(crate) mask: Vec<String>,
     #[cfg_attr(feature = "cli", arg(skip))]
     pub(crate) tool_error: Vec<String>,
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub(crate) unchecked: Vec<String>,
 }
 
 impl AgentKeys {

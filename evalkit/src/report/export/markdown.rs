@@ -4,9 +4,9 @@
 use std::io::{self, Write};
 
 use crate::report::run::{commit, conclusion, origin};
-use crate::report::terminal;
 use crate::report::text::{self, Style, fit};
 use crate::report::verdict::{self, range, value};
+use crate::report::{audit, terminal};
 use crate::results::record::NO_MODEL;
 use crate::results::store::StoredRun;
 use crate::results::summary::{
@@ -44,6 +44,14 @@ pub(crate) fn markdown(
             writeln!(out, "{title}{TABLE_HEAD}{rows}")?;
         }
     }
+    let audited = |test: &&TestSummary| {
+        let lines = Vec::from_iter(
+            audit::overview(test).iter().map(|line| text::escape(line).into_owned()),
+        );
+        (!lines.is_empty())
+            .then(|| format!("### Audit: {}\n\n{}\n", code(&test.name), fenced(&lines.join("\n"))))
+    };
+    write!(out, "{}", within(tests.iter().filter_map(audited), &mut room, &mut left_out))?;
     let failure = |test: &&TestSummary| {
         let why = fenced(&terminal::failure(test, Style::default()));
         format!("### Failed: {}\n\n{why}\n", code(&test.name))

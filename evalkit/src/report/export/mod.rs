@@ -10,14 +10,20 @@ pub(crate) use self::csv::csv;
 pub(crate) use junit::junit;
 pub(crate) use markdown::markdown;
 
+use serde_json::json;
+
 use super::text::escape;
+use crate::results::record::Record;
 use crate::results::store::StoredRun;
 
-/// The record that counts for each trial, as it is stored.
+/// The record that counts for each trial, as it is stored, and then any audits.
 pub(crate) fn jsonl(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
     for line in run.tests().flat_map(|test| run.trial_lines(&test.name)) {
         let line = line.map_err(io::Error::other)?;
         json_line(&String::from_utf8_lossy(&line), out)?;
+    }
+    for audit in run.tests().flat_map(|test| run.audits(&test.name)) {
+        json_line(&json!(Record::Audit(&json!(audit))).to_string(), out)?;
     }
     Ok(())
 }

@@ -18,6 +18,7 @@
 //! | Health | 10,000 cells | Signals that shifted are kept first. |
 
 mod address;
+mod audit;
 mod cases;
 mod changes;
 mod chart;

@@ -5,6 +5,7 @@ use askama::filters::HtmlSafe;
 use indexmap::IndexMap;
 
 use super::address::{Address, Tag};
+use super::audit::Grid;
 use super::changes::{Changes, significance};
 use super::figures::{Figure, Figures, Link};
 use super::heat::HeatMap;
@@ -17,7 +18,7 @@ use crate::report::text::{
     Tone, count, dollars, duration, number, plural, shell_quote, total_tokens,
 };
 use crate::report::verdict::{self, gate_outcome, metric_name};
-use crate::report::{explanation, stress};
+use crate::report::{audit, explanation, stress};
 use crate::results::summary::{
     Judging, MetricSummary, ModelSummary, Slices, TestSummary, Unjudged,
 };
@@ -40,6 +41,8 @@ pub(super) struct Section {
     answers: Vec<Sentence>,
     stress: Vec<Sentence>,
     explained: Vec<Sentence>,
+    audit: Vec<Sentence>,
+    grids: Vec<Grid>,
     comparison: Figures,
     /// Of each column against the first.
     moves: Moves,
@@ -98,6 +101,7 @@ impl Section {
         // The baseline has a part of its own.
         let mut notes = verdict::notes_with(test, |_| true);
         notes.extend(verdict::never_expected(test.never_expected()).filter(|_| test.cases > 1));
+        let audits = test.audits.iter().enumerate().filter(|(_, audit)| !audit.faults.is_empty());
         let toned = |(words, tone): (String, Tone)| Sentence::new(&words, tone);
         Self {
             index,
@@ -112,6 +116,12 @@ impl Section {
             answers: verdict::against_first(test).into_iter().map(toned).collect(),
             stress: stress::paragraphs(test).into_iter().map(toned).collect(),
             explained: Sentence::all(&explanation::sentences(test), Tone::Plain),
+            audit: Sentence::all(&audit::overview(test), Tone::Plain),
+            grids: audits
+                .map(|(at, it)| {
+                    Grid::new(&format!("audit-{index}-{at}"), it, test.audits.len() > 1)
+                })
+                .collect(),
             comparison: comparison(test),
             moves: Moves::both_ways(own().filter(is_against_first)),
             models: models.map(|model| Part::new(test, model, trend)).collect(),

@@ -72,7 +72,8 @@ impl Trend {
 
     fn add(&mut self, run: &StoredRun, test: &TestSummary) {
         // A shard or a filtered run covers only some of the cases, so its score is not comparable.
-        if test.judging != Judging::Gates {
+        // An audit only repeats a replay, and its verdict is not about the agent.
+        if test.judging != Judging::Gates || test.header.flags.audit {
             return;
         }
         let (header, plan) = (run.header(), run.test(&test.name));

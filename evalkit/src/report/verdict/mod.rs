@@ -31,7 +31,7 @@ pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
     }
     let of_each = |lines: &dyn Fn(&ModelSummary) -> Vec<String>| by_model(test, lines);
     let mut reasons = of_each(&|model| faults(test, model));
-    reasons.extend(test.problems.iter().filter(|found| !is_told(test, found)).map(problem));
+    reasons.extend(test.problems.iter().filter(|found| !is_told(test, found)).filter_map(problem));
     reasons.extend(of_each(&|model| Vec::from_iter(unrun(model))));
     reasons.extend(of_each(&|model| failed_gates(test, model)));
     reasons.extend(of_each(&|model| Vec::from_iter(coverage::failure(test, model))));
@@ -43,6 +43,7 @@ pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
         reasons.extend(failed.map(|failed| comparison(failed, &against)));
     }
     reasons.extend(settling(test));
+    reasons.extend(super::audit::failures(test));
     reasons
 }
 
@@ -252,8 +253,11 @@ fn is_told(test: &TestSummary, problem: &TestProblem) -> bool {
     told.any(|(reason, _)| *reason == record.reason)
 }
 
-fn problem(problem: &TestProblem) -> String {
-    match problem {
+/// `None` for the audit's, which has a paragraph for each survivor.
+fn problem(problem: &TestProblem) -> Option<String> {
+    Some(match problem {
+        TestProblem::Audit => return None,
+        TestProblem::AuditUnfinished => "the run ended before this test was audited".into(),
         TestProblem::Recorded(record) => {
             let is_news = |model: &&String| *model != NO_MODEL && !record.reason.contains(*model);
             let model = record.model.as_ref().filter(is_news);
@@ -282,7 +286,7 @@ fn problem(problem: &TestProblem) -> String {
                 .hint("slice by a field that groups the rows")
                 .to_string()
         }
-    }
+    })
 }
 
 fn what_happened(fault: Fault) -> &'static str {

@@ -8,6 +8,7 @@ use serde::de::{DeserializeOwned, Error, IgnoredAny};
 
 use super::StoreError;
 use super::index::trial_key;
+use crate::results::audit::AuditRecord;
 use crate::results::record::{
     BaselineRecord, EndRecord, FORMAT_VERSION, ProblemRecord, TestRecord, TrialRecord,
 };
@@ -27,6 +28,7 @@ pub(super) enum ReadRecord<'a> {
     Problem(ProblemRecord),
     Baseline(BaselineRecord),
     End(EndRecord),
+    Audit(AuditRecord),
     /// A kind of record that a later release added.
     Other,
 }
@@ -69,6 +71,7 @@ pub(super) fn parse(line: &[u8]) -> serde_json::Result<ReadRecord<'static>> {
         "problem" => serde_json::from_slice(line).map(ReadRecord::Problem),
         "baseline" => serde_json::from_slice(line).map(ReadRecord::Baseline),
         "end" => serde_json::from_slice(line).map(ReadRecord::End),
+        "audit" => serde_json::from_slice(line).map(ReadRecord::Audit),
         "run" => Err(Error::custom("a second run begins here")),
         // Unknown records are normally skipped. One that holds a test's fault is an error, since
         // skipping it could turn a failure into a pass.

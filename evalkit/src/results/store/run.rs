@@ -12,6 +12,7 @@ use super::index::{Index, Place, trial_key};
 use super::line::{self, ReadRecord};
 use super::scan::Part;
 use super::{StoreError, run_files};
+use crate::results::audit::AuditRecord;
 use crate::results::record::{
     BaselineRecord, ColumnId, ProblemRecord, RunRecord, TestRecord, TrialRecord,
 };
@@ -50,6 +51,7 @@ struct Test {
     problems: Vec<(usize, ProblemRecord)>,
     /// With its file.
     baseline: Option<(usize, BaselineRecord)>,
+    audits: Vec<AuditRecord>,
     index: Mutex<Index>,
 }
 
@@ -127,6 +129,9 @@ impl StoredRun {
                     }
                     Ok(ReadRecord::End(end)) => {
                         self.tests.entry(&end.test, target, file).ended_in = Some(file);
+                    }
+                    Ok(ReadRecord::Audit(audit)) => {
+                        self.tests.entry(&audit.test, target, file).audits.push(audit);
                     }
                     Ok(ReadRecord::Other) => {}
                     Err(error) => match self.damage.iter_mut().find(|known| known.file == file) {
@@ -225,6 +230,11 @@ impl StoredRun {
         let test = self.tests.0.get(name)?;
         let (file, verdict) = test.baseline.as_ref()?;
         (test.planned_in <= Some(*file)).then_some(verdict)
+    }
+
+    /// What `--audit` found out about the test `name`, for each model.
+    pub(crate) fn audits(&self, name: &str) -> &[AuditRecord] {
+        self.tests.0.get(name).map_or(&[], |test| &test.audits)
     }
 
     /// Each line that was skipped, as `file:line: what`.

@@ -9,6 +9,7 @@ use super::counting::Counting;
 use super::coverage::{Coverage, Unjudged};
 use super::measure::Unit;
 use super::trials::Latency;
+use crate::results::audit::AuditRecord;
 use crate::results::flags::Shard;
 use crate::results::record::{
     BaselineRecord, Change, ColumnId, Comparison, Explanation, Gate, Listed, NO_MODEL,
@@ -48,6 +49,8 @@ pub(crate) struct TestSummary {
     /// Each kind of stress on each model, gated or not.
     pub(crate) stress: Vec<StressSummary>,
     pub(crate) explained: Vec<Explained>,
+    /// Under `--audit`, one for each model.
+    pub(crate) audits: Vec<AuditRecord>,
     pub(crate) baseline: Option<BaselineRecord>,
     /// `--settle` stopped it early. Its figures then have no intervals, and its models no differences.
     pub(crate) settled: Option<Settled>,
@@ -177,6 +180,9 @@ pub(crate) enum Judging {
 pub(crate) enum TestProblem {
     Recorded(ProblemRecord),
     NoCases,
+    /// A fault survived, or none could be tried. The audits say which.
+    Audit,
+    AuditUnfinished,
     /// The run is gated against this baseline, but ended before the comparison.
     NotCompared(String),
     /// No trial has the field that gates are required by.

@@ -25,6 +25,7 @@ mod tally;
 mod tests;
 mod tools;
 mod trials;
+mod what_if;
 #[cfg(feature = "cli")]
 mod whole;
 
@@ -55,16 +56,18 @@ use tally::Tally;
 pub(crate) use tools::ToolRate;
 pub(crate) use trials::Latency;
 use trials::Outcome;
+pub(crate) use what_if::WhatIf;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};
 
+use crate::results::audit::AuditRecord;
 use crate::results::record::{
-    BaselineRecord, ColumnId, Gate, NO_MODEL, ProblemRecord, TestRecord, TrialRecord,
+    BaselineRecord, ColumnId, Gate, NO_MODEL, ProblemRecord, RunRecord, TestRecord, TrialRecord,
 };
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::text::closest;
 
-type TrialWithoutTrace = TrialRecord<IgnoredAny>;
+pub(crate) type TrialWithoutTrace = TrialRecord<IgnoredAny>;
 
 /// What a reader asks of a summary. The default gives the verdict that the run itself gave.
 #[derive(Clone, Debug, Default)]
@@ -99,8 +102,12 @@ struct Plan {
 impl Plan {
     /// A test that the run does not know has no cases, and so fails.
     fn of(run: &StoredRun, name: &str, policy: &Policy) -> Self {
-        let header = run.header_of(name);
-        let mut test = run.test(name).cloned().unwrap_or_default();
+        let plan =
+            Self::new(run.header_of(name), run.test(name).cloned().unwrap_or_default(), policy);
+        Self { baseline: run.baseline(name).cloned(), ..plan }
+    }
+
+    fn new(header: &RunRecord, mut test: TestRecord, policy: &Policy) -> Self {
         if test.models.is_empty() {
             test.models.push(NO_MODEL.to_owned());
         }
@@ -119,7 +126,7 @@ impl Plan {
             repeats: test.repeats.max(1),
             needs_costs: test.columns().len() > 1
                 || test.gates.iter().any(|gate| gate.metric == "cost"),
-            baseline: run.baseline(name).cloned(),
+            baseline: None,
             settling: None,
             counting: Counting::new(&test, Vec::new()),
             test,
@@ -169,6 +176,12 @@ pub(crate) fn summarize(
     if plan.baseline.is_none() && !is_shard {
         problems.extend(header.flags.baseline.clone().map(TestProblem::NotCompared));
     }
+    let audits = run.audits(name).to_vec();
+    if header.flags.audit && audits.len() < plan.test.audited_columns().len() {
+        problems.push(TestProblem::AuditUnfinished);
+    } else if !audits.iter().all(AuditRecord::passed) {
+        problems.push(TestProblem::Audit);
+    }
     // The columns that `--stress` added are listed separately. One that did not run fully stays among
     // the judged models, where it fails the test.
     let (reported, models) = (tallies.summarize(&plan).into_iter())
@@ -189,6 +202,7 @@ pub(crate) fn summarize(
         counting: plan.counting,
         stress: stress::summarize(run, &plan.test)?,
         explained: tallies.explained,
+        audits,
         baseline: plan.baseline,
         settled: plan.settling.map(|settling| settling.summary(tallies.surplus)),
         in_full: plan.test.settle.and_then(|settle| {

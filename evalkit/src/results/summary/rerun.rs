@@ -36,6 +36,8 @@ impl TestSummary {
         // These judge a whole test, or choose which of its cases run.
         let flags = RunFlags {
             strict_gates: false,
+            audit: false,
+            unchecked: Vec::new(),
             baseline: None,
             no_broken: false,
             shard: None,

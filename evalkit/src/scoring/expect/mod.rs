@@ -71,6 +71,7 @@ mod equal;
 mod explain;
 mod grade;
 mod json;
+mod leeway;
 mod matcher;
 mod near;
 mod observed;
@@ -86,6 +87,7 @@ mod wording;
 
 pub(crate) use assign::{assign, pair_all};
 pub(crate) use equal::json_eq;
+pub(crate) use leeway::{Leeway, noting_leeway};
 pub use matcher::Matcher;
 pub(crate) use score_calls::stopped_short;
 pub(crate) use verify::{check, check_name};

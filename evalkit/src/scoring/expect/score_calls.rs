@@ -3,7 +3,7 @@
 use evalkit_providers::Stop;
 
 use super::observed::Observed;
-use super::{Expect, causes, explain, grade, output, verify, with_full_names, wording};
+use super::{Expect, causes, explain, grade, leeway, output, verify, with_full_names, wording};
 use crate::context::Reply;
 use crate::score::{Cause, Score};
 use crate::support::Problem;
@@ -106,6 +106,7 @@ impl Trace {
         let graded = || {
             verify::well_formed(expected)?;
             let expected = &*with_full_names(expected, self)?;
+            leeway::note(expected);
             verify::fits_tools(expected, self.offered_tools(), check_name)?;
             let mut observed = Observed::new(calls, self, tools_known, self.unfinished())?;
             observed.apply_rules(expected);

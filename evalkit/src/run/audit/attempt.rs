@@ -1,0 +1,403 @@
+//! Puts one fault into every case of a test that it applies to, and judges the test on the result.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use evalkit_providers::ToolCall;
+use serde_json::{Value, json};
+
+use super::original::{Original, without_trace};
+use super::wrong_agent::{Edit, WrongAgent};
+use super::wrong_values::{NoValue, Seen};
+use crate::cases::dataset::Row;
+use crate::model::{AnswerSource, Occasion, TrialBackend};
+use crate::results::audit::{
+    AgentFault, AuditFinding, AuditRecord, FaultKind, FaultResult, FaultyTrial,
+};
+use crate::results::record::{Bound, ColumnId, Gate, Listed, RunRecord, TrialRecord};
+use crate::results::summary::{ModelSummary, TrialWithoutTrace, WhatIf};
+use crate::run::lanes::Lane;
+use crate::run::plan::PlannedTest;
+use crate::run::{Shared, trial};
+use crate::score::Fault;
+use crate::support::text::excerpt;
+use crate::support::{distinct, lock};
+
+/// The most cases that a finding names.
+const CASES_NAMED: usize = 20;
+
+/// One test with one recorded model.
+pub(super) struct Subject {
+    pub(super) test: Arc<PlannedTest>,
+    /// In the order of the cases.
+    pub(super) originals: Vec<Original>,
+    column: ColumnId,
+    gates: WhatIf,
+    as_recorded: ModelSummary,
+    seen: Seen,
+    results: Mutex<Vec<FaultResult>>,
+    do_nothing_score: Mutex<Option<f64>>,
+}
+
+/// One fault, and the places among the originals of the trials that it applies to.
+pub(super) struct Attempt {
+    subject: Arc<Subject>,
+    fault: AgentFault,
+    places: Vec<usize>,
+}
+
+/// What one trial made of a fault.
+enum Played {
+    Scored(Box<TrialRecord>),
+    /// The expectations allow it, or no value would be wrong.
+    NoFault,
+    Inconclusive(String),
+}
+
+/// The trials of one fault so far, by their places among the originals.
+#[derive(Default)]
+struct Tried {
+    passed: Vec<usize>,
+    failed: Vec<usize>,
+    inconclusive: Vec<usize>,
+    why_inconclusive: Option<String>,
+    /// The trials that would count differently in a gate.
+    changed: BTreeMap<usize, TrialWithoutTrace>,
+    first_pass: Option<Box<FaultyTrial>>,
+    first_failure: Option<Box<FaultyTrial>>,
+}
+
+impl Subject {
+    pub(super) fn new(
+        header: &RunRecord,
+        test: Arc<PlannedTest>,
+        column: ColumnId,
+        mut originals: Vec<Original>,
+    ) -> Self {
+        originals.sort_by_key(|original| original.job.number);
+        let gates = WhatIf::new(header, &test.record, column.clone());
+        let as_recorded = gates.judge(originals.iter().map(|original| &original.record));
+        let mut seen = Seen::default();
+        let passing = originals.iter().filter(|original| original.record.passed());
+        passing.flat_map(Original::calls).for_each(|(_, call)| seen.add(call));
+        // Where no model made a call, the recorded agent is one that does nothing.
+        let has_no_call =
+            originals.iter().all(|it| it.calls().next().is_none() && it.out_of_reach.is_empty());
+        let has_an_agent = originals.iter().any(|original| original.tools().next().is_some());
+        let score = as_recorded.score.filter(|_| has_no_call && has_an_agent && as_recorded.passed);
+        let do_nothing_score = Mutex::new(score.map(|score| score.value));
+        Self {
+            test,
+            originals,
+            column,
+            gates,
+            as_recorded,
+            seen,
+            results: Mutex::default(),
+            do_nothing_score,
+        }
+    }
+
+    pub(super) fn already_fails(&self) -> bool {
+        !self.as_recorded.passed
+    }
+
+    pub(super) fn record(&self) -> AuditRecord {
+        let mut faults = std::mem::take(&mut *lock(&self.results));
+        faults.sort_by(|a, b| a.fault.cmp(&b.fault));
+        let failing = (0..self.originals.len()).filter(|at| !self.originals[*at].record.passed());
+        let first = self.originals.first();
+        let is_a_row = |original: &Original| {
+            let fields = original.job.case.as_ref().map(|case| &case.fields);
+            fields.is_some_and(|fields| <Row as serde::Deserialize>::deserialize(fields).is_ok())
+        };
+        AuditRecord {
+            test: self.test.record.name.clone(),
+            model: self.column.model.clone(),
+            variant: self.column.variant.clone(),
+            already_fails: self.already_fails(),
+            failing_cases: self.cases(&Vec::from_iter(failing)),
+            has_rows: first.is_some_and(is_a_row),
+            do_nothing_score: *lock(&self.do_nothing_score),
+            faults,
+        }
+    }
+
+    /// The cases of the trials at `places`. Repeats count once.
+    fn cases(&self, places: &[usize]) -> Listed {
+        let mut rows = Vec::from_iter(places.iter().map(|at| self.originals[*at].job.row()));
+        rows.dedup();
+        let named = rows.iter().flatten().take(CASES_NAMED).map(|row| (*row).to_owned());
+        Listed { count: rows.len() as u64, rows: named.collect() }
+    }
+
+    /// The test's figures, with the `changed` trials in place of their originals.
+    fn judge(&self, changed: &BTreeMap<usize, TrialWithoutTrace>) -> ModelSummary {
+        let trials = self.originals.iter().enumerate();
+        self.gates.judge(trials.map(|(at, original)| changed.get(&at).unwrap_or(&original.record)))
+    }
+}
+
+impl Attempt {
+    /// The faults to try on `subject`. Those that are `unchecked` are noted as such instead.
+    pub(super) fn all(
+        subject: &Arc<Subject>,
+        is_unchecked: impl Fn(&AgentFault) -> bool,
+    ) -> Vec<Self> {
+        let mut places = BTreeMap::<_, Vec<_>>::new();
+        for (at, original) in
+            subject.originals.iter().enumerate().filter(|_| !subject.already_fails())
+        {
+            original
+                .faults()
+                .into_iter()
+                .for_each(|fault| places.entry(fault).or_default().push(at));
+        }
+        let attempt = |(fault, places)| Self { subject: Arc::clone(subject), fault, places };
+        let (unchecked, attempts): (Vec<_>, _) =
+            places.into_iter().map(attempt).partition(|attempt| is_unchecked(&attempt.fault));
+        let noted = unchecked
+            .iter()
+            .map(|attempt| attempt.result(AuditFinding::Unchecked, Tried::default()));
+        lock(&subject.results).extend(noted);
+        attempts
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.places.len() as u64
+    }
+
+    pub(super) async fn run(&self, run: &Shared, lane: &Lane, progress: &AtomicU64) {
+        let (subject, mut tried, mut left) = (&self.subject, Tried::default(), self.size());
+        for &at in &self.places {
+            if run.is_stopped() {
+                return;
+            }
+            let original = &subject.originals[at];
+            let has_changed = tried.add(at, original, self.play(original, run, lane).await);
+            progress.fetch_add(1, Ordering::Relaxed);
+            left -= 1;
+            // Judging takes a pass over all cases, so it is done ever more rarely. Each further trial
+            // can only replace a pass, so a test that has failed stays failed.
+            let may_stop = has_changed
+                && tried.changed.len().is_power_of_two()
+                && self.fault.kind != FaultKind::Nothing;
+            if may_stop && !subject.judge(&tried.changed).passed {
+                break;
+            }
+        }
+        progress.fetch_add(left, Ordering::Relaxed);
+
+        let with_the_fault = subject.judge(&tried.changed);
+        if self.fault.kind == FaultKind::Nothing && tried.inconclusive.is_empty() {
+            *lock(&subject.do_nothing_score) = with_the_fault.score.map(|score| score.value);
+        }
+        let finding = match (tried.passed.len() + tried.failed.len(), tried.inconclusive.len()) {
+            _ if !with_the_fault.passed => AuditFinding::Caught,
+            (1.., _) => AuditFinding::Survived,
+            (0, 1..) => AuditFinding::Inconclusive,
+            (0, 0) => AuditFinding::Allowed,
+        };
+        let is_a_weak_gate = finding == AuditFinding::Survived && !tried.failed.is_empty();
+        let gate =
+            is_a_weak_gate.then(|| gate_between(&subject.as_recorded, &with_the_fault)).flatten();
+        lock(&subject.results).push(FaultResult { gate, ..self.result(finding, tried) });
+    }
+
+    fn result(&self, finding: AuditFinding, tried: Tried) -> FaultResult {
+        let subject = &self.subject;
+        let has_survived = finding == AuditFinding::Survived;
+        let right_call = tried
+            .passed
+            .first()
+            .filter(|_| has_survived)
+            .and_then(|at| self.right_call(&subject.originals[*at]));
+        FaultResult {
+            fault: self.fault.clone(),
+            finding,
+            passed: subject.cases(&tried.passed),
+            failed: subject.cases(&tried.failed),
+            inconclusive: subject.cases(&tried.inconclusive),
+            why_inconclusive: tried.why_inconclusive,
+            right_call,
+            gate: None,
+            example: match has_survived {
+                true => tried.first_pass.or(tried.first_failure),
+                false => tried.first_failure.or(tried.first_pass),
+            },
+        }
+    }
+
+    /// The call that `original` should be held to, and how often it made such calls.
+    fn right_call(&self, original: &Original) -> Option<(Value, usize)> {
+        let AgentFault { kind, tool, argument } = &self.fault;
+        let tool =
+            if *kind == FaultKind::Nothing { original.calls().last()?.1.name() } else { tool };
+        let call = match argument.first() {
+            Some(name) => {
+                let value = original.calls_of(tool).find_map(|call| call.arg(name))?;
+                json!({"name": tool, "arguments": {name: value}})
+            }
+            None => json!({"name": tool}),
+        };
+        Some((call, original.calls_of(tool).count()))
+    }
+
+    async fn play(&self, original: &Original, run: &Shared, lane: &Lane) -> Played {
+        let edit = match self.edit_of(original) {
+            Ok(edit) => edit,
+            Err(played) => return played,
+        };
+        let (job, source) = (&original.job, &original.job.column().source);
+        // With no recording and no live model, it can only keep the time.
+        let nowhere = AnswerSource {
+            agent: source.agent.clone(),
+            recording: None,
+            received: None,
+            masks: source.masks.clone(),
+            safe_tools: None,
+            records_latency: false,
+            is_production: false,
+            halt: OnceLock::new(),
+        };
+        let clocks = Arc::new(TrialBackend::new(
+            Arc::clone(&run.models),
+            Arc::new(nowhere),
+            (None, 0),
+            Occasion::Asked,
+        ));
+        let (tape, rules) = (Arc::clone(&original.tape), Arc::clone(original.rules()));
+        let agent = Arc::new(WrongAgent::new(
+            tape,
+            edit,
+            rules,
+            source.safe_tools.clone(),
+            Arc::clone(&clocks),
+        ));
+        let states = run.open_scopes(&job.test, lane).await;
+        let record =
+            trial::run_with(job, lane, &clocks, Arc::clone(&agent) as _, states).await.record;
+
+        if record.fault.is_some_and(|fault| fault.is_outside() || fault == Fault::Timeout) {
+            let reason = record.reason.as_deref().and_then(|reason| reason.lines().next());
+            Played::Inconclusive(excerpt(reason.unwrap_or_default(), 200))
+        } else if !agent.has_erred() {
+            Played::Inconclusive(match self.fault.kind {
+                FaultKind::Failed => "the agent runs this tool out of evalkit's reach".to_owned(),
+                _ => "the trial did not come to that call again".to_owned(),
+            })
+        } else if record.passed() && original.record.passed() && original.allows(&self.fault) {
+            Played::NoFault
+        } else {
+            Played::Scored(Box::new(record))
+        }
+    }
+
+    /// How to put the fault into `original`, or why it cannot be.
+    fn edit_of(&self, original: &Original) -> Result<Edit, Played> {
+        let AgentFault { kind, tool, .. } = &self.fault;
+        let inconclusive = |why: &str| Played::Inconclusive(why.to_owned());
+        match kind {
+            _ if original.out_of_reach.contains(tool) => {
+                Err(inconclusive("its calls are in no model's answer that evalkit can edit"))
+            }
+            FaultKind::Nothing => Ok(Edit::Drop(None)),
+            FaultKind::Dropped => Ok(Edit::Drop(Some(tool.clone()))),
+            FaultKind::Repeated => Ok(Edit::Repeat(tool.clone())),
+            FaultKind::Failed => Ok(Edit::Break(tool.clone())),
+            FaultKind::Argument => self.wrong_arguments(original),
+            FaultKind::Extra => {
+                let spec = original.tools().find(|spec| spec.name() == tool);
+                let arguments = spec.and_then(|spec| self.subject.seen.arguments_for(spec));
+                let arguments = arguments
+                    .ok_or_else(|| inconclusive("no arguments were found that fit its schema"))?;
+                Ok(Edit::Add(ToolCall::new(tool, arguments).with_id("call_extra")))
+            }
+        }
+    }
+
+    fn wrong_arguments(&self, original: &Original) -> Result<Edit, Played> {
+        let AgentFault { tool, argument, .. } = &self.fault;
+        let (mut replaced, mut otherwise) = (BTreeMap::new(), Played::NoFault);
+        for (at, exchange) in original.tape.exchanges.iter().enumerate() {
+            let spec = exchange.request.tools.iter().find(|spec| spec.name() == tool);
+            let calls = exchange.response.tool_calls.iter().enumerate();
+            for (place, call) in calls.filter(|(_, call)| call.name() == tool) {
+                match self.subject.seen.corrupt(call, spec, argument, &original.leeway) {
+                    Some(Ok(arguments)) => drop(replaced.insert((at, place), arguments)),
+                    Some(Err(NoValue::NoneFits)) => {
+                        otherwise = Played::Inconclusive(
+                            "no other value was found that fits its schema".to_owned(),
+                        );
+                    }
+                    Some(Err(NoValue::AllAreRight)) | None => {}
+                }
+            }
+        }
+        if replaced.is_empty() { Err(otherwise) } else { Ok(Edit::Replace(replaced)) }
+    }
+}
+
+impl Tried {
+    /// Says whether the trial now counts differently in a gate.
+    fn add(&mut self, at: usize, original: &Original, played: Played) -> bool {
+        let mut record = match played {
+            Played::Scored(record) => record,
+            Played::NoFault => return false,
+            Played::Inconclusive(why) => {
+                self.inconclusive.push(at);
+                self.why_inconclusive.get_or_insert(why);
+                return false;
+            }
+        };
+        let (trace, before) = (std::mem::take(&mut record.trace), &original.record);
+        // A trial that failed anyway counts in the score, and shows nothing of the test.
+        if before.passed() {
+            let (places, example) = match record.passed() {
+                true => (&mut self.passed, &mut self.first_pass),
+                false => (&mut self.failed, &mut self.first_failure),
+            };
+            places.push(at);
+            let (row, score, reason) = (record.row.clone(), record.score, record.reason.clone());
+            example.get_or_insert_with(|| Box::new(FaultyTrial { row, score, reason, trace }));
+        }
+        let is_the_same =
+            (record.score, record.fault, &record.metrics, &record.routes, &record.call_scores)
+                == (
+                    before.score,
+                    before.fault,
+                    &before.metrics,
+                    &before.routes,
+                    &before.call_scores,
+                );
+        if !is_the_same {
+            // The edited answers were never timed or paid for, so no gate on either may catch them.
+            (record.usage, record.latency_ms) = (before.usage.clone(), before.latency_ms);
+            self.changed.insert(at, without_trace(&record));
+        }
+        !is_the_same
+    }
+}
+
+/// A gate that holds `as_recorded`, and fails `with_the_fault`. It is on a metric that is gated
+/// already, if one has dropped.
+fn gate_between(as_recorded: &ModelSummary, with_the_fault: &ModelSummary) -> Option<Gate> {
+    let value = |summary: &ModelSummary, name: &str| {
+        summary
+            .metrics
+            .iter()
+            .find(|metric| metric.name == name)
+            .map(|metric| metric.estimate.value)
+    };
+    let gated = as_recorded.gates.iter().filter(|result| result.gate.bound == Bound::AtLeast);
+    let gated = distinct(gated.map(|result| result.gate.metric.as_str()));
+    gated.into_iter().chain(["pass"]).find_map(|metric| {
+        let (high, low) = (value(as_recorded, metric)?, value(with_the_fault, metric)?);
+        let mut roundings = (2..=6)
+            .map(|digits| 10_f64.powi(digits))
+            .map(|scale| (high * scale + 1e-6).floor() / scale);
+        let threshold = roundings.find(|threshold| *threshold > low + 1e-6)?;
+        Some(Gate { metric: metric.to_owned(), bound: Bound::AtLeast, threshold, overall: false })
+    })
+}

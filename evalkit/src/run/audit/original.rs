@@ -1,0 +1,145 @@
+//! A trial as it was recorded, and the faults that can be put into it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use evalkit_providers::conversation::is_tool_search;
+use evalkit_providers::{ToolCall, ToolChoice, ToolSpec};
+use serde_json::json;
+
+use super::wrong_values::paths_in;
+use crate::context::forced_tool;
+use crate::model::{Exchange, Tape};
+use crate::results::audit::{AgentFault, FaultKind};
+use crate::results::record::TrialRecord;
+use crate::results::summary::TrialWithoutTrace;
+use crate::run::feed::Job;
+use crate::scoring::expect::Leeway;
+use crate::trace::{CallRules, ToolStatus};
+
+pub(super) struct Original {
+    pub(super) job: Job,
+    pub(super) record: TrialWithoutTrace,
+    pub(super) tape: Arc<Tape>,
+    pub(super) leeway: Leeway,
+    /// The tools that had a call which ran and ended well.
+    succeeded: BTreeSet<String>,
+    /// The tools whose calls are in no answer that evalkit can edit: the vendor ran them, or the
+    /// agent only reported them.
+    pub(super) out_of_reach: BTreeSet<String>,
+}
+
+/// `record` as a summary reads it.
+pub(super) fn without_trace(record: &TrialRecord) -> TrialWithoutTrace {
+    serde_json::from_slice(json!(record).to_string().as_bytes()).unwrap_or_default()
+}
+
+/// Whether a call of `tool` does something, and is neither the reply nor a search for tools.
+pub(super) fn is_an_action(tool: &str, rules: &CallRules) -> bool {
+    !rules.is_answer_tool(tool) && !is_tool_search(tool, "")
+}
+
+/// Whether the model was free to call any of the request's tools.
+pub(super) fn is_a_free_choice(exchange: &Exchange) -> bool {
+    let choice = &exchange.request.settings.tool_choice;
+    exchange.purpose.is_agent() && !matches!(choice, Some(ToolChoice::None | ToolChoice::Tool(_)))
+}
+
+impl Original {
+    pub(super) fn new(job: Job, record: &TrialRecord, tape: Tape, leeway: Leeway) -> Self {
+        let rules = &job.column().defaults.call_rules;
+        let chosen = tape.exchanges.iter().flat_map(|exchange| &exchange.response.tool_calls);
+        let chosen = BTreeSet::from_iter(chosen.map(ToolCall::name));
+        let (mut succeeded, mut out_of_reach) = (BTreeSet::new(), BTreeSet::new());
+        for tool in
+            record.trace.seen_tool_uses().filter(|tool| is_an_action(tool.call.name(), rules))
+        {
+            let name = tool.call.name();
+            if !chosen.contains(name) {
+                out_of_reach.insert(name.to_owned());
+            } else if tool.status == ToolStatus::Ok {
+                succeeded.insert(name.to_owned());
+            }
+        }
+        Self {
+            job,
+            record: without_trace(record),
+            tape: Arc::new(tape),
+            leeway,
+            succeeded,
+            out_of_reach,
+        }
+    }
+
+    pub(super) fn rules(&self) -> &Arc<CallRules> {
+        &self.job.column().defaults.call_rules
+    }
+
+    /// The model's actions, each with the exchange that has it.
+    pub(super) fn calls(&self) -> impl Iterator<Item = (&Exchange, &ToolCall)> {
+        let exchanges = self.tape.exchanges.iter().filter(|exchange| exchange.purpose.is_agent());
+        let calls = exchanges.flat_map(|exchange| {
+            exchange.response.tool_calls.iter().map(move |call| (exchange, call))
+        });
+        calls.filter(|(_, call)| is_an_action(call.name(), self.rules()))
+    }
+
+    pub(super) fn calls_of<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a ToolCall> {
+        self.calls().map(|(_, call)| call).filter(move |call| call.name() == tool)
+    }
+
+    /// Every tool of every request.
+    pub(super) fn tools(&self) -> impl Iterator<Item = &ToolSpec> {
+        self.tape.exchanges.iter().flat_map(|exchange| &exchange.request.tools)
+    }
+
+    /// The faults that apply to it. A trial that fails gets only the agent that does nothing, whose
+    /// score is of all cases.
+    pub(super) fn faults(&self) -> BTreeSet<AgentFault> {
+        let mut faults = BTreeSet::new();
+        for (exchange, call) in self.calls() {
+            let (tool, is_forced) = (call.name(), forced_tool(&exchange.request).is_some());
+            if !is_forced {
+                faults.insert(AgentFault::new(FaultKind::Nothing, ""));
+                faults.extend(
+                    [FaultKind::Dropped, FaultKind::Repeated]
+                        .map(|kind| AgentFault::new(kind, tool)),
+                );
+                faults.extend(
+                    self.succeeded.get(tool).map(|_| AgentFault::new(FaultKind::Failed, tool)),
+                );
+            }
+            // A call that an agent forces, and that nothing expects, is a title or the like.
+            if !is_forced || exchange.request.wire.is_none() || self.leeway.names(tool) {
+                let of_path = |argument| AgentFault {
+                    argument,
+                    ..AgentFault::new(FaultKind::Argument, tool)
+                };
+                faults.extend(call.arguments().into_iter().flat_map(paths_in).map(of_path));
+            }
+        }
+        let free = self.tape.exchanges.iter().filter(|exchange| is_a_free_choice(exchange));
+        for tool in free.flat_map(|exchange| &exchange.request.tools).map(ToolSpec::name) {
+            if is_an_action(tool, self.rules()) && self.calls_of(tool).next().is_none() {
+                faults.insert(AgentFault::new(FaultKind::Extra, tool));
+            }
+        }
+        faults
+            .extend(self.out_of_reach.iter().map(|tool| AgentFault::new(FaultKind::Dropped, tool)));
+        faults.retain(|fault| self.record.passed() || fault.kind == FaultKind::Nothing);
+        faults
+    }
+
+    /// Whether the expectations say that an agent may do this, so that a pass with it is no gap.
+    pub(super) fn allows(&self, AgentFault { kind, tool, .. }: &AgentFault) -> bool {
+        match kind {
+            FaultKind::Nothing => {
+                self.calls().all(|(_, call)| self.leeway.makes_optional(call.name()))
+            }
+            FaultKind::Dropped => self.leeway.may_leave_out(tool),
+            FaultKind::Repeated => self.leeway.may_repeat(tool),
+            FaultKind::Extra => self.leeway.makes_optional(tool),
+            FaultKind::Argument | FaultKind::Failed => false,
+        }
+    }
+}
