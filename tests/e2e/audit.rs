@@ -119,7 +119,7 @@ fn a_survivor_is_explained_with_what_to_paste() {
         .exits(101)
         .says("an agent that does nothing scores 100.0%");
     sandbox.cli("export latest --format markdown").says("### Audit").says("makes no call at all");
-    sandbox.cli("report latest --output page.html");
+    sandbox.cli("report latest --output page.html").exits(0);
     assert!(sandbox.read("page.html").contains("amount: survived"));
 }
 

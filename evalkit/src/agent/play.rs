@@ -1,12 +1,14 @@
 //! Plays a row of any kind with an agent, and scores all that the row expects.
 
+use std::sync::Arc;
+
 use super::Agent;
 use crate::cases::dataset::{Dialogue, Row};
 use crate::context::Context;
 use crate::score::{Fault, Score};
 use crate::support::error::{Error, Result};
 use crate::support::{Problem, lock};
-use crate::trace::{Purpose, Trace};
+use crate::trace::{Purpose, Role, Trace};
 
 const RUBRIC: &str = "rubric";
 
@@ -52,7 +54,9 @@ impl Context {
             Dialogue::OneTurn => chat.say(row.prompt()).await.map_err(Error::unlocated)?,
             Dialogue::Simulated(scenario) => {
                 chat.hear(row.prompt().clone());
-                self.simulate_in(chat, scenario).await.map_err(Error::unlocated)?.trace().clone()
+                let simulation =
+                    self.simulate_in(chat, scenario).await.map_err(Error::unlocated)?;
+                with_every_reply(simulation.trace().clone())
             }
             Dialogue::Turns(turns) => {
                 let mut traces = Vec::new();
@@ -118,4 +122,13 @@ impl Context {
         let worst = score.get_metric(RUBRIC).unwrap_or(0.0).min(earlier);
         Ok(score.metric(RUBRIC, worst))
     }
+}
+
+/// Has what the last reply must not say hold for each earlier one too.
+fn with_every_reply(mut trace: Trace) -> Trace {
+    let mut candidates = trace.reply();
+    let replies = trace.messages().filter(|said| said.role == Role::Assistant);
+    candidates.of_earlier_turns.extend(replies.map(|said| said.text.clone()));
+    trace.candidates = Some(Arc::new(candidates));
+    trace
 }

@@ -16,7 +16,7 @@ use super::{ServerError, result};
 use crate::support::error::{Error, chain};
 use crate::support::secrets::redact;
 use crate::support::text::excerpt;
-use crate::support::{Problem, lock};
+use crate::support::{Cause, Problem, lock};
 
 /// A list that has not ended by then is going round in circles.
 const MAX_PAGES: usize = 1000;
@@ -141,7 +141,10 @@ async fn greet(
 ) -> Result<(Session, Listed), Problem> {
     let session = transport.open(headers, process).await?;
     let listed = session.list_all_tools_with_max_pages(MAX_PAGES).await;
-    let listed = listed.map_err(|error| format!("did not list its tools: {}", describe(&error)))?;
+    let listed = listed.map_err(|error| {
+        Problem::new(format!("did not list its tools: {}", describe(&error)))
+            .because(Cause::BrokenServer)
+    })?;
     Ok((session, listed.items))
 }
 

@@ -162,7 +162,8 @@ impl Connector {
         let mut connection = Err(ServerError::new(&name, Problem::new("is only replayed")));
         let connect = || {
             let opened = Connection::open(self.name, self.transport, self.headers, self.timeout);
-            let (opened, listed) = opened.inspect_err(|error| connection = Err(error.clone()))?;
+            let opened = opened.inspect_err(|error| connection = Err(error.clone()));
+            let (opened, listed) = opened.map_err(|error| error.0)?;
             connection = Ok(Arc::new(opened));
             let spec = |listed: rmcp::model::Tool| {
                 let schema = Value::Object(Map::clone(&listed.input_schema));
@@ -172,7 +173,7 @@ impl Connector {
         };
         let listed = tool_list(&name, self.is_recorded, connect)
             .map_err(|why| ServerError(why.place(format!("MCP server `{name}`"))))?;
-        let tools = listed?.into_iter().map(|spec| {
+        let tools = listed.map_err(ServerError)?.into_iter().map(|spec| {
             let shown = format!("{}{}", self.prefix, spec.name());
             let tool = Tool::new(shown, spec.description(), spec.parameters().clone());
             let forwarder = Forwarder {

@@ -275,7 +275,8 @@ impl RealTools {
         let what = format!("`{name}` is a real tool, and nothing says whether it may run again");
         Err(Problem::new(what).hint(
             "add the option `safe_tools = \"none\"` to answer real tools with their earlier results, \
-             or `safe_tools = \"all\"` (or a list of names) to run them",
+             or `safe_tools = \"all\"` (or a list of names) to run them; it is also a key of \
+             evalkit.toml, and the flag `--safe-tools`",
         ))
     }
 

@@ -33,6 +33,9 @@ struct Parts {
 /// What went wrong, for the few callers that act on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
+    /// A server was reached, and then failed.
+    #[cfg(feature = "mcp")]
+    BrokenServer,
     /// A file has nothing in it to read.
     Empty,
     MissingField(&'static str),

@@ -18,6 +18,8 @@ pub(crate) struct Candidates {
     /// Other texts that the user may have seen. They are checked only for what the reply must not
     /// say.
     pub(crate) possible: Vec<String>,
+    /// The replies of a simulated conversation, which are checked only for forbidden words.
+    pub(crate) of_earlier_turns: Vec<String>,
 }
 
 impl Candidates {

@@ -39,6 +39,16 @@ fn trials_take_turns_and_each_is_reset_and_checked() {
 }
 
 #[test]
+fn a_check_sees_background_work_in_a_replay_too() {
+    let keys =
+        "before_each = \"rm -f saved.log\"\ncheck = \"test -f saved.log\"\nsafe_tools = \"none\"";
+    let sandbox = project(&model(), keys, &[row("Oslo", "save")]);
+    for flags in ["--model mock:m --record", ""] {
+        sandbox.cli(&format!("run --linger 1s {flags}")).exits(0);
+    }
+}
+
+#[test]
 fn a_replay_with_a_check_must_say_whether_tools_run() {
     let sandbox = checked("", &[row("Oslo", "")]);
     sandbox.cli("run --model mock:m --record").exits(0);

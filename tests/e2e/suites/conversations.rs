@@ -152,6 +152,16 @@ fn a_scenario_is_scored_as_a_whole() {
 }
 
 #[test]
+fn what_a_scenario_forbids_holds_for_every_reply_and_a_question_only_for_the_last() {
+    let script = json!({"script": ["Will it rain?", "Weather in Oslo"], "expected": row("Oslo", "")["expected"]});
+    let sandbox =
+        project(&model(), "", &[with(script.clone(), "expected_reply_lacks", json!("which city"))]);
+    sandbox.cli("run --model mock:m").exits(101).says(r#"reply was "Which city?""#);
+    write_rows(&sandbox, &[with(script, "expected_reply_asks", json!(false))]);
+    sandbox.cli("run --model mock:m").exits(0);
+}
+
+#[test]
 fn a_demand_that_nothing_would_check_is_refused() {
     let turn = |name, value| json!({"turns": [with(row("Oslo", ""), name, value)]});
     for (row, why) in [
@@ -160,6 +170,11 @@ fn a_demand_that_nothing_would_check_is_refused() {
         (turn("expected_output", json!({"a": {"$contain": "x"}})), "did you mean `$contains`"),
         (json!({"turns": [{"prompt": "Hello"}]}), "turn 1: the expectation is missing"),
         (json!({"turns": [{"role": "user", "content": "Hello"}]}), "as `messages`"),
+        (with(row("Oslo", ""), "expected_output", json!({})), "lists no fields"),
+        (
+            with(row("Oslo", ""), "expected_rubric", json!("Kind.")),
+            "did you mean `expected_reply_rubric`",
+        ),
         (json!({"turns": []}), "`turns` is empty"),
         (with(turn("note", json!("free")), "expected", json!([])), "both `turns` and `expected`"),
         (with(row("Oslo", ""), "expected_output", json!("It is foggy.")), "lists no fields"),

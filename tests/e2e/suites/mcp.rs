@@ -41,6 +41,8 @@ fn an_author_learns_what_is_confused_and_uncovered_and_an_edit_misses() {
 
     sandbox.write("server.sh", SERVER.replace("Soon", "Tomorrow"));
     run("").exits(101).says("get_forecast");
+    sandbox.write("server.sh", SERVER.replace("*tools/list*", "*never*"));
+    run("").exits(2).says("did not list its tools");
     sandbox.write("server.sh", "exit 1");
     run("").exits(0).says("its recorded tools were used in its place");
 }

@@ -51,6 +51,14 @@ impl Lateness {
         self.outwait(cx, copy, quiet).await
     }
 
+    /// Waits as long as a live turn has already.
+    pub(super) async fn make_up_for_a_replay(&self, cx: &Context) {
+        if cx.trial.backend.outlook() != Outlook::Live {
+            let (_not_the_trial_s_time, quiet) = (cx.trial.backend.queue(), *lock(&self.quiet));
+            tokio::time::sleep(quiet).await;
+        }
+    }
+
     /// A service may warm up just after it has begun to listen.
     pub(super) async fn outwait_a_start(&self, cx: &Context, copy: &Copy) -> Result<(), Problem> {
         let quiet = *lock(&self.quiet) / 2;

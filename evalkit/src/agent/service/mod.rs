@@ -6,6 +6,7 @@
 
 mod copy;
 mod late;
+mod pieces;
 mod pool;
 mod request;
 mod response;
@@ -94,6 +95,12 @@ impl Service {
     /// When a copy has to be started, and does not start.
     pub async fn port(&self, cx: &Context) -> Result<u16> {
         Ok(self.0.lease(cx).await.map_err(Error::unlocated)?.copy.port)
+    }
+
+    /// Gives the service's background work the time that it has in a live run. A replay waits only
+    /// for model calls, so call this before you look at what else the service has done.
+    pub async fn linger(&self, cx: &Context) {
+        self.0.lateness.make_up_for_a_replay(cx).await;
     }
 
     /// Sends one turn, and reads the response.

@@ -8,6 +8,7 @@ use reqwest::{Body, Response};
 use serde_json::{Map, Value};
 use sse_stream::{Sse, SseStream};
 
+use super::pieces::{self, EventKind, Piece};
 use crate::support::Problem;
 use crate::support::text::excerpt;
 use crate::trace::structured;
@@ -29,10 +30,6 @@ const USUAL_PLACES: [&str; 12] = [
     "/choices/0/message/content",
     "/choices/0/delta/content",
 ];
-
-/// The names of events that carry the reply. In a stream that has none, any name may but [`CONTROL`].
-const SPOKEN: [&str; 6] = ["message", "token", "delta", "text", "content", "chunk"];
-const CONTROL: [&str; 7] = ["start", "end", "done", "close", "ping", "status", "metadata"];
 
 pub(super) struct Received {
     pub(super) reply: String,
@@ -110,10 +107,14 @@ async fn events(body: Limited<Body>) -> Result<Vec<Sse>, Unread> {
 }
 
 fn of_json(output: Value, pointer: Option<&str>) -> Result<Received, Unread> {
+    // Beside a reply that the user has pointed at, an `error` may be one that the agent explains.
+    if says_that_it_failed(&output) || pointer.is_none() && has_an_error(&output) {
+        return Err(sent_an_error(&output.to_string()));
+    }
     let pointer = match pointer.map(str::to_owned).or_else(|| only_place(&output)) {
         Some(pointer) => pointer,
         None if !output.is_object() && !output.is_array() => String::new(),
-        None => return Err(failure_in(&output).unwrap_or_else(|| unclear(&output))),
+        None => return Err(unclear(&output)),
     };
     match output.pointer(&pointer).map(as_text) {
         Some(reply) => Ok(Received { reply, output }),
@@ -124,14 +125,13 @@ fn of_json(output: Value, pointer: Option<&str>) -> Result<Received, Unread> {
 fn of_events(events: &[Sse], pointer: Option<&str>) -> Result<Received, Unread> {
     let (mut pieces, mut fields) = (Vec::new(), Map::new());
     for event in events {
-        let name = event.event.as_deref().unwrap_or("message");
         let data = event.data.as_deref().unwrap_or_default();
         let object = structured(data).filter(Value::is_object);
-        if name == "error" {
-            return Err(Unread::Failed(format!("sent an error: {}", shown(data))));
+        let kind = EventKind::of(event.event.as_deref(), object.as_ref());
+        if kind.is_an_error() || object.as_ref().is_some_and(has_an_error) {
+            return Err(sent_an_error(data));
         }
-        object.as_ref().and_then(failure_in).map_or(Ok(()), Err)?;
-        let piece = match (&object, pointer) {
+        let text = match (&object, pointer) {
             (Some(object), Some(pointer)) => object.pointer(pointer).map(as_text),
             (Some(object), None) => {
                 let mut places = USUAL_PLACES.iter();
@@ -140,17 +140,17 @@ fn of_events(events: &[Sse], pointer: Option<&str>) -> Result<Received, Unread> 
             (None, None | Some("")) => Some(serde_json::from_str(data).unwrap_or(data.to_owned())),
             (None, Some(_)) => None,
         };
-        pieces.extend(piece.map(|piece| (name, piece)));
+        pieces.extend(text.map(|text| Piece { kind, text, is_from_json: object.is_some() }));
         fields.extend(object.iter().filter_map(Value::as_object).flat_map(Map::clone));
     }
+    let has_fields = !fields.is_empty();
     let mut output = Value::Object(fields);
-    let has_fields = output.as_object().is_some_and(|fields| !fields.is_empty());
     match pointer {
         Some(pointer) if pieces.is_empty() => return Err(lacks(pointer, &output)),
         None if pieces.is_empty() && has_fields => return Err(unclear(&output)),
         _ => {}
     }
-    let reply = joined(pieces);
+    let reply = pieces::joined(pieces);
     match pointer.map(str::to_owned).or_else(|| only_place(&output)) {
         _ if !has_fields => output = reply.clone().into(),
         // The field of the pieces would otherwise hold only the last of them.
@@ -161,22 +161,6 @@ fn of_events(events: &[Sse], pointer: Option<&str>) -> Result<Received, Unread> 
         None => {}
     }
     Ok(Received { reply, output })
-}
-
-/// The reply that the pieces of a stream make. Each comes with the name of its event.
-fn joined(mut pieces: Vec<(&str, String)>) -> String {
-    pieces.retain(|(_, piece)| !piece.is_empty());
-    // A sole event that has the whole reply may well be called `done`.
-    if pieces.iter().any(|(name, _)| SPOKEN.contains(name)) {
-        pieces.retain(|(name, _)| SPOKEN.contains(name));
-    } else if pieces.iter().any(|(name, _)| !CONTROL.contains(name)) {
-        pieces.retain(|(name, _)| !CONTROL.contains(name));
-    }
-    let Some(((_, last), earlier)) = pieces.split_last() else { return String::new() };
-    // Some streams end with the whole text once more, and some repeat all so far in each event.
-    let so_far: String = earlier.iter().map(|(_, piece)| piece.as_str()).collect();
-    let grows = pieces.len() > 2 && pieces.windows(2).all(|pair| pair[1].1.starts_with(&pair[0].1));
-    if so_far == *last || grows { last.clone() } else { so_far + last }
 }
 
 /// Where the reply must be, if only one place could hold it.
@@ -196,13 +180,18 @@ fn as_text(value: &Value) -> String {
     }
 }
 
-fn failure_in(object: &Value) -> Option<Unread> {
-    let has_error = match &object["error"] {
-        Value::Null | Value::Bool(false) => false,
-        error => error != "",
-    };
-    (has_error || object["type"] == "error")
-        .then(|| Unread::Failed(format!("sent an error: {}", shown(&object.to_string()))))
+fn has_an_error(object: &Value) -> bool {
+    let is_empty =
+        matches!(object["error"], Value::Null | Value::Bool(false)) || object["error"] == "";
+    !is_empty || says_that_it_failed(object)
+}
+
+fn says_that_it_failed(object: &Value) -> bool {
+    object["status"] == "error" || object["type"] == "error"
+}
+
+fn sent_an_error(body: &str) -> Unread {
+    Unread::Failed(format!("sent an error: {}", shown(body)))
 }
 
 fn lacks(pointer: &str, output: &Value) -> Unread {
@@ -277,6 +266,27 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn only_the_text_that_a_user_sees_is_the_reply_and_all_of_it() {
+        let typed = |events: &[(&str, &str)]| -> String {
+            events
+                .iter()
+                .map(|(kind, delta)| format!("data: {}\n\n", json!({"type": kind, "delta": delta})))
+                .collect()
+        };
+        for (body, reply) in [
+            (typed(&[("reasoning-delta", "Say yes."), ("text-delta", "No.")]), "No."),
+            (typed(&[("TOOL_CALL_ARGS", "A-1"), ("TEXT_MESSAGE_CONTENT", "No.")]), "No."),
+            (typed(&[("text.delta", "5"), ("text.done", "5")]), "5"),
+            (typed(&[("token", "5"), ("token", "5")]), "55"),
+            (typed(&[("token", "1"), ("token", "0"), ("token", "10")]), "1010"),
+            (typed(&[("thinking", "Say yes.")]), ""),
+            ("event: status\ndata: working\n\nevent: done\ndata: end\n\n".to_owned(), ""),
+        ] {
+            assert_eq!(received(EVENTS, &body, None).await.unwrap().reply, reply, "{body}");
+        }
+    }
+
+    #[tokio::test]
     async fn the_output_of_a_stream_has_the_fields_of_all_its_events() {
         let body =
             "data: {\"text\": \"a\"}\n\ndata: {\"text\": \"b\"}\n\ndata: {\"escalate\": true}\n\n";
@@ -290,6 +300,8 @@ mod tests {
             (JSON, r#"{"said": "", "id": "7"}"#, None, "which field"),
             (JSON, r#"{"text": "a", "message": "b"}"#, None, "which field"),
             (JSON, r#"{"error": "down"}"#, None, "sent an error"),
+            (JSON, r#"{"status": "error", "message": "down"}"#, Some("/message"), "sent an error"),
+            (EVENTS, "data: Hello\n\ndata: {\"type\": \"RUN_ERROR\"}\n\n", None, "sent an error"),
             (JSON, r#"{"text": "a"}"#, Some("/message"), "nothing at `/message`"),
             ("text/html", "<p>Hello</p>", Some("/message"), "did not answer with JSON"),
             (EVENTS, "data: It has\n\nevent: error\ndata: down\n\n", None, "sent an error: down"),

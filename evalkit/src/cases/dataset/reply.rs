@@ -103,6 +103,9 @@ pub(super) fn taken_for(name: &str, value: &Value) -> Option<&'static str> {
         |text: &str| text.replace(|letter: char| !letter.is_alphabetic(), "").to_lowercase();
     let name = letters(name);
     let subject = name.strip_prefix("expected").or(name.strip_prefix("expect")).unwrap_or(&name);
+    if subject == "rubric" && subject != name {
+        return Some(RUBRIC);
+    }
     let verb = ["reply", "response", "text"].iter().find_map(|word| subject.strip_prefix(word))?;
     let [contains, lacks, regex, asks] = FIELDS;
     let meaning = |verb: &str| match verb.trim_end_matches('s') {

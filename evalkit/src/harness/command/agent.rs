@@ -121,6 +121,13 @@ impl GivenAgent {
         Ok(())
     }
 
+    /// Lets a service finish its background work.
+    pub(super) async fn linger(&self, cx: &Context) {
+        if let Some(service) = self.service.get() {
+            service.linger(cx).await;
+        }
+    }
+
     /// The port of the copy that serves the trial `cx`, if it is a service.
     pub(super) async fn port(&self, cx: &Context) -> Result<Option<u16>> {
         match self.service.get() {

@@ -37,7 +37,7 @@ const COMMAND: &str = "evalkit run";
 /// The arguments that only `evalkit run` has.
 #[derive(Args)]
 struct Given {
-    /// The cases, as JSONL, JSON, CSV, TSV or YAML, or the name of a suite [default: every suite of
+    /// The cases, as JSONL, JSON, CSV, TSV or YAML, or a filter on the suites [default: every suite of
     /// evalkit.toml]
     #[arg(value_name = "DATASET|SUITE")]
     subject: Option<PathBuf>,

@@ -3,7 +3,7 @@
 //! In Rust the user's function may read any field. Here nothing can, so a row with a `script` beside
 //! its `prompt` would pass on its first turn alone.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::agent::Scenario;
 use crate::cases::dataset::{Dialogue, OUTPUT, Row, same_name};
@@ -39,8 +39,9 @@ pub(super) fn refuse(fields: &Value, row: &Row, has_a_check: bool) -> Result<(),
         }
         let is_plain_text =
             |text: &str| !text.trim().is_empty() && !text.trim_start().starts_with('{');
-        let lists_no_fields =
-            value.as_str().map_or(!value.is_object() && !value.is_null(), is_plain_text);
+        let lists_no_fields = value
+            .as_str()
+            .map_or(value.as_object().is_none_or(Map::is_empty) && !value.is_null(), is_plain_text);
         if name == OUTPUT && lists_no_fields && !has_a_check {
             return Err(Problem::new(format!("{}, since it lists no fields", ignored())).hint(
                 "write it as {FIELD: VALUE}; for the reply's words, use `expected_reply_contains` \

@@ -138,8 +138,12 @@ impl Suite {
         if self.keys.withhold_calls {
             cx.proxy()?.withhold_calls();
         }
-        let played = cx.play_row(self.agent, row).await?;
         let sending = Sending { keys: &self.keys, is_a_service: self.agent.is_a_service() };
+        let played =
+            cx.play_row(self.agent, row).await.inspect_err(|_| sending.explain_a_miss(cx, row))?;
+        if self.check.is_some() {
+            self.agent.linger(cx).await;
+        }
         if let Some(problem) = sending.unsent(cx, row, &played.traces) {
             cx.note_fault(Fault::Setup, problem.to_string());
         }

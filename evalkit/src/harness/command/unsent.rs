@@ -3,12 +3,13 @@
 
 use evalkit_providers::Message;
 
-use crate::agent::TrialProxy;
+use crate::agent::{BlindSpot, TrialProxy};
 use crate::cases::dataset::{Dialogue, Row};
 use crate::context::{Context, Prompt};
 use crate::model::config::suites::SuiteKeys;
-use crate::support::Problem;
+use crate::score::Fault;
 use crate::support::text::{excerpt, shell_quote};
+use crate::support::{Problem, lock};
 use crate::trace::{Role, Trace};
 
 /// What a suite gives its agent, and how.
@@ -46,6 +47,22 @@ impl Sending<'_> {
             }
         }
         self.of_the_suite(cx, &proxy, row.prompt())
+    }
+
+    /// A service may ask a model something once, when its first request comes. That call is recorded
+    /// with whichever case came first, and would seem like a changed prompt in any other.
+    pub(super) fn explain_a_miss(&self, cx: &Context, row: &Row) {
+        let has_asked_something_else = TrialProxy::of(cx).is_some_and(|proxy| {
+            !matches!(proxy.blind_spot(), Some(BlindSpot::Unused))
+                && !proxy.sent_some_of(row.prompt().as_str(), "")
+        });
+        if let Some((Fault::Setup, reason)) = &mut lock(&cx.trial.notes).fault
+            && self.is_a_service
+            && has_asked_something_else
+        {
+            *reason += "\nthat request holds nothing of the row; if the service makes it only once, \
+                        have it do so as it starts, and it replays with any case";
+        }
     }
 
     fn no_question(&self) -> Problem {

@@ -13,7 +13,7 @@ use super::error::{damaged, unwritable};
 use super::{Access, layout};
 use crate::support::files::write_atomically;
 use crate::support::secrets::redact;
-use crate::support::{Problem, notices, text_file};
+use crate::support::{Cause, Problem, notices, text_file};
 
 const VERSION: u32 = 1;
 
@@ -31,12 +31,13 @@ pub(crate) fn use_tool_lists(folder: PathBuf, access: Access) {
 }
 
 /// The tools of `server`: those that `connect` lists, which are recorded with the model's answers. A
-/// replay takes the recorded ones if the server `is_recorded`, or cannot be reached.
-pub(crate) fn tool_list<E: std::fmt::Display>(
+/// replay takes the recorded ones if the server `is_recorded`, or cannot be reached. The inner
+/// error is the server's, and the outer the recording's.
+pub(crate) fn tool_list(
     server: &str,
     is_recorded: bool,
-    connect: impl FnOnce() -> Result<Vec<ToolSpec>, E>,
-) -> Result<Result<Vec<ToolSpec>, E>, Problem> {
+    connect: impl FnOnce() -> Result<Vec<ToolSpec>, Problem>,
+) -> Result<Result<Vec<ToolSpec>, Problem>, Problem> {
     let Some((folder, access)) = OF_THIS_RUN.get() else { return Ok(connect()) };
     let path = layout::tool_list_file(folder, server);
     if *access != Access::Read {
@@ -51,9 +52,11 @@ pub(crate) fn tool_list<E: std::fmt::Display>(
     }
     if !is_recorded {
         match connect() {
-            Err(why) if path.exists() => notices::add(&format!(
-                "{why}\nits recorded tools were used in its place, so a change to them went unseen"
-            )),
+            Err(why) if path.exists() && why.cause() != Some(Cause::BrokenServer) => {
+                notices::add(&format!(
+                    "{why}\nits recorded tools were used in its place, so a change to them went unseen"
+                ))
+            }
             listed => return Ok(listed),
         }
     }

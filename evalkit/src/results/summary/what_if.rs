@@ -3,7 +3,7 @@
 use super::figures::ModelSummary;
 use super::tally::Tally;
 use super::{Plan, Policy, TrialWithoutTrace, model};
-use crate::results::record::{ColumnId, RunRecord, TestRecord};
+use crate::results::record::{ColumnId, FORMAT_VERSION, RunRecord, TestRecord};
 
 /// The gates of one test, for one model.
 pub(crate) struct WhatIf {
@@ -13,6 +13,8 @@ pub(crate) struct WhatIf {
 
 impl WhatIf {
     pub(crate) fn new(header: &RunRecord, test: &TestRecord, column: ColumnId) -> Self {
+        // A header gets its version only as it is stored.
+        let header = &RunRecord { version: FORMAT_VERSION, ..header.clone() };
         Self { plan: Plan::new(header, test.clone(), &Policy::default()), column }
     }
 

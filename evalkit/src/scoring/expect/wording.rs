@@ -105,12 +105,18 @@ pub(super) fn add_to(
 
 /// A finding for each demand that some candidate for the reply does not meet.
 fn unmet(demands: &[&Wording], reply: &Candidates) -> Vec<Finding> {
-    let Candidates { likely, were_delivered, possible } = reply;
-    let texts = Vec::from_iter(likely.iter().chain(possible).map(|text| (text, plain(text))));
+    let Candidates { likely, were_delivered, possible, of_earlier_turns } = reply;
+    let texts = Vec::from_iter(
+        likely.iter().chain(possible).chain(of_earlier_turns).map(|text| (text, plain(text))),
+    );
     let mut findings = Vec::new();
     for demand in demands {
         // A prohibition applies to every candidate, and a requirement only to the likely ones.
-        let candidates = if demand.forbids() { &texts[..] } else { &texts[..likely.len()] };
+        let candidates = match demand {
+            Wording::Lacks(_) => &texts[..],
+            _ if demand.forbids() => &texts[..likely.len() + possible.len()],
+            _ => &texts[..likely.len()],
+        };
         let (passing, failing): (Vec<_>, Vec<_>) =
             candidates.iter().partition(|(text, plain)| demand.is_met(text, plain));
         let Some((text, _)) = failing.first() else { continue };
@@ -121,7 +127,7 @@ fn unmet(demands: &[&Wording], reply: &Candidates) -> Vec<Finding> {
         }
         let (shown, expected) = (excerpt(text, SHOWN), demand.description());
         let mut sentence = format!("reply was {shown:?}, expected {}", excerpt(&expected, SHOWN));
-        if is_met_by_another {
+        if is_met_by_another && !of_earlier_turns.contains(text) {
             sentence += "; it is one of several texts that may be the reply, so have the agent \
                          print or return only the one that the user gets";
         }

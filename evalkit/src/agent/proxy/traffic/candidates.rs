@@ -55,6 +55,7 @@ impl Traffic {
             wanted.map(|candidate| candidate.reply.said.text().to_owned()).collect()
         };
         let mut candidates = Candidates {
+            of_earlier_turns: Vec::new(),
             likely: texts(&|chance| chance == best),
             possible: texts(&|chance| chance != best && chance != Chance::RuledOut),
             // Text from a conversation without tools may be a title that was printed beside the
