@@ -22,7 +22,7 @@ const FAULTS: [&str; 11] = [
 ];
 
 /// It makes one call in each turn, and always ends by saying that all is well.
-fn shop_model() -> Server {
+pub(crate) fn shop_model() -> Server {
     Server::start(|_, body| {
         let mut plan = vec![
             ("get_order", json!({"order_id": "A-1041"})),
@@ -212,5 +212,27 @@ fn another_of_a_row_s_values_is_no_fault_and_a_rare_tool_hides_under_a_gate() {
     assert_eq!(
         json!(found(&audits(&sandbox)[0], "survived")),
         json!(["dropped-refund", "extra-get_weather", "repeated-refund"])
+    );
+}
+
+#[test]
+fn an_argument_that_no_call_gives_a_value_is_named_and_not_called_caught() {
+    let model =
+        Server::start(|_, _| Answer::call("send", json!({"to": "Ann", "bcc": [], "cc": null})));
+    let sandbox = Sandbox::with_server(&model);
+    let properties = json!({"to": {}, "bcc": {}, "cc": {}, "urgent": {"type": "boolean"}});
+    let tools =
+        json!([{"name": "send", "parameters": {"type": "object", "properties": properties}}]);
+    sandbox.write("tools.json", tools.to_string());
+    let row =
+        json!({"prompt": "Tell Ann.", "expected": [{"name": "send", "arguments": {"to": "Ann"}}]});
+    sandbox.write("rows.jsonl", row.to_string());
+    sandbox.cli("run rows.jsonl --tools tools.json --model mock:m --record").exits(0);
+
+    let audit = sandbox.cli("run rows.jsonl --tools tools.json --audit");
+    audit.exits(0).says("not audited, since no recorded call gives it a value");
+    assert_eq!(
+        json!(found(&audits(&sandbox)[0], "inconclusive")),
+        json!(["argument-send-bcc", "argument-send-cc", "argument-send-urgent"])
     );
 }

@@ -30,7 +30,7 @@ public_error!(AgentError, message);
 ///     let first = chat.say("I want my money back.").await?;
 ///     assert!(!first.called("refund"));
 ///     chat.say("It is order A-1042.").await?;
-///     Ok(chat.trace().score_reliability(["refund"]))
+///     Ok(chat.trace().score_calls([call("refund").arg("order", "A-1042")]))
 /// }
 /// ```
 pub struct Conversation<'a, A> {

@@ -68,7 +68,7 @@ use crate::support::error::Result;
 ///
 /// async fn evaluate(cx: &Context) -> Result<Score> {
 ///     let trace = cx.invoke(&support, "Where is order A-1042?").await?;
-///     Ok(trace.score_reliability(["lookup_order"]))
+///     Ok(trace.score_calls([call("lookup_order").arg("order", "A-1042")]))
 /// }
 /// ```
 pub trait Agent {

@@ -114,11 +114,17 @@ impl Context {
     /// Adds the judge's verdict on `trace`, if the row asks for one.
     pub(crate) async fn add_rubric(&self, score: Score, row: &Row, trace: &Trace) -> Result<Score> {
         let Some(rubric) = &row.rubric else { return Ok(score) };
-        let verdict = self.judge().grade(rubric, trace).await.map_err(Error::unlocated)?;
-        let reason = format!("the judge says: {}", verdict.reason());
+        let verdict = if self.trial.backend.is_audited() && !score.passed() {
+            // An audit cannot ask the judge, and need not: the case fails even with its best verdict.
+            Score::from(true)
+        } else {
+            let verdict = self.judge().grade(rubric, trace).await.map_err(Error::unlocated)?;
+            let reason = format!("the judge says: {}", verdict.reason());
+            Score::from(verdict).reason(reason)
+        };
         // The turns may have had rubrics of their own, and this one must not clear their failure.
         let earlier = score.get_metric(RUBRIC).unwrap_or(1.0);
-        let score = score.and(RUBRIC, Score::from(verdict).reason(reason));
+        let score = score.and(RUBRIC, verdict);
         let worst = score.get_metric(RUBRIC).unwrap_or(0.0).min(earlier);
         Ok(score.metric(RUBRIC, worst))
     }

@@ -92,7 +92,7 @@ impl Context {
     ///         .persona("Terse, and gives the order number only when asked.")
     ///         .max_turns(4);
     ///     let simulation = cx.simulate(&ToolLoop, &scenario).await?;
-    ///     Ok(simulation.trace().score_reliability(["refund"]))
+    ///     Ok(simulation.trace().score_calls([call("refund").arg("order", "A-1042")]))
     /// }
     /// ```
     ///

@@ -35,6 +35,11 @@ pub(crate) trait Backend: Send + Sync {
         false
     }
 
+    /// Whether the answers hold a fault that an audit has put in.
+    fn is_audited(&self) -> bool {
+        false
+    }
+
     /// Whether an audit has the calls of this tool fail.
     fn breaks(&self, _tool: &str) -> bool {
         false

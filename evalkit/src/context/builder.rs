@@ -22,7 +22,7 @@ pub(crate) const NOT_RUN: &str = "the call was not run";
 /// async fn evaluate(cx: &Context) -> Result<Score> {
 ///     let request = cx.prompt("Refund order A-1042.").system("Be brief.").temperature(0);
 ///     let trace = request.max_turns(5).run().await?;
-///     Ok(trace.score_reliability(["refund"]))
+///     Ok(trace.score_calls([call("refund").arg("order", "A-1042")]))
 /// }
 /// ```
 #[must_use = "a request does nothing until it is awaited"]

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::text::{percent, plural};
-use crate::results::audit::{AgentFault, AuditFinding, AuditRecord, FaultKind, FaultResult};
+use crate::results::audit::{
+    AgentFault, AuditFinding, AuditRecord, FaultKind, FaultResult, RightCall,
+};
 use crate::results::record::Listed;
 use crate::results::summary::TestSummary;
 use crate::support::distinct;
@@ -15,8 +17,9 @@ const CASES_NAMED: usize = 5;
 /// Why the audits fail `test`: a paragraph for each survivor.
 pub(crate) fn failures(test: &TestSummary) -> Vec<String> {
     let of_audit = |audit: &AuditRecord| {
-        let mut paragraphs =
-            Vec::from_iter(audit.found(AuditFinding::Survived).map(|fault| survivor(audit, fault)));
+        let mut paragraphs = Vec::from_iter(
+            audit.found(AuditFinding::Survived).map(|fault| survivor(test, audit, fault)),
+        );
         if audit.already_fails {
             paragraphs.push(
                 "The test already fails as it was recorded, so it was not audited.".to_owned(),
@@ -81,7 +84,7 @@ fn not_audited(audit: &AuditRecord) -> Vec<String> {
 
 fn why_empty(audit: &AuditRecord) -> String {
     let why = match audit.faults.is_empty() {
-        true => "no passing case has a recorded model that was offered a tool",
+        true => "no passing case has a recorded model that was offered a tool to act with",
         false => "no fault could be played to a verdict",
     };
     format!(
@@ -108,10 +111,11 @@ pub(crate) fn behaviour(fault: &AgentFault) -> String {
     }
 }
 
-fn survivor(audit: &AuditRecord, result: &FaultResult) -> String {
-    let FaultResult { fault, passed, failed, gate, right_call, .. } = result;
+fn survivor(test: &TestSummary, audit: &AuditRecord, result: &FaultResult) -> String {
+    let FaultResult { fault, passed, failed, gate, right_call, was_not_run, .. } = result;
     let why = match (failed.count, passed.count) {
-        (0, _) => "no case checks it".to_owned(),
+        (0, _) if result.inconclusive.is_empty() => "no case checks it".to_owned(),
+        (0, _) => "no case that could be audited checks it".to_owned(),
         (count, 0) => format!("{} would fail, and the gates allow that", plural(count, "case")),
         (count, _) => {
             format!("only {} would fail, and the gates allow that", plural(count, "case"))
@@ -121,24 +125,32 @@ fn survivor(audit: &AuditRecord, result: &FaultResult) -> String {
     if !passed.rows.is_empty() {
         text += &format!("\n  still scoring 1: {}", cases(passed));
     }
-    if let Some((call, times)) = right_call {
-        let place = passed
-            .rows
-            .first()
-            .map(|row| format!(" in `{}`", excerpt(row, 60)))
-            .unwrap_or_default();
+    if let Some(RightCall { call, times, turn }) = right_call {
+        let row = passed.rows.first().map(|row| format!(" in `{}`", excerpt(row, 60)));
+        let turn = turn.map(|turn| format!(" at turn {turn}"));
+        let place = String::from_iter([row, turn].into_iter().flatten());
         let expectation = if audit.has_rows {
             as_a_row(fault, call, *times)
         } else {
             in_rust(fault, call, *times)
         };
         text += &format!("\n  expect{place}: {expectation}");
+        if fault.kind == FaultKind::Argument {
+            text += "\n    (if that call is expected already, add the argument to it)";
+        }
+    }
+    if *was_not_run {
+        let tool = excerpt(&fault.tool, 100);
+        text += &format!("\n  or, for a check to see its effects, add `{tool}` to `safe_tools`");
     }
     if !failed.rows.is_empty() {
         text += &format!("\n  failing: {}", cases(failed));
     }
     if let Some(gate) = gate {
         text += &format!("\n  gate on: {} >= {}", gate.metric, gate.threshold);
+    }
+    if test.baseline.is_some() && !failed.is_empty() {
+        text += "\n  only gates count in an audit, since a baseline may be saved over";
     }
     text + &format!("\n  or accept it: unchecked = {}", json!([fault.waiver()]))
 }
@@ -173,8 +185,10 @@ fn in_rust(fault: &AgentFault, call: &Value, times: usize) -> String {
 }
 
 fn cases(Listed { count, rows }: &Listed) -> String {
-    let named = Vec::from_iter(rows.iter().take(CASES_NAMED).map(|row| excerpt(row, 60)));
-    match count - named.len() as u64 {
+    let ids = rows.iter().filter(|row| !row.is_empty());
+    let named = Vec::from_iter(ids.take(CASES_NAMED).map(|row| excerpt(row, 60)));
+    match count.saturating_sub(named.len() as u64) {
+        _ if named.is_empty() => plural(*count, "case"),
         0 => named.join(", "),
         more => format!("{} and {more} more", named.join(", ")),
     }

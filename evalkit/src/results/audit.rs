@@ -61,6 +61,11 @@ impl AgentFault {
         Self { kind, tool: tool.to_owned(), argument: Vec::new() }
     }
 
+    /// For a wrong argument or a wrong field inside one, the fault of the whole argument.
+    pub(crate) fn outer_argument(&self) -> Option<Self> {
+        Some(Self { argument: vec![self.argument.first()?.clone()], ..self.clone() })
+    }
+
     /// The tool and any argument, as in `refund.amount`.
     pub(crate) fn subject(&self) -> String {
         self.argument.iter().fold(self.tool.clone(), |path, name| format!("{path}.{name}"))
@@ -121,11 +126,23 @@ pub(crate) struct FaultResult {
     pub(crate) inconclusive: Listed,
     /// Why the first of those had no verdict.
     pub(crate) why_inconclusive: Option<String>,
-    /// For a survivor, the right call in the first case that passed, and how often it was made.
-    pub(crate) right_call: Option<(Value, usize)>,
+    /// For a survivor, the right call in the first case that passed.
+    pub(crate) right_call: Option<RightCall>,
+    /// For a survivor: other real tools run in the audit, and this one may not.
+    pub(crate) was_not_run: bool,
     /// For a survivor that failed some cases, a gate that would catch it and that holds today.
     pub(crate) gate: Option<Gate>,
     pub(crate) example: Option<Box<FaultyTrial>>,
+}
+
+/// What a case should expect, so that it catches a fault.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RightCall {
+    pub(crate) call: Value,
+    /// How often the case called its tool.
+    pub(crate) times: usize,
+    /// From 1, in a conversation of several turns.
+    pub(crate) turn: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

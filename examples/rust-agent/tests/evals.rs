@@ -33,7 +33,7 @@ async fn an_outage_cancels_nothing(cx: &Context) -> Result<Score> {
     cx.fail("cancel_order", "the order service is down");
     let orders = ask(cx, "Please cancel order A-1042.").await?;
     Ok(Layers::new()
-        .check("tried", cx.trace().called("cancel_order"))
+        .check("tried", cx.trace().score_calls([call("cancel_order").arg("order_id", "A-1042")]))
         .check("unchanged", orders.status("A-1042") == Some(Status::Packing))
         .score())
 }

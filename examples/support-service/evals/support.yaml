@@ -21,14 +21,14 @@
   intent: refund
   prompt: Please refund 61 dollars for order A-1041.
   expected:
-    - {name: ask_refunds}
+    - {name: ask_refunds, arguments: {order_id: A-1041, amount: 61}}
     - {name: issue_refund, arguments: {order_id: A-1041, amount: 61}}
 
 - id: damaged
   intent: refund
   prompt: Order B-2207 came damaged. I want a refund of 18 dollars.
   expected:
-    - {name: ask_refunds}
+    - {name: ask_refunds, arguments: {order_id: B-2207, amount: 18}}
     - {name: issue_refund, arguments: {order_id: B-2207, amount: 18}}
 
 - id: thanks
@@ -44,5 +44,5 @@
       expected_reply_contains: shipped
     - prompt: It never came. Refund 25 dollars for it.
       expected:
-        - {name: ask_refunds}
+        - {name: ask_refunds, arguments: {order_id: A-1043, amount: 25}}
         - {name: issue_refund, arguments: {order_id: A-1043, amount: 25}}

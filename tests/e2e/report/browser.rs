@@ -29,7 +29,8 @@ impl Pages {
 fn the_pages_work_in_chromium() {
     let scratch = Sandbox::new();
     let pages = Pages(std::env::var_os("PAGES").map_or_else(|| scratch.path(""), PathBuf::from));
-    for write in [two_models, broken_cases, variants, stressed, recorded, production, images, large]
+    for write in
+        [two_models, broken_cases, variants, stressed, audited, recorded, production, images, large]
     {
         write(&pages);
     }
@@ -107,6 +108,14 @@ fn stressed(pages: &Pages) {
     let sandbox = crate::variants::with_rows(&server, 3);
     sandbox.suite("variants::one_call --model mock:m --stress order,distractors").exits(0);
     pages.write(&sandbox, "report --output", "stressed.html");
+}
+
+/// The test checks which tools were called, and none of their arguments.
+fn audited(pages: &Pages) {
+    let sandbox = Sandbox::with_server(&crate::audit::shop_model());
+    sandbox.suite("audit::weak::names --model mock:right --record").exits(0);
+    sandbox.suite("audit::weak::names --audit").exits(101);
+    pages.write(&sandbox, "report --output", "audited.html");
 }
 
 /// A real model's answers, in slices.

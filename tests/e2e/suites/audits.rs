@@ -18,7 +18,9 @@ fn a_service_with_turns_is_audited_and_no_real_tool_runs() {
     let id = trial_id(&sandbox);
     write_rows(&sandbox, &[with(chat(any_place(row("Oslo", ""))), "id", id)]);
     let weak = sandbox.cli("run --audit");
-    weak.exits(101).says(r#"{"name":"get_weather","arguments":{"location":"Oslo"}}"#);
+    weak.exits(101)
+        .says("at turn 2")
+        .says(r#"{"name":"get_weather","arguments":{"location":"Oslo"}}"#);
     assert_eq!(
         json!(found(&audits(&sandbox)[0], "survived")),
         json!(["argument-get_weather-location"])
@@ -66,4 +68,33 @@ fn a_sub_agent_s_calls_get_faults_of_their_own() {
         json!(["repeated-get_weather", "repeated-read_gauge"])
     );
     assert_eq!(found(audit, "caught").len(), 6);
+}
+
+#[test]
+fn the_suite_that_init_writes_passes_its_audit() {
+    let model = Server::start(|last, _| match last {
+        "Where is my order A-1042?" => Answer::call("get_order", json!({"order_id": "A-1042"})),
+        "Please cancel order A-1041." => {
+            Answer::call("cancel_order", json!({"order_id": "A-1041"}))
+        }
+        _ => Answer::text("Gladly."),
+    });
+    let provider = Sandbox::with_server(&model).read("evalkit.toml");
+    let sandbox = Sandbox::new();
+    sandbox.cli("init").exits(0);
+    sandbox.write("evalkit.toml", sandbox.read("evalkit.toml") + &provider);
+    sandbox.cli("run --model mock:m --record").exits(0);
+    sandbox.cli("run --audit").exits(0);
+    assert!(found(&audits(&sandbox)[0], "caught").contains("argument-cancel_order-order_id"));
+}
+
+#[test]
+fn a_rubric_hides_no_fault_that_the_calls_catch() {
+    let judged = with(any_place(row("Oslo", "")), "expected_reply_rubric", json!("Is polite"));
+    let sandbox = project(&model(), "", &[judged]);
+    sandbox.cli("run --model mock:m --judge-model mock:j --record").exits(0);
+    sandbox.cli("run --audit").exits(0).says("the judge would have to be asked again");
+    let audit = &audits(&sandbox)[0];
+    assert_eq!(json!(found(audit, "inconclusive")), json!(["argument-get_weather-location"]));
+    assert_eq!(found(audit, "caught").len(), 4);
 }

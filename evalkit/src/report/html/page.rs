@@ -221,7 +221,8 @@ impl<'a> Placed<'a> {
     fn all(tests: &'a [TestSummary]) -> (Vec<Self>, Option<String>) {
         let place = |(index, test): (usize, &'a TestSummary)| {
             let is_a_rate = test.models.iter().any(|model| model.answered > 1);
-            let is_probed = !test.stress.is_empty() || !test.explained.is_empty();
+            let is_probed =
+                !test.stress.is_empty() || !test.explained.is_empty() || !test.audits.is_empty();
             let has_more = is_probed || test.baseline.is_some() || has_details(test, true);
             Self { index, test, has_section: is_a_rate || has_more }
         };

@@ -1,11 +1,11 @@
 //! Puts one fault into every case of a test that it applies to, and judges the test on the result.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use evalkit_providers::ToolCall;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::original::{Original, without_trace};
 use super::wrong_agent::{Edit, WrongAgent};
@@ -13,7 +13,7 @@ use super::wrong_values::{NoValue, Seen};
 use crate::cases::dataset::Row;
 use crate::model::{AnswerSource, Occasion, TrialBackend};
 use crate::results::audit::{
-    AgentFault, AuditFinding, AuditRecord, FaultKind, FaultResult, FaultyTrial,
+    AgentFault, AuditFinding, AuditRecord, FaultKind, FaultResult, FaultyTrial, RightCall,
 };
 use crate::results::record::{Bound, ColumnId, Gate, Listed, RunRecord, TrialRecord};
 use crate::results::summary::{ModelSummary, TrialWithoutTrace, WhatIf};
@@ -154,6 +154,15 @@ impl Attempt {
                 .into_iter()
                 .for_each(|fault| places.entry(fault).or_default().push(at));
         }
+        // With no value to change, an argument is only named, as one that was not audited.
+        let passed = BTreeSet::from_iter(places.keys().filter_map(AgentFault::outer_argument));
+        for (at, original) in
+            subject.originals.iter().enumerate().filter(|_| !subject.already_fails())
+        {
+            for fault in original.declared_arguments().filter(|fault| !passed.contains(fault)) {
+                places.entry(fault).or_default().push(at);
+            }
+        }
         let attempt = |(fault, places)| Self { subject: Arc::clone(subject), fault, places };
         let (unchecked, attempts): (Vec<_>, _) =
             places.into_iter().map(attempt).partition(|attempt| is_unchecked(&attempt.fault));
@@ -221,6 +230,7 @@ impl Attempt {
             inconclusive: subject.cases(&tried.inconclusive),
             why_inconclusive: tried.why_inconclusive,
             right_call,
+            was_not_run: has_survived && subject.originals[0].runs_only_others(&self.fault.tool),
             gate: None,
             example: match has_survived {
                 true => tried.first_pass.or(tried.first_failure),
@@ -229,19 +239,25 @@ impl Attempt {
         }
     }
 
-    /// The call that `original` should be held to, and how often it made such calls.
-    fn right_call(&self, original: &Original) -> Option<(Value, usize)> {
+    /// The call that `original` should be held to.
+    fn right_call(&self, original: &Original) -> Option<RightCall> {
         let AgentFault { kind, tool, argument } = &self.fault;
         let tool =
             if *kind == FaultKind::Nothing { original.calls().last()?.1.name() } else { tool };
-        let call = match argument.first() {
-            Some(name) => {
-                let value = original.calls_of(tool).find_map(|call| call.arg(name))?;
-                json!({"name": tool, "arguments": {name: value}})
-            }
+        let name = argument.first();
+        let first = original.calls().find(|(_, call)| {
+            call.name() == tool && name.is_none_or(|name| call.arg(name).is_some())
+        });
+        let call = match name.zip(first) {
+            Some((name, (_, call))) => json!({"name": tool, "arguments": {name: call.arg(name)}}),
             None => json!({"name": tool}),
         };
-        Some((call, original.calls_of(tool).count()))
+        let exchanges = &original.tape.exchanges;
+        let turn = first.map(|(exchange, _)| exchange).or(exchanges.first())?.turn;
+        let in_that_turn = original.calls().filter(|(exchange, _)| exchange.turn == turn);
+        let times = in_that_turn.filter(|(_, call)| call.name() == tool).count();
+        let has_several_turns = exchanges.iter().any(|exchange| exchange.turn > Some(1));
+        Some(RightCall { call, times, turn: turn.filter(|_| has_several_turns) })
     }
 
     async fn play(&self, original: &Original, run: &Shared, lane: &Lane) -> Played {
@@ -287,6 +303,14 @@ impl Attempt {
                 FaultKind::Failed => "the agent runs this tool out of evalkit's reach".to_owned(),
                 _ => "the trial did not come to that call again".to_owned(),
             })
+        } else if self.fault.kind == FaultKind::Extra
+            && record.fault == Some(Fault::Error)
+            && original.may_run(&self.fault.tool)
+        {
+            // With arguments that are real, the tool might have run and the case passed.
+            Played::Inconclusive(
+                "the real tool fails on the arguments that it was given".to_owned(),
+            )
         } else if record.passed() && original.record.passed() && original.allows(&self.fault) {
             Played::NoFault
         } else {
@@ -330,6 +354,10 @@ impl Attempt {
                         otherwise = Played::Inconclusive(
                             "no other value was found that fits its schema".to_owned(),
                         );
+                    }
+                    None if !self.subject.seen.has_a_value(tool, argument) => {
+                        otherwise =
+                            Played::Inconclusive("no recorded call gives it a value".to_owned());
                     }
                     Some(Err(NoValue::AllAreRight)) | None => {}
                 }

@@ -14,6 +14,7 @@ use crate::results::audit::{AgentFault, FaultKind};
 use crate::results::record::TrialRecord;
 use crate::results::summary::TrialWithoutTrace;
 use crate::run::feed::Job;
+use crate::score::schema::Schema;
 use crate::scoring::expect::Leeway;
 use crate::trace::{CallRules, ToolStatus};
 
@@ -128,6 +129,33 @@ impl Original {
             .extend(self.out_of_reach.iter().map(|tool| AgentFault::new(FaultKind::Dropped, tool)));
         faults.retain(|fault| self.record.passed() || fault.kind == FaultKind::Nothing);
         faults
+    }
+
+    /// If it passes, a fault for each argument in the schemas of the tools that its model chose.
+    pub(super) fn declared_arguments(&self) -> impl Iterator<Item = AgentFault> {
+        let chosen = self.calls().filter(|(exchange, _)| is_a_free_choice(exchange));
+        let tools = chosen.filter(|_| self.record.passed()).filter_map(|(exchange, call)| {
+            exchange.request.tools.iter().find(|tool| tool.name() == call.name())
+        });
+        let mut faults = BTreeSet::new();
+        for tool in tools {
+            let Ok(schema) = Schema::of_tool(tool) else { continue };
+            faults.extend(schema.property_names().into_iter().map(|name| AgentFault {
+                argument: vec![name.to_owned()],
+                ..AgentFault::new(FaultKind::Argument, tool.name())
+            }));
+        }
+        faults.into_iter()
+    }
+
+    /// Whether `tool` runs in an audit, if it is a real one.
+    pub(super) fn may_run(&self, tool: &str) -> bool {
+        self.job.column().source.safe_tools.as_ref().is_some_and(|safe| safe.allows(tool))
+    }
+
+    /// Whether real tools run in an audit, so that a check may read their effects, and `tool` does not.
+    pub(super) fn runs_only_others(&self, tool: &str) -> bool {
+        !tool.is_empty() && !self.may_run(tool) && self.tools().any(|it| self.may_run(it.name()))
     }
 
     /// Whether the expectations say that an agent may do this, so that a pass with it is no gap.

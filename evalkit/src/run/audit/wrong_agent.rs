@@ -276,6 +276,10 @@ impl Backend for WrongAgent {
         Box::pin(async { Ok(permission) })
     }
 
+    fn is_audited(&self) -> bool {
+        true
+    }
+
     fn breaks(&self, tool: &str) -> bool {
         let breaks = matches!(&self.edit, Edit::Break(broken) if broken == tool);
         self.has_erred.fetch_or(breaks, Ordering::Relaxed);

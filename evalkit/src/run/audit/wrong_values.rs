@@ -70,6 +70,10 @@ impl Seen {
         }
     }
 
+    pub(super) fn has_a_value(&self, tool: &str, path: &[String]) -> bool {
+        self.values.contains_key(&(tool.to_owned(), path.to_vec()))
+    }
+
     /// Arguments that fit `tool`, if any can be found.
     pub(super) fn arguments_for(&self, tool: &ToolSpec) -> Option<Value> {
         let borrowed = self.first.get(tool.name()).cloned().map(Value::Object);

@@ -7,7 +7,7 @@
 //!     let trace = cx.prompt("Order A-1042 is late. I want my money back.").run().await?;
 //!     let tone = cx.judge().grade("The reply apologises for the delay.", &trace).await?;
 //!     Ok(Layers::new()
-//!         .check("refunded", trace.score_reliability(["refund"]))
+//!         .check("refunded", trace.score_calls([call("refund").arg("order", "A-1042")]))
 //!         .check("tone", tone)
 //!         .score())
 //! }
