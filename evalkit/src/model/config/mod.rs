@@ -166,7 +166,6 @@ struct File {
     settings: Sampling,
     providers: IndexMap<Spanned<ProviderName>, ProviderConfig>,
     prices: IndexMap<ModelName, Price>,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command acts on it"))]
     agent: AgentKeys,
     suites: IndexMap<Spanned<String>, SuiteKeys>,
 }

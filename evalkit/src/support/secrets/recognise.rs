@@ -65,7 +65,6 @@ pub(super) fn declared(name: &str, value: &str) -> Option<Secret> {
     judge(Sign::Clear, name, value)
 }
 
-#[cfg(feature = "mcp")]
 pub(super) fn in_header(name: &str, value: &str) -> Vec<Secret> {
     in_pair(name, value).into_iter().chain(judge(Sign::Faint, name, value)).collect()
 }
