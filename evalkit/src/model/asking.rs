@@ -32,7 +32,7 @@ impl Asking<'_> {
         request: &Request,
     ) -> Result<Answer, ModelError> {
         let (run, clocks) = (Arc::clone(self.run), Arc::clone(self.clocks));
-        let (model, request) = (Arc::clone(self.model), request.clone());
+        let (model, request) = (Arc::clone(self.model), Arc::new(request.clone()));
         let outcome = self.in_flight.run(async move {
             let waiting = |is_waiting| clocks.hold(is_waiting);
             model.complete(&request, &waiting, run.budget.as_ref()).await

@@ -1,10 +1,12 @@
 //! A model that is really asked.
 
 use std::borrow::Cow;
+use std::panic;
 use std::sync::Arc;
 
-use evalkit_providers::{ErrorKind, ProviderError, Request};
+use evalkit_providers::{ErrorKind, ProviderError, Request, Response};
 use serde_json::Value;
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::advice::with_advice;
@@ -48,7 +50,7 @@ impl LiveModel {
     /// future may be dropped at any point.
     pub(crate) async fn complete(
         &self,
-        request: &Request,
+        request: &Arc<Request>,
         waiting: Waiting<'_>,
         budget: Option<&Budget>,
     ) -> Result<Answer, Unanswered> {
@@ -104,7 +106,7 @@ pub(super) struct Route {
 impl Route {
     async fn complete(
         &self,
-        request: &Request,
+        request: &Arc<Request>,
         waiting: Waiting<'_>,
         budget: Option<&Budget>,
     ) -> Result<Answer, Unanswered> {
@@ -119,7 +121,7 @@ impl Route {
             permit.iter_mut().try_for_each(Permit::send).map_err(Unanswered::Budget)?;
             let began = Instant::now();
             attempts += 1;
-            let error = match self.service.provider.complete(model, request).await {
+            let error = match self.send(model, request).await {
                 Ok(mut response) => {
                     let latency = Some(began.elapsed());
                     slot.answered();
@@ -149,6 +151,28 @@ impl Route {
             self.check_in_service()?;
             let wait = wait.ok_or_else(|| with_advice(given_up(error, attempts), request))?;
             while_waiting(waiting, self.availability.sleep(wait)).await;
+        }
+    }
+
+    /// Makes one attempt. Dropping the future cancels it.
+    ///
+    /// A server is asked from a task of the runtime, beside its connections. That costs far less
+    /// than on the trial's own thread, whose caches are cold each time that it wakes. A provider
+    /// that was given to `main!` is the user's code and may block, so it stays on that thread.
+    async fn send(&self, model: &str, request: &Arc<Request>) -> Result<Response, ProviderError> {
+        if !self.service.is_http {
+            return self.service.provider.complete(model, request).await;
+        }
+        let provider = Arc::clone(&self.service.provider);
+        let (model, request) = (model.to_owned(), Arc::clone(request));
+        // Unlike a bare handle, a set aborts its task when it is dropped.
+        let mut task = JoinSet::new();
+        task.spawn(async move { provider.complete(&model, &request).await });
+        match task.join_next().await.expect("the set has a task") {
+            Ok(outcome) => outcome,
+            Err(error) if error.is_panic() => panic::resume_unwind(error.into_panic()),
+            // The evaluation has shut down a runtime of its own.
+            Err(error) => Err(ProviderError::new(ErrorKind::Transient, error.to_string())),
         }
     }
 

@@ -31,7 +31,7 @@ fn model(toml: &str, custom: Vec<Custom>) -> Arc<LiveModel> {
 }
 
 async fn ask(model: &LiveModel) -> Result<Answer, String> {
-    model.complete(&Request::default(), &|_| (), None).await.map_err(message)
+    model.complete(&Arc::default(), &|_| (), None).await.map_err(message)
 }
 
 fn message(why: Unanswered) -> String {
@@ -48,7 +48,7 @@ async fn retries_are_made_to_the_number_and_only_the_waits_are_bracketed() {
     assert_eq!(ask(&model).await.err().unwrap(), "Transient (after 3 attempts)");
     let events = Mutex::new(Vec::new());
     let note = |is_waiting| lock(&events).push((is_waiting, requests.load(SeqCst)));
-    let answer = model.complete(&Request::default(), &note, None).await.unwrap();
+    let answer = model.complete(&Arc::default(), &note, None).await.unwrap();
     assert_eq!((answer.response.text.as_str(), model.halted()), ("Hello", None));
     assert_eq!(*lock(&events), [(true, 4), (false, 4)]);
 }
@@ -89,7 +89,7 @@ async fn a_dropped_request_ends_its_wait_and_frees_its_slot() {
     let models = models("", options, &[]);
     let (model, service) = (models.connect("ollama:m").unwrap(), models.service("ollama").unwrap());
     ask(&model).await.unwrap();
-    let (events, request) = (Mutex::new(Vec::new()), Request::default());
+    let (events, request) = (Mutex::new(Vec::new()), Arc::new(Request::default()));
     let note = |is_waiting| lock(&events).push(is_waiting);
     let mut capped = Box::pin(model.complete(&request, &note, None));
     assert!(capped.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
@@ -154,7 +154,7 @@ async fn an_agent_s_request_is_refused_if_a_user_s_provider_would_get_only_part_
     let head = hyper::Request::post("/v1/responses").body(()).unwrap().into_parts().0;
     let read = |tools: &str| {
         let body = format!(r#"{{"model": "m", "input": "Hi", "tools": [{tools}]}}"#);
-        evalkit_providers::serve::Session::default().read(&head, body.as_bytes()).unwrap()
+        Arc::new(evalkit_providers::serve::Session::default().read(&head, body.as_bytes()).unwrap())
     };
     let refused = model
         .complete(&read(r#"{"type": "web_search"}"#), &|_| (), None)
