@@ -79,6 +79,10 @@ pub fn wrap_foreign(json: &str) -> Cow<'_, str> {
 /// `json` with a space in each object that [`spell_out`] would rewrite. That protects those inside
 /// strings, such as the text of a call's arguments, which is passed on as the server wrote it.
 fn space_look_alikes(json: &str) -> Cow<'_, str> {
+    // Most texts have none, which is much faster to tell than where they are.
+    if !json.contains(KEY) {
+        return json.into();
+    }
     let (mut spaced, mut copied) = (String::new(), 0);
     for (at, _) in json.match_indices(KEY) {
         let (before, after) = (json[..at].trim_end_matches('$'), &json[at + KEY.len()..]);

@@ -26,6 +26,8 @@ struct Definition {
     wire_schema: OnceLock<Box<RawValue>>,
     #[serde(skip)]
     wire_description: OnceLock<Box<RawValue>>,
+    #[serde(skip)]
+    json: OnceLock<String>,
 }
 
 fn write_schema<S: Serializer>(schema: &Value, writer: S) -> Result<S::Ok, S::Error> {
@@ -47,6 +49,7 @@ impl ToolSpec {
             fingerprint: OnceLock::new(),
             wire_schema: OnceLock::new(),
             wire_description: OnceLock::new(),
+            json: OnceLock::new(),
         }))
     }
 
@@ -96,6 +99,12 @@ impl ToolSpec {
     pub(crate) fn wire_description(&self) -> Option<&RawValue> {
         let text = Some(self.description()).filter(|text| !text.is_empty())?;
         Some(self.0.wire_description.get_or_init(|| crate::protocol::raw(&text)))
+    }
+
+    /// The whole definition as JSON, which is written once for all requests.
+    #[doc(hidden)]
+    pub fn json(&self) -> &str {
+        self.0.json.get_or_init(|| serde_json::to_string(self).expect("every key is a string"))
     }
 
     /// A hash of the whole definition that is the same on every machine.

@@ -5,6 +5,7 @@ mod secrets;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -151,11 +152,14 @@ impl HttpProvider {
         decode: impl FnOnce(&HttpReply) -> Result<T, ProviderError>,
     ) -> Result<T, ProviderError> {
         let sent = Bytes::from(body);
-        let request = self.client.request(method, url).headers(self.headers_for(wire));
-        let reply = request.body(sent.clone()).send().await;
-        let mut reply = reply.map_err(|error| self.broken(&error))?;
+        // A builder would copy the headers one by one into a map of its own.
+        let mut request = reqwest::Request::new(method, url);
+        *request.headers_mut() = self.headers_for(wire);
+        *request.body_mut() = Some(sent.clone().into());
+        let mut reply = self.client.execute(request).await.map_err(|error| self.broken(&error))?;
         let body = self.read_body(&mut reply).await?;
-        let text = String::from_utf8_lossy(&body);
+        // The strict check is several times faster than the lossy one, and nearly always passes.
+        let text = str::from_utf8(&body).map_or_else(|_| String::from_utf8_lossy(&body), Cow::from);
         let body = &self.secrets.hide_in_body(&text, &sent);
         decode(&HttpReply { status: reply.status().as_u16(), headers: reply.headers(), body })
     }

@@ -111,7 +111,11 @@ impl Body {
 type Entry = (String, Box<RawValue>);
 
 fn object_of(entries: impl Iterator<Item = Entry>) -> Vec<u8> {
-    let mut json = serde_json::Serializer::new(Vec::new());
+    let entries = Vec::from_iter(entries);
+    // Each entry also takes two quotes, a colon and a comma. A body that grew would be copied often.
+    let length = |(name, value): &Entry| name.len() + value.get().len() + 4;
+    let capacity = entries.iter().map(length).sum::<usize>() + 1;
+    let mut json = serde_json::Serializer::new(Vec::with_capacity(capacity));
     json.collect_map(entries).expect("every key of a body is a string");
     json.into_inner()
 }

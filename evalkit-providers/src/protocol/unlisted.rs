@@ -70,8 +70,8 @@ impl Response {
         let lists = blocks.filter(|block| {
             matches!(str_of(&block["type"]), "mcp_list_tools" | "mcp_tool_listing")
         });
-        let any_arguments = json!({"type": "object", "additionalProperties": true});
-        let spec = |tool: &Value| ToolSpec::new(str_of(&tool["name"]), "", any_arguments.clone());
+        let any_arguments = || json!({"type": "object", "additionalProperties": true});
+        let spec = |tool: &Value| ToolSpec::new(str_of(&tool["name"]), "", any_arguments());
         lists.flat_map(|list| items(&list["tools"])).map(spec).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Runs one trial with its hooks, and gives its result. It stores nothing.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -183,8 +184,11 @@ impl Running<'_> {
         let is_taped = self.backend.is_taped();
         let returned = self.lane.run(limit, move || {
             Box::pin(async move {
-                let evaluated = cx.evaluate(async { code.evaluate(arguments.inputs()).await });
-                let noted = noting_unseen_tools(noting_reply_scored(evaluated));
+                // Each wrapper holds its future twice, so unpinned ones would double in size and be
+                // copied at every level.
+                let evaluated =
+                    pin!(cx.evaluate(async { code.evaluate(arguments.inputs()).await }));
+                let noted = pin!(noting_unseen_tools(noting_reply_scored(evaluated)));
                 let (((returned, was_scored), unseen_tools), leeway) =
                     noting_leeway(is_taped, noted).await;
                 if let Err(error) = &returned {

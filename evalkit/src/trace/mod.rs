@@ -17,7 +17,7 @@ mod step;
 mod transcript;
 mod unknown;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use evalkit_providers::{Stop, ToolCall, ToolSpec, Usage};
@@ -66,7 +66,7 @@ pub(crate) const CALL_DEPTH: usize = 32;
 ///
 /// A value nested more than 48 deep is kept as JSON text, and steps nest at most 32 deep. A call
 /// that is never ended is an `error`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Trace {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,6 +95,25 @@ pub struct Trace {
     /// Why `steps` may lack calls that the agent made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) unknown_calls: Option<String>,
+}
+
+impl Default for Trace {
+    fn default() -> Self {
+        // A trial makes several traces, and most are given other rules at once.
+        static USUAL_RULES: LazyLock<Arc<CallRules>> = LazyLock::new(Arc::default);
+        Self {
+            id: None,
+            started_at_ms: None,
+            attributes: Map::new(),
+            tools: None,
+            listing: Listing::default(),
+            candidates: None,
+            call_rules: Arc::clone(&USUAL_RULES),
+            steps: Vec::new(),
+            ending: None,
+            unknown_calls: None,
+        }
+    }
 }
 
 /// Why a run or a conversation ended.

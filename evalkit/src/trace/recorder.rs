@@ -419,6 +419,10 @@ impl Recorder {
         let mut flat = log.steps[from..].to_vec();
         flat.iter_mut().for_each(|(at, step)| step.aside |= log.asides.contains(&RunId(at.run)));
         drop(log);
+        // Most traces have no step inside another, and need no tree built.
+        if flat.iter().all(|(place, _)| root.owns(*place)) {
+            return flat.into_iter().map(|(_, step)| step).collect();
+        }
         let mut top = Vec::new();
         let mut inner: Vec<Vec<Step>> = vec![Vec::new(); flat.len()];
         // Children come after their parents, so each step is whole by the time it is taken.

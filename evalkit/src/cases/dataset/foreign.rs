@@ -17,6 +17,9 @@ impl Foreign {
     pub(crate) fn of(fields: &Map<String, Value>) -> Option<Self> {
         let has =
             |names: &[&str]| fields.keys().any(|key| names.iter().any(|name| same_name(key, name)));
+        if fields.contains_key("prompt") || has(&["prompt", "expected", "expected_tool", "turns"]) {
+            return None;
+        }
         let messages = fields.get("messages").and_then(Value::as_array);
         // A fine-tuning example ends with the answer. A history that ends with the user's turn is
         // more likely one of our own rows, with its expectation missing.
@@ -29,9 +32,7 @@ impl Foreign {
         let turns = fields.get("data").and_then(Value::as_array);
         let is_session = fields.contains_key("name")
             && turns.is_some_and(|turns| turns.iter().any(|turn| turn["query"].is_string()));
-        if fields.contains_key("prompt") || has(&["prompt", "expected", "expected_tool", "turns"]) {
-            None
-        } else if is_session || has(&["eval_cases", "eval_id", "expected_tool_use"]) {
+        if is_session || has(&["eval_cases", "eval_id", "expected_tool_use"]) {
             Some(Self::Adk)
         } else if has(&["goldens"])
             || has(&["input"]) && has(&["expected_tools", "expected_output"])

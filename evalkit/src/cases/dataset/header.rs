@@ -48,7 +48,7 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
     }
-    letters(a).eq(letters(b))
+    a == b || letters(a).eq(letters(b))
 }
 
 fn standard(heading: &str) -> Option<&'static str> {

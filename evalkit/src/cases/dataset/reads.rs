@@ -51,6 +51,10 @@ struct Field {
 impl Reads {
     pub(crate) fn of(fields: &Value) -> Self {
         let in_question = |(name, value): (&String, &Value)| {
+            // Nearly every row has these two, and comparing them with each standard name is slow.
+            if matches!(name.as_str(), "id" | "prompt") {
+                return None;
+            }
             let start = name.get(.."expected".len());
             let of_calls = CALL_FIELDS.into_iter().find(|field| same_name(field, name));
             let of_reply =

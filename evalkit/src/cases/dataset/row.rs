@@ -345,7 +345,9 @@ pub(crate) fn case_tools(fields: &Value) -> CaseTools {
 
 /// What is expected of the calls, the reply and the response.
 fn read_demands(fields: &Fields) -> Result<Vec<Expect>, Problem> {
-    Ok([read_expected(fields)?, reply::read(fields)?].concat())
+    let mut demands = read_expected(fields)?;
+    demands.extend(reply::read(fields)?);
+    Ok(demands)
 }
 
 fn read_results(fields: &Fields) -> Result<Fields, Problem> {

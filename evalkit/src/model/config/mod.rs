@@ -309,7 +309,7 @@ impl Config {
 
     /// The price of `PROVIDER:NAME`.
     pub(crate) fn price(&self, model: &str) -> Option<Price> {
-        let of_all = || self.prices.get(&format!("{}:*", model.split_once(':')?.0));
+        let of_all = || self.prices.get(&[model.split_once(':')?.0, ":*"].concat());
         self.prices.get(model).or_else(of_all).copied()
     }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use evalkit_providers::{Message, Request};
+use evalkit_providers::{Message, Request, ToolSpec};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -16,6 +16,14 @@ use super::row_words::RowWords;
 
 static WORKING_FOLDER: LazyLock<Option<String>> =
     LazyLock::new(|| maskable(&std::env::current_dir().ok()?));
+
+/// How the working folder may be written in JSON. A tool's result is often JSON itself, and a path
+/// in it is then escaped twice.
+static SPELLINGS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let once = WORKING_FOLDER.as_deref().map(escaped);
+    let twice = once.as_deref().map(escaped).filter(|twice| Some(twice) != once.as_ref());
+    once.into_iter().chain(twice).collect()
+});
 
 /// Every path begins with a root, so a root says nothing about where a run took place.
 fn maskable(folder: &Path) -> Option<String> {
@@ -34,10 +42,10 @@ pub(super) fn named_in(
         return Some(folder.to_owned());
     }
     let rest = request.wire.as_ref().map(|wire| wire.rest());
-    let whole = serde_json::to_string(&(&request.system, &request.tools, messages, rest)).ok()?;
-    // A tool's result is often JSON itself, and a path in it is then escaped twice.
-    let once = escaped(folder);
-    (names(&whole, &once) || names(&whole, &escaped(&once))).then(|| folder.to_owned())
+    let all_but_tools = serde_json::to_string(&(&request.system, messages, rest)).ok()?;
+    let mut texts = request.tools.iter().map(ToolSpec::json).chain([all_but_tools.as_str()]);
+    let is_named = texts.any(|text| SPELLINGS.iter().any(|spelling| names(text, spelling)));
+    is_named.then(|| folder.to_owned())
 }
 
 /// A change from one working folder to another.
@@ -128,7 +136,8 @@ fn escaped(text: &str) -> String {
 }
 
 fn names(text: &str, folder: &str) -> bool {
-    places(text, folder).next().is_some()
+    // Most texts lack it, which is much faster to tell than where it is.
+    text.contains(folder) && places(text, folder).next().is_some()
 }
 
 /// Where `folder` is a whole path or the start of one: `/app` is not in `/apple` or `/srv/app`.

@@ -20,7 +20,7 @@ pub(super) const EXTENSION: &str = ".journal";
 pub(super) struct Journal {
     pub(super) path: PathBuf,
     pub(super) file: File,
-    /// Hashes of the ids of the parts that it holds.
+    /// The fingerprints of the tools that it holds, and hashes of the ids of its other parts.
     parts: HashSet<u64>,
     /// Why a write failed. Nothing more is written then, since it would be appended to a half-written
     /// line.
@@ -75,7 +75,11 @@ impl Journal {
             self.add_part(system_id(text), |part| part.text = Some(text.clone()))?;
         }
         for tool in &request.tools {
-            self.add_part(tool_id(tool), |part| part.tool = Some(tool.clone()))?;
+            // Every request repeats its tools, so a known one is skipped without writing out its id.
+            if self.parts.insert(tool.fingerprint()) {
+                let part = Part { id: tool_id(tool), tool: Some(tool.clone()), ..Part::default() };
+                self.append(&RecordingLine::Part(&part).to_bytes())?;
+            }
         }
         for message in &request.messages {
             if let Message::Image { image, .. } = message

@@ -96,12 +96,13 @@ fn single_call(object: &Object) -> Result<Expect, Problem> {
     {
         return Err(among(unknown("key of an expected call", key), key, "keys", CALL_KEYS));
     }
-    let name = object.get("name").ok_or(Problem::new("an expected call has no `name`"))?;
+    let name = object.get("name").ok_or_else(|| Problem::new("an expected call has no `name`"))?;
     let name = text("name", name)?;
     let mut call = super::call(name);
 
-    let decoded = object.get("arguments").and_then(Value::as_str).map(long_integer::parse);
-    match decoded.and_then(Result::ok).as_ref().or(object.get("arguments")) {
+    let written = object.get("arguments");
+    let decoded = written.and_then(Value::as_str).map(long_integer::parse);
+    match decoded.and_then(Result::ok).as_ref().or(written) {
         None | Some(Value::Null) => {}
         Some(Value::Object(arguments)) => {
             for (key, value) in arguments {
