@@ -50,9 +50,14 @@ mod suite {
         Ok(cx.prompt(row.prompt()).run().await?.score_calls(row.expected()))
     }
 
+    #[derive(serde::Deserialize)]
+    struct Question {
+        prompt: String,
+    }
+
     #[evaluation(dataset = "prompts.jsonl", tools = fakes())]
-    async fn weak(cx: &Context, row: Row) -> Result<Score> {
-        Ok(cx.prompt(row.prompt()).run().await?.score_reliability([]))
+    async fn weak(cx: &Context, row: Question) -> Result<Score> {
+        Ok(cx.prompt(row.prompt).run().await?.score_reliability([]))
     }
 
     evalkit::main!(providers = [("scripted", Scripted::from_fn(|request| Ok(answer(request))))]);
