@@ -96,24 +96,43 @@ impl Body {
         let (name, latest) = ["messages", "input", "contents"].into_iter().find_map(take)?;
         let latest = latest.as_array().filter(|items| !items.is_empty())?;
         let latest = Vec::from_iter(latest.iter().map(as_sent));
-        let conversation = raw(&Vec::from_iter(earlier.iter().chain(&latest)));
+        let conversation = Field::List(earlier.iter().chain(&latest).map(AsRef::as_ref).collect());
         Some(object_of(iter::once((name, conversation)).chain(self.into_entries(extra))))
     }
 
-    fn into_entries(mut self, extra: &Map<String, Value>) -> impl Iterator<Item = Entry> {
+    fn into_entries<'a>(mut self, extra: &Map<String, Value>) -> impl Iterator<Item = Entry<'a>> {
         merge(&mut self.fields, extra.clone());
         let fields = self.fields.into_iter().map(|(name, value)| (name, as_sent(&value)));
-        fields.chain(self.tools.map(|tools| ("tools".to_owned(), tools)))
+        let fields = fields.chain(self.tools.map(|tools| ("tools".to_owned(), tools)));
+        fields.map(|(name, value)| (name, Field::Whole(value)))
     }
 }
 
-/// The name of a field, and its value as it is sent.
-type Entry = (String, Box<RawValue>);
+/// The name of a field, and its value.
+type Entry<'a> = (String, Field<'a>);
 
-fn object_of(entries: impl Iterator<Item = Entry>) -> Vec<u8> {
+/// A field's value as it is sent.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Field<'a> {
+    Whole(Box<RawValue>),
+    /// Joining these into one `RawValue` would parse a long conversation again in each turn.
+    List(Vec<&'a RawValue>),
+}
+
+impl Field<'_> {
+    fn length(&self) -> usize {
+        match self {
+            Self::Whole(value) => value.get().len(),
+            Self::List(items) => items.iter().map(|item| item.get().len() + 1).sum::<usize>() + 1,
+        }
+    }
+}
+
+fn object_of<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Vec<u8> {
     let entries = Vec::from_iter(entries);
     // Each entry also takes two quotes, a colon and a comma. A body that grew would be copied often.
-    let length = |(name, value): &Entry| name.len() + value.get().len() + 4;
+    let length = |(name, value): &Entry| name.len() + value.length() + 4;
     let capacity = entries.iter().map(length).sum::<usize>() + 1;
     let mut json = serde_json::Serializer::new(Vec::with_capacity(capacity));
     json.collect_map(entries).expect("every key of a body is a string");
