@@ -75,3 +75,12 @@ fn assert_readable(outcome: &Outcome) {
         assert!(!line.contains(|c: char| c.is_control() || c == '\u{202e}'), "not text: {line:?}");
     }
 }
+
+#[test]
+fn completions_know_the_flags_of_run() {
+    let sandbox = Sandbox::new();
+    for shell in ["bash", "zsh", "fish"] {
+        sandbox.cli(&format!("completions {shell}")).exits(0).says("safe-tools").says("history");
+    }
+    sandbox.cli("completions cmd").exits(2).says("powershell");
+}

@@ -2,6 +2,7 @@
 
 mod clean;
 mod compare;
+mod completions;
 mod console;
 mod convert;
 mod export;
@@ -78,13 +79,18 @@ enum Command {
     Review(review::Args),
     /// Append logged conversations to a dataset as draft rows
     Promote(promote::Args),
+    /// Print the script with which a shell completes commands and flags
+    Completions(completions::Args),
+}
+
+fn definition() -> clap::Command {
+    // With each description under its flag, help can be wrapped like any other text.
+    let command = Cli::command().mut_subcommands(|command| command.next_line_help(true));
+    command.subcommand(command::definition().display_order(0))
 }
 
 fn parse() -> Result<Cli, clap::Error> {
-    // With each description under its flag, help can be wrapped like any other text.
-    let command = Cli::command().mut_subcommands(|command| command.next_line_help(true));
-    let command = command.subcommand(command::definition().display_order(0));
-    Cli::from_arg_matches(&command.try_get_matches()?)
+    Cli::from_arg_matches(&definition().try_get_matches()?)
 }
 
 /// Runs the command that the arguments name.
@@ -130,6 +136,7 @@ pub fn main() -> ExitCode {
         Command::Health(args) => health::run(args, &mut console),
         Command::Review(args) => review::run(args, &mut console),
         Command::Promote(args) => promote::run(args, &mut console),
+        Command::Completions(args) => completions::run(args, definition(), &mut console),
     };
     console.finish(outcome)
 }

@@ -252,8 +252,7 @@ pub(crate) fn trial_facts<T>(trial: &TrialRecord<T>) -> Vec<String> {
             Purpose::Judge => "judge",
             Purpose::User => "simulated user",
         };
-        let (input, output) = (text::count(usage.input_tokens), text::count(usage.output_tokens));
-        format!("{who}: {input} tokens in, {output} out, cost {}", text::dollars(usage.cost))
+        format!("{who}: {}", text::spending(*usage))
     });
     let lists: [(&str, Vec<String>); 6] = [
         (

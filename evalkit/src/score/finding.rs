@@ -64,11 +64,29 @@ impl From<&str> for Finding {
     }
 }
 
+/// Whether the character looks like a plain space, or like nothing.
+fn is_unseen(character: char) -> bool {
+    use unicode_width::UnicodeWidthChar;
+    !character.is_ascii() && (character.is_whitespace() || character.width() == Some(0))
+}
+
+fn with_unseen_spelt_out(text: &str) -> String {
+    let spell = |character: char| match is_unseen(character) {
+        true => character.escape_unicode().to_string(),
+        false => character.to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
 /// Shortens two texts to `limit` characters, keeping their first difference in view.
 pub(crate) fn from_parting(texts: [&str; 2], limit: usize) -> [String; 2] {
     const LEAD: usize = 30;
     let texts = texts.map(redact);
     let common = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
+    // Without this, both would look the same.
+    let parts_unseen = texts.iter().any(|text| text.chars().nth(common).is_some_and(is_unseen));
+    let texts =
+        texts.map(|text| if parts_unseen { with_unseen_spelt_out(&text).into() } else { text });
     texts.map(|text| match common > limit - LEAD {
         true => {
             excerpt(&format!("…{}", String::from_iter(text.chars().skip(common - LEAD))), limit)

@@ -4,14 +4,12 @@ mod betting;
 mod interval;
 #[cfg(feature = "cli")]
 pub(crate) mod rates;
-mod rerun;
 mod significance;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use betting::Bet;
 pub(crate) use interval::{Clusters, Estimate, all_drawn, cases_to_decide, kappa, quantile};
-pub(crate) use rerun::{rerun_ceiling, rerun_floor};
 pub(crate) use significance::{ALPHA, holm, sign_flip, whole_steps};
 #[cfg(feature = "cli")]
 pub(crate) use {interval::Z, significance::normal_tail};

@@ -5,11 +5,11 @@ use super::details::{estimate_cells, notes};
 use super::overview::{label, only_model, spender};
 use super::{closing, paragraphs, sides};
 use crate::report::text::{
-    Cell, Style, Table, Tone, dollars, interval, percent, plural, tokens, total_tokens, wrap,
+    Cell, Style, Table, Tone, interval, percent, plural, spending, total_tokens, wrap,
 };
 use crate::report::verdict::{self, metric_name};
 use crate::results::record::{Comparison, Finding, Listed};
-use crate::results::summary::{ModelSummary, TestSummary, row_order, spend};
+use crate::results::summary::{GateResult, ModelSummary, TestSummary, row_order, spend};
 use evalkit_providers::Usage;
 
 /// The most failed cases that are named for one model.
@@ -158,8 +158,9 @@ fn rows(
     if model.flaky.count > 0 {
         lines.push(format!("{} flaky: {}", model.flaky.count, verdict::list(&model.flaky)));
     }
-    let close = gates.filter(|result| result.passed && result.unsettled);
-    lines.extend(verdict::close_gates(close));
+    let doubt =
+        |result: &GateResult| Some(format!("{}: {}", result.gate.metric, verdict::doubt(result)?));
+    lines.extend(gates.filter(|result| result.passed).filter_map(doubt));
     let lines: String = lines.iter().map(|line| wrap(line, margin, "      ")).collect();
     table.lines(style.paint(Tone::Warning, &lines));
 }
@@ -168,8 +169,7 @@ fn spent(tests: &[&TestSummary], style: Style) -> String {
     let mut text = String::new();
     // Calls that all failed used nothing.
     for spend in spend(tests.iter().copied()).iter().filter(|spent| spent.usage != Usage::zero()) {
-        let ([input, output, _], cost) = (tokens(spend.usage), dollars(spend.usage.cost));
-        let line = format!("{}: {input} tokens in, {output} out, cost {cost}", spender(spend));
+        let line = format!("{}: {}", spender(spend), spending(spend.usage));
         text += &style.paint(Tone::Faint, &wrap(&line, "", "  "));
     }
     if text.is_empty() { text } else { format!("\n{text}") }

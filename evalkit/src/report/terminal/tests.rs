@@ -36,7 +36,7 @@ fn a_failure_gives_the_gate_the_first_cases_and_the_command() {
     });
     let text = failure(&script.summary(), PLAIN);
     let start = r#"gate failed: arguments 83.3% (n = 24, 95% interval 64.1-93.3%) is below 90%
-  90% is inside the interval; arguments >= 0.58 would hold in 95% of reruns
+  within noise of 90%; about 54 more cases would decide it
 
 sf-1  "weather in sf?"  (score 0.5)
   calculator
@@ -93,13 +93,22 @@ fn the_matrix_is_shown_when_a_tool_was_confused_and_shrinks_when_none_was() {
 }
 
 #[test]
+fn a_replay_says_nothing_of_noise_unless_its_gates_are_strict() {
+    let replayed = |is_strict| {
+        let script = Script::new(&["arguments >= 0.8"], routing("m", 4)).changed(|script| {
+            (script.header.mode, script.header.flags.strict_gates) = (Mode::Replay, is_strict);
+        });
+        let test = script.summary();
+        (test.passed(), (failure(&test, PLAIN) + &summary(&[test], PLAIN)).contains("noise"))
+    };
+    assert_eq!([replayed(false), replayed(true)], [(true, false), (false, true)]);
+}
+
+#[test]
 fn a_gate_that_was_only_just_met_says_so_once_under_its_table() {
     let text = summary(&[Script::new(&["arguments >= 0.8"], routing("m", 4)).summary()], PLAIN);
-    assert_eq!(text.matches("inside the interval").count(), 1, "{text}");
-    assert!(
-        text.contains("\n  arguments: 80% is inside the interval; arguments >= 0.58 "),
-        "{text}"
-    );
+    assert_eq!(text.matches("within noise").count(), 1, "{text}");
+    assert!(text.contains("\n  arguments: within noise of 80%; about "), "{text}");
 }
 
 #[test]

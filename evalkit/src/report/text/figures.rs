@@ -15,9 +15,21 @@ fn points(rate: f64) -> String {
 /// provider did not report them, unless the usage is exactly that of calls which all failed.
 pub(crate) fn tokens(usage: Usage) -> [String; 3] {
     let all = usage.input_tokens.saturating_add(usage.output_tokens);
-    let is_known = all > 0 || usage == Usage::zero();
     [usage.input_tokens, usage.output_tokens, all]
-        .map(|tokens| if is_known { count(tokens) } else { "unknown".to_owned() })
+        .map(|tokens| if has_tokens(usage) { count(tokens) } else { "unknown".to_owned() })
+}
+
+fn has_tokens(usage: Usage) -> bool {
+    usage.input_tokens > 0 || usage.output_tokens > 0 || usage == Usage::zero()
+}
+
+/// `200 tokens in, 20 out, cost $2.00`
+pub(crate) fn spending(usage: Usage) -> String {
+    let ([input, output, _], cost) = (tokens(usage), dollars(usage.cost));
+    match has_tokens(usage) {
+        true => format!("{input} tokens in, {output} out, cost {cost}"),
+        false => format!("no tokens reported, cost {cost}"),
+    }
 }
 
 pub(crate) fn total_tokens(usage: Usage) -> String {

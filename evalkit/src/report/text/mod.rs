@@ -14,7 +14,7 @@ use textwrap::wrap_algorithms::wrap_first_fit;
 use unicode_width::UnicodeWidthChar;
 
 pub(crate) use figures::{
-    count, dollars, interval, number, percent, plural, rate, tokens, total_tokens,
+    count, dollars, interval, number, percent, plural, rate, spending, tokens, total_tokens,
 };
 pub(crate) use table::{Cell, Table};
 

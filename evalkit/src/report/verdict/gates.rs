@@ -31,11 +31,6 @@ pub(crate) fn gate(result: &GateResult) -> String {
     format!("gate {outcome}{place}: {} {figure} {relation} {limit}{doubt}", gate.metric)
 }
 
-/// `pass >= 0.62`, to paste: the gate with a threshold that would hold in 95% of reruns.
-pub(crate) fn steady_gate(GateResult { gate, steady, .. }: &GateResult) -> Option<String> {
-    Some(condition(&Gate { threshold: (*steady)?, ..gate.clone() }))
-}
-
 /// `pass >= 0.62`, as it is written in a gate.
 pub(super) fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String {
     let is_word = |part: &str| {
@@ -46,17 +41,16 @@ pub(super) fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String 
     format!("{quote}{metric}{quote} {} {threshold}", sign(*bound))
 }
 
-/// `90% is inside the interval; pass >= 0.62 would hold in 95% of reruns`, if it is.
+/// `within noise of 90%; about 54 more cases would decide it`, if the result is.
 pub(crate) fn doubt(result: &GateResult) -> Option<String> {
     let limit = threshold(result.gate.threshold, result.unit);
     let strict = if result.met && !result.passed { ", which --strict-gates refuses" } else { "" };
-    let remedy = match (steady_gate(result), result.cases_to_decide) {
-        (Some(gate), _) => format!("{gate} would hold in 95% of reruns"),
-        (_, Some(cases)) => format!("about {} would settle it", plural(cases, "case")),
-        _ if result.unit == Unit::Rate => "no number of cases would settle a tie".to_owned(),
-        _ => "more cases would settle it".to_owned(),
+    let remedy = match result.more_cases {
+        Some(cases) => format!("about {} would decide it", plural(cases, "more case")),
+        None if result.unit == Unit::Rate => "no number of cases would decide a tie".to_owned(),
+        None => "more cases would decide it".to_owned(),
     };
-    result.unsettled.then(|| format!("{limit} is inside the interval{strict}; {remedy}"))
+    result.unsettled.then(|| format!("within noise of {limit}{strict}; {remedy}"))
 }
 
 fn unmeasured(result: &GateResult) -> String {

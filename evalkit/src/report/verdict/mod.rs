@@ -123,18 +123,6 @@ pub(crate) fn short_name<'a>(test: &TestSummary, model: &'a ModelSummary) -> &'a
     model.column.variant.as_ref().filter(|_| has_one_model).unwrap_or(&model.model)
 }
 
-/// For the gates that were only just met, suggests thresholds that reruns would reliably meet.
-pub(crate) fn close_gates<'a>(close: impl Iterator<Item = &'a GateResult>) -> Vec<String> {
-    let (steady, others): (Vec<_>, Vec<_>) = close.partition(|result| result.steady.is_some());
-    let steady = Vec::from_iter(steady.into_iter().filter_map(steady_gate)).join(", ");
-    let steady =
-        (!steady.is_empty()).then(|| format!("close: {steady} would hold in 95% of reruns"));
-    let others = others
-        .into_iter()
-        .filter_map(|result| Some(format!("{}: {}", result.gate.metric, doubt(result)?)));
-    steady.into_iter().chain(others).collect()
-}
-
 /// [`notes`] without the baseline, and with only those of the narrowly met gates that `is_untold`.
 pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool) -> Vec<String> {
     let mut notes = Vec::new();

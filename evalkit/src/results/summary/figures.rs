@@ -284,7 +284,7 @@ impl ModelSummary {
         estimates
             .extend(self.metrics.iter_mut().chain(of_calls).map(|metric| &mut metric.estimate));
         for result in &mut self.gates {
-            (result.unsettled, result.cases_to_decide, result.steady) = (false, None, None);
+            (result.unsettled, result.more_cases) = (false, None);
             estimates.extend(&mut result.estimate);
         }
         let slices = self.slices.iter_mut().flat_map(|field| &mut field.slices);
@@ -345,10 +345,8 @@ pub(crate) struct GateResult {
     pub(crate) met: bool,
     /// The threshold lies inside the interval, so another run may well say otherwise.
     pub(crate) unsettled: bool,
-    /// For an unsettled rate, about how many cases would settle it.
-    pub(crate) cases_to_decide: Option<u64>,
-    /// For an unsettled rate, a threshold that would hold in 95% of reruns.
-    pub(crate) steady: Option<f64>,
+    /// For an unsettled rate, about how many more cases would decide it.
+    pub(crate) more_cases: Option<u64>,
     /// It was met, and under `--strict-gates` settled too.
     pub(crate) passed: bool,
     /// `--settle` stopped for another gate's failure, so this one is `passed` without being known.

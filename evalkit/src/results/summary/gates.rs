@@ -1,9 +1,10 @@
 //! Which gates make sense, and whether they hold.
 
+use super::Plan;
 use super::figures::GateResult;
 use super::measure::{BUILT_IN, CALLS, Measure, RATE_SLACK, Sample, Unit};
 use super::tools::ToolRate;
-use super::trials::{Outcome, Trials};
+use super::trials::Trials;
 use crate::results::record::{Bound, Gate, TestRecord};
 use crate::stats;
 use crate::support::Problem;
@@ -82,8 +83,8 @@ pub(crate) fn can_settle(gate: &Gate) -> bool {
         && ToolRate::of(&gate.metric).is_none()
 }
 
-pub(super) fn judge_all(gates: &[Gate], sample: Sample, strict: bool) -> Vec<GateResult> {
-    spelt_out(gates, sample).iter().map(|gate| judge(gate, sample, strict)).collect()
+pub(super) fn judge_all(gates: &[Gate], sample: Sample, plan: &Plan) -> Vec<GateResult> {
+    spelt_out(gates, sample).iter().map(|gate| judge(gate, sample, plan)).collect()
 }
 
 /// Whether the gate demands all or none, such as `pass >= 1`. No confidence interval ever clears such
@@ -110,28 +111,19 @@ pub(super) fn meets(gate: &Gate, value: f64) -> bool {
     }
 }
 
-fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
+fn judge(gate: &Gate, sample: Sample, plan: &Plan) -> GateResult {
     let measure = Measure::of(&gate.metric);
     let unit = measure.unit();
     let estimate =
         sample.has(measure).then(|| sample.estimate(measure, Some(gate.bound))).flatten();
     let met = estimate.is_some_and(|estimate| meets(gate, estimate.value));
-    let unsettled = !is_absolute(gate)
+    // A replay gives the same figure each time, so its noise matters only to a strict gate.
+    let unsettled = (plan.strict || !plan.is_a_replay)
+        && !is_absolute(gate)
         && estimate.is_some_and(|estimate| meets(gate, estimate.low) != meets(gate, estimate.high));
-    let cases_to_decide =
-        estimate.filter(|_| unsettled && unit == Unit::Rate).and_then(|estimate| {
-            Some(
-                stats::cases_to_decide(estimate.value, gate.threshold)?
-                    .max(sample.cases().count() as u64 + 1),
-            )
-        });
-    // An outage is no ground for a lower threshold, and a strict gate would not hold at it.
-    let is_answered = |trial: &u32| sample.trials.outcome(*trial) != Outcome::Unanswered;
-    let may_suggest =
-        unsettled && unit == Unit::Rate && !strict && sample.members.iter().all(is_answered);
-    let steady = estimate.filter(|_| may_suggest).and_then(|estimate| match gate.bound {
-        Bound::AtLeast => stats::rerun_floor(&estimate),
-        Bound::AtMost => stats::rerun_ceiling(&estimate),
+    let more_cases = estimate.filter(|_| unsettled && unit == Unit::Rate).and_then(|estimate| {
+        let needed = stats::cases_to_decide(estimate.value, gate.threshold)?;
+        Some(needed.saturating_sub(sample.cases().count() as u64).max(1))
     });
     GateResult {
         gate: gate.clone(),
@@ -140,9 +132,8 @@ fn judge(gate: &Gate, sample: Sample, strict: bool) -> GateResult {
         estimate,
         met,
         unsettled,
-        cases_to_decide,
-        steady,
-        passed: met && !(strict && unsettled),
+        more_cases,
+        passed: met && !(plan.strict && unsettled),
         is_open: false,
         closest: estimate.is_none().then(|| meant(&gate.metric, sample.trials)).flatten(),
     }

@@ -62,7 +62,8 @@ pub(crate) use whole::{RunSummary, Verdict};
 
 use crate::results::audit::AuditRecord;
 use crate::results::record::{
-    BaselineRecord, ColumnId, Gate, NO_MODEL, ProblemRecord, RunRecord, TestRecord, TrialRecord,
+    BaselineRecord, ColumnId, Gate, Mode, NO_MODEL, ProblemRecord, RunRecord, TestRecord,
+    TrialRecord,
 };
 use crate::results::store::{StoreError, StoredRun};
 use crate::support::text::closest;
@@ -91,6 +92,7 @@ struct Plan {
     by: Vec<String>,
     cases: u64,
     repeats: u32,
+    is_a_replay: bool,
     /// Each trial's cost and tokens are kept only for a gate or a comparison.
     needs_costs: bool,
     baseline: Option<BaselineRecord>,
@@ -120,6 +122,7 @@ impl Plan {
             gates: gates::gates_of(&test),
             judging,
             strict: policy.strict_gates || header.flags.strict_gates,
+            is_a_replay: header.mode == Mode::Replay,
             fails_closed: header.fails_closed(),
             by: policy.by.clone(),
             cases,

@@ -34,7 +34,7 @@ pub(super) fn summarize(
         expected_errors: tally.expected_errors.clone(),
         score: sample.estimate(Measure::Score, None),
         metrics: metrics(tally, plan),
-        gates: shard::certain(gates::judge_all(judged_gates, sample, plan.strict), sample, plan),
+        gates: shard::certain(gates::judge_all(judged_gates, sample, plan), sample, plan),
         calls: calls(tally, plan),
         confusion: tally.routes.finish(plan.repeats),
         data: (tally.data.iter())

@@ -11,6 +11,10 @@ use super::trials::{Amounts, Outcome, Trials};
 use crate::results::record::{Bound, Change, Comparison, Finding, Gate, Moved, Shift};
 use crate::stats::{self, ALPHA, Clusters};
 
+/// Amounts that differ by at most this share count as the same. A longer prompt costs a few more
+/// tokens in every case, which would be significant and would not matter.
+const SLIGHT: f64 = 0.05;
+
 /// The steps that a continuous score's differences are rounded to.
 const FINE_STEPS: u32 = 100;
 
@@ -186,8 +190,11 @@ impl<'a> Pairs<'a> {
                 mean(scored.filter_map(|trial| amounts(trials).get(*trial as usize)))?;
             amount.is_finite().then_some(amount)
         };
-        let saving =
-            |(old, new)| Some(of(self.before, old)?.total_cmp(&of(self.after, new)?) as i32);
+        let saving = |(old, new)| {
+            let (before, after) = (of(self.before, old)?, of(self.after, new)?);
+            let is_slight = (before - after).abs() <= SLIGHT * before.max(after);
+            Some(if is_slight { 0 } else { before.total_cmp(&after) as i32 })
+        };
         let steps: Vec<i32> = self.shared().filter_map(saving).collect();
         (!steps.is_empty()).then(|| Moves { steps, ..Moves::default() })
     }

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::{Policy, TestSummary, summarize};
 use crate::results::record::{
-    Bound, Gate, Record, RunRecord, TestRecord, TrialRecord, VariantRecord,
+    Bound, Gate, Mode, Record, RunRecord, TestRecord, TrialRecord, VariantRecord,
 };
 use crate::results::store::{Store, StoredRun};
 use crate::score::Fault;
@@ -97,7 +97,8 @@ impl Script {
             ..TestRecord::default()
         };
         let command = "cargo test --test evals --".to_owned();
-        let header = RunRecord { id: "run".to_owned(), command, ..RunRecord::default() };
+        let header =
+            RunRecord { id: "run".to_owned(), command, mode: Mode::Live, ..RunRecord::default() };
         Self { header, plan, trials, folder: TempDir::new().unwrap() }
     }
 

@@ -73,7 +73,7 @@ impl Slicer {
                 continue;
             };
             let sample = Sample { trials, members };
-            let results = gates::judge_all(&gates, sample, plan.strict);
+            let results = gates::judge_all(&gates, sample, plan);
             let mut results = shard::certain(results, sample, plan);
             for result in &mut results {
                 result.slice = Some((self.field.clone(), value.clone()));

@@ -437,3 +437,11 @@ fn a_gate_is_sparse_when_under_half_of_the_cases_have_its_metric() {
     assert_eq!(unjudged(&["right >= 1"], trials(4)), (0, 1));
     assert_eq!(unjudged(&["right >= 1"], trials(5)), (0, 0));
 }
+
+#[test]
+fn a_slight_difference_in_an_amount_is_no_news_however_steady() {
+    let model = |name, ms| failing(0, 40).map(move |trial| trial.by(name).taking(ms, None));
+    let trials = model("a", 100.0).chain(model("b", 101.0));
+    let summary = Script::new(&["pass >= 0.9"], trials).summary();
+    assert!(summary.models[1].changes.iter().all(|change| change.shift.is_none()));
+}

@@ -282,3 +282,11 @@ fn a_long_integer_is_a_number_to_a_schema() {
     assert_eq!(schema(r#"{"amount": 89014103211118510721}"#), Some(1.0));
     assert_eq!(schema(r#"{"amount": 1, "note": 89014103211118510721}"#), Some(0.0));
 }
+
+#[test]
+fn a_difference_that_cannot_be_seen_is_spelt_out() {
+    let parted = |got, expected| crate::score::from_parting([got, expected], 80);
+    assert_eq!(parted("New\u{a0}York", "New York"), [r"New\u{a0}York", "New York"]);
+    assert_eq!(parted("A-1", "A-1\u{200b}"), ["A-1", r"A-1\u{200b}"]);
+    assert_eq!(parted("12\u{a0}kg", "13\u{a0}kg"), ["12\u{a0}kg", "13\u{a0}kg"]);
+}
