@@ -83,7 +83,7 @@ pub(crate) fn from_parting(texts: [&str; 2], limit: usize) -> [String; 2] {
     const LEAD: usize = 30;
     let texts = texts.map(redact);
     let common = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
-    // Without this, both would look the same.
+    // If the texts first differ in a character that cannot be seen, they would look the same.
     let parts_unseen = texts.iter().any(|text| text.chars().nth(common).is_some_and(is_unseen));
     let texts =
         texts.map(|text| if parts_unseen { with_unseen_spelt_out(&text).into() } else { text });

@@ -14,8 +14,8 @@ use crate::support::{Problem, lock};
 
 pub(super) const DEFAULT_LINGER: Duration = Duration::from_secs(1);
 
-/// A wait that comes only once, or that ends with a request which is sure to come, is this many
-/// times as long.
+/// Multiplies the quiet time where a longer wait costs little: after a copy's first turn, after a
+/// test's last, and in a replay for a recorded request that is still to come.
 const LONG: u32 = 3;
 
 /// A service that goes on asking would never let its trial end, and would spend without limit.
@@ -51,7 +51,8 @@ impl Lateness {
         self.outwait(cx, copy, quiet).await
     }
 
-    /// Waits as long as a live turn has already.
+    /// In a replay, waits for the quiet time that a live turn has spent by now, so that background
+    /// work which calls no model can finish.
     pub(super) async fn make_up_for_a_replay(&self, cx: &Context) {
         if cx.trial.backend.outlook() != Outlook::Live {
             let (_not_the_trial_s_time, quiet) = (cx.trial.backend.queue(), *lock(&self.quiet));

@@ -9,7 +9,7 @@ use crate::report::text::{
 };
 use crate::report::verdict::{self, metric_name};
 use crate::results::record::{Comparison, Finding, Listed};
-use crate::results::summary::{GateResult, ModelSummary, TestSummary, row_order, spend};
+use crate::results::summary::{ModelSummary, TestSummary, row_order, spend};
 use evalkit_providers::Usage;
 
 /// The most failed cases that are named for one model.
@@ -158,9 +158,7 @@ fn rows(
     if model.flaky.count > 0 {
         lines.push(format!("{} flaky: {}", model.flaky.count, verdict::list(&model.flaky)));
     }
-    let doubt =
-        |result: &GateResult| Some(format!("{}: {}", result.gate.metric, verdict::doubt(result)?));
-    lines.extend(gates.filter(|result| result.passed).filter_map(doubt));
+    lines.extend(gates.filter_map(verdict::narrow_pass));
     let lines: String = lines.iter().map(|line| wrap(line, margin, "      ")).collect();
     table.lines(style.paint(Tone::Warning, &lines));
 }

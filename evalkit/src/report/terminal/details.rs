@@ -80,9 +80,8 @@ pub(super) fn details(test: &TestSummary, style: Style) -> String {
 
 /// The gates of the whole test that were only just met. The table above has their figures.
 fn doubts(model: &ModelSummary, style: Style) -> String {
-    let met = model.gates.iter().filter(|result| result.passed && result.slice.is_none());
-    let lines = met
-        .filter_map(|result| Some(format!("{}: {}", result.gate.metric, verdict::doubt(result)?)));
+    let whole = model.gates.iter().filter(|result| result.slice.is_none());
+    let lines = whole.filter_map(verdict::narrow_pass);
     lines.map(|line| style.paint(Tone::Warning, &wrap(&line, MARGIN, "    "))).collect()
 }
 

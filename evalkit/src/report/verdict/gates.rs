@@ -42,7 +42,7 @@ pub(super) fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String 
 }
 
 /// `within noise of 90%; about 54 more cases would decide it`, if the result is.
-pub(crate) fn doubt(result: &GateResult) -> Option<String> {
+fn doubt(result: &GateResult) -> Option<String> {
     let limit = threshold(result.gate.threshold, result.unit);
     let strict = if result.met && !result.passed { ", which --strict-gates refuses" } else { "" };
     let remedy = match result.more_cases {
@@ -51,6 +51,12 @@ pub(crate) fn doubt(result: &GateResult) -> Option<String> {
         None => "more cases would decide it".to_owned(),
     };
     result.unsettled.then(|| format!("within noise of {limit}{strict}; {remedy}"))
+}
+
+/// The [`doubt`] about a gate that passed, after its metric's name.
+pub(crate) fn narrow_pass(result: &GateResult) -> Option<String> {
+    let doubt = doubt(result).filter(|_| result.passed)?;
+    Some(format!("{}: {doubt}", result.gate.metric))
 }
 
 fn unmeasured(result: &GateResult) -> String {

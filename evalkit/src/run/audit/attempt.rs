@@ -145,21 +145,20 @@ impl Attempt {
         subject: &Arc<Subject>,
         is_unchecked: impl Fn(&AgentFault) -> bool,
     ) -> Vec<Self> {
-        let mut places = BTreeMap::<_, Vec<_>>::new();
-        for (at, original) in
-            subject.originals.iter().enumerate().filter(|_| !subject.already_fails())
-        {
-            original
-                .faults()
-                .into_iter()
-                .for_each(|fault| places.entry(fault).or_default().push(at));
+        if subject.already_fails() {
+            return Vec::new();
         }
-        // With no value to change, an argument is only named, as one that was not audited.
-        let passed = BTreeSet::from_iter(places.keys().filter_map(AgentFault::outer_argument));
-        for (at, original) in
-            subject.originals.iter().enumerate().filter(|_| !subject.already_fails())
-        {
-            for fault in original.declared_arguments().filter(|fault| !passed.contains(fault)) {
+        let mut places = BTreeMap::<_, Vec<_>>::new();
+        for (at, original) in subject.originals.iter().enumerate() {
+            for fault in original.faults() {
+                places.entry(fault).or_default().push(at);
+            }
+        }
+        // An argument that no call gives a value has none to make wrong. It is listed all the same,
+        // so that the report can name it as not audited.
+        let given = BTreeSet::from_iter(places.keys().filter_map(AgentFault::outer_argument));
+        for (at, original) in subject.originals.iter().enumerate() {
+            for fault in original.declared_arguments().filter(|fault| !given.contains(fault)) {
                 places.entry(fault).or_default().push(at);
             }
         }
@@ -266,7 +265,8 @@ impl Attempt {
             Err(played) => return played,
         };
         let (job, source) = (&original.job, &original.job.column().source);
-        // With no recording and no live model, it can only keep the time.
+        // The wrong agent gives the answers. The trial needs a backend only for its clocks, so this
+        // one has no recording.
         let nowhere = AnswerSource {
             agent: source.agent.clone(),
             recording: None,
