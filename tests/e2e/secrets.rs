@@ -173,3 +173,21 @@ fn a_recording_that_holds_a_secret_still_replays() {
         run(&sandbox, flags, &variables).exits(0);
     }
 }
+
+#[test]
+fn a_secret_that_is_only_in_an_env_file_is_redacted_and_a_replay_needs_no_such_file() {
+    let (server, sandbox) = package();
+    sandbox.write(".env", format!("REGION=north-1a\r\nexport SHOP_TOKEN=\"{SECRET}\"\r\n"));
+    let loads = "if [ -f .env ]; then eval \"$(tr -d '\\r' <.env)\"; fi";
+    let agent = format!("{loads}; RESULT=\"north-1a token=$SHOP_TOKEN;\" exec {AGENT}");
+    sandbox.write("agent.sh", agent);
+    let run = |flags| sandbox.cli(&format!("run rows.jsonl {flags} -- sh agent.sh"));
+
+    run("--model mock:m --record").exits(0);
+    assert_eq!(server.requests()[1]["messages"][3]["content"], format!("north-1a token={SECRET};"));
+    run("--safe-tools all").exits(0);
+    std::fs::remove_file(sandbox.path(".env")).unwrap();
+    run("--safe-tools all").exits(0);
+    assert_not_stored(&sandbox);
+    assert!(stored(&sandbox.path("tests")).contains("north-1a token=[hidden:SHOP_TOKEN];"));
+}

@@ -10,6 +10,7 @@ use aho_corasick::AhoCorasick;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use super::env_files;
 use super::marker::{OPENING, fill, marker, markers, splice};
 use super::recognise::{self, Secret};
 
@@ -25,6 +26,11 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
     let mut known = Known::default();
     known.read_variables(std::env::vars_os().collect());
+    // A variable of the process wins over one of a file, as it does for the usual loaders.
+    let in_files = env_files::variables(&std::env::current_dir().unwrap_or_default());
+    for (marker, secret) in known.learn(&in_files) {
+        known.restorable.entry(marker).or_insert(secret);
+    }
     RwLock::new(known)
 });
 
@@ -33,7 +39,7 @@ struct Known {
     /// From the largest to the smallest.
     groups: Vec<Group>,
     spellings: HashSet<String>,
-    /// The secret of each of this process's variables, by its marker.
+    /// The secret of each variable of this process or of a `.env` file, by its marker.
     restorable: HashMap<String, String>,
     /// The environment when it was last read.
     variables: Vec<(OsString, OsString)>,
@@ -55,7 +61,15 @@ struct Spelling {
 
 impl Known {
     fn read_variables(&mut self, variables: Vec<(OsString, OsString)>) {
-        let mut sorted = Vec::from_iter(&variables);
+        let restorable = self.learn(&variables);
+        self.restorable.extend(restorable);
+        self.variables = variables;
+    }
+
+    /// Adds the secrets among `variables`, and gives those that a marker can stand for.
+    fn learn(&mut self, variables: &[(OsString, OsString)]) -> HashMap<String, String> {
+        let mut restorable = HashMap::new();
+        let mut sorted = Vec::from_iter(variables);
         // A secret that is in two variables must get the same marker in every run.
         sorted.sort_by(|a, b| a.0.cmp(&b.0));
         for (name, value) in sorted {
@@ -66,12 +80,12 @@ impl Known {
             if let Some(own) = secrets.first_mut().filter(|first| is_alone || first.name == name)
                 && !own.is_only_in_urls
             {
-                self.restorable.insert(marker(&name), own.value.clone());
+                restorable.insert(marker(&name), own.value.clone());
                 own.name = name.into_owned();
             }
             self.add(&secrets);
         }
-        self.variables = variables;
+        restorable
     }
 
     fn add(&mut self, secrets: &[Secret]) {

@@ -6,11 +6,13 @@
 //! | File | Job |
 //! |---|---|
 //! | [`recognise`] | Tells a secret from an ordinary value |
+//! | [`env_files`] | Reads the variables that an agent may load for itself |
 //! | [`known`] | Finds the process's secrets in a text |
 //! | [`marker`] | Writes and reads markers |
 //! | [`matching`] | Matches a recorded marker with whatever this run has in its place |
 //! | [`stream`] | Redacts what is written or read piece by piece |
 
+mod env_files;
 mod known;
 mod marker;
 mod matching;
