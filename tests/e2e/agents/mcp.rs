@@ -70,7 +70,9 @@ fn a_recorded_server_replays_its_tools_results_and_errors_without_being_started(
 #[test]
 fn any_server_s_results_are_recorded_and_a_replay_sends_it_only_safe_calls() {
     let answers = r#"*tools/call*) echo >> called; answer '"result":{"content":[{"type":"text","text":"is 5"}]}';;"#;
-    let sandbox = sandbox(&STUBBORN.replace("*tools/call*) echo called >&3;;", answers));
+    let needs_a_database = "if [ -e outage ]; then echo no database >&2; exit; fi";
+    let server = STUBBORN.replace("*tools/call*) echo called >&3;;", answers);
+    let sandbox = sandbox(&format!("{needs_a_database}{server}"));
     let run = |flags| sandbox.suite(&format!("agents::mcp::in_an_option --repeats 1 {flags}"));
     run("--model mock:m --record").exits(0);
     run("").exits(101).says("nothing says whether it may run again");
@@ -79,7 +81,7 @@ fn any_server_s_results_are_recorded_and_a_replay_sends_it_only_safe_calls() {
     run("--safe-tools all").exits(0);
     assert_eq!(sandbox.read("called").len(), 2);
 
-    sandbox.write("server.sh", "echo no database >&2");
+    sandbox.write("outage", "");
     run("--safe-tools none").exits(0);
     run("--safe-tools all").exits(101).says("no database");
 }

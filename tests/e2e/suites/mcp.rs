@@ -4,6 +4,7 @@ use super::*;
 
 /// A scripted server with three tools. A call of any would leave the file `called`.
 const SERVER: &str = r#"
+if [ -e lacks-its-key ]; then exit 1; fi
 answer() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }
 tool() { printf '{"name":"%s","description":"%s","inputSchema":{"type":"object","properties":{"location":{}}}}' "$1" "$2"; }
 while read -r line; do
@@ -44,6 +45,13 @@ fn an_author_learns_what_is_confused_and_uncovered_and_an_edit_misses() {
     sandbox.write("server.sh", SERVER.replace("*tools/list*", "*never*"));
     run("").exits(2).says("did not list its tools");
     sandbox.write("server.sh", "exit 1");
+    run("").exits(2).says("its script has been edited since its tools were recorded");
+
+    // The server is as it was recorded, but this machine cannot start it.
+    sandbox.write("server.sh", SERVER);
+    sandbox.write("lacks-its-key", "");
+    run("").exits(0).says("its recorded tools were used in its place");
+    std::fs::remove_file(sandbox.path("server.sh")).unwrap();
     run("").exits(0).says("its recorded tools were used in its place");
 }
 

@@ -3,7 +3,7 @@
 //! A server is connected in an option or a suite's hook, outside any trial. So the run says here,
 //! once, whether servers are replayed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use evalkit_providers::ToolSpec;
@@ -23,6 +23,9 @@ static OF_THIS_RUN: OnceLock<(PathBuf, Access)> = OnceLock::new();
 struct ToolList {
     version: u32,
     tools: Vec<ToolSpec>,
+    /// A hash of the server's script when it listed them, if its command names one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    script: Option<String>,
 }
 
 /// Has tool lists read from `folder`, or written to it. Until then, they are neither.
@@ -30,19 +33,23 @@ pub(crate) fn use_tool_lists(folder: PathBuf, access: Access) {
     OF_THIS_RUN.get_or_init(|| (folder, access));
 }
 
-/// The tools of `server`: those that `connect` lists, which are recorded with the model's answers. A
-/// replay takes the recorded ones if the server `is_recorded`, or cannot be reached. The inner
-/// error is the server's, and the outer the recording's.
+/// The tools of `server`: those that `connect` lists, which are recorded with the model's answers.
+/// The inner error is the server's, and the outer the recording's.
+///
+/// A replay takes the recorded tools if the server `is_recorded`. It also does if the server cannot
+/// be started, as in CI without its keys, unless its `script` has been edited since: that edit may
+/// be what broke it, and may have changed its tools.
 pub(crate) fn tool_list(
     server: &str,
     is_recorded: bool,
+    script: Option<String>,
     connect: impl FnOnce() -> Result<Vec<ToolSpec>, Problem>,
 ) -> Result<Result<Vec<ToolSpec>, Problem>, Problem> {
     let Some((folder, access)) = OF_THIS_RUN.get() else { return Ok(connect()) };
     let path = layout::tool_list_file(folder, server);
     if *access != Access::Read {
         let list = match connect() {
-            Ok(tools) => ToolList { version: VERSION, tools },
+            Ok(tools) => ToolList { version: VERSION, tools, script },
             failed => return Ok(failed),
         };
         let text = serde_json::to_string_pretty(&list).map_err(Problem::new)? + "\n";
@@ -50,28 +57,35 @@ pub(crate) fn tool_list(
             .map_err(unwritable(&path))?;
         return Ok(Ok(list.tools));
     }
-    if !is_recorded {
-        match connect() {
-            Err(why) if path.exists() && why.cause() != Some(Cause::BrokenServer) => {
-                notices::add(&format!(
-                    "{why}\nits recorded tools were used in its place, so a change to them went unseen"
-                ))
-            }
-            listed => return Ok(listed),
-        }
+    if is_recorded {
+        return Ok(Ok(read(&path).map_err(|why| why.in_file(&path))?.tools));
     }
+    let failure = match connect() {
+        Err(why) if path.exists() && why.cause() != Some(Cause::BrokenServer) => why,
+        listed => return Ok(listed),
+    };
+    let recorded = read(&path).map_err(|why| why.in_file(&path))?;
+    if recorded.script.zip(script).is_some_and(|(then, now)| then != now) {
+        return Ok(Err(failure.hint(
+            "its script has been edited since its tools were recorded, so they cannot stand in for \
+             it; fix the server, or run with `--record --model PROVIDER:NAME` where it can start",
+        )));
+    }
+    notices::add(&format!(
+        "{failure}\nits recorded tools were used in its place, so a change to them went unseen"
+    ));
+    Ok(Ok(recorded.tools))
+}
+
+fn read(path: &Path) -> Result<ToolList, Problem> {
     if !path.exists() {
         let hint = "record it with `--record --model PROVIDER:NAME`";
-        return Err(Problem::new("its tools are not recorded").hint(hint).in_file(&path));
+        return Err(Problem::new("its tools are not recorded").hint(hint));
     }
-    let read = || {
-        let text = text_file::read_to_string(&path)?;
-        match serde_json::from_str(&text).map_err(damaged)? {
-            ToolList { version: ..=VERSION, tools } => Ok(Ok(tools)),
-            ToolList { version, .. } => {
-                Err(Problem::new(format!("it has format version {version}")).hint("update evalkit"))
-            }
+    match serde_json::from_str(&text_file::read_to_string(path)?).map_err(damaged)? {
+        list @ ToolList { version: ..=VERSION, .. } => Ok(list),
+        ToolList { version, .. } => {
+            Err(Problem::new(format!("it has format version {version}")).hint("update evalkit"))
         }
-    };
-    read().map_err(|why| why.in_file(&path))
+    }
 }
