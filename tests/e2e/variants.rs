@@ -172,6 +172,23 @@ fn a_side_conversation_keeps_its_prompt_and_a_forced_call_lets_a_loop_end() {
 }
 
 #[test]
+fn a_guard_that_is_asked_before_the_agent_keeps_its_prompt() {
+    let server = model();
+    let sandbox = with_rows(&server, 1);
+    sandbox.write("new.txt", "Help well.");
+    let agent = env!("CARGO_BIN_EXE_fixture-agent");
+    for flags in ["--model mock:m --record", ""] {
+        let args = format!("run rows.jsonl --set system=new.txt {flags} -- {agent}");
+        let variables = [("FIRST_ASKS", "Say safe or unsafe."), ("SYSTEM", "Help.")];
+        Outcome::of(sandbox.cli_command(&args).envs(variables)).exits(0);
+    }
+    assert_eq!(
+        Vec::from_iter(server.requests().iter().map(system)),
+        ["Say safe or unsafe.", "Help well.", "Help well."]
+    );
+}
+
+#[test]
 fn a_tool_that_only_the_variant_has_never_reaches_the_agent() {
     let server = model();
     let sandbox = with_rows(&server, 1);

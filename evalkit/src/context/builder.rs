@@ -93,7 +93,7 @@ impl PromptBuilder {
 
     /// Applies the trial's variant to the request as it now stands.
     pub(crate) fn vary(&mut self) {
-        self.varied = self.cx.vary(&self.request, || self.cx.is_aside(&self.request));
+        self.varied = self.cx.vary(&self.request, || self.cx.role_of(&self.request));
     }
 
     /// The request as the model gets it.

@@ -43,7 +43,7 @@ pub(crate) use tool::Body;
 pub use tool::Tool;
 pub(crate) use turn::{LoopEnd, Turn};
 pub use variant::Variant;
-pub(crate) use variant::{MARKER, PASSING_ERROR, Slip, StressKind, Variation};
+pub(crate) use variant::{MARKER, PASSING_ERROR, RequestRole, Slip, StressKind, Variation};
 
 use crate::score::Fault;
 use crate::support::lock;
@@ -101,6 +101,9 @@ pub(crate) struct Defaults {
     pub(crate) system: Option<String>,
     pub(crate) settings: Settings,
     pub(crate) variant: Option<Variant>,
+    /// The tools that any row of the test expects. Only variants need them, to tell which
+    /// conversation is the main one, so a test without variants leaves this empty.
+    pub(crate) expected_tools: Arc<[String]>,
     pub(crate) call_rules: Arc<CallRules>,
     pub(crate) test_wide: Arc<TestWide>,
     /// What a trial is allowed, and so is each command that runs around it.

@@ -47,3 +47,12 @@ impl CallCounter {
         self.0.unwrap_or_default()
     }
 }
+
+/// The tools that `case` expects or allows by name, if it is a row.
+pub(super) fn tools_named_by(case: &Case) -> Vec<String> {
+    let Ok(row) = Row::deserialize(&case.fields) else { return Vec::new() };
+    row.all_expected()
+        .filter_map(|expected| named_tools(std::slice::from_ref(expected)))
+        .flatten()
+        .collect()
+}

@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
 use super::cases::CaseSource;
-use super::expected_calls::CallCounter;
+use super::expected_calls::{CallCounter, tools_named_by};
 use super::filter::Rows;
 use super::hooks::Scope;
 use super::models::RunModels;
@@ -229,7 +229,12 @@ impl Planner<'_> {
             SliceSizes::new(if run.flags().settle { &options.slices } else { &[] });
         let mut expected_calls = CallCounter::new(run.flags().shard.is_some(), &options.gates);
         let mut questions = Questions::default();
+        let has_variants = !options.variants.is_empty() || !run.variants.is_empty();
+        let mut expected_tools = IndexSet::new();
         let census = cases.census(|case| {
+            if has_variants {
+                expected_tools.extend(tools_named_by(case));
+            }
             expected_calls.add(case, cases.is_selected(case));
             slice_sizes.add(case);
             run.flags().settle.then(|| questions.add(case));
@@ -260,6 +265,7 @@ impl Planner<'_> {
             system,
             settings: config.settings.clone(),
             variant: None,
+            expected_tools: expected_tools.into_iter().collect(),
             test_wide: Arc::default(),
             #[cfg(feature = "cli")]
             timeout,

@@ -71,6 +71,10 @@ impl FlaggedVariants {
         Ok(flagged)
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.set.is_empty() && self.stress.is_empty()
+    }
+
     /// All the variants of a test whose code has `declared` and offers `tools`; none if it is to run
     /// only as it is written.
     pub(super) fn with(

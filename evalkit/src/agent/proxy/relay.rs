@@ -139,7 +139,7 @@ async fn relay(
     let mut after = asked.retells;
     loop {
         // A variant's edit is the user's code, so it runs outside the lock.
-        let varied = cx.vary(&sent, || asked.is_aside);
+        let varied = cx.vary(&sent, || asked.role);
         let varied = varied.as_ref().unwrap_or(&sent);
         lock(&proxied.traffic).trace_request(cx, &mut asked, varied);
         let outcome = cx.complete_after(after, Purpose::Agent, varied).await;

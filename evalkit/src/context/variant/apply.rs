@@ -9,11 +9,22 @@ use serde_json::Value;
 use super::Variant;
 use super::stress::{CaseFacts, PASSING_ERROR, StressKind, Stressed};
 use super::typos::Slip;
-use crate::context::{Context, Tool, forced_tool};
+use crate::context::{Context, Defaults, Tool, forced_tool};
 use crate::support::{lock, notices};
 
 /// The most changes that a trial's record names.
 const MOST_CHANGES: usize = 12;
+
+/// A request's role in the agent's work, which decides how much of a variant it gets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum RequestRole {
+    Main,
+    /// A guard, a router or a title, asked before the conversation that has the tools. It may be the
+    /// only one to get the user's words, so a stress reaches it, but it keeps its own prompt.
+    Preliminary,
+    /// A sub-agent, or a side conversation.
+    Aside,
+}
 
 /// What a variant has done to one trial.
 #[derive(Default)]
@@ -95,30 +106,45 @@ impl Context {
         self.trial.defaults.variant.as_ref()?.stress
     }
 
-    /// Whether `request`, made through this context, has no part in the main conversation.
-    pub(crate) fn is_aside(&self, request: &Request) -> bool {
+    /// The role of a request that was made through this context.
+    pub(crate) fn role_of(&self, request: &Request) -> RequestRole {
         let has_results =
             request.messages.iter().any(|message| matches!(message, Message::Tool { .. }));
         let has_tools_elsewhere = || {
             !self.trial.defaults.tools.is_empty()
                 || lock(&self.state::<Variation>().done).has_offered_tools
         };
-        !self.recorder.is_at_top()
-            || request.tools.is_empty() && !has_results && has_tools_elsewhere()
+        let is_aside = !self.recorder.is_at_top()
+            || request.tools.is_empty() && !has_results && has_tools_elsewhere();
+        if is_aside { RequestRole::Aside } else { RequestRole::Main }
+    }
+
+    /// Whether the test's rows expect calls that `request` cannot lead to, so that the agent's main
+    /// conversation must be another. A variant that brings its own tools makes any request capable.
+    pub(crate) fn expects_tools_beyond(&self, request: &Request) -> bool {
+        let Defaults { expected_tools, variant, .. } = &*self.trial.defaults;
+        let brings_tools = variant.as_ref().is_some_and(|variant| variant.tools.is_some());
+        let is_action = |name: &&String| !self.call_rules().is_answer_tool(name);
+        let actions = Vec::from_iter(expected_tools.iter().filter(is_action));
+        let is_offered = |name: &&String| {
+            request.tools.iter().any(|tool| *name == tool.name() || is_short_for(name, tool.name()))
+        };
+        !brings_tools && !actions.is_empty() && !actions.iter().any(is_offered)
     }
 
     /// `request` under the trial's variant; `None` if it has none.
     pub(crate) fn vary(
         &self,
         request: &Request,
-        is_aside: impl FnOnce() -> bool,
+        role: impl FnOnce() -> RequestRole,
     ) -> Option<Request> {
         let variant = self.trial.defaults.variant.as_ref()?;
         let mut request = request.clone();
         overlay_sampling(&mut request.settings, &variant.settings);
         let variation = self.state::<Variation>();
-        let is_main = !is_aside();
-        let has_reached = is_main && change(variant, &mut request);
+        let role = role();
+        let is_main = role != RequestRole::Aside;
+        let has_reached = role == RequestRole::Main && change(variant, &mut request);
         let mut edited = Vec::new();
         if is_main {
             let before = (variant.stress == Some(StressKind::Own)).then(|| request.clone());

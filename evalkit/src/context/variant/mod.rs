@@ -11,7 +11,7 @@ use std::sync::Arc;
 use evalkit_providers::{Request, Settings};
 use serde_json::{Value, json};
 
-pub(crate) use apply::Variation;
+pub(crate) use apply::{RequestRole, Variation};
 pub(crate) use stress::{MARKER, PASSING_ERROR, StressKind};
 pub(crate) use typos::Slip;
 
@@ -41,9 +41,10 @@ type Edit = dyn Fn(&mut Request) + Send + Sync;
 ///
 /// The temperature, `top_p`, the seed and the reasoning effort reach every request of the model under
 /// test, and a stress on tools reaches a sub-agent's too. All else leaves side conversations alone:
-/// those inside a tool, and those without tools once the trial has offered some. No variant changes
-/// the judge or the simulated user. A `tool_choice` never forces a call in answer to a tool's result,
-/// or no loop would end.
+/// those inside a tool, and those without tools once the trial has offered some. Behind the proxy, a
+/// guard or a title that comes first keeps its prompt too, if any row expects a call. No variant
+/// changes the judge or the simulated user. A `tool_choice` never forces a call in answer to a tool's
+/// result, or no loop would end.
 #[derive(Clone)]
 #[must_use]
 pub struct Variant {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use evalkit_providers::{Message, Request, Response, ToolCall};
 
 use super::unseen::Unseen;
-use crate::context::{AnswerId, Context, forced_tool, trace_history};
+use crate::context::{AnswerId, Context, RequestRole, forced_tool, trace_history};
 use crate::support::{distinct, stable_hash};
 use crate::trace::{CallRules, Ending, Recorder, Role, RunId, StepId};
 use asides::Standing;
@@ -119,8 +119,8 @@ enum Fate {
 /// A request that is waiting for its reply.
 pub(super) struct Asked {
     pub(super) recorder: Recorder,
-    /// As far as can be told before its reply, it is in a side conversation.
-    pub(super) is_aside: bool,
+    /// As far as can be told before its reply.
+    pub(super) role: RequestRole,
     /// The earlier answer that this request describes in text, in place of repeating its calls. Such
     /// a description cannot include the turns that the agent never saw.
     pub(super) retells: Option<AnswerId>,
@@ -182,7 +182,7 @@ impl Traffic {
         let retells = retold.map(|echo| self[echo.reply].answer);
         let mut asked = Asked {
             recorder,
-            is_aside: false,
+            role: RequestRole::Main,
             retells,
             new_messages: Vec::new(),
             conversation,
@@ -194,7 +194,11 @@ impl Traffic {
         asked.new_messages = self.without_repeats(&asked, unpaired);
         self.note_request(cx, &asked, request, work);
         self.show_asides(&cx.recorder);
-        asked.is_aside = !cx.recorder.is_at_top() || self.seems_aside(conversation);
+        if !cx.recorder.is_at_top() || self.seems_aside(conversation) {
+            asked.role = RequestRole::Aside;
+        } else if self[conversation].work == Work::Writes && cx.expects_tools_beyond(request) {
+            asked.role = RequestRole::Preliminary;
+        }
 
         let mut sent = request.clone();
         self.restore_unseen_turns(cx, &mut sent.messages, echo);
