@@ -67,7 +67,8 @@ pub struct Settings {
     /// Texts that end the reply.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stop: Vec<String>,
-    /// How hard the model should think, in the vendor's words, such as `low`.
+    /// How hard the model should think, in the vendor's words, such as `low`. `none` turns thinking
+    /// off. Ollama also takes `true`, and Gemini a number of tokens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning_effort: Option<String>,
     /// Whether the model may, must or must not call a tool.

@@ -310,7 +310,7 @@ mod coverage {
     #[test]
     fn the_readmes_gates_do_not_pass_ten_forbidden_replies() {
         let readme = include_str!("../../README.md");
-        let gates = readme.split("--gate '").nth(1).unwrap().split('\'').next().unwrap();
+        let gates = readme.split("\ngate = \"").nth(1).unwrap().split('"').next().unwrap();
         let row = |index| {
             let row = json!({
                 "prompt": format!("r{index}"),

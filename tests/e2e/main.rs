@@ -17,6 +17,7 @@ mod gates;
 mod judging;
 mod keeping;
 mod macros;
+mod manual;
 mod matching;
 mod never_happened;
 mod planted_calls;
