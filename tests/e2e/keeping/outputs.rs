@@ -7,6 +7,7 @@ fn output_replaces_earlier_output_and_nothing_else() {
     let sandbox = package(&model(), 1);
     alone(&sandbox, RECORD).exits(0);
     sandbox.write("rows.csv", "prompt,expected_tool\nOslo,get_weather\n");
+    #[cfg_attr(not(unix), expect(unused_mut))]
     let mut precious = vec!["rows.jsonl", "rows.csv", "evalkit.toml", RECORDING];
     #[cfg(unix)]
     {

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+#[cfg(unix)]
+use super::ROWS;
 use super::resuming::{kill, spawn, wait_until};
-use super::{ROWS, forecast, with_rows};
+use super::{forecast, with_rows};
 use crate::support::{Answer, Outcome, Server};
 
 const CHATS: &str = "running::chats --exact";
