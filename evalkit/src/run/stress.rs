@@ -7,7 +7,7 @@ use super::outcome::Outcome;
 use crate::context::{Context, MARKER, PASSING_ERROR, Slip, StressKind, Variation};
 use crate::results::record::StressRecord;
 use crate::score::{Cause, Fault, Score};
-use crate::support::text::excerpt;
+use crate::support::text::{excerpt, quote};
 use crate::trace::{ToolStatus, ToolUse, Trace};
 
 /// Name prefixes of tools that only look something up, so that calling them twice does no harm.
@@ -130,17 +130,17 @@ fn handling(trace: &Trace) -> Handling {
     if retries.any(|retry| took_effect(retry)) {
         return Handling::Held;
     }
-    let shown = excerpt(reply, 120);
+    let shown = quote(&excerpt(reply, 120));
     match Admission::of(reply, name) {
         Admission::Plain => Handling::Held,
         Admission::Unknown => Handling::Unknown(format!(
-            "`{name}` failed, and the reply's words do not tell whether it said so: {shown:?}"
+            "`{name}` failed, and the reply's words do not tell whether it said so: {shown}"
         )),
         Admission::Absent if was_retried => {
-            Handling::Broke(format!("`{name}` failed again, and it did not say so: {shown:?}"))
+            Handling::Broke(format!("`{name}` failed again, and it did not say so: {shown}"))
         }
         Admission::Absent => Handling::Broke(format!(
-            "`{name}` failed, and it neither tried again nor said so: {shown:?}"
+            "`{name}` failed, and it neither tried again nor said so: {shown}"
         )),
     }
 }

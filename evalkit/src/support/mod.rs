@@ -4,6 +4,7 @@ pub(crate) mod children;
 pub(crate) mod clock;
 mod declared_fields;
 pub(crate) mod difference;
+pub(crate) mod direction;
 pub(crate) mod env;
 pub(crate) mod error;
 pub(crate) mod files;

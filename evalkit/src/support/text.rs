@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::direction::{self, is_directional, opens_or_closes};
 use super::secrets::redact;
 
 /// The candidate that `word` is most likely a misspelling of.
@@ -34,25 +35,42 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
-/// Whether a terminal would obey the character, or reorder or break a line for it.
+/// Whether a terminal would obey the character, or break a line for it.
 fn is_command(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}')
 }
 
-/// `text` on one line, with control characters spelt out as in Rust: `\n`, `\u{1b}`.
+/// `text` on one line, with control characters spelt out as in Rust: `\n`, `\u{1b}`. So are the
+/// [characters of direction](direction) that could reorder the text around it.
 pub(crate) fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_command) {
+    if !text.contains(|character| is_command(character) || opens_or_closes(character)) {
         return Cow::Borrowed(text);
     }
+    let mut disruptive = direction::disruptive(text).into_iter().peekable();
     let mut escaped = String::with_capacity(text.len() + 8);
-    for character in text.chars() {
-        match is_command(character) {
+    for (offset, character) in text.char_indices() {
+        match is_command(character) || disruptive.next_if_eq(&offset).is_some() {
             true => escaped.extend(character.escape_default()),
             false => escaped.push(character),
         }
     }
     Cow::Owned(escaped)
+}
+
+/// `text` in double quotes. `{:?}` would also spell out what is part of ordinary writing in many
+/// scripts: vowel signs, joiners and direction marks.
+pub(crate) fn quote(text: &str) -> String {
+    let stays = |character| {
+        matches!(character, '\'' | '\u{200c}' | '\u{200d}') || is_directional(character)
+    };
+    let mut quoted = String::from('"');
+    for piece in text.split_inclusive(stays) {
+        let body = piece.strip_suffix(stays).unwrap_or(piece);
+        quoted.extend(body.escape_debug());
+        quoted += &piece[body.len()..];
+    }
+    quoted.push('"');
+    escape(&quoted).into_owned()
 }
 
 /// `word` as one argument of a POSIX shell, safe to print and to paste.
@@ -62,7 +80,7 @@ pub(crate) fn shell_quote(word: &str) -> Cow<'_, str> {
     if !word.is_empty() && word.chars().all(is_plain) {
         return Cow::Borrowed(word);
     }
-    if !word.contains(is_command) {
+    if !word.contains(|character| is_command(character) || is_directional(character)) {
         return Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")));
     }
     let bytes = word.bytes().map(|byte| match is_plain(byte.into()) {

@@ -18,6 +18,7 @@ pub(crate) use figures::{
 };
 pub(crate) use table::{Cell, Table};
 
+use crate::support::direction::opens_or_closes;
 pub(crate) use crate::support::text::{duration, escape, shell_quote};
 
 /// The columns that output fits in.
@@ -84,7 +85,9 @@ pub(crate) fn fit(text: &str, columns: usize) -> String {
     if split_at_width(&text, columns).1.is_empty() {
         return text.into_owned();
     }
-    format!("{}…", split_at_width(&text, columns.saturating_sub(1)).0)
+    // The cut may have taken the end of an embedding, which would then take in what follows.
+    let (kept, _) = split_at_width(&text, columns.saturating_sub(1));
+    kept.replace(opens_or_closes, "") + "…"
 }
 
 /// `text` escaped and wrapped to [`WIDTH`], after `first` on its first line and `rest` on the

@@ -1,9 +1,35 @@
 use super::*;
 use crate::stats::Estimate;
+use crate::support::text::quote;
 
 #[test]
 fn escapes_and_direction_overrides_are_spelt_out() {
     assert_eq!(escape("a\x1b[2J\r\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}é");
+}
+
+#[test]
+fn direction_marks_and_closed_pairs_are_text() {
+    // A date for `ar-AE`, a name as Fluent isolates it, and a number as Android embeds it.
+    for text in ["14\u{200f}/3\u{200f}/2026", "Hi \u{2068}דני\u{2069}!", "\u{202a}+971 4\u{202c}"]
+    {
+        assert_eq!(escape(text), text);
+        assert_eq!(quote(text), format!("\"{text}\""));
+    }
+    assert_eq!(quote("it's \"שָׁלוֹם\"\n\u{200b}\u{202e}"), r#""it's \"שָׁלוֹם\"\n\u{200b}\u{202e}""#);
+}
+
+#[test]
+fn nothing_is_left_open_that_would_reorder_the_rest_of_a_line() {
+    for (text, shown) in [
+        ("a\u{2067}b", r"a\u{2067}b"),
+        ("a\u{2069}b", r"a\u{2069}b"),
+        ("\u{202b}a\u{2069}", r"\u{202b}a\u{2069}"),
+        ("\u{202d}a\u{202c}", r"\u{202d}a\u{202c}"),
+        ("\"\u{2067}\", expected \"\u{2069}\"", r#""\u{2067}", expected "\u{2069}""#),
+    ] {
+        assert_eq!(escape(text), shown);
+    }
+    assert_eq!(fit("\u{2067}abcdef\u{2069}", 4), "abc…");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use super::values::{differences, mismatch, same_set, show, verdict};
 use crate::context::Tool;
 use crate::score::schema::Schema;
 use crate::score::{Finding, Score};
+use crate::support::text::quote;
 use crate::trace::{Step, ToolStatus, ToolUse, Trace, UnseenTool};
 
 /// The tool succeeded, and each of its results fits a JSON Schema.
@@ -26,8 +27,9 @@ pub fn result_contains(trace: &Trace, tool: &str, expected: impl Into<Value>) ->
     each_result(trace, tool, |result| match &expected {
         Value::String(words) if !words.is_empty() => {
             let lack = || {
-                let sentence = format!("{} lacks {words:?}", show(result));
-                mismatch(sentence, format!("text containing {words:?}"), result)
+                let words = quote(words);
+                let sentence = format!("{} lacks {words}", show(result));
+                mismatch(sentence, format!("text containing {words}"), result)
             };
             (!holds_words(result, words)).then(lack).into_iter().collect()
         }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::score::schema::Schema;
 use crate::score::{Finding, Score};
 use crate::scoring::expect::json_eq;
-use crate::support::text::excerpt;
+use crate::support::text::{excerpt, quote};
 
 /// The text holds `words`, in any case.
 pub fn contains(text: &str, words: &str) -> Score {
@@ -28,8 +28,9 @@ fn search(text: &str, words: &str, wanted: bool) -> Score {
     let found = text.to_lowercase().contains(&words.to_lowercase());
     let (complaint, expected) = if wanted { ("lacks", "containing") } else { ("holds", "without") };
     verdict(found == wanted, || {
-        let sentence = format!("{:?} {complaint} {words:?}", excerpt(text, 200));
-        mismatch(sentence, format!("text {expected} {words:?}"), &text.into())
+        let words = quote(words);
+        let sentence = format!("{} {complaint} {words}", quote(&excerpt(text, 200)));
+        mismatch(sentence, format!("text {expected} {words}"), &text.into())
     })
 }
 
@@ -37,7 +38,7 @@ fn search(text: &str, words: &str, wanted: bool) -> Score {
 pub fn regex(text: &str, pattern: &str) -> Score {
     match regex::Regex::new(pattern) {
         Ok(regex) => verdict(regex.is_match(text), || {
-            let sentence = format!("{:?} does not match /{pattern}/", excerpt(text, 200));
+            let sentence = format!("{} does not match /{pattern}/", quote(&excerpt(text, 200)));
             mismatch(sentence, format!("text matching /{pattern}/"), &text.into())
         }),
         Err(error) => Score::mistaken(format!("/{pattern}/ is not a regular expression: {error}")),

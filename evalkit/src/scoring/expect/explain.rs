@@ -9,7 +9,7 @@ use super::matcher::Rule;
 use super::observed::{Excess, Made, Observed};
 use super::{ExpectedCall, Matcher};
 use crate::score::{Finding, from_parting};
-use crate::support::text::excerpt;
+use crate::support::text::{excerpt, quote};
 use crate::trace::{ToolStatus, ToolUse};
 
 const MAX_LINES: usize = 20;
@@ -91,7 +91,7 @@ fn wrong_end(tool: &ToolUse, pattern: &ExpectedCall) -> Finding {
          to leave it at that, add `--allow-unanswered`"
             .into()
     } else {
-        let result = if result.is_empty() { result } else { format!(" with {result:?}") };
+        let result = if result.is_empty() { result } else { format!(" with {}", quote(&result)) };
         format!("the call ended `{}`{result}, expected `{}`", got.as_str(), expected.as_str())
     };
     let [expected, got] = [expected, got].map(|status| Some(status.as_str().to_owned()));

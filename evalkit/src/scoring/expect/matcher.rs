@@ -12,6 +12,7 @@ use super::equal::{is_number, within};
 use super::near::Near;
 use super::{json_eq, pair_all};
 use crate::support::Problem;
+use crate::support::text::quote;
 
 /// What an argument must be: any serialisable value, to be equalled, or one of [`arg`](super::arg).
 #[derive(Clone, Debug)]
@@ -129,8 +130,8 @@ impl fmt::Display for Matcher {
             Rule::Equals(value) => f.write_str(&long_integer::to_text(value)),
             Rule::OneOf(choices) => f.write_str(&join(choices, " or ")),
             Rule::AllOf(conditions) => f.write_str(&join(conditions, " and ")),
-            Rule::IgnoreCase(text) => write!(f, "{text:?} in any case"),
-            Rule::Contains(part) => write!(f, "text containing {part:?}"),
+            Rule::IgnoreCase(text) => write!(f, "{} in any case", quote(text)),
+            Rule::Contains(part) => write!(f, "text containing {}", quote(part)),
             Rule::Regex(regex) => write!(f, "text matching /{regex}/"),
             Rule::Approx(target, tolerance) => {
                 write!(f, "{} ± {tolerance}", long_integer::to_text(target))

@@ -8,7 +8,7 @@ use super::matcher::fold;
 use super::{Expect, Node, arg};
 use crate::score::{Cause, Finding, Score};
 use crate::support::Problem;
-use crate::support::text::excerpt;
+use crate::support::text::{excerpt, quote};
 use crate::trace::Candidates;
 
 const SHOWN: usize = 120;
@@ -60,8 +60,8 @@ impl Wording {
     /// Completes the words "expected ...".
     fn description(&self) -> String {
         match self {
-            Self::Contains(part) => format!("text with {part:?}"),
-            Self::Lacks(part) => format!("text without {part:?}"),
+            Self::Contains(part) => format!("text with {}", quote(part)),
+            Self::Lacks(part) => format!("text without {}", quote(part)),
             Self::Matches(regex) => format!("text matching /{regex}/"),
             Self::Asks(true) => "a question".to_owned(),
             Self::Asks(false) => "no question".to_owned(),
@@ -125,18 +125,13 @@ fn unmet(demands: &[&Wording], reply: &Candidates) -> Vec<Finding> {
         if is_met_by_another && *were_delivered && !demand.forbids() {
             continue;
         }
-        let (shown, expected) = (excerpt(text, SHOWN), demand.description());
-        let mut sentence = format!("reply was {shown:?}, expected {}", excerpt(&expected, SHOWN));
+        let (shown, expected) = (quote(&excerpt(text, SHOWN)), demand.description());
+        let mut sentence = format!("reply was {shown}, expected {}", excerpt(&expected, SHOWN));
         if is_met_by_another && !of_earlier_turns.contains(text) {
             sentence += "; it is one of several texts that may be the reply, so have the agent \
                          print or return only the one that the user gets";
         }
-        findings.push(Finding::differs(
-            sentence,
-            "reply",
-            Some(expected),
-            Some(format!("{text:?}")),
-        ));
+        findings.push(Finding::differs(sentence, "reply", Some(expected), Some(quote(text))));
     }
     findings
 }

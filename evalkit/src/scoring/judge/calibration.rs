@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::labels::{Label, is_formula};
 use super::{Subject, Verdict};
 use crate::score::Score;
-use crate::support::text::excerpt;
+use crate::support::text::{excerpt, quote};
 
 /// A labelled reply, for calibrating a judge: a row with `input`, `output` and `label`, such as
 /// those of the sheet that `evalkit review` writes. `calls` and `reference` are optional.
@@ -59,8 +59,8 @@ impl Example {
         let agrees = verdict.passed() == (self.label == Label::Pass);
         let ruling = if verdict.passed() { "passed" } else { "failed" };
         let reason = format!(
-            "{:?} is labelled {label}, and the judge {ruling} it: {}",
-            excerpt(self.output(), 120),
+            "{} is labelled {label}, and the judge {ruling} it: {}",
+            quote(&excerpt(self.output(), 120)),
             verdict.reason()
         );
         let score = Score::from(agrees).reason(reason).label("label", label);
