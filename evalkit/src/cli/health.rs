@@ -96,7 +96,9 @@ pub(super) fn run(mut args: Args, console: &mut Console) -> Outcome {
     }
     match args.format {
         _ if args.html.as_ref().is_some_and(|path| path.as_os_str() == STDOUT) => {}
-        Format::Text => console.write_all(health(&panel, console.style).as_bytes())?,
+        Format::Text => {
+            console.write_all(health(&panel, skipped_lines, console.style).as_bytes())?
+        }
         Format::Json => json_line(
             &serde_json::to_string(&Json { panel: &panel, skipped_lines }).map_err(Problem::new)?,
             console,

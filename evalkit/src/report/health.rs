@@ -12,9 +12,12 @@ const NAME_COLUMNS: usize = 15;
 /// The most room for a period's name.
 const HEADING_COLUMNS: usize = 20;
 
+/// The most moves that are named as too uncertain to tell.
+const UNCERTAIN_TOLD: usize = 10;
+
 /// The shifts by rank, and then the panel, in as many blocks as its periods need.
-pub(crate) fn health(panel: &Panel, style: Style) -> String {
-    let mut out = shifts(panel, style);
+pub(crate) fn health(panel: &Panel, skipped_lines: u64, style: Style) -> String {
+    let mut out = findings(panel, skipped_lines, style);
     let lines = lines(panel);
     let widths: Vec<_> = (0..panel.periods.len())
         .map(|column| {
@@ -38,21 +41,46 @@ pub(crate) fn health(panel: &Panel, style: Style) -> String {
     out + "\n" + &style.paint(Tone::Faint, &text::wrap(&legend, "", ""))
 }
 
-fn shifts(panel: &Panel, style: Style) -> String {
-    let (verdict, tone) = verdict(panel);
+fn findings(panel: &Panel, skipped_lines: u64, style: Style) -> String {
+    let (verdict, tone) = verdict(panel, skipped_lines);
     let mut out = style.paint(tone, &text::wrap(&format!("{}: {verdict}", scope(panel)), "", "  "));
-    for (rank, shift) in (1..).zip(&panel.shifts) {
+    let told = |shift: &Shift, margin: &str, tone| {
         let Shift { kind, before, after, .. } = shift;
-        let headline = headline(panel, shift);
-        out += &style.paint(Tone::Strong, &text::wrap(&headline, &format!("{rank:>3}. "), "     "));
         let to = match kind.is_rate() {
             true => text::rate(after),
             false => format!("{} (n = {})", figure(*kind, after.value), text::count(after.n)),
         };
-        out +=
-            &text::wrap(&format!("from {} to {to}", figure(*kind, before.value)), "     ", "     ");
+        let figures = format!("from {} to {to}", figure(*kind, before.value));
+        style.paint(tone, &text::wrap(&headline(panel, shift), margin, "     "))
+            + &text::wrap(&figures, "     ", "     ")
+    };
+    for (rank, shift) in (1..).zip(&panel.shifts) {
+        out += &told(shift, &format!("{rank:>3}. "), Tone::Strong);
     }
+    let (uncertain, rest) = uncertain(panel);
+    if !panel.shifts.is_empty() && !uncertain.is_empty() {
+        out += &style.paint(Tone::Warning, &format!("{}:\n", too_few(panel)));
+    }
+    out.extend(uncertain.iter().map(|shift| told(shift, "  ?  ", Tone::Warning)));
+    out.extend(rest.map(|rest| text::wrap(&rest, "     ", "     ")));
     out
+}
+
+/// The first of the moves that are too uncertain to tell, and what is said of the others.
+pub(super) fn uncertain(panel: &Panel) -> (&[Shift], Option<String>) {
+    let all = &panel.too_few_to_tell;
+    let (told, rest) = all.split_at(all.len().min(UNCERTAIN_TOLD));
+    let rest = (!rest.is_empty()).then(|| format!("and {} more, in `--format json`", rest.len()));
+    (told, rest)
+}
+
+/// `too few calls to tell`
+pub(super) fn too_few(panel: &Panel) -> &'static str {
+    let is_of_runs = |shift: &Shift| matches!(shift.kind, Kind::Outcome | Kind::Metric);
+    match panel.too_few_to_tell.iter().all(is_of_runs) {
+        true => "too few conversations to tell",
+        false => "too few calls to tell",
+    }
 }
 
 /// `200 conversations by day`
@@ -61,10 +89,13 @@ pub(super) fn scope(panel: &Panel) -> String {
     format!("{} by {}", text::plural(runs, "conversation"), panel.by.name())
 }
 
-pub(super) fn verdict(panel: &Panel) -> (String, Tone) {
+/// It is green only if all the logs were read, and they had enough calls to show a large fault.
+pub(super) fn verdict(panel: &Panel, skipped_lines: u64) -> (String, Tone) {
+    let is_whole = panel.warnings.is_empty() && skipped_lines == 0;
     match panel.shifts.len() as u64 {
         0 if panel.comparisons == 0 => ("nothing to compare".to_owned(), Tone::Warning),
-        0 => ("no significant shift".to_owned(), Tone::Good),
+        0 if !panel.too_few_to_tell.is_empty() => (too_few(panel).to_owned(), Tone::Warning),
+        0 => ("no significant shift".to_owned(), if is_whole { Tone::Good } else { Tone::Warning }),
         count => (
             format!("{} shifted, the earliest and largest first", text::plural(count, "signal")),
             Tone::Bad,

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::measure::{Amounts, Durations, Measure, Rate};
 use super::observe::{DENIED, NO_ENDING, Observed};
-use super::shift::{self, Columns, Measured, Row, Series};
+use super::shift::{self, Columns, Marked, Measured, Row, Series};
 use super::{By, Kind, MAX_PERIODS, Panel, Period, VERSION};
 use crate::production::import::{self, TEST_ATTRIBUTE, UNDATED};
 use crate::support::Problem;
@@ -218,9 +218,19 @@ impl Collector {
         for (name, series) in self.cost {
             rows.push(Box::new(Measured { kind: Kind::Cost, name, series }));
         }
-        let (signals, shifts, comparisons) = shift::mark(&rows, &columns, &self.options.by);
+        let Marked { signals, shifts, too_few_to_tell, comparisons } =
+            shift::mark(&rows, &columns, &self.options.by);
         let (by, periods, warnings) = (self.options.by, columns.periods, self.warnings);
-        Ok(Panel { version: VERSION, by, shifts, comparisons, periods, signals, warnings })
+        Ok(Panel {
+            version: VERSION,
+            by,
+            shifts,
+            too_few_to_tell,
+            comparisons,
+            periods,
+            signals,
+            warnings,
+        })
     }
 
     /// Refuses an attribute that no conversation has, and warns of a watched tool that none calls.

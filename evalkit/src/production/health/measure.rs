@@ -23,6 +23,8 @@ pub(super) trait Measure: Clone + Default {
     fn merge(&mut self, other: &Self);
     fn estimate(&self, kind: Kind) -> Option<Estimate>;
     fn difference(&self, before: &Self, kind: Kind) -> Difference;
+    /// Whether any two observations differ. If none do, no two parts of the sample can either.
+    fn varies(&self) -> bool;
 }
 
 /// Hits among tries. The tries of one run, such as its retries, are not independent.
@@ -96,6 +98,10 @@ impl Measure for Rate {
         };
         let size = distance(self.hits / self.tries, before.hits / before.tries);
         Difference { p: fisher(counts(self), counts(before)), size }
+    }
+
+    fn varies(&self) -> bool {
+        0.0 < self.hits && self.hits < self.tries
     }
 }
 
@@ -176,6 +182,10 @@ impl Measure for Durations {
         let matters = (is - was).abs() >= (LEAST_CHANGE * was).max(1.0);
         Difference { p: if matters { p } else { 1.0 }, size: distance(slow(self), slow(before)) }
     }
+
+    fn varies(&self) -> bool {
+        self.buckets.len() > 1
+    }
 }
 
 /// Amounts of which the mean matters.
@@ -228,5 +238,9 @@ impl Measure for Amounts {
         let z = change / (spread * (1.0 / self.count + 1.0 / before.count).sqrt());
         let moved_past = normal_tail((change / spread).min(40.0));
         Difference { p: 2.0 * normal_tail(-z.min(40.0)), size: distance(0.5, moved_past) }
+    }
+
+    fn varies(&self) -> bool {
+        self.variance() > 0.0
     }
 }

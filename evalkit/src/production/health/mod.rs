@@ -77,7 +77,9 @@ pub(crate) struct Panel {
     pub(crate) by: By,
     /// The signals that moved: the earliest first, and of those the one that moved furthest.
     pub(crate) shifts: Vec<Shift>,
-    /// How many comparisons were made, which is what each p-value is corrected for.
+    /// The rates that moved on too few observations to tell a large fault from chance.
+    pub(crate) too_few_to_tell: Vec<Shift>,
+    /// How many comparisons were made. Each p-value is corrected for those of the signals that vary.
     pub(crate) comparisons: usize,
     pub(crate) periods: Vec<Period>,
     /// In the order of their kinds, then of their names.

@@ -197,7 +197,7 @@ fn quiet_weeks_of_8000_runs_a_day_raise_an_alarm_at_most_one_time_in_twenty() {
             Box::new(Measured { kind: Kind::ToolErrors, name: rate.to_string(), series })
                 as Box<dyn Row>
         });
-        alarms += u32::from(!shift::mark(&rows, &columns, &By::Day).1.is_empty());
+        alarms += u32::from(!shift::mark(&rows, &columns, &By::Day).shifts.is_empty());
     }
     // Some must be raised, or the test is too blunt to find anything.
     assert!((5..=50).contains(&alarms), "{alarms} alarms in 1,000 weeks");
@@ -301,7 +301,7 @@ fn quiet_weeks_raise_an_alarm_at_most_one_time_in_twenty_by_day_or_by_hour() {
 
 #[test]
 fn a_day_that_narrowly_misses_is_marked_with_the_rest_of_its_fault() {
-    let fails = |day, index| index < if day < 2 { 2 } else { 11 };
+    let fails = |day, index| index < if day < 2 { 2 } else { 10 };
     let panel = daily(7, |day, index| run(day, json!({}), vec![call("pay", !fails(day, index))]));
     let marks = cells(&panel, Kind::ToolErrors, "pay").into_iter().map(|cell| cell.shifted);
     assert_eq!(Vec::from_iter(marks), [false, false, true, true, true, true, true]);
@@ -317,5 +317,56 @@ fn one_bad_day_is_not_taken_for_a_lasting_rise_or_fall() {
         let marks = cells(&panel, Kind::ToolErrors, "pay").into_iter().map(|cell| cell.shifted);
         assert!(marks.eq((0..7).map(|day| day == bad)), "{bad}");
         assert_eq!(panel.shifts[0].after.value, 0.6);
+    }
+}
+
+#[test]
+fn a_large_rise_on_ten_calls_a_day_is_a_shift_or_too_few_to_tell() {
+    let mut random = Rng::with_seed(6);
+    let is_pay = |shift: &Shift| (shift.kind, &*shift.name) == (Kind::ToolErrors, "pay");
+    let (mut shifted, mut uncertain) = (0, 0);
+    for _ in 0..200 {
+        let panel = panel(options("day"), week(10, 0.3, &mut random));
+        shifted += usize::from(panel.shifts.iter().any(is_pay));
+        uncertain += usize::from(panel.too_few_to_tell.iter().any(is_pay));
+    }
+    println!("of 200 weeks, {shifted} shifted and {uncertain} had too few calls to tell");
+    assert!(shifted + uncertain >= 198);
+}
+
+#[test]
+fn healthy_tools_with_many_calls_are_never_too_few_to_tell_by_day_or_by_hour() {
+    let mut random = Rng::with_seed(7);
+    for _ in 0..10 {
+        let week = week(200, 0.02, &mut random);
+        for by in ["day", "hour"] {
+            assert_eq!(panel(options(by), week.clone()).too_few_to_tell, [], "by {by}");
+        }
+    }
+}
+
+#[test]
+fn a_rare_tool_is_in_doubt_only_when_it_fails_more_than_it_did() {
+    let in_doubt = |failing_day| {
+        let calls = |day| vec![call("refund", day != failing_day)];
+        let runs = (0..3).map(|day| run(day, json!({}), calls(day)));
+        panel(options("day"), runs).too_few_to_tell.len()
+    };
+    assert_eq!([in_doubt(-1), in_doubt(0), in_doubt(2)], [0, 0, 1]);
+}
+
+#[test]
+fn signals_that_never_vary_do_not_raise_a_p_value() {
+    let with_steady_tools = |tools: usize| {
+        daily(2, |day, index| {
+            let steady = (0..tools).map(|tool| call(&format!("t{tool}"), true));
+            let pay = call("pay", day == 0 || index >= 8);
+            run(day, json!({}), steady.chain([pay]).collect())
+        })
+    };
+    // One test is left, and a panel by day spends four fifths of the risk on it.
+    let expected = fisher((8, 100), (0, 100)) / 0.8;
+    for tools in [0, 30] {
+        assert!((with_steady_tools(tools).shifts[0].p - expected).abs() < 1e-12, "{tools}");
     }
 }

@@ -6,7 +6,7 @@ use super::chart::Spark;
 use super::figures::{Figure, Figures};
 use super::{Assets, Sentence, name};
 use crate::production::health::{By, Cell, Panel, Shift, Signal};
-use crate::report::health::{figure, heading, headline, scope, title, verdict};
+use crate::report::health::{figure, heading, headline, scope, title, too_few, uncertain, verdict};
 use crate::report::text::{Tone, count, interval, plural};
 use crate::results::summary::Unit;
 use crate::stats::Estimate;
@@ -27,6 +27,10 @@ pub(crate) struct HealthPage {
     comparisons: String,
     caveats: Vec<Sentence>,
     shifts: Vec<(String, Figures)>,
+    /// The heading of the moves that are too uncertain to tell, those moves, and the number of others.
+    too_few: &'static str,
+    uncertain: Vec<(String, Figures)>,
+    more_uncertain: Option<String>,
     corner: String,
     /// The two lines of each one's name, and its number of runs.
     periods: Vec<([String; 2], String)>,
@@ -55,7 +59,7 @@ impl HealthPage {
         if skipped_lines > 0 {
             caveats.push(format!("skipped {} of the logs", plural(skipped_lines, "bad line")));
         }
-        let (sentence, tone) = verdict(panel);
+        let (sentence, tone) = verdict(panel, skipped_lines);
         let (verdict, rest) = sentence.split_at(sentence.find(',').unwrap_or(sentence.len()));
         let signals = drawn(panel);
         let more = (panel.signals.len() - signals.len()) as u64;
@@ -66,19 +70,20 @@ impl HealthPage {
             .periods
             .iter()
             .map(|period| (heading(&panel.by, &period.name), count(period.runs)));
+        let told = |shift, tone| (name(&headline(panel, shift)), sides(shift, tone));
+        let (uncertain, more_uncertain) = uncertain(panel);
         Self {
             assets: Assets::new(),
             verdict: verdict.to_owned(),
             rest: rest.to_owned(),
-            tone: if tone == Tone::Good && !caveats.is_empty() { Tone::Warning } else { tone },
+            tone,
             scope: name(&scope(panel)),
             comparisons: plural(panel.comparisons as u64, "comparison"),
             caveats: Sentence::all(&caveats, Tone::Warning),
-            shifts: panel
-                .shifts
-                .iter()
-                .map(|shift| (name(&headline(panel, shift)), sides(shift)))
-                .collect(),
+            shifts: panel.shifts.iter().map(|shift| told(shift, Tone::Bad)).collect(),
+            too_few: too_few(panel),
+            uncertain: uncertain.iter().map(|shift| told(shift, Tone::Warning)).collect(),
+            more_uncertain,
             corner: name(if matches!(panel.by, By::Attribute(_)) {
                 panel.by.name()
             } else {
@@ -111,14 +116,14 @@ fn drawn(panel: &Panel) -> Vec<&Signal> {
     signals.into_iter().map(|(_, signal)| signal).collect()
 }
 
-fn sides(Shift { kind, before, after, .. }: &Shift) -> Figures {
+fn sides(Shift { kind, before, after, .. }: &Shift, tone: Tone) -> Figures {
     let side = |name: &str, found: &Estimate| match kind.is_rate() {
         true => Figure::new(name, Some(found), Unit::Rate),
         false => Figure::amount(name, figure(*kind, found.value))
             .note(&format!("n = {}", count(found.n))),
     };
     let before = side("before", before).outcome("", Tone::Faint);
-    Figures::new("", ["Period", ""], [before, side("then", after).outcome("", Tone::Bad)])
+    Figures::new("", ["Period", ""], [before, side("then", after).outcome("", tone)])
 }
 
 fn row(signal: &Signal) -> Row {

@@ -105,6 +105,6 @@ fn is_shown_safely(trace: &Trace) -> bool {
     let mut collector = Collector::new(options);
     collector.add(trace).unwrap();
     let shown =
-        health(&collector.finish().unwrap(), Style::default()) + &tree(trace, Style::default());
+        health(&collector.finish().unwrap(), 0, Style::default()) + &tree(trace, Style::default());
     !shown.contains(|character: char| character.is_control() && character != '\n')
 }
