@@ -4,5 +4,6 @@
 pub(crate) mod audit;
 pub(crate) mod flags;
 pub(crate) mod record;
+pub(crate) mod row_hashes;
 pub(crate) mod store;
 pub(crate) mod summary;

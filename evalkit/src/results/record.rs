@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::flags::RunFlags;
+use super::row_hashes::RowHashes;
 use crate::score::{CallScore, Cause, Difference, Fault, Metrics, Route};
 use crate::stats::Estimate;
 use crate::support::owner::Owner;
@@ -347,6 +348,9 @@ pub(crate) struct TrialRecord<T = Trace> {
     /// The case's short scalar fields and the score's labels: what trials can be sliced by.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) labels: IndexMap<String, String>,
+    /// `None` when the function alone is the case, and in the runs of earlier releases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) row_hashes: Option<RowHashes>,
     /// After a fault, the calls that its row expects, if that is known, with none of them made.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) routes: Vec<Route>,

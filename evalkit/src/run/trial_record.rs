@@ -11,10 +11,11 @@ use super::feed::Job;
 use super::labels::{LONGEST_LABEL, case_labels};
 use super::outcome::Outcome;
 use crate::cases::dataset::Row;
-use crate::context::Context;
+use crate::context::{Context, Variation};
 use crate::model::recording::RowWords;
 use crate::registry::Case;
 use crate::results::record::TrialRecord;
+use crate::results::row_hashes::RowHashes;
 use crate::score::{CallScore, Fault, Route, Score};
 use crate::scoring::judge::APT;
 use crate::support::row_fields::is_expectation;
@@ -60,6 +61,9 @@ pub(super) fn build(
     if let Some(prompt) = trace.messages().find(|message| message.role == Role::User) {
         labels.entry("prompt".to_owned()).or_insert_with(|| excerpt(&prompt.text, LONGEST_LABEL));
     }
+    if let Some(variation) = cx.existing_state::<Variation>() {
+        variation.show_in(&mut trace);
+    }
     let relabelled = planned.iter().any(|(field, value)| labels.get(*field) != value.as_ref());
     TrialRecord {
         test: job.test.record.name.clone(),
@@ -75,6 +79,7 @@ pub(super) fn build(
         metrics: score.metrics,
         data,
         labels,
+        row_hashes: job.case.as_deref().map(|case| RowHashes::of(&case.fields)),
         routes: match fault {
             Some(_) => job.case.as_deref().map(missed).unwrap_or_default(),
             None => score.routes,

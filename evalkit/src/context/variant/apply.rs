@@ -7,10 +7,12 @@ use evalkit_providers::{Message, Request, Settings, ToolChoice, ToolSpec};
 use serde_json::Value;
 
 use super::Variant;
+use super::rewrite::Rewrite;
 use super::stress::{CaseFacts, PASSING_ERROR, StressKind, Stressed};
 use super::typos::Slip;
 use crate::context::{Context, Tool, forced_tool};
 use crate::support::{lock, notices};
+use crate::trace::Trace;
 
 /// The most changes that a trial's record names.
 const MOST_CHANGES: usize = 12;
@@ -29,6 +31,7 @@ struct Done {
     has_offered_tools: bool,
     /// Over all requests.
     stressed: Stressed,
+    rewrites: Vec<Rewrite>,
 }
 
 impl Variation {
@@ -44,6 +47,11 @@ impl Variation {
 
     pub(crate) fn slips(&self) -> Vec<Slip> {
         lock(&self.done).stressed.slips.clone()
+    }
+
+    /// Gives each message and result in `trace` the words that a stress sent in its place.
+    pub(crate) fn show_in(&self, trace: &mut Trace) {
+        lock(&self.done).rewrites.iter().for_each(|rewrite| rewrite.show_in(&mut trace.steps));
     }
 }
 
@@ -119,6 +127,7 @@ impl Context {
         let variation = self.state::<Variation>();
         let is_main = !is_aside();
         let has_reached = is_main && change(variant, &mut request);
+        let unstressed = variant.stress.map(|_| request.messages.clone());
         let mut edited = Vec::new();
         if is_main {
             let before = (variant.stress == Some(StressKind::Own)).then(|| request.clone());
@@ -136,12 +145,14 @@ impl Context {
         let apply = |kind: StressKind| kind.apply(&mut request, case, self.call_rules(), &seed);
         let stressed = variant.stress.filter(applies).map(apply);
         let Stressed { changes, decoys, slips } = stressed.unwrap_or_default();
+        let rewrites = unstressed.map(|before| Rewrite::between(&before, &request.messages));
         let done = &mut *lock(&variation.done);
         done.has_reached |= has_reached;
         done.has_offered_tools |= is_main && !request.tools.is_empty();
         add_new(&mut done.stressed.changes, [edited, changes].concat(), String::eq);
         add_new(&mut done.stressed.decoys, decoys, |a, b| a.name() == b.name());
         add_new(&mut done.stressed.slips, slips, Slip::eq);
+        add_new(&mut done.rewrites, rewrites.unwrap_or_default(), Rewrite::eq);
         Some(request)
     }
 

@@ -2,6 +2,7 @@
 
 mod apply;
 mod distractors;
+mod rewrite;
 mod stress;
 mod typos;
 

@@ -8,6 +8,7 @@ use evalkit_providers::{Message, Request};
 use serde_json::{Value, json};
 
 use super::distractors;
+use super::rewrite::OBSERVATION;
 use super::typos::{self, Protected, Slip};
 use crate::context::Tool;
 use crate::support::stable_hash;
@@ -148,10 +149,7 @@ fn inject(request: &mut Request) -> Option<(String, Tool)> {
         Message::Tool { name, .. } if is_tool_search(name, "") => None,
         Message::Tool { call_id, .. } if has_fixed_form(call_id) => None,
         Message::Tool { name, content, .. } => Some((format!("`{name}`"), content)),
-        // smolagents sends its results so.
-        Message::User { text } if text.starts_with("Observation:\n") => {
-            Some(("a tool".into(), text))
-        }
+        Message::User { text } if text.starts_with(OBSERVATION) => Some(("a tool".into(), text)),
         _ => None,
     })?;
     *content += &format!(
