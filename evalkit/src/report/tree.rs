@@ -10,6 +10,9 @@ use crate::trace::{Ending, ModelCall, Purpose, Role, Step, StepKind, ToolStatus,
 /// The most characters of one value that are shown. Messages are always shown whole.
 const LONGEST_VALUE: usize = 2000;
 
+/// How many of those are from its end.
+const KEPT_END: usize = 200;
+
 /// Past this depth, steps are no longer indented further, to leave room for their text.
 const DEEPEST: usize = 12;
 
@@ -202,11 +205,16 @@ fn spaced(value: &Value) -> String {
     }
 }
 
+/// A long text loses its middle, because an error or an injected instruction often comes last.
 fn shortened(text: String) -> String {
     let text = redact(&text).into_owned();
-    let Some((cut, _)) = text.char_indices().nth(LONGEST_VALUE) else { return text };
-    let more = text::count(text[cut..].chars().count() as u64);
-    format!("{}… ({more} more characters)", &text[..cut])
+    let more = text.chars().count().saturating_sub(LONGEST_VALUE);
+    if more == 0 {
+        return text;
+    }
+    let start = String::from_iter(text.chars().take(LONGEST_VALUE - KEPT_END));
+    let end = String::from_iter(text.chars().skip(LONGEST_VALUE - KEPT_END + more));
+    format!("{start}… ({} more characters) …{end}", text::count(more as u64))
 }
 
 /// `2026-03-14 09:26 UTC`
@@ -258,6 +266,13 @@ mod tests {
 ended: the turn limit was reached
 "#;
         assert_eq!(text, expected);
+    }
+
+    #[test]
+    fn a_long_value_keeps_its_start_and_its_end() {
+        let shown = value(&json!(format!("start{}end", "é".repeat(2992))));
+        assert!(shown.starts_with("starté") && shown.ends_with("éend"));
+        assert!(shown.contains("é… (1,000 more characters) …é"));
     }
 
     #[test]
