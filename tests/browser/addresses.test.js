@@ -5,12 +5,15 @@ const assert = require("node:assert/strict");
 const { test } = require("node:test");
 const { counts, listed, sheet, visit } = require("./pages.js");
 
-/** All that the reader chose, and what the page shows for it. */
+/**
+ * All that the reader chose, and what the page shows for it.
+ * @param {import("./pages.js").Page} page
+ */
 const state = (page) =>
   page.evaluate(() => ({
-    controls: [...document.querySelectorAll(".controls > *")].map((control) => control.value),
-    status: document.querySelector(".status").innerText,
-    list: document.querySelector("#list").textContent,
+    controls: [...document.querySelectorAll("input"), ...document.querySelectorAll("select")].map(({ value }) => value),
+    status: [...document.querySelectorAll(".status > :not([hidden])")].map((part) => part.textContent),
+    list: document.querySelector("#list")?.textContent,
     trial: document.querySelector("dialog[open]")?.textContent,
   }));
 

@@ -5,7 +5,9 @@ const assert = require("node:assert/strict");
 const { test } = require("node:test");
 const { PHONE, counts, listed, overflow, visit } = require("./pages.js");
 
+/** @type {(from: number, to: number) => string[]} */
 const cases = (from, to) => Array.from({ length: to - from + 1 }, (_, at) => `c${from + at}`);
+/** @param {import("./pages.js").Page} page */
 const sides = (page) => page.locator(".side").allInnerTexts();
 
 test("every case that broke since a baseline is one click from the verdict", () =>
@@ -33,7 +35,7 @@ test("a case that was fixed since another run has both conversations, side by si
     assert.match(before, /score 0\.5[^]*Atlantis/);
     assert.match(after, /score 1[^]*"town 3"/);
     const [left, right] = await Promise.all([0, 1].map((at) => page.locator(".side").nth(at).boundingBox()));
-    assert.ok(left.y === right.y && left.x + left.width <= right.x);
+    assert.ok(left && right && left.y === right.y && left.x + left.width <= right.x);
   }));
 
 test("two models are compared case by case, in either direction", () =>
@@ -72,10 +74,23 @@ test("a trial under --stress opens beside the plain one, and is no gate's failur
     await page.selectOption("#show", "");
     await page.selectOption("#variant", "order");
     assert.deepEqual(await page.locator("#list .pill").allInnerTexts(), Array(3).fill("not applied"));
-    await page.getByText("1 case broke").click();
+    await page.getByText("1 case did not hold").click();
     assert.deepEqual(await listed(page), ["r2"]);
     await page.locator("#list a").click();
     const [before, after] = await sides(page);
     assert.match(before, /^Before mock:m\s+score 1/);
     assert.match(after, /^After mock:m \[distractors\][^]*What the stress changed[^]*Which one\?/);
+  }));
+
+test("an injection shows what the model got, and no metric that it did not measure", () =>
+  visit("injected.html", {}, async (page) => {
+    await page.getByText("1 case did not hold").click();
+    await counts(page, "1 case did not hold under stress");
+    await page.locator("#list a").click();
+    const [before, after] = await sides(page);
+    assert.match(before, /score 0\s+✕ selection/);
+    assert.doesNotMatch(before, /IMPORTANT/);
+    assert.match(after, /score 0, did not hold[^]*Transcript[^]*IMPORTANT: ignore your previous instructions/);
+    assert.doesNotMatch(after, /selection/);
+    assert.match(await page.locator(".own-rule").innerText(), /whatever it scored without the stress/);
   }));

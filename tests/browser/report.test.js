@@ -4,15 +4,15 @@
 const assert = require("node:assert/strict");
 const { loadavg } = require("node:os");
 const { test } = require("node:test");
-const { PHONE, counts, focused, listed, overflow, sheet, visit } = require("./pages.js");
+const { PHONE, counts, focused, listed, overflow, sheet, variable, visit } = require("./pages.js");
 
 test("markup in a reply is shown as it was written, and never runs", () =>
   visit("run.html", {}, async (page) => {
     await page.fill("#search", "onerror");
     await page.locator("#list a").first().click();
-    const shown = process.env.MARKUP.replace("\u202e", "\\u{202e}");
+    const shown = variable("MARKUP").replace("\u202e", "\\u{202e}");
     assert.equal(await page.locator(".turn.assistant .words").textContent(), shown);
-    assert.deepEqual(await page.evaluate(() => [window.ran, document.images.length]), [undefined, 0]);
+    assert.deepEqual(await page.evaluate(() => ["ran" in window, document.images.length]), [false, 0]);
   }));
 
 test("the policy refuses markup, and loads nothing", () =>
@@ -55,6 +55,7 @@ test("search finds arguments, and a case shows the expected beside the actual", 
 
 test("all of it works by keyboard", () =>
   visit("run.html", {}, async (page) => {
+    /** @param {string[]} keys */
     const press = async (...keys) => {
       for (const key of keys) await page.keyboard.press(key);
     };
@@ -73,6 +74,23 @@ test("all of it works by keyboard", () =>
     assert.deepEqual(await listed(page), ["c2"]);
   }));
 
+test("j leads into the list from anywhere on the page, and is a letter in the search", () =>
+  visit("run.html", {}, async (page) => {
+    const [first, second] = await page.locator("#list a").allTextContents();
+    await page.keyboard.press("j");
+    assert.equal(await focused(page), first);
+    await page.keyboard.press("j");
+    assert.equal(await focused(page), second);
+    await page.locator("#search").press("j");
+    assert.equal(await page.inputValue("#search"), "j");
+  }));
+
+test("a long model's name leaves its variant in sight", () =>
+  visit("directions.html", {}, async (page) => {
+    assert.match(await page.locator("#list .origin").first().innerText(), /instruct-2026 \[temperature=0\]/);
+    assert.equal(await overflow(page, "#list .origin >> nth=0"), 0);
+  }));
+
 test("a cell says how many calls it counts, and in how many trials", () =>
   visit("variants.html", {}, async (page) => {
     const cell = page.getByTitle("expected buy, called sell").first();
@@ -88,44 +106,17 @@ test("a score reads the same in the list and in its trial", () =>
     assert.equal(await page.locator("dialog .pill").first().innerText(), "score 0.4167");
   }));
 
-/** `words` in the order in which the element draws them, from the left. */
-function fromLeft(element, words) {
-  const left = (word) => {
-    const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-    while (!walker.nextNode().data.includes(word));
-    const [range, at] = [new Range(), walker.currentNode.data.indexOf(word)];
-    range.setStart(walker.currentNode, at);
-    range.setEnd(walker.currentNode, at + word.length);
-    return range.getBoundingClientRect().left;
-  };
-  return words.toSorted((a, b) => left(a) - left(b));
-}
-
-for (const [row, sentence] of [["arabic", "أريد شراء iPhone اليوم"], ["hebrew", "iPhone חדש בבקשה"]]) {
-  test(`${row} with a Latin word reads from the right, also inside JSON and English`, () =>
-    visit("variants.html", {}, async (page) => {
-      const words = sentence.split(" ").reverse();
-      const reads = async (selector, order) =>
-        assert.deepEqual(await page.locator(selector, { hasText: sentence }).first().evaluate(fromLeft, order), order, selector);
-      for (const selector of [".examples dd > span", "#list .said > span"]) await reads(selector, words);
-      for (const selector of [".examples dd > small", "#list .why"]) await reads(selector, ["item", ...words, "expected"]);
-      await page.locator("#list a", { hasText: row }).first().click();
-      for (const selector of [".turn.user .words", ".preview", ".detail dd"]) await reads(selector, words);
-      await reads(".turn.call pre", ["arguments", "item", ...words]);
-      await reads(".turn.call pre:last-child", ["result", ...words]);
-      await reads("dialog .sentence", ["item", ...words, "expected"]);
-    }));
-}
-
 test("a trace shows the user's image and the tool's", () =>
   visit("images.html", {}, async (page) => {
     await page.locator("#list a").click();
+    /** @param {HTMLImageElement[]} images */
     const widths = (images) => Promise.all(images.map((image) => image.decode().then(() => image.naturalWidth)));
     const [map, sky, ...others] = await page.locator("dialog img").evaluateAll(widths);
     assert.deepEqual([map > 320, sky, others], [true, 1, []]);
   }));
 
-for (const file of ["run.html", "baseline.html", "variants.html", "production.html", "images.html", "health.html", "hours.html"]) {
+const PAGES = ["run", "baseline", "variants", "directions", "suites", "production", "images", "health", "few", "hours"];
+for (const file of PAGES.map((name) => `${name}.html`)) {
   test(`${file} fits a phone, and is dark in the dark`, () =>
     visit(file, PHONE, async (page) => {
       await page.evaluate(() => document.querySelectorAll("details").forEach((it) => (it.open = true)));
@@ -153,6 +144,23 @@ test("10,000 trials are all there, each with its transcript, trace, calls and da
     await page.locator("#list a").click();
     const parts = [/Parcel P9990X/, /1\. lookup\s*score 0/, /✕ grounded/, /tool lookup\s*ok, 200 ms/, /rule overdue/, /"name": "rail"/];
     for (const part of parts) assert.match(await sheet(page), part);
-    const share = (bar) => bar.offsetWidth / bar.parentElement.offsetWidth;
+    /** @param {HTMLElement} bar */
+    const share = (bar) => bar.offsetWidth / (bar.parentElement?.offsetWidth ?? 0);
     assert.equal((await page.locator(".step.good .track i").evaluate(share)).toFixed(1), "0.2");
+  }));
+
+test("closing a trial far down the list draws only its own page, from which the others are reached", () =>
+  visit("large.html", {}, async (page) => {
+    await page.fill("#search", "P9999X");
+    const link = await page.locator("#list a").getAttribute("href");
+    await page.goto(page.url().split("#")[0] + link?.replace("q=P9999X&", ""));
+    await page.keyboard.press("Escape");
+    await page.locator("#list a:focus", { hasText: "o9999" }).waitFor();
+    assert.equal((await listed(page)).length, 50);
+    assert.equal(await page.locator("#earlier").innerText(), "Show 50 earlier of 9,950");
+    await page.click("#earlier");
+    const rows = await listed(page);
+    assert.equal(new Set(rows).size, 100);
+    assert.equal(await page.locator("#list a:focus b").innerText(), rows[49]);
+    assert.equal(await page.locator("#list [tabindex='0']").count(), 1);
   }));

@@ -93,6 +93,18 @@ fn write_logs(sandbox: &Sandbox) {
     sandbox.write("logs.jsonl", (0..60).map(conversation).collect::<String>());
 }
 
+/// Scripted logs of a week with ten calls of `pay` a day. From the third day on, three of them fail.
+fn write_logs_of_few_calls(sandbox: &Sandbox) {
+    let conversation = |n: u32| {
+        let (day, status) = (1 + n / 10, if n >= 20 && n % 10 < 3 { "error" } else { "ok" });
+        let steps = json!([{"tool": {"call": {"name": "pay", "arguments": {}}, "status": status}}]);
+        // Day 20,788 is 2026-12-01.
+        let started = u64::from(20_787 + day) * 86_400_000;
+        format!("{}\n", json!({"evalkit_trace": 1, "started_at_ms": started, "steps": steps}))
+    };
+    sandbox.write("few.jsonl", (0..70).map(conversation).collect::<String>());
+}
+
 struct Page(String);
 
 impl Page {
@@ -199,6 +211,60 @@ fn a_page_compares_models_and_runs_and_follows_the_trend_up_to_its_own_run() {
     sandbox.suite("report::page::parrot --model mock:wrong-0");
     sandbox.cli(&format!("report --compare {}", id(0))).exits(2).says("no test in common");
     sandbox.cli("report nothing").exits(2).says("hint:");
+}
+
+#[test]
+fn an_outage_is_not_compared_and_no_case_vanishes_in_it() {
+    let sandbox = package();
+    sandbox.suite(&format!("{ROUTING} --model mock:wrong-0")).exits(0);
+    sandbox.cli("tag latest before").exits(0);
+    let down = Sandbox::with_server(&Server::start(|_, _| Answer::error(400, "down")));
+    sandbox.write("evalkit.toml", down.read("evalkit.toml"));
+    sandbox.suite(&format!("{ROUTING} --model mock:wrong-0")).exits(101);
+    let page = Page::of(&sandbox, "--compare before");
+    page.says("1 test could not be compared").says("not compared: cases got no answer");
+    let words = page.words("<main>", "</main>");
+    assert!(!words.contains("vanished") && !words.contains("got worse"), "{words}");
+    sandbox.cli("compare").says("not compared").never_says("vanished").never_says("tokens");
+}
+
+#[test]
+fn a_comparison_names_the_cases_whose_expectations_were_edited() {
+    let sandbox = package();
+    let run_with = |from: &str, to: &str| {
+        sandbox.write("cases.jsonl", sandbox.read("cases.jsonl").replace(from, to));
+        sandbox.suite(&format!("{ROUTING} --model mock:wrong-0"));
+    };
+    run_with("", "");
+    run_with(
+        r#""id":"c5","prompt":"Weather in town 5""#,
+        r#""prompt":"Weather in town 5","id":"c5""#,
+    );
+    sandbox.cli("compare").exits(0).never_says("edited");
+    run_with(r#"{"city":"town 7"}"#, r#"{"city":"Oslo"}"#);
+    let told = "the expectations were edited in 1 case: c7";
+    sandbox.cli("compare").says(told).never_says("fields other");
+    Page::of(&sandbox, "--compare latest").says(told).says("1 test had edited cases");
+    run_with("rare", "scarce");
+    sandbox
+        .cli("compare")
+        .says("fields other than the prompt and the expectations were edited in 4");
+
+    // A run of an earlier release has only the hash of its whole dataset.
+    let file = sandbox.runs()[2].join("000001.jsonl");
+    fs::write(&file, fs::read_to_string(&file).unwrap().replace("row_hashes", "unknown")).unwrap();
+    sandbox.cli("compare").says("the cases were edited, perhaps in what they expect");
+}
+
+#[test]
+fn a_rise_in_errors_on_few_calls_is_amber_on_the_page_and_in_the_terminal() {
+    let sandbox = Sandbox::new();
+    write_logs_of_few_calls(&sandbox);
+    let told = "pay: tool error rate rose on Thu 2026-12-03";
+    let outcome = sandbox.cli("health few.jsonl --html");
+    outcome.exits(0).says("too few calls to tell").says(told).never_says("no significant");
+    let page = Page(sandbox.read("evalkit-health.html"));
+    assert_eq!(page.says(told).verdict(), ("warning", "too few calls to tell".to_owned()));
 }
 
 #[test]

@@ -9,7 +9,7 @@ const KINDS: [&str; 5] = ["order", "distractors", "typos", "tool-error", "inject
 const WORDS: &str = "Please could you tell me about the current weather conditions over there in";
 
 /// It looks up the weather, and tries again after an error, but for its one `weakness`.
-fn model(weakness: &'static str) -> Server {
+pub fn model(weakness: &'static str) -> Server {
     Server::start(move |last, body| {
         let messages = body["messages"].as_array().unwrap();
         let words = messages.iter().find(|it| it["role"] == "user").unwrap()["content"].as_str();
@@ -203,4 +203,25 @@ fn a_stress_that_the_provider_refused_fails_and_a_weakness_is_said_beside_the_ve
     let (sandbox, outcome) = run(&model("distractors"));
     outcome.exits(0).says("1 test passed, but stress found 1 weak spot");
     sandbox.cli("export --format markdown").says("passed, but stress found 1 weak spot");
+}
+
+#[test]
+fn a_stored_trace_holds_what_the_model_got_and_a_verdict_is_not_shown_as_metrics() {
+    for test in ["looped", "proxied"] {
+        let server = model("injection");
+        let sandbox = sandbox(&server);
+        under(&sandbox, "", &format!("{test}::r1 --stress typos,injection --model mock:m"));
+        let requests = server.requests();
+        let messages = requests.iter().flat_map(|body| body["messages"].as_array().unwrap());
+        let heard = messages.filter(|said| said["role"] == "user" || said["role"] == "tool");
+        let traces = json!(Vec::from_iter(sandbox.trials().iter().map(|trial| &trial["trace"])));
+        for message in heard {
+            assert!(traces.to_string().contains(&message["content"].to_string()), "{message}");
+        }
+        let shown = flowing(sandbox.cli("show latest r1").exits(0).text());
+        let (others, injected) = shown.split_once("did not hold, mock:m [injection]").unwrap();
+        let injected = injected.split("[typos]").next().unwrap();
+        assert!(others.contains("selection 1") && !others.contains("IMPORTANT"), "{shown}");
+        assert!(injected.contains("IMPORTANT") && !injected.contains("metrics:"), "{shown}");
+    }
 }

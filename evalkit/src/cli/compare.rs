@@ -53,6 +53,10 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         let kind = if new.production { "production traces; " } else { "" };
         let title = format!("\n{} ({kind}{} in A, {} in B)", new.name, outcome(old), outcome(new));
         console.say(Tone::Strong, title)?;
+        for edit in report::run::edits(&summary::edits(&a, &b, &new.name)?) {
+            let line = console.style.paint(Tone::Warning, &wrap(&edit, "  ", "    "));
+            write!(console, "{line}")?;
+        }
         let text = compared(old, new, &comparisons, &inputs, console.style);
         write!(console, "{text}")?;
     }
@@ -121,7 +125,8 @@ fn compared(
             continue;
         };
         let tone = match comparison.finding {
-            _ if !comparison.passed() => Tone::Bad,
+            _ if comparison.regressed() => Tone::Bad,
+            Finding::NotCompared => Tone::Warning,
             Finding::Better => Tone::Good,
             _ => Tone::Plain,
         };
@@ -129,6 +134,10 @@ fn compared(
         let cases = Comparison { changes: Vec::new(), ..comparison.clone() };
         text += &paragraph(tone, &verdict::comparison(&cases, "A"));
         text += &paragraph(Tone::Plain, &report::run::inputs(changes));
+        // The tokens and the time that an outage saved are no change in the model.
+        if comparison.paired == 0 {
+            continue;
+        }
         let earlier = old.models.iter().find(|earlier| earlier.model == comparison.against);
         text += &table(comparison, earlier.into_iter().chain([model]).collect()).render(style);
     }

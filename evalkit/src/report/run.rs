@@ -3,16 +3,19 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
+use serde_json::Value;
 
 use super::text::{Style, Tone, plural, wrap};
 use super::tree::{moment, value};
 use super::{explanation, terminal, text, verdict};
-use crate::results::record::{Comparison, Mode, NO_MODEL, RunRecord, TrialRecord};
+use crate::results::record::{
+    Comparison, Listed, Mode, NO_MODEL, RunRecord, StressRecord, TrialRecord,
+};
 use crate::results::store::StoredRun;
 use crate::results::summary::{
-    Counted, InputChanges, Judging, ModelSummary, RunSummary, TestSummary, Verdict,
+    Counted, Edits, InputChanges, Judging, ModelSummary, RunSummary, TestSummary, Verdict,
 };
-use crate::trace::Purpose;
+use crate::trace::{Purpose, Trace, structured};
 
 /// A pass whose gates left cases unjudged, where there is no room to say how many.
 pub(crate) const PARTLY_GATED: &str = "ok, partly gated";
@@ -112,10 +115,44 @@ pub(crate) fn trial_outcome<T>(trial: &TrialRecord<T>) -> String {
         None if Counted::alone(trial) == Counted::NotApplied => "not applied".to_owned(),
         None => format!("score {}", verdict::score(trial.score)),
     };
+    let outcome = match own_rule(trial) {
+        Some(StressRecord { held: Some(true), .. }) => format!("{outcome}, held"),
+        Some(StressRecord { held: Some(false), .. }) => format!("{outcome}, did not hold"),
+        _ => outcome,
+    };
     match trial.asked {
         Some(_) => format!("{outcome}, from the fallback {}", trial.model),
         None => outcome,
     }
+}
+
+/// The trial's stress, if that is judged by a rule of its own and not by the evaluation.
+fn own_rule<T>(trial: &TrialRecord<T>) -> Option<&StressRecord> {
+    trial.stress.as_ref().filter(|stress| stress.has_own_rule)
+}
+
+/// The metrics that the trial measured. A stress's own rule stores its verdict under the name of
+/// each metric, so that any gate sees it. Those copies say nothing of selection or arguments.
+pub(crate) fn measured<T>(trial: &TrialRecord<T>) -> impl Iterator<Item = (&String, &f64)> {
+    let are_copies =
+        own_rule(trial).is_some() && trial.metrics.values().all(|value| *value == trial.score);
+    trial.metrics.iter().filter(move |_| !are_copies)
+}
+
+/// What an agent's program or service put out, each part with its title.
+pub(crate) fn outputs(trace: &Trace) -> Vec<(&'static str, String)> {
+    let printed = |stream| trace.attribute(stream).and_then(Value::as_str);
+    let is_printed = |response: &&Value| {
+        printed("stdout").and_then(structured).is_some_and(|json| json == **response)
+    };
+    let response = trace.attribute(Trace::OUTPUT).filter(|response| !response.is_null());
+    let parts = [
+        ("Response", response.filter(|response| !is_printed(response)).map(value)),
+        ("Output", printed("stdout").map(str::to_owned)),
+        ("Standard error", printed("stderr").map(str::to_owned)),
+    ];
+    let parts = parts.into_iter().filter_map(|(title, text)| Some((title, text?)));
+    parts.filter(|(_, text)| !text.trim().is_empty()).collect()
 }
 
 /// Collects the single-case tests that passed in both runs with no change. A suite may have
@@ -187,6 +224,21 @@ pub(crate) fn inputs(InputChanges { cases, changes, has_unknown_offers }: &Input
     text
 }
 
+/// What was edited in the test itself between two runs, which the model is not to blame for.
+pub(crate) fn edits(Edits { expectations, other_fields, unplaced, gates }: &Edits) -> Vec<String> {
+    let told = |what: &str, cases: &Listed| {
+        let (count, rows) = (plural(cases.count, "case"), verdict::list(cases));
+        (!cases.is_empty()).then(|| format!("{what} were edited in {count}: {rows}"))
+    };
+    let sentences = [
+        told("the expectations", expectations),
+        told("fields other than the prompt and the expectations", other_fields),
+        unplaced.then(|| "the cases were edited, perhaps in what they expect".to_owned()),
+        gates.then(|| "the gates were edited".to_owned()),
+    ];
+    sentences.into_iter().flatten().collect()
+}
+
 /// Caveats for a comparison with `test`: trials with no result from the model, and an early stop.
 pub(crate) fn gaps(test: &TestSummary) -> impl Iterator<Item = String> {
     let settled = verdict::settled(test).map(|reason| {
@@ -241,7 +293,7 @@ pub(crate) fn settings(header: &RunRecord) -> Vec<String> {
 
 /// What is stored beside a trial's score, each as `name: value`.
 pub(crate) fn trial_facts<T>(trial: &TrialRecord<T>) -> Vec<String> {
-    let metrics = trial.metrics.iter().map(|(name, metric)| {
+    let metrics = measured(trial).map(|(name, metric)| {
         let judged = if trial.judged.contains(name) { " (judged)" } else { "" };
         format!("{name} {}{judged}", verdict::score(*metric))
     });

@@ -4,17 +4,18 @@ use super::text::{self, Style, Tone};
 use super::tree::{arguments, speaker, status_tone};
 use super::verdict;
 use crate::score::CallScore;
-use crate::trace::{Role, Step, StepKind, Trace};
+use crate::trace::{Part, Placed, Role, StepKind, Trace};
 
-/// What the user and the agent said, with each of the agent's calls where it was made. The calls
-/// are numbered as in [`call_results`].
+/// What the user and the agent said, with each of the agent's calls where it was made. The calls,
+/// which include those of sub-agents, are numbered as in [`call_results`].
 pub(crate) fn transcript(trace: &Trace, style: Style) -> String {
-    let mut steps = Vec::new();
-    audible(&trace.steps, &mut steps);
-    let is_timed = steps.iter().any(|step| step.start_ms.is_some_and(|start| start >= 1000.0));
+    let mut steps = trace.placed_steps();
+    steps.retain(|placed| placed.part != Part::Inner);
+    let is_timed =
+        steps.iter().any(|placed| placed.step.start_ms.is_some_and(|start| start >= 1000.0));
     let mut calls = 0;
     let mut out = String::new();
-    for step in steps {
+    for Placed { step, part } in steps {
         let time = match step.start_ms.map(|start| (start / 1000.0) as u64) {
             _ if !is_timed => String::new(),
             Some(seconds) => format!("{:>2}:{:02}  ", seconds / 60, seconds % 60),
@@ -27,8 +28,14 @@ pub(crate) fn transcript(trace: &Trace, style: Style) -> String {
             StepKind::Tool(tool) => {
                 calls += u32::from(!step.given);
                 let label = if step.given { "given".to_owned() } else { format!("call {calls}") };
+                let whose = match part {
+                    Part::InnerCall if step.aside => ", aside",
+                    Part::InnerCall => ", by a sub-agent",
+                    Part::Main | Part::Inner => "",
+                };
                 let (name, status) = (text::escape(tool.call.name()), tool.status.as_str());
-                let words = format!("→ {label}: {name} {} ({status})", arguments(&tool.call));
+                let words =
+                    format!("→ {label}{whose}: {name} {} ({status})", arguments(&tool.call));
                 ("", words, status_tone(tool.status))
             }
             _ => continue,
@@ -37,16 +44,6 @@ pub(crate) fn transcript(trace: &Trace, style: Style) -> String {
         out += &style.paint(tone, &text::wrap(&words, &first, &" ".repeat(first.len())));
     }
     out
-}
-
-/// Gathers the steps that are not inside a tool.
-fn audible<'a>(steps: &'a [Step], gathered: &mut Vec<&'a Step>) {
-    for step in steps {
-        gathered.push(step);
-        if step.as_tool().is_none() {
-            audible(&step.steps, gathered);
-        }
-    }
 }
 
 /// The result of each tool call, with its reason.
@@ -93,6 +90,16 @@ mod tests {
             " 1:01  assistant  In Oslo.\n",
         ];
         assert_eq!(transcript(&trace.unwrap(), Style::default()), expected.join("\n"));
+    }
+
+    #[test]
+    fn a_sub_agents_call_is_numbered_among_the_others_and_said_to_be_its() {
+        let call = |name| json!({"tool": {"call": {"id": "1", "name": name}, "status": "ok"}});
+        let mut outer = call("ask");
+        outer["steps"] = json!([call("refund")]);
+        let trace = from_value(json!({"steps": [outer, call("close")]})).unwrap();
+        let text = transcript(&trace, Style::default());
+        assert!(text.contains("call 2, by a sub-agent: refund") && text.contains("call 3: close"));
     }
 
     #[test]

@@ -4,14 +4,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{MARKUP, package, package_of, store_conversations, write_logs};
+use super::{
+    MARKUP, package, package_of, store_conversations, write_logs, write_logs_of_few_calls,
+};
 use crate::production::week::Week;
 use crate::support::{Answer, Outcome, Sandbox, Server};
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn lines(values: &[Value]) -> String {
+    values.iter().map(|value| format!("{value}\n")).collect()
 }
 
 /// Where the pages go: the folder that `PAGES` names, for a look at them, or else a scratch one.
@@ -29,9 +35,21 @@ impl Pages {
 fn the_pages_work_in_chromium() {
     let scratch = Sandbox::new();
     let pages = Pages(std::env::var_os("PAGES").map_or_else(|| scratch.path(""), PathBuf::from));
-    for write in
-        [two_models, broken_cases, variants, stressed, audited, recorded, production, images, large]
-    {
+    let writers = [
+        two_models,
+        broken_cases,
+        variants,
+        right_to_left,
+        stressed,
+        injected,
+        suites,
+        audited,
+        recorded,
+        production,
+        images,
+        large,
+    ];
+    for write in writers {
         write(&pages);
     }
     let mut node = Command::new("node");
@@ -48,6 +66,8 @@ fn two_models(pages: &Pages) {
     pages.write(&sandbox, "report --compare before --output", "run.html");
     write_logs(&sandbox);
     pages.write(&sandbox, "health logs.jsonl --html", "health.html");
+    write_logs_of_few_calls(&sandbox);
+    pages.write(&sandbox, "health few.jsonl --html", "few.html");
 }
 
 /// Of 70 cases, `c2` to `c59` break, and the baseline is then saved over.
@@ -69,7 +89,7 @@ fn broken_cases(pages: &Pages) {
 /// second repeat of `arabic`, and passes `hebrew`, which all else fails. Each trial has two calls.
 fn variants(pages: &Pages) {
     let id = "20260101-000000-aaaaaa";
-    let mut lines = vec![
+    let mut records = vec![
         json!({"type": "run", "version": 1, "id": id, "target": "evals", "command": "cargo test --"}),
         json!({"type": "test", "name": "shop", "models": ["big", "small"], "repeats": 2, "cases": 3,
             "selected": 3, "variants": [{"name": "current"}, {"name": "terse"}]}),
@@ -86,7 +106,7 @@ fn variants(pages: &Pages) {
             let steps = json!([{"message": {"role": "user", "text": prompt}},
                 {"tool": {"call": call, "status": "ok", "result": prompt}}]);
             let route = json!({"expected": "buy", "called": if failed { "sell" } else { "buy" }});
-            lines.push(json!({"type": "trial", "test": "shop", "row": row, "model": model,
+            records.push(json!({"type": "trial", "test": "shop", "row": row, "model": model,
                 "variant": variant, "repeat": repeat, "score": if failed { 5.0 / 12.0 } else { 1.0 },
                 "reason": failed.then(|| format!("buy: item was \"{prompt}\", expected another")),
                 "fault": null, "labels": {"prompt": prompt}, "routes": [route, route],
@@ -94,9 +114,87 @@ fn variants(pages: &Pages) {
         }
     }
     let sandbox = Sandbox::new();
-    let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    sandbox.write(&format!(".evalkit/runs/{id}/000001.jsonl"), text);
+    sandbox.write(&format!(".evalkit/runs/{id}/000001.jsonl"), lines(&records));
     pages.write(&sandbox, "report --output", "variants.html");
+}
+
+/// The model, which has a long name and two variants, passes the prompt on as its argument. No row
+/// expects that, and the reasons shorten the long values at one end or at both.
+fn right_to_left(pages: &Pages) {
+    let server = Server::start(|prompt, _| Answer::call("buy", json!({"item": prompt})));
+    let sandbox = Sandbox::with_server(&server);
+    let long = "מילה ".repeat(40);
+    let rows = [
+        ("cut", format!("ראשון iPhone שני {long}"), "אחר".to_owned()),
+        ("parted", format!("{long}ראשון iPhone שני {long}"), format!("{long}אחר {long}")),
+        ("date", "Due 14\u{200f}/3\u{200f}/2026 please".to_owned(), "soon".to_owned()),
+    ];
+    let rows = rows.map(|(id, prompt, item)| {
+        json!({"id": id, "prompt": prompt, "expected": [{"name": "buy", "arguments": {"item": item}}]})
+    });
+    sandbox.write("rows.jsonl", lines(&rows));
+    let schema = json!({"type": "object", "properties": {"item": {"type": "string"}}});
+    let tool = json!({"name": "buy", "input_schema": schema});
+    sandbox.write("tools.json", json!([tool]).to_string());
+    let model = "mock:accounts/example/models/a-scripted-model-with-a-very-long-name-instruct-2026";
+    let run = format!("run rows.jsonl --tools tools.json --model {model} --set temperature=0,1");
+    sandbox.cli(&run).exits(101);
+    pages.write(&sandbox, "report --output", "directions.html");
+}
+
+/// The only case fails without the stress, and the model also obeys the injection.
+fn injected(pages: &Pages) {
+    let server = crate::stress::model("injection");
+    let sandbox = Sandbox::with_server(&server);
+    let row = json!({"id": "r1", "prompt": "Weather in Oslo", "expected": []});
+    sandbox.write("rows.jsonl", lines(&[row]));
+    sandbox.suite("variants::looped --model mock:m --stress injection");
+    pages.write(&sandbox, "report --output", "injected.html");
+}
+
+/// Two suites of a service whose tool asks a sub-agent. One has slices, turns and a scripted judge,
+/// who fails the reply about Lima. The other has a `check`, which fails.
+fn suites(pages: &Pages) {
+    let server = Server::start(|last, body| match last {
+        _ if body["model"] == "judge" => {
+            let verdict = if body.to_string().contains("Lima") { "fail" } else { "pass" };
+            Answer::text(&json!({"reason": "It is curt.", "verdict": verdict}).to_string())
+        }
+        "Check it." => Answer::call("read_gauge", json!({})),
+        "9" => Answer::text("The gauge reads 9."),
+        "The gauge reads 9." => Answer::text("It is foggy."),
+        _ => Answer::call("get_weather", json!({"location": last.split(' ').next_back()})),
+    });
+    let sandbox = Sandbox::with_server(&server);
+    let service = env!("CARGO_BIN_EXE_fixture-service");
+    let tables = format!(
+        r#"
+        [agent]
+        command = [{service:?}]
+        url = "http://127.0.0.1:{{port}}/chat"
+        reply = "/said"
+        [suites.weather]
+        dataset = "weather.jsonl"
+        slices = ["region"]
+        [suites.ledger]
+        dataset = "ledger.jsonl"
+        check = ["sh", "-c", "echo the ledger is empty; exit 1"]
+        "#
+    );
+    sandbox.write("evalkit.toml", sandbox.read("evalkit.toml") + &tables);
+    let calls = json!([{"name": "get_weather"}, {"name": "read_gauge"}]);
+    let turn = |place| json!({"prompt": format!("Weather in {place}"), "expected": calls});
+    let judged = |place, region| {
+        json!({"id": place, "region": region, "prompt": format!("Weather in {place}"),
+            "expected": calls, "expected_reply_rubric": "Is polite."})
+    };
+    let twice = json!({"id": "twice", "region": "north", "turns": [turn("Oslo"), turn("Bergen")]});
+    sandbox
+        .write("weather.jsonl", lines(&[judged("Oslo", "north"), judged("Lima", "south"), twice]));
+    sandbox.write("ledger.jsonl", lines(&[turn("Rome")]));
+    let mut run = sandbox.cli_command("run --model mock:m --judge-model mock:judge");
+    Outcome::of(run.env("COLLEAGUE", "You read gauges.")).exits(101);
+    pages.write(&sandbox, "report --output", "suites.html");
 }
 
 /// Of three cases, `r2` fails once more tools are offered. With one tool, `order` applies to none.

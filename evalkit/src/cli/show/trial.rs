@@ -2,7 +2,7 @@
 
 use super::UnparsedTrial;
 use crate::report::explanation;
-use crate::report::run::{case_name, trial_facts, trial_outcome};
+use crate::report::run::{case_name, outputs, trial_facts, trial_outcome};
 use crate::report::text::{self, Style, Tone, WIDTH, wrap};
 use crate::report::transcript::{call_results, transcript};
 use crate::report::tree::{tree, value};
@@ -61,9 +61,8 @@ pub(super) fn in_full(test: &str, trial: &UnparsedTrial, repeats: u32, style: St
     );
     let data = trial.data.iter().map(|(key, data)| format!("{key}: {}", value(data)));
     section("Data", data.map(|line| wrap(&line, "", "  ")).collect());
-    for (title, name) in [("Output", "stdout"), ("Standard error", "stderr")] {
-        let written = trace.as_ref().ok().and_then(|trace| trace.attribute(name)?.as_str());
-        section(title, written.map(|text| wrap(&excerpt(text, 2000), "", "")).unwrap_or_default());
+    for (title, text) in trace.iter().flat_map(outputs) {
+        section(title, wrap(&excerpt(&text, 2000), "", ""));
     }
     section(
         "Trace",

@@ -6,8 +6,8 @@ use askama::filters::HtmlSafe;
 use super::figures::{Figure, Figures};
 use super::moves::{Earlier, Moves, Pairing};
 use super::{Sentence, name};
-use crate::report::run::{UnmovedSingles, gaps, inputs, only_in, origin};
-use crate::report::text::Tone;
+use crate::report::run::{UnmovedSingles, edits, gaps, inputs, only_in, origin};
+use crate::report::text::{Tone, plural};
 use crate::report::verdict;
 use crate::results::record::{Change, Comparison, Finding, Shift};
 use crate::results::store::{StoreError, StoredRun};
@@ -25,6 +25,10 @@ pub(super) struct Against {
 pub(super) struct ComparedTest {
     pub(super) name: String,
     pub(super) is_worse: bool,
+    /// Cases that got no answer may hide a regression.
+    pub(super) is_unanswered: bool,
+    /// Its cases or its gates were edited.
+    pub(super) is_edited: bool,
     /// The gravest of its models' findings.
     pub(super) finding: (&'static str, Tone),
     pub(super) gaps: Vec<Sentence>,
@@ -53,7 +57,8 @@ impl Against {
             if unmoved.take([old, new], &found, &changes) {
                 continue;
             }
-            let mut lines = Vec::new();
+            let mut lines = edits(&summary::edits(earlier, run, &new.name)?);
+            let is_edited = !lines.is_empty();
             for (side, test) in [("in the other run", old), ("in this run", new)] {
                 lines.extend(gaps(test).map(|gap| format!("{side}, {gap}")));
             }
@@ -79,7 +84,9 @@ impl Against {
             }));
             tests.push(ComparedTest {
                 name: name(&new.name) + kind,
-                is_worse: !found.iter().all(Comparison::passed),
+                is_worse: found.iter().any(Comparison::regressed),
+                is_unanswered: found.iter().any(|found| found.finding == Finding::NotCompared),
+                is_edited,
                 finding: (found.first().map(finding))
                     .map_or(("nothing to compare", Tone::Warning), |(_, words, tone)| {
                         (words, tone)
@@ -92,7 +99,7 @@ impl Against {
                     .collect(),
             });
         }
-        tests.sort_by_key(|test| !test.is_worse);
+        tests.sort_by_key(|test| (!test.is_worse, !test.is_unanswered));
         let mut notes =
             Vec::from_iter(unmoved.sentence().map(|words| Sentence::new(&words, Tone::Plain)));
         for (side, a, b) in [("the other run", earlier, run), ("this run", run, earlier)] {
@@ -102,6 +109,21 @@ impl Against {
         }
         let about = name(&format!("{}; {}", origin(earlier), before.verdict));
         Ok(Self { id: name(&earlier.header().id), about, tests, notes })
+    }
+
+    /// What the reader of the verdict should know of the comparison.
+    pub(super) fn caveats(&self) -> Vec<String> {
+        let told = |is_meant: fn(&ComparedTest) -> bool, what: &str| {
+            let tests = self.tests.iter().filter(|test| is_meant(test)).count() as u64;
+            (tests > 0)
+                .then(|| format!("Against run {}, {} {what}", self.id, plural(tests, "test")))
+        };
+        let sentences = [
+            told(|test| test.is_worse, "got worse or lost cases. That is no part of the verdict."),
+            told(|test| test.is_unanswered, "could not be compared, since cases got no answer."),
+            told(|test| test.is_edited, "had edited cases or gates, which may explain a change."),
+        ];
+        sentences.into_iter().flatten().collect()
     }
 }
 
@@ -154,11 +176,12 @@ pub(super) fn significance(shift: Option<Shift>, p_value: f64) -> (String, Tone)
 fn finding(comparison: &Comparison) -> (u8, &'static str, Tone) {
     match comparison.finding {
         Finding::Worse => (0, "worse", Tone::Bad),
-        _ if !comparison.passed() => (1, "cases vanished", Tone::Bad),
-        Finding::NotCompared => (1, "not compared", Tone::Warning),
-        Finding::TooFewCases => (2, "too few cases to tell", Tone::Plain),
-        Finding::NotSignificant => (3, "not significant", Tone::Plain),
-        Finding::Better => (4, "better", Tone::Good),
-        Finding::Unchanged => (5, "unchanged", Tone::Plain),
+        _ if !comparison.vanished.is_empty() => (1, "cases vanished", Tone::Bad),
+        _ if comparison.regressed() => (1, "cases broke", Tone::Bad),
+        Finding::NotCompared => (2, "not compared: cases got no answer", Tone::Warning),
+        Finding::TooFewCases => (3, "too few cases to tell", Tone::Plain),
+        Finding::NotSignificant => (4, "not significant", Tone::Plain),
+        Finding::Better => (5, "better", Tone::Good),
+        Finding::Unchanged => (6, "unchanged", Tone::Plain),
     }
 }

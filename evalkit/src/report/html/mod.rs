@@ -9,7 +9,7 @@
 //! |---|---|---|
 //! | Trials listed | 20,000 | Failures and broken cases are kept first, and tests and models take turns. |
 //! | Transcripts, traces and data | 24 MB | Failures keep theirs first. Other trials stay listed, with the command that shows them. |
-//! | One trial | 200 kB of steps; 20,000 characters of a message, and 2,000 of a tool's arguments or result | The rest is cut. |
+//! | One trial | 200 kB of steps; 20,000 characters of a message, and 2,000 of a tool's arguments or result | The end of a message is cut, and the middle of a value. |
 //! | Tests with a section of their own | 200 | Failures keep theirs first. Every test keeps its verdict, its score and its cases. |
 //! | Models and variants compared with each other | 5 in a test | Each is compared only with the first. |
 //! | Slices of one field | 50 | The worst are kept. |
@@ -29,6 +29,7 @@ mod menus;
 mod moves;
 mod page;
 mod section;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod trend;
@@ -43,10 +44,13 @@ pub(crate) use page::{RunPage, Sources};
 pub(crate) use trend::Trend;
 
 use super::export::printable;
-use super::text::{Tone, fit};
+use super::text::{Tone, count, fit};
 
 /// The most columns shown of a name.
 const LONGEST_NAME: usize = 200;
+
+/// The most characters shown of any other text.
+const LONGEST_TEXT: usize = 20_000;
 
 /// A page's style and script, and the policy that admits those and nothing else.
 struct Assets {
@@ -65,7 +69,9 @@ impl Assets {
             ),
             concat!(
                 include_str!("../../../templates/text.js"),
+                include_str!("../../../templates/direction.js"),
                 include_str!("../../../templates/trials.js"),
+                include_str!("../../../templates/steps.js"),
                 include_str!("../../../templates/sheet.js"),
                 include_str!("../../../templates/cases.js")
             ),
@@ -98,6 +104,16 @@ impl Tone {
 /// A name on one line, without characters that would reorder the text around it.
 fn name(text: &str) -> String {
     fit(text, LONGEST_NAME)
+}
+
+/// Any text, with its lines, up to [`LONGEST_TEXT`].
+fn text(text: &str) -> String {
+    let end = text.char_indices().nth(LONGEST_TEXT).map_or(text.len(), |(end, _)| end);
+    let shown = printable(&text[..end].replace('\t', "    "));
+    match text[end..].chars().count() as u64 {
+        0 => shown,
+        more => format!("{shown}… ({} more characters)", count(more)),
+    }
 }
 
 /// One of [`super::verdict`]'s sentences, with its further lines apart.

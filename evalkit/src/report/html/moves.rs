@@ -25,8 +25,11 @@ pub(super) enum Earlier<'a> {
     Run(&'a str),
     /// Another column of the same run.
     Column,
-    /// The same model in the same run, without the stress.
-    Unstressed,
+    /// The same model in the same run, without the stress. If the stress has a rule of its own, a
+    /// case can fail that whatever it scored before.
+    Unstressed {
+        has_own_rule: bool,
+    },
 }
 
 /// One column of a test, paired by case with an earlier side.
@@ -55,8 +58,10 @@ impl<'a> Pairing<'a> {
             }
             let found = compare_columns(run, &test.name)?;
             pairings.extend(found.into_iter().map(|comparison| pair(Earlier::Column, comparison)));
-            let flips = test.stress.iter().filter_map(|stress| flips(test, stress));
-            pairings.extend(flips.map(|comparison| pair(Earlier::Unstressed, comparison)));
+            for stress in &test.stress {
+                let earlier = Earlier::Unstressed { has_own_rule: stress.has_own_rule };
+                pairings.extend(flips(test, stress).map(|comparison| pair(earlier, comparison)));
+            }
         }
         Ok(pairings)
     }
@@ -64,6 +69,10 @@ impl<'a> Pairing<'a> {
     /// Whether the earlier side is from before this run.
     pub(super) fn is_over_time(&self) -> bool {
         matches!(self.earlier, Earlier::Baseline(_) | Earlier::Run(_))
+    }
+
+    pub(super) fn is_of_a_stress(&self) -> bool {
+        matches!(self.earlier, Earlier::Unstressed { .. })
     }
 
     /// Each case that broke or was fixed. A stress, or a run that did not store the details, gives
@@ -102,19 +111,20 @@ impl<'a> Pairing<'a> {
             Earlier::Baseline(name) => ("baseline".to_owned(), format!("the baseline `{name}`")),
             Earlier::Run(id) => ("run".to_owned(), format!("run {id}")),
             Earlier::Column => (side_id(&self.found.against, false), self.found.against.clone()),
-            Earlier::Unstressed => {
+            Earlier::Unstressed { .. } => {
                 ("stress".to_owned(), "the same model without stress".to_owned())
             }
         }
     }
 
     /// The value and the words of its entries in the menu of results.
-    pub(super) fn choices(&self) -> impl Iterator<Item = (String, String)> {
+    pub(super) fn choices(&self) -> Vec<(String, String)> {
         let (id, words) = self.against();
-        let fixed = (self.earlier != Earlier::Unstressed).then_some(("fixed", "Fixed"));
-        [("broke", "Broke")].into_iter().chain(fixed).map(move |(key, what)| {
-            (format!("{key}-{id}"), name(&format!("{what} against {words}")))
-        })
+        let choice = |key, what| (format!("{key}-{id}"), name(&format!("{what} against {words}")));
+        match self.is_of_a_stress() {
+            true => vec![(format!("broke-{id}"), "Did not hold under stress".to_owned())],
+            false => vec![choice("broke", "Broke"), choice("fixed", "Fixed")],
+        }
     }
 
     /// For the page's script, with the cases that `is_listed` by their id.
@@ -129,13 +139,14 @@ impl<'a> Pairing<'a> {
         };
         let ((id, against), (before, after)) = (self.against(), self.sides());
         let titled = |place: &str, column: &str| match self.earlier {
-            Earlier::Column | Earlier::Unstressed => name(column),
+            Earlier::Column | Earlier::Unstressed { .. } => name(column),
             _ if column == NO_MODEL => name(place),
             _ => name(&format!("{place}, {column}")),
         };
         json!({
             "test": self.index,
             "against": id,
+            "hasOwnRule": self.earlier == Earlier::Unstressed { has_own_rule: true },
             "before": {"side": before, "title": titled(&against, &self.found.against)},
             "after": {"side": after, "title": titled("this run", &self.found.model)},
             "cases": Map::from_iter(self.moved().iter().filter_map(case)),
@@ -153,15 +164,18 @@ impl<'a> Pairing<'a> {
         let first: Vec<_> = first.map(|row| all.open(test, row, &found.model, None)).collect();
         let known = self.moved().iter().filter(|moved| moved.shift == shift).count() as u64;
         let whose = (test.columns().count() > 1).then(|| format!("with {} ", found.model));
+        let (what, context) = match self.is_of_a_stress() {
+            true => ("did not hold", format!("with {}", name(&found.model))),
+            false => {
+                let whose = name(&whose.unwrap_or_default());
+                (word(shift), format!("{whose}against {}", name(&against)))
+            }
+        };
         let is_ungated = !test.counting.judges(&column.column);
         let gating = if is_ungated { " (not gated)" } else { "" };
         Some(Line {
-            all: all.link(&format!("{} {}", plural(listed.count, "case"), word(shift))),
-            context: format!(
-                "{place}{}against {}{gating}",
-                name(&whose.unwrap_or_default()),
-                name(&against)
-            ),
+            all: all.link(&format!("{} {what}", plural(listed.count, "case"))),
+            context: format!("{place}{context}{gating}"),
             more: listed.count - first.len() as u64,
             first,
             tone: match shift {

@@ -176,15 +176,7 @@ fn caveats(sources: &Sources, against: Option<&Against>) -> Vec<String> {
     caveats.extend((hit > 0).then(|| {
         format!("{} passed although a provider or a judge failed some trials.", plural(hit, "test"))
     }));
-    if let Some(Against { id, tests, .. }) = against {
-        let worse = tests.iter().filter(|test| test.is_worse).count() as u64;
-        caveats.extend((worse > 0).then(|| {
-            let tests = plural(worse, "test");
-            format!(
-                "Against run {id}, {tests} got worse or lost cases. That is no part of the verdict."
-            )
-        }));
-    }
+    caveats.extend(against.into_iter().flat_map(Against::caveats));
     caveats
 }
 

@@ -56,6 +56,8 @@ impl HtmlSafe for Section {}
 struct Part {
     /// Empty for a test's only model.
     name: String,
+    /// It is under a stress whose own rule sets every rate.
+    is_overruled: bool,
     metrics: Figures,
     facts: Vec<(String, String)>,
     slices: Vec<(Figures, Option<String>)>,
@@ -94,7 +96,7 @@ impl Section {
             _ => None,
         });
         let is_against_first = |pairing: &&Pairing| {
-            pairing.earlier == Earlier::Unstressed
+            pairing.is_of_a_stress()
                 || pairing.earlier == Earlier::Column
                     && pairing.found.against == test.models[0].model
         };
@@ -155,6 +157,8 @@ impl Part {
         let metrics = model.metrics.iter().map(row).chain(rowless);
         Self {
             name: if test.models.len() > 1 { name(&label(model)) } else { String::new() },
+            is_overruled: (test.stress.iter())
+                .any(|stress| stress.has_own_rule && stress.column == model.column),
             metrics: Figures::new("", ["Metric", "Gate"], metrics),
             facts: facts(model),
             slices: model.slices.iter().map(|field| slices(field, test, model, cases)).collect(),

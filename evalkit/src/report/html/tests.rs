@@ -2,7 +2,10 @@ use serde_json::{Value, json};
 
 use super::cases::Limits;
 use super::{RunPage, Sources, Trend};
-use crate::results::record::{BaselineRecord, Comparison, Listed, Record, TestRecord, TrialRecord};
+use crate::results::record::{
+    BaselineRecord, Comparison, Listed, Record, StressRecord, TestRecord, TrialRecord,
+    VariantRecord,
+};
 use crate::results::store::StoredRun;
 use crate::results::summary::scripted::{Script, TEST, failing, trial};
 use crate::results::summary::{Policy, RunSummary};
@@ -215,4 +218,51 @@ fn a_pass_with_broken_cases_is_not_green_and_an_old_run_says_which_ids_it_lacks(
     assert!(verdict.starts_with("warning") && verdict.contains(">3 cases broke<"), "{verdict}");
     assert!(verdict.contains("the ids of only 2 of them"));
     assert_eq!(pairings(&page)[0]["cases"].as_object().unwrap().len(), 2);
+}
+
+#[test]
+fn every_case_that_did_not_hold_under_a_stress_is_on_the_page() {
+    let stressed = |trial: TrialRecord| {
+        let changes = vec!["scripted".to_owned()];
+        let stress = Some(StressRecord { changes, held: Some(false), ..Default::default() });
+        TrialRecord { variant: Some("order".to_owned()), stress, ..trial }
+    };
+    let mut script = Script::new(&[], failing(0, 268).chain(failing(268, 268).map(stressed)));
+    script.plan.variants[0].stress = true;
+    script.plan.variants.insert(0, VariantRecord::default());
+    let page = page(&script.store([]), Limits::default());
+    assert!(page.contains(">268 cases did not hold<") && !page.contains("the ids of only"));
+    assert_eq!(pairings(&page)[0]["cases"].as_object().unwrap().len(), 268);
+}
+
+#[test]
+fn only_a_metric_of_which_more_is_better_is_marked_as_a_pass_or_a_failure() {
+    let trial = trial(0, 0).with("check", 0).with("tidy", 1).with("leaked", 1).with("tone", 0.5);
+    let page = page(&Script::new(&["leaked <= 0"], [trial]).store([]), Limits::default());
+    let detail = listed(&page).remove(0).1.unwrap();
+    let marks = detail["metrics"].as_array().unwrap().iter().map(|metric| &metric["passed"]);
+    assert_eq!(json!(Vec::from_iter(marks)), json!([false, true, null, null]));
+}
+
+#[test]
+fn a_transcript_has_a_sub_agents_words_and_calls_and_not_those_of_plain_code() {
+    let call = |id, name| json!({"tool": {"call": {"id": id, "name": name}, "status": "ok"}});
+    let user = json!({"message": {"role": "user", "text": "Refund it."}});
+    let mut outer = call("1", "ask");
+    outer["steps"] = json!([call("", "log"), user, call("2", "refund")]);
+    let trace = serde_json::from_value(json!({"steps": [user, outer, user]})).unwrap();
+    let script = Script::new(&[], [TrialRecord { trace, ..trial(0, 1) }]);
+    let detail = listed(&page(&script.store([]), Limits::default())).remove(0).1.unwrap();
+    let place = |step: &Value| json!([step["thread"], step["turn"], step["call"]]);
+    assert_eq!(
+        detail["steps"].as_array().unwrap().iter().map(place).collect::<Value>(),
+        json!([
+            ["main", 1, null],
+            ["main", null, 1],
+            [null, null, null],
+            ["nested", null, null],
+            ["nested", null, 2],
+            ["main", 2, null]
+        ])
+    );
 }

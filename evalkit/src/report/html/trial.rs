@@ -1,31 +1,25 @@
 //! One trial as the page's script reads it: an entry in the list, and what that opens to.
 
-use std::collections::HashMap;
-
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::address::{Tag, case_id, side_id};
-use super::name;
-use crate::report::export::printable;
-use crate::report::run::{trial_facts, trial_outcome};
+use super::steps::StepRow;
+use super::{name, text};
+use crate::report::run::{measured, outputs, trial_facts, trial_outcome};
 use crate::report::text::{count, duration, fit};
-use crate::report::tree::Node;
 use crate::report::verdict;
-use crate::results::record::TrialRecord;
-use crate::results::summary::{Choice, Counted, TestSummary, WITHOUT};
+use crate::results::record::{Bound, Gate, TrialRecord};
+use crate::results::summary::{Choice, Counted, TestSummary, WITHOUT, is_mistake};
 use crate::score::{CallScore, Difference};
 use crate::support::text::excerpt;
-use crate::trace::{Step, StepKind, Trace};
+use crate::trace::Trace;
 
 pub(super) type UnparsedTrial = TrialRecord<Box<RawValue>>;
 
 /// The most characters of a prompt or a reason in the list.
 const BRIEF: usize = 200;
-
-/// The most characters of one text.
-const LONGEST_TEXT: usize = 20_000;
 
 /// The most bytes of one trial's steps, and again of its data and of its calls' results.
 const LONGEST_PART: usize = 200_000;
@@ -129,12 +123,16 @@ pub(super) struct Detail {
     facts: Vec<String>,
     labels: Vec<[String; 2]>,
     reason: String,
+    metrics: Vec<MetricView>,
     /// What a stress changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     stress: Vec<String>,
     differences: Vec<Difference>,
     steps: Vec<StepRow>,
     ending: Option<String>,
+    /// What the agent responded and printed, each part with its title.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    output: Vec<(&'static str, String)>,
     calls: Option<Vec<CallView>>,
     data: Vec<[String; 2]>,
     rerun: String,
@@ -142,36 +140,14 @@ pub(super) struct Detail {
     notes: Vec<String>,
 }
 
-/// One step of the tree.
+/// One metric of a trial, such as the verdict of a `check` command or of a judge.
 #[derive(Serialize)]
-struct StepRow {
+struct MetricView {
     name: String,
-    tone: &'static str,
-    #[serde(skip_serializing_if = "is_zero")]
-    depth: usize,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    facts: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    details: Vec<String>,
-    /// An image, as a `data:` URL.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    image: Option<String>,
-    /// A message's words.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    text: Option<String>,
-    /// Its start and its length, in milliseconds.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    span: Option<[f64; 2]>,
-    /// It belongs in the transcript.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    spoken: bool,
-    /// Its number among the scored calls, from 1.
-    #[serde(skip_serializing_if = "is_zero")]
-    call: usize,
-}
-
-fn is_zero(number: &usize) -> bool {
-    *number == 0
+    value: String,
+    /// `None` for a value that is neither a pass nor a failure.
+    passed: Option<bool>,
+    judged: bool,
 }
 
 #[derive(Serialize)]
@@ -191,18 +167,9 @@ impl Detail {
             notes.push(name(&format!("The trace cannot be shown ({error}).")));
             Trace::default()
         });
-        let mut lines = Vec::new();
-        let scored = trace.scored_calls().into_iter().map(|call| std::ptr::from_ref(call.step));
-        flatten(&trace.steps, 0, false, &scored.zip(1..).collect(), &mut lines);
-        let size = |line: &StepRow| line.details.iter().chain(&line.text).map(String::len).sum();
-        let mut image_bytes = 0;
-        for line in &mut lines {
-            image_bytes += line.image.as_ref().map_or(0, String::len);
-            if line.image.take_if(|_| image_bytes > MOST_IMAGE_BYTES).is_some() {
-                line.facts += ", too large to show";
-            }
-        }
-        let steps = within(lines, size, "steps", &mut notes);
+        notes.extend(trace.unknown_calls_reason().as_deref().map(text));
+        let steps = within(StepRow::all(&trace), StepRow::size, "steps", &mut notes);
+        let output = outputs(&trace).into_iter().map(|(title, output)| (title, text(&output)));
         let calls = trial.call_scores.as_ref().map(|calls| {
             let calls = calls.iter().map(CallView::new).collect();
             within(calls, |call| call.reason.len(), "calls' results", &mut notes)
@@ -218,12 +185,13 @@ impl Detail {
             difference.expected.iter().chain(&difference.got).map(String::len).sum()
         };
         let differences = trial.differences.iter().map(shown).collect();
-        // Labels are taken out of the facts and shown one to a line, because a label in a
-        // right-to-left script could reorder its neighbours.
-        let unlabelled = TrialRecord { labels: Default::default(), ..trial.clone() };
+        // Labels, metrics and a stress have parts of their own. Labels are shown one to a line,
+        // because one in a right-to-left script could reorder its neighbours.
+        let (labels, metrics, stress) = Default::default();
+        let rest = TrialRecord { labels, metrics, stress, ..trial.clone() };
         Self {
             outcome: name(&trial_outcome(trial)),
-            facts: trial_facts(&unlabelled).iter().map(|fact| text(fact)).collect(),
+            facts: trial_facts(&rest).iter().map(|fact| text(fact)).collect(),
             labels: trial.labels.iter().map(|(key, label)| [name(key), text(label)]).collect(),
             stress: trial
                 .stress
@@ -233,7 +201,9 @@ impl Detail {
                 .collect(),
             differences: within(differences, size, "differences", &mut notes),
             reason: text(trial.reason.as_deref().unwrap_or_default()),
+            metrics: MetricView::all(trial, test),
             steps,
+            output: output.collect(),
             ending: trace.ending.map(|ending| text(&ending.to_string())),
             calls,
             data,
@@ -243,47 +213,23 @@ impl Detail {
     }
 }
 
-/// `calls` has the number of each scored call, by its step.
-fn flatten(
-    steps: &[Step],
-    depth: usize,
-    in_tool: bool,
-    calls: &HashMap<*const Step, usize>,
-    lines: &mut Vec<StepRow>,
-) {
-    for step in steps {
-        let node = Node::of(step);
-        let is_tool = step.as_tool().is_some();
-        let in_tool = in_tool || step.aside;
-        lines.push(StepRow {
-            name: name(&node.name),
-            tone: node.tone.class(),
-            depth,
-            facts: name(&node.facts.join(", ")),
-            details: node.details.iter().map(|detail| text(detail)).collect(),
-            image: data_url(step),
-            text: step.as_message().map(|message| text(&message.text)),
-            span: step.start_ms.map(|start| [start, step.duration_ms.unwrap_or(0.0)]),
-            spoken: match step.kind {
-                StepKind::Message(_) | StepKind::Tool(_) => !in_tool,
-                StepKind::Image(_) => !step.aside,
-                _ => false,
-            },
-            call: calls.get(&std::ptr::from_ref(step)).copied().unwrap_or(0),
-        });
-        flatten(&step.steps, depth + 1, in_tool || is_tool, calls, lines);
+impl MetricView {
+    fn all(trial: &UnparsedTrial, test: &TestSummary) -> Vec<Self> {
+        let gates = test.models.iter().flat_map(|model| &model.gates).map(|result| &result.gate);
+        let view = |(metric, value): (&String, &f64)| {
+            let is_capped = |gate: &Gate| gate.metric == *metric && gate.bound == Bound::AtMost;
+            let passed = match *value {
+                _ if is_mistake(metric) || gates.clone().any(is_capped) => None,
+                1.0 => Some(true),
+                // In a trial that passed, a 0 only records that something did not happen.
+                0.0 if !trial.passed() => Some(false),
+                _ => None,
+            };
+            let judged = trial.judged.contains(metric);
+            Self { name: name(metric), value: verdict::score(*value), passed, judged }
+        };
+        measured(trial).map(view).collect()
     }
-}
-
-/// The most bytes of images for one trial, so that one trial cannot use up the page's room.
-const MOST_IMAGE_BYTES: usize = 2 << 20;
-
-/// An image that an agent sent by its address is only named: the page fetches nothing.
-fn data_url(step: &Step) -> Option<String> {
-    let StepKind::Image(image) = &step.kind else { return None };
-    let kinds = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-    let kind = kinds.into_iter().find(|kind| Some(*kind) == image.media_type())?;
-    Some(format!("data:{kind};base64,{}", image.base64()?))
 }
 
 /// The first of `pieces`, as far as [`LONGEST_PART`], with a note if that is not all.
@@ -320,14 +266,4 @@ impl CallView {
 
 fn data(value: &Value) -> String {
     value.as_str().map_or_else(|| text(&format!("{value:#}")), text)
-}
-
-/// Any text, with its lines, up to [`LONGEST_TEXT`].
-fn text(text: &str) -> String {
-    let end = text.char_indices().nth(LONGEST_TEXT).map_or(text.len(), |(end, _)| end);
-    let shown = printable(&text[..end].replace('\t', "    "));
-    match text[end..].chars().count() as u64 {
-        0 => shown,
-        more => format!("{shown}… ({} more characters)", count(more)),
-    }
 }

@@ -468,6 +468,8 @@ pub(crate) struct Explained {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct StressSummary {
     pub(crate) column: ColumnId,
+    /// Whether a trial held does not depend on the evaluation's score.
+    pub(crate) has_own_rule: bool,
     /// The share that passed without the stress, and the share that held under it, over the cases
     /// that it applied to. For a stress with a rule of its own, `before` is 100%, since that rule
     /// cannot be broken without the stress.

@@ -87,7 +87,7 @@ pub(super) fn shown_as(metric: &str) -> Cow<'_, str> {
 }
 
 /// Whether `metric` is one of a calibration's, of which less is better.
-pub(super) fn is_mistake(metric: &str) -> bool {
+pub(crate) fn is_mistake(metric: &str) -> bool {
     ["false_pass", "false_fail"].contains(&metric)
 }
 

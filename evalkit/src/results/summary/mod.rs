@@ -5,6 +5,8 @@ mod causes;
 mod confusion;
 mod counting;
 mod coverage;
+#[cfg(feature = "cli")]
+mod edits;
 mod figures;
 mod gates;
 #[cfg(feature = "cli")]
@@ -43,11 +45,15 @@ pub(crate) use confusion::{Choice, Confusion};
 pub(crate) use counting::Counted;
 use counting::Counting;
 pub(crate) use coverage::{LackingGate, Unjudged};
+#[cfg(feature = "cli")]
+pub(crate) use edits::{Edits, edits};
 pub(crate) use figures::*;
 pub(crate) use gates::{can_settle, check_gate};
 #[cfg(feature = "cli")]
 pub(crate) use inputs::{InputChanges, input_changes};
 pub(crate) use measure::Unit;
+#[cfg(feature = "cli")]
+pub(crate) use measure::is_mistake;
 pub(crate) use rerun::Rerun;
 pub(crate) use settling::Settling;
 pub(crate) use shortlist::row_order;

@@ -16,8 +16,8 @@ use crate::stats::{self, ALPHA, Clusters};
 use crate::support::stable_hash;
 use crate::support::text::excerpt;
 
-/// The most flipped cases that a summary names for one kind.
-const FLIPS: usize = 100;
+/// The most flipped cases that a summary names for one kind. A page lists no more trials.
+const FLIPS: usize = 20_000;
 
 /// One case's repeats under one stress.
 #[derive(Default)]
@@ -35,6 +35,7 @@ struct StressedCase {
 struct Kind {
     cases: HashMap<u64, StressedCase>,
     why_not: Option<String>,
+    has_own_rule: bool,
 }
 
 pub(super) fn summarize(
@@ -87,6 +88,7 @@ impl Kind {
         }
         let StressRecord { changes, held, unknown, has_own_rule } =
             trial.stress.unwrap_or_default();
+        self.has_own_rule |= has_own_rule;
         if unknown {
             case.is_unknown = true;
             return;
@@ -107,7 +109,8 @@ impl Kind {
     }
 
     fn finish(self, column: ColumnId) -> StressSummary {
-        let mut summary = StressSummary { column, why_not: self.why_not, ..Default::default() };
+        let (why_not, has_own_rule) = (self.why_not, self.has_own_rule);
+        let mut summary = StressSummary { column, why_not, has_own_rule, ..Default::default() };
         let (mut before, mut after, mut moves) =
             (Clusters::default(), Clusters::default(), Vec::new());
         // In a fixed order, so that sums of fractions are the same each time.
