@@ -105,7 +105,9 @@ fn a_survivor_is_explained_with_what_to_paste() {
     sandbox
         .suite("audit::weak::names --audit")
         .exits(101)
-        .says("An agent that always passes a wrong `refund.amount` would still pass: no case checks it.")
+        .says(
+            "An agent that always gets `refund.amount` wrong would still pass: no case checks it.",
+        )
         .says(r#"expect: call("refund").arg("amount", 61)"#)
         .says(r#"unchecked = ["refund.amount"]"#)
         .says("an agent that does nothing scores 0.0%");

@@ -105,7 +105,7 @@ pub(crate) fn behaviour(fault: &AgentFault) -> String {
         FaultKind::Nothing => "makes no call at all".to_owned(),
         FaultKind::Dropped => format!("never calls `{subject}`"),
         FaultKind::Repeated => format!("always calls `{subject}` twice"),
-        FaultKind::Argument => format!("always passes a wrong `{subject}`"),
+        FaultKind::Argument => format!("always gets `{subject}` wrong"),
         FaultKind::Extra => format!("also calls `{subject}`"),
         FaultKind::Failed => format!("gives the same reply after `{subject}` has failed"),
     }
