@@ -86,7 +86,7 @@ pub(super) fn earlier(
     match ids.iter().rev().skip_while(|other| *other != id).skip(1).find(shares_a_test) {
         Some(before) => package.open(before, console),
         None => Err(Problem::new(format!("no run before `{id}` has a test in common with it"))
-            .hint("run the evaluations again after a change, and then compare")),
+            .hint("run the tests again after a change, and then compare")),
     }
 }
 

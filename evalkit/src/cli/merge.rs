@@ -27,7 +27,7 @@ pub(super) struct Args {
     /// The shards: names of runs, folders of runs, or folders that hold those, up to 8 deep
     #[arg(required = true, value_name = "SHARD")]
     shards: Vec<PathBuf>,
-    /// Take only the shards of this test binary or example
+    /// Take only the shards of this suite file, dataset or test binary, as `evalkit history` names it
     #[arg(long, value_name = "NAME")]
     target: Option<String>,
     /// Demand that each gate's interval clears its threshold

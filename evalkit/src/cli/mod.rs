@@ -34,20 +34,20 @@ use crate::support::Problem;
 /// Evaluate an agent on a dataset, and look at, compare and export the runs of any evaluation.
 ///
 /// A RUN is an id, the start of one, a tag or `latest`. Runs are read from `.evalkit/` in the
-/// package, or from the folder that EVALKIT_DIR names.
+/// project, or from the folder that EVALKIT_DIR names.
 #[derive(Parser)]
 #[command(name = "evalkit", bin_name = "evalkit", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// The member of the workspace to work on
+    /// In a Cargo workspace, the member to work on
     #[arg(long, short, global = true, value_name = "NAME", display_order = 100)]
     package: Option<String>,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Add a test target, a first evaluation and evalkit.toml
+    /// Write evalkit.toml and a first suite, in Rust if this is a Cargo package
     Init(init::Args),
     /// Print another tool's dataset, or a workbook, as JSONL rows
     Convert(convert::Args),

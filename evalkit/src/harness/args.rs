@@ -14,7 +14,7 @@ pub(super) struct Flags {
     pub(super) filters: Vec<String>,
     #[command(flatten, next_help_heading = "Evaluation")]
     pub(super) run: OwnFlags,
-    #[command(flatten, next_help_heading = "libtest")]
+    #[command(flatten, next_help_heading = "Selection and output")]
     pub(super) libtest: LibtestFlags,
     /// The first of evalkit's own flags on the command line, where a variable does not count.
     #[arg(skip)]
@@ -37,10 +37,10 @@ const AFTER_HELP: &str = "Each flag under Evaluation is also a variable: --save-
 pub(super) struct OwnFlags {
     #[command(flatten)]
     pub(super) stored: RunFlags,
-    /// Call only for what is not recorded yet, and save it
+    /// Call the model only for what is not recorded yet, and record it
     #[arg(long, conflicts_with_all = ["rerecord", "replay"])]
     pub(super) record: bool,
-    /// Replace the selected tests' recordings
+    /// Call the model, and replace the selected tests' recordings
     #[arg(long, conflicts_with = "replay")]
     pub(super) rerecord: bool,
     /// Never call a model
@@ -100,8 +100,8 @@ pub(super) struct LibtestFlags {
     /// End with every figure, as `evalkit show` gives them
     #[arg(long, overrides_with = "show_output")]
     pub(super) show_output: bool,
-    /// When to use colour
-    #[arg(long, value_enum)]
+    /// When to use colour: auto, always or never
+    #[arg(long, value_enum, hide_possible_values = true)]
     pub(super) color: Option<ColorSetting>,
     /// Write the tests' results to this file
     #[arg(long, value_name = "PATH")]

@@ -44,7 +44,7 @@ pub(super) fn resumed(
         None if under_nextest => before.header(),
         None => {
             return Err(refuse(&format!("it is a run of `{}`", before.header().target))
-                .hint("resume it with that target"));
+                .hint("resume it with the command that started it"));
         }
     };
     if then.flags.audit {

@@ -18,6 +18,7 @@ use crate::results::store::{Store, StoreError, StoredRun};
 use crate::results::summary::{Baseline, Policy, TestSummary, is_finished, summarize};
 use crate::run::{Plan, Run, RunOptions};
 use crate::score::Fault;
+use crate::support::front_end::FrontEnd;
 use crate::support::{Problem, distinct, lock, notices, time};
 use crate::trace::SafeTools;
 
@@ -131,8 +132,14 @@ impl Session {
         // There is no warning under nextest, where the run's other processes may have made requests.
         if run.saw_no_request() && !session.is_replay && !session.under_nextest {
             let problem =
-                Problem::new("no request reached a model, so nothing was called or recorded")
-                    .hint("if an agent has a client of its own, point it at `cx.proxy()`");
+                Problem::new("no request reached a model, so nothing was called or recorded");
+            let problem = match FrontEnd::current() {
+                // Each case has failed, and has said why.
+                FrontEnd::Command => problem,
+                FrontEnd::Rust => {
+                    problem.hint("if an agent has a client of its own, point it at `cx.proxy()`")
+                }
+            };
             console.warn(&problem.to_string());
         }
         let id = &stored.header().id;
@@ -268,7 +275,7 @@ fn opening(plan: &Plan, is_resumed: bool) -> String {
 
 /// Which real tools run when an answer is replayed, unless there is no sign of any.
 fn tools_that_run(plan: &Plan) -> Option<String> {
-    if plan.header.is_of_the_command() && plan.header.agent_command().is_none() {
+    if plan.header.front_end() == FrontEnd::Command && plan.header.agent_command().is_none() {
         return None;
     }
     let (mut chosen, mut names) = (plan.safe_tools().peekable(), Vec::new());

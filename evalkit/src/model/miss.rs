@@ -5,6 +5,7 @@ use evalkit_providers::Request;
 use super::recording::{RecordedCall, StoredRequest, TrialCalls};
 use super::source::AnswerSource;
 use crate::support::Problem;
+use crate::support::front_end::FrontEnd;
 use crate::support::text::shell_quote;
 use crate::trace::{NO_MODEL, Purpose};
 
@@ -79,11 +80,16 @@ impl Miss<'_> {
 
     fn how_to_mask(&self, masks: &[String]) -> String {
         let each = |show: fn(&String) -> String| Vec::from_iter(masks.iter().map(show));
-        let recording = self.source.recording.as_ref();
-        let setting = if recording.is_some_and(|recording| recording.is_of_a_dataset()) {
-            format!("`mask = [{}]` to evalkit.toml", each(|mask| format!("'{mask}'")).join(", "))
-        } else {
-            format!("the option `mask = [{}]`", each(|mask| format!("r\"{mask}\"")).join(", "))
+        let setting = match FrontEnd::current() {
+            FrontEnd::Command => {
+                format!(
+                    "`mask = [{}]` to evalkit.toml",
+                    each(|mask| format!("'{mask}'")).join(", ")
+                )
+            }
+            FrontEnd::Rust => {
+                format!("the option `mask = [{}]`", each(|mask| format!("r\"{mask}\"")).join(", "))
+            }
         };
         let flags = each(|mask| format!("--mask {}", shell_quote(mask))).join(" ");
         format!(

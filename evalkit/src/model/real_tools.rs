@@ -15,6 +15,7 @@ use super::recording::{Crash, RecordedCall};
 use super::source::AnswerSource;
 use crate::context::{Origin, Permission, RealCall, ToolExchange};
 use crate::score::Fault;
+use crate::support::front_end::FrontEnd;
 use crate::support::text::{excerpt, shell_quote};
 use crate::support::{Problem, lock};
 use crate::trace::SafeTools;
@@ -273,11 +274,16 @@ impl RealTools {
         }
         let name = excerpt(real.call.name(), 80);
         let what = format!("`{name}` is a real tool, and nothing says whether it may run again");
-        Err(Problem::new(what).hint(
-            "add the option `safe_tools = \"none\"` to answer real tools with their earlier results, \
-             or `safe_tools = \"all\"` (or a list of names) to run them; it is also a key of \
-             evalkit.toml, and the flag `--safe-tools`",
-        ))
+        let place = match FrontEnd::current() {
+            FrontEnd::Command => "in evalkit.toml or with `--safe-tools`",
+            FrontEnd::Rust => {
+                "as an option of the evaluation, in evalkit.toml or with `--safe-tools`"
+            }
+        };
+        Err(Problem::new(what).hint(format!(
+            "choose `safe_tools = \"none\"` to answer real tools with their earlier results, or \
+             `safe_tools = \"all\"` (or a list of names) to run them; set it {place}"
+        )))
     }
 
     fn hides_prompts<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Problem {

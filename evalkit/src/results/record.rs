@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use super::flags::RunFlags;
 use crate::score::{CallScore, Cause, Difference, Fault, Metrics, Route};
 use crate::stats::Estimate;
+use crate::support::front_end::FrontEnd;
 use crate::support::owner::Owner;
 pub(crate) use crate::trace::NO_MODEL;
 use crate::trace::{Offer, Purpose, Sent, Trace};
@@ -79,9 +80,8 @@ impl RunRecord {
         self.version >= 3
     }
 
-    /// Whether `evalkit run` made it, so that its tests are datasets and its options are flags.
-    pub(crate) fn is_of_the_command(&self) -> bool {
-        self.command.starts_with("evalkit run")
+    pub(crate) fn front_end(&self) -> FrontEnd {
+        if self.command.starts_with("evalkit run") { FrontEnd::Command } else { FrontEnd::Rust }
     }
 
     /// Whether its tests are the suites of `evalkit.toml`.

@@ -9,6 +9,7 @@ use crate::agent::{BlindSpot, TrialProxy};
 use crate::context::Context;
 use crate::model::TrialBackend;
 use crate::score::Fault;
+use crate::support::front_end::FrontEnd;
 use crate::support::text::excerpt;
 use crate::support::{Problem, lock};
 use crate::trace::Ending;
@@ -83,10 +84,13 @@ fn crash(cx: &Context, outcome: &Outcome, is_mistaken: bool) -> Option<(Fault, S
 }
 
 fn unused(cx: &Context, outcome: Outcome) -> Outcome {
-    let problem = Problem::new("the agent was given the proxy, and sent it no request").hint(
-        "it may have called a vendor itself; make its client take its base URL from a \
-         variable such as OPENAI_BASE_URL, or in Rust from `cx.proxy()?.url()`",
-    );
+    let source = match FrontEnd::current() {
+        FrontEnd::Command => "a variable such as OPENAI_BASE_URL",
+        FrontEnd::Rust => "a variable such as OPENAI_BASE_URL, or from `cx.proxy()?.url()`",
+    };
+    let problem = Problem::new("the agent sent no model request through evalkit").hint(format!(
+        "if it calls a vendor directly, have its client take its base URL from {source}"
+    ));
     let Some(fault) = outcome.fault else {
         overrule(cx, Fault::Setup, &problem);
         return outcome;

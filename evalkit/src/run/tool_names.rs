@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 
 use crate::results::record::TrialRecord;
 use crate::score::Fault;
+use crate::support::front_end::FrontEnd;
 use crate::support::{Problem, stable_hash};
 use crate::trace::{Listing, Trace, UnseenTool, is_a_slip_of};
 
@@ -92,9 +93,13 @@ impl ToolNames {
             let problem = match meant {
                 Some(meant) => problem.clone().hint(format!("did you mean `{meant}`?")),
                 None if *is_suspect && !self.is_open => problem.clone().reworded(|what| {
+                    let remedy = match FrontEnd::current() {
+                        FrontEnd::Command => "list it in a file for `--tools`",
+                        FrontEnd::Rust => "declare it among the test's tools",
+                    };
                     format!(
                         "{what}; if it belongs to a sub-agent that no case here starts, as when \
-                         calls are withheld, declare it among the test's tools"
+                         calls are withheld, {remedy}"
                     )
                 }),
                 None => return None,

@@ -18,6 +18,7 @@ use crate::results::record::{
 };
 use crate::results::store::StoredRun;
 use crate::score::Fault;
+use crate::support::front_end::FrontEnd;
 use crate::support::{Problem, lock, unwind};
 use crate::trace::{SafeTools, Trace};
 
@@ -261,7 +262,14 @@ impl Shared {
                     "the variant `{}` changed no request",
                     column.id.variant.as_deref().unwrap_or_default()
                 );
-                let hint = "a variant reaches only what goes through `cx.prompt` or the proxy, and can describe only a tool that is on offer";
+                let hint = match FrontEnd::current() {
+                    FrontEnd::Command => {
+                        "`--set` changes only the chat requests that go through evalkit, so check that the agent sends some"
+                    }
+                    FrontEnd::Rust => {
+                        "a variant reaches only what goes through `cx.prompt` or the proxy, and can describe only a tool that is on offer"
+                    }
+                };
                 self.problem(name, model, Fault::Setup, Problem::new(what).hint(hint));
             }
             let reach = if is_settled {

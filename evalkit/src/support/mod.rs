@@ -7,6 +7,7 @@ pub(crate) mod difference;
 pub(crate) mod env;
 pub(crate) mod error;
 pub(crate) mod files;
+pub(crate) mod front_end;
 pub(crate) mod notices;
 pub(crate) mod open_files;
 pub(crate) mod owner;

@@ -8,6 +8,7 @@ mod file;
 mod late_requests;
 mod mcp;
 mod services;
+mod wording;
 
 use serde_json::{Value, json};
 

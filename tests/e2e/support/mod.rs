@@ -2,6 +2,7 @@
 
 mod sandbox;
 mod server;
+mod wording;
 
 pub use sandbox::{Outcome, Sandbox};
 pub use server::{Answer, Server};

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::Server;
+use super::wording::assert_speaks_no_rust;
 
 /// A scratch package. Programs run inside it with a clean environment, so they see no key, and
 /// keep their runs, recordings and baselines there.
@@ -115,17 +116,30 @@ pub struct Outcome {
 impl From<Output> for Outcome {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self {
+        let outcome = Self {
             code: output.status.code(),
             stdout: text(output.stdout),
             stderr: text(output.stderr),
+        };
+        // The command is not known here, but a run that failed or was stopped names it. So does a
+        // later report of that run.
+        if ["rerun", "resume"].iter().any(|label| outcome.holds(&format!("{label}: evalkit run"))) {
+            assert_speaks_no_rust(&outcome.text());
         }
+        outcome
     }
 }
 
 impl Outcome {
+    /// Runs `command`. If that is `evalkit run`, it fails the test for any Rust in the output.
+    #[track_caller]
     pub fn of(command: &mut Command) -> Self {
-        command.output().unwrap().into()
+        let outcome = Self::from(command.output().unwrap());
+        let is_the_cli = command.get_program() == env!("CARGO_BIN_EXE_fixture-cli");
+        if is_the_cli && command.get_args().any(|word| word == "run") {
+            assert_speaks_no_rust(&outcome.text());
+        }
+        outcome
     }
 
     /// Both streams.

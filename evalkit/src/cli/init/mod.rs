@@ -25,7 +25,7 @@ const CONFIG: &str = include_str!("evalkit.toml.txt");
 pub(super) struct Args {
     /// The folder to set up [default: the Cargo package that this folder is in, or else this one]
     path: Option<PathBuf>,
-    /// The name of the test target and its file, or of the suite
+    /// The name of the suite or, in a Cargo package, of the test target and its file
     #[arg(long, default_value = "evals", value_parser = target_name)]
     name: String,
 }

@@ -193,7 +193,7 @@ fn check_field(run: &StoredRun, tests: &[TestSummary], field: &str) -> Result<()
         known.extend(labels.into_keys().take(room));
     }
     let hint = match known.is_empty() {
-        true => "trials keep their row's short fields, and what `.label` sets".to_owned(),
+        true => "the trials have no fields; give the rows a short one, such as `intent`".to_owned(),
         false => format!(
             "the trials have: {}",
             Vec::from_iter(known.iter().take(20).cloned()).join(", ")

@@ -28,6 +28,7 @@ use crate::agent::without_keys;
 use crate::model::config::suites::{AgentKeys, CommandLine, SuiteKeys};
 use crate::model::config::{Config, FILE_NAME};
 use crate::run::{Plan, Test};
+use crate::support::front_end::FrontEnd;
 use crate::support::text::shell_quote;
 use crate::support::workspace::MANIFEST;
 use crate::support::{Problem, secrets};
@@ -41,7 +42,7 @@ struct Given {
     /// evalkit.toml]
     #[arg(value_name = "DATASET|SUITE")]
     subject: Option<PathBuf>,
-    /// Run in the folder of this member of the workspace, where all paths then start
+    /// In a Cargo workspace, run in the folder of this member, where all paths then start
     #[arg(long, short, value_name = "NAME")]
     package: Option<String>,
     #[command(
@@ -67,11 +68,18 @@ pub(crate) fn definition() -> Command {
     let all = AgentCommand::augment_args(
         Flags::augment_args(own.next_help_heading(None)).next_help_heading(None),
     );
+    // No suite can be ignored, and `--concurrency` says the same as `--test-threads`.
+    let only_for_cargo = ["ignored", "include_ignored", "test_threads"];
+    let all = all.mut_args(|flag| {
+        let is_hidden = flag.is_hide_set() || only_for_cargo.contains(&flag.get_id().as_str());
+        flag.hide(is_hidden)
+    });
     all.about("Evaluate a program, a service, an MCP server or the model alone").long_about(None)
 }
 
 /// `folder_of` finds the package that `-p` names.
 pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, Problem>) -> ! {
+    FrontEnd::Command.make_current();
     let (mut flags, matches) = read_flags(definition, &words, || ());
     // A filter that selects nothing is an error here. Unlike `cargo test`, this command starts no
     // other target that the filter could be meant for.

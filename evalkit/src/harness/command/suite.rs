@@ -16,6 +16,7 @@ use crate::mcp::Server;
 use crate::model::config::read_system_prompt;
 use crate::model::config::suites::{Header, SuiteKeys};
 use crate::registry::{Case, Condition, Inputs, LocalFuture, Options, row_reader};
+use crate::results::record::Gate;
 use crate::run::Code;
 use crate::score::{Fault, Score};
 use crate::support::error::{Error, Result};
@@ -157,7 +158,9 @@ impl Code for Suite {
         options.set_dataset(self.dataset());
         options.set_slices(keys.slices.iter().map(|field| field.trim()));
         for condition in keys.gate.iter().flat_map(|gate| gate.split(',')) {
-            options.gates.push(Condition::parse(condition)?.into());
+            let gate = Gate::from(Condition::parse(condition)?);
+            refuse_the_unmeasurable(&gate).map_err(Error::unlocated)?;
+            options.gates.push(gate);
         }
         if let Some(path) = &keys.system {
             options.set_system(read_system_prompt(path).map_err(|why| why.in_file(path))?);
@@ -206,6 +209,15 @@ impl Code for Suite {
             self.run_trial(inputs.cx.expect("a trial has a context"), &row).await
         })
     }
+}
+
+/// A gate on a metric that only a user's own function can give would fail after the run was paid for.
+fn refuse_the_unmeasurable(Gate { metric, .. }: &Gate) -> Result<(), Problem> {
+    if metric != "kappa" && !metric.starts_with("calls.") {
+        return Ok(());
+    }
+    Err(Problem::new(format!("`evalkit run` does not measure `{metric}`"))
+        .hint("`evalkit run --help` lists the metrics under `--gate`"))
 }
 
 /// The way from the current folder to `file`, for a recording that others will check out.

@@ -57,7 +57,8 @@ pub(crate) struct SuiteKeys {
     /// The cases, in place of those of the suite that a filter names
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
     pub(crate) dataset: Option<PathBuf>,
-    /// Demand this, such as 'selection >= 0.9, arguments >= 0.9'. Others are pass, reply, output,
+    /// What a suite must reach, such as 'selection >= 0.9, arguments >= 0.9'. The other metrics are
+    /// score, pass, schema, cost, latency_p50, latency_p95, reply, output,
     /// rubric, check, success, recall.TOOL and precision.TOOL [default: pass >= 1]
     #[cfg_attr(feature = "cli", arg(long, value_name = "EXPR"))]
     #[serde(deserialize_with = "one_or_more")]
@@ -66,7 +67,7 @@ pub(crate) struct SuiteKeys {
     #[cfg_attr(feature = "cli", arg(long, value_name = "FIELDS", value_delimiter = ','))]
     #[serde(deserialize_with = "one_or_more")]
     pub(crate) slices: Vec<String>,
-    /// Run this before each trial, to reset the world
+    /// Run this before each trial, to reset your test data
     #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND"))]
     pub(crate) before_each: Option<CommandLine>,
     /// Run this after each trial, which passes only if it exits with 0

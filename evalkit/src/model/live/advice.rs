@@ -4,6 +4,7 @@ use evalkit_providers::{ErrorKind, ProviderError, Request, ToolChoice, ToolSpec}
 
 use crate::model::config::FILE_NAME;
 use crate::support::Problem;
+use crate::support::front_end::FrontEnd;
 
 /// Adds a hint if the refusal names something that was sent.
 pub(super) fn with_advice(error: ProviderError, sent: &Request) -> ProviderError {
@@ -56,9 +57,10 @@ fn hint(message: &str, request: &Request) -> Option<String> {
         ),
     ];
     if let Some((name, ..)) = settings.iter().find(|(_, is_set, words)| *is_set && says(words)) {
-        let source = match request.wire {
-            Some(_) => "the agent's requests".to_owned(),
-            None => format!("`[settings]` in {FILE_NAME}, and of the evaluation"),
+        let source = match (&request.wire, FrontEnd::current()) {
+            (Some(_), _) => "the agent's requests".to_owned(),
+            (None, FrontEnd::Command) => format!("`[settings]` in {FILE_NAME}, and of `--set`"),
+            (None, FrontEnd::Rust) => format!("`[settings]` in {FILE_NAME}, and of the evaluation"),
         };
         return Some(format!("many models refuse `{name}`; leave it out of {source}"));
     }

@@ -79,11 +79,6 @@ impl Recording {
         &self.header.test
     }
 
-    /// Whether its test is one of `evalkit run`.
-    pub(crate) fn is_of_a_dataset(&self) -> bool {
-        self.header.owner.as_ref().is_some_and(|owner| owner.dataset().is_some())
-    }
-
     /// Whether the recording lacks `row` although it has at least as many rows as the test. One of
     /// its rows must then have been edited or removed.
     pub(crate) fn has_a_dead_row_in_place_of(&self, row: Option<&str>) -> bool {

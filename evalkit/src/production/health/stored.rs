@@ -12,6 +12,7 @@ use crate::production::import::{Pick, UNDATED};
 use crate::results::record::{Bound, TestRecord, TrialRecord};
 use crate::results::store::StoredRun;
 use crate::support::Problem;
+use crate::support::front_end::FrontEnd;
 
 const PASS: &str = "pass";
 
@@ -29,11 +30,13 @@ impl Collector {
     pub(crate) fn add_run(&mut self, run: &StoredRun) -> Result<(), Problem> {
         let tests: Vec<_> = run.tests().filter(|test| test.production).collect();
         if tests.is_empty() {
-            let what = format!("the run {} has no evaluation of traces", run.header().id);
-            return Err(Problem::new(what).hint(
-                "a release's figures are never mixed with production's; name a run of \
-                 `#[evaluation(traces = ..)]`",
-            ));
+            let what = format!("the run {} scored no production logs", run.header().id);
+            let remedy = match run.header().front_end() {
+                FrontEnd::Command => "leave out `--run`",
+                FrontEnd::Rust => "name a run of `#[evaluation(traces = ..)]`",
+            };
+            let hint = format!("a test's figures are never mixed with production's, so {remedy}");
+            return Err(Problem::new(what).hint(hint));
         }
         for test in tests {
             let name = &test.name;

@@ -53,7 +53,7 @@ fn option_to_add(test: &TestSummary, model: &ModelSummary) -> String {
         written(&Gate { threshold, ..gate.clone() })
     };
     let gates = Vec::from_iter(model.coverage.gates_to_add().map(for_every_model)).join(", ");
-    match test.header.is_of_the_command() {
+    match test.header.front_end() == crate::support::front_end::FrontEnd::Command {
         true if test.header.is_of_suites() => {
             format!("{} to the suite's `gate`", serde_json::json!(gates))
         }

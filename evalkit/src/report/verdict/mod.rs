@@ -16,6 +16,7 @@ use crate::results::summary::{
 use crate::score::Fault;
 use crate::stats::Estimate;
 use crate::support::Problem;
+use crate::support::front_end::FrontEnd;
 
 /// The most gates of one model that are spelt out; the table of slices has the rest.
 const GATES_TOLD: usize = 6;
@@ -31,7 +32,8 @@ pub(crate) fn reasons(test: &TestSummary) -> Vec<String> {
     }
     let of_each = |lines: &dyn Fn(&ModelSummary) -> Vec<String>| by_model(test, lines);
     let mut reasons = of_each(&|model| faults(test, model));
-    reasons.extend(test.problems.iter().filter(|found| !is_told(test, found)).filter_map(problem));
+    let untold = test.problems.iter().filter(|found| !is_told(test, found));
+    reasons.extend(untold.filter_map(|found| problem(found, test.header.front_end())));
     reasons.extend(of_each(&|model| Vec::from_iter(unrun(model))));
     reasons.extend(of_each(&|model| failed_gates(test, model)));
     reasons.extend(of_each(&|model| Vec::from_iter(coverage::failure(test, model))));
@@ -135,7 +137,7 @@ pub(crate) fn notes_with(test: &TestSummary, is_untold: fn(&GateResult) -> bool)
     let in_full = test.in_full.as_ref().filter(|_| test.cases > 1);
     notes.extend(in_full.map(|why| format!("ran in full, since {why}")));
     notes.extend(by_model(test, &|model| Vec::from_iter(expected_errors(model))));
-    notes.extend(unread(&test.unread_fields));
+    notes.extend(unread(test));
     notes.extend(by_model(test, &|model| {
         // One for each gate: the whole test's, or else its worst slice's.
         let mut close: Vec<&GateResult> = Vec::new();
@@ -156,18 +158,27 @@ pub(crate) fn never_expected(tools: &[impl AsRef<str>]) -> Option<String> {
     (!tools.is_empty()).then(|| format!("offered and never expected: {}", list(&tools)))
 }
 
-fn unread(fields: &[String]) -> Option<String> {
+fn unread(test: &TestSummary) -> Option<String> {
+    let fields = &test.unread_fields;
     let names: Vec<_> = fields.iter().map(|name| format!("`{name}`")).collect();
     let what = match names.split_last()? {
         (only, []) => format!("the field {only}, so it was"),
         (last, others) => format!("the fields {} and {last}, so they were", others.join(", ")),
     };
     let problem = Problem::new(format!("nothing read {what} not checked"));
-    let hint = match fields.iter().any(|name| name.starts_with("expected_reply")) {
-        true => {
-            "evalkit checks `expected_reply_contains`, `_lacks`, `_regex` and `_asks`; read any other field with `row.get`"
+    let remedy = match test.header.front_end() {
+        FrontEnd::Command => {
+            "to check a field of your own, add a `check` command, which is given the row"
         }
-        false => "read a field with `row.get`, or declare it in the case's type",
+        FrontEnd::Rust => {
+            "read a field of your own with `row.get`, or declare it in the case's type"
+        }
+    };
+    let hint = match fields.iter().any(|name| name.starts_with("expected_reply")) {
+        true => format!(
+            "evalkit checks `expected_reply_contains`, `_lacks`, `_regex`, `_asks` and `_rubric`; {remedy}"
+        ),
+        false => remedy.to_owned(),
     };
     Some(problem.hint(hint).to_string())
 }
@@ -242,7 +253,7 @@ fn is_told(test: &TestSummary, problem: &TestProblem) -> bool {
 }
 
 /// `None` for the audit's, which has a paragraph for each survivor.
-fn problem(problem: &TestProblem) -> Option<String> {
+fn problem(problem: &TestProblem, front_end: FrontEnd) -> Option<String> {
     Some(match problem {
         TestProblem::Audit => return None,
         TestProblem::AuditUnfinished => "the run ended before this test was audited".into(),
@@ -250,7 +261,7 @@ fn problem(problem: &TestProblem) -> Option<String> {
             let is_news = |model: &&String| *model != NO_MODEL && !record.reason.contains(*model);
             let model = record.model.as_ref().filter(is_news);
             let model = model.map_or_else(String::new, |model| format!(" for {model}"));
-            format!("{}{model}: {}", what_happened(record.fault), record.reason)
+            format!("{}{model}: {}", what_happened(record.fault, front_end), record.reason)
         }
         TestProblem::NoCases => {
             "there are no cases to run, and an empty dataset does not pass".into()
@@ -260,7 +271,10 @@ fn problem(problem: &TestProblem) -> Option<String> {
         }
         TestProblem::UnknownSlice { field, closest } => {
             let what = format!("no trial has the slice field `{field}`, so it was not measured");
-            let hint = "name a short field of the rows, or set it with `.label`";
+            let hint = match front_end {
+                FrontEnd::Command => "name a short field of the rows",
+                FrontEnd::Rust => "name a short field of the rows, or set it with `.label`",
+            };
             Problem::new(what)
                 .place("gate failed")
                 .hint(hint)
@@ -277,22 +291,27 @@ fn problem(problem: &TestProblem) -> Option<String> {
     })
 }
 
-fn what_happened(fault: Fault) -> &'static str {
-    match fault {
-        Fault::Error => "the evaluation returned an error",
-        Fault::Panic => "the evaluation panicked",
-        Fault::Timeout => "the evaluation timed out",
-        Fault::Provider => "the provider failed",
-        Fault::Judge => "the judge failed",
-        Fault::Setup => "setup failed",
-        Fault::Budget => "the budget ran out",
+fn what_happened(fault: Fault, front_end: FrontEnd) -> &'static str {
+    match (fault, front_end) {
+        (Fault::Error, FrontEnd::Rust) => "the evaluation returned an error",
+        (Fault::Panic, FrontEnd::Rust) => "the evaluation panicked",
+        (Fault::Timeout, FrontEnd::Rust) => "the evaluation timed out",
+        (Fault::Error, FrontEnd::Command) => "there was an error",
+        // None of the user's code runs in this process.
+        (Fault::Panic, FrontEnd::Command) => "evalkit itself crashed",
+        (Fault::Timeout, FrontEnd::Command) => "the agent timed out",
+        (Fault::Provider, _) => "the provider failed",
+        (Fault::Judge, _) => "the judge failed",
+        (Fault::Setup, _) => "setup failed",
+        (Fault::Budget, _) => "the budget ran out",
     }
 }
 
 fn faults(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
     let describe = |FaultGroup { fault, reasons }: &FaultGroup| {
         let share = share(reasons.trials, model);
-        let mut text = format!("{}{share} (fault: {fault})", what_happened(*fault));
+        let mut text =
+            format!("{}{share} (fault: {fault})", what_happened(*fault, test.header.front_end()));
         // A case's own fault is shown with the case, unless the test passes and shows no cases.
         if fault.is_outside() || test.passed() {
             text += &listed(reasons);

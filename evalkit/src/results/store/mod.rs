@@ -128,7 +128,7 @@ impl Store {
     pub(crate) fn resolve(&self, name: &str) -> Result<String, StoreError> {
         let mut ids = self.ids()?;
         let Some(newest) = ids.last() else {
-            let hint = "run the evaluations first, or set EVALKIT_DIR to where their runs are";
+            let hint = "run a test first, or set EVALKIT_DIR to where the runs are";
             return Err(Problem::new("no run is stored here")
                 .in_file(&self.root)
                 .hint(hint)

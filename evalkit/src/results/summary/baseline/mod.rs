@@ -39,6 +39,7 @@ use crate::results::store::{StoreError, StoredRun};
 use crate::stats::Estimate;
 use crate::support::Problem;
 use crate::support::files::{check_writable, lock_folder, write_atomically};
+use crate::support::front_end::FrontEnd;
 use crate::support::owner::{Owner, Use};
 
 /// The baselines' folder in a package.
@@ -274,7 +275,7 @@ impl Baseline {
                 continue;
             }
             let header = run.header_of(test);
-            let has_a_target = !header.is_of_the_command() || header.is_of_suites();
+            let has_a_target = header.front_end() == FrontEnd::Rust || header.is_of_suites();
             let target = has_a_target.then(|| header.target.clone());
             let (owner, calls) = (plan.owner.clone(), calls::read(run, test)?);
             new.push((plan, SavedTest { target, owner, models, calls }));
