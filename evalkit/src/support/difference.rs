@@ -28,11 +28,14 @@ pub(crate) fn changed(what: &str, then: &Value, now: &Value) -> String {
     let show = |value: &Value| if value.is_null() { "not set".into() } else { value.to_string() };
     let (then, now) = (redact(&show(then)).into_owned(), redact(&show(now)).into_owned());
     let same = then.chars().zip(now.chars()).take_while(|(a, b)| a == b).count();
-    let around_difference = |text: &str| match same.checked_sub(LEAD_IN) {
-        Some(skip) if same + LEAD_IN > SHOWN => {
-            format!("…{}", excerpt(&text.chars().skip(skip).collect::<String>(), SHOWN))
-        }
-        _ => excerpt(text, SHOWN),
+    let around_difference = |text: &str| {
+        let skipped = if same + LEAD_IN > SHOWN { same - LEAD_IN } else { 0 };
+        let shown = excerpt(&String::from_iter(text.chars().skip(skipped)), SHOWN);
+        // A text keeps both its quotes, so that the reader sees where each side starts and ends.
+        let quote = if text.starts_with('"') { "\"" } else { "" };
+        let start = if skipped > 0 { format!("{quote}…") } else { String::new() };
+        let end = if text.chars().count() > skipped + SHOWN { quote } else { "" };
+        format!("{start}{shown}{end}")
     };
     format!("{what} was {}, and is now {}", around_difference(&then), around_difference(&now))
 }

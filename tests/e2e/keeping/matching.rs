@@ -119,3 +119,22 @@ fn a_replay_settles_only_on_the_cases_that_were_recorded_so() {
         alone(&sandbox, SETTLE).exits(101);
     }
 }
+
+#[test]
+fn a_miss_says_in_words_which_file_differs() {
+    let (long, other) = ("A".repeat(5000), "B".repeat(5000));
+    for (then, now, change) in [
+        (Some(&*long), Some(&*other), "the data of the `file` item near message 1 changed"),
+        (Some(&*long), Some("short"), r#"`file.file_data` was "(long data)", and is now "short""#),
+        (Some(&*long), None, "the `file` item near message 1 was removed"),
+        (None, Some(&*long), "the `file` item near message 1 was added"),
+    ] {
+        let sandbox = package(&model(), 1);
+        let [then, now] =
+            [then, now].map(|data| Vec::from_iter(data.map(|data| ("DOCUMENT", data))));
+        agent(&sandbox, RECORD, &then).exits(0);
+        let missed = agent(&sandbox, "", &now);
+        missed.exits(101).says(change).never_says("other_").never_says("data#");
+        missed.never_says("mask = ");
+    }
+}

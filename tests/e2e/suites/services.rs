@@ -200,3 +200,18 @@ fn it_is_an_agent_in_rust_too() {
     let unplayed = sandbox.suite("services::served::first_turn_only --model mock:m");
     unplayed.exits(101).says("give it to `cx.play(&agent, &row)`");
 }
+
+#[test]
+fn a_mask_replays_a_service_whose_prompt_has_another_date() {
+    let model = model();
+    let sandbox = project(&model, "", &[row("Oslo", ""), row("Rome", "")]);
+    let run = |flags: &str, system| run_with(&sandbox, &format!("run {flags}"), ("SYSTEM", system));
+    run("--model mock:m --record", "It is 2026-03-02.").exits(0);
+    let asked = model.requests().len();
+
+    let mask = r"\d{4}-\d\d-\d\d";
+    run("", "It is 2026-03-03.").exits(101).says(&format!("--mask '{mask}'"));
+    run(&format!("--mask {mask}"), "It is 2026-03-03.").exits(0);
+    run(&format!("--mask {mask}"), "It was 2026-03-03.").exits(101).says("It was");
+    assert_eq!(model.requests().len(), asked);
+}

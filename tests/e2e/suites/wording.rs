@@ -30,3 +30,17 @@ fn hints_name_flags_and_keys() {
         .says("the agent sent no model request through evalkit")
         .says("OPENAI_BASE_URL");
 }
+
+#[test]
+fn the_miss_of_a_renamed_suite_names_the_recording_that_was_left_behind() {
+    let sandbox = recorded("", &[row("Oslo", "")]);
+    let config = sandbox.read("evalkit.toml");
+    sandbox.write("evalkit.toml", format!("{config}[suites.sky]\ndataset = \"rows.jsonl\"\n"));
+    sandbox.cli("run sky").exits(101).never_says("left behind");
+
+    sandbox.write("evalkit.toml", config.replace("suites.weather", "suites.sky"));
+    let old = "tests/recordings/mock+m/weather.jsonl";
+    sandbox.cli("run").exits(101).says(&format!("rename {old} to sky.jsonl"));
+    std::fs::rename(sandbox.path(old), sandbox.path(&old.replace("weather", "sky"))).unwrap();
+    sandbox.cli("run").exits(0);
+}

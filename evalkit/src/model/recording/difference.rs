@@ -1,12 +1,18 @@
 //! Says how a request differs from the one that was recorded.
 
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
 use evalkit_providers::ToolSpec;
 use evalkit_providers::serve::WireRequest;
 use serde_json::{Value, json};
 
 use super::comparable::Comparable;
 use crate::support::difference::{changed, first_difference};
+use crate::support::text::excerpt;
 use crate::trace::tool_changes;
+
+const TOOL_OPTIONS: &str = "tool_options";
 
 /// The differences from whichever of `recorded` has the fewest.
 pub(super) fn explain(recorded: &[Comparable], now: &Comparable) -> String {
@@ -23,14 +29,21 @@ fn changes(then: &Comparable, now: &Comparable) -> Vec<String> {
         changes.push(changed("the system prompt", &then.system, &now.system));
     }
     changes.extend(messages(&then.messages, &now.messages));
-    changes.extend(tool_changes(&tools(then), &tools(now)));
+    changes.extend(other_items(then, now));
+    match tool_changes(&tools(then), &tools(now)) {
+        of_tools if of_tools.is_empty() => changes.extend(tool_options(then, now)),
+        of_tools => changes.extend(of_tools),
+    }
     changes.extend(first_difference("", &then.settings, &now.settings));
     if then.model != now.model {
         changes.push(changed("the model", &json!(then.model), &json!(now.model)));
     }
     changes.extend(first_difference("", &rest(then), &rest(now)));
-    let hash = WireRequest::OTHER_ITEMS_HASH;
-    if changes.is_empty() && then.rest.get(hash) != now.rest.get(hash) {
+    // The content has only moved, or an older recording holds nothing of it but its hash.
+    let differs = |field| then.rest.get(field) != now.rest.get(field);
+    if changes.is_empty()
+        && (differs(WireRequest::OTHER_ITEMS_HASH) || differs(WireRequest::OTHER_ITEMS))
+    {
         changes.push("a file, or other content that is not plain text, changed".to_owned());
     }
     changes
@@ -58,6 +71,78 @@ fn messages(then: &[Value], now: &[Value]) -> Option<String> {
     }
 }
 
+/// The first change among the files and other items that are not plain text.
+fn other_items(then: &Comparable, now: &Comparable) -> Option<String> {
+    let (before, after) = (listed_items(then), listed_items(now));
+    let same = before.iter().zip(after).take_while(|(old, new)| old["item"] == new["item"]).count();
+    match before.len().cmp(&after.len()) {
+        Ordering::Less => Some(format!("{} was added", item_name(after.get(same)?))),
+        Ordering::Greater => Some(format!("{} was removed", item_name(before.get(same)?))),
+        Ordering::Equal => {
+            let (old, new) = (before.get(same)?, after.get(same)?);
+            let shown = |entry: &Value| match without_hashes(&entry["item"]) {
+                fields @ Value::Object(_) => fields,
+                content => json!({"content": content}),
+            };
+            let (name, change) = (item_name(new), first_difference("", &shown(old), &shown(new)));
+            Some(change.map_or_else(
+                || format!("the data of {name} changed"),
+                |change| format!("in {name}, {change}"),
+            ))
+        }
+    }
+}
+
+fn listed_items(request: &Comparable) -> &[Value] {
+    // A recorded request with no hash had no items, even if it was lent this run's for comparing.
+    let has_any = request.rest.get(WireRequest::OTHER_ITEMS_HASH).is_some();
+    request.rest[WireRequest::OTHER_ITEMS].as_array().filter(|_| has_any).map_or(&[], Vec::as_slice)
+}
+
+/// As in "the `file` item near message 2". An item is stored with the number of messages
+/// before it, and may be a part of the next one.
+fn item_name(entry: &Value) -> String {
+    let number = entry["after_message"].as_u64().unwrap_or_default().saturating_add(1);
+    match entry["item"]["type"].as_str() {
+        Some(kind) => format!("the `{}` item near message {number}", excerpt(kind, 60)),
+        None => format!("the attachment near message {number}"),
+    }
+}
+
+/// A recording holds a hash in place of long data, and that would tell a reader nothing.
+fn without_hashes(value: &Value) -> Value {
+    match value {
+        Value::String(text) if text.starts_with(WireRequest::HASHED_DATA) => "(long data)".into(),
+        Value::Array(items) => items.iter().map(without_hashes).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| (key.clone(), without_hashes(field))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// The first change among the options that the agent gave its tools, such as `strict`.
+fn tool_options(then: &Comparable, now: &Comparable) -> Option<String> {
+    let (before, after) = (options_by_tool(then), options_by_tool(now));
+    before.keys().chain(after.keys()).find_map(|tool| {
+        let [old, new] = [&before, &after].map(|all| all.get(tool).cloned().unwrap_or(json!({})));
+        Some(format!("in tool `{tool}`, {}", first_difference("", &old, &new)?))
+    })
+}
+
+/// A recording lists the tools under each option and its value, as in `"strict: true": ["search"]`.
+fn options_by_tool(request: &Comparable) -> BTreeMap<&str, Value> {
+    let mut by_tool = BTreeMap::new();
+    for (option, tools) in request.rest[TOOL_OPTIONS].as_object().into_iter().flatten() {
+        let (name, value) = option.split_once(": ").unwrap_or((option, ""));
+        for tool in tools.as_array().into_iter().flatten().filter_map(Value::as_str) {
+            let options = by_tool.entry(tool).or_insert(json!({}));
+            options[name] = serde_json::from_str(value).unwrap_or_else(|_| value.into());
+        }
+    }
+    by_tool
+}
+
 fn tools(request: &Comparable) -> Vec<ToolSpec> {
     let by_name = request.tools.as_object().into_iter().flat_map(|tools| tools.values());
     let read = |tool: &Value| serde_json::from_slice(tool.to_string().as_bytes()).ok();
@@ -70,18 +155,36 @@ fn rest(request: &Comparable) -> Value {
     if let Some(Value::Object(fields)) = rest.shift_remove("fields") {
         rest.extend(fields);
     }
-    rest.shift_remove(WireRequest::OTHER_ITEMS_HASH);
-    if let Some(Value::Object(options)) = rest.shift_remove("tool_options") {
-        // An option's value is stored in its key, where a change would read as a removal.
-        let mut by_name = json!({});
-        for (key, tools) in options {
-            let (name, value) = key.split_once(": ").unwrap_or((&key, ""));
-            let value = serde_json::from_str::<Value>(value).unwrap_or_default();
-            let mut values = by_name[name].as_array().cloned().unwrap_or_default();
-            values.push(json!({"value": value, "tools": tools}));
-            by_name[name] = values.into();
-        }
-        rest.insert("tool_options".to_owned(), by_name);
+    for told_apart in [WireRequest::OTHER_ITEMS, WireRequest::OTHER_ITEMS_HASH, TOOL_OPTIONS] {
+        rest.shift_remove(told_apart);
     }
     Value::Object(rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn told(then: Value, now: Value) -> String {
+        let request = |rest| Comparable { rest, ..Comparable::default() };
+        explain(&[request(then)], &request(now))
+    }
+
+    #[test]
+    fn a_tool_s_option_is_told_as_a_field_of_that_tool() {
+        let strict = |tools| json!({"tool_options": {"strict: true": tools}});
+        assert_eq!(
+            told(strict(json!(["a"])), strict(json!(["a", "b"]))),
+            "in tool `b`, `strict` was not set, and is now true"
+        );
+    }
+
+    #[test]
+    fn content_that_an_older_recording_holds_only_as_a_hash_is_told_without_it() {
+        let hashed = |hash| json!({"other_content": hash});
+        assert_eq!(
+            told(hashed("0123456789abcdef"), hashed("fedcba9876543210")),
+            "a file, or other content that is not plain text, changed"
+        );
+    }
 }

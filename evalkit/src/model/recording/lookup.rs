@@ -94,7 +94,6 @@ impl TrialCalls {
             let recorded = self.spelt_out(&call.request, call.purpose, now);
             let asked = self.spelt_out(stored, call.purpose, now);
             suggestion::lacking(masks, &recorded, &asked, self.words.shown_to(call.purpose))
-                .filter(|lacking| !lacking.is_empty())
         })
     }
 

@@ -38,6 +38,9 @@ impl<'a> Surroundings<'a> {
             (Owner::Dataset { .. }, Some(Owner::Dataset { dataset })) => {
                 self.lacks_dataset(dataset)
             }
+            (Owner::Suite { .. }, Some(other @ Owner::Suite { .. })) => {
+                !other.still_has(&file.test, self.owner, self.root)
+            }
             (Owner::Evaluation { .. }, None) => self.lacks_function(&file.test),
             (Owner::Evaluation { .. }, Some(other @ Owner::Evaluation { .. })) => {
                 let is_elsewhere =

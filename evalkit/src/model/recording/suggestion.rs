@@ -114,6 +114,11 @@ mod tests {
     }
 
     #[test]
+    fn requests_that_need_no_mask_get_no_empty_list_of_them() {
+        assert_eq!(suggested("", "On 2026-01-02", "On 2026-01-02"), None);
+    }
+
+    #[test]
     fn none_is_suggested_for_an_edit_an_amount_or_an_id_like_the_row_s() {
         for (row, then, now) in [
             ("", "Refund 5 on 2026-01-02", "Refund 6 on 2026-01-03"),
