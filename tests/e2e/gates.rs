@@ -247,8 +247,8 @@ mod coverage {
     fn a_latency_gate_alone_covers_no_wrong_case_in_any_output() {
         let sandbox = served(40, |_, row| yes_if(row == 0));
         let outcome = sandbox.suite("gates::only_timed --model mock:m");
-        outcome.exits(101).says("39 of 40 cases failed with no gate over them");
-        outcome.says("#[gate(right >= 0.02)]").says("ok FAILED: 39 of 40 cases");
+        outcome.exits(101).says("39 of 40 cases failed in a way that no gate covers");
+        outcome.never_says("#[gate(").says("ok FAILED: 39 of 40 cases");
         for output in outputs(&sandbox) {
             output.says("FAILED");
         }
@@ -259,21 +259,18 @@ mod coverage {
         let sandbox = scripted(39, 40);
         for shard in ["1/2", "2/2"] {
             let outcome = sandbox.suite(&format!("gates::one_layer_of_two --shard {shard}"));
-            outcome.exits(101).says("the merged run will fail").says("no gate over them");
-            outcome.says("run `evalkit merge` on the shards").never_says("#[gate(");
+            outcome.exits(101).says("the merged run will fail").says("no gate covers");
         }
-        sandbox.cli("merge .evalkit").exits(101).says("39 on reply").says("#[gate(reply >= 0.02)]");
+        sandbox.cli("merge .evalkit").exits(101).says("39 on reply").never_says("reply >=");
         for format in ["markdown", "junit"] {
-            sandbox.cli(&format!("export --format {format}")).says("#[gate(reply ");
+            sandbox.cli(&format!("export --format {format}")).says("39 on reply");
         }
     }
 
     #[test]
-    fn a_run_that_stopped_early_suggests_no_threshold() {
-        let sandbox = scripted(100, 200);
-        let stopped = sandbox.suite("gates::one_layer_of_two --settle");
-        stopped.exits(101).says("settled after").says("without `--settle`").never_says("#[gate(");
-        sandbox.suite("gates::one_layer_of_two").exits(101).says("#[gate(reply >= 0.5)]");
+    fn a_failure_that_no_gate_covers_stops_a_run_early() {
+        let stopped = scripted(100, 200).suite("gates::one_layer_of_two --settle");
+        stopped.exits(101).says("settled after").says("in a way that no gate covers");
     }
 
     /// The right call, in an answer that reached the token limit.
@@ -334,7 +331,10 @@ mod coverage {
         };
         run("Let me look.").exits(0);
         let outcome = run("I have refunded you.");
-        outcome.exits(101).says("10 of 10 cases failed with no gate").says("10 on reply");
+        outcome
+            .exits(101)
+            .says("10 of 10 cases failed in a way that no gate covers")
+            .says("10 on reply");
     }
 
     #[test]
@@ -398,7 +398,7 @@ mod coverage {
         let sandbox = scripted(2, 40);
         let outcome = sandbox.suite("gates::ninety");
         for output in outputs(&sandbox).iter().chain([outcome.exits(0)]) {
-            output.never_says("no gate over").never_says("rests on").never_says("partly gated");
+            output.never_says("no gate covers").never_says("rests on").never_says("partly gated");
         }
     }
 }

@@ -44,3 +44,47 @@ fn the_miss_of_a_renamed_suite_names_the_recording_that_was_left_behind() {
     std::fs::rename(sandbox.path(old), sandbox.path(&old.replace("weather", "sky"))).unwrap();
     sandbox.cli("run").exits(0);
 }
+
+#[test]
+fn only_a_live_run_speaks_of_noise_and_no_run_offers_a_lower_gate() {
+    let wrong = with(row("Lima", ""), "expected", json!([]));
+    let rows = [row("Oslo", ""), row("Rome", ""), row("Bern", ""), wrong];
+    let sandbox = project(&model(), "", &rows);
+    for (percent, code) in [(70, 0), (80, 101)] {
+        let gate = format!("--gate selection>=0.{percent}");
+        let live = sandbox.cli(&format!("run {gate} --model mock:m --rerecord"));
+        live.exits(code).says(&format!("within noise of {percent}%; about"));
+        live.says("more cases would decide it").never_says("hint:");
+        for command in [&format!("run {gate}"), "show", "export --format markdown"] {
+            let replay = sandbox.cli(command);
+            replay.says("75.0%").never_says("noise").never_says("decide").never_says("hint:");
+        }
+    }
+    let tie = sandbox.cli("run --gate selection>=0.75 --model mock:m");
+    tie.exits(0).says("within noise of 75%; more cases would decide it");
+
+    let uncovered = sandbox.cli("run --gate arguments>=0.5");
+    uncovered.exits(101).says("1 on selection").says("must pass").never_says("selection >=");
+}
+
+#[test]
+fn an_agent_that_always_fails_gets_its_error_and_no_talk_of_gates() {
+    let rows = [row("Oslo", "break"), row("Rome", "break")];
+    let outcome = project(&model(), "gate = 'selection >= 0.5'", &rows).cli("run --model mock:m");
+    outcome.exits(101).says("there was an error in 2 of 2 trials").says("500 Internal");
+    outcome.never_says("gate failed").never_says("no gate covers").never_says("pass >=");
+}
+
+#[test]
+fn a_provider_that_counts_no_tokens_is_said_to_report_none() {
+    let model = Server::start(|_, _| {
+        let mut answer = Answer::text("Which city?");
+        answer.body.as_object_mut().unwrap().remove("usage");
+        answer
+    });
+    let sandbox = project(&model, "", &[with(row("Oslo", ""), "expected", json!([]))]);
+    for command in ["run --model mock:m", "show latest Oslo"] {
+        let outcome = sandbox.cli(command);
+        outcome.exits(0).says("no tokens reported, cost unknown").never_says("tokens in");
+    }
+}

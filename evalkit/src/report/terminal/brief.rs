@@ -133,7 +133,8 @@ fn rows(
         table.row([name, value, n, range, Cell::default(), Cell::toned(outcome, tone)]);
     }
     // Without this line, a table of gates that all hold would read as a pass.
-    if let Some(uncovered) = verdict::uncovered_failures(test, model) {
+    let all_hold = gates.clone().all(|result| result.passed);
+    if let Some(uncovered) = verdict::uncovered_failures(test, model).filter(|_| all_hold) {
         let line = wrap(&format!("FAILED: {uncovered}"), margin, "      ");
         table.lines(style.paint(Tone::Bad, &line));
     }

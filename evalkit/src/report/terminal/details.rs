@@ -195,7 +195,7 @@ fn slices(Slices { field, requested, slices }: &Slices, run: &str, style: Style)
                 [if index == 0 { &*slice.value } else { "" }, &figure.metric].map(Cell::from);
             let outcome = match (figure.failed, figure.unsettled) {
                 (true, _) => Cell::toned("FAILED", Tone::Bad),
-                (false, true) => Cell::toned("unsettled", Tone::Warning),
+                (false, true) => Cell::toned("within noise", Tone::Warning),
                 (false, false) => Cell::default(),
             };
             table.row(

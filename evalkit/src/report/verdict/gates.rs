@@ -32,7 +32,7 @@ pub(crate) fn gate(result: &GateResult) -> String {
 }
 
 /// `pass >= 0.62`, as it is written in a gate.
-pub(super) fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String {
+fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String {
     let is_word = |part: &str| {
         part.starts_with(|first: char| first.is_alphabetic() || first == '_')
             && part.chars().all(|character| character.is_alphanumeric() || character == '_')
@@ -47,7 +47,6 @@ fn doubt(result: &GateResult) -> Option<String> {
     let strict = if result.met && !result.passed { ", which --strict-gates refuses" } else { "" };
     let remedy = match result.more_cases {
         Some(cases) => format!("about {} would decide it", plural(cases, "more case")),
-        None if result.unit == Unit::Rate => "no number of cases would decide a tie".to_owned(),
         None => "more cases would decide it".to_owned(),
     };
     result.unsettled.then(|| format!("within noise of {limit}{strict}; {remedy}"))
@@ -77,12 +76,16 @@ fn unmeasured(result: &GateResult) -> String {
             "it needs at least that many repeats".into()
         }
         _ if result.slice.is_some() => {
-            format!("if this slice cannot have it, gate `overall({metric} ...)`")
+            format!(
+                "add a case to this slice that measures it; if none can, `overall({})` judges it \
+                 on the whole test alone",
+                condition(&result.gate)
+            )
         }
         _ if metric.starts_with("calls.") => {
             "it needs `score_each_call`, and calls to evaluate".into()
         }
-        _ => "no trial set this metric".into(),
+        _ => "no trial has this metric; check its name, or add a case that measures it".into(),
     }
 }
 

@@ -196,26 +196,21 @@ fn deleted(BaselineRecord { name, deleted, .. }: &BaselineRecord) -> Option<Stri
     Some(Problem::new(what).hint(hint).to_string())
 }
 
-/// `, but 39 cases failed with no gate over them`, to follow a verdict; or nothing.
+/// `, but 39 cases failed in a way that no gate covers`, to follow a verdict; or nothing.
 pub(crate) fn but(unjudged: Unjudged) -> String {
     let Unjudged { failed_cases, sparse_gates, broken_cases, weaknesses } = unjudged;
     let weak =
         (weaknesses > 0).then(|| format!("stress found {}", plural(weaknesses, "weak spot")));
     let broken = (broken_cases > 0)
         .then(|| format!("{} broke since the baseline", plural(broken_cases, "case")));
-    let failed = (failed_cases > 0).then(|| {
-        format!("{} failed with no gate over {}", plural(failed_cases, "case"), them(failed_cases))
-    });
+    let failed = (failed_cases > 0)
+        .then(|| format!("{} failed in a way that no gate covers", plural(failed_cases, "case")));
     let sparse = (sparse_gates > 0).then(|| match sparse_gates {
         1 => "1 gate rests on under half of its cases".to_owned(),
         gates => format!("{gates} gates rest on under half of their cases"),
     });
     let parts = Vec::from_iter(broken.into_iter().chain(failed).chain(sparse).chain(weak));
     if parts.is_empty() { String::new() } else { format!(", but {}", parts.join(" and ")) }
-}
-
-fn them(count: u64) -> &'static str {
-    if count == 1 { "it" } else { "them" }
 }
 
 /// Says that the gates were not judged, and what was instead.
@@ -385,8 +380,8 @@ fn failed_gates(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
             .then(|| format!("; {} did not", model.failed_cases));
         return vec![line + &failed.unwrap_or_default()];
     }
-    // Where the model never answered, or one trial is the whole test, a rate would be only noise.
-    if model.answered == 0 {
+    // Where no trial was scored, or one trial is the whole test, a rate would add nothing.
+    if model.answered == 0 || model.has_only_faults() {
         return Vec::new();
     }
     if test.default_gate && model.trials == 1 {

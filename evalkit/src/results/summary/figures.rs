@@ -255,6 +255,11 @@ impl ModelSummary {
             || self.faults.iter().any(|group| group.fault.is_outside())
     }
 
+    /// Whether every trial ended in a fault, so that no figure says more than the faults do.
+    pub(crate) fn has_only_faults(&self) -> bool {
+        self.faults.iter().map(|group| group.reasons.trials).sum::<u64>() >= self.trials
+    }
+
     /// Whether some trial ended in a fault that no gate tolerates.
     pub(crate) fn has_fatal_fault(&self) -> bool {
         self.faults.iter().any(|group| matches!(group.fault, Fault::Setup | Fault::Budget))
