@@ -108,10 +108,13 @@ fn draw(args: &Args, console: &mut Console) -> Outcome {
     write_sheet(&args.output, &rows)?;
     let (written, out) = (rows.len() as u64, args.output.display());
     let drawn = format!("{} drawn at random from {}", count(random), count(total));
-    let more = format!("{} more that are high-risk", count(written - random));
+    let more = match written - random {
+        0 => String::new(),
+        more => format!(", and {} more for being high-risk", count(more)),
+    };
     console.say(
         Tone::Plain,
-        format!("wrote {} to {out}: {drawn}, and {more}", plural(written, "conversation")),
+        format!("wrote {} to {out}: {drawn}{more}", plural(written, "conversation")),
     )?;
     writeln!(console, "write pass or fail in the column `label`, then run:")?;
     writeln!(console, "  evalkit review --labels {}", quoted(&args.output))?;

@@ -112,7 +112,7 @@ impl Session {
         console.print(&terminal::caveat(&summaries, console.style));
         if let Some(failure) = run.failure() {
             console.error(
-                &failure.clone().hint("the run was stopped; mend this and resume it").to_string(),
+                &failure.clone().hint("the run was stopped; fix this and resume it").to_string(),
             );
             exit = Exit::Failed;
         } else if let Some(baseline) = to_save {
@@ -254,7 +254,7 @@ fn opening(plan: &Plan, is_resumed: bool) -> String {
     let replaying = format!("replaying {models} from tests/recordings");
     let source = match plan.header.mode {
         Mode::Replay if models.is_empty() => {
-            "replaying; evalkit calls no model, and none under test is recorded".to_owned()
+            "replaying, but no model under test is recorded; evalkit calls no model".to_owned()
         }
         Mode::Replay => format!("{replaying}; evalkit calls no model"),
         Mode::Live => format!("calling {live}"),

@@ -242,7 +242,7 @@ impl RealTools {
         recorder.crash = Some(recorded.clone());
         let Crash { fault, reason, .. } = recorded;
         let what = format!("when it was recorded, the agent failed after its tools ran: {reason}");
-        Some((fault, Problem::new(what).hint(format!("once that is mended, {}", self.rerecord()))))
+        Some((fault, Problem::new(what).hint(format!("once that is fixed, {}", self.rerecord()))))
     }
 
     /// Whether an answer whose calls were skipped also held vendor-specific items. When it was

@@ -215,12 +215,21 @@ impl Condition {
         let whole = text.trim().strip_prefix("overall(").and_then(|rest| rest.strip_suffix(')'));
         let unreadable = || {
             let problem = Problem::new(format!("the gate `{}` cannot be read", text.trim()));
-            Error::unlocated(problem.hint("write it in quotes, as in `--gate 'selection >= 0.9'`"))
+            Error::unlocated(problem.hint(
+                "write a metric, `>=` or `<=`, and a number, all in quotes: 'selection >= 0.9'",
+            ))
         };
         let split = |sign| Some((whole.unwrap_or(text).split_once(sign)?, sign == ">="));
         let (sides, at_least) = split(">=").or_else(|| split("<=")).ok_or_else(unreadable)?;
         let [metric, limit] = [sides.0, sides.1].map(|side| side.trim().replace('"', ""));
         let (metric, limit) = (metric.as_str(), limit.as_str());
+        if let Some(Ok(percent)) =
+            limit.strip_suffix('%').map(|number| number.trim().parse::<f64>())
+        {
+            let problem = Problem::new(format!("the gate `{}` has a percentage", text.trim()));
+            let rate = (percent * 1e6).round() / 1e8;
+            return Err(Error::unlocated(problem.hint(format!("for {limit}, write {rate}"))));
+        }
         match limit.parse::<f64>() {
             _ if metric.is_empty() => Err(unreadable()),
             Ok(number) => Self::new(metric, at_least, number, whole.is_some()),

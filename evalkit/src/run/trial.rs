@@ -241,5 +241,6 @@ fn timed_out(trace: &Trace, what: String) -> Outcome {
         Some(Purpose::Judge) => (Fault::Judge, "judge"),
         Some(Purpose::User) => (Fault::Provider, "simulated user"),
     };
-    Outcome::fault(fault, format!("{what}, waiting for the {awaited}"))
+    let problem = Problem::new(format!("{what}, waiting for the {awaited}"));
+    Outcome::fault(fault, problem.hint("if it is only slow, raise `--timeout`").to_string())
 }

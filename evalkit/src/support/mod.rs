@@ -11,6 +11,7 @@ pub(crate) mod front_end;
 pub(crate) mod notices;
 pub(crate) mod open_files;
 pub(crate) mod owner;
+pub(crate) mod pattern;
 mod problem;
 pub(crate) mod quoting;
 pub(crate) mod row_fields;

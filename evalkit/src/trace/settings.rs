@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::CallRules;
 use crate::support::Problem;
+use crate::support::pattern;
 use crate::support::text::excerpt;
 
 /// What the flags, an evaluation's options or `evalkit.toml` say about calls. Whatever is `None`
@@ -71,7 +72,7 @@ impl CallSettings {
     }
 
     pub(crate) fn add_tool_error(&mut self, pattern: &str) -> Result<(), Problem> {
-        let regex = Regex::new(pattern).map_err(|error| {
+        let regex = pattern::compile(pattern).map_err(|error| {
             let pattern = excerpt(pattern, 200);
             Problem::new(format!("the tool error `{pattern}` is not a regular expression: {error}"))
                 .hint("put a `\\` before each bracket or other sign that stands for itself")

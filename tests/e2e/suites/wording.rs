@@ -88,3 +88,18 @@ fn a_provider_that_counts_no_tokens_is_said_to_report_none() {
         outcome.exits(0).says("no tokens reported, cost unknown").never_says("tokens in");
     }
 }
+
+#[test]
+fn a_mistake_in_the_file_is_told_in_plain_words() {
+    let model = model();
+    for (key, words) in [
+        ("mask = 'a'", r#"expected a list in square brackets, found string "a""#),
+        ("withhold_calls = 'yes'", "expected true or false"),
+        ("mask = ['(']", "the mask `(` is not a regular expression: unclosed group"),
+        ("gate = selection >= 0.9", "hint: put text in quotes"),
+        ("gate = 'selection > 0.9'", "write a metric, `>=` or `<=`, and a number"),
+        ("gate = 'selection >= 57%'", "for 57%, write 0.57"),
+    ] {
+        project(&model, key, &[row("Oslo", "")]).cli("run").exits(2).says(words);
+    }
+}

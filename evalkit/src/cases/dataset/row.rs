@@ -435,10 +435,10 @@ fn absent(fields: &Fields, (what, add): (&str, &str), names: &[&str; 2]) -> Prob
     let problem = Problem::new(format!("the {what} is missing: add {add}"));
     let others = || fields.keys().map(String::as_str).filter(|name| !STANDARD.contains(name));
     let rows = others().find(|name| fields[*name][0].get("prompt").is_some());
-    match (rows, names.iter().find_map(|name| Some((closest(name, others())?, name)))) {
+    match (rows, names.iter().find_map(|name| closest(name, others()))) {
         (Some(key), _) => problem.hint(format!("list the rows at the top, not under `{key}`")),
-        (_, Some((written, name))) => {
-            problem.hint(format!("did you mean `{name}` by `{written}`?"))
+        (_, Some(written)) => {
+            problem.hint(format!("the row has `{written}`; is that a misspelling?"))
         }
         _ => {
             let written: Vec<_> = fields.keys().map(String::as_str).collect();

@@ -76,7 +76,10 @@ pub(super) fn run(args: Args, console: &mut Console) -> Outcome {
         }
         let added = plural(drafts.len() as u64, "draft row");
         console.say(Tone::Plain, format!("appended {added} to {to}"))?;
-        console.say(Tone::Plain, "the dataset is refused until each has its expected calls")?;
+        console.say(
+            Tone::Plain,
+            "fill in the calls that each should make; until then the dataset is refused",
+        )?;
     }
     Ok(Exit::Success)
 }

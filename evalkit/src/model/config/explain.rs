@@ -21,8 +21,10 @@ impl ConfigText<'_> {
 
     pub(super) fn explain(self, error: &toml::de::Error) -> Problem {
         let span = error.span().unwrap_or_default();
-        let problem = Problem::new(excerpt(&error.message().replace(char::is_control, " "), 300));
-        let hint = self.lookalike(span.start);
+        let message = in_plain_words(&error.message().replace(char::is_control, " "));
+        let problem = Problem::new(excerpt(&message, 300));
+        let lacks_quotes = message.starts_with("unexpected key or value");
+        let hint = self.lookalike(span.start).or(lacks_quotes.then_some("put text in quotes"));
         hint.into_iter().fold(problem, Problem::hint).at(self.line(span))
     }
 
@@ -68,6 +70,21 @@ impl ConfigText<'_> {
             _ => None,
         })
     }
+}
+
+/// Serde refuses a value of the wrong type in the words of its own data model.
+fn in_plain_words(message: &str) -> String {
+    let sides =
+        message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
+    let Some((found, wanted)) = sides else { return message.to_owned() };
+    let plain = |kind| match kind {
+        "sequence" | "a sequence" => "a list in square brackets",
+        "map" | "a map" => "a table",
+        "a boolean" => "true or false",
+        "a string" | "path string" => "a text in quotes",
+        other => other,
+    };
+    format!("expected {}, found {}", plain(wanted), plain(found))
 }
 
 fn advice(word: &str, known: &[&str]) -> String {

@@ -179,7 +179,7 @@ impl Route {
     fn check_can_answer(&self, model: &str, request: &Request) -> Result<(), ProviderError> {
         let problem = match &request.wire {
             None if model == "*" => Problem::new("this request names no model of its own")
-                .hint("`PROVIDER:*` serves agents behind the proxy; name a model for the others"),
+                .hint("`PROVIDER:*` keeps the model that an agent's own request names; here, use `PROVIDER:NAME`"),
             Some(wire) if !wire.is_chat() && !self.service.is_http => {
                 let path = wire.path();
                 Problem::new(format!(

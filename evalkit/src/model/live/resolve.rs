@@ -116,7 +116,8 @@ impl Models {
 
     fn endpoint(&self, name: &str, own: &ProviderConfig) -> Result<Endpoint, Problem> {
         let read = |variable: &str, purpose: &str| {
-            let hint = format!("{FILE_NAME} names it as the variable that holds {purpose}");
+            let hint =
+                format!("export it; {FILE_NAME} names it as the variable that holds {purpose}");
             (self.variables)(variable)
                 .ok_or(Problem::new(format!("{variable} is not set")).hint(hint))
         };

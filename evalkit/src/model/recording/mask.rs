@@ -20,6 +20,7 @@ use super::folder::Relocation;
 use super::row_words::{RowWords, quotes};
 use crate::context::SESSION_PATTERN;
 use crate::support::Problem;
+use crate::support::pattern;
 use crate::support::text::excerpt;
 
 /// Matches what evalkit makes anew for each trial: the proxy's address and the session's id. An agent
@@ -44,7 +45,7 @@ pub(super) struct Renaming {
 
 impl Masks {
     pub(crate) fn add(&mut self, pattern: &str) -> Result<(), Problem> {
-        let regex = Regex::new(pattern).map_err(|error| {
+        let regex = pattern::compile(pattern).map_err(|error| {
             let pattern = excerpt(pattern, 200);
             Problem::new(format!("the mask `{pattern}` is not a regular expression: {error}"))
         })?;

@@ -13,7 +13,7 @@ pub(crate) use brief::{answers, brief};
 use super::text::{Style, Tone, WIDTH, fit, plural, shell_quote, width, wrap};
 use super::verdict;
 use crate::results::summary::{
-    Failure, Judging, ModelSummary, TestSummary, Unjudged, never_expected, row_order,
+    Failure, Judging, ModelSummary, TestProblem, TestSummary, Unjudged, never_expected, row_order,
 };
 
 /// The most failed cases shown for one model.
@@ -106,10 +106,15 @@ fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
     let mut text = String::new();
     let mut shown: Vec<_> = model.failures.iter().take(CASES_SHOWN).collect();
     shown.sort_by_key(|failure| (failure.fault.is_none(), failure.row.as_deref().map(row_order)));
-    // The reasons for outside faults were printed above, so they are not repeated under each case.
+    // The reasons for outside faults and for the test's own problems were printed above, so they are
+    // not repeated under each case.
     let outside = model.faults.iter().filter(|group| group.fault.is_outside());
-    let told: Vec<_> =
+    let mut told: Vec<_> =
         outside.flat_map(|group| &group.reasons.first).map(|reason| &reason.0).collect();
+    told.extend(test.problems.iter().filter_map(|problem| match problem {
+        TestProblem::Recorded(record) => Some(&record.reason),
+        _ => None,
+    }));
     for (index, failure) in shown.iter().enumerate() {
         let is_repeated =
             failure.fault.is_some() && index > 0 && shown[index - 1].reason == failure.reason;
@@ -120,7 +125,8 @@ fn cases(test: &TestSummary, model: &ModelSummary, style: Style) -> String {
             text += &heading(failure, named, test.repeats, style);
         }
         if failure.reason.as_ref().is_none_or(|reason| !told.contains(&reason)) {
-            text += &if is_repeated { "  the same\n".to_owned() } else { reason(failure, "  ") };
+            text +=
+                &if is_repeated { "  the same reason\n".to_owned() } else { reason(failure, "  ") };
         }
     }
     let more = model.failed_cases.saturating_sub(shown.len() as u64);

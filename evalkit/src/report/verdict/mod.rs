@@ -188,8 +188,8 @@ fn deleted(BaselineRecord { name, deleted, .. }: &BaselineRecord) -> Option<Stri
     let tests =
         Some(Listed { count: deleted.len() as u64, rows }).filter(|tests| !tests.is_empty())?;
     let what = format!(
-        "{} vanished from this target since the baseline `{name}`: {}",
-        plural(tests.count, "evaluation"),
+        "{} vanished since the baseline `{name}`: {}",
+        plural(tests.count, "test"),
         list(&tests)
     );
     let hint = format!("restore what was deleted, or accept it with `--save-baseline {name}`");
@@ -232,7 +232,8 @@ pub(crate) fn not_judged(test: &TestSummary) -> Option<String> {
 fn by_model(test: &TestSummary, lines: &dyn Fn(&ModelSummary) -> Vec<String>) -> Vec<String> {
     let asked: Vec<_> = test.models.iter().filter(|model| model.stands_in_for.is_none()).collect();
     let named = |model: &&ModelSummary| {
-        let prefix = if asked.len() > 1 { format!("[{}] ", model.model) } else { String::new() };
+        let prefix =
+            if asked.len() > 1 { format!("[{}] ", short_name(test, model)) } else { String::new() };
         lines(model).into_iter().map(move |line| format!("{prefix}{line}"))
     };
     asked.iter().flat_map(named).collect()
@@ -315,6 +316,9 @@ fn faults(test: &TestSummary, model: &ModelSummary) -> Vec<String> {
             return Problem::new(text)
                 .hint("these count as failures; `--resume` runs them again")
                 .to_string();
+        }
+        if *fault == Fault::Timeout {
+            return Problem::new(text).hint("if it is only slow, raise `--timeout`").to_string();
         }
         text
     };

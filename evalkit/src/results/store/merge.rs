@@ -33,8 +33,10 @@ impl Shards {
         })?;
         let foreign = |run, what| {
             let (shard, first) = (name(run), name(first));
-            Problem::new(format!("{shard} is foreign: it differs from {first} in {what}"))
-                .hint("run every shard from the same commit, with the same flags")
+            Problem::new(format!(
+                "{shard} belongs to another run: it differs from {first} in {what}"
+            ))
+            .hint("run every shard from the same commit, with the same flags")
         };
         for run in &runs {
             if run.is_damaged() {

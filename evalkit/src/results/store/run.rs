@@ -241,7 +241,7 @@ impl StoredRun {
     pub(crate) fn warnings(&self) -> Vec<String> {
         let torn = self.parts.iter().filter(|part| part.torn.is_some()).map(|part| {
             let (path, line) = (part.path.display(), part.lines + 1);
-            format!("{path}:{line}: skipped the last line, which is torn")
+            format!("{path}:{line}: skipped the last line, which is cut short")
         });
         self.damage.iter().map(|damage| self.describe(damage)).chain(torn).collect()
     }

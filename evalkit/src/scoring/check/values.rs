@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::score::schema::Schema;
 use crate::score::{Finding, Score};
 use crate::scoring::expect::json_eq;
+use crate::support::pattern;
 use crate::support::text::excerpt;
 
 /// The text holds `words`, in any case.
@@ -35,7 +36,7 @@ fn search(text: &str, words: &str, wanted: bool) -> Score {
 
 /// The regular expression matches somewhere in the text. A bad pattern is an `error` fault.
 pub fn regex(text: &str, pattern: &str) -> Score {
-    match regex::Regex::new(pattern) {
+    match pattern::compile(pattern) {
         Ok(regex) => verdict(regex.is_match(text), || {
             let sentence = format!("{:?} does not match /{pattern}/", excerpt(text, 200));
             mismatch(sentence, format!("text matching /{pattern}/"), &text.into())

@@ -13,6 +13,7 @@ use super::Matcher;
 use super::equal::is_number;
 use super::matcher::{Predicate, Rule};
 use super::near::Near;
+use crate::support::pattern;
 use crate::support::text::excerpt;
 
 /// Pairing elements takes cubic time at worst.
@@ -59,8 +60,8 @@ pub(super) fn compile(pattern: &str) -> Result<regex::Regex, String> {
     if pattern.is_empty() {
         return Err("`regex` has an empty pattern".to_owned());
     }
-    regex::Regex::new(pattern).map_err(|error| {
-        let (pattern, error) = (excerpt(pattern, 80), excerpt(&error.to_string(), 500));
+    pattern::compile(pattern).map_err(|error| {
+        let pattern = excerpt(pattern, 80);
         format!("`{pattern}` is not a regular expression: {error}")
     })
 }

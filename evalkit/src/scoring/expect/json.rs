@@ -94,7 +94,8 @@ fn single_call(object: &Object) -> Result<Expect, Problem> {
     // A call copied from a stored trace has an id, which says nothing about what is expected.
     if let Some(key) = object.keys().find(|key| !CALL_KEYS.contains(&key.as_str()) && *key != "id")
     {
-        return Err(among(unknown("key of an expected call", key), key, "keys", CALL_KEYS));
+        let problem = unknown("key", key).reworded(|what| format!("{what} in an expected call"));
+        return Err(among(problem, key, "keys", CALL_KEYS));
     }
     let name = object.get("name").ok_or_else(|| Problem::new("an expected call has no `name`"))?;
     let name = text("name", name)?;

@@ -283,7 +283,7 @@ impl Baseline {
         }
         if saved.tests.is_empty() {
             return Err(match crash {
-                Some(why) => refused(why, "mend what failed, and save then"),
+                Some(why) => refused(why, "fix what failed, and then save"),
                 None => refused(
                     "no test ran all its cases".to_owned(),
                     "run whole tests, without a row filter; merge shards first",
