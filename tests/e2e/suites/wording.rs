@@ -103,3 +103,15 @@ fn a_mistake_in_the_file_is_told_in_plain_words() {
         project(&model, key, &[row("Oslo", "")]).cli("run").exits(2).says(words);
     }
 }
+
+#[test]
+fn a_rubric_or_images_under_another_name_do_not_pass_unused() {
+    let model = model();
+    let run = |name, value| {
+        project(&model, "", &[with(row("Oslo", ""), name, value)]).cli("run --model mock:m")
+    };
+    run("rubric", json!("Is polite")).exits(2).says("write it as `expected_reply_rubric`");
+    run("images", json!(["sky.png"])).exits(2).says("write it as `prompt_images`");
+    assert_eq!(model.requests().len(), 0);
+    run("rubric", json!("v2")).exits(0);
+}

@@ -16,10 +16,11 @@ const ALSO_LABELS: [&str; 4] = ["persona", "situation", "outcome", "goal"];
 const LABEL_WORDS: usize = 3;
 
 /// The lists of other tools' cases, each with the field of a row that does its job.
-const LISTS: [(&str, &str); 7] = [
+const LISTS: [(&str, &str); 8] = [
     ("conversation", "turns"),
     ("history", "messages"),
     ("chat_history", "messages"),
+    ("images", "prompt_images"),
     ("function", "tools"),
     ("functions", "tools"),
     ("expected_tools", "expected"),
@@ -46,6 +47,14 @@ pub(super) fn refuse(fields: &Value, row: &Row, has_a_check: bool) -> Result<(),
             return Err(Problem::new(format!("{}, since it lists no fields", ignored())).hint(
                 "write it as {FIELD: VALUE}; for the reply's words, use `expected_reply_contains` \
                  or `expected_reply_rubric`",
+            ));
+        }
+        let is_a_sentence = |text: &str| text.split_whitespace().count() > 1;
+        let is_for_a_judge = value.as_str().is_some_and(is_a_sentence) || is_a_list(value);
+        if same_name(name, "rubric") && is_for_a_judge && !has_a_check {
+            return Err(Problem::new(ignored()).hint(
+                "for a judge to apply it, write it as `expected_reply_rubric`; if the field is only \
+                 a label, rename it",
             ));
         }
         if let Some((_, own)) = LISTS.iter().find(|(theirs, _)| same_name(name, theirs))
