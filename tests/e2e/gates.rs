@@ -165,7 +165,7 @@ fn a_run_of_a_whole_target_misses_an_evaluation_that_was_deleted_from_it() {
     let with_one_more = sandbox.read(BASELINE).replace(r#""slow""#, r#""gone""#);
     sandbox.write(BASELINE, &with_one_more);
     small("first --baseline main").exits(0);
-    let words = "1 evaluation vanished from this target since the baseline `main`: gone";
+    let words = "1 test vanished since the baseline `main`: gone";
     small("--baseline main --save-baseline main").exits(101).says(words).says("not saved");
     sandbox.cli("export --format junit").says(words).says(r#"failures="1""#);
     rerun(&small("--baseline main")).exits(101).says(words);
@@ -365,7 +365,7 @@ mod coverage {
     }
 
     #[test]
-    fn any_other_cause_fails_the_test_until_the_gate_that_it_names_is_added() {
+    fn any_other_cause_fails_the_test_until_a_gate_covers_it() {
         let forbidden = json!({"expected": [], "expected_reply_lacks": "secret"});
         let also_forbidden = json!({"expected_reply_lacks": "secret"});
         let causes: [(fn() -> Answer, _, _); 5] = [
@@ -378,7 +378,11 @@ mod coverage {
         for (mistake, row, gate) in causes {
             let run = with_one(mistake, &row);
             let outcome = run("selection >= 0.9");
-            outcome.exits(101).says(&format!("--gate '{gate}'")).never_says("#[gate");
+            let cause = match gate.split_once(' ').unwrap() {
+                ("pass", _) => "an error or another failure that has no metric",
+                (metric, _) => metric,
+            };
+            outcome.exits(101).says(&format!("1 on {cause}")).never_says(gate);
             run(&format!("selection >= 0.9, {gate}")).exits(0);
         }
     }

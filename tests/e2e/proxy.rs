@@ -116,7 +116,7 @@ fn an_agent_that_goes_past_the_proxy_or_cannot_start_is_a_setup_fault_and_a_cras
     let sandbox = with_places(&model(), ["Oslo"]);
     run(&sandbox, "proxy::wants_no_call", &[("BEHAVIOUR", "offline")])
         .exits(101)
-        .says("sent it no request");
+        .says("sent no model request through evalkit");
     assert_eq!(fault(&sandbox), "setup");
     sandbox.suite("proxy::is_missing").exits(101).says("cannot run `./no-such-agent`");
     assert_eq!(fault(&sandbox), "setup");

@@ -162,7 +162,7 @@ fn only_a_whole_and_readable_run_is_green() {
     store(&whole[..whole.len() - 20]);
     verdict("bad", "FAILED. 0 of 1 test passed").says("1 of 20 trials never ran");
     store(&format!("{whole}{{\"type\":\"test\",\"na"));
-    verdict("warning", "ok. 1 of 1 test passed").says("torn");
+    verdict("warning", "ok. 1 of 1 test passed").says("cut short");
     store(&format!("{whole}nonsense\n"));
     verdict("bad", "DAMAGED. Some of the run&#39;s records are unreadable");
     store(&whole);

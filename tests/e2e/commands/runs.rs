@@ -119,7 +119,12 @@ fn a_torn_line_warns_and_its_trial_counts_as_never_run() {
     let id = route(&sandbox, 0, "");
     edit(&sandbox, &id, |text| text[..text.rfind(r#""trace""#).unwrap()].to_owned());
     let shown = sandbox.cli("show");
-    shown.exits(0).says("warning:").says("torn").says("1 of 20 trials never ran").says("FAILED");
+    shown
+        .exits(0)
+        .says("warning:")
+        .says("cut short")
+        .says("1 of 20 trials never ran")
+        .says("FAILED");
 }
 
 #[test]

@@ -125,6 +125,6 @@ fn a_stored_run_adds_its_metrics_from_the_random_sample_alone() {
 fn a_releases_figures_are_never_mixed_in() {
     let sandbox = with_logs();
     sandbox.suite("production::release").exits(0);
-    sandbox.cli("health logs --run latest").exits(2).says("has no evaluation of traces");
+    sandbox.cli("health logs --run latest").exits(2).says("scored no production logs");
     sandbox.cli("health logs .evalkit/runs").exits(2).says("not live traffic");
 }

@@ -117,7 +117,9 @@ fn a_half_written_line_is_skipped_with_a_warning_and_read_once_it_is_whole() {
     let line = serde_json::to_string(&Record::Trial(&trial("t", "b", 0.5))).unwrap();
     append(&writer, &line[..40]);
     let mut run = store.open("r").unwrap();
-    assert!(run.warnings()[0].ends_with("000001.jsonl:4: skipped the last line, which is torn"));
+    assert!(
+        run.warnings()[0].ends_with("000001.jsonl:4: skipped the last line, which is cut short")
+    );
     assert_eq!((scores(&run, "t"), run.problems("t")), (vec![1.0], vec![]));
     for rest in [&line[40..], "\n"] {
         append(&writer, rest);

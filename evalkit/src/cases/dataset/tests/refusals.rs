@@ -119,7 +119,7 @@ fn a_file_without_rows_is_refused() {
 fn a_missing_or_blank_expectation_never_means_call_nothing() {
     for (expectation, cause) in [
         ("", "is missing"),
-        (r#", "expcted": []"#, "did you mean `expected`"),
+        (r#", "expcted": []"#, "`expcted`; is that a misspelling?"),
         (r#", "expected": null"#, "is blank"),
         (r#", "expected": " ""#, "is blank"),
         (r#", "expected": "null""#, "is blank"),

@@ -51,7 +51,7 @@ fn a_dataset_cannot_loosen_an_expectation_by_a_typo() {
         (argument(json!({"$tolerance": 1})), "need each other"),
         (argument(json!({"$absent": false})), "must be true"),
         (argument(json!({"$one_of": []})), "no choices"),
-        (json!({"name": "a", "args": {"x": 1}}), "unknown key of an expected call `args`"),
+        (json!({"name": "a", "args": {"x": 1}}), "unknown key `args` in an expected call"),
         (json!({"name": "a", "arguments": [1]}), "must be an object"),
         (json!({"name": "a", "arguments": "{x"}), "must be an object"),
         (json!({"name": "a", "exact": "yes"}), "must be true or false"),
