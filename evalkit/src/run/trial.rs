@@ -168,6 +168,8 @@ impl Running<'_> {
             None => outcome,
         };
         match (notes.turn, outcome.fault) {
+            // An outage or a missing recording is then told once, for rows with and without turns.
+            (Some(1), Some(fault)) if fault.is_outside() => outcome,
             (Some(turn), Some(fault)) => {
                 let reason = outcome.score.get_reason().unwrap_or_default();
                 let reason = format!("turn {turn}: {reason}");

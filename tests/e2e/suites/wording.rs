@@ -115,3 +115,12 @@ fn a_rubric_or_images_under_another_name_do_not_pass_unused() {
     assert_eq!(model.requests().len(), 0);
     run("rubric", json!("v2")).exits(0);
 }
+
+#[test]
+fn the_first_run_after_init_says_once_that_nothing_is_recorded() {
+    let sandbox = Sandbox::new();
+    sandbox.cli("init").exits(0);
+    let first = sandbox.cli("run");
+    first.exits(101).says("setup failed in 3 of 3 trials");
+    assert_eq!(first.text().matches("no model is selected").count(), 1, "{}", first.text());
+}
