@@ -165,7 +165,7 @@ fn a_run_of_a_whole_target_misses_an_evaluation_that_was_deleted_from_it() {
     let with_one_more = sandbox.read(BASELINE).replace(r#""slow""#, r#""gone""#);
     sandbox.write(BASELINE, &with_one_more);
     small("first --baseline main").exits(0);
-    let words = "1 evaluation vanished from this target since the baseline `main`: gone";
+    let words = "1 test vanished since the baseline `main`: gone";
     small("--baseline main --save-baseline main").exits(101).says(words).says("not saved");
     sandbox.cli("export --format junit").says(words).says(r#"failures="1""#);
     rerun(&small("--baseline main")).exits(101).says(words);
@@ -247,8 +247,8 @@ mod coverage {
     fn a_latency_gate_alone_covers_no_wrong_case_in_any_output() {
         let sandbox = served(40, |_, row| yes_if(row == 0));
         let outcome = sandbox.suite("gates::only_timed --model mock:m");
-        outcome.exits(101).says("39 of 40 cases failed with no gate over them");
-        outcome.says("#[gate(right >= 0.02)]").says("ok FAILED: 39 of 40 cases");
+        outcome.exits(101).says("39 of 40 cases failed in a way that no gate covers");
+        outcome.never_says("#[gate(").says("ok FAILED: 39 of 40 cases");
         for output in outputs(&sandbox) {
             output.says("FAILED");
         }
@@ -259,21 +259,18 @@ mod coverage {
         let sandbox = scripted(39, 40);
         for shard in ["1/2", "2/2"] {
             let outcome = sandbox.suite(&format!("gates::one_layer_of_two --shard {shard}"));
-            outcome.exits(101).says("the merged run will fail").says("no gate over them");
-            outcome.says("run `evalkit merge` on the shards").never_says("#[gate(");
+            outcome.exits(101).says("the merged run will fail").says("no gate covers");
         }
-        sandbox.cli("merge .evalkit").exits(101).says("39 on reply").says("#[gate(reply >= 0.02)]");
+        sandbox.cli("merge .evalkit").exits(101).says("39 on reply").never_says("reply >=");
         for format in ["markdown", "junit"] {
-            sandbox.cli(&format!("export --format {format}")).says("#[gate(reply ");
+            sandbox.cli(&format!("export --format {format}")).says("39 on reply");
         }
     }
 
     #[test]
-    fn a_run_that_stopped_early_suggests_no_threshold() {
-        let sandbox = scripted(100, 200);
-        let stopped = sandbox.suite("gates::one_layer_of_two --settle");
-        stopped.exits(101).says("settled after").says("without `--settle`").never_says("#[gate(");
-        sandbox.suite("gates::one_layer_of_two").exits(101).says("#[gate(reply >= 0.5)]");
+    fn a_failure_that_no_gate_covers_stops_a_run_early() {
+        let stopped = scripted(100, 200).suite("gates::one_layer_of_two --settle");
+        stopped.exits(101).says("settled after").says("in a way that no gate covers");
     }
 
     /// The right call, in an answer that reached the token limit.
@@ -334,7 +331,10 @@ mod coverage {
         };
         run("Let me look.").exits(0);
         let outcome = run("I have refunded you.");
-        outcome.exits(101).says("10 of 10 cases failed with no gate").says("10 on reply");
+        outcome
+            .exits(101)
+            .says("10 of 10 cases failed in a way that no gate covers")
+            .says("10 on reply");
     }
 
     #[test]
@@ -365,7 +365,7 @@ mod coverage {
     }
 
     #[test]
-    fn any_other_cause_fails_the_test_until_the_gate_that_it_names_is_added() {
+    fn any_other_cause_fails_the_test_until_a_gate_covers_it() {
         let forbidden = json!({"expected": [], "expected_reply_lacks": "secret"});
         let also_forbidden = json!({"expected_reply_lacks": "secret"});
         let causes: [(fn() -> Answer, _, _); 5] = [
@@ -378,7 +378,11 @@ mod coverage {
         for (mistake, row, gate) in causes {
             let run = with_one(mistake, &row);
             let outcome = run("selection >= 0.9");
-            outcome.exits(101).says(&format!("--gate '{gate}'")).never_says("#[gate");
+            let cause = match gate.split_once(' ').unwrap() {
+                ("pass", _) => "an error or another failure that has no metric",
+                (metric, _) => metric,
+            };
+            outcome.exits(101).says(&format!("1 on {cause}")).never_says(gate);
             run(&format!("selection >= 0.9, {gate}")).exits(0);
         }
     }
@@ -398,7 +402,7 @@ mod coverage {
         let sandbox = scripted(2, 40);
         let outcome = sandbox.suite("gates::ninety");
         for output in outputs(&sandbox).iter().chain([outcome.exits(0)]) {
-            output.never_says("no gate over").never_says("rests on").never_says("partly gated");
+            output.never_says("no gate covers").never_says("rests on").never_says("partly gated");
         }
     }
 }

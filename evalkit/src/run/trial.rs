@@ -168,6 +168,8 @@ impl Running<'_> {
             None => outcome,
         };
         match (notes.turn, outcome.fault) {
+            // An outage or a missing recording is then told once, for rows with and without turns.
+            (Some(1), Some(fault)) if fault.is_outside() => outcome,
             (Some(turn), Some(fault)) => {
                 let reason = outcome.score.get_reason().unwrap_or_default();
                 let reason = format!("turn {turn}: {reason}");
@@ -241,5 +243,6 @@ fn timed_out(trace: &Trace, what: String) -> Outcome {
         Some(Purpose::Judge) => (Fault::Judge, "judge"),
         Some(Purpose::User) => (Fault::Provider, "simulated user"),
     };
-    Outcome::fault(fault, format!("{what}, waiting for the {awaited}"))
+    let problem = Problem::new(format!("{what}, waiting for the {awaited}"));
+    Outcome::fault(fault, problem.hint("if it is only slow, raise `--timeout`").to_string())
 }
