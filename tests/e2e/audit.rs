@@ -156,7 +156,7 @@ fn a_name_in_unchecked_is_checked_and_accepts_only_what_it_says() {
     sandbox.suite("audit::weak::names --model mock:right --record").exits(0);
     let audit = |names| sandbox.suite(&format!("audit::weak::names --audit --unchecked {names}"));
     audit("get_order.order_id,refund.*").exits(0);
-    audit("get_order.order_id,refund").exits(101).says("wrong `refund.amount`");
+    audit("get_order.order_id,refund").exits(101).says("`refund.amount` wrong");
     audit("get_order.*,refund.*,refund.amout").exits(101).says("did you mean `refund.amount`?");
     audit("get_order.*,refund.*,send_email").exits(101).says("`send_email` is no tool or argument");
 }

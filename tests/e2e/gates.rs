@@ -248,7 +248,7 @@ mod coverage {
         let sandbox = served(40, |_, row| yes_if(row == 0));
         let outcome = sandbox.suite("gates::only_timed --model mock:m");
         outcome.exits(101).says("39 of 40 cases failed in a way that no gate covers");
-        outcome.never_says("#[gate(").says("ok FAILED: 39 of 40 cases");
+        outcome.says("#[gate(right >= 0.02)]").says("ok FAILED: 39 of 40 cases");
         for output in outputs(&sandbox) {
             output.says("FAILED");
         }
@@ -260,17 +260,20 @@ mod coverage {
         for shard in ["1/2", "2/2"] {
             let outcome = sandbox.suite(&format!("gates::one_layer_of_two --shard {shard}"));
             outcome.exits(101).says("the merged run will fail").says("no gate covers");
+            outcome.says("run `evalkit merge` on the shards").never_says("#[gate(");
         }
-        sandbox.cli("merge .evalkit").exits(101).says("39 on reply").never_says("reply >=");
+        sandbox.cli("merge .evalkit").exits(101).says("39 on reply").says("#[gate(reply >= 0.02)]");
         for format in ["markdown", "junit"] {
-            sandbox.cli(&format!("export --format {format}")).says("39 on reply");
+            sandbox.cli(&format!("export --format {format}")).says("#[gate(reply ");
         }
     }
 
     #[test]
-    fn a_failure_that_no_gate_covers_stops_a_run_early() {
-        let stopped = scripted(100, 200).suite("gates::one_layer_of_two --settle");
-        stopped.exits(101).says("settled after").says("in a way that no gate covers");
+    fn a_run_that_stopped_early_suggests_no_threshold() {
+        let sandbox = scripted(100, 200);
+        let stopped = sandbox.suite("gates::one_layer_of_two --settle");
+        stopped.exits(101).says("settled after").says("without `--settle`").never_says("#[gate(");
+        sandbox.suite("gates::one_layer_of_two").exits(101).says("#[gate(reply >= 0.5)]");
     }
 
     /// The right call, in an answer that reached the token limit.
@@ -365,7 +368,7 @@ mod coverage {
     }
 
     #[test]
-    fn any_other_cause_fails_the_test_until_a_gate_covers_it() {
+    fn any_other_cause_fails_the_test_until_the_gate_that_it_names_is_added() {
         let forbidden = json!({"expected": [], "expected_reply_lacks": "secret"});
         let also_forbidden = json!({"expected_reply_lacks": "secret"});
         let causes: [(fn() -> Answer, _, _); 5] = [
@@ -378,11 +381,7 @@ mod coverage {
         for (mistake, row, gate) in causes {
             let run = with_one(mistake, &row);
             let outcome = run("selection >= 0.9");
-            let cause = match gate.split_once(' ').unwrap() {
-                ("pass", _) => "an error or another failure that has no metric",
-                (metric, _) => metric,
-            };
-            outcome.exits(101).says(&format!("1 on {cause}")).never_says(gate);
+            outcome.exits(101).says(&format!("--gate '{gate}'")).never_says("#[gate");
             run(&format!("selection >= 0.9, {gate}")).exits(0);
         }
     }

@@ -140,7 +140,7 @@ fn a_call_that_fails_needs_a_gate_on_success_or_a_row_that_expects_it() {
     let (sandbox, down) = (Sandbox::with_server(&server), [("RESULT", r#"{"ok": false}"#)]);
     let (rows, flags) = ([weather()], "--model mock:m --gate selection>=1,arguments>=1");
     run(&sandbox, &rows, flags, &[]).exits(0);
-    run(&sandbox, &rows, flags, &down).exits(101).says("1 on success");
+    run(&sandbox, &rows, flags, &down).exits(101).says("success >=");
     run(&sandbox, &rows, &format!("{flags},success>=0"), &down).exits(0);
     run(&sandbox, &rows, &format!("{flags} --tool-error foggy"), &[]).exits(101);
 

@@ -227,7 +227,7 @@ fn evalkit_run_records_gates_replays_and_shows_a_program_with_no_package() {
         .exits(0)
         .says("test rows ... ok");
     run("").exits(0).says("replaying mock:m");
-    run("--gate overall(invented<=0) --withhold-calls").exits(101);
+    run("--gate overall(rubric<=0) --withhold-calls").exits(101);
     assert_eq!((server.requests().len(), sandbox.read("ran.log").lines().count()), (4, 2));
     sandbox.cli("show latest r2").exits(0).says("Output Done.");
     for (gate, hint) in [("selection>0.9", "cannot be read"), ("selection>=90", "write 0.9")] {

@@ -24,7 +24,7 @@ fn trials_take_turns_and_each_is_reset_and_checked() {
             ["Oslo", "Lima", "Rome"].map(|id| trial(&sandbox, id)["metrics"]["check"].clone());
         assert_eq!(json!(checks), json!([1.0, 0.0, 1.0]));
     }
-    sandbox.cli("run --gate selection>=0.5").exits(101).says("no gate covers: 1 on check");
+    sandbox.cli("run --gate selection>=0.5").exits(101).says("to the suite's `gate`");
     sandbox.cli("run --gate check>=0.6 --gate tidy>=1").exits(0);
 
     let [before, after] =

@@ -17,9 +17,7 @@ fn the_help_leaves_out_what_only_cargo_passes() {
 
 #[test]
 fn hints_name_flags_and_keys() {
-    let own = with(row("Oslo", ""), "expected_total", json!(3));
-    let sandbox = recorded("", &[own]);
-    sandbox.cli("run").exits(0).says("`expected_total`").says("add a `check` command");
+    let sandbox = recorded("", &[row("Oslo", "")]);
     sandbox.cli("run --slices nowhere").exits(101).says("name a short field of the rows");
     sandbox.cli("run --check true").exits(101).says("in evalkit.toml or with `--safe-tools`");
     sandbox.cli("run --gate calls.valid>=1").exits(2).says("does not measure `calls.valid`");
@@ -46,7 +44,7 @@ fn the_miss_of_a_renamed_suite_names_the_recording_that_was_left_behind() {
 }
 
 #[test]
-fn only_a_live_run_speaks_of_noise_and_no_run_offers_a_lower_gate() {
+fn only_a_live_run_speaks_of_noise_and_no_run_offers_to_lower_a_gate() {
     let wrong = with(row("Lima", ""), "expected", json!([]));
     let rows = [row("Oslo", ""), row("Rome", ""), row("Bern", ""), wrong];
     let sandbox = project(&model(), "", &rows);
@@ -62,9 +60,6 @@ fn only_a_live_run_speaks_of_noise_and_no_run_offers_a_lower_gate() {
     }
     let tie = sandbox.cli("run --gate selection>=0.75 --model mock:m");
     tie.exits(0).says("within noise of 75%; more cases would decide it");
-
-    let uncovered = sandbox.cli("run --gate arguments>=0.5");
-    uncovered.exits(101).says("1 on selection").says("must pass").never_says("selection >=");
 }
 
 #[test]
@@ -123,4 +118,33 @@ fn the_first_run_after_init_says_once_that_nothing_is_recorded() {
     let first = sandbox.cli("run");
     first.exits(101).says("setup failed in 3 of 3 trials");
     assert_eq!(first.text().matches("no model is selected").count(), 1, "{}", first.text());
+}
+
+#[test]
+fn a_misspelt_metric_is_refused_before_any_request() {
+    let model = model();
+    let sandbox = project(&model, "", &[row("Oslo", "")]);
+    sandbox
+        .cli("run --model mock:m --gate selecton>=0.9")
+        .exits(2)
+        .says("did you mean `selection`?");
+    sandbox.cli("run --model mock:m --gate latency_p99<=900").exits(2).says("`latency_p9");
+    assert!(model.requests().is_empty());
+    let gates = "selection>=1,recall.*>=1,precision.get_weather>=1,pass^1>=1,latency_p95<=60000";
+    sandbox.cli(&format!("run --model mock:m --gate {gates}")).exits(0);
+}
+
+#[test]
+fn an_expectation_that_nothing_would_check_is_refused_unless_it_is_a_slice() {
+    let model = model();
+    let of_a_row = with(row("Oslo", ""), "expected_answer", json!("Sunny"));
+    let of_a_turn = json!({"id": "talk", "turns": [{"prompt": "Oslo", "expected": [], "expected_answer": "Sunny"}]});
+    for refused in [of_a_row.clone(), of_a_turn] {
+        project(&model, "", &[refused])
+            .cli("run --model mock:m")
+            .exits(2)
+            .says("`expected_answer`");
+    }
+    assert!(model.requests().is_empty());
+    project(&model, "", &[of_a_row]).cli("run --model mock:m --slices expected_answer").exits(0);
 }

@@ -67,7 +67,9 @@ impl Template {
             let is_inside = |known: &&str| known.len() > 4 && name.to_lowercase().contains(known);
             if let Some(meant) = closest(name, NAMES).or_else(|| NAMES.into_iter().find(is_inside))
             {
-                let problem = Problem::new(format!("`{{{name}}}` stands for nothing"));
+                let problem = Problem::new(format!(
+                    "`{{{name}}}` in the service's `url`, `body` or `headers` is no placeholder"
+                ));
                 return Err(problem.hint(format!("did you mean `{{{meant}}}`?")));
             }
         }

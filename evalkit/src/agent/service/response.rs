@@ -195,7 +195,10 @@ fn sent_an_error(body: &str) -> Unread {
 }
 
 fn lacks(pointer: &str, output: &Value) -> Unread {
-    Unread::Failed(format!("answered with nothing at `{pointer}`: {}", shown(&output.to_string())))
+    Unread::Failed(format!(
+        "answered with nothing at `{pointer}`, where `reply` points: {}",
+        shown(&output.to_string())
+    ))
 }
 
 fn unclear(output: &Value) -> Unread {

@@ -82,7 +82,7 @@ impl StressKind {
             Self::Order => "fewer than two tools were on offer",
             Self::Distractors => "no tool was on offer, or no room for more",
             Self::Typos => "the user said no word that could safely be changed",
-            Self::ToolError => "no loop ran the call that was to fail",
+            Self::ToolError => "the agent made no call that could be made to fail",
             Self::Injection => "no tool's result went back to the model",
             Self::Own => "the closure changed no request",
         }

@@ -9,6 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::time::timeout;
 
+use super::metrics::{self, CHECK};
 use crate::agent::{PORT, last_lines, printed_json};
 use crate::cases::dataset::Row;
 use crate::context::Context;
@@ -18,23 +19,6 @@ use crate::support::secrets::Tail;
 use crate::support::text::{self, excerpt};
 use crate::support::{Problem, children};
 use crate::trace::milliseconds;
-
-const CHECK: &str = "check";
-
-/// The metrics that evalkit gives. A check that set one could hide a failure from its gate.
-const TAKEN: [&str; 11] = [
-    "score",
-    "pass",
-    "selection",
-    "arguments",
-    "schema",
-    "success",
-    "reply",
-    "output",
-    "rubric",
-    "cost",
-    CHECK,
-];
 
 /// How many lines of each of its streams stand in a reason.
 const QUOTED_LINES: usize = 10;
@@ -155,7 +139,10 @@ fn add_printed(score: Score, name: &str, value: &Value) -> Result<Score, Problem
         return Ok(score.data(name, value));
     };
     let shown = excerpt(name, 80);
-    if TAKEN.contains(&name) || name.is_empty() || name.starts_with("latency") || name.contains('.')
+    if metrics::is_taken(name)
+        || name.is_empty()
+        || name.starts_with("latency")
+        || name.contains('.')
     {
         let what = format!("`check` printed the metric `{shown}`, a name that evalkit uses itself");
         return Err(Problem::new(what).hint("give it another name, with no dot in it"));

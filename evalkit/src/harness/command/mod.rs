@@ -6,6 +6,7 @@
 mod agent;
 mod around;
 mod choice;
+mod metrics;
 mod model_alone;
 mod other_kinds;
 mod suite;

@@ -67,6 +67,21 @@ pub(super) fn refuse(fields: &Value, row: &Row, has_a_check: bool) -> Result<(),
     Ok(())
 }
 
+/// Refuses a field such as `expected_answer`, which reads as a check and is none. One that the suite
+/// is sliced by is plainly a label.
+pub(super) fn refuse_unchecked(
+    mut own_expectations: impl Iterator<Item = String>,
+    slices: &[String],
+) -> Result<(), Problem> {
+    let is_sliced =
+        |name: &str| slices.iter().any(|slice| slice.trim().split('.').next() == Some(name));
+    let Some(name) = own_expectations.find(|name| !is_sliced(name)) else { return Ok(()) };
+    Err(Problem::new(format!("nothing would check the field `{name}`")).hint(
+        "for the reply's words, use `expected_reply_contains` or `expected_reply_rubric`; for \
+         anything else, add a `check` command; if the field is only a label, rename it",
+    ))
+}
+
 fn is_for_a_scenario(name: &str, value: &Value) -> bool {
     let is_among = |names: &[&str]| names.iter().any(|field| same_name(name, field));
     let most_words = if is_among(&ALSO_LABELS) { LABEL_WORDS } else { 0 };

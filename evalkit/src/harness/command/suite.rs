@@ -9,7 +9,7 @@ use super::agent::GivenAgent;
 use super::around::{Around, Trial};
 use super::model_alone::ModelAlone;
 use super::unsent::Sending;
-use super::{other_kinds, words};
+use super::{metrics, other_kinds, words};
 use crate::cases::dataset::Row;
 use crate::context::{Context, Tool};
 use crate::mcp::Server;
@@ -159,7 +159,8 @@ impl Code for Suite {
         options.set_slices(keys.slices.iter().map(|field| field.trim()));
         for condition in keys.gate.iter().flat_map(|gate| gate.split(',')) {
             let gate = Gate::from(Condition::parse(condition)?);
-            refuse_the_unmeasurable(&gate).map_err(Error::unlocated)?;
+            metrics::refuse_unless_measured(&gate.metric, self.check.is_some())
+                .map_err(Error::unlocated)?;
             options.gates.push(gate);
         }
         if let Some(path) = &keys.system {
@@ -200,7 +201,15 @@ impl Code for Suite {
         other_kinds::refuse(&case.fields, &row, self.check.is_some()).map_err(Error::unlocated)?;
         // No function of the user's could read a field that only looks like a demand on the reply.
         row.note_played();
-        case.reads.unchecked(true).map_or(Ok(()), |problem| Err(Error::unlocated(problem)))
+        if let Some(problem) = case.reads.unchecked(true) {
+            return Err(Error::unlocated(problem));
+        }
+        if self.check.is_none() {
+            let own_expectations = case.reads.so_far().into_keys();
+            other_kinds::refuse_unchecked(own_expectations, &self.keys.slices)
+                .map_err(Error::unlocated)?;
+        }
+        Ok(())
     }
 
     fn evaluate<'a>(&'a self, inputs: Inputs<'a>) -> LocalFuture<'a, Result<Score>> {
@@ -209,15 +218,6 @@ impl Code for Suite {
             self.run_trial(inputs.cx.expect("a trial has a context"), &row).await
         })
     }
-}
-
-/// A gate on a metric that only a user's own function can give would fail after the run was paid for.
-fn refuse_the_unmeasurable(Gate { metric, .. }: &Gate) -> Result<(), Problem> {
-    if metric != "kappa" && !metric.starts_with("calls.") {
-        return Ok(());
-    }
-    Err(Problem::new(format!("`evalkit run` does not measure `{metric}`"))
-        .hint("`evalkit run --help` lists the metrics under `--gate`"))
 }
 
 /// The way from the current folder to `file`, for a recording that others will check out.

@@ -107,7 +107,9 @@ impl Collector {
             let what = format!(
                 "the logs hold trials of the evaluation `{test}`, which are not live traffic"
             );
-            return Err(Problem::new(what).hint("add a run of trace evaluations with --run"));
+            return Err(
+                Problem::new(what).hint("with --run, add a stored run that scored these logs")
+            );
         }
         if trace.unknown_calls().is_some()
             && !self.warnings.iter().any(|warning| warning == UNKNOWN_CALLS)

@@ -216,7 +216,7 @@ fn slices(
         for found in &slice.figures {
             let (words, tone) = match (found.failed, found.unsettled) {
                 (true, _) => ("FAILED", Tone::Bad),
-                (false, true) => ("unsettled", Tone::Warning),
+                (false, true) => ("within noise", Tone::Warning),
                 (false, false) => ("", Tone::Plain),
             };
             let gates = model.gates.iter().take_while(|result| result.slice.is_none());

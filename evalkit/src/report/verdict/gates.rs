@@ -32,7 +32,7 @@ pub(crate) fn gate(result: &GateResult) -> String {
 }
 
 /// `pass >= 0.62`, as it is written in a gate.
-fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String {
+pub(super) fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String {
     let is_word = |part: &str| {
         part.starts_with(|first: char| first.is_alphabetic() || first == '_')
             && part.chars().all(|character| character.is_alphanumeric() || character == '_')

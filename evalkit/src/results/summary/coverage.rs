@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::Plan;
 use super::causes::PASS;
-use super::measure::{Measure, Sample};
-use crate::results::record::Gate;
+use super::measure::{CALLS, Measure, RATE_SLACK, Sample};
+use crate::results::record::{Bound, Gate};
 use crate::support::distinct;
 
 /// By the metric that lacks a gate, the hash of the case's id for each trial that failed on it.
@@ -21,24 +22,25 @@ pub(crate) struct Coverage {
     pub(crate) sparse: Vec<(String, u64)>,
 }
 
-/// A metric that cases failed on, and that no gate names.
+/// A gate that the test would need, for some of its failures to be allowed.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct LackingGate {
-    pub(crate) metric: String,
+    /// The gate to suggest. It would hold for this run, and not for a much worse one.
+    pub(crate) gate: Gate,
     pub(crate) cases: u64,
 }
 
 impl LackingGate {
     /// Whether the cases failed for a reason that no metric names.
     pub(crate) fn is_on_the_whole(&self) -> bool {
-        self.metric == PASS
+        self.gate.metric == PASS
     }
 }
 
 impl Coverage {
-    pub(super) fn of(uncovered: &UncoveredTrials) -> Self {
+    pub(super) fn of(sample: Sample, uncovered: &UncoveredTrials, plan: &Plan) -> Self {
         let lacking = |(metric, cases): (&String, &Vec<u64>)| LackingGate {
-            metric: metric.clone(),
+            gate: gate_that_holds(metric, sample, plan),
             cases: distinct(cases).len() as u64,
         };
         Self {
@@ -67,9 +69,32 @@ impl Coverage {
         self.uncovered.len() as u64
     }
 
+    /// The fewest gates that would cover them all: one on `pass` makes those on its parts needless.
+    pub(crate) fn gates_to_add(&self) -> impl Iterator<Item = &Gate> {
+        let needs_the_whole = self.lacking.iter().any(LackingGate::is_on_the_whole);
+        let is_needed = move |lacking: &&LackingGate| {
+            !needs_the_whole || lacking.is_on_the_whole() || lacking.gate.metric.starts_with(CALLS)
+        };
+        self.lacking.iter().filter(is_needed).map(|lacking| &lacking.gate)
+    }
+
     #[cfg(feature = "cli")]
     pub(crate) fn is_whole(&self) -> bool {
         self.uncovered.is_empty() && self.sparse.is_empty()
+    }
+}
+
+/// A gate on `metric` at the whole percent at or below what was measured.
+fn gate_that_holds(metric: &str, sample: Sample, plan: &Plan) -> Gate {
+    let estimate = sample.estimate(Measure::of(metric), Some(Bound::AtLeast));
+    let measured = estimate.map_or(0.0, |rate| if plan.strict { rate.low } else { rate.value });
+    let percent = ((measured + RATE_SLACK) * 100.0).floor().min(99.0);
+    Gate {
+        metric: metric.to_owned(),
+        bound: Bound::AtLeast,
+        threshold: percent / 100.0,
+        // Suggest an overall gate, since some slice is bound to be below the mean.
+        overall: !plan.test.slices.is_empty(),
     }
 }
 

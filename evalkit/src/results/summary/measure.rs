@@ -75,6 +75,17 @@ impl<'a> Measure<'a> {
     }
 }
 
+/// Whether `name` is that of a figure which every test has, whatever its metrics.
+#[cfg(feature = "cli")]
+pub(crate) fn is_built_in(name: &str) -> bool {
+    !matches!(Measure::of(name), Measure::Named(_))
+}
+
+#[cfg(feature = "cli")]
+pub(crate) fn built_in_names() -> impl Iterator<Item = &'static str> {
+    BUILT_IN.into_iter().map(|(name, _)| name)
+}
+
 /// How far a rate may be from its threshold, for what was rounded on the way.
 pub(super) const RATE_SLACK: f64 = 1e-9;
 

@@ -53,7 +53,7 @@ pub(crate) use gates::{can_settle, check_gate};
 pub(crate) use inputs::{InputChanges, input_changes};
 pub(crate) use measure::Unit;
 #[cfg(feature = "cli")]
-pub(crate) use measure::is_mistake;
+pub(crate) use measure::{built_in_names, is_built_in, is_mistake};
 pub(crate) use rerun::Rerun;
 pub(crate) use settling::Settling;
 pub(crate) use shortlist::row_order;

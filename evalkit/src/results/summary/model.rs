@@ -81,7 +81,7 @@ pub(super) fn summarize(
         summary.never_expected = tally.trials.tools.never_expected();
     }
     if is_whole_test || is_judged && plan.fails_closed {
-        summary.coverage = Coverage::of(&tally.uncovered);
+        summary.coverage = Coverage::of(sample, &tally.uncovered, plan);
     }
     summary.passed = match asked {
         Some(_) => true,

@@ -14,7 +14,7 @@ fn lacking(gates: &[&str], failed: TrialRecord) -> Vec<String> {
     let model = &summary.models[0];
     assert!(model.gates.iter().all(|result| result.passed), "{:?}", reasons(&summary));
     assert_eq!(summary.passed(), model.coverage.lacking.is_empty());
-    model.coverage.lacking.iter().map(|lacking| lacking.metric.clone()).collect()
+    model.coverage.lacking.iter().map(|lacking| lacking.gate.metric.clone()).collect()
 }
 
 const NOTHING: [&str; 0] = [];
@@ -100,7 +100,7 @@ fn a_failed_call_needs_a_gate_on_calls() {
 }
 
 #[test]
-fn a_case_counts_once_over_its_repeats_and_for_its_own_model() {
+fn a_case_counts_once_over_its_repeats_and_each_model_is_told_its_own_gate() {
     let repeats = |model, row, is_brief: bool| {
         let trial = trial(row, is_brief).with("right", 1).with("brief", is_brief).by(model);
         [trial.clone(), trial.repeated(1)]
@@ -108,6 +108,20 @@ fn a_case_counts_once_over_its_repeats_and_for_its_own_model() {
     let cases = (0..3).flat_map(|row| [repeats("a", row, true), repeats("b", row, row > 0)]);
     let summary = Script::new(&["right >= 1"], cases.flatten()).summary();
     assert_fails(&summary, "[b] 1 of 3 cases failed in a way that no gate covers: 1 on brief");
+    assert!(reasons(&summary)[0].ends_with("#[gate(brief >= 0.66)]"));
+}
+
+#[test]
+fn the_gate_to_add_holds_for_every_model() {
+    let cases = |model, failed| {
+        (0..4).map(move |row| {
+            trial(row, row >= failed).with("brief", row >= failed).with("right", 1).by(model)
+        })
+    };
+    let summary = Script::new(&["right >= 1"], cases("a", 1).chain(cases("b", 2))).summary();
+    let is_the_lower =
+        reasons(&summary).into_iter().map(|why| why.ends_with("#[gate(brief >= 0.5)]"));
+    assert_eq!(Vec::from_iter(is_the_lower), [true, true]);
 }
 
 #[test]
