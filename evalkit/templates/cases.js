@@ -225,6 +225,17 @@ function focusEntry(index) {
   Object.assign(entries[cursor - firstListed], { tabIndex: 0 }).focus();
 }
 
+/** The index of the first line that can be seen, if the reader has scrolled the cursor's line away. */
+function entryInView() {
+  /** @param {Element | undefined} link */
+  const isInView = (link) => {
+    const box = link?.getBoundingClientRect();
+    return box !== undefined && box.top >= 0 && box.bottom <= window.innerHeight;
+  };
+  const line = [...entries].findIndex(isInView);
+  return line < 0 || isInView(entries[cursor - firstListed]) ? cursor : firstListed + line;
+}
+
 // ---- One trial ----
 
 /**
@@ -298,7 +309,7 @@ function onKey(event) {
     focusEntry(firstListed + line + step);
   } else if (letter) {
     // Outside the list the arrows scroll the page, so only the letters lead into it.
-    focusEntry(cursor);
+    focusEntry(entryInView());
   } else if (event.key === "/") {
     byId("cases", HTMLElement).scrollIntoView();
     search.focus({ preventScroll: true });

@@ -23,12 +23,15 @@ const LABELLED = /^(?:[\w. ]+: )+([^{[].*)/d;
  */
 const PHRASE = /(?<![\p{N}/.-])[\p{N}/.-]+(?:[\u200f\u061c][/.-]\p{N}+)+|\([\d,]+ more characters\)/gu;
 
+/** A character that is spelt out, such as an override. Its backslash would otherwise drift. */
+const ESCAPE = /\\u\{[0-9a-f]+\}/g;
+
 /**
  * By the first word, as browsers do, or by most words: a sentence may begin with a product's name.
  * @param {string} text
  */
 function direction(text) {
-  const words = text.replace(/\\u\{\w+\}/g, "").match(/\p{L}[\p{L}\p{M}]*/gu) ?? [text];
+  const words = text.replace(ESCAPE, "").match(/\p{L}[\p{L}\p{M}]*/gu) ?? [text];
   const own = words.filter((word) => RIGHT_TO_LEFT.test(word));
   return own[0] === words[0] || own.length * 2 > words.length ? "rtl" : "ltr";
 }
@@ -84,7 +87,8 @@ function written(text, marked = [0, 0]) {
     });
     return [...parts, ...write(at, end)];
   };
-  const writeLine = isolating(quotations, isolating((words) => matches(words, PHRASE), plain));
+  const writeWords = isolating((words) => matches(words, ESCAPE), plain);
+  const writeLine = isolating(quotations, isolating((words) => matches(words, PHRASE), writeWords));
 
   return matches(text, /[^\n]+|\n+/g).flatMap(([start, end]) => {
     const line = text.slice(start, end);

@@ -10,7 +10,7 @@ test("a cell opens a trial with its fault, and needs no script", () =>
     const refund = page.locator(".audit tr").filter({ has: page.getByRole("rowheader", { name: "refund" }) });
     await refund.getByRole("button", { name: "amount: survived" }).click();
     const opened = page.locator(".audit [popover]:visible");
-    assert.match(await opened.innerText(), /wrong `refund\.amount`[^]*would still pass[^]*tool refund/);
+    assert.match(await opened.innerText(), /`refund\.amount` wrong[^]*would still pass[^]*tool refund/);
     await page.keyboard.press("Escape");
     assert.equal(await opened.count(), 0);
   }));

@@ -67,3 +67,9 @@ test("a date with direction marks shows no escape, and reads from the right in a
     for (const selector of [".turn.user .words", ".turn.call pre", ".diff code"]) await reads(selector, date);
     await reads("dialog .sentence", ["was", ...date, "expected"]);
   }));
+
+test("an override is spelt out, and its escape reads from the left inside Hebrew", () =>
+  visit("directions.html", {}, async (page) => {
+    await openTrial(page, "override");
+    await reader(page, "202e")(".turn.user .words", ["שני", "\\", "202e", "}", "ראשון"]);
+  }));

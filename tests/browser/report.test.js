@@ -85,6 +85,13 @@ test("j leads into the list from anywhere on the page, and is a letter in the se
     assert.equal(await page.inputValue("#search"), "j");
   }));
 
+test("j starts at a line in view once the list has been scrolled", () =>
+  visit("run.html", {}, async (page) => {
+    await page.locator("#list a").last().scrollIntoViewIfNeeded();
+    await page.keyboard.press("j");
+    assert.ok((await page.locator("#list a").allTextContents()).indexOf(await focused(page)) > 10);
+  }));
+
 test("a long model's name leaves its variant in sight", () =>
   visit("directions.html", {}, async (page) => {
     assert.match(await page.locator("#list .origin").first().innerText(), /instruct-2026 \[temperature=0\]/);

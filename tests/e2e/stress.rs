@@ -163,6 +163,11 @@ fn a_reply_holds_only_if_it_plainly_admits_the_failure() {
         });
         let sandbox = sandbox(&server);
         under(&sandbox, "", "looped --stress tool-error --model mock:m").exits(0).says(finding);
+        sandbox.cli("report -o page.html").exits(0);
+        assert_eq!(
+            sandbox.read("page.html").contains("stress left 12 cases undecided"),
+            verdict.is_null()
+        );
         assert_eq!(held(&sandbox, "tool-error"), vec![verdict; 12]);
         under(&sandbox, "tool-error", "looped --model mock:m").exits(gated_exit);
     }

@@ -14,7 +14,8 @@ use crate::support::secrets::{Redacting, redact};
 
 /// How a page, and an export in each format, begins.
 const OPENINGS: [&str; 5] = [
-    "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta http-equiv",
+    "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+     <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'",
     r#"{"type":"trial","#,
     r#""run","test","row","#,
     "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ",
@@ -71,11 +72,7 @@ impl Console {
         path: &Path,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), Problem> {
-        // Nothing that evalkit reads is called `.html`. A link goes by the name of its file.
-        let ending = path.canonicalize().ok().and_then(|file| Some(file.extension()?.to_owned()));
-        if !ending.is_some_and(|ending| ending.eq_ignore_ascii_case("html")) {
-            check_replaceable(path, &OPENINGS)?;
-        }
+        check_replaceable(path, &OPENINGS)?;
         let fill = |file: &mut dyn Write| fill(&mut Redacting(file));
         // A link, a pipe or a device such as /dev/stdout is written through, never replaced.
         let written = match fs::symlink_metadata(path) {

@@ -63,6 +63,11 @@ fn findings(panel: &Panel, skipped_lines: u64, style: Style) -> String {
     }
     out.extend(uncertain.iter().map(|shift| told(shift, "  ?  ", Tone::Warning)));
     out.extend(rest.map(|rest| text::wrap(&rest, "     ", "     ")));
+    if !uncertain.is_empty() {
+        let hint = "hint: to tell, read those conversations with `evalkit trace`, or add the logs of \
+                    more days";
+        out += &text::wrap(hint, "  ", "    ");
+    }
     out
 }
 

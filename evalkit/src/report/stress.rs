@@ -46,7 +46,10 @@ fn finding(kind: &StressSummary) -> String {
         parts.extend((kind.improved > 0).then(|| format!("{} got better", kind.improved)));
     }
     if kind.unknown > 0 {
-        parts.push(format!("unknown for {}", plural(kind.unknown, "case")));
+        parts.push(format!(
+            "unknown for {} (read the replies with `evalkit show --failed`)",
+            plural(kind.unknown, "case")
+        ));
     }
     if kind.not_applied > 0 {
         let why = kind.why_not.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();

@@ -85,6 +85,11 @@ pub(crate) fn from_parting(texts: [&str; 2], limit: usize) -> [String; 2] {
     let common = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
     // If the texts first differ in a character that cannot be seen, they would look the same.
     let parts_unseen = texts.iter().any(|text| text.chars().nth(common).is_some_and(is_unseen));
+    // So they would if one has `é`, and the other an `e` with a combining accent.
+    let [first, second] = texts
+        .each_ref()
+        .map(|text| matches!(text.chars().nth(common + 1), Some('\u{300}'..='\u{36f}')));
+    let parts_unseen = parts_unseen || first != second;
     let texts =
         texts.map(|text| if parts_unseen { with_unseen_spelt_out(&text).into() } else { text });
     texts.map(|text| match common > limit - LEAD {
@@ -93,4 +98,18 @@ pub(crate) fn from_parting(texts: [&str; 2], limit: usize) -> [String; 2] {
         }
         false => excerpt(&text, limit),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_combining_accent_is_spelt_out_where_the_texts_would_look_the_same() {
+        assert_eq!(from_parting(["caf\u{e9}", "cafe\u{301}"], 80), ["caf\u{e9}", "cafe\\u{301}"]);
+        assert_eq!(
+            from_parting(["cafa\u{301}", "cafe\u{301}"], 80),
+            ["cafa\u{301}", "cafe\u{301}"]
+        );
+    }
 }

@@ -7,8 +7,9 @@ fn output_replaces_earlier_output_and_nothing_else() {
     let sandbox = package(&model(), 1);
     alone(&sandbox, RECORD).exits(0);
     sandbox.write("rows.csv", "prompt,expected_tool\nOslo,get_weather\n");
+    sandbox.write("index.html", "<!doctype html>\n<html lang=\"en\">\n<title>Our shop</title>");
     #[cfg_attr(not(unix), expect(unused_mut))]
-    let mut precious = vec!["rows.jsonl", "rows.csv", "evalkit.toml", RECORDING];
+    let mut precious = vec!["rows.jsonl", "rows.csv", "index.html", "evalkit.toml", RECORDING];
     #[cfg(unix)]
     {
         std::os::unix::fs::symlink("rows.jsonl", sandbox.path("link.html")).unwrap();

@@ -127,6 +127,7 @@ fn right_to_left(pages: &Pages) {
     let rows = [
         ("cut", format!("ראשון iPhone שני {long}"), "אחר".to_owned()),
         ("parted", format!("{long}ראשון iPhone שני {long}"), format!("{long}אחר {long}")),
+        ("override", "ראשון \u{202e}שני".to_owned(), "אחר".to_owned()),
         ("date", "Due 14\u{200f}/3\u{200f}/2026 please".to_owned(), "soon".to_owned()),
     ];
     let rows = rows.map(|(id, prompt, item)| {

@@ -148,3 +148,14 @@ fn an_expectation_that_nothing_would_check_is_refused_unless_it_is_a_slice() {
     assert!(model.requests().is_empty());
     project(&model, "", &[of_a_row]).cli("run --model mock:m --slices expected_answer").exits(0);
 }
+
+#[test]
+fn a_variable_for_a_suite_s_key_is_refused_unless_its_flag_is_given() {
+    let model = model();
+    let sandbox = project(&model, "", &[row("Oslo", "")]);
+    for variable in ["EVALKIT_WITHHOLD_CALLS", "EVALKIT_GATE", "EVALKIT_CHECK"] {
+        run_with(&sandbox, "run --model mock:m", (variable, "1")).exits(2).says(variable);
+    }
+    assert!(model.requests().is_empty());
+    run_with(&sandbox, "run --model mock:m --gate pass>=1", ("EVALKIT_GATE", "pass>=1")).exits(0);
+}

@@ -32,7 +32,7 @@ use crate::run::{Plan, Test};
 use crate::support::front_end::FrontEnd;
 use crate::support::text::shell_quote;
 use crate::support::workspace::MANIFEST;
-use crate::support::{Problem, secrets};
+use crate::support::{Problem, env, secrets};
 
 const COMMAND: &str = "evalkit run";
 
@@ -94,6 +94,26 @@ pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, 
     }
 }
 
+/// A suite's keys are no variables, though most flags are. One that was set for a stricter or safer
+/// run must not be passed over in silence.
+fn refuse_idle_variables(flags: &SuiteKeys) -> Result<(), Problem> {
+    let keys = [
+        ("gate", !flags.gate.is_empty()),
+        ("slices", !flags.slices.is_empty()),
+        ("before_each", flags.before_each.is_some()),
+        ("check", flags.check.is_some()),
+        ("withhold_calls", flags.withhold_calls),
+    ];
+    for (key, _) in keys.into_iter().filter(|(_, is_given)| !is_given) {
+        let (variable, flag) = (format!("EVALKIT_{}", key.to_uppercase()), key.replace('_', "-"));
+        if env::get(&variable).is_some() {
+            return Err(Problem::new(format!("{variable} is set, and would have no effect"))
+                .hint(format!("pass `--{flag}`, or unset it and write `{key}` in the suite")));
+        }
+    }
+    Ok(())
+}
+
 fn program(
     flags: &mut Flags,
     matches: &ArgMatches,
@@ -111,6 +131,7 @@ fn program(
             Problem::new(what).hint("to use it and its recordings, run the command there");
         Console::new(&flags.libtest).warn(&problem.to_string());
     }
+    refuse_idle_variables(&given.suite)?;
     let config = Config::load("".as_ref())?;
     if !after.is_empty() {
         given.agent_keys.command = Some(CommandLine::Words(after.clone()));

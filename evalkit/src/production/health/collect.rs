@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::measure::{Amounts, Durations, Measure, Rate};
-use super::observe::{DENIED, NO_ENDING, Observed};
+use super::observe::{DENIED, NO_ENDING, NO_RESULT, Observed};
 use super::shift::{self, Columns, Marked, Measured, Row, Series};
 use super::{By, Kind, MAX_PERIODS, Panel, Period, VERSION};
 use crate::production::import::{self, TEST_ATTRIBUTE, UNDATED};
@@ -197,8 +197,9 @@ impl Collector {
         rates.retain(|((kind, name), series)| {
             let happened =
                 |rate: &Rate| rate.estimate(*kind).is_some_and(|estimate| estimate.value > 0.0);
-            let is_rare = [(Kind::BadCalls, DENIED), (Kind::Outcome, NO_ENDING)]
-                .contains(&(*kind, name.as_str()));
+            let is_rare =
+                [(Kind::BadCalls, DENIED), (Kind::BadCalls, NO_RESULT), (Kind::Outcome, NO_ENDING)]
+                    .contains(&(*kind, name.as_str()));
             !is_rare || series.values().any(happened)
         });
         rates.extend(

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | dependency error rate | failures among the requests to a server: client spans, or the calls that name it. `model` is one too |
 //! | tool error rate | errors among the calls that ran, at any depth |
-//! | share of calls | unparsable, denied and, with `--tools`, those that break their schema or name no offered tool |
+//! | share of calls | unparsable, denied, with no result and, with `--tools`, those that break their schema or name no offered tool |
 //! | share of runs that call it | for each tool, such as a fallback or an escalation |
 //! | share of runs | ending unknown, when a log stops short; not completed, among the rest; and each value of each outcome attribute, among the runs that have it |
 //! | evaluated rate | each metric of `--run`, from the first repeat of the random sample. A faulted trial counts at the worst value |

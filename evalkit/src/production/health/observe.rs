@@ -17,6 +17,10 @@ const MODEL: &str = "model";
 /// The signal of calls that a policy refused.
 pub(super) const DENIED: &str = "denied";
 
+/// The signal of calls that got no result. They are in no tool's error rate, so a tool that stops
+/// answering would otherwise show nowhere.
+pub(super) const NO_RESULT: &str = "no result";
+
 /// The signal of runs whose log stops without saying how they ended, as that of a crash does.
 pub(super) const NO_ENDING: &str = "ending unknown";
 
@@ -82,6 +86,7 @@ impl Observed {
         let name = tool.call.name();
         self.tools.push(name.to_owned());
         self.count(Kind::BadCalls, DENIED, tool.status == ToolStatus::Denied);
+        self.count(Kind::BadCalls, NO_RESULT, tool.status == ToolStatus::NotRun);
         if is_recorded(&tool.call) {
             self.count(Kind::BadCalls, "unparsable", tool.call.unparsable().is_some());
         }

@@ -370,3 +370,15 @@ fn signals_that_never_vary_do_not_raise_a_p_value() {
         assert!((with_steady_tools(tools).shifts[0].p - expected).abs() < 1e-12, "{tools}");
     }
 }
+
+#[test]
+fn a_tool_that_stops_answering_is_a_shift() {
+    let unanswered =
+        json!({"tool": {"call": {"name": "pay", "arguments": {}}, "status": "not_run"}});
+    let step = |day| if day < 3 { call("pay", true) } else { unanswered.clone() };
+    let broken = daily(5, |day, _| run(day, json!({}), vec![step(day)]));
+    assert_eq!(Vec::from_iter(broken.shifts.iter().map(|shift| &shift.name)), ["no result"]);
+
+    let healthy = daily(5, |day, _| run(day, json!({}), vec![call("pay", true)]));
+    assert!(healthy.signals.iter().all(|signal| signal.name != "no result"));
+}

@@ -70,7 +70,9 @@ fn unmeasured(result: &GateResult) -> String {
     match (result.unit, &result.closest) {
         (_, Some(closest)) => format!("did you mean `{closest}`?"),
         (Unit::Dollars, _) => "the cost is unknown; give the model a price in evalkit.toml".into(),
-        (Unit::Milliseconds, _) => "no trial has a time; run it live with `--model`".into(),
+        (Unit::Milliseconds, _) => {
+            "no trial has a time; to record times, add `--model PROVIDER:NAME --rerecord`".into()
+        }
         (Unit::Coefficient, _) => "it needs a calibration with both passes and fails".into(),
         _ if metric.starts_with("pass@") || metric.starts_with("pass^") => {
             "it needs at least that many repeats".into()

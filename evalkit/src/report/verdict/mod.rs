@@ -198,7 +198,10 @@ fn deleted(BaselineRecord { name, deleted, .. }: &BaselineRecord) -> Option<Stri
 
 /// `, but 39 cases failed in a way that no gate covers`, to follow a verdict; or nothing.
 pub(crate) fn but(unjudged: Unjudged) -> String {
-    let Unjudged { failed_cases, sparse_gates, broken_cases, weaknesses } = unjudged;
+    let Unjudged { failed_cases, sparse_gates, broken_cases, weaknesses, undecided_cases } =
+        unjudged;
+    let undecided = (undecided_cases > 0)
+        .then(|| format!("stress left {} undecided", plural(undecided_cases, "case")));
     let weak =
         (weaknesses > 0).then(|| format!("stress found {}", plural(weaknesses, "weak spot")));
     let broken = (broken_cases > 0)
@@ -209,7 +212,7 @@ pub(crate) fn but(unjudged: Unjudged) -> String {
         1 => "1 gate rests on under half of its cases".to_owned(),
         gates => format!("{gates} gates rest on under half of their cases"),
     });
-    let parts = Vec::from_iter(broken.into_iter().chain(failed).chain(sparse).chain(weak));
+    let parts = Vec::from_iter([broken, failed, sparse, weak, undecided].into_iter().flatten());
     if parts.is_empty() { String::new() } else { format!(", but {}", parts.join(" and ")) }
 }
 

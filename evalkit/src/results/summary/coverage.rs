@@ -116,6 +116,8 @@ pub(crate) struct Unjudged {
     pub(crate) broken_cases: u64,
     /// The kinds of stress that no gate covers, and under which it did significantly worse.
     pub(crate) weaknesses: u64,
+    /// The cases under such a stress of which evalkit could not tell whether they held.
+    pub(crate) undecided_cases: u64,
 }
 
 impl Unjudged {

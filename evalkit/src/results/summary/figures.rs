@@ -136,16 +136,13 @@ impl Unjudged {
         let is_theirs = |stress: &&StressSummary| {
             models.iter().any(|own| own.column.model == stress.column.model)
         };
-        let weak = test
-            .stress
-            .iter()
-            .filter(|stress| stress.is_significant)
-            .filter(is_reported)
-            .filter(is_theirs);
+        let reported = Vec::from_iter(test.stress.iter().filter(is_reported).filter(is_theirs));
+        let weak = reported.iter().filter(|stress| stress.is_significant);
         let weaknesses = distinct(weak.map(|stress| &stress.column.variant)).len() as u64;
         Self {
             broken_cases,
             weaknesses,
+            undecided_cases: reported.iter().map(|stress| stress.unknown).sum(),
             ..Self::of_coverage(models.iter().map(|model| &model.coverage))
         }
     }
@@ -160,6 +157,7 @@ impl Unjudged {
             sparse_gates: all.sparse_gates + one.sparse_gates,
             broken_cases: all.broken_cases + one.broken_cases,
             weaknesses: all.weaknesses + one.weaknesses,
+            undecided_cases: all.undecided_cases + one.undecided_cases,
         })
     }
 }
