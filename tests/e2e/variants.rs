@@ -189,6 +189,18 @@ fn a_guard_that_is_asked_before_the_agent_keeps_its_prompt() {
 }
 
 #[test]
+fn a_prompt_that_goes_to_a_request_with_no_expected_tool_is_warned_of() {
+    let sandbox = with_rows(&model(), 1);
+    sandbox.write("new.txt", "Help well.");
+    let agent = env!("CARGO_BIN_EXE_fixture-agent");
+    let run =
+        || sandbox.cli(&format!("run rows.jsonl --set system=new.txt --model mock:m -- {agent}"));
+    run().exits(0).never_says("router");
+    sandbox.write("rows.jsonl", r#"{"prompt": "Oslo", "expected": [{"name": "refund"}]}"#);
+    run().exits(101).says("offers no expected tool, only get_weather");
+}
+
+#[test]
 fn a_tool_that_only_the_variant_has_never_reaches_the_agent() {
     let server = model();
     let sandbox = with_rows(&server, 1);

@@ -22,6 +22,7 @@
 
 mod connection;
 mod result;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -160,7 +161,7 @@ impl Connector {
     pub fn connect(self) -> Result<Server, ServerError> {
         let name = Arc::<str>::from(self.name.as_str());
         let mut connection = Err(ServerError::new(&name, Problem::new("is only replayed")));
-        let script = self.transport.script_hash();
+        let sources = self.transport.sources();
         let connect = || {
             let opened = Connection::open(self.name, self.transport, self.headers, self.timeout);
             let opened = opened.inspect_err(|error| connection = Err(error.clone()));
@@ -172,7 +173,7 @@ impl Connector {
             };
             Ok(listed.into_iter().map(spec).collect())
         };
-        let listed = tool_list(&name, self.is_recorded, script, connect)
+        let listed = tool_list(&name, self.is_recorded, sources, connect)
             .map_err(|why| ServerError(why.place(format!("MCP server `{name}`"))))?;
         let tools = listed.map_err(ServerError)?.into_iter().map(|spec| {
             let shown = format!("{}{}", self.prefix, spec.name());

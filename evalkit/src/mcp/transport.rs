@@ -1,6 +1,5 @@
 //! Starts a server or dials it, and makes the protocol's handshake.
 
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{io, thread};
 
@@ -10,12 +9,11 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
+use super::sources;
+use crate::model::recording::tool_list::Sources;
 use crate::support::children::{self, Registration};
 use crate::support::error::chain;
-use crate::support::{Problem, secrets, stable_hash};
-
-/// A server's other arguments may name data, which changes with no effect on its tools.
-const SCRIPT_ENDINGS: [&str; 10] = ["py", "js", "mjs", "cjs", "ts", "mts", "rb", "php", "go", "sh"];
+use crate::support::{Problem, secrets};
 
 pub(super) type Session = RunningService<RoleClient, ()>;
 
@@ -49,20 +47,11 @@ impl Transport {
         headers.iter().for_each(|(name, value)| secrets::learn_header(name, value));
     }
 
-    /// A hash of the script that the command runs, as `server.js` in `node server.js`: the first
-    /// of its words that names a file of source code. Line ends do not count, since a checkout may
-    /// change them.
-    pub(super) fn script_hash(&self) -> Option<String> {
-        let Self::Stdio(command) = self else { return None };
-        let folder = command.get_current_dir().unwrap_or(Path::new(""));
-        let words = std::iter::once(command.get_program()).chain(command.get_args());
-        let is_source = |path: &PathBuf| {
-            path.extension()
-                .is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known))
-        };
-        let mut scripts = words.map(|word| folder.join(word)).filter(is_source);
-        let text = scripts.find_map(|path| std::fs::read_to_string(path).ok())?;
-        Some(format!("{:016x}", stable_hash(&Vec::from_iter(text.lines()))))
+    pub(super) fn sources(&self) -> Sources {
+        match self {
+            Self::Stdio(command) => sources::of(command),
+            Self::Http(_) => Sources::new(),
+        }
     }
 
     /// `process` is set as soon as there is one, so that its stderr can be read if the handshake fails.

@@ -223,8 +223,10 @@ impl RealTools {
         if done.skipped.first().is_some_and(|(_, answer)| calls.has_unused_after(answer)) {
             let names = done.skipped.iter().map(|(name, _)| &**name);
             let names = crate::support::distinct(names);
+            // The missing tool may be why it failed, but so may any other change.
+            let failed = failure.map(|(_, reason)| format!("{reason}\n")).unwrap_or_default();
             let what = format!(
-                "when it was recorded, the agent asked the model more once `{}` had run",
+                "{failed}when it was recorded, the agent asked the model more once `{}` had run",
                 excerpt(&names.join("` and `"), 200)
             );
             let hint = format!(

@@ -11,6 +11,7 @@ pub(crate) mod files;
 pub(crate) mod front_end;
 pub(crate) mod notices;
 pub(crate) mod open_files;
+pub(crate) mod own_files;
 pub(crate) mod owner;
 pub(crate) mod pattern;
 mod problem;

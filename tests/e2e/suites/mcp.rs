@@ -4,6 +4,7 @@ use super::*;
 
 /// A scripted server with three tools. A call of any would leave the file `called`.
 const SERVER: &str = r#"
+. ./lib/setup.sh
 if [ -e lacks-its-key ]; then exit 1; fi
 answer() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }
 tool() { printf '{"name":"%s","description":"%s","inputSchema":{"type":"object","properties":{"location":{}}}}' "$1" "$2"; }
@@ -22,6 +23,7 @@ done"#;
 fn an_author_learns_what_is_confused_and_uncovered_and_an_edit_misses() {
     let sandbox = Sandbox::with_server(&model());
     sandbox.write("server.sh", SERVER);
+    sandbox.write("lib/setup.sh", "true");
     write_rows(
         &sandbox,
         &[row("Oslo", ""), with(row("Rome", ""), "expected", json!([{"name": "get_forecast"}]))],
@@ -45,10 +47,14 @@ fn an_author_learns_what_is_confused_and_uncovered_and_an_edit_misses() {
     sandbox.write("server.sh", SERVER.replace("*tools/list*", "*never*"));
     run("").exits(2).says("did not list its tools");
     sandbox.write("server.sh", "exit 1");
-    run("").exits(2).says("its script has been edited since its tools were recorded");
+    run("").exits(2).says("`server.sh` has been edited since the server's tools were recorded");
+    sandbox.write("server.sh", SERVER);
+    sandbox.write("lib/setup.sh", "exit 1");
+    run("").exits(2).says("`lib/setup.sh` has been edited");
 
     // The server is as it was recorded, but this machine cannot start it.
-    sandbox.write("server.sh", SERVER);
+    sandbox.write("lib/setup.sh", "true");
+    sandbox.write("not-recorded.sh", "");
     sandbox.write("lacks-its-key", "");
     run("").exits(0).says("its recorded tools were used in its place");
     std::fs::remove_file(sandbox.path("server.sh")).unwrap();

@@ -145,6 +145,10 @@ fn an_expectation_that_nothing_would_check_is_refused_unless_it_is_a_slice() {
             .exits(2)
             .says("`expected_answer`");
     }
+    for name in ["must_not_call", "assert", "reply"] {
+        let refused = with(row("Oslo", ""), name, json!(["get_weather"]));
+        project(&model, "", &[refused]).cli("run --model mock:m").exits(2).says(name);
+    }
     assert!(model.requests().is_empty());
     project(&model, "", &[of_a_row]).cli("run --model mock:m --slices expected_answer").exits(0);
 }

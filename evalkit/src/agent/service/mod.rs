@@ -207,7 +207,10 @@ impl Agent for Service {
         };
         if reply.trim().is_empty() && !cx.call_rules().allow_unanswered {
             cx.recorder.set_attribute(crate::trace::Trace::OUTPUT, output);
-            return Err(Error::unlocated(Problem::new("the service's reply is blank")));
+            return Err(Error::unlocated(Problem::new("the service's reply is blank").hint(
+                "check that `reply` points at the right field; if the service may answer with no \
+                 words, set `allow_unanswered`",
+            )));
         }
         // The traffic knows whether the model was cut off, which a response seldom says.
         let ending = proxy.answer_since(since, &reply).and_then(|answer| answer.ending);

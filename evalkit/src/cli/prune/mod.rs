@@ -21,6 +21,7 @@ use crate::model::config::Config;
 use crate::model::recording::{self, RecordingFile};
 use crate::report::text::{escape, plural};
 use crate::results::summary::Baseline;
+use crate::support::own_files;
 use crate::support::owner::{self, Owner};
 use crate::support::{Problem, workspace};
 
@@ -268,19 +269,10 @@ impl<'a> Evidence<'a> {
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let paths = |entry: fs::DirEntry| match entry.path() {
         path if path.ends_with("tests/recordings") || path.ends_with("tests/baselines") => vec![],
-        path if is_searched(&entry) => files_under(&path),
+        path if own_files::is_searched(&entry) => files_under(&path),
         path => vec![path],
     };
     fs::read_dir(folder).into_iter().flatten().flatten().flat_map(paths).collect()
-}
-
-/// Whether it is a folder that may hold a user's own files.
-fn is_searched(entry: &fs::DirEntry) -> bool {
-    let name = entry.file_name();
-    let name = name.to_string_lossy();
-    entry.file_type().is_ok_and(|kind| kind.is_dir())
-        && !name.starts_with('.')
-        && !["target", "node_modules", "vendor"].contains(&&*name)
 }
 
 /// From the current folder, where it is beneath it.

@@ -11,7 +11,8 @@ use super::rewrite::Rewrite;
 use super::stress::{CaseFacts, PASSING_ERROR, StressKind, Stressed};
 use super::typos::Slip;
 use crate::context::{Context, Defaults, Tool, forced_tool};
-use crate::support::{lock, notices};
+use crate::support::text::excerpt;
+use crate::support::{Problem, lock, notices};
 use crate::trace::Trace;
 
 /// The most changes that a trial's record names.
@@ -21,6 +22,9 @@ const MOST_CHANGES: usize = 12;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RequestRole {
     Main,
+    /// It has tools, but none that a row expects. It is taken for the main conversation, since that
+    /// may load its tools later, but it could be a router.
+    Doubtful,
     /// A guard, a router or a title, asked before the conversation that has the tools. It may be the
     /// only one to get the user's words, so a stress reaches it, but it keeps its own prompt.
     Preliminary,
@@ -152,7 +156,11 @@ impl Context {
         let variation = self.state::<Variation>();
         let role = role();
         let is_main = role != RequestRole::Aside;
-        let has_reached = role == RequestRole::Main && change(variant, &mut request);
+        if role == RequestRole::Doubtful && variant.system.is_some() {
+            warn_of_a_possible_router(&request);
+        }
+        let takes_the_changes = matches!(role, RequestRole::Main | RequestRole::Doubtful);
+        let has_reached = takes_the_changes && change(variant, &mut request);
         let unstressed = variant.stress.map(|_| request.messages.clone());
         let mut edited = Vec::new();
         if is_main {
@@ -196,6 +204,17 @@ impl Context {
                 PASSING_ERROR
             })
     }
+}
+
+fn warn_of_a_possible_router(request: &Request) {
+    let tools = Vec::from_iter(request.tools.iter().map(ToolSpec::name)).join(", ");
+    let what = format!(
+        "a variant replaced the system prompt of a request that offers no expected tool, only {}",
+        excerpt(&tools, 100)
+    );
+    let hint =
+        "if that is a router or a guard, name its tool in `answer_tools`, and it keeps its prompt";
+    notices::add(&Problem::new(what).hint(hint).to_string());
 }
 
 /// Makes the changes that a variant states, and says whether it found each tool that it describes.

@@ -67,6 +67,14 @@ pub(super) fn refuse(fields: &Value, row: &Row, has_a_check: bool) -> Result<(),
     Ok(())
 }
 
+/// Whether a field of one's own is named as other tools name their checks.
+pub(super) fn reads_as_a_check(name: &str) -> bool {
+    let first_word = name.split(['_', '-', ' ']).next().unwrap_or_default().to_lowercase();
+    name == "reply"
+        || ["assert", "asserts", "assertions", "must", "expect", "expects", "forbidden"]
+            .contains(&&*first_word)
+}
+
 /// Refuses a field such as `expected_answer`, which reads as a check and is none. One that the suite
 /// is sliced by is plainly a label.
 pub(super) fn refuse_unchecked(
@@ -77,8 +85,8 @@ pub(super) fn refuse_unchecked(
         |name: &str| slices.iter().any(|slice| slice.trim().split('.').next() == Some(name));
     let Some(name) = own_expectations.find(|name| !is_sliced(name)) else { return Ok(()) };
     Err(Problem::new(format!("nothing would check the field `{name}`")).hint(
-        "for the reply's words, use `expected_reply_contains` or `expected_reply_rubric`; for \
-         anything else, add a `check` command; if the field is only a label, rename it",
+        "put calls in `expected`, and the reply's words in `expected_reply_contains`; for anything \
+         else, add a `check` command; if the field is only a label, rename it",
     ))
 }
 

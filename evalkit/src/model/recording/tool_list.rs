@@ -3,6 +3,7 @@
 //! A server is connected in an option or a suite's hook, outside any trial. So the run says here,
 //! once, whether servers are replayed.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -19,13 +20,16 @@ const VERSION: u32 = 1;
 
 static OF_THIS_RUN: OnceLock<(PathBuf, Access)> = OnceLock::new();
 
+/// A hash of each of a server's source files, by its path.
+pub(crate) type Sources = BTreeMap<String, String>;
+
 #[derive(Serialize, Deserialize)]
 struct ToolList {
     version: u32,
     tools: Vec<ToolSpec>,
-    /// A hash of the server's script when it listed them, if its command names one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    script: Option<String>,
+    /// As they were when the server listed its tools.
+    #[serde(default, skip_serializing_if = "Sources::is_empty")]
+    sources: Sources,
 }
 
 /// Has tool lists read from `folder`, or written to it. Until then, they are neither.
@@ -37,19 +41,20 @@ pub(crate) fn use_tool_lists(folder: PathBuf, access: Access) {
 /// The inner error is the server's, and the outer the recording's.
 ///
 /// A replay takes the recorded tools if the server `is_recorded`. It also does if the server cannot
-/// be started, as in CI without its keys, unless its `script` has been edited since: that edit may
-/// be what broke it, and may have changed its tools.
+/// be started, as in CI without its keys, unless one of its `sources` has been edited since. That
+/// edit may be what broke it, and may have changed its tools. A file that only one machine has proves
+/// nothing.
 pub(crate) fn tool_list(
     server: &str,
     is_recorded: bool,
-    script: Option<String>,
+    sources: Sources,
     connect: impl FnOnce() -> Result<Vec<ToolSpec>, Problem>,
 ) -> Result<Result<Vec<ToolSpec>, Problem>, Problem> {
     let Some((folder, access)) = OF_THIS_RUN.get() else { return Ok(connect()) };
     let path = layout::tool_list_file(folder, server);
     if *access != Access::Read {
         let list = match connect() {
-            Ok(tools) => ToolList { version: VERSION, tools, script },
+            Ok(tools) => ToolList { version: VERSION, tools, sources },
             failed => return Ok(failed),
         };
         let text = serde_json::to_string_pretty(&list).map_err(Problem::new)? + "\n";
@@ -65,11 +70,14 @@ pub(crate) fn tool_list(
         listed => return Ok(listed),
     };
     let recorded = read(&path).map_err(|why| why.in_file(&path))?;
-    if recorded.script.zip(script).is_some_and(|(then, now)| then != now) {
-        return Ok(Err(failure.hint(
-            "its script has been edited since its tools were recorded, so they cannot stand in for \
-             it; fix the server, or run with `--record --model PROVIDER:NAME` where it can start",
-        )));
+    let is_edited = |(file, now): &(&String, &String)| {
+        recorded.sources.get(*file).is_some_and(|then| then != *now)
+    };
+    if let Some((file, _)) = sources.iter().find(is_edited) {
+        return Ok(Err(failure.hint(format!(
+            "`{file}` has been edited since the server's tools were recorded, so they cannot stand \
+             in for it; fix the server, or run with `--record --model PROVIDER:NAME` where it can start"
+        ))));
     }
     notices::add(&format!(
         "{failure}\nits recorded tools were used in its place, so a change to them went unseen"

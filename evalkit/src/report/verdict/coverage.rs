@@ -28,6 +28,10 @@ pub(super) fn failure(test: &TestSummary, model: &ModelSummary) -> Option<String
     let remedy = match how_to_see_every_case(test, model) {
         // A threshold that suits these cases may well fail on all of them.
         Some(step) => format!("these are not all of the cases, so {step} for the gate to add"),
+        None if model.coverage.gates_to_add().any(|gate| gate.threshold == 0.0) => format!(
+            "fix these cases; to allow them, you would have to add a gate that cannot fail:\n    {}",
+            option_to_add(test, model)
+        ),
         None => format!(
             "fix these cases, or if this rate is good enough, add\n    {}",
             option_to_add(test, model)

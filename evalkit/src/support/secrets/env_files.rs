@@ -9,7 +9,7 @@ use std::path::Path;
 
 use regex::Regex;
 
-use crate::support::text_file;
+use crate::support::{own_files, text_file};
 
 /// Templates such as `.env.example` are not among these, since their values are no secrets.
 const FILE_NAMES: [&str; 8] = [
@@ -30,11 +30,14 @@ const ASSIGNMENT: &str = r#"(?mx)
       | (?<bare_value> .*? ) (?: [\ \t]+ \# .* )? [\ \t]* $
     )"#;
 
-/// The variables in the files of `folder` and of the folders above it, where loaders also look.
-/// Those of the nearest folder come last.
+/// The variables in the files beneath `folder`, where a service may live, and in and above it, where
+/// loaders look. Those that a loader would prefer come last.
 pub(super) fn variables(folder: &Path) -> Vec<(OsString, OsString)> {
+    let mut beneath = own_files::nearest(folder);
+    beneath.retain(|path| FILE_NAMES.iter().any(|name| path.ends_with(name)));
     let folders = Vec::from_iter(folder.ancestors());
-    let paths = folders.iter().rev().flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
+    let above = folders.iter().rev().flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
+    let paths = beneath.into_iter().chain(above);
     // `.env` is also a usual name for a Python environment, and a password manager may make it a
     // pipe, which would block. A file that evalkit cannot read, its agents cannot read either.
     let files = paths.filter(|path| path.is_file());
@@ -77,7 +80,7 @@ mod tests {
     }
 
     #[test]
-    fn the_folders_above_are_read_but_no_template_and_no_folder_of_that_name() {
+    fn the_folders_above_and_beneath_are_read_but_no_template_and_no_folder_of_that_name() {
         let root = tempfile::tempdir().unwrap();
         let inner = root.path().join("service");
         std::fs::create_dir_all(inner.join(".env")).unwrap();
@@ -86,5 +89,7 @@ mod tests {
         std::fs::write(inner.join(".env.example"), "TEMPLATE=3").unwrap();
         let expected = [("OUTER".into(), "1".into()), ("INNER".into(), "2".into())];
         assert!(variables(&inner).ends_with(&expected));
+        assert!(variables(root.path()).contains(&expected[1]));
+        assert!(variables(root.path()).iter().all(|(name, _)| name != "TEMPLATE"));
     }
 }

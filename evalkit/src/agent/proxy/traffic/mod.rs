@@ -196,8 +196,11 @@ impl Traffic {
         self.show_asides(&cx.recorder);
         if !cx.recorder.is_at_top() || self.seems_aside(conversation) {
             asked.role = RequestRole::Aside;
-        } else if self[conversation].work == Work::Writes && cx.expects_tools_beyond(request) {
-            asked.role = RequestRole::Preliminary;
+        } else if cx.expects_tools_beyond(request) {
+            asked.role = match self[conversation].work {
+                Work::Writes => RequestRole::Preliminary,
+                Work::Acts => RequestRole::Doubtful,
+            };
         }
 
         let mut sent = request.clone();
