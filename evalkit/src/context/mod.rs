@@ -18,7 +18,7 @@ mod turn;
 mod variant;
 
 use std::any::{Any, TypeId};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -126,7 +126,7 @@ pub(crate) struct TrialState {
     pub(crate) defaults: Arc<Defaults>,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) notes: Mutex<Notes>,
-    state: Mutex<BTreeMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+    state: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
 /// What the run must know about a trial, whatever the evaluation returns.

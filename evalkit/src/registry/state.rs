@@ -37,9 +37,8 @@ impl<'a> Inputs<'a> {
 /// Checks, before anything runs, that the evaluation `name` and the hooks around it will each find
 /// the states that they take. A macro sees one function at a time, so it cannot.
 pub fn require_states(module: &str, name: &str, needs: &[fn() -> StateType]) -> Result<()> {
-    let mut hooks: Vec<_> =
-        inventory::iter::<Hook>().filter(|hook| encloses(hook.module, module)).collect();
-    hooks.sort_by_key(|hook| (hook.module.len(), hook.position, hook.name));
+    let mut hooks = Hook::all();
+    hooks.retain(|hook| encloses(hook.module, module));
     for (index, hook) in hooks.iter().enumerate() {
         let before = match hook.when {
             When::BeforeAll => index,
@@ -72,4 +71,13 @@ fn require(function: &str, needs: &[fn() -> StateType], hooks: &[&Hook]) -> Resu
         "{otherwise}return it from a `#[before_all]` of this suite or an outer one; if it is the \
          case, take it by value"
     ))))
+}
+
+impl Hook {
+    /// Every registered hook, those of outer modules first, and then in source order.
+    pub(crate) fn all() -> Vec<&'static Self> {
+        let mut hooks = Vec::from_iter(inventory::iter::<Self>());
+        hooks.sort_by_key(|hook| (hook.module.len(), hook.position, hook.name));
+        hooks
+    }
 }

@@ -144,8 +144,8 @@ pub(crate) struct TestRecord {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) masks: Vec<String>,
     /// By tool. Only a shard with a gate on a tool counts them.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) expected_calls: BTreeMap<String, ExpectedCalls>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) expected_calls: IndexMap<String, ExpectedCalls>,
 }
 
 /// The most calls of one tool that the rows can expect, in one repeat.
@@ -312,7 +312,7 @@ pub(crate) struct Gate {
 }
 
 /// Which side of its threshold a gate demands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Bound {
     #[serde(rename = ">=")]
     AtLeast,
@@ -374,8 +374,8 @@ pub(crate) struct TrialRecord<T = Trace> {
     pub(crate) expected_error: Option<String>,
     /// The case's `expected*` fields that its type does not take by itself, each with whether the
     /// function asked for it.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) fields_read: BTreeMap<String, bool>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) fields_read: IndexMap<String, bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stress: Option<StressRecord>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

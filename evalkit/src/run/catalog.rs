@@ -54,8 +54,7 @@ impl Test {
     pub(crate) fn all() -> Vec<Self> {
         let mut suites: Vec<&Suite> = inventory::iter::<Suite>().collect();
         suites.sort_by_key(|suite| suite.module.len());
-        let mut hooks: Vec<&Hook> = inventory::iter::<Hook>().collect();
-        hooks.sort_by_key(|hook| (hook.module.len(), hook.position, hook.name));
+        let hooks = Hook::all();
         let mut evaluations: Vec<&Evaluation> = inventory::iter::<Evaluation>().collect();
         evaluations
             .sort_by_key(|evaluation| (evaluation.position, evaluation.module, evaluation.name));

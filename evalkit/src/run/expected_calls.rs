@@ -3,8 +3,7 @@
 //! A tool's recall counts calls, and not cases. So a shard can tell that it has lost such a gate
 //! only if it knows how many right calls the other shards could add.
 
-use std::collections::BTreeMap;
-
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 use crate::cases::dataset::Row;
@@ -15,12 +14,12 @@ use crate::scoring::expect::named_tools;
 use crate::support::distinct;
 
 /// The counts by tool, for as long as they are wanted and can be known.
-pub(super) struct CallCounter(Option<BTreeMap<String, ExpectedCalls>>);
+pub(super) struct CallCounter(Option<IndexMap<String, ExpectedCalls>>);
 
 impl CallCounter {
     pub(super) fn new(is_shard: bool, gates: &[Gate]) -> Self {
         let gates_a_tool = gates.iter().any(|gate| ToolRate::of(&gate.metric).is_some());
-        Self((is_shard && gates_a_tool).then(BTreeMap::new))
+        Self((is_shard && gates_a_tool).then(IndexMap::new))
     }
 
     pub(super) fn add(&mut self, case: &Case, is_in_this_shard: bool) {
@@ -43,7 +42,7 @@ impl CallCounter {
         }
     }
 
-    pub(super) fn finish(self) -> BTreeMap<String, ExpectedCalls> {
+    pub(super) fn finish(self) -> IndexMap<String, ExpectedCalls> {
         self.0.unwrap_or_default()
     }
 }

@@ -25,7 +25,6 @@ pub(crate) mod type_schema;
 pub(crate) mod unwind;
 pub(crate) mod workspace;
 
-use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use declared_fields::declared_fields;
@@ -39,7 +38,10 @@ pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// The different `items`, in order.
 pub(crate) fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    BTreeSet::from_iter(items).into_iter().collect()
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    items.dedup();
+    items
 }
 
 /// A hash of `parts` that is the same on every machine and in every release. Shards, samples and

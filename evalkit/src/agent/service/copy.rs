@@ -1,10 +1,10 @@
 //! One running process of a service.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::{ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -34,7 +34,7 @@ const PORT_RELEASE: Duration = Duration::from_secs(1);
 const START_LINES: usize = 20;
 
 /// The ports that copies were given. The system would offer one again until its copy listens.
-static GIVEN_PORTS: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+static GIVEN_PORTS: LazyLock<Mutex<HashSet<u16>>> = LazyLock::new(Mutex::default);
 
 pub(super) struct Copy {
     pub(super) port: u16,

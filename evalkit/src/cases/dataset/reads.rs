@@ -9,9 +9,9 @@
 //! then no trial gets any credit. A trial that scored 0 may have returned before it came to read it.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::header::{OUTPUT, REPLY_FIELDS, RUBRIC, same_name};
@@ -135,7 +135,7 @@ impl Reads {
     }
 
     /// Whether each field has been read. The standard fields are left to [`Self::unchecked`].
-    pub(crate) fn so_far(&self) -> BTreeMap<String, bool> {
+    pub(crate) fn so_far(&self) -> IndexMap<String, bool> {
         let fields = lock(&self.0);
         let others = fields.iter().filter(|(name, field)| !field.is_standard(name));
         others.map(|(name, field)| (name.clone(), field.was_read)).collect()

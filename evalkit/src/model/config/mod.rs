@@ -5,6 +5,7 @@
 
 mod explain;
 mod secrets;
+#[cfg(feature = "cli")]
 pub(crate) mod suites;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use self::explain::ConfigText;
+#[cfg(feature = "cli")]
 use self::suites::{AgentKeys, SuiteKeys};
 use self::values::{
     BaseUrl, Count, ModelName, NonNegative, ProviderName, Share, TimeSpan, VariableName,
@@ -166,8 +168,17 @@ struct File {
     settings: Sampling,
     providers: IndexMap<Spanned<ProviderName>, ProviderConfig>,
     prices: IndexMap<ModelName, Price>,
+    #[cfg(feature = "cli")]
     agent: AgentKeys,
+    #[cfg(feature = "cli")]
     suites: IndexMap<Spanned<String>, SuiteKeys>,
+    // Only the command acts on these two tables, so only it checks them.
+    #[cfg(not(feature = "cli"))]
+    #[serde(rename = "agent")]
+    _agent: serde::de::IgnoredAny,
+    #[cfg(not(feature = "cli"))]
+    #[serde(rename = "suites")]
+    _suites: serde::de::IgnoredAny,
 }
 
 #[derive(Default, Deserialize)]
@@ -240,6 +251,7 @@ impl File {
                 base.calls.add_tool_error(pattern.get_ref()).map_err(|why| why.at(line))?;
             }
         }
+        #[cfg(feature = "cli")]
         for (name, suite) in &self.suites {
             check_suite(name.get_ref(), suite).map_err(|why| why.at(source.line(name.span())))?;
         }
@@ -369,7 +381,9 @@ fn check_names(source: ConfigText, file: &DeTable) -> Result<(), Problem> {
     let entries = |name: &str| section(name).flat_map(|entries| entries.values()).filter_map(table);
     source.check_keys::<File>(file)?;
     section("settings").try_for_each(|settings| source.check_keys::<Sampling>(settings))?;
+    #[cfg(feature = "cli")]
     section("agent").try_for_each(|agent| source.check_keys::<AgentKeys>(agent))?;
+    #[cfg(feature = "cli")]
     entries("suites").try_for_each(|suite| source.check_keys::<SuiteKeys>(suite))?;
     entries("prices").try_for_each(|price| source.check_keys::<Price>(price))?;
     entries("providers").try_for_each(|provider| {
@@ -403,6 +417,7 @@ fn check_provider(name: &str, provider: &ProviderConfig) -> Result<(), Problem> 
     models.try_for_each(|model| split_model_name(model).map(drop))
 }
 
+#[cfg(feature = "cli")]
 fn check_suite(name: &str, suite: &SuiteKeys) -> Result<(), Problem> {
     // The name is a filter, and that of the suite's recordings.
     let is_plain = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);

@@ -2,8 +2,6 @@
 //!
 //! Each type is read from the file and from the command line, so every key is a flag too.
 
-#![cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command acts on them"))]
-
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -15,94 +13,89 @@ use super::values::{self, Count, TimeSpan};
 use crate::support::Problem;
 
 // The comments of the fields are the text of `--help`.
-#[derive(Clone, Default, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[derive(Clone, Default, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields, expecting = "the table `[agent]`")]
 pub(crate) struct AgentKeys {
     /// The agent's command, in place of the words after --
-    #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND", conflicts_with = "agent"))]
+    #[arg(long, value_name = "COMMAND", conflicts_with = "agent")]
     pub(crate) command: Option<CommandLine>,
     /// Start the agent once, as a service, and post each turn here, as in
     /// 'http://127.0.0.1:{port}/chat'
-    #[cfg_attr(feature = "cli", arg(long))]
+    #[arg(long)]
     pub(crate) url: Option<String>,
     /// What to post, with {prompt}, {session} or {messages} in it
-    #[cfg_attr(feature = "cli", arg(long, value_name = "JSON", value_parser = body))]
+    #[arg(long, value_name = "JSON", value_parser = body)]
     pub(crate) body: Option<Value>,
     /// Send this header to the service, or to an MCP server's URL; repeat the flag for more
-    #[cfg_attr(
-        feature = "cli",
-        arg(long = "header", alias = "headers", value_name = "NAME: VALUE")
-    )]
+    #[arg(long = "header", alias = "headers", value_name = "NAME: VALUE")]
     #[serde(deserialize_with = "headers")]
     pub(crate) headers: Vec<Header>,
     /// Where the reply is in the service's JSON, such as /message
-    #[cfg_attr(feature = "cli", arg(long, value_name = "POINTER"))]
+    #[arg(long, value_name = "POINTER")]
     pub(crate) reply: Option<String>,
     /// Run at most this many copies of the service [default: 4, or 1 in a replay]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    #[arg(long, value_name = "N")]
     pub(crate) copies: Option<Count>,
     /// End a live turn once the service has asked no model for this long [default: 1s]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME"))]
+    #[arg(long, value_name = "TIME")]
     pub(crate) linger: Option<TimeSpan>,
     /// Give the service this long to listen [default: 1m]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME"))]
+    #[arg(long, value_name = "TIME")]
     pub(crate) start_timeout: Option<TimeSpan>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[derive(Clone, Default, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields, expecting = "a table such as `[suites.NAME]`")]
 pub(crate) struct SuiteKeys {
     /// The cases, in place of those of the suite that a filter names
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    #[arg(long, value_name = "FILE")]
     pub(crate) dataset: Option<PathBuf>,
     /// What a suite must reach, such as 'selection >= 0.9, arguments >= 0.9'. The other metrics are
     /// score, pass, schema, cost, latency_p50, latency_p95, reply, output,
     /// rubric, check, success, recall.TOOL and precision.TOOL [default: pass >= 1]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "EXPR"))]
+    #[arg(long, value_name = "EXPR")]
     #[serde(deserialize_with = "one_or_more")]
     pub(crate) gate: Vec<String>,
     /// Hold each value of these fields of the rows to the gates too
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FIELDS", value_delimiter = ','))]
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
     #[serde(deserialize_with = "one_or_more")]
     pub(crate) slices: Vec<String>,
     /// Run this before each trial, to reset your test data
-    #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND"))]
+    #[arg(long, value_name = "COMMAND")]
     pub(crate) before_each: Option<CommandLine>,
     /// Run this after each trial, which passes only if it exits with 0
-    #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND"))]
+    #[arg(long, value_name = "COMMAND")]
     pub(crate) check: Option<CommandLine>,
     /// Offer the model the tools of this MCP server, with no agent. None of them is run
-    #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND|URL"))]
+    #[arg(long, value_name = "COMMAND|URL")]
     pub(crate) mcp: Option<CommandLine>,
     /// The tools to offer, as JSON or YAML. With an agent, they only check the cases
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    #[arg(long, value_name = "FILE")]
     pub(crate) tools: Option<PathBuf>,
     /// The system prompt. An agent must take it from the file that EVALKIT_MESSAGES names; to
     /// replace an agent's own, use --set system=FILE
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    #[arg(long, value_name = "FILE")]
     pub(crate) system: Option<PathBuf>,
     /// Keep the model's calls from the agent, so that no real tool runs
-    #[cfg_attr(feature = "cli", arg(long))]
+    #[arg(long)]
     pub(crate) withhold_calls: bool,
 
     // The flags of these are those of every run.
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[arg(skip)]
     pub(crate) repeats: Option<Count>,
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[arg(skip)]
     pub(crate) timeout: Option<TimeSpan>,
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[arg(skip)]
     pub(crate) safe_tools: Option<Value>,
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[arg(skip)]
     pub(crate) answer_tools: Option<Vec<String>>,
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[arg(skip)]
     pub(crate) allow_unanswered: Option<bool>,
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[arg(skip)]
     pub(crate) mask: Vec<String>,
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[arg(skip)]
     pub(crate) tool_error: Vec<String>,
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[arg(skip)]
     pub(crate) unchecked: Vec<String>,
 }
 

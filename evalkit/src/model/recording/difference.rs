@@ -1,11 +1,10 @@
 //! Says how a request differs from the one that was recorded.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 
 use evalkit_providers::ToolSpec;
 use evalkit_providers::serve::WireRequest;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::comparable::Comparable;
 use crate::support::difference::{changed, first_difference};
@@ -131,8 +130,8 @@ fn tool_options(then: &Comparable, now: &Comparable) -> Option<String> {
 }
 
 /// A recording lists the tools under each option and its value, as in `"strict: true": ["search"]`.
-fn options_by_tool(request: &Comparable) -> BTreeMap<&str, Value> {
-    let mut by_tool = BTreeMap::new();
+fn options_by_tool(request: &Comparable) -> Map<String, Value> {
+    let mut by_tool = Map::new();
     for (option, tools) in request.rest[TOOL_OPTIONS].as_object().into_iter().flatten() {
         let (name, value) = option.split_once(": ").unwrap_or((option, ""));
         for tool in tools.as_array().into_iter().flatten().filter_map(Value::as_str) {

@@ -1,6 +1,6 @@
 //! Takes in one model's trials, one at a time, and keeps only what its summary needs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use evalkit_providers::Usage;
 use indexmap::IndexMap;
@@ -57,7 +57,7 @@ pub(super) struct Tally {
     pub(super) broken: Shortlist<FAILURES>,
     pub(super) failed_calls: Shortlist<FAILURES>,
     /// For each gated metric, cases that count against it.
-    pub(super) against_gates: BTreeMap<(String, Bound), Shortlist<3>>,
+    pub(super) against_gates: HashMap<(String, Bound), Shortlist<3>>,
     /// The failures that no gate covers, and some cases to show for them.
     pub(super) uncovered: UncoveredTrials,
     pub(super) uncovered_failures: Shortlist<5>,

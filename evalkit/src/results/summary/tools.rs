@@ -3,7 +3,7 @@
 //! A faulted trial counts against every gated tool, as against every other gated metric. It counts
 //! for as many calls as its row expects, or as any trial has, so a fault never raises a rate.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::confusion::Choice;
 use crate::score::Route;
@@ -46,8 +46,8 @@ pub(super) struct Share {
 }
 
 /// What one trial adds to each tool's rates, by their names.
-pub(super) fn shares(routes: &[Route]) -> BTreeMap<String, Share> {
-    let mut shares = BTreeMap::<_, Share>::new();
+pub(super) fn shares(routes: &[Route]) -> HashMap<String, Share> {
+    let mut shares = HashMap::<_, Share>::new();
     for (expected, called) in routes.iter().map(Choice::of) {
         for (kind, choice) in [(RECALL, &expected), (PRECISION, &called)] {
             let Choice::Tool(tool) = choice else { continue };

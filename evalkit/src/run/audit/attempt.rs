@@ -1,6 +1,6 @@
 //! Puts one fault into every case of a test that it applies to, and judges the test on the result.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -63,7 +63,7 @@ struct Tried {
     inconclusive: Vec<usize>,
     why_inconclusive: Option<String>,
     /// The trials that would count differently in a gate.
-    changed: BTreeMap<usize, TrialWithoutTrace>,
+    changed: HashMap<usize, TrialWithoutTrace>,
     first_pass: Option<Box<FaultyTrial>>,
     first_failure: Option<Box<FaultyTrial>>,
 }
@@ -133,7 +133,7 @@ impl Subject {
     }
 
     /// The test's figures, with the `changed` trials in place of their originals.
-    fn judge(&self, changed: &BTreeMap<usize, TrialWithoutTrace>) -> ModelSummary {
+    fn judge(&self, changed: &HashMap<usize, TrialWithoutTrace>) -> ModelSummary {
         let trials = self.originals.iter().enumerate();
         self.gates.judge(trials.map(|(at, original)| changed.get(&at).unwrap_or(&original.record)))
     }
@@ -156,9 +156,11 @@ impl Attempt {
         }
         // An argument that no call gives a value has none to make wrong. It is listed all the same,
         // so that the report can name it as not audited.
-        let given = BTreeSet::from_iter(places.keys().filter_map(AgentFault::outer_argument));
+        let given = distinct(places.keys().filter_map(AgentFault::outer_argument));
         for (at, original) in subject.originals.iter().enumerate() {
-            for fault in original.declared_arguments().filter(|fault| !given.contains(fault)) {
+            for fault in
+                original.declared_arguments().filter(|fault| given.binary_search(fault).is_err())
+            {
                 places.entry(fault).or_default().push(at);
             }
         }
@@ -343,7 +345,7 @@ impl Attempt {
 
     fn wrong_arguments(&self, original: &Original) -> Result<Edit, Played> {
         let AgentFault { tool, argument, .. } = &self.fault;
-        let (mut replaced, mut otherwise) = (BTreeMap::new(), Played::NoFault);
+        let (mut replaced, mut otherwise) = (HashMap::new(), Played::NoFault);
         for (at, exchange) in original.tape.exchanges.iter().enumerate() {
             let spec = exchange.request.tools.iter().find(|spec| spec.name() == tool);
             let calls = exchange.response.tool_calls.iter().enumerate();

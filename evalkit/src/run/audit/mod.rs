@@ -12,10 +12,11 @@ mod unchecked;
 mod wrong_agent;
 mod wrong_values;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Barrier, Mutex};
 
+use indexmap::IndexMap;
 use serde_json::json;
 
 use self::attempt::{Attempt, Subject};
@@ -33,7 +34,7 @@ use crate::support::lock;
 pub(super) struct Audit {
     header: RunRecord,
     /// By test and column.
-    originals: Mutex<BTreeMap<(String, ColumnId), Vec<Original>>>,
+    originals: Mutex<IndexMap<(String, ColumnId), Vec<Original>>>,
     /// Every lane waits here between two steps.
     step: Barrier,
     subjects: Mutex<Vec<Arc<Subject>>>,

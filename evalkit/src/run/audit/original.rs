@@ -1,6 +1,6 @@
 //! A trial as it was recorded, and the faults that can be put into it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use evalkit_providers::conversation::is_tool_search;
@@ -16,6 +16,7 @@ use crate::results::summary::TrialWithoutTrace;
 use crate::run::feed::Job;
 use crate::score::schema::Schema;
 use crate::scoring::expect::Leeway;
+use crate::support::distinct;
 use crate::trace::{CallRules, ToolStatus};
 
 pub(super) struct Original {
@@ -50,7 +51,7 @@ impl Original {
     pub(super) fn new(job: Job, record: &TrialRecord, tape: Tape, leeway: Leeway) -> Self {
         let rules = &job.column().defaults.call_rules;
         let chosen = tape.exchanges.iter().flat_map(|exchange| &exchange.response.tool_calls);
-        let chosen = BTreeSet::from_iter(chosen.map(ToolCall::name));
+        let chosen = HashSet::<&str>::from_iter(chosen.map(ToolCall::name));
         let (mut succeeded, mut out_of_reach) = (BTreeSet::new(), BTreeSet::new());
         for tool in
             record.trace.seen_tool_uses().filter(|tool| is_an_action(tool.call.name(), rules))
@@ -96,12 +97,12 @@ impl Original {
 
     /// The faults that apply to it. A trial that fails gets only the agent that does nothing, whose
     /// score is of all cases.
-    pub(super) fn faults(&self) -> BTreeSet<AgentFault> {
-        let mut faults = BTreeSet::new();
+    pub(super) fn faults(&self) -> Vec<AgentFault> {
+        let mut faults = Vec::new();
         for (exchange, call) in self.calls() {
             let (tool, is_forced) = (call.name(), forced_tool(&exchange.request).is_some());
             if !is_forced {
-                faults.insert(AgentFault::new(FaultKind::Nothing, ""));
+                faults.push(AgentFault::new(FaultKind::Nothing, ""));
                 faults.extend(
                     [FaultKind::Dropped, FaultKind::Repeated]
                         .map(|kind| AgentFault::new(kind, tool)),
@@ -122,13 +123,13 @@ impl Original {
         let free = self.tape.exchanges.iter().filter(|exchange| is_a_free_choice(exchange));
         for tool in free.flat_map(|exchange| &exchange.request.tools).map(ToolSpec::name) {
             if is_an_action(tool, self.rules()) && self.calls_of(tool).next().is_none() {
-                faults.insert(AgentFault::new(FaultKind::Extra, tool));
+                faults.push(AgentFault::new(FaultKind::Extra, tool));
             }
         }
         faults
             .extend(self.out_of_reach.iter().map(|tool| AgentFault::new(FaultKind::Dropped, tool)));
         faults.retain(|fault| self.record.passed() || fault.kind == FaultKind::Nothing);
-        faults
+        distinct(faults)
     }
 
     /// If it passes, a fault for each argument in the schemas of the tools that its model chose.
@@ -137,7 +138,7 @@ impl Original {
         let tools = chosen.filter(|_| self.record.passed()).filter_map(|(exchange, call)| {
             exchange.request.tools.iter().find(|tool| tool.name() == call.name())
         });
-        let mut faults = BTreeSet::new();
+        let mut faults = Vec::new();
         for tool in tools {
             let Ok(schema) = Schema::of_tool(tool) else { continue };
             faults.extend(schema.property_names().into_iter().map(|name| AgentFault {
@@ -145,7 +146,7 @@ impl Original {
                 ..AgentFault::new(FaultKind::Argument, tool.name())
             }));
         }
-        faults.into_iter()
+        distinct(faults).into_iter()
     }
 
     /// Whether `tool` runs in an audit, if it is a real one.

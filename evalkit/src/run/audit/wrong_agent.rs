@@ -3,7 +3,7 @@
 //! A changed call changes every later request, so answers are found by their position: a request
 //! that carries the results of an answer gets the answer that followed it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -29,7 +29,7 @@ pub(super) enum Edit {
     Drop(Option<String>),
     Repeat(String),
     /// By the place of an exchange and of a call in its answer, that call's new arguments.
-    Replace(BTreeMap<(usize, usize), Value>),
+    Replace(HashMap<(usize, usize), Value>),
     /// Adds this call to the first answer that could have had it.
     Add(ToolCall),
     Break(String),

@@ -3,7 +3,7 @@
 //! Each must fit the tool's schema, or the fault would be caught for that alone. A value that another
 //! case has comes first, since a wrong order that exists is the hardest to notice.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use evalkit_providers::{ToolCall, ToolSpec, long_integer};
 use serde_json::{Map, Value, json};
@@ -27,9 +27,9 @@ pub(super) enum NoValue {
 #[derive(Default)]
 pub(super) struct Seen {
     /// By tool, the arguments of its first call.
-    first: BTreeMap<String, Arguments>,
+    first: HashMap<String, Arguments>,
     /// By tool and path.
-    values: BTreeMap<(String, Vec<String>), Vec<Value>>,
+    values: HashMap<(String, Vec<String>), Vec<Value>>,
 }
 
 /// The path to each plain value in `arguments`. A list stands for its first item.

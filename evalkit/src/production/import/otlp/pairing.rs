@@ -84,8 +84,8 @@ impl Pairs {
     fn by(
         &mut self,
         spans: &[Span],
-        key: impl Fn(&ToolCall) -> Option<String>,
-        allowed: impl Fn(&ToolCall, &ToolCall) -> bool,
+        key: fn(&ToolCall) -> Option<String>,
+        allowed: fn(&ToolCall, &ToolCall) -> bool,
         timing: Timing,
     ) {
         let tools = spans.iter().filter(|span| matches!(span.work, Work::Tool(_)));

@@ -18,14 +18,14 @@ const LONGEST_TEXT: usize = 200;
 const MOST_CALLS: usize = 50;
 
 /// By column and row, a list of calls for each repeat. A case that made no call is left out.
-pub(super) type Calls = BTreeMap<ColumnId, HashMap<String, Box<RawValue>>>;
+pub(super) type Calls = HashMap<ColumnId, HashMap<String, Box<RawValue>>>;
 
 pub(super) fn read(run: &StoredRun, test: &str) -> Result<Calls, StoreError> {
     // The calls in a log hold customers' data, and a baseline is committed.
     if run.test(test).is_some_and(|plan| plan.production) {
         return Ok(Calls::new());
     }
-    let mut repeats = BTreeMap::<_, BTreeMap<_, _>>::new();
+    let mut repeats = HashMap::<_, BTreeMap<_, _>>::new();
     for trial in run.trials::<Trace>(test) {
         let trial = trial?;
         let case = (trial.column(), trial.row.unwrap_or_default());

@@ -1,7 +1,7 @@
 //! A baseline's file: a version, and then for each test and model a heading and a line to a case.
 //! It is sorted and holds no times, so the same results always give the same bytes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -109,7 +109,7 @@ pub(super) fn read(path: &Path) -> Result<Tests, Problem> {
     while let Some((start, line)) = lines.next() {
         let Heading { test, target, owner, model, variant, cases } = serde_json::from_str(line)
             .map_err(|_| damaged(start, "expected a test, its model and its number of cases"))?;
-        let (mut trials, mut rows) = (Trials::default(), BTreeSet::new());
+        let (mut trials, mut rows) = (Trials::default(), HashSet::new());
         let mut calls = HashMap::new();
         for _ in 0..cases {
             let (number, line) =
