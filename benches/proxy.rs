@@ -28,7 +28,7 @@ mod suite {
     static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(reqwest::Client::new);
     static TIMES: Mutex<[Vec<Duration>; 2]> = Mutex::new([Vec::new(), Vec::new()]);
 
-    #[evaluation(dataset = "cases.jsonl", safe_tools = "all")]
+    #[evaluation(dataset = "cases.jsonl", safe_tools = "all", allow_unanswered)]
     async fn both_ways(cx: &Context, row: Row) -> Result<Score> {
         let tools: serde_json::Value = serde_json::from_str(TOOLS)?;
         let messages = [json!({"role": "user", "content": row.prompt()})];
