@@ -44,6 +44,7 @@ use crate::support::Problem;
 use crate::support::error::Error;
 use crate::support::public_error;
 use connection::Connection;
+use sources::SourceTree;
 use transport::Transport;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -161,7 +162,8 @@ impl Connector {
     pub fn connect(self) -> Result<Server, ServerError> {
         let name = Arc::<str>::from(self.name.as_str());
         let mut connection = Err(ServerError::new(&name, Problem::new("is only replayed")));
-        let sources = self.transport.sources();
+        let source_tree = self.transport.source_tree();
+        let sources = || source_tree.map(SourceTree::hashes).unwrap_or_default();
         let connect = || {
             let opened = Connection::open(self.name, self.transport, self.headers, self.timeout);
             let opened = opened.inspect_err(|error| connection = Err(error.clone()));

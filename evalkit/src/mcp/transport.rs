@@ -9,8 +9,7 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
-use super::sources;
-use crate::model::recording::tool_list::Sources;
+use super::sources::SourceTree;
 use crate::support::children::{self, Registration};
 use crate::support::error::chain;
 use crate::support::{Problem, secrets};
@@ -47,10 +46,10 @@ impl Transport {
         headers.iter().for_each(|(name, value)| secrets::learn_header(name, value));
     }
 
-    pub(super) fn sources(&self) -> Sources {
+    pub(super) fn source_tree(&self) -> Option<SourceTree> {
         match self {
-            Self::Stdio(command) => sources::of(command),
-            Self::Http(_) => Sources::new(),
+            Self::Stdio(command) => Some(SourceTree::of(command)),
+            Self::Http(_) => None,
         }
     }
 

@@ -30,3 +30,8 @@ pub(crate) fn values(row: &Value, is_wanted: impl Fn(&str) -> bool) -> Vec<Value
     for_each(row, &mut |name, value| values.extend(is_wanted(name).then(|| value.clone())));
     values
 }
+
+/// Whether one of `slices` is the field `name`, or a field inside it such as `name.tier`.
+pub(crate) fn is_sliced(name: &str, slices: &[String]) -> bool {
+    slices.iter().any(|slice| slice.trim().split('.').next() == Some(name))
+}

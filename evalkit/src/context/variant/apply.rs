@@ -22,11 +22,12 @@ const MOST_CHANGES: usize = 12;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RequestRole {
     Main,
-    /// It has tools, but none that a row expects. It is taken for the main conversation, since that
-    /// may load its tools later, but it could be a router.
+    /// It lets the model choose a tool, but offers none that a row expects. It may be a router, or a
+    /// main agent that loads its tools later. It gets the whole variant, with a warning.
     Doubtful,
-    /// A guard, a router or a title, asked before the conversation that has the tools. It may be the
-    /// only one to get the user's words, so a stress reaches it, but it keeps its own prompt.
+    /// It only asks for text or a structured answer, as a safety check does, and comes before any
+    /// request with tools. It keeps its own prompt. A stress still reaches it, since it may be the
+    /// only request that holds the user's words.
     Preliminary,
     /// A sub-agent, or a side conversation.
     Aside,

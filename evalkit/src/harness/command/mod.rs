@@ -94,8 +94,8 @@ pub(crate) fn main(words: Vec<OsString>, folder_of: fn(&str) -> Result<PathBuf, 
     }
 }
 
-/// A suite's keys are no variables, though most flags are. One that was set for a stricter or safer
-/// run must not be passed over in silence.
+/// Most flags can be set as `EVALKIT_*` variables, but those of a suite cannot. Someone who sets
+/// `EVALKIT_WITHHOLD_CALLS` expects no tool to run, so such a variable is refused and not ignored.
 fn refuse_idle_variables(flags: &SuiteKeys) -> Result<(), Problem> {
     let keys = [
         ("gate", !flags.gate.is_empty()),

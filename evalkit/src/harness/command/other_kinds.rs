@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 
 use crate::agent::Scenario;
 use crate::cases::dataset::{Dialogue, OUTPUT, Row, same_name};
-use crate::support::{Problem, declared_fields};
+use crate::registry::Case;
+use crate::support::{Problem, declared_fields, row_fields};
 
 /// A scenario's fields that are also ordinary names for a label, as in `persona: vip`.
 const ALSO_LABELS: [&str; 4] = ["persona", "situation", "outcome", "goal"];
@@ -68,22 +69,22 @@ pub(super) fn refuse(fields: &Value, row: &Row, has_a_check: bool) -> Result<(),
 }
 
 /// Whether a field of one's own is named as other tools name their checks.
-pub(super) fn reads_as_a_check(name: &str) -> bool {
+fn reads_as_a_check(name: &str) -> bool {
     let first_word = name.split(['_', '-', ' ']).next().unwrap_or_default().to_lowercase();
     name == "reply"
         || ["assert", "asserts", "assertions", "must", "expect", "expects", "forbidden"]
             .contains(&&*first_word)
 }
 
-/// Refuses a field such as `expected_answer`, which reads as a check and is none. One that the suite
-/// is sliced by is plainly a label.
-pub(super) fn refuse_unchecked(
-    mut own_expectations: impl Iterator<Item = String>,
-    slices: &[String],
-) -> Result<(), Problem> {
-    let is_sliced =
-        |name: &str| slices.iter().any(|slice| slice.trim().split('.').next() == Some(name));
-    let Some(name) = own_expectations.find(|name| !is_sliced(name)) else { return Ok(()) };
+/// Refuses a field such as `expected_answer`, whose name says that it is checked when nothing would
+/// check it. A field that the suite is sliced by is a label, and is allowed.
+pub(super) fn refuse_unchecked(case: &Case, slices: &[String]) -> Result<(), Problem> {
+    let names = case.fields.as_object().into_iter().flat_map(Map::keys);
+    let like_checks = names.filter(|name| reads_as_a_check(name)).cloned();
+    let mut unchecked = case.reads.so_far().into_keys().chain(like_checks);
+    let Some(name) = unchecked.find(|name| !row_fields::is_sliced(name, slices)) else {
+        return Ok(());
+    };
     Err(Problem::new(format!("nothing would check the field `{name}`")).hint(
         "put calls in `expected`, and the reply's words in `expected_reply_contains`; for anything \
          else, add a `check` command; if the field is only a label, rename it",

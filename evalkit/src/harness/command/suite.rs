@@ -205,11 +205,7 @@ impl Code for Suite {
             return Err(Error::unlocated(problem));
         }
         if self.check.is_none() {
-            let names = case.fields.as_object().into_iter().flat_map(|fields| fields.keys());
-            let like_checks = names.filter(|name| other_kinds::reads_as_a_check(name)).cloned();
-            let own_expectations = case.reads.so_far().into_keys().chain(like_checks);
-            other_kinds::refuse_unchecked(own_expectations, &self.keys.slices)
-                .map_err(Error::unlocated)?;
+            other_kinds::refuse_unchecked(case, &self.keys.slices).map_err(Error::unlocated)?;
         }
         Ok(())
     }

@@ -42,19 +42,19 @@ pub(crate) fn use_tool_lists(folder: PathBuf, access: Access) {
 ///
 /// A replay takes the recorded tools if the server `is_recorded`. It also does if the server cannot
 /// be started, as in CI without its keys, unless one of its `sources` has been edited since. That
-/// edit may be what broke it, and may have changed its tools. A file that only one machine has proves
-/// nothing.
+/// edit may be what broke it, and may have changed its tools. A file that is missing now, or was not
+/// recorded, does not count as edited.
 pub(crate) fn tool_list(
     server: &str,
     is_recorded: bool,
-    sources: Sources,
+    sources: impl FnOnce() -> Sources,
     connect: impl FnOnce() -> Result<Vec<ToolSpec>, Problem>,
 ) -> Result<Result<Vec<ToolSpec>, Problem>, Problem> {
     let Some((folder, access)) = OF_THIS_RUN.get() else { return Ok(connect()) };
     let path = layout::tool_list_file(folder, server);
     if *access != Access::Read {
         let list = match connect() {
-            Ok(tools) => ToolList { version: VERSION, tools, sources },
+            Ok(tools) => ToolList { version: VERSION, tools, sources: sources() },
             failed => return Ok(failed),
         };
         let text = serde_json::to_string_pretty(&list).map_err(Problem::new)? + "\n";
@@ -73,7 +73,7 @@ pub(crate) fn tool_list(
     let is_edited = |(file, now): &(&String, &String)| {
         recorded.sources.get(*file).is_some_and(|then| then != *now)
     };
-    if let Some((file, _)) = sources.iter().find(is_edited) {
+    if let Some((file, _)) = sources().iter().find(is_edited) {
         return Ok(Err(failure.hint(format!(
             "`{file}` has been edited since the server's tools were recorded, so they cannot stand \
              in for it; fix the server, or run with `--record --model PROVIDER:NAME` where it can start"

@@ -72,6 +72,7 @@ use crate::results::record::{
     TrialRecord,
 };
 use crate::results::store::{StoreError, StoredRun};
+use crate::support::row_fields;
 use crate::support::text::closest;
 
 pub(crate) type TrialWithoutTrace = TrialRecord<IgnoredAny>;
@@ -355,8 +356,7 @@ impl Tallies {
         for (name, read) in tallies.flat_map(|tally| &tally.fields_read) {
             *fields.entry(name.clone()).or_default() |= read;
         }
-        let is_sliced =
-            |name: &str| plan.test.slices.iter().any(|slice| slice.split('.').next() == Some(name));
+        let is_sliced = |name: &str| row_fields::is_sliced(name, &plan.test.slices);
         // The trials that were left out may be the ones that read it.
         let is_whole = plan.judging == Judging::Gates && plan.settling.is_none();
         let unread = fields.iter().filter(|(name, read)| !**read && !is_sliced(name) && is_whole);

@@ -6,6 +6,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -23,7 +24,10 @@ const FILE_NAMES: [&str; 8] = [
     ".env.production.local",
 ];
 
-const ASSIGNMENT: &str = r#"(?mx)
+static ASSIGNMENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(ASSIGNMENT_PATTERN).expect("the pattern is valid"));
+
+const ASSIGNMENT_PATTERN: &str = r#"(?mx)
     ^ [\ \t]* (?: export [\ \t]+ )? (?<name> [A-Za-z0-9_.-]+ ) [\ \t]* = [\ \t]*
     (?: " (?<value_in_double_quotes> (?: \\. | [^"\\] )* ) "
       | ' (?<value_in_single_quotes> [^']* ) '
@@ -35,20 +39,20 @@ const ASSIGNMENT: &str = r#"(?mx)
 pub(super) fn variables(folder: &Path) -> Vec<(OsString, OsString)> {
     let mut beneath = own_files::nearest(folder);
     beneath.retain(|path| FILE_NAMES.iter().any(|name| path.ends_with(name)));
+    beneath.retain(|path| path.parent() != Some(folder));
     let folders = Vec::from_iter(folder.ancestors());
     let above = folders.iter().rev().flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
     let paths = beneath.into_iter().chain(above);
     // `.env` is also a usual name for a Python environment, and a password manager may make it a
-    // pipe, which would block. A file that evalkit cannot read, its agents cannot read either.
+    // pipe, which would block. A file that cannot be read is skipped, since the run does not need it.
     let files = paths.filter(|path| path.is_file());
     let texts = files.filter_map(|path| text_file::read_to_string(&path).ok());
     texts.flat_map(|text| assignments(&text)).collect()
 }
 
 fn assignments(text: &str) -> Vec<(OsString, OsString)> {
-    let assignment = Regex::new(ASSIGNMENT).expect("the pattern is valid");
     let mut variables = Vec::new();
-    for found in assignment.captures_iter(text) {
+    for found in ASSIGNMENT.captures_iter(text) {
         let (_, [name, written]) = found.extract();
         variables.push((name.into(), written.into()));
         if found.name("value_in_double_quotes").is_some() && written.contains('\\') {
