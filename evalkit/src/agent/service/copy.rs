@@ -1,17 +1,15 @@
 //! One running process of a service.
 
-use std::collections::HashSet;
-use std::net::{Ipv4Addr, TcpListener};
 use std::process::{ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use super::port::{Port, listens};
 use super::request::Location;
 use crate::agent::Process;
 use crate::agent::process::{BASE_URL, QUOTED_LINES, Start, last_lines};
@@ -27,17 +25,11 @@ const POLL: Duration = Duration::from_millis(10);
 /// A server logs an error only after it has answered, and its last words take a moment to be read.
 const LAST_OUTPUT: Duration = Duration::from_millis(100);
 
-/// How long a process that has been killed may still hold its port.
-const PORT_RELEASE: Duration = Duration::from_secs(1);
-
 /// How many lines of each stream are shown of a service that did not start.
 const START_LINES: usize = 20;
 
-/// The ports that copies were given. The system would offer one again until its copy listens.
-static GIVEN_PORTS: LazyLock<Mutex<HashSet<u16>>> = LazyLock::new(Mutex::default);
-
 pub(super) struct Copy {
-    pub(super) port: u16,
+    pub(super) port: Port,
     pub(super) switch: Arc<Switch>,
     name: String,
     host: String,
@@ -62,13 +54,13 @@ pub(super) enum Until {
 impl Copy {
     pub(super) async fn spawn(program: &Process, location: &Location) -> Result<Self, Problem> {
         let port = match location.port {
-            Some(port) => wait_until_free(&location.host, port).await?,
-            None => free_port()?,
+            Some(port) => Port::named(&location.host, port).await?,
+            None => Port::choose(&location.host).await?,
         };
         let switch = Arc::default();
         let (address, name) = (Address::lasting(&switch)?, program.name());
-        let mut command = program.command(&address.url(), Start::AsAService { port });
-        command.env("PORT", port.to_string());
+        let mut command = program.command(&address.url(), Start::AsAService { port: port.number });
+        command.env("PORT", port.number.to_string());
         // Some servers end when their input does, so it stays open.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, registration) = children::register(&mut command).map_err(|error| {
@@ -110,12 +102,12 @@ impl Copy {
             }
             let is_asking = self.switch.is_being_asked();
             if is_asking && until == Until::ListeningOrAsking
-                || listens(&self.host, self.port).await
+                || listens(&self.host, self.port.number).await
             {
                 return Ok(());
             }
             if Instant::now() > deadline {
-                let (port, time) = (self.port, text::duration(milliseconds(patience)));
+                let (port, time) = (self.port.number, text::duration(milliseconds(patience)));
                 let problem =
                     self.not_started(&format!("did not listen on port {port} within {time}")).await;
                 return Err(problem.hint(
@@ -188,7 +180,7 @@ impl Copy {
     pub(super) fn output(&self) -> [String; 2] {
         self.output.each_ref().map(|tail| {
             let text = lock(tail).text().replace(&*self.address.url(), BASE_URL);
-            text.replace(&format!(":{}", self.port), ":{port}")
+            text.replace(&format!(":{}", self.port.number), ":{port}")
         })
     }
 
@@ -211,7 +203,6 @@ impl Drop for Copy {
         self.kill();
         // This lets go of a request that is still waiting for a test to claim it.
         self.switch.disconnect();
-        lock(&GIVEN_PORTS).remove(&self.port);
     }
 }
 
@@ -227,35 +218,4 @@ fn keep(stream: Option<impl AsyncRead + Unpin + Send + 'static>) -> Arc<Mutex<Ta
         Some(())
     });
     tail
-}
-
-async fn listens(host: &str, port: u16) -> bool {
-    // A socket that is given the very port that it asks for connects to itself.
-    let is_another = |stream: TcpStream| stream.local_addr().ok() != stream.peer_addr().ok();
-    TcpStream::connect((host, port)).await.is_ok_and(is_another)
-}
-
-fn free_port() -> Result<u16, Problem> {
-    loop {
-        let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|port| port.local_addr());
-        let port = bound.map_err(|error| format!("cannot find a free port: {error}"))?.port();
-        if lock(&GIVEN_PORTS).insert(port) {
-            return Ok(port);
-        }
-    }
-}
-
-/// Another server on the port would get the cases, with its real keys and tools.
-async fn wait_until_free(host: &str, port: u16) -> Result<u16, Problem> {
-    let deadline = Instant::now() + PORT_RELEASE;
-    while listens(host, port).await {
-        if Instant::now() > deadline {
-            return Err(Problem::new(format!("something is listening on port {port} already"))
-                .hint(
-                    "stop it, or write `{port}` in the `url` so that evalkit chooses a free one",
-                ));
-        }
-        sleep(10 * POLL).await;
-    }
-    Ok(port)
 }

@@ -8,6 +8,7 @@ mod copy;
 mod late;
 mod pieces;
 mod pool;
+mod port;
 mod request;
 mod response;
 
@@ -94,7 +95,7 @@ impl Service {
     ///
     /// When a copy has to be started, and does not start.
     pub async fn port(&self, cx: &Context) -> Result<u16> {
-        Ok(self.0.lease(cx).await.map_err(Error::unlocated)?.copy.port)
+        Ok(self.0.lease(cx).await.map_err(Error::unlocated)?.copy.port.number)
     }
 
     /// Gives the service's background work the time that it has in a live run. A replay waits only
@@ -111,7 +112,7 @@ impl Service {
         prompt: &Prompt,
     ) -> Result<Received, Unread> {
         let Settings { template, reply, .. } = &self.0.settings;
-        let request = template.request(&self.0.client, lease.copy.port, cx, prompt);
+        let request = template.request(&self.0.client, lease.copy.port.number, cx, prompt);
         let response = request.map_err(Unread::Misdescribed)?.send().await;
         response::read(response.map_err(Unread::broken)?, reply.as_deref()).await
     }
