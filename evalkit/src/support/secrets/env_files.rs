@@ -5,12 +5,15 @@
 //! file returns it so.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::support::{own_files, text_file};
+use crate::support::own_files;
+use crate::support::text_file::Text;
 
 /// Templates such as `.env.example` are not among these, since their values are no secrets.
 const FILE_NAMES: [&str; 8] = [
@@ -23,6 +26,9 @@ const FILE_NAMES: [&str; 8] = [
     ".env.production",
     ".env.production.local",
 ];
+
+/// This is far more than a system lets a process have in its variables.
+const MOST_BYTES: u64 = 64 << 20;
 
 static ASSIGNMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(ASSIGNMENT_PATTERN).expect("the pattern is valid"));
@@ -37,17 +43,33 @@ const ASSIGNMENT_PATTERN: &str = r#"(?mx)
 /// The variables in the files beneath `folder`, where a service may live, and in and above it, where
 /// loaders look. Those that a loader would prefer come last.
 pub(super) fn variables(folder: &Path) -> Vec<(OsString, OsString)> {
-    let mut beneath = own_files::nearest(folder);
-    beneath.retain(|path| FILE_NAMES.iter().any(|name| path.ends_with(name)));
-    beneath.retain(|path| path.parent() != Some(folder));
-    let folders = Vec::from_iter(folder.ancestors());
-    let above = folders.iter().rev().flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
-    let paths = beneath.into_iter().chain(above);
-    // `.env` is also a usual name for a Python environment, and a password manager may make it a
-    // pipe, which would block. A file that cannot be read is skipped, since the run does not need it.
-    let files = paths.filter(|path| path.is_file());
-    let texts = files.filter_map(|path| text_file::read_to_string(&path).ok());
-    texts.flat_map(|text| assignments(&text)).collect()
+    let mut paths = own_files::nearest(folder);
+    paths.retain(|path| FILE_NAMES.iter().any(|name| path.ends_with(name)));
+    paths.retain(|path| path.parent() != Some(folder));
+    for above in Vec::from_iter(folder.ancestors()).into_iter().rev() {
+        for name in FILE_NAMES {
+            paths.push(above.join(name));
+        }
+    }
+
+    let mut variables = Vec::new();
+    for path in paths {
+        // `.env` is also a usual name for a Python environment, and a password manager may make it a
+        // pipe, which would block. A file that cannot be read is skipped, since the agent cannot read it either.
+        if path.is_file()
+            && let Ok(text) = read(&path)
+        {
+            variables.extend(assignments(&text));
+        }
+    }
+    variables
+}
+
+/// A stray byte in one line must not leave the secrets of the other lines unredacted.
+fn read(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    Text::new(File::open(path)?, path).take(MOST_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn assignments(text: &str) -> Vec<(OsString, OsString)> {
@@ -81,6 +103,14 @@ mod tests {
             ("G", "one\ntwo"),
         ];
         assert_eq!(assignments(text), expected.map(|(name, value)| (name.into(), value.into())));
+    }
+
+    #[test]
+    fn a_stray_byte_does_not_hide_the_other_lines() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::write(root.path().join(".env"), b"# caf\xc3\xa9\n# caf\xe9 \0\nTOKEN=abc\n")
+            .unwrap();
+        assert!(variables(root.path()).ends_with(&[("TOKEN".into(), "abc".into())]));
     }
 
     #[test]
