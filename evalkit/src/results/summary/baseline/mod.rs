@@ -41,6 +41,7 @@ use crate::support::Problem;
 use crate::support::files::{check_writable, lock_folder, write_atomically};
 use crate::support::front_end::FrontEnd;
 use crate::support::owner::{Owner, Use};
+use crate::support::text::closest;
 
 /// The baselines' folder in a package.
 const FOLDER: &str = "tests/baselines";
@@ -177,7 +178,24 @@ impl Baseline {
             true => format!("the baseline `{name}` is missing the test `{test}`"),
             false => format!("the baseline `{name}` is missing: there is no {FOLDER}/{name}.jsonl"),
         };
-        Some(self.missing(what))
+        let problem = self.missing(what);
+        Some(match self.similar_name().filter(|_| !self.exists) {
+            Some(meant) => problem.hint(format!(
+                "did you mean `{meant}`? If not, save it with `--save-baseline {name}`"
+            )),
+            None => problem,
+        })
+    }
+
+    /// The baseline in the same folder whose name may have been misspelt as this one's.
+    fn similar_name(&self) -> Option<String> {
+        let mut names = Vec::new();
+        for file in std::fs::read_dir(self.path.parent()?).ok()?.flatten() {
+            let file_name = file.file_name().into_string().unwrap_or_default();
+            names.extend(file_name.strip_suffix(".jsonl").map(str::to_owned));
+        }
+        names.sort();
+        closest(&self.name, names.iter().map(String::as_str)).map(str::to_owned)
     }
 
     fn missing(&self, what: String) -> Problem {

@@ -3,7 +3,8 @@ use std::fs;
 use tempfile::TempDir;
 
 use super::*;
-use crate::results::record::{Finding, Record, TrialRecord};
+use crate::results::record::{Finding, TrialRecord};
+use crate::results::store::Record;
 use crate::results::summary::scripted::{Script, TEST, failing, trial};
 use crate::results::summary::tests::assert_fails;
 use crate::score::Fault;
@@ -107,6 +108,14 @@ fn a_missing_file_test_model_or_comparison_fails() {
     assert_fails(&Package::saving(&two).judge(&script), "the baseline `main` is missing m,");
     let cut_short = script.changed(|script| script.header.flags.baseline = Some("main".into()));
     assert_fails(&cut_short.summary(), "the run ended before");
+}
+
+#[test]
+fn a_misspelt_name_is_not_taken_for_a_new_baseline() {
+    let package = Package::saving(&lenient(failing(0, 5)));
+    let problem = |name| Baseline::open(package.0.path(), name).unwrap().lacks(TEST).unwrap();
+    assert!(problem("mian").to_string().contains("did you mean `main`?"));
+    assert!(!problem("release").to_string().contains("did you mean"));
 }
 
 #[test]
