@@ -7,7 +7,7 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::task::JoinHandle;
 
@@ -250,16 +250,16 @@ async fn keep_output(
     name: &str,
     output: Option<impl AsyncRead + Unpin>,
 ) -> String {
-    let Some(mut output) = output else { return String::new() };
     let earlier = cx.recorder.attribute(name);
     let earlier = earlier.as_ref().and_then(Value::as_str).unwrap_or_default();
-    let (mut kept, mut chunk) = (Tail::default(), vec![0; 8 << 10]);
+    let mut kept = Tail::default();
     // The address differs in each trial, and would make the same failure look like a new one.
     let text = |kept: &Tail| kept.text().replace(proxy.url(), BASE_URL);
-    while let Ok(count @ 1..) = output.read(&mut chunk).await {
-        kept.push(&chunk[..count]);
+    let keep = |bytes: &[u8]| {
+        kept.push(bytes);
         cx.recorder.set_attribute(name, format!("{earlier}{}", text(&kept)));
-    }
+    };
+    children::read_output(output, keep).await;
     text(&kept)
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::AsyncRead;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
@@ -206,16 +206,10 @@ impl Drop for Copy {
     }
 }
 
-/// Reads `stream` to its end, so that the service never blocks on it.
+/// The end of `stream`, which is kept up to date for as long as the service writes to it.
 fn keep(stream: Option<impl AsyncRead + Unpin + Send + 'static>) -> Arc<Mutex<Tail>> {
     let tail = Arc::<Mutex<Tail>>::default();
     let kept = Arc::clone(&tail);
-    tokio::spawn(async move {
-        let (mut stream, mut chunk) = (stream?, vec![0; 8 << 10]);
-        while let Ok(count @ 1..) = stream.read(&mut chunk).await {
-            lock(&kept).push(&chunk[..count]);
-        }
-        Some(())
-    });
+    tokio::spawn(children::read_output(stream, move |bytes| lock(&kept).push(bytes)));
     tail
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::time::timeout;
 
@@ -156,11 +156,8 @@ fn add_printed(score: Score, name: &str, value: &Value) -> Result<Score, Problem
 }
 
 async fn tail_of(stream: Option<impl AsyncRead + Unpin>) -> String {
-    let Some(mut stream) = stream else { return String::new() };
-    let (mut tail, mut chunk) = (Tail::default(), vec![0; 8 << 10]);
-    while let Ok(count @ 1..) = stream.read(&mut chunk).await {
-        tail.push(&chunk[..count]);
-    }
+    let mut tail = Tail::default();
+    children::read_output(stream, |bytes| tail.push(bytes)).await;
     tail.text().into_owned()
 }
 

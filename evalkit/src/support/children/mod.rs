@@ -5,6 +5,8 @@ mod mark;
 
 use std::sync::{Mutex, Weak};
 
+use tokio::io::{AsyncRead, AsyncReadExt};
+
 #[cfg(any(feature = "lsp", feature = "mcp"))]
 pub(crate) use spawn::last_words;
 pub(crate) use spawn::{Registration, register};
@@ -17,6 +19,18 @@ trait Kill: Send + Sync {
 }
 
 static LIVING: Mutex<Vec<Weak<dyn Kill>>> = Mutex::new(Vec::new());
+
+/// Reads a child's output to its end, so that the child never blocks on it, and hands on each piece.
+pub(crate) async fn read_output(
+    stream: Option<impl AsyncRead + Unpin>,
+    mut keep: impl FnMut(&[u8]),
+) {
+    let Some(mut stream) = stream else { return };
+    let mut chunk = vec![0; 8 << 10];
+    while let Ok(count @ 1..) = stream.read(&mut chunk).await {
+        keep(&chunk[..count]);
+    }
+}
 
 /// Kills every registered child. `process::exit` runs no destructor, so the harness calls this first.
 pub(crate) fn kill_all() {
