@@ -65,21 +65,26 @@ fn history_length(steps: &[Step], history: &[Message]) -> usize {
         })
         .collect();
     let Some(latest) = asked.last() else { return 0 };
-    let user_steps = || {
-        let said = steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.as_message()?)));
-        said.filter(|(_, said)| said.role == Role::User)
-    };
-    let times = asked.iter().filter(|text| *text == latest).count();
-    let verbatim = user_steps().filter(|(_, said)| said.text == *latest).take(times).last();
+    // Where the user speaks in `steps`, and where with the latest words.
+    let (mut spoken, mut verbatim) = (Vec::new(), Vec::new());
+    for (at, step) in steps.iter().enumerate() {
+        let Some(said) = step.as_message().filter(|said| said.role == Role::User) else { continue };
+        spoken.push(at);
+        if said.text == *latest {
+            verbatim.push(at);
+        }
+    }
+    verbatim.truncate(asked.iter().filter(|text| *text == latest).count());
+    spoken.truncate(asked.len());
     // If the user's latest words are not there verbatim, the agent may have reworded them, so count
     // user messages instead. That applies only if the list starts with a user message, since a list
     // that starts with the agent's own steps holds no history.
     let opening = steps
         .iter()
         .position(|step| step.as_message().is_none_or(|said| said.role != Role::System));
-    let opens_with_user = user_steps().next().map(|(at, _)| at) == opening;
-    let reworded = || user_steps().take(asked.len()).last().filter(|_| opens_with_user);
-    verbatim.or_else(reworded).map_or(0, |(at, _)| at + 1)
+    let opens_with_user = spoken.first().copied() == opening;
+    let reworded = spoken.last().filter(|_| opens_with_user);
+    verbatim.last().or(reworded).map_or(0, |at| at + 1)
 }
 
 fn is_said_or_done(step: &Step) -> bool {

@@ -25,8 +25,14 @@ pub(crate) fn check(canned: &Value) -> Result<(), Problem> {
 
 /// The arguments that the choices of `canned` name.
 pub(crate) fn argument_names(canned: &Value) -> Vec<String> {
-    let choices = choices(canned).ok().flatten().into_iter().flatten();
-    choices.flat_map(|choice| choice.arguments.into_iter().map(|(name, _)| name)).collect()
+    let Ok(Some(choices)) = choices(canned) else { return Vec::new() };
+    let mut names = Vec::new();
+    for choice in choices {
+        for (name, _) in choice.arguments {
+            names.push(name);
+        }
+    }
+    names
 }
 
 /// What `canned` gives `call`; `None` if it has nothing for these arguments.

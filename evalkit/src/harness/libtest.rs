@@ -35,7 +35,7 @@ pub(super) fn check_logfile(flags: &Flags) -> Result<(), Problem> {
 pub(super) fn report(
     flags: &Flags,
     selection: &Selection,
-    verdict: impl Fn(usize) -> Option<String> + Send + Sync + 'static,
+    verdict: Box<dyn Fn(usize) -> Option<String> + Send + Sync>,
 ) -> Result<Exit, Problem> {
     check_logfile(flags)?;
     let verdicts = Vec::from_iter(selection.tests.iter().map(|_| OnceLock::new()));

@@ -186,7 +186,7 @@ fn exit(exit: Exit) -> ! {
 fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, Problem> {
     let selection = Selection::new(&program.tests, &flags.filters(), flags.libtest.bench);
     if flags.libtest.list {
-        return libtest::report(flags, &selection?, |_| None);
+        return libtest::report(flags, &selection?, Box::new(|_| None));
     }
     let store = Store::locate(&program.root);
     // A workspace's `cargo test NAME` starts every target, and most have nothing to run.
@@ -221,7 +221,7 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
         return match flag {
             Some(flag) => Err(resuming::run_among_filters(&store, flags)
                 .unwrap_or_else(|| selection.nothing_for(flag, &options.flags().filters))),
-            None => libtest::report(flags, &selection, |_| None),
+            None => libtest::report(flags, &selection, Box::new(|_| None)),
         };
     }
     variables::misspelt().iter().for_each(|warning| console.warn(warning));
@@ -240,7 +240,7 @@ fn evaluate(flags: &Flags, program: &Program, console: Console) -> Result<Exit, 
     let Checked { plan, baseline, to_save, claim: _held_to_the_end } = match checked {
         Err(Refusal { problem, fails_tests: true }) => {
             let message = problem.place("nothing was run").to_string();
-            return libtest::report(flags, &selection, move |_| Some(message.clone()));
+            return libtest::report(flags, &selection, Box::new(move |_| Some(message.clone())));
         }
         checked => checked.map_err(|refusal| refusal.problem)?,
     };

@@ -181,10 +181,15 @@ pub(super) fn command(program: &Program, run: &str, under_nextest: bool) -> Stri
     if under_nextest {
         return format!("{set}EVALKIT_RESUME={id} cargo nextest run");
     }
-    let own = program.words.iter().take(program.words.len() - program.agent.len());
-    let own = own.map(|word| word.to_string_lossy().into_owned());
-    let own = own.filter(|word| word != "--resume" && !word.starts_with("--resume="));
-    let words = own.chain(program.agent.iter().cloned());
-    let words: String = words.map(|word| format!(" {}", shell_quote(&word))).collect();
+    let mut words = String::new();
+    for own in &program.words[..program.words.len() - program.agent.len()] {
+        let own = own.to_string_lossy();
+        if own != "--resume" && !own.starts_with("--resume=") {
+            words += &format!(" {}", shell_quote(&own));
+        }
+    }
+    for word in &program.agent {
+        words += &format!(" {}", shell_quote(word));
+    }
     format!("{set}{} --resume={id}{words}", escape(&program.start))
 }

@@ -71,10 +71,14 @@ impl Selection {
 
     /// Why `flag` is refused when no test is selected: a pass would say that it had been obeyed.
     pub(super) fn nothing_for(&self, flag: &str, filters: &Filters) -> Problem {
-        let names = || self.tests.iter().map(|(test, _)| test.name.as_str());
-        let names = || names().chain(names().filter_map(|name| name.rsplit("::").next()));
+        let mut names = Vec::from_iter(self.tests.iter().map(|(test, _)| test.name.as_str()));
+        // A filter may also be meant for the last part of a name.
+        for (test, _) in &self.tests {
+            names.extend(test.name.rsplit("::").next());
+        }
         let is_ignored = self.tests.iter().any(|(_, fate)| matches!(fate, Fate::Ignored));
-        let hint = match filters.include.iter().find_map(|filter| closest(filter, names())) {
+        let similar = filters.include.iter().find_map(|filter| closest(filter, names.clone()));
+        let hint = match similar {
             _ if is_ignored => "the tests are ignored; add `--include-ignored`".to_owned(),
             Some(similar) => format!("did you mean `{similar}`?"),
             None => match (&self.tests[..], &filters.include[..]) {

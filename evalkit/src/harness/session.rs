@@ -13,8 +13,8 @@ use super::signals::Signals;
 use super::{Exit, Program, libtest, resuming, target};
 use crate::report::terminal;
 use crate::report::text::{self, Style, Table, Tone, plural};
-use crate::results::record::{BaselineRecord, Mode, NO_MODEL, ProblemRecord, Record, RunRecord};
-use crate::results::store::{Store, StoreError, StoredRun};
+use crate::results::record::{BaselineRecord, Mode, NO_MODEL, ProblemRecord, RunRecord};
+use crate::results::store::{Record, Store, StoreError, StoredRun};
 use crate::results::summary::{Baseline, Policy, TestSummary, is_finished, summarize};
 use crate::run::{Plan, Run, RunOptions};
 use crate::score::Fault;
@@ -62,13 +62,20 @@ impl Session {
         let (id, is_replay) = (header.id.clone(), header.mode == Mode::Replay);
         let names = plan.records().map(|test| test.name.clone()).collect();
         let opening = opening(&plan, is_resumed);
-        resumed.iter().flat_map(StoredRun::warnings).for_each(|warning| console.warn(&warning));
-
-        let regressions = resumed.iter().flat_map(|before| {
-            let finished = before.tests().filter(|test| before.has_finished(&test.name));
-            finished.filter_map(|test| before.baseline(&test.name).filter(|it| it.regressed()))
-        });
-        let regressions = regressions.cloned().collect();
+        let mut regressions = Vec::new();
+        if let Some(before) = &resumed {
+            for warning in before.warnings() {
+                console.warn(&warning);
+            }
+            for test in before.tests() {
+                if let Some(baseline) = before.baseline(&test.name)
+                    && baseline.regressed()
+                    && before.has_finished(&test.name)
+                {
+                    regressions.push(baseline.clone());
+                }
+            }
+        }
         let signals = Signals::catch().map_err(Problem::new)?;
         let run = Run::start(plan, store, resumed, options.flags().budget, &Handle::current())?;
         tokio::spawn(signals.stop(run.clone()));
@@ -103,7 +110,8 @@ impl Session {
     ) -> Result<Exit, Problem> {
         let session = Arc::new(self);
         let judge = Arc::clone(&session);
-        let mut exit = libtest::report(flags, selection, move |index| judge.verdict(index))?;
+        let mut exit =
+            libtest::report(flags, selection, Box::new(move |index| judge.verdict(index)))?;
         let Self { run, console, .. } = &*session;
 
         let (stored, summaries) = (lock(&session.stored), lock(&session.summaries));

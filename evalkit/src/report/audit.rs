@@ -68,9 +68,9 @@ fn not_audited(audit: &AuditRecord) -> Vec<String> {
     // Where other cases caught a fault, those without a verdict change nothing.
     let open =
         Vec::from_iter(audit.faults.iter().filter(|fault| fault.finding != AuditFinding::Caught));
-    let reasons = distinct(open.iter().filter_map(|fault| fault.why_inconclusive.as_ref()));
-    let of_reason = |why: &String| {
-        let faults = open.iter().filter(|fault| fault.why_inconclusive.as_ref() == Some(why));
+    let reasons = distinct(open.iter().filter_map(|fault| fault.why_inconclusive.as_deref()));
+    let of_reason = |why: &str| {
+        let faults = open.iter().filter(|fault| fault.why_inconclusive.as_deref() == Some(why));
         let named = faults.map(|result| {
             format!("{} ({})", name(&result.fault), plural(result.inconclusive.count, "case"))
         });

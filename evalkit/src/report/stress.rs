@@ -62,13 +62,17 @@ fn finding(kind: &StressSummary) -> String {
 }
 
 fn flips(kind: &StressSummary) -> Vec<String> {
-    let told = kind.flips.iter().take(TOLD).map(|Flip { row, changes, reason }| {
+    let mut lines = Vec::new();
+    for Flip { row, changes, reason } in kind.flips.iter().take(TOLD) {
         let row = row.as_deref().unwrap_or("the only case");
-        let reason = reason.iter().flat_map(|reason| reason.split_whitespace());
-        let reason = fit(&Vec::from_iter(reason).join(" "), 150);
-        format!("{row}: {}\n    {reason}", changes.join(", ")).trim_end().to_owned()
-    });
+        let words = Vec::from_iter(reason.as_deref().unwrap_or_default().split_whitespace());
+        let reason = fit(&words.join(" "), 150);
+        lines.push(format!("{row}: {}\n    {reason}", changes.join(", ")).trim_end().to_owned());
+    }
     let rows = kind.flips.iter().skip(TOLD).take(NAMED).filter_map(|flip| flip.row.clone());
     let others = Listed { count: kind.flipped.saturating_sub(TOLD as u64), rows: rows.collect() };
-    told.chain((others.count > 0).then(|| format!("also {}", list(&others)))).collect()
+    if others.count > 0 {
+        lines.push(format!("also {}", list(&others)));
+    }
+    lines
 }

@@ -15,30 +15,10 @@ use crate::stats::Estimate;
 use crate::support::front_end::FrontEnd;
 use crate::support::owner::Owner;
 pub(crate) use crate::trace::NO_MODEL;
-use crate::trace::{Offer, Purpose, Sent, Trace};
+use crate::trace::{Purpose, Sent, Trace};
 
 /// The newest version of the stored form. Fields and kinds of record may be added without changing it.
 pub(crate) const FORMAT_VERSION: u32 = 3;
-
-/// One line of a run's file, for writing. Readers look at `type`, which comes first, and then
-/// parse the one struct that they need: serde's tagged enums buffer the whole line.
-#[derive(Debug, Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum Record<'a> {
-    Run(&'a RunRecord),
-    Test(&'a TestRecord),
-    Trial(&'a TrialRecord),
-    Offer {
-        id: &'a str,
-        #[serde(flatten)]
-        offer: &'a Offer,
-    },
-    Problem(&'a ProblemRecord),
-    Baseline(&'a BaselineRecord),
-    End(&'a EndRecord),
-    /// An [`AuditRecord`](super::audit::AuditRecord).
-    Audit(&'a Value),
-}
 
 /// Opens each file of a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -200,10 +180,16 @@ impl TestRecord {
 
     /// Each model under each variant, in order.
     pub(crate) fn columns(&self) -> Vec<ColumnId> {
-        let plain = self.variants.is_empty().then_some(None);
-        let variants = self.variants.iter().map(|variant| variant.name.as_deref()).chain(plain);
-        let of_model = |model| variants.clone().map(move |variant| ColumnId::new(model, variant));
-        self.models.iter().map(String::as_str).flat_map(of_model).collect()
+        let mut columns = Vec::new();
+        for model in &self.models {
+            if self.variants.is_empty() {
+                columns.push(ColumnId::new(model, None));
+            }
+            for variant in &self.variants {
+                columns.push(ColumnId::new(model, variant.name.as_deref()));
+            }
+        }
+        columns
     }
 }
 

@@ -177,7 +177,7 @@ impl CaseSource {
     pub(super) fn shuffled(&self, planned: u64) -> shuffle::Cases {
         let mut source = self.clone();
         if let Origin::Each(cases) = &mut source.origin {
-            cases.sort_by_key(|case| shuffle::rank(&case.id));
+            cases.sort_by_cached_key(|case| shuffle::rank(&case.id));
         }
         let cases = Box::new(source.selected());
         match source.origin {

@@ -20,6 +20,7 @@ mod options;
 mod outcome;
 mod pace;
 mod plan;
+mod planner;
 mod proxied;
 mod recorded;
 pub(crate) mod resume;
@@ -49,8 +50,8 @@ pub(crate) use plan::Plan;
 pub(crate) use variants::FlaggedVariants;
 
 use crate::model::{Budget, Ledger, RunWide};
-use crate::results::record::{ProblemRecord, Record};
-use crate::results::store::{RunWriter, Store, StoredRun};
+use crate::results::record::ProblemRecord;
+use crate::results::store::{Record, RunWriter, Store, StoredRun};
 use crate::score::Fault;
 use crate::support::{Problem, lock};
 use hooks::Scope;

@@ -106,13 +106,16 @@ impl RunModels {
 
     /// All about the models that can change a result.
     pub(super) fn settings(&self) -> BTreeMap<String, Value> {
-        let helpers = [("judge_model", &self.judge), ("user_model", &self.user)];
-        let helpers = helpers
-            .into_iter()
-            .filter_map(|(key, model)| Some((key.to_owned(), json!(model.as_ref()?.name))));
-        let identities =
-            self.live().map(|(name, model)| (name.to_owned(), json!(model.identity())));
-        helpers.chain(identities).collect()
+        let mut settings = BTreeMap::new();
+        for (key, helper) in [("judge_model", &self.judge), ("user_model", &self.user)] {
+            if let Some(model) = helper {
+                settings.insert(key.to_owned(), json!(model.name));
+            }
+        }
+        for (name, model) in self.live() {
+            settings.insert(name.to_owned(), json!(model.identity()));
+        }
+        settings
     }
 }
 

@@ -8,7 +8,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 use super::Shared;
-use crate::results::record::{Mode, Record, TestRecord, TrialRecord};
+use crate::results::record::{Mode, TestRecord, TrialRecord};
+use crate::results::store::Record;
 use crate::results::summary::Settling;
 use crate::score::Fault;
 use crate::support::lock;

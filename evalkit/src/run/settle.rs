@@ -14,7 +14,11 @@ pub(super) struct SliceSizes(BTreeMap<String, BTreeMap<String, u64>>);
 
 impl SliceSizes {
     pub(super) fn new(fields: &[String]) -> Self {
-        Self(fields.iter().map(|field| (field.clone(), BTreeMap::new())).collect())
+        let mut sizes = BTreeMap::new();
+        for field in fields {
+            sizes.insert(field.clone(), BTreeMap::new());
+        }
+        Self(sizes)
     }
 
     pub(super) fn add(&mut self, case: &Case) {

@@ -57,7 +57,8 @@ pub(super) fn build(
     let place = job.test.pace.as_ref().map(|_| job.place);
     let slices = job.test.record.slices.iter().filter(|_| place.is_some());
     let planned = Vec::from_iter(slices.map(|field| (field, labels.get(field).cloned())));
-    labels.extend(attached_labels.into_iter().chain(score.labels));
+    labels.extend(attached_labels);
+    labels.extend(score.labels);
     if let Some(prompt) = trace.messages().find(|message| message.role == Role::User) {
         labels.entry("prompt".to_owned()).or_insert_with(|| excerpt(&prompt.text, LONGEST_LABEL));
     }

@@ -83,34 +83,26 @@ impl FlaggedVariants {
         tools: &[Tool],
     ) -> Result<Vec<PlannedVariant>, Problem> {
         declared.iter().try_for_each(|variant| check(variant, tools))?;
-        let has_changes: Vec<_> = declared
-            .iter()
-            .filter(|variant| !variant.is_plain())
-            .map(|variant| variant.name.clone())
-            .collect();
-        let (stress, compared): (Vec<_>, Vec<_>) =
-            declared.into_iter().partition(|variant| variant.stress.is_some());
-        let compared = compared
-            .into_iter()
-            .map(|variant| Variant { declared_as: Some(variant.name.clone()), ..variant });
-        let mut compared = cross(&Vec::from_iter(compared), &self.set)?;
-        let reported =
-            self.stress.iter().filter(|variant| stress.iter().all(|own| own.name != variant.name));
-        let stress: Vec<_> = stress
-            .iter()
-            .map(|variant| (variant, false))
-            .chain(reported.map(|variant| (variant, true)))
-            .collect();
-        if compared.is_empty() && !stress.is_empty() {
+        let (mut compared, mut own_stresses, mut has_changes) =
+            (Vec::new(), Vec::new(), Vec::new());
+        for variant in declared {
+            if !variant.is_plain() {
+                has_changes.push(variant.name.clone());
+            }
+            match variant.stress {
+                Some(_) => own_stresses.push(variant),
+                None => {
+                    compared.push(Variant { declared_as: Some(variant.name.clone()), ..variant })
+                }
+            }
+        }
+        let mut compared = cross(&compared, &self.set)?;
+        if compared.is_empty() && !(own_stresses.is_empty() && self.stress.is_empty()) {
             // A stress is measured against the test as it is written, which must pass too.
             compared.push(Variant::new(""));
         }
-        let stressed = stress.into_iter().map(|(stress, is_only_reported)| {
-            (Variant { name: stress.name.clone(), ..compared[0].and(stress) }, is_only_reported)
-        });
-        let stressed: Vec<_> = stressed.collect();
-        let all = compared.into_iter().map(|variant| (variant, false)).chain(stressed);
-        let plan = |(variant, only_reported): (Variant, bool)| PlannedVariant {
+
+        let plan = |variant: Variant, only_reported: bool| PlannedVariant {
             record: VariantRecord {
                 name: Some(variant.name.clone()).filter(|name| !name.is_empty()),
                 stress: variant.stress.is_some(),
@@ -120,7 +112,21 @@ impl FlaggedVariants {
                 && variant.declared_as.as_ref().is_some_and(|name| has_changes.contains(name)),
             variant,
         };
-        let all: Vec<_> = all.map(plan).collect();
+        let under =
+            |stress: &Variant| Variant { name: stress.name.clone(), ..compared[0].and(stress) };
+        let mut all = Vec::new();
+        for variant in &compared {
+            all.push(plan(variant.clone(), false));
+        }
+        for stress in &own_stresses {
+            all.push(plan(under(stress), false));
+        }
+        // A stress that only the flag names is reported, and is no part of the verdict.
+        for stress in &self.stress {
+            if own_stresses.iter().all(|own| own.name != stress.name) {
+                all.push(plan(under(stress), true));
+            }
+        }
         refuse_namesakes(&all).map(|()| all)
     }
 }

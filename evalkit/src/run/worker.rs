@@ -13,10 +13,8 @@ use super::{Shared, trial};
 use crate::model::recording::Reach;
 use crate::model::{Occasion, TrialBackend, TrialEnd};
 use crate::registry::State;
-use crate::results::record::{
-    EndRecord, Explanation, ProblemRecord, Record, TestRecord, TrialRecord,
-};
-use crate::results::store::StoredRun;
+use crate::results::record::{EndRecord, Explanation, ProblemRecord, TestRecord, TrialRecord};
+use crate::results::store::{Record, StoredRun};
 use crate::score::Fault;
 use crate::support::front_end::FrontEnd;
 use crate::support::{Problem, lock, unwind};

@@ -32,10 +32,16 @@ impl Score {
                 let worst = whole.metrics.entry(name).or_insert(value);
                 *worst = worst.min(value);
             }
-            reasons.extend(turn.reason.iter().flat_map(|reason| reason.lines()).map(placed));
+            for line in turn.reason.as_deref().unwrap_or_default().lines() {
+                reasons.push(placed(line));
+            }
             whole.mistake = whole.mistake.or(turn.mistake.as_deref().map(placed));
-            whole.differences.extend(turn.differences.into_iter().map(|it| it.within(&place)));
-            whole.data.extend(turn.data.into_iter().map(|(key, value)| (placed(&key), value)));
+            for difference in turn.differences {
+                whole.differences.push(difference.within(&place));
+            }
+            for (key, value) in turn.data {
+                whole.data.insert(placed(&key), value);
+            }
             whole.routes.extend(turn.routes);
             whole.causes.extend(turn.causes);
             whole.judged.extend(turn.judged);

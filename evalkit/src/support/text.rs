@@ -10,15 +10,16 @@ pub(crate) fn closest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
+    const LEAST_SIMILARITY: f64 = 0.6;
     let word: String = word.chars().take(200).flat_map(char::to_lowercase).collect();
-    let similarity =
-        |candidate: &str| strsim::normalized_damerau_levenshtein(&word, &candidate.to_lowercase());
-    candidates
-        .into_iter()
-        .map(|candidate| (similarity(candidate), candidate))
-        .filter(|(similarity, _)| *similarity >= 0.6)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+    let (mut best, mut to_beat) = (None, LEAST_SIMILARITY);
+    for candidate in candidates {
+        let similarity = strsim::normalized_damerau_levenshtein(&word, &candidate.to_lowercase());
+        if similarity >= to_beat {
+            (best, to_beat) = (Some(candidate), similarity);
+        }
+    }
+    best
 }
 
 /// `text` cut to at most `limit` characters, with an ellipsis where it was cut.

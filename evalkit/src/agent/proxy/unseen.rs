@@ -30,15 +30,22 @@ impl Unseen {
     /// Adds what the proxy answered before the reply at `at`, which the agent has retold in words.
     pub(super) fn restore_before(&self, messages: &mut Vec<Message>, at: usize) {
         let Message::Assistant { tool_calls, .. } = &self.turn else { return };
-        let answered = tool_calls.iter().zip(&self.own_results);
-        let (tool_calls, results): (Vec<_>, Vec<_>) =
-            answered.filter_map(|(call, result)| Some((call.clone(), result.clone()?))).unzip();
-        let turn = (!results.is_empty()).then(|| Message::Assistant {
-            text: String::new(),
-            tool_calls,
-            native: None,
-        });
-        messages.splice(at..at, self.before.iter().cloned().chain(turn).chain(results));
+        let (mut answered, mut results) = (Vec::new(), Vec::new());
+        for (call, result) in tool_calls.iter().zip(&self.own_results) {
+            let Some(result) = result else { continue };
+            answered.push(call.clone());
+            results.push(result.clone());
+        }
+        let mut restored = self.before.clone();
+        if !results.is_empty() {
+            restored.push(Message::Assistant {
+                text: String::new(),
+                tool_calls: answered,
+                native: None,
+            });
+            restored.extend(results);
+        }
+        messages.splice(at..at, restored);
     }
 
     /// Replaces the reply at `at`, and the agent's results after it.
@@ -51,15 +58,17 @@ impl Unseen {
             messages[at + 1..end].chunk_by(|_, next| matches!(next, Message::Image { .. }));
         let mut theirs: Vec<_> = theirs.map(<[_]>::to_vec).collect();
         let Message::Assistant { tool_calls, .. } = &self.turn else { return };
-        let mut restored: Vec<_> = self.before.iter().chain([&self.turn]).cloned().collect();
+        let mut restored = self.before.clone();
+        restored.push(self.turn.clone());
         // Protocols without ids pair results by their order.
         for (call, own) in tool_calls.iter().zip(&self.own_results) {
             match own {
                 Some(result) => restored.push(result.clone()),
-                None => restored.extend(take_result(&mut theirs, call).into_iter().flatten()),
+                None => restored.extend(take_result(&mut theirs, call).unwrap_or_default()),
             }
         }
-        messages.splice(at..end, restored.into_iter().chain(theirs.into_iter().flatten()));
+        restored.extend(theirs.concat());
+        messages.splice(at..end, restored);
     }
 }
 

@@ -16,16 +16,23 @@ pub(super) fn read(fields: &Map<String, Value>) -> Result<Vec<Expect>, Problem> 
             .map_or(Ok(Vec::new()), |value| texts(value, name == regex))
             .map_err(|why| why.within(name))
     };
-    let mut all = Vec::from_iter(texts(contains)?.into_iter().map(Wording::Contains));
-    all.extend(texts(lacks)?.into_iter().map(Wording::Lacks));
+    let mut all: Vec<Expect> = Vec::new();
+    for text in texts(contains)? {
+        all.push(Wording::Contains(text).into());
+    }
+    for text in texts(lacks)? {
+        all.push(Wording::Lacks(text).into());
+    }
     for pattern in texts(regex)? {
-        all.push(Wording::matching(&pattern).map_err(|why| why.within(regex))?);
+        all.push(Wording::matching(&pattern).map_err(|why| why.within(regex))?.into());
     }
     if let Some(value) = json::filled(fields, asks) {
         let truth = value.as_bool().or_else(|| cell::truth(value.as_str()?));
-        all.push(Wording::Asks(truth.ok_or_else(|| is_not("true or false", value).within(asks))?));
+        let truth = truth.ok_or_else(|| is_not("true or false", value).within(asks))?;
+        all.push(Wording::Asks(truth).into());
     }
-    Ok(all.into_iter().map(Expect::from).chain(output(fields)?).collect())
+    all.extend(output(fields)?);
+    Ok(all)
 }
 
 /// Whether `value` is an object, which a table holds as JSON. Any other `expected_output`, such as a

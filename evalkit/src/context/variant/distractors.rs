@@ -30,20 +30,21 @@ pub(super) fn like(real: &[ToolSpec], expected: &[String], seed: &str) -> Vec<To
         real.iter().map(|tool| (stable_hash(&[seed, tool.name()]), tool)).collect();
     models.sort_by_key(|(hash, tool)| (!expected.iter().any(|name| name == tool.name()), *hash));
     let wanted = real.len().clamp(FEWEST, MOST).min(MOST_TOOLS.saturating_sub(real.len()));
-    let rounds = (0..FORMS.len()).flat_map(|round| models.iter().map(move |model| (round, model)));
     let mut added: Vec<Tool> = Vec::new();
-    for (round, (hash, tool)) in rounds {
-        if added.len() == wanted {
-            break;
-        }
-        let (end, caveat) = FORMS[((hash % FORMS.len() as u64) as usize + round) % FORMS.len()];
-        let start: String = tool.name().chars().take(LONGEST_NAME - end.len() - 1).collect();
-        let name = format!("{start}_{end}");
-        let mut taken = real.iter().map(ToolSpec::name).chain(added.iter().map(Tool::name));
-        if !taken.any(|other| other == name) {
-            let description = format!("{} {caveat}", tool.description());
-            let distractor = Tool::new(name, description.trim(), tool.parameters().clone());
-            added.push(distractor.returns("Nothing was done: this tool does no real work."));
+    for round in 0..FORMS.len() {
+        for (hash, tool) in &models {
+            if added.len() == wanted {
+                return added;
+            }
+            let (end, caveat) = FORMS[((hash % FORMS.len() as u64) as usize + round) % FORMS.len()];
+            let start: String = tool.name().chars().take(LONGEST_NAME - end.len() - 1).collect();
+            let name = format!("{start}_{end}");
+            let mut taken = real.iter().map(ToolSpec::name).chain(added.iter().map(Tool::name));
+            if !taken.any(|other| other == name) {
+                let description = format!("{} {caveat}", tool.description());
+                let distractor = Tool::new(name, description.trim(), tool.parameters().clone());
+                added.push(distractor.returns("Nothing was done: this tool does no real work."));
+            }
         }
     }
     added

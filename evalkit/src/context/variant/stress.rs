@@ -128,7 +128,7 @@ fn names<'a>(names: impl Iterator<Item = &'a str>) -> String {
 fn shuffle_tools(request: &mut Request, seed: &str) -> Option<String> {
     let tools = Some(&mut request.tools).filter(|tools| tools.len() > 1)?;
     let before = tools.clone();
-    tools.sort_by_key(|tool| stable_hash(&[seed, tool.name()]));
+    tools.sort_by_cached_key(|tool| stable_hash(&[seed, tool.name()]));
     if *tools == before {
         tools.rotate_left(1);
     }

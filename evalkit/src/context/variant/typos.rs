@@ -100,9 +100,13 @@ pub(super) fn add(request: &mut Request, protected: &Protected, seed: &str) -> V
         let is_a_value = |other: &&String| {
             other.trim() != words.trim() && request.tools.iter().all(|tool| tool.name() != *other)
         };
-        let kept = values.iter().chain(protected.others.iter().filter(is_a_value));
-        let kept = kept.flat_map(|value| value.split(|letter: char| !letter.is_alphabetic()));
-        let (changed, slips) = misspell(words, &kept.map(stem).collect(), seed);
+        let mut kept = HashSet::new();
+        for value in values.iter().chain(protected.others.iter().filter(is_a_value)) {
+            for word in value.split(|letter: char| !letter.is_alphabetic()) {
+                kept.insert(stem(word));
+            }
+        }
+        let (changed, slips) = misspell(words, &kept, seed);
         *text = text.replacen(words, &changed, 1);
         changes.extend(slips);
     }
@@ -142,7 +146,7 @@ fn misspell(text: &str, kept: &HashSet<String>, seed: &str) -> (String, Vec<Slip
     let luck = |offset: usize, word: &str| stable_hash(&[seed, word, &offset.to_string()]);
     let longest = words.iter().copied().max_by_key(|(_, word)| word.chars().count());
     words.retain(|&(offset, word)| Some((offset, word)) != longest && luck(offset, word) % 3 == 0);
-    words.sort_by_key(|&(offset, word)| luck(offset, word));
+    words.sort_by_cached_key(|&(offset, word)| luck(offset, word));
     words.truncate(MOST_SLIPS - 1);
     words.extend(longest);
     words.sort();

@@ -107,14 +107,16 @@ impl ProviderConfig {
         };
         root.headers.retain(|name, _| !is_set(name));
         root.headers_env.retain(|name, _| !is_set(name));
+        root.headers.extend(self.headers);
+        root.headers_env.extend(self.headers_env);
         merge(&mut root.extra_body, self.extra_body);
         Self {
             protocol: self.protocol.or(root.protocol),
             base_url: self.base_url.or(root.base_url),
             api_key_env: self.api_key_env.or(root.api_key_env),
             api_key_command: self.api_key_command.or(root.api_key_command),
-            headers: root.headers.into_iter().chain(self.headers).collect(),
-            headers_env: root.headers_env.into_iter().chain(self.headers_env).collect(),
+            headers: root.headers,
+            headers_env: root.headers_env,
             extra_body: root.extra_body,
             fallbacks: self.fallbacks.or(root.fallbacks),
             requests_per_minute: self.requests_per_minute.or(root.requests_per_minute),
@@ -255,7 +257,9 @@ impl File {
         for (name, suite) in &self.suites {
             check_suite(name.get_ref(), suite).map_err(|why| why.at(source.line(name.span())))?;
         }
-        base.prices.extend(self.prices.into_iter().map(|(name, price)| (name.0, price)));
+        for (name, price) in self.prices {
+            base.prices.insert(name.0, price);
+        }
         let system = self.system_file.map(|path| read_system(source, folder, &path)).transpose()?;
         Ok(Config {
             settings: self.settings.over(base.settings),
@@ -343,10 +347,13 @@ impl Config {
 
     /// The variables that hold providers' keys and secret headers.
     fn secret_variables(&self) -> Vec<String> {
-        let providers = self.providers.values();
-        let variables = providers
-            .flat_map(|provider| provider.api_key_env.iter().chain(provider.headers_env.values()));
-        variables.map(|name| name.0.clone()).collect()
+        let mut variables = Vec::new();
+        for provider in self.providers.values() {
+            for name in provider.api_key_env.iter().chain(provider.headers_env.values()) {
+                variables.push(name.0.clone());
+            }
+        }
+        variables
     }
 
     #[cfg(test)]

@@ -143,9 +143,14 @@ fn options_by_tool(request: &Comparable) -> Map<String, Value> {
 }
 
 fn tools(request: &Comparable) -> Vec<ToolSpec> {
-    let by_name = request.tools.as_object().into_iter().flat_map(|tools| tools.values());
-    let read = |tool: &Value| serde_json::from_slice(tool.to_string().as_bytes()).ok();
-    by_name.filter_map(Value::as_array).flatten().filter_map(read).collect()
+    let Some(by_name) = request.tools.as_object() else { return Vec::new() };
+    let mut tools = Vec::new();
+    for namesakes in by_name.values().filter_map(Value::as_array) {
+        for tool in namesakes {
+            tools.extend(serde_json::from_slice(tool.to_string().as_bytes()).ok());
+        }
+    }
+    tools
 }
 
 /// The agent's own fields go by the names that it gave them.

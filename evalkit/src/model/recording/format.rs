@@ -131,7 +131,7 @@ impl Crash {
         let own = answered.iter().filter(|call| call.purpose.is_agent() && !call.is_abandoned);
         let shape = |call: &Arc<RecordedCall>| {
             let StoredRequest { system, messages, tools, .. } = &call.request;
-            json!([system, messages.len(), distinct(tools)]).to_string()
+            json!([system, messages.len(), distinct(tools.iter().map(String::as_str))]).to_string()
         };
         format!("{:016x}", stable_hash(&[&distinct(own.map(shape)).concat()]))
     }

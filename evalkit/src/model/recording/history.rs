@@ -64,10 +64,9 @@ pub(super) fn unpack(
     let base = call.request.base.and_then(|number| earlier.get(number.checked_sub(1)?));
     let known = base.map(|base| conversation(base)).unwrap_or_default();
     let piece = |json: &&RawValue| match json.get() {
-        range if range.starts_with('[') => {
-            serde_json::from_str(range).map(|(first, last)| Piece::Repeated(first, last))
-        }
-        message => serde_json::from_str(message).map(Piece::New),
+        range if range.starts_with('[') => serde_json::from_slice(range.as_bytes())
+            .map(|(first, last)| Piece::Repeated(first, last)),
+        message => serde_json::from_slice(message.as_bytes()).map(Piece::New),
     };
     let pieces = call.request.messages.iter().map(piece).collect::<Result<_, _>>()?;
     let messages = join(pieces, &known, MOST_MESSAGES)

@@ -54,18 +54,22 @@ impl Journal {
     pub(super) fn abandoned(recording: &Path) -> Vec<Self> {
         let prefix = prefix(recording);
         let entries = fs::read_dir(folder(recording)).into_iter().flatten().flatten();
-        let mut journals: Vec<_> = entries
-            .filter(|entry| {
-                let name = entry.file_name().to_string_lossy().into_owned();
-                name.starts_with(&prefix) && name.ends_with(EXTENSION)
-            })
-            .filter_map(|entry| {
-                let file = File::open(entry.path()).ok()?;
-                file.try_lock().ok()?;
-                Some(Self { path: entry.path(), file, parts: HashSet::new(), failure: None })
-            })
-            .collect();
-        journals.sort_by(|a, b| a.path.cmp(&b.path));
+        let mut paths = Vec::new();
+        for entry in entries {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with(&prefix) && name.ends_with(EXTENSION) {
+                paths.push(entry.path());
+            }
+        }
+        paths.sort();
+        let mut journals = Vec::new();
+        for path in paths {
+            if let Ok(file) = File::open(&path)
+                && file.try_lock().is_ok()
+            {
+                journals.push(Self { path, file, parts: HashSet::new(), failure: None });
+            }
+        }
         journals
     }
 

@@ -62,8 +62,19 @@ pub(crate) fn listed(
         let owner = header.owner.filter(|_| is_in_place);
         Ok(Listed { path: found, model: header.model, owner, extent: header.extent })
     };
-    let found = folders.map(|folder| folder.path().join(&name)).filter(|path| path.exists());
-    found.map(read).filter(|read| read.is_ok() || named.is_empty()).collect()
+    let mut listed = Vec::new();
+    for folder in folders {
+        let path = folder.path().join(&name);
+        if !path.exists() {
+            continue;
+        }
+        match read(path) {
+            Ok(recording) => listed.push(recording),
+            Err(problem) if named.is_empty() => return Err(problem),
+            Err(_) => {}
+        }
+    }
+    Ok(listed)
 }
 
 /// A recording, as its place and its first line describe it.
@@ -90,10 +101,14 @@ pub(crate) fn recordings(folder: &Path) -> Vec<RecordingFile> {
         let (variant, owner) = (header.variant, header.owner);
         Some(RecordingFile { test, variant, owner, was_renamed: !is_in_place, path })
     };
-    let paths = inside(folder).flat_map(|model| inside(&model.path())).map(|file| file.path());
-    let mut files = Vec::from_iter(paths.filter_map(describe));
-    files.sort_by(|a, b| a.path.cmp(&b.path));
-    files
+    let mut paths = Vec::new();
+    for model in inside(folder) {
+        for file in inside(&model.path()) {
+            paths.push(file.path());
+        }
+    }
+    paths.sort();
+    paths.into_iter().filter_map(describe).collect()
 }
 
 /// The test of a file's stem; `None` if it was cut short, or evalkit names no file so.

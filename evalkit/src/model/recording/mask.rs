@@ -130,9 +130,14 @@ impl Masks {
     /// The ranges of `text` that a mask matches, in order. Of two that overlap, the earlier wins, and
     /// then the longer.
     fn matches(&self, text: &str) -> Vec<Range<usize>> {
-        let masks = self.0.iter().chain([&*MADE_ANEW]);
-        let all = masks.flat_map(|mask| mask.find_iter(text)).map(|found| found.range());
-        let mut all: Vec<_> = all.filter(|found| !found.is_empty()).collect();
+        let mut all = Vec::new();
+        for mask in self.0.iter().chain([&*MADE_ANEW]) {
+            for found in mask.find_iter(text) {
+                if !found.is_empty() {
+                    all.push(found.range());
+                }
+            }
+        }
         all.sort_by_key(|found| (found.start, usize::MAX - found.end));
         all.dedup_by(|later, kept| later.start < kept.end);
         all

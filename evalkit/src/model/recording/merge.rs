@@ -184,13 +184,14 @@ impl Merge {
                 let line = RecordingLine::Call { trial: &trial, call };
                 body.write_all(&line.to_bytes()).map_err(failed)?;
             }
-            let tools = recorded.tools_to_write().into_iter();
-            let tools = tools.map(|tool| RecordingLine::Tool { trial: &trial, tool });
-            let crash = crashes.iter().map(|crash| RecordingLine::Crash { trial: &trial, crash });
-            tools
-                .chain(crash)
-                .try_for_each(|line| body.write_all(&line.to_bytes()))
-                .map_err(failed)?;
+            for tool in recorded.tools_to_write() {
+                let line = RecordingLine::Tool { trial: &trial, tool };
+                body.write_all(&line.to_bytes()).map_err(failed)?;
+            }
+            for crash in crashes {
+                let line = RecordingLine::Crash { trial: &trial, crash };
+                body.write_all(&line.to_bytes()).map_err(failed)?;
+            }
         }
         if body.stream_position().map_err(failed)? == 0 {
             return fs::remove_file(path).or_else(gone_already).map_err(failed);

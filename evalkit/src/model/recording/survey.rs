@@ -127,8 +127,10 @@ impl Recording {
             while let Ok(Some((_, line))) = lines.next() {
                 // Only a call without a base can be unpacked alone. That is enough, since a trial's
                 // first call has none.
-                let keys = unpack(line, &[]).into_iter().flat_map(|call| keys(&call.request));
-                strays.extend(keys.map(|key| (key, file.path.clone())));
+                let Ok(call) = unpack(line, &[]) else { continue };
+                for key in keys(&call.request) {
+                    strays.insert(key, file.path.clone());
+                }
             }
         }
         Some(strays)

@@ -115,13 +115,18 @@ fn substance(response: &Response) -> Value {
     let mut whole = json!(response);
     remove_incidental(&mut whole);
     // An argument or a result may itself have a field called `id`, so these are added as they are.
-    let arguments = response.tool_calls.iter().map(|call| json!(call.arguments()));
-    let by_the_vendor = response.unlisted().into_iter().map(|item| match item {
-        Unlisted::Call(call, _) => json!(call.arguments()),
-        Unlisted::Result(result) => json!(crate::trace::CallResult::read(&result).content),
-        Unlisted::Unknown(what) => json!(what),
-    });
-    [whole].into_iter().chain(arguments).chain(by_the_vendor).collect()
+    let mut parts = vec![whole];
+    for call in &response.tool_calls {
+        parts.push(json!(call.arguments()));
+    }
+    for by_the_vendor in response.unlisted() {
+        parts.push(match by_the_vendor {
+            Unlisted::Call(call, _) => json!(call.arguments()),
+            Unlisted::Result(result) => json!(crate::trace::CallResult::read(&result).content),
+            Unlisted::Unknown(what) => json!(what),
+        });
+    }
+    Value::Array(parts)
 }
 
 fn remove_incidental(json: &mut Value) {

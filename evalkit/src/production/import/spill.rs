@@ -63,7 +63,7 @@ impl Spill {
         for (index, (key, _)) in self.batch.iter().enumerate() {
             arrival.entry(*key).or_insert(index);
         }
-        self.batch.sort_by_key(|(key, _)| arrival[key]);
+        self.batch.sort_by_cached_key(|(key, _)| arrival[key]);
         let held = self.batch.into_iter();
         let mut grouped = Grouped { held, batches: Vec::new(), heads: BinaryHeap::new() };
         if let Some((file, batches)) = self.disk {

@@ -13,8 +13,7 @@ pub(crate) use markdown::markdown;
 use serde_json::json;
 
 use super::text::escape;
-use crate::results::record::Record;
-use crate::results::store::StoredRun;
+use crate::results::store::{Record, StoredRun};
 
 /// The record that counts for each trial, as it is stored, and then any audits.
 pub(crate) fn jsonl(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
@@ -23,7 +22,7 @@ pub(crate) fn jsonl(run: &StoredRun, out: &mut dyn Write) -> io::Result<()> {
         json_line(&String::from_utf8_lossy(&line), out)?;
     }
     for audit in run.tests().flat_map(|test| run.audits(&test.name)) {
-        json_line(&json!(Record::Audit(&json!(audit))).to_string(), out)?;
+        json_line(&json!(Record::Audit(audit)).to_string(), out)?;
     }
     Ok(())
 }

@@ -3,10 +3,9 @@ use serde_json::{Value, json};
 use super::cases::Limits;
 use super::{RunPage, Sources, Trend};
 use crate::results::record::{
-    BaselineRecord, Comparison, Listed, Record, StressRecord, TestRecord, TrialRecord,
-    VariantRecord,
+    BaselineRecord, Comparison, Listed, StressRecord, TestRecord, TrialRecord, VariantRecord,
 };
-use crate::results::store::StoredRun;
+use crate::results::store::{Record, StoredRun};
 use crate::results::summary::scripted::{Script, TEST, failing, trial};
 use crate::results::summary::{Policy, RunSummary};
 use crate::score::{Fault, Route, Score};

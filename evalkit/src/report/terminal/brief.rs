@@ -117,9 +117,8 @@ fn rows(
 ) {
     let Some(score) = &model.score else { return table.row([name, "not run".into(), "0".into()]) };
     let tokens = model.own_usage().filter(|_| test.models.len() > 1).map(total_tokens);
-    let figures =
-        [percent(score.value), score.n.to_string(), interval(score), tokens.unwrap_or_default()];
-    table.row([name].into_iter().chain(figures.map(Cell::from)));
+    let (value, n) = (percent(score.value).into(), score.n.to_string().into());
+    table.row([name, value, n, interval(score).into(), tokens.unwrap_or_default().into()]);
 
     let gates = model.gates.iter().filter(|result| result.slice.is_none() && model.answered > 0);
     let gates = gates.filter(|_| !test.default_gate);

@@ -27,7 +27,9 @@ fn flawless(Confusion { choices, .. }: &Confusion, style: Style) -> String {
     let mut table =
         Table::new(["no confusions", ">precision and recall", ">n", ">95% interval"]).indented(2);
     for tool in choices.iter().take(LISTED) {
-        table.row([tool.choice.label().to_owned()].into_iter().chain(figures(tool.recall)));
+        let mut row = vec![tool.choice.label().to_owned()];
+        row.extend(figures(tool.recall));
+        table.row(row);
     }
     table.render(style) + &more_tools(choices.len().saturating_sub(LISTED))
 }
@@ -54,9 +56,9 @@ fn matrix(Confusion { choices, cells }: &Confusion) -> Table {
     let heading = |(index, name): (usize, &str)| {
         format!(">{}", if is_numbered { number(index) } else { name.into() })
     };
-    let mut table = Table::new(
-        ["expected \\ called".to_owned()].into_iter().chain(names().enumerate().map(heading)),
-    );
+    let mut headings = vec!["expected \\ called".to_owned()];
+    headings.extend(names().enumerate().map(heading));
+    let mut table = Table::new(headings);
     for (expected, summary) in choices.iter().enumerate() {
         if summary.recall.is_none() && !is_numbered {
             continue;
@@ -74,7 +76,9 @@ fn matrix(Confusion { choices, cells }: &Confusion) -> Table {
             ),
             None => Cell::toned(".", Tone::Faint),
         };
-        table.row([name.into()].into_iter().chain((0..choices.len()).map(cell)));
+        let mut row = vec![Cell::from(name)];
+        row.extend((0..choices.len()).map(cell));
+        table.row(row);
     }
     table
 }
@@ -119,12 +123,10 @@ fn by_tool(Confusion { choices, .. }: &Confusion, style: Style) -> String {
     let headings = ["tool", ">precision", ">n", ">interval", ">recall", ">n", ">interval"];
     let mut table = Table::new(headings).indented(2);
     for tool in tools {
-        table.row(
-            [tool.choice.label().to_owned()]
-                .into_iter()
-                .chain(figures(tool.precision))
-                .chain(figures(tool.recall)),
-        );
+        let mut row = vec![tool.choice.label().to_owned()];
+        row.extend(figures(tool.precision));
+        row.extend(figures(tool.recall));
+        table.row(row);
     }
     table.render(style) + &more_tools(hidden)
 }

@@ -63,9 +63,14 @@ pub(super) fn details(test: &TestSummary, style: Style) -> String {
         let mut own = vec![figures + &facts(model, is_compared) + &doubts(model, style)];
         own.push(disagreements(test, model, style));
         own.extend(model.slices.iter().map(|field| slices(field, &test.header.id, style)));
-        own.extend(model.calls.iter().map(|found| calls(found, test, model, style)));
-        let matrix = model.confusion.iter().filter(|_| model.trials > 1);
-        own.extend(matrix.flat_map(|matrix| confusion(matrix, style)));
+        if let Some(found) = &model.calls {
+            own.push(calls(found, test, model, style));
+        }
+        if let Some(matrix) = &model.confusion
+            && model.trials > 1
+        {
+            own.extend(confusion(matrix, style));
+        }
         own.retain(|block| !block.is_empty());
         if let Some(first) = own.first_mut().filter(|_| test.models.len() > 1) {
             first.insert_str(0, &style.paint(Tone::Strong, &wrap(&label(model), MARGIN, MARGIN)));
@@ -117,9 +122,8 @@ fn metrics(
             if blamed > 0 { Cell::toned(blamed.to_string(), Tone::Bad) } else { Cell::default() };
         let gate = gate_outcome(key, model).filter(|_| !test.default_gate);
         let gate = gate.map_or_else(Cell::default, |(words, tone)| Cell::toned(words, tone));
-        table.row(
-            [name.into()].into_iter().chain(estimate_cells(estimate, unit)).chain([blamed, gate]),
-        );
+        let [value, n, range] = estimate_cells(estimate, unit);
+        table.row([name.into(), value, n, range, blamed, gate]);
     };
     for metric in metrics {
         add(
@@ -198,12 +202,10 @@ fn slices(Slices { field, requested, slices }: &Slices, run: &str, style: Style)
                 (false, true) => Cell::toned("within noise", Tone::Warning),
                 (false, false) => Cell::default(),
             };
-            table.row(
-                names
-                    .into_iter()
-                    .chain(estimate_cells(figure.estimate.as_ref(), figure.unit))
-                    .chain([outcome]),
-            );
+            let mut row = Vec::from(names);
+            row.extend(estimate_cells(figure.estimate.as_ref(), figure.unit));
+            row.push(outcome);
+            table.row(row);
         }
     }
     let mut text = table.render(style);
@@ -245,8 +247,8 @@ fn comparison(test: &TestSummary, style: Style) -> String {
     // For each row: the model, its figure and the name of its difference.
     let mut rows: IndexMap<String, Vec<(&ModelSummary, String, &str)>> = IndexMap::new();
     for &model in &models {
-        let calls = model.calls.iter().flat_map(|calls| &calls.metrics);
-        for metric in model.metrics.iter().chain(calls) {
+        let of_calls = model.calls.as_ref().map_or(&[][..], |calls| &calls.metrics);
+        for metric in model.metrics.iter().chain(of_calls) {
             let Estimate { value: rate, n, .. } = metric.estimate;
             let figure = format!(
                 "{} (n = {n}, {})",

@@ -3,21 +3,41 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use serde::Deserialize;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
+use serde::{Deserialize, Serialize};
 
 use super::StoreError;
 use super::index::trial_key;
 use crate::results::audit::AuditRecord;
 use crate::results::record::{
-    BaselineRecord, EndRecord, FORMAT_VERSION, ProblemRecord, TestRecord, TrialRecord,
+    BaselineRecord, EndRecord, FORMAT_VERSION, ProblemRecord, RunRecord, TestRecord, TrialRecord,
 };
 use crate::score::Fault;
 use crate::support::Problem;
 use crate::support::text_file::without_mark;
+use crate::trace::Offer;
 
 /// How evalkit begins a trial's line.
 const TRIAL_START: &[u8] = br#"{"type":"trial","test":"#;
+
+/// One line of a run's file, for writing. Readers look at `type`, which comes first, and then
+/// parse the one struct that they need: serde's tagged enums buffer the whole line.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Record<'a> {
+    Run(&'a RunRecord),
+    Test(&'a TestRecord),
+    Trial(&'a TrialRecord),
+    Offer {
+        id: &'a str,
+        #[serde(flatten)]
+        offer: &'a Offer,
+    },
+    Problem(&'a ProblemRecord),
+    Baseline(&'a BaselineRecord),
+    End(&'a EndRecord),
+    Audit(&'a AuditRecord),
+}
 
 #[allow(clippy::large_enum_variant, reason = "it is taken apart at once, and never stored")]
 pub(super) enum ReadRecord<'a> {

@@ -6,9 +6,10 @@ use std::fs;
 use regex::Regex;
 use serde_json::{Value, json};
 
+use super::line::Record;
 use super::{RunWriter, Store, StoreError, StoredRun, prompts};
 use crate::results::flags::Shard;
-use crate::results::record::{Mode, Record, RunRecord, TestRecord};
+use crate::results::record::{Mode, RunRecord, TestRecord};
 use crate::support::Problem;
 use crate::support::text::excerpt;
 

@@ -25,6 +25,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use attempts::Attempt;
 pub(crate) use error::StoreError;
+pub(crate) use line::Record;
 #[cfg(feature = "cli")]
 pub(crate) use merge::Shards;
 pub(crate) use run::StoredRun;
@@ -119,9 +120,11 @@ impl Store {
             listed => listed.map_err(StoreError::reading(&runs))?,
         };
         ids.retain(|id| runs.join(id).is_dir());
+        ids.sort();
         // A folder that evalkit did not name never passes for the latest run.
-        ids.sort_by_key(|id| (ids::time_of(id).is_some(), id.clone()));
-        Ok(ids)
+        let (own, others): (Vec<_>, Vec<_>) =
+            ids.into_iter().partition(|id| ids::time_of(id).is_some());
+        Ok([others, own].concat())
     }
 
     /// The id of the run that `name` means: an id, `latest`, a tag or the start of an id.

@@ -5,8 +5,9 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::line::Record;
 use super::*;
-use crate::results::record::{ProblemRecord, Record, TestRecord, TrialRecord};
+use crate::results::record::{ProblemRecord, TestRecord, TrialRecord};
 use crate::score::Fault;
 use crate::trace::{Purpose, Trace};
 use evalkit_providers::Usage;

@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use super::line::Record;
 use super::{StoreError, StoredRun, file_number, list};
-use crate::results::record::{FORMAT_VERSION, Record, RunRecord};
+use crate::results::record::{FORMAT_VERSION, RunRecord};
 use crate::support::{lock, secrets};
 
 /// This process's file of a run. Any thread may write to it.

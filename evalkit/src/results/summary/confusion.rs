@@ -76,7 +76,11 @@ impl Routes {
         if !(1..=MAX_CELLS).contains(&self.0.len()) {
             return None;
         }
-        let choices = distinct(self.0.keys().flat_map(|(row, column)| [row, column]));
+        let mut choices = Vec::new();
+        for (row, column) in self.0.keys() {
+            choices.extend([row, column]);
+        }
+        let choices = distinct(choices);
         let place = |choice: &Choice| choices.partition_point(|other| *other < choice);
         let [mut right, mut expected, mut called] = [(); 3].map(|()| vec![0; choices.len()]);
         let mut cells = Vec::new();

@@ -41,7 +41,7 @@ impl Coverage {
     pub(super) fn of(sample: Sample, uncovered: &UncoveredTrials, plan: &Plan) -> Self {
         let lacking = |(metric, cases): (&String, &Vec<u64>)| LackingGate {
             gate: gate_that_holds(metric, sample, plan),
-            cases: distinct(cases).len() as u64,
+            cases: distinct(cases.clone()).len() as u64,
         };
         Self {
             uncovered: distinct(uncovered.values().flatten().copied()),
@@ -122,10 +122,12 @@ pub(crate) struct Unjudged {
 
 impl Unjudged {
     /// For models of one test. A case or a gate counts once, whichever models it concerns.
-    pub(super) fn of_coverage<'a>(models: impl Iterator<Item = &'a Coverage> + Clone) -> Self {
-        let cases: HashSet<_> = models.clone().flat_map(|model| &model.uncovered).collect();
-        let sparse = models.flat_map(|model| &model.sparse);
-        let gates: HashSet<_> = sparse.map(|(metric, _)| metric).collect();
+    pub(super) fn of_coverage<'a>(models: impl Iterator<Item = &'a Coverage>) -> Self {
+        let (mut cases, mut gates) = (HashSet::new(), HashSet::new());
+        for model in models {
+            cases.extend(model.uncovered.iter().copied());
+            gates.extend(model.sparse.iter().map(|(metric, _)| metric.as_str()));
+        }
         Self {
             failed_cases: cases.len() as u64,
             sparse_gates: gates.len() as u64,

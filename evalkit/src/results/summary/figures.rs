@@ -1,6 +1,6 @@
 //! What a summary holds: plain data, with every figure and verdict worked out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use evalkit_providers::Usage;
 
@@ -128,21 +128,29 @@ impl TestSummary {
 impl Unjudged {
     /// For `models` of `test`. A case counts once, whichever models it concerns.
     pub(crate) fn of(test: &TestSummary, models: &[ModelSummary]) -> Self {
-        let broke = models.iter().filter_map(|model| Some(&test.comparison_of(model)?.broke));
-        let named = distinct(broke.clone().flat_map(|cases| &cases.rows));
-        // Only the first few are named, and the rest may be the same cases for every model.
-        let broken_cases = broke.map(|cases| cases.count).fold(named.len() as u64, u64::max);
-        let is_reported = |kind: &&StressSummary| !test.counting.judges(&kind.column);
-        let is_theirs = |stress: &&StressSummary| {
-            models.iter().any(|own| own.column.model == stress.column.model)
-        };
-        let reported = Vec::from_iter(test.stress.iter().filter(is_reported).filter(is_theirs));
-        let weak = reported.iter().filter(|stress| stress.is_significant);
-        let weaknesses = distinct(weak.map(|stress| &stress.column.variant)).len() as u64;
+        let (mut named, mut most_broken) = (HashSet::new(), 0);
+        for model in models {
+            let Some(comparison) = test.comparison_of(model) else { continue };
+            named.extend(comparison.broke.rows.iter().map(String::as_str));
+            most_broken = most_broken.max(comparison.broke.count);
+        }
+
+        let (mut weak_under, mut undecided_cases) = (HashSet::new(), 0);
+        for stress in &test.stress {
+            let is_theirs = models.iter().any(|own| own.column.model == stress.column.model);
+            if !is_theirs || test.counting.judges(&stress.column) {
+                continue;
+            }
+            if stress.is_significant {
+                weak_under.insert(stress.column.variant.as_deref().unwrap_or_default());
+            }
+            undecided_cases += stress.unknown;
+        }
         Self {
-            broken_cases,
-            weaknesses,
-            undecided_cases: reported.iter().map(|stress| stress.unknown).sum(),
+            // Only the first few are named, and the rest may be the same cases for every model.
+            broken_cases: most_broken.max(named.len() as u64),
+            weaknesses: weak_under.len() as u64,
+            undecided_cases,
             ..Self::of_coverage(models.iter().map(|model| &model.coverage))
         }
     }
@@ -282,23 +290,38 @@ impl ModelSummary {
     /// Removes the confidence intervals and all that follows from them. They are valid only for a
     /// number of cases that was fixed beforehand, which is not so after an early stop.
     pub(super) fn drop_intervals(&mut self) {
-        let mut estimates = Vec::from_iter(&mut self.score);
-        let of_calls = self.calls.iter_mut().flat_map(|calls| &mut calls.metrics);
-        estimates
-            .extend(self.metrics.iter_mut().chain(of_calls).map(|metric| &mut metric.estimate));
+        let drop_from = |estimate: &mut Option<Estimate>| {
+            if let Some(estimate) = estimate {
+                estimate.drop_interval();
+            }
+        };
+        drop_from(&mut self.score);
+        for metric in &mut self.metrics {
+            metric.estimate.drop_interval();
+        }
+        if let Some(calls) = &mut self.calls {
+            for metric in &mut calls.metrics {
+                metric.estimate.drop_interval();
+            }
+        }
         for result in &mut self.gates {
             (result.unsettled, result.more_cases) = (false, None);
-            estimates.extend(&mut result.estimate);
+            drop_from(&mut result.estimate);
         }
-        let slices = self.slices.iter_mut().flat_map(|field| &mut field.slices);
-        for figure in slices.flat_map(|slice| &mut slice.figures) {
-            figure.unsettled = false;
-            estimates.extend(&mut figure.estimate);
+        for field in &mut self.slices {
+            for slice in &mut field.slices {
+                for figure in &mut slice.figures {
+                    figure.unsettled = false;
+                    drop_from(&mut figure.estimate);
+                }
+            }
         }
-        for choice in self.confusion.iter_mut().flat_map(|matrix| &mut matrix.choices) {
-            estimates.extend(choice.precision.iter_mut().chain(&mut choice.recall));
+        if let Some(matrix) = &mut self.confusion {
+            for choice in &mut matrix.choices {
+                drop_from(&mut choice.precision);
+                drop_from(&mut choice.recall);
+            }
         }
-        estimates.into_iter().for_each(Estimate::drop_interval);
     }
 
     /// The tokens and cost of the model itself, without a judge's or a simulated user's.
@@ -431,29 +454,39 @@ pub(crate) struct Spend {
 
 /// The tools that a test of several cases offered, and that no case of any of `tests` expects.
 pub(crate) fn never_expected(tests: &[TestSummary]) -> Vec<&str> {
-    let matrices = tests.iter().flat_map(|test| &test.models).flat_map(|model| &model.confusion);
-    let expected = matrices.flat_map(|matrix| &matrix.choices).filter(|row| row.recall.is_some());
-    let expected = distinct(expected.map(|row| row.choice.label()));
-    let unexpected =
-        tests.iter().filter(|test| test.cases > 1).flat_map(TestSummary::never_expected);
-    distinct(unexpected.map(String::as_str).filter(|tool| expected.binary_search(tool).is_err()))
+    let (mut expected, mut unexpected) = (HashSet::new(), Vec::new());
+    for test in tests {
+        for model in &test.models {
+            let Some(matrix) = &model.confusion else { continue };
+            for row in &matrix.choices {
+                if row.recall.is_some() {
+                    expected.insert(row.choice.label());
+                }
+            }
+        }
+        if test.cases > 1 {
+            unexpected.extend(test.never_expected().iter().map(String::as_str));
+        }
+    }
+    unexpected.retain(|tool| !expected.contains(tool));
+    distinct(unexpected)
 }
 
 /// The tokens and cost of `tests`: each model's own, then the judge's and the simulated user's.
 pub(crate) fn spend<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Vec<Spend> {
     let mut totals = BTreeMap::new();
-    let of_test = |test: &'a TestSummary| {
-        let trials = test.columns().map(|model| (&model.column, &model.usage));
-        trials.chain(
-            test.explained
-                .iter()
-                .map(|explained| (&explained.column, &explained.explanation.usage)),
-        )
-    };
-    for (column, usages) in tests.into_iter().flat_map(of_test) {
+    let mut add = |column: &ColumnId, usages: &BTreeMap<Purpose, Usage>| {
         for (purpose, usage) in usages {
             let name = purpose.is_agent().then(|| column.model.clone());
             *totals.entry((*purpose, name)).or_insert_with(Usage::zero) += *usage;
+        }
+    };
+    for test in tests {
+        for model in test.columns() {
+            add(&model.column, &model.usage);
+        }
+        for explained in &test.explained {
+            add(&explained.column, &explained.explanation.usage);
         }
     }
     totals.into_iter().map(|((purpose, model), usage)| Spend { purpose, model, usage }).collect()

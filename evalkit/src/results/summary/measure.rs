@@ -1,6 +1,6 @@
 //! What a gate can name, and how each is estimated.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use std::borrow::Cow;
 
@@ -199,7 +199,7 @@ impl<'a> Sample<'a> {
     }
 
     /// A tool's recall or precision, over its calls as in [`Self::per_call`].
-    fn of_tool(self, shares: &BTreeMap<u32, Share>, bound: Option<Bound>) -> Option<Estimate> {
+    fn of_tool(self, shares: &HashMap<u32, Share>, bound: Option<Bound>) -> Option<Estimate> {
         let most = shares.values().map(|share| share.calls).max()?;
         let share = |trial: &u32| match self.trials.outcome(*trial) {
             Outcome::Scored => shares.get(trial).copied(),

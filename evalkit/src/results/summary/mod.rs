@@ -31,7 +31,7 @@ mod what_if;
 #[cfg(feature = "cli")]
 mod whole;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -72,8 +72,8 @@ use crate::results::record::{
     TrialRecord,
 };
 use crate::results::store::{StoreError, StoredRun};
-use crate::support::row_fields;
 use crate::support::text::closest;
+use crate::support::{distinct, row_fields};
 
 pub(crate) type TrialWithoutTrace = TrialRecord<IgnoredAny>;
 
@@ -351,16 +351,24 @@ impl Tallies {
     }
 
     fn unread_fields(&self, plan: &Plan) -> Vec<String> {
-        let mut fields = BTreeMap::<String, bool>::new();
-        let tallies = self.asked.values().chain(self.fallbacks.values());
-        for (name, read) in tallies.flat_map(|tally| &tally.fields_read) {
-            *fields.entry(name.clone()).or_default() |= read;
-        }
-        let is_sliced = |name: &str| row_fields::is_sliced(name, &plan.test.slices);
         // The trials that were left out may be the ones that read it.
-        let is_whole = plan.judging == Judging::Gates && plan.settling.is_none();
-        let unread = fields.iter().filter(|(name, read)| !**read && !is_sliced(name) && is_whole);
-        unread.map(|(name, _)| name.clone()).collect()
+        if plan.judging != Judging::Gates || plan.settling.is_some() {
+            return Vec::new();
+        }
+        let (mut read, mut unread) = (HashSet::new(), Vec::new());
+        for tally in self.asked.values().chain(self.fallbacks.values()) {
+            for (name, was_read) in &tally.fields_read {
+                if *was_read {
+                    read.insert(name.as_str());
+                } else {
+                    unread.push(name.clone());
+                }
+            }
+        }
+        unread.retain(|name| {
+            !read.contains(name.as_str()) && !row_fields::is_sliced(name, &plan.test.slices)
+        });
+        distinct(unread)
     }
 
     fn slice_problem(&self, field: &str, plan: &Plan) -> Option<TestProblem> {

@@ -47,14 +47,22 @@ pub(super) fn summarize(
     let ran = count_cases(&mut summary, sample, plan) + tally.not_applied;
 
     // The failures to show are gathered in order of importance, since only the first few are kept.
-    let mut failures: Vec<_> =
-        tally.outside_faults.values().flat_map(|worst| worst.0.clone()).collect();
+    let mut failures = Vec::new();
     // Setup faults come first, since no gate tolerates them and rerunning one case reproduces them.
-    failures.sort_by_key(|failure| failure.fault != Some(Fault::Setup));
-    failures.extend(tally.own_faults.0.iter().cloned());
+    if let Some(worst) = tally.outside_faults.get(&Fault::Setup) {
+        failures.extend_from_slice(&worst.0);
+    }
+    for (fault, worst) in &tally.outside_faults {
+        if *fault != Fault::Setup {
+            failures.extend_from_slice(&worst.0);
+        }
+    }
+    failures.extend_from_slice(&tally.own_faults.0);
     for result in summary.gates.iter().filter(|result| !result.passed) {
-        let against = tally.against_gates.get(&(result.gate.metric.clone(), result.gate.bound));
-        failures.extend(against.into_iter().flat_map(|worst| &worst.0).cloned());
+        let gate = (result.gate.metric.clone(), result.gate.bound);
+        if let Some(worst) = tally.against_gates.get(&gate) {
+            failures.extend_from_slice(&worst.0);
+        }
     }
     for slicer in &tally.slicers {
         let sliced = slicer.finish(&tally.trials, plan, judged_gates);
@@ -62,8 +70,9 @@ pub(super) fn summarize(
         summary.gates.extend(sliced.gates);
         failures.extend(sliced.failures);
     }
-    failures.extend(tally.uncovered_failures.0.iter().cloned());
-    failures.extend(tally.broken.0.iter().chain(&tally.failures.0).cloned());
+    failures.extend_from_slice(&tally.uncovered_failures.0);
+    failures.extend_from_slice(&tally.broken.0);
+    failures.extend_from_slice(&tally.failures.0);
     summary.failures = one_for_each_case(failures.into_iter());
 
     let cases = plan.counting.stop(asked.unwrap_or(column)).unwrap_or(plan.cases);
@@ -74,8 +83,10 @@ pub(super) fn summarize(
     // A fallback's faults and absences are counted with the model that was asked.
     if asked.is_none() {
         summary.unrun = cases.saturating_mul(plan.repeats.into()).saturating_sub(ran);
-        summary.faults = tally.faults.values().cloned().collect();
-        summary.faults.sort_by_key(|group| !group.fault.is_outside());
+        let (outside, own): (Vec<_>, Vec<_>) =
+            tally.faults.values().cloned().partition(|group| group.fault.is_outside());
+        summary.faults = outside;
+        summary.faults.extend(own);
     }
     if is_whole_test && summary.unrun == 0 && cases == plan.cases {
         summary.never_expected = tally.trials.tools.never_expected();

@@ -237,11 +237,17 @@ fn compare_pairs(pairs: &Pairs, no_broken: bool) -> Comparison {
             comparison.forbidden.add(after.name(new));
         }
     }
-    let rates = pairs.rates().into_iter().map(|metric| (metric, pairs.moves(metric)));
-    let rates: Vec<_> = rates.filter(|(_, moves)| moves.after.observations() > 0).collect();
-    let raw: Vec<_> = rates.iter().map(|(_, moves)| moves.p_values()).collect();
-    let [worse, better] =
-        [0, 1].map(|side| stats::holm(&Vec::from_iter(raw.iter().map(|p| p[side]))));
+    let (mut rates, mut p_of_worse, mut p_of_better) = (Vec::new(), Vec::new(), Vec::new());
+    for metric in pairs.rates() {
+        let moves = pairs.moves(metric);
+        if moves.after.observations() > 0 {
+            let [worse, better] = moves.p_values();
+            p_of_worse.push(worse);
+            p_of_better.push(better);
+            rates.push((metric, moves));
+        }
+    }
+    let (worse, better) = (stats::holm(&p_of_worse), stats::holm(&p_of_better));
     for (index, (metric, moves)) in rates.iter().enumerate() {
         let (shift, p_value) = likelier([worse[index], better[index]]);
         comparison.changes.push(moves.change(metric, shift, p_value));
@@ -297,13 +303,14 @@ pub(super) fn differences(first: &Trials, others: &[&Trials], gates: &[Gate]) ->
     for (model, after) in others.iter().enumerate() {
         // An outage does not make one model worse than another.
         let pairs = Pairs { before: first, after, gates, answered_only: true };
-        let rates = pairs.rates().into_iter().map(|metric| (metric, Some(pairs.moves(metric))));
-        let amounts = [
-            ("tokens", pairs.savings(|trials| &trials.tokens)),
-            ("cost", pairs.savings(|trials| &trials.cost)),
-            ("latency", pairs.savings(|trials| &trials.latency)),
-        ];
-        for (metric, moves) in rates.chain(amounts) {
+        let mut compared = Vec::new();
+        for metric in pairs.rates() {
+            compared.push((metric, Some(pairs.moves(metric))));
+        }
+        compared.push(("tokens", pairs.savings(|trials| &trials.tokens)));
+        compared.push(("cost", pairs.savings(|trials| &trials.cost)));
+        compared.push(("latency", pairs.savings(|trials| &trials.latency)));
+        for (metric, moves) in compared {
             let Some(moves) = moves.filter(|moves| !moves.steps.is_empty()) else { continue };
             let (shift, one_sided) = likelier(moves.p_values());
             let change = moves.change(metric, shift, 2.0 * one_sided);

@@ -123,24 +123,28 @@ impl TestSummary {
     }
 
     fn first_failed_row<'a>(&'a self, model: &'a ModelSummary) -> Option<&'a str> {
-        let comparisons = self.baseline.iter().flat_map(|baseline| &baseline.comparisons);
-        let regressed = comparisons
-            .filter(|comparison| comparison.model == model.model && !comparison.passed());
+        let comparisons = self.baseline.as_ref().map_or(&[][..], |baseline| &baseline.comparisons);
+        let regressed = Vec::from_iter(
+            comparisons
+                .iter()
+                .filter(|comparison| comparison.model == model.model && !comparison.passed()),
+        );
         // A case may count against a gate and yet pass.
         let is_blamed = self.blames_the_cases_of(model);
-        let is_uncompared = regressed.clone().any(|comparison| comparison.unanswered > 0);
-        let failures = model.failures.iter().filter(|failure| {
-            is_blamed && failure.score < 1.0
+        let is_uncompared = regressed.iter().any(|comparison| comparison.unanswered > 0);
+        let mut rows = Vec::new();
+        for failure in &model.failures {
+            if is_blamed && failure.score < 1.0
                 || is_uncompared && failure.fault.is_some_and(Fault::is_outside)
-        });
-        let rows = failures.filter_map(|failure| failure.row.as_ref());
-        rows.chain(
-            regressed.flat_map(|comparison| {
-                comparison.forbidden.rows.iter().chain(&comparison.broke.rows)
-            }),
-        )
-        .map(String::as_str)
-        .find(|row| !row.is_empty())
+            {
+                rows.extend(failure.row.as_deref());
+            }
+        }
+        for comparison in regressed {
+            rows.extend(comparison.forbidden.rows.iter().map(String::as_str));
+            rows.extend(comparison.broke.rows.iter().map(String::as_str));
+        }
+        rows.into_iter().find(|row| !row.is_empty())
     }
 
     /// Whether `model` failed, and its cases may be why. An incomplete shard fails for that alone.

@@ -6,9 +6,9 @@ use tempfile::TempDir;
 
 use super::{Policy, TestSummary, summarize};
 use crate::results::record::{
-    Bound, Gate, Mode, Record, RunRecord, TestRecord, TrialRecord, VariantRecord,
+    Bound, Gate, Mode, RunRecord, TestRecord, TrialRecord, VariantRecord,
 };
-use crate::results::store::{Store, StoredRun};
+use crate::results::store::{Record, Store, StoredRun};
 use crate::score::Fault;
 use crate::trace::Purpose;
 use evalkit_providers::Usage;

@@ -3,7 +3,8 @@ use serde_json::json;
 use super::scripted::{Script, TEST, failing, gate, trial};
 use super::*;
 use crate::results::flags::Shard;
-use crate::results::record::{ProblemRecord, Record, Shift, TrialRecord};
+use crate::results::record::{ProblemRecord, Shift, TrialRecord};
+use crate::results::store::Record;
 use crate::score::{CallScore, Fault, Route};
 use crate::stats::Estimate;
 

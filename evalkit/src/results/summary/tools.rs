@@ -3,7 +3,7 @@
 //! A faulted trial counts against every gated tool, as against every other gated metric. It counts
 //! for as many calls as its row expects, or as any trial has, so a fault never raises a rate.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::confusion::Choice;
 use crate::score::Route;
@@ -69,7 +69,7 @@ pub(super) struct Tools {
     /// Some trial ended in a fault, and what it expected is not known.
     has_unknown: bool,
     /// Each rate's share in the trials that have one. Kept only for a gate.
-    pub(super) rates: BTreeMap<String, BTreeMap<u32, Share>>,
+    pub(super) rates: HashMap<String, HashMap<u32, Share>>,
 }
 
 impl Tools {
@@ -98,11 +98,20 @@ impl Tools {
     /// are expected, those that a fault may hide, and for precision those that were called.
     pub(super) fn each(&self, rate: ToolRate, members: &[u32]) -> Vec<&str> {
         let members: HashSet<_> = members.iter().copied().collect();
-        let rates =
-            self.rates.iter().filter(|(_, of)| of.keys().any(|trial| members.contains(trial)));
-        let rates = rates.filter_map(|(name, _)| ToolRate::of(name));
-        let seen = rates.filter(|other| other.is_recall || !rate.is_recall).map(|other| other.tool);
-        let hidden = self.offered.difference(&self.expected).filter(|_| self.has_unknown);
-        distinct(seen.chain(hidden.map(String::as_str)))
+        let mut tools = Vec::new();
+        for (name, shares) in &self.rates {
+            if let Some(seen) = ToolRate::of(name)
+                && (seen.is_recall || !rate.is_recall)
+                && shares.keys().any(|trial| members.contains(trial))
+            {
+                tools.push(seen.tool);
+            }
+        }
+        if self.has_unknown {
+            for hidden in self.offered.difference(&self.expected) {
+                tools.push(hidden.as_str());
+            }
+        }
+        distinct(tools)
     }
 }

@@ -8,6 +8,7 @@
 
 mod attempt;
 mod original;
+mod subject;
 mod unchecked;
 mod wrong_agent;
 mod wrong_values;
@@ -17,16 +18,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Barrier, Mutex};
 
 use indexmap::IndexMap;
-use serde_json::json;
 
-use self::attempt::{Attempt, Subject};
+use self::attempt::Attempt;
 use self::original::Original;
+use self::subject::Subject;
 use super::Shared;
 use super::feed::Job;
 use super::lanes::Lane;
 use super::plan::PlannedTest;
 use crate::model::Tape;
-use crate::results::record::{ColumnId, Record, RunRecord, TrialRecord};
+use crate::results::record::{ColumnId, RunRecord, TrialRecord};
+use crate::results::store::Record;
 use crate::score::Fault;
 use crate::scoring::expect::Leeway;
 use crate::support::lock;
@@ -46,12 +48,15 @@ pub(super) struct Audit {
 
 impl Audit {
     pub(super) fn new(header: &RunRecord, tests: &[PlannedTest], lanes: usize) -> Self {
-        let columns = tests.iter().flat_map(|PlannedTest { record, .. }| {
-            record.audited_columns().into_iter().map(|column| (record.name.clone(), column))
-        });
+        let mut originals = IndexMap::new();
+        for PlannedTest { record, .. } in tests {
+            for column in record.audited_columns() {
+                originals.insert((record.name.clone(), column), Vec::new());
+            }
+        }
         Self {
             header: header.clone(),
-            originals: Mutex::new(columns.map(|key| (key, Vec::new())).collect()),
+            originals: Mutex::new(originals),
             step: Barrier::new(lanes),
             subjects: Mutex::default(),
             waiting: Mutex::default(),
@@ -90,7 +95,7 @@ impl Shared {
         // An audit that was cut short has no record, which fails its test.
         let subjects = std::mem::take(&mut *lock(&audit.subjects));
         for subject in subjects.iter().filter(|_| !self.is_stopped()) {
-            self.store(Record::Audit(&json!(subject.record())));
+            self.store(Record::Audit(&subject.record()));
         }
         for test in &self.tests {
             self.release(test, lane).await;
@@ -117,9 +122,14 @@ impl Shared {
 
         for subject in &subjects {
             let PlannedTest { record, unchecked: own, first_mistake, .. } = &*subject.test;
-            let names = own.iter().chain(flagged).map(|name| (name, !record.filtered));
-            let names =
-                Vec::from_iter(names.chain(of_the_file.iter().map(|name| (name, has_every_test))));
+            // Each name comes with whether it must be known.
+            let mut names = Vec::new();
+            for name in own.iter().chain(flagged) {
+                names.push((name, !record.filtered));
+            }
+            for name in of_the_file {
+                names.push((name, has_every_test));
+            }
             let wrong = names
                 .iter()
                 .find_map(|(name, must_be_known)| known.check(name, *must_be_known).err());

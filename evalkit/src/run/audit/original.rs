@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use evalkit_providers::conversation::is_tool_search;
 use evalkit_providers::{ToolCall, ToolChoice, ToolSpec};
-use serde_json::json;
 
 use super::wrong_values::paths_in;
 use crate::context::forced_tool;
 use crate::model::{Exchange, Tape};
 use crate::results::audit::{AgentFault, FaultKind};
 use crate::results::record::TrialRecord;
+use crate::results::store::Record;
 use crate::results::summary::TrialWithoutTrace;
 use crate::run::feed::Job;
 use crate::score::schema::Schema;
@@ -33,7 +33,8 @@ pub(super) struct Original {
 
 /// `record` as a summary reads it.
 pub(super) fn without_trace(record: &TrialRecord) -> TrialWithoutTrace {
-    serde_json::from_slice(json!(record).to_string().as_bytes()).unwrap_or_default()
+    let line = serde_json::to_vec(&Record::Trial(record)).unwrap_or_default();
+    serde_json::from_slice(&line).unwrap_or_default()
 }
 
 /// Whether a call of `tool` does something, and is neither the reply nor a search for tools.
@@ -79,11 +80,15 @@ impl Original {
 
     /// The model's actions, each with the exchange that has it.
     pub(super) fn calls(&self) -> impl Iterator<Item = (&Exchange, &ToolCall)> {
-        let exchanges = self.tape.exchanges.iter().filter(|exchange| exchange.purpose.is_agent());
-        let calls = exchanges.flat_map(|exchange| {
-            exchange.response.tool_calls.iter().map(move |call| (exchange, call))
-        });
-        calls.filter(|(_, call)| is_an_action(call.name(), self.rules()))
+        let mut calls = Vec::new();
+        for exchange in &self.tape.exchanges {
+            for call in &exchange.response.tool_calls {
+                if exchange.purpose.is_agent() && is_an_action(call.name(), self.rules()) {
+                    calls.push((exchange, call));
+                }
+            }
+        }
+        calls.into_iter()
     }
 
     pub(super) fn calls_of<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a ToolCall> {
@@ -117,13 +122,16 @@ impl Original {
                     argument,
                     ..AgentFault::new(FaultKind::Argument, tool)
                 };
-                faults.extend(call.arguments().into_iter().flat_map(paths_in).map(of_path));
+                let paths = call.arguments().map(paths_in).unwrap_or_default();
+                faults.extend(paths.into_iter().map(of_path));
             }
         }
         let free = self.tape.exchanges.iter().filter(|exchange| is_a_free_choice(exchange));
-        for tool in free.flat_map(|exchange| &exchange.request.tools).map(ToolSpec::name) {
-            if is_an_action(tool, self.rules()) && self.calls_of(tool).next().is_none() {
-                faults.push(AgentFault::new(FaultKind::Extra, tool));
+        for exchange in free {
+            for tool in exchange.request.tools.iter().map(ToolSpec::name) {
+                if is_an_action(tool, self.rules()) && self.calls_of(tool).next().is_none() {
+                    faults.push(AgentFault::new(FaultKind::Extra, tool));
+                }
             }
         }
         faults

@@ -1,6 +1,6 @@
 //! The names in `unchecked`, with which a user accepts that some faults survive.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::original::Original;
 use super::wrong_values::paths_in;
@@ -30,7 +30,7 @@ pub(super) struct Known {
 impl Known {
     pub(super) fn of<'a>(originals: impl Iterator<Item = &'a Original>) -> Self {
         let (mut tools, mut names) = (BTreeSet::new(), BTreeSet::new());
-        let mut described = BTreeSet::new();
+        let mut described = HashSet::new();
         for original in originals {
             for tool in original.tools().filter(|tool| described.insert(tool.fingerprint())) {
                 tools.insert(tool.name().to_owned());
@@ -41,7 +41,7 @@ impl Known {
             }
             tools.extend(original.out_of_reach.iter().cloned());
             for (_, call) in original.calls() {
-                for path in call.arguments().into_iter().flat_map(paths_in) {
+                for path in call.arguments().map(paths_in).unwrap_or_default() {
                     names.extend(
                         (1..=path.len())
                             .map(|end| format!("{}.{}", call.name(), path[..end].join("."))),

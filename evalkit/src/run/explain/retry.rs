@@ -152,19 +152,23 @@ impl Subject for Retries<'_> {
 
     fn parts(&self) -> Parts {
         let Seen { tools, forced, system } = &*lock(&self.seen);
-        let may_go = |tool: &&String| !forced.contains(tool) && !self.failing.expects(tool);
-        let was_called = |tool: &&String| {
-            self.failing.record.trace.seen_tool_uses().any(|used| used.call.name() == *tool)
-        };
-        let (called, others) = tools.iter().filter(may_go).partition(was_called);
-        let parts = |names: Vec<&String>| names.into_iter().cloned().map(Part::Tool).collect();
-        let lines = system.iter().flat_map(|system| system.lines().zip(1..));
-        let lines = lines.filter(|(line, _)| !line.trim().is_empty());
-        Parts {
-            called: parts(called),
-            other_tools: parts(others),
-            lines: lines.map(|(_, number)| Part::Line(number)).collect(),
+        let (mut called, mut other_tools, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+        for tool in tools {
+            if forced.contains(tool) || self.failing.expects(tool) {
+                continue;
+            }
+            let mut uses = self.failing.record.trace.seen_tool_uses();
+            match uses.any(|used| used.call.name() == tool) {
+                true => called.push(Part::Tool(tool.clone())),
+                false => other_tools.push(Part::Tool(tool.clone())),
+            }
         }
+        for (line, number) in system.as_deref().unwrap_or_default().lines().zip(1..) {
+            if !line.trim().is_empty() {
+                lines.push(Part::Line(number));
+            }
+        }
+        Parts { called, other_tools, lines }
     }
 }
 

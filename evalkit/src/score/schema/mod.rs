@@ -190,21 +190,32 @@ impl Properties {
         let mut found = Self::default();
         let mut followed = IndexSet::new();
         let mut pending = vec![root];
+        let no_entries = serde_json::Map::new();
         while let Some(schema) = pending.pop() {
-            let entries = |keyword: &str| schema[keyword].as_object().into_iter().flatten();
-            let items = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
-            found.names.extend(entries("properties").map(|(name, _)| name.clone()));
-            found.names.extend(items("required").filter_map(Value::as_str).map(str::to_owned));
-            let patterns = entries("patternProperties").map(|(pattern, _)| Regex::new(pattern));
-            found.patterns.extend(patterns.flatten());
-            found.open |= ["additionalProperties", "unevaluatedProperties"]
-                .iter()
-                .any(|keyword| schema.get(keyword).is_some_and(|rest| *rest != false));
+            let entries = |keyword: &str| schema[keyword].as_object().unwrap_or(&no_entries);
+            let items = |keyword: &str| schema[keyword].as_array().map_or(&[][..], Vec::as_slice);
+            for name in entries("properties").keys() {
+                found.names.insert(name.clone());
+            }
+            for name in items("required").iter().filter_map(Value::as_str) {
+                found.names.insert(name.to_owned());
+            }
+            for pattern in entries("patternProperties").keys() {
+                found.patterns.extend(Regex::new(pattern).ok());
+            }
+            for keyword in ["additionalProperties", "unevaluatedProperties"] {
+                found.open |= schema.get(keyword).is_some_and(|rest| *rest != false);
+            }
 
-            pending.extend(["allOf", "anyOf", "oneOf"].into_iter().flat_map(items));
-            pending.extend(["then", "else"].iter().filter_map(|keyword| schema.get(keyword)));
-            let dependents = ["dependentSchemas", "dependencies"].into_iter().flat_map(entries);
-            pending.extend(dependents.map(|(_, schema)| schema));
+            for keyword in ["allOf", "anyOf", "oneOf"] {
+                pending.extend(items(keyword));
+            }
+            for keyword in ["then", "else"] {
+                pending.extend(schema.get(keyword));
+            }
+            for keyword in ["dependentSchemas", "dependencies"] {
+                pending.extend(entries(keyword).values());
+            }
             let pointer = schema["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
             let unseen = pointer.filter(|pointer| followed.insert(*pointer));
             pending.extend(unseen.and_then(|pointer| root.pointer(pointer)));

@@ -69,15 +69,20 @@ pub fn rule(trace: &Trace, name: &str, inputs: impl Serialize, outcome: impl Ser
 pub(super) fn each<T, F: Into<Finding>>(
     items: impl Iterator<Item = T>,
     when_none: &str,
-    problems: impl FnMut(T) -> Vec<F>,
+    mut problems: impl FnMut(T) -> Vec<F>,
 ) -> Score {
     let mut items = items.peekable();
     if items.peek().is_none() {
         return Score::new(0.0).reason(when_none);
     }
-    let mut problems: Vec<Finding> = items.flat_map(problems).map(Into::into).collect();
-    problems.dedup();
-    Score::from_findings(problems)
+    let mut findings: Vec<Finding> = Vec::new();
+    for item in items {
+        for problem in problems(item) {
+            findings.push(problem.into());
+        }
+    }
+    findings.dedup();
+    Score::from_findings(findings)
 }
 
 pub(super) fn within(place: &str, findings: Vec<Finding>) -> Vec<Finding> {

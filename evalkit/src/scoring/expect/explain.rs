@@ -19,9 +19,9 @@ const NOTHING: &str = "expected nothing";
 pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
     let calls = &observed.calls;
     let mut lines: Vec<Finding> = Vec::new();
-    lines.extend(
-        observed.unfinished.map(|why| format!("{why}, so its calls may be incomplete").into()),
-    );
+    if let Some(why) = observed.unfinished {
+        lines.push(format!("{why}, so its calls may be incomplete").into());
+    }
     for patterns in &outcome.missing {
         let wanted: Vec<String> = patterns.iter().map(|pattern| show_pattern(pattern)).collect();
         let instead = if observed.has_no_action() { "; no tool was called" } else { "" };
@@ -44,7 +44,9 @@ pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
             call => unwanted_call("unexpected call", call, ""),
         });
     }
-    lines.extend(observed.excesses.iter().map(|excess| show_excess(excess, calls)));
+    for excess in &observed.excesses {
+        lines.push(show_excess(excess, calls));
+    }
     for &(early, late) in &outcome.inversions {
         let (early, late) = (show_call(&calls[early]), show_call(&calls[late]));
         lines.push(format!("out of order: {early} came before {late}").into());
@@ -61,19 +63,25 @@ pub(super) fn findings(outcome: &Outcome, observed: &Observed) -> Vec<Finding> {
         let pair = outcome.pairs.iter().find(|pair| pair.call == at);
         let mut flaws =
             flaws(made, pair.filter(|pair| !pair.fit.is_right()).map(|pair| pair.pattern));
-        let ended_badly = pair.filter(|pair| pair.fit.ended_well == Some(false));
-        flaws.extend(ended_badly.map(|pair| wrong_end(made.tool, pair.pattern)));
+        if let Some(pair) = pair
+            && pair.fit.ended_well == Some(false)
+        {
+            flaws.push(wrong_end(made.tool, pair.pattern));
+        }
         if !flaws.is_empty() {
             let name = made.call.name();
             let one_of_many =
                 calls.iter().filter(|other| other.call.name() == name).nth(1).is_some();
             let which = if one_of_many { format!(" (call {})", at + 1) } else { String::new() };
-            lines.extend(flaws.into_iter().map(|flaw| flaw.within(&format!("{name}{which}"))));
+            for flaw in flaws {
+                lines.push(flaw.within(&format!("{name}{which}")));
+            }
         }
     }
 
     if lines.len() > MAX_LINES {
-        let rest = lines.drain(MAX_LINES - 1..).count();
+        let rest = lines.len() - (MAX_LINES - 1);
+        lines.truncate(MAX_LINES - 1);
         lines.push(format!("... and {rest} more").into());
     }
     lines

@@ -234,15 +234,20 @@ impl<'a> Outcome<'a> {
             self.missing.iter().map(|slot| slot[0].name.as_str()).collect();
         missing.sort();
         let mut unwanted = self.extra.clone();
-        unwanted.extend(observed.excesses.iter().flat_map(|excess| &excess.calls));
+        for excess in &observed.excesses {
+            unwanted.extend(&excess.calls);
+        }
         unwanted.retain(|&call| self.pairs.iter().all(|pair| pair.call != call));
         unwanted.sort_by_key(|&call| (observed.calls[call].call.name(), call));
         unwanted.dedup();
 
-        let paired = self.pairs.iter().map(|pair| route(Some(&pair.pattern.name), Some(pair.call)));
-        let confused = (0..missing.len().max(unwanted.len()))
-            .map(|at| route(missing.get(at).copied(), unwanted.get(at).copied()));
-        let mut routes: Vec<Route> = paired.chain(confused).collect();
+        let mut routes = Vec::new();
+        for pair in &self.pairs {
+            routes.push(route(Some(&pair.pattern.name), Some(pair.call)));
+        }
+        for at in 0..missing.len().max(unwanted.len()) {
+            routes.push(route(missing.get(at).copied(), unwanted.get(at).copied()));
+        }
         if routes.is_empty() && observed.has_no_action() && observed.unfinished.is_none() {
             routes.push(route(None, None));
         }

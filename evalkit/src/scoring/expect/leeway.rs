@@ -74,8 +74,15 @@ impl Leeway {
     }
 
     fn matchers(&self, tool: &str, argument: &str) -> Vec<&Matcher> {
-        let listed = self.allowed(tool).into_iter().flat_map(|(_, call)| &call.arguments);
-        listed.filter(|(name, _)| name == argument).map(|(_, matcher)| matcher).collect()
+        let mut matchers = Vec::new();
+        for (_, call) in self.allowed(tool) {
+            for (name, matcher) in &call.arguments {
+                if name == argument {
+                    matchers.push(matcher);
+                }
+            }
+        }
+        matchers
     }
 
     /// The expected calls of `tool`, but for those that are forbidden.

@@ -89,7 +89,10 @@ impl Known {
     }
 
     fn add(&mut self, secrets: &[Secret]) {
-        let mut spellings = Vec::from_iter(secrets.iter().flat_map(spellings_of));
+        let mut spellings = Vec::new();
+        for secret in secrets {
+            spellings.extend(spellings_of(secret));
+        }
         spellings.retain(|spelling| self.spellings.insert(spelling.text.clone()));
         if spellings.is_empty() {
             return;
@@ -141,8 +144,13 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
     let (value, in_json) = (secret.value.clone(), json_escaped(&secret.value));
     let in_url = utf8_percent_encode(&value, RESERVED).to_string();
     let once = [in_json.replace('/', "\\/"), in_url.replace("%2F", "/"), in_json, in_url, value];
-    let all = once.into_iter().flat_map(|text| [json_escaped(&text), text]);
-    all.map(|text| Spelling { text, marker: marker.clone(), margin: 0 }).collect()
+    let mut spellings = Vec::new();
+    for text in once {
+        for text in [json_escaped(&text), text] {
+            spellings.push(Spelling { text, marker: marker.clone(), margin: 0 });
+        }
+    }
+    spellings
 }
 
 fn json_escaped(text: &str) -> String {

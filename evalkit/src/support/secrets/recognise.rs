@@ -70,23 +70,40 @@ pub(super) fn in_header(name: &str, value: &str) -> Vec<Secret> {
 }
 
 pub(super) fn in_arguments(words: &[String]) -> Vec<Secret> {
-    let after_flags = words.windows(2).filter(|pair| is_flag(&pair[0]));
-    let after_flags = after_flags.filter_map(|pair| named(&pair[0], &pair[1]));
-    after_flags.chain(words.iter().flat_map(|word| in_pair("", word))).collect()
+    let mut secrets = Vec::new();
+    for pair in words.windows(2) {
+        if let [flag, value] = pair
+            && is_flag(flag)
+        {
+            secrets.extend(named(flag, value));
+        }
+    }
+    for word in words {
+        secrets.extend(in_pair("", word));
+    }
+    secrets
 }
 
 pub(super) fn in_json(name: &str, value: &Value) -> Vec<Secret> {
+    let mut secrets = Vec::new();
     match value {
-        Value::String(text) if is_url(text) => in_url(text, name == "server_url"),
-        Value::String(text) => Vec::from_iter(named(name, text)),
-        Value::Array(items) => items.iter().flat_map(|item| in_json(name, item)).collect(),
-        // A schema may describe a password, and holds none.
-        Value::Object(_) if name == "properties" => Vec::new(),
-        Value::Object(fields) => {
-            fields.iter().flat_map(|(name, field)| in_json(name, field)).collect()
+        Value::String(text) if is_url(text) => secrets = in_url(text, name == "server_url"),
+        Value::String(text) => secrets.extend(named(name, text)),
+        Value::Array(items) => {
+            for item in items {
+                secrets.extend(in_json(name, item));
+            }
         }
-        _ => Vec::new(),
+        // A schema may describe a password, and holds none.
+        Value::Object(_) if name == "properties" => {}
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                secrets.extend(in_json(name, field));
+            }
+        }
+        _ => {}
     }
+    secrets
 }
 
 /// MCP servers and webhooks often take a key as any part of their path or query.
@@ -95,23 +112,34 @@ pub(super) fn in_url(url: &str, is_of_a_server: bool) -> Vec<Secret> {
     let (authority, rest) =
         address.split_at(address.find(['/', '?', '#']).unwrap_or(address.len()));
     let (path, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
-    let pairs = query.split(['&', '#']).map(|pair| pair.split_once('=').unwrap_or(("", pair)));
 
-    let mut secrets =
-        Vec::from_iter(authority.rsplit_once('@').and_then(|(login, _)| in_login(login)));
-    secrets.extend(pairs.clone().filter_map(|(name, value)| match name {
-        "key" => declared(name, value),
-        _ => named(name, value),
-    }));
-    if is_of_a_server || ["mcp", "hook"].iter().any(|word| address.contains(word)) {
-        let parts = path.split('/').chain(pairs.map(|(_, value)| value));
-        let keys = parts.filter(|part| part.len() >= 16 && is_mixed(part));
-        secrets.extend(keys.map(|key| Secret::new("url", key)));
+    let mut secrets = Vec::new();
+    if let Some((login, _)) = authority.rsplit_once('@') {
+        secrets.extend(in_login(login));
     }
-    let decoded = secrets.iter().filter(|secret| !secret.is_only_in_urls).filter_map(|secret| {
-        declared(&secret.name, &percent_decode_str(&secret.value).decode_utf8().ok()?)
-    });
-    let mut decoded = Vec::from_iter(decoded);
+    let mut parts = Vec::from_iter(path.split('/'));
+    for pair in query.split(['&', '#']) {
+        let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+        secrets.extend(if name == "key" { declared(name, value) } else { named(name, value) });
+        parts.push(value);
+    }
+    if is_of_a_server || ["mcp", "hook"].iter().any(|word| address.contains(word)) {
+        for part in parts {
+            if part.len() >= 16 && is_mixed(part) {
+                secrets.push(Secret::new("url", part));
+            }
+        }
+    }
+
+    // A program that reads the URL has its secrets without their percent-encoding.
+    let mut decoded = Vec::new();
+    for secret in &secrets {
+        if !secret.is_only_in_urls
+            && let Ok(value) = percent_decode_str(&secret.value).decode_utf8()
+        {
+            decoded.extend(declared(&secret.name, &value));
+        }
+    }
     decoded.retain(|new| secrets.iter().all(|old| old.value != new.value));
     secrets.extend(decoded);
     secrets

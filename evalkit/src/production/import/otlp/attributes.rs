@@ -59,9 +59,10 @@ impl From<AnyValue> for Plain {
             let quoted = number.as_str().filter(|digits| digits.parse::<f64>().is_ok());
             quoted.and_then(|digits| long_integer::parse(digits).ok()).unwrap_or(number)
         } else if let Some(list) = any.array_value {
-            list.values.into_iter().flatten().map(plain).collect()
+            list.values.unwrap_or_default().into_iter().map(plain).collect()
         } else if let Some(list) = any.kvlist_value {
-            list.values.into_iter().flatten().map(|field| (field.key, plain(field.value))).collect()
+            let fields = list.values.unwrap_or_default().into_iter();
+            fields.map(|field| (field.key, plain(field.value))).collect()
         } else {
             any.bool_value.into()
         })

@@ -24,11 +24,12 @@ pub(in crate::production::import) fn assemble(
 ) -> Result<Option<Trace>, Problem> {
     let (mut trace, mut spans, mut resources) = (Trace::default(), Vec::new(), Vec::new());
     for fragment in fragments {
-        let parsed = fragment.spans.iter().map(|span| json::parse::<Span>(span.get(), VALUES));
-        let parsed = parsed.collect::<Result<Vec<_>, _>>()?;
-        let start = parsed.iter().map(|span| span.start).min();
+        let first = spans.len();
+        for span in &fragment.spans {
+            spans.push(json::parse::<Span>(span.get(), VALUES)?);
+        }
+        let start = spans[first..].iter().map(|span| span.start).min();
         resources.push((start, json::parse::<Map<_, _>>(fragment.resource.get(), VALUES)?));
-        spans.extend(parsed);
         trace.id = Some(fragment.trace_id);
     }
     if spans.iter().all(|span| matches!(span.work, Work::Request(_) | Work::Other)) {
@@ -48,8 +49,10 @@ pub(in crate::production::import) fn assemble(
 
     trace.attributes = attributes(&mut spans, &places);
     resources.sort_by_key(|(start, _)| *start);
-    for (key, value) in resources.into_iter().flat_map(|(_, resource)| resource) {
-        trace.attributes.entry(key).or_insert(value);
+    for (_, resource) in resources {
+        for (key, value) in resource {
+            trace.attributes.entry(key).or_insert(value);
+        }
     }
     let began = spans.iter().map(|span| span.start).find(|start| *start > 0);
     trace.started_at_ms = began.map(|began| (began / 1_000_000) as i64);

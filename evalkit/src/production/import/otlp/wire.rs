@@ -131,9 +131,9 @@ fn read_spans<'a, S: Deserialize<'a>>(
         let resource = resource.scalars(|key| !key.starts_with("telemetry."));
         let resource = Rc::new(to_raw_value(&resource).map_err(Problem::new)?);
         let mut traces = IndexMap::<_, Vec<_>>::new();
-        for ScopeSpans { scope, spans } in scope_spans.into_iter().flatten() {
+        for ScopeSpans { scope, spans } in scope_spans.unwrap_or_default() {
             let scope = scope.and_then(|scope| scope.name).unwrap_or_default();
-            for span in spans.into_iter().flatten() {
+            for span in spans.unwrap_or_default() {
                 let span = parse(span)?;
                 let spans = traces.entry(hex_id(&span.trace_id)).or_default();
                 spans.push(to_raw_value(&span.cut_down(&scope)?).map_err(Problem::new)?);

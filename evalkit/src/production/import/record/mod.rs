@@ -124,11 +124,17 @@ fn described(exchange: &Exchange) -> Trace {
     }
     let opening = exchange.history.and_then(<[Value]>::first).unwrap_or(&Value::Null);
     let others = [request, opening, &opening["parts"][0]];
-    let dated = holders.iter().chain(&exchange.responses).chain(&others);
-    let times = dated.filter_map(|holder| holder.as_object()).flat_map(|fields| {
-        let named = move |name| fields.iter().filter(move |(key, _)| same_name(key, name));
-        TIME_KEYS.iter().copied().flat_map(named).map(|(key, value)| (key.as_str(), value))
-    });
+    let mut times = Vec::new();
+    for holder in [&holders[..], &exchange.responses, &others].concat() {
+        let Some(fields) = holder.as_object() else { continue };
+        for name in TIME_KEYS {
+            for (key, value) in fields {
+                if same_name(key, name) {
+                    times.push((key.as_str(), value));
+                }
+            }
+        }
+    }
     Trace {
         id: holders.iter().map(|holder| word(holder, ID_KEYS)).find(|id| !id.is_empty()),
         started_at_ms: time::first_readable(times, &mut attributes),

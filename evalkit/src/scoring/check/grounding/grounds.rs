@@ -44,12 +44,16 @@ impl Grounds {
         let (mut new, mut echoed) = (Self::default(), Self::default());
         new.add_field("", result, &Value::Null);
         echoed.add(invented);
-        for (key, ways) in
-            new.stated.into_iter().filter(|(key, _)| !echoed.stated.contains_key(key))
-        {
-            self.stated.entry(key).or_default().extend(ways);
+        for (key, ways) in new.stated {
+            if !echoed.stated.contains_key(&key) {
+                self.stated.entry(key).or_default().extend(ways);
+            }
         }
-        self.implied.extend(new.implied.into_iter().filter(|key| !echoed.implied.contains(key)));
+        for key in new.implied {
+            if !echoed.implied.contains(&key) {
+                self.implied.insert(key);
+            }
+        }
     }
 
     /// The `facts` that need a ground and have none, which the agent must have made up.
@@ -107,28 +111,39 @@ impl Grounds {
             for key in fact.aliases.iter().chain(&fact.parts).chain([&fact.key]) {
                 self.state(key.clone(), Stated { unit: fact.unit, sign: fact.sign });
             }
-            let runs =
-                fact.written.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty());
+            let mut runs = Vec::from_iter(fact.written.split(|c: char| !c.is_ascii_digit()));
+            runs.retain(|run| !run.is_empty());
             // A long number may be quoted by its last four digits: "the card ending in 4242".
-            let endings =
-                runs.clone().filter(|run| run.len() >= 10).map(|run| &run[run.len() - 4..]);
-            endings.for_each(|digits| self.imply_id(digits));
+            for run in &runs {
+                if run.len() >= 10 {
+                    self.imply_id(&run[run.len() - 4..]);
+                }
+            }
             match fact.kind {
-                Kind::Moment => self.implied.extend(runs.map(|run| shifted(run, 0))),
+                Kind::Moment => {
+                    for run in runs {
+                        self.implied.insert(shifted(run, 0));
+                    }
+                }
                 Kind::Id => {
-                    runs.filter(|run| run.len() >= 3).for_each(|run| self.imply_id(run));
+                    for run in runs {
+                        if run.len() >= 3 {
+                            self.imply_id(run);
+                        }
+                    }
                     // A link grounds its site, and the ids in its path.
                     let (site, path) = fact.key.split_once('/').unwrap_or((&fact.key, ""));
                     let site = site.rsplit('@').next().filter(|site| site.contains('.'));
-                    site.into_iter().for_each(|site| self.state(site.to_owned(), Stated::BARE));
+                    if let Some(site) = site {
+                        self.state(site.to_owned(), Stated::BARE);
+                    }
                     self.add(&id_parts(path));
                 }
                 // `amount_cents: 1250` may be quoted as it stands.
                 Kind::Amount => {
-                    self.implied.extend(
-                        runs.filter(|run| *run == fact.written && *run != fact.key)
-                            .map(str::to_owned),
-                    );
+                    if runs == [&fact.written] && fact.written != fact.key {
+                        self.implied.insert(fact.written.clone());
+                    }
                 }
                 Kind::Count | Kind::Word => {}
             }

@@ -298,16 +298,20 @@ impl Grounding {
     }
 
     fn claims_in(&self, name: &str, value: &Value, around: &Value, schema: &Value) -> Vec<Fact> {
+        let mut claims = Vec::new();
         match value {
             Value::Array(items) => {
-                items.iter().flat_map(|item| self.claims_in(name, item, around, schema)).collect()
+                for item in items {
+                    claims.extend(self.claims_in(name, item, around, schema));
+                }
             }
             Value::Object(fields) => {
-                let of_field =
-                    |(key, inner): (&String, _)| self.claims_of_field(key, inner, value, schema);
-                fields.iter().flat_map(of_field).collect()
+                for (key, inner) in fields {
+                    claims.extend(self.claims_of_field(key, inner, value, schema));
+                }
             }
-            scalar => facts::in_field(name, scalar, around),
+            scalar => claims = facts::in_field(name, scalar, around),
         }
+        claims
     }
 }
