@@ -14,32 +14,18 @@ const MOST_LABELS: usize = 32;
 /// The labels that a case's own fields give.
 pub(super) fn case_labels(fields: &Value, slices: &[String]) -> IndexMap<String, String> {
     let is_input = |key: &str| matches!(key, "id" | "system" | "expected" | "expected_args");
-    let short = |key: &str, value: &Value| match value {
-        Value::String(text) if key == "prompt" => Some(excerpt(text, LONGEST_LABEL)),
-        Value::String(text) if text.len() <= LONGEST_LABEL => Some(text.clone()),
-        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
-        _ => long_integer::digits(value).map(str::to_owned),
-    };
-    let mut labels = IndexMap::new();
-    let mut add = |key: &String, text: String| {
-        if !text.trim().is_empty() {
-            labels.insert(key.clone(), text);
-        }
-    };
-    if let Some(fields) = fields.as_object() {
-        let others = fields.iter().filter(|(key, _)| !is_input(key));
-        for (key, text) in
-            others.filter_map(|(key, value)| Some((key, short(key, value)?))).take(MOST_LABELS)
-        {
-            add(key, text);
-        }
-    }
-    for key in slices {
-        if let Some(slice) = slice_of(fields, key) {
-            add(key, slice);
-        }
-    }
-    labels
+    let fields_of = fields.as_object().into_iter().flatten().filter(|(key, _)| !is_input(key));
+    let short = fields_of.filter_map(|(key, value)| {
+        let text = match value {
+            Value::String(text) if key == "prompt" => excerpt(text, LONGEST_LABEL),
+            Value::String(text) if text.len() <= LONGEST_LABEL => text.clone(),
+            Value::Bool(_) | Value::Number(_) => value.to_string(),
+            _ => long_integer::digits(value)?.to_owned(),
+        };
+        Some((key.clone(), text))
+    });
+    let sliced = slices.iter().filter_map(|key| Some((key.clone(), slice_of(fields, key)?)));
+    short.take(MOST_LABELS).chain(sliced).filter(|(_, text)| !text.trim().is_empty()).collect()
 }
 
 /// A field by its name or its dotted path. `tool` is, failing that, the tools that a row expects.

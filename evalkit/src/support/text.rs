@@ -5,18 +5,18 @@ use std::borrow::Cow;
 use super::direction::{self, is_directional, opens_or_closes};
 use super::secrets::redact;
 
-/// The candidate that `word` is most likely a misspelling of.
+/// The candidate that `word` is most likely a misspelling of. Of two as likely, it is the later.
 pub(crate) fn closest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
     const LEAST_SIMILARITY: f64 = 0.6;
     let word: String = word.chars().take(200).flat_map(char::to_lowercase).collect();
-    let (mut best, mut to_beat) = (None, LEAST_SIMILARITY);
+    let (mut best, mut highest) = (None, LEAST_SIMILARITY);
     for candidate in candidates {
         let similarity = strsim::normalized_damerau_levenshtein(&word, &candidate.to_lowercase());
-        if similarity >= to_beat {
-            (best, to_beat) = (Some(candidate), similarity);
+        if similarity >= highest {
+            (best, highest) = (Some(candidate), similarity);
         }
     }
     best

@@ -120,11 +120,9 @@ impl Store {
             listed => listed.map_err(StoreError::reading(&runs))?,
         };
         ids.retain(|id| runs.join(id).is_dir());
-        ids.sort();
         // A folder that evalkit did not name never passes for the latest run.
-        let (own, others): (Vec<_>, Vec<_>) =
-            ids.into_iter().partition(|id| ids::time_of(id).is_some());
-        Ok([others, own].concat())
+        ids.sort_by_key(|id| (ids::time_of(id).is_some(), id.clone()));
+        Ok(ids)
     }
 
     /// The id of the run that `name` means: an id, `latest`, a tag or the start of an id.

@@ -47,7 +47,7 @@ pub(super) struct Tally {
     /// The fields that trials could be sliced by, gathered until the wanted ones turn up.
     pub(super) labels: BTreeSet<String>,
     /// Whether any trial read each `expected*` field.
-    pub(super) fields_read: IndexMap<String, bool>,
+    pub(super) fields_read: BTreeMap<String, bool>,
     pub(super) calls: u64,
     pub(super) without_calls: u64,
     pub(super) failures: Shortlist<FAILURES>,
@@ -113,12 +113,10 @@ impl Tally {
         }
         // A faulted trial may have ended before it would have read a field, so it cannot show that
         // the field is unread.
-        for (name, &read) in &trial.fields_read {
-            let has_room =
-                self.fields_read.len() < MAX_METRICS || self.fields_read.contains_key(name);
-            if has_room && (read || trial.fault.is_none()) {
-                *self.fields_read.entry(name.clone()).or_default() |= read;
-            }
+        for (name, read) in
+            trial.fields_read.iter().filter(|field| *field.1 || trial.fault.is_none())
+        {
+            entry(&mut self.fields_read, name).into_iter().for_each(|known| *known |= read);
         }
         self.slicers.iter_mut().for_each(|slicer| slicer.add(trial, is_failure));
         if self.labels.len() < MAX_METRICS && self.slicers.iter().any(|slicer| !slicer.found) {

@@ -126,10 +126,11 @@ impl Original {
                 faults.extend(paths.into_iter().map(of_path));
             }
         }
+        let called = HashSet::<&str>::from_iter(self.calls().map(|(_, call)| call.name()));
         let free = self.tape.exchanges.iter().filter(|exchange| is_a_free_choice(exchange));
         for exchange in free {
             for tool in exchange.request.tools.iter().map(ToolSpec::name) {
-                if is_an_action(tool, self.rules()) && self.calls_of(tool).next().is_none() {
+                if is_an_action(tool, self.rules()) && !called.contains(tool) {
                     faults.push(AgentFault::new(FaultKind::Extra, tool));
                 }
             }

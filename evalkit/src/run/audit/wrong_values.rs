@@ -102,7 +102,7 @@ impl Seen {
         };
         // A listed value may belong to another argument, so it comes last.
         let invented = made_from(&right);
-        let values = [borrowed.map_or(&[][..], Vec::as_slice), &invented, &listed].concat();
+        let values = borrowed.into_iter().flatten().chain(&invented).chain(&listed);
         let is_of_its_type =
             |value: &&Value| std::mem::discriminant(*value) == std::mem::discriminant(&right);
         let is_listed = listed.contains(&right);
@@ -110,7 +110,7 @@ impl Seen {
             !json_eq(value, &right) && (is_listed || !is_a_rewording(value, &right))
         };
         let mut fitting =
-            values.iter().filter(is_of_its_type).filter(is_another).filter_map(with).peekable();
+            values.filter(is_of_its_type).filter(is_another).filter_map(with).peekable();
 
         let (name, first) = (&path[0], fitting.peek().cloned());
         let refused =

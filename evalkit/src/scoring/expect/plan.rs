@@ -88,10 +88,7 @@ fn group<'a>(
         return parts.remove(0);
     }
     if !ordered {
-        let (sequences, others): (Vec<_>, Vec<_>) =
-            parts.into_iter().partition(|part| part.ordered);
-        parts = sequences;
-        parts.extend(others);
+        parts.sort_by_key(|part| !part.ordered);
     }
     Shape { slots: start..slots.len(), ordered, parts }
 }

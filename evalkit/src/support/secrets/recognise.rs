@@ -85,25 +85,17 @@ pub(super) fn in_arguments(words: &[String]) -> Vec<Secret> {
 }
 
 pub(super) fn in_json(name: &str, value: &Value) -> Vec<Secret> {
-    let mut secrets = Vec::new();
     match value {
-        Value::String(text) if is_url(text) => secrets = in_url(text, name == "server_url"),
-        Value::String(text) => secrets.extend(named(name, text)),
-        Value::Array(items) => {
-            for item in items {
-                secrets.extend(in_json(name, item));
-            }
-        }
+        Value::String(text) if is_url(text) => in_url(text, name == "server_url"),
+        Value::String(text) => Vec::from_iter(named(name, text)),
+        Value::Array(items) => items.iter().flat_map(|item| in_json(name, item)).collect(),
         // A schema may describe a password, and holds none.
-        Value::Object(_) if name == "properties" => {}
+        Value::Object(_) if name == "properties" => Vec::new(),
         Value::Object(fields) => {
-            for (name, field) in fields {
-                secrets.extend(in_json(name, field));
-            }
+            fields.iter().flat_map(|(name, field)| in_json(name, field)).collect()
         }
-        _ => {}
+        _ => Vec::new(),
     }
-    secrets
 }
 
 /// MCP servers and webhooks often take a key as any part of their path or query.

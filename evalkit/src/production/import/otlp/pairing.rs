@@ -93,12 +93,12 @@ impl Pairs {
             return;
         }
         let mut open = HashMap::<String, Vec<(RequestAt, &ToolCall)>>::new();
-        // Where timing does not count, every model call is seen before any tool.
-        let is_put_off =
-            |at: &usize| timing == Timing::Any && matches!(spans[*at].work, Work::Tool(_));
-        let (last, first): (Vec<_>, Vec<_>) = (0..spans.len()).partition(is_put_off);
-        for at in [first, last].concat() {
-            match &spans[at].work {
+        let mut order: Vec<_> = spans.iter().enumerate().collect();
+        if timing == Timing::Any {
+            order.sort_by_key(|(_, span)| matches!(span.work, Work::Tool(_)));
+        }
+        for (at, span) in order {
+            match &span.work {
                 Work::Model(model) => {
                     for (place, turn) in model.output.iter().enumerate().rev() {
                         if let Turn::Call(call) = turn

@@ -141,7 +141,8 @@ impl Grounds {
                 }
                 // `amount_cents: 1250` may be quoted as it stands.
                 Kind::Amount => {
-                    if runs == [&fact.written] && fact.written != fact.key {
+                    let is_all_digits = runs.contains(&fact.written.as_str());
+                    if is_all_digits && fact.written != fact.key {
                         self.implied.insert(fact.written.clone());
                     }
                 }

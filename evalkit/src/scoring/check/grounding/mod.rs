@@ -298,20 +298,16 @@ impl Grounding {
     }
 
     fn claims_in(&self, name: &str, value: &Value, around: &Value, schema: &Value) -> Vec<Fact> {
-        let mut claims = Vec::new();
         match value {
             Value::Array(items) => {
-                for item in items {
-                    claims.extend(self.claims_in(name, item, around, schema));
-                }
+                items.iter().flat_map(|item| self.claims_in(name, item, around, schema)).collect()
             }
             Value::Object(fields) => {
-                for (key, inner) in fields {
-                    claims.extend(self.claims_of_field(key, inner, value, schema));
-                }
+                let of_field =
+                    |(key, inner): (&String, _)| self.claims_of_field(key, inner, value, schema);
+                fields.iter().flat_map(of_field).collect()
             }
-            scalar => claims = facts::in_field(name, scalar, around),
+            scalar => facts::in_field(name, scalar, around),
         }
-        claims
     }
 }
