@@ -137,15 +137,20 @@ impl Lane {
     /// Polls `work` until it ends or is aborted.
     fn execute(&self, runtime: &Handle, generation: u64, work: Work) -> Result<(), Abort> {
         let polled = unwind::catch(|| {
+            lock(&self.0).busy_since = Some(Instant::now());
             let mut work = pin!(work());
             runtime.block_on(std::future::poll_fn(|cx| {
                 {
                     let mut exchange = lock(&self.0);
-                    if exchange.abort.is_some() || exchange.generation != generation {
+                    if exchange.generation != generation {
+                        return Poll::Ready(());
+                    }
+                    // Aborted work has the thread too, since it is dropped and a destructor may block.
+                    exchange.busy_since = Some(Instant::now());
+                    if exchange.abort.is_some() {
                         return Poll::Ready(());
                     }
                     exchange.waker.get_or_insert_with(|| cx.waker().clone());
-                    exchange.busy_since = Some(Instant::now());
                 }
                 let poll = work.as_mut().poll(cx);
                 let mut exchange = lock(&self.0);
@@ -199,8 +204,10 @@ impl Lanes {
         };
         // Code that blocks while one of its calls is queued would hold its clock for ever.
         let is_stuck = exchange.busy_since.is_some_and(|since| since.elapsed() > limit.time);
+        // On a loaded machine a woken thread may wait long for a core. That is not the work's doing.
+        let keeps_its_thread = exchange.busy_since.is_some_and(|since| since.elapsed() > GRACE);
         let abort = match &exchange.abort {
-            Some((_, since)) if since.elapsed() > GRACE => {
+            Some((_, since)) if keeps_its_thread && since.elapsed() > GRACE => {
                 exchange.generation += 1;
                 exchange.waker = None;
                 // If the system has no thread to give, a later tick asks again.
@@ -325,7 +332,10 @@ mod tests {
                 let _alive = alive;
                 blocked.recv().is_err()
             };
-            let aborted = lane.run(limit(SHORT), || Box::pin(block)).await;
+            // On a held clock, the limit cannot pass before the work has begun.
+            let clock = Arc::new(Clock::new());
+            clock.hold(true);
+            let aborted = lane.run(Limit::new(&clock, SHORT, true), || Box::pin(block)).await;
             let after = thread_of(&lane).await;
             let outlast = async move {
                 drop(release);
@@ -336,6 +346,41 @@ mod tests {
         });
         assert_eq!((aborted, next), (Err(Abort::Blocked), Ok("its own")));
         assert_ne!(before, after);
+    }
+
+    #[test]
+    fn a_thread_that_has_had_no_core_since_the_abort_is_not_taken_for_a_blocked_one() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let lane = Arc::new(Lane(Mutex::new(Exchange {
+            limit: Some(limit(SHORT)),
+            suspended: Some(Box::pin(async {})),
+            abort: Some((Abort::TimedOut, Instant::now() - GRACE * 2)),
+            ..Exchange::default()
+        })));
+        Lanes::new(runtime.handle().clone()).unwrap().check(&lane);
+        let exchange = lock(&lane.0);
+        assert_eq!(exchange.generation, 0);
+        assert!(matches!(exchange.abort, Some((Abort::TimedOut, _))));
+    }
+
+    #[test]
+    fn a_thread_is_abandoned_when_the_destructor_of_cancelled_work_blocks() {
+        struct Stubborn(mpsc::Receiver<()>);
+        impl Drop for Stubborn {
+            fn drop(&mut self) {
+                let _ = self.0.recv();
+            }
+        }
+        let aborted = on_a_lane(|_, lane| async move {
+            let (_release, blocked) = mpsc::channel();
+            let stubborn = Stubborn(blocked);
+            let wait = async move {
+                let _held = stubborn;
+                pending::<()>().await
+            };
+            lane.run(limit(SHORT), || Box::pin(wait)).await
+        });
+        assert_eq!(aborted, Err(Abort::Blocked));
     }
 
     #[test]
