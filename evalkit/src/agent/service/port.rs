@@ -5,6 +5,7 @@
 //! free port, which the system could offer to the next program that asks. It takes one from below the
 //! range that the system hands out, and claims it so that no other run of evalkit takes it too.
 
+use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, UdpSocket};
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use tokio::time::sleep;
 
 use crate::support::Problem;
 
-/// Linux hands out ports from 32768, and macOS and Windows from 49152.
+/// Unless it is told otherwise, Linux hands out ports from 32768, and macOS and Windows from 49152.
 const CANDIDATES: Range<u16> = 20_000..26_000;
 
 /// A claim is a UDP socket this far above the port. The system lets only one process hold it, and
@@ -32,26 +33,30 @@ pub(super) struct Port {
 }
 
 impl Port {
-    /// Chooses a port that is free, and that stays free until the service takes it.
+    /// Chooses a free port, and claims it.
     pub(super) async fn choose(host: &str) -> Result<Self, Problem> {
         // Starting anywhere keeps a new copy off the port of one that is still being killed.
         let start = fastrand::u16(CANDIDATES);
+        let mut why = io::Error::from(ErrorKind::AddrInUse);
         for number in (start..CANDIDATES.end).chain(CANDIDATES.start..start) {
-            if let Some(port) = Self::claim(host, number).await {
-                return Ok(port);
+            match Self::claim(host, number).await {
+                Ok(port) => return Ok(port),
+                Err(error) => why = error,
             }
         }
         let (first, last) = (CANDIDATES.start, CANDIDATES.end - 1);
-        Err(Problem::new(format!("no port from {first} to {last} is free for the service"))
-            .hint("write a free port in the `url`, in place of `{port}`"))
+        let problem = format!("the service can be given no port from {first} to {last}: {why}");
+        Err(Problem::new(problem).hint("write a free port in the `url`, in place of `{port}`"))
     }
 
-    async fn claim(host: &str, number: u16) -> Option<Self> {
-        let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number + CLAIM_OFFSET)).ok()?;
-        // This socket never listens, so it cannot be taken for the service, and it is closed at once.
-        TcpSocket::new_v4().ok()?.bind((Ipv4Addr::LOCALHOST, number).into()).ok()?;
-        // A server on `::1` does not stand in the way of that socket, but it may be the `host`.
-        (!listens(host, number).await).then_some(Self { number, _claim: Some(claim) })
+    async fn claim(host: &str, number: u16) -> io::Result<Self> {
+        let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number + CLAIM_OFFSET))?;
+        check_can_be_bound(number)?;
+        // A server on `::1` does not stand in the way of that check, but it may be the `host`.
+        if listens(host, number).await {
+            return Err(ErrorKind::AddrInUse.into());
+        }
+        Ok(Self { number, _claim: Some(claim) })
     }
 
     /// Takes the port that the user named. Another server on it would get the cases, with its real
@@ -69,6 +74,18 @@ impl Port {
         }
         Ok(Self { number, _claim: None })
     }
+}
+
+/// Binds the port as the most demanding server would. It never listens, so nothing can take it for
+/// the service.
+fn check_can_be_bound(port: u16) -> io::Result<()> {
+    let socket = TcpSocket::new_v4()?;
+    socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
+    // A child that another thread is starting holds a copy of this socket for a moment. This keeps
+    // that copy out of the service's way.
+    #[cfg(unix)]
+    socket.set_reuseaddr(true)?;
+    Ok(())
 }
 
 pub(super) async fn listens(host: &str, port: u16) -> bool {
@@ -94,7 +111,7 @@ mod tests {
     #[tokio::test]
     async fn a_chosen_port_is_not_given_again_before_its_service_listens() {
         let port = Port::choose(HOST).await.unwrap();
-        assert!(Port::claim(HOST, port.number).await.is_none());
+        assert!(Port::claim(HOST, port.number).await.is_err());
     }
 
     #[tokio::test]
@@ -102,6 +119,6 @@ mod tests {
         let port = Port::choose(HOST).await.unwrap();
         let (number, _service) = (port.number, TcpListener::bind((HOST, port.number)).unwrap());
         drop(port);
-        assert!(Port::claim(HOST, number).await.is_none());
+        assert!(Port::claim(HOST, number).await.is_err());
     }
 }
