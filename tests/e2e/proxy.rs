@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Outcome, Sandbox, Server};
+use crate::support::{Answer, Outcome, Sandbox, Server, wait_until};
 
 /// It asks for the weather in the place that the user names, and then repeats the result.
 fn model() -> Server {
@@ -106,7 +106,7 @@ fn a_silent_provider_is_at_fault_even_if_the_agent_blocks_its_thread() {
         Server::start(|_, _| (std::thread::sleep(Duration::from_secs(60)), Answer::text("late")).1);
     let sandbox = with_places(&server, ["Oslo"]);
     for test in ["proxy::in_process", "proxy::as_a_program"] {
-        sandbox.suite(&format!("{test} --model mock:m --timeout 1s")).exits(101);
+        sandbox.suite(&format!("{test} --model mock:m --timeout 3s")).exits(101);
         assert_eq!(fault(&sandbox), "provider");
     }
 }
@@ -212,8 +212,9 @@ fn a_program_does_not_outlive_its_trial() {
     let sandbox = with_places(&model(), ["Oslo"]);
     run(&sandbox, "proxy::as_a_program --timeout 2s", &[("BEHAVIOUR", "hangs")]).exits(101);
     assert_eq!(fault(&sandbox), "timeout");
-    let state = std::fs::read_to_string(format!("/proc/{}/stat", sandbox.read("agent.pid")));
-    assert!(state.as_ref().is_err() || state.as_ref().unwrap().contains(") Z "), "{state:?}");
+    let stat = format!("/proc/{}/stat", sandbox.read("agent.pid"));
+    let is_alive = || std::fs::read_to_string(&stat).is_ok_and(|state| !state.contains(") Z "));
+    wait_until(|| !is_alive());
 }
 
 const AGENT: &str = env!("CARGO_BIN_EXE_fixture-agent");

@@ -224,7 +224,7 @@ fn a_replay_serves_the_retry_s_answer_and_not_the_one_that_the_agent_gave_up_on(
     let is_first = AtomicBool::new(true);
     let server = Server::start(move |_, _| match is_first.swap(false, Ordering::SeqCst) {
         true => {
-            std::thread::sleep(std::time::Duration::from_millis(1500));
+            std::thread::sleep(std::time::Duration::from_secs(4));
             Answer::text("Too late.")
         }
         false => Answer::text("In time."),

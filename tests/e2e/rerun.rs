@@ -99,10 +99,10 @@ fn a_failure_on_a_later_repeat_fails_again() {
 #[test]
 fn a_timeout_fails_again_though_the_run_was_recording() {
     let sandbox = package(0, |_, _| {
-        std::thread::sleep(Duration::from_secs(2));
+        std::thread::sleep(Duration::from_secs(60));
         Answer::text("yes")
     });
-    let flags = [("model", "mock:m"), ("record", ""), ("timeout", "50ms")];
+    let flags = [("model", "mock:m"), ("record", ""), ("timeout", "1s")];
     assert_reproduced(&sandbox, "gates::asks::r7", &flags, "waiting for the model");
 }
 

@@ -154,7 +154,10 @@ async fn a_server_that_hangs_up_or_hangs_was_reached_and_one_that_refuses_was_no
         assert_eq!(error.to_string(), format!("cannot connect to {url_of_tls}: timed out"));
     }
 
-    drop(silent);
+    // It never listens, but it keeps the port from another test's server.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}", closed.local_addr().unwrap());
     let error = ask(chat(&url)).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unreachable);
     assert!(error.to_string().starts_with(&format!("cannot connect to {url}: ")), "{error}");

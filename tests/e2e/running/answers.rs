@@ -10,9 +10,9 @@ use serde_json::Value;
 
 #[cfg(unix)]
 use super::ROWS;
-use super::resuming::{kill, spawn, wait_until};
+use super::resuming::{kill, spawn};
 use super::{forecast, with_rows};
-use crate::support::{Answer, Outcome, Server};
+use crate::support::{Answer, Outcome, Server, wait_until};
 
 const CHATS: &str = "running::chats --exact";
 const RECORDING: &str = "tests/recordings/mock+m/running.chats.jsonl";

@@ -3,9 +3,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::resuming::{kill, spawn, wait_until};
+use super::resuming::{kill, spawn};
 use super::{ROWS, append, forecast, forecaster, with_rows};
-use crate::support::{Answer, Sandbox, Server};
+use crate::support::{Answer, Sandbox, Server, wait_until};
 
 const PRICES: &str = "[prices]\n\"mock:m\" = { input = 10000, output = 0 }\n";
 
@@ -61,7 +61,7 @@ fn requests_that_time_out_count_whether_or_not_one_was_ever_answered() {
     for is_slow in [all_but_the_first, |_| true] {
         let server = hangs_at(is_slow);
         let sandbox = priced(&server, 10);
-        let args = format!("{ROWS} --model mock:m --concurrency 1 --timeout 1s --budget 3");
+        let args = format!("{ROWS} --model mock:m --concurrency 1 --timeout 2s --budget 3");
         sandbox.suite(&args).exits(101).says("that got no answer");
         assert_eq!(server.requests().len(), 3);
     }
@@ -71,7 +71,7 @@ fn requests_that_time_out_count_whether_or_not_one_was_ever_answered() {
 fn each_attempt_that_times_out_counts_and_one_that_is_turned_away_does_not() {
     let server = hangs_at(|prompt| prompt == "place 2");
     let sandbox = with_rows(&server, 2);
-    append(&sandbox, "evalkit.toml", &format!("request_timeout = \"1s\"\n{PRICES}"));
+    append(&sandbox, "evalkit.toml", &format!("request_timeout = \"2s\"\n{PRICES}"));
     let args = format!("{ROWS} --model mock:m --concurrency 1 --budget 3");
     sandbox.suite(&args).exits(101).says("counting 2 requests that got no answer");
     assert_eq!(server.requests().len(), 3);

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::resuming::{spawn, wait_until};
+use super::resuming::spawn;
 use super::{append, forecast, forecaster, with_rows};
-use crate::support::{Answer, Outcome, Sandbox, Server};
+use crate::support::{Answer, Outcome, Sandbox, Server, wait_until};
 
 #[test]
 fn a_case_that_blocks_with_calls_in_flight_gives_back_its_slot_and_its_budget() {

@@ -9,14 +9,9 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::{ROWS, append, forecast, forecaster, with_rows};
-use crate::support::{Answer, Outcome, Sandbox, Server};
+use crate::support::{Answer, Outcome, Sandbox, Server, wait_until};
 
 const PRICES: &str = "[prices]\n\"mock:m\" = { input = 10000, output = 0 }\n";
-
-pub(super) fn wait_until(condition: impl Fn() -> bool) {
-    let holds = (0..3000).any(|_| condition() || (sleep(Duration::from_millis(20)), false).1);
-    assert!(holds, "it never happened");
-}
 
 pub(super) fn spawn(sandbox: &Sandbox, args: &str) -> Child {
     sandbox.suite_command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()

@@ -11,9 +11,9 @@ use std::time::Duration;
 use fastrand::Rng;
 use serde_json::Value;
 
-use super::resuming::{kill, spawn, wait_until};
+use super::resuming::{kill, spawn};
 use super::with_rows;
-use crate::support::{Answer, Outcome, Sandbox, Server};
+use crate::support::{Answer, Outcome, Sandbox, Server, wait_until};
 
 const ROWS: usize = 5;
 const SEEDS: u64 = 12;

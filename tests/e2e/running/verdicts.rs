@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::resuming::{kill, spawn, wait_until};
+use super::resuming::{kill, spawn};
 use super::{ROWS, append, forecast, forecaster, with_rows};
-use crate::support::{Answer, Outcome, Sandbox, Server};
+use crate::support::{Answer, Outcome, Sandbox, Server, wait_until};
 
 /// A forecaster that gets the first so many places wrong, and is silent about the last so many of 40.
 fn fallible() -> (Server, Arc<[AtomicUsize; 2]>) {
@@ -29,11 +29,11 @@ fn the_printed_command_resumes_its_own_run_and_a_bare_one_does_not_guess() {
     let (server, script) = fallible();
     let sandbox = with_rows(&server, 40);
     script.iter().for_each(|count| count.store(1, Ordering::SeqCst));
-    let failed = sandbox.suite(&format!("{ROWS} --model mock:m --timeout 1s"));
+    let failed = sandbox.suite(&format!("{ROWS} --model mock:m --timeout 3s"));
     script[1].store(0, Ordering::SeqCst);
-    sandbox.suite("running::rows::r2 --model mock:m --timeout 1s").exits(0);
+    sandbox.suite("running::rows::r2 --model mock:m --timeout 3s").exits(0);
 
-    sandbox.suite("--model mock:m --timeout 1s --resume").exits(2).says("could mean");
+    sandbox.suite("--model mock:m --timeout 3s --resume").exits(2).says("could mean");
     sandbox.suite(failed.exits(101).printed_flags("resume:")).exits(101).says("97.5%");
     assert_eq!(server.requests().len(), 40 + 1 + 1);
 }

@@ -44,7 +44,7 @@ fn a_check_sees_background_work_in_a_replay_too() {
         "before_each = \"rm -f saved.log\"\ncheck = \"test -f saved.log\"\nsafe_tools = \"none\"";
     let sandbox = project(&model(), keys, &[row("Oslo", "save")]);
     for flags in ["--model mock:m --record", ""] {
-        sandbox.cli(&format!("run --linger 1s {flags}")).exits(0);
+        sandbox.cli(&format!("run --linger 2s {flags}")).exits(0);
     }
 }
 

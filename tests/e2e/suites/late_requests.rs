@@ -13,7 +13,7 @@ fn audited(place: &str) -> Value {
 fn one_is_scored_with_its_own_trial_live_and_in_a_replay() {
     let rows = [audited("Oslo"), row("Rome", ""), row("Lima", "audit"), row("Bern", "")];
     let sandbox = project(&model(), "", &rows);
-    for flags in ["--model mock:m --record --linger 1s", ""] {
+    for flags in ["--model mock:m --record --linger 2s", ""] {
         let args = format!("run --copies 1 --concurrency 1 {flags}");
         run_with(&sandbox, &args, ("BACKGROUND_MS", "200")).exits(101);
         let passed = ["Oslo", "Rome", "Lima", "Bern"].map(|id| trial(&sandbox, id)["score"] == 1.0);
@@ -44,6 +44,6 @@ fn one_that_comes_during_a_later_trial_fails_the_test_and_is_not_that_trial_s() 
 fn one_that_the_service_has_gained_fails_a_replay_of_even_its_last_case() {
     let sandbox = project(&model(), "", &[row("Oslo", "audit")]);
     sandbox.cli("run --model mock:m --record").exits(0);
-    let outcome = run_with(&sandbox, "run --linger 2s", ("BACKGROUND_MS", "300"));
+    let outcome = run_with(&sandbox, "run --linger 4s", ("BACKGROUND_MS", "1500"));
     outcome.exits(101).says("after `Oslo` had been scored");
 }

@@ -1,24 +1,13 @@
 //! Starting, asking and stopping a service.
 
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use super::*;
+use crate::support::wait_until;
 
 fn is_running(pid: &str) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
     !state.is_empty() && !state.trim_ascii().starts_with(b"Z")
-}
-
-#[track_caller]
-fn wait_until(what: &str, is_so: impl Fn() -> bool) {
-    let came = (0..3000).any(|_| {
-        is_so() || {
-            std::thread::sleep(Duration::from_millis(10));
-            false
-        }
-    });
-    assert!(came, "{what}");
 }
 
 #[test]
@@ -37,9 +26,7 @@ fn a_replay_starts_it_once_runs_no_tool_and_stops_it() {
     let sessions =
         requests(&sandbox).into_iter().map(|request| request["body"]["session"].to_string());
     assert_eq!(std::collections::HashSet::<_>::from_iter(sessions).len(), 10);
-    wait_until("it outlived the run", || {
-        !lines(&sandbox, "starts.log").iter().any(|pid| is_running(pid))
-    });
+    wait_until(|| !lines(&sandbox, "starts.log").iter().any(|pid| is_running(pid)));
 }
 
 #[test]
@@ -161,10 +148,10 @@ fn it_ends_with_evalkit_however_that_ends() {
         let sandbox = project(&model(), "", &[row("Oslo", "hang")]);
         let mut run =
             sandbox.cli_command("run --model mock:m").stdout(Stdio::null()).spawn().unwrap();
-        wait_until("it was never asked", || sandbox.path("requests.log").exists());
+        wait_until(|| sandbox.path("requests.log").exists());
         Command::new("kill").args([signal, &run.id().to_string()]).status().unwrap();
         assert!(!run.wait().unwrap().success());
-        wait_until("it outlived the run", || !is_running(&lines(&sandbox, "starts.log")[0]));
+        wait_until(|| !is_running(&lines(&sandbox, "starts.log")[0]));
     }
 }
 

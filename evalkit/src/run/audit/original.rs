@@ -91,10 +91,6 @@ impl Original {
         calls.into_iter()
     }
 
-    pub(super) fn calls_of<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a ToolCall> {
-        self.calls().map(|(_, call)| call).filter(move |call| call.name() == tool)
-    }
-
     /// Every tool of every request.
     pub(super) fn tools(&self) -> impl Iterator<Item = &ToolSpec> {
         self.tape.exchanges.iter().flat_map(|exchange| &exchange.request.tools)
