@@ -5,8 +5,8 @@
 //! file returns it so.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs;
+use std::io::Cursor;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -15,8 +15,9 @@ use regex::Regex;
 use crate::support::own_files;
 use crate::support::text_file::Text;
 
-/// Templates such as `.env.example` are not among these, since their values are no secrets.
-const FILE_NAMES: [&str; 8] = [
+/// The files that loaders look for, with those that they prefer last.
+const FILE_NAMES: [&str; 9] = [
+    ".envrc",
     ".env",
     ".env.local",
     ".env.development",
@@ -27,8 +28,11 @@ const FILE_NAMES: [&str; 8] = [
     ".env.production.local",
 ];
 
+/// A file such as `.env.example` holds no secrets, only words that stand for them.
+const TEMPLATES: [&str; 6] = ["example", "sample", "template", "tmpl", "dist", "defaults"];
+
 /// This is far more than a system lets a process have in its variables.
-const MOST_BYTES: u64 = 64 << 20;
+const MOST_BYTES: u64 = 16 << 20;
 
 static ASSIGNMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(ASSIGNMENT_PATTERN).expect("the pattern is valid"));
@@ -40,36 +44,70 @@ const ASSIGNMENT_PATTERN: &str = r#"(?mx)
       | (?<bare_value> .*? ) (?: [\ \t]+ \# .* )? [\ \t]* $
     )"#;
 
+static ANYWHERE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(ANYWHERE_PATTERN).expect("the pattern is valid"));
+
+/// A name and the word after it, wherever they stand: in a comment, after `set`, or as a default.
+const ANYWHERE_PATTERN: &str = r#"(?mx)
+    (?: (?<name> [A-Za-z0-9_.-]+ ) [\ \t]* = | ^ (?<name_as_in_yaml> [A-Za-z0-9_.-]+ ) :[\ \t] )
+    [\ \t"'`]* (?: \$\{ \w+ :?- )? (?<word> [^\s"'`;\#{}]+ )"#;
+
 /// The variables in the files beneath `folder`, where a service may live, and in and above it, where
 /// loaders look. Those that a loader would prefer come last.
 pub(super) fn variables(folder: &Path) -> Vec<(OsString, OsString)> {
-    let mut paths = own_files::nearest(folder);
-    paths.retain(|path| FILE_NAMES.iter().any(|name| path.ends_with(name)));
-    paths.retain(|path| path.parent() != Some(folder));
+    let mut looked_for = Vec::new();
     for above in Vec::from_iter(folder.ancestors()).into_iter().rev() {
         for name in FILE_NAMES {
-            paths.push(above.join(name));
+            looked_for.push(above.join(name));
+        }
+    }
+    let mut paths = own_files::nearest(folder);
+    paths.retain(|path| is_an_env_file(path) && !looked_for.contains(path));
+    paths.extend(looked_for);
+
+    let (mut guessed, mut loaded) = (Vec::new(), Vec::new());
+    for path in paths.iter().filter(|path| is_a_small_file(path)) {
+        // The agent cannot read such a file either.
+        let Ok(bytes) = fs::read(path) else { continue };
+        guessed.extend(loose_assignments(&bytes));
+        if let Ok(text) = Text::new(Cursor::new(bytes), path).read_rest() {
+            loaded.extend(assignments(&text));
         }
     }
 
-    let mut variables = Vec::new();
-    for path in paths {
-        // `.env` is also a usual name for a Python environment, and a password manager may make it a
-        // pipe, which would block. A file that cannot be read is skipped, since the agent cannot read it either.
-        if path.is_file()
-            && let Ok(text) = read(&path)
-        {
-            variables.extend(assignments(&text));
-        }
-    }
-    variables
+    [guessed, loaded].concat()
 }
 
-/// A stray byte in one line must not leave the secrets of the other lines unredacted.
-fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    Text::new(File::open(path)?, path).take(MOST_BYTES).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+/// `.env` is also a usual name for a Python environment, and a password manager may make it a pipe,
+/// which would block.
+fn is_a_small_file(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MOST_BYTES)
+}
+
+/// Whether it is named as `.env`, `.env.staging` or `prod.env` is.
+fn is_an_env_file(path: &Path) -> bool {
+    let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return false };
+    (name.starts_with(".env.") || name.ends_with(".env") || name == ".envrc")
+        && !name.split('.').any(|part| TEMPLATES.contains(&part))
+}
+
+/// What a loader may skip, and a tool that shows the file would still show.
+///
+/// Only the printable ASCII is kept. That finds a token among stray bytes, and in a file whose lines
+/// are in different encodings, as after PowerShell's `>>`.
+fn loose_assignments(bytes: &[u8]) -> Vec<(OsString, OsString)> {
+    let mut text = String::new();
+    for &byte in bytes {
+        if byte.is_ascii_graphic() || byte.is_ascii_whitespace() {
+            text.push(char::from(byte));
+        }
+    }
+    let mut variables = Vec::new();
+    for found in ANYWHERE.captures_iter(&text) {
+        let (_, [name, word]) = found.extract();
+        variables.push((name.into(), word.into()));
+    }
+    variables
 }
 
 fn assignments(text: &str) -> Vec<(OsString, OsString)> {
@@ -106,11 +144,44 @@ mod tests {
     }
 
     #[test]
-    fn a_stray_byte_does_not_hide_the_other_lines() {
+    fn a_token_is_found_however_its_line_was_saved() {
+        let wide = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+        let mut files = vec![
+            b"# caf\xc3\xa9\n# caf\xe9 \0\nTOKEN=abc\n".to_vec(),
+            wide("TOKEN=abc\r\n"),
+            [b"A=1\n".to_vec(), wide("TOKEN=abc\r\n")].concat(),
+            [wide("\u{feff}A=1\r\n"), b"TOKEN=abc\n".to_vec()].concat(),
+        ];
+        for line in [
+            "A=1\n\u{feff}TOKEN=abc",
+            "TOKEN=abc\u{1a}",
+            "TOKEN=abc\u{200b}",
+            "TOKEN=\u{201c}abc\u{201d}",
+            "TOKEN=`abc`",
+            "TOKEN=abc#prod",
+            "TOKEN: abc",
+            "export TOKEN=abc;",
+            "set \"TOKEN=abc\"",
+            "TOKEN=${OTHER:-abc}",
+            "# TOKEN=abc",
+        ] {
+            files.push(line.into());
+        }
+        for (bytes, name) in
+            files.iter().zip([".env", "prod.env", ".env.staging", ".envrc"].iter().cycle())
+        {
+            let root = tempfile::tempdir().unwrap();
+            fs::write(root.path().join(name), bytes).unwrap();
+            let found = variables(root.path());
+            assert!(found.contains(&("TOKEN".into(), "abc".into())), "{}", bytes.escape_ascii());
+        }
+    }
+
+    #[test]
+    fn the_value_that_a_loader_takes_comes_after_one_in_a_comment() {
         let root = tempfile::tempdir().unwrap();
-        std::fs::write(root.path().join(".env"), b"# caf\xc3\xa9\n# caf\xe9 \0\nTOKEN=abc\n")
-            .unwrap();
-        assert!(variables(root.path()).ends_with(&[("TOKEN".into(), "abc".into())]));
+        fs::write(root.path().join(".env"), "TOKEN=new\n# TOKEN=old\n").unwrap();
+        assert!(variables(root.path()).ends_with(&[("TOKEN".into(), "new".into())]));
     }
 
     #[test]

@@ -150,7 +150,19 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
             spellings.push(Spelling { text, marker: marker.clone(), margin: 0 });
         }
     }
+    // A key of several lines is printed with other line ends, indented or cut, so each line counts too.
+    for line in secret.value.lines().map(str::trim) {
+        if line.len() < secret.value.len() && is_a_line_of_base64(line) {
+            let marker = super::marker::marker(&format!("{}.line", secret.name));
+            spellings.push(Spelling { text: line.to_owned(), marker, margin: 0 });
+        }
+    }
     spellings
+}
+
+fn is_a_line_of_base64(line: &str) -> bool {
+    line.len() >= 16
+        && line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
 }
 
 fn json_escaped(text: &str) -> String {

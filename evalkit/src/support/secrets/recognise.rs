@@ -55,6 +55,7 @@ impl Secret {
 pub(super) fn in_pair(name: &str, value: &str) -> Vec<Secret> {
     let inside = match serde_json::from_str(value) {
         Ok(fields @ Value::Object(_)) => in_json("", &fields),
+        _ if is_url(value) && name.to_lowercase().contains("webhook") => in_url(value, true),
         _ => in_text(value),
     };
     named(name, value).into_iter().chain(inside).collect()
@@ -101,8 +102,7 @@ pub(super) fn in_json(name: &str, value: &Value) -> Vec<Secret> {
 /// MCP servers and webhooks often take a key as any part of their path or query.
 pub(super) fn in_url(url: &str, is_of_a_server: bool) -> Vec<Secret> {
     let address = url.split_once("://").map_or(url, |(_, address)| address);
-    let (authority, rest) =
-        address.split_at(address.find(['/', '?', '#']).unwrap_or(address.len()));
+    let (authority, rest) = split_authority(address);
     let (path, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
 
     let mut secrets = Vec::new();
@@ -137,6 +137,22 @@ pub(super) fn in_url(url: &str, is_of_a_server: bool) -> Vec<Secret> {
     secrets
 }
 
+/// The login, host and port at the start of `address`, and the rest.
+fn split_authority(address: &str) -> (&str, &str) {
+    let end_after = |start: usize| {
+        address[start..].find(['/', '?', '#']).map_or(address.len(), |end| start + end)
+    };
+    let authority = &address[..end_after(0)];
+    // People leave a `/` or `#` in a password unescaped. What seems to be the port is then no number.
+    let after_colon =
+        authority.split_once(':').filter(|_| !authority.contains(['@', '[', '{', '$']));
+    let is_cut_short = after_colon.is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    match address.rfind('@') {
+        Some(end_of_login) if is_cut_short => address.split_at(end_after(end_of_login)),
+        _ => address.split_at(authority.len()),
+    }
+}
+
 fn in_login(login: &str) -> Option<Secret> {
     match login.split_once(':').unwrap_or((login, "")) {
         // A user without a password is often a token.
@@ -166,7 +182,10 @@ fn in_text(text: &str) -> Vec<Secret> {
 }
 
 fn named(name: &str, value: &str) -> Option<Secret> {
-    judge(sign_of(name)?, name, value)
+    let is_a_private_key =
+        value.trim_start().starts_with("-----BEGIN") && value.contains("PRIVATE KEY");
+    let sign = if is_a_private_key { Sign::Clear } else { sign_of(name)? };
+    judge(sign, name, value)
 }
 
 fn sign_of(name: &str) -> Option<Sign> {
@@ -222,8 +241,10 @@ fn judge(sign: Sign, name: &str, value: &str) -> Option<Secret> {
         Sign::Faint if is_mixed(value) => 12,
         Sign::Faint => 20,
     };
+    // After `--api-key` the next word may be another flag. A key in PEM form begins with five hyphens.
+    let is_a_flag = value.strip_prefix("--").is_some_and(|name| !name.starts_with('-'));
     let is_secret = value.chars().count() >= shortest
-        && !(is_a_stand_in(value) || is_url(value) || is_path(value) || value.starts_with("--"));
+        && !(is_a_stand_in(value) || is_url(value) || is_path(value) || is_a_flag);
     is_secret.then(|| Secret::new(name, value))
 }
 

@@ -19,6 +19,8 @@ fn a_secret_is_known_by_its_name_and_its_look() {
         ("clientSecret", "p@ss w0rd!", "p@ss w0rd!"),
         ("Authorization", "Bearer invented-1234", "invented-1234"),
         ("DATABASE_URL", "postgres://app:invented-1234@db/shop", "invented-1234"),
+        ("DATABASE_URL", "postgres://app:invented/12#34@db/shop", "invented/12#34"),
+        ("CHAT_WEBHOOK_URL", "https://chat.invalid/T0/invented12345678", "invented12345678"),
         ("CONNECTION", "Server=db;Password=invented-1234;", "invented-1234"),
         ("SEARCH", "https://s.invalid/?q=weather-in-oslo-1&key=invented-1", "invented-1"),
         ("ALERTS", "https://hooks.invalid/services/invented12345678", "invented12345678"),
@@ -49,8 +51,23 @@ fn ordinary_values_are_no_secrets() {
         ("TOKEN_FILE", "/run/secrets/token-1"),
         ("AUTH_SERVER", "https://login.invalid/oauth2/v2.0"),
         ("next_page_token", "invented-1234"),
+        ("PROFILE", "https://social.invalid:8443/users/@invented-1234"),
+        ("PROFILE", "http://[::1]/users/@invented-1234"),
+        ("CA_BUNDLE", "-----BEGIN CERTIFICATE-----\ninvented12345678\n-----END CERTIFICATE-----"),
     ] {
         assert!(recognise::in_pair(name, value).is_empty(), "{name}");
+    }
+}
+
+#[test]
+fn a_private_key_is_redacted_whole_and_line_by_line_whatever_its_name() {
+    let lines = ["InventedKeyLine1AAAAAAAAAAAAAAAA", "InventedKeyLine2BBBB/BBB+BBBBBB="];
+    let key =
+        format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----", lines.join("\n"));
+    learn_named("SIGNER", &format!("{key}\n"));
+    assert_eq!(redact(&format!("it is {key}.")), "it is [hidden:SIGNER].");
+    for changed in [key.replace('\n', "\r\n  "), key.replace('\n', ""), json!(key).to_string()] {
+        assert!(!redact(&changed).contains("InventedKey"), "{changed}");
     }
 }
 
