@@ -166,6 +166,14 @@ fn a_demand_that_nothing_would_check_is_refused() {
     let turn = |name, value| json!({"turns": [with(row("Oslo", ""), name, value)]});
     for (row, why) in [
         (turn("expected_reply_contain", json!("fog")), "did you mean `expected_reply_contains`"),
+        (
+            with(row("Oslo", ""), "excepted_reply_contains", json!("x")),
+            "did you mean `expected_reply_contains`",
+        ),
+        (
+            with(row("Oslo", ""), "expeced_reply_lacks", json!("x")),
+            "did you mean `expected_reply_lacks`",
+        ),
         (turn("expected_output", json!("fog")), "turn 1: nothing checks `expected_output`"),
         (turn("expected_output", json!({"a": {"$contain": "x"}})), "did you mean `$contains`"),
         (json!({"turns": [{"prompt": "Hello"}]}), "turn 1: the expectation is missing"),

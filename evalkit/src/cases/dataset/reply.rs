@@ -99,6 +99,19 @@ fn is_not(wanted: &str, value: &Value) -> Problem {
     Problem::new(format!("{} is not {wanted}", excerpt(&value.to_string(), 60)))
 }
 
+/// The letters of a field's name after the word "expected". Before `reply` that word may be misspelt,
+/// as in `excepted_reply_contains`.
+fn after_expected(name: &str) -> &str {
+    match name.find("reply").map(|start| name.split_at(start)) {
+        Some((word, rest))
+            if word.len() <= 10 && strsim::damerau_levenshtein(word, "expected") <= 2 =>
+        {
+            rest
+        }
+        _ => name.strip_prefix("expected").or(name.strip_prefix("expect")).unwrap_or(name),
+    }
+}
+
 /// The one of [`FIELDS`] that this field is, or that its writer may take it for: `reply_contains`,
 /// `expected_reply_not_contains`, or `expected_reply` with an object such as `{"$regex": ..}`.
 pub(super) fn taken_for(name: &str, value: &Value) -> Option<&'static str> {
@@ -109,7 +122,7 @@ pub(super) fn taken_for(name: &str, value: &Value) -> Option<&'static str> {
     let letters =
         |text: &str| text.replace(|letter: char| !letter.is_alphabetic(), "").to_lowercase();
     let name = letters(name);
-    let subject = name.strip_prefix("expected").or(name.strip_prefix("expect")).unwrap_or(&name);
+    let subject = after_expected(&name);
     if subject == "rubric" && subject != name {
         return Some(RUBRIC);
     }
