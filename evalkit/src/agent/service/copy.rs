@@ -108,11 +108,11 @@ impl Copy {
             }
             if Instant::now() > deadline {
                 let (port, time) = (self.port.number, text::duration(milliseconds(patience)));
-                let problem =
-                    self.not_started(&format!("did not listen on port {port} within {time}")).await;
+                let what = format!("did not listen on port {port} of {} within {time}", self.host);
+                let problem = self.not_started(&what).await;
                 return Err(problem.hint(
-                    "have it take its port from the argument `{port}` or the variable PORT; if it is \
-                     only slow, raise `start_timeout`",
+                    "have it listen on the host of the `url`, and take its port from the argument \
+                     `{port}` or the variable PORT; if it is only slow, raise `start_timeout`",
                 ));
             }
             sleep(POLL).await;
@@ -195,6 +195,7 @@ impl Copy {
     /// Ends it and all that it started, even if a thread that has timed out still holds it.
     pub(super) fn kill(&self) {
         lock(&self.process).take();
+        self.port.release();
     }
 }
 

@@ -8,19 +8,16 @@
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, UdpSocket};
 use std::ops::Range;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::sleep;
 
-use crate::support::Problem;
+use crate::support::{Problem, lock};
 
 /// Unless it is told otherwise, Linux hands out ports from 32768, and macOS and Windows from 49152.
 const CANDIDATES: Range<u16> = 20_000..26_000;
-
-/// A claim is a UDP socket this far above the port. The system lets only one process hold it, and
-/// frees it however that process ends. It is not on the port itself, which a server of HTTP/3 needs.
-const CLAIM_OFFSET: u16 = CANDIDATES.end - CANDIDATES.start;
 
 /// How long a process that has been killed may still hold its port.
 const RELEASE: Duration = Duration::from_secs(1);
@@ -29,7 +26,9 @@ const POLL: Duration = Duration::from_millis(100);
 
 pub(super) struct Port {
     pub(super) number: u16,
-    _claim: Option<UdpSocket>,
+    /// A UDP socket on the same number. It is not in the way of a server of plain HTTP, the system lets
+    /// only one process hold it, and it is freed however that process ends.
+    claim: Mutex<Option<UdpSocket>>,
 }
 
 impl Port {
@@ -50,29 +49,42 @@ impl Port {
     }
 
     async fn claim(host: &str, number: u16) -> io::Result<Self> {
-        let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number + CLAIM_OFFSET))?;
+        let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number))?;
         check_can_be_bound(number)?;
         // A server on `::1` does not stand in the way of that check, but it may be the `host`.
         if listens(host, number).await {
             return Err(ErrorKind::AddrInUse.into());
         }
-        Ok(Self { number, _claim: Some(claim) })
+        Ok(Self { number, claim: Mutex::new(Some(claim)) })
     }
 
     /// Takes the port that the user named. Another server on it would get the cases, with its real
     /// keys and tools.
     pub(super) async fn named(host: &str, number: u16) -> Result<Self, Problem> {
         let deadline = Instant::now() + RELEASE;
-        while listens(host, number).await {
+        loop {
+            let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number));
+            let problem = if listens(host, number).await {
+                format!("something is listening on port {number} already")
+            } else if claim.as_ref().is_err_and(|error| error.kind() == ErrorKind::AddrInUse) {
+                format!("another run is starting a service on port {number}")
+            } else {
+                // The service may be allowed a port that evalkit is not, such as a container's port 80.
+                return Ok(Self { number, claim: Mutex::new(claim.ok()) });
+            };
+            drop(claim);
             if Instant::now() > deadline {
-                let problem = format!("something is listening on port {number} already");
                 return Err(Problem::new(problem).hint(
                     "stop it, or write `{port}` in the `url` so that evalkit chooses a free one",
                 ));
             }
             sleep(POLL).await;
         }
-        Ok(Self { number, _claim: None })
+    }
+
+    /// Gives up the claim, once the service has been killed.
+    pub(super) fn release(&self) {
+        lock(&self.claim).take();
     }
 }
 
@@ -112,6 +124,15 @@ mod tests {
     async fn a_chosen_port_is_not_given_again_before_its_service_listens() {
         let port = Port::choose(HOST).await.unwrap();
         assert!(Port::claim(HOST, port.number).await.is_err());
+    }
+
+    #[tokio::test]
+    async fn a_named_port_is_refused_while_another_run_s_service_starts_there_and_not_afterwards() {
+        let other = Port::choose(HOST).await.unwrap();
+        let refusal = Port::named(HOST, other.number).await.err().unwrap();
+        assert!(refusal.to_string().contains("another run"), "{refusal}");
+        other.release();
+        assert!(Port::named(HOST, other.number).await.is_ok());
     }
 
     #[tokio::test]
