@@ -218,6 +218,37 @@ fn another_of_a_row_s_values_is_no_fault_and_a_rare_tool_hides_under_a_gate() {
 }
 
 #[test]
+fn a_suggested_gate_holds_today_for_every_model_and_slice() {
+    // The weak model misses the refund, which is the only case of its slice.
+    let model = Server::start(|prompt, body| match (prompt, body["model"].as_str()) {
+        ("Refund me.", Some("good")) => Answer::call("refund", json!({})),
+        _ => Answer::call("greet", json!({})),
+    });
+    let sandbox = Sandbox::with_server(&model);
+    sandbox.write("tools.json", json!([{"name": "greet"}, {"name": "refund"}]).to_string());
+    let row = |prompt, tool| json!({"prompt": prompt, "kind": tool, "expected": [{"name": tool}]});
+    let rows = [
+        row("Hi.", "greet"),
+        row("Hello.", "greet"),
+        row("Hey.", "greet"),
+        row("Refund me.", "refund"),
+    ];
+    sandbox.write("rows.json", json!(rows).to_string());
+    let run = |flags| sandbox.cli(&format!("run rows.json --tools tools.json {flags}"));
+
+    run("--model mock:good --record").exits(0);
+    run("--audit --gate pass>=0.7").exits(101).says("gate on: pass >= 1");
+    run("--audit --gate overall(pass>=0.7) --slices kind")
+        .exits(101)
+        .says("gate on: overall(pass >= 1)");
+    run("--model mock:weak --record --gate pass>=0.7").exits(0);
+    run("--audit --gate pass>=0.7")
+        .exits(101)
+        .says("never calls `refund`")
+        .never_says("gate on: pass >= 1");
+}
+
+#[test]
 fn an_argument_that_no_call_gives_a_value_is_named_and_not_called_caught() {
     let model =
         Server::start(|_, _| Answer::call("send", json!({"to": "Ann", "bcc": [], "cc": null})));

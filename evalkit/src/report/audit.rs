@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::text::{percent, plural};
+use super::text::{percent, plural, written};
 use crate::results::audit::{
     AgentFault, AuditFinding, AuditRecord, FaultKind, FaultResult, RightCall,
 };
@@ -147,7 +147,7 @@ fn survivor(test: &TestSummary, audit: &AuditRecord, result: &FaultResult) -> St
         text += &format!("\n  failing: {}", cases(failed));
     }
     if let Some(gate) = gate {
-        text += &format!("\n  gate on: {} >= {}", gate.metric, gate.threshold);
+        text += &format!("\n  gate on: {}", written(gate));
     }
     if test.baseline.is_some() && !failed.is_empty() {
         text += "\n  only gates count in an audit, since a baseline may be saved over";

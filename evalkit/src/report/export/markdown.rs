@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 
 use crate::report::run::{commit, conclusion, origin};
-use crate::report::text::{self, Style, fit};
+use crate::report::text::{self, Style, fit, sign};
 use crate::report::verdict::{self, range, value};
 use crate::report::{audit, terminal};
 use crate::results::record::NO_MODEL;
@@ -96,7 +96,7 @@ fn rows(test: &TestSummary) -> String {
                     format!("{shown} | {} | {range}", found.n)
                 },
             );
-            let sign = verdict::sign(gate.gate.bound);
+            let sign = sign(gate.gate.bound);
             let limit = verdict::threshold(gate.gate.threshold, gate.unit);
             let condition = cell(&format!("{} {sign} {limit}", gate.gate.metric));
             let mut results = model.gates.iter().filter(|other| other.gate == gate.gate);

@@ -13,7 +13,7 @@ use crate::report::export::printable;
 use crate::report::run::{commit, conclusion, origin, settings, standing, tone};
 use crate::report::terminal::details::has_details;
 use crate::report::terminal::overview::{label, spender};
-use crate::report::text::{Tone, count, dollars, plural, tokens};
+use crate::report::text::{Tone, count, dollars, plural, sign, tokens};
 use crate::report::tree::moment;
 use crate::report::{explanation, verdict};
 use crate::results::flags::Filters;
@@ -79,6 +79,8 @@ pub(crate) struct RunPage {
 struct Failure {
     name: String,
     is_production: bool,
+    /// A test may fail with none, as it does in an audit.
+    has_failed_cases: bool,
     link: Link,
     cases: Link,
     reasons: Vec<Sentence>,
@@ -256,10 +258,7 @@ impl Failure {
                 Figure::new(&result.gate.metric, result.estimate.as_ref(), result.unit)
                     .note(&Vec::from_iter(whose.into_iter().chain(slice)).join(", "))
                     .thresholds([result.gate.threshold])
-                    .outcome(
-                        &format!("needs {} {limit}", verdict::sign(result.gate.bound)),
-                        Tone::Bad,
-                    )
+                    .outcome(&format!("needs {} {limit}", sign(result.gate.bound)), Tone::Bad)
             })
         });
         let of_baseline = |pairing: &&Pairing| {
@@ -270,6 +269,7 @@ impl Failure {
             examples: Example::all(test),
             name: name(&test.name),
             is_production: test.production,
+            has_failed_cases: test.columns().any(|model| model.failed_cases > 0),
             link: placed.link(),
             cases: Address::of_test(test).with("show", "failed").link("Failed cases"),
             reasons: Sentence::all(&reasons(test), Tone::Bad),

@@ -1,6 +1,7 @@
 //! Text for a terminal of 80 columns, in which what users and models wrote stays text.
 
 mod figures;
+mod gate;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use unicode_width::UnicodeWidthChar;
 pub(crate) use figures::{
     count, dollars, interval, number, percent, plural, rate, spending, tokens, total_tokens,
 };
+pub(crate) use gate::{condition, sign, written};
 pub(crate) use table::{Cell, Table};
 
 use crate::support::direction::opens_or_closes;

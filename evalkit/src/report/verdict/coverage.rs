@@ -1,7 +1,6 @@
 //! What a test's gates leave unjudged, in words, with the gate to add.
 
-use super::gates::condition;
-use crate::report::text::{plural, shell_quote};
+use crate::report::text::{plural, shell_quote, written};
 use crate::results::record::Gate;
 use crate::results::summary::{Judging, LackingGate, ModelSummary, TestSummary};
 use crate::support::Problem;
@@ -90,8 +89,4 @@ fn cause(lacking: &LackingGate) -> String {
         true => format!("{} on an error or another failure that has no metric", lacking.cases),
         false => format!("{} on {}", lacking.cases, lacking.gate.metric),
     }
-}
-
-fn written(gate: &Gate) -> String {
-    if gate.overall { format!("overall({})", condition(gate)) } else { condition(gate) }
 }

@@ -1,6 +1,6 @@
 //! A gate's result in words.
 
-use crate::report::text::{self, Tone, dollars, duration, percent, plural, rate};
+use crate::report::text::{self, Tone, condition, dollars, duration, percent, plural, rate, sign};
 use crate::results::record::{Bound, Gate};
 use crate::results::summary::{GateResult, ModelSummary, ToolRate, Unit};
 use crate::stats::Estimate;
@@ -29,16 +29,6 @@ pub(crate) fn gate(result: &GateResult) -> String {
     let figure = figure(estimate, *unit);
     let doubt = doubt(result).map_or_else(String::new, |doubt| format!("\n  {doubt}"));
     format!("gate {outcome}{place}: {} {figure} {relation} {limit}{doubt}", gate.metric)
-}
-
-/// `pass >= 0.62`, as it is written in a gate.
-pub(super) fn condition(Gate { metric, bound, threshold, .. }: &Gate) -> String {
-    let is_word = |part: &str| {
-        part.starts_with(|first: char| first.is_alphabetic() || first == '_')
-            && part.chars().all(|character| character.is_alphanumeric() || character == '_')
-    };
-    let quote = if metric.split('.').all(is_word) { "" } else { "\"" };
-    format!("{quote}{metric}{quote} {} {threshold}", sign(*bound))
 }
 
 /// `within noise of 90%; about 54 more cases would decide it`, if the result is.
@@ -161,8 +151,4 @@ fn outcome_of(model: &ModelSummary, is_meant: &dyn Fn(&Gate) -> bool) -> Option<
             (false, _) => ("FAILED", Tone::Bad),
         };
     Some((format!("{} {outcome}", limits.join(", ")), tone))
-}
-
-pub(crate) fn sign(bound: Bound) -> &'static str {
-    if bound == Bound::AtLeast { ">=" } else { "<=" }
 }

@@ -90,7 +90,14 @@ impl Attempt {
         self.places.len() as u64
     }
 
-    pub(super) async fn run(&self, run: &Shared, lane: &Lane, progress: &AtomicU64) {
+    /// `all` are the subjects of the whole audit.
+    pub(super) async fn run(
+        &self,
+        run: &Shared,
+        all: &[Arc<Subject>],
+        lane: &Lane,
+        progress: &AtomicU64,
+    ) {
         let (subject, mut tried, mut left) = (&self.subject, Tried::default(), self.size());
         for &at in &self.places {
             if run.is_stopped() {
@@ -122,8 +129,7 @@ impl Attempt {
             (0, 0) => AuditFinding::Allowed,
         };
         let is_a_weak_gate = finding == AuditFinding::Survived && !tried.failed.is_empty();
-        let gate =
-            is_a_weak_gate.then(|| gate_between(&subject.as_recorded, &with_the_fault)).flatten();
+        let gate = is_a_weak_gate.then(|| gate_between(subject, all, &with_the_fault)).flatten();
         lock(&subject.results).push(FaultResult { gate, ..self.result(finding, tried) });
     }
 
@@ -322,9 +328,16 @@ impl Tried {
     }
 }
 
-/// A gate that holds `as_recorded`, and fails `with_the_fault`. It is on a metric that is gated
-/// already, if one has dropped.
-fn gate_between(as_recorded: &ModelSummary, with_the_fault: &ModelSummary) -> Option<Gate> {
+/// A gate that holds today for every model of the `subject`'s test, and fails `with_the_fault`. It is
+/// on a metric that is gated already, if one has dropped.
+fn gate_between(
+    subject: &Subject,
+    all: &[Arc<Subject>],
+    with_the_fault: &ModelSummary,
+) -> Option<Gate> {
+    let as_recorded = &subject.as_recorded;
+    // A slice may lie below the mean, so the gate is for the test as a whole.
+    let overall = !subject.test.record.slices.is_empty();
     let value = |summary: &ModelSummary, name: &str| {
         summary
             .metrics
@@ -335,11 +348,14 @@ fn gate_between(as_recorded: &ModelSummary, with_the_fault: &ModelSummary) -> Op
     let gated = as_recorded.gates.iter().filter(|result| result.gate.bound == Bound::AtLeast);
     let gated = distinct(gated.map(|result| result.gate.metric.as_str()));
     gated.into_iter().chain(["pass"]).find_map(|metric| {
-        let (high, low) = (value(as_recorded, metric)?, value(with_the_fault, metric)?);
+        let (mut high, low) = (value(as_recorded, metric)?, value(with_the_fault, metric)?);
+        for other in all.iter().filter(|other| Arc::ptr_eq(&other.test, &subject.test)) {
+            high = high.min(value(&other.as_recorded, metric)?);
+        }
         let mut roundings = (2..=6)
             .map(|digits| 10_f64.powi(digits))
             .map(|scale| (high * scale + 1e-6).floor() / scale);
         let threshold = roundings.find(|threshold| *threshold > low + 1e-6)?;
-        Some(Gate { metric: metric.to_owned(), bound: Bound::AtLeast, threshold, overall: false })
+        Some(Gate { metric: metric.to_owned(), bound: Bound::AtLeast, threshold, overall })
     })
 }

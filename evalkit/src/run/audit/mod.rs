@@ -85,15 +85,16 @@ impl Shared {
             self.list_faults(audit);
         }
         audit.step.wait();
+        let subjects = lock(&audit.subjects).clone();
         loop {
             let Some(attempt) = lock(&audit.waiting).pop_front() else { break };
-            attempt.run(self, lane, &audit.tried).await;
+            attempt.run(self, &subjects, lane, &audit.tried).await;
         }
         if !audit.step.wait().is_leader() {
             return;
         }
         // An audit that was cut short has no record, which fails its test.
-        let subjects = std::mem::take(&mut *lock(&audit.subjects));
+        lock(&audit.subjects).clear();
         for subject in subjects.iter().filter(|_| !self.is_stopped()) {
             self.store(Record::Audit(&subject.record()));
         }

@@ -195,7 +195,8 @@ impl Baseline {
             names.extend(file_name.strip_suffix(".jsonl").map(str::to_owned));
         }
         names.sort();
-        closest(&self.name, names.iter().map(String::as_str)).map(str::to_owned)
+        closest(self.name.trim_end_matches(".jsonl"), names.iter().map(String::as_str))
+            .map(str::to_owned)
     }
 
     fn missing(&self, what: String) -> Problem {

@@ -115,6 +115,7 @@ fn a_misspelt_name_is_not_taken_for_a_new_baseline() {
     let package = Package::saving(&lenient(failing(0, 5)));
     let problem = |name| Baseline::open(package.0.path(), name).unwrap().lacks(TEST).unwrap();
     assert!(problem("mian").to_string().contains("did you mean `main`?"));
+    assert!(problem("main.jsonl").to_string().contains("did you mean `main`?"));
     assert!(!problem("release").to_string().contains("did you mean"));
 }
 
