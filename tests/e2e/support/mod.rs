@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 pub use sandbox::{Outcome, Sandbox};
 pub use server::{Answer, Server};
 
-/// Waits for what another process does, and fails the test if that takes over a minute.
+/// Waits for what another process does, and fails the test if that takes over 30 seconds.
 #[track_caller]
 pub fn wait_until(condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let deadline = Instant::now() + Duration::from_secs(30);
     while !condition() {
         assert!(Instant::now() < deadline, "what the test waits for did not happen");
         std::thread::sleep(Duration::from_millis(10));
