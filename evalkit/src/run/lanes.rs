@@ -145,7 +145,8 @@ impl Lane {
                     if exchange.generation != generation {
                         return Poll::Ready(());
                     }
-                    // Aborted work has the thread too, since it is dropped and a destructor may block.
+                    // This is set even after an abort. The work is then dropped on this thread, and the
+                    // watchdog must notice if one of its destructors blocks.
                     exchange.busy_since = Some(Instant::now());
                     if exchange.abort.is_some() {
                         return Poll::Ready(());
@@ -202,10 +203,12 @@ impl Lanes {
         let Some(limit) = exchange.limit.as_ref().filter(|_| exchange.suspended.is_some()) else {
             return;
         };
+        let busy_for = exchange.busy_since.map(|since| since.elapsed()).unwrap_or_default();
         // Code that blocks while one of its calls is queued would hold its clock for ever.
-        let is_stuck = exchange.busy_since.is_some_and(|since| since.elapsed() > limit.time);
-        // On a loaded machine a woken thread may wait long for a core. That is not the work's doing.
-        let keeps_its_thread = exchange.busy_since.is_some_and(|since| since.elapsed() > GRACE);
+        let is_stuck = busy_for > limit.time;
+        // Only time inside the work counts as blocking. On a loaded machine, a thread that has been
+        // woken may wait longer than the grace period for a core.
+        let keeps_its_thread = busy_for > GRACE;
         let abort = match &exchange.abort {
             Some((_, since)) if keeps_its_thread && since.elapsed() > GRACE => {
                 exchange.generation += 1;

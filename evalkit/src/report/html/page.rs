@@ -79,7 +79,7 @@ pub(crate) struct RunPage {
 struct Failure {
     name: String,
     is_production: bool,
-    /// A test may fail with none, as it does in an audit.
+    /// A test can fail though all its cases pass, as when a fault survives its audit.
     has_failed_cases: bool,
     link: Link,
     cases: Link,

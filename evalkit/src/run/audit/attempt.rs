@@ -90,7 +90,8 @@ impl Attempt {
         self.places.len() as u64
     }
 
-    /// `all` are the subjects of the whole audit.
+    /// Plays the trials with the fault, and adds the finding to the subject. `all` holds the test's
+    /// other models too, since a suggested gate must not fail them.
     pub(super) async fn run(
         &self,
         run: &Shared,

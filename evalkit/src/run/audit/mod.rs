@@ -93,8 +93,8 @@ impl Shared {
         if !audit.step.wait().is_leader() {
             return;
         }
-        // An audit that was cut short has no record, which fails its test.
         lock(&audit.subjects).clear();
+        // An audit that was cut short has no record, which fails its test.
         for subject in subjects.iter().filter(|_| !self.is_stopped()) {
             self.store(Record::Audit(&subject.record()));
         }

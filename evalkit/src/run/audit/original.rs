@@ -80,15 +80,11 @@ impl Original {
 
     /// The model's actions, each with the exchange that has it.
     pub(super) fn calls(&self) -> impl Iterator<Item = (&Exchange, &ToolCall)> {
-        let mut calls = Vec::new();
-        for exchange in &self.tape.exchanges {
-            for call in &exchange.response.tool_calls {
-                if exchange.purpose.is_agent() && is_an_action(call.name(), self.rules()) {
-                    calls.push((exchange, call));
-                }
-            }
-        }
-        calls.into_iter()
+        let exchanges = self.tape.exchanges.iter().filter(|exchange| exchange.purpose.is_agent());
+        let calls = exchanges.flat_map(|exchange| {
+            exchange.response.tool_calls.iter().map(move |call| (exchange, call))
+        });
+        calls.filter(|(_, call)| is_an_action(call.name(), self.rules()))
     }
 
     /// Every tool of every request.

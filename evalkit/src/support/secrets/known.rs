@@ -137,9 +137,10 @@ impl Known {
 
 /// The forms in which a secret may appear: plain, percent-encoded, and JSON-escaped once or twice.
 fn spellings_of(secret: &Secret) -> Vec<Spelling> {
-    let marker = marker(&secret.name);
+    let of_the_whole = marker(&secret.name);
     if secret.is_only_in_urls {
-        return vec![Spelling { text: format!(":{}@", secret.value), marker, margin: 1 }];
+        let text = format!(":{}@", secret.value);
+        return vec![Spelling { text, marker: of_the_whole, margin: 1 }];
     }
     let (value, in_json) = (secret.value.clone(), json_escaped(&secret.value));
     let in_url = utf8_percent_encode(&value, RESERVED).to_string();
@@ -147,13 +148,13 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
     let mut spellings = Vec::new();
     for text in once {
         for text in [json_escaped(&text), text] {
-            spellings.push(Spelling { text, marker: marker.clone(), margin: 0 });
+            spellings.push(Spelling { text, marker: of_the_whole.clone(), margin: 0 });
         }
     }
     // A key of several lines is printed with other line ends, indented or cut, so each line counts too.
     for line in secret.value.lines().map(str::trim) {
         if line.len() < secret.value.len() && is_a_line_of_base64(line) {
-            let marker = super::marker::marker(&format!("{}.line", secret.name));
+            let marker = marker(&format!("{}.line", secret.name));
             spellings.push(Spelling { text: line.to_owned(), marker, margin: 0 });
         }
     }

@@ -93,6 +93,17 @@ impl Saved {
     }
 }
 
+/// The names of the baselines in `folder`, sorted.
+fn names_in(folder: &Path) -> Vec<String> {
+    let mut names = Vec::new();
+    for file in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let file_name = file.file_name().into_string().unwrap_or_default();
+        names.extend(file_name.strip_suffix(".jsonl").map(str::to_owned));
+    }
+    names.sort();
+    names
+}
+
 impl Baseline {
     /// Reads the baseline `name`. Call it before the run, to compare or to save: a bad name or a
     /// damaged file is an error. A missing file is not, but fails each test that it judges.
@@ -113,12 +124,10 @@ impl Baseline {
     /// Every baseline of a package, by name.
     #[cfg(feature = "cli")]
     pub(crate) fn all(package_root: &Path) -> Result<Vec<Self>, Problem> {
-        let files = std::fs::read_dir(package_root.join(FOLDER)).into_iter().flatten().flatten();
-        let name = |file: std::fs::DirEntry| {
-            Some((file.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned(), file.path()))
-        };
-        let files = BTreeMap::from_iter(files.filter_map(name));
-        files.into_iter().map(|(name, path)| Self::read(package_root, &name, path)).collect()
+        let folder = package_root.join(FOLDER);
+        let read =
+            |name: &String| Self::read(package_root, name, folder.join(format!("{name}.jsonl")));
+        names_in(&folder).iter().map(read).collect()
     }
 
     #[cfg(feature = "cli")]
@@ -179,7 +188,8 @@ impl Baseline {
             false => format!("the baseline `{name}` is missing: there is no {FOLDER}/{name}.jsonl"),
         };
         let problem = self.missing(what);
-        Some(match self.similar_name().filter(|_| !self.exists) {
+        let similar = if self.exists { None } else { self.similar_name() };
+        Some(match similar {
             Some(meant) => problem.hint(format!(
                 "did you mean `{meant}`? If not, save it with `--save-baseline {name}`"
             )),
@@ -189,12 +199,7 @@ impl Baseline {
 
     /// The baseline in the same folder whose name may have been misspelt as this one's.
     fn similar_name(&self) -> Option<String> {
-        let mut names = Vec::new();
-        for file in std::fs::read_dir(self.path.parent()?).ok()?.flatten() {
-            let file_name = file.file_name().into_string().unwrap_or_default();
-            names.extend(file_name.strip_suffix(".jsonl").map(str::to_owned));
-        }
-        names.sort();
+        let names = names_in(self.path.parent()?);
         closest(self.name.trim_end_matches(".jsonl"), names.iter().map(String::as_str))
             .map(str::to_owned)
     }
