@@ -4,8 +4,10 @@
 //! signs are therefore needed: `TOKEN_LIMIT=abc123def456` and `DB_PASSWORD=postgres` are left alone.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
+use regex::Regex;
 use serde_json::Value;
 
 use super::marker::OPENING;
@@ -29,6 +31,12 @@ const DESCRIPTIONS: &str = "file path dir sock url uri endpoint host id name use
 /// `NEXT_PAGE_TOKEN`.
 const OTHER_KINDS: &str = "public pub publishable page next continuation cache idempotency sort \
     partition eos bos pad unk stop max no use skip";
+
+/// In a well-formed URL, the first of these ends the login, host and port.
+const AFTER_HOST: [char; 3] = ['/', '?', '#'];
+
+static FIRST_PARAMETER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\?[A-Za-z0-9_.-]+=").expect("the pattern is valid"));
 
 /// A value, and what its marker is named after.
 pub(super) struct Secret {
@@ -101,16 +109,17 @@ pub(super) fn in_json(name: &str, value: &Value) -> Vec<Secret> {
 
 /// MCP servers and webhooks often take a key as any part of their path or query.
 pub(super) fn in_url(url: &str, is_of_a_server: bool) -> Vec<Secret> {
-    let address = url.split_once("://").map_or(url, |(_, address)| address);
-    let (authority, rest) = split_authority(address);
+    let (scheme, address) = url.split_once("://").unwrap_or(("", url));
+    let (authority, rest) = address.split_at(address.find(AFTER_HOST).unwrap_or(address.len()));
     let (path, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
 
     let mut secrets = Vec::new();
     if let Some((login, _)) = authority.rsplit_once('@') {
         secrets.extend(in_login(login));
     }
+    secrets.extend(unescaped_login(scheme, address).and_then(in_login));
     let mut parts = Vec::from_iter(path.split('/'));
-    for pair in query.split(['&', '#']) {
+    for pair in query.split(['&', '?', '#']) {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
         secrets.extend(if name == "key" { declared(name, value) } else { named(name, value) });
         parts.push(value);
@@ -137,20 +146,29 @@ pub(super) fn in_url(url: &str, is_of_a_server: bool) -> Vec<Secret> {
     secrets
 }
 
-/// The login, host and port at the start of `address`, and the rest.
-fn split_authority(address: &str) -> (&str, &str) {
-    let end_after = |start: usize| {
-        address[start..].find(['/', '?', '#']).map_or(address.len(), |end| start + end)
-    };
-    let authority = &address[..end_after(0)];
-    // People leave a `/` or `#` in a password unescaped. What seems to be the port is then no number.
-    let after_colon =
-        authority.split_once(':').filter(|_| !authority.contains(['@', '[', '{', '$']));
-    let is_cut_short = after_colon.is_some_and(|(_, port)| port.parse::<u16>().is_err());
-    match address.rfind('@') {
-        Some(end_of_login) if is_cut_short => address.split_at(end_after(end_of_login)),
-        _ => address.split_at(authority.len()),
+/// The user and password at the start of `address`, if the password has a character that should
+/// have been escaped. People often leave those as they are, and some clients accept that.
+fn unescaped_login<'a>(scheme: &str, address: &'a str) -> Option<&'a str> {
+    let (user, after_user) = address.split_once(':')?;
+    // The colon is then in a path, in an IPv6 address, or after the login.
+    if user.contains(AFTER_HOST) || user.contains(['[', '@']) {
+        return None;
     }
+    let (start, rest) = after_user.split_at(after_user.find(AFTER_HOST)?);
+    let may_end_a_host = start.contains('@') || is_a_port(start);
+    // A path on the web often has an `@`, before a handle or a version. A database's has none.
+    if may_end_a_host && scheme.contains("http") && rest.starts_with('/') {
+        return None;
+    }
+    // So may the value of a query's parameter, as in `?user=me@db`.
+    let before_query = FIRST_PARAMETER.find(rest).map_or(rest, |query| &rest[..query.start()]);
+    let (rest_of_login, _) = before_query.rsplit_once('@')?;
+    Some(&address[..address.len() - rest.len() + rest_of_login.len()])
+}
+
+/// Whether it is a port's number, or stands for one as `{port}` does.
+fn is_a_port(text: &str) -> bool {
+    text.parse::<u16>().is_ok() || text == "{port}" || is_a_stand_in(text)
 }
 
 fn in_login(login: &str) -> Option<Secret> {

@@ -19,7 +19,9 @@ fn a_secret_is_known_by_its_name_and_its_look() {
         ("clientSecret", "p@ss w0rd!", "p@ss w0rd!"),
         ("Authorization", "Bearer invented-1234", "invented-1234"),
         ("DATABASE_URL", "postgres://app:invented-1234@db/shop", "invented-1234"),
-        ("DATABASE_URL", "postgres://app:invented/12#34@db/shop", "invented/12#34"),
+        ("DATABASE_URL", "postgres://app:invented-1234@db/shop?user=me@db", "invented-1234"),
+        ("PACKAGE", "git+https://me:invented-1234@git.invalid/tools.git@v1", "invented-1234"),
+        ("HTTPS_PROXY", "http://me:invented/1234@proxy.invalid:3128", "invented/1234"),
         ("CHAT_WEBHOOK_URL", "https://chat.invalid/T0/invented12345678", "invented12345678"),
         ("CONNECTION", "Server=db;Password=invented-1234;", "invented-1234"),
         ("SEARCH", "https://s.invalid/?q=weather-in-oslo-1&key=invented-1", "invented-1"),
@@ -27,6 +29,21 @@ fn a_secret_is_known_by_its_name_and_its_look() {
         ("ACCOUNT", r#"{"project": "shop-12345678", "private_key": "invented-1"}"#, "invented-1"),
     ] {
         assert_eq!(values(recognise::in_pair(name, value)), [secret], "{name}");
+    }
+}
+
+#[test]
+fn a_password_in_a_url_is_known_whatever_was_left_unescaped() {
+    let starts = ["", "invented", "1234", "$in", "in{v", "in[v", "in@v", "in:v"];
+    for start in starts {
+        for unescaped in ['/', '?', '#'] {
+            for after in ["db", "db:5432/shop", "db/shop?user=me@db"] {
+                let password = format!("{start}{unescaped}invented-1234");
+                let url = format!("postgres://app:{password}@{after}");
+                let found = values(recognise::in_pair("DATABASE_URL", &url));
+                assert!(found.iter().any(|secret| secret == &password), "{url}: {found:?}");
+            }
+        }
     }
 }
 
@@ -53,6 +70,11 @@ fn ordinary_values_are_no_secrets() {
         ("next_page_token", "invented-1234"),
         ("PROFILE", "https://social.invalid:8443/users/@invented-1234"),
         ("PROFILE", "http://[::1]/users/@invented-1234"),
+        ("SERVICE", "http://127.0.0.1:{port}/chat?from=me@shop.invalid"),
+        ("SERVICE", "http://localhost:${PORT}/packages/@shop/tools"),
+        ("PACKAGE", "git+https://git.invalid:8443/shop/tools.git@v1.2.3"),
+        ("PACKAGE", "git+ssh://git@git.invalid:shop/tools2.git@v1.2.3"),
+        ("DATABASE_URL", "postgres://db:5432/shop2024?user=me@db"),
         ("CA_BUNDLE", "-----BEGIN CERTIFICATE-----\ninvented12345678\n-----END CERTIFICATE-----"),
     ] {
         assert!(recognise::in_pair(name, value).is_empty(), "{name}");
