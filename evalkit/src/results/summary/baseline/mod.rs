@@ -17,29 +17,31 @@
 //! - The verdict is stored with the run, so `evalkit show` gives it after the baseline has changed.
 
 mod calls;
+mod columns;
 mod deleted;
 mod file;
+mod save;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
 
-use super::counting::Counted;
 #[cfg(feature = "cli")]
-use super::settling::Settling;
+pub(crate) use self::columns::{compare, compare_columns};
+use self::columns::{compare_models, counterpart};
+use super::counting::Counted;
 use super::tally::outcome;
 use super::trials::{Outcome, Trials};
-use super::{Judging, Plan, Policy, TestProblem, TestSummary, paired, summarize};
-use crate::results::record::{BaselineRecord, ColumnId, Comparison, Listed, RunRecord, TestRecord};
+use super::{Judging, Plan, Policy};
+use crate::results::record::{BaselineRecord, ColumnId, RunRecord, TestRecord};
 use crate::results::store::{StoreError, StoredRun};
-#[cfg(feature = "cli")]
-use crate::stats::Estimate;
 use crate::support::Problem;
-use crate::support::files::{check_writable, lock_folder, write_atomically};
-use crate::support::front_end::FrontEnd;
+use crate::support::files::check_writable;
+#[cfg(feature = "cli")]
+use crate::support::files::{lock_folder, write_atomically};
 use crate::support::owner::{Owner, Use};
 use crate::support::text::closest;
 
@@ -72,25 +74,6 @@ pub(crate) struct Baseline {
     path: PathBuf,
     exists: bool,
     tests: Tests,
-}
-
-/// What saving a baseline did.
-#[derive(Debug)]
-pub(crate) struct Saved {
-    pub(crate) path: PathBuf,
-    pub(crate) tests: Vec<String>,
-    /// Why each of the other tests is in the file as it was.
-    pub(crate) skipped: Vec<String>,
-}
-
-impl Saved {
-    /// What was saved, and a warning for each test that was not.
-    pub(crate) fn sentences(&self) -> (String, impl Iterator<Item = String>) {
-        let (count, path) = (self.tests.len(), self.path.display());
-        let skipped = |why| format!("{why}, and was not saved");
-        let saved = format!("saved {count} test{} to {path}", if count == 1 { "" } else { "s" });
-        (saved, self.skipped.iter().map(skipped))
-    }
 }
 
 /// The names of the baselines in `folder`, sorted.
@@ -209,7 +192,7 @@ impl Baseline {
     }
 
     /// Compares the test with this baseline. Write the record to the run and refresh it before
-    /// [`summarize`]. `None` for a shard, unless it has found what is sure to fail the merge.
+    /// [`super::summarize`]. `None` for a shard, unless it has found what is sure to fail the merge.
     pub(crate) fn judge(
         &self,
         run: &StoredRun,
@@ -259,228 +242,6 @@ impl Baseline {
             compare_models(before, &after, plan, run.header_of(test).flags.no_broken);
         Ok(record)
     }
-
-    /// Replaces what `run` ran fully, drops the tests that were deleted, and keeps the rest.
-    pub(crate) fn save(&self, run: &StoredRun) -> Result<Saved, Problem> {
-        let refused = |why: String, hint| {
-            Problem::new(format!("the baseline `{}` was not saved: {why}", self.name)).hint(hint)
-        };
-        let mut saved = Saved { path: self.path.clone(), tests: Vec::new(), skipped: Vec::new() };
-        let (mut new, mut crash) = (Vec::new(), None);
-        for plan in run.tests() {
-            let test = &plan.name;
-            let summary = summarize(run, test, &Policy::default())?;
-            if let Some(fault) = outside_fault(&summary) {
-                let hint = "finish the run with `--resume`, or run it again, and save then";
-                return Err(refused(format!("{test} {fault}"), hint));
-            }
-            // Saving a run that regressed would lower the baseline, and the next try would pass
-            // against it.
-            let compared = summary
-                .baseline
-                .as_ref()
-                .filter(|baseline| baseline.name.eq_ignore_ascii_case(&self.name));
-            if compared.is_some_and(|baseline| baseline.regressed()) {
-                let hint = "to accept the change, start a run with `--save-baseline` alone";
-                return Err(refused(format!("{test} regressed against it"), hint));
-            }
-            let is_whole = summary.judging == Judging::Gates
-                && summary.cases > 0
-                && summary.settled.is_none()
-                && summary.models.iter().all(|model| model.unrun == 0);
-            if !is_whole {
-                saved.skipped.push(format!("`{test}` did not run fully"));
-                continue;
-            }
-            let models = read_trials(run, test)?;
-            if let Some(why) = self.crash(plan, &models, summary.passed()) {
-                saved.skipped.push(why.clone());
-                crash = Some(why);
-                continue;
-            }
-            let header = run.header_of(test);
-            let has_a_target = header.front_end() == FrontEnd::Rust || header.is_of_suites();
-            let target = has_a_target.then(|| header.target.clone());
-            let (owner, calls) = (plan.owner.clone(), calls::read(run, test)?);
-            new.push((plan, SavedTest { target, owner, models, calls }));
-            saved.tests.push(test.clone());
-        }
-        if saved.tests.is_empty() {
-            return Err(match crash {
-                Some(why) => refused(why, "fix what failed, and then save"),
-                None => refused(
-                    "no test ran all its cases".to_owned(),
-                    "run whole tests, without a row filter; merge shards first",
-                ),
-            });
-        }
-        let failed = |error| Problem::new(error).in_file(&self.path);
-        let folder = self.path.parent().unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder).map_err(failed)?;
-        // Another run may have saved its tests since this one began, or be saving them now.
-        let _one_at_a_time = lock_folder(folder);
-        let current = Self::read(&self.root, &self.name, self.path.clone())?;
-        new.iter().try_for_each(|(plan, _)| current.check_owner(plan, Use::Write))?;
-        let mut tests = current.tests;
-        for (plan, test) in new {
-            tests.entry(plan.name.clone()).or_default().update(test);
-        }
-        let deleted = run.tests().flat_map(|test| deleted::blamed_on(&test.name, &tests, run));
-        for name in Vec::from_iter(deleted) {
-            // No test is dropped on a guess at its target.
-            if tests.get(&name).is_some_and(|test| test.target.is_some()) {
-                tests.remove(&name);
-            }
-        }
-        write_atomically(&self.path, |out| file::write(&tests, out)).map_err(failed)?;
-        Ok(saved)
-    }
-
-    /// Gives a reason not to save, if the results come from a broken agent. No later run could do
-    /// worse than a fault, so saving them would turn the comparison off. Faults that a gate allows
-    /// are saved like any other result.
-    fn crash(&self, test: &TestRecord, models: &Models, has_passed: bool) -> Option<String> {
-        let saved = self.tests.get(&test.name).map(|saved| &saved.models);
-        // Stress columns are left out, since a crash under stress is a valid finding.
-        let mut plain = models.iter().filter(|(column, _)| !test.variant_of(column).stress);
-        plain.find_map(|(column, trials)| {
-            let (name, scored) = (&test.name, scored_cases(trials));
-            if scored.is_empty() {
-                return Some(format!("`{name}` had a fault in every trial"));
-            }
-            let before = scored_cases(saved?.get(column).filter(|_| !has_passed)?);
-            let mut cases = trials.cases(trials.order()).map(|case| trials.name(case));
-            let lost = cases.find(|row| before.contains(row) && !scored.contains(row))?;
-            Some(format!(
-                "`{name}` had only faults in `{lost}`, which the baseline has a score for"
-            ))
-        })
-    }
-}
-
-impl SavedTest {
-    /// Takes the models and variants of `newer`, and keeps the others.
-    fn update(&mut self, newer: Self) {
-        (self.target, self.owner) = (newer.target, newer.owner);
-        self.calls.retain(|column, _| !newer.models.contains_key(column));
-        self.calls.extend(newer.calls);
-        self.models.extend(newer.models);
-    }
-}
-
-/// The rows of which some trial ended without a fault.
-fn scored_cases(trials: &Trials) -> HashSet<&str> {
-    let is_scored =
-        |case: &&[u32]| case.iter().any(|trial| trials.outcome(*trial) == Outcome::Scored);
-    trials.cases(trials.order()).filter(is_scored).map(|case| trials.name(case)).collect()
-}
-
-/// Why the test's figures may not be the model's own. A baseline of them would hide later drops.
-fn outside_fault(summary: &TestSummary) -> Option<String> {
-    let recorded = summary.problems.iter().filter_map(|problem| match problem {
-        TestProblem::Recorded(record) => Some(record.fault),
-        _ => None,
-    });
-    let of_trials = summary.models.iter().flat_map(|model| &model.faults).map(|group| group.fault);
-    match recorded.chain(of_trials.filter(|fault| fault.is_outside())).next() {
-        Some(fault) => Some(format!("had a {fault} fault")),
-        None => (summary.models.iter().any(|model| model.replaced > 0))
-            .then(|| "was partly answered by a fallback".to_owned()),
-    }
-}
-
-/// Compares a test in two runs: each model of `after` with the same model in `before`, or with
-/// the only one there. A model with neither is left out.
-#[cfg(feature = "cli")]
-pub(crate) fn compare(
-    before: &StoredRun,
-    after: &StoredRun,
-    test: &str,
-) -> Result<Vec<Comparison>, StoreError> {
-    let plan = Plan::of(after, test, &Policy::default());
-    let (earlier, trials) =
-        (Plan::of(before, test, &Policy::default()), read_trials(before, test)?);
-    let mut found = compare_models(&trials, &read_trials(after, test)?, &plan, false);
-    // A case that the earlier run left out, or stopped before, may not be new.
-    for (column, trials) in &trials {
-        let ran = trials.cases(trials.order()).count() as u64;
-        if earlier.judging != Judging::Gates || ran < earlier.cases {
-            found
-                .iter_mut()
-                .filter(|comparison| comparison.against == column.to_string())
-                .for_each(|comparison| comparison.added = 0);
-        }
-    }
-    if Settling::stopped(before, test)?.is_some() || Settling::stopped(after, test)?.is_some() {
-        let changes = found.iter_mut().flat_map(|comparison| &mut comparison.changes);
-        let rates = changes.flat_map(|change| [&mut change.before, &mut change.after]);
-        rates.flatten().for_each(Estimate::drop_interval);
-    }
-    Ok(found)
-}
-
-/// The cases that broke or were fixed between the test's columns. With few columns, every pair is
-/// compared. With many, each is compared only with the first, since the pairs grow quadratically.
-#[cfg(feature = "cli")]
-pub(crate) fn compare_columns(run: &StoredRun, test: &str) -> Result<Vec<Comparison>, StoreError> {
-    const FEW: usize = 5;
-    let plan = Plan::of(run, test, &Policy::default());
-    let mut columns = plan.test.columns();
-    // A stress has a comparison of its own.
-    columns.retain(|column| !plan.test.variant_of(column).stress);
-    let trials = if columns.len() > 1 { read_trials(run, test)? } else { Models::new() };
-    let sides: Vec<_> = columns.iter().filter_map(|column| trials.get_key_value(column)).collect();
-    let mut found = Vec::new();
-    for (against, before) in sides.iter().take(if sides.len() > FEW { 1 } else { FEW }) {
-        found.extend(sides.iter().filter(|(other, _)| other != against).map(|(column, after)| {
-            let (model, against) = (column.to_string(), against.to_string());
-            Comparison { model, against, ..paired::moved(before, after, &plan.gates) }
-        }));
-    }
-    Ok(found)
-}
-
-fn compare_models(
-    before: &Models,
-    after: &Models,
-    plan: &Plan,
-    no_broken: bool,
-) -> Vec<Comparison> {
-    let compare = |(model, trials): (&ColumnId, &Trials)| {
-        let (against, earlier) = counterpart(before, model, plan)?;
-        let mut comparison = paired::compare(earlier, trials, &plan.gates, no_broken);
-        // A case that was left out, or whose trials never ran, has not gone from the dataset.
-        let ran = comparison.paired + comparison.unanswered + comparison.added;
-        if plan.judging != Judging::Gates || ran < plan.cases {
-            comparison.vanished = Listed::default();
-        }
-        Some(Comparison { model: model.to_string(), against: against.to_string(), ..comparison })
-    };
-    after.iter().filter_map(compare).collect()
-}
-
-/// The saved column that `column` is compared with. It is the same column if that was saved. Failing
-/// that, it is the only one with the same model, the only one with the same variant, or the only one
-/// of all. So a baseline of one model serves any other, since trying a new model is what baselines
-/// are for.
-fn counterpart<'a>(
-    before: &'a Models,
-    column: &ColumnId,
-    plan: &Plan,
-) -> Option<(&'a ColumnId, &'a Trials)> {
-    let only = |fits: &dyn Fn(&ColumnId) -> bool| {
-        // A stress is no change to what is tested, and is compared only with itself.
-        let is_stress = |column: &ColumnId| plan.test.variant_of(column).stress;
-        let is_alike = |other: &ColumnId| {
-            other.variant == column.variant || !is_stress(column) && !is_stress(other)
-        };
-        let mut found = before.iter().filter(|(other, _)| fits(other) && is_alike(other));
-        found.next().filter(|_| found.next().is_none())
-    };
-    (before.get_key_value(column))
-        .or_else(|| only(&|other| other.model == column.model))
-        .or_else(|| only(&|other| other.variant == column.variant))
-        .or_else(|| only(&|_| true))
 }
 
 /// The test's trials with their row ids, by the model that was asked.

@@ -2,11 +2,13 @@ use std::fs;
 
 use tempfile::TempDir;
 
+use super::save::Saved;
 use super::*;
-use crate::results::record::{Finding, TrialRecord};
+use crate::results::record::{Comparison, Finding, TrialRecord};
 use crate::results::store::Record;
 use crate::results::summary::scripted::{Script, TEST, failing, trial};
 use crate::results::summary::tests::assert_fails;
+use crate::results::summary::{TestSummary, paired, summarize};
 use crate::score::Fault;
 
 /// A package with the baseline `main`.
