@@ -83,7 +83,7 @@ impl Selection {
             Some(similar) => format!("did you mean `{similar}`?"),
             None => match (&self.tests[..], &filters.include[..]) {
                 ([(test, _)], [row]) if !row.contains("::") => {
-                    format!("to run the row with this id, write `{}::{row}`", test.name)
+                    format!("if that is a row's id, write `{}::{row}`", test.name)
                 }
                 _ => "`--list` names the tests".to_owned(),
             },
