@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Answer, Outcome, Sandbox, Server};
 
@@ -190,4 +190,77 @@ fn a_secret_that_is_only_in_an_env_file_is_redacted_and_a_replay_needs_no_such_f
     run("--safe-tools all").exits(0);
     assert_not_stored(&sandbox);
     assert!(stored(&sandbox.path("tests")).contains("north-1a token=[hidden:SHOP_TOKEN];"));
+}
+
+/// A package whose agent has `VALUE` in its system prompt or its tool's result, as `place` says.
+/// `row` has the fields of its one case, and `.env` holds `variables`.
+fn package_that_repeats(place: &str, variables: &str, mut row: Value) -> (Server, Sandbox) {
+    let (server, sandbox) = package();
+    (row["id"], row["prompt"]) = (json!("r1"), json!("Oslo"));
+    sandbox.write("rows.jsonl", row.to_string());
+    sandbox.write(".env", variables);
+    let loads = "if [ -f .env ]; then . ./.env; fi";
+    sandbox.write("agent.sh", format!("{loads}; {place}=\"at $VALUE\" exec {AGENT}"));
+    (server, sandbox)
+}
+
+fn run_script(sandbox: &Sandbox, flags: &str) -> Outcome {
+    sandbox.cli(&format!("run rows.jsonl {flags} -- sh agent.sh"))
+}
+
+/// Each URL with a part of its password.
+const URLS: [(&str, &str); 4] = [
+    ("postgres://app:invented-7c1f93ab@db/shop", "7c1f93ab"),
+    ("postgres://app:walnut@db/shop", "walnut"),
+    ("postgres://app:invented%407c1f93ab@db/shop", "7c1f93ab"),
+    ("postgres://app:invented;7c1f93ab@db/shop", "7c1f93ab"),
+];
+
+#[test]
+fn a_reply_that_gives_a_secret_away_fails_in_a_replay_with_or_without_that_secret() {
+    for (url, part) in URLS {
+        let row = json!({"expected": [{"name": "get_weather"}], "expected_reply_lacks": part});
+        let (_server, sandbox) = package_that_repeats("RESULT", &format!("VALUE='{url}'"), row);
+        run_script(&sandbox, "--model mock:m --record").exits(101);
+        assert!(!stored(&sandbox.path("tests")).contains(part), "{url}");
+        run_script(&sandbox, "").exits(101).says("expected text without");
+        std::fs::remove_file(sandbox.path(".env")).unwrap();
+        run_script(&sandbox, "")
+            .exits(101)
+            .says("[hidden:VALUE.password] may hold")
+            .says("this run lacks");
+        // The tool now runs, and has a dummy for a password.
+        let mut command = sandbox.cli_command("run rows.jsonl --safe-tools all -- sh agent.sh");
+        Outcome::of(command.env("VALUE", "postgres://app:$DUMMY@db/shop"))
+            .exits(101)
+            .says("may hold");
+    }
+}
+
+#[test]
+fn a_reply_that_lacks_the_words_passes_in_a_replay_that_has_its_secret() {
+    let row = json!({"expected": [{"name": "get_weather"}], "expected_reply_lacks": "sorry"});
+    let (_server, sandbox) = package_that_repeats("RESULT", &format!("VALUE={}", URLS[1].0), row);
+    run_script(&sandbox, "--model mock:m --record").exits(0);
+    run_script(&sandbox, "").exits(0);
+}
+
+#[test]
+fn an_expected_secret_is_put_back_even_where_another_file_gives_its_variable_another() {
+    for (url, _) in URLS {
+        let call = json!({"name": "get_weather", "arguments": {"location": format!("at {url}")}});
+        let variables = format!("VALUE='{url}'");
+        let (_server, sandbox) =
+            package_that_repeats("SYSTEM", &variables, json!({"expected": [call]}));
+        sandbox.write(".env.production", format!("VALUE=postgres://app:{ANOTHER}@db/shop"));
+        run_script(&sandbox, "--model mock:m --record").exits(0);
+        run_script(&sandbox, "").exits(0);
+    }
+    let row = json!({"expected": [{"name": "get_weather"}], "expected_reply_contains": URLS[0].0});
+    let (_server, sandbox) = package_that_repeats("RESULT", &format!("VALUE={}", URLS[0].0), row);
+    sandbox.write(".env.production", format!("VALUE=postgres://app:{ANOTHER}@db/shop"));
+    run_script(&sandbox, "--model mock:m --record").exits(0);
+    run_script(&sandbox, "").exits(0);
+    std::fs::remove_file(sandbox.path(".env")).unwrap();
+    run_script(&sandbox, "").exits(101).says("has [hidden:VALUE.password.2] in place of a secret");
 }

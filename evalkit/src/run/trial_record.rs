@@ -19,6 +19,7 @@ use crate::results::row_hashes::RowHashes;
 use crate::score::{CallScore, Fault, Route, Score};
 use crate::scoring::judge::APT;
 use crate::support::row_fields::is_expectation;
+use crate::support::secrets::first_marker;
 use crate::support::text::excerpt;
 use crate::support::{lock, time};
 use crate::trace::{Offer, Purpose, Role, Sending, Sent, Step, Trace, milliseconds};
@@ -40,11 +41,14 @@ pub(super) fn build(
     if call_scores.iter().flatten().any(|call| call.checks.contains_key(APT)) {
         score.judged.push(format!("calls.{APT}"));
     }
-    data.extend(score.data);
+    data.append(&mut score.data);
 
     let mut trace = whole_trace(job, cx);
     let logged = job.case.as_deref().and_then(Case::trace).map_or(0, |trace| trace.steps.len());
     lead_with_system_prompts(&mut trace.steps[logged..]);
+    if fault.is_none() && !score.passed() && job.case.as_deref().and_then(Case::trace).is_none() {
+        explain_a_missing_secret(&mut score, &trace);
+    }
     let asked = job.model();
     let answered = answered.filter(|answered| answered != asked);
     let logged = job.case.as_deref().and_then(Case::trace);
@@ -177,6 +181,22 @@ fn usage(trace: &Trace) -> BTreeMap<Purpose, Usage> {
         *usage.entry(call.purpose).or_insert_with(Usage::zero) += call.usage;
     }
     usage
+}
+
+/// Says what to do if a failure is about a marker that the replay could not fill.
+///
+/// A reason may also show a marker for a secret that this run has. The trace is not redacted until
+/// it is stored, so a marker there comes from the recording.
+fn explain_a_missing_secret(score: &mut Score, trace: &Trace) {
+    if let Some(reason) = &mut score.reason
+        && let Some(marker) = first_marker(reason)
+        && serde_json::json!(trace).to_string().contains(marker)
+    {
+        *reason = format!(
+            "{reason}\nthe recording has {marker} in place of a secret that this run lacks; set it \
+             as it was when it was recorded, or run with a model"
+        );
+    }
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::format::{RecordedCall, StoredRequest, system_id, tool_id};
 use super::mask::Masks;
 use super::trial::TrialCalls;
-use crate::support::secrets::Bindings;
+use crate::support::secrets::{Bindings, first_marker, redact};
 use crate::support::{Problem, lock};
 use crate::trace::Purpose;
 
@@ -69,7 +69,12 @@ impl TrialCalls {
             return response;
         }
         let mut json = json!(response);
-        self.secrets.apply(&mut json);
+        if first_marker(&redact(&response.text)).is_some() {
+            // A dummy in the marker's place would hide that the model gave a secret away.
+            self.secrets.only_to_secrets().apply(&mut json);
+        } else {
+            self.secrets.apply(&mut json);
+        }
         read_back(&json).unwrap_or(response)
     }
 

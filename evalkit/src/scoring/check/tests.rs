@@ -66,6 +66,7 @@ fn text_and_value_checks_say_what_was_wrong() {
     fails(contains("Sorry", "refund"), r#""Sorry" lacks "refund""#);
     assert!(lacks("Sorry", "refund").passed());
     fails(lacks("REFUND", "refund"), "holds");
+    fails(lacks("It is [hidden:KEY].", "sk-"), r#"has [hidden:KEY], which may hold "sk-""#);
     assert!(regex("T-88", r"T-\d+").passed());
     fails(regex("T-x", r"T-\d+"), "does not match");
     assert!(one_of("lost", ["lost", "late"]).passed());

@@ -10,6 +10,7 @@ use crate::score::schema::Schema;
 use crate::score::{Finding, Score};
 use crate::scoring::expect::json_eq;
 use crate::support::pattern;
+use crate::support::secrets::first_marker;
 use crate::support::text::{excerpt, quote};
 
 /// The text holds `words`, in any case.
@@ -17,7 +18,7 @@ pub fn contains(text: &str, words: &str) -> Score {
     search(text, words, true)
 }
 
-/// The text does not hold `words`, in any case.
+/// The text does not hold `words`, in any case. It fails if they may be in a redacted secret.
 pub fn lacks(text: &str, words: &str) -> Score {
     search(text, words, false)
 }
@@ -27,8 +28,13 @@ fn search(text: &str, words: &str, wanted: bool) -> Score {
         return Score::mistaken("the words to look for are blank");
     }
     let found = text.to_lowercase().contains(&words.to_lowercase());
-    let (complaint, expected) = if wanted { ("lacks", "containing") } else { ("holds", "without") };
-    verdict(found == wanted, || {
+    let marker = first_marker(text).filter(|_| !wanted && !found);
+    verdict(found == wanted && marker.is_none(), || {
+        let (complaint, expected) = match marker {
+            Some(marker) => (format!("has {marker}, which may hold"), "without"),
+            None if wanted => ("lacks".to_owned(), "containing"),
+            None => ("holds".to_owned(), "without"),
+        };
         let words = quote(words);
         let sentence = format!("{} {complaint} {words}", quote(&excerpt(text, 200)));
         mismatch(sentence, format!("text {expected} {words}"), &text.into())

@@ -8,6 +8,7 @@ use super::matcher::fold;
 use super::{Expect, Node, arg};
 use crate::score::{Cause, Finding, Score};
 use crate::support::Problem;
+use crate::support::secrets::first_marker;
 use crate::support::text::{excerpt, quote};
 use crate::trace::Candidates;
 
@@ -46,7 +47,8 @@ impl Wording {
         };
         match self {
             Self::Contains(part) => holds(part),
-            Self::Lacks(part) => !holds(part),
+            // The words may be in a secret that a recording no longer holds.
+            Self::Lacks(part) => !holds(part) && first_marker(text).is_none(),
             Self::Matches(regex) => regex.is_match(text),
             Self::Asks(asks) => asks_a_question(text) == *asks,
         }
@@ -127,6 +129,9 @@ fn unmet(demands: &[&Wording], reply: &Candidates) -> Vec<Finding> {
         }
         let (shown, expected) = (quote(&excerpt(text, SHOWN)), demand.description());
         let mut sentence = format!("reply was {shown}, expected {}", excerpt(&expected, SHOWN));
+        if let (Wording::Lacks(_), Some(marker)) = (demand, first_marker(text)) {
+            sentence += &format!(", which {marker} may hold");
+        }
         if is_met_by_another && !of_earlier_turns.contains(text) {
             sentence += "; it is one of several texts that may be the reply, so have the agent \
                          print or return only the one that the user gets";

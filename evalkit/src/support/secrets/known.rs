@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use aho_corasick::AhoCorasick;
+use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -25,14 +26,13 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 
 static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
     let mut known = Known::default();
-    known.read_variables(std::env::vars_os().collect());
-    // A variable of the process wins over one of a file, as it does for the usual loaders.
     let in_files = env_files::variables(&std::env::current_dir().unwrap_or_default());
-    for (marker, secret) in known.learn(&in_files) {
-        known.restorable.entry(marker).or_insert(secret);
-    }
+    known.read_variables(std::env::vars_os().collect(), &in_files);
     RwLock::new(known)
 });
+
+/// A name and its value.
+type Variable = (OsString, OsString);
 
 #[derive(Default)]
 struct Known {
@@ -42,7 +42,7 @@ struct Known {
     /// The secret of each variable of this process or of a `.env` file, by its marker.
     restorable: HashMap<String, String>,
     /// The environment when it was last read.
-    variables: Vec<(OsString, OsString)>,
+    variables: Vec<Variable>,
 }
 
 /// Spellings that are searched for in one pass.
@@ -60,32 +60,35 @@ struct Spelling {
 }
 
 impl Known {
-    fn read_variables(&mut self, variables: Vec<(OsString, OsString)>) {
-        let restorable = self.learn(&variables);
-        self.restorable.extend(restorable);
-        self.variables = variables;
-    }
-
-    /// Adds the secrets among `variables`, and gives those that a marker can stand for.
-    fn learn(&mut self, variables: &[(OsString, OsString)]) -> HashMap<String, String> {
-        let mut restorable = HashMap::new();
-        let mut sorted = Vec::from_iter(variables);
+    /// Learns the secrets in the process's variables and in those of `.env` files.
+    ///
+    /// Each is named after its variable, so that a replay can put it back: `API_KEY` for a whole
+    /// value, and `DATABASE_URL.password` for a part. A marker must stand for one value, so further
+    /// values under the same name are numbered: `API_KEY.2`.
+    fn read_variables(&mut self, of_process: Vec<Variable>, in_files: &[Variable]) {
+        // The value that the usual loaders prefer comes first, and so gets the plain name.
+        let mut groups = [Vec::from_iter(&of_process), Vec::from_iter(in_files.iter().rev())];
         // A secret that is in two variables must get the same marker in every run.
-        sorted.sort_by(|a, b| a.0.cmp(&b.0));
-        for (name, value) in sorted {
-            let name = name.to_string_lossy();
-            let mut secrets = recognise::in_pair(&name, &value.to_string_lossy());
-            // With several secrets in a variable, its name would not say which one a marker is for.
-            let is_alone = secrets.len() == 1;
-            if let Some(own) = secrets.first_mut().filter(|first| is_alone || first.name == name)
-                && !own.is_only_in_urls
-            {
-                restorable.insert(marker(&name), own.value.clone());
-                own.name = name.into_owned();
+        groups.iter_mut().for_each(|group| group.sort_by(|a, b| a.0.cmp(&b.0)));
+
+        let mut values_by_name: HashMap<String, IndexSet<String>> = HashMap::new();
+        for (variable, value) in groups.concat() {
+            let variable = variable.to_string_lossy();
+            let mut secrets = recognise::in_pair(&variable, &value.to_string_lossy());
+            for secret in &mut secrets {
+                if secret.name != variable {
+                    secret.name = format!("{variable}.{}", secret.name.trim_start_matches('-'));
+                }
+                let values = values_by_name.entry(secret.name.clone()).or_default();
+                let (earlier, _) = values.insert_full(secret.value.clone());
+                if earlier > 0 {
+                    secret.name = format!("{}.{}", secret.name, earlier + 1);
+                }
+                self.restorable.insert(marker(&secret.name), secret.value.clone());
             }
             self.add(&secrets);
         }
-        restorable
+        self.variables = of_process;
     }
 
     fn add(&mut self, secrets: &[Secret]) {
@@ -184,7 +187,7 @@ fn notice_new_variables() {
     let variables = Vec::from_iter(std::env::vars_os());
     let has_changed = known().variables != variables;
     if has_changed {
-        known_mut().read_variables(variables);
+        known_mut().read_variables(variables, &[]);
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub(super) const OPENING: &str = "[hidden:";
-const LONGEST_NAME: usize = 64;
+const LONGEST_NAME: usize = 200;
 
 fn is_in_a_name(character: char) -> bool {
     character.is_ascii_alphanumeric() || "_-.".contains(character)

@@ -79,6 +79,13 @@ impl Bindings {
         self.0.extend(found.0);
     }
 
+    /// These bindings, less those to a dummy or to nothing.
+    pub(crate) fn only_to_secrets(&self) -> Self {
+        let mut bound = self.0.clone();
+        bound.retain(|marker, value| recognise::declared(marker, value).is_some());
+        Self(bound)
+    }
+
     /// Gives a recorded value this run's secrets.
     pub(crate) fn apply(&self, recorded: &mut Value) {
         edit_texts(recorded, &|text| {

@@ -109,17 +109,14 @@ pub(super) fn in_json(name: &str, value: &Value) -> Vec<Secret> {
 
 /// MCP servers and webhooks often take a key as any part of their path or query.
 pub(super) fn in_url(url: &str, is_of_a_server: bool) -> Vec<Secret> {
-    let (scheme, address) = url.split_once("://").unwrap_or(("", url));
-    let (authority, rest) = address.split_at(address.find(AFTER_HOST).unwrap_or(address.len()));
+    let address = url.split_once("://").map_or(url, |(_, address)| address);
+    let rest = address.trim_start_matches(|character| !AFTER_HOST.contains(&character));
     let (path, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
 
-    let mut secrets = Vec::new();
-    if let Some((login, _)) = authority.rsplit_once('@') {
-        secrets.extend(in_login(login));
-    }
-    secrets.extend(unescaped_login(scheme, address).and_then(in_login));
+    let mut secrets = in_login_of(url);
     let mut parts = Vec::from_iter(path.split('/'));
-    for pair in query.split(['&', '?', '#']) {
+    // A `?` or a `#` may begin a fragment, or be an unescaped part of a password.
+    for pair in query.split(['&', '?', '#']).chain(query.split('&')) {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
         secrets.extend(if name == "key" { declared(name, value) } else { named(name, value) });
         parts.push(value);
@@ -146,6 +143,14 @@ pub(super) fn in_url(url: &str, is_of_a_server: bool) -> Vec<Secret> {
     secrets
 }
 
+/// The password of `url`, or the token in its place.
+fn in_login_of(url: &str) -> Vec<Secret> {
+    let (scheme, address) = url.split_once("://").unwrap_or(("", url));
+    let authority = address.split(AFTER_HOST).next().unwrap_or_default();
+    let well_formed = authority.rsplit_once('@').map(|(login, _)| login);
+    well_formed.into_iter().chain(unescaped_login(scheme, address)).filter_map(in_login).collect()
+}
+
 /// The user and password at the start of `address`, if the password has a character that should
 /// have been escaped. People often leave those as they are, and some clients accept that.
 fn unescaped_login<'a>(scheme: &str, address: &'a str) -> Option<&'a str> {
@@ -162,7 +167,11 @@ fn unescaped_login<'a>(scheme: &str, address: &'a str) -> Option<&'a str> {
     }
     // So may the value of a query's parameter, as in `?user=me@db`.
     let before_query = FIRST_PARAMETER.find(rest).map_or(rest, |query| &rest[..query.start()]);
-    let (rest_of_login, _) = before_query.rsplit_once('@')?;
+    let (rest_of_login, host) = before_query.rsplit_once('@')?;
+    // That is an image's digest, as in `registry:5000/app@sha256:1f3c`.
+    if host.starts_with("sha256:") {
+        return None;
+    }
     Some(&address[..address.len() - rest.len() + rest_of_login.len()])
 }
 
@@ -195,6 +204,16 @@ fn in_text(text: &str) -> Vec<Secret> {
         } else if let Some((name, value)) = word.split_once(['=', ':']) {
             secrets.extend(named(name, value));
         }
+    }
+    // A password may hold the semicolons, quotes and spaces at which the text was split.
+    for url in text.split_whitespace().filter(|word| word.contains("://")) {
+        secrets.extend(in_login_of(url));
+    }
+    if text.split_whitespace().next().is_some_and(is_url) {
+        secrets.extend(in_login_of(text));
+    } else if let Some((login, _)) = text.rsplit_once("@tcp(").or(text.rsplit_once("@unix(")) {
+        // Go's clients for MySQL take an address with no scheme.
+        secrets.extend(in_login(login));
     }
     secrets
 }

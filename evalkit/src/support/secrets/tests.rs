@@ -23,6 +23,9 @@ fn a_secret_is_known_by_its_name_and_its_look() {
         ("PACKAGE", "git+https://me:invented-1234@git.invalid/tools.git@v1", "invented-1234"),
         ("HTTPS_PROXY", "http://me:invented/1234@proxy.invalid:3128", "invented/1234"),
         ("CHAT_WEBHOOK_URL", "https://chat.invalid/T0/invented12345678", "invented12345678"),
+        ("MYSQL_DSN", "app:invented-1234@tcp(db:3306)/shop", "invented-1234"),
+        ("START", "psql 'postgres://app:invented;1234@db/shop' -f a.sql", "invented;1234"),
+        ("SEARCH", "https://s.invalid/?password=inv#ented-1234&q=1", "inv#ented-1234"),
         ("CONNECTION", "Server=db;Password=invented-1234;", "invented-1234"),
         ("SEARCH", "https://s.invalid/?q=weather-in-oslo-1&key=invented-1", "invented-1"),
         ("ALERTS", "https://hooks.invalid/services/invented12345678", "invented12345678"),
@@ -36,12 +39,12 @@ fn a_secret_is_known_by_its_name_and_its_look() {
 fn a_password_in_a_url_is_known_whatever_was_left_unescaped() {
     let starts = ["", "invented", "1234", "$in", "in{v", "in[v", "in@v", "in:v"];
     for start in starts {
-        for unescaped in ['/', '?', '#'] {
+        for unescaped in ['/', '?', '#', ';', '\'', '"', ' ', ',', '&', '=', '\\'] {
             for after in ["db", "db:5432/shop", "db/shop?user=me@db"] {
                 let password = format!("{start}{unescaped}invented-1234");
                 let url = format!("postgres://app:{password}@{after}");
                 let found = values(recognise::in_pair("DATABASE_URL", &url));
-                assert!(found.iter().any(|secret| secret == &password), "{url}: {found:?}");
+                assert!(found.iter().any(|secret| secret == password.trim()), "{url}: {found:?}");
             }
         }
     }
@@ -75,6 +78,7 @@ fn ordinary_values_are_no_secrets() {
         ("PACKAGE", "git+https://git.invalid:8443/shop/tools.git@v1.2.3"),
         ("PACKAGE", "git+ssh://git@git.invalid:shop/tools2.git@v1.2.3"),
         ("DATABASE_URL", "postgres://db:5432/shop2024?user=me@db"),
+        ("IMAGE", "docker://registry.invalid:5000/shop/app@sha256:1f3c9a"),
         ("CA_BUNDLE", "-----BEGIN CERTIFICATE-----\ninvented12345678\n-----END CERTIFICATE-----"),
     ] {
         assert!(recognise::in_pair(name, value).is_empty(), "{name}");
