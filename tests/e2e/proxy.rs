@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Outcome, Sandbox, Server, wait_until};
+use crate::support::{Answer, Outcome, Sandbox, Server, is_running, wait_until};
 
 /// It asks for the weather in the place that the user names, and then repeats the result.
 fn model() -> Server {
@@ -212,9 +212,8 @@ fn a_program_does_not_outlive_its_trial() {
     let sandbox = with_places(&model(), ["Oslo"]);
     run(&sandbox, "proxy::as_a_program --timeout 2s", &[("BEHAVIOUR", "hangs")]).exits(101);
     assert_eq!(fault(&sandbox), "timeout");
-    let stat = format!("/proc/{}/stat", sandbox.read("agent.pid"));
-    let is_alive = || std::fs::read_to_string(&stat).is_ok_and(|state| !state.contains(") Z "));
-    wait_until(|| !is_alive());
+    let pid = sandbox.read("agent.pid");
+    wait_until(|| !is_running(&pid));
 }
 
 const AGENT: &str = env!("CARGO_BIN_EXE_fixture-agent");

@@ -44,14 +44,14 @@ pub(super) fn build(
     data.append(&mut score.data);
 
     let mut trace = whole_trace(job, cx);
-    let logged = job.case.as_deref().and_then(Case::trace).map_or(0, |trace| trace.steps.len());
-    lead_with_system_prompts(&mut trace.steps[logged..]);
-    if fault.is_none() && !score.passed() && job.case.as_deref().and_then(Case::trace).is_none() {
+    let logged = job.case.as_deref().and_then(Case::trace);
+    let logged_steps = logged.map_or(0, |trace| trace.steps.len());
+    lead_with_system_prompts(&mut trace.steps[logged_steps..]);
+    if fault.is_none() && !score.passed() && logged.is_none() {
         explain_a_missing_secret(&mut score, &trace);
     }
     let asked = job.model();
     let answered = answered.filter(|answered| answered != asked);
-    let logged = job.case.as_deref().and_then(Case::trace);
     let latency_ms = logged.map_or(latency.map(milliseconds), duration_ms);
 
     let mut labels = job

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::direction::{self, is_directional, opens_or_closes};
 use super::secrets::redact;
 
-/// The candidate that `word` is most likely a misspelling of. Of two as likely, it is the later.
+/// The candidate that `word` is most likely a misspelling of. In a tie, the later one wins.
 pub(crate) fn closest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,

@@ -3,12 +3,7 @@
 use std::process::{Command, Stdio};
 
 use super::*;
-use crate::support::wait_until;
-
-fn is_running(pid: &str) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
-    !state.is_empty() && !state.trim_ascii().starts_with(b"Z")
-}
+use crate::support::{is_running, wait_until};
 
 #[test]
 fn a_replay_starts_it_once_runs_no_tool_and_stops_it() {

@@ -4,6 +4,7 @@ mod sandbox;
 mod server;
 mod wording;
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use sandbox::{Outcome, Sandbox};
@@ -17,4 +18,10 @@ pub fn wait_until(condition: impl Fn() -> bool) {
         assert!(Instant::now() < deadline, "what the test waits for did not happen");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Whether the process exists and is not a zombie.
+pub fn is_running(pid: &str) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
+    !state.is_empty() && !state.trim_ascii().starts_with(b"Z")
 }

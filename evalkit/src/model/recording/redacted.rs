@@ -70,7 +70,8 @@ impl TrialCalls {
         }
         let mut json = json!(response);
         if first_marker(&redact(&response.text)).is_some() {
-            // A dummy in the marker's place would hide that the model gave a secret away.
+            // The recorded reply gave a secret away. If an empty or dummy value replaced the marker,
+            // `expected_reply_lacks` would pass, so only a real secret may replace it.
             self.secrets.only_to_secrets().apply(&mut json);
         } else {
             self.secrets.apply(&mut json);

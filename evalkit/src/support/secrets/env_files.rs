@@ -67,7 +67,7 @@ pub(super) fn variables(folder: &Path) -> Vec<(OsString, OsString)> {
 
     let (mut guessed, mut loaded) = (Vec::new(), Vec::new());
     for path in paths.iter().filter(|path| is_a_small_file(path)) {
-        // The agent cannot read such a file either.
+        // An unreadable file is skipped, since the agent cannot read it either.
         let Ok(bytes) = fs::read(path) else { continue };
         guessed.extend(loose_assignments(&bytes));
         if let Ok(text) = Text::new(Cursor::new(bytes), path).read_rest() {

@@ -79,7 +79,7 @@ impl Bindings {
         self.0.extend(found.0);
     }
 
-    /// These bindings, less those to a dummy or to nothing.
+    /// The bindings whose value looks like a real secret, so not an empty one or `dummy`.
     pub(crate) fn only_to_secrets(&self) -> Self {
         let mut bound = self.0.clone();
         bound.retain(|marker, value| recognise::declared(marker, value).is_some());
