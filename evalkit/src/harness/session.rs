@@ -22,7 +22,7 @@ use crate::support::front_end::FrontEnd;
 use crate::support::{Problem, distinct, lock, notices, time};
 use crate::trace::SafeTools;
 
-/// The runtime of connections, timers and whatever evaluations spawn. It is never shut down,
+/// The runtime of evaluations' own connections, timers and tasks. It is never shut down,
 /// since that would wait for work that has timed out.
 pub(super) fn runtime() -> Result<&'static Runtime, Problem> {
     let runtime = Builder::new_multi_thread().thread_name("evalkit-io").enable_all().build();

@@ -95,6 +95,13 @@ fn a_case_that_blocks_while_a_call_is_queued_still_times_out() {
 }
 
 #[test]
+fn a_user_s_tasks_that_block_do_not_hold_up_a_model_s_answer() {
+    let server = super::forecaster();
+    let sandbox = Sandbox::with_server(&server);
+    sandbox.suite("running::spawns_tasks_that_block --model mock:m").exits(0);
+}
+
+#[test]
 fn backing_off_does_not_count_against_the_timeout() {
     let refused = std::sync::atomic::AtomicBool::new(false);
     let server = Server::start(move |place, _| {

@@ -1,12 +1,10 @@
 //! A model that is really asked.
 
 use std::borrow::Cow;
-use std::panic;
 use std::sync::Arc;
 
 use evalkit_providers::{ErrorKind, ProviderError, Request, Response};
 use serde_json::Value;
-use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::advice::with_advice;
@@ -156,37 +154,29 @@ impl Route {
 
     /// Makes one attempt. Dropping the future cancels it.
     ///
-    /// A server is asked from a task of the runtime, beside its connections. That costs far less
-    /// than on the trial's own thread, whose caches are cold each time that it wakes. A provider
-    /// that was given to `main!` is the user's code and may block, so it stays on that thread.
+    /// A provider that was given to `main!` is the user's code and may block, so it stays on the
+    /// trial's own thread.
     async fn send(&self, model: &str, request: &Arc<Request>) -> Result<Response, ProviderError> {
-        if !self.service.is_http {
+        let Some(http_thread) = &self.service.http_thread else {
             return self.service.provider.complete(model, request).await;
-        }
+        };
         let provider = Arc::clone(&self.service.provider);
         let (model, request) = (model.to_owned(), Arc::clone(request));
-        // Unlike a bare handle, a set aborts its task when it is dropped.
-        let mut task = JoinSet::new();
-        task.spawn(async move { provider.complete(&model, &request).await });
-        match task.join_next().await.expect("the set has a task") {
-            Ok(outcome) => outcome,
-            Err(error) if error.is_panic() => panic::resume_unwind(error.into_panic()),
-            // The evaluation has shut down a runtime of its own.
-            Err(error) => Err(ProviderError::new(ErrorKind::Transient, error.to_string())),
-        }
+        http_thread.run(async move { provider.complete(&model, &request).await }).await
     }
 
     fn check_can_answer(&self, model: &str, request: &Request) -> Result<(), ProviderError> {
+        let is_custom = self.service.http_thread.is_none();
         let problem = match &request.wire {
             None if model == "*" => Problem::new("this request names no model of its own")
                 .hint("`PROVIDER:*` keeps the model that an agent's own request names; here, use `PROVIDER:NAME`"),
-            Some(wire) if !wire.is_chat() && !self.service.is_http => {
+            Some(wire) if !wire.is_chat() && is_custom => {
                 let path = wire.path();
                 Problem::new(format!(
                     "`/{path}`: a provider that was given to `main!` answers nothing but chats"
                 ))
             }
-            Some(wire) if !self.service.is_http && !wire.untranslatable().is_empty() => {
+            Some(wire) if is_custom && !wire.untranslatable().is_empty() => {
                 let lost = wire.untranslatable().join(", ");
                 Problem::new(format!("a provider that was given to `main!` cannot be sent {lost}"))
             }

@@ -18,6 +18,7 @@ mod advice;
 mod answer;
 mod availability;
 mod billing;
+mod http_thread;
 mod key_command;
 mod limiter;
 mod resolve;

@@ -6,6 +6,7 @@ use evalkit_providers::{Endpoint, HttpProvider, Protocol, Provider};
 use serde_json::{Map, Value, json};
 
 use super::Models;
+use super::http_thread::HttpThread;
 use super::key_command::KeyFromCommand;
 use super::limiter::Limiter;
 use crate::model::config::{BUILT_IN_PROVIDERS, FILE_NAME, ProviderConfig};
@@ -21,8 +22,8 @@ pub(super) struct Service {
     pub(super) provider: Arc<dyn Provider>,
     pub(super) limiter: Limiter,
     pub(super) reports_cost: bool,
-    /// It is a server, and not a provider that was given to `main!`.
-    pub(super) is_http: bool,
+    /// Where a server's requests run. A provider that was given to `main!` has none.
+    pub(super) http_thread: Option<HttpThread>,
     /// What about it can change an answer.
     pub(super) identity: Value,
 }
@@ -38,7 +39,7 @@ impl Models {
                 provider,
                 limiter,
                 reports_cost,
-                is_http: false,
+                http_thread: None,
                 identity: "custom".into(),
             });
         }
@@ -47,10 +48,12 @@ impl Models {
         }
         let fail = |why: Problem| why.place(format_args!("provider `{name}`"));
         let endpoint = self.endpoint(name, own).map_err(fail)?;
+        let http_thread = HttpThread::start()
+            .map_err(|error| fail(Problem::new(format!("cannot start its thread: {error}"))))?;
         Ok(Service {
             limiter: self.limiter(own, endpoint.is_own_ollama()),
             reports_cost: own.reports_cost.unwrap_or_else(|| endpoint.is_at("openrouter.ai")),
-            is_http: true,
+            http_thread: Some(http_thread),
             identity: identity(&endpoint, own),
             provider: match &own.api_key_command {
                 Some(command) => {
