@@ -16,8 +16,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use crate::json::outside_strings;
 
@@ -149,14 +149,15 @@ pub fn spell_out(text: String) -> String {
     spelt + rest
 }
 
-/// [`spell_out`] for JSON that goes into a larger document as it is.
-pub(crate) fn spell_out_raw(json: Box<RawValue>) -> Box<RawValue> {
-    if !json.get().contains(KEY) {
+/// [`spell_out`] for JSON that must stay JSON.
+pub(crate) fn spell_out_json(json: String) -> String {
+    if !json.contains(KEY) {
         return json;
     }
     // A key that ends in `{"$integer` looks like the start of a long integer, and spelling it out
     // would break the JSON.
-    RawValue::from_string(spell_out(json.get().to_owned())).unwrap_or(json)
+    let spelt = spell_out(json.clone());
+    if serde_json::from_str::<IgnoredAny>(&spelt).is_ok() { spelt } else { json }
 }
 
 /// `value` with the nearest float for each long integer, for code that must see a JSON number.
@@ -324,11 +325,11 @@ mod tests {
     }
 
     #[test]
-    fn raw_json_is_spelt_out_unless_that_would_break_it() {
-        let spelt = |json: &str| spell_out_raw(RawValue::from_string(json.into()).unwrap());
+    fn json_is_spelt_out_unless_that_would_break_it() {
+        let spelt = |json: &str| spell_out_json(json.into());
         let integer = r#"[{"$integer":"89014103211118510720"}]"#;
-        assert_eq!(spelt(integer).get(), "[89014103211118510720]");
+        assert_eq!(spelt(integer), "[89014103211118510720]");
         let odd_key = r#"{"a{\"$integer":"89014103211118510720"}"#;
-        assert_eq!(spelt(odd_key).get(), odd_key);
+        assert_eq!(spelt(odd_key), odd_key);
     }
 }

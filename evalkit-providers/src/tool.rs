@@ -23,6 +23,8 @@ struct Definition {
     #[serde(skip)]
     fingerprint: OnceLock<u64>,
     #[serde(skip)]
+    id: OnceLock<Arc<str>>,
+    #[serde(skip)]
     wire_schema: OnceLock<Box<RawValue>>,
     #[serde(skip)]
     wire_description: OnceLock<Box<RawValue>>,
@@ -47,6 +49,7 @@ impl ToolSpec {
             parameters,
             strict,
             fingerprint: OnceLock::new(),
+            id: OnceLock::new(),
             wire_schema: OnceLock::new(),
             wire_description: OnceLock::new(),
             json: OnceLock::new(),
@@ -91,20 +94,27 @@ impl ToolSpec {
         self.0.wire_schema.get_or_init(|| {
             let mut schema = self.parameters().as_object().cloned().unwrap_or_default();
             schema.entry("type").or_insert_with(|| "object".into());
-            crate::protocol::raw(&schema)
+            crate::protocol::as_sent(&schema)
         })
     }
 
     /// The description as JSON, which is escaped once for all requests; `None` if it is empty.
     pub(crate) fn wire_description(&self) -> Option<&RawValue> {
         let text = Some(self.description()).filter(|text| !text.is_empty())?;
-        Some(self.0.wire_description.get_or_init(|| crate::protocol::raw(&text)))
+        Some(self.0.wire_description.get_or_init(|| crate::protocol::as_sent(&text)))
     }
 
     /// The whole definition as JSON, which is written once for all requests.
     #[doc(hidden)]
     pub fn json(&self) -> &str {
         self.0.json.get_or_init(|| serde_json::to_string(self).expect("every key is a string"))
+    }
+
+    /// What a recorded request calls this definition, which is written once for all requests.
+    #[doc(hidden)]
+    pub fn id(&self) -> Arc<str> {
+        let id = || format!("{}@{:016x}", self.name(), self.fingerprint()).into();
+        Arc::clone(self.0.id.get_or_init(id))
     }
 
     /// A hash of the whole definition that is the same on every machine.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exchange;
-use super::body::Body;
+use super::body::{Body, ToolEntry};
 use super::history::{ToolResult, Turn, content};
 use super::reply::{Decoded, Draft};
 use super::values::{count, items, objects_mut, str_of};
@@ -13,7 +13,7 @@ use crate::{Image, ProviderError, ToolChoice, Usage};
 /// The protocol demands a limit, and reasoning counts against it.
 const DEFAULT_MAX_TOKENS: u32 = 8192;
 
-pub(super) fn encode(exchange: &Exchange) -> Body {
+pub(super) fn encode<'a>(exchange: &'a Exchange) -> Body<'a> {
     let settings = &exchange.request.settings;
     let mut body = Body::default();
     body.set("model", exchange.model);
@@ -41,7 +41,7 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
         block["cache_control"] = json!({"type": "ephemeral"});
     }
     body.set("messages", messages);
-    body.set_tools(&tools);
+    body.tools = tools.into_iter().map(ToolEntry::Plain).collect();
     let one_at_most = exchange.parallel_tool_calls() == Some(false);
     match exchange.tool_choice().or(one_at_most.then_some(&ToolChoice::Auto)) {
         Some(ToolChoice::Auto) => body.set("tool_choice.type", "auto"),

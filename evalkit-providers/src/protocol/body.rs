@@ -32,30 +32,53 @@ impl Dialect {
     }
 }
 
-/// JSON text that is copied into a body as it is.
-pub(crate) fn raw(value: &impl Serialize) -> Box<RawValue> {
-    serde_json::value::to_raw_value(value).expect("every key of a body is a string")
+/// [`text_as_sent`] for a part that is kept, and copied into many bodies. serde_json parses it once
+/// more, so a body that is sent once is not made of these.
+pub(crate) fn as_sent(value: &impl Serialize) -> Box<RawValue> {
+    RawValue::from_string(text_as_sent(value)).expect("the text is JSON")
 }
 
-/// [`raw`], with each long integer as the plain number that a server expects.
-pub(super) fn as_sent(value: &impl Serialize) -> Box<RawValue> {
-    long_integer::spell_out_raw(raw(value))
+/// The JSON of `value`, with each long integer as the plain number that a server expects.
+fn text_as_sent(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value).expect("every key of a body is a string");
+    long_integer::spell_out_json(json)
 }
 
 /// The tools are most of a request, so they go straight to text and are never a `Value`.
-#[derive(Default)]
-pub(super) struct Body {
+#[derive(Default, Serialize)]
+pub(super) struct Body<'a> {
+    #[serde(flatten)]
     pub(super) fields: Map<String, Value>,
-    tools: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) tools: Vec<ToolEntry<'a>>,
 }
 
-impl From<Map<String, Value>> for Body {
+/// An entry in a body's list of tools.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum ToolEntry<'a> {
+    /// The form of Anthropic, and of OpenAI's Responses.
+    Plain(Declaration<'a>),
+    /// The form of Chat Completions and of Ollama.
+    Function(Function<'a>),
+    /// Gemini has all the tools in one entry.
+    #[serde(rename_all = "camelCase")]
+    Group { function_declarations: Vec<Declaration<'a>> },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+pub(super) struct Function<'a> {
+    pub(super) function: Declaration<'a>,
+}
+
+impl From<Map<String, Value>> for Body<'_> {
     fn from(fields: Map<String, Value>) -> Self {
-        Self { fields, tools: None }
+        Self { fields, tools: Vec::new() }
     }
 }
 
-impl Body {
+impl Body<'_> {
     /// Sets a field, unless `value` is `None`. A dotted path makes the objects on its way.
     pub(super) fn set(&mut self, path: &str, value: impl Into<Value>) {
         let value = value.into();
@@ -71,18 +94,16 @@ impl Body {
         }
     }
 
-    pub(super) fn set_tools(&mut self, tools: &[impl Serialize]) {
-        self.tools = (!tools.is_empty()).then(|| as_sent(&tools));
-    }
-
-    pub(super) fn tools(&self) -> Value {
-        let parsed = self.tools.as_ref().and_then(|tools| long_integer::parse(tools.get()).ok());
-        parsed.unwrap_or_default()
+    /// The list of tools; null if there are none.
+    pub(super) fn tools_as_json(&self) -> Value {
+        let text = (!self.tools.is_empty()).then(|| text_as_sent(&self.tools));
+        text.and_then(|text| long_integer::parse(&text).ok()).unwrap_or_default()
     }
 
     /// The body's JSON, with the fields of `extra` merged into its own.
-    pub(super) fn finish(self, extra: &Map<String, Value>) -> Vec<u8> {
-        object_of(self.into_entries(extra))
+    pub(super) fn finish(mut self, extra: &Map<String, Value>) -> Vec<u8> {
+        merge(&mut self.fields, extra.clone());
+        text_as_sent(&self).into_bytes()
     }
 
     /// [`Self::finish`], with the `earlier` items put before the body's own conversation.
@@ -97,14 +118,12 @@ impl Body {
         let latest = latest.as_array().filter(|items| !items.is_empty())?;
         let latest = Vec::from_iter(latest.iter().map(as_sent));
         let conversation = Field::List(earlier.iter().chain(&latest).map(AsRef::as_ref).collect());
-        Some(object_of(iter::once((name, conversation)).chain(self.into_entries(extra))))
-    }
 
-    fn into_entries<'a>(mut self, extra: &Map<String, Value>) -> impl Iterator<Item = Entry<'a>> {
         merge(&mut self.fields, extra.clone());
-        let fields = self.fields.into_iter().map(|(name, value)| (name, as_sent(&value)));
-        let fields = fields.chain(self.tools.map(|tools| ("tools".to_owned(), tools)));
-        fields.map(|(name, value)| (name, Field::Whole(value)))
+        let tools = (!self.tools.is_empty()).then(|| ("tools".to_owned(), as_sent(&self.tools)));
+        let others = self.fields.into_iter().map(|(name, value)| (name, as_sent(&value)));
+        let others = others.chain(tools).map(|(name, value)| (name, Field::Whole(value)));
+        Some(object_of(iter::once((name, conversation)).chain(others)))
     }
 }
 

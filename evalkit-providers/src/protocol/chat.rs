@@ -1,24 +1,18 @@
 //! OpenAI's Chat Completions, and the dialects of the servers that imitate it.
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Exchange;
-use super::body::{Body, Declaration};
+use super::body::{Body, Function, ToolEntry};
 use super::history::{Turn, content};
 use super::reply::{Decoded, Draft, lacks, mend_for_replay, openai_usage};
 use super::values::{items, str_of};
 use crate::{Image, MaxTokensField, ProviderError, ToolChoice};
 
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
-pub(super) struct Function<'a> {
-    function: Declaration<'a>,
-}
-
 /// The tools in this protocol's form, which is also Ollama's.
-pub(super) fn functions<'a>(exchange: &'a Exchange) -> Vec<Function<'a>> {
-    exchange.declarations("parameters").into_iter().map(|function| Function { function }).collect()
+pub(super) fn functions<'a>(exchange: &'a Exchange) -> Vec<ToolEntry<'a>> {
+    let declarations = exchange.declarations("parameters").into_iter();
+    declarations.map(|function| ToolEntry::Function(Function { function })).collect()
 }
 
 /// A choice in the form of both OpenAI protocols, which differ in how they name one tool.
@@ -31,12 +25,12 @@ pub(super) fn tool_choice(exchange: &Exchange, named: fn(&str) -> Value) -> Opti
     })
 }
 
-pub(super) fn encode(exchange: &Exchange) -> Body {
+pub(super) fn encode<'a>(exchange: &'a Exchange) -> Body<'a> {
     let settings = &exchange.request.settings;
     let mut body = Body::default();
     body.set("model", exchange.model);
     body.set("messages", messages(exchange));
-    body.set_tools(&functions(exchange));
+    body.tools = functions(exchange);
     let named = |name: &str| json!({"type": "function", "function": {"name": name}});
     body.set("tool_choice", tool_choice(exchange, named));
     body.set("parallel_tool_calls", exchange.parallel_tool_calls());

@@ -1,22 +1,15 @@
 //! Google's `generateContent`.
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Exchange;
-use super::body::{Body, Declaration};
+use super::body::{Body, ToolEntry};
 use super::history::{ToolResult, Turn};
 use super::reply::{Decoded, Draft, lacks};
 use super::values::{count, items, str_of};
 use crate::{Image, ProviderError, Stop, ToolChoice, ToolSpec, Usage};
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Tools<'a> {
-    function_declarations: Vec<Declaration<'a>>,
-}
-
-pub(super) fn encode(exchange: &Exchange) -> Body {
+pub(super) fn encode<'a>(exchange: &'a Exchange) -> Body<'a> {
     let settings = &exchange.request.settings;
     let mut body = Body::default();
     let system = exchange.system.as_deref().filter(|text| !text.is_empty());
@@ -25,7 +18,7 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     if !exchange.request.tools.is_empty() {
         // `parameters` would take only a subset of JSON Schema.
         let function_declarations = exchange.declarations("parametersJsonSchema");
-        body.set_tools(&[Tools { function_declarations }]);
+        body.tools = vec![ToolEntry::Group { function_declarations }];
     }
     // The protocol holds all calls to their schemas or none, and it does so for a forced call anyway.
     let tools = &exchange.request.tools;

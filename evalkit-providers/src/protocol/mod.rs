@@ -33,7 +33,7 @@ use serde_json::Value;
 use url::Url;
 
 use self::body::Body;
-pub(crate) use self::body::{Dialect, raw};
+pub(crate) use self::body::{Dialect, as_sent};
 use self::history::Kept;
 use self::names::ToolNames;
 pub(crate) use self::reply::Decoded;
@@ -206,7 +206,7 @@ impl<'a> Exchange<'a> {
         body.finish(&self.dialect.extra_body)
     }
 
-    fn body(&self) -> Body {
+    fn body(&self) -> Body<'_> {
         match self.protocol {
             Protocol::OpenAiChat => chat::encode(self),
             Protocol::OpenAiResponses => responses::encode(self),

@@ -9,7 +9,7 @@ use super::values::{count, str_of};
 use super::{Exchange, chat};
 use crate::{ErrorKind, ProviderError, ToolChoice, Usage};
 
-pub(super) fn encode(exchange: &Exchange) -> Body {
+pub(super) fn encode<'a>(exchange: &'a Exchange) -> Body<'a> {
     let settings = &exchange.request.settings;
     let mut body = Body::default();
     body.set("model", exchange.model);
@@ -19,7 +19,7 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     body.set("truncate", false);
     // The protocol has no tool choice, and this is the only one that can be had without it.
     if exchange.tool_choice() != Some(&ToolChoice::None) {
-        body.set_tools(&chat::functions(exchange));
+        body.tools = chat::functions(exchange);
     }
     body.set("options.temperature", settings.temperature);
     body.set("options.top_p", settings.top_p);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::arguments::{arguments_object, read_call};
-use super::body::Body;
+use super::body::{Body, ToolEntry};
 use super::history::{Turn, answered_in_turn, content};
 use super::reply::{Decoded, Draft, disowned, lacks, mend_for_replay, openai_usage};
 use super::values::{items, objects_mut, str_of};
@@ -11,7 +11,7 @@ use super::{Exchange, chat};
 use crate::conversation::qualified_name;
 use crate::{ErrorKind, Image, ProviderError, Stop};
 
-pub(super) fn encode(exchange: &Exchange) -> Body {
+pub(super) fn encode<'a>(exchange: &'a Exchange) -> Body<'a> {
     let settings = &exchange.request.settings;
     let mut body = Body::default();
     body.set("model", exchange.model);
@@ -22,7 +22,7 @@ pub(super) fn encode(exchange: &Exchange) -> Body {
     for tool in &mut tools {
         tool.more.insert(0, ("type", "function".into()));
     }
-    body.set_tools(&tools);
+    body.tools = tools.into_iter().map(ToolEntry::Plain).collect();
     let named = |name: &str| json!({"type": "function", "name": name});
     body.set("tool_choice", chat::tool_choice(exchange, named));
     body.set("parallel_tool_calls", exchange.parallel_tool_calls());

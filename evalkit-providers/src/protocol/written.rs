@@ -74,7 +74,7 @@ impl Exchange<'_> {
             |part| Self { part, ..Self::new(self.protocol, self.dialect, self.model, request) };
         start.items.extend(part(known..last).conversation().iter().map(as_sent));
         start.messages.extend_from_slice(&messages[known..last]);
-        let body = part(last..messages.len()).body();
-        body.finish_after(&kept.insert(start).items, &self.dialect.extra_body)
+        let latest = part(last..messages.len());
+        latest.body().finish_after(&kept.insert(start).items, &self.dialect.extra_body)
     }
 }

@@ -16,7 +16,7 @@ use crate::protocol::history::{Kept, with_images};
 use crate::protocol::{Dialect, Exchange};
 use crate::{Message, Protocol, Request, Settings};
 
-pub(in crate::protocol) fn body(exchange: &Exchange, wire: &WireRequest) -> Body {
+pub(in crate::protocol) fn body(exchange: &Exchange, wire: &WireRequest) -> Body<'static> {
     let (protocol, read, edited) = (wire.protocol, &wire.read, exchange.request);
     let mut fields = Fields(wire.body.as_object().cloned().unwrap_or_default());
     let is_edited = (&read.system, &read.tools, &read.settings, &read.messages)
@@ -46,7 +46,7 @@ fn with_edits(exchange: &Exchange, wire: &WireRequest, fields: Fields) -> Fields
 
     // Ollama is told to call nothing by being offered nothing.
     if read.tools != edited.tools || read.settings.tool_choice != edited.settings.tool_choice {
-        let anew = exchange.body().tools();
+        let anew = exchange.body().tools_as_json();
         ToolEdits::new(protocol, &read.tools, (&edited.tools, &anew)).apply(&mut own);
         if edited.tools.is_empty() {
             paths.extend(server.paths.tool_choice.iter().chain(server.paths.parallel_tool_calls));

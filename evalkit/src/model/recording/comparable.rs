@@ -50,7 +50,7 @@ impl Comparable {
         let mut tools = Map::new();
         for id in &request.tools {
             let tool = part(id).and_then(|part| part.tool);
-            let tool = tool.unwrap_or_else(|| ToolSpec::new(id, "", Value::Null));
+            let tool = tool.unwrap_or_else(|| ToolSpec::new(&**id, "", Value::Null));
             if let Value::Array(namesakes) = tools.entry(tool.name()).or_insert(json!([])) {
                 namesakes.push(json!(tool));
             }
@@ -129,7 +129,7 @@ impl PartialEq for Comparable {
 /// The part of `request` that has this id. `stored` is `request`.
 pub(super) fn part_of((request, stored): (&Request, &StoredRequest), id: &str) -> Option<Part> {
     let text = request.system.as_ref().filter(|_| stored.system.as_deref() == Some(id)).cloned();
-    let at = stored.tools.iter().position(|tool| tool == id);
+    let at = stored.tools.iter().position(|tool| &**tool == id);
     let tool = at.and_then(|at| request.tools.get(at)).cloned();
     (text.is_some() || tool.is_some()).then(|| Part { text, tool, ..Part::default() })
 }

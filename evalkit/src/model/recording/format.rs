@@ -131,7 +131,7 @@ impl Crash {
         let own = answered.iter().filter(|call| call.purpose.is_agent() && !call.is_abandoned);
         let shape = |call: &Arc<RecordedCall>| {
             let StoredRequest { system, messages, tools, .. } = &call.request;
-            json!([system, messages.len(), distinct(tools.iter().map(String::as_str))]).to_string()
+            json!([system, messages.len(), distinct(tools.iter().map(Arc::as_ref))]).to_string()
         };
         format!("{:016x}", stable_hash(&[&distinct(own.map(shape)).concat()]))
     }
@@ -266,7 +266,7 @@ pub(crate) struct StoredRequest<M = Arc<Message>> {
     #[serde(default = "Vec::new")]
     pub(super) messages: Vec<M>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) tools: Vec<String>,
+    pub(super) tools: Vec<Arc<str>>,
     #[serde(default)]
     pub(super) settings: Settings,
     /// Of a request that came through the proxy: all else that could change the answer.
@@ -301,7 +301,7 @@ impl StoredRequest {
             Message::Image { image, .. } => image.url(),
             _ => None,
         });
-        self.system.iter().chain(&self.tools).map(String::as_str).chain(images)
+        self.system.as_deref().into_iter().chain(self.tools.iter().map(Arc::as_ref)).chain(images)
     }
 }
 
@@ -322,8 +322,4 @@ pub(super) fn system_id(text: &str) -> String {
 /// The id that replaces an inline image's data in a stored request. An image given by URL has none.
 pub(super) fn image_id(image: &Image) -> Option<String> {
     image.base64().map(|_| format!("image#{:016x}", image.fingerprint()))
-}
-
-pub(super) fn tool_id(tool: &ToolSpec) -> String {
-    format!("{}@{:016x}", tool.name(), tool.fingerprint())
 }

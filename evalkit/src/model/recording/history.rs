@@ -7,11 +7,11 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 use evalkit_providers::conversation::Unanswered;
-use evalkit_providers::{Image, Message, Request};
+use evalkit_providers::{Image, Message, Request, ToolSpec};
 use serde::de::Error;
 use serde_json::value::RawValue;
 
-use super::format::{Piece, RecordedCall, StoredRequest, image_id, system_id, tool_id};
+use super::format::{Piece, RecordedCall, StoredRequest, image_id, system_id};
 
 /// How many of the latest calls may serve as a base.
 const CANDIDATES: usize = 64;
@@ -40,7 +40,7 @@ impl StoredRequest {
             system: request.system.as_deref().map(system_id),
             base: None,
             messages,
-            tools: request.tools.iter().map(tool_id).collect(),
+            tools: request.tools.iter().map(ToolSpec::id).collect(),
             settings: request.settings.storable(),
         }
     }

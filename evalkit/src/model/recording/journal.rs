@@ -10,7 +10,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use evalkit_providers::{Message, Request};
 
 use super::error::unwritable;
-use super::format::{Part, RecordingLine, image_id, system_id, tool_id};
+use super::format::{Part, RecordingLine, image_id, system_id};
 use crate::support::files::{self, lock_folder};
 use crate::support::{Problem, stable_hash};
 
@@ -81,7 +81,8 @@ impl Journal {
         for tool in &request.tools {
             // Every request repeats its tools, so a known one is skipped without writing out its id.
             if self.parts.insert(tool.fingerprint()) {
-                let part = Part { id: tool_id(tool), tool: Some(tool.clone()), ..Part::default() };
+                let part =
+                    Part { id: tool.id().to_string(), tool: Some(tool.clone()), ..Part::default() };
                 self.append(&RecordingLine::Part(&part).to_bytes())?;
             }
         }

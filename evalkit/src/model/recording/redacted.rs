@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::format::{RecordedCall, StoredRequest, system_id, tool_id};
+use super::format::{RecordedCall, StoredRequest, system_id};
 use super::mask::Masks;
 use super::trial::TrialCalls;
 use crate::support::secrets::{Bindings, first_marker, redact};
@@ -117,7 +117,7 @@ impl TrialCalls {
             let mut tools = request.tools.iter_mut().zip(&mut now.tools);
             if let Some((tool, id)) = tools.find(|(tool, _)| tool.name() == before.name()) {
                 align(bindings, &before, tool);
-                *id = if before == *tool { old_id.clone() } else { tool_id(tool) };
+                *id = if before == *tool { old_id.clone() } else { tool.id() };
             }
         }
         let has_secrets = now != *stored || !found.is_empty();

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use evalkit_providers::Request;
 
-use super::format::{Crash, Piece, RecordedCall, RecordedTrial, RecordingLine, system_id, tool_id};
+use super::format::{Crash, Piece, RecordedCall, RecordedTrial, RecordingLine, system_id};
 use super::history::pack;
 use super::trial::TrialCalls;
 use super::{Access, unchanged};
@@ -38,7 +38,7 @@ impl TrialCalls {
                 parts.entry(system_id(text)).or_default().text.get_or_insert_with(|| text.clone());
             }
             for tool in &request.tools {
-                parts.entry(tool_id(tool)).or_default().tool = Some(tool.clone());
+                parts.entry(tool.id().to_string()).or_default().tool = Some(tool.clone());
             }
         }
         self.recording.with_journal(|journal| journal.add_parts(request))
