@@ -1,6 +1,7 @@
 //! One input of an evaluation, and how it becomes the type that a function takes.
 
 use std::any::{Any, TypeId, type_name};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -20,7 +21,7 @@ pub struct Case {
     pub(crate) id: String,
     /// The case as JSON: a row's fields, an `each` value if it can be serialised (else null), or
     /// a conversation's attributes. Slices and the test's fingerprint are taken from it.
-    pub(crate) fields: Value,
+    pub(crate) fields: Arc<Value>,
     /// The case itself where it is more than JSON: a `Trace`, or what `each` keeps.
     pub(crate) payload: Option<Box<dyn Any + Send + Sync>>,
     /// The case came from CSV or TSV, where every cell is text until a type says otherwise.
@@ -30,7 +31,7 @@ pub struct Case {
 
 impl From<Entry> for Case {
     fn from(Entry { id, fields, from_table, .. }: Entry) -> Self {
-        Self { id, reads: Reads::of(&fields), fields, payload: None, from_table }
+        Self { id, reads: Reads::of(&fields), fields: Arc::new(fields), payload: None, from_table }
     }
 }
 
@@ -40,7 +41,7 @@ impl From<Trace> for Case {
             let content = serde_json::to_string(&trace).unwrap_or_default();
             format!("trace-{:012x}", stable_hash(&[&content]) >> 16)
         });
-        let fields = Value::Object(trace.attributes.clone());
+        let fields = Arc::new(Value::Object(trace.attributes.clone()));
         Self {
             id,
             fields,

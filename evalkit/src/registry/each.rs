@@ -70,7 +70,7 @@ pub(super) fn convert<T: Deserialize<'static>>(case: &Case) -> Result<T> {
         return Err(Error::unlocated(problem.hint("use `String` in place of `&str`")));
     };
     require_json::<T>(case)?;
-    let json = kept.leaked.get_or_init(|| Box::leak(Box::new(case.fields.clone())));
+    let json = kept.leaked.get_or_init(|| Box::leak(Box::new(Value::clone(&case.fields))));
     T::deserialize(*json).map_err(|why| mismatch::<T>(kept, why))
 }
 
@@ -95,7 +95,7 @@ pub(super) fn cases(values: impl Iterator<Item = EachValue>) -> Result<Vec<Arc<C
     let ids = distinct_ids(&names.collect::<Result<Vec<_>>>()?)?;
     let case = |(EachValue { json, kept, .. }, id): (EachValue, String)| {
         let payload = Box::new(Kept { serialized: json.is_some(), ..kept });
-        let fields = json.unwrap_or_default();
+        let fields = Arc::new(json.unwrap_or_default());
         let reads = crate::cases::dataset::Reads::of(&fields);
         Arc::new(Case { id, fields, payload: Some(payload), from_table: false, reads })
     };

@@ -1,5 +1,5 @@
 //! A test's cases, read twice: all of them to check them, and then the selected ones to run them.
-//! Neither pass holds more than one.
+//! The first pass holds one at a time, and the second a few small ones.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -25,6 +25,11 @@ const SKIPPED_SHOWN: usize = 5;
 /// The seed of `sample`. Changing it would change which conversations users have recorded.
 const SAMPLE_SEED: u64 = 0;
 
+/// How many bytes of cases may wait for their trials. Reading several in a row takes less than half
+/// the CPU that it takes to read each between two trials.
+const READ_AHEAD_BYTES: usize = 256 << 10;
+const MOST_READ_AHEAD: usize = 32;
+
 /// Where a test's cases come from, and which of them this process runs.
 #[derive(Clone)]
 pub(super) struct CaseSource {
@@ -32,6 +37,8 @@ pub(super) struct CaseSource {
     origin: Origin,
     rows: Arc<Rows>,
     shard: Option<Shard>,
+    /// How many cases the second pass reads at once.
+    batch: usize,
 }
 
 #[derive(Clone)]
@@ -94,7 +101,8 @@ impl CaseSource {
                 }
             }
         };
-        Ok(Self { test: test.into(), origin, rows: Arc::new(rows), shard: run.flags().shard })
+        let (rows, shard) = (Arc::new(rows), run.flags().shard);
+        Ok(Self { test: test.into(), origin, rows, shard, batch: 1 })
     }
 
     pub(super) fn is_alone(&self) -> bool {
@@ -160,13 +168,19 @@ impl CaseSource {
         unseen.first().map_or(Ok(census), |id| Err(self.unknown_row(id)))
     }
 
+    /// Lets the second pass read ahead, as far as cases of `largest` bytes allow.
+    pub(super) fn reading_ahead(self, largest: usize) -> Self {
+        Self { batch: (READ_AHEAD_BYTES / largest.max(1)).clamp(1, MOST_READ_AHEAD), ..self }
+    }
+
     /// The cases to run; `None` is the function alone.
     pub(super) fn selected(
         &self,
     ) -> impl Iterator<Item = Result<Option<Arc<Case>>, Problem>> + Send + use<> {
         let source = self.clone();
         let alone = (self.is_alone() && self.is_in_shard("")).then_some(Ok(None));
-        alone.into_iter().chain(self.read(true).filter_map(move |found| match found {
+        let found = in_batches(self.read(true), self.batch);
+        alone.into_iter().chain(found.filter_map(move |found| match found {
             Ok(Found::Case(case, _)) => source.is_selected(&case).then_some(Ok(Some(case))),
             Ok(Found::Skipped(_)) => None,
             Err(refusal) => Some(Err(refusal.problem.place("the cases changed during the run"))),
@@ -255,6 +269,13 @@ impl CaseSource {
     }
 }
 
+/// The same items, of which `size` are read whenever none is left.
+fn in_batches<T>(items: impl Iterator<Item = T>, size: usize) -> impl Iterator<Item = T> {
+    let mut items = items.fuse();
+    let next_batch = move || Vec::from_iter(items.by_ref().take(size));
+    std::iter::repeat_with(next_batch).take_while(|batch| !batch.is_empty()).flatten()
+}
+
 fn draw(path: &Path, per_day: usize) -> Result<Arc<Sample>, Refusal> {
     let mut sample = Sample::new(per_day, SAMPLE_SEED);
     for entry in import::read(path) {
@@ -284,7 +305,7 @@ fn logged_case(
     let labels =
         [("day", import::day(&trace)), ("hour", import::hour(&trace)), ("sample", pick.into())];
     let mut case = Case::from(trace);
-    if let Some(fields) = case.fields.as_object_mut() {
+    if let Some(fields) = Arc::make_mut(&mut case.fields).as_object_mut() {
         // They come first, so that the limit on labels never drops them.
         for (at, (key, value)) in labels.into_iter().enumerate() {
             fields.shift_insert(at, key.to_owned(), value.into());
@@ -305,7 +326,7 @@ fn unreadable_case(line: import::Skipped, logs: &Path, places: &mut HashMap<Stri
         1 => place,
         count => format!("{place}-{count}"),
     };
-    let fields = json!({"day": UNDATED, "hour": UNDATED, "sample": "unreadable"});
+    let fields = Arc::new(json!({"day": UNDATED, "hour": UNDATED, "sample": "unreadable"}));
     let payload = Some(Box::new(line) as _);
     let case = Case { id, fields, payload, from_table: false, reads: dataset::Reads::default() };
     Found::Case(Arc::new(case), None)
@@ -330,4 +351,21 @@ fn size_when_parsed(json: &[u8]) -> usize {
         _ => 1,
     };
     json.iter().map(size).fold(0, usize::saturating_add)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+
+    #[test]
+    fn a_batch_is_read_only_when_the_last_is_used_up_and_keeps_the_order() {
+        let read = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&read);
+        let numbers = (0..7).inspect(move |number| counter.store(number + 1, Relaxed));
+        let taken = in_batches(numbers, 3).map(|number| (number, read.load(Relaxed)));
+        let expected = [(0, 3), (1, 3), (2, 3), (3, 6), (4, 6), (5, 6), (6, 7)];
+        assert_eq!(Vec::from_iter(taken), expected);
+    }
 }

@@ -24,7 +24,7 @@ impl CallCounter {
 
     pub(super) fn add(&mut self, case: &Case, is_in_this_shard: bool) {
         let Some(tools) = &mut self.0 else { return };
-        let Ok(row) = Row::deserialize(&case.fields) else {
+        let Ok(row) = Row::deserialize(&*case.fields) else {
             // Only the function knows what this case expects.
             self.0 = None;
             return;
@@ -49,7 +49,7 @@ impl CallCounter {
 
 /// The tools that `case` expects or allows by name, if it is a row.
 pub(super) fn tools_named_by(case: &Case) -> Vec<String> {
-    let Ok(row) = Row::deserialize(&case.fields) else { return Vec::new() };
+    let Ok(row) = Row::deserialize(&*case.fields) else { return Vec::new() };
     row.all_expected()
         .filter_map(|expected| named_tools(std::slice::from_ref(expected)))
         .flatten()

@@ -41,7 +41,9 @@ impl Job {
         let case = self.case.clone();
         TrialRow::new(move || match case.as_deref() {
             None => Value::Null,
-            Some(case) => case.trace().map_or_else(|| case.fields.clone(), |logged| json!(logged)),
+            Some(case) => {
+                case.trace().map_or_else(|| Value::clone(&case.fields), |logged| json!(logged))
+            }
         })
     }
 

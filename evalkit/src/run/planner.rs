@@ -155,6 +155,7 @@ impl Planner<'_> {
             self.models.prefer_one_at_a_time();
         }
         self.models.make_room_for(census.largest, &mut self.warnings);
+        let cases = cases.reading_ahead(census.largest);
         for warning in census.warnings {
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);

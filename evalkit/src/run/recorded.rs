@@ -19,7 +19,7 @@ pub(super) struct Questions(u64);
 
 impl Questions {
     pub(super) fn add(&mut self, case: &Case) {
-        let mut fields = case.fields.clone();
+        let mut fields = Value::clone(&case.fields);
         remove_expectations(&mut fields);
         fields.sort_all_objects();
         self.0 = self.0.wrapping_add(stable_hash(&[&json!([case.id, fields]).to_string()]));

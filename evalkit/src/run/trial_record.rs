@@ -127,7 +127,7 @@ fn sent(job: &Job, cx: &Context) -> Option<Sent> {
 /// The calls that the case expects, all missed, so that a fault cannot hide a tool from its gate.
 /// None if the case is no row, and only its function knows.
 fn missed(case: &Case) -> Vec<Route> {
-    let Ok(row) = Row::deserialize(&case.fields) else { return Vec::new() };
+    let Ok(row) = Row::deserialize(&*case.fields) else { return Vec::new() };
     let tools = row.all_expected().flat_map(|expected| expected.required_tools());
     let route = |expected| Route { expected, called: None, invented: false };
     let routes: Vec<_> = tools.map(|tool| route(Some(tool.to_owned()))).collect();

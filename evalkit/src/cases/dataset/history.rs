@@ -131,6 +131,9 @@ impl History {
 
 /// The text of a string or of a list of parts.
 pub(super) fn text_of(content: &Value) -> Result<String, Problem> {
+    if let Value::String(text) = content {
+        return Ok(text.clone());
+    }
     let parts = read_content(content).filter(|_| !content.is_object());
     let parts = parts.ok_or_else(|| format!("must be text, not {}", json::kind(content)))?;
     Ok(parts.into_iter().map(text).collect::<Result<Vec<_>, _>>()?.join("\n"))

@@ -1,7 +1,7 @@
 //! The standard case: a prompt, and the calls that should answer it.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use evalkit_providers::Message;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -70,7 +70,8 @@ pub struct Row {
     expected: Vec<Expect>,
     pub(crate) rubric: Option<String>,
     pub(crate) dialogue: Dialogue,
-    fields: Fields,
+    /// An object, which the row shares with the case that it was read from.
+    fields: Arc<Value>,
     reads: Reads,
 }
 
@@ -169,20 +170,20 @@ impl Row {
 
     /// A fast path that builds the row without going through serde. `None` if the fields need
     /// converting or are invalid, in which case they have to be decoded in the usual way.
-    pub(crate) fn of_plain(fields: &Value) -> Option<Self> {
-        let fields =
-            fields.as_object().filter(|fields| fields.get("id").is_none_or(Value::is_string))?;
-        Self::read(fields.clone()).ok()
+    pub(crate) fn of_plain(fields: &Arc<Value>) -> Option<Self> {
+        let has_plain_id = fields.get("id").is_none_or(|id| id.is_string() || id.is_u64());
+        has_plain_id.then(|| Self::read(Arc::clone(fields)).ok())?
     }
 
-    fn read(fields: Fields) -> Result<Self, Problem> {
-        refuse_draft(&fields)?;
-        if let Some(foreign) = Foreign::of(&fields) {
+    fn read(written: Arc<Value>) -> Result<Self, Problem> {
+        let fields = written.as_object().ok_or("a row must be an object")?;
+        refuse_draft(fields)?;
+        if let Some(foreign) = Foreign::of(fields) {
             return Err(foreign.refusal());
         }
-        refuse_misnamed(&fields)?;
-        let id = ids::written(fields.get("id"))?.unwrap_or_else(|| ids::generate(&fields));
-        let (prompt, expected, dialogue) = match turns::split(&fields)? {
+        refuse_misnamed(fields)?;
+        let id = ids::written(fields.get("id"))?.unwrap_or_else(|| ids::generate(fields));
+        let (prompt, expected, dialogue) = match turns::split(fields)? {
             Some(turns) => {
                 let read =
                     |(at, turn)| Self::of_a_turn(turn).map_err(|why| turns::in_turn(why, at));
@@ -190,16 +191,16 @@ impl Row {
                     turns.into_iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
                 (turns[0].prompt.clone(), Vec::new(), Dialogue::Turns(turns))
             }
-            None => match read_scenario(&fields)? {
+            None => match read_scenario(fields)? {
                 Some(scenario) => {
                     let dialogue = Dialogue::Simulated(Box::new(scenario));
-                    (read_setting(&fields, None)?, read_demands(&fields)?, dialogue)
+                    (read_setting(fields, None)?, read_demands(fields)?, dialogue)
                 }
-                None => (read_prompt(&fields)?, read_demands(&fields)?, Dialogue::OneTurn),
+                None => (read_prompt(fields)?, read_demands(fields)?, Dialogue::OneTurn),
             },
         };
-        let (rubric, reads) = (reply::rubric(&fields)?, Reads::for_a_new_row());
-        Ok(Self { id, prompt, expected, rubric, dialogue, fields, reads })
+        let (rubric, reads) = (reply::rubric(fields)?, Reads::for_a_new_row());
+        Ok(Self { id, prompt, expected, rubric, dialogue, fields: written, reads })
     }
 
     fn of_a_turn(fields: Fields) -> Result<Self, Problem> {
@@ -210,7 +211,7 @@ impl Row {
             expected: read_demands(&fields)?,
             rubric: reply::rubric(&fields)?,
             dialogue: Dialogue::OneTurn,
-            fields,
+            fields: Arc::new(fields.into()),
             reads: Reads::default(),
         })
     }
@@ -218,7 +219,8 @@ impl Row {
 
 impl<'de> Deserialize<'de> for Row {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(Fields::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        let fields = Fields::deserialize(deserializer)?;
+        Self::read(Arc::new(fields.into())).map_err(serde::de::Error::custom)
     }
 }
 

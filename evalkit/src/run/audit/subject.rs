@@ -69,7 +69,7 @@ impl Subject {
         let failing = (0..self.originals.len()).filter(|at| !self.originals[*at].record.passed());
         let first = self.originals.first();
         let is_a_row = |original: &Original| {
-            let fields = original.job.case.as_ref().map(|case| &case.fields);
+            let fields = original.job.case.as_ref().map(|case| &*case.fields);
             fields.is_some_and(|fields| <Row as serde::Deserialize>::deserialize(fields).is_ok())
         };
         AuditRecord {

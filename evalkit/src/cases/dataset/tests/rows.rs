@@ -18,6 +18,19 @@ fn row(fields: Value) -> Result<Row, String> {
 }
 
 #[test]
+fn a_row_that_is_read_without_serde_is_the_same_row() {
+    for id in [json!("a-1"), json!(0), json!(7), json!(u64::MAX), json!(7.0), json!(-7)] {
+        let fields = json!({"id": id, "prompt": "hi", "expected": []});
+        let decoded = row(fields.clone()).unwrap();
+        let plain = Row::of_plain(&fields.into());
+        assert_eq!(plain.is_some(), id.is_string() || id.is_u64(), "{id}");
+        if let Some(plain) = plain {
+            assert_eq!((plain.id(), json!(plain)), (decoded.id(), json!(decoded)));
+        }
+    }
+}
+
+#[test]
 fn a_generated_id_survives_new_rows_and_moved_columns() {
     let before = ids("prompt,expected_tool\nhi,none\nsum,add\n");
     let after = ids("expected_tool,note,prompt,id\nnone,,new,\nnone,,hi,\nadd,,sum,\n");
