@@ -106,8 +106,7 @@ impl Masks {
             relocation.apply(&mut json);
         }
         self.rename_in(&mut json, renaming);
-        // By way of text, since `from_value` would compile a second reader of responses.
-        serde_json::from_slice(json.to_string().as_bytes()).unwrap_or_else(|_| response.clone())
+        serde_json::from_value(json).unwrap_or_else(|_| response.clone())
     }
 
     fn rename_in(&self, json: &mut Value, renaming: &Renaming) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use evalkit_providers::{Request, Response};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::format::{RecordedCall, StoredRequest, system_id};
 use super::mask::Masks;
@@ -76,7 +76,7 @@ impl TrialCalls {
         } else {
             self.secrets.apply(&mut json);
         }
-        read_back(&json).unwrap_or(response)
+        serde_json::from_value(json).unwrap_or(response)
     }
 
     fn has_secrets(&self, part: &str) -> bool {
@@ -135,12 +135,7 @@ fn align<T: PartialEq + Serialize + DeserializeOwned>(
     }
     let mut json = json!(now);
     bindings.align(&json!(then), &mut json);
-    if let Some(aligned) = read_back(&json) {
+    if let Ok(aligned) = serde_json::from_value(json) {
         *now = aligned;
     }
-}
-
-/// By way of text, since `from_value` would compile a second reader of each type.
-fn read_back<T: DeserializeOwned>(json: &Value) -> Option<T> {
-    serde_json::from_slice(json.to_string().as_bytes()).ok()
 }
