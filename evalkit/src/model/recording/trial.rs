@@ -145,10 +145,12 @@ impl TrialCalls {
     pub(super) fn recorded(&mut self) -> Result<&RecordedTrial, Problem> {
         if self.recorded.is_none() {
             let recorded = lock(&self.recording.index).trial(&self.key)?;
-            self.unused.clone_from(&recorded.calls);
             // If the agent gave up on a request and sent it again, a replay gets the second answer,
             // since that is the one that the agent went on with.
-            self.unused.sort_by_key(|call| call.is_abandoned);
+            let (abandoned, answered): (Vec<_>, Vec<_>) =
+                recorded.calls.iter().cloned().partition(|call| call.is_abandoned);
+            self.unused = answered;
+            self.unused.extend(abandoned);
             self.recorded = Some(recorded);
         }
         Ok(self.recorded.get_or_insert_default())

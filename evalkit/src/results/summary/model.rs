@@ -48,11 +48,15 @@ pub(super) fn summarize(
 
     // The failures to show are gathered in order of importance, since only the first few are kept.
     let mut failures = Vec::new();
-    for worst in tally.outside_faults.values() {
+    // Setup faults come first, since no gate tolerates them and rerunning one case reproduces them.
+    if let Some(worst) = tally.outside_faults.get(&Fault::Setup) {
         failures.extend_from_slice(&worst.0);
     }
-    // Setup faults come first, since no gate tolerates them and rerunning one case reproduces them.
-    failures.sort_by_key(|failure| failure.fault != Some(Fault::Setup));
+    for (fault, worst) in &tally.outside_faults {
+        if *fault != Fault::Setup {
+            failures.extend_from_slice(&worst.0);
+        }
+    }
     failures.extend_from_slice(&tally.own_faults.0);
     for result in summary.gates.iter().filter(|result| !result.passed) {
         let gate = (result.gate.metric.clone(), result.gate.bound);
@@ -79,8 +83,10 @@ pub(super) fn summarize(
     // A fallback's faults and absences are counted with the model that was asked.
     if asked.is_none() {
         summary.unrun = cases.saturating_mul(plan.repeats.into()).saturating_sub(ran);
-        summary.faults = tally.faults.values().cloned().collect();
-        summary.faults.sort_by_key(|group| !group.fault.is_outside());
+        let (outside, own): (Vec<_>, Vec<_>) =
+            tally.faults.values().cloned().partition(|group| group.fault.is_outside());
+        summary.faults = outside;
+        summary.faults.extend(own);
     }
     if is_whole_test && summary.unrun == 0 && cases == plan.cases {
         summary.never_expected = tally.trials.tools.never_expected();

@@ -88,7 +88,10 @@ fn group<'a>(
         return parts.remove(0);
     }
     if !ordered {
-        parts.sort_by_key(|part| !part.ordered);
+        let (sequences, others): (Vec<_>, Vec<_>) =
+            parts.into_iter().partition(|part| part.ordered);
+        parts = sequences;
+        parts.extend(others);
     }
     Shape { slots: start..slots.len(), ordered, parts }
 }

@@ -93,10 +93,10 @@ impl Pairs {
             return;
         }
         let mut open = HashMap::<String, Vec<(RequestAt, &ToolCall)>>::new();
-        let mut order: Vec<_> = spans.iter().enumerate().collect();
-        if timing == Timing::Any {
-            order.sort_by_key(|(_, span)| matches!(span.work, Work::Tool(_)));
-        }
+        // Where timing does not matter, the tools are put off until every request has been seen.
+        let (put_off, mut order): (Vec<_>, Vec<_>) = (spans.iter().enumerate())
+            .partition(|(_, span)| timing == Timing::Any && matches!(span.work, Work::Tool(_)));
+        order.extend(put_off);
         for (at, span) in order {
             match &span.work {
                 Work::Model(model) => {
