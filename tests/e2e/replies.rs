@@ -145,6 +145,28 @@ fn no_function_passes_with_the_expected_calls_unread() {
 }
 
 #[test]
+fn a_trial_gets_no_credit_for_an_expectation_that_another_one_read() {
+    let server = Server::start(|_, body| match body["model"].as_str() {
+        Some("calls") => Answer::call("get_weather", json!({})),
+        _ => Answer::text("It is done."),
+    });
+    let sandbox = Sandbox::with_server(&server);
+    sandbox.write("rows.jsonl", r#"{"prompt": "Oslo", "expected": [{"name": "get_weather"}]}"#);
+    let run = |flags: &str| {
+        let arguments = format!("--exact datasets::believes_the_reply --concurrency 1 {flags}");
+        Outcome::of(sandbox.suite_command(&arguments).env("DATASET", "rows.jsonl"))
+    };
+    run("--model mock:calls --repeats 3").exits(0);
+    for flags in ["--model mock:calls --model mock:talks", "--model mock:talks --model mock:calls"]
+    {
+        run(flags).exits(101).says("nothing checks the row's `expected`");
+        for trial in sandbox.trials() {
+            assert_eq!(trial["score"] == 1.0, trial["model"] == "mock:calls", "{trial}");
+        }
+    }
+}
+
+#[test]
 fn neither_markdown_nor_a_mistyped_list_hides_a_word() {
     let server = Server::start(|_, _| Answer::text("It is **booked**. Press ` then. What time?"));
     let sandbox = Sandbox::with_server(&server);

@@ -23,7 +23,7 @@ pub struct Case {
     /// a conversation's attributes. Slices and the test's fingerprint are taken from it.
     pub(crate) fields: Arc<Value>,
     /// The case itself where it is more than JSON: a `Trace`, or what `each` keeps.
-    pub(crate) payload: Option<Box<dyn Any + Send + Sync>>,
+    pub(crate) payload: Option<Arc<dyn Any + Send + Sync>>,
     /// The case came from CSV or TSV, where every cell is text until a type says otherwise.
     pub(crate) from_table: bool,
     pub(crate) reads: Reads,
@@ -45,7 +45,7 @@ impl From<Trace> for Case {
         Self {
             id,
             fields,
-            payload: Some(Box::new(trace)),
+            payload: Some(Arc::new(trace)),
             from_table: false,
             reads: Reads::default(),
         }
@@ -53,6 +53,18 @@ impl From<Trace> for Case {
 }
 
 impl Case {
+    /// The case as one trial gets it. Each trial must read the row's expectations itself, or one
+    /// that returned early would get credit for what another model or repeat had checked.
+    pub(crate) fn for_one_trial(&self) -> Self {
+        Self {
+            id: self.id.clone(),
+            fields: Arc::clone(&self.fields),
+            payload: self.payload.clone(),
+            from_table: self.from_table,
+            reads: self.reads.separate(),
+        }
+    }
+
     pub(super) fn payload<T: Any>(&self) -> Option<&T> {
         self.payload.as_ref()?.downcast_ref()
     }

@@ -94,7 +94,7 @@ pub(super) fn cases(values: impl Iterator<Item = EachValue>) -> Result<Vec<Arc<C
     let names = values.iter().enumerate().map(|(index, value)| Name::of(value, index));
     let ids = distinct_ids(&names.collect::<Result<Vec<_>>>()?)?;
     let case = |(EachValue { json, kept, .. }, id): (EachValue, String)| {
-        let payload = Box::new(Kept { serialized: json.is_some(), ..kept });
+        let payload = Arc::new(Kept { serialized: json.is_some(), ..kept });
         let fields = Arc::new(json.unwrap_or_default());
         let reads = crate::cases::dataset::Reads::of(&fields);
         Arc::new(Case { id, fields, payload: Some(payload), from_table: false, reads })

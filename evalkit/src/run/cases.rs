@@ -327,7 +327,7 @@ fn unreadable_case(line: import::Skipped, logs: &Path, places: &mut HashMap<Stri
         count => format!("{place}-{count}"),
     };
     let fields = Arc::new(json!({"day": UNDATED, "hour": UNDATED, "sample": "unreadable"}));
-    let payload = Some(Box::new(line) as _);
+    let payload = Some(Arc::new(line) as _);
     let case = Case { id, fields, payload, from_table: false, reads: dataset::Reads::default() };
     Found::Case(Arc::new(case), None)
 }

@@ -15,7 +15,7 @@ use crate::agent::TrialProxy;
 use crate::cases::dataset::case_tools;
 use crate::context::{Backend, Context, TrialId, Variation};
 use crate::model::TrialBackend;
-use crate::registry::{State, When};
+use crate::registry::{Case, State, When};
 use crate::results::record::TrialRecord;
 use crate::score::{Fault, Score};
 use crate::scoring::expect::{Leeway, noting_leeway, noting_reply_scored};
@@ -70,6 +70,7 @@ pub(super) async fn run_with(
     }
     let mut running = Running {
         job,
+        case: job.case.as_ref().map(|case| Arc::new(case.for_one_trial())),
         lane,
         backend,
         cx: &cx,
@@ -88,7 +89,7 @@ pub(super) async fn run_with(
     };
     crate::agent::release_services(&cx);
     TrialProxy::of(&cx).into_iter().for_each(TrialProxy::close);
-    let Running { latency, mistake, expected_error, mut unseen_tools, leeway, .. } = running;
+    let Running { case, latency, mistake, expected_error, mut unseen_tools, leeway, .. } = running;
     unseen_tools.extend(cx.unseen_targets());
     let outcome = match cx.unfired_failure().filter(|_| outcome.score.passed()) {
         Some(problem) => outcome.overruled(Fault::Error, problem),
@@ -103,13 +104,19 @@ pub(super) async fn run_with(
     let answered = backend.who_answered();
     let record = trial_record::build(job, &cx, outcome, call_scores, latency, answered);
     let offer = trial_record::offer(&cx);
-    let record =
-        TrialRecord { expected_error, stress, offer: offer.as_ref().map(Offer::id), ..record };
+    let record = TrialRecord {
+        expected_error,
+        stress,
+        offer: offer.as_ref().map(Offer::id),
+        fields_read: case.map(|case| case.reads.so_far()).unwrap_or_default(),
+        ..record
+    };
     Ended { record, offer, mistake, unseen_tools, leeway }
 }
 
 struct Running<'a> {
     job: &'a Job,
+    case: Option<Arc<Case>>,
     lane: &'a Lane,
     backend: &'a TrialBackend,
     cx: &'a Context,
@@ -124,7 +131,7 @@ impl Running<'_> {
     async fn with_hooks(&mut self, states: Vec<State>) -> Outcome {
         let Self { job, lane, backend, cx, .. } = *self;
         let test = &job.test;
-        let arguments = Arguments { cx: Some(cx.clone()), case: job.case.clone(), states };
+        let arguments = Arguments { cx: Some(cx.clone()), case: self.case.clone(), states };
         let run = |hook| {
             let ended = hooks::run(lane, hook, arguments.clone(), backend.clock(), test.timeout);
             // It may have blocked its thread, and the next hook may need a provider's slot.

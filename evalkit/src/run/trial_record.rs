@@ -97,7 +97,7 @@ pub(super) fn build(
         expected_error: None,
         stress: None,
         explanation: None,
-        fields_read: job.case.as_ref().map(|case| case.reads.so_far()).unwrap_or_default(),
+        fields_read: IndexMap::new(),
         call_scores,
         usage: usage(&trace),
         latency_ms,

@@ -38,7 +38,7 @@ thread_local! {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reads(Arc<Mutex<Vec<(String, Field)>>>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Field {
     was_read: bool,
     /// A `Row` holds it, and will say when it is asked for.
@@ -74,6 +74,11 @@ impl Reads {
         let fields = fields.as_object().into_iter().flatten();
         let filled = fields.filter(|(_, value)| !json::is_blank(value));
         Self(Arc::new(Mutex::new(filled.filter_map(in_question).collect())))
+    }
+
+    /// A list that starts as this one, and shares nothing with it.
+    pub(crate) fn separate(&self) -> Self {
+        Self(Arc::new(Mutex::new(lock(&self.0).clone())))
     }
 
     /// Runs `decode`, and has any `Row` that it makes report here.
