@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::json::{VALUE_DEPTH, fits, outside_strings};
+use crate::json::{VALUE_DEPTH, fields_fit, outside_strings};
 use crate::long_integer;
 
 /// One call that a model asked for.
@@ -98,10 +98,11 @@ impl From<Value> for Arguments {
 
 impl ToolCall {
     /// A call without an id. A JSON value is read by [`Arguments::read`]. Arguments that nest more
-    /// than 48 deep are unparsable, since no file that held them could be read back.
+    /// than 48 deep, or begin with a key that serde_json reserves, are unparsable, since no file that
+    /// held them could be read back.
     pub fn new(name: impl Into<String>, arguments: impl Into<Arguments>) -> Self {
         let arguments = match arguments.into() {
-            Arguments::Parsed(object) if !object.values().all(|value| fits(value, VALUE_DEPTH)) => {
+            Arguments::Parsed(object) if !fields_fit(&object, VALUE_DEPTH) => {
                 Arguments::Unparsable(Value::Object(object).to_string())
             }
             arguments => arguments,

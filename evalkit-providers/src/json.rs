@@ -2,22 +2,31 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// How deep an argument, a result or an attribute may nest. Inside the deepest trace that is still
 /// within the 128 levels that serde_json reads.
 pub const VALUE_DEPTH: usize = 48;
 
-/// Whether `value` has at most `room` levels of lists and objects.
+/// serde_json takes an object that begins with such a key for one of its own types, and fails to read it.
+const RESERVED_KEYS: &str = "$serde_json::private::";
+
+/// Whether `value` has at most `room` levels of lists and objects, and no object begins with a key
+/// that serde_json reserves. Only then can it be read back.
 pub fn fits(value: &Value, room: usize) -> bool {
     match value {
         Value::Array(items) => room > 0 && items.iter().all(|item| fits(item, room - 1)),
-        Value::Object(fields) => room > 0 && fields.values().all(|item| fits(item, room - 1)),
+        Value::Object(fields) => room > 0 && fields_fit(fields, room - 1),
         _ => true,
     }
 }
 
-/// `value`, or its JSON text if it nests past [`VALUE_DEPTH`], so that it can be read back.
+pub(crate) fn fields_fit(fields: &Map<String, Value>, room: usize) -> bool {
+    let is_reserved = fields.keys().next().is_some_and(|first| first.starts_with(RESERVED_KEYS));
+    !is_reserved && fields.values().all(|field| fits(field, room))
+}
+
+/// `value`, or its JSON text if it does not [fit](fits) in [`VALUE_DEPTH`], so that it can be read back.
 pub fn storable(value: Value) -> Value {
     if fits(&value, VALUE_DEPTH) { value } else { value.to_string().into() }
 }
@@ -120,6 +129,19 @@ mod tests {
     fn only_what_is_too_deep_is_cut() {
         assert_eq!(cut_below(r#"[["[[",{"a":[1]},[]],[2]]"#, 2), r#"[["[[","…","…"],[2]]"#);
         assert_eq!(cut_below("[[[[", 2), "[[\"…\"");
+    }
+
+    #[test]
+    fn what_begins_with_a_reserved_key_is_stored_as_text_and_reads_back() {
+        let key = "$serde_json::private::RawValue";
+        let reads_back = |stored: String| serde_json::from_str::<Value>(&stored).is_ok();
+        for value in [serde_json::json!({key: "x"}), serde_json::json!({"a": [{key: "x"}]})] {
+            assert!(!reads_back(value.to_string()));
+            assert!(reads_back(storable(value.clone()).to_string()));
+            let call = crate::ToolCall::new("get", Value::from(value.to_string()));
+            assert!(reads_back(serde_json::to_string(&call).unwrap()));
+        }
+        assert!(fits(&serde_json::json!({"$ref": key}), 1));
     }
 
     #[test]
