@@ -94,7 +94,20 @@ fn a_gate_must_hold_for_every_model() {
         .exits(101)
         .says("[mock:poor] gate failed: right 50.0%")
         .says("mock:poor against mock:good: worse (p < 0.001) in score; 0 cases better, 15 worse")
-        .never_says("[mock:good] gate failed");
+        .never_says("[mock:good] gate failed")
+        .never_says("leaving out");
+}
+
+#[test]
+fn a_comparison_of_models_says_that_it_leaves_out_unanswered_trials() {
+    let sandbox = served(4, |model, row| match (model, row) {
+        ("patchy", 1) => Answer::error(400, "refused"),
+        _ => yes_if(true),
+    });
+    sandbox
+        .suite("gates::asks --model mock:good --model mock:patchy")
+        .exits(101)
+        .says("no case differs, leaving out");
 }
 
 #[test]

@@ -104,6 +104,9 @@ pub(crate) fn against_first(test: &TestSummary) -> Vec<(String, Tone)> {
         };
         let mut text =
             format!("{new} against {old}: {found} in {}; {}", score.metric, moved(score));
+        if [model, first].iter().any(|side| side.answered < side.trials) {
+            text += ", leaving out the trials that either did not answer";
+        }
         // Other metrics are mentioned only if they shifted differently from the score.
         let is_news = |change: &&Change| change.shift.is_some() && change.shift != score.shift;
         let news = rest.iter().filter(is_news);
