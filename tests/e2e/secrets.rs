@@ -101,6 +101,34 @@ fn a_replayed_call_has_this_run_s_secret_and_an_edit_beside_a_secret_is_a_miss()
 }
 
 #[test]
+fn a_secret_that_is_put_back_into_json_text_leaves_it_json() {
+    // Arguments that name a key twice are kept as text.
+    let server = Server::start(|last, body| match body["messages"].as_array().unwrap().len() {
+        2 => {
+            let mut answer = Answer::call("get_weather", json!({}));
+            let call = &mut answer.body["choices"][0]["message"]["tool_calls"][0]["function"];
+            call["arguments"] = format!(r#"{{"location":"","location":"{SECRET}"}}"#).into();
+            answer
+        }
+        _ => Answer::text(last),
+    });
+    let sandbox = Sandbox::with_server(&server);
+    sandbox.write("rows.jsonl", r#"{"prompt": "Oslo", "expected": [{"name": "get_weather"}]}"#);
+    let system = |secret| format!("Use {secret}");
+    run(&sandbox, "--model mock:m --record", &[("SYSTEM", &system(SECRET)), ("A_TOKEN", SECRET)]);
+    let recorded = sandbox.trials()[0]["score"].clone();
+    let odd = r"invented\x-0b5d2e77";
+    for in_the_variable in [odd, ""] {
+        run(&sandbox, "", &[("SYSTEM", &system(odd)), ("A_TOKEN", in_the_variable)]);
+        let trial = &sandbox.trials()[0];
+        assert_eq!((&trial["score"], &trial["fault"]), (&recorded, &Value::Null), "{trial}");
+        let mut steps = trial["trace"]["steps"].as_array().unwrap().iter();
+        let text = steps.find_map(|step| step["tool"]["call"]["unparsable"].as_str()).unwrap();
+        assert!(serde_json::from_str::<Value>(text).is_ok(), "{text}");
+    }
+}
+
+#[test]
 fn credentials_in_a_body_are_not_stored_and_may_change_or_be_missing() {
     let fields = |key: &str| {
         let url = format!("https://me:{key}-a@shop.invalid/mcp/{key}-b?api_key={key}-c&v=1");

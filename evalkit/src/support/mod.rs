@@ -9,6 +9,7 @@ pub(crate) mod env;
 pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod front_end;
+pub(crate) mod json_text;
 pub(crate) mod notices;
 pub(crate) mod open_files;
 pub(crate) mod own_files;

@@ -5,7 +5,7 @@
 //! because a model writes its arguments in that order.
 
 use evalkit_providers::serve::WireRequest;
-use evalkit_providers::{Request, ToolSpec};
+use evalkit_providers::{Request, ToolSpec, long_integer};
 use serde_json::{Map, Value, json};
 
 use super::format::{Part, StoredRequest};
@@ -16,9 +16,16 @@ const SETS: [&str; 3] = ["required", "enum", "type"];
 
 pub(super) type FindPart<'a> = dyn Fn(&str) -> Option<Part> + 'a;
 
-/// Takes a recorded text and this run's text at the same position, and returns the text to compare in
-/// place of the recorded one.
-pub(super) type Rewrite<'a> = dyn FnMut(&str, &str, Author) -> String + 'a;
+/// Brings a recorded request in line with this run's, from its start to its end.
+pub(super) trait Rewrite {
+    /// A recorded turn of the model's, with the keys and numbers that a replay gave it. Its texts
+    /// go through [`Self::text`] afterwards.
+    fn turn_of_the_model(&self, then: &Value) -> Value;
+
+    /// Takes a recorded text and this run's text at the same position, and returns the text to
+    /// compare in place of the recorded one.
+    fn text(&mut self, then: &str, now: &str, author: Author) -> String;
+}
 
 /// Who wrote a text of a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,7 +82,7 @@ impl Comparable {
     }
 
     /// This recorded request, with each text that `now` has too passed through `rewrite`.
-    pub(super) fn rewritten(&self, now: &Self, rewrite: &mut Rewrite<'_>) -> Self {
+    pub(super) fn rewritten(&self, now: &Self, rewrite: &mut dyn Rewrite) -> Self {
         let system = pair_texts(&self.system, &now.system, Author::Other, rewrite);
         let tools = pair_texts(&self.tools, &now.tools, Author::Other, rewrite);
         let settings = pair_texts(&self.settings, &now.settings, Author::Other, rewrite);
@@ -89,8 +96,14 @@ impl Comparable {
             fields.insert(unused_form.to_owned(), value.clone());
         }
         let message = |(at, then): (usize, &Value)| {
-            let author = if then["role"] == "assistant" { Author::Model } else { Author::Other };
-            pair_texts(then, now.messages.get(at).unwrap_or(&Value::Null), author, rewrite)
+            let now = now.messages.get(at).unwrap_or(&Value::Null);
+            if then["role"] != "assistant" {
+                pair_texts(then, now, Author::Other, rewrite)
+            } else if then == now {
+                pair_texts(then, now, Author::Model, rewrite)
+            } else {
+                pair_texts(&rewrite.turn_of_the_model(then), now, Author::Model, rewrite)
+            }
         };
         let messages = self.messages.iter().enumerate().map(message).collect();
         let (server, model) = (self.server.clone(), self.model.clone());
@@ -148,13 +161,17 @@ fn without_versions(rest: &Value) -> Value {
     rest
 }
 
-fn pair_texts(then: &Value, now: &Value, author: Author, rewrite: &mut Rewrite<'_>) -> Value {
+fn pair_texts(then: &Value, now: &Value, author: Author, rewrite: &mut dyn Rewrite) -> Value {
     match (then, now) {
         // The hash of a picture or a file looks like an id, and another hash is another file.
         (Value::String(then), Value::String(now))
             if !then.starts_with("image#") && !then.starts_with(WireRequest::HASHED_DATA) =>
         {
-            rewrite(then, now, author).into()
+            rewrite.text(then, now, author).into()
+        }
+        // It is a number, which has been renamed already, though its digits are held as text.
+        _ if author == Author::Model && then == now && long_integer::digits(then).is_some() => {
+            then.clone()
         }
         (Value::Array(items), _) => {
             let pair = |(at, item): (usize, _)| pair_texts(item, &now[at], author, rewrite);

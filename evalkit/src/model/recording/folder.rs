@@ -9,10 +9,10 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use evalkit_providers::{Message, Request, ToolSpec};
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::row_words::RowWords;
+use crate::support::json_text::{edit_texts, escaped, is_json};
 
 static WORKING_FOLDER: LazyLock<Option<String>> =
     LazyLock::new(|| maskable(&std::env::current_dir().ok()?));
@@ -93,19 +93,19 @@ impl Relocation {
         Some(moved).filter(|moved| moved != then)
     }
 
-    /// Puts the new folder in each text of `json`.
+    /// Puts the new folder in each text of `json`, its keys too.
     pub(super) fn apply(&self, json: &mut Value) {
-        match json {
-            Value::String(text) => *text = self.as_spelt_in(text).replace(text, &[]),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.apply(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.apply(field)),
-            _ => {}
-        }
+        edit_texts(json, &|text| self.moved(text).into());
+    }
+
+    /// `text` with the new folder in place of the old.
+    pub(super) fn moved(&self, text: &str) -> String {
+        self.as_spelt_in(text).replace(text, &[])
     }
 
     /// A text that is JSON, such as a call's arguments, must still be JSON afterwards.
     fn as_spelt_in(&self, text: &str) -> Self {
-        if text.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        if is_json(text) {
             return Self { from: escaped(&self.from), to: escaped(&self.to) };
         }
         self.clone()
@@ -128,11 +128,6 @@ fn values_naming(row: &RowWords, folder: &str) -> RowWords {
     // name can be looked for.
     let last = folder.rsplit('\\').next().unwrap_or(folder).to_ascii_lowercase();
     row.only(|value| names(value, &last))
-}
-
-fn escaped(text: &str) -> String {
-    let quoted = json!(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
 }
 
 fn names(text: &str, folder: &str) -> bool {
@@ -165,6 +160,8 @@ fn is_in_a_name(character: char) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn moved(from: &str, to: &str, text: &str) -> Value {

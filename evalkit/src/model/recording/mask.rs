@@ -7,7 +7,6 @@
 //! flag and `evalkit.toml` add up. The [working folder](super::folder), the proxy's address and the
 //! session's id are always masked.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -15,8 +14,9 @@ use evalkit_providers::Response;
 use regex::Regex;
 use serde_json::Value;
 
-use super::comparable::{Author, Comparable};
+use super::comparable::{Author, Comparable, Rewrite};
 use super::folder::Relocation;
+use super::renaming::{Renaming, Scope};
 use super::row_words::{RowWords, quotes};
 use crate::context::SESSION_PATTERN;
 use crate::support::Problem;
@@ -33,15 +33,6 @@ static MADE_ANEW: LazyLock<Regex> = LazyLock::new(|| {
 /// Patterns whose matches may differ between a request and its recording.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Masks(Vec<Regex>);
-
-/// What each masked value of a recorded request is in this run.
-#[derive(Default)]
-pub(super) struct Renaming {
-    new_of: HashMap<String, String>,
-    old_of: HashMap<String, String>,
-    /// Set if the request had this run's folder in place of the recorded one.
-    relocation: Option<Relocation>,
-}
 
 impl Masks {
     pub(crate) fn add(&mut self, pattern: &str) -> Result<(), Problem> {
@@ -87,43 +78,18 @@ impl Masks {
         });
         let mut alignment =
             Alignment { masks: self, row, then, relocation, renaming: Renaming::default() };
-        let aligned = then.rewritten(now, &mut |old, new, author| alignment.text(old, new, author));
-        let mut renaming = alignment.renaming;
-        // If the row itself holds an old value, such as the date of the recording, the model may have
-        // been quoting the row. Such a value is not replaced in the answer.
-        renaming.new_of.retain(|old, _| row.holding(old).next().is_none());
-        renaming.relocation.take_if(|relocation| relocation.leaves_a_folder_of(row));
-        (aligned, renaming)
+        let aligned = then.rewritten(now, &mut alignment);
+        (aligned, alignment.renaming.for_an_answer(row))
     }
 
     /// `response` with this run's value wherever the model repeated a recorded one.
     pub(super) fn rename(&self, response: &Response, renaming: &Renaming) -> Response {
-        if renaming.new_of.is_empty() && renaming.relocation.is_none() {
+        if renaming.changes_nothing() {
             return response.clone();
         }
         let mut json = serde_json::json!(response);
-        if let Some(relocation) = &renaming.relocation {
-            relocation.apply(&mut json);
-        }
-        self.rename_in(&mut json, renaming);
+        renaming.apply(&mut json, Scope::Everything, &|text| self.matches(text));
         serde_json::from_value(json).unwrap_or_else(|_| response.clone())
-    }
-
-    fn rename_in(&self, json: &mut Value, renaming: &Renaming) {
-        match json {
-            Value::String(text) => {
-                for found in self.matches(text).into_iter().rev() {
-                    if let Some(new) = renaming.new_of.get(&text[found.clone()]) {
-                        text.replace_range(found, new);
-                    }
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.rename_in(item, renaming)),
-            Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.rename_in(field, renaming))
-            }
-            _ => {}
-        }
     }
 
     /// The ranges of `text` that a mask matches, in order. Of two that overlap, the earlier wins, and
@@ -152,7 +118,16 @@ struct Alignment<'a> {
     renaming: Renaming,
 }
 
-impl Alignment<'_> {
+impl Rewrite for Alignment<'_> {
+    fn turn_of_the_model(&self, then: &Value) -> Value {
+        let mut turn = then.clone();
+        if !self.renaming.changes_nothing() {
+            let renaming = self.renaming.clone().for_an_answer(self.row);
+            renaming.apply(&mut turn, Scope::KeysAndNumbers, &|text| self.masks.matches(text));
+        }
+        turn
+    }
+
     fn text(&mut self, then: &str, now: &str, author: Author) -> String {
         let moved = self.relocation.as_ref().and_then(|folders| folders.align(then, now, self.row));
         if moved.is_some() {
@@ -160,7 +135,9 @@ impl Alignment<'_> {
         }
         self.with_masked_values(moved.as_deref().unwrap_or(then), now, author)
     }
+}
 
+impl Alignment<'_> {
     /// Returns the recorded text `then` with its masked values replaced by those of `now`, paired in
     /// order. A value that comes from the row is not replaced, so an edit of the row still shows as a
     /// difference.
@@ -212,36 +189,9 @@ fn is_a_kept_number(value: &str, old: &str) -> bool {
     value.len() <= 4 && value.bytes().all(|byte| byte.is_ascii_digit()) && quotes(old, value)
 }
 
-impl Renaming {
-    /// For an answer that was found by its position, so that its request was never compared.
-    pub(super) fn of_the_folder(then: Option<&str>, now: Option<&str>, row: &RowWords) -> Self {
-        let relocation = Relocation::between(then, now);
-        let relocation = relocation.filter(|relocation| !relocation.leaves_a_folder_of(row));
-        Self { relocation, ..Self::default() }
-    }
-
-    /// Pairs the recorded value `old` with this run's `new`, and returns the text to put in place of
-    /// `old`. Pairs must be one to one. If this pair conflicts with an earlier one, the returned text
-    /// differs from `new`, so the requests do not match.
-    fn add<'a>(&'a mut self, old: &'a str, new: &str, author: Author) -> &'a str {
-        if !self.new_of.contains_key(old) {
-            // The model may have computed a date, such as tomorrow's, that happens to be the date of
-            // this run. That is no conflict with the pair for today's date.
-            let is_worked_out = author == Author::Model && old == new;
-            if !is_worked_out && self.old_of.insert(new.to_owned(), old.to_owned()).is_some() {
-                // Two different recorded values would both map to `new`, so the match must fail.
-                // Returning `old` does that, unless it equals `new`.
-                return if old == new { "(another value)" } else { old };
-            }
-            self.new_of.insert(old.to_owned(), new.to_owned());
-        }
-        &self.new_of[old]
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use evalkit_providers::ToolCall;
+    use evalkit_providers::{ToolCall, long_integer};
     use serde_json::json;
 
     use super::*;
@@ -297,6 +247,54 @@ mod tests {
         let renaming = masks.relate(&said("#1 #2"), &said("#2 #3"), &RowWords::default()).unwrap();
         let reply = |ids| Response::calls([ToolCall::new("get", json!({"ids": ids}))]);
         assert_eq!(masks.rename(&reply("#1, #2, #12"), &renaming), reply("#2, #3, #12"));
+    }
+
+    /// The recorded `arguments` as a replay gives them. The request that then holds them must
+    /// replay too, and one that holds anything else must not.
+    fn replayed(mask: &str, [then, now]: [&str; 2], arguments: &str) -> String {
+        let (masks, row) = (masks(mask), RowWords::default());
+        let renaming = masks.relate(&said(then), &said(now), &row).unwrap();
+        let recorded = Response::calls([ToolCall::new("get", json!(arguments))]);
+        let given = masks.rename(&recorded, &renaming);
+        let next = |text, calls: &[ToolCall]| {
+            let mut request = said(text);
+            request.messages.push(json!({"role": "assistant", "tool_calls": calls}));
+            request
+        };
+        let then = next(then, &recorded.tool_calls);
+        assert!(masks.relate(&then, &next(now, &given.tool_calls), &row).is_some(), "{arguments}");
+        let other = [ToolCall::new("get", json!({"id": 99999}))];
+        assert!(masks.relate(&then, &next(now, &other), &row).is_none(), "{arguments}");
+        long_integer::to_text(&json!(given.tool_calls[0].arguments()))
+    }
+
+    #[test]
+    fn a_repeated_id_is_replaced_in_keys_and_as_a_number() {
+        let (long, longer) = ("18446744073709551616", "98446744073709551616");
+        for [a, b, c] in
+            [["11111", "22222", "33333"], [long, longer, "77777"], ["77777", long, longer]]
+        {
+            let prompts = [&*format!("{a} {b}"), &*format!("{b} {c}")];
+            let arguments = |x, y| format!(r#"{{"id":{x},"by {x}":"{x}","by {y}":[{y},55555]}}"#);
+            assert_eq!(replayed(r"\d+", prompts, &arguments(a, b)), arguments(b, c));
+        }
+    }
+
+    #[test]
+    fn a_short_value_and_keys_that_would_become_one_stay_as_recorded() {
+        let short = r#"{"line12":"a","seats":12}"#;
+        assert_eq!(replayed(r"\d+", ["at 12", "at 13"], short), short);
+        let days = r#"{"2026-05-01":1,"2026-05-02":2}"#;
+        assert_eq!(replayed(DATE, ["2026-05-01", "2026-05-02"], days), days);
+    }
+
+    #[test]
+    fn the_working_folder_is_replaced_once_in_a_key() {
+        let within = |folder: &str| Comparable { folder: Some(folder.into()), ..said(folder) };
+        let masks = Masks::default();
+        let renaming = masks.relate(&within("/app"), &within("/app/ci"), &RowWords::default());
+        let write = |path: &str| Response::calls([ToolCall::new("write", json!({path: path}))]);
+        assert_eq!(masks.rename(&write("/app/a"), &renaming.unwrap()), write("/app/ci/a"));
     }
 
     #[test]

@@ -25,6 +25,7 @@ mod mask;
 mod merge;
 mod redacted;
 mod relocated;
+mod renaming;
 mod row_words;
 mod strays;
 mod suggestion;

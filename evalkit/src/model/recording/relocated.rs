@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::folder::Relocation;
 use super::format::{RecordedCall, StoredRequest};
-use super::mask::{Masks, Renaming};
+use super::mask::Masks;
+use super::renaming::Renaming;
 use super::trial::TrialCalls;
 use crate::context::{RealCall, ToolExchange};
 use crate::support::{Problem, distinct};

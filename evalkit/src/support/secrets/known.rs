@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::env_files;
 use super::marker::{OPENING, fill, marker, markers, splice};
 use super::recognise::{self, Secret};
+use crate::support::json_text::{self, edit_texts};
 
 /// The fields by which a stored line is found again. Redacting one would lose the line.
 const IDENTIFIERS: [&str; 11] = [
@@ -145,12 +146,12 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
         let text = format!(":{}@", secret.value);
         return vec![Spelling { text, marker: of_the_whole, margin: 1 }];
     }
-    let (value, in_json) = (secret.value.clone(), json_escaped(&secret.value));
+    let (value, in_json) = (secret.value.clone(), json_text::escaped(&secret.value));
     let in_url = utf8_percent_encode(&value, RESERVED).to_string();
     let once = [in_json.replace('/', "\\/"), in_url.replace("%2F", "/"), in_json, in_url, value];
     let mut spellings = Vec::new();
     for text in once {
-        for text in [json_escaped(&text), text] {
+        for text in [json_text::escaped(&text), text] {
             spellings.push(Spelling { text, marker: of_the_whole.clone(), margin: 0 });
         }
     }
@@ -167,11 +168,6 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
 fn is_a_line_of_base64(line: &str) -> bool {
     line.len() >= 16
         && line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
-}
-
-fn json_escaped(text: &str) -> String {
-    let quoted = Value::from(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
 }
 
 fn known() -> RwLockReadGuard<'static, Known> {
@@ -227,9 +223,14 @@ pub(crate) fn redact_line(line: Vec<u8>) -> Vec<u8> {
     Value::Object(fields).to_string().into_bytes()
 }
 
-/// `text` with this run's value in place of the marker of each variable that is set.
+/// `text` with this run's value in place of the marker of each variable that is set. A text that is
+/// JSON, such as a tool's result, is still JSON afterwards.
 pub(super) fn restore(text: &str) -> Cow<'_, str> {
-    fill(text, |marker| known().restorable.get(marker).cloned())
+    fill(text, |marker| {
+        let value = known().restorable.get(marker)?.clone();
+        let escaped = json_text::escaped(&value);
+        Some(if escaped != value && json_text::is_json(text) { escaped } else { value })
+    })
 }
 
 /// The same for a line of a recording.
@@ -238,25 +239,8 @@ pub(crate) fn restore_line(line: &[u8]) -> Cow<'_, [u8]> {
         return Cow::Borrowed(line);
     };
     notice_new_variables();
-    let escaped = |marker: &str| known().restorable.get(marker).map(|value| json_escaped(value));
-    Cow::Owned(fill(text, escaped).into_owned().into_bytes())
-}
-
-/// Edits every string in `value`, the keys of its objects too.
-pub(super) fn edit_texts(value: &mut Value, edit: &dyn Fn(&str) -> Cow<'_, str>) {
-    match value {
-        Value::String(text) => {
-            if let Cow::Owned(edited) = edit(text) {
-                *text = edited;
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| edit_texts(item, edit)),
-        Value::Object(fields) => {
-            for (key, mut field) in std::mem::take(fields) {
-                edit_texts(&mut field, edit);
-                fields.insert(edit(&key).into_owned(), field);
-            }
-        }
-        _ => {}
-    }
+    // Whoever reads a damaged line reports it.
+    let Ok(mut json) = serde_json::from_str(text) else { return Cow::Borrowed(line) };
+    edit_texts(&mut json, &restore);
+    Cow::Owned(json.to_string().into_bytes())
 }

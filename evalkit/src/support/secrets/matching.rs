@@ -10,9 +10,10 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::known::{self, edit_texts, redact, restore};
+use super::known::{self, redact, restore};
 use super::marker::{OPENING, fill, markers, splice};
 use super::recognise;
+use crate::support::json_text::{edit_texts, escaped, is_json};
 
 /// The lengths of text before a marker to search for, longest first, when that text has changed
 /// further back, as when it holds a masked date.
@@ -39,7 +40,8 @@ impl Bindings {
             (Value::String(then), Value::String(now)) if then != now => {
                 let edits = self.edits(&redact(then), now);
                 if let Cow::Owned(aligned) = splice(now, edits) {
-                    *now = aligned;
+                    // The recording's markers were restored in this way when it was loaded.
+                    *now = restore(&aligned).into_owned();
                 }
             }
             (Value::Array(then), Value::Array(now)) => {
@@ -90,16 +92,21 @@ impl Bindings {
     pub(crate) fn apply(&self, recorded: &mut Value) {
         edit_texts(recorded, &|text| {
             let redacted = redact(text);
-            match fill(&redacted, |marker| self.0.get(marker).cloned()) {
-                Cow::Owned(filled) => restore(&filled).into_owned().into(),
-                Cow::Borrowed(_) => text.into(),
+            let Cow::Owned(mut filled) = fill(&redacted, |marker| self.0.get(marker).cloned())
+            else {
+                return text.into();
+            };
+            // A value that was found inside JSON text is escaped already, and any other is not.
+            if is_json(&redacted) && !is_json(&filled) {
+                let escaped = |marker: &str| self.0.get(marker).map(|value| escaped(value));
+                filled = fill(&redacted, escaped).into_owned();
             }
+            restore(&filled).into_owned().into()
         });
     }
 
     /// Finds the range of `now` that corresponds to each marker in `then`, and binds the marker to
-    /// that text. Each range comes with its replacement: the marker, restored as it is when a
-    /// recording is loaded.
+    /// that text. Each range comes with its marker.
     fn edits(&mut self, then: &str, now: &str) -> Vec<(Range<usize>, String)> {
         let all = Vec::from_iter(markers(then));
         let secrets = if all.is_empty() { Vec::new() } else { known::places(now.as_bytes()) };
@@ -114,7 +121,7 @@ impl Bindings {
             };
             let marker = &then[place.clone()];
             self.0.entry(marker.to_owned()).or_insert_with(|| now[start..end].to_owned());
-            edits.push((start..end, restore(marker).into_owned()));
+            edits.push((start..end, marker.to_owned()));
             (then_at, now_at) = (place.end, end);
         }
         edits

@@ -42,7 +42,7 @@ where
     T: serde::Serialize + serde::de::DeserializeOwned,
 {
     let mut json = serde_json::json!(value);
-    known::edit_texts(&mut json, &redact);
+    super::json_text::edit_texts(&mut json, &redact);
     serde_json::from_slice(json.to_string().as_bytes()).map_err(super::Problem::new)
 }
 

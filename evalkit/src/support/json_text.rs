@@ -1,0 +1,36 @@
+//! Edits the texts inside JSON, some of which are JSON themselves.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+/// Whether `text` is a JSON object or list.
+pub(crate) fn is_json(text: &str) -> bool {
+    text.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+/// `text` as it is written between the quotes of a JSON string.
+pub(crate) fn escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// Edits every string in `value`, the keys of its objects too.
+pub(crate) fn edit_texts(value: &mut Value, edit: &dyn Fn(&str) -> Cow<'_, str>) {
+    match value {
+        Value::String(text) => {
+            if let Cow::Owned(edited) = edit(text) {
+                *text = edited;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| edit_texts(item, edit)),
+        Value::Object(fields) => {
+            for (key, mut field) in std::mem::take(fields) {
+                edit_texts(&mut field, edit);
+                fields.insert(edit(&key).into_owned(), field);
+            }
+        }
+        _ => {}
+    }
+}
