@@ -128,6 +128,67 @@ fn a_secret_that_is_put_back_into_json_text_leaves_it_json() {
     }
 }
 
+/// A package whose model calls `get_weather` with these arguments, once.
+fn calling(arguments: Value) -> (Server, Sandbox) {
+    let server = Server::start(move |_, body| match body["messages"].as_array().unwrap().len() {
+        2 => Answer::call("get_weather", arguments.clone()),
+        _ => Answer::text("Done."),
+    });
+    let sandbox = Sandbox::with_server(&server);
+    (server, sandbox)
+}
+
+fn expect(sandbox: &Sandbox, arguments: Value) {
+    let expected = json!([{"name": "get_weather", "arguments": arguments}]);
+    sandbox.write(
+        "rows.jsonl",
+        json!({"id": "r1", "prompt": "Oslo", "expected": expected}).to_string(),
+    );
+}
+
+#[test]
+fn a_secret_comes_back_as_a_number_or_in_a_url_if_the_model_wrote_it_so() {
+    let in_url = |encoded: &str| json!(format!("https://me:{encoded}@shop.invalid"));
+    for [(then, as_then), (now, as_now)] in [
+        [("839201748392", json!(839201748392_u64)), ("120398471203", json!(120398471203_u64))],
+        [
+            ("in@vented/7c1f", in_url("in%40vented%2F7c1f")),
+            ("in+vented/0b5d", in_url("in%2Bvented%2F0b5d")),
+        ],
+    ] {
+        let (_server, sandbox) = calling(json!({"location": as_then}));
+        sandbox.write(
+            "rows.jsonl",
+            r#"{"id": "r1", "prompt": "Oslo", "expected": [{"name": "get_weather"}]}"#,
+        );
+        run(
+            &sandbox,
+            "--model mock:m --record",
+            &[("SYSTEM", &format!("Use {then}")), ("A_SECRET", then)],
+        );
+        let kept = stored(&sandbox.path(""));
+        assert!(!kept.contains(&then[8..]), "{kept}");
+        expect(&sandbox, json!({"location": as_now}));
+        for in_the_variable in [now, ""] {
+            run(&sandbox, "", &[("SYSTEM", &format!("Use {now}")), ("A_SECRET", in_the_variable)]);
+            assert_eq!(sandbox.trials()[0]["metrics"]["arguments"], 1.0, "{}", sandbox.trials()[0]);
+        }
+    }
+}
+
+#[test]
+fn another_variable_s_secret_in_a_secret_s_place_is_a_miss() {
+    let (_server, sandbox) = package();
+    let [reads, writes] = [SECRET, ANOTHER].map(|token| format!("Use {token}"));
+    let with = |system| [("SYSTEM", system), ("READ_TOKEN", SECRET), ("ADMIN_TOKEN", ANOTHER)];
+    run(&sandbox, "--model mock:m --record", &with(&reads)).exits(0);
+    run(&sandbox, "", &with(&reads)).exits(0);
+    run(&sandbox, "", &with(&writes)).exits(101).says("[hidden:ADMIN_TOKEN]");
+    // The variable may have another name where the replay runs.
+    run(&sandbox, "", &[("SYSTEM", &writes), ("CI_TOKEN", ANOTHER)]).exits(0);
+    assert_not_stored(&sandbox);
+}
+
 #[test]
 fn credentials_in_a_body_are_not_stored_and_may_change_or_be_missing() {
     let fields = |key: &str| {

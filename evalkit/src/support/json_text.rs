@@ -16,6 +16,18 @@ pub(crate) fn escaped(text: &str) -> String {
     quoted[1..quoted.len() - 1].to_owned()
 }
 
+/// The same with only ASCII in it, as Python writes it.
+pub(crate) fn escaped_to_ascii(text: &str) -> String {
+    let mut ascii = String::new();
+    for unit in escaped(text).encode_utf16() {
+        match u8::try_from(unit).ok().filter(u8::is_ascii) {
+            Some(byte) => ascii.push(byte.into()),
+            None => ascii += &format!("\\u{unit:04x}"),
+        }
+    }
+    ascii
+}
+
 /// Edits every string in `value`, the keys of its objects too.
 pub(crate) fn edit_texts(value: &mut Value, edit: &dyn Fn(&str) -> Cow<'_, str>) {
     match value {

@@ -12,7 +12,8 @@ use evalkit_providers::{Message, Request, ToolSpec};
 use serde_json::Value;
 
 use super::row_words::RowWords;
-use crate::support::json_text::{edit_texts, escaped, is_json};
+use crate::support::distinct;
+use crate::support::json_text::{edit_texts, escaped, escaped_to_ascii, is_json};
 
 static WORKING_FOLDER: LazyLock<Option<String>> =
     LazyLock::new(|| maskable(&std::env::current_dir().ok()?));
@@ -20,9 +21,8 @@ static WORKING_FOLDER: LazyLock<Option<String>> =
 /// How the working folder may be written in JSON. A tool's result is often JSON itself, and a path
 /// in it is then escaped twice.
 static SPELLINGS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let once = WORKING_FOLDER.as_deref().map(escaped);
-    let twice = once.as_deref().map(escaped).filter(|twice| Some(twice) != once.as_ref());
-    once.into_iter().chain(twice).collect()
+    let Some(folder) = WORKING_FOLDER.as_deref() else { return Vec::new() };
+    distinct([escaped(folder), escaped(&escaped(folder)), escaped(&escaped_to_ascii(folder))])
 });
 
 /// Every path begins with a root, so a root says nothing about where a run took place.
@@ -85,10 +85,11 @@ impl Relocation {
     /// The recorded text `then` as it would read in the new folder, if `now` names that folder.
     /// Where it quotes the row, it stays as it is.
     pub(super) fn align(&self, then: &str, now: &str, row: &RowWords) -> Option<String> {
-        let spelt = self.as_spelt_in(then);
-        if then == now || !names(now, &spelt.to) {
+        if then == now {
             return None;
         }
+        let fits = |spelt: &Self| names(then, &spelt.from) && names(now, &spelt.to);
+        let spelt = self.spellings_in(then).into_iter().find(fits)?;
         let moved = spelt.replace(then, &values_naming(row, &self.from).quoted_in(then));
         Some(moved).filter(|moved| moved != then)
     }
@@ -100,15 +101,19 @@ impl Relocation {
 
     /// `text` with the new folder in place of the old.
     pub(super) fn moved(&self, text: &str) -> String {
-        self.as_spelt_in(text).replace(text, &[])
+        let spelt = self.spellings_in(text).into_iter().find(|spelt| names(text, &spelt.from));
+        spelt.map_or_else(|| text.to_owned(), |spelt| spelt.replace(text, &[]))
     }
 
-    /// A text that is JSON, such as a call's arguments, must still be JSON afterwards.
-    fn as_spelt_in(&self, text: &str) -> Self {
-        if is_json(text) {
-            return Self { from: escaped(&self.from), to: escaped(&self.to) };
+    /// The ways in which `text` may write the folders. A text that is JSON, such as a call's
+    /// arguments, must still be JSON afterwards.
+    fn spellings_in(&self, text: &str) -> Vec<Self> {
+        if !is_json(text) {
+            return vec![self.clone()];
         }
-        self.clone()
+        let spelt =
+            |escape: fn(&str) -> String| Self { from: escape(&self.from), to: escape(&self.to) };
+        vec![spelt(escaped), spelt(escaped_to_ascii)]
     }
 
     fn replace(&self, text: &str, kept: &[Range<usize>]) -> String {
@@ -189,6 +194,14 @@ mod tests {
     fn a_folder_inside_json_is_escaped() {
         assert_eq!(moved(r"C:\a", r"D:\b", r#"{"path": "C:\\a\\x"}"#), r#"{"path": "D:\\b\\x"}"#);
         assert_eq!(moved(r"C:\a", r"D:\b", r"See C:\a\x"), r"See D:\b\x");
+    }
+
+    #[test]
+    fn a_folder_may_be_escaped_to_ascii() {
+        let [ann, lea] = [r#"["/ann/a"]"#, r#"["/l\u00e9a/a"]"#];
+        assert_eq!(moved("/léa", "/ann", lea), ann);
+        let relocation = Relocation::between(Some("/ann"), Some("/léa")).unwrap();
+        assert_eq!(relocation.align(ann, lea, &RowWords::default()).unwrap(), lea);
     }
 
     #[test]

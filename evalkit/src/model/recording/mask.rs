@@ -150,7 +150,7 @@ impl Alignment<'_> {
             let (old, new) = (&then[old_place.clone()], &now[new_place.clone()]);
             aligned += &then[done..old_place.start];
             done = old_place.end;
-            if old == new && self.row.holding(new).next().is_some() {
+            if old == new && self.renaming.keeps(old, self.row) {
                 aligned += old;
                 continue;
             }
@@ -324,6 +324,33 @@ mod tests {
         let renaming = masks.relate(&said(&on(12)), &said(&on(13)), &row).unwrap();
         let reply = Response::text("Booked for 2026-05-12");
         assert_eq!(masks.rename(&reply, &renaming), reply);
+    }
+
+    #[test]
+    fn a_new_date_makes_no_wrong_call_right_and_no_right_one_wrong() {
+        let expected = |day: &str| json!([{"name": "book", "arguments": {"day": day}}]);
+        for (prompt, day, given) in [
+            ("Book 2026-03-05", "2026-03-05", "2026-03-01"),
+            ("Book 1 March", "2026-03-01", "2026-03-01"),
+            // A dataset that is written anew each day expects this run's date.
+            ("Book today", "2026-03-05", "2026-03-05"),
+        ] {
+            let row = json!({"prompt": prompt, "expected": expected(day)});
+            let (masks, row) = (masks(DATE), RowWords::of(&row, |name| name == "prompt"));
+            let [mut then, mut now] =
+                [1, 5].map(|day| said(&format!("Today 2026-03-0{day}. {prompt}")));
+            let renaming = masks.relate(&then, &now, &row).unwrap();
+            assert_eq!(
+                masks.rename(&Response::text("2026-03-01"), &renaming).text,
+                given,
+                "{prompt}"
+            );
+            for role in ["assistant", "tool"] {
+                then.messages.push(json!({"role": role, "text": "2026-03-01"}));
+                now.messages.push(json!({"role": role, "text": given}));
+            }
+            assert!(masks.relate(&then, &now, &row).is_some(), "{prompt}");
+        }
     }
 
     /// How a request recorded in `/home/ann` answers one in `/ci`, where the model had read a file.

@@ -59,10 +59,14 @@ impl Renaming {
         &self.new_of[old]
     }
 
-    /// Leaves out each old value that the row itself holds, such as the date of the recording,
-    /// since a model that repeats it may be quoting the row.
+    /// Whether answers keep `old`, though it has changed in the request.
+    pub(super) fn keeps(&self, old: &str, row: &RowWords) -> bool {
+        row.pins(old, self.new_of.get(old).map_or(old, String::as_str))
+    }
+
+    /// Leaves out each value that the row [pins](RowWords::pins).
     pub(super) fn for_an_answer(mut self, row: &RowWords) -> Self {
-        self.new_of.retain(|old, _| row.holding(old).next().is_none());
+        self.new_of.retain(|old, new| !row.pins(old, new));
         self.relocation.take_if(|relocation| relocation.leaves_a_folder_of(row));
         self
     }

@@ -17,7 +17,11 @@ const DISTINCTIVE: usize = 8;
 
 /// A row's values, in lower case.
 #[derive(Default)]
-pub(crate) struct RowWords(Vec<String>);
+pub(crate) struct RowWords {
+    values: Vec<String>,
+    /// The values of its expectations, whether or not the reader is shown them.
+    expected: Vec<String>,
+}
 
 type ReadRow = Box<dyn FnOnce() -> ByReader + Send>;
 
@@ -56,22 +60,25 @@ impl Default for TrialRow {
 impl RowWords {
     /// The values in those of a row's fields whose name `is_wanted`.
     pub(crate) fn of(fields: &Value, is_wanted: fn(&str) -> bool) -> Self {
-        let mut values = Vec::new();
+        let (mut values, mut expected) = (Vec::new(), Vec::new());
         match fields {
             Value::Object(_) => row_fields::for_each(fields, &mut |name, value| {
                 if is_wanted(name) {
                     collect(value, &mut values);
                 }
+                if is_expectation(name) {
+                    collect(value, &mut expected);
+                }
             }),
             whole => collect(whole, &mut values),
         }
-        Self(distinct(values))
+        Self { values: distinct(values), expected }
     }
 
     /// Each place where `text` has one of the values.
     pub(crate) fn quoted_in(&self, text: &str) -> Vec<Range<usize>> {
         let text = text.to_ascii_lowercase();
-        self.0.iter().flat_map(|value| places(&text, value)).collect()
+        self.values.iter().flat_map(|value| places(&text, value)).collect()
     }
 
     /// The values that have `part` in them.
@@ -80,17 +87,26 @@ impl RowWords {
         self.values().filter(move |value| places(value, &part).next().is_some())
     }
 
+    /// Whether a model's `old` must stay, and not become this run's `new`. If the row holds or expects
+    /// `old`, the model may have meant the row's value. If the row holds `new`, a wrong answer would
+    /// become the right one.
+    pub(super) fn pins(&self, old: &str, new: &str) -> bool {
+        [old, new].iter().any(|value| self.holding(value).next().is_some())
+            || self.expected.iter().any(|value| quotes(value, old))
+    }
+
     /// A copy with only the values that `is_wanted` accepts.
     pub(super) fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
-        Self(self.0.iter().filter(|value| is_wanted(value)).cloned().collect())
+        let values = self.values.iter().filter(|value| is_wanted(value)).cloned().collect();
+        Self { values, expected: Vec::new() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.values.is_empty()
     }
 
     pub(super) fn values(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(String::as_str)
+        self.values.iter().map(String::as_str)
     }
 }
 

@@ -8,22 +8,12 @@ use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard
 
 use aho_corasick::AhoCorasick;
 use indexmap::IndexSet;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
 
 use super::env_files;
-use super::marker::{OPENING, fill, marker, markers, splice};
+use super::escapes::Unescaped;
+use super::marker::{Form, fill, marker, markers, splice};
 use super::recognise::{self, Secret};
-use crate::support::json_text::{self, edit_texts};
-
-/// The fields by which a stored line is found again. Redacting one would lose the line.
-const IDENTIFIERS: [&str; 11] = [
-    "type", "id", "name", "target", "test", "row", "model", "models", "asked", "variant",
-    "variants",
-];
-
-/// What most clients escape in a part of a URL.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+use crate::support::json_text;
 
 static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
     let mut known = Known::default();
@@ -55,9 +45,18 @@ struct Group {
 /// One way in which a secret is written.
 struct Spelling {
     text: String,
+    /// `text` without its JSON escapes and its margins.
+    value: String,
     marker: String,
     /// How many bytes at each end of `text` only surround the secret.
     margin: usize,
+}
+
+/// A secret in a text.
+pub(super) struct Found {
+    pub(super) place: Range<usize>,
+    pub(super) value: String,
+    pub(super) marker: String,
 }
 
 impl Known {
@@ -115,27 +114,43 @@ impl Known {
     }
 
     fn is_in(&self, text: &[u8]) -> bool {
-        self.groups.iter().any(|group| group.searcher.is_match(text))
+        let is_in = |text: &[u8]| self.groups.iter().any(|group| group.searcher.is_match(text));
+        !self.groups.is_empty()
+            && (is_in(text) || Unescaped::of(text).is_some_and(|plain| is_in(&plain.text)))
+    }
+
+    /// Each secret in `text`, in no order.
+    fn search(&self, text: &[u8]) -> Vec<Found> {
+        let mut all = Vec::new();
+        for group in &self.groups {
+            for found in group.searcher.find_overlapping_iter(text) {
+                let Spelling { value, marker, margin, .. } = &group.spellings[found.pattern()];
+                let place = found.start() + margin..found.end() - margin;
+                all.push(Found { place, value: value.clone(), marker: marker.clone() });
+            }
+        }
+        all
     }
 
     /// In order. Secrets that overlap count as one, so that no part of either is left.
-    fn places(&self, text: &[u8]) -> Vec<(Range<usize>, String)> {
-        let mut places = Vec::new();
-        for group in &self.groups {
-            places.extend(group.searcher.find_overlapping_iter(text).map(|found| {
-                let Spelling { marker, margin, .. } = &group.spellings[found.pattern()];
-                (found.start() + margin..found.end() - margin, marker.clone())
-            }));
+    fn find(&self, text: &[u8]) -> Vec<Found> {
+        let mut all = self.search(text);
+        if let Some(plain) = Unescaped::of(text) {
+            for mut found in self.search(&plain.text) {
+                let Range { start, end } = found.place;
+                found.place = plain.in_the_original(start)..plain.in_the_original(end);
+                all.push(found);
+            }
         }
-        places.sort_by_key(|(place, _)| (place.start, usize::MAX - place.end));
-        places.dedup_by(|(later, _), (kept, _)| {
-            let overlaps = later.start < kept.end;
+        all.sort_by_key(|found| (found.place.start, usize::MAX - found.place.end));
+        all.dedup_by(|later, kept| {
+            let overlaps = later.place.start < kept.place.end;
             if overlaps {
-                kept.end = kept.end.max(later.end);
+                kept.place.end = kept.place.end.max(later.place.end);
             }
             overlaps
         });
-        places
+        all
     }
 }
 
@@ -144,22 +159,36 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
     let of_the_whole = marker(&secret.name);
     if secret.is_only_in_urls {
         let text = format!(":{}@", secret.value);
-        return vec![Spelling { text, marker: of_the_whole, margin: 1 }];
+        let value = secret.value.clone();
+        return vec![Spelling { text, value, marker: of_the_whole, margin: 1 }];
     }
-    let (value, in_json) = (secret.value.clone(), json_text::escaped(&secret.value));
-    let in_url = utf8_percent_encode(&value, RESERVED).to_string();
-    let once = [in_json.replace('/', "\\/"), in_url.replace("%2F", "/"), in_json, in_url, value];
+    // Where two forms are spelt alike, the first gives the marker.
+    let mut forms = vec![(secret.value.clone(), of_the_whole.clone())];
+    for form in [Form::InUrl, Form::InPath] {
+        forms.push((form.spell(&secret.value), form.mark(&of_the_whole)));
+    }
     let mut spellings = Vec::new();
-    for text in once {
-        for text in [json_text::escaped(&text), text] {
-            spellings.push(Spelling { text, marker: of_the_whole.clone(), margin: 0 });
+    for (value, marker) in forms {
+        let once = json_text::escaped(&value);
+        for text in [value.clone(), json_text::escaped(&once), once] {
+            spellings.push(Spelling {
+                text,
+                value: value.clone(),
+                marker: marker.clone(),
+                margin: 0,
+            });
         }
     }
     // A key of several lines is printed with other line ends, indented or cut, so each line counts too.
     for line in secret.value.lines().map(str::trim) {
         if line.len() < secret.value.len() && is_a_line_of_base64(line) {
             let marker = marker(&format!("{}.line", secret.name));
-            spellings.push(Spelling { text: line.to_owned(), marker, margin: 0 });
+            spellings.push(Spelling {
+                text: line.to_owned(),
+                value: line.to_owned(),
+                marker,
+                margin: 0,
+            });
         }
     }
     spellings
@@ -179,7 +208,7 @@ fn known_mut() -> RwLockWriteGuard<'static, Known> {
 }
 
 /// An evaluation may set variables at any time, as it does when it loads a `.env` file.
-fn notice_new_variables() {
+pub(super) fn notice_new_variables() {
     let variables = Vec::from_iter(std::env::vars_os());
     let has_changed = known().variables != variables;
     if has_changed {
@@ -193,54 +222,37 @@ pub(super) fn add(secrets: Vec<Secret>) {
     }
 }
 
-/// Where `text` holds secrets, in order.
-pub(super) fn places(text: &[u8]) -> Vec<Range<usize>> {
-    known().places(text).into_iter().map(|(place, _)| place).collect()
+pub(super) fn is_in(text: &[u8]) -> bool {
+    known().is_in(text)
+}
+
+/// The secrets in `text`, in order.
+pub(super) fn find(text: &[u8]) -> Vec<Found> {
+    known().find(text)
+}
+
+/// The marker of `text`, if all of it is one secret.
+pub(super) fn marker_of(text: &str) -> Option<String> {
+    let found = find(text.as_bytes()).pop()?;
+    (found.place == (0..text.len())).then_some(found.marker)
+}
+
+/// This run's value for the marker of a variable that is set.
+pub(super) fn variable(marker: &str) -> Option<String> {
+    known().restorable.get(marker).cloned()
 }
 
 /// `text` with a marker in place of each secret.
 pub(crate) fn redact(text: &str) -> Cow<'_, str> {
-    let mut places = known().places(text.as_bytes());
-    if !places.is_empty() {
+    let mut all = find(text.as_bytes());
+    if !all.is_empty() {
         let earlier = Vec::from_iter(markers(text));
-        places.retain(|(place, _)| !earlier.iter().any(|marker| marker.contains(&place.start)));
+        all.retain(|found| !earlier.iter().any(|marker| marker.contains(&found.place.start)));
     }
-    splice(text, places)
+    splice(text, all.into_iter().map(|found| (found.place, found.marker)))
 }
 
-/// The same for a line of a run or of a recording, which is a JSON object.
-pub(crate) fn redact_line(line: Vec<u8>) -> Vec<u8> {
-    notice_new_variables();
-    if !known().is_in(&line) {
-        return line;
-    }
-    let Ok(Value::Object(mut fields)) = serde_json::from_slice(&line) else {
-        return redact(&String::from_utf8_lossy(&line)).into_owned().into_bytes();
-    };
-    drop(line);
-    let contents = fields.iter_mut().filter(|(name, _)| !IDENTIFIERS.contains(&name.as_str()));
-    contents.for_each(|(_, value)| edit_texts(value, &redact));
-    Value::Object(fields).to_string().into_bytes()
-}
-
-/// `text` with this run's value in place of the marker of each variable that is set. A text that is
-/// JSON, such as a tool's result, is still JSON afterwards.
+/// `text` with this run's value in place of the marker of each variable that is set.
 pub(super) fn restore(text: &str) -> Cow<'_, str> {
-    fill(text, |marker| {
-        let value = known().restorable.get(marker)?.clone();
-        let escaped = json_text::escaped(&value);
-        Some(if escaped != value && json_text::is_json(text) { escaped } else { value })
-    })
-}
-
-/// The same for a line of a recording.
-pub(crate) fn restore_line(line: &[u8]) -> Cow<'_, [u8]> {
-    let Some(text) = str::from_utf8(line).ok().filter(|text| text.contains(OPENING)) else {
-        return Cow::Borrowed(line);
-    };
-    notice_new_variables();
-    // Whoever reads a damaged line reports it.
-    let Ok(mut json) = serde_json::from_str(text) else { return Cow::Borrowed(line) };
-    edit_texts(&mut json, &restore);
-    Cow::Owned(json.to_string().into_bytes())
+    fill(text, &variable)
 }

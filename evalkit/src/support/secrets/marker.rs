@@ -1,10 +1,58 @@
 //! What stands in a secret's place: `[hidden:NAME]`.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::ops::Range;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::support::json_text;
 
 pub(super) const OPENING: &str = "[hidden:";
 const LONGEST_NAME: usize = 200;
+
+/// What most clients escape in a part of a URL.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// A form of a secret that its marker names, so that a replay puts it back in that form.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    InUrl,
+    /// As in a URL, but with its slashes as they are.
+    InPath,
+    Number,
+}
+
+impl Form {
+    const ALL: [Self; 3] = [Self::InUrl, Self::InPath, Self::Number];
+
+    fn ending(self) -> &'static str {
+        match self {
+            Self::InUrl => ".in-url]",
+            Self::InPath => ".in-path]",
+            Self::Number => ".number]",
+        }
+    }
+
+    pub(super) fn spell(self, secret: &str) -> String {
+        match self {
+            Self::InUrl => utf8_percent_encode(secret, RESERVED).to_string(),
+            Self::InPath => Self::InUrl.spell(secret).replace("%2F", "/"),
+            Self::Number => secret.to_owned(),
+        }
+    }
+
+    /// The marker of this form of the secret whose marker is `plain`.
+    pub(super) fn mark(self, plain: &str) -> String {
+        format!("{}{}", plain.trim_end_matches(']'), self.ending())
+    }
+
+    /// The plain marker of the secret, if `text` is the marker of this form of it.
+    pub(super) fn unmark(self, text: &str) -> Option<String> {
+        let start = text.strip_suffix(self.ending())?;
+        (first_marker(text) == Some(text)).then(|| format!("{start}]"))
+    }
+}
 
 fn is_in_a_name(character: char) -> bool {
     character.is_ascii_alphanumeric() || "_-.".contains(character)
@@ -29,10 +77,26 @@ pub(crate) fn first_marker(text: &str) -> Option<&str> {
     markers(text).next().map(|place| &text[place])
 }
 
-/// `text` with a value in place of each marker that has one.
-pub(super) fn fill(text: &str, value_of: impl Fn(&str) -> Option<String>) -> Cow<'_, str> {
-    let values = markers(text).filter_map(|place| Some((place.clone(), value_of(&text[place])?)));
-    splice(text, values)
+/// The variable, flag or field that `marker` is named after.
+pub(super) fn origin(marker: &str) -> &str {
+    marker.split(['.', ']']).next().unwrap_or(marker)
+}
+
+/// What `lookup` has for `marker`, or for the secret that `marker` names a form of.
+pub(super) fn value_of(marker: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Option<String> {
+    let of_the_form = |form: &Form| Some(form.spell(&lookup(&form.unmark(marker)?)?));
+    lookup(marker).or_else(|| Form::ALL.iter().find_map(of_the_form))
+}
+
+/// `text` with a value in place of each marker that has one. Where `text` is JSON, such as a tool's
+/// result, the values are escaped, so that it stays JSON.
+pub(super) fn fill<'a>(text: &'a str, lookup: &dyn Fn(&str) -> Option<String>) -> Cow<'a, str> {
+    let is_json = LazyCell::new(|| json_text::is_json(text));
+    let edit = |place: Range<usize>| {
+        let value = value_of(&text[place.clone()], lookup)?;
+        Some((place, if *is_json { json_text::escaped(&value) } else { value }))
+    };
+    splice(text, markers(text).filter_map(edit))
 }
 
 /// `text` with other words at these places, which are in order and do not overlap.

@@ -10,10 +10,10 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::known::{self, redact, restore};
-use super::marker::{OPENING, fill, markers, splice};
-use super::recognise;
-use crate::support::json_text::{edit_texts, escaped, is_json};
+use super::known::{self, Found, redact, restore};
+use super::marker::{OPENING, fill, markers, origin, splice, value_of};
+use super::{numbers, recognise};
+use crate::support::json_text::edit_texts;
 
 /// The lengths of text before a marker to search for, longest first, when that text has changed
 /// further back, as when it holds a masked date.
@@ -36,6 +36,11 @@ impl Bindings {
     /// Rewrites `now` so that it has what `then` has wherever `then` holds a secret, which lets the
     /// two be compared. The values that were replaced are remembered, by marker.
     pub(crate) fn align(&mut self, then: &Value, now: &mut Value) {
+        if let Some(marker) = numbers::marker_of(then)
+            && then != now
+        {
+            return self.align_number(&marker, then, now);
+        }
         match (then, now) {
             (Value::String(then), Value::String(now)) if then != now => {
                 let edits = self.edits(&redact(then), now);
@@ -60,6 +65,19 @@ impl Bindings {
             }
             (then, now @ Value::Null) if is_only_secrets(then) => *now = then.clone(),
             _ => {}
+        }
+    }
+
+    /// The same where `then` is a secret number. This run's value may be a number or a text.
+    fn align_number(&mut self, marker: &str, then: &Value, now: &mut Value) {
+        let text = match &*now {
+            Value::Number(number) => number.to_string(),
+            Value::String(text) => text.clone(),
+            Value::Null => String::new(),
+            _ => return,
+        };
+        if splice(&text, self.edits(marker, &text)) == marker {
+            *now = then.clone();
         }
     }
 
@@ -90,18 +108,11 @@ impl Bindings {
 
     /// Gives a recorded value this run's secrets.
     pub(crate) fn apply(&self, recorded: &mut Value) {
-        edit_texts(recorded, &|text| {
-            let redacted = redact(text);
-            let Cow::Owned(mut filled) = fill(&redacted, |marker| self.0.get(marker).cloned())
-            else {
-                return text.into();
-            };
-            // A value that was found inside JSON text is escaped already, and any other is not.
-            if is_json(&redacted) && !is_json(&filled) {
-                let escaped = |marker: &str| self.0.get(marker).map(|value| escaped(value));
-                filled = fill(&redacted, escaped).into_owned();
-            }
-            restore(&filled).into_owned().into()
+        let bound = |marker: &str| self.0.get(marker).cloned();
+        numbers::fill(recorded, &bound);
+        edit_texts(recorded, &|text| match fill(&redact(text), &bound) {
+            Cow::Owned(filled) => restore(&filled).into_owned().into(),
+            Cow::Borrowed(_) => text.into(),
         });
     }
 
@@ -109,23 +120,36 @@ impl Bindings {
     /// that text. Each range comes with its marker.
     fn edits(&mut self, then: &str, now: &str) -> Vec<(Range<usize>, String)> {
         let all = Vec::from_iter(markers(then));
-        let secrets = if all.is_empty() { Vec::new() } else { known::places(now.as_bytes()) };
+        let secrets = if all.is_empty() { Vec::new() } else { known::find(now.as_bytes()) };
         let (mut edits, mut then_at, mut now_at) = (Vec::new(), 0, 0);
         for (number, place) in all.iter().enumerate() {
             let Some(skipped) = end_of(&then[then_at..place.start], &now[now_at..]) else { break };
             let start = now_at + skipped;
             let next = all.get(number + 1).map_or(then.len(), |next| next.start);
-            let end = match secrets.iter().find(|secret| secret.start == start) {
-                Some(secret) => secret.end,
-                None => start + value_before(&then[place.end..next], &now[start..]).len(),
-            };
             let marker = &then[place.clone()];
-            self.0.entry(marker.to_owned()).or_insert_with(|| now[start..end].to_owned());
+            let (end, value) = match secrets.iter().find(|secret| secret.place.start == start) {
+                Some(secret) if is_another_variable(marker, secret) => break,
+                Some(secret) => (secret.place.end, secret.value.clone()),
+                None => {
+                    let word = value_before(&then[place.end..next], &now[start..]);
+                    (start + word.len(), word.to_owned())
+                }
+            };
+            self.0.entry(marker.to_owned()).or_insert(value);
             edits.push((start..end, marker.to_owned()));
             (then_at, now_at) = (place.end, end);
         }
         edits
     }
+}
+
+/// Whether the request has one variable's secret where it had another's, though both are set. That
+/// is a real change, as from a token that reads to one that writes.
+fn is_another_variable(recorded: &str, now: &Found) -> bool {
+    let is_set = |marker| value_of(marker, &known::variable);
+    origin(recorded) != origin(&now.marker)
+        && is_set(&now.marker).is_some()
+        && is_set(recorded).is_some_and(|value| value != now.value)
 }
 
 /// Where in `now` the recorded words `before` end.

@@ -8,14 +8,20 @@
 //! | [`recognise`] | Tells a secret from an ordinary value |
 //! | [`env_files`] | Reads the variables that an agent may load for itself |
 //! | [`known`] | Finds the process's secrets in a text |
+//! | [`escapes`] | Sees through JSON's optional escapes |
+//! | [`numbers`] | Hides a secret that JSON holds as a number |
+//! | [`lines`] | Redacts and restores a stored line |
 //! | [`marker`] | Writes and reads markers |
 //! | [`matching`] | Matches a recorded marker with whatever this run has in its place |
 //! | [`stream`] | Redacts what is written or read piece by piece |
 
 mod env_files;
+mod escapes;
 mod known;
+mod lines;
 mod marker;
 mod matching;
+mod numbers;
 mod recognise;
 mod stream;
 #[cfg(test)]
@@ -27,7 +33,8 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
-pub(crate) use known::{redact, redact_line, restore_line};
+pub(crate) use known::redact;
+pub(crate) use lines::{redact_line, restore_line};
 pub(crate) use marker::first_marker;
 pub(crate) use matching::{Bindings, fits};
 pub(crate) use recognise::PLACEHOLDER;
@@ -42,8 +49,8 @@ where
     T: serde::Serialize + serde::de::DeserializeOwned,
 {
     let mut json = serde_json::json!(value);
-    super::json_text::edit_texts(&mut json, &redact);
-    serde_json::from_slice(json.to_string().as_bytes()).map_err(super::Problem::new)
+    lines::redact_json(&mut json);
+    serde_json::from_value(json).map_err(super::Problem::new)
 }
 
 /// Learns `value` if its name says that it is a secret, and any credentials inside it.

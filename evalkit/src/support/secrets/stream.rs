@@ -19,8 +19,9 @@ impl Tail {
         self.0.extend(bytes);
         let cut = self.0.len().saturating_sub(KEPT_BYTES);
         if cut > 0 {
-            let secrets = known::places(&self.0[..cut + LONGEST_SECRET]);
-            let split = secrets.into_iter().find(|secret| secret.start < cut && cut < secret.end);
+            let secrets = known::find(&self.0[..cut + LONGEST_SECRET]);
+            let mut places = secrets.into_iter().map(|secret| secret.place);
+            let split = places.find(|secret| secret.start < cut && cut < secret.end);
             self.0.drain(..split.map_or(cut, |secret| secret.end));
         }
     }

@@ -122,8 +122,26 @@ fn a_secret_is_redacted_in_urls_and_in_nested_json_and_a_line_keeps_its_identifi
     let nested = json!({"key": "in\"vented/a+1"}).to_string();
     let line = json!({"row": "in\"vented/a+1", "data": {"in\"vented/a+1": [nested, "?k=in%22vented%2Fa%2B1"]}});
     let redacted: Value = serde_json::from_slice(&redact_line(line.to_string().into())).unwrap();
-    let data = json!({"[hidden:ODD]": [r#"{"key":"[hidden:ODD]"}"#, "?k=[hidden:ODD]"]});
+    let data = json!({"[hidden:ODD]": [r#"{"key":"[hidden:ODD]"}"#, "?k=[hidden:ODD.in-url]"]});
     assert_eq!(redacted, json!({"row": "in\"vented/a+1", "data": data}));
+}
+
+#[test]
+fn a_secret_is_redacted_however_json_escapes_it() {
+    learn_key("ESCAPED", "é/in&vented\"7😀");
+    for spelt in [
+        r#"\u00e9/in&vented\"7\ud83d\ude00"#,
+        r#"é/in\u0026vented\"7😀"#,
+        r#"\u00E9\/in\u0026vented\u00227\uD83D\uDE00"#,
+    ] {
+        let result =
+            |password: &str| format!(r#"{{"city":"K\u00f6ln","pw":"{password}","n":"\u00e9"}}"#);
+        assert_eq!(redact(&result(spelt)), result("[hidden:ESCAPED]"));
+        let line = redact_line(json!({"result": result(spelt)}).to_string().into());
+        assert_eq!(line, json!({"result": result("[hidden:ESCAPED]")}).to_string().as_bytes());
+    }
+    let ordinary = r"C:\users \u00e9\/ \ud83d \u12";
+    assert_eq!(redact(ordinary), ordinary);
 }
 
 #[test]
