@@ -179,14 +179,15 @@ fn a_secret_comes_back_as_a_number_or_in_a_url_if_the_model_wrote_it_so() {
 #[test]
 fn another_variable_s_secret_in_a_secret_s_place_is_a_miss() {
     let (_server, sandbox) = package();
-    let [reads, writes] = [SECRET, ANOTHER].map(|token| format!("Use {token}"));
-    let with = |system| [("SYSTEM", system), ("READ_TOKEN", SECRET), ("ADMIN_TOKEN", ANOTHER)];
+    let [read, admin] = ["invented_7c1f93ab52e8", "invented_0b5d2e77aa31"];
+    let [reads, writes] = [read, admin].map(|token| format!("Use {token}"));
+    let with = |system| [("SYSTEM", system), ("READ_TOKEN", read), ("ADMIN_TOKEN", admin)];
     run(&sandbox, "--model mock:m --record", &with(&reads)).exits(0);
     run(&sandbox, "", &with(&reads)).exits(0);
-    run(&sandbox, "", &with(&writes)).exits(101).says("[hidden:ADMIN_TOKEN]");
+    run(&sandbox, "", &with(&writes)).exits(101).says("[hidden:ADMIN_TOKEN]").never_says("--mask");
     // The variable may have another name where the replay runs.
-    run(&sandbox, "", &[("SYSTEM", &writes), ("CI_TOKEN", ANOTHER)]).exits(0);
-    assert_not_stored(&sandbox);
+    run(&sandbox, "", &[("SYSTEM", &writes), ("CI_TOKEN", admin)]).exits(0);
+    assert!(!stored(&sandbox.path("")).contains("invented_"));
 }
 
 #[test]

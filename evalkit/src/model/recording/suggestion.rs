@@ -12,6 +12,7 @@ use super::comparable::Comparable;
 use super::mask::Masks;
 use super::row_words::RowWords;
 use crate::support::distinct;
+use crate::support::secrets::redact;
 
 /// The more exact come first.
 const FORMS: [&str; 8] = [
@@ -61,7 +62,9 @@ fn forms_of_changed_ids(then: &Comparable, now: &Comparable, row: &RowWords) -> 
     let (olds, news) = (ids(then.texts()), ids(now.texts()));
     // An id of the kind that the row names, such as another order's, is data and no fresh id.
     let of_the_row = Vec::from_iter(ids(row.values()).into_iter().filter_map(form));
-    let forms = olds.symmetric_difference(&news).filter_map(|id| form(id));
+    // A secret needs no mask, so one that still differs is a real change.
+    let changed = olds.symmetric_difference(&news).filter(|id| redact(id) == **id);
+    let forms = changed.filter_map(|id| form(id));
     let forms = forms.filter(|form| !of_the_row.iter().any(|own| own.eq_ignore_ascii_case(form)));
     distinct(forms).into_iter().take(MOST_ID_FORMS).collect()
 }
