@@ -37,7 +37,7 @@ pub(super) fn open(path: &Path) -> Result<DatasetSource, Problem> {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut bytes = BufReader::new(File::open(path)?);
     refuse_containers(&extension, bytes.fill_buf()?)?;
-    let mut text = Text::new(Box::new(bytes), path);
+    let mut text = Text::new(bytes, path);
     text.refuse_binary()?;
     let head = text.fill_buf()?;
     let looks_like_json = matches!(head.trim_ascii_start(), [b'{' | b'[', ..]);

@@ -16,7 +16,7 @@ pub(crate) struct Layout {
 
 /// `None` when `text` has no header.
 pub(crate) fn layout(text: &str) -> Option<Layout> {
-    let copy = Text::new(Box::new(std::io::Cursor::new(text.to_owned())), "".as_ref());
+    let copy = Text::new(std::io::Cursor::new(text.to_owned()), "".as_ref());
     let head = read_head(&mut Lines::new(copy, text.len())).ok()?;
     let (delimiter, line) = header::find(&head).ok()??;
     let mut splitter = Splitter::new(delimiter);

@@ -34,7 +34,7 @@ impl Dataset {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             bytes => bytes.map_err(unreadable)?,
         };
-        let text = Text::new(Box::new(Cursor::new(bytes.clone())), path)
+        let text = Text::new(Cursor::new(bytes.clone()), path)
             .read_rest()
             .map_err(|why| why.in_file(path))?;
         let rows = match dataset::open(path).collect::<Result<Vec<_>, _>>() {

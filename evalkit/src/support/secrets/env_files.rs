@@ -70,7 +70,7 @@ pub(super) fn variables(folder: &Path) -> Vec<(OsString, OsString)> {
         // An unreadable file is skipped, since the agent cannot read it either.
         let Ok(bytes) = fs::read(path) else { continue };
         guessed.extend(loose_assignments(&bytes));
-        if let Ok(text) = Text::new(Box::new(Cursor::new(bytes)), path).read_rest() {
+        if let Ok(text) = Text::new(Cursor::new(bytes), path).read_rest() {
             loaded.extend(assignments(&text));
         }
     }

@@ -15,5 +15,5 @@ use super::Problem;
 
 /// The whole text of a file.
 pub(crate) fn read_to_string(path: &Path) -> Result<String, Problem> {
-    Text::new(Box::new(File::open(path)?), path).read_rest()
+    Text::new(File::open(path)?, path).read_rest()
 }

@@ -3,7 +3,7 @@ use std::io::{self, Cursor};
 use super::*;
 
 fn text(bytes: &[u8]) -> Text {
-    Text::new(Box::new(Cursor::new(bytes.to_vec())), "rows.csv".as_ref())
+    Text::new(Cursor::new(bytes.to_vec()), "rows.csv".as_ref())
 }
 
 fn decoded(bytes: &[u8]) -> String {
@@ -93,6 +93,6 @@ fn reading_goes_on_after_a_line_that_is_too_long() {
 
 #[test]
 fn an_endless_line_is_refused_without_being_read() {
-    let mut lines = Lines::new(Text::new(Box::new(io::repeat(b'x')), "endless".as_ref()), 1 << 20);
+    let mut lines = Lines::new(Text::new(io::repeat(b'x'), "endless".as_ref()), 1 << 20);
     assert!(matches!(lines.next_line(), Err(LineError::TooLong)));
 }

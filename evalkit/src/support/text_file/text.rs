@@ -33,7 +33,7 @@ pub(crate) struct Text {
 }
 
 impl Text {
-    pub(crate) fn new(bytes: Box<dyn Read + Send>, path: &Path) -> Self {
+    pub(crate) fn new(bytes: impl Read + Send + 'static, path: &Path) -> Self {
         let source = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(bytes));
         let (path, block) = (path.to_owned(), Vec::new());
         Self { path, source, ascii_lines: Some(0), block, consumed: 0, after_cr: false }
