@@ -169,7 +169,8 @@ fn pair_texts(then: &Value, now: &Value, author: Author, rewrite: &mut dyn Rewri
         {
             rewrite.text(then, now, author).into()
         }
-        // It is a number, which has been renamed already, though its digits are held as text.
+        // A long integer is an object with its digits in a string. `turn_of_the_model` has renamed it
+        // already, so that string must not be renamed a second time.
         _ if author == Author::Model && then == now && long_integer::digits(then).is_some() => {
             then.clone()
         }

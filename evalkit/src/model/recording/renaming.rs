@@ -36,9 +36,7 @@ pub(super) enum Scope {
 impl Renaming {
     /// For an answer that was found by its position, so that its request was never compared.
     pub(super) fn of_the_folder(then: Option<&str>, now: Option<&str>, row: &RowWords) -> Self {
-        let relocation = Relocation::between(then, now);
-        let relocation = relocation.filter(|relocation| !relocation.leaves_a_folder_of(row));
-        Self { relocation, ..Self::default() }
+        Self { relocation: Relocation::between(then, now), ..Self::default() }.for_an_answer(row)
     }
 
     /// Pairs the recorded value `old` with this run's `new`, and returns the text to put in place of
@@ -59,12 +57,14 @@ impl Renaming {
         &self.new_of[old]
     }
 
-    /// Whether answers keep `old`, though it has changed in the request.
+    /// Whether a replayed answer leaves the recorded value `old` as it is, because the row
+    /// [pins](RowWords::pins) it. Later requests may then quote `old` unchanged.
     pub(super) fn keeps(&self, old: &str, row: &RowWords) -> bool {
         row.pins(old, self.new_of.get(old).map_or(old, String::as_str))
     }
 
-    /// Leaves out each value that the row [pins](RowWords::pins).
+    /// The part of this renaming that is applied to a recorded answer. It leaves out each value that
+    /// the row [pins](RowWords::pins), and the working folder if the row names it.
     pub(super) fn for_an_answer(mut self, row: &RowWords) -> Self {
         self.new_of.retain(|old, new| !row.pins(old, new));
         self.relocation.take_if(|relocation| relocation.leaves_a_folder_of(row));

@@ -87,9 +87,10 @@ impl RowWords {
         self.values().filter(move |value| places(value, &part).next().is_some())
     }
 
-    /// Whether a model's `old` must stay, and not become this run's `new`. If the row holds or expects
-    /// `old`, the model may have meant the row's value. If the row holds `new`, a wrong answer would
-    /// become the right one.
+    /// Whether a masked value in a recorded answer must stay `old`, and not become this run's `new`.
+    /// If the row holds or expects `old`, the model may have meant the row's value. If the row holds
+    /// `new`, renaming could correct a mistake: a model that booked today instead of the row's date
+    /// would pass when the replay runs on that date.
     pub(super) fn pins(&self, old: &str, new: &str) -> bool {
         [old, new].iter().any(|value| self.holding(value).next().is_some())
             || self.expected.iter().any(|value| quotes(value, old))

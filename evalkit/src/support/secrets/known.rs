@@ -134,6 +134,9 @@ impl Known {
 
     /// In order. Secrets that overlap count as one, so that no part of either is left.
     fn find(&self, text: &[u8]) -> Vec<Found> {
+        if self.groups.is_empty() {
+            return Vec::new();
+        }
         let mut all = self.search(text);
         if let Some(plain) = Unescaped::of(text) {
             for mut found in self.search(&plain.text) {

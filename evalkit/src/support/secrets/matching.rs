@@ -36,16 +36,18 @@ impl Bindings {
     /// Rewrites `now` so that it has what `then` has wherever `then` holds a secret, which lets the
     /// two be compared. The values that were replaced are remembered, by marker.
     pub(crate) fn align(&mut self, then: &Value, now: &mut Value) {
-        if let Some(marker) = numbers::marker_of(then)
-            && then != now
-        {
+        if then == now {
+            return;
+        }
+        if let Some(marker) = numbers::marker_of(then) {
             return self.align_number(&marker, then, now);
         }
         match (then, now) {
-            (Value::String(then), Value::String(now)) if then != now => {
+            (Value::String(then), Value::String(now)) => {
                 let edits = self.edits(&redact(then), now);
                 if let Cow::Owned(aligned) = splice(now, edits) {
-                    // The recording's markers were restored in this way when it was loaded.
+                    // `then` got this run's variables in place of its markers when it was loaded, so
+                    // `now` needs them too, or the two would not compare equal.
                     *now = restore(&aligned).into_owned();
                 }
             }
@@ -146,10 +148,10 @@ impl Bindings {
 /// Whether the request has one variable's secret where it had another's, though both are set. That
 /// is a real change, as from a token that reads to one that writes.
 fn is_another_variable(recorded: &str, now: &Found) -> bool {
-    let is_set = |marker| value_of(marker, &known::variable);
+    let current_value = |marker| value_of(marker, &known::variable);
     origin(recorded) != origin(&now.marker)
-        && is_set(&now.marker).is_some()
-        && is_set(recorded).is_some_and(|value| value != now.value)
+        && current_value(&now.marker).is_some()
+        && current_value(recorded).is_some_and(|value| value != now.value)
 }
 
 /// Where in `now` the recorded words `before` end.
