@@ -40,9 +40,29 @@ pub(crate) fn edit_texts(value: &mut Value, edit: &dyn Fn(&str) -> Cow<'_, str>)
         Value::Object(fields) => {
             for (key, mut field) in std::mem::take(fields) {
                 edit_texts(&mut field, edit);
-                fields.insert(edit(&key).into_owned(), field);
+                // Two keys may be alike once they are edited. The later one cannot stay as it was,
+                // since it may hold a secret, so it is marked in order that no field is lost.
+                let mut key = edit(&key).into_owned();
+                while fields.contains_key(&key) {
+                    key += " (again)";
+                }
+                fields.insert(key, field);
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn no_field_is_lost_when_two_keys_become_alike() {
+        let mut sizes = json!({"/old/a": 1, "/new/a": 2, "/old/b": 3});
+        edit_texts(&mut sizes, &|text| text.replace("/old", "/new").into());
+        assert_eq!(sizes, json!({"/new/a": 1, "/new/a (again)": 2, "/new/b": 3}));
     }
 }

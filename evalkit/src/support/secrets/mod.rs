@@ -49,7 +49,8 @@ where
     T: serde::Serialize + serde::de::DeserializeOwned,
 {
     let mut json = serde_json::json!(value);
-    lines::redact_json(&mut json);
+    numbers::hide(&mut json);
+    super::json_text::edit_texts(&mut json, &redact);
     serde_json::from_value(json).map_err(super::Problem::new)
 }
 

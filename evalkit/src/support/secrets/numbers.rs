@@ -16,6 +16,25 @@ pub(super) fn hide(json: &mut Value) {
     });
 }
 
+/// The same for the field `name` of a stored line, apart from the seed in a request's settings.
+/// That must read back as a number, even if it equals a secret, or the line could not be loaded.
+pub(super) fn hide_in_field(name: &str, json: &mut Value) {
+    let leads_to_the_seed = matches!(name, "calls" | "request" | "settings");
+    match json {
+        Value::Array(items) if leads_to_the_seed => {
+            items.iter_mut().for_each(|item| hide_in_field(name, item));
+        }
+        Value::Object(fields) if leads_to_the_seed => {
+            for (inner_name, field) in fields {
+                if !(name == "settings" && inner_name == "seed") {
+                    hide_in_field(inner_name, field);
+                }
+            }
+        }
+        _ => hide(json),
+    }
+}
+
 /// Gives each secret number in `json`, hidden or not, the value that `lookup` has for its marker.
 pub(super) fn fill(json: &mut Value, lookup: &dyn Fn(&str) -> Option<String>) {
     for_each_scalar(json, &|scalar| {
@@ -37,12 +56,7 @@ pub(super) fn marker_of(scalar: &Value) -> Option<String> {
 fn for_each_scalar(json: &mut Value, edit: &dyn Fn(&mut Value)) {
     match json {
         Value::Array(items) => items.iter_mut().for_each(|item| for_each_scalar(item, edit)),
-        Value::Object(fields) => {
-            // A seed such as 12345678 may equal a secret by chance, and must read back as a number.
-            for (_, field) in fields.iter_mut().filter(|(name, _)| *name != "seed") {
-                for_each_scalar(field, edit);
-            }
-        }
+        Value::Object(fields) => fields.values_mut().for_each(|field| for_each_scalar(field, edit)),
         scalar => edit(scalar),
     }
 }

@@ -127,6 +127,22 @@ fn a_secret_is_redacted_in_urls_and_in_nested_json_and_a_line_keeps_its_identifi
 }
 
 #[test]
+fn a_secret_number_is_left_only_where_it_is_the_seed_of_a_request() {
+    learn_key("PIN", "739146280517");
+    let (seed, hidden) =
+        (json!({"seed": 739146280517_u64}), json!({"seed": "[hidden:PIN.number]"}));
+    let line = |elsewhere: &Value| {
+        let call = json!({
+            "request": {"settings": seed, "rest": elsewhere},
+            "response": {"arguments": elsewhere, "result": {"settings": elsewhere}},
+        });
+        json!({"settings": seed, "calls": [call], "data": {"request": {"settings": elsewhere}}})
+    };
+    let stored = redact_line(line(&seed).to_string().into());
+    assert_eq!(serde_json::from_slice::<Value>(&stored).unwrap(), line(&hidden));
+}
+
+#[test]
 fn a_secret_is_redacted_however_json_escapes_it() {
     learn_key("ESCAPED", "é/in&vented\"7😀");
     for spelt in [
