@@ -1,6 +1,6 @@
 //! What a test's gates leave unjudged: failures that none covers, and gates that rest on few cases.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::Plan;
 use super::causes::PASS;
@@ -15,7 +15,7 @@ pub(super) type UncoveredTrials = BTreeMap<String, Vec<u64>>;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Coverage {
     /// The cases with a failure that no gate covers, by the hash of their ids.
-    uncovered: Vec<u64>,
+    pub(super) uncovered: Vec<u64>,
     /// What those cases failed on.
     pub(crate) lacking: Vec<LackingGate>,
     /// Each gated metric that under half of the cases have, and how many do.
@@ -103,39 +103,5 @@ fn of_one_case(gate: &Gate) -> Measure<'_> {
     match Measure::of(&gate.metric) {
         Measure::Kappa => Measure::Named("agreement"),
         measure => measure,
-    }
-}
-
-/// What qualifies a pass, in numbers that add up over tests.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Unjudged {
-    /// The cases that no gate covers. Only a run stored before version 3 can pass with any.
-    pub(crate) failed_cases: u64,
-    pub(crate) sparse_gates: u64,
-    /// The cases that broke since the baseline, too few to fail the test.
-    pub(crate) broken_cases: u64,
-    /// The kinds of stress that no gate covers, and under which it did significantly worse.
-    pub(crate) weaknesses: u64,
-    /// The cases under such a stress of which evalkit could not tell whether they held.
-    pub(crate) undecided_cases: u64,
-}
-
-impl Unjudged {
-    /// For models of one test. A case or a gate counts once, whichever models it concerns.
-    pub(super) fn of_coverage<'a>(models: impl Iterator<Item = &'a Coverage>) -> Self {
-        let (mut cases, mut gates) = (HashSet::new(), HashSet::new());
-        for model in models {
-            cases.extend(model.uncovered.iter().copied());
-            gates.extend(model.sparse.iter().map(|(metric, _)| metric.as_str()));
-        }
-        Self {
-            failed_cases: cases.len() as u64,
-            sparse_gates: gates.len() as u64,
-            ..Self::default()
-        }
-    }
-
-    pub(crate) fn is_none(self) -> bool {
-        self == Self::default()
     }
 }

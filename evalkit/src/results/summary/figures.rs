@@ -1,12 +1,12 @@
 //! What a summary holds: plain data, with every figure and verdict worked out.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use evalkit_providers::Usage;
 
 use super::confusion::Confusion;
 use super::counting::Counting;
-use super::coverage::{Coverage, Unjudged};
+use super::coverage::Coverage;
 use super::measure::Unit;
 use super::trials::Latency;
 use crate::results::audit::AuditRecord;
@@ -17,7 +17,6 @@ use crate::results::record::{
 };
 use crate::score::Fault;
 use crate::stats::Estimate;
-use crate::support::distinct;
 use crate::trace::Purpose;
 
 /// The figures and the verdict of one test.
@@ -122,51 +121,6 @@ impl TestSummary {
             model.answered == 0 && model.faults.iter().all(|group| group.fault == Fault::Provider)
         };
         (halts.len() == self.models.len() && self.models.iter().all(is_out)).then_some(halts)
-    }
-}
-
-impl Unjudged {
-    /// For `models` of `test`. A case counts once, whichever models it concerns.
-    pub(crate) fn of(test: &TestSummary, models: &[ModelSummary]) -> Self {
-        let (mut named, mut most_broken) = (HashSet::new(), 0);
-        for model in models {
-            let Some(comparison) = test.comparison_of(model) else { continue };
-            named.extend(comparison.broke.rows.iter().map(String::as_str));
-            most_broken = most_broken.max(comparison.broke.count);
-        }
-
-        let (mut weak_under, mut undecided_cases) = (HashSet::new(), 0);
-        for stress in &test.stress {
-            let is_theirs = models.iter().any(|own| own.column.model == stress.column.model);
-            if !is_theirs || test.counting.judges(&stress.column) {
-                continue;
-            }
-            if stress.is_significant {
-                weak_under.insert(stress.column.variant.as_deref().unwrap_or_default());
-            }
-            undecided_cases += stress.unknown;
-        }
-        Self {
-            // Only the first few are named, and the rest may be the same cases for every model.
-            broken_cases: most_broken.max(named.len() as u64),
-            weaknesses: weak_under.len() as u64,
-            undecided_cases,
-            ..Self::of_coverage(models.iter().map(|model| &model.coverage))
-        }
-    }
-
-    /// The totals over the tests that passed. A failed test is left out, since nobody would mistake
-    /// it for a clean one.
-    pub(crate) fn in_passed<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Self {
-        let passed = tests.into_iter().filter(|test| test.passed());
-        let each = passed.map(|test| Self::of(test, &test.models));
-        each.fold(Self::default(), |all, one| Self {
-            failed_cases: all.failed_cases + one.failed_cases,
-            sparse_gates: all.sparse_gates + one.sparse_gates,
-            broken_cases: all.broken_cases + one.broken_cases,
-            weaknesses: all.weaknesses + one.weaknesses,
-            undecided_cases: all.undecided_cases + one.undecided_cases,
-        })
     }
 }
 
@@ -441,55 +395,6 @@ pub(crate) struct Mean {
     pub(crate) name: String,
     pub(crate) value: f64,
     pub(crate) n: u64,
-}
-
-/// What was spent for one purpose, over several tests.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Spend {
-    pub(crate) purpose: Purpose,
-    /// The model under test; `None` for a judge or a simulated user, who serve them all.
-    pub(crate) model: Option<String>,
-    pub(crate) usage: Usage,
-}
-
-/// The tools that a test of several cases offered, and that no case of any of `tests` expects.
-pub(crate) fn never_expected(tests: &[TestSummary]) -> Vec<&str> {
-    let (mut expected, mut unexpected) = (HashSet::new(), Vec::new());
-    for test in tests {
-        for model in &test.models {
-            let Some(matrix) = &model.confusion else { continue };
-            for row in &matrix.choices {
-                if row.recall.is_some() {
-                    expected.insert(row.choice.label());
-                }
-            }
-        }
-        if test.cases > 1 {
-            unexpected.extend(test.never_expected().iter().map(String::as_str));
-        }
-    }
-    unexpected.retain(|tool| !expected.contains(tool));
-    distinct(unexpected)
-}
-
-/// The tokens and cost of `tests`: each model's own, then the judge's and the simulated user's.
-pub(crate) fn spend<'a>(tests: impl IntoIterator<Item = &'a TestSummary>) -> Vec<Spend> {
-    let mut totals = BTreeMap::new();
-    let mut add = |column: &ColumnId, usages: &BTreeMap<Purpose, Usage>| {
-        for (purpose, usage) in usages {
-            let name = purpose.is_agent().then(|| column.model.clone());
-            *totals.entry((*purpose, name)).or_insert_with(Usage::zero) += *usage;
-        }
-    };
-    for test in tests {
-        for model in test.columns() {
-            add(&model.column, &model.usage);
-        }
-        for explained in &test.explained {
-            add(&explained.column, &explained.explanation.usage);
-        }
-    }
-    totals.into_iter().map(|((purpose, model), usage)| Spend { purpose, model, usage }).collect()
 }
 
 /// A failing case that `--explain` searched.

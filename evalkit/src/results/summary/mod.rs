@@ -1,5 +1,6 @@
 //! Metrics, slices, gates and comparisons, from stored records alone.
 
+mod across_tests;
 mod baseline;
 mod causes;
 mod confusion;
@@ -27,6 +28,7 @@ mod tally;
 mod tests;
 mod tools;
 mod trials;
+mod unjudged;
 mod what_if;
 #[cfg(feature = "cli")]
 mod whole;
@@ -37,6 +39,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+pub(crate) use across_tests::{Spend, never_expected, spend};
 pub(crate) use baseline::Baseline;
 #[cfg(feature = "cli")]
 pub(crate) use baseline::{compare, compare_columns};
@@ -44,7 +47,7 @@ pub(crate) use causes::covers_every_cause;
 pub(crate) use confusion::{Choice, Confusion};
 pub(crate) use counting::Counted;
 use counting::Counting;
-pub(crate) use coverage::{LackingGate, Unjudged};
+pub(crate) use coverage::LackingGate;
 #[cfg(feature = "cli")]
 pub(crate) use edits::{Edits, edits};
 pub(crate) use figures::*;
@@ -62,6 +65,7 @@ use tally::Tally;
 pub(crate) use tools::ToolRate;
 pub(crate) use trials::Latency;
 use trials::Outcome;
+pub(crate) use unjudged::Unjudged;
 pub(crate) use what_if::WhatIf;
 #[cfg(feature = "cli")]
 pub(crate) use whole::{RunSummary, Verdict};
