@@ -24,6 +24,7 @@ pub(crate) mod text_file;
 pub(crate) mod time;
 pub(crate) mod type_schema;
 pub(crate) mod unwind;
+pub(crate) mod url_text;
 pub(crate) mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

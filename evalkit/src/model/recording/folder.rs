@@ -12,17 +12,18 @@ use evalkit_providers::{Message, Request, ToolSpec};
 use serde_json::Value;
 
 use super::row_words::RowWords;
-use crate::support::distinct;
 use crate::support::json_text::{edit_texts, escaped, escaped_to_ascii, is_json};
+use crate::support::{distinct, url_text};
 
 static WORKING_FOLDER: LazyLock<Option<String>> =
     LazyLock::new(|| maskable(&std::env::current_dir().ok()?));
 
 /// How the working folder may be written in JSON. A tool's result is often JSON itself, and a path
-/// in it is then escaped twice.
+/// in it is then escaped twice. A `file://` URL has escapes of its own.
 static SPELLINGS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let Some(folder) = WORKING_FOLDER.as_deref() else { return Vec::new() };
-    distinct([escaped(folder), escaped(&escaped(folder)), escaped(&escaped_to_ascii(folder))])
+    let (twice, in_url) = (escaped(&escaped(folder)), url_text::escaped_path(folder));
+    distinct([escaped(folder), twice, escaped(&escaped_to_ascii(folder)), in_url])
 });
 
 /// Every path begins with a root, so a root says nothing about where a run took place.
@@ -108,12 +109,14 @@ impl Relocation {
     /// The ways in which `text` may write the folders. A text that is JSON, such as a call's
     /// arguments, must still be JSON afterwards.
     fn spellings_in(&self, text: &str) -> Vec<Self> {
-        if !is_json(text) {
-            return vec![self.clone()];
-        }
         let spelt =
             |escape: fn(&str) -> String| Self { from: escape(&self.from), to: escape(&self.to) };
-        vec![spelt(escaped), spelt(escaped_to_ascii)]
+        let mut spellings = match is_json(text) {
+            true => vec![spelt(escaped), spelt(escaped_to_ascii)],
+            false => vec![self.clone()],
+        };
+        spellings.push(spelt(url_text::escaped_path));
+        spellings
     }
 
     fn replace(&self, text: &str, kept: &[Range<usize>]) -> String {
@@ -202,6 +205,14 @@ mod tests {
         assert_eq!(moved("/léa", "/ann", lea), ann);
         let relocation = Relocation::between(Some("/ann"), Some("/léa")).unwrap();
         assert_eq!(relocation.align(ann, lea, &RowWords::default()).unwrap(), lea);
+    }
+
+    #[test]
+    fn a_folder_may_be_escaped_in_a_url() {
+        let [plain, escaped] = ["file:///ci/a.txt", "file:///my%20c%C3%AF/a.txt"];
+        assert_eq!(moved("/my cï", "/ci", escaped), plain);
+        let relocation = Relocation::between(Some("/ci"), Some("/my cï")).unwrap();
+        assert_eq!(relocation.align(plain, escaped, &RowWords::default()).unwrap(), escaped);
     }
 
     #[test]

@@ -267,7 +267,7 @@ pub(crate) struct StoredRequest<M = Arc<Message>> {
     pub(super) messages: Vec<M>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) tools: Vec<Arc<str>>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "secrets::without_hidden_numbers")]
     pub(super) settings: Settings,
     /// Of a request that came through the proxy: all else that could change the answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]

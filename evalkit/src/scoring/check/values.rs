@@ -10,7 +10,7 @@ use crate::score::schema::Schema;
 use crate::score::{Finding, Score};
 use crate::scoring::expect::json_eq;
 use crate::support::pattern;
-use crate::support::secrets::first_marker;
+use crate::support::secrets::{first_marker, surely_matches, with_gaps};
 use crate::support::text::{excerpt, quote};
 
 /// The text holds `words`, in any case.
@@ -27,7 +27,7 @@ fn search(text: &str, words: &str, wanted: bool) -> Score {
     if words.trim().is_empty() {
         return Score::mistaken("the words to look for are blank");
     }
-    let found = text.to_lowercase().contains(&words.to_lowercase());
+    let found = with_gaps(text).to_lowercase().contains(&with_gaps(words).to_lowercase());
     let marker = first_marker(text).filter(|_| !wanted && !found);
     verdict(found == wanted && marker.is_none(), || {
         let (complaint, expected) = match marker {
@@ -44,7 +44,7 @@ fn search(text: &str, words: &str, wanted: bool) -> Score {
 /// The regular expression matches somewhere in the text. A bad pattern is an `error` fault.
 pub fn regex(text: &str, pattern: &str) -> Score {
     match pattern::compile(pattern) {
-        Ok(regex) => verdict(regex.is_match(text), || {
+        Ok(regex) => verdict(surely_matches(&regex, text), || {
             let sentence = format!("{} does not match /{pattern}/", quote(&excerpt(text, 200)));
             mismatch(sentence, format!("text matching /{pattern}/"), &text.into())
         }),

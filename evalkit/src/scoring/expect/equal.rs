@@ -3,6 +3,8 @@
 use evalkit_providers::long_integer;
 use serde_json::Value;
 
+use crate::support::secrets::may_have_been;
+
 /// `1` equals `1.0` but not `"1"` or `true`; key order is irrelevant; integers of any size are exact.
 pub(crate) fn json_eq(a: &Value, b: &Value) -> bool {
     match (a, b) {
@@ -17,6 +19,28 @@ pub(crate) fn json_eq(a: &Value, b: &Value) -> bool {
             a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| json_eq(a, b)))
         }
         _ => a == b,
+    }
+}
+
+/// Whether `value` may have been `expected`, before a recording hid the secrets in it.
+pub(super) fn may_equal(expected: &Value, value: &Value) -> bool {
+    match (expected, value) {
+        (Value::String(expected), Value::String(text)) => may_have_been(text, expected),
+        (number, Value::String(text)) if is_number(number) => {
+            let digits = long_integer::to_text(number);
+            *text != digits && may_have_been(text, &digits)
+        }
+        (Value::Array(expected), Value::Array(items)) => {
+            expected.len() == items.len()
+                && expected.iter().zip(items).all(|(each, item)| may_equal(each, item))
+        }
+        (Value::Object(expected), Value::Object(fields)) => {
+            let is_there = |(name, each): (&String, &Value)| {
+                fields.get(name).is_some_and(|field| may_equal(each, field))
+            };
+            expected.len() == fields.len() && expected.iter().all(is_there)
+        }
+        _ => json_eq(expected, value),
     }
 }
 

@@ -205,12 +205,17 @@ fn unwanted_call(kind: &str, call: String, aside: &str) -> Finding {
 }
 
 fn show_excess(Excess { pattern, limit, calls: past }: &Excess, calls: &[Made]) -> Finding {
+    let doubt =
+        calls.iter().filter(|made| made.may_be(pattern)).find_map(|made| made.doubt_about(pattern));
+    let aside = doubt
+        .map(|marker| format!("; a call counts if {marker} may make it match"))
+        .unwrap_or_default();
     if *limit == 0 {
         let shown: Vec<String> = past.iter().take(3).map(|&call| show_call(&calls[call])).collect();
-        return unwanted_call("forbidden call", shown.join(", "), "");
+        return unwanted_call("forbidden call", shown.join(", "), &aside);
     }
     let (pattern, count) = (show_pattern(pattern), limit + past.len());
-    format!("too many calls: {pattern} {count} times, expected at most {limit}").into()
+    format!("too many calls: {pattern} {count} times, expected at most {limit}{aside}").into()
 }
 
 fn show_pattern(pattern: &ExpectedCall) -> String {

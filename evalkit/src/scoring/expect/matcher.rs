@@ -8,10 +8,11 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::equal::{is_number, within};
+use super::equal::{is_number, may_equal, within};
 use super::near::Near;
 use super::{json_eq, pair_all};
 use crate::support::Problem;
+use crate::support::secrets::{first_marker, surely_matches, with_gaps};
 use crate::support::text::quote;
 
 /// What an argument must be: any serialisable value, to be equalled, or one of [`arg`](super::arg).
@@ -79,40 +80,77 @@ impl Matcher {
 
     /// `None` is a value that was left out.
     pub(super) fn accepts(&self, value: Option<&Value>) -> bool {
+        self.judge(value, InDoubt::Refuse)
+    }
+
+    /// The same for a prohibition, which a call must not escape because a secret in it is hidden.
+    pub(super) fn may_accept(&self, value: Option<&Value>) -> bool {
+        self.judge(value, InDoubt::Accept)
+    }
+
+    fn judge(&self, value: Option<&Value>, in_doubt: InDoubt) -> bool {
+        let inner = |matcher: &Self, value: &Value| matcher.judge(Some(value), in_doubt);
+        let accepts_in_doubt = in_doubt == InDoubt::Accept;
         match (&self.0, value) {
-            (Rule::Equals(expected), Some(value)) => json_eq(expected, value),
-            (Rule::OneOf(choices), _) => choices.iter().any(|choice| choice.accepts(value)),
-            (Rule::AllOf(conditions), _) => conditions.iter().all(|each| each.accepts(value)),
+            (Rule::Equals(expected), Some(value)) => {
+                json_eq(expected, value) || accepts_in_doubt && may_equal(expected, value)
+            }
+            (Rule::OneOf(choices), _) => choices.iter().any(|choice| choice.judge(value, in_doubt)),
+            (Rule::AllOf(conditions), _) => {
+                conditions.iter().all(|each| each.judge(value, in_doubt))
+            }
+            (
+                Rule::IgnoreCase(_)
+                | Rule::Contains(_)
+                | Rule::Regex(_)
+                | Rule::Approx(..)
+                | Rule::Near(_),
+                Some(Value::String(text)),
+            ) if accepts_in_doubt && first_marker(text).is_some() => true,
             (Rule::IgnoreCase(expected), Some(Value::String(text))) => {
                 fold(expected).eq(fold(text))
             }
-            (Rule::Contains(part), Some(Value::String(text))) => text.contains(part),
-            (Rule::Regex(regex), Some(Value::String(text))) => regex.is_match(text),
+            (Rule::Contains(part), Some(Value::String(text))) => {
+                with_gaps(text).contains(&*with_gaps(part))
+            }
+            (Rule::Regex(regex), Some(Value::String(text))) => surely_matches(regex, text),
             (Rule::Approx(target, tolerance), Some(number)) => within(target, number, *tolerance),
             (Rule::Near(near), Some(Value::String(text))) => near.accepts(text),
             (Rule::List(expected), Some(Value::Array(items))) => {
                 expected.len() == items.len()
-                    && expected.iter().zip(items).all(|(each, item)| each.accepts(Some(item)))
+                    && expected.iter().zip(items).all(|(each, item)| inner(each, item))
             }
             (Rule::Unordered(expected), Some(Value::Array(items))) => {
-                pair_all(expected.len(), items.len(), |a, b| expected[a].accepts(Some(&items[b])))
+                pair_all(expected.len(), items.len(), |a, b| inner(&expected[a], &items[b]))
             }
             (Rule::AnyElement(element), Some(Value::Array(items))) => {
-                items.iter().any(|item| element.accepts(Some(item)))
+                items.iter().any(|item| inner(element, item))
             }
             (Rule::Object { fields, exact }, Some(value @ Value::Object(object)))
                 if !is_number(value) =>
             {
                 let listed = fields.iter().filter(|(name, _)| object.contains_key(name));
-                fields.iter().all(|(name, field)| field.accepts(object.get(name)))
+                fields.iter().all(|(name, field)| field.judge(object.get(name), in_doubt))
                     && (!exact || listed.count() == object.len())
             }
             (Rule::Present, Some(value)) => !value.is_null(),
             (Rule::Absent, None) => true,
+            (Rule::Satisfies(..), Some(value)) if has_a_marker(value) => accepts_in_doubt,
             (Rule::Satisfies(_, test), Some(value)) => test.0(value),
             _ => false,
         }
     }
+}
+
+/// What a matcher does where its answer depends on a secret that a replay lacks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum InDoubt {
+    Refuse,
+    Accept,
+}
+
+fn has_a_marker(value: &Value) -> bool {
+    first_marker(&value.to_string()).is_some()
 }
 
 /// Going through upper case makes `ß` equal `SS`, and both of Greek's small sigmas equal.

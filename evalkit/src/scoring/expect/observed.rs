@@ -1,11 +1,12 @@
 //! The calls of a reply or a trace, with all that can be said of them before any pairing.
 
 use evalkit_providers::{Arguments, ToolCall};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Expect, ExpectedCall, Node, success};
 use crate::score::schema::Schema;
 use crate::support::Problem;
+use crate::support::secrets::first_marker;
 use crate::trace::{Definition, Handling, ScoredCall, ToolStatus, ToolUse, Trace};
 
 pub(super) struct Observed<'a> {
@@ -162,12 +163,25 @@ impl<'a> Made<'a> {
     }
 
     /// Whether this call counts towards a `never` or `at_most` of `pattern`. When in doubt it does:
-    /// unreadable arguments, additional arguments or a missing result must not get a call past a
-    /// limit.
-    fn may_be(&self, pattern: &ExpectedCall) -> bool {
-        let all_listed = |fit: Fit| fit.right == pattern.arguments.len();
+    /// unreadable arguments, additional arguments, a hidden secret or a missing result must not get a
+    /// call past a limit.
+    pub(super) fn may_be(&self, pattern: &ExpectedCall) -> bool {
+        let has_all_listed = |arguments: &Map<String, Value>| {
+            pattern.arguments.iter().all(|(name, matcher)| matcher.may_accept(arguments.get(name)))
+        };
         let may_end = |status: ToolStatus| status == self.tool.status || self.tool.is_waiting();
-        self.fit(pattern).is_some_and(|fit| self.call.arguments().is_none() || all_listed(fit))
+        self.call.name() == pattern.name
+            && self.call.arguments().is_none_or(has_all_listed)
             && pattern.status.is_none_or(may_end)
+    }
+
+    /// The marker of the hidden secret, if only that makes this call count towards `pattern`.
+    pub(super) fn doubt_about(&self, pattern: &ExpectedCall) -> Option<String> {
+        let arguments = self.call.arguments()?;
+        let (name, _) = pattern
+            .arguments
+            .iter()
+            .find(|(name, matcher)| !matcher.accepts(arguments.get(name)))?;
+        first_marker(&arguments.get(name)?.to_string()).map(str::to_owned)
     }
 }

@@ -8,7 +8,7 @@ use super::matcher::fold;
 use super::{Expect, Node, arg};
 use crate::score::{Cause, Finding, Score};
 use crate::support::Problem;
-use crate::support::secrets::first_marker;
+use crate::support::secrets::{first_marker, surely_matches, with_gaps};
 use crate::support::text::{excerpt, quote};
 use crate::trace::Candidates;
 
@@ -49,7 +49,7 @@ impl Wording {
             Self::Contains(part) => holds(part),
             // The words may be in a secret that a recording no longer holds.
             Self::Lacks(part) => !holds(part) && first_marker(text).is_none(),
-            Self::Matches(regex) => regex.is_match(text),
+            Self::Matches(regex) => surely_matches(regex, text),
             Self::Asks(asks) => asks_a_question(text) == *asks,
         }
     }
@@ -154,7 +154,7 @@ pub(crate) async fn noting_reply_scored<T>(evaluation: impl Future<Output = T>) 
 /// The text without what a reader would not call a difference: case, spacing, and the shape of
 /// quotes and hyphens.
 fn plain(text: &str) -> String {
-    let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let spaced = with_gaps(text).split_whitespace().collect::<Vec<_>>().join(" ");
     let straighten = |letter| match letter {
         '‘' | '’' => '\'',
         '“' | '”' => '"',

@@ -1,19 +1,25 @@
-//! Sees through the escapes that JSON allows but does not need, such as `\u00e9` and `\/`.
+//! Sees through the escapes that a writer may use but need not, such as JSON's `\u00e9` and `\/`,
+//! and a URL's `%21`.
 //!
 //! Each language's writer escapes other characters, so no list of a secret's spellings has them all.
 
 use std::sync::LazyLock;
 
-use memchr::memmem;
+use memchr::{memchr, memmem};
+use percent_encoding::percent_decode;
 use regex::bytes::{Captures, Regex};
 
 /// JSON inside JSON doubles the backslashes. The second group is the end of a surrogate pair.
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+static JSON_ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\\+(?:/|u([[:xdigit:]]{4})(?:\\+u([dD][c-fC-F][[:xdigit:]]{2}))?)")
         .expect("the pattern is fixed")
 });
 
-/// A text with its needless escapes written as the characters that they stand for.
+/// A URL inside a URL escapes each percent sign again, as `%25`.
+static URL_ESCAPE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("%(?:25)*([[:xdigit:]]{2})").expect("the pattern is fixed"));
+
+/// A text with its escapes of one kind written as the characters that they stand for.
 pub(super) struct Unescaped {
     pub(super) text: Vec<u8>,
     /// Where each escape ends: in `text`, and in the original.
@@ -21,20 +27,30 @@ pub(super) struct Unescaped {
 }
 
 impl Unescaped {
-    /// `None` if `original` has no such escape.
-    pub(super) fn of(original: &[u8]) -> Option<Self> {
+    /// `None` if `original` has none of JSON's needless escapes.
+    pub(super) fn from_json(original: &[u8]) -> Option<Self> {
         // Most texts have none, which is much faster to tell than where they are.
         memmem::find(original, br"\u").or_else(|| memmem::find(original, br"\/"))?;
+        Some(Self::new(original, &JSON_ESCAPE, json_meaning))
+    }
+
+    /// `None` if `original` has no percent sign.
+    pub(super) fn from_url(original: &[u8]) -> Option<Self> {
+        memchr(b'%', original)?;
+        Some(Self::new(original, &URL_ESCAPE, url_meaning))
+    }
+
+    fn new(original: &[u8], escapes: &Regex, meaning: fn(&Captures<'_>) -> Vec<u8>) -> Self {
         let (mut text, mut ends, mut copied) = (Vec::new(), Vec::new(), 0);
-        for escape in ESCAPE.captures_iter(original) {
+        for escape in escapes.captures_iter(original) {
             let place = escape.get_match().range();
             text.extend_from_slice(&original[copied..place.start]);
-            text.extend_from_slice(meaning(&escape).as_bytes());
+            text.append(&mut meaning(&escape));
             copied = place.end;
             ends.push((text.len(), copied));
         }
         text.extend_from_slice(&original[copied..]);
-        Some(Self { text, ends })
+        Self { text, ends }
     }
 
     /// The offset in the original of what is at `offset` in this text.
@@ -44,10 +60,14 @@ impl Unescaped {
     }
 }
 
-fn meaning(escape: &Captures<'_>) -> String {
+fn json_meaning(escape: &Captures<'_>) -> Vec<u8> {
     let mut units = Vec::new();
     for digits in [escape.get(1), escape.get(2)].into_iter().flatten() {
         units.extend(u16::from_str_radix(&String::from_utf8_lossy(digits.as_bytes()), 16));
     }
-    if units.is_empty() { "/".to_owned() } else { String::from_utf16_lossy(&units) }
+    if units.is_empty() { "/".into() } else { String::from_utf16_lossy(&units).into() }
+}
+
+fn url_meaning(escape: &Captures<'_>) -> Vec<u8> {
+    percent_decode(&[b"%", &escape[1]].concat()).collect()
 }

@@ -1,6 +1,7 @@
 //! The secrets that this process knows, and where a text holds them.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::ops::Range;
@@ -11,7 +12,7 @@ use indexmap::IndexSet;
 
 use super::env_files;
 use super::escapes::Unescaped;
-use super::marker::{Form, fill, marker, markers, splice};
+use super::marker::{Form, MOST_ESCAPES, fill, marker, markers, splice};
 use super::recognise::{self, Secret};
 use crate::support::json_text;
 
@@ -48,6 +49,8 @@ struct Spelling {
     /// `text` without its JSON escapes and its margins.
     value: String,
     marker: String,
+    /// How many times `value` was escaped for JSON to give `text`.
+    escapes: usize,
     /// How many bytes at each end of `text` only surround the secret.
     margin: usize,
 }
@@ -57,6 +60,7 @@ pub(super) struct Found {
     pub(super) place: Range<usize>,
     pub(super) value: String,
     pub(super) marker: String,
+    escapes: usize,
 }
 
 impl Known {
@@ -115,8 +119,11 @@ impl Known {
 
     fn is_in(&self, text: &[u8]) -> bool {
         let is_in = |text: &[u8]| self.groups.iter().any(|group| group.searcher.is_match(text));
+        let is_in_plain = |plain: Unescaped| is_in(&plain.text);
         !self.groups.is_empty()
-            && (is_in(text) || Unescaped::of(text).is_some_and(|plain| is_in(&plain.text)))
+            && (is_in(text)
+                || Unescaped::from_json(text).is_some_and(is_in_plain)
+                || Unescaped::from_url(text).is_some_and(is_in_plain))
     }
 
     /// Each secret in `text`, in no order.
@@ -124,10 +131,22 @@ impl Known {
         let mut all = Vec::new();
         for group in &self.groups {
             for found in group.searcher.find_overlapping_iter(text) {
-                let Spelling { value, marker, margin, .. } = &group.spellings[found.pattern()];
+                let Spelling { value, marker, escapes, margin, .. } =
+                    &group.spellings[found.pattern()];
                 let place = found.start() + margin..found.end() - margin;
-                all.push(Found { place, value: value.clone(), marker: marker.clone() });
+                let (value, marker) = (value.clone(), marker.clone());
+                all.push(Found { place, value, marker, escapes: *escapes });
             }
+        }
+        all
+    }
+
+    /// Each secret in `plain`, if there is such a text, with its place in the original.
+    fn search_unescaped(&self, plain: Option<Unescaped>) -> Vec<Found> {
+        let Some(plain) = plain else { return Vec::new() };
+        let mut all = self.search(&plain.text);
+        for Found { place, .. } in &mut all {
+            *place = plain.in_the_original(place.start)..plain.in_the_original(place.end);
         }
         all
     }
@@ -138,13 +157,23 @@ impl Known {
             return Vec::new();
         }
         let mut all = self.search(text);
-        if let Some(plain) = Unescaped::of(text) {
-            for mut found in self.search(&plain.text) {
-                let Range { start, end } = found.place;
-                found.place = plain.in_the_original(start)..plain.in_the_original(end);
-                all.push(found);
+        all.append(&mut self.search_unescaped(Unescaped::from_json(text)));
+        for mut found in self.search_unescaped(Unescaped::from_url(text)) {
+            found.value = String::from_utf8_lossy(&text[found.place.clone()]).into_owned();
+            if Form::InUrl.unmark(&found.marker).is_none() {
+                found.marker = Form::InUrl.mark(&found.marker);
+            }
+            all.push(found);
+        }
+        // A marker in JSON is filled with an escaped value anyway, so only further escapes are named.
+        let is_json = LazyCell::new(|| str::from_utf8(text).is_ok_and(json_text::is_json));
+        for found in all.iter_mut().filter(|found| found.escapes > 0) {
+            for _ in usize::from(*is_json)..found.escapes {
+                found.value = Form::InJson.spell(&found.value);
+                found.marker = Form::InJson.mark(&found.marker);
             }
         }
+        // The sort is stable, so of two findings in one place the more exact one is kept.
         all.sort_by_key(|found| (found.place.start, usize::MAX - found.place.end));
         all.dedup_by(|later, kept| {
             let overlaps = later.place.start < kept.place.end;
@@ -157,29 +186,32 @@ impl Known {
     }
 }
 
-/// The forms in which a secret may appear: plain, percent-encoded, and JSON-escaped once or twice.
+/// The forms in which a secret may appear: plain, percent-encoded, and JSON-escaped.
 fn spellings_of(secret: &Secret) -> Vec<Spelling> {
     let of_the_whole = marker(&secret.name);
     if secret.is_only_in_urls {
         let text = format!(":{}@", secret.value);
         let value = secret.value.clone();
-        return vec![Spelling { text, value, marker: of_the_whole, margin: 1 }];
+        return vec![Spelling { text, value, marker: of_the_whole, escapes: 0, margin: 1 }];
     }
     // Where two forms are spelt alike, the first gives the marker.
     let mut forms = vec![(secret.value.clone(), of_the_whole.clone())];
     for form in [Form::InUrl, Form::InPath] {
         forms.push((form.spell(&secret.value), form.mark(&of_the_whole)));
     }
+    let in_url = Form::InUrl.mark(&of_the_whole);
+    forms.push((Form::InUrl.spell(&Form::InUrl.spell(&secret.value)), Form::InUrl.mark(&in_url)));
+    // A form's fields are sent with a plus for each space.
+    forms.push((secret.value.replace(' ', "+"), in_url));
+
     let mut spellings = Vec::new();
     for (value, marker) in forms {
-        let once = json_text::escaped(&value);
-        for text in [value.clone(), json_text::escaped(&once), once] {
-            spellings.push(Spelling {
-                text,
-                value: value.clone(),
-                marker: marker.clone(),
-                margin: 0,
-            });
+        let mut text = value.clone();
+        for escapes in 0..=MOST_ESCAPES {
+            let escaped = json_text::escaped(&text);
+            let (value, marker) = (value.clone(), marker.clone());
+            spellings.push(Spelling { text, value, marker, escapes, margin: 0 });
+            text = escaped;
         }
     }
     // A key of several lines is printed with other line ends, indented or cut, so each line counts too.
@@ -190,6 +222,7 @@ fn spellings_of(secret: &Secret) -> Vec<Spelling> {
                 text: line.to_owned(),
                 value: line.to_owned(),
                 marker,
+                escapes: 0,
                 margin: 0,
             });
         }

@@ -25,13 +25,14 @@ pub(crate) fn redact_line(line: Vec<u8>) -> Vec<u8> {
         return redact(&String::from_utf8_lossy(&line)).into_owned().into_bytes();
     };
     drop(line);
-    for (name, value) in &mut fields {
-        if !IDENTIFIERS.contains(&name.as_str()) {
-            numbers::hide_in_field(name, value);
-            edit_texts(value, &redact);
-        }
-    }
+    let contents = fields.iter_mut().filter(|(name, _)| !IDENTIFIERS.contains(&name.as_str()));
+    contents.for_each(|(_, value)| redact_json(value));
     Value::Object(fields).to_string().into_bytes()
+}
+
+pub(super) fn redact_json(json: &mut Value) {
+    numbers::hide(json);
+    edit_texts(json, &redact);
 }
 
 /// `line` with this run's value in place of the marker of each variable that is set.

@@ -4,40 +4,44 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::ops::Range;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-use crate::support::json_text;
+use crate::support::{json_text, url_text};
 
 pub(super) const OPENING: &str = "[hidden:";
 const LONGEST_NAME: usize = 200;
 
-/// What most clients escape in a part of a URL.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// How many times over a secret may be escaped. A stored line that holds a tool's result, in which
+/// a response's body is a string of JSON, has escaped it three times.
+pub(super) const MOST_ESCAPES: usize = 5;
 
-/// A form of a secret that its marker names, so that a replay puts it back in that form.
+/// A form of a secret that its marker names, so that a replay puts it back in that form. A marker
+/// may name several, which are applied from left to right.
 #[derive(Clone, Copy)]
 pub(super) enum Form {
     InUrl,
     /// As in a URL, but with its slashes as they are.
     InPath,
+    /// Escaped for JSON once more than the text around it calls for.
+    InJson,
     Number,
 }
 
 impl Form {
-    const ALL: [Self; 3] = [Self::InUrl, Self::InPath, Self::Number];
+    const ALL: [Self; 4] = [Self::InUrl, Self::InPath, Self::InJson, Self::Number];
 
     fn ending(self) -> &'static str {
         match self {
             Self::InUrl => ".in-url]",
             Self::InPath => ".in-path]",
+            Self::InJson => ".in-json]",
             Self::Number => ".number]",
         }
     }
 
     pub(super) fn spell(self, secret: &str) -> String {
         match self {
-            Self::InUrl => utf8_percent_encode(secret, RESERVED).to_string(),
-            Self::InPath => Self::InUrl.spell(secret).replace("%2F", "/"),
+            Self::InUrl => url_text::escaped(secret),
+            Self::InPath => url_text::escaped_path(secret),
+            Self::InJson => json_text::escaped(secret),
             Self::Number => secret.to_owned(),
         }
     }
@@ -84,7 +88,11 @@ pub(super) fn origin(marker: &str) -> &str {
 
 /// What `lookup` has for `marker`, or for the secret that `marker` names a form of.
 pub(super) fn value_of(marker: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Option<String> {
-    let of_the_form = |form: &Form| Some(form.spell(&lookup(&form.unmark(marker)?)?));
+    // Each form can double a value's length, and a model can write any marker.
+    if marker.matches(".in-").chain(marker.matches(".number")).count() > MOST_ESCAPES {
+        return None;
+    }
+    let of_the_form = |form: &Form| Some(form.spell(&value_of(&form.unmark(marker)?, lookup)?));
     lookup(marker).or_else(|| Form::ALL.iter().find_map(of_the_form))
 }
 

@@ -39,8 +39,8 @@ impl Bindings {
         if then == now {
             return;
         }
-        if let Some(marker) = numbers::marker_of(then) {
-            return self.align_number(&marker, then, now);
+        if let Some(hidden) = numbers::hidden_form(then) {
+            return self.align_number(&hidden, then, now);
         }
         match (then, now) {
             (Value::String(then), Value::String(now)) => {
@@ -71,14 +71,13 @@ impl Bindings {
     }
 
     /// The same where `then` is a secret number. This run's value may be a number or a text.
-    fn align_number(&mut self, marker: &str, then: &Value, now: &mut Value) {
+    fn align_number(&mut self, hidden: &str, then: &Value, now: &mut Value) {
         let text = match &*now {
-            Value::Number(number) => number.to_string(),
-            Value::String(text) => text.clone(),
-            Value::Null => String::new(),
-            _ => return,
+            Value::String(text) => Some(text.clone()),
+            Value::Null => Some(String::new()),
+            other => numbers::text_of(other),
         };
-        if splice(&text, self.edits(marker, &text)) == marker {
+        if text.is_some_and(|text| splice(&text, self.edits(hidden, &text)) == hidden) {
             *now = then.clone();
         }
     }

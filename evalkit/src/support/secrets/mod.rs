@@ -8,15 +8,17 @@
 //! | [`recognise`] | Tells a secret from an ordinary value |
 //! | [`env_files`] | Reads the variables that an agent may load for itself |
 //! | [`known`] | Finds the process's secrets in a text |
-//! | [`escapes`] | Sees through JSON's optional escapes |
+//! | [`escapes`] | Sees through the optional escapes of JSON and of URLs |
 //! | [`numbers`] | Hides a secret that JSON holds as a number |
 //! | [`lines`] | Redacts and restores a stored line |
 //! | [`marker`] | Writes and reads markers |
 //! | [`matching`] | Matches a recorded marker with whatever this run has in its place |
+//! | [`gaps`] | Judges a text whose secret this run lacks |
 //! | [`stream`] | Redacts what is written or read piece by piece |
 
 mod env_files;
 mod escapes;
+mod gaps;
 mod known;
 mod lines;
 mod marker;
@@ -33,10 +35,12 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
+pub(crate) use gaps::{may_have_been, surely_matches, with_gaps};
 pub(crate) use known::redact;
 pub(crate) use lines::{redact_line, restore_line};
 pub(crate) use marker::first_marker;
 pub(crate) use matching::{Bindings, fits};
+pub(crate) use numbers::without_hidden_numbers;
 pub(crate) use recognise::PLACEHOLDER;
 #[cfg(feature = "cli")]
 pub(crate) use stream::Redacting;
@@ -49,8 +53,7 @@ where
     T: serde::Serialize + serde::de::DeserializeOwned,
 {
     let mut json = serde_json::json!(value);
-    numbers::hide(&mut json);
-    super::json_text::edit_texts(&mut json, &redact);
+    lines::redact_json(&mut json);
     serde_json::from_value(json).map_err(super::Problem::new)
 }
 

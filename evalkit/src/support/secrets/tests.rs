@@ -127,19 +127,70 @@ fn a_secret_is_redacted_in_urls_and_in_nested_json_and_a_line_keeps_its_identifi
 }
 
 #[test]
-fn a_secret_number_is_left_only_where_it_is_the_seed_of_a_request() {
+fn a_secret_number_is_redacted_in_any_field_and_form_and_comes_back_as_a_number() {
     learn_key("PIN", "739146280517");
-    let (seed, hidden) =
-        (json!({"seed": 739146280517_u64}), json!({"seed": "[hidden:PIN.number]"}));
-    let line = |elsewhere: &Value| {
-        let call = json!({
-            "request": {"settings": seed, "rest": elsewhere},
-            "response": {"arguments": elsewhere, "result": {"settings": elsewhere}},
-        });
-        json!({"settings": seed, "calls": [call], "data": {"request": {"settings": elsewhere}}})
+    learn_key("SIM", "89014103211118510721");
+    learn_fields("", &json!({"access_token": 739146280599_u64, "max_tokens": 100000000000_u64}));
+    let parse = |json: &str| evalkit_providers::long_integer::parse(json).unwrap();
+    let line = parse(
+        r#"{"settings": {"seed": 739146280517},
+            "data": [-739146280517, 739146280517.0, 89014103211118510721, 739146280599, 100000000000]}"#,
+    );
+    let mut stored: Value = serde_json::from_slice(&redact_line(line.to_string().into())).unwrap();
+    let data = json!([
+        "-[hidden:PIN.number]",
+        "[hidden:PIN.number].0",
+        "[hidden:SIM.number]",
+        "[hidden:access_token.number]",
+        100000000000_u64
+    ]);
+    assert_eq!(stored, json!({"settings": {"seed": "[hidden:PIN.number]"}, "data": data}));
+
+    let settings: evalkit_providers::Settings =
+        without_hidden_numbers(&stored["settings"]).unwrap();
+    assert_eq!(settings.seed, None);
+    let this_run = |marker: &str| match marker {
+        "[hidden:PIN]" => Some("7".to_owned()),
+        _ => marker.strip_suffix("SIM]").map(|_| "99014103211118510722".to_owned()),
     };
-    let stored = redact_line(line(&seed).to_string().into());
-    assert_eq!(serde_json::from_slice::<Value>(&stored).unwrap(), line(&hidden));
+    numbers::fill(&mut stored, &this_run);
+    let filled = r#"[-7, 7.0, 99014103211118510722, "[hidden:access_token.number]", 100000000000]"#;
+    assert_eq!(stored["data"], parse(filled));
+}
+
+#[test]
+fn a_secret_is_redacted_however_a_url_escapes_it() {
+    learn_key("PHRASE", "in vented!@/é9");
+    for (spelt, marker) in [
+        ("in%20vented%21%40%2F%C3%A99", "[hidden:PHRASE.in-url]"),
+        ("in+vented%21%40%2F%C3%A99", "[hidden:PHRASE.in-url]"),
+        ("in%20vented!%40%2f%c3%a99", "[hidden:PHRASE.in-url]"),
+        ("in%2Bvented%2521%2540%252F%25C3%25A99", "[hidden:PHRASE.in-url]"),
+        ("in%2520vented%2521%2540%252F%25C3%25A99", "[hidden:PHRASE.in-url.in-url]"),
+        ("in vented!@/é9", "[hidden:PHRASE]"),
+    ] {
+        let line =
+            |password: &str| json!({"result": format!("a%20b?k={password}&n=5%")}).to_string();
+        assert_eq!(redact_line(line(spelt).into()), line(marker).as_bytes(), "{spelt}");
+    }
+}
+
+#[test]
+fn a_secret_in_json_within_json_comes_back_as_deeply_escaped_as_it_was() {
+    let secret = "in\"vented\\42deep";
+    learn_key("DEEP", secret);
+    let lookup = |marker: &str| (marker == "[hidden:DEEP]").then(|| secret.to_owned());
+    let mut json = secret.to_owned();
+    for _ in 0..4 {
+        json = json!({"body": json}).to_string();
+        for text in [json.clone(), format!("Got {json}")] {
+            let line = redact_line(json!({"result": text}).to_string().into());
+            let stored: Value = serde_json::from_slice(&line).unwrap();
+            let redacted = stored["result"].as_str().unwrap();
+            assert!(!redacted.contains("42deep"), "{redacted}");
+            assert_eq!(marker::fill(redacted, &lookup), text);
+        }
+    }
 }
 
 #[test]

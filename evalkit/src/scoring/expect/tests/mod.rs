@@ -1,6 +1,7 @@
 //! Tests of the matcher, on scripted calls.
 
 mod arguments;
+mod hidden;
 mod mistakes;
 mod moments;
 mod properties;

@@ -7,6 +7,7 @@ mod url;
 
 use std::path::Path;
 
+use evalkit_providers::long_integer;
 use serde_json::Value;
 
 pub(super) use self::url::in_url;
@@ -91,6 +92,9 @@ pub(super) fn in_json(name: &str, value: &Value) -> Vec<Secret> {
     match value {
         Value::String(text) if is_url(text) => in_url(text, name == "server_url"),
         Value::String(text) => Vec::from_iter(named(name, text)),
+        _ if value.is_number() || long_integer::digits(value).is_some() => {
+            Vec::from_iter(named(name, &long_integer::to_text(value)))
+        }
         Value::Array(items) => items.iter().flat_map(|item| in_json(name, item)).collect(),
         // A schema may describe a password, and holds none.
         Value::Object(_) if name == "properties" => Vec::new(),
