@@ -177,6 +177,20 @@ fn a_secret_comes_back_as_a_number_or_in_a_url_if_the_model_wrote_it_so() {
 }
 
 #[test]
+fn a_secret_that_is_a_request_s_seed_is_not_stored_and_replays() {
+    let (_server, sandbox) = package();
+    let [then, now] = ["839201748392", "120398471203"];
+    run(&sandbox, "--model mock:m --record", &[("SEED", then), ("A_SECRET", then)]).exits(0);
+    for (seed, in_the_variable) in [(then, then), (now, now), ("0", ""), ("", "")] {
+        run(&sandbox, "", &[("SEED", seed), ("A_SECRET", in_the_variable)]).exits(0);
+    }
+    sandbox.cli("report latest -o report.html").exits(0);
+    let kept = stored(&sandbox.path(""));
+    assert!(kept.contains(r#""seed":"[hidden:A_SECRET.number]""#), "{kept}");
+    assert!(!kept.contains(then) && !kept.contains(now), "{kept}");
+}
+
+#[test]
 fn another_variable_s_secret_in_a_secret_s_place_is_a_miss() {
     let (_server, sandbox) = package();
     let [read, admin] = ["invented_7c1f93ab52e8", "invented_0b5d2e77aa31"];

@@ -1,12 +1,13 @@
 //! What a trial's requests carried beside the conversation.
 
-use evalkit_providers::{Request, Settings, ToolChoice, ToolSpec};
+use evalkit_providers::{Request, ToolChoice, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::CallRules;
 use crate::support::difference::first_difference;
-use crate::support::{secrets, stable_hash};
+use crate::support::secrets::StoredSettings;
+use crate::support::stable_hash;
 
 /// The tools and settings that a trial's model was given. Most trials share theirs, so a run stores
 /// each once, and a trial names it by its id.
@@ -17,8 +18,7 @@ pub(crate) struct Offer {
     pub(crate) tools: Vec<ToolSpec>,
     /// The settings of the first request that had tools, if any did. A request without tools may be
     /// a side task, such as asking for a title.
-    #[serde(deserialize_with = "secrets::without_hidden_numbers")]
-    pub(crate) settings: Settings,
+    pub(crate) settings: StoredSettings,
     /// Those of `tools` that carry an answer or forced output, which no case need expect.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) output_tools: Vec<String>,
@@ -38,7 +38,7 @@ impl Offer {
                 }
             }
             _ => {
-                let (tools, settings) = (tools.clone(), settings.clone());
+                let (tools, settings) = (tools.clone(), settings.clone().into());
                 *offer = Some(Self { tools, settings, output_tools: Vec::new() });
             }
         }

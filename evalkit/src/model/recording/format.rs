@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use evalkit_providers::{Image, Message, Response, Settings, ToolSpec};
+use evalkit_providers::{Image, Message, Response, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -267,8 +267,8 @@ pub(crate) struct StoredRequest<M = Arc<Message>> {
     pub(super) messages: Vec<M>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) tools: Vec<Arc<str>>,
-    #[serde(default, deserialize_with = "secrets::without_hidden_numbers")]
-    pub(super) settings: Settings,
+    #[serde(default)]
+    pub(super) settings: secrets::StoredSettings,
     /// Of a request that came through the proxy: all else that could change the answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) rest: Option<Value>,

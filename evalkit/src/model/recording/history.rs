@@ -41,7 +41,7 @@ impl StoredRequest {
             base: None,
             messages,
             tools: request.tools.iter().map(ToolSpec::id).collect(),
-            settings: request.settings.storable(),
+            settings: request.settings.storable().into(),
         }
     }
 }

@@ -40,7 +40,7 @@ pub(crate) use known::redact;
 pub(crate) use lines::{redact_line, restore_line};
 pub(crate) use marker::first_marker;
 pub(crate) use matching::{Bindings, fits};
-pub(crate) use numbers::without_hidden_numbers;
+pub(crate) use numbers::StoredSettings;
 pub(crate) use recognise::PLACEHOLDER;
 #[cfg(feature = "cli")]
 pub(crate) use stream::Redacting;

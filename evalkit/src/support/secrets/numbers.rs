@@ -3,9 +3,8 @@
 //! It is stored as the text `[hidden:NAME.number]`, with any minus sign before it and any `.0`
 //! after it. It is a number again in a replay.
 
-use evalkit_providers::long_integer;
-use serde::de::{DeserializeOwned, Error};
-use serde::{Deserialize, Deserializer};
+use evalkit_providers::{Settings, long_integer};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::known;
@@ -50,14 +49,31 @@ pub(super) fn text_of(value: &Value) -> Option<String> {
     }
 }
 
-/// Deserializes stored settings. One that was a secret number, as a seed can be, counts as not set
-/// if this run lacks the secret. Its marker is no number, and would make the whole line unreadable.
-pub(crate) fn without_hidden_numbers<'de, D: Deserializer<'de>, T: DeserializeOwned>(
-    deserializer: D,
-) -> Result<T, D::Error> {
-    let mut settings = Map::deserialize(deserializer)?;
-    settings.retain(|_, setting| !setting.as_str().is_some_and(is_hidden));
-    serde_json::from_value(settings.into()).map_err(Error::custom)
+/// A request's settings in a run or a recording, where the seed may be a hidden number. Its marker
+/// does not fit [`Settings`], so it is kept beside them, and written back when the file is rewritten.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
+pub(crate) struct StoredSettings {
+    #[serde(flatten)]
+    known: Settings,
+    #[serde(flatten)]
+    hidden: Map<String, Value>,
+}
+
+impl From<Settings> for StoredSettings {
+    fn from(known: Settings) -> Self {
+        Self { known, hidden: Map::new() }
+    }
+}
+
+impl TryFrom<Map<String, Value>> for StoredSettings {
+    type Error = serde_json::Error;
+
+    fn try_from(all: Map<String, Value>) -> Result<Self, Self::Error> {
+        let (hidden, known): (_, Map<_, _>) =
+            all.into_iter().partition(|(_, setting)| setting.as_str().is_some_and(is_hidden));
+        Ok(Self { known: serde_json::from_value(known.into())?, hidden })
+    }
 }
 
 fn is_hidden(text: &str) -> bool {

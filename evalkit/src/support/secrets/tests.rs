@@ -146,9 +146,8 @@ fn a_secret_number_is_redacted_in_any_field_and_form_and_comes_back_as_a_number(
     ]);
     assert_eq!(stored, json!({"settings": {"seed": "[hidden:PIN.number]"}, "data": data}));
 
-    let settings: evalkit_providers::Settings =
-        without_hidden_numbers(&stored["settings"]).unwrap();
-    assert_eq!(settings.seed, None);
+    let settings: StoredSettings = serde_json::from_value(stored["settings"].clone()).unwrap();
+    assert_eq!(json!(settings), stored["settings"]);
     let this_run = |marker: &str| match marker {
         "[hidden:PIN]" => Some("7".to_owned()),
         _ => marker.strip_suffix("SIM]").map(|_| "99014103211118510722".to_owned()),
