@@ -284,7 +284,8 @@ impl RealTools {
         };
         Err(Problem::new(what).hint(format!(
             "choose `safe_tools = \"none\"` to answer real tools with their earlier results, or \
-             `safe_tools = \"all\"` (or a list of names) to run them; set it {place}"
+             `safe_tools = \"all\"` (or a list of names) to run them, as a check on their effects \
+             needs; set it {place}"
         )))
     }
 
