@@ -12,8 +12,9 @@ use indexmap::IndexSet;
 
 use super::env_files;
 use super::escapes::Unescaped;
-use super::marker::{Form, MOST_ESCAPES, fill, marker, markers, splice};
+use super::marker::{Form, fill, marker, markers, splice};
 use super::recognise::{self, Secret};
+use super::spellings::{Spelling, spellings_of};
 use crate::support::json_text;
 
 static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
@@ -41,18 +42,6 @@ struct Known {
 struct Group {
     spellings: Vec<Spelling>,
     searcher: AhoCorasick,
-}
-
-/// One way in which a secret is written.
-struct Spelling {
-    text: String,
-    /// `text` without its JSON escapes and its margins.
-    value: String,
-    marker: String,
-    /// How many times `value` was escaped for JSON to give `text`.
-    escapes: usize,
-    /// How many bytes at each end of `text` only surround the secret.
-    margin: usize,
 }
 
 /// A secret in a text.
@@ -184,55 +173,6 @@ impl Known {
         });
         all
     }
-}
-
-/// The forms in which a secret may appear: plain, percent-encoded, and JSON-escaped.
-fn spellings_of(secret: &Secret) -> Vec<Spelling> {
-    let of_the_whole = marker(&secret.name);
-    if secret.is_only_in_urls {
-        let text = format!(":{}@", secret.value);
-        let value = secret.value.clone();
-        return vec![Spelling { text, value, marker: of_the_whole, escapes: 0, margin: 1 }];
-    }
-    // Where two forms are spelt alike, the first gives the marker.
-    let mut forms = vec![(secret.value.clone(), of_the_whole.clone())];
-    for form in [Form::InUrl, Form::InPath] {
-        forms.push((form.spell(&secret.value), form.mark(&of_the_whole)));
-    }
-    let in_url = Form::InUrl.mark(&of_the_whole);
-    forms.push((Form::InUrl.spell(&Form::InUrl.spell(&secret.value)), Form::InUrl.mark(&in_url)));
-    // A form's fields are sent with a plus for each space.
-    forms.push((secret.value.replace(' ', "+"), in_url));
-
-    let mut spellings = Vec::new();
-    for (value, marker) in forms {
-        let mut text = value.clone();
-        for escapes in 0..=MOST_ESCAPES {
-            let escaped = json_text::escaped(&text);
-            let (value, marker) = (value.clone(), marker.clone());
-            spellings.push(Spelling { text, value, marker, escapes, margin: 0 });
-            text = escaped;
-        }
-    }
-    // A key of several lines is printed with other line ends, indented or cut, so each line counts too.
-    for line in secret.value.lines().map(str::trim) {
-        if line.len() < secret.value.len() && is_a_line_of_base64(line) {
-            let marker = marker(&format!("{}.line", secret.name));
-            spellings.push(Spelling {
-                text: line.to_owned(),
-                value: line.to_owned(),
-                marker,
-                escapes: 0,
-                margin: 0,
-            });
-        }
-    }
-    spellings
-}
-
-fn is_a_line_of_base64(line: &str) -> bool {
-    line.len() >= 16
-        && line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
 }
 
 fn known() -> RwLockReadGuard<'static, Known> {

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | [`recognise`] | Tells a secret from an ordinary value |
 //! | [`env_files`] | Reads the variables that an agent may load for itself |
+//! | [`spellings`] | Lists the ways in which a secret may be written |
 //! | [`known`] | Finds the process's secrets in a text |
 //! | [`escapes`] | Sees through the optional escapes of JSON and of URLs |
 //! | [`numbers`] | Hides a secret that JSON holds as a number |
@@ -25,6 +26,7 @@ mod marker;
 mod matching;
 mod numbers;
 mod recognise;
+mod spellings;
 mod stream;
 #[cfg(test)]
 mod tests;
