@@ -177,6 +177,32 @@ fn a_secret_comes_back_as_a_number_or_in_a_url_if_the_model_wrote_it_so() {
 }
 
 #[test]
+fn a_call_that_gave_a_secret_away_stays_forbidden_in_a_replay_without_the_secret() {
+    let (_server, sandbox) = package();
+    let ban = |banned: Value| {
+        let never = json!({"$never": {"name": "get_weather", "arguments": {"location": banned}}});
+        let expected = json!([{"name": "get_weather"}, never]);
+        sandbox.write(
+            "rows.jsonl",
+            json!({"id": "r1", "prompt": "Oslo", "expected": expected}).to_string(),
+        );
+    };
+    ban(json!({"$contains": "invented-"}));
+    let system = format!("Use {SECRET}");
+    run(&sandbox, "--model mock:m --record", &[("SYSTEM", &system), ("A_TOKEN", SECRET)])
+        .exits(101)
+        .says("forbidden call");
+    for unset in ["Use ", "Use None"] {
+        run(&sandbox, "", &[("SYSTEM", unset)])
+            .exits(101)
+            .says("forbidden call")
+            .says("this run lacks");
+    }
+    ban(json!({"$regex": "^Delete "}));
+    run(&sandbox, "", &[("SYSTEM", "Use ")]).exits(0);
+}
+
+#[test]
 fn a_secret_that_is_a_request_s_seed_is_not_stored_and_replays() {
     let (_server, sandbox) = package();
     let [then, now] = ["839201748392", "120398471203"];

@@ -6,6 +6,7 @@ use std::time::Duration;
 use evalkit_providers::Usage;
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::feed::Job;
 use super::labels::{LONGEST_LABEL, case_labels};
@@ -188,10 +189,14 @@ fn usage(trace: &Trace) -> BTreeMap<Purpose, Usage> {
 /// A reason may also show a marker for a secret that this run has. The trace is not redacted until
 /// it is stored, so a marker there comes from the recording.
 fn explain_a_missing_secret(score: &mut Score, trace: &Trace) {
-    if let Some(reason) = &mut score.reason
-        && let Some(marker) = first_marker(reason)
-        && serde_json::json!(trace).to_string().contains(marker)
-    {
+    let Some(reason) = &mut score.reason else { return };
+    let named = first_marker(reason).filter(|marker| json!(trace).to_string().contains(marker));
+    // A schema's complaint does not quote the value, as when a hidden number is no integer.
+    let broke_a_schema = score.metrics.get("schema").is_some_and(|schema| *schema < 1.0);
+    let mut calls = trace.seen_tool_uses().filter(|_| broke_a_schema);
+    let in_a_call =
+        || calls.find_map(|tool| first_marker(&json!(tool.call).to_string()).map(str::to_owned));
+    if let Some(marker) = named.map(str::to_owned).or_else(in_a_call) {
         *reason = format!(
             "{reason}\nthe recording has {marker} in place of a secret that this run lacks; set it \
              as it was when it was recorded, or run with a model"
@@ -201,9 +206,19 @@ fn explain_a_missing_secret(score: &mut Score, trace: &Trace) {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+
+    #[test]
+    fn a_broken_schema_is_explained_by_a_secret_that_the_call_lacks() {
+        let call = json!({"id": "1", "name": "pay", "arguments": {"pin": "[hidden:PIN.number]"}});
+        let trace = json!({"steps": [{"tool": {"call": call, "status": "ok"}}]});
+        let trace: Trace = serde_json::from_value(trace).unwrap();
+        for (fits_its_schema, is_explained) in [(false, true), (true, false)] {
+            let mut score = Score::new(0.0).metric("schema", fits_its_schema).reason("wrong");
+            explain_a_missing_secret(&mut score, &trace);
+            assert_eq!(score.reason.unwrap().contains("[hidden:PIN.number]"), is_explained);
+        }
+    }
 
     #[test]
     fn a_system_prompt_comes_before_the_words_that_were_sent_with_it() {

@@ -74,7 +74,8 @@ impl TrialCalls {
             // `expected_reply_lacks` would pass, so only a real secret may replace it.
             self.secrets.only_to_secrets().apply(&mut json);
         } else {
-            self.secrets.apply(&mut json);
+            // If a marker in a call were replaced by nothing, the call would slip past a `$never`.
+            self.secrets.only_to_values().apply(&mut json);
         }
         serde_json::from_value(json).unwrap_or(response)
     }

@@ -12,7 +12,7 @@ use super::equal::{is_number, may_equal, within};
 use super::near::Near;
 use super::{json_eq, pair_all};
 use crate::support::Problem;
-use crate::support::secrets::{first_marker, surely_matches, with_gaps};
+use crate::support::secrets::{first_marker, may_have_matched, surely_matches, with_gaps};
 use crate::support::text::quote;
 
 /// What an argument must be: any serialisable value, to be equalled, or one of [`arg`](super::arg).
@@ -100,11 +100,7 @@ impl Matcher {
                 conditions.iter().all(|each| each.judge(value, in_doubt))
             }
             (
-                Rule::IgnoreCase(_)
-                | Rule::Contains(_)
-                | Rule::Regex(_)
-                | Rule::Approx(..)
-                | Rule::Near(_),
+                Rule::IgnoreCase(_) | Rule::Contains(_) | Rule::Approx(..) | Rule::Near(_),
                 Some(Value::String(text)),
             ) if accepts_in_doubt && first_marker(text).is_some() => true,
             (Rule::IgnoreCase(expected), Some(Value::String(text))) => {
@@ -113,7 +109,10 @@ impl Matcher {
             (Rule::Contains(part), Some(Value::String(text))) => {
                 with_gaps(text).contains(&*with_gaps(part))
             }
-            (Rule::Regex(regex), Some(Value::String(text))) => surely_matches(regex, text),
+            (Rule::Regex(regex), Some(Value::String(text))) => match in_doubt {
+                InDoubt::Refuse => surely_matches(regex, text),
+                InDoubt::Accept => may_have_matched(regex, text),
+            },
             (Rule::Approx(target, tolerance), Some(number)) => within(target, number, *tolerance),
             (Rule::Near(near), Some(Value::String(text))) => near.accepts(text),
             (Rule::List(expected), Some(Value::Array(items))) => {

@@ -107,6 +107,13 @@ impl Bindings {
         Self(bound)
     }
 
+    /// The bindings to anything but what a program writes for a variable that is not set.
+    pub(crate) fn only_to_values(&self) -> Self {
+        let mut bound = self.0.clone();
+        bound.retain(|_, value| !["", "None", "null", "undefined"].contains(&value.as_str()));
+        Self(bound)
+    }
+
     /// Gives a recorded value this run's secrets.
     pub(crate) fn apply(&self, recorded: &mut Value) {
         let bound = |marker: &str| self.0.get(marker).cloned();

@@ -37,7 +37,7 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
-pub(crate) use gaps::{may_have_been, surely_matches, with_gaps};
+pub(crate) use gaps::{may_have_been, may_have_matched, surely_matches, with_gaps};
 pub(crate) use known::redact;
 pub(crate) use lines::{redact_line, restore_line};
 pub(crate) use marker::first_marker;

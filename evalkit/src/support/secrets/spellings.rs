@@ -7,7 +7,7 @@ use crate::support::json_text;
 /// One way in which a secret is written.
 pub(super) struct Spelling {
     pub(super) text: String,
-    /// `text` without its JSON escapes and its margins.
+    /// What `marker` stands for: `text` without its quoting and its margins.
     pub(super) value: String,
     pub(super) marker: String,
     /// How many times `value` was escaped for JSON to give `text`.
@@ -16,7 +16,8 @@ pub(super) struct Spelling {
     pub(super) margin: usize,
 }
 
-/// The forms in which a secret may appear: plain, percent-encoded, and JSON-escaped.
+/// The forms in which a secret may appear: plain, percent-encoded or quoted, and each of those
+/// escaped for JSON.
 pub(super) fn spellings_of(secret: &Secret) -> Vec<Spelling> {
     let of_the_whole = marker(&secret.name);
     if secret.is_only_in_urls {
@@ -24,26 +25,34 @@ pub(super) fn spellings_of(secret: &Secret) -> Vec<Spelling> {
         let value = secret.value.clone();
         return vec![Spelling { text, value, marker: of_the_whole, escapes: 0, margin: 1 }];
     }
-    // Where two forms are spelt alike, the first gives the marker.
-    let mut forms = vec![(secret.value.clone(), of_the_whole.clone())];
-    for form in [Form::InUrl, Form::InPath] {
-        forms.push((form.spell(&secret.value), form.mark(&of_the_whole)));
-    }
-    let in_url = Form::InUrl.mark(&of_the_whole);
-    forms.push((Form::InUrl.spell(&Form::InUrl.spell(&secret.value)), Form::InUrl.mark(&in_url)));
-    // A form's fields are sent with a plus for each space.
-    forms.push((secret.value.replace(' ', "+"), in_url));
-
+    // Where two spellings are alike, the first gives the marker.
     let mut spellings = Vec::new();
-    for (value, marker) in forms {
-        let mut text = value.clone();
+    let mut add = |written: &str, value: &str, marker: &str| {
+        let mut text = written.to_owned();
         for escapes in 0..=MOST_ESCAPES {
             let escaped = json_text::escaped(&text);
-            let (value, marker) = (value.clone(), marker.clone());
+            let (value, marker) = (value.to_owned(), marker.to_owned());
             spellings.push(Spelling { text, value, marker, escapes, margin: 0 });
             text = escaped;
         }
+    };
+    let plain = secret.value.as_str();
+    add(plain, plain, &of_the_whole);
+
+    let in_url = Form::InUrl.mark(&of_the_whole);
+    for (encoded, marker) in [
+        (Form::InUrl.spell(plain), &in_url),
+        (Form::InPath.spell(plain), &Form::InPath.mark(&of_the_whole)),
+        (Form::InUrl.spell(&Form::InUrl.spell(plain)), &Form::InUrl.mark(&in_url)),
+        // A form's fields are sent with a plus for each space.
+        (plain.replace(' ', "+"), &in_url),
+    ] {
+        add(&encoded, &encoded, marker);
     }
+    for quoted in in_other_languages(plain) {
+        add(&quoted, plain, &of_the_whole);
+    }
+
     // A key of several lines is printed with other line ends, indented or cut, so each line counts too.
     for line in secret.value.lines().map(str::trim) {
         if line.len() < secret.value.len() && is_a_line_of_base64(line) {
@@ -58,6 +67,17 @@ pub(super) fn spellings_of(secret: &Secret) -> Vec<Spelling> {
         }
     }
     spellings
+}
+
+/// `secret` as other languages quote it. These are redacted, and come back as the plain secret.
+fn in_other_languages(secret: &str) -> [String; 6] {
+    let in_xml = secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let in_python = secret.replace('\\', r"\\").replace('\'', r"\'");
+    let in_sql = secret.replace('\'', "''");
+    let [in_a_shell, in_shlex] = [r"'\''", r#"'"'"'"#].map(|quote| secret.replace('\'', quote));
+    // `Unescaped` sees through this in JSON, but not once a URL has escaped the backslashes.
+    let in_ascii_json = json_text::escaped_to_ascii(secret);
+    [in_xml, in_python, in_sql, in_a_shell, in_shlex, in_ascii_json]
 }
 
 fn is_a_line_of_base64(line: &str) -> bool {

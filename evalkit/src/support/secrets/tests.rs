@@ -175,6 +175,26 @@ fn a_secret_is_redacted_however_a_url_escapes_it() {
 }
 
 #[test]
+fn a_secret_is_redacted_where_another_language_quotes_it() {
+    learn_key("QUOTED", "ä'b\"c&invented77");
+    for spelt in [
+        r#"ä'b"c&amp;invented77"#,
+        r#"ä\'b"c&invented77"#,
+        r#"ä''b"c&invented77"#,
+        r#"ä'\''b"c&invented77"#,
+        r#"ä'"'"'b"c&invented77"#,
+        "%5Cu00e4%27b%5C%22c%26invented77",
+    ] {
+        let line = redact_line(json!({"result": format!("({spelt})")}).to_string().into());
+        let line = String::from_utf8(line).unwrap();
+        assert!(
+            line.starts_with(r#"{"result":"([hidden:QUOTED"#) && !line.contains("77"),
+            "{line}"
+        );
+    }
+}
+
+#[test]
 fn a_secret_in_json_within_json_comes_back_as_deeply_escaped_as_it_was() {
     let secret = "in\"vented\\42deep";
     learn_key("DEEP", secret);
