@@ -32,6 +32,11 @@ pub fn digits(value: &Value) -> Option<&str> {
     object.get(KEY)?.as_str().filter(|digits| is_long(digits))
 }
 
+/// Whether `value` is a number of any length.
+pub fn is_number(value: &Value) -> bool {
+    value.is_number() || digits(value).is_some()
+}
+
 /// Parses JSON, and keeps its long integers.
 pub fn parse(json: &str) -> serde_json::Result<Value> {
     serde_json::from_str(&wrap(json))

@@ -149,7 +149,7 @@ impl<'de> MapAccess<'de> for FieldAccess<'_> {
                 seed.deserialize(Cell { text, prefers_json: is_typed && key != "id" })
             }
             // An id may be written as a number and read as text.
-            _ if key == "id" && (value.is_number() || long_integer::digits(value).is_some()) => {
+            _ if key == "id" && long_integer::is_number(value) => {
                 let text = &ids::written(Some(value))?.unwrap_or_default();
                 seed.deserialize(Cell { text, prefers_json: true })
             }

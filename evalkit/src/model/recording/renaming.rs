@@ -78,7 +78,7 @@ impl Renaming {
     /// Puts this run's value wherever `json` has a recorded one that is masked.
     pub(super) fn apply(&self, json: &mut Value, scope: Scope, masked: &FindMasked<'_>) {
         match json {
-            number if is_a_number(number) => self.rename_number(number),
+            number if long_integer::is_number(number) => self.rename_number(number),
             Value::String(text) if scope == Scope::Everything => {
                 *text = self.renamed(text, 1, masked);
             }
@@ -112,7 +112,7 @@ impl Renaming {
     fn rename_number(&self, number: &mut Value) {
         let old = long_integer::to_text(number);
         if let Some(new) = self.new_of.get(&old).filter(|_| old.len() >= SHORTEST_ID)
-            && let Some(new) = long_integer::parse(new).ok().filter(is_a_number)
+            && let Some(new) = long_integer::parse(new).ok().filter(long_integer::is_number)
         {
             *number = new;
         }
@@ -128,8 +128,4 @@ impl Renaming {
             *fields = renamed;
         }
     }
-}
-
-fn is_a_number(value: &Value) -> bool {
-    value.is_number() || long_integer::digits(value).is_some()
 }

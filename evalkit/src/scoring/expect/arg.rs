@@ -5,12 +5,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use evalkit_providers::long_integer;
+use evalkit_providers::long_integer::{self, is_number};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Matcher;
-use super::equal::is_number;
 use super::matcher::{Predicate, Rule};
 use super::near::Near;
 use crate::support::pattern;

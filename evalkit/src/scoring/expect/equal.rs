@@ -1,6 +1,6 @@
 //! Typed equality of JSON values.
 
-use evalkit_providers::long_integer;
+use evalkit_providers::long_integer::{self, is_number};
 use serde_json::Value;
 
 use crate::support::secrets::may_have_been;
@@ -42,10 +42,6 @@ pub(super) fn may_equal(expected: &Value, value: &Value) -> bool {
         }
         _ => json_eq(expected, value),
     }
-}
-
-pub(super) fn is_number(value: &Value) -> bool {
-    value.is_number() || long_integer::digits(value).is_some()
 }
 
 /// Whether both are numbers, and differ by `tolerance` at most.

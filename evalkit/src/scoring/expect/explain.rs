@@ -1,9 +1,8 @@
 //! Says what was wrong with the calls, one difference to a line.
 
-use evalkit_providers::long_integer;
+use evalkit_providers::long_integer::{self, is_number};
 use serde_json::{Map, Value};
 
-use super::equal::is_number;
 use super::grade::{Outcome, Pair};
 use super::matcher::Rule;
 use super::observed::{Excess, Made, Observed};

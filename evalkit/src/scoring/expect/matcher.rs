@@ -3,12 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use evalkit_providers::long_integer;
+use evalkit_providers::long_integer::{self, is_number};
 use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::equal::{is_number, may_equal, within};
+use super::equal::{may_equal, within};
 use super::near::Near;
 use super::{json_eq, pair_all};
 use crate::support::Problem;

@@ -154,7 +154,8 @@ impl Known {
             }
             all.push(found);
         }
-        // A marker in JSON is filled with an escaped value anyway, so only further escapes are named.
+        // A replay must put a secret back as deeply escaped as it was. `fill` escapes it once if the
+        // text is JSON, and once more for each `.in-json` that is added to its marker here.
         let is_json = LazyCell::new(|| str::from_utf8(text).is_ok_and(json_text::is_json));
         for found in all.iter_mut().filter(|found| found.escapes > 0) {
             for _ in usize::from(*is_json)..found.escapes {
@@ -162,7 +163,8 @@ impl Known {
                 found.marker = Form::InJson.mark(&found.marker);
             }
         }
-        // The sort is stable, so of two findings in one place the more exact one is kept.
+        // The searches above may find one secret twice. The sort is stable, so the finding in the
+        // original text is kept, and its marker names the right form.
         all.sort_by_key(|found| (found.place.start, usize::MAX - found.place.end));
         all.dedup_by(|later, kept| {
             let overlaps = later.place.start < kept.place.end;

@@ -9,8 +9,8 @@ use crate::support::{json_text, url_text};
 pub(super) const OPENING: &str = "[hidden:";
 const LONGEST_NAME: usize = 200;
 
-/// How many times over a secret may be escaped. A stored line that holds a tool's result, in which
-/// a response's body is a string of JSON, has escaped it three times.
+/// The deepest nesting of JSON within JSON in which a secret is still found. Three is common: a
+/// stored line holds a tool's result, which holds the body of an HTTP response.
 pub(super) const MOST_ESCAPES: usize = 5;
 
 /// A form of a secret that its marker names, so that a replay puts it back in that form. A marker
@@ -88,7 +88,8 @@ pub(super) fn origin(marker: &str) -> &str {
 
 /// What `lookup` has for `marker`, or for the secret that `marker` names a form of.
 pub(super) fn value_of(marker: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Option<String> {
-    // Each form can double a value's length, and a model can write any marker.
+    // A model can write any marker. Each form that it names can double the value's length, so one
+    // that names too many is left unfilled.
     if marker.matches(".in-").chain(marker.matches(".number")).count() > MOST_ESCAPES {
         return None;
     }

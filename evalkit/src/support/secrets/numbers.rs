@@ -25,7 +25,7 @@ pub(super) fn fill(json: &mut Value, lookup: &dyn Fn(&str) -> Option<String>) {
         let Some(hidden) = hidden_form(scalar) else { return };
         let filled = marker::fill(&hidden, lookup);
         if filled != hidden {
-            let number = long_integer::parse(&filled).ok().filter(|value| text_of(value).is_some());
+            let number = long_integer::parse(&filled).ok().filter(long_integer::is_number);
             *scalar = number.unwrap_or_else(|| filled.into());
         }
     });

@@ -31,8 +31,12 @@ pub(super) fn spellings_of(secret: &Secret) -> Vec<Spelling> {
         let mut text = written.to_owned();
         for escapes in 0..=MOST_ESCAPES {
             let escaped = json_text::escaped(&text);
+            let needs_no_escapes = escaped == text;
             let (value, marker) = (value.to_owned(), marker.to_owned());
             spellings.push(Spelling { text, value, marker, escapes, margin: 0 });
+            if needs_no_escapes {
+                break;
+            }
             text = escaped;
         }
     };
@@ -75,7 +79,8 @@ fn in_other_languages(secret: &str) -> [String; 6] {
     let in_python = secret.replace('\\', r"\\").replace('\'', r"\'");
     let in_sql = secret.replace('\'', "''");
     let [in_a_shell, in_shlex] = [r"'\''", r#"'"'"'"#].map(|quote| secret.replace('\'', quote));
-    // `Unescaped` sees through this in JSON, but not once a URL has escaped the backslashes.
+    // `Unescaped` undoes one kind of escape at a time. So JSON inside a URL, where `ä` has become
+    // `%5Cu00e4`, is found only if `\u00e4` is among the spellings.
     let in_ascii_json = json_text::escaped_to_ascii(secret);
     [in_xml, in_python, in_sql, in_a_shell, in_shlex, in_ascii_json]
 }

@@ -92,7 +92,7 @@ pub(super) fn in_json(name: &str, value: &Value) -> Vec<Secret> {
     match value {
         Value::String(text) if is_url(text) => in_url(text, name == "server_url"),
         Value::String(text) => Vec::from_iter(named(name, text)),
-        _ if value.is_number() || long_integer::digits(value).is_some() => {
+        _ if long_integer::is_number(value) => {
             Vec::from_iter(named(name, &long_integer::to_text(value)))
         }
         Value::Array(items) => items.iter().flat_map(|item| in_json(name, item)).collect(),
